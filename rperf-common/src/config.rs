@@ -1,0 +1,78 @@
+//! Constants that user space sets before it loads the programs.
+//!
+//! The verifier sees their values, and removes the code that they rule out.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most cgroups that one capture can follow.
+pub const MAX_CGROUPS: usize = 32;
+
+/// The inode number of the initial pid namespace (`PROC_PID_INIT_INO`).
+pub const ROOT_PID_NAMESPACE: u32 = 0xEFFF_FFFC;
+
+/// The values of [`Config::follow`].
+pub mod follow {
+    /// Every task.
+    pub const EVERYTHING: u32 = 0;
+    /// The processes in the member set, and those that they start.
+    pub const PROCESSES: u32 = 1;
+    /// The threads in the member set.
+    pub const THREADS: u32 = 2;
+    /// The tasks in or below the first [`super::Config::cgroups`] cgroups of the cgroup map.
+    pub const CGROUPS: u32 = 3;
+}
+
+/// The bits of [`Config::modes`].
+pub mod mode {
+    /// Keep samples taken in user space.
+    pub const USER: u32 = 1;
+    /// Keep samples taken in the kernel.
+    pub const KERNEL: u32 = 2;
+}
+
+/// What to sample, and where the running kernel keeps things.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Config {
+    /// A random start for every hash, so that no program can be built to collide.
+    pub seed: u64,
+    /// Which tasks are the target: one of [`follow`].
+    pub follow: u32,
+    /// How many entries of the cgroup map are in use.
+    pub cgroups: u32,
+    /// The launched command, which is rperf's own code until its first `exec`. Zero for none.
+    pub launched: u32,
+    /// The inode number of rperf's pid namespace. Every id that leaves the kernel is of it.
+    pub pid_namespace: u32,
+    /// Which samples to keep: bits of [`mode`].
+    pub modes: u32,
+    /// The slots of one table of counts. A power of two.
+    pub slots: u32,
+    /// The entries of the cache of ids that user space knows. A power of two.
+    pub known: u32,
+    /// Where the running kernel keeps the fields that the programs read.
+    pub offsets: Offsets,
+}
+
+/// Byte offsets of fields in kernel structures. Each is named `structure_field`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[expect(missing_docs, reason = "the names are the kernel's")]
+pub struct Offsets {
+    pub task_flags: u32,
+    pub task_pid: u32,
+    pub task_tgid: u32,
+    pub task_mm: u32,
+    pub task_group_leader: u32,
+    pub task_thread_pid: u32,
+    pub task_start_time: u32,
+    pub task_self_exec_id: u32,
+    /// In bits, since it is a bit field.
+    pub task_in_execve: u32,
+    pub mm_exec_vm: u32,
+    pub pid_level: u32,
+    pub pid_numbers: u32,
+    pub upid_nr: u32,
+    pub upid_ns: u32,
+    pub pid_namespace_inum: u32,
+}

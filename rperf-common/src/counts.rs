@@ -1,0 +1,126 @@
+//! The tables in which the kernel adds samples up.
+//!
+//! Each CPU has two tables in one array that user space maps. The program adds to one, while user
+//! space empties the other. The kernel never nests `perf_event` programs on a CPU, so a table has
+//! one writer and needs no lock.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::hash::mix;
+
+/// How many slots a key may be away from its own before the sample spills to the ring.
+pub const PROBES: u32 = 8;
+
+/// What samples must share to be added up. Ids stand for records sent through the ring.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+pub struct Key {
+    /// The id of the task.
+    pub task: u64,
+    /// The kernel instruction, or zero for a sample in user space.
+    pub kernel_leaf: u64,
+    /// The id of its callers.
+    pub kernel_callers: u64,
+    /// The user instruction, or zero for a task with no user address space.
+    pub user_leaf: u64,
+    /// The id of its callers.
+    pub user_callers: u64,
+}
+
+impl Key {
+    /// Chooses the key's first slot.
+    #[must_use]
+    pub fn hash(&self) -> u64 {
+        let ids = self.task ^ self.kernel_callers ^ self.user_callers;
+        mix(mix(ids, self.kernel_leaf), self.user_leaf)
+    }
+}
+
+/// A slot of a table. It is free while `samples` is zero.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Count {
+    /// How many samples were added.
+    pub samples: u64,
+    /// The sum of their periods.
+    pub weight: u64,
+    /// The time of the first, on `CLOCK_MONOTONIC`.
+    pub first: u64,
+    /// The time of the last.
+    pub last: u64,
+    /// What they share.
+    pub key: Key,
+}
+
+impl Count {
+    /// Adds later samples of the same key.
+    pub fn add(&mut self, later: &Self) {
+        self.samples += later.samples;
+        self.weight += later.weight;
+        self.last = later.last;
+    }
+}
+
+/// The index of the first slot of the table that `cpu` adds to during `epoch`.
+#[must_use]
+pub fn table_start(cpu: u32, epoch: u64, slots: u32) -> u32 {
+    (cpu * 2 + (epoch & 1) as u32) * slots
+}
+
+/// One CPU's share of the state. It fills two cache lines, so that no CPU disturbs another.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct CpuState {
+    /// Chooses the table to add to. Only user space writes it.
+    pub epoch: u64,
+    /// Odd while the program may be writing to a table.
+    pub sequence: u64,
+    /// The samples that reached the program, whichever task they hit.
+    pub overflows: u64,
+    /// The sum of their periods.
+    pub delivered: u64,
+    /// By how much the event's own count was ahead of `delivered`, in whole periods.
+    pub shortfall: u64,
+    /// The part of `shortfall` that came to light in the target.
+    pub unsampled: i64,
+    /// The part of `shortfall` that came to light in the idle task, if that is of the target.
+    pub unsampled_idle: i64,
+    /// The target's samples.
+    pub samples: u64,
+    /// Those of them that wrote to the ring.
+    pub crossed: u64,
+    /// Those of them that found no slot, and went through the ring whole.
+    pub spilled: u64,
+    /// Those of them that are lost, because they needed the ring and it was full.
+    pub ring_full: u64,
+    padding: [u64; 5],
+}
+
+/// By how much an event's count is ahead of the periods delivered.
+///
+/// Less than a period is no loss: it is the part of the next sample that has been counted so far.
+#[must_use]
+pub fn shortfall(counted: u64, delivered: u64, period: u64) -> u64 {
+    let ahead = counted.saturating_sub(delivered);
+    ahead - ahead.checked_rem(period).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortfall_is_whole_periods_only() {
+        assert_eq!(shortfall(1999, 1000, 1000), 0);
+        assert_eq!(shortfall(4500, 1000, 1000), 3000);
+        assert_eq!(shortfall(900, 1000, 1000), 0);
+        assert_eq!(shortfall(7, 0, 0), 7);
+    }
+
+    #[test]
+    fn tables_of_cpus_and_epochs_do_not_overlap() {
+        let starts =
+            [(0, 0), (0, 1), (1, 2), (1, 3)].map(|(cpu, epoch)| table_start(cpu, epoch, 8));
+        assert_eq!(starts, [0, 8, 16, 24]);
+    }
+}

@@ -1,0 +1,33 @@
+//! The 64-bit hash that identifies tasks and stacks.
+
+/// Folds one more word into a hash.
+///
+/// For a given `hash` no two words give the same result, and the reverse, so stacks that differ in
+/// one frame never collide. Two multiplications, because after one a change in a word's top bit
+/// could be undone by the next word whatever the seed.
+#[must_use]
+pub fn mix(hash: u64, word: u64) -> u64 {
+    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+    let mut mixed = (hash ^ word).wrapping_mul(ODD);
+    mixed = (mixed ^ (mixed >> 32)).wrapping_mul(ODD);
+    mixed ^ (mixed >> 29)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn a_million_paths_through_the_same_two_calls_get_distinct_ids() {
+        let ids: HashSet<_> = (0..1u32 << 20)
+            .map(|path| {
+                (0..20).fold(7, |hash, level| {
+                    mix(hash, 0x5555_0000_1000 + u64::from(path >> level & 1) * 16)
+                })
+            })
+            .collect();
+        assert_eq!(ids.len(), 1 << 20);
+    }
+}

@@ -1,0 +1,93 @@
+//! The records that the kernel side sends through the per-CPU ring.
+//!
+//! Each starts with its kind. A task or a stack is sent when it is new, and stands as its id in
+//! the tables of counts from then on.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::counts::Count;
+use crate::hash::mix;
+
+/// The most frames of a user stack, the leaf included.
+pub const MAX_FRAMES: usize = 1024;
+
+/// The values of a record's first word.
+pub mod kind {
+    /// A [`super::TaskRecord`].
+    pub const TASK: u64 = 1;
+    /// A [`super::StackHead`], then its callers.
+    pub const STACK: u64 = 2;
+    /// A [`super::SpillRecord`].
+    pub const SPILL: u64 = 3;
+}
+
+/// A thread, as it was when it was sampled.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Task {
+    /// The process, or zero if it is outside rperf's pid namespace.
+    pub pid: u32,
+    /// The thread.
+    pub tid: u32,
+    /// The command name, padded with zeros.
+    pub comm: [u8; 16],
+    /// The id of its cgroup in the unified hierarchy.
+    pub cgroup: u64,
+    /// Tells apart the programs that have run under this pid.
+    pub generation: u64,
+    /// The size of its executable mappings: a cheap sign that they changed.
+    pub executable_pages: u64,
+    /// One for a CPU's idle task.
+    pub idle: u64,
+}
+
+impl Task {
+    /// The id that stands for this task.
+    #[must_use]
+    pub fn id(&self, seed: u64) -> u64 {
+        let words: &[u64; size_of::<Self>() / 8] = bytemuck::cast_ref(self);
+        words.iter().fold(seed, |hash, &word| mix(hash, word))
+    }
+}
+
+/// Gives a task's id its meaning.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct TaskRecord {
+    /// [`kind::TASK`].
+    pub kind: u64,
+    /// The id.
+    pub id: u64,
+    /// The task.
+    pub task: Task,
+}
+
+/// Gives a stack's id its meaning. `depth` return addresses follow it, innermost first.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct StackHead {
+    /// [`kind::STACK`].
+    pub kind: u64,
+    /// The id.
+    pub id: u64,
+    /// The time of the sample that had it first.
+    pub time: u64,
+    /// That sample's instruction, so that its file can be read before the next drain.
+    pub leaf: u64,
+    /// That sample's process, or zero for a kernel stack.
+    pub pid: u32,
+    /// How many callers follow.
+    pub depth: u16,
+    /// One if there were more callers than these.
+    pub truncated: u16,
+}
+
+/// A sample for which its table had no room.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct SpillRecord {
+    /// [`kind::SPILL`].
+    pub kind: u64,
+    /// The sample.
+    pub count: Count,
+}

@@ -1,0 +1,31 @@
+//! rperf's kernel programs. `cargo xtask build-ebpf` builds them; for the host, the crate is empty.
+
+#![cfg(target_arch = "bpf")]
+#![no_std]
+#![feature(core_intrinsics)]
+#![expect(internal_features, reason = "the target has atomic instructions, but no atomic types")]
+#![expect(unsafe_code, reason = "every helper and map access is a raw call")]
+#![allow(unexpected_cfgs, reason = "`bpf_target_arch` is aya's, set by the build")]
+
+#[macro_use]
+mod maps;
+
+mod arch;
+mod fork;
+mod ring;
+mod sample;
+mod stack;
+mod table;
+mod target;
+mod task;
+
+// The helpers that read kernel memory are open only to programs with a GPL-compatible licence.
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
+
+// The verifier refuses a program that can reach this loop, so none that loads can panic.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {}
+}

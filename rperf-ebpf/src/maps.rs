@@ -1,0 +1,56 @@
+//! The maps and constants. User space sets the size of each map that has one entry here.
+
+use aya_ebpf::bindings::BPF_F_MMAPABLE;
+use aya_ebpf::btf_maps::{Array, CgroupArray, PerCpuArray, PerfEventByteArray};
+use aya_ebpf::macros::btf_map;
+use rperf_common::config::{Config, MAX_CGROUPS};
+use rperf_common::counts::{Count, CpuState};
+use rperf_common::record::{SpillRecord, TaskRecord};
+
+use crate::stack::Walk;
+
+/// An array that user space maps. It makes no map system call while it samples, since the kernel
+/// skips the program during those.
+type Shared<T> = Array<T, 1, { BPF_F_MMAPABLE as usize }>;
+
+/// Working space for what does not fit in a program's 512 bytes of stack.
+#[repr(C)]
+pub struct Scratch {
+    pub task: TaskRecord,
+    pub sample: SpillRecord,
+    pub walk: Walk,
+}
+
+#[unsafe(no_mangle)]
+pub static CONFIG: Config = bytemuck::zeroed();
+
+/// Reads a field of [`CONFIG`].
+macro_rules! config {
+    ($($field:ident).+) => {
+        // SAFETY: the static is valid. The read is volatile because the loader replaces its value.
+        unsafe { core::ptr::read_volatile(&raw const crate::maps::CONFIG.$($field).+) }
+    };
+}
+
+#[btf_map]
+pub static CPUS: Shared<CpuState> = Shared::new();
+
+#[btf_map]
+pub static COUNTS: Shared<Count> = Shared::new();
+
+#[btf_map]
+pub static MEMBERS: Shared<u64> = Shared::new();
+
+#[btf_map]
+pub static CGROUPS: CgroupArray<MAX_CGROUPS> = CgroupArray::new();
+
+/// The ids that have been sent, each at its low bits. One that is pushed out is sent again.
+#[btf_map]
+pub static KNOWN: Array<u64, 1> = Array::new();
+
+#[btf_map]
+pub static SCRATCH: PerCpuArray<Scratch, 1> = PerCpuArray::new();
+
+/// One ring per CPU: a shared one takes a lock, which can fail in an NMI.
+#[btf_map]
+pub static RINGS: PerfEventByteArray = PerfEventByteArray::new();

@@ -1,0 +1,53 @@
+//! Sends records to user space.
+
+use aya_ebpf::EbpfContext;
+use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
+use aya_ebpf::helpers::generated::bpf_perf_event_output;
+use aya_ebpf::programs::PerfEventContext;
+
+use crate::maps::{KNOWN, RINGS};
+
+/// The ring had no room.
+pub struct Full;
+
+/// This CPU's ring, for the length of one sample.
+pub struct Ring<'a> {
+    context: &'a PerfEventContext,
+    pub used: bool,
+}
+
+impl<'a> Ring<'a> {
+    pub fn new(context: &'a PerfEventContext) -> Self {
+        Self { context, used: false }
+    }
+
+    /// Sends the first `length` bytes of `record`.
+    pub fn send<T>(&mut self, record: &T, length: usize) -> Result<(), Full> {
+        self.used = true;
+        // SAFETY: the length is within the record, which the verifier checks again.
+        let status = unsafe {
+            bpf_perf_event_output(
+                self.context.as_ptr(),
+                (&raw const RINGS).cast_mut().cast(),
+                BPF_F_CURRENT_CPU,
+                core::ptr::from_ref(record).cast_mut().cast(),
+                length.min(size_of::<T>()) as u64,
+            )
+        };
+        if status == 0 { Ok(()) } else { Err(Full) }
+    }
+
+    /// Sends the record that gives `id` its meaning, unless user space has it.
+    pub fn define<T>(&mut self, id: u64, record: &T, length: usize) -> Result<(), Full> {
+        let known = KNOWN.get_ptr_mut(id as u32 & (config!(known) - 1)).ok_or(Full)?;
+        // SAFETY: the word is in the map. Other CPUs may write it too, but always whole.
+        unsafe {
+            if known.read_volatile() != id {
+                self.send(record, length)?;
+                // Only now: no CPU may count under an id that user space will never get.
+                known.write_volatile(id);
+            }
+        }
+        Ok(())
+    }
+}

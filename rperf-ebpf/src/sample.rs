@@ -1,0 +1,138 @@
+//! The program that runs on every overflow of a sampling event.
+
+use aya_ebpf::EbpfContext;
+use aya_ebpf::bindings::{bpf_perf_event_data, bpf_perf_event_value};
+use aya_ebpf::helpers::generated::{
+    bpf_get_smp_processor_id, bpf_ktime_get_ns, bpf_perf_prog_read_value,
+};
+use aya_ebpf::macros::perf_event;
+use aya_ebpf::programs::PerfEventContext;
+use aya_log_ebpf::warn;
+use rperf_common::config::mode;
+use rperf_common::counts::{Count, CpuState, shortfall};
+use rperf_common::record::{SpillRecord, TaskRecord, kind};
+
+use crate::maps::{CPUS, SCRATCH, Scratch};
+use crate::ring::{Full, Ring};
+use crate::task::{self, KernelTask};
+use crate::{arch, table, target};
+
+#[perf_event]
+pub fn rperf_sample(context: PerfEventContext) -> u32 {
+    let _ = on_sample(&context);
+    0
+}
+
+fn on_sample(context: &PerfEventContext) -> Option<()> {
+    // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
+    let (cpu, state, scratch) = unsafe {
+        let cpu = bpf_get_smp_processor_id();
+        (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(0)?)
+    };
+    let missed = missed_before(context, state);
+    let mode = if in_user_mode(context) { mode::USER } else { mode::KERNEL };
+    if config!(modes) & mode == 0 || !target::includes_current() {
+        return None;
+    }
+    if KernelTask::current().is_idle() {
+        state.unsampled_idle += missed;
+    } else {
+        state.unsampled += missed;
+    }
+    state.samples += 1;
+
+    let mut ring = Ring::new(context);
+    let kept = describe(context, scratch, &mut ring).and_then(|()| {
+        if !table::add(cpu, state, &scratch.sample.count) {
+            scratch.sample.kind = kind::SPILL;
+            ring.send(&scratch.sample, size_of::<SpillRecord>())?;
+            state.spilled += 1;
+        }
+        Ok(())
+    });
+    state.crossed += u64::from(ring.used);
+    if kept.is_err() {
+        state.ring_full += 1;
+        if state.ring_full == 1 {
+            warn!(context, "the ring of CPU {} filled up", cpu);
+        }
+    }
+    Some(())
+}
+
+/// How much of the event went by with no sample since the last one on this CPU.
+///
+/// What holds a sample back (a paused virtual CPU, interrupts off, a map system call) most often
+/// ends in the task that it began in, so the task of the late sample is charged.
+fn missed_before(context: &PerfEventContext, state: &mut CpuState) -> i64 {
+    let period = period(context);
+    state.overflows += 1;
+    state.delivered += period;
+    let mut value = bpf_perf_event_value { counter: 0, enabled: 0, running: 0 };
+    let size = size_of_val(&value) as u32;
+    // SAFETY: the buffer has the size that the helper is told.
+    if unsafe { bpf_perf_prog_read_value(context.as_ptr().cast(), &raw mut value, size) } != 0 {
+        return 0;
+    }
+    let before = state.shortfall;
+    state.shortfall = shortfall(value.counter, state.delivered, period);
+    state.shortfall.wrapping_sub(before).cast_signed()
+}
+
+/// Fills in `scratch.sample`, and sends whichever of its task and stacks are new.
+#[inline(never)]
+fn describe(
+    context: &PerfEventContext,
+    scratch: &mut Scratch,
+    ring: &mut Ring,
+) -> Result<(), Full> {
+    let Scratch { task, sample, walk } = scratch;
+    // SAFETY: the helper takes nothing.
+    let now = unsafe { bpf_ktime_get_ns() };
+    sample.count = Count {
+        samples: 1,
+        weight: period(context),
+        first: now,
+        last: now,
+        key: bytemuck::zeroed(),
+    };
+    let key = &mut sample.count.key;
+
+    task::describe_current(&mut task.task);
+    task.kind = kind::TASK;
+    task.id = task.task.id(config!(seed));
+    key.task = task.id;
+    ring.define(task.id, task, size_of::<TaskRecord>())?;
+
+    if in_user_mode(context) {
+        walk.registers = arch::user_registers(|index| register(context, index));
+    } else {
+        key.kernel_leaf = register(context, arch::IP);
+        key.kernel_callers = walk.kernel(context, ring)?;
+        if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
+            return Ok(());
+        }
+        walk.registers = task::saved_user_registers();
+        // The kernel's workers within a process, such as io_uring's, have no user address.
+        if walk.registers.ip == 0 {
+            return Ok(());
+        }
+    }
+    key.user_leaf = walk.registers.ip;
+    key.user_callers = walk.user(&task.task, now, ring)?;
+    Ok(())
+}
+
+fn in_user_mode(context: &PerfEventContext) -> bool {
+    arch::in_user_mode(|index| register(context, index))
+}
+
+fn register(context: &PerfEventContext, index: usize) -> u64 {
+    // SAFETY: the context starts with the registers. The verifier wants each read whole.
+    unsafe { context.as_ptr().cast::<u64>().add(index).read_volatile() }
+}
+
+fn period(context: &PerfEventContext) -> u64 {
+    // SAFETY: this is the type of a `perf_event` program's context.
+    unsafe { (*context.as_ptr().cast::<bpf_perf_event_data>()).sample_period }
+}

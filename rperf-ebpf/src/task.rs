@@ -1,0 +1,128 @@
+//! Reads `task_struct`, by the offsets of the running kernel.
+
+use aya_ebpf::helpers::bpf_probe_read_kernel;
+use aya_ebpf::helpers::generated::{
+    bpf_get_current_cgroup_id, bpf_get_current_comm, bpf_get_current_task_btf, bpf_task_pt_regs,
+};
+use rperf_common::config::ROOT_PID_NAMESPACE;
+use rperf_common::hash::mix;
+use rperf_common::record::Task;
+use rperf_common::unwind::Registers;
+
+use crate::arch;
+
+const PF_FORKNOEXEC: u32 = 0x40;
+const PF_KTHREAD: u32 = 0x20_0000;
+
+/// `MAX_PID_NS_LEVEL`.
+const DEEPEST_NAMESPACE: u32 = 32;
+
+/// The size of `struct upid`: a number and a pointer.
+const UPID_SIZE: u32 = 16;
+
+/// Reads kernel memory, or gives zero if nothing is there.
+fn read<T: Default>(base: u64, offset: u32) -> T {
+    // SAFETY: the helper checks the address, and only integers are read.
+    unsafe { bpf_probe_read_kernel((base + u64::from(offset)) as *const T) }.unwrap_or_default()
+}
+
+/// The address of a `task_struct`.
+#[derive(Clone, Copy)]
+pub struct KernelTask(pub u64);
+
+impl KernelTask {
+    pub fn current() -> Self {
+        // SAFETY: the helper takes nothing.
+        Self(unsafe { bpf_get_current_task_btf() } as u64)
+    }
+
+    /// The id of the thread in rperf's namespace, or zero if it is not in there.
+    ///
+    /// This is the one place that translates ids.
+    #[inline(never)]
+    pub fn tid(self) -> u32 {
+        let namespace = config!(pid_namespace);
+        if namespace == ROOT_PID_NAMESPACE {
+            return read(self.0, config!(offsets.task_pid));
+        }
+        let pid: u64 = read(self.0, config!(offsets.task_thread_pid));
+        let deepest: u32 = read(pid, config!(offsets.pid_level));
+        let numbers = pid + u64::from(config!(offsets.pid_numbers));
+        for level in 1..=DEEPEST_NAMESPACE {
+            if level > deepest {
+                break;
+            }
+            let upid = numbers + u64::from(level * UPID_SIZE);
+            let owner: u64 = read(upid, config!(offsets.upid_ns));
+            if read::<u32>(owner, config!(offsets.pid_namespace_inum)) == namespace {
+                return read(upid, config!(offsets.upid_nr));
+            }
+        }
+        0
+    }
+
+    pub fn pid(self) -> u32 {
+        self.leader().tid()
+    }
+
+    pub fn is_leader(self) -> bool {
+        read::<u32>(self.0, config!(offsets.task_pid))
+            == read::<u32>(self.0, config!(offsets.task_tgid))
+    }
+
+    pub fn is_idle(self) -> bool {
+        read::<u32>(self.0, config!(offsets.task_pid)) == 0
+    }
+
+    pub fn has_called_exec(self) -> bool {
+        self.flags() & PF_FORKNOEXEC == 0
+    }
+
+    /// Whether its saved user registers and its memory belong together. They do not in a kernel
+    /// thread, at the end of an exit, or while `execve` replaces the one before the other.
+    pub fn has_user_stack(self) -> bool {
+        let bit = config!(offsets.task_in_execve);
+        let in_execve = read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0;
+        self.mm() != 0 && self.flags() & PF_KTHREAD == 0 && !in_execve
+    }
+
+    fn leader(self) -> Self {
+        Self(read(self.0, config!(offsets.task_group_leader)))
+    }
+
+    fn flags(self) -> u32 {
+        read(self.0, config!(offsets.task_flags))
+    }
+
+    fn mm(self) -> u64 {
+        read(self.0, config!(offsets.task_mm))
+    }
+}
+
+pub fn describe_current(task: &mut Task) {
+    let current = KernelTask::current();
+    task.pid = current.pid();
+    task.tid = current.tid();
+    task.idle = current.is_idle().into();
+    task.generation = mix(
+        read(current.leader().0, config!(offsets.task_start_time)),
+        read(current.0, config!(offsets.task_self_exec_id)),
+    );
+    // Reading through a null pointer would work, at the cost of a page fault.
+    task.executable_pages = match current.mm() {
+        0 => 0,
+        mm => read(mm, config!(offsets.mm_exec_vm)),
+    };
+    // SAFETY: the buffer has the size that the helper is told.
+    unsafe {
+        bpf_get_current_comm(task.comm.as_mut_ptr().cast(), size_of_val(&task.comm) as u32);
+        task.cgroup = bpf_get_current_cgroup_id();
+    }
+}
+
+/// The registers with which the current task entered the kernel.
+pub fn saved_user_registers() -> Registers {
+    // SAFETY: the one helper gives what the other takes.
+    let saved = unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned();
+    arch::user_registers(|index| read(saved, index as u32 * 8))
+}

@@ -1,0 +1,95 @@
+//! Tells the kernel side which tasks are the target.
+
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rperf_common::members::{WORDS, position};
+
+use super::program::Program;
+use crate::diagnostics::hint;
+use crate::error::Result;
+use crate::sys::shared_array::SharedArray;
+use crate::target::{Cgroup, Scope, Task, tasks};
+use crate::units::Pid;
+
+/// Whether a process's mappings are of interest.
+pub type Followed = Box<dyn Fn(Pid) -> bool>;
+
+/// Gives the target's processes that are running already.
+pub fn enrol(scope: &mut Scope, program: &mut Program) -> Result<Vec<Pid>> {
+    if matches!(scope, Scope::Processes { .. } | Scope::Threads(_) | Scope::Command(_)) {
+        // First, so that nothing born from here on is missed.
+        program.follow_forks()?;
+    }
+    Ok(match scope {
+        Scope::Everything => tasks::ids_in("/proc"),
+        Scope::Command(pid) => {
+            add(program, *pid);
+            Vec::new()
+        }
+        Scope::Threads(threads) => {
+            for thread in &*threads {
+                add(program, thread.id);
+            }
+            threads.iter().map(|thread| thread.process).collect()
+        }
+        Scope::Processes { processes, tree } => {
+            enrol_processes(processes, *tree, program);
+            processes.iter().map(|process| process.id).collect()
+        }
+        Scope::Cgroups(cgroups) => {
+            for (index, cgroup) in (0..).zip(cgroups.iter()) {
+                program.set_cgroup(index, cgroup.folder.as_fd())?;
+            }
+            cgroups.iter().flat_map(Cgroup::processes).collect()
+        }
+    })
+}
+
+fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
+    for process in &*processes {
+        add(program, process.id);
+    }
+    // A descendant may fork between being listed and being added, so look until none is new.
+    loop {
+        let mut others = tasks::descendants(processes);
+        others.retain(|task| !contains(&program.members, task.id));
+        match others.len() {
+            0 => return,
+            _ if tree => processes.extend(others.into_iter().filter(|task| add(program, task.id))),
+            1 => return hint("the target has a child that is left out; `--tree` adds it"),
+            count => {
+                return hint(format_args!(
+                    "the target has {count} descendants that are left out; `--tree` adds them"
+                ));
+            }
+        }
+    }
+}
+
+pub fn followed(scope: &Scope, program: &Program) -> Followed {
+    match scope {
+        // Any process may enter a cgroup.
+        Scope::Everything | Scope::Cgroups(_) => Box::new(|_| true),
+        Scope::Threads(threads) => {
+            let processes: Vec<Pid> = threads.iter().map(|thread| thread.process).collect();
+            Box::new(move |pid| processes.contains(&pid))
+        }
+        Scope::Processes { .. } | Scope::Command(_) => {
+            let members = Rc::clone(&program.members);
+            Box::new(move |pid| contains(&members, pid))
+        }
+    }
+}
+
+/// Whether it is new.
+fn add(program: &Program, id: Pid) -> bool {
+    let (index, mask) = position(id.0);
+    program.members.field(index as usize, 0).fetch_or(mask, SeqCst) & mask == 0
+}
+
+fn contains(members: &SharedArray<u64>, id: Pid) -> bool {
+    let (index, mask) = position(id.0);
+    (index as usize) < WORDS && members.get(index as usize) & mask != 0
+}

@@ -1,0 +1,222 @@
+//! Samples a target: the kernel adds stacks up, and this side drains and places them.
+
+mod collector;
+mod files;
+mod kernel;
+mod members;
+mod processes;
+mod program;
+mod sampler;
+mod sideband;
+mod stacks;
+mod tables;
+mod timeline;
+mod usage;
+
+use std::future::{Future, poll_fn};
+use std::pin::pin;
+use std::sync::mpsc::Sender;
+use std::task::Poll;
+use std::time::Duration;
+
+use log::{debug, warn};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+use self::collector::Collector;
+use self::processes::Processes;
+use self::program::Program;
+use self::sampler::Sampler;
+use self::sideband::Sideband;
+pub use self::stacks::Stacks;
+use self::usage::IdleTime;
+use crate::code::Address;
+use crate::error::{Context, Result};
+use crate::event::{Event, Rate};
+use crate::profile::Header;
+use crate::sys;
+use crate::target::Target;
+use crate::units::{Pid, Timestamp};
+
+/// How often the rings are read and the target is looked at, when nothing wakes the loop.
+const TICK: Duration = Duration::from_millis(50);
+
+/// After this many wake-ups in a tick, the loop pauses before each read, so that a storm of new
+/// processes is read in batches.
+const WAKES_PER_TICK: u32 = 32;
+const PAUSE: Duration = Duration::from_millis(1);
+
+/// How long the start may be put off to read the mappings of running processes. Those left over
+/// are read when a sample first hits them.
+const SURVEY_TIME: Duration = Duration::from_millis(200);
+
+/// Descriptors kept free for everything but mapped files, beyond three for each CPU.
+const SPARE_DESCRIPTORS: usize = 128;
+
+pub struct Sampling {
+    pub event: Event,
+    pub rate: Rate,
+    pub slice: Duration,
+    /// Whether the idle loop counts.
+    pub idle: bool,
+}
+
+pub struct Capture {
+    target: Target,
+    sampling: Sampling,
+    sampler: Sampler,
+    sideband: Sideband,
+    program: Program,
+    processes: Processes,
+    collector: Collector,
+    started: Timestamp,
+    idle_at_start: IdleTime,
+}
+
+impl Capture {
+    /// Gets everything ready but takes no sample yet. `sightings` will be told of the code that
+    /// samples hit, soon after the first does.
+    pub fn prepare(
+        mut target: Target,
+        sampling: Sampling,
+        sightings: Sender<Address>,
+    ) -> Result<Self> {
+        let limit = sys::raise_open_file_limit().cannot("raise the limit on open files")?;
+        let mut program = Program::load(&target, &sampling)?;
+        let sampler = Sampler::open(&target.cpus, &sampling, &mut program)?;
+        let sideband = Sideband::open()?;
+        let running = members::enrol(&mut target.scope, &mut program)?;
+
+        let spare = SPARE_DESCRIPTORS + 3 * sideband.rings().count();
+        let followed = members::followed(&target.scope, &program);
+        let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
+        let deadline = Instant::now() + SURVEY_TIME;
+        for pid in running.into_iter().take_while(|_| Instant::now() < deadline) {
+            processes.discover(pid);
+        }
+        let collector = Collector::new(sightings);
+        let (started, idle_at_start) = Default::default();
+        Ok(Self {
+            target,
+            sampling,
+            sampler,
+            sideband,
+            program,
+            processes,
+            collector,
+            started,
+            idle_at_start,
+        })
+    }
+
+    pub fn start(&mut self) -> Result<()> {
+        self.idle_at_start = IdleTime::of(&self.target.cpus)?;
+        self.started = Timestamp::now();
+        self.sampler.enable()
+    }
+
+    /// Samples until `end` is ready or the target has gone. `progress` is told the time so far.
+    pub async fn run_until(&mut self, end: impl Future, mut progress: impl FnMut(Duration)) {
+        let every = |period: Duration| {
+            let mut timer = interval_at(Instant::now() + period, period);
+            timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
+            timer
+        };
+        let (mut slices, mut ticks) = (every(self.sampling.slice), every(TICK));
+        let mut end = pin!(end);
+        let mut wakes = 0;
+        debug!("sampling");
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut end => return,
+                _ = slices.tick() => self.drain(Timestamp::now()),
+                _ = ticks.tick() => {
+                    if self.target.scope.has_ended() {
+                        return;
+                    }
+                    wakes = 0;
+                    self.read_rings();
+                    progress(Timestamp::now().since(self.started));
+                }
+                () = any_readable(&self.sampler, &self.sideband) => {
+                    wakes += 1;
+                    if wakes > WAKES_PER_TICK {
+                        // Not the runtime's sleep, which every further record would wake.
+                        std::thread::sleep(PAUSE);
+                    }
+                    self.read_rings();
+                }
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Result<(Header, Stacks)> {
+        self.sampler.disable()?;
+        let ended = Timestamp::now();
+        let duration = ended.since(self.started);
+        let busy_cpus =
+            IdleTime::of(&self.target.cpus)?.busy_cpus_since(&self.idle_at_start, duration);
+        self.drain(ended);
+        if self.processes.had_gaps() {
+            warn!(
+                "rperf fell behind the kernel's records of mappings, so some frames have no name"
+            );
+        }
+        let mut lost = self.sampler.losses(&self.sampling)?;
+        lost.undefined = self.collector.undefined;
+        let header = Header {
+            is_clock: self.sampling.event.is_clock(),
+            event: self.sampling.event.name,
+            rate: self.sampling.rate,
+            target: self.target.description,
+            started: self.started.wall_clock(),
+            duration,
+            cpus: self.target.cpus.len() as u32,
+            busy_cpus,
+            with_idle: self.sampling.idle,
+            lost,
+        };
+        Ok((header, self.collector.stacks))
+    }
+
+    /// Ends the time slice.
+    fn drain(&mut self, now: Timestamp) {
+        // In this order: whatever a count refers to was written to a ring before it was counted.
+        self.sampler.tables.flip();
+        self.read_rings();
+        let counts = self.collector.with_spilled(self.sampler.tables.take_previous());
+        self.discover(&self.collector.processes_of(&counts));
+        self.collector.close_slice(now.since(self.started), &counts, &self.processes);
+        self.processes.forget_before(now);
+    }
+
+    fn read_rings(&mut self) {
+        self.program.print_log();
+        self.sampler.read_rings(|cpu, record| self.collector.receive(cpu, record));
+        self.sideband.read(|time, change| self.processes.apply(time, change));
+        self.discover(&self.collector.processes_with_new_stacks());
+        self.collector.report_sightings(&self.processes);
+    }
+
+    /// Reads the mappings of those of `pids` that no record has told of.
+    fn discover(&mut self, pids: &[Pid]) {
+        if pids.iter().filter(|&&pid| self.processes.discover(pid)).count() > 0 {
+            // One of them may have called `exec` just before its mappings were read.
+            self.sideband.read(|time, change| self.processes.apply(time, change));
+        }
+    }
+}
+
+async fn any_readable(sampler: &Sampler, sideband: &Sideband) {
+    poll_fn(|context| {
+        let mut any = sideband.has_pending();
+        for ring in sampler.rings().chain(sideband.rings()) {
+            if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
+                any |= !readiness.ready().is_read_closed();
+                readiness.clear_ready();
+            }
+        }
+        if any { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}

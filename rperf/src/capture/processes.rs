@@ -1,0 +1,248 @@
+//! The mappings of every followed process, for as long as samples may still refer to them.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::ops::{Range, RangeInclusive};
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+
+use super::files::Files;
+use super::members::Followed;
+use super::sideband::{Change, Mapping};
+use super::timeline::{Found, Timeline};
+use crate::code::{Address, Code};
+use crate::target::tasks;
+use crate::units::{Pid, Timestamp};
+
+/// Code, and the address that its offset zero has.
+#[derive(Clone, PartialEq)]
+pub struct Placed {
+    code: Code,
+    base: u64,
+}
+
+pub type AddressSpace = Timeline<Placed>;
+
+/// One program run by one process: from its `fork` or `exec` to its next `exec` or its end.
+struct Image {
+    time: Range<Timestamp>,
+    /// Shared with the parent until either changes. `None` if it has yet to be read from `/proc`.
+    space: Option<Rc<AddressSpace>>,
+    /// When it was read from there.
+    read_at: Timestamp,
+    leader_exited: bool,
+}
+
+pub struct Processes {
+    /// Oldest first.
+    images: HashMap<Pid, Vec<Image>>,
+    /// The BPF functions that were loaded during the capture.
+    kernel: AddressSpace,
+    files: Files,
+    followed: Followed,
+    /// The end of the last gap in the records.
+    blind_until: Timestamp,
+}
+
+impl Processes {
+    pub fn new(followed: Followed, open_files: usize) -> Self {
+        let (images, kernel) = Default::default();
+        Self {
+            images,
+            kernel,
+            files: Files::new(open_files),
+            followed,
+            blind_until: Timestamp::ALWAYS,
+        }
+    }
+
+    pub fn apply(&mut self, time: Timestamp, change: Change) {
+        match change {
+            Change::BpfFunction { start, end, name } => {
+                self.kernel.insert(
+                    start..end,
+                    time,
+                    Placed { code: Code::Bpf(name.into()), base: start },
+                );
+            }
+            Change::Gap { until } => {
+                // Any process may have become another. They are read again as samples hit them.
+                for image in self.images.values_mut().filter_map(|images| images.last_mut()) {
+                    image.end(time);
+                }
+                self.blind_until = self.blind_until.max(until);
+            }
+            _ if time <= self.blind_until => {}
+            Change::Map { pid, mapping } => {
+                if let Some(space) =
+                    current(&mut self.images, pid).and_then(|image| image.space.as_mut())
+                {
+                    place(Rc::make_mut(space), &mapping, time, &mut self.files);
+                }
+            }
+            Change::Exec { pid } => self.begin(pid, time, (self.followed)(pid).then(Rc::default)),
+            Change::Fork { parent, child } => {
+                // What was read of the parent after the fork may be of a later program.
+                let parent = current(&mut self.images, parent).filter(|image| image.read_at < time);
+                let space = parent.and_then(|image| image.space.clone());
+                self.begin(child, time, space);
+            }
+            Change::Exit { pid } => {
+                if let Some(image) = current(&mut self.images, pid) {
+                    image.leader_exited = true;
+                }
+            }
+        }
+    }
+
+    /// Reads a process's mappings from `/proc`, unless they are known. Gives whether it did.
+    pub fn discover(&mut self, pid: Pid) -> bool {
+        if current(&mut self.images, pid).is_none() {
+            let images = self.images.entry(pid).or_default();
+            let since = images.last().map_or(Timestamp::ALWAYS, |image| image.time.end);
+            images.push(Image::new(since.max(self.blind_until), None));
+        }
+        let Some(image) = current(&mut self.images, pid).filter(|image| image.space.is_none())
+        else {
+            return false;
+        };
+        let mut space = AddressSpace::default();
+        let mappings = read_mappings(pid);
+        image.read_at = Timestamp::now();
+        image.leader_exited |= mappings.is_empty();
+        for mapping in mappings {
+            place(&mut space, &mapping, Timestamp::ALWAYS, &mut self.files);
+        }
+        image.space = Some(Rc::new(space));
+        true
+    }
+
+    /// The address space of the samples taken `during` that time, which are all of one program.
+    pub fn space(&self, pid: Pid, during: &RangeInclusive<Timestamp>) -> Option<&AddressSpace> {
+        let images = self.images.get(&pid)?;
+        [during.start(), during.end()].into_iter().find_map(|time| {
+            images.iter().rev().find(|image| image.time.contains(time))?.space.as_deref()
+        })
+    }
+
+    pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {
+        locate(&self.kernel, address, during)
+            .unwrap_or(Address { code: Code::Kernel, offset: address })
+    }
+
+    pub fn had_gaps(&self) -> bool {
+        self.blind_until != Timestamp::ALWAYS
+    }
+
+    /// Drops what no sample taken after `time` can refer to.
+    pub fn forget_before(&mut self, time: Timestamp) {
+        self.images.retain(|pid, images| {
+            images.retain(|image| image.time.end >= time);
+            for image in images.iter_mut() {
+                if image.leader_exited && !std::path::Path::new(&format!("/proc/{pid}")).exists() {
+                    image.end(Timestamp::now());
+                }
+                if let Some(space) = image.space.as_mut().filter(|space| space.has_history()) {
+                    Rc::make_mut(space).forget_before(time);
+                }
+            }
+            !images.is_empty()
+        });
+        self.kernel.forget_before(time);
+        self.files.close_unused();
+    }
+
+    fn begin(&mut self, pid: Pid, time: Timestamp, space: Option<Rc<AddressSpace>>) {
+        if let Some(old) = current(&mut self.images, pid) {
+            old.end(time);
+        }
+        if space.is_some() || (self.followed)(pid) {
+            self.images.entry(pid).or_default().push(Image::new(time, space));
+        }
+    }
+}
+
+impl Image {
+    fn new(since: Timestamp, space: Option<Rc<AddressSpace>>) -> Self {
+        Self {
+            time: since..Timestamp::NEVER,
+            space,
+            read_at: Timestamp::ALWAYS,
+            leader_exited: false,
+        }
+    }
+
+    fn end(&mut self, time: Timestamp) {
+        self.time.end = self.time.end.min(time);
+        if self.read_at > time {
+            // What was read is of whatever came next.
+            self.space = None;
+        }
+    }
+}
+
+fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image> {
+    images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
+}
+
+fn place(space: &mut AddressSpace, mapping: &Mapping, time: Timestamp, files: &mut Files) {
+    let code = files.code(mapping, time);
+    let base = match code {
+        Code::File(_) => mapping.start.wrapping_sub(mapping.offset),
+        Code::Vdso => mapping.start,
+        _ => 0,
+    };
+    space.insert(mapping.start..mapping.end, time, Placed { code, base });
+}
+
+/// Gives `None` if no code lay there.
+pub fn locate(
+    space: &AddressSpace,
+    address: u64,
+    during: &RangeInclusive<Timestamp>,
+) -> Option<Address> {
+    match space.find(address, during) {
+        Found::Nothing => None,
+        Found::One(Placed { code, base }) => {
+            Some(Address { code: code.clone(), offset: address.wrapping_sub(*base) })
+        }
+        Found::Several => Some(Address { code: Code::Unknown, offset: address }),
+    }
+}
+
+fn read_mappings(pid: Pid) -> Vec<Mapping> {
+    let read = |thread: Pid| {
+        let maps =
+            std::fs::read(format!("/proc/{thread}/maps")).ok().filter(|maps| !maps.is_empty())?;
+        Some(
+            maps.split(|&byte| byte == b'\n')
+                .filter_map(|line| parse_mapping(thread, line))
+                .collect(),
+        )
+    };
+    // A leader that has exited shows no mappings, but the other threads do.
+    read(pid)
+        .or_else(|| tasks::ids_in(&format!("/proc/{pid}/task")).into_iter().skip(1).find_map(read))
+        .unwrap_or_default()
+}
+
+/// Reads a line of `/proc/PID/maps`, if it is executable. The procfs crate would refuse the whole
+/// file for one path that is not UTF-8.
+fn parse_mapping(thread: Pid, line: &[u8]) -> Option<Mapping> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut field = || str::from_utf8(fields.next()?).ok();
+    let hex = |text: &str| u64::from_str_radix(text, 16).ok();
+    let (start, end) = field()?.split_once('-')?;
+    field().filter(|permissions| permissions.contains('x'))?;
+    let (offset, (major, minor), inode) = (field()?, field()?.split_once(':')?, field()?);
+    Some(Mapping {
+        thread,
+        start: hex(start)?,
+        end: hex(end)?,
+        offset: hex(offset)?,
+        device: nix::sys::stat::makedev(hex(major)?, hex(minor)?),
+        inode: inode.parse().ok()?,
+        generation: 0,
+        path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),
+    })
+}

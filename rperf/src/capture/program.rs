@@ -1,0 +1,151 @@
+//! Loads the kernel programs, and gives access to their maps.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::rc::Rc;
+
+use aya::maps::{Array, CgroupArray, Map, MapData};
+use aya::programs::{PerfEvent, RawTracePoint};
+use aya::{Ebpf, EbpfLoader};
+use aya_log::EbpfLogger;
+use bytemuck::Pod;
+use log::{Level, Log, log_enabled};
+use rperf_common::config::{Config, follow, mode};
+use rperf_common::members;
+
+use super::kernel::{self, refusal};
+use super::{Sampling, tables};
+use crate::error::{Context, Result};
+use crate::sys::shared_array::SharedArray;
+use crate::target::{Scope, Target};
+use crate::units::Cpu;
+
+#[cfg(target_arch = "x86_64")]
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/x86_64.o");
+#[cfg(target_arch = "aarch64")]
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/aarch64.o");
+
+const SAMPLE: &str = "rperf_sample";
+const FORK: &str = "rperf_fork";
+
+/// Entries of the cache of known ids for each CPU, and at most.
+const KNOWN_PER_CPU: u32 = 1 << 15;
+const MOST_KNOWN: u32 = 1 << 20;
+
+pub struct Program {
+    ebpf: Ebpf,
+    logger: Option<EbpfLogger<&'static dyn Log>>,
+    pub members: Rc<SharedArray<u64>>,
+    /// The slots of each table of counts.
+    pub slots: u32,
+    /// One more than the highest CPU that is sampled.
+    pub cpus: u32,
+}
+
+impl Program {
+    pub fn load(target: &Target, sampling: &Sampling) -> Result<Self> {
+        let config = configure(target, sampling)?;
+        let cpus = target.cpus.last().map_or(0, |cpu| cpu.0 + 1);
+        let verbose = log_enabled!(Level::Debug);
+        let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
+        let has_members = matches!(config.follow, follow::PROCESSES | follow::THREADS);
+        let member_words = if has_members { members::WORDS } else { 1 };
+        let mut ebpf = EbpfLoader::new()
+            .btf(None)
+            .override_global("CONFIG", bytemuck::bytes_of(&config), true)
+            .override_global(aya_log::LEVEL, &log_level, true)
+            .map_max_entries("CPUS", cpus)
+            .map_max_entries("RINGS", cpus)
+            .map_max_entries("COUNTS", cpus * 2 * config.slots)
+            .map_max_entries("KNOWN", config.known)
+            .map_max_entries("MEMBERS", member_words as u32)
+            .load(OBJECT)
+            .map_err(|cause| refusal("create the eBPF maps", &cause))?;
+        let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
+        let logger = logger.cannot("read the programs' log")?;
+        let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
+        let mut program = Self { ebpf, logger, members, slots: config.slots, cpus };
+        let sample = program.get::<PerfEvent>(SAMPLE);
+        sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
+        Ok(program)
+    }
+
+    /// From now on, what a member starts is a member.
+    pub fn follow_forks(&mut self) -> Result<()> {
+        let fork = self.get::<RawTracePoint>(FORK);
+        let attached = fork.load().and_then(|()| fork.attach("task_newtask"));
+        attached.map(drop).map_err(|cause| refusal("load the program that follows forks", &cause))
+    }
+
+    pub fn sample_program(&self) -> BorrowedFd<'_> {
+        let program = self.ebpf.program(SAMPLE).expect("the object has this program");
+        program.fd().expect("`load` has loaded it").as_fd()
+    }
+
+    pub fn shared<T: Pod>(&self, name: &str, length: u32) -> Result<SharedArray<T>> {
+        shared(&self.ebpf, name, length as usize)
+    }
+
+    pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
+        let map = self.ebpf.map_mut("CGROUPS").expect("the object has this map");
+        CgroupArray::try_from(map)
+            .and_then(|mut cgroups| cgroups.set(index, folder, 0))
+            .map_err(|cause| refusal("follow the cgroup", &cause))
+    }
+
+    /// Gives the program its rings. It has them for as long as the result is kept.
+    pub fn set_rings(
+        &mut self,
+        rings: impl Iterator<Item = (Cpu, impl AsRawFd)>,
+    ) -> Result<Array<MapData, i32>> {
+        let Some(Map::PerfEventArray(map)) = self.ebpf.take_map("RINGS") else {
+            unreachable!("the object has this map");
+        };
+        // aya's own type opens events that wake the reader on every record.
+        let mut array = Array::try_from(Map::Array(map)).cannot("use the map of rings")?;
+        for (cpu, ring) in rings {
+            array.set(cpu.0, ring.as_raw_fd(), 0).map_err(|cause| refusal("set a ring", &cause))?;
+        }
+        Ok(array)
+    }
+
+    pub fn print_log(&mut self) {
+        if let Some(logger) = &mut self.logger {
+            logger.flush();
+        }
+    }
+
+    fn get<'a, T>(&'a mut self, name: &str) -> &'a mut T
+    where
+        &'a mut T: TryFrom<&'a mut aya::programs::Program>,
+    {
+        let program = self.ebpf.program_mut(name).and_then(|program| program.try_into().ok());
+        program.expect("the object has this program")
+    }
+}
+
+fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<T>> {
+    let Some(Map::Array(map)) = ebpf.map(name) else { unreachable!("the object has this map") };
+    SharedArray::map(map.fd().as_fd(), length).map_err(|cause| refusal("map an eBPF array", &cause))
+}
+
+fn configure(target: &Target, sampling: &Sampling) -> Result<Config> {
+    let (follow, cgroups, launched) = match &target.scope {
+        Scope::Everything => (follow::EVERYTHING, 0, 0),
+        Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
+        Scope::Threads(_) => (follow::THREADS, 0, 0),
+        Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
+        Scope::Command(pid) => (follow::PROCESSES, 0, pid.0),
+    };
+    let event = &sampling.event;
+    Ok(Config {
+        seed: fastrand::u64(..),
+        follow,
+        cgroups,
+        launched,
+        pid_namespace: kernel::pid_namespace(),
+        modes: u32::from(event.user) * mode::USER + u32::from(event.kernel) * mode::KERNEL,
+        slots: tables::slots_for(sampling),
+        known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
+        offsets: kernel::offsets()?,
+    })
+}

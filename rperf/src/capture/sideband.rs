@@ -1,0 +1,198 @@
+//! The kernel's records of what is mapped where, in the order in which things happened.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use bytemuck::{Pod, Zeroable};
+use tokio::io::unix::AsyncFd;
+
+use super::kernel::refusal;
+use crate::error::Result;
+use crate::sys::perf_event::{self, abi};
+use crate::sys::ring::{Record, Ring};
+use crate::target::cpus;
+use crate::units::{Pid, Timestamp};
+
+/// Room for the records of some 700 short processes.
+const RING_SIZE: usize = 512 << 10;
+
+/// A mapping with a path of `PATH_MAX` bytes, behind the notice of an earlier loss.
+const LARGEST_RECORD: usize = 4096 + 256;
+
+#[derive(Debug)]
+pub enum Change {
+    Map {
+        pid: Pid,
+        mapping: Mapping,
+    },
+    Exec {
+        pid: Pid,
+    },
+    Fork {
+        parent: Pid,
+        child: Pid,
+    },
+    /// The first thread of a process has exited. Others may run on.
+    Exit {
+        pid: Pid,
+    },
+    BpfFunction {
+        start: u64,
+        end: u64,
+        name: String,
+    },
+    /// Records may be missing from now until then.
+    Gap {
+        until: Timestamp,
+    },
+}
+
+/// Executable memory of a process.
+#[derive(Debug)]
+pub struct Mapping {
+    /// A thread through which the process can be looked at.
+    pub thread: Pid,
+    pub start: u64,
+    pub end: u64,
+    pub offset: u64,
+    pub device: u64,
+    pub inode: u64,
+    /// The inode's generation, or zero where it is not known.
+    pub generation: u64,
+    pub path: PathBuf,
+}
+
+pub struct Sideband {
+    rings: Vec<AsyncFd<Ring>>,
+    pending: Vec<(Timestamp, Change)>,
+}
+
+impl Sideband {
+    /// Listens on every CPU, since a process may map its code on one that is not sampled.
+    pub fn open() -> Result<Self> {
+        let mut attributes =
+            perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
+        attributes.set_mmap(1);
+        attributes.set_mmap2(1);
+        attributes.set_comm(1);
+        attributes.set_comm_exec(1);
+        attributes.set_task(1);
+        attributes.set_ksymbol(1);
+        attributes.set_sample_id_all(1);
+        attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
+        attributes.set_use_clockid(1);
+        attributes.clockid = nix::libc::CLOCK_MONOTONIC;
+        // Woken by every record, so that a file is opened before it can be deleted.
+        let rings = cpus::online()?.into_iter().map(|cpu| {
+            Ring::open(attributes, cpu, RING_SIZE, 1)
+                .map_err(|cause| refusal("watch the mappings", &cause))
+        });
+        Ok(Self { rings: rings.collect::<Result<_>>()?, pending: Vec::new() })
+    }
+
+    pub fn rings(&self) -> impl Iterator<Item = &AsyncFd<Ring>> {
+        self.rings.iter()
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// Applies all that happened before this call.
+    ///
+    /// What happens during it is held back: its cause may be in a ring that has been read already.
+    pub fn read(&mut self, mut apply: impl FnMut(Timestamp, Change)) {
+        let horizon = Timestamp::now();
+        for ring in &mut self.rings {
+            let mut last = horizon;
+            let room = ring.get_mut().read(|record| {
+                if let Some((body, time)) = record.body.split_last_chunk() {
+                    last = Timestamp(u64::from_ne_bytes(*time));
+                    self.pending
+                        .extend(parse(&Record { body, ..record }).map(|change| (last, change)));
+                }
+            });
+            // The kernel's own notice of a loss comes only with the next record, which is too late.
+            if room < LARGEST_RECORD {
+                self.pending.push((last, Change::Gap { until: Timestamp::now() }));
+            }
+        }
+        self.pending.sort_by_key(|(time, _)| *time);
+        let due = self.pending.partition_point(|(time, _)| *time <= horizon);
+        self.pending.drain(..due).for_each(|(time, change)| apply(time, change));
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Mmap2 {
+    pid: u32,
+    tid: u32,
+    address: u64,
+    length: u64,
+    offset: u64,
+    major: u32,
+    minor: u32,
+    inode: u64,
+    generation: u64,
+    protection: u32,
+    flags: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Ksymbol {
+    address: u64,
+    length: u32,
+    kind: u16,
+    flags: u16,
+}
+
+fn parse(record: &Record) -> Option<Change> {
+    match record.kind {
+        abi::PERF_RECORD_MMAP2 => {
+            let (map, path) = split::<Mmap2>(record.body)?;
+            let mapping = Mapping {
+                thread: Pid(map.tid),
+                start: map.address,
+                end: map.address.checked_add(map.length)?,
+                offset: map.offset,
+                device: nix::sys::stat::makedev(map.major.into(), map.minor.into()),
+                inode: map.inode,
+                generation: map.generation,
+                path: OsStr::from_bytes(CStr::from_bytes_until_nul(path).ok()?.to_bytes()).into(),
+            };
+            Some(Change::Map { pid: Pid(map.pid), mapping })
+        }
+        abi::PERF_RECORD_COMM if u32::from(record.misc) & abi::PERF_RECORD_MISC_COMM_EXEC != 0 => {
+            Some(Change::Exec { pid: Pid(split::<u32>(record.body)?.0) })
+        }
+        abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT => {
+            let [pid, parent, thread] = split::<[u32; 3]>(record.body)?.0.map(Pid);
+            let born = record.kind == abi::PERF_RECORD_FORK;
+            (pid == thread).then_some(if born {
+                Change::Fork { parent, child: pid }
+            } else {
+                Change::Exit { pid }
+            })
+        }
+        abi::PERF_RECORD_KSYMBOL => {
+            let (symbol, name) = split::<Ksymbol>(record.body)?;
+            let is_new_bpf = u32::from(symbol.kind) == abi::PERF_RECORD_KSYMBOL_TYPE_BPF
+                && u32::from(symbol.flags) & abi::PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER == 0;
+            is_new_bpf.then_some(Change::BpfFunction {
+                start: symbol.address,
+                end: symbol.address.checked_add(symbol.length.into())?,
+                name: CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into_owned(),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// Takes a structure off the front of a record.
+pub fn split<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    let (head, rest) = bytes.split_at_checked(size_of::<T>())?;
+    Some((bytemuck::pod_read_unaligned(head), rest))
+}

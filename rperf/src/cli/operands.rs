@@ -1,0 +1,59 @@
+//! The words that are no flags: a duration, a command, or both.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::Parser;
+
+use super::duration;
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Operands {
+    /// How long to measure (5, 0.5, 500ms, 2m), or a command to run
+    #[arg(trailing_var_arg = true, value_name = "DURATION | COMMAND")]
+    pub command: Vec<OsString>,
+
+    /// The words before the command that read as durations. More than one is a mistake.
+    #[arg(skip)]
+    pub durations: Vec<String>,
+}
+
+/// Parses a command line in which flags may follow a duration, though none follows a command.
+pub fn parse<T: Parser>(
+    mut words: Vec<OsString>,
+    operands_of: impl Fn(&mut T) -> &mut Operands,
+) -> std::result::Result<T, clap::Error> {
+    let mut durations = Vec::new();
+    loop {
+        let mut parsed = T::try_parse_from(&words)?;
+        let operands = operands_of(&mut parsed);
+        let first = words.len() - operands.command.len();
+        let word = operands.command.first().and_then(|word| word.to_str());
+        let Some(word) =
+            word.filter(|word| words[first - 1] != "--" && duration::parse(word).is_some())
+        else {
+            operands.durations = durations;
+            return Ok(parsed);
+        };
+        durations.push(word.to_owned());
+        words.remove(first);
+    }
+}
+
+impl Operands {
+    pub fn duration(&self) -> Result<Option<Duration>> {
+        if let [first, second, ..] = &self.durations[..] {
+            return Err(Error::usage(format!("`{first}` and `{second}` both read as durations"))
+                .hint("give one; if the other is a command, put `--` before it"));
+        }
+        let Some(word) = self.durations.first() else { return Ok(None) };
+        match duration::parse(word) {
+            Some(time) if !time.is_zero() && time <= duration::LONGEST => Ok(Some(time)),
+            _ => Err(Error::usage(format!(
+                "cannot measure for `{word}`: a duration is above zero and at most a year"
+            ))
+            .hint("with no duration, rperf measures until Ctrl-C")),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The flags that choose what to measure.
+
+use log::warn;
+use rperf_common::config::MAX_CGROUPS;
+
+use super::operands::Operands;
+use crate::error::{Error, Result};
+use crate::target::{Cgroup, Command, Scope, Target, Task, cpus, tasks};
+use crate::units::Pid;
+
+/// The kernel gives out ids below this only while the machine or the container starts.
+const RESERVED_PIDS: u32 = 300;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// Every task on every CPU (the default with no command)
+    #[arg(short, long)]
+    all_cpus: bool,
+
+    /// Every task on these CPUs, such as 0,2-3
+    #[arg(short = 'C', long, value_name = "LIST")]
+    cpu: Option<String>,
+
+    /// These processes, all their threads, and whatever they start
+    #[arg(short, long, value_name = "PIDS")]
+    pid: Vec<String>,
+
+    /// With -p, also the descendants that they have already
+    #[arg(long, requires = "pid")]
+    tree: bool,
+
+    /// Only these threads
+    #[arg(short, long, value_name = "TIDS")]
+    tid: Vec<String>,
+
+    /// These cgroups and those below them: paths, or the starts of containers' ids
+    #[arg(short = 'G', long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["pid", "tid"])]
+    cgroup: Vec<String>,
+}
+
+impl TargetArgs {
+    /// Refuses `-p $(pidof NAME)`, whose second pid would be a duration of hours.
+    pub fn check_for_stray_ids(&self, operands: &Operands) -> Result<()> {
+        let (flag, list) = match (&self.pid[..], &self.tid[..]) {
+            ([], []) => return Ok(()),
+            ([], list) => ("-t", list.join(",")),
+            (list, _) => ("-p", list.join(",")),
+        };
+        let name_of = |word: &str| {
+            let id = Pid(word.parse().ok()?);
+            Task::find(id, true)
+                .filter(|_| !tasks::is_kernel_thread(id))
+                .map(|task| (id, task.name))
+        };
+        let listed: Vec<String> =
+            list.split(',').filter_map(name_of).map(|(_, name)| name).collect();
+        let is_id = |word: &&String| {
+            name_of(word).is_some_and(|(id, name)| id.0 > RESERVED_PIDS || listed.contains(&name))
+        };
+        let Some(stray) = operands.durations.iter().find(is_id) else { return Ok(()) };
+        Err(Error::usage(format!("`{stray}` could be a duration, but is also the id of a running task")).hint(format!(
+            "put commas between ids: `{flag} {list},{}`, or `{flag} $(pgrep -d, NAME)`; for a duration, write `{stray}s`",
+            operands.durations.join(",")
+        )))
+    }
+
+    /// `is_timed` tells whether a duration or a command sets the end.
+    pub fn resolve(&self, command: Option<&Command>, is_timed: bool) -> Result<Target> {
+        let names_tasks = !self.pid.is_empty() || !self.tid.is_empty();
+        if names_tasks && (self.all_cpus || self.cpu.is_some()) {
+            warn!("as in perf, -p and -t override -a and -C");
+        }
+        if !self.pid.is_empty() && !self.tid.is_empty() {
+            warn!("as in perf, -p overrides -t");
+        }
+        let list = self.cpu.as_deref().filter(|_| !names_tasks);
+        let cpus = list.map_or_else(cpus::online, cpus::choose)?;
+        let on_cpus = list.map(|list| {
+            format!("{} {}", if cpus.len() == 1 { "CPU" } else { "CPUs" }, list.trim())
+        });
+
+        let (scope, description) = if !self.pid.is_empty() {
+            let processes = Task::processes(&self.pid.join(","))?;
+            let description = describe(&processes, ["process", "processes"]);
+            (Scope::Processes { processes, tree: self.tree }, description)
+        } else if !self.tid.is_empty() {
+            let threads = Task::threads(&self.tid.join(","))?;
+            let description = describe(&threads, ["thread", "threads"]);
+            (Scope::Threads(threads), description)
+        } else if !self.cgroup.is_empty() {
+            let description = format!("cgroup {}", self.cgroup.join(", "));
+            let description =
+                on_cpus.map_or(description.clone(), |cpus| format!("{description}, {cpus}"));
+            (Scope::Cgroups(self.cgroups(!is_timed)?), description)
+        } else if let Some(command) = command.filter(|_| !self.all_cpus && list.is_none()) {
+            (Scope::Command(command.pid()), format!("`{}`", command.program))
+        } else {
+            (Scope::Everything, on_cpus.unwrap_or_else(|| "all CPUs".to_owned()))
+        };
+        Ok(Target { cpus, scope, description })
+    }
+
+    fn cgroups(&self, end_when_empty: bool) -> Result<Vec<Cgroup>> {
+        let names: Vec<&str> =
+            self.cgroup.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+        if !(1..=MAX_CGROUPS).contains(&names.len()) {
+            return Err(Error::usage(format!(
+                "-G takes 1 to {MAX_CGROUPS} cgroups, not {}",
+                names.len()
+            ))
+            .hint("a cgroup includes those below it"));
+        }
+        names.into_iter().map(|name| Cgroup::find(name, end_when_empty)).collect()
+    }
+}
+
+fn describe(tasks: &[Task], [one, several]: [&str; 2]) -> String {
+    if let [task] = tasks {
+        return format!("{one} {} ({})", task.id, task.name);
+    }
+    let ids: Vec<String> = tasks.iter().map(|task| task.id.to_string()).collect();
+    format!("{several} {}", ids.join(","))
+}

@@ -1,0 +1,110 @@
+//! Places in code, told in a way that holds after their process has gone.
+
+use std::fs::{File, Metadata};
+use std::hash::{Hash, Hasher};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{io, ptr};
+
+use nix::libc::{O_NONBLOCK, O_PATH};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub code: Code,
+    /// Into the file, the vDSO or the BPF function. For other code, the address itself.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    /// The kernel or one of its modules.
+    Kernel,
+    /// A BPF function, by its name.
+    Bpf(Arc<str>),
+    File(Arc<CodeFile>),
+    Vdso,
+    /// Executable memory with no file, such as a JIT's.
+    Anonymous,
+    /// What was mapped there is not known.
+    Unknown,
+    /// Stands for the callers that a stack had no room for.
+    Truncated,
+}
+
+/// One version of a file that holds code. Two are equal only if they are the same value.
+#[derive(Debug)]
+pub struct CodeFile {
+    /// The path by which it was mapped, which may lead elsewhere by now.
+    pub path: PathBuf,
+    /// `None` if the file that was mapped could not be reached.
+    pub opened: Option<OpenFile>,
+}
+
+impl PartialEq for CodeFile {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+}
+
+impl Eq for CodeFile {}
+
+impl Hash for CodeFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        ptr::hash(self, state);
+    }
+}
+
+/// A regular file, held open so that deleting or renaming it changes nothing.
+#[derive(Debug)]
+pub struct OpenFile {
+    pub file: File,
+    /// As it was when the file was opened.
+    pub metadata: Metadata,
+}
+
+impl OpenFile {
+    /// Opens a path that another user may control. What it leads to is looked at first, because
+    /// merely opening a FIFO blocks, and opening a device can act on it.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let place = File::options().read(true).custom_flags(O_PATH).open(path)?;
+        let metadata = place.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        // Without `O_NONBLOCK`, the owner's lease on the file would hold this call up.
+        let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path_of(&place))?;
+        Ok(Self { file, metadata })
+    }
+
+    /// What tells this file, as it was when opened, from any other.
+    pub fn version(&self) -> Version {
+        Version::of(&self.metadata)
+    }
+
+    /// Whether it still holds what it held when opened. `cp` overwrites a file in place.
+    pub fn is_unchanged(&self) -> bool {
+        self.file.metadata().is_ok_and(|now| Version::of(&now) == self.version())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Version {
+    fn of(file: &Metadata) -> Self {
+        let modified = (file.mtime(), file.mtime_nsec());
+        Self { device: file.dev(), inode: file.ino(), size: file.size(), modified }
+    }
+}
+
+/// A path that leads to exactly this open file.
+pub fn path_of(file: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()).into()
+}

@@ -1,0 +1,104 @@
+//! Everything that goes to standard error: errors, warnings, hints and the progress line.
+
+use std::fmt::Display;
+use std::io::{Write, stderr};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use console::{Style, Term};
+use log::{Level, LevelFilter, Log, Metadata, Record};
+
+use crate::error::Error;
+use crate::render::printable;
+
+static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
+static ROWS_USED: AtomicUsize = AtomicUsize::new(0);
+
+struct Logger;
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        // Libraries log what they meet on the way, and return what matters.
+        metadata.target().starts_with("rperf")
+    }
+
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        match record.level() {
+            _ if record.target().starts_with("rperf_ebpf") => {
+                say("kernel: ", Style::new().dim(), record.args());
+            }
+            Level::Error | Level::Warn => say("warning: ", Style::new().yellow(), record.args()),
+            Level::Info => say("", Style::new(), record.args()),
+            Level::Debug | Level::Trace => say("rperf: ", Style::new().dim(), record.args()),
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+/// Makes `warn!`, `info!` and, if `verbose`, `debug!` print.
+pub fn init(verbose: bool, quiet: bool) {
+    // This fails only if the program that embeds rperf has a logger, which then serves.
+    let _ = log::set_logger(&Logger);
+    log::set_max_level(match (verbose, quiet) {
+        (true, _) => LevelFilter::Debug,
+        (false, true) => LevelFilter::Off,
+        (false, false) => LevelFilter::Info,
+    });
+}
+
+pub fn report(error: &Error) {
+    say("error: ", Style::new().red().bold(), &error.message);
+    if let Some(text) = &error.hint {
+        say(" hint: ", Style::new().cyan(), text);
+    }
+}
+
+pub fn hint(text: impl Display) {
+    if log::max_level() >= Level::Info {
+        say("hint: ", Style::new().cyan(), text);
+    }
+}
+
+/// Whether someone is watching standard error, and wants to be told how things stand.
+pub fn shows_progress() -> bool {
+    log::max_level() >= Level::Info && Term::stderr().is_term()
+}
+
+/// Draws the progress line over the last one.
+pub fn progress(text: &str) {
+    if shows_progress() {
+        let width = usize::from(Term::stderr().size().1).saturating_sub(1);
+        PROGRESS_SHOWN.store(true, Relaxed);
+        emit(&format!("\r{}\x1b[K", console::truncate_str(&printable(text), width, "")));
+    }
+}
+
+pub fn clear_progress() {
+    if PROGRESS_SHOWN.swap(false, Relaxed) {
+        emit("\r\x1b[K");
+    }
+}
+
+/// How many rows of the terminal messages have taken, which a report must leave on the screen.
+pub fn rows_used() -> usize {
+    ROWS_USED.load(Relaxed)
+}
+
+fn say(label: &str, style: Style, text: impl Display) {
+    clear_progress();
+    let text = text.to_string();
+    let text = printable(&text);
+    if let Some((_, width)) = Term::stderr().size_checked() {
+        let length = label.len() + console::measure_text_width(&text);
+        ROWS_USED.fetch_add(length.div_ceil(width.into()), Relaxed);
+    }
+    emit(&format!("{}{text}\n", style.for_stderr().apply_to(label)));
+}
+
+fn emit(text: &str) {
+    // A closed standard error must not cost the result.
+    let _ = stderr().write_all(text.as_bytes());
+}

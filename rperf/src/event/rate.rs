@@ -1,0 +1,89 @@
+//! How often an event is sampled.
+
+use std::str::FromStr;
+
+use log::warn;
+
+use super::Event;
+use crate::error::{Context, Result};
+
+const NANOSECONDS: u64 = 1_000_000_000;
+
+/// The kernel runs a clock's timer no faster than this, but weighs samples as if it did.
+const FASTEST_CLOCK: u64 = 100_000;
+
+const LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    /// Samples per second on each CPU.
+    Frequency(u64),
+    /// Events per sample.
+    Period(u64),
+}
+
+/// The value of `-F`.
+#[derive(Clone, Copy, Debug)]
+pub enum Frequency {
+    Hertz(u64),
+    Max,
+}
+
+impl FromStr for Frequency {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let text = text.trim().to_ascii_lowercase();
+        if text == "max" {
+            return Ok(Self::Max);
+        }
+        let number = text.trim_end_matches("hz").trim_end();
+        let (digits, scale) = number.strip_suffix('k').map_or((number, 1), |digits| (digits, 1000));
+        match digits.parse::<u64>() {
+            Ok(hertz @ 1..) => Ok(Self::Hertz(hertz.saturating_mul(scale))),
+            _ => Err("give a whole number of samples per second, such as 999, or `max`"),
+        }
+    }
+}
+
+impl Rate {
+    /// The rate asked for or, with a warning, the fastest that the kernel allows.
+    pub fn allowed(event: &Event, frequency: Frequency, period: Option<u64>) -> Result<Self> {
+        let text = std::fs::read_to_string(LIMIT).cannot(format_args!("read {LIMIT}"))?;
+        let limit: u64 = text.trim().parse().cannot(format_args!("read {LIMIT}"))?;
+        let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
+        let shortest = NANOSECONDS.div_ceil(fastest);
+        Ok(match (period, frequency) {
+            (Some(period), _) if event.is_clock() && period < shortest => {
+                warn!("a period of {period} ns is below the kernel's limit; using {shortest} ns");
+                Self::Period(shortest)
+            }
+            (Some(period), _) => Self::Period(period),
+            (None, Frequency::Hertz(hertz)) if hertz <= fastest => Self::Frequency(hertz),
+            (None, Frequency::Hertz(hertz)) => {
+                warn!(
+                    "{hertz} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); \
+                     sampling at {fastest} Hz"
+                );
+                Self::Frequency(fastest)
+            }
+            (None, Frequency::Max) => Self::Frequency(fastest),
+        })
+    }
+
+    /// Events per sample, where that is fixed.
+    pub fn period(self, is_clock: bool) -> Option<u64> {
+        match self {
+            Self::Frequency(hertz) => is_clock.then(|| NANOSECONDS / hertz),
+            Self::Period(period) => Some(period),
+        }
+    }
+
+    /// Samples per second on a busy CPU, where that is known.
+    pub fn frequency(self, is_clock: bool) -> Option<u64> {
+        match self {
+            Self::Frequency(hertz) => Some(hertz),
+            Self::Period(period) => is_clock.then(|| NANOSECONDS.div_ceil(period)),
+        }
+    }
+}

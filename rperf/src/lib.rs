@@ -1,0 +1,20 @@
+//! A Linux profiler with `perf`'s flags that adds up its samples in the kernel.
+//!
+//! The library is the `rperf` command: [`run`] is all that it offers.
+
+mod capture;
+mod cli;
+mod code;
+mod diagnostics;
+mod error;
+mod event;
+mod output;
+mod profile;
+mod render;
+mod signals;
+mod symbol;
+mod sys;
+mod target;
+mod units;
+
+pub use cli::run;

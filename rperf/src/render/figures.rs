@@ -1,0 +1,26 @@
+//! Numbers as people read them. They are the same in every locale.
+
+use std::time::Duration;
+
+/// Like `12,345`.
+pub fn count(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+pub fn seconds(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ ..0.9995 => format!("{:.0} ms", seconds * 1e3),
+        seconds => format!("{seconds:.2} s"),
+    }
+}
+
+pub fn bytes(number: u64) -> String {
+    match number as f64 {
+        ..1e3 => format!("{number} bytes"),
+        bytes @ ..1e6 => format!("{:.1} kB", bytes / 1e3),
+        bytes => format!("{:.1} MB", bytes / 1e6),
+    }
+}

@@ -1,0 +1,53 @@
+//! What was measured, what was lost, and what 100% is.
+
+use std::time::Duration;
+
+use super::Palette;
+use crate::event::Rate;
+use crate::profile::query::Summary;
+use crate::render::{count, printable, seconds};
+
+pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
+    let header = &summary.profile.header;
+    let rate = match header.rate {
+        Rate::Frequency(hertz) => format!("at {hertz} Hz"),
+        Rate::Period(period) if header.is_clock => format!("every {} ns", count(period)),
+        Rate::Period(period) => format!("every {} events", count(period)),
+    };
+    let event = format!(
+        "{} {rate} for {} on {}",
+        header.event,
+        seconds(header.duration),
+        printable(&header.target)
+    );
+    let plural = if header.cpus == 1 { "" } else { "s" };
+    let busy = format!("{:.2} of {} CPU{plural} on average", header.busy_cpus, header.cpus);
+    let samples = format!("{}; {}", count(summary.total.samples), losses(summary, palette));
+    [("Event:", event), ("Samples:", samples), ("Busy:", busy), ("100% is:", whole(summary))]
+        .map(|(label, text)| format!("{} {text}", palette.faint.apply_to(format!("# {label:8}"))))
+        .into()
+}
+
+fn losses(summary: &Summary, palette: &Palette) -> String {
+    let lost = summary.profile.header.lost.by_cause();
+    let all = summary.total.samples + lost.iter().map(|(_, count)| count).sum::<u64>();
+    let causes: Vec<String> = (lost.iter().filter(|(_, number)| *number > 0))
+        .map(|&(cause, number)| {
+            let percent = 100.0 * number as f64 / all as f64;
+            let style = if percent >= 1.0 { &palette.alarm } else { &palette.plain };
+            style.apply_to(format!("{} {cause} ({percent:.1}%)", count(number))).to_string()
+        })
+        .collect();
+    if causes.is_empty() { "none lost".to_owned() } else { format!("lost {}", causes.join(", ")) }
+}
+
+fn whole(summary: &Summary) -> String {
+    let header = &summary.profile.header;
+    let idle = if header.with_idle { "idle included" } else { "idle left out" };
+    if !header.is_clock {
+        return format!("{} {}, {idle}", count(summary.total.weight), header.event);
+    }
+    let time = Duration::from_nanos(summary.total.weight);
+    let cpus = time.as_secs_f64() / header.duration.as_secs_f64().max(f64::MIN_POSITIVE);
+    format!("{} of CPU time ({cpus:.2} CPUs), {idle}", seconds(time))
+}

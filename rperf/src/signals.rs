@@ -1,0 +1,31 @@
+//! The signals that end a measurement early and keep its result.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use nix::libc::{SIGHUP, SIGINT, SIGTERM};
+use procfs::process::Process;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::error::{Context, Result};
+
+pub struct Interrupts(Vec<Signal>);
+
+impl Interrupts {
+    /// Catches the signals from now on. It sees none that came earlier.
+    pub fn catch() -> Result<Self> {
+        let status = Process::myself().and_then(|myself| myself.status());
+        let under_nohup = status.is_ok_and(|status| status.sigign >> (SIGHUP - 1) & 1 != 0);
+        let numbers = [SIGINT, SIGTERM].into_iter().chain((!under_nohup).then_some(SIGHUP));
+        let signals = numbers.map(|number| signal(SignalKind::from_raw(number)));
+        Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
+    }
+
+    pub async fn next(&mut self) {
+        poll_fn(|context| {
+            let any = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());
+            if any { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+}

@@ -1,0 +1,69 @@
+//! C++ and Rust names as people read them.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::DemangleOptions;
+
+/// A short mangled name can stand for an enormous one. Past this, it is shown as it is.
+const LONGEST: usize = 16 << 10;
+
+/// As `perf` shows it: a C++ function has no parameters, and a Rust one no hash.
+pub fn short(mangled: &str) -> String {
+    demangle(mangled, DemangleOptions::new().no_params().no_return_type())
+}
+
+/// With the parameters that tell C++ overloads apart.
+pub fn with_parameters(mangled: &str) -> String {
+    demangle(mangled, DemangleOptions::new().no_return_type())
+}
+
+fn demangle(mangled: &str, options: DemangleOptions) -> String {
+    let mut name = Bounded(String::new());
+    // Both libraries also accept forms with no `_`, which plain C names such as `i` or `R2` fit.
+    let written = if !mangled.starts_with("_Z") && !mangled.starts_with("_R") {
+        Err(fmt::Error)
+    } else if let Ok(rust) = rustc_demangle::try_demangle(mangled) {
+        write!(name, "{rust:#}")
+    } else {
+        // The compiler's suffix, such as `.cold`, is kept as it is on a C function.
+        let (symbol, suffix) = mangled.split_at(mangled.find('.').unwrap_or(mangled.len()));
+        cpp_demangle::Symbol::new(symbol)
+            .map_err(|_| fmt::Error)
+            .and_then(|symbol| symbol.structured_demangle(&mut name, &options))
+            .and_then(|()| name.write_str(suffix))
+    };
+    written.map_or_else(|_| mangled.to_owned(), |()| name.0)
+}
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_as_their_source_has_them() {
+        for (mangled, expected) in [
+            ("main", "main"),
+            ("i", "i"),
+            ("_Z", "_Z"),
+            ("_ZN5space4workEi", "space::work"),
+            ("_ZN5space4workEi.cold", "space::work.cold"),
+            ("_Z4spinILi3EEvl", "spin<3>"),
+            ("_ZNK5Shape4areaEv", "Shape::area"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
+            ("_RNvCs1234_7mycrate4work", "mycrate::work"),
+        ] {
+            assert_eq!(short(mangled), expected);
+        }
+        assert_eq!(with_parameters("_ZN5space4workEi"), "space::work(int)");
+    }
+}

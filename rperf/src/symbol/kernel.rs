@@ -1,0 +1,235 @@
+//! The symbols of the running kernel, its modules, and the BPF programs loaded before the start.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+
+use object::Endianness;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::NoteIterator;
+
+use super::table::{Binding, Symbol, SymbolTable};
+use crate::sys::bpf_functions;
+
+/// The name that `perf` gives the kernel proper.
+pub const CORE: &str = "[kernel.kallsyms]";
+pub const BPF: &str = "[bpf]";
+
+/// Nothing says where a part's last symbol ends, so it is trusted to the end of its page.
+const PAGE: u64 = 4096;
+
+/// The kernel proper, a module, or the BPF programs.
+struct Part {
+    name: String,
+    build_id: String,
+    /// Offsets are from its lowest symbol: addresses would give away the kernel's layout.
+    base: u64,
+    symbols: SymbolTable,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct KernelSymbol<'a> {
+    pub module: &'a str,
+    pub build_id: &'a str,
+    pub name: Cow<'a, str>,
+    /// The offsets of the symbol, and of the address that was asked for.
+    pub start: u64,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub struct Kernel {
+    parts: Vec<Part>,
+    /// The name and address of each module, when the symbols were read.
+    modules: Vec<String>,
+    /// The parts at the end of the capture, if modules came or went during it.
+    later_parts: Vec<Part>,
+}
+
+impl Kernel {
+    pub fn read() -> Self {
+        Self { modules: loaded_modules(), parts: read_parts(), later_parts: Vec::new() }
+    }
+
+    pub fn with_module_changes(mut self) -> Self {
+        if loaded_modules() != self.modules {
+            self.later_parts = read_parts();
+        }
+        self
+    }
+
+    /// Whether the kernel shows this user no addresses.
+    pub fn is_hidden(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    pub fn symbol(&self, address: u64) -> Option<KernelSymbol<'_>> {
+        match (find(&self.parts, address), find(&self.later_parts, address)) {
+            // One module took another's place, and nothing tells which the sample hit.
+            (Some(first), Some(later))
+                if (first.module, &first.name) != (later.module, &later.name) =>
+            {
+                None
+            }
+            (first, later) => first.or(later),
+        }
+    }
+}
+
+fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
+    // Parts interleave, so the nearest symbol of any of them is the one.
+    let found = parts.iter().filter_map(|part| Some((part, part.symbols.find(address)?)));
+    let (part, (start, name)) = found.max_by_key(|(_, (start, _))| *start)?;
+    // Each BPF function has offsets of its own, as those loaded during the capture do.
+    let base = if part.name == BPF { start } else { part.base };
+    Some(KernelSymbol {
+        module: &part.name,
+        build_id: &part.build_id,
+        name,
+        start: start - base,
+        offset: address - base,
+    })
+}
+
+fn read_parts() -> Vec<Part> {
+    let Ok(file) = File::open("/proc/kallsyms") else { return Vec::new() };
+    let mut parts = parse(BufReader::with_capacity(1 << 16, file), &bpf_functions::lengths());
+    for part in &mut parts {
+        let notes = match part.name.as_str() {
+            CORE => "/sys/kernel/notes".to_owned(),
+            name => {
+                format!("/sys/module/{}/notes/.note.gnu.build-id", name.trim_matches(['[', ']']))
+            }
+        };
+        part.build_id = build_id(&notes).unwrap_or_default();
+    }
+    parts
+}
+
+fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
+    let mut parts: Vec<(String, Vec<Symbol>, Vec<u8>)> = Vec::new();
+    let mut line = String::new();
+    while kallsyms.read_line(&mut line).is_ok_and(|length| length > 0) {
+        if let Some((start, binding, name, module)) = parse_line(&line) {
+            let index = parts.iter().rposition(|(name, ..)| name == module).unwrap_or_else(|| {
+                parts.push((module.to_owned(), Vec::new(), Vec::new()));
+                parts.len() - 1
+            });
+            let (_, symbols, strings) = &mut parts[index];
+            let size = bpf_lengths.get(&start).filter(|_| module == BPF);
+            let end = size.map_or(u64::MAX, |&size| start.saturating_add(size.into()));
+            symbols.push(Symbol {
+                start,
+                end,
+                name: strings.len() as u32,
+                binding,
+                has_size: size.is_some(),
+            });
+            strings.extend(name.bytes().chain([0]));
+        }
+        line.clear();
+    }
+    let part = |(name, mut symbols, strings): (String, Vec<Symbol>, Vec<u8>)| {
+        symbols.sort_by_key(|symbol| symbol.start);
+        let mut next = u64::MAX;
+        for symbol in symbols.iter_mut().rev().filter(|symbol| !symbol.has_size) {
+            // No function is a megabyte long: the next symbol is in another stretch of memory.
+            let is_last = name == BPF || next - symbol.start > 1 << 20;
+            symbol.end =
+                if is_last { (symbol.start | (PAGE - 1)).saturating_add(1) } else { u64::MAX };
+            next = symbol.start;
+        }
+        Part {
+            name,
+            build_id: String::new(),
+            base: symbols[0].start,
+            symbols: SymbolTable::new(symbols, strings),
+        }
+    };
+    parts.into_iter().map(part).collect()
+}
+
+/// Reads a line such as `ffffffffc0123456 t name\t[module]`, if it is of code.
+fn parse_line(line: &str) -> Option<(u64, Binding, &str, &str)> {
+    let mut fields = line.split_ascii_whitespace();
+    let (address, kind, name) = (fields.next()?, fields.next()?, fields.next()?);
+    let binding = match kind {
+        "T" => Binding::Global,
+        "t" => Binding::Local,
+        "W" | "w" => Binding::Weak,
+        _ => return None,
+    };
+    // The padding before a function is where an interrupt at its first byte seems to come from.
+    let name = name.strip_prefix("__pfx_").or_else(|| name.strip_prefix("__cfi_")).unwrap_or(name);
+    let address = u64::from_str_radix(address, 16).ok().filter(|&address| address != 0)?;
+    (!name.starts_with('$')).then(|| (address, binding, name, fields.next().unwrap_or(CORE)))
+}
+
+fn loaded_modules() -> Vec<String> {
+    let list = fs::read_to_string("/proc/modules").unwrap_or_default();
+    list.lines().map(|line| line.split(' ').step_by(5).collect()).collect()
+}
+
+fn build_id(path: &str) -> Option<String> {
+    let (data, endian) = (fs::read(path).ok()?, Endianness::default());
+    let notes = NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, &data).ok()?;
+    let id = notes
+        .map_while(Result::ok)
+        .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?;
+    Some(hex::encode(id.desc()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KALLSYMS: &str = "\
+ffffffff81000000 T _text
+ffffffff81002000 t long_function
+ffffffff81008000 T _etext
+ffffffff82000000 D some_data
+ffffffffc0010100 t ext4_write\t[ext4]
+ffffffffc0010000 t ext4_read\t[ext4]
+ffffffffc0000040 t bpf_prog_0123456789abcdef_filter\t[bpf]
+";
+
+    fn kernel(kallsyms: &str) -> Kernel {
+        let lengths = HashMap::from([(0xffff_ffff_c000_0040, 0x20)]);
+        Kernel { parts: parse(kallsyms.as_bytes(), &lengths), ..Kernel::default() }
+    }
+
+    fn describe(kernel: &Kernel, address: u64) -> Option<String> {
+        let symbol = kernel.symbol(0xffff_ffff_0000_0000 | address)?;
+        Some(format!("{} {} {:#x}", symbol.module, symbol.name, symbol.offset))
+    }
+
+    #[test]
+    fn addresses_get_their_module_and_an_offset_into_it() {
+        let kernel = kernel(KALLSYMS);
+        for (address, expected) in [
+            (0x8100_7000, Some("[kernel.kallsyms] long_function 0x7000")),
+            (0xc001_0008, Some("[ext4] ext4_read 0x8")),
+            (0xc001_0108, Some("[ext4] ext4_write 0x108")),
+            (0xc000_0050, Some("[bpf] bpf_prog_0123456789abcdef_filter 0x10")),
+            (0xc000_0060, None),
+            (0xc002_0000, None),
+            (0x8200_0008, None),
+        ] {
+            assert_eq!(describe(&kernel, address).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn a_module_that_took_anothers_place_names_nothing_there() {
+        let later = "ffffffffc0010000 t xfs_read\t[xfs]\nffffffffc0020000 t zram_read\t[zram]\n";
+        let kernel = Kernel { later_parts: kernel(later).parts, ..kernel(KALLSYMS) };
+        assert_eq!(describe(&kernel, 0xc001_0008), None);
+        assert_eq!(describe(&kernel, 0xc002_0008).unwrap(), "[zram] zram_read 0x8");
+    }
+
+    #[test]
+    fn hidden_addresses_name_nothing() {
+        assert!(kernel("0000000000000000 T _text\n0000000000000000 t do_idle\n").is_hidden());
+    }
+}

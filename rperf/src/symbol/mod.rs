@@ -1,0 +1,82 @@
+//! Gives frames their names. A name is right or absent, never guessed.
+//!
+//! Three threads work while the capture runs, so that little is left for its end: one reads the
+//! kernel's symbols, one the symbol tables of the files that samples hit, and one their DWARF.
+
+mod builder;
+mod demangle;
+mod dwarf;
+mod elf;
+mod kernel;
+mod objects;
+mod table;
+
+use std::future::Future;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use log::warn;
+
+use self::dwarf::DwarfReader;
+use self::kernel::Kernel;
+use self::objects::Objects;
+use crate::capture::Stacks;
+use crate::code::Address;
+use crate::error::{Context, Result};
+use crate::profile::{Header, Profile};
+
+pub struct Symbolizer {
+    kernel: JoinHandle<Kernel>,
+    objects: JoinHandle<Objects>,
+    dwarf: DwarfReader,
+}
+
+impl Symbolizer {
+    /// Also gives the channel for the code that samples hit, which must be closed before `finish`.
+    ///
+    /// DWARF is slow to read, so it waits for the end if rperf `is_sampled` itself.
+    pub fn start(is_sampled: bool) -> Result<(Self, Sender<Address>)> {
+        let (sightings, sighted) = mpsc::channel::<Address>();
+        let dwarf = DwarfReader::start()?;
+        let early_dwarf = (!is_sampled).then(|| dwarf.clone());
+        let objects = spawn("rperf-symbols", move || {
+            let mut objects = Objects::default();
+            for address in sighted {
+                if let (Some(dwarf), Some(query)) = (&early_dwarf, objects.load(&address)) {
+                    dwarf.prepare(query);
+                }
+            }
+            objects
+        })?;
+        Ok((Self { kernel: spawn("rperf-kallsyms", Kernel::read)?, objects, dwarf }, sightings))
+    }
+
+    /// Whether the work that does not depend on samples is done.
+    pub fn is_ready(&self) -> bool {
+        self.kernel.is_finished()
+    }
+
+    /// If `impatience` is ready before the DWARF has been read, the profile goes without it.
+    pub async fn finish(self, header: Header, stacks: Stacks, impatience: impl Future) -> Profile {
+        // A thread that has panicked has said so. The samples are worth keeping without its names.
+        let mut objects = self.objects.join().unwrap_or_default();
+        let queries = stacks.addresses.iter().map(|address| objects.load(address)).collect();
+        let sources = self.dwarf.look_up(queries);
+        let kernel = self.kernel.join().unwrap_or_default().with_module_changes();
+        let sources = tokio::select! {
+            sources = sources => sources.unwrap_or_default(),
+            _ = impatience => {
+                warn!("interrupted, so the profile has no inlined functions or source lines");
+                Vec::new()
+            }
+        };
+        builder::build(header, stacks, &kernel, &objects, sources)
+    }
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>> {
+    thread::Builder::new().name(name.to_owned()).spawn(work).cannot("start a thread")
+}

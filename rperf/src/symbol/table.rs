@@ -1,0 +1,123 @@
+//! Symbols sorted by address, with one name for each.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+/// How many symbols inside a larger one may hide it from an address that it holds.
+const DEEPEST_NESTING: usize = 16;
+
+/// Names are cut to this many bytes.
+const LONGEST_NAME: usize = 16 << 10;
+
+/// The better first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Binding {
+    Global,
+    Local,
+    Weak,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    pub start: u64,
+    /// Without a size, the furthest that it can reach: it also ends where the next one starts.
+    pub end: u64,
+    /// Where its name starts in the table's strings.
+    pub name: u32,
+    pub binding: Binding,
+    pub has_size: bool,
+}
+
+#[derive(Default)]
+pub struct SymbolTable {
+    symbols: Vec<Symbol>,
+    /// Each ends in a zero.
+    strings: Vec<u8>,
+}
+
+impl SymbolTable {
+    pub fn new(mut symbols: Vec<Symbol>, strings: Vec<u8>) -> Self {
+        // Among aliases, the one that `perf` would show comes first.
+        let preference = |symbol: &Symbol| {
+            let name = bytes_at(&strings, symbol.name);
+            let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+            (!symbol.has_size, symbol.binding, underscores, Reverse(name.len()))
+        };
+        symbols
+            .sort_by(|a, b| a.start.cmp(&b.start).then_with(|| preference(a).cmp(&preference(b))));
+        symbols.dedup_by_key(|symbol| symbol.start);
+        // A label inside a function is not a function.
+        let mut covered_until = 0;
+        symbols.retain(|symbol| {
+            covered_until = covered_until.max(if symbol.has_size { symbol.end } else { 0 });
+            symbol.has_size || symbol.start >= covered_until
+        });
+        for index in 1..symbols.len() {
+            if !symbols[index - 1].has_size {
+                symbols[index - 1].end = symbols[index - 1].end.min(symbols[index].start);
+            }
+        }
+        symbols.shrink_to_fit();
+        Self { symbols, strings }
+    }
+
+    /// The start and the name of the innermost symbol that holds `address`.
+    pub fn find(&self, address: u64) -> Option<(u64, Cow<'_, str>)> {
+        let before =
+            &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
+        let symbol =
+            before.iter().rev().take(DEEPEST_NESTING).find(|symbol| address < symbol.end)?;
+        Some((symbol.start, String::from_utf8_lossy(bytes_at(&self.strings, symbol.name))))
+    }
+}
+
+/// The name at `offset`, without a version such as `@@GLIBC_2.34`.
+pub fn bytes_at(strings: &[u8], offset: u32) -> &[u8] {
+    let rest = strings.get(offset as usize..).unwrap_or_default();
+    let rest = &rest[..rest.len().min(LONGEST_NAME)];
+    rest.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Binding::*;
+    use super::*;
+
+    fn names(symbols: &[(&str, u64, u64, Binding, bool)], addresses: &[u64]) -> Vec<String> {
+        let mut strings = Vec::new();
+        let symbols = symbols.iter().map(|&(name, start, end, binding, has_size)| {
+            let symbol = Symbol { start, end, name: strings.len() as u32, binding, has_size };
+            strings.extend(name.bytes().chain([0]));
+            symbol
+        });
+        let table = SymbolTable::new(symbols.collect(), strings);
+        addresses
+            .iter()
+            .map(|&at| table.find(at).map_or("-".into(), |(_, name)| name.into()))
+            .collect()
+    }
+
+    #[test]
+    fn aliases_get_the_name_that_a_programmer_knows() {
+        let aliases = [
+            ("__GI___libc_malloc", 16, 32, Local, true),
+            ("__libc_malloc", 16, 32, Global, true),
+            ("malloc@@GLIBC_2.2.5", 16, 32, Global, true),
+            ("label", 16, 99, Global, false),
+        ];
+        assert_eq!(names(&aliases, &[15, 16, 31, 32]), ["-", "malloc", "malloc", "-"]);
+    }
+
+    #[test]
+    fn a_symbol_reaches_no_further_than_is_known() {
+        let symbols = [
+            ("_init", 0, 8, Global, false),
+            ("assembly", 16, 99, Global, false),
+            ("outer", 32, 64, Global, true),
+            ("label", 36, 99, Local, false),
+            ("inner", 40, 48, Local, true),
+        ];
+        let expected = ["_init", "-", "assembly", "outer", "inner", "outer", "-"];
+        assert_eq!(names(&symbols, &[7, 8, 31, 38, 44, 50, 64]), expected);
+    }
+}

@@ -1,0 +1,145 @@
+//! Looks up fields and functions in the running kernel's BTF.
+//!
+//! rustc emits no relocations for them, and aya keeps the members of the types it parses private.
+
+const MAGIC: u16 = 0xEB9F;
+const TYPE_SIZE: usize = 12;
+const MEMBER_SIZE: usize = 12;
+
+/// Anonymous structures nest no deeper than this in any kernel.
+const DEEPEST_NESTING: usize = 8;
+
+mod kind {
+    pub const INT: u32 = 1;
+    pub const ARRAY: u32 = 3;
+    pub const STRUCT: u32 = 4;
+    pub const UNION: u32 = 5;
+    pub const ENUM: u32 = 6;
+    pub const FUNC: u32 = 12;
+    pub const FUNC_PROTO: u32 = 13;
+    pub const VAR: u32 = 14;
+    pub const DATASEC: u32 = 15;
+    pub const DECL_TAG: u32 = 17;
+    pub const ENUM64: u32 = 19;
+}
+
+struct Type<'a> {
+    name: u32,
+    kind: u32,
+    /// Whether members' offsets hold a bit field's width in their top byte.
+    has_bit_fields: bool,
+    members: &'a [u8],
+}
+
+pub struct Btf<'a> {
+    /// The first has id 1.
+    types: Vec<Type<'a>>,
+    strings: &'a [u8],
+}
+
+impl<'a> Btf<'a> {
+    /// Gives `None` if `data` is not BTF.
+    pub fn parse(data: &'a [u8]) -> Option<Self> {
+        if !data.starts_with(&MAGIC.to_ne_bytes()) {
+            return None;
+        }
+        let sections = data.get(word(data, 1)? as usize..)?;
+        let section = |field: usize| {
+            sections.get(word(data, field)? as usize..)?.get(..word(data, field + 1)? as usize)
+        };
+        let mut btf = Self { types: Vec::new(), strings: section(4)? };
+        let mut rest = section(2)?;
+        while !rest.is_empty() {
+            let info = word(rest, 1)?;
+            let (kind, count) = (info >> 24 & 0x1F, info as usize & 0xFFFF);
+            let length = match kind {
+                kind::INT | kind::VAR | kind::DECL_TAG => 4,
+                kind::ARRAY => 12,
+                kind::ENUM | kind::FUNC_PROTO => 8 * count,
+                kind::STRUCT | kind::UNION | kind::DATASEC | kind::ENUM64 => 12 * count,
+                ..kind::ENUM64 => 0,
+                // The length of a newer kind is not known, so nothing after it can be found.
+                _ => break,
+            };
+            let (members, after) = rest.get(TYPE_SIZE..)?.split_at_checked(length)?;
+            let has_bit_fields = info >> 31 != 0;
+            btf.types.push(Type { name: word(rest, 0)?, kind, has_bit_fields, members });
+            rest = after;
+        }
+        Some(btf)
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        self.named(kind::FUNC, name).next().is_some()
+    }
+
+    /// The offset in bits of a field, which may be inside anonymous members.
+    pub fn bit_offset(&self, structure: &str, field: &str) -> Option<u32> {
+        self.named(kind::STRUCT, structure).find_map(|found| self.search(found, field, 0))
+    }
+
+    fn named(&self, kind: u32, name: &str) -> impl Iterator<Item = &Type<'a>> {
+        self.types.iter().filter(move |found| found.kind == kind && self.is_named(found.name, name))
+    }
+
+    fn search(&self, outer: &Type, field: &str, depth: usize) -> Option<u32> {
+        if !matches!(outer.kind, kind::STRUCT | kind::UNION) || depth > DEEPEST_NESTING {
+            return None;
+        }
+        outer.members.chunks_exact(MEMBER_SIZE).find_map(|member| {
+            let [name, id, offset]: [u32; 3] = bytemuck::pod_read_unaligned(member);
+            let offset = if outer.has_bit_fields { offset & 0xFF_FFFF } else { offset };
+            if name != 0 {
+                return self.is_named(name, field).then_some(offset);
+            }
+            let inner = self.types.get((id as usize).checked_sub(1)?)?;
+            offset.checked_add(self.search(inner, field, depth + 1)?)
+        })
+    }
+
+    fn is_named(&self, name: u32, wanted: &str) -> bool {
+        let rest =
+            self.strings.get(name as usize..).and_then(|at| at.strip_prefix(wanted.as_bytes()));
+        rest.is_some_and(|rest| rest.first() == Some(&0))
+    }
+}
+
+fn word(data: &[u8], index: usize) -> Option<u32> {
+    Some(u32::from_ne_bytes(*data.get(index * 4..)?.first_chunk()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `struct task { int a; struct { int b:1; int c:1; }; }`, and a function `loop`.
+    fn sample() -> Vec<u8> {
+        let strings = b"\0task\0a\0b\0c\0loop\0";
+        let types: [&[u32]; 4] = [
+            &[0, kind::INT << 24, 4, 32],
+            &[0, 1 << 31 | kind::STRUCT << 24 | 2, 4, 8, 1, 1 << 24, 10, 1, 1 << 24 | 1],
+            &[1, kind::STRUCT << 24 | 2, 8, 6, 1, 0, 0, 2, 32],
+            &[12, kind::FUNC << 24 | 1, 0],
+        ];
+        let types = types.concat();
+        let length = types.len() as u32 * 4;
+        let header = [u32::from(MAGIC) | 1 << 16, 24, 0, length, length, strings.len() as u32];
+        [bytemuck::cast_slice(&header), bytemuck::cast_slice(&types), &strings[..]].concat()
+    }
+
+    #[test]
+    fn finds_bit_fields_inside_anonymous_members() {
+        let data = sample();
+        let btf = Btf::parse(&data).unwrap();
+        let offsets = ["a", "b", "c", "d"].map(|field| btf.bit_offset("task", field));
+        assert_eq!(offsets, [Some(0), Some(32), Some(33), None]);
+        assert_eq!(btf.bit_offset("tas", "a"), None);
+        assert!(btf.has_function("loop") && !btf.has_function("task"));
+    }
+
+    #[test]
+    fn a_cut_file_is_not_btf() {
+        let data = sample();
+        assert!((0..data.len()).all(|length| Btf::parse(&data[..length]).is_none()));
+    }
+}

@@ -1,0 +1,26 @@
+//! Starting a child that runs rperf's code for a while before it calls `exec`.
+
+use std::io;
+
+use nix::libc;
+use nix::unistd::{ForkResult, Pid};
+use procfs::process::Process;
+
+/// Gives the child's pid to the parent, and `None` to the child.
+pub fn fork() -> io::Result<Option<Pid>> {
+    let threads = Process::myself().and_then(|myself| myself.stat()).map_err(io::Error::other)?;
+    if threads.num_threads != 1 {
+        return Err(io::Error::other("this process has more than one thread"));
+    }
+    // SAFETY: with one thread, no lock is held that the child could wait for.
+    Ok(match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Some(child),
+        ForkResult::Child => None,
+    })
+}
+
+/// Ends the child without running the clean-ups that are the parent's.
+pub fn exit_child(status: i32) -> ! {
+    // SAFETY: `_exit` may be called at any time.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,107 @@
+//! The ring through which a perf event's records arrive.
+
+use std::io;
+use std::mem::offset_of;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::{MmapOptions, MmapRaw};
+use tokio::io::{Interest, unix::AsyncFd};
+
+use super::perf_event::{Attributes, PerfEvent, abi};
+use crate::units::Cpu;
+
+const HEADER_SIZE: usize = size_of::<abi::perf_event_header>();
+
+pub struct Record<'a> {
+    pub kind: u32,
+    pub misc: u16,
+    pub body: &'a [u8],
+}
+
+pub struct Ring {
+    memory: MmapRaw,
+    event: PerfEvent,
+    /// The bytes of records that it holds. They follow one page of bookkeeping.
+    size: usize,
+    /// The record being read, in one piece even if it wraps around.
+    record: Vec<u8>,
+}
+
+impl Ring {
+    /// Opens and enables an event with a ring of `size` bytes, a power of two of at least a page.
+    /// It turns readable each time that another `wake_after` bytes have been written.
+    pub fn open(
+        mut attributes: Attributes,
+        cpu: Cpu,
+        size: usize,
+        wake_after: usize,
+    ) -> io::Result<AsyncFd<Self>> {
+        attributes.set_watermark(1);
+        attributes.wakeup_watermark = wake_after as u32;
+        let event = PerfEvent::on_cpu(attributes, cpu)?;
+        let length = procfs::page_size() as usize + size;
+        let memory = MmapOptions::new().len(length).map_raw(&event.as_fd())?;
+        event.enable()?;
+        let ring = Self { memory, event, size, record: Vec::new() };
+        // SAFETY: a ring owns its descriptor, and keeps the same one for as long as it lives.
+        Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
+    }
+
+    /// Consumes the records that are there. Gives the least room that the writer can have had
+    /// since the last call: a record larger than that may have been dropped.
+    pub fn read(&mut self, mut consume: impl FnMut(Record)) -> usize {
+        let start = self.tail().load(Ordering::Relaxed);
+        let head = self.head().load(Ordering::Acquire);
+        let mut position = start;
+        while position < head {
+            self.copy_out(position, HEADER_SIZE);
+            let (kind, rest) = self.record.split_at(4);
+            let kind = bytemuck::pod_read_unaligned(kind);
+            let [misc, size]: [u16; 2] = bytemuck::pod_read_unaligned(rest);
+            let size = usize::from(size).max(HEADER_SIZE);
+            self.copy_out(position + HEADER_SIZE as u64, size - HEADER_SIZE);
+            consume(Record { kind, misc, body: &self.record });
+            position += size as u64;
+        }
+        if head == start {
+            return self.size;
+        }
+        self.tail().store(head, Ordering::SeqCst);
+        self.size.saturating_sub((self.head().load(Ordering::SeqCst) - start) as usize)
+    }
+
+    fn copy_out(&mut self, position: u64, length: usize) {
+        assert!(length <= self.size);
+        let start = position as usize % self.size;
+        let before_wrap = length.min(self.size - start);
+        self.record.clear();
+        for (offset, length) in [(start, before_wrap), (0, length - before_wrap)] {
+            // SAFETY: the range is within the mapping, and the kernel leaves the bytes between the
+            // tail and the head alone.
+            self.record.extend_from_slice(unsafe {
+                let records = self.memory.as_ptr().add(self.memory.len() - self.size);
+                std::slice::from_raw_parts(records.add(offset), length)
+            });
+        }
+    }
+
+    fn head(&self) -> &AtomicU64 {
+        self.bookkeeping(offset_of!(abi::perf_event_mmap_page, data_head))
+    }
+
+    fn tail(&self) -> &AtomicU64 {
+        self.bookkeeping(offset_of!(abi::perf_event_mmap_page, data_tail))
+    }
+
+    fn bookkeeping(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: this is an aligned word of the first page, which lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().add(offset).cast()) }
+    }
+}
+
+impl AsRawFd for Ring {
+    fn as_raw_fd(&self) -> RawFd {
+        self.event.as_fd().as_raw_fd()
+    }
+}

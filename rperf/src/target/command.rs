@@ -1,0 +1,121 @@
+//! The launched command. It is forked first and held, so that it can be watched from its first
+//! instruction, and inherits nothing that rperf sets up for itself.
+
+use std::ffi::OsString;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::time::Duration;
+
+use log::warn;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+
+use crate::error::{Context, Error, Result};
+use crate::sys::fork::{exit_child, fork};
+use crate::units::Pid;
+
+const CANNOT_EXECUTE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+const KILLED_BY: u8 = 128;
+
+/// How long a command gets to act on a Ctrl-C that reached it too.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// How long it then gets to act on `SIGTERM`.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Command {
+    pub program: String,
+    child: nix::unistd::Pid,
+    /// The child execs when it reads a byte from this, and exits if it is closed first.
+    gate: Option<PipeWriter>,
+    /// Closed by a successful exec. Otherwise it carries the error's number.
+    failure: PipeReader,
+    status: Option<u8>,
+}
+
+impl Command {
+    /// Forks the child. rperf must still have only one thread.
+    pub fn prepare(words: &[OsString], output_to_stderr: bool) -> Result<Self> {
+        let program = words[0].to_string_lossy().into_owned();
+        let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
+        let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
+        if let Some(child) = fork().cannot(format_args!("start `{program}`"))? {
+            return Ok(Self { program, child, gate: Some(gate), failure, status: None });
+        }
+        drop(gate);
+        let mut command = std::process::Command::new(&words[0]);
+        command.args(&words[1..]);
+        if output_to_stderr {
+            command.stdout(io::stderr());
+        }
+        if wait.read_exact(&mut [0]).is_ok() {
+            let number = command.exec().raw_os_error().unwrap_or(nix::libc::EINVAL);
+            let _ = tell.write_all(&number.to_ne_bytes());
+        }
+        exit_child(NOT_FOUND.into())
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid(self.child.as_raw().cast_unsigned())
+    }
+
+    /// Lets the command run, and waits until its program has been found.
+    pub fn release(&mut self) -> Result<()> {
+        // rperf may have been started with this signal ignored, which discards a child's status.
+        drop(signal(SignalKind::child()).cannot("watch the command")?);
+        if let Some(mut gate) = self.gate.take() {
+            // If a signal has killed the child meanwhile, its status tells of that.
+            let _ = gate.write_all(&[0]);
+        }
+        let mut number = [0; 4];
+        if self.failure.read_exact(&mut number).is_err() {
+            return Ok(());
+        }
+        let cause = io::Error::from_raw_os_error(i32::from_ne_bytes(number));
+        let refuse = |cause: &str| Error::new(format!("cannot run `{}`: {cause}", self.program));
+        Err(match cause.kind() {
+            io::ErrorKind::NotFound => refuse("no such command").status(NOT_FOUND).hint(
+                if self.program.starts_with(|first: char| first.is_ascii_digit()) {
+                    "a duration is written like `5`, `0.5`, `500ms` or `2m`"
+                } else if self.program.contains(' ') {
+                    "leave out the quotes, or give the line to a shell: `sh -c 'LINE'`"
+                } else {
+                    "check its name, or give its path: under sudo, PATH may not be yours"
+                },
+            ),
+            _ => refuse(&cause.to_string())
+                .status(CANNOT_EXECUTE)
+                .hint("it must be a program or a script that you may execute"),
+        })
+    }
+
+    /// Waits for its end, and gives its status as a shell would.
+    pub async fn exited(&mut self) -> Result<u8> {
+        let mut changes = signal(SignalKind::child()).cannot("watch the command")?;
+        loop {
+            if let Some(status) = self.status {
+                return Ok(status);
+            }
+            match waitpid(self.child, Some(WaitPidFlag::WNOHANG)).cannot("wait for the command")? {
+                WaitStatus::Exited(_, code) => self.status = Some(code.cast_unsigned() as u8),
+                WaitStatus::Signaled(_, by, _) => self.status = Some(KILLED_BY + by as u8),
+                _ => drop(changes.recv().await),
+            }
+        }
+    }
+
+    /// Ends the command if it still runs, as `perf` does, and gives its status.
+    pub async fn stop(&mut self) -> Result<u8> {
+        if let Ok(status) = timeout(GRACE, self.exited()).await {
+            return status;
+        }
+        kill(self.child, Signal::SIGTERM).cannot("end the command")?;
+        timeout(PATIENCE, self.exited()).await.unwrap_or_else(|_| {
+            warn!("`{}` (pid {}) did not end on SIGTERM, and runs on", self.program, self.child);
+            Ok(KILLED_BY + Signal::SIGTERM as u8)
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Lists of CPUs, as the kernel and `-C` write them: `0,2-5`.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use crate::error::{Context, Error, Result};
+use crate::units::Cpu;
+
+const ONLINE: &str = "/sys/devices/system/cpu/online";
+
+pub fn online() -> Result<Vec<Cpu>> {
+    let text = read_online()?;
+    let ranges = ranges(&text).ok_or_else(|| Error::new(format!("cannot understand {ONLINE}")))?;
+    Ok(ranges.into_iter().flatten().map(Cpu).collect())
+}
+
+/// The CPUs of `list`, sorted. All must be online.
+pub fn choose(list: &str) -> Result<Vec<Cpu>> {
+    let online = online()?;
+    if list.trim() == "all" {
+        return Ok(online);
+    }
+    let ranges = ranges(list).ok_or_else(|| {
+        Error::usage(format!("`{list}` is not a list of CPUs")).hint("write it like `-C 0,2-3`")
+    })?;
+    let mut chosen = BTreeSet::new();
+    for cpu in ranges.into_iter().flatten().map(Cpu) {
+        if online.binary_search(&cpu).is_err() {
+            return Err(Error::new(format!("cannot sample CPU {cpu}: it is not online"))
+                .hint(format!("the CPUs that are online: {}", read_online()?.trim())));
+        }
+        chosen.insert(cpu);
+    }
+    Ok(chosen.into_iter().collect())
+}
+
+fn read_online() -> Result<String> {
+    std::fs::read_to_string(ONLINE).cannot(format_args!("read {ONLINE}"))
+}
+
+fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {
+    let ranges: Vec<RangeInclusive<u32>> = super::items(list)
+        .map(|item| {
+            let (low, high) = item.split_once('-').unwrap_or((item, item));
+            Some(low.parse().ok()?..=high.parse().ok()?).filter(|range| !range.is_empty())
+        })
+        .collect::<Option<_>>()?;
+    (!ranges.is_empty()).then_some(ranges)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_read_as_people_type_them() {
+        for list in ["0,2-4", "0, 2-4", "0 2-4\n", "0,2-4,"] {
+            assert_eq!(ranges(list), Some(vec![0..=0, 2..=4]), "{list:?}");
+        }
+        for list in ["", "a", "3-1", "-1", "1-", "0.5", "99999999999"] {
+            assert_eq!(ranges(list), None, "{list:?}");
+        }
+    }
+}

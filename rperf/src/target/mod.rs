@@ -1,0 +1,55 @@
+//! What to measure: CPUs, processes, threads, cgroups or a launched command.
+
+pub mod cgroup;
+mod command;
+pub mod cpus;
+pub mod tasks;
+
+pub use cgroup::Cgroup;
+pub use command::Command;
+pub use tasks::Task;
+
+use crate::units::{Cpu, Pid};
+
+pub struct Target {
+    pub cpus: Vec<Cpu>,
+    pub scope: Scope,
+    /// How to name it in a report.
+    pub description: String,
+}
+
+/// Which of the tasks on the target's CPUs belong to it.
+pub enum Scope {
+    Everything,
+    /// These and what they start. With `tree`, also the descendants that they have already.
+    Processes {
+        processes: Vec<Task>,
+        tree: bool,
+    },
+    Threads(Vec<Task>),
+    Cgroups(Vec<Cgroup>),
+    /// A command that waits to be released, and its descendants.
+    Command(Pid),
+}
+
+impl Scope {
+    /// Whether the last of it has gone. A command's end is told by [`Command`].
+    pub fn has_ended(&mut self) -> bool {
+        match self {
+            Self::Everything | Self::Command(_) => false,
+            Self::Processes { processes: tasks, .. } | Self::Threads(tasks) => {
+                tasks.iter_mut().all(Task::has_ended)
+            }
+            Self::Cgroups(cgroups) => {
+                // Each is asked every time, since it must see its cgroup in use to see it emptied.
+                cgroups.iter_mut().map(Cgroup::has_ended).filter(|ended| !ended).count() == 0
+            }
+        }
+    }
+}
+
+/// The items of a list. White space parts them as commas do, so that `"$(pgrep x)"` is one.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|letter: char| letter == ',' || letter.is_whitespace())
+        .filter(|item| !item.is_empty())
+}

@@ -1,0 +1,139 @@
+//! Builds the eBPF objects, which are committed so that installing rperf needs only stable Rust.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+
+use crate::install;
+use crate::shell::{cargo, files_below, read, root, run, target_dir};
+
+const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
+const TARGET: &str = "bpfel-unknown-none";
+
+/// The digests of the objects and of what they were built from. Git keeps no file times.
+const DIGESTS: &str = "rperf/bpf/SHA256SUMS";
+
+pub fn rebuild() -> Result<()> {
+    for architecture in ARCHITECTURES {
+        let object = root().join(committed(architecture));
+        fs::copy(build(architecture)?, &object)?;
+        eprintln!("xtask: wrote {}", object.display());
+    }
+    Ok(fs::write(root().join(DIGESTS), digests()?)?)
+}
+
+/// Lints the programs and builds them afresh, leaving the committed objects as they are.
+pub fn check() -> Result<()> {
+    for architecture in ARCHITECTURES {
+        run(bpf_cargo("clippy", architecture)?.args(["--", "-Dwarnings"]))?;
+        build(architecture)?;
+    }
+    Ok(())
+}
+
+fn committed(architecture: &str) -> String {
+    format!("rperf/bpf/{architecture}.o")
+}
+
+fn build(architecture: &str) -> Result<PathBuf> {
+    run(&mut bpf_cargo("build", architecture)?)?;
+    let dir = build_dir(architecture);
+    let stripped = dir.join("stripped.o");
+    let host_tools = PathBuf::from(read(Command::new("rustc").args(["--print", "target-libdir"]))?);
+    // DWARF was only needed to derive BTF.
+    run(Command::new(host_tools.join("../bin/rust-objcopy"))
+        .arg("--strip-debug")
+        .arg(dir.join(TARGET).join("ebpf/librperf_ebpf.so"))
+        .arg(&stripped))?;
+    Ok(stripped)
+}
+
+fn build_dir(architecture: &str) -> PathBuf {
+    target_dir().join("bpf").join(architecture)
+}
+
+fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
+    let sources = install::rust_sources()?;
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("neither CARGO_HOME nor HOME is set")?;
+    let mut flags = vec![
+        format!("--cfg=bpf_target_arch=\"{architecture}\""),
+        format!("-Clinker={}", install::bpf_linker()?.display()),
+        "-Clink-arg=--btf".to_owned(),
+        // Version 3 has the atomic instructions.
+        "-Ctarget-cpu=v3".to_owned(),
+        remap(root(), "."),
+        remap(&sources, "library"),
+    ];
+    // BTF names each line's file, which must not tell where the object was built.
+    for registry in cargo_home.join("registry/src").read_dir().into_iter().flatten() {
+        flags.push(remap(&registry?.path(), "crates"));
+    }
+    let mut command = cargo(subcommand);
+    command
+        .args(["--locked", "--package", "rperf-ebpf", "--profile", "ebpf", "--target", TARGET])
+        // The target has no prebuilt `core`, and stable cargo builds one only when told these.
+        .arg("-Zbuild-std=core")
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", sources)
+        .env("CARGO_TARGET_DIR", build_dir(architecture))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    Ok(command)
+}
+
+fn remap(from: &Path, to: &str) -> String {
+    format!("--remap-path-prefix={}={to}", from.display())
+}
+
+fn digests() -> Result<String> {
+    let mut files = ARCHITECTURES.map(|architecture| root().join(committed(architecture))).to_vec();
+    for package in ["rperf-common", "rperf-ebpf"] {
+        files.push(root().join(package).join("Cargo.toml"));
+        let sources = files_below(&root().join(package).join("src"))?;
+        files.extend(sources.into_iter().filter(|path| path.extension() == Some("rs".as_ref())));
+    }
+    let mut lines = String::new();
+    for path in files {
+        let digest = Sha256::digest(fs::read(&path)?);
+        writeln!(lines, "{digest:x}  {}", path.strip_prefix(root())?.display())?;
+    }
+    Ok(lines)
+}
+
+/// Fails if the sources have changed since the committed objects were built.
+pub fn ensure_current() -> Result<()> {
+    ensure!(
+        fs::read_to_string(root().join(DIGESTS))? == digests()?,
+        "the eBPF objects are older than their sources: run `cargo xtask build-ebpf`"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn committed_objects_were_built_from_these_sources() {
+        ensure_current().unwrap();
+    }
+
+    #[test]
+    fn committed_objects_hold_no_absolute_path() {
+        for architecture in ARCHITECTURES {
+            let object = fs::read(root().join(committed(architecture))).unwrap();
+            let paths: Vec<_> =
+                object.split(|&byte| byte == 0).filter(|text| text.ends_with(b".rs")).collect();
+            assert!(!paths.is_empty());
+            for path in paths {
+                assert!(!path.starts_with(b"/"), "{}", String::from_utf8_lossy(path));
+            }
+        }
+    }
+}

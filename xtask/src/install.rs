@@ -1,0 +1,100 @@
+//! Installs what a task lacks, and says so first.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{as_root, cargo, read, run, succeeds, target_dir};
+
+/// The last version that uses rustc's own LLVM, and so needs no other.
+const BPF_LINKER_VERSION: &str = "0.10.4";
+
+/// A Debian package, and a shell command that succeeds if what it gives is there already.
+pub struct Package {
+    pub name: &'static str,
+    pub check: &'static str,
+}
+
+pub const GCC: Package = Package { name: "gcc", check: "echo '#include <stdio.h>' | gcc -E -" };
+pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
+pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
+
+pub fn packages(wanted: &[Package]) -> Result<()> {
+    let missing: Vec<&str> = wanted
+        .iter()
+        .filter(|package| !succeeds(Command::new("sh").args(["-c", package.check])))
+        .map(|package| package.name)
+        .collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names = missing.join(" ");
+    ensure!(
+        succeeds(Command::new("apt-get").arg("--version")),
+        "install your distribution's equivalent of these Debian packages: {names}"
+    );
+    eprintln!("xtask: installing with apt-get: {names}");
+    run(as_root("apt-get").args(["update", "-qq"]))?;
+    run(as_root("env")
+        .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "--yes"])
+        .arg("--no-install-recommends")
+        .args(missing))
+}
+
+/// Makes sure of a cargo subcommand that comes as a rustup component.
+pub fn component(subcommand: &str, name: &str) -> Result<()> {
+    if !succeeds(cargo(subcommand).arg("--version")) {
+        eprintln!("xtask: installing with rustup: {name}");
+        run(Command::new("rustup").args(["component", "add", name]))?;
+    }
+    Ok(())
+}
+
+pub fn rust_version() -> Result<String> {
+    let line = read(Command::new("rustc").arg("--version"))?;
+    Ok(line.split(' ').nth(1).context("rustc printed no version")?.to_owned())
+}
+
+/// Tools are tied to one compiler, so each has its own folder.
+fn tools_dir() -> Result<PathBuf> {
+    Ok(target_dir().join("tools").join(rust_version()?))
+}
+
+/// Gives the path of the linker for eBPF objects.
+pub fn bpf_linker() -> Result<PathBuf> {
+    let dir = tools_dir()?;
+    let linker = dir.join("bin/bpf-linker");
+    if !linker.exists() {
+        eprintln!("xtask: installing bpf-linker {BPF_LINKER_VERSION} into {}", dir.display());
+        run(cargo("install --quiet --locked bpf-linker --version")
+            .args([BPF_LINKER_VERSION, "--root"])
+            .arg(&dir)
+            .env_remove("CARGO_TARGET_DIR"))?;
+    }
+    Ok(linker)
+}
+
+/// Gives the folder of the standard library's sources, from rustup or else from conda-forge.
+pub fn rust_sources() -> Result<PathBuf> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    let sysroot = PathBuf::from(read(Command::new("rustc").args(["--print", "sysroot"]))?);
+    let conda = tools_dir()?.join("rust-src");
+    let found =
+        || [&sysroot, &conda].map(|dir| dir.join(LIBRARY)).into_iter().find(|dir| dir.exists());
+    if found().is_none() {
+        eprintln!("xtask: installing with rustup: rust-src");
+        if !succeeds(Command::new("rustup").args(["component", "add", "rust-src"])) {
+            eprintln!(
+                "xtask: rustup could not; installing it from conda-forge into {}",
+                conda.display()
+            );
+            run(Command::new("micromamba")
+                .args(["create", "--quiet", "--yes", "--no-deps", "-c", "conda-forge", "-p"])
+                .arg(&conda)
+                .arg(format!("rust-src={}", rust_version()?)))
+            .context("get the standard library's sources with `rustup component add rust-src`")?;
+        }
+    }
+    found().context("rust-src was installed, but its `library` folder is missing")
+}

@@ -1,0 +1,42 @@
+//! rperf's development tasks: `cargo xtask --help`.
+
+mod ebpf;
+mod install;
+mod shell;
+mod test;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "rperf's development tasks")]
+enum Task {
+    /// Rebuild the committed eBPF objects, installing the tools that this needs
+    BuildEbpf,
+    /// Build rperf and run it, through sudo when not root
+    #[command(disable_help_flag = true)]
+    Run {
+        /// rperf's arguments
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Run every check and test, installing what they need
+    Test {
+        /// Run only the tests whose names hold this, and no checks
+        filter: Option<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::BuildEbpf => ebpf::rebuild(),
+        Task::Run { args } => {
+            let error = shell::as_root(shell::build_rperf()?).args(args).exec();
+            Err(error).context("cannot start rperf as root; is sudo installed?")
+        }
+        Task::Test { filter } => test::run(filter.as_deref()),
+    }
+}

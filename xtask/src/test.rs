@@ -1,0 +1,47 @@
+//! Every check and test.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::ebpf;
+use crate::install::{self, Package};
+use crate::shell::{self, cargo, files_below, is_root, root};
+
+const PACKAGES: &[Package] = &[
+    install::GCC,
+    install::GXX,
+    install::PERF,
+    Package { name: "binutils", check: "strip --version && ld.gold --version" },
+    Package { name: "clang-format", check: "clang-format --version" },
+    Package { name: "golang-go", check: "go tool -n pprof" },
+    Package { name: "lld", check: "ld.lld --version" },
+    Package { name: "musl-tools", check: "musl-gcc --version" },
+    Package { name: "util-linux", check: "unshare --version && taskset --version" },
+];
+
+pub fn run(filter: Option<&str>) -> Result<()> {
+    install::packages(PACKAGES)?;
+    if filter.is_none() {
+        check()?;
+    }
+    let mut tests = cargo("test --locked --workspace --no-fail-fast");
+    tests.env("RPERF", shell::build_rperf()?);
+    if !is_root() {
+        // The tests load eBPF programs. Only they run as root, not the compiler.
+        let sudo = "['sudo', '--preserve-env=PATH,RPERF,CI']";
+        tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
+    }
+    shell::run(tests.args(filter))
+}
+
+fn check() -> Result<()> {
+    install::component("fmt", "rustfmt")?;
+    install::component("clippy", "clippy")?;
+    shell::run(&mut cargo("fmt --all --check"))?;
+    let workloads = files_below(&root().join("tests/workloads"))?;
+    shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).args(workloads))?;
+    shell::run(&mut cargo("clippy --locked --workspace --all-targets -- -Dwarnings"))?;
+    ebpf::ensure_current()?;
+    ebpf::check()
+}
