@@ -28,7 +28,7 @@ use self::program::Program;
 use self::sampler::Sampler;
 use self::sideband::Sideband;
 pub use self::stacks::Stacks;
-use self::usage::IdleTime;
+use self::usage::CpuTimes;
 use crate::code::Address;
 use crate::error::{Context, Result};
 use crate::event::{Event, Rate};
@@ -40,16 +40,14 @@ use crate::units::{Pid, Timestamp};
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.
 const TICK: Duration = Duration::from_millis(50);
 
-/// After this many wake-ups in a tick, the loop pauses before each read, so that a storm of new
-/// processes is read in batches.
-const WAKES_PER_TICK: u32 = 32;
-const PAUSE: Duration = Duration::from_millis(1);
+/// How often they are read during a storm of new processes.
+const POLL: Duration = Duration::from_millis(2);
 
 /// How long the start may be put off to read the mappings of running processes. Those left over
 /// are read when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(200);
 
-/// Descriptors kept free for everything but mapped files, beyond three for each CPU.
+/// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
 
 pub struct Sampling {
@@ -69,7 +67,7 @@ pub struct Capture {
     processes: Processes,
     collector: Collector,
     started: Timestamp,
-    idle_at_start: IdleTime,
+    times_at_start: CpuTimes,
 }
 
 impl Capture {
@@ -86,7 +84,7 @@ impl Capture {
         let sideband = Sideband::open()?;
         let running = members::enrol(&mut target.scope, &mut program)?;
 
-        let spare = SPARE_DESCRIPTORS + 3 * sideband.rings().count();
+        let spare = SPARE_DESCRIPTORS + sideband.rings().count() + 2 * target.cpus.len();
         let followed = members::followed(&target.scope, &program);
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
@@ -94,7 +92,7 @@ impl Capture {
             processes.discover(pid);
         }
         let collector = Collector::new(sightings);
-        let (started, idle_at_start) = Default::default();
+        let (started, times_at_start) = Default::default();
         Ok(Self {
             target,
             sampling,
@@ -104,12 +102,12 @@ impl Capture {
             processes,
             collector,
             started,
-            idle_at_start,
+            times_at_start,
         })
     }
 
     pub fn start(&mut self) -> Result<()> {
-        self.idle_at_start = IdleTime::of(&self.target.cpus)?;
+        self.times_at_start = CpuTimes::of(&self.target.cpus)?;
         self.started = Timestamp::now();
         self.sampler.enable()
     }
@@ -121,9 +119,8 @@ impl Capture {
             timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
             timer
         };
-        let (mut slices, mut ticks) = (every(self.sampling.slice), every(TICK));
+        let [mut slices, mut ticks, mut polls] = [self.sampling.slice, TICK, POLL].map(every);
         let mut end = pin!(end);
-        let mut wakes = 0;
         debug!("sampling");
         loop {
             tokio::select! {
@@ -134,18 +131,12 @@ impl Capture {
                     if self.target.scope.has_ended() {
                         return;
                     }
-                    wakes = 0;
+                    self.sideband.tick();
                     self.read_rings();
                     progress(Timestamp::now().since(self.started));
                 }
-                () = any_readable(&self.sampler, &self.sideband) => {
-                    wakes += 1;
-                    if wakes > WAKES_PER_TICK {
-                        // Not the runtime's sleep, which every further record would wake.
-                        std::thread::sleep(PAUSE);
-                    }
-                    self.read_rings();
-                }
+                _ = polls.tick(), if self.sideband.in_storm() => self.read_rings(),
+                () = any_readable(&self.sampler, &self.sideband) => self.read_rings(),
             }
         }
     }
@@ -154,8 +145,7 @@ impl Capture {
         self.sampler.disable()?;
         let ended = Timestamp::now();
         let duration = ended.since(self.started);
-        let busy_cpus =
-            IdleTime::of(&self.target.cpus)?.busy_cpus_since(&self.idle_at_start, duration);
+        let usage = CpuTimes::of(&self.target.cpus)?.usage_since(&self.times_at_start, duration);
         self.drain(ended);
         if self.processes.had_gaps() {
             warn!(
@@ -171,8 +161,7 @@ impl Capture {
             target: self.target.description,
             started: self.started.wall_clock(),
             duration,
-            cpus: self.target.cpus.len() as u32,
-            busy_cpus,
+            usage,
             with_idle: self.sampling.idle,
             lost,
         };

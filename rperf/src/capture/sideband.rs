@@ -20,6 +20,10 @@ const RING_SIZE: usize = 512 << 10;
 /// A mapping with a path of `PATH_MAX` bytes, behind the notice of an earlier loss.
 const LARGEST_RECORD: usize = 4096 + 256;
 
+/// More records than this in a tick are a storm. Waking rperf for each would then slow the machine
+/// more than polling does.
+const STORM: usize = 64;
+
 #[derive(Debug)]
 pub enum Change {
     Map {
@@ -65,7 +69,12 @@ pub struct Mapping {
 
 pub struct Sideband {
     rings: Vec<AsyncFd<Ring>>,
+    /// Tiny rings that get the same records and wake rperf for each, so that a file is opened
+    /// before it can be deleted. Left unread in a storm, they fill up and fall silent.
+    doorbells: Vec<AsyncFd<Ring>>,
     pending: Vec<(Timestamp, Change)>,
+    /// How many records came in the last tick, and in this one.
+    recent: [usize; 2],
 }
 
 impl Sideband {
@@ -83,16 +92,33 @@ impl Sideband {
         attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
         attributes.set_use_clockid(1);
         attributes.clockid = nix::libc::CLOCK_MONOTONIC;
-        // Woken by every record, so that a file is opened before it can be deleted.
-        let rings = cpus::online()?.into_iter().map(|cpu| {
-            Ring::open(attributes, cpu, RING_SIZE, 1)
-                .map_err(|cause| refusal("watch the mappings", &cause))
-        });
-        Ok(Self { rings: rings.collect::<Result<_>>()?, pending: Vec::new() })
+        let cpus = cpus::online()?;
+        let open = |size: usize, wake_after: usize| {
+            let rings = cpus.iter().map(|&cpu| Ring::open(attributes, cpu, size, wake_after));
+            let rings: std::io::Result<Vec<_>> = rings.collect();
+            rings.map_err(|cause| refusal("watch the mappings", &cause))
+        };
+        // The kernel writes to the newest event first, so a record is there when its bell rings.
+        let doorbells = open(procfs::page_size() as usize, 1)?;
+        Ok(Self {
+            doorbells,
+            rings: open(RING_SIZE, RING_SIZE / 8)?,
+            pending: Vec::new(),
+            recent: [0; 2],
+        })
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &AsyncFd<Ring>> {
-        self.rings.iter()
+        self.rings.iter().chain(&self.doorbells)
+    }
+
+    pub fn tick(&mut self) {
+        self.recent = [self.recent[1], 0];
+    }
+
+    /// Whether no ring will wake rperf in time, so that it must poll.
+    pub fn in_storm(&self) -> bool {
+        self.recent.iter().any(|&records| records > STORM)
     }
 
     pub fn has_pending(&self) -> bool {
@@ -103,10 +129,16 @@ impl Sideband {
     ///
     /// What happens during it is held back: its cause may be in a ring that has been read already.
     pub fn read(&mut self, mut apply: impl FnMut(Timestamp, Change)) {
+        if !self.in_storm() {
+            for doorbell in &mut self.doorbells {
+                doorbell.get_mut().read(|_| {});
+            }
+        }
         let horizon = Timestamp::now();
         for ring in &mut self.rings {
             let mut last = horizon;
             let room = ring.get_mut().read(|record| {
+                self.recent[1] += 1;
                 if let Some((body, time)) = record.body.split_last_chunk() {
                     last = Timestamp(u64::from_ne_bytes(*time));
                     self.pending

@@ -5,36 +5,57 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::error::{Context, Result};
+use crate::profile::Usage;
 use crate::units::Cpu;
 
-/// Each CPU's idle time since boot, in clock ticks.
-#[derive(Default)]
-pub struct IdleTime(HashMap<Cpu, u64>);
+/// Since boot, in clock ticks. Unlike busy time, these are measured and not estimated at each tick.
+#[derive(Clone, Copy)]
+struct Times {
+    idle: u64,
+    stolen: u64,
+}
 
-impl IdleTime {
+#[derive(Default)]
+pub struct CpuTimes(HashMap<Cpu, Times>);
+
+impl CpuTimes {
     pub fn of(cpus: &[Cpu]) -> Result<Self> {
         let text = std::fs::read_to_string("/proc/stat").cannot("read /proc/stat")?;
         Ok(Self::parse(&text, cpus))
     }
 
-    /// How many CPUs were busy, on average. One that went offline counts as idle.
-    pub fn busy_cpus_since(&self, earlier: &Self, elapsed: Duration) -> f64 {
+    /// A CPU that went offline counts as idle.
+    pub fn usage_since(&self, earlier: &Self, elapsed: Duration) -> Usage {
         let ticks = elapsed.as_secs_f64() * procfs::ticks_per_second() as f64;
-        let idle =
-            self.0.iter().filter_map(|(cpu, now)| Some(now.saturating_sub(*earlier.0.get(cpu)?)));
-        idle.map(|idle| (1.0 - idle as f64 / ticks).max(0.0)).sum()
+        let share = |now: u64, before: u64| (now.saturating_sub(before) as f64 / ticks).min(1.0);
+        let mut usage = Usage { cpus: earlier.0.len() as u32, ..Usage::default() };
+        for (before, now) in
+            earlier.0.iter().filter_map(|(cpu, before)| Some((before, self.0.get(cpu)?)))
+        {
+            let stolen = share(now.stolen, before.stolen);
+            usage.stolen += stolen;
+            usage.busy += (1.0 - share(now.idle, before.idle) - stolen).max(0.0);
+        }
+        usage
     }
 
     // The procfs crate drops the CPUs' numbers, which have gaps when one is offline.
     fn parse(text: &str, cpus: &[Cpu]) -> Self {
-        let idle = |line: &str| {
-            let mut fields =
-                line.strip_prefix("cpu")?.split(' ').map(|field| field.parse::<u64>().ok());
-            let cpu = Cpu(fields.next()?? as u32);
-            let (idle, waiting_for_io) = (fields.nth(3)??, fields.next()??);
-            cpus.binary_search(&cpu).is_ok().then_some((cpu, idle + waiting_for_io))
+        let times = |line: &str| {
+            let fields: Vec<u64> = line
+                .strip_prefix("cpu")?
+                .split(' ')
+                .map_while(|field| field.parse().ok())
+                .collect();
+            let &[cpu, _, _, _, idle, waiting_for_io, _, _, stolen, ..] = &fields[..] else {
+                return None;
+            };
+            let cpu = Cpu(cpu as u32);
+            cpus.binary_search(&cpu)
+                .is_ok()
+                .then_some((cpu, Times { idle: idle + waiting_for_io, stolen }))
         };
-        Self(text.lines().filter_map(idle).collect())
+        Self(text.lines().filter_map(times).collect())
     }
 }
 
@@ -44,10 +65,10 @@ mod tests {
 
     #[test]
     fn only_the_chosen_cpus_count_and_waiting_for_io_is_idle() {
-        let cpus = [Cpu(0), Cpu(3)];
-        let before = "cpu  9 9 9 9 9\ncpu0 0 0 0 100 0\ncpu1 0 0 0 0 0\ncpu3 0 0 0 0 0\n";
-        let after = "cpu  9 9 9 9 9\ncpu0 0 0 0 125 25\ncpu1 0 0 0 0 0\ncpu3 100 0 0 0 0\n";
-        let [before, after] = [before, after].map(|text| IdleTime::parse(text, &cpus));
-        assert!((after.busy_cpus_since(&before, Duration::from_secs(1)) - 1.5).abs() < 1e-9);
+        let before = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 100 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 0 0 0 0 0 0 0 0\n";
+        let after = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 125 25 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 75 0 0 0 0 0 0 25\n";
+        let [before, after] = [before, after].map(|text| CpuTimes::parse(text, &[Cpu(0), Cpu(3)]));
+        let usage = after.usage_since(&before, Duration::from_secs(1));
+        assert_eq!(usage, Usage { cpus: 2, busy: 1.25, stolen: 0.25 });
     }
 }

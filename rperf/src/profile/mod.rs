@@ -29,10 +29,7 @@ pub struct Header {
     pub target: String,
     pub started: SystemTime,
     pub duration: Duration,
-    /// How many CPUs were sampled.
-    pub cpus: u32,
-    /// How many of them were busy on average, with the target or anything else.
-    pub busy_cpus: f64,
+    pub usage: Usage,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
     pub lost: Losses,
@@ -43,6 +40,16 @@ impl Header {
     pub fn unit(&self) -> &'static str {
         if self.is_clock { "nanoseconds" } else { "count" }
     }
+}
+
+/// What the sampled CPUs did, by the kernel's accounting. The shares are in CPUs, on average.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub cpus: u32,
+    /// Busy with the target or anything else.
+    pub busy: f64,
+    /// Held up by a hypervisor.
+    pub stolen: f64,
 }
 
 /// The samples that are in no stack, by cause.

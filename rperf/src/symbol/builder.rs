@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
-use log::warn;
 
 use super::demangle;
 use super::dwarf::{Source, Sources};
@@ -21,11 +20,6 @@ pub fn build(
     objects: &Objects,
     sources: Vec<Sources>,
 ) -> Profile {
-    if kernel.is_hidden() && stacks.addresses.iter().any(|address| address.code == Code::Kernel) {
-        warn!(
-            "the kernel hides its addresses, so its frames have no names; `sysctl kernel.kptr_restrict=1` shows them to root"
-        );
-    }
     let mut tables = Tables::default();
     let mut sources = sources.into_iter();
     let locations = (stacks.addresses.iter())

@@ -21,7 +21,7 @@ use self::dwarf::DwarfReader;
 use self::kernel::Kernel;
 use self::objects::Objects;
 use crate::capture::Stacks;
-use crate::code::Address;
+use crate::code::{Address, Code};
 use crate::error::{Context, Result};
 use crate::profile::{Header, Profile};
 
@@ -62,7 +62,8 @@ impl Symbolizer {
         let mut objects = self.objects.join().unwrap_or_default();
         let queries = stacks.addresses.iter().map(|address| objects.load(address)).collect();
         let sources = self.dwarf.look_up(queries);
-        let kernel = self.kernel.join().unwrap_or_default().with_module_changes();
+        let in_kernel = stacks.addresses.iter().any(|address| address.code == Code::Kernel);
+        let kernel = if in_kernel { wait_for_kernel(self.kernel) } else { Kernel::default() };
         let sources = tokio::select! {
             sources = sources => sources.unwrap_or_default(),
             _ = impatience => {
@@ -72,6 +73,17 @@ impl Symbolizer {
         };
         builder::build(header, stacks, &kernel, &objects, sources)
     }
+}
+
+fn wait_for_kernel(reader: JoinHandle<Kernel>) -> Kernel {
+    let kernel = reader.join().unwrap_or_default().with_module_changes();
+    if kernel.is_hidden() {
+        warn!(
+            "the kernel hides its addresses, so its frames have no names; \
+             `sysctl kernel.kptr_restrict=1` shows them to root"
+        );
+    }
+    kernel
 }
 
 fn spawn<T: Send + 'static>(

@@ -138,4 +138,6 @@ pub struct Extension {
     pub kernel_mappings: Vec<u64>,
     #[prost(uint64, repeated, tag = "10")]
     pub function_starts: Vec<u64>,
+    #[prost(double, tag = "11")]
+    pub stolen_cpus: f64,
 }

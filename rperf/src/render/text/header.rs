@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Palette;
 use crate::event::Rate;
+use crate::profile::Usage;
 use crate::profile::query::Summary;
 use crate::render::{count, printable, seconds};
 
@@ -20,12 +21,24 @@ pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
         seconds(header.duration),
         printable(&header.target)
     );
-    let plural = if header.cpus == 1 { "" } else { "s" };
-    let busy = format!("{:.2} of {} CPU{plural} on average", header.busy_cpus, header.cpus);
     let samples = format!("{}; {}", count(summary.total.samples), losses(summary, palette));
-    [("Event:", event), ("Samples:", samples), ("Busy:", busy), ("100% is:", whole(summary))]
-        .map(|(label, text)| format!("{} {text}", palette.faint.apply_to(format!("# {label:8}"))))
-        .into()
+    [
+        ("Event:", event),
+        ("Samples:", samples),
+        ("Busy:", busy(header.usage)),
+        ("100% is:", whole(summary)),
+    ]
+    .map(|(label, text)| format!("{} {text}", palette.faint.apply_to(format!("# {label:8}"))))
+    .into()
+}
+
+fn busy(Usage { cpus, busy, stolen }: Usage) -> String {
+    let busy = format!("{busy:.2} of {cpus} CPU{} on average", if cpus == 1 { "" } else { "s" });
+    if stolen < f64::from(cpus) / 100.0 {
+        busy
+    } else {
+        format!("{busy}; the hypervisor took {stolen:.2}")
+    }
 }
 
 fn losses(summary: &Summary, palette: &Palette) -> String {

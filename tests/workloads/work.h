@@ -1,0 +1,42 @@
+// What the workloads share. They spend CPU time, not wall time, so other load changes no answer.
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+// Keeps a function whole and under its own name.
+#define KEPT __attribute__((noipa))
+
+static inline double cpu_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+// Inlined, so that the time is the caller's own.
+static inline __attribute__((always_inline)) void count_to(long limit) {
+    for (long turn = 0; turn < limit; turn++)
+        __asm__ volatile("");
+}
+
+static inline __attribute__((always_inline)) void burn(double seconds) {
+    double end = cpu_seconds() + seconds;
+    do
+        count_to(1000000);
+    while (cpu_seconds() < end);
+}
+
+// Tells the test that the workload has come this far.
+static inline void announce(long number) {
+    printf("%ld\n", number);
+    fflush(stdout);
+}
+
+// Waits for the test's next line.
+static inline void await_line(void) {
+    char byte = 0;
+    while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
+        continue;
+}
