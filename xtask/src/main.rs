@@ -1,5 +1,6 @@
 //! rperf's development tasks: `cargo xtask --help`.
 
+mod bench;
 mod ebpf;
 mod install;
 mod shell;
@@ -14,6 +15,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "rperf's development tasks")]
 enum Task {
+    /// Measure rperf beside its peers, installing them
+    Bench(bench::Args),
     /// Rebuild the committed eBPF objects, installing the tools that this needs
     BuildEbpf,
     /// Build rperf and run it, through sudo when not root
@@ -32,6 +35,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Bench(args) => bench::run(&args),
         Task::BuildEbpf => ebpf::rebuild(),
         Task::Run { args } => {
             let error = shell::as_root(shell::build_rperf()?).args(args).exec();

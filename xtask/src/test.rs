@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::ebpf;
 use crate::install::{self, Package};
-use crate::shell::{self, cargo, files_below, is_root, root};
+use crate::shell::{self, cargo, files_below, is_root, root, target_dir};
 
 const PACKAGES: &[Package] = &[
     install::GCC,
@@ -39,8 +39,18 @@ fn check() -> Result<()> {
     install::component("fmt", "rustfmt")?;
     install::component("clippy", "clippy")?;
     shell::run(&mut cargo("fmt --all --check"))?;
-    let workloads = files_below(&root().join("tests/workloads"))?;
-    shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).args(workloads))?;
+    // The tests compile the C and C++ workloads with warnings denied.
+    let mut workloads = files_below(&root().join("tests/workloads"))?;
+    workloads.extend(files_below(&root().join("xtask/workloads"))?);
+    for workload in workloads {
+        if workload.extension() == Some("rs".as_ref()) {
+            shell::run(Command::new("rustfmt").arg("--check").arg(&workload))?;
+            let lint = ["--emit=metadata", "-Dwarnings", "-Dclippy::pedantic", "--out-dir"];
+            shell::run(Command::new("clippy-driver").args(lint).arg(target_dir()).arg(workload))?;
+        } else {
+            shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;
+        }
+    }
     shell::run(&mut cargo("clippy --locked --workspace --all-targets -- -Dwarnings"))?;
     ebpf::ensure_current()?;
     ebpf::check()

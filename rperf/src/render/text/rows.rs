@@ -18,10 +18,10 @@ pub fn lines(summary: &Summary, room: Option<(usize, usize)>, palette: &Palette)
     let fit = room.map_or(usize::MAX, |(_, height)| height.saturating_sub(OTHER_LINES).max(1));
     let rest = rows.split_off(fit.min(rows.len()));
 
-    let widest = room.map_or(usize::MAX, |(width, _)| (width / 4).max(OBJECT.len()));
+    let widest = room.map_or(usize::MAX, |(width, _)| (width * 2 / 9).max(COMMAND.len()));
     let width = |heading: &str, cell: for<'a> fn(&'a Row) -> &'a str| {
         let cells = rows.iter().map(|row| measure_text_width(&printable(cell(row))));
-        cells.max().unwrap_or(0).clamp(heading.len(), widest)
+        cells.max().unwrap_or(0).max(heading.len()).min(widest)
     };
     let widths = [width(COMMAND, |row| row.comm), width(OBJECT, |row| row.symbol.module)];
     let names = |comm: &str, object: &str| {

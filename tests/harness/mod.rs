@@ -1,0 +1,147 @@
+//! A folder to work in, the workloads, and rperf.
+
+mod process;
+mod report;
+mod steal;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::{env, fs};
+
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+pub use self::process::{Finished, Running};
+pub use self::report::{Folded, Report, Row};
+pub use self::steal::Steal;
+
+/// Ends a test that this machine cannot run, and says why. In CI that is a failure.
+macro_rules! require {
+    ($condition:expr, $reason:literal) => {
+        if !$condition {
+            assert!(std::env::var_os("CI").is_none(), "this test needs {}", $reason);
+            // Not `eprintln!`, which the test runner hides.
+            let note = format!("skipped, for want of {}\n", $reason);
+            std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+            return;
+        }
+    };
+}
+
+static RPERF: LazyLock<PathBuf> = LazyLock::new(|| {
+    env::var_os("RPERF").map_or_else(
+        || {
+            let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+            let mut build = Command::new(env!("CARGO"));
+            build.args(["build", "--release", "--package", "rperf", "--target-dir", "target"]);
+            assert!(build.current_dir(&root).status().unwrap().success());
+            root.join("target/release/rperf")
+        },
+        PathBuf::from,
+    )
+});
+
+/// Tests take turns, since some need an idle CPU and others look at the whole machine.
+static TURN: Mutex<()> = Mutex::new(());
+
+pub struct Lab {
+    folder: TempDir,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        assert!(nix::unistd::geteuid().is_root(), "these tests need root: run `cargo xtask test`");
+        Self { folder: tempfile::tempdir().unwrap(), _turn: turn }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The names in the folder, sorted.
+    pub fn files(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.folder.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Builds the C workload `name`, with frame pointers.
+    pub fn build(&self, name: &str) -> &Self {
+        self.compile("gcc", &format!("{name}.c"), &format!("-o {name}"))
+    }
+
+    pub fn compile(&self, compiler: &str, source: &str, flags: &str) -> &Self {
+        let usual = "-O2 -g -fno-omit-frame-pointer -Wall -Wextra -Wconversion -Werror";
+        self.run(&format!("{compiler} {usual} \"$WORKLOADS/{source}\" {flags}")).succeeds();
+        self
+    }
+
+    /// A line for the shell, in the folder. `rperf` in it is the binary under test.
+    pub fn shell(&self, line: &str) -> Command {
+        let paths = env::var_os("PATH").unwrap();
+        let paths =
+            [RPERF.parent().unwrap().to_owned()].into_iter().chain(env::split_paths(&paths));
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", line])
+            .current_dir(self.folder.path())
+            .env("PATH", env::join_paths(paths).unwrap())
+            .env("WORKLOADS", Path::new(env!("CARGO_MANIFEST_DIR")).join("workloads"))
+            .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
+            .env("LC_ALL", "C")
+            .env_remove("SUDO_UID")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Finished {
+        Running::start(self.shell(line)).finish()
+    }
+
+    /// Starts one program, which takes the shell's place.
+    pub fn start(&self, line: &str) -> Running {
+        Running::start(self.shell(&format!("exec {line}")))
+    }
+
+    /// Runs `rperf profile` to its end, with JSON on standard output.
+    pub fn profile(&self, args: &str) -> Report {
+        self.run(&format!("rperf profile --format json {args}")).succeeds().report()
+    }
+
+    pub fn folded(&self, args: &str) -> Folded {
+        Folded::parse(&self.run(&format!("rperf profile --format folded {args}")).succeeds().stdout)
+    }
+
+    /// Starts `rperf profile`, with JSON on standard output, and waits until it samples.
+    pub fn attach(&self, args: &str) -> Running {
+        let mut rperf = self.start(&format!("rperf profile -v --format json {args}"));
+        rperf.await_stderr("rperf: sampling");
+        rperf
+    }
+}
+
+/// The CPUs that the tests may use.
+pub fn cpus() -> Vec<usize> {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap();
+    (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu).unwrap()).collect()
+}
+
+#[track_caller]
+pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (actual - expected).abs() <= tolerance,
+        "{what} is {actual}, not {expected} ± {tolerance}"
+    );
+}

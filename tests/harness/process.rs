@@ -1,0 +1,144 @@
+//! Programs that a test has started. None outlives its test, and no wait is endless.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+
+use super::Report;
+
+const PATIENCE: Duration = Duration::from_mins(2);
+
+struct Stream {
+    lines: Receiver<String>,
+    so_far: String,
+}
+
+impl Stream {
+    fn new(pipe: Option<impl Read + Send + 'static>) -> Self {
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            for line in pipe.into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n')) {
+                let _ = sender.send(String::from_utf8_lossy(&line.unwrap()).into_owned());
+            }
+        });
+        Self { lines, so_far: String::new() }
+    }
+
+    fn next(&mut self) -> Option<String> {
+        let line = self.lines.recv_timeout(PATIENCE);
+        assert_ne!(line, Err(RecvTimeoutError::Timeout), "it hangs after:\n{}", self.so_far);
+        line.inspect(|line| self.so_far.extend([line, "\n"])).ok()
+    }
+
+    fn all(&mut self) -> String {
+        while self.next().is_some() {}
+        self.so_far.clone()
+    }
+}
+
+pub struct Running {
+    child: Child,
+    stdout: Stream,
+    stderr: Stream,
+}
+
+impl Running {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command.process_group(0).spawn().unwrap();
+        Self {
+            stdout: Stream::new(child.stdout.take()),
+            stderr: Stream::new(child.stderr.take()),
+            child,
+        }
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    /// Waits for the next number that a workload announces.
+    pub fn announcement(&mut self) -> u32 {
+        self.stdout.next().expect("the workload ended early").parse().unwrap()
+    }
+
+    pub fn await_stderr(&mut self, wanted: &str) {
+        while self
+            .stderr
+            .next()
+            .unwrap_or_else(|| panic!("no `{wanted}` in:\n{}", self.stderr.so_far))
+            != wanted
+        {}
+    }
+
+    pub fn send_line(&mut self) {
+        self.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(self.pid(), signal).unwrap();
+    }
+
+    /// As a terminal does: to its children too.
+    pub fn press_ctrl_c(&self) {
+        killpg(self.pid(), Signal::SIGINT).unwrap();
+    }
+
+    pub fn finish(mut self) -> Finished {
+        drop(self.child.stdin.take());
+        let (stdout, stderr) = (self.stdout.all(), self.stderr.all());
+        Finished { status: self.child.wait().unwrap().code(), stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.child.try_wait().unwrap().is_none() {
+            let _ = killpg(self.pid(), Signal::SIGKILL);
+            let _ = self.child.wait();
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits_with(0)
+    }
+
+    #[track_caller]
+    pub fn exits_with(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "no `{words}` in:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn report(&self) -> Report {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
+    }
+
+    /// The number before `words` on standard error.
+    #[track_caller]
+    pub fn figure_before(&self, words: &str) -> f64 {
+        let (before, _) = self.stderr.split_once(words).expect(&self.stderr);
+        before.rsplit([' ', '(']).next().unwrap().parse().unwrap()
+    }
+}

@@ -1,0 +1,92 @@
+//! rperf's output, read as a user's script would read it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub event: String,
+    pub frequency: Option<u64>,
+    pub duration_ns: u64,
+    pub cpus: u32,
+    pub busy_cpus: f64,
+    pub stolen_cpus: f64,
+    pub samples: u64,
+    pub weight: u64,
+    pub lost: BTreeMap<String, u64>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Row {
+    pub comm: String,
+    pub dso: String,
+    pub symbol: String,
+    pub kernel: bool,
+    pub self_percent: f64,
+    pub total_percent: f64,
+    pub self_samples: u64,
+    pub total_samples: u64,
+    pub self_weight: u64,
+}
+
+impl Report {
+    /// The symbol's row. There must be exactly one.
+    #[track_caller]
+    pub fn row(&self, symbol: &str) -> &Row {
+        let rows: Vec<_> = self.rows.iter().filter(|row| row.symbol == symbol).collect();
+        assert_eq!(rows.len(), 1, "rows of `{symbol}`; the first rows are {:#?}", self.top());
+        rows[0]
+    }
+
+    pub fn has(&self, symbol: &str) -> bool {
+        self.rows.iter().any(|row| row.symbol == symbol)
+    }
+
+    /// The clock's weight in the rows that `chosen` picks.
+    pub fn seconds(&self, chosen: impl Fn(&Row) -> bool) -> f64 {
+        self.rows.iter().filter(|row| chosen(row)).map(|row| row.self_weight as f64 / 1e9).sum()
+    }
+
+    /// Checks that most of the `seconds` that a workload spends in `symbol` are charged to it.
+    #[track_caller]
+    pub fn assert_hot(&self, symbol: &str, seconds: f64) -> &Row {
+        let row = self.row(symbol);
+        assert!(row.self_weight as f64 / 1e9 > seconds * 0.7, "{:#?}", self.top());
+        row
+    }
+
+    fn top(&self) -> &[Row] {
+        &self.rows[..self.rows.len().min(5)]
+    }
+}
+
+/// Each stack, outermost first, with its weight.
+#[derive(Debug)]
+pub struct Folded(pub Vec<(Vec<String>, u64)>);
+
+impl Folded {
+    pub fn parse(text: &str) -> Self {
+        let stack = |line: &str| {
+            let (frames, weight) = line.rsplit_once(' ').unwrap();
+            (frames.split(';').map(str::to_owned).collect(), weight.parse().unwrap())
+        };
+        Self(text.lines().map(stack).collect())
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.0.iter().map(|(_, weight)| weight).sum()
+    }
+
+    pub fn hottest(&self) -> Vec<&str> {
+        let (frames, _) = self.0.iter().max_by_key(|(_, weight)| weight).unwrap();
+        frames.iter().map(String::as_str).collect()
+    }
+
+    /// The same without its inlined functions.
+    pub fn hottest_symbols(&self) -> Vec<&str> {
+        self.hottest().into_iter().filter(|frame| !frame.ends_with("_[i]")).collect()
+    }
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary and the real kernel, on workloads whose answer is known.
+
+#[macro_use]
+mod harness;
+mod profile;

@@ -1,0 +1,125 @@
+//! Each mistake and each lack gets one message with the way out, before anything is run.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::harness::{Finished, Lab};
+
+#[track_caller]
+fn assert_refused(lab: &Lab, run: Finished, status: i32, cause: &str, way_out: &str) {
+    let run = run.exits_with(status).says(cause).says(way_out);
+    assert_eq!(run.stderr.matches("error:").count(), 1, "{}", run.stderr);
+    assert!(run.stderr.lines().count() <= 6 && run.stdout.is_empty(), "{run:?}");
+    assert!(!lab.path("ran").exists() && !lab.path("rperf.data").exists(), "{:?}", lab.files());
+}
+
+#[test]
+fn mistakes_in_the_flags() {
+    let lab = Lab::new();
+    for (flags, status, cause, way_out) in [
+        ("-p 4194304", 1, "no such process", "`ps -eL`"),
+        ("-t 4194304", 1, "no such thread", "`ps -eL`"),
+        ("-p nginx", 2, "`nginx` is not a list of process ids", "pgrep -d,"),
+        ("-p ''", 2, "not a list of process ids", "pgrep -d,"),
+        ("-C 99999", 1, "CPU 99999: it is not online", "that are online: 0"),
+        ("-C 0-4000000000", 1, "it is not online", "that are online: 0"),
+        ("-C one", 2, "not a list of CPUs", "-C 0,2-3"),
+        ("-G no-such-cgroup", 1, "cannot profile cgroup `no-such-cgroup`", "hint:"),
+        ("-G /tmp", 1, "cannot profile cgroup `/tmp`", "hint:"),
+        ("-e cpu-clok", 2, "no such event", "did you mean `cpu-clock`?"),
+        ("-e zzz", 2, "no such event", "page-faults"),
+        ("-e cpu-clock:x", 2, "`x` is not a modifier", "`:u`"),
+        ("-e cs -e faults", 2, "one event", "give `-e` one"),
+        ("-F 0", 2, "--freq", "such as 999"),
+        ("-c 0", 2, "--count", "at least 1"),
+        ("-F 99 -c 1000000", 2, "cannot be used with", "--help"),
+        ("--slice 10ms", 2, "--slice", "at least 50ms"),
+        ("--tree", 2, "--pid", "--help"),
+        ("-a 0", 2, "above zero", "Ctrl-C"),
+        ("-a 99999999999999999999999", 2, "at most a year", "Ctrl-C"),
+        ("-a 1 2", 2, "both read as durations", "give one"),
+        ("-o missing/out.json", 1, "cannot write missing/out.json", "folder"),
+        ("-o .", 1, "cannot write .: is a directory", "name of a file"),
+        ("-o new/", 1, "cannot write new/", "name of a file"),
+        ("-o /proc/out.txt", 1, "cannot write /proc/out.txt", "folder"),
+        ("-o out.svg", 2, "no .svg format", ".folded"),
+        ("-o out.html", 2, "no .html format", ".folded"),
+    ] {
+        assert_refused(
+            &lab,
+            lab.run(&format!("rperf profile {flags} touch ran")),
+            status,
+            cause,
+            way_out,
+        );
+    }
+}
+
+#[test]
+fn a_second_pid_is_not_taken_for_a_duration() {
+    let lab = Lab::new();
+    lab.build("spin");
+    let [mut first, mut second] = [(); 2].map(|()| lab.start("./spin 1000"));
+    let (first, second) = (first.announcement(), second.announcement());
+    let run = lab.run(&format!("rperf profile -p {first} {second}"));
+    assert_refused(&lab, run, 2, "could be a duration", &format!("`-p {first},{second}`"));
+    // As one word, the same list is plain.
+    assert!(lab.profile(&format!("-p '{first} {second}' 0.2")).has("hot_loop"));
+}
+
+#[test]
+fn an_event_that_the_machine_lacks() {
+    let lab = Lab::new();
+    // No processor has them all, and perf tells which this one lacks.
+    let events = ["cycles", "bus-cycles", "stalled-cycles-backend", "stalled-cycles-frontend"];
+    let is_lacking = |event: &&str| {
+        lab.run(&format!("perf stat -e {event} true")).stderr.contains("not supported")
+    };
+    let run = lab.run(&format!(
+        "rperf profile -e {} touch ran",
+        events.into_iter().find(is_lacking).unwrap()
+    ));
+    assert_refused(&lab, run, 1, "no counter", "-e cpu-clock");
+}
+
+#[test]
+fn no_privilege() {
+    let lab = Lab::new();
+    fs::set_permissions(lab.path(""), fs::Permissions::from_mode(0o777)).unwrap();
+    lab.run("cp $(command -v rperf) .").succeeds();
+    let run =
+        lab.run("setpriv --reuid 65534 --regid 65534 --clear-groups ./rperf profile touch ran");
+    assert_refused(&lab, run, 1, "needs root", "sudo");
+    let run = lab.run("setpriv --bounding-set -bpf,-perfmon,-sys_admin ./rperf profile touch ran");
+    assert_refused(&lab, run, 1, "CAP_BPF", "privileged container");
+}
+
+/// Runs rperf where the kernel's BTF is `contents`, or is missing.
+fn with_btf(lab: &Lab, contents: Option<&[u8]>) -> Finished {
+    fs::create_dir_all(lab.path("btf")).unwrap();
+    if let Some(contents) = contents {
+        fs::write(lab.path("btf/vmlinux"), contents).unwrap();
+    }
+    lab.run("unshare --mount sh -c 'mount --bind btf /sys/kernel/btf && rperf profile touch ran'")
+}
+
+#[test]
+fn no_btf() {
+    let lab = Lab::new();
+    assert_refused(
+        &lab,
+        with_btf(&lab, None),
+        1,
+        "cannot read the kernel's BTF",
+        "CONFIG_DEBUG_INFO_BTF",
+    );
+}
+
+#[test]
+fn a_kernel_from_before_bpf_loop() {
+    let lab = Lab::new();
+    let mut btf = fs::read("/sys/kernel/btf/vmlinux").unwrap();
+    let name = btf.windows(10).position(|bytes| bytes == b"\0bpf_loop\0").unwrap();
+    btf[name + 1] = b'x';
+    assert_refused(&lab, with_btf(&lab, Some(&btf)), 1, "this kernel is too old", "5.17");
+}

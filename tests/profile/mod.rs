@@ -1,0 +1,7 @@
+mod accuracy;
+mod endings;
+mod errors;
+mod names;
+mod outputs;
+mod recording;
+mod targets;

@@ -1,0 +1,63 @@
+//! Medians, spreads and ratios.
+
+/// One figure's value in each round.
+pub struct Series(Vec<f64>);
+
+impl FromIterator<f64> for Series {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut values: Vec<f64> = values.into_iter().collect();
+        values.sort_by(f64::total_cmp);
+        Self(values)
+    }
+}
+
+impl Series {
+    pub fn median(&self) -> f64 {
+        f64::midpoint(self.0[(self.0.len() - 1) / 2], self.0[self.0.len() / 2])
+    }
+
+    pub fn show(&self, unit: &str, decimals: usize) -> String {
+        let (median, least, most) = (self.median(), self.0[0], self.0[self.0.len() - 1]);
+        format!("{median:.decimals$}{unit} ({least:.decimals$} to {most:.decimals$})")
+    }
+}
+
+pub enum Target {
+    None,
+    RatioAtMost(f64),
+    Under(f64),
+}
+
+pub fn print_heading(peer: &str) {
+    print_cells(["figure", "rperf", peer, "ratio", "target"]);
+    print_cells(["---"; 5]);
+}
+
+/// `rounds` has rperf's value and the peer's for each round. A ratio is of one round's values.
+pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target) {
+    let [ours, theirs] =
+        [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
+    let ratio: Series = rounds.iter().map(|[ours, theirs]| ours / theirs).collect();
+    let verdict = |met: bool| if met { "met" } else { "MISSED" };
+    let target = match *target {
+        Target::None => String::new(),
+        Target::RatioAtMost(most) => format!("at most {most}: {}", verdict(ratio.median() <= most)),
+        Target::Under(limit) => format!("under {limit}{unit}: {}", verdict(ours.median() < limit)),
+    };
+    print_cells([figure, &ours.show(unit, 0), &theirs.show(unit, 0), &ratio.show("", 2), &target]);
+}
+
+fn print_cells([figure, ours, theirs, ratio, target]: [&str; 5]) {
+    println!("| {figure:15} | {ours:22} | {theirs:22} | {ratio:20} | {target:17} |");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_series_shows_its_median_and_its_extremes() {
+        assert_eq!(Series::from_iter([9.0, 1.0, 2.0]).show(" s", 0), "2 s (1 to 9)");
+        assert_eq!(Series::from_iter([4.0, 1.0, 2.0, 3.0]).show("", 1), "2.5 (1.0 to 4.0)");
+    }
+}
