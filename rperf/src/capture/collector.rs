@@ -37,6 +37,7 @@ pub struct Collector {
     arrived: Vec<StackHead>,
     sighted: HashSet<Address>,
     sightings: Sender<Address>,
+    own_pid: u32,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
 }
@@ -54,6 +55,7 @@ impl Collector {
             arrived,
             sighted,
             sightings,
+            own_pid: std::process::id(),
             cgroup_root,
             cgroup_paths,
         }
@@ -73,7 +75,8 @@ impl Collector {
                 let return_addresses = words.copied().map(u64::from_ne_bytes).collect();
                 self.callers
                     .insert(head.id, Callers { return_addresses, truncated: head.truncated != 0 });
-                self.arrived.extend((head.pid != 0).then_some(head));
+                // Reading rperf's own symbols now would only give it more samples of its own.
+                self.arrived.extend((head.pid != 0 && head.pid != self.own_pid).then_some(head));
             }
             Some(kind::SPILL) => {
                 let Some((SpillRecord { count, .. }, _)) = split(record) else { return };
