@@ -36,6 +36,8 @@ pub mod mode {
 pub struct Config {
     /// A random start for every hash, so that no program can be built to collide.
     pub seed: u64,
+    /// The weight of each sample of a clock, whichever stream takes it. Zero for another event.
+    pub clock_period: u64,
     /// Which tasks are the target: one of [`follow`].
     pub follow: u32,
     /// How many entries of the cgroup map are in use.

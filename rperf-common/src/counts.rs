@@ -7,6 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::hash::mix;
+use crate::stream::{MAX_STREAMS, Stream};
 
 /// How many slots a key may be away from its own before the sample spills to the ring.
 pub const PROBES: u32 = 8;
@@ -67,7 +68,7 @@ pub fn table_start(cpu: u32, epoch: u64, slots: u32) -> u32 {
     (cpu * 2 + (epoch & 1) as u32) * slots
 }
 
-/// One CPU's share of the state. It fills two cache lines, so that no CPU disturbs another.
+/// One CPU's share of the state. It fills four cache lines, so that no CPU disturbs another.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct CpuState {
@@ -75,16 +76,10 @@ pub struct CpuState {
     pub epoch: u64,
     /// Odd while the program may be writing to a table.
     pub sequence: u64,
-    /// The samples that reached the program, whichever task they hit.
-    pub overflows: u64,
-    /// The sum of their periods.
-    pub delivered: u64,
-    /// By how much the event's own count was ahead of `delivered`, in whole periods.
-    pub shortfall: u64,
-    /// The part of `shortfall` that came to light in the target.
-    pub unsampled: i64,
-    /// The part of `shortfall` that came to light in the idle task, if that is of the target.
-    pub unsampled_idle: i64,
+    /// The target's samples that the kernel never delivered, or delivered far too late.
+    pub unsampled: u64,
+    /// Likewise the idle task's, if that is of the target.
+    pub unsampled_idle: u64,
     /// The target's samples.
     pub samples: u64,
     /// Those of them that wrote to the ring.
@@ -93,29 +88,13 @@ pub struct CpuState {
     pub spilled: u64,
     /// Those of them that are lost, because they needed the ring and it was full.
     pub ring_full: u64,
-    padding: [u64; 5],
-}
-
-/// By how much an event's count is ahead of the periods delivered.
-///
-/// Less than a period is no loss: it is the part of the next sample that has been counted so far.
-#[must_use]
-pub fn shortfall(counted: u64, delivered: u64, period: u64) -> u64 {
-    let ahead = counted.saturating_sub(delivered);
-    ahead - ahead.checked_rem(period).unwrap_or(0)
+    /// Each stream at its last sample.
+    pub streams: [Stream; MAX_STREAMS],
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn shortfall_is_whole_periods_only() {
-        assert_eq!(shortfall(1999, 1000, 1000), 0);
-        assert_eq!(shortfall(4500, 1000, 1000), 3000);
-        assert_eq!(shortfall(900, 1000, 1000), 0);
-        assert_eq!(shortfall(7, 0, 0), 7);
-    }
 
     #[test]
     fn tables_of_cpus_and_epochs_do_not_overlap() {

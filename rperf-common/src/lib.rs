@@ -9,4 +9,5 @@ pub mod counts;
 pub mod hash;
 pub mod members;
 pub mod record;
+pub mod stream;
 pub mod unwind;

@@ -9,8 +9,9 @@ use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use rperf_common::config::mode;
-use rperf_common::counts::{Count, CpuState, shortfall};
+use rperf_common::counts::{Count, CpuState};
 use rperf_common::record::{SpillRecord, TaskRecord, kind};
+use rperf_common::stream::{MAX_STREAMS, Stream, hit};
 
 use crate::maps::{CPUS, SCRATCH, Scratch};
 use crate::ring::{Full, Ring};
@@ -29,15 +30,16 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         let cpu = bpf_get_smp_processor_id();
         (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(0)?)
     };
-    let missed = missed_before(context, state);
     let mode = if in_user_mode(context) { mode::USER } else { mode::KERNEL };
-    if config!(modes) & mode == 0 || !target::includes_current() {
-        return None;
-    }
-    if KernelTask::current().is_idle() {
-        state.unsampled_idle += missed;
+    let hit = if config!(modes) & mode == 0 || !target::includes_current() {
+        hit::OTHER
+    } else if KernelTask::current().is_idle() {
+        hit::IDLE
     } else {
-        state.unsampled += missed;
+        hit::TARGET
+    };
+    if !is_on_time(context, state, hit) || hit == hit::OTHER {
+        return None;
     }
     state.samples += 1;
 
@@ -60,23 +62,38 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     Some(())
 }
 
-/// How much of the event went by with no sample since the last one on this CPU.
+/// Counts the samples that this one's stream has lost since its last.
 ///
 /// What holds a sample back (a paused virtual CPU, interrupts off, a map system call) most often
-/// ends in the task that it began in, so the task of the late sample is charged.
-fn missed_before(context: &PerfEventContext, state: &mut CpuState) -> i64 {
-    let period = period(context);
-    state.overflows += 1;
-    state.delivered += period;
+/// ends in the task that it began in, so the task that is hit now is charged. The throttle is
+/// different: it sets in on a CPU that is idle for long, and lifts when some task wakes there.
+#[inline(never)]
+fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> bool {
     let mut value = bpf_perf_event_value { counter: 0, enabled: 0, running: 0 };
     let size = size_of_val(&value) as u32;
     // SAFETY: the buffer has the size that the helper is told.
     if unsafe { bpf_perf_prog_read_value(context.as_ptr().cast(), &raw mut value, size) } != 0 {
-        return 0;
+        return true;
     }
-    let before = state.shortfall;
-    state.shortfall = shortfall(value.counter, state.delivered, period);
-    state.shortfall.wrapping_sub(before).cast_signed()
+    let (period, is_clock) = (period(context), config!(clock_period) != 0);
+    let unthrottled = if is_clock { value.enabled } else { value.counter };
+    let now = Stream { count: value.counter, unthrottled, hit };
+    let index = if is_clock { period as usize % MAX_STREAMS } else { 0 };
+    let before = core::mem::replace(&mut state.streams[index], now);
+    let gap = before.gap_until(&now, period, weight(context));
+
+    let missed = gap.skipped + u64::from(gap.is_stale);
+    match hit {
+        hit::TARGET => state.unsampled += missed,
+        hit::IDLE => state.unsampled_idle += missed,
+        _ => {}
+    }
+    match (before.hit, hit) {
+        (hit::TARGET, hit::TARGET) => state.unsampled += gap.throttled,
+        (hit::IDLE, _) => state.unsampled_idle += gap.throttled,
+        _ => {}
+    }
+    !gap.is_stale
 }
 
 /// Fills in `scratch.sample`, and sends whichever of its task and stacks are new.
@@ -91,7 +108,7 @@ fn describe(
     let now = unsafe { bpf_ktime_get_ns() };
     sample.count = Count {
         samples: 1,
-        weight: period(context),
+        weight: weight(context),
         first: now,
         last: now,
         key: bytemuck::zeroed(),
@@ -130,6 +147,13 @@ fn in_user_mode(context: &PerfEventContext) -> bool {
 fn register(context: &PerfEventContext, index: usize) -> u64 {
     // SAFETY: the context starts with the registers. The verifier wants each read whole.
     unsafe { context.as_ptr().cast::<u64>().add(index).read_volatile() }
+}
+
+fn weight(context: &PerfEventContext) -> u64 {
+    match config!(clock_period) {
+        0 => period(context),
+        period => period,
+    }
 }
 
 fn period(context: &PerfEventContext) -> u64 {

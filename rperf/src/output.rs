@@ -35,7 +35,9 @@ impl OutputFile {
             Ok(file) if file.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
             Ok(file) if !file.is_file() => Kind::Stream,
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
-            Err(cause) if path.as_os_str().as_bytes().ends_with(b"/") => return Err(cause),
+            _ if path.as_os_str().as_bytes().ends_with(b"/") => {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
             _ if is_recording => Kind::Recording,
             _ => Kind::Report,
         };
@@ -76,12 +78,17 @@ impl OutputFile {
 
     /// A new file beside the final one.
     fn draft(&self) -> io::Result<NamedTempFile> {
-        let folder = self.path.parent().ok_or(io::ErrorKind::NotFound)?;
+        let folder = self.path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
         let mode = if self.kind == Kind::Recording { 0o600 } else { 0o666 };
         let mut builder = tempfile::Builder::new();
         builder.prefix(".rperf-").permissions(Permissions::from_mode(mode));
         // Its own message would name the draft, which means nothing to the user.
-        builder.tempfile_in(folder).map_err(|cause| cause.kind().into())
+        builder.tempfile_in(folder).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => {
+                io::Error::other("its folder does not exist or takes no files")
+            }
+            kind => kind.into(),
+        })
     }
 }
 

@@ -51,6 +51,27 @@ fn processes_shorter_than_a_period_get_their_time() {
 }
 
 #[test]
+fn a_task_that_naps_does_not_fall_into_step_with_the_samples() {
+    let lab = Lab::new();
+    lab.build("naps").build("timed");
+    for microseconds in [50, 100, 140] {
+        let report = lab.profile(&format!("./timed used ./naps {microseconds}"));
+        // In step, it gets a fifth. A CPU's way out of idle is charged to it, but sampled as idle.
+        let seen = (report.samples + report.lost["unsampled"]) as f64 / 999.0;
+        assert!(seen > seconds_used(&lab) * 0.7, "{microseconds}: {seen}");
+    }
+}
+
+#[test]
+fn a_sleeping_target_loses_nothing_to_idle_cpus() {
+    let lab = Lab::new();
+    let mut asleep = lab.start("sh -c 'echo 1; read line'");
+    asleep.announcement();
+    let report = lab.profile(&format!("-F 20000 -p {} 1", asleep.pid()));
+    assert_eq!((report.samples, report.lost["unsampled"]), (0, 0));
+}
+
+#[test]
 fn the_top_rows_of_dd_agree_with_perf() {
     let lab = Lab::new();
     let dd = lab.start("dd if=/dev/urandom of=/dev/null bs=1M");
@@ -140,7 +161,7 @@ fn what_the_kernel_never_delivered_is_shown_as_unsampled() {
 fn samples_of_other_events_are_weighted_by_their_period() {
     let lab = Lab::new();
     lab.build("faults");
-    let every = lab.profile("-e page-faults -c 1 ./faults");
+    let every = lab.profile("-e page-faults ./faults");
     assert_near("faults", every.row("touch_pages").self_weight as f64, 20_000.0, 2.0);
     let some = lab.profile("-e faults -c 50 ./faults");
     assert_eq!(some.weight, some.samples * 50);

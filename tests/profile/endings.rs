@@ -39,6 +39,12 @@ fn a_duration_ends_it_and_flags_may_follow() {
 }
 
 #[test]
+fn a_command_that_outlasts_the_duration_is_ended_without_failing() {
+    let lab = Lab::new();
+    assert!(lab.build("spin").profile("0.3 ./spin 1000").has("hot_loop"));
+}
+
+#[test]
 fn a_signal_ends_it_with_a_result() {
     let lab = Lab::new();
     lab.build("spin");

@@ -34,6 +34,7 @@ fn mistakes_in_the_flags() {
         ("-c 0", 2, "--count", "at least 1"),
         ("-F 99 -c 1000000", 2, "cannot be used with", "--help"),
         ("--slice 10ms", 2, "--slice", "at least 50ms"),
+        ("--call-graph dwarf", 2, "frame pointers", "`fp`"),
         ("--tree", 2, "--pid", "--help"),
         ("-a 0", 2, "above zero", "Ctrl-C"),
         ("-a 99999999999999999999999", 2, "at most a year", "Ctrl-C"),

@@ -58,7 +58,7 @@ fn on_a_terminal_it_fits_one_screen_with_colour_after_a_progress_line() {
             progress.contains("\rProfiling process") && screen.contains("\x1b[36m[k]"),
             "{text}"
         );
-        assert!(screen.contains("more rows") && screen.contains("Hottest stacks"), "{screen}");
+        assert!(screen.contains("more rows"), "{screen}");
         assert!((ws_row - 4..ws_row).contains(&(screen.lines().count() as u16)), "{screen}");
         assert!(
             screen.lines().all(|line| console::measure_text_width(line) <= ws_col.into()),

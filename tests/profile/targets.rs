@@ -53,7 +53,11 @@ fn the_whole_machine_shows_the_hot_kernel_and_user_functions() {
         named > report.seconds(|row| row.comm == "our-cc1plus") * 0.3 && named > 0.1,
         "{named}"
     );
-    assert!(report.busy_cpus + report.stolen_cpus > 0.9, "{}", report.busy_cpus);
+    assert!(
+        report.busy_cpus.unwrap() + report.stolen_cpus.unwrap() > 0.9,
+        "{:?}",
+        report.busy_cpus
+    );
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod program;
 mod sampler;
 mod sideband;
 mod stacks;
+mod streams;
 mod tables;
 mod timeline;
 mod usage;
@@ -58,6 +59,13 @@ pub struct Sampling {
     pub idle: bool,
 }
 
+impl Sampling {
+    /// The nanoseconds that a sample stands for, if the event is a clock.
+    fn clock_period(&self) -> Option<u64> {
+        self.event.is_clock().then(|| self.rate.period(true))?
+    }
+}
+
 pub struct Capture {
     target: Target,
     sampling: Sampling,
@@ -79,12 +87,14 @@ impl Capture {
         sightings: Sender<Address>,
     ) -> Result<Self> {
         let limit = sys::raise_open_file_limit().cannot("raise the limit on open files")?;
+        let streams = streams::open(&target.cpus, &sampling)?;
+        let spare = SPARE_DESCRIPTORS + streams.len() + target.cpus.len();
         let mut program = Program::load(&target, &sampling)?;
-        let sampler = Sampler::open(&target.cpus, &sampling, &mut program)?;
+        let sampler = Sampler::new(streams, &target.cpus, &sampling, &mut program)?;
         let sideband = Sideband::open()?;
         let running = members::enrol(&mut target.scope, &mut program)?;
 
-        let spare = SPARE_DESCRIPTORS + sideband.rings().count() + 2 * target.cpus.len();
+        let spare = spare + sideband.rings().count();
         let followed = members::followed(&target.scope, &program);
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
@@ -109,7 +119,7 @@ impl Capture {
     pub fn start(&mut self) -> Result<()> {
         self.times_at_start = CpuTimes::of(&self.target.cpus)?;
         self.started = Timestamp::now();
-        self.sampler.enable()
+        self.sampler.start(&self.program)
     }
 
     /// Samples until `end` is ready or the target has gone. `progress` is told the time so far.
@@ -142,7 +152,7 @@ impl Capture {
     }
 
     pub fn finish(mut self) -> Result<(Header, Stacks)> {
-        self.sampler.disable()?;
+        self.sampler.stop()?;
         let ended = Timestamp::now();
         let duration = ended.since(self.started);
         let usage = CpuTimes::of(&self.target.cpus)?.usage_since(&self.times_at_start, duration);

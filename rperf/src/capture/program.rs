@@ -139,6 +139,7 @@ fn configure(target: &Target, sampling: &Sampling) -> Result<Config> {
     let event = &sampling.event;
     Ok(Config {
         seed: fastrand::u64(..),
+        clock_period: sampling.clock_period().unwrap_or(0),
         follow,
         cgroups,
         launched,

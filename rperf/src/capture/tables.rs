@@ -68,7 +68,7 @@ impl Tables {
         })
     }
 
-    pub fn states(&self) -> impl Iterator<Item = CpuState> {
-        self.cpus.iter().map(|cpu| self.states.get(cpu.0 as usize))
+    pub fn state(&self, cpu: Cpu) -> CpuState {
+        self.states.get(cpu.0 as usize)
     }
 }

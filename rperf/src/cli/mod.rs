@@ -10,7 +10,8 @@ mod target;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Parser, Subcommand};
 
 use crate::diagnostics;
 use crate::error::Result;
@@ -35,10 +36,20 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(words: Vec<OsString>) -> Result<u8> {
+    let has_command =
+        words.get(1).is_some_and(|word| word.to_str().is_some_and(Cli::has_subcommand));
     let parsed = operands::parse(words, |Cli::Profile(args)| &mut args.operands);
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
-        Err(message) => {
+        Err(mut message) => {
+            // clap would suggest `-- --flag`, which runs the flag as a command.
+            message.remove(ContextKind::Suggested);
+            if matches!(message.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)
+                && !has_command
+            {
+                let tip = "to sample and report, use `rperf profile`".into();
+                message.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+            }
             // It is the help or a mistake, and whoever closed the pipe wants no more of either.
             let _ = message.print();
             Ok(message.exit_code().cast_unsigned() as u8)

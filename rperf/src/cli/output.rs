@@ -142,10 +142,6 @@ fn format_by_extension(name: &Path) -> Result<Format> {
 }
 
 fn unwritable(name: &Path, cause: &io::Error) -> Error {
-    let cause = match cause.kind() {
-        io::ErrorKind::NotFound => "its folder does not exist or takes no files".to_owned(),
-        _ => cause.to_string(),
-    };
     Error::new(format!("cannot write {}: {cause}", name.display()))
         .hint("give `-o` the name of a file in a folder that you can write to")
 }

@@ -15,7 +15,6 @@ use crate::diagnostics;
 use crate::error::{Context, Result};
 use crate::profile::Profile;
 use crate::profile::query::Summary;
-use crate::render::seconds;
 use crate::signals::Interrupts;
 use crate::symbol::Symbolizer;
 use crate::target::{Command, Scope, Target};
@@ -72,7 +71,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let summary = Summary::of(&profile);
     if summary.total.samples == 0 {
         diagnostics::hint(
-            "no sample hit the target: it was idle or waiting, or ran too briefly for this rate",
+            "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`",
         );
     }
     outputs.write(&summary)?;
@@ -97,17 +96,18 @@ async fn measure(
 
     capture.start()?;
     command.as_mut().map(Command::release).transpose()?;
+    let mut time_is_up = false;
     let end = async {
         tokio::select! {
             () = interrupts.next() => {}
-            Some(()) = async { sleep(duration?).await; Some(()) } => {}
+            Some(()) = async { sleep(duration?).await; Some(()) } => time_is_up = true,
             Some(_) = async { Some(command.as_mut()?.exited().await) } => {}
         }
     };
     capture.run_until(end, progress).await;
     let (header, stacks) = capture.finish()?;
     let status = match &mut command {
-        Some(command) => command.stop().await?,
+        Some(command) => command.stop(time_is_up).await?,
         None => 0,
     };
 
@@ -128,7 +128,8 @@ fn progress(
     if has_command && diagnostics::shows_progress() {
         info!("{start}; Ctrl-C ends early");
     }
-    let total = duration.map(|duration| format!(" of {}", seconds(duration))).unwrap_or_default();
+    let total =
+        duration.map(|duration| format!(" of {:.1} s", duration.as_secs_f64())).unwrap_or_default();
     move |elapsed| {
         if !has_command {
             diagnostics::progress(&format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::duration;
 use crate::capture::Sampling;
 use crate::error::Result;
-use crate::event::{Event, Frequency, Rate};
+use crate::event::{Event, Frequency, Rate, whole_number};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
@@ -16,9 +16,9 @@ pub struct SamplingArgs {
     #[arg(short, long, default_value = "cpu-clock")]
     event: Vec<String>,
 
-    /// Samples per second on each CPU, or `max`
-    #[arg(short = 'F', long, value_name = "HZ", default_value = "999")]
-    freq: Frequency,
+    /// Samples per second on each CPU, or `max` [default: 999]
+    #[arg(short = 'F', long, value_name = "HZ")]
+    freq: Option<Frequency>,
 
     /// One sample every PERIOD events (nanoseconds, for a clock)
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
@@ -35,6 +35,10 @@ pub struct SamplingArgs {
     /// perf's flag for call stacks, which are always taken
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
+
+    /// perf's choice of how to take them
+    #[arg(long, hide = true, value_name = "MODE", value_parser = call_graph)]
+    call_graph: Option<()>,
 }
 
 impl SamplingArgs {
@@ -46,9 +50,11 @@ impl SamplingArgs {
 }
 
 fn period(text: &str) -> std::result::Result<u64, &'static str> {
-    // The kernel takes no period with its top bit set.
-    let period = text.trim().parse::<i64>().ok().filter(|&period| period > 0);
-    period.map(i64::cast_unsigned).ok_or("give a whole number of events, at least 1")
+    whole_number(text).ok_or("give a whole number of events, at least 1")
+}
+
+fn call_graph(text: &str) -> std::result::Result<(), &'static str> {
+    (text == "fp").then_some(()).ok_or("rperf walks stacks by frame pointers, which is `fp`")
 }
 
 fn slice(text: &str) -> std::result::Result<Duration, &'static str> {

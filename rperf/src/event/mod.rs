@@ -3,7 +3,7 @@
 mod catalogue;
 mod rate;
 
-pub use rate::{Frequency, Rate};
+pub use rate::{Frequency, Rate, whole_number};
 
 use crate::error::{Error, Result};
 use crate::sys::perf_event::{self, Attributes, abi};

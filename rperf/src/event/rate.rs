@@ -6,6 +6,10 @@ use log::warn;
 
 use super::Event;
 use crate::error::{Context, Result};
+use crate::sys::perf_event::abi;
+
+/// Not a round number, so as not to keep in step with periodic work.
+const DEFAULT: Frequency = Frequency::Hertz(999);
 
 const NANOSECONDS: u64 = 1_000_000_000;
 
@@ -37,23 +41,27 @@ impl FromStr for Frequency {
         if text == "max" {
             return Ok(Self::Max);
         }
-        let number = text.trim_end_matches("hz").trim_end();
-        let (digits, scale) = number.strip_suffix('k').map_or((number, 1), |digits| (digits, 1000));
-        match digits.parse::<u64>() {
-            Ok(hertz @ 1..) => Ok(Self::Hertz(hertz.saturating_mul(scale))),
-            _ => Err("give a whole number of samples per second, such as 999, or `max`"),
-        }
+        whole_number(text.trim_end_matches("hz"))
+            .map(Self::Hertz)
+            .ok_or("give a whole number of samples per second, such as 999, or `max`")
     }
 }
 
 impl Rate {
     /// The rate asked for or, with a warning, the fastest that the kernel allows.
-    pub fn allowed(event: &Event, frequency: Frequency, period: Option<u64>) -> Result<Self> {
+    pub fn allowed(
+        event: &Event,
+        frequency: Option<Frequency>,
+        period: Option<u64>,
+    ) -> Result<Self> {
         let text = std::fs::read_to_string(LIMIT).cannot(format_args!("read {LIMIT}"))?;
         let limit: u64 = text.trim().parse().cannot(format_args!("read {LIMIT}"))?;
         let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
         let shortest = NANOSECONDS.div_ceil(fastest);
-        Ok(match (period, frequency) {
+        // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.
+        let every_one =
+            frequency.is_none() && !event.is_clock() && event.kind == abi::PERF_TYPE_SOFTWARE;
+        Ok(match (period.or(every_one.then_some(1)), frequency.unwrap_or(DEFAULT)) {
             (Some(period), _) if event.is_clock() && period < shortest => {
                 warn!("a period of {period} ns is below the kernel's limit; using {shortest} ns");
                 Self::Period(shortest)
@@ -86,4 +94,14 @@ impl Rate {
             Self::Period(period) => is_clock.then(|| NANOSECONDS.div_ceil(period)),
         }
     }
+}
+
+/// Reads a number such as `500`, `10k` or `1M`, from 1 up to the most that the kernel takes.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
+    let scales = [("k", 1000), ("m", 1_000_000), ("g", 1_000_000_000), ("", 1)];
+    let (digits, scale) =
+        scales.iter().find_map(|&(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)))?;
+    let number = digits.parse::<i64>().ok()?.checked_mul(scale)?;
+    (number > 0).then_some(number.cast_unsigned())
 }

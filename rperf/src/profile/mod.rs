@@ -36,6 +36,11 @@ pub struct Header {
 }
 
 impl Header {
+    /// The kernel's accounts are in hundredths of a second, which say little of a short run.
+    pub fn reliable_usage(&self) -> Option<Usage> {
+        (self.duration >= Duration::from_millis(100)).then_some(self.usage)
+    }
+
     /// The unit of the weights.
     pub fn unit(&self) -> &'static str {
         if self.is_clock { "nanoseconds" } else { "count" }

@@ -107,15 +107,18 @@ impl Command {
         }
     }
 
-    /// Ends the command if it still runs, as `perf` does, and gives its status.
-    pub async fn stop(&mut self) -> Result<u8> {
-        if let Ok(status) = timeout(GRACE, self.exited()).await {
+    /// Ends the command if it still runs, as `perf` does, and gives its status. That is success if
+    /// it is ended only because `time_is_up`.
+    pub async fn stop(&mut self, time_is_up: bool) -> Result<u8> {
+        let grace = if time_is_up { Duration::ZERO } else { GRACE };
+        if let Ok(status) = timeout(grace, self.exited()).await {
             return status;
         }
         kill(self.child, Signal::SIGTERM).cannot("end the command")?;
-        timeout(PATIENCE, self.exited()).await.unwrap_or_else(|_| {
+        let status = timeout(PATIENCE, self.exited()).await.unwrap_or_else(|_| {
             warn!("`{}` (pid {}) did not end on SIGTERM, and runs on", self.program, self.child);
             Ok(KILLED_BY + Signal::SIGTERM as u8)
-        })
+        });
+        status.map(|status| if time_is_up { 0 } else { status })
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Palette;
 use crate::event::Rate;
-use crate::profile::Usage;
 use crate::profile::query::Summary;
+use crate::profile::{Header, Usage};
 use crate::render::{count, printable, seconds};
 
 pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
@@ -13,6 +13,7 @@ pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
     let rate = match header.rate {
         Rate::Frequency(hertz) => format!("at {hertz} Hz"),
         Rate::Period(period) if header.is_clock => format!("every {} ns", count(period)),
+        Rate::Period(1) => "at every event".to_owned(),
         Rate::Period(period) => format!("every {} events", count(period)),
     };
     let event = format!(
@@ -25,14 +26,17 @@ pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
     [
         ("Event:", event),
         ("Samples:", samples),
-        ("Busy:", busy(header.usage)),
+        ("Busy:", busy(header)),
         ("100% is:", whole(summary)),
     ]
     .map(|(label, text)| format!("{} {text}", palette.faint.apply_to(format!("# {label:8}"))))
     .into()
 }
 
-fn busy(Usage { cpus, busy, stolen }: Usage) -> String {
+fn busy(header: &Header) -> String {
+    let Some(Usage { cpus, busy, stolen }) = header.reliable_usage() else {
+        return "too short a run to tell how many CPUs were".to_owned();
+    };
     let busy = format!("{busy:.2} of {cpus} CPU{} on average", if cpus == 1 { "" } else { "s" });
     if stolen < f64::from(cpus) / 100.0 {
         busy
@@ -58,7 +62,7 @@ fn whole(summary: &Summary) -> String {
     let header = &summary.profile.header;
     let idle = if header.with_idle { "idle included" } else { "idle left out" };
     if !header.is_clock {
-        return format!("{} {}, {idle}", count(summary.total.weight), header.event);
+        return format!("{} events, {idle}", count(summary.total.weight));
     }
     let time = Duration::from_nanos(summary.total.weight);
     let cpus = time.as_secs_f64() / header.duration.as_secs_f64().max(f64::MIN_POSITIVE);

@@ -18,8 +18,9 @@ const LINES_PER_STACK: usize = 2;
 pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Vec<String> {
     let heading = palette.heading.apply_to("# Hottest stacks, innermost frame first");
     let mut lines = vec![String::new(), heading.to_string()];
-    // A screen has no room for inlined functions.
-    for path in summary.call_paths(screen.is_none()).take(STACKS) {
+    // A screen has no room for inlined functions, nor for stacks that say no more than a row does.
+    let paths = summary.call_paths(screen.is_none()).take(STACKS);
+    for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
         let start = format!(
             "{}  {}:",
             palette.percent(path.amount.percent_of(summary.total)),
@@ -32,7 +33,7 @@ pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Ve
             continue;
         };
         let wrapped = wrap(&start, frames, screen.width);
-        if lines.len() + wrapped.len() > screen.height * 2 / 5 {
+        if lines.len() + wrapped.len() > (screen.height / 3).max(2 + LINES_PER_STACK) {
             break;
         }
         lines.extend(wrapped);
@@ -50,7 +51,10 @@ fn frames(
         let frame = run[0];
         let name = printable(frame.name);
         let name = match screen {
-            Some(screen) => truncate_str(&name, (screen.width / 2).max(1), "…").into_owned(),
+            Some(screen) => {
+                truncate_str(&name, screen.width.saturating_sub(2 * INDENT.len()).max(1), "…")
+                    .into_owned()
+            }
             None if frame.is_inlined => format!("[.] {name} (inlined)"),
             None => format!("[{}] {name}", if frame.is_kernel { 'k' } else { '.' }),
         };
