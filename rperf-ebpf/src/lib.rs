@@ -5,6 +5,8 @@
 #![feature(core_intrinsics)]
 #![expect(internal_features, reason = "the target has atomic instructions, but no atomic types")]
 #![expect(unsafe_code, reason = "every helper and map access is a raw call")]
+#![expect(clippy::needless_pass_by_value, reason = "aya passes a program its context by value")]
+#![expect(clippy::mut_mut, reason = "the argument of a `bpf_loop` body must point to the stack")]
 #![allow(unexpected_cfgs, reason = "`bpf_target_arch` is aya's, set by the build")]
 
 #[macro_use]

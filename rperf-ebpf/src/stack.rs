@@ -77,7 +77,6 @@ impl Walk {
     }
 
     fn repeat(&mut self, times: usize, body: extern "C" fn(u32, &mut &mut Self) -> u64) {
-        // The helper's argument must be on the program's stack.
         let mut walk = self;
         // SAFETY: `body` has the signature that the helper calls, with the argument given here.
         unsafe { bpf_loop(times as u32, body as *mut c_void, (&raw mut walk).cast(), 0) };
