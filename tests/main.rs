@@ -2,4 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod guest;
+mod list;
 mod profile;
+mod stat;

@@ -38,6 +38,9 @@ pub struct Config {
     pub seed: u64,
     /// The weight of each sample of a clock, whichever stream takes it. Zero for another event.
     pub clock_period: u64,
+    /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
+    /// which starts with a marker.
+    pub is_precise: u64,
     /// Which tasks are the target: one of [`follow`].
     pub follow: u32,
     /// How many entries of the cgroup map are in use.

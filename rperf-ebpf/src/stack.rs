@@ -21,9 +21,6 @@ const MAX_CALLERS: usize = MAX_FRAMES - 1;
 /// The default of `kernel.perf_event_max_stack`, less the leaf.
 const MAX_KERNEL_CALLERS: usize = 126;
 
-/// The flag of `bpf_get_stack` that leaves out the first frame.
-const SKIP_LEAF: u64 = 1;
-
 const CONTINUE: u64 = 0;
 const STOP: u64 = 1;
 
@@ -46,9 +43,11 @@ impl Walk {
     pub fn kernel(&mut self, context: &PerfEventContext, ring: &mut Ring) -> Result<u64, Full> {
         self.begin(config!(seed), 0, 0, 0);
         let callers = self.record.callers.as_mut_ptr().cast();
+        // The flags are the number of frames to leave out: the leaf, and any marker before it.
+        let skipped = 1 + config!(is_precise);
         // SAFETY: the buffer is larger than the helper is told.
         let bytes = unsafe {
-            bpf_get_stack(context.as_ptr(), callers, MAX_KERNEL_CALLERS as u32 * 8, SKIP_LEAF)
+            bpf_get_stack(context.as_ptr(), callers, MAX_KERNEL_CALLERS as u32 * 8, skipped)
         };
         if bytes < 0 {
             debug!(context, "no kernel stack: error {}", -bytes);

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{Write, stderr};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use console::{Style, Term};
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -10,6 +11,10 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use crate::error::Error;
 use crate::render::printable;
 
+/// How many characters an error shows on each side of the place that it points at.
+const EXCERPT: usize = 48;
+
+static WARNED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
 static ROWS_USED: AtomicUsize = AtomicUsize::new(0);
 
@@ -51,6 +56,20 @@ pub fn init(verbose: bool, quiet: bool) {
 
 pub fn report(error: &Error) {
     say("error: ", Style::new().red().bold(), &error.message);
+    if let Some((text, place)) = &error.excerpt {
+        let before = printable(&text[..place.start]);
+        // Of a long list, what is near the place is enough.
+        let start = before.char_indices().rev().nth(EXCERPT).map_or(0, |(at, _)| at);
+        let (before, fault) = (&before[start..], printable(&text[place.clone()]));
+        let after: String = text[place.end..].chars().take(EXCERPT).collect();
+        let [indent, width] = [before, &fault].map(console::measure_text_width);
+        say("       ", Style::new(), format_args!("{before}{fault}{after}"));
+        say(
+            "       ",
+            Style::new(),
+            format_args!("{}{}", " ".repeat(indent), "^".repeat(width.max(1))),
+        );
+    }
     if let Some(text) = &error.hint {
         say(" hint: ", Style::new().cyan(), text);
     }
@@ -60,6 +79,26 @@ pub fn hint(text: impl Display) {
     if log::max_level() >= Level::Info {
         say("hint: ", Style::new().cyan(), text);
     }
+}
+
+pub fn note(text: impl Display) {
+    if log::max_level() >= Level::Info {
+        say("note: ", Style::new().cyan(), text);
+    }
+}
+
+/// For what is met on every CPU, thread or run.
+pub fn warn_once(text: String) {
+    let mut warned = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
+    if !warned.contains(&text) {
+        log::warn!("{text}");
+        warned.push(text);
+    }
+}
+
+/// Prints lines of rperf's own as they are.
+pub fn dump(lines: &str) {
+    emit(lines);
 }
 
 /// Whether someone is watching standard error, and wants to be told how things stand.

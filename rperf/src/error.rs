@@ -1,6 +1,7 @@
 //! Errors for people: what was tried, why it failed, and what to do next.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -8,13 +9,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     pub message: String,
     pub hint: Option<String>,
+    /// What the user typed, and the bytes of it that are at fault.
+    pub excerpt: Option<(String, Range<usize>)>,
     /// The exit status.
     pub status: u8,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, status: 1 }
+        Self { message: message.into(), hint: None, excerpt: None, status: 1 }
     }
 
     /// A mistake in the command line, with the status that clap gives those that it finds.
@@ -24,6 +27,10 @@ impl Error {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn pointing_at(self, text: &str, place: Range<usize>) -> Self {
+        Self { excerpt: Some((text.to_owned(), place)), ..self }
     }
 
     pub fn status(self, status: u8) -> Self {

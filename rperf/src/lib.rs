@@ -12,6 +12,7 @@ mod output;
 mod profile;
 mod render;
 mod signals;
+mod stat;
 mod symbol;
 mod sys;
 mod target;

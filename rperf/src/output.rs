@@ -3,12 +3,14 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use log::warn;
 use nix::unistd::{AccessFlags, access, geteuid};
 use tempfile::NamedTempFile;
+
+use crate::error::{Context, Error, Result};
 
 /// As many links as the kernel follows.
 const MOST_LINKS: usize = 40;
@@ -61,10 +63,7 @@ impl OutputFile {
         }
         let draft = self.draft()?;
         buffered(draft.as_file(), contents)?;
-        if let Some((user, group)) = sudo_user() {
-            // Some file systems have no owners.
-            let _ = fchown(draft.as_file(), Some(user), Some(group));
-        }
+        give_to_sudo_user(draft.as_file());
         if self.kind == Kind::Recording {
             let old = self.path.with_added_extension("old");
             if let Err(cause) = fs::rename(&self.path, &old)
@@ -92,6 +91,31 @@ impl OutputFile {
     }
 }
 
+/// Opens a file that is written bit by bit, at its end. What it holds is left there.
+pub fn open_log(path: &Path) -> io::Result<File> {
+    let path = follow_trusted_links(path)?;
+    let is_new = !path.exists();
+    let no_link = if path.is_symlink() { 0 } else { nix::libc::O_NOFOLLOW };
+    let file = File::options().append(true).create(true).custom_flags(no_link).open(path)?;
+    if is_new {
+        give_to_sudo_user(&file);
+    }
+    Ok(file)
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    Error::new(format!("cannot write {}: {cause}", path.display()))
+        .hint("give `-o` the name of a file in a folder that you can write to")
+}
+
+/// Writes to standard output. Whoever has closed it wants no more, which is no error.
+pub fn print(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    match buffered(io::stdout().lock(), contents) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        printed => printed.cannot("write to standard output"),
+    }
+}
+
 /// Whether `path` leads to rperf's standard output, as `/dev/stdout` does.
 pub fn is_standard_output(path: &Path) -> bool {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
@@ -99,7 +123,7 @@ pub fn is_standard_output(path: &Path) -> bool {
     !is_null && identity(path).is_some() && identity(path) == identity(Path::new("/proc/self/fd/1"))
 }
 
-pub fn buffered(
+fn buffered(
     out: impl Write,
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -128,6 +152,13 @@ fn follow_trusted_links(path: &Path) -> io::Result<PathBuf> {
         path = next;
     }
     Ok(path)
+}
+
+fn give_to_sudo_user(file: &File) {
+    if let Some((user, group)) = sudo_user() {
+        // Some file systems have no owners.
+        let _ = fchown(file, Some(user), Some(group));
+    }
 }
 
 /// The ids of the user and the group that called `sudo`.

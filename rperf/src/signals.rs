@@ -21,6 +21,17 @@ impl Interrupts {
         Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
     }
 
+    /// Whether one has come that `next` has not yet told of.
+    pub async fn has_come(&mut self) -> bool {
+        // The runtime must have a turn, to hear of it.
+        tokio::task::yield_now().await;
+        tokio::select! {
+            biased;
+            () = self.next() => true,
+            () = std::future::ready(()) => false,
+        }
+    }
+
     pub async fn next(&mut self) {
         poll_fn(|context| {
             let any = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());

@@ -1,9 +1,12 @@
 //! A folder to work in, the workloads, and rperf.
 
+mod container;
+mod counts;
 mod process;
 mod report;
 mod steal;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -13,6 +16,8 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+pub use self::container::Container;
+pub use self::counts::Counts;
 pub use self::process::{Finished, Running};
 pub use self::report::{Folded, Report, Row};
 pub use self::steal::Steal;
@@ -29,6 +34,8 @@ macro_rules! require {
         }
     };
 }
+
+const NOBODY: u32 = 65534;
 
 static RPERF: LazyLock<PathBuf> = LazyLock::new(|| {
     env::var_os("RPERF").map_or_else(
@@ -75,9 +82,15 @@ impl Lab {
         names
     }
 
-    /// Builds the C workload `name`, with frame pointers.
+    /// Builds a workload of the `Makefile`, with frame pointers. A guest has them built.
     pub fn build(&self, name: &str) -> &Self {
-        self.compile("gcc", &format!("{name}.c"), &format!("-o {name}"))
+        let make = if cfg!(feature = "guest") {
+            "cp /workloads/$0 ."
+        } else {
+            "make -sf \"$WORKLOADS/Makefile\" $0"
+        };
+        self.run(&make.replace("$0", name)).succeeds();
+        self
     }
 
     pub fn compile(&self, compiler: &str, source: &str, flags: &str) -> &Self {
@@ -110,6 +123,14 @@ impl Lab {
         Running::start(self.shell(line)).finish()
     }
 
+    /// Runs a line with no privilege. rperf is `./rperf` in it.
+    pub fn run_as_nobody(&self, line: &str) -> Finished {
+        self.run("chmod 777 .; cp \"$(command -v rperf)\" .").succeeds();
+        let mut command = self.shell(line);
+        command.uid(NOBODY).gid(NOBODY);
+        Running::start(command).finish()
+    }
+
     /// Starts one program, which takes the shell's place.
     pub fn start(&self, line: &str) -> Running {
         Running::start(self.shell(&format!("exec {line}")))
@@ -128,6 +149,18 @@ impl Lab {
     pub fn attach(&self, args: &str) -> Running {
         let mut rperf = self.start(&format!("rperf profile -v --format json {args}"));
         rperf.await_stderr("rperf: sampling");
+        rperf
+    }
+
+    /// Runs `rperf stat` to its end.
+    pub fn stat(&self, args: &str) -> Counts {
+        self.run(&format!("rperf stat -j {args}")).succeeds().counts()
+    }
+
+    /// Starts `rperf stat`, and waits until it counts.
+    pub fn attach_stat(&self, args: &str) -> Running {
+        let mut rperf = self.start(&format!("rperf stat -v -j {args}"));
+        rperf.await_stderr("rperf: counting");
         rperf
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use super::Report;
+use super::{Counts, Report};
 
 const PATIENCE: Duration = Duration::from_mins(2);
 
@@ -133,6 +133,11 @@ impl Finished {
     #[track_caller]
     pub fn report(&self) -> Report {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
+    }
+
+    /// The rows of `stat -j` on standard error.
+    pub fn counts(&self) -> Counts {
+        Counts::from_json(&self.stderr)
     }
 
     /// The number before `words` on standard error.

@@ -72,6 +72,7 @@ fn a_sleeping_target_loses_nothing_to_idle_cpus() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
 fn the_top_rows_of_dd_agree_with_perf() {
     let lab = Lab::new();
     let dd = lab.start("dd if=/dev/urandom of=/dev/null bs=1M");
@@ -104,7 +105,7 @@ fn a_hot_loop_is_added_up_in_the_kernel() {
 #[test]
 fn more_stacks_than_the_tables_hold_are_all_kept_and_never_merged() {
     let lab = Lab::new();
-    lab.compile("gcc", "paths.c", "-O0 -o paths");
+    lab.build("paths");
     let run = lab.run("rperf profile -v -c 100000 --slice 1m -o out.folded ./paths 2").succeeds();
     assert!(run.figure_before(" of them for want of a slot") > 1000.0, "{}", run.stderr);
     let folded = Folded::parse(&lab.read("out.folded"));
@@ -128,7 +129,7 @@ fn more_stacks_than_the_tables_hold_are_all_kept_and_never_merged() {
 #[test]
 fn samples_lost_to_a_full_ring_are_counted() {
     let lab = Lab::new();
-    lab.compile("gcc", "paths.c", "-O0 -o paths");
+    lab.build("paths");
     let mut shell = lab.start("sh -c 'read line; ./paths 4'");
     let rperf = lab.attach(&format!("-F 15000 -p {}", shell.pid()));
     rperf.signal(Signal::SIGSTOP);

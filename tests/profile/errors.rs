@@ -1,7 +1,6 @@
 //! Each mistake and each lack gets one message with the way out, before anything is run.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::{Finished, Lab};
 
@@ -24,11 +23,12 @@ fn mistakes_in_the_flags() {
         ("-C 99999", 1, "CPU 99999: it is not online", "that are online: 0"),
         ("-C 0-4000000000", 1, "it is not online", "that are online: 0"),
         ("-C one", 2, "not a list of CPUs", "-C 0,2-3"),
-        ("-G no-such-cgroup", 1, "cannot profile cgroup `no-such-cgroup`", "hint:"),
-        ("-G /tmp", 1, "cannot profile cgroup `/tmp`", "hint:"),
-        ("-e cpu-clok", 2, "no such event", "did you mean `cpu-clock`?"),
-        ("-e zzz", 2, "no such event", "page-faults"),
+        ("-G no-such-cgroup", 1, "cannot measure cgroup `no-such-cgroup`", "hint:"),
+        ("-G /tmp", 1, "cannot measure cgroup `/tmp`", "hint:"),
+        ("-e cpu-clok", 2, "there is no event", "did you mean `cpu-clock`?"),
+        ("-e zzz", 2, "there is no event", "rperf list"),
         ("-e cpu-clock:x", 2, "`x` is not a modifier", "`:u`"),
+        ("-e sched:sched_switch", 2, "not of tracepoints", "`rperf stat`"),
         ("-e cs -e faults", 2, "one event", "give `-e` one"),
         ("-F 0", 2, "--freq", "such as 999"),
         ("-c 0", 2, "--count", "at least 1"),
@@ -69,6 +69,7 @@ fn a_second_pid_is_not_taken_for_a_duration() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
 fn an_event_that_the_machine_lacks() {
     let lab = Lab::new();
     // No processor has them all, and perf tells which this one lacks.
@@ -86,12 +87,15 @@ fn an_event_that_the_machine_lacks() {
 #[test]
 fn no_privilege() {
     let lab = Lab::new();
-    fs::set_permissions(lab.path(""), fs::Permissions::from_mode(0o777)).unwrap();
-    lab.run("cp $(command -v rperf) .").succeeds();
-    let run =
-        lab.run("setpriv --reuid 65534 --regid 65534 --clear-groups ./rperf profile touch ran");
+    let run = lab.run_as_nobody("./rperf profile touch ran");
     assert_refused(&lab, run, 1, "needs root", "sudo");
-    let run = lab.run("setpriv --bounding-set -bpf,-perfmon,-sys_admin ./rperf profile touch ran");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs setpriv")]
+fn a_root_without_its_capabilities() {
+    let lab = Lab::new();
+    let run = lab.run("setpriv --bounding-set -bpf,-perfmon,-sys_admin rperf profile touch ran");
     assert_refused(&lab, run, 1, "CAP_BPF", "privileged container");
 }
 

@@ -14,8 +14,10 @@ fn an_exited_process_keeps_its_symbols() {
 fn a_binary_that_is_deleted_or_replaced_keeps_the_names_of_the_build_that_ran() {
     let lab = Lab::new();
     for replace in ["rm program; cp next program", "mv next program", "cp next program"] {
-        lab.compile("gcc", "spin.c", "-DHOT=first_build -o program");
-        lab.compile("gcc", "spin.c", "-DHOT=other_build -o next");
+        lab.build("first_build")
+            .build("other_build")
+            .run("mv first_build program; mv other_build next")
+            .succeeds();
         let report =
             lab.profile(&format!("sh -c './program 0.4; {replace}; ./program 0.2; rm program'"));
         report.assert_hot("first_build", 0.4);
@@ -28,12 +30,13 @@ fn a_binary_that_was_replaced_before_the_start_keeps_its_names() {
     let lab = Lab::new();
     let mut spin = lab.build("spin").start("./spin 1000");
     let pid = spin.announcement();
-    lab.compile("gcc", "spin.c", "-DHOT=other_build -o next").run("mv next spin").succeeds();
+    lab.build("other_build").run("mv other_build spin").succeeds();
     let report = lab.profile(&format!("-p {pid} 0.3"));
     assert_eq!((&*report.rows[0].symbol, &*report.rows[0].dso), ("hot_loop", "spin"));
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs compilers")]
 fn any_linker_and_any_load_address_give_one_row_for_each_function() {
     let lab = Lab::new();
     for (compiler, flags) in [
@@ -62,6 +65,7 @@ fn any_linker_and_any_load_address_give_one_row_for_each_function() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs gcc")]
 fn a_32_bit_program_has_names_and_callers() {
     let lab = Lab::new();
     lab.compile("gcc", "bare32.c", "-O0 -m32 -nostdlib -static -o bare");
@@ -72,19 +76,14 @@ fn a_32_bit_program_has_names_and_callers() {
 #[test]
 fn libraries_that_take_turns_at_an_address_are_never_confused() {
     let lab = Lab::new();
-    for name in ["one", "two"] {
-        lab.compile(
-            "gcc",
-            "spin.c",
-            &format!("-DLIBRARY -DHOT=in_{name} -shared -fPIC -o {name}.so"),
-        );
-    }
+    lab.build("one.so").build("two.so");
     let report = lab.build("loader").profile("--slice 50ms ./loader 0.5 ./one.so ./two.so");
     assert_eq!(report.assert_hot("in_one", 0.5).dso, "one.so");
     assert_eq!(report.assert_hot("in_two", 0.5).dso, "two.so");
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
 fn a_frame_with_no_name_shows_its_file_and_offset() {
     let lab = Lab::new();
     let symbols =
@@ -97,6 +96,7 @@ fn a_frame_with_no_name_shows_its_file_and_offset() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
 fn damaged_debug_information_costs_no_symbol() {
     let lab = Lab::new();
     lab.build("spin")
@@ -106,6 +106,7 @@ fn damaged_debug_information_costs_no_symbol() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
 fn a_debug_link_to_a_fifo_does_not_hang_it() {
     let lab = Lab::new();
     lab.build("spin")
@@ -140,6 +141,7 @@ fn a_bpf_program_has_its_name_whenever_it_was_loaded() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs g++")]
 fn cpp_is_demangled_and_overloads_stay_apart() {
     let lab = Lab::new();
     let report = lab.compile("g++", "overloads.cpp", "-o overloads").profile("./overloads");
@@ -157,6 +159,7 @@ fn cpp_is_demangled_and_overloads_stay_apart() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs rustc")]
 fn a_rust_symbol_with_a_semicolon_stays_one_folded_frame() {
     let lab = Lab::new();
     for mangling in ["", "-Csymbol-mangling-version=v0"] {

@@ -19,6 +19,7 @@ fn top(lab: &Lab, flags: &str) -> BTreeMap<String, u64> {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs pprof")]
 fn pprof_agrees_with_the_report_on_every_row() {
     let lab = Lab::new();
     lab.build("shares").compile("g++", "overloads.cpp", "-o overloads").compile(
@@ -39,6 +40,7 @@ fn pprof_agrees_with_the_report_on_every_row() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs pprof")]
 fn samples_carry_their_labels_and_frames_their_build_id_and_line() {
     let lab = Lab::new();
     let run = lab.build("spin").run("rperf profile taskset -c 0 ./spin 0.2").succeeds();
@@ -56,6 +58,7 @@ fn samples_carry_their_labels_and_frames_their_build_id_and_line() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs pprof")]
 fn slices_tell_when_the_samples_were_taken() {
     let lab = Lab::new();
     lab.build("shares");

@@ -1,9 +1,6 @@
 //! Each kind of target gets all of its own samples, and nobody else's.
 
-use std::fs;
-use std::path::PathBuf;
-
-use crate::harness::{Folded, Lab, Report, Row, Running, Steal, assert_near, cpus};
+use crate::harness::{Container, Folded, Lab, Row, Running, Steal, assert_near, cpus};
 
 const FAMILY: [&str; 4] = ["in_main_thread", "in_second_thread", "in_early_child", "in_late_child"];
 
@@ -25,13 +22,14 @@ fn family(flags: impl Fn(i32, u32) -> String) -> (Vec<&'static str>, String) {
 
 /// A busy process that is no part of the target.
 fn bystander(lab: &Lab, cpu: usize) -> Running {
-    lab.compile("gcc", "spin.c", "-DHOT=in_bystander -o bystander");
-    let mut bystander = lab.start(&format!("taskset -c {cpu} ./bystander 100"));
+    let mut bystander =
+        lab.build("in_bystander").start(&format!("taskset -c {cpu} ./in_bystander 1000"));
     bystander.announcement();
     bystander
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs g++")]
 fn the_whole_machine_shows_the_hot_kernel_and_user_functions() {
     let lab = Lab::new();
     lab.run("cp $(command -v dd) our-dd; cp $(g++ -print-prog-name=cc1plus) our-cc1plus")
@@ -61,6 +59,7 @@ fn the_whole_machine_shows_the_hot_kernel_and_user_functions() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs two CPUs")]
 fn a_list_of_cpus_gets_only_what_runs_on_them() {
     let lab = Lab::new();
     require!(cpus().len() > 1, "two CPUs");
@@ -126,6 +125,7 @@ fn a_thread_brings_only_itself() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs pprof")]
 fn threads_that_start_during_the_attach_are_each_sampled_once() {
     let lab = Lab::new();
     let mut workload = lab.build("threads").start("./threads");
@@ -154,40 +154,6 @@ fn pids_are_those_of_rperfs_own_namespace() {
     assert!(run.succeeds().report().row("hot_loop").self_percent > 80.0);
 }
 
-/// A cgroup with one below it, both removed at the end.
-struct Container {
-    id: String,
-    path: PathBuf,
-}
-
-impl Container {
-    fn new() -> Option<Self> {
-        let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
-        let root = mounts.lines().find(|line| line.contains(" cgroup2 "))?.split(' ').nth(1)?;
-        let id = format!("7e57{:08x}{}", std::process::id(), "c".repeat(52));
-        let path = PathBuf::from(root).join(format!("rperf-test-{id}.scope"));
-        fs::create_dir_all(path.join("inner")).ok()?;
-        Some(Self { id, path })
-    }
-
-    fn profile(&self, lab: &Lab, name: &str) -> Report {
-        let enter = format!("echo $$ > {}/inner/cgroup.procs", self.path.display());
-        let mut inside = lab.start(&format!("sh -c '{enter}; echo 1; read line; exec ./spin 0.3'"));
-        inside.announcement();
-        let rperf = lab.attach(&format!("-G {name}"));
-        inside.send_line();
-        inside.finish().succeeds();
-        rperf.finish().succeeds().report()
-    }
-}
-
-impl Drop for Container {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir(self.path.join("inner"));
-        let _ = fs::remove_dir(&self.path);
-    }
-}
-
 #[test]
 fn a_cgroup_is_found_by_path_or_id_and_brings_those_below() {
     let lab = Lab::new();
@@ -199,12 +165,15 @@ fn a_cgroup_is_found_by_path_or_id_and_brings_those_below() {
     for spelling in
         [container.path.to_str().unwrap(), name, &format!("/{name}/"), &container.id[..12]]
     {
-        let report = container.profile(&lab, spelling);
+        let mut inside = container.start(&lab, "./spin 0.3");
+        let rperf = lab.attach(&format!("-G {spelling}"));
+        inside.send_line();
+        inside.finish().succeeds();
+        let report = rperf.finish().succeeds().report();
         report.assert_hot("hot_loop", 0.3);
         assert!(!report.has("in_bystander"));
     }
-    let raw = lab.run("go tool pprof -raw rperf.data").succeeds().stdout;
-    assert!(raw.contains(&format!("/{name}/inner]")), "{raw}");
+    lab.run(&format!("gunzip < rperf.data | grep -qF /{name}/inner")).succeeds();
 }
 
 #[test]
@@ -224,6 +193,7 @@ fn the_idle_loop_is_left_out_unless_asked_for() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs two CPUs")]
 fn network_softirqs_on_an_idle_cpu_are_in_the_report() {
     let lab = Lab::new();
     require!(cpus().len() > 1 && cpus()[1] < 32, "two CPUs");

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::install;
-use crate::shell::{cargo, files_below, read, root, run, target_dir};
+use crate::shell::{files_below, read, root, run, target_dir};
 
 const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
 const TARGET: &str = "bpfel-unknown-none";
@@ -75,13 +75,10 @@ fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
     for registry in cargo_home.join("registry/src").read_dir().into_iter().flatten() {
         flags.push(remap(&registry?.path(), "crates"));
     }
-    let mut command = cargo(subcommand);
+    let mut command = install::cargo_with_sources(subcommand)?;
     command
         .args(["--locked", "--package", "rperf-ebpf", "--profile", "ebpf", "--target", TARGET])
-        // The target has no prebuilt `core`, and stable cargo builds one only when told these.
         .arg("-Zbuild-std=core")
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("__CARGO_TESTS_ONLY_SRC_ROOT", sources)
         .env("CARGO_TARGET_DIR", build_dir(architecture))
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     Ok(command)

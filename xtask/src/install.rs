@@ -18,6 +18,7 @@ pub struct Package {
 
 pub const GCC: Package = Package { name: "gcc", check: "echo '#include <stdio.h>' | gcc -E -" };
 pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
+pub const MAKE: Package = Package { name: "make", check: "make --version" };
 pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
 
 pub fn packages(wanted: &[Package]) -> Result<()> {
@@ -97,4 +98,11 @@ pub fn rust_sources() -> Result<PathBuf> {
         }
     }
     found().context("rust-src was installed, but its `library` folder is missing")
+}
+
+/// A cargo that takes `-Zbuild-std`, which a stable one does only when told these.
+pub fn cargo_with_sources(args: &str) -> Result<Command> {
+    let mut command = cargo(args);
+    command.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", rust_sources()?);
+    Ok(command)
 }

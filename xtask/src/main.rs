@@ -5,6 +5,7 @@ mod ebpf;
 mod install;
 mod shell;
 mod test;
+mod vm;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -31,6 +32,14 @@ enum Task {
         /// Run only the tests whose names hold this, and no checks
         filter: Option<String>,
     },
+    /// Run the end-to-end tests in QEMU guests: x86-64 on Linux 6.1, and arm64 with a PMU
+    Vm {
+        /// Boot only this guest
+        #[arg(long)]
+        arch: Option<vm::Guest>,
+        /// Run only the tests whose names hold one of these
+        filters: Vec<String>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -42,5 +51,10 @@ fn main() -> Result<()> {
             Err(error).context("cannot start rperf as root; is sudo installed?")
         }
         Task::Test { filter } => test::run(filter.as_deref()),
+        Task::Vm { arch, filters } => {
+            let mut guests =
+                vm::Guest::ALL.into_iter().filter(|guest| arch.is_none_or(|arch| arch == *guest));
+            guests.try_for_each(|guest| vm::run(guest, &filters))
+        }
     }
 }

@@ -7,17 +7,34 @@ use anyhow::Result;
 use crate::ebpf;
 use crate::install::{self, Package};
 use crate::shell::{self, cargo, files_below, is_root, root, target_dir};
+use crate::vm::{self, Guest};
 
 const PACKAGES: &[Package] = &[
     install::GCC,
     install::GXX,
+    install::MAKE,
     install::PERF,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
     Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "golang-go", check: "go tool -n pprof" },
     Package { name: "lld", check: "ld.lld --version" },
+    Package { name: "locales", check: "test -e /usr/share/i18n/locales/de_DE" },
     Package { name: "musl-tools", check: "musl-gcc --version" },
     Package { name: "util-linux", check: "unshare --version && taskset --version" },
+];
+
+/// The tests that also run in the guests: those that can run only there, and one of each kind of
+/// the rest. `cargo xtask vm` runs them all.
+const IN_GUESTS: [&str; 9] = [
+    "guest::",
+    "accuracy::shares_and_the_number_of_samples_are_true",
+    "names::kernel_frames_lie_over_the_user_frames",
+    "names::stacks_are_whole_up_to_1024_frames",
+    "names::the_vdso_has_names",
+    "targets::a_cgroup_is_found_by_path_or_id",
+    "targets::a_command_brings_its_descendants",
+    "targets::pids_are_those_of_rperfs_own_namespace",
+    "counting::a_tracepoint_is_counted_exactly",
 ];
 
 pub fn run(filter: Option<&str>) -> Result<()> {
@@ -32,7 +49,13 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         let sudo = "['sudo', '--preserve-env=PATH,RPERF,CI']";
         tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
     }
-    shell::run(tests.args(filter))
+    shell::run(tests.args(filter))?;
+    if filter.is_none() {
+        Guest::ALL
+            .into_iter()
+            .try_for_each(|guest| vm::run(guest, &IN_GUESTS.map(String::from)))?;
+    }
+    Ok(())
 }
 
 fn check() -> Result<()> {
@@ -47,11 +70,13 @@ fn check() -> Result<()> {
             shell::run(Command::new("rustfmt").arg("--check").arg(&workload))?;
             let lint = ["--emit=metadata", "-Dwarnings", "-Dclippy::pedantic", "--out-dir"];
             shell::run(Command::new("clippy-driver").args(lint).arg(target_dir()).arg(workload))?;
-        } else {
+        } else if !workload.ends_with("Makefile") {
             shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;
         }
     }
-    shell::run(&mut cargo("clippy --locked --workspace --all-targets -- -Dwarnings"))?;
+    shell::run(&mut cargo(
+        "clippy --locked --workspace --all-targets --all-features -- -Dwarnings",
+    ))?;
     ebpf::ensure_current()?;
     ebpf::check()
 }

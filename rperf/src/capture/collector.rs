@@ -45,7 +45,7 @@ pub struct Collector {
 impl Collector {
     pub fn new(sightings: Sender<Address>) -> Self {
         let (stacks, tasks, callers, spilled, arrived, sighted, cgroup_paths) = Default::default();
-        let cgroup_root = cgroup::mount_point();
+        let cgroup_root = cgroup::unified_root();
         Self {
             stacks,
             undefined: 0,

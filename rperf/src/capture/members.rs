@@ -17,15 +17,15 @@ use crate::units::Pid;
 pub type Followed = Box<dyn Fn(Pid) -> bool>;
 
 /// Gives the target's processes that are running already.
-pub fn enrol(scope: &mut Scope, program: &mut Program) -> Result<Vec<Pid>> {
-    if matches!(scope, Scope::Processes { .. } | Scope::Threads(_) | Scope::Command(_)) {
+pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) -> Result<Vec<Pid>> {
+    if matches!(scope, Scope::Processes { .. } | Scope::Threads(_) | Scope::Command) {
         // First, so that nothing born from here on is missed.
         program.follow_forks()?;
     }
     Ok(match scope {
         Scope::Everything => tasks::ids_in("/proc"),
-        Scope::Command(pid) => {
-            add(program, *pid);
+        Scope::Command => {
+            launched.map(|pid| add(program, pid));
             Vec::new()
         }
         Scope::Threads(threads) => {
@@ -76,7 +76,7 @@ pub fn followed(scope: &Scope, program: &Program) -> Followed {
             let processes: Vec<Pid> = threads.iter().map(|thread| thread.process).collect();
             Box::new(move |pid| processes.contains(&pid))
         }
-        Scope::Processes { .. } | Scope::Command(_) => {
+        Scope::Processes { .. } | Scope::Command => {
             let members = Rc::clone(&program.members);
             Box::new(move |pid| contains(&members, pid))
         }

@@ -12,7 +12,6 @@ mod stacks;
 mod streams;
 mod tables;
 mod timeline;
-mod usage;
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
@@ -29,13 +28,13 @@ use self::program::Program;
 use self::sampler::Sampler;
 use self::sideband::Sideband;
 pub use self::stacks::Stacks;
-use self::usage::CpuTimes;
 use crate::code::Address;
 use crate::error::{Context, Result};
 use crate::event::{Event, Rate};
 use crate::profile::Header;
-use crate::sys;
+use crate::sys::descriptors;
 use crate::target::Target;
+use crate::target::usage::CpuTimes;
 use crate::units::{Pid, Timestamp};
 
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.
@@ -52,6 +51,7 @@ const SURVEY_TIME: Duration = Duration::from_millis(200);
 const SPARE_DESCRIPTORS: usize = 128;
 
 pub struct Sampling {
+    /// With a source for each kind of core.
     pub event: Event,
     pub rate: Rate,
     pub slice: Duration,
@@ -83,16 +83,22 @@ impl Capture {
     /// samples hit, soon after the first does.
     pub fn prepare(
         mut target: Target,
+        launched: Option<Pid>,
         sampling: Sampling,
         sightings: Sender<Address>,
     ) -> Result<Self> {
-        let limit = sys::raise_open_file_limit().cannot("raise the limit on open files")?;
+        let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let streams = streams::open(&target.cpus, &sampling)?;
         let spare = SPARE_DESCRIPTORS + streams.len() + target.cpus.len();
-        let mut program = Program::load(&target, &sampling)?;
+        let mut program = Program::load(
+            &target,
+            launched,
+            &sampling,
+            streams.iter().any(|stream| stream.is_precise),
+        )?;
         let sampler = Sampler::new(streams, &target.cpus, &sampling, &mut program)?;
         let sideband = Sideband::open()?;
-        let running = members::enrol(&mut target.scope, &mut program)?;
+        let running = members::enrol(&mut target.scope, launched, &mut program)?;
 
         let spare = spare + sideband.rings().count();
         let followed = members::followed(&target.scope, &program);

@@ -17,7 +17,7 @@ use super::{Sampling, tables};
 use crate::error::{Context, Result};
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
-use crate::units::Cpu;
+use crate::units::{Cpu, Pid};
 
 #[cfg(target_arch = "x86_64")]
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/x86_64.o");
@@ -42,8 +42,14 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn load(target: &Target, sampling: &Sampling) -> Result<Self> {
-        let config = configure(target, sampling)?;
+    pub fn load(
+        target: &Target,
+        launched: Option<Pid>,
+        sampling: &Sampling,
+        is_precise: bool,
+    ) -> Result<Self> {
+        let config =
+            Config { is_precise: is_precise.into(), ..configure(target, launched, sampling)? };
         let cpus = target.cpus.last().map_or(0, |cpu| cpu.0 + 1);
         let verbose = log_enabled!(Level::Debug);
         let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
@@ -128,23 +134,25 @@ fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<
     SharedArray::map(map.fd().as_fd(), length).map_err(|cause| refusal("map an eBPF array", &cause))
 }
 
-fn configure(target: &Target, sampling: &Sampling) -> Result<Config> {
+fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Result<Config> {
     let (follow, cgroups, launched) = match &target.scope {
         Scope::Everything => (follow::EVERYTHING, 0, 0),
         Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
         Scope::Threads(_) => (follow::THREADS, 0, 0),
         Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
-        Scope::Command(pid) => (follow::PROCESSES, 0, pid.0),
+        Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
     };
-    let event = &sampling.event;
+    let modifiers = &sampling.event.modifiers;
     Ok(Config {
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
+        is_precise: 0,
         follow,
         cgroups,
         launched,
         pid_namespace: kernel::pid_namespace(),
-        modes: u32::from(event.user) * mode::USER + u32::from(event.kernel) * mode::KERNEL,
+        modes: u32::from(modifiers.counts_user()) * mode::USER
+            + u32::from(modifiers.counts_kernel()) * mode::KERNEL,
         slots: tables::slots_for(sampling),
         known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
         offsets: kernel::offsets()?,

@@ -7,14 +7,15 @@
 
 use std::io;
 
+use log::debug;
 use nix::libc;
 use rperf_common::stream::MAX_STREAMS;
 
 use super::Sampling;
 use super::kernel::refusal;
 use crate::error::{Error, Result};
-use crate::event::{Event, Rate};
-use crate::sys::perf_event::PerfEvent;
+use crate::event::{self, Event, Rate, Source};
+use crate::sys::perf_event::{Attributes, PerfEvent, Place};
 use crate::units::Cpu;
 
 /// The streams' rates are as the square roots of these.
@@ -29,6 +30,7 @@ pub struct Stream {
     pub index: usize,
     /// `None` if the kernel adjusts it.
     pub period: Option<u64>,
+    pub is_precise: bool,
     pub event: PerfEvent,
 }
 
@@ -38,16 +40,68 @@ pub fn open(cpus: &[Cpu], sampling: &Sampling) -> Result<Vec<Stream>> {
         Some(period) => split(period).into_iter().map(Rate::Period).collect(),
         None => vec![sampling.rate],
     };
+    let event = &sampling.event;
+    let modifiers = &event.modifiers;
+    let most_precise =
+        modifiers.wants_highest_precision() || (event.is_hardware() && modifiers.precision() == 0);
     let mut streams = Vec::new();
     for &cpu in cpus {
+        let Some(source) = event.sources.iter().find(|source| source.serves(cpu)) else { continue };
         for (index, &rate) in rates.iter().enumerate() {
-            let event = PerfEvent::on_cpu(sampling.event.sampled_at(rate), cpu)
-                .and_then(|event| event.enable().map(|()| event))
-                .map_err(|cause| cannot_sample(&sampling.event, cpu, &cause))?;
-            streams.push(Stream { cpu, index, period: rate.period(false), event });
+            let mut attributes = attributes(event, source, rate);
+            // The program is told once whether samples are precise, so all CPUs must agree.
+            let was_precise = streams.first().map(|first: &Stream| first.is_precise);
+            if was_precise == Some(true) {
+                attributes.set_precise_ip(attributes.precise_ip().max(1));
+            }
+            let opened = event::open(
+                &mut attributes,
+                Place::Cpu(cpu),
+                None,
+                most_precise && was_precise != Some(false),
+            )
+            .and_then(|opened| opened.enable().map(|()| opened))
+            .map_err(|cause| cannot_sample(event, cpu, &cause))?;
+            if streams.is_empty() && event.is_hardware() {
+                debug!("`{}` opened at precision {}", event.name, attributes.precise_ip());
+            }
+            let is_precise = attributes.precise_ip() > 0;
+            streams.push(Stream {
+                cpu,
+                index,
+                period: rate.period(false),
+                is_precise,
+                event: opened,
+            });
         }
     }
+    if streams.is_empty() {
+        return Err(Error::new(format!(
+            "cannot sample `{}`: it counts on none of those CPUs",
+            event.name
+        ))
+        .hint("leave out `-C`"));
+    }
     Ok(streams)
+}
+
+fn attributes(event: &Event, source: &Source, rate: Rate) -> Attributes {
+    let mut attributes = event.attributes(source);
+    // A clock runs on in the mode that is left out, and the samples that the kernel then held back
+    // would look lost. So the program gets them all, and chooses.
+    if event.is_clock() {
+        attributes.set_exclude_user(0);
+        attributes.set_exclude_kernel(0);
+        attributes.set_exclude_idle(0);
+    }
+    match rate {
+        Rate::Frequency(hertz) => {
+            attributes.set_freq(1);
+            attributes.sample_freq = hertz;
+        }
+        Rate::Period(period) => attributes.sample_period = period,
+    }
+    attributes
 }
 
 /// The periods of timers that together fire once every `period`.
@@ -63,7 +117,7 @@ fn split(period: u64) -> Vec<u64> {
 fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
     let action = format!("sample `{}` on CPU {cpu}", event.name);
     match cause.raw_os_error() {
-        Some(libc::ENOENT | libc::EOPNOTSUPP | libc::ENODEV | libc::EINVAL) => {
+        _ if event::is_unsupported(cause) => {
             Error::new(format!("cannot {action}: this machine has no counter that samples it"))
                 .hint("virtual machines often lack hardware counters; `-e cpu-clock` needs none")
         }

@@ -1,10 +1,12 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
 mod duration;
+mod list;
 mod operands;
 mod output;
 mod profile;
 mod sampling;
+mod stat;
 mod target;
 
 use std::ffi::OsString;
@@ -14,14 +16,18 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::diagnostics;
-use crate::error::Result;
+use crate::error::{Context, Result};
 
-/// A Linux profiler with perf's flags that adds up its samples in the kernel
+/// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]
 #[command(name = "rperf", version, args_override_self = true)]
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
-    Profile(profile::Args),
+    Profile(Box<profile::Args>),
+    /// Count events, as `perf stat` does
+    Stat(Box<stat::Args>),
+    /// List the events that this machine has
+    List(list::Args),
 }
 
 /// Runs rperf on a command line, the program's name first, and gives its exit status.
@@ -38,16 +44,24 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
 fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let has_command =
         words.get(1).is_some_and(|word| word.to_str().is_some_and(Cli::has_subcommand));
-    let parsed = operands::parse(words, |Cli::Profile(args)| &mut args.operands);
+    let parsed = operands::parse(words, |cli| match cli {
+        Cli::Profile(args) => Some(&mut args.operands),
+        Cli::Stat(args) => Some(&mut args.operands),
+        Cli::List(_) => None,
+    });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
+        Ok(Cli::Stat(args)) => stat::run(&args),
+        Ok(Cli::List(args)) => list::run(&args),
         Err(mut message) => {
             // clap would suggest `-- --flag`, which runs the flag as a command.
             message.remove(ContextKind::Suggested);
             if matches!(message.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)
                 && !has_command
             {
-                let tip = "to sample and report, use `rperf profile`".into();
+                let tip =
+                    "the commands are `profile`, which samples and reports, `stat` and `list`"
+                        .into();
                 message.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
             }
             // It is the help or a mistake, and whoever closed the pipe wants no more of either.
@@ -55,4 +69,10 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
             Ok(message.exit_code().cast_unsigned() as u8)
         }
     }
+}
+
+/// Runs the one loop over rings, timers, signals and the child, on this thread.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.cannot("start")?.block_on(work)
 }

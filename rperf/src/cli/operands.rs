@@ -22,12 +22,12 @@ pub struct Operands {
 /// Parses a command line in which flags may follow a duration, though none follows a command.
 pub fn parse<T: Parser>(
     mut words: Vec<OsString>,
-    operands_of: impl Fn(&mut T) -> &mut Operands,
+    operands_of: impl Fn(&mut T) -> Option<&mut Operands>,
 ) -> std::result::Result<T, clap::Error> {
     let mut durations = Vec::new();
     loop {
         let mut parsed = T::try_parse_from(&words)?;
-        let operands = operands_of(&mut parsed);
+        let Some(operands) = operands_of(&mut parsed) else { return Ok(parsed) };
         let first = words.len() - operands.command.len();
         let word = operands.command.first().and_then(|word| word.to_str());
         let Some(word) =

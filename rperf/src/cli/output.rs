@@ -7,8 +7,8 @@ use console::Term;
 use log::{info, warn};
 
 use crate::diagnostics;
-use crate::error::{Context, Error, Result};
-use crate::output::{OutputFile, buffered, is_standard_output};
+use crate::error::{Error, Result};
+use crate::output::{self, OutputFile, is_standard_output, unwritable};
 use crate::profile::query::Summary;
 use crate::render::{self, Format, Screen};
 
@@ -91,11 +91,7 @@ impl Outputs {
     pub fn write(&self, summary: &Summary) -> Result<()> {
         // Neither is lost because the other failed.
         let saved = self.file.as_ref().map_or(Ok(()), |file| file.save(summary));
-        let printed = buffered(io::stdout().lock(), |out| self.print(summary, out));
-        match printed {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => saved,
-            printed => saved.and(printed.cannot("write to standard output")),
-        }
+        saved.and(output::print(|out| self.print(summary, out)))
     }
 
     fn print(&self, summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
@@ -139,9 +135,4 @@ fn format_by_extension(name: &Path) -> Result<Format> {
         }
         _ => Format::Pprof,
     })
-}
-
-fn unwritable(name: &Path, cause: &io::Error) -> Error {
-    Error::new(format!("cannot write {}: {cause}", name.display()))
-        .hint("give `-o` the name of a file in a folder that you can write to")
 }

@@ -9,10 +9,10 @@ use tokio::time::sleep;
 use super::operands::Operands;
 use super::output::OutputArgs;
 use super::sampling::SamplingArgs;
-use super::target::TargetArgs;
+use super::target::{Purpose, TargetArgs};
 use crate::capture::{Capture, Sampling};
 use crate::diagnostics;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::profile::Profile;
 use crate::profile::query::Summary;
 use crate::signals::Interrupts;
@@ -62,11 +62,11 @@ pub fn run(args: &Args) -> Result<u8> {
     let words = &args.operands.command;
     let command =
         (!words.is_empty()).then(|| Command::prepare(words, outputs.owns_stdout())).transpose()?;
-    let target = args.target.resolve(command.as_ref(), duration.is_some() || command.is_some())?;
+    let program = command.as_ref().map(|command| command.program.as_str());
+    let is_timed = duration.is_some() || command.is_some();
+    let target = args.target.resolve(program, is_timed, Purpose::Sampling)?;
 
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start")?;
-    let (profile, status) = runtime.block_on(measure(target, sampling, duration, command))?;
+    let (profile, status) = super::block_on(measure(target, sampling, duration, command))?;
     diagnostics::clear_progress();
     let summary = Summary::of(&profile);
     if summary.total.samples == 0 {
@@ -88,7 +88,8 @@ async fn measure(
     let progress = progress(&target, duration, command.is_some());
     let is_sampled = matches!(target.scope, Scope::Everything);
     let (symbolizer, sightings) = Symbolizer::start(is_sampled)?;
-    let mut capture = Capture::prepare(target, sampling, sightings)?;
+    let mut capture =
+        Capture::prepare(target, command.as_ref().map(Command::pid), sampling, sightings)?;
     // On a quiet machine, rperf's own start would head the report.
     while is_sampled && !symbolizer.is_ready() {
         sleep(Duration::from_millis(1)).await;

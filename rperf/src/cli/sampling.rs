@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::duration;
 use crate::capture::Sampling;
-use crate::error::Result;
-use crate::event::{Event, Frequency, Rate, whole_number};
+use crate::error::{Error, Result};
+use crate::event::{Event, Frequency, Machine, Rate, whole_number};
+use crate::sys::perf_event::abi;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
@@ -43,10 +44,29 @@ pub struct SamplingArgs {
 
 impl SamplingArgs {
     pub fn resolve(&self) -> Result<Sampling> {
-        let event = Event::parse(&self.event.join(","))?;
+        let event = sole_event(&self.event.join(","))?;
         let rate = Rate::allowed(&event, self.freq, self.count)?;
         Ok(Sampling { event, rate, slice: self.slice, idle: self.idle })
     }
+}
+
+fn sole_event(text: &str) -> Result<Event> {
+    let refuse = |cause: &str| Error::usage(format!("cannot sample `{text}`: {cause}"));
+    let mut events = Machine::default().parse(text)?.into_iter().flatten();
+    let mut event = events.next().expect("a list that parses has an event");
+    if event.tool.is_some() || event.is_of(abi::PERF_TYPE_TRACEPOINT) {
+        return Err(refuse("a profile is not of tracepoints or of rperf's own times")
+            .hint("`rperf stat` counts them"));
+    }
+    for other in events {
+        if other.written_at != event.written_at {
+            return Err(refuse("a profile is of one event").hint("give `-e` one event"));
+        }
+        // It is the same event on another kind of core.
+        event.sources.extend(other.sources);
+        text.trim().clone_into(&mut event.name);
+    }
+    Ok(event)
 }
 
 fn period(text: &str) -> std::result::Result<u64, &'static str> {

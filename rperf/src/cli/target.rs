@@ -1,15 +1,23 @@
 //! The flags that choose what to measure.
 
+use std::ffi::OsString;
+
 use log::warn;
 use rperf_common::config::MAX_CGROUPS;
 
 use super::operands::Operands;
 use crate::error::{Error, Result};
-use crate::target::{Cgroup, Command, Scope, Target, Task, cpus, tasks};
+use crate::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
 use crate::units::Pid;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
 const RESERVED_PIDS: u32 = 300;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Sampling,
+    Counting,
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -66,7 +74,12 @@ impl TargetArgs {
     }
 
     /// `is_timed` tells whether a duration or a command sets the end.
-    pub fn resolve(&self, command: Option<&Command>, is_timed: bool) -> Result<Target> {
+    pub fn resolve(
+        &self,
+        program: Option<&str>,
+        is_timed: bool,
+        purpose: Purpose,
+    ) -> Result<Target> {
         let names_tasks = !self.pid.is_empty() || !self.tid.is_empty();
         if names_tasks && (self.all_cpus || self.cpu.is_some()) {
             warn!("as in perf, -p and -t override -a and -C");
@@ -92,26 +105,46 @@ impl TargetArgs {
             let description = format!("cgroup {}", self.cgroup.join(", "));
             let description =
                 on_cpus.map_or(description.clone(), |cpus| format!("{description}, {cpus}"));
-            (Scope::Cgroups(self.cgroups(!is_timed)?), description)
-        } else if let Some(command) = command.filter(|_| !self.all_cpus && list.is_none()) {
-            (Scope::Command(command.pid()), format!("`{}`", command.program))
+            (Scope::Cgroups(self.cgroups(!is_timed, purpose)?), description)
+        } else if let Some(program) = program.filter(|_| !self.all_cpus && list.is_none()) {
+            (Scope::Command, format!("`{program}`"))
         } else {
             (Scope::Everything, on_cpus.unwrap_or_else(|| "all CPUs".to_owned()))
         };
         Ok(Target { cpus, scope, description })
     }
 
-    fn cgroups(&self, end_when_empty: bool) -> Result<Vec<Cgroup>> {
+    /// The values of `-G` as they were typed.
+    pub fn cgroup_names(&self) -> &[String] {
+        &self.cgroup
+    }
+
+    /// The target as the heading of `perf stat` names it.
+    pub fn title_for_perf(&self, scope: &Scope, command: &[OsString]) -> String {
+        match (scope, &self.cpu) {
+            (Scope::Processes { .. }, _) => format!("process id '{}'", self.pid.join(",")),
+            (Scope::Threads(_), _) => format!("thread id '{}'", self.tid.join(",")),
+            (Scope::Command, _) => format!("'{}'", command.join(" ".as_ref()).to_string_lossy()),
+            (_, Some(list)) if !self.all_cpus => format!("'CPU(s) {list}'"),
+            _ => "'system wide'".to_owned(),
+        }
+    }
+
+    fn cgroups(&self, end_when_empty: bool, purpose: Purpose) -> Result<Vec<Cgroup>> {
         let names: Vec<&str> =
             self.cgroup.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        if !(1..=MAX_CGROUPS).contains(&names.len()) {
+        if names.is_empty() || (purpose == Purpose::Sampling && names.len() > MAX_CGROUPS) {
             return Err(Error::usage(format!(
                 "-G takes 1 to {MAX_CGROUPS} cgroups, not {}",
                 names.len()
             ))
             .hint("a cgroup includes those below it"));
         }
-        names.into_iter().map(|name| Cgroup::find(name, end_when_empty)).collect()
+        let root = match purpose {
+            Purpose::Sampling => cgroup::unified_root(),
+            Purpose::Counting => cgroup::perf_event_root(),
+        };
+        names.into_iter().map(|name| Cgroup::find(root.as_deref(), name, end_when_empty)).collect()
     }
 }
 

@@ -1,67 +1,84 @@
-//! The kernel's generic events, under the names that `perf` gives them.
+//! The kernel's generic events and rperf's own, under the names that `perf` gives them.
 
+use super::Tool;
 use crate::sys::perf_event::abi;
 
-pub struct Entry {
+pub struct Named<T> {
     /// The usual name, then its aliases.
     pub names: &'static [&'static str],
-    pub kind: u32,
-    pub config: u32,
+    pub value: T,
+    pub meaning: &'static str,
 }
 
-const fn software(names: &'static [&'static str], config: u32) -> Entry {
-    Entry { names, kind: abi::PERF_TYPE_SOFTWARE, config }
+const fn named<T>(names: &'static [&'static str], value: T, meaning: &'static str) -> Named<T> {
+    Named { names, value, meaning }
 }
 
-const fn hardware(names: &'static [&'static str], config: u32) -> Entry {
-    Entry { names, kind: abi::PERF_TYPE_HARDWARE, config }
-}
-
-const EVENTS: &[Entry] = &[
-    software(&["cpu-clock"], abi::PERF_COUNT_SW_CPU_CLOCK),
-    software(&["task-clock"], abi::PERF_COUNT_SW_TASK_CLOCK),
-    software(&["page-faults", "faults"], abi::PERF_COUNT_SW_PAGE_FAULTS),
-    software(&["minor-faults"], abi::PERF_COUNT_SW_PAGE_FAULTS_MIN),
-    software(&["major-faults"], abi::PERF_COUNT_SW_PAGE_FAULTS_MAJ),
-    software(&["context-switches", "cs"], abi::PERF_COUNT_SW_CONTEXT_SWITCHES),
-    software(&["cpu-migrations", "migrations"], abi::PERF_COUNT_SW_CPU_MIGRATIONS),
-    software(&["alignment-faults"], abi::PERF_COUNT_SW_ALIGNMENT_FAULTS),
-    software(&["emulation-faults"], abi::PERF_COUNT_SW_EMULATION_FAULTS),
-    software(&["cgroup-switches"], abi::PERF_COUNT_SW_CGROUP_SWITCHES),
-    hardware(&["cycles", "cpu-cycles"], abi::PERF_COUNT_HW_CPU_CYCLES),
-    hardware(&["instructions"], abi::PERF_COUNT_HW_INSTRUCTIONS),
-    hardware(&["cache-references"], abi::PERF_COUNT_HW_CACHE_REFERENCES),
-    hardware(&["cache-misses"], abi::PERF_COUNT_HW_CACHE_MISSES),
-    hardware(&["branches", "branch-instructions"], abi::PERF_COUNT_HW_BRANCH_INSTRUCTIONS),
-    hardware(&["branch-misses"], abi::PERF_COUNT_HW_BRANCH_MISSES),
-    hardware(&["bus-cycles"], abi::PERF_COUNT_HW_BUS_CYCLES),
-    hardware(
-        &["stalled-cycles-frontend", "idle-cycles-frontend"],
-        abi::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND,
-    ),
-    hardware(
-        &["stalled-cycles-backend", "idle-cycles-backend"],
-        abi::PERF_COUNT_HW_STALLED_CYCLES_BACKEND,
-    ),
-    hardware(&["ref-cycles"], abi::PERF_COUNT_HW_REF_CPU_CYCLES),
+#[rustfmt::skip]
+pub const HARDWARE: &[Named<u32>] = &[
+    named(&["branch-instructions", "branches"], abi::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+        "Branch instructions that were completed."),
+    named(&["branch-misses"], abi::PERF_COUNT_HW_BRANCH_MISSES,
+        "Branches that were predicted wrongly."),
+    named(&["bus-cycles"], abi::PERF_COUNT_HW_BUS_CYCLES,
+        "Cycles of the bus, whose clock is not the core's."),
+    named(&["cache-misses"], abi::PERF_COUNT_HW_CACHE_MISSES,
+        "Misses of a cache, most often the last level."),
+    named(&["cache-references"], abi::PERF_COUNT_HW_CACHE_REFERENCES,
+        "Accesses to the cache of cache-misses."),
+    named(&["cpu-cycles", "cycles"], abi::PERF_COUNT_HW_CPU_CYCLES,
+        "Cycles of the core while it is not halted, at whatever frequency it runs."),
+    named(&["instructions"], abi::PERF_COUNT_HW_INSTRUCTIONS,
+        "Instructions that were completed."),
+    named(&["ref-cycles"], abi::PERF_COUNT_HW_REF_CPU_CYCLES,
+        "Cycles at a fixed frequency while the core is not halted."),
+    named(&["stalled-cycles-backend", "idle-cycles-backend"], abi::PERF_COUNT_HW_STALLED_CYCLES_BACKEND,
+        "Cycles in which instructions waited for data or for an execution unit."),
+    named(&["stalled-cycles-frontend", "idle-cycles-frontend"], abi::PERF_COUNT_HW_STALLED_CYCLES_FRONTEND,
+        "Cycles in which no instruction had been fetched and decoded."),
 ];
 
-/// How alike two names must be, out of 1, for one to be taken as a slip for the other.
-const ALIKE: f64 = 0.6;
+#[rustfmt::skip]
+pub const SOFTWARE: &[Named<u32>] = &[
+    named(&["alignment-faults"], abi::PERF_COUNT_SW_ALIGNMENT_FAULTS,
+        "Unaligned accesses that the kernel had to mend."),
+    named(&["bpf-output"], abi::PERF_COUNT_SW_BPF_OUTPUT,
+        "Carries the output of BPF programs, and counts nothing."),
+    named(&["cgroup-switches"], abi::PERF_COUNT_SW_CGROUP_SWITCHES,
+        "Context switches to a task of another cgroup."),
+    named(&["context-switches", "cs"], abi::PERF_COUNT_SW_CONTEXT_SWITCHES,
+        "Times that a task left a CPU, to wait or because it was preempted."),
+    named(&["cpu-clock"], abi::PERF_COUNT_SW_CPU_CLOCK,
+        "Time on a CPU, by that CPU's timer."),
+    named(&["cpu-migrations", "migrations"], abi::PERF_COUNT_SW_CPU_MIGRATIONS,
+        "Times that a task moved to another CPU."),
+    named(&["dummy"], abi::PERF_COUNT_SW_DUMMY,
+        "Carries the kernel's records, and counts nothing."),
+    named(&["emulation-faults"], abi::PERF_COUNT_SW_EMULATION_FAULTS,
+        "Instructions that the kernel had to emulate."),
+    named(&["major-faults"], abi::PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+        "Page faults that waited for storage."),
+    named(&["minor-faults"], abi::PERF_COUNT_SW_PAGE_FAULTS_MIN,
+        "Page faults that were served from memory."),
+    named(&["page-faults", "faults"], abi::PERF_COUNT_SW_PAGE_FAULTS,
+        "All page faults."),
+    named(&["task-clock"], abi::PERF_COUNT_SW_TASK_CLOCK,
+        "Time on a CPU, by the task's own clock."),
+];
 
-pub fn find(name: &str) -> Option<&'static Entry> {
-    EVENTS.iter().find(|entry| entry.names.contains(&name))
+pub const TOOLS: &[Named<Tool>] = &[
+    named(&["duration_time"], Tool::Duration, "The time that went by."),
+    named(&["user_time"], Tool::User, "CPU time in user space, by the kernel's accounting."),
+    named(&["system_time"], Tool::System, "CPU time in the kernel, by its own accounting."),
+];
+
+pub fn find<T: Copy>(table: &[Named<T>], name: &str) -> Option<T> {
+    let is_it =
+        |entry: &&Named<T>| entry.names.iter().any(|known| known.eq_ignore_ascii_case(name));
+    table.iter().find(is_it).map(|entry| entry.value)
 }
 
-pub fn names() -> Vec<&'static str> {
-    EVENTS.iter().map(|entry| entry.names[0]).collect()
-}
-
-pub fn nearest(name: &str) -> Option<&'static str> {
-    let known = EVENTS.iter().flat_map(|entry| entry.names);
-    known
-        .map(|known| (strsim::normalized_damerau_levenshtein(name, known), *known))
-        .filter(|(likeness, _)| *likeness >= ALIKE)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, known)| known)
+pub fn names() -> impl Iterator<Item = &'static str> {
+    let generic = HARDWARE.iter().chain(SOFTWARE).flat_map(|entry| entry.names);
+    generic.chain(TOOLS.iter().flat_map(|entry| entry.names)).copied()
 }

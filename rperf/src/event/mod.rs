@@ -1,96 +1,191 @@
-//! Events: their names, and how often to sample them.
+//! Events: the syntax that every command shares, and what this machine has.
 
+mod cache;
 mod catalogue;
+mod inventory;
+mod modifiers;
+mod open;
+mod pmu;
 mod rate;
+mod resolve;
+mod suggest;
+mod syntax;
+mod terms;
+mod tracepoint;
 
-pub use rate::{Frequency, Rate, whole_number};
+use std::cell::OnceCell;
 
-use crate::error::{Error, Result};
+pub use self::inventory::{Entry, Kind, inventory};
+pub use self::modifiers::Modifiers;
+pub use self::open::{is_forbidden, is_unsupported, open, print_attempts};
+use self::pmu::Pmus;
+pub use self::rate::{Frequency, Rate, whole_number};
+pub use self::tracepoint::ANY_CASE;
+use self::tracepoint::Tracefs;
+use crate::error::Result;
 use crate::sys::perf_event::{self, Attributes, abi};
+use crate::units::Cpu;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One thing to count, and one row of a report.
+#[derive(Clone, Debug)]
 pub struct Event {
-    /// The name to show, with its modifiers.
+    /// As it was typed, or as its `name` term gives it.
     pub name: String,
+    /// Several where a machine has several PMUs of a kind, and none for a [`Tool`].
+    pub sources: Vec<Source>,
+    pub tool: Option<Tool>,
+    pub modifiers: Modifiers,
+    /// What one count is worth in `unit`.
+    pub scale: f64,
+    pub unit: String,
+    /// From a `period` or `freq` term.
+    pub rate: Option<Rate>,
+    /// Where in its list it was written. The events of one glob share it.
+    pub written_at: usize,
+}
+
+/// Events that the kernel must count at the same times. Most have only one.
+pub type Group = Vec<Event>;
+
+/// An event's encoding on one PMU.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Source {
     pub kind: u32,
-    pub config: u64,
-    /// Whether it counts in user space.
-    pub user: bool,
-    /// Whether it counts in the kernel.
-    pub kernel: bool,
+    /// `config`, `config1`, `config2` and `config3`.
+    pub config: [u64; 4],
+    /// The accesses that a breakpoint stops at.
+    pub access: u32,
+    /// `None` for a PMU that serves every CPU alike.
+    pub domain: Option<Domain>,
+}
+
+/// A PMU that serves only some CPUs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Domain {
+    pub pmu: String,
+    pub cpus: Vec<Cpu>,
+    /// Whether it counts for a whole package or machine, and so cannot follow a task.
+    pub is_uncore: bool,
+}
+
+/// A time that rperf measures itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Duration,
+    User,
+    System,
+}
+
+/// The machine's events. Each part is read when it is first needed.
+#[derive(Default)]
+pub struct Machine {
+    pmus: Pmus,
+    tracefs: OnceCell<std::result::Result<Tracefs, String>>,
+}
+
+impl Machine {
+    /// Reads the value of one `-e`.
+    pub fn parse(&self, text: &str) -> Result<Vec<Group>> {
+        syntax::parse(text)
+            .and_then(|items| resolve::items(self, &items))
+            .map_err(|mistake| mistake.in_text(text))
+    }
+
+    /// Whether the processor has counters that this kernel can use.
+    pub fn has_core_pmu(&self) -> bool {
+        self.pmus.has_core()
+    }
+
+    /// Whether the processor's PMU has an event of this name.
+    pub fn core_has(&self, name: &str) -> bool {
+        self.pmus.all().iter().any(|pmu| pmu.is_core() && pmu.alias(name).is_some())
+    }
+
+    pub fn why_no_tracepoints(&self) -> Option<&str> {
+        self.tracefs().err()
+    }
+
+    /// Gives the cause if it is out of reach.
+    fn tracefs(&self) -> std::result::Result<&Tracefs, &str> {
+        self.tracefs.get_or_init(Tracefs::find).as_ref().map_err(String::as_str)
+    }
 }
 
 impl Event {
-    pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim().to_ascii_lowercase();
-        let refuse = |cause: &str| Error::usage(format!("cannot sample `{text}`: {cause}"));
-        if text.contains([',', '{']) {
-            return Err(refuse("a profile is of one event").hint("give `-e` one event"));
-        }
-        let (name, modifiers) = text.split_once(':').unwrap_or((&text, ""));
-        let Some(entry) = catalogue::find(name) else {
-            return Err(refuse("no such event").hint(match catalogue::nearest(name) {
-                Some(nearest) => format!("did you mean `{nearest}`?"),
-                None => format!("the events are {}", catalogue::names().join(", ")),
-            }));
+    fn new(name: &str, sources: Vec<Source>) -> Self {
+        let mut event = Self {
+            name: name.to_owned(),
+            sources,
+            tool: None,
+            modifiers: Modifiers::default(),
+            scale: 1.0,
+            unit: String::new(),
+            rate: None,
+            written_at: 0,
         };
-        if let Some(unknown) = modifiers.chars().find(|letter| !"uk".contains(*letter)) {
-            return Err(refuse(&format!("`{unknown}` is not a modifier"))
-                .hint("`:u` samples user space only, and `:k` the kernel only"));
+        if event.is_clock() {
+            (event.scale, event.unit) = (1e-6, "msec".to_owned());
         }
-        Ok(Self {
-            kind: entry.kind,
-            config: entry.config.into(),
-            user: modifiers.is_empty() || modifiers.contains('u'),
-            kernel: modifiers.is_empty() || modifiers.contains('k'),
-            name: text,
-        })
+        event
     }
 
-    /// Whether it counts nanoseconds.
+    /// Whether it counts the nanoseconds of a CPU or a task.
     pub fn is_clock(&self) -> bool {
         let clocks = [abi::PERF_COUNT_SW_CPU_CLOCK, abi::PERF_COUNT_SW_TASK_CLOCK];
-        self.kind == abi::PERF_TYPE_SOFTWARE && clocks.map(u64::from).contains(&self.config)
+        clocks.iter().any(|&clock| self.is(abi::PERF_TYPE_SOFTWARE, clock))
     }
 
-    pub fn sampled_at(&self, rate: Rate) -> Attributes {
-        let mut attributes = perf_event::attributes(self.kind, self.config);
-        // A clock runs on in the mode that is left out, and the samples that the kernel then held
-        // back would look lost. So the program gets them all, and chooses.
-        if !self.is_clock() {
-            attributes.set_exclude_user((!self.user).into());
-            attributes.set_exclude_kernel((!self.kernel).into());
-        }
-        match rate {
-            Rate::Frequency(hertz) => {
-                attributes.set_freq(1);
-                attributes.sample_freq = hertz;
-            }
-            Rate::Period(period) => attributes.sample_period = period,
-        }
+    /// Whether it is this generic event, on whichever kind of core.
+    pub fn is(&self, kind: u32, config: u32) -> bool {
+        self.sources.iter().any(|source| source.kind == kind && source.config[0] as u32 == config)
+    }
+
+    pub fn is_of(&self, kind: u32) -> bool {
+        self.sources.iter().any(|source| source.kind == kind)
+    }
+
+    /// Whether it needs one of the processor's own counters.
+    pub fn is_hardware(&self) -> bool {
+        [abi::PERF_TYPE_HARDWARE, abi::PERF_TYPE_HW_CACHE, abi::PERF_TYPE_RAW]
+            .iter()
+            .any(|&kind| self.is_of(kind))
+    }
+
+    /// The PMU that it is bound to, if it is bound to one.
+    pub fn pmu(&self) -> Option<&str> {
+        Some(&self.sources.first()?.domain.as_ref()?.pmu)
+    }
+
+    /// The same with `:u`, which its name then has too.
+    pub fn in_user_space_only(&self) -> Self {
+        let mut event = self.clone();
+        let has_modifiers = event.name.ends_with('/') || event.modifiers != Modifiers::default();
+        event.name.push_str(if has_modifiers { "u" } else { ":u" });
+        event.modifiers.restrict_to('u');
+        event
+    }
+
+    pub fn attributes(&self, source: &Source) -> Attributes {
+        let mut attributes = perf_event::attributes(source.kind, source.config[0]);
+        attributes.config1 = source.config[1];
+        attributes.config2 = source.config[2];
+        attributes.config3 = source.config[3];
+        attributes.bp_type = source.access;
+        self.modifiers.apply(&mut attributes);
         attributes
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn aliases_and_letter_case_give_the_same_event() {
-        let encodings = ["context-switches", "cs", " CS "].map(|text| {
-            let event = Event::parse(text).unwrap();
-            (event.kind, event.config)
-        });
-        assert_eq!(encodings, [(1, 3); 3]);
+impl Source {
+    fn generic(kind: u32, config: u64) -> Self {
+        Self { kind, config: [config, 0, 0, 0], ..Self::default() }
     }
 
-    #[test]
-    fn modifiers_choose_the_modes() {
-        let modes = ["cycles", "cycles:u", "cycles:k", "cycles:uk"].map(|text| {
-            let event = Event::parse(text).unwrap();
-            (event.user, event.kernel)
-        });
-        assert_eq!(modes, [(true, true), (true, false), (false, true), (true, true)]);
+    pub fn serves(&self, cpu: Cpu) -> bool {
+        self.domain.as_ref().is_none_or(|domain| domain.cpus.contains(&cpu))
+    }
+
+    pub fn is_uncore(&self) -> bool {
+        self.domain.as_ref().is_some_and(|domain| domain.is_uncore)
     }
 }

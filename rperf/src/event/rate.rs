@@ -48,19 +48,27 @@ impl FromStr for Frequency {
 }
 
 impl Rate {
-    /// The rate asked for or, with a warning, the fastest that the kernel allows.
+    /// The rate that the event or else the flags ask for or, with a warning, the fastest that the kernel allows.
     pub fn allowed(
         event: &Event,
         frequency: Option<Frequency>,
         period: Option<u64>,
     ) -> Result<Self> {
+        let (frequency, period) = match event.rate {
+            Some(Self::Frequency(hertz)) => (Some(Frequency::Hertz(hertz)), None),
+            Some(Self::Period(period)) => (None, Some(period)),
+            None => (frequency, period),
+        };
         let text = std::fs::read_to_string(LIMIT).cannot(format_args!("read {LIMIT}"))?;
         let limit: u64 = text.trim().parse().cannot(format_args!("read {LIMIT}"))?;
         let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
         let shortest = NANOSECONDS.div_ceil(fastest);
         // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.
-        let every_one =
-            frequency.is_none() && !event.is_clock() && event.kind == abi::PERF_TYPE_SOFTWARE;
+        let every_one = frequency.is_none()
+            && !event.is_clock()
+            && [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT]
+                .iter()
+                .any(|&kind| event.is_of(kind));
         Ok(match (period.or(every_one.then_some(1)), frequency.unwrap_or(DEFAULT)) {
             (Some(period), _) if event.is_clock() && period < shortest => {
                 warn!("a period of {period} ns is below the kernel's limit; using {shortest} ns");

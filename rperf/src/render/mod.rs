@@ -3,6 +3,8 @@
 mod figures;
 mod folded;
 mod json;
+pub mod list;
+pub mod stat;
 mod text;
 
 use std::borrow::Cow;

@@ -4,17 +4,11 @@
 
 pub mod bpf_functions;
 pub mod btf;
+pub mod descriptors;
 pub mod fork;
+pub mod locale;
+pub mod mounts;
 pub mod perf_event;
 pub mod ring;
 pub mod shared_array;
 pub mod truncation;
-
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
-/// Raises the limit on open files as far as it goes, and gives it.
-pub fn raise_open_file_limit() -> nix::Result<u64> {
-    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
-    Ok(hard)
-}

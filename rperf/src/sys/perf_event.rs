@@ -1,5 +1,6 @@
 //! `perf_event_open` and the calls on its descriptor.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
@@ -8,18 +9,43 @@ use nix::errno::Errno;
 pub use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use crate::units::Cpu;
+use crate::units::{Cpu, Pid};
 
 pub type Attributes = abi::perf_event_attr;
 
 /// The attributes of an event that counts once it is enabled.
 pub fn attributes(kind: u32, config: u64) -> Attributes {
     let mut attributes = Attributes { type_: kind, config, ..Attributes::default() };
+    attributes.size = size_of::<Attributes>() as u32;
+    attributes.read_format =
+        (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
     attributes.set_disabled(1);
     attributes
 }
 
+/// Where an event counts.
 #[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    /// Whatever runs there.
+    Cpu(Cpu),
+    /// One thread, wherever it runs. Zero is the calling one.
+    Task(Pid),
+    /// The tasks in or below the cgroup of this folder, while they run on the CPU.
+    Cgroup(BorrowedFd<'a>, Cpu),
+}
+
+impl Place<'_> {
+    /// As the system call takes them.
+    pub fn pid_and_cpu(self) -> (i32, i32) {
+        match self {
+            Self::Cpu(cpu) => (-1, cpu.0.cast_signed()),
+            Self::Task(thread) => (thread.0.cast_signed(), -1),
+            Self::Cgroup(folder, cpu) => (folder.as_raw_fd(), cpu.0.cast_signed()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reading {
     pub count: u64,
     /// Nanoseconds for which the event was enabled.
@@ -31,15 +57,19 @@ pub struct Reading {
 pub struct PerfEvent(File);
 
 impl PerfEvent {
-    /// Opens an event on whatever runs on `cpu`.
-    pub fn on_cpu(mut attributes: Attributes, cpu: Cpu) -> io::Result<Self> {
-        attributes.size = size_of::<Attributes>() as u32;
-        attributes.read_format =
-            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
-        let flags = abi::PERF_FLAG_FD_CLOEXEC.into();
-        // SAFETY: the attributes are as large as they say, and hold no pointer.
-        let descriptor =
-            unsafe { perf_event_open(&raw mut attributes, -1, cpu.0.cast_signed(), -1, flags) };
+    /// Opens an event, in the group of `leader` if there is one.
+    pub fn open(
+        mut attributes: Attributes,
+        place: Place,
+        leader: Option<&Self>,
+    ) -> io::Result<Self> {
+        let (pid, cpu) = place.pid_and_cpu();
+        let group = leader.map_or(-1, |leader| leader.0.as_raw_fd());
+        let cgroup = if matches!(place, Place::Cgroup(..)) { abi::PERF_FLAG_PID_CGROUP } else { 0 };
+        let flags = (abi::PERF_FLAG_FD_CLOEXEC | cgroup).into();
+        attributes.size = attributes.size.min(size_of::<Attributes>() as u32);
+        // SAFETY: the attributes are as large as they say. The kernel checks any address in them.
+        let descriptor = unsafe { perf_event_open(&raw mut attributes, pid, cpu, group, flags) };
         let descriptor = Errno::result(descriptor)?;
         // SAFETY: the descriptor is new, so nothing else owns it.
         Ok(Self(unsafe { File::from_raw_fd(descriptor) }))
@@ -61,11 +91,41 @@ impl PerfEvent {
         check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd().cast_unsigned()) })
     }
 
+    /// Counts only the hits of a tracepoint for which `filter` holds.
+    pub fn set_filter(&self, filter: &CStr) -> io::Result<()> {
+        // SAFETY: the kernel only reads the string, up to its zero.
+        check(unsafe { ioctls::SET_FILTER(self.0.as_raw_fd(), filter.as_ptr().cast_mut()) })
+    }
+
+    /// A pinned event that lost its counter reads as one that never ran.
     pub fn read(&self) -> io::Result<Reading> {
         let mut words = [0_u64; 3];
-        (&self.0).read_exact(bytemuck::bytes_of_mut(&mut words))?;
+        self.read_words(&mut words)?;
         let [count, enabled, running] = words;
         Ok(Reading { count, enabled, running })
+    }
+
+    /// Reads at one moment the `members` events, this leader first, of a group that was opened with
+    /// `PERF_FORMAT_GROUP` and `PERF_FORMAT_ID`.
+    pub fn read_group(&self, members: usize) -> io::Result<Vec<Reading>> {
+        let mut words = vec![0_u64; 3 + 2 * members];
+        self.read_words(&mut words)?;
+        let (enabled, running) = (words[1], words[2]);
+        Ok(words[3..].iter().step_by(2).map(|&count| Reading { count, enabled, running }).collect())
+    }
+
+    fn read_words(&self, words: &mut [u64]) -> io::Result<()> {
+        let mut tries = 1000;
+        loop {
+            match (&self.0).read(bytemuck::cast_slice_mut(words)) {
+                // An exiting child's copy of a group is incomplete for a moment.
+                Err(cause) if cause.raw_os_error() == Some(nix::libc::ECHILD) && tries > 0 => {
+                    tries -= 1;
+                }
+                result => return result.map(drop),
+            }
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
     }
 }
 

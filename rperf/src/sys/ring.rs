@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use memmap2::{MmapOptions, MmapRaw};
 use tokio::io::{Interest, unix::AsyncFd};
 
-use super::perf_event::{Attributes, PerfEvent, abi};
+use super::perf_event::{Attributes, PerfEvent, Place, abi};
 use crate::units::Cpu;
 
 const HEADER_SIZE: usize = size_of::<abi::perf_event_header>();
@@ -39,7 +39,7 @@ impl Ring {
     ) -> io::Result<AsyncFd<Self>> {
         attributes.set_watermark(1);
         attributes.wakeup_watermark = wake_after as u32;
-        let event = PerfEvent::on_cpu(attributes, cpu)?;
+        let event = PerfEvent::open(attributes, Place::Cpu(cpu), None)?;
         let length = procfs::page_size() as usize + size;
         let memory = MmapOptions::new().len(length).map_raw(&event.as_fd())?;
         event.enable()?;

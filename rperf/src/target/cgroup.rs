@@ -1,13 +1,13 @@
-//! Cgroups of the unified hierarchy, by path or by the id of their container.
+//! Cgroups, by path or by the id of their container.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, fstatfs};
+use std::time::Duration;
 
 use crate::code::path_of;
 use crate::error::{Error, Result};
+use crate::sys::mounts;
 use crate::units::Pid;
 
 /// The length of a container's id, in hexadecimal digits.
@@ -22,23 +22,23 @@ pub struct Cgroup {
 }
 
 impl Cgroup {
-    /// `name` is a folder, a path within the hierarchy, or the start of a container's id.
-    pub fn find(name: &str, ends_when_empty: bool) -> Result<Self> {
-        let refuse = |cause: &str| Error::new(format!("cannot profile cgroup `{name}`: {cause}"));
-        let root = mount_point().ok_or_else(|| {
+    /// `name` is a folder, a path within the hierarchy at `root`, or the start of a container's id.
+    pub fn find(root: Option<&Path>, name: &str, ends_when_empty: bool) -> Result<Self> {
+        let refuse = |cause: &str| Error::new(format!("cannot measure cgroup `{name}`: {cause}"));
+        let root = root.ok_or_else(|| {
             refuse("cgroup v2 is not mounted").hint("name its processes with `-p PID --tree`")
         })?;
         let inside = root.join(name.trim_start_matches("0::").trim_start_matches('/'));
         let open = |path: &Path| {
             let folder = File::open(path.join(".")).ok()?;
-            let unified = fstatfs(&folder).ok()?.filesystem_type() == CGROUP2_SUPER_MAGIC;
+            let is_inside = folder.metadata().ok()?.dev() == root.metadata().ok()?.dev();
             let path = fs::canonicalize(path).ok()?;
-            unified.then_some(Self { path, folder, ends_when_empty, was_populated: false })
+            is_inside.then_some(Self { path, folder, ends_when_empty, was_populated: false })
         };
         if let Some(cgroup) = open(Path::new(name)).or_else(|| open(&inside)) {
             return Ok(cgroup);
         }
-        let containers = containers(&root, name);
+        let containers = containers(root, name);
         if let [first, second, ..] = &containers[..] {
             return Err(refuse("several containers have an id that starts so").hint(format!(
                 "give more of the id, or a path such as {} or {}",
@@ -47,7 +47,7 @@ impl Cgroup {
             )));
         }
         containers.first().and_then(|path| open(path)).ok_or_else(|| {
-            refuse("no such cgroup v2 or container").hint(format!(
+            refuse("no such cgroup or container").hint(format!(
                 "give a folder below {}, or the start of a container's id; \
                  `grep ^0:: /proc/PID/cgroup` shows a process's cgroup",
                 root.display()
@@ -66,10 +66,19 @@ impl Cgroup {
         pids
     }
 
+    pub fn user_and_system(&self) -> [Duration; 2] {
+        let stat = fs::read_to_string(self.path.join("cpu.stat")).unwrap_or_default();
+        ["user_usec ", "system_usec "].map(|key| {
+            Duration::from_micros(
+                stat.lines().find_map(|line| line.strip_prefix(key)?.parse().ok()).unwrap_or(0),
+            )
+        })
+    }
+
     pub fn has_ended(&mut self) -> bool {
         let folder = path_of(&self.folder);
         let Ok(events) = fs::read_to_string(folder.join("cgroup.events")) else {
-            // The root has no such file either, but keeps its others.
+            // The root and cgroup v1 have no such file either, but keep their others.
             return !folder.join("cgroup.procs").exists();
         };
         let populated = events.lines().any(|line| line == "populated 1");
@@ -78,14 +87,16 @@ impl Cgroup {
     }
 }
 
-pub fn mount_point() -> Option<PathBuf> {
-    // Another mount's path need not be UTF-8, which the procfs crate demands of this file.
-    let mounts = fs::read("/proc/self/mounts").ok()?;
-    String::from_utf8_lossy(&mounts).lines().find_map(|line| {
-        let mut fields = line.split(' ').skip(1);
-        let (path, kind) = (fields.next()?, fields.next()?);
-        (kind == "cgroup2").then(|| path.into())
-    })
+/// Where cgroup v2 is mounted.
+pub fn unified_root() -> Option<PathBuf> {
+    mounts::of_kind("cgroup2").into_iter().next().map(|mount| mount.path)
+}
+
+/// The hierarchy that `perf_event_open` goes by: cgroup v2, unless a v1 one has its controller.
+pub fn perf_event_root() -> Option<PathBuf> {
+    let mut old = mounts::of_kind("cgroup").into_iter();
+    let bound = old.find(|mount| mount.options.split(',').any(|option| option == "perf_event"));
+    bound.map(|mount| mount.path).or_else(unified_root)
 }
 
 /// The path of `thread`'s cgroup within the hierarchy at `root`, if its id is still `id`.

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::error::{Context, Error, Result};
+use crate::sys::descriptors;
 use crate::sys::fork::{exit_child, fork};
 use crate::units::Pid;
 
@@ -51,7 +52,7 @@ impl Command {
         if output_to_stderr {
             command.stdout(io::stderr());
         }
-        if wait.read_exact(&mut [0]).is_ok() {
+        if descriptors::restore_limit().is_ok() && wait.read_exact(&mut [0]).is_ok() {
             let number = command.exec().raw_os_error().unwrap_or(nix::libc::EINVAL);
             let _ = tell.write_all(&number.to_ne_bytes());
         }

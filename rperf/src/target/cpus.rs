@@ -9,9 +9,12 @@ use crate::units::Cpu;
 const ONLINE: &str = "/sys/devices/system/cpu/online";
 
 pub fn online() -> Result<Vec<Cpu>> {
-    let text = read_online()?;
-    let ranges = ranges(&text).ok_or_else(|| Error::new(format!("cannot understand {ONLINE}")))?;
-    Ok(ranges.into_iter().flatten().map(Cpu).collect())
+    parse(&read_online()?).ok_or_else(|| Error::new(format!("cannot understand {ONLINE}")))
+}
+
+/// Reads one of the kernel's own lists.
+pub fn parse(list: &str) -> Option<Vec<Cpu>> {
+    Some(ranges(list)?.into_iter().flatten().map(Cpu).collect())
 }
 
 /// The CPUs of `list`, sorted. All must be online.
@@ -26,7 +29,7 @@ pub fn choose(list: &str) -> Result<Vec<Cpu>> {
     let mut chosen = BTreeSet::new();
     for cpu in ranges.into_iter().flatten().map(Cpu) {
         if online.binary_search(&cpu).is_err() {
-            return Err(Error::new(format!("cannot sample CPU {cpu}: it is not online"))
+            return Err(Error::new(format!("cannot measure CPU {cpu}: it is not online"))
                 .hint(format!("the CPUs that are online: {}", read_online()?.trim())));
         }
         chosen.insert(cpu);
@@ -38,7 +41,7 @@ fn read_online() -> Result<String> {
     std::fs::read_to_string(ONLINE).cannot(format_args!("read {ONLINE}"))
 }
 
-fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {
+pub fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {
     let ranges: Vec<RangeInclusive<u32>> = super::items(list)
         .map(|item| {
             let (low, high) = item.split_once('-').unwrap_or((item, item));

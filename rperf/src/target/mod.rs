@@ -4,12 +4,13 @@ pub mod cgroup;
 mod command;
 pub mod cpus;
 pub mod tasks;
+pub mod usage;
 
 pub use cgroup::Cgroup;
 pub use command::Command;
 pub use tasks::Task;
 
-use crate::units::{Cpu, Pid};
+use crate::units::Cpu;
 
 pub struct Target {
     pub cpus: Vec<Cpu>,
@@ -28,15 +29,15 @@ pub enum Scope {
     },
     Threads(Vec<Task>),
     Cgroups(Vec<Cgroup>),
-    /// A command that waits to be released, and its descendants.
-    Command(Pid),
+    /// The launched command and its descendants.
+    Command,
 }
 
 impl Scope {
     /// Whether the last of it has gone. A command's end is told by [`Command`].
     pub fn has_ended(&mut self) -> bool {
         match self {
-            Self::Everything | Self::Command(_) => false,
+            Self::Everything | Self::Command => false,
             Self::Processes { processes: tasks, .. } | Self::Threads(tasks) => {
                 tasks.iter_mut().all(Task::has_ended)
             }

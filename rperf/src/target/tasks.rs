@@ -77,7 +77,7 @@ impl Task {
 }
 
 fn missing(id: Pid, noun: &str) -> Error {
-    Error::new(format!("cannot profile {noun} {id}: no such {noun} is running"))
+    Error::new(format!("cannot measure {noun} {id}: no such {noun} is running"))
         .hint("`ps -eL` lists the processes and their threads")
 }
 

@@ -38,13 +38,22 @@ pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target)
     let [ours, theirs] =
         [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
     let ratio: Series = rounds.iter().map(|[ours, theirs]| ours / theirs).collect();
+    let decimals = usize::from(ours.median() < 20.0);
     let verdict = |met: bool| if met { "met" } else { "MISSED" };
     let target = match *target {
         Target::None => String::new(),
-        Target::RatioAtMost(most) => format!("at most {most}: {}", verdict(ratio.median() <= most)),
+        Target::RatioAtMost(most) => {
+            format!("at most {most:.2}: {}", verdict(ratio.median() <= most))
+        }
         Target::Under(limit) => format!("under {limit}{unit}: {}", verdict(ours.median() < limit)),
     };
-    print_cells([figure, &ours.show(unit, 0), &theirs.show(unit, 0), &ratio.show("", 2), &target]);
+    print_cells([
+        figure,
+        &ours.show(unit, decimals),
+        &theirs.show(unit, decimals),
+        &ratio.show("", 2),
+        &target,
+    ]);
 }
 
 fn print_cells([figure, ours, theirs, ratio, target]: [&str; 5]) {

@@ -8,9 +8,11 @@ use crate::error::{Context, Result};
 use crate::profile::Usage;
 use crate::units::Cpu;
 
-/// Since boot, in clock ticks. Unlike busy time, these are measured and not estimated at each tick.
+/// Since boot, in clock ticks. Idle and stolen time are measured; the others are estimated.
 #[derive(Clone, Copy)]
 struct Times {
+    user: u64,
+    system: u64,
     idle: u64,
     stolen: u64,
 }
@@ -22,6 +24,11 @@ impl CpuTimes {
     pub fn of(cpus: &[Cpu]) -> Result<Self> {
         let text = std::fs::read_to_string("/proc/stat").cannot("read /proc/stat")?;
         Ok(Self::parse(&text, cpus))
+    }
+
+    pub fn user_and_system(&self) -> [Duration; 2] {
+        let sum = |of: fn(&Times) -> u64| from_ticks(self.0.values().map(of).sum());
+        [sum(|times| times.user), sum(|times| times.system)]
     }
 
     /// A CPU that went offline counts as idle.
@@ -47,16 +54,28 @@ impl CpuTimes {
                 .split(' ')
                 .map_while(|field| field.parse().ok())
                 .collect();
-            let &[cpu, _, _, _, idle, waiting_for_io, _, _, stolen, ..] = &fields[..] else {
+            let &[cpu, user, nice, system, idle, waiting_for_io, irq, softirq, stolen, ..] =
+                &fields[..]
+            else {
                 return None;
             };
             let cpu = Cpu(cpu as u32);
-            cpus.binary_search(&cpu)
-                .is_ok()
-                .then_some((cpu, Times { idle: idle + waiting_for_io, stolen }))
+            cpus.binary_search(&cpu).is_ok().then_some((
+                cpu,
+                Times {
+                    user: user + nice,
+                    system: system + irq + softirq,
+                    idle: idle + waiting_for_io,
+                    stolen,
+                },
+            ))
         };
         Self(text.lines().filter_map(times).collect())
     }
+}
+
+pub fn from_ticks(ticks: u64) -> Duration {
+    Duration::from_secs(ticks) / procfs::ticks_per_second() as u32
 }
 
 #[cfg(test)]

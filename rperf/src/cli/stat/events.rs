@@ -1,0 +1,205 @@
+//! The flags that choose what `stat` counts. As in `perf`, `--filter` and `-G` apply to the `-e`
+//! before them, so their order matters.
+
+use std::ffi::CString;
+
+use clap::{ArgMatches, Command, FromArgMatches};
+
+use crate::error::{Error, Result};
+use crate::event::{Event, Group, Machine};
+use crate::stat::Counter;
+use crate::sys::perf_event::abi;
+
+const ALWAYS: &str = "context-switches,cpu-migrations,page-faults,cycles";
+const STALLS: [&str; 2] = ["stalled-cycles-frontend", "stalled-cycles-backend"];
+const INSTRUCTIONS: &str = "instructions,branches,branch-misses";
+
+/// What each `-d` adds.
+const DETAILS: [&str; 3] = [
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Events")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+struct Flags {
+    /// Events to count, such as cycles:u,r302 or '{cycles,instructions}'; see `rperf list`
+    #[arg(short, long, value_name = "EVENTS")]
+    event: Vec<String>,
+
+    /// Count only those hits of the tracepoints of the last -e for which this holds
+    #[arg(long, value_name = "FILTER")]
+    filter: Vec<String>,
+
+    /// Add cache events; up to three times
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    detailed: u8,
+
+    /// Count in user space only
+    #[arg(long, conflicts_with = "all_kernel")]
+    all_user: bool,
+
+    /// Count in the kernel only
+    #[arg(long)]
+    all_kernel: bool,
+
+    /// Count no event, and only time the run
+    #[arg(short, long)]
+    null: bool,
+
+    /// Show each PMU of a family by itself
+    #[arg(long)]
+    no_merge: bool,
+}
+
+pub struct EventArgs {
+    flags: Flags,
+    /// The place on the command line of each value of `-e`, `--filter` and `-G`.
+    places: [Vec<usize>; 3],
+}
+
+impl FromArgMatches for EventArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> std::result::Result<Self, clap::Error> {
+        let places = ["event", "filter", "cgroup"]
+            .map(|id| matches.indices_of(id).into_iter().flatten().collect());
+        Ok(Self { flags: Flags::from_arg_matches(matches)?, places })
+    }
+
+    fn update_from_arg_matches(
+        &mut self,
+        matches: &ArgMatches,
+    ) -> std::result::Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl clap::Args for EventArgs {
+    fn augment_args(command: Command) -> Command {
+        Flags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Flags::augment_args_for_update(command)
+    }
+}
+
+/// A counter, and the place of the `-e` that asked for it.
+type Placed = (Counter, usize);
+
+impl EventArgs {
+    /// `cgroups` are the values of `-G`, the empty ones too.
+    pub fn counters(
+        &self,
+        machine: &Machine,
+        is_cpu_wide: bool,
+        cgroups: &[String],
+    ) -> Result<Vec<Counter>> {
+        let mut counters: Vec<Placed> = Vec::new();
+        let mut add = |groups: Vec<Group>, place: usize| {
+            for group in groups {
+                let number = counters.len();
+                let events = group.into_iter().flat_map(|event| self.adjust(event));
+                counters.extend(events.map(|event| {
+                    (Counter { event, group: number, filter: None, cgroup: None }, place)
+                }));
+            }
+        };
+        for (list, &place) in self.flags.event.iter().zip(&self.places[0]) {
+            add(machine.parse(list)?, place);
+        }
+        if self.flags.event.is_empty() && !self.flags.null {
+            let clock = if is_cpu_wide { "cpu-clock" } else { "task-clock" };
+            let stalls = STALLS.into_iter().filter(|name| machine.core_has(name));
+            for list in [clock, ALWAYS].into_iter().chain(stalls).chain([INSTRUCTIONS]) {
+                add(machine.parse(list)?, 0);
+            }
+        }
+        for list in DETAILS.iter().take(self.flags.detailed.into()) {
+            add(machine.parse(list)?, 0);
+        }
+        self.apply_filters(&mut counters)?;
+        self.apply_cgroups(counters, cgroups)
+    }
+
+    fn adjust(&self, mut event: Event) -> Vec<Event> {
+        if self.flags.all_user || self.flags.all_kernel {
+            event.modifiers.restrict_to(if self.flags.all_user { 'u' } else { 'k' });
+        }
+        if !self.flags.no_merge || event.sources.len() < 2 {
+            return vec![event];
+        }
+        let apart = event.sources.iter().map(|source| {
+            let one = Event { sources: vec![source.clone()], ..event.clone() };
+            Event { name: format!("{} [{}]", one.name, one.pmu().unwrap_or_default()), ..one }
+        });
+        apart.collect()
+    }
+
+    fn apply_filters(&self, counters: &mut [Placed]) -> Result<()> {
+        for (filter, &at) in self.flags.filter.iter().zip(&self.places[1]) {
+            let list = self.places[0].iter().rfind(|&&place| place < at);
+            let of_list = counters.iter_mut().filter(|(_, place)| Some(place) == list);
+            let mut tracepoints: Vec<&mut Counter> = of_list.map(|(counter, _)| counter).collect();
+            tracepoints.retain(|counter| counter.event.is_of(abi::PERF_TYPE_TRACEPOINT));
+            if tracepoints.is_empty() {
+                return Err(Error::usage(format!("`--filter '{filter}'` follows no tracepoint"))
+                    .hint("put it after one: `-e syscalls:sys_enter_write --filter 'fd == 1'`"));
+            }
+            for counter in tracepoints {
+                let both = counter
+                    .filter
+                    .as_ref()
+                    .map(|first| format!("({}) && ({filter})", first.to_string_lossy()));
+                counter.filter = CString::new(both.unwrap_or_else(|| filter.clone())).ok();
+            }
+        }
+        Ok(())
+    }
+
+    /// The cgroups go to the events before them, in order, and a sole one goes to them all. With no
+    /// event before them, every event is counted in each.
+    fn apply_cgroups(&self, asked: Vec<Placed>, names: &[String]) -> Result<Vec<Counter>> {
+        let mut indices = 0..;
+        let cgroups: Vec<Option<(usize, String)>> = (names.iter().map(|name| name.trim()))
+            .map(|name| {
+                (!name.is_empty()).then(|| indices.next().map(|index| (index, name.to_owned())))?
+            })
+            .collect();
+        let (mut counters, places): (Vec<Counter>, Vec<usize>) = asked.into_iter().unzip();
+        let (Some(&first), Some(&last)) = (self.places[2].first(), self.places[2].last()) else {
+            return Ok(counters);
+        };
+        if self.places[0].iter().all(|&place| place > first) {
+            let copies = cgroups.iter().enumerate().flat_map(|(copy, cgroup)| {
+                let offset = copy * counters.len();
+                counters.iter().map(move |counter| Counter {
+                    group: counter.group + offset,
+                    cgroup: cgroup.clone(),
+                    ..counter.clone()
+                })
+            });
+            return Ok(copies.collect());
+        }
+        // One event as it was written may be several counters, such as one for each kind of core.
+        let mut before: Vec<(usize, &mut Counter)> =
+            places.into_iter().zip(&mut counters).filter(|(place, _)| *place < last).collect();
+        let is_same = |a: &(usize, &mut Counter), b: &(usize, &mut Counter)| {
+            (a.0, a.1.event.written_at) == (b.0, b.1.event.written_at)
+        };
+        let events = before.chunk_by(is_same).count();
+        if cgroups.len() > events {
+            return Err(Error::usage(format!("-G names {} cgroups, which is more than the events before it", cgroups.len()))
+                .hint("as in perf, each goes to one event; to count every event in each, put -G before -e"));
+        }
+        for (index, event) in before.chunk_by_mut(is_same).enumerate() {
+            for (_, counter) in event {
+                counter.cgroup =
+                    cgroups.get(if cgroups.len() == 1 { 0 } else { index }).cloned().flatten();
+            }
+        }
+        Ok(counters)
+    }
+}

@@ -1,0 +1,148 @@
+//! The flags that choose where counts go and in which layout, and the printing itself.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::{Context, Error, Result};
+use crate::output;
+use crate::render::stat::{Layout, Span};
+use crate::stat::counts::Counts;
+use crate::sys::descriptors;
+use crate::sys::locale::{Marks, local_time};
+
+/// How many intervals follow each heading.
+const INTERVALS_PER_HEADING: u64 = 25;
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct PrinterArgs {
+    /// Columns for a program, with this between them
+    #[arg(short = 'x', long, value_name = "SEP", allow_hyphen_values = true)]
+    field_separator: Option<String>,
+
+    /// One JSON object for each row
+    #[arg(short, long, conflicts_with = "field_separator")]
+    json_output: bool,
+
+    /// Write to FILE, and not to standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Add to FILE's end
+    #[arg(long)]
+    append: bool,
+
+    /// Write to this descriptor
+    #[arg(long, value_name = "FD", conflicts_with = "output")]
+    log_fd: Option<i32>,
+
+    /// Leave out the locale's marks between thousands
+    #[arg(long)]
+    no_big_num: bool,
+
+    #[arg(short = 'B', long, hide = true, overrides_with = "no_big_num")]
+    big_num: bool,
+
+    /// Clear the screen before each interval
+    #[arg(long, requires = "interval_print")]
+    interval_clear: bool,
+}
+
+pub struct Printer {
+    pub layout: Layout,
+    /// Whether rows that counted nothing are left out.
+    pub hide_zeros: bool,
+    /// `None` for standard error.
+    file: Option<File>,
+    /// Until the first result, the file keeps what it had.
+    opening: Option<Opening>,
+    clear: bool,
+    intervals: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Opening {
+    truncate: bool,
+}
+
+impl PrinterArgs {
+    /// Whether a program will read standard error, so that nothing but counts should go there.
+    pub fn owns_stderr(&self) -> bool {
+        (self.field_separator.is_some() || self.json_output)
+            && self.path().is_none()
+            && self.log_fd.is_none_or(|fd| fd == 2)
+    }
+
+    pub fn open(&self) -> Result<Printer> {
+        let layout = match self.field_separator.as_deref() {
+            Some("") => {
+                return Err(
+                    Error::usage("the separator of -x is empty").hint("write `-x,` or `-x ';'`")
+                );
+            }
+            Some(separator) => Layout::Csv(separator.replace("\\t", "\t")),
+            None if self.json_output => Layout::Json,
+            None if self.no_big_num => {
+                Layout::Text(Marks { thousands: String::new(), ..Marks::of_user() })
+            }
+            None => Layout::Text(Marks::of_user()),
+        };
+        let file = match (self.path(), self.log_fd) {
+            (Some(path), _) => {
+                Some(output::open_log(path).map_err(|cause| output::unwritable(path, &cause))?)
+            }
+            (None, Some(fd)) => Some(descriptors::inherited(fd).map_err(|cause| {
+                Error::usage(format!("cannot write to descriptor {fd}: {cause}"))
+                    .hint(format!("open it in the shell: `{fd}>FILE`"))
+            })?),
+            (None, None) => None,
+        };
+        let opening = self.path().map(|_| Opening { truncate: !self.append });
+        Ok(Printer {
+            layout,
+            hide_zeros: false,
+            file,
+            opening,
+            clear: self.interval_clear,
+            intervals: 0,
+        })
+    }
+
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+}
+
+impl Printer {
+    pub fn interval(&mut self, time: Duration, counts: &Counts) -> Result<()> {
+        let clear = if self.clear { CLEAR_SCREEN } else { "" };
+        let has_heading = self.clear || self.intervals.is_multiple_of(INTERVALS_PER_HEADING);
+        let heading =
+            if has_heading { self.layout.interval_heading(counts) } else { String::new() };
+        self.intervals += 1;
+        self.print(&format!(
+            "{clear}{heading}{}",
+            self.layout.table(counts, Span::Interval(time), self.hide_zeros)
+        ))
+    }
+
+    pub fn print(&mut self, text: &str) -> Result<()> {
+        self.write(text).cannot("write the counts")
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        let Some(file) = &mut self.file else { return io::stderr().write_all(text.as_bytes()) };
+        if let Some(Opening { truncate }) = self.opening.take() {
+            if truncate && file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            file.write_all(format!("# started on {}\n\n", local_time()).as_bytes())?;
+        }
+        file.write_all(text.as_bytes())
+    }
+}

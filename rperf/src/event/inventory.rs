@@ -1,0 +1,154 @@
+//! Every event that has a name, for `rperf list`.
+
+use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
+use super::pmu::Pmu;
+use super::{Event, Machine, Source, cache, is_forbidden, open};
+use crate::sys::perf_event::{Place, abi};
+use crate::units::Pid;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Hardware,
+    Software,
+    Tool,
+    Cache,
+    Pmu,
+    /// A way to write an event, not a name.
+    Raw,
+    Breakpoint,
+    Tracepoint,
+}
+
+pub struct Entry {
+    pub kind: Kind,
+    pub name: String,
+    pub aliases: Vec<String>,
+    /// Whether this user can open it here.
+    pub is_available: bool,
+    pub meaning: String,
+    /// `None` for a form of syntax, and for an event that needs further terms.
+    pub event: Option<Event>,
+    /// A PMU event's definition, or the declarations of a tracepoint's fields.
+    pub details: Vec<String>,
+}
+
+/// The entries that `wanted` picks by their kind and names. A tracepoint's details are slow to
+/// read, and are left out unless `with_details`.
+pub fn inventory(
+    machine: &Machine,
+    wanted: &dyn Fn(Kind, &str) -> bool,
+    with_details: bool,
+) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = from_table(Kind::Hardware, HARDWARE)
+        .chain(from_table(Kind::Software, SOFTWARE))
+        .chain(from_table(Kind::Tool, TOOLS))
+        .chain(cache::all().into_iter().map(|event| entry(Kind::Cache, event.name, &event.meaning)))
+        .chain(machine.pmus.all().iter().flat_map(of_pmu))
+        .chain(forms(machine))
+        .filter(|entry| {
+            [&entry.name].into_iter().chain(&entry.aliases).any(|name| wanted(entry.kind, name))
+        })
+        .collect();
+    for entry in entries.iter_mut().filter(|entry| !entry.is_available) {
+        let events = machine.parse(&entry.name).into_iter().flatten().flatten();
+        let (opening, others): (Vec<Event>, Vec<Event>) = events.partition(opens);
+        entry.is_available = !opening.is_empty();
+        entry.event = opening.into_iter().chain(others).next();
+    }
+    if let Ok(tracefs) = machine.tracefs() {
+        entries.extend(tracefs.names().iter().filter(|name| wanted(Kind::Tracepoint, name)).map(
+            |name| {
+                // Trying them would take minutes: closing one waits for the kernel.
+                let listed =
+                    Entry { is_available: true, ..entry(Kind::Tracepoint, name.clone(), "") };
+                let Some(id) = with_details.then(|| tracefs.id(name)).flatten() else {
+                    return listed;
+                };
+                let event = Event::new(name, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
+                Entry { event: Some(event), details: tracefs.fields(name), ..listed }
+            },
+        ));
+    }
+    entries
+}
+
+fn entry(kind: Kind, name: String, meaning: &str) -> Entry {
+    Entry {
+        kind,
+        name,
+        aliases: Vec::new(),
+        is_available: false,
+        meaning: meaning.to_owned(),
+        event: None,
+        details: Vec::new(),
+    }
+}
+
+fn from_table<T>(kind: Kind, table: &[Named<T>]) -> impl Iterator<Item = Entry> {
+    table.iter().map(move |named| Entry {
+        aliases: named.names[1..].iter().map(ToString::to_string).collect(),
+        ..entry(kind, named.names[0].to_owned(), named.meaning)
+    })
+}
+
+fn of_pmu(pmu: &Pmu) -> impl Iterator<Item = Entry> {
+    pmu.aliases().map(|alias| Entry {
+        details: vec![format!("{}/{}/", pmu.name, alias.terms)],
+        // Only with its missing terms could it be tried.
+        is_available: alias.terms.contains('?'),
+        ..entry(Kind::Pmu, format!("{}/{}/", pmu.name, alias.name), "")
+    })
+}
+
+fn forms(machine: &Machine) -> [Entry; 3] {
+    let terms = machine.pmus.all().iter().filter(|pmu| !pmu.terms().is_empty()).map(|pmu| {
+        let formats: Vec<String> = pmu
+            .terms()
+            .iter()
+            .filter_map(|term| Some(format!("{term} ({})", pmu.format(term)?)))
+            .collect();
+        format!("{}: {}", pmu.name, formats.join(", "))
+    });
+    let form = |kind: Kind, name: &str, meaning: &str| Entry {
+        is_available: true,
+        ..entry(kind, name.to_owned(), meaning)
+    };
+    [
+        form(
+            Kind::Raw,
+            "rNNN",
+            "A processor's own event, by its code in hexadecimal: on x86, the umask and then the event.",
+        ),
+        Entry {
+            details: terms.collect(),
+            ..form(
+                Kind::Raw,
+                "PMU/t1=v1[,t2=v2,t3 ...]/modifier",
+                "An event of a PMU, by the terms that it takes.",
+            )
+        },
+        form(
+            Kind::Breakpoint,
+            "mem:<addr>[/len][:access]",
+            "Reads (r), writes (w) or execution (x) of an address.",
+        ),
+    ]
+}
+
+fn opens(event: &Event) -> bool {
+    let opens_on = |source: &Source| {
+        let place = match &source.domain {
+            Some(domain) if domain.is_uncore => Place::Cpu(domain.cpus[0]),
+            _ => Place::Task(Pid(0)),
+        };
+        let mut attributes = event.attributes(source);
+        match open(&mut attributes, place, None, false) {
+            Err(cause) if is_forbidden(&cause) => {
+                attributes.set_exclude_kernel(1);
+                open(&mut attributes, place, None, false).is_ok()
+            }
+            result => result.is_ok(),
+        }
+    };
+    event.tool.is_some() || event.sources.iter().any(opens_on)
+}

@@ -1,0 +1,118 @@
+//! Opens an event, giving up what a PMU has no use for.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use nix::libc;
+
+use super::modifiers::HIGHEST_PRECISION;
+use crate::diagnostics;
+use crate::sys::perf_event::{Attributes, PerfEvent, Place, abi};
+
+static PRINT_ATTEMPTS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, the attributes of every attempt are printed, as by `perf stat -vv`.
+pub fn print_attempts() {
+    PRINT_ATTEMPTS.store(true, Relaxed);
+}
+
+/// Whether the kernel's answer means that this machine cannot count the event.
+pub fn is_unsupported(cause: &io::Error) -> bool {
+    let answers =
+        [libc::ENOENT, libc::EINVAL, libc::EOPNOTSUPP, libc::ENODEV, libc::ENXIO, libc::E2BIG];
+    cause.raw_os_error().is_some_and(|answer| answers.contains(&answer))
+}
+
+pub fn is_forbidden(cause: &io::Error) -> bool {
+    cause.kind() == io::ErrorKind::PermissionDenied
+}
+
+/// Leaves in `attributes` what was opened. With `most_precise`, it tries each precision from the
+/// highest down.
+pub fn open(
+    attributes: &mut Attributes,
+    place: Place,
+    leader: Option<&PerfEvent>,
+    most_precise: bool,
+) -> io::Result<PerfEvent> {
+    let asked = *attributes;
+    let mut precision = if most_precise { HIGHEST_PRECISION } else { asked.precise_ip() };
+    let mut with_guests = false;
+    loop {
+        *attributes = asked;
+        attributes.set_precise_ip(precision);
+        if with_guests {
+            attributes.set_exclude_guest(0);
+        }
+        // The kernel lets a program read the stack of a precise sample only from this.
+        if precision > 0 && asked.sample_period != 0 {
+            attributes.sample_type |= u64::from(abi::PERF_SAMPLE_CALLCHAIN);
+        }
+        let result = PerfEvent::open(*attributes, place, leader);
+        if PRINT_ATTEMPTS.load(Relaxed) {
+            diagnostics::dump(&describe(attributes, place, &result));
+        }
+        match result {
+            // Many PMUs cannot tell guests from the host, and refuse to be asked.
+            Err(cause) if is_unsupported(&cause) && attributes.exclude_guest() != 0 => {
+                with_guests = true;
+            }
+            Err(_) if precision > asked.precise_ip() => {
+                (precision, with_guests) = (precision - 1, false);
+            }
+            result => return result,
+        }
+    }
+}
+
+fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent>) -> String {
+    let number = |value: u64| if value == 0 { String::new() } else { value.to_string() };
+    let hex = |value: u64| if value == 0 { String::new() } else { format!("{value:#x}") };
+    let flags = |value: u64, names: &[(u32, &str)]| {
+        let set = names.iter().filter(|(bit, _)| value & u64::from(*bit) != 0);
+        set.map(|(_, name)| *name).collect::<Vec<_>>().join("|")
+    };
+    let sample_types =
+        [(abi::PERF_SAMPLE_CALLCHAIN, "CALLCHAIN"), (abi::PERF_SAMPLE_IDENTIFIER, "IDENTIFIER")];
+    let read_formats = [
+        (abi::PERF_FORMAT_TOTAL_TIME_ENABLED, "TOTAL_TIME_ENABLED"),
+        (abi::PERF_FORMAT_TOTAL_TIME_RUNNING, "TOTAL_TIME_RUNNING"),
+        (abi::PERF_FORMAT_ID, "ID"),
+        (abi::PERF_FORMAT_GROUP, "GROUP"),
+    ];
+    let fields = [
+        ("type", number(attributes.type_.into())),
+        ("size", number(attributes.size.into())),
+        ("config", hex(attributes.config)),
+        ("{ sample_period, sample_freq }", number(attributes.sample_period)),
+        ("sample_type", flags(attributes.sample_type, &sample_types)),
+        ("read_format", flags(attributes.read_format, &read_formats)),
+        ("disabled", number(attributes.disabled())),
+        ("inherit", number(attributes.inherit())),
+        ("pinned", number(attributes.pinned())),
+        ("exclusive", number(attributes.exclusive())),
+        ("exclude_user", number(attributes.exclude_user())),
+        ("exclude_kernel", number(attributes.exclude_kernel())),
+        ("exclude_hv", number(attributes.exclude_hv())),
+        ("exclude_idle", number(attributes.exclude_idle())),
+        ("freq", number(attributes.freq())),
+        ("enable_on_exec", number(attributes.enable_on_exec())),
+        ("precise_ip", number(attributes.precise_ip())),
+        ("exclude_host", number(attributes.exclude_host())),
+        ("exclude_guest", number(attributes.exclude_guest())),
+        ("bp_type", number(attributes.bp_type.into())),
+        ("{ bp_addr, config1 }", hex(attributes.config1)),
+        ("{ bp_len, config2 }", hex(attributes.config2)),
+        ("config3", hex(attributes.config3)),
+    ];
+    let rule = "-".repeat(60);
+    let set = fields.iter().filter(|(_, value)| !value.is_empty());
+    let lines: Vec<String> = set.map(|(name, value)| format!("  {name:32} {value}\n")).collect();
+    let (pid, cpu) = place.pid_and_cpu();
+    let outcome =
+        result.as_ref().map_or_else(|cause| format!("failed: {cause}"), |_| "opened".to_owned());
+    format!(
+        "{rule}\nperf_event_attr:\n{}{rule}\nsys_perf_event_open: pid {pid}  cpu {cpu}  {outcome}\n",
+        lines.concat()
+    )
+}

@@ -1,0 +1,231 @@
+//! Finds what the events of a list stand for on this machine.
+
+use super::catalogue::{self, HARDWARE, SOFTWARE, TOOLS};
+use super::pmu::Pmu;
+use super::syntax::{Item, Mistake, Term, Word, Written};
+use super::{Event, Group, Machine, Modifiers, Source, cache, suggest, terms};
+use crate::sys::perf_event::abi;
+
+type Result<T> = std::result::Result<T, Mistake>;
+
+pub fn items(machine: &Machine, items: &[Item]) -> Result<Vec<Group>> {
+    let mut groups = Vec::new();
+    for item in items {
+        let mut events = Vec::new();
+        for written in &item.events {
+            events.extend(resolve(machine, written, item.modifiers)?);
+        }
+        if item.is_group {
+            groups.push(events);
+        } else {
+            groups.extend(events.into_iter().map(|event| vec![event]));
+        }
+    }
+    Ok(groups)
+}
+
+fn resolve(machine: &Machine, written: &Written, of_group: Option<Word>) -> Result<Vec<Event>> {
+    let (mut events, own) = match &written.terms {
+        Some(terms) => (with_terms(machine, written, terms)?, written.modifiers),
+        None => plain(machine, written.head, written.all.text)?,
+    };
+    let modifiers = Modifiers::parse(own, of_group)?;
+    for event in &mut events {
+        event.modifiers = modifiers.clone();
+        event.written_at = written.all.start;
+        terms::apply_common(event, written.terms.as_deref().unwrap_or_default())?;
+    }
+    Ok(events)
+}
+
+/// Reads an event without terms, to be shown as `label`. Also gives its modifiers.
+fn plain<'a>(
+    machine: &Machine,
+    head: Word<'a>,
+    label: &str,
+) -> Result<(Vec<Event>, Option<Word<'a>>)> {
+    let (first, rest) = head.split(':');
+    if let Some(rest) = rest.filter(|_| first.text.eq_ignore_ascii_case("mem")) {
+        let (source, modifiers) = breakpoint(rest)?;
+        return Ok((vec![Event::new(label, vec![source])], modifiers));
+    }
+    if let Some(events) = by_name(machine, first, label)? {
+        return Ok((events, rest));
+    }
+    let Some((second, modifiers)) =
+        rest.filter(|rest| !Modifiers::could_be(rest.text)).map(|rest| rest.split(':'))
+    else {
+        return Err(unknown(machine, first));
+    };
+    if let (Ok(Ok(kind)), Ok(config)) = (first.number().map(u32::try_from), second.number()) {
+        return Ok((vec![Event::new(label, vec![Source::generic(kind, config)])], modifiers));
+    }
+    let name = head.slice(0..first.text.len() + 1 + second.text.len());
+    let tracefs = machine.tracefs().map_err(|cause| {
+        name.mistake(format!("cannot look up a tracepoint: {cause}"))
+            .hint("tracepoints need root: run rperf with sudo")
+    })?;
+    let events: Vec<Event> = (tracefs.matching(name.text).into_iter())
+        .map(|(found, id)| {
+            let label = format!("{found}{}", &label[name.text.len()..]);
+            Event::new(&label, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)])
+        })
+        .collect();
+    if events.is_empty() {
+        let near =
+            suggest::nearest(name.text, tracefs.names().iter().cloned()).map(|near| near + " ");
+        let system =
+            tracefs.names().iter().any(|known| known.split(':').next() == Some(first.text));
+        let topic = if system { first.text } else { "tracepoint" };
+        return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(format!(
+            "{}`rperf list {topic}` shows those that there are",
+            near.unwrap_or_default()
+        )));
+    }
+    Ok((events, modifiers))
+}
+
+fn by_name(machine: &Machine, name: Word, label: &str) -> Result<Option<Vec<Event>>> {
+    if let Some(config) = catalogue::find(SOFTWARE, name.text) {
+        return Ok(Some(vec![Event::new(
+            label,
+            vec![Source::generic(abi::PERF_TYPE_SOFTWARE, config.into())],
+        )]));
+    }
+    if let Some(tool) = catalogue::find(TOOLS, name.text) {
+        return Ok(Some(vec![Event {
+            tool: Some(tool),
+            unit: "ns".to_owned(),
+            ..Event::new(label, Vec::new())
+        }]));
+    }
+    let raw = || Some((abi::PERF_TYPE_RAW, terms::raw_code(name.text)?));
+    if let Some((kind, config)) = generic(name.text).or_else(raw) {
+        let sources = machine.pmus.on_each_core(kind, config);
+        return Ok(Some(label_cores(
+            sources.into_iter().map(|source| Event::new(label, vec![source])).collect(),
+        )));
+    }
+    let pmus: Vec<&Pmu> =
+        machine.pmus.all().iter().filter(|pmu| pmu.alias(name.text).is_some()).collect();
+    let events = on_pmus(&pmus, name, &[Term { name, value: None }], label)?;
+    Ok((!events.is_empty()).then(|| label_cores(events)))
+}
+
+fn generic(name: &str) -> Option<(u32, u64)> {
+    let hardware =
+        catalogue::find(HARDWARE, name).map(|config| (abi::PERF_TYPE_HARDWARE, config.into()));
+    hardware.or_else(|| Some((abi::PERF_TYPE_HW_CACHE, cache::find(name)?)))
+}
+
+/// Where one name stands for an event on each kind of core, each says which it is.
+fn label_cores(mut events: Vec<Event>) -> Vec<Event> {
+    if events.len() > 1 {
+        for event in &mut events {
+            if let Some(pmu) = event.pmu() {
+                event.name = format!("{pmu}/{}/", event.name);
+            }
+        }
+    }
+    events
+}
+
+fn with_terms(machine: &Machine, written: &Written, terms: &[Term]) -> Result<Vec<Event>> {
+    let (head, label) = (written.head, written.all.text);
+    let pmus = machine.pmus.matching(head.text);
+    let own_terms: Vec<&Term> = terms.iter().filter(|term| !terms::is_common(term)).collect();
+    match (&pmus[..], &own_terms[..]) {
+        // An event with terms, such as `cycles/period=1000/`.
+        ([], []) if let Ok((events, None)) = plain(machine, head, label) => Ok(events),
+        ([], [term, ..]) if plain(machine, head, label).is_ok() => Err(term
+            .name
+            .mistake(format!("`{}` takes no term `{}`", head.text, term.name.text))
+            .hint("it takes `name`, `period` and `freq`")),
+        ([], _) => {
+            let names = || machine.pmus.all().iter().map(|pmu| pmu.name.clone());
+            let all = || format!("this machine has {}", names().collect::<Vec<_>>().join(", "));
+            let hint = suggest::nearest(head.text, names()).unwrap_or_else(all);
+            Err(head.mistake(format!("there is no PMU `{}`", head.text)).hint(hint))
+        }
+        // A generic event on one kind of core, such as `cpu_core/cycles/`.
+        ([pmu], [Term { name, value: None }])
+            if pmu.is_core()
+                && pmu.alias(name.text).is_none()
+                && let Some((kind, config)) = generic(name.text) =>
+        {
+            let mut sources = machine.pmus.on_each_core(kind, config);
+            sources.retain(|source| {
+                source.domain.as_ref().is_none_or(|domain| domain.pmu == pmu.name)
+            });
+            Ok(vec![Event::new(label, sources)])
+        }
+        _ => on_pmus(&pmus, head, terms, label).map(label_cores),
+    }
+}
+
+/// The PMUs of a family, such as the memory controllers, add up to one event. Kinds of core do not.
+fn on_pmus(pmus: &[&Pmu], place: Word, terms: &[Term], label: &str) -> Result<Vec<Event>> {
+    let mut events: Vec<Event> = Vec::new();
+    let mut first_mistake = None;
+    for pmu in pmus {
+        match (terms::encode(pmu, place, terms), events.last_mut()) {
+            (Err(mistake), _) => first_mistake = first_mistake.or(Some(mistake)),
+            (Ok((source, _)), Some(sum)) if source.is_uncore() && sum.sources[0].is_uncore() => {
+                sum.sources.push(source);
+            }
+            (Ok((source, alias)), _) => {
+                let mut event = Event::new(label, vec![source]);
+                if let Some(alias) = alias {
+                    event.scale = alias.scale.unwrap_or(event.scale);
+                    event.unit = alias.unit.unwrap_or(event.unit);
+                }
+                events.push(event);
+            }
+        }
+    }
+    // A glob may also match PMUs of another family, which lack the event.
+    first_mistake.filter(|_| events.is_empty()).map_or(Ok(events), Err)
+}
+
+/// Reads `ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]`.
+fn breakpoint(text: Word<'_>) -> Result<(Source, Option<Word<'_>>)> {
+    let (place, rest) = text.split(':');
+    let (address, length) = place.split('/');
+    let (letters, modifiers) = match rest.map(|rest| rest.split(':')) {
+        Some((letters, modifiers)) if !Modifiers::could_be(letters.text) => {
+            (Some(letters), modifiers)
+        }
+        _ => (None, rest),
+    };
+    let access = letters.map_or(Ok(abi::HW_BREAKPOINT_RW), |letters| match letters.text {
+        "r" => Ok(abi::HW_BREAKPOINT_R),
+        "w" => Ok(abi::HW_BREAKPOINT_W),
+        "rw" | "wr" => Ok(abi::HW_BREAKPOINT_RW),
+        "x" => Ok(abi::HW_BREAKPOINT_X),
+        other => Err(letters
+            .mistake(format!("`{other}` is not a kind of access"))
+            .hint("give `r`, `w`, `rw` or `x`")),
+    })?;
+    // x86 wants the size of a pointer for an instruction, whatever its length.
+    let usual = if access == abi::HW_BREAKPOINT_X && cfg!(target_arch = "x86_64") { 8 } else { 4 };
+    let bytes = length.map_or(Ok(usual), |length| match length.number()? {
+        0 => Err(length.mistake("a breakpoint has a length").hint("give 1, 2, 4 or 8")),
+        bytes => Ok(bytes),
+    })?;
+    let config = [0, address.number()?, bytes, 0];
+    Ok((Source { kind: abi::PERF_TYPE_BREAKPOINT, config, access, domain: None }, modifiers))
+}
+
+fn unknown(machine: &Machine, name: Word) -> Mistake {
+    let generic = catalogue::names()
+        .map(str::to_owned)
+        .chain(cache::all().into_iter().map(|event| event.name));
+    let of_pmus = machine.pmus.all().iter().flat_map(Pmu::aliases).map(|alias| alias.name);
+    let tracepoints =
+        machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names().iter().cloned());
+    let hint = suggest::for_vendor_name(name.text)
+        .or_else(|| name.text.contains(' ').then(|| "put commas between events".to_owned()))
+        .or_else(|| suggest::nearest(name.text, generic.chain(of_pmus).chain(tracepoints)))
+        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", suggest::RAW_FORM));
+    name.mistake(format!("there is no event `{}`", name.text)).hint(hint)
+}

@@ -1,0 +1,40 @@
+//! What someone may have meant by a name that is unknown.
+
+/// How alike two names must be, out of 1, for one to be taken as a slip for the other.
+const ALIKE: f64 = 0.66;
+
+/// No event's name is longer, and comparing takes time in proportion.
+const LONGEST: usize = 128;
+
+pub const RAW_FORM: &str = "a processor's own event is given by its raw code, from the vendor's \
+    manual: `rUUEE` or `cpu/event=0xEE,umask=0xUU/` (event 0xa8 with umask 0x01 is `r1a8`)";
+
+/// Asks about the candidate that is most like `name`, if any is like it.
+pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<String> {
+    let name = Some(name.to_ascii_lowercase()).filter(|name| name.len() <= LONGEST)?;
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_ascii_lowercase();
+        // A tracepoint's subsystem is easy to forget.
+        let forms = [&candidate, candidate.rsplit(':').next().unwrap_or_default()];
+        forms
+            .map(|form| strsim::normalized_damerau_levenshtein(&name, form))
+            .into_iter()
+            .fold(0.0, f64::max)
+    };
+    // Names that differ so much in length cannot be alike, and most tracepoints' are long.
+    let is_close = |candidate: &String| {
+        let short = candidate.len() - candidate.find(':').unwrap_or(0);
+        short <= name.len() * 2 && name.len() <= candidate.len() * 2
+    };
+    let scored = candidates
+        .filter(is_close)
+        .map(|candidate| (likeness(&candidate), candidate))
+        .filter(|(score, _)| *score >= ALIKE);
+    let (_, best) = scored.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
+    Some(format!("did you mean `{best}`?"))
+}
+
+/// Vendors write their events like `ld_blocks.store_forward`.
+pub fn for_vendor_name(name: &str) -> Option<String> {
+    name.contains('.').then(|| format!("rperf has no tables of vendors' names; {RAW_FORM}"))
+}

@@ -1,0 +1,162 @@
+//! The terms between an event's slashes, such as `event=0x3c,umask=0,name=x`.
+
+use super::pmu::{Alias, Pmu};
+use super::syntax::{self, Mistake, Term, Word};
+use super::{Event, Rate, Source, suggest};
+use crate::target::cpus::ranges;
+
+const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
+
+/// Terms that any event takes. After the first three, they tune a recording of `perf`'s, and have
+/// nothing to do here.
+const COMMON: [&str; 8] =
+    ["name", "period", "freq", "call-graph", "stack-size", "max-stack", "time", "metric-id"];
+
+pub fn is_common(term: &Term) -> bool {
+    COMMON.contains(&term.name.text) && term.value.is_some()
+}
+
+/// Applies the terms that any event takes.
+pub fn apply_common(event: &mut Event, terms: &[Term]) -> Result<(), Mistake> {
+    for (name, value) in terms.iter().filter_map(|term| Some((term.name.text, term.value?))) {
+        let positive = || match value.number()? {
+            number if number.cast_signed() > 0 => Ok(number),
+            _ => Err(value.mistake(format!("`{name}` is at least 1 and below 2^63"))),
+        };
+        match name {
+            "name" => value.text.trim_matches('\'').clone_into(&mut event.name),
+            "period" => event.rate = Some(Rate::Period(positive()?)),
+            "freq" => event.rate = Some(Rate::Frequency(positive()?)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The code of a raw event such as `r1a8`.
+pub fn raw_code(name: &str) -> Option<u64> {
+    let digits = name.strip_prefix(['r', 'R'])?;
+    let digits = digits.strip_prefix("0x").unwrap_or(digits);
+    digits
+        .bytes()
+        .all(|digit| digit.is_ascii_hexdigit())
+        .then(|| u64::from_str_radix(digits, 16).ok())?
+}
+
+/// Encodes `terms` for `pmu`. Also gives the event that one of them names, if one does.
+pub fn encode(pmu: &Pmu, place: Word, terms: &[Term]) -> Result<(Source, Option<Alias>), Mistake> {
+    let mut source = pmu
+        .source()
+        .ok_or_else(|| place.mistake(format!("`{}` has no type in sysfs", pmu.name)))?;
+    let mut named: Option<Alias> = None;
+    let mut fields = Vec::new();
+    for term in terms.iter().filter(|term| !is_common(term)) {
+        // `event=NAME` is another way to write `NAME`.
+        let name = match term.value {
+            None => Some(term.name),
+            Some(value) => (term.name.text == "event" && value.number().is_err()).then_some(value),
+        };
+        let alias = name
+            .filter(|name| pmu.format(name.text).is_none())
+            .and_then(|name| pmu.alias(name.text));
+        match (alias, &named) {
+            (Some(_), Some(first)) => {
+                return Err(term
+                    .name
+                    .mistake(format!("`{}` has named the event already", first.name)));
+            }
+            (Some(alias), None) => {
+                apply_alias(pmu, &alias, terms, &mut source)
+                    .map_err(|cause| term.name.mistake(cause))?;
+                named = Some(alias);
+            }
+            (None, _) => fields.push(term),
+        }
+    }
+    // A whole word first, and then the fields within it.
+    fields.sort_by_key(|term| !CONFIGS.contains(&term.name.text));
+    fields.into_iter().try_for_each(|term| apply(pmu, term, &mut source))?;
+    Ok((source, named))
+}
+
+fn apply_alias(
+    pmu: &Pmu,
+    alias: &Alias,
+    given: &[Term],
+    source: &mut Source,
+) -> Result<(), String> {
+    let unusable = |mistake: Mistake| {
+        format!("sysfs defines `{}` as `{}`, but {}", alias.name, alias.terms, mistake.cause)
+    };
+    for term in syntax::terms(Word::whole(&alias.terms))
+        .map_err(unusable)?
+        .iter()
+        .filter(|term| !is_common(term))
+    {
+        if term.value.is_none_or(|value| value.text != "?") {
+            apply(pmu, term, source).map_err(unusable)?;
+        } else if !given.iter().any(|other| other.name.text == term.name.text) {
+            return Err(format!("`{}` needs a term `{}=NUMBER`", alias.name, term.name.text));
+        }
+    }
+    Ok(())
+}
+
+fn apply(pmu: &Pmu, term: &Term, source: &mut Source) -> Result<(), Mistake> {
+    let name = term.name.text;
+    let whole_word = CONFIGS.contains(&name).then(|| format!("{name}:0-63"));
+    let Some(format) = pmu.format(name).or(whole_word) else {
+        source.config[0] = raw_code(name)
+            .filter(|_| term.value.is_none())
+            .ok_or_else(|| unknown(pmu, term.name))?;
+        return Ok(());
+    };
+    let (word, mask) = field(&format).ok_or_else(|| {
+        term.name
+            .mistake(format!("sysfs gives `{name}` the format `{format}`, which rperf cannot read"))
+    })?;
+    let value = term.value.map_or(Ok(1), Word::number)?;
+    let most = u64::MAX >> mask.count_zeros();
+    if value > most {
+        let place = term.value.unwrap_or(term.name);
+        return Err(place
+            .mistake(format!("{} is too large for `{name}`", place.text))
+            .hint(format!("the most is {most:#x}")));
+    }
+    // The value's bits fill those of the mask from the lowest up.
+    let places = (0..64).filter(|bit| mask >> bit & 1 != 0);
+    let bits =
+        places.enumerate().fold(0, |bits, (index, place)| bits | (value >> index & 1) << place);
+    source.config[word] = source.config[word] & !mask | bits;
+    Ok(())
+}
+
+/// Reads a format such as `config:0-7,32-35`, and gives the index of its word and its bits there.
+fn field(format: &str) -> Option<(usize, u64)> {
+    let (word, bits) = format.split_once(':')?;
+    let mask = ranges(bits)?
+        .into_iter()
+        .flatten()
+        .try_fold(0, |mask, bit| Some(mask | 1_u64.checked_shl(bit)?))?;
+    Some((CONFIGS.iter().position(|name| *name == word)?, mask))
+}
+
+fn unknown(pmu: &Pmu, name: Word) -> Mistake {
+    let terms = pmu.terms();
+    let known = terms.iter().cloned().chain(pmu.aliases().map(|alias| alias.name));
+    let known = known.chain(CONFIGS.iter().chain(&COMMON).map(ToString::to_string));
+    let hint = suggest::nearest(name.text, known)
+        .or_else(|| suggest::for_vendor_name(name.text))
+        .unwrap_or_else(|| {
+            format!(
+                "its terms are {}",
+                terms
+                    .iter()
+                    .map(String::as_str)
+                    .chain(["config", "name"])
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        });
+    name.mistake(format!("`{}` has no term or event `{}`", pmu.name, name.text)).hint(hint)
+}

@@ -1,0 +1,88 @@
+//! The kernel's tracepoints, from tracefs.
+
+use std::cell::OnceCell;
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+use glob::{MatchOptions, Pattern};
+use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+
+use crate::code::path_of;
+use crate::sys::mounts;
+
+pub const ANY_CASE: MatchOptions = MatchOptions {
+    case_sensitive: false,
+    require_literal_separator: false,
+    require_literal_leading_dot: false,
+};
+
+pub struct Tracefs {
+    root: PathBuf,
+    /// A mount that is in no tree: nobody else sees it, and it goes when this is closed.
+    _private: Option<OwnedFd>,
+    names: OnceCell<Vec<String>>,
+}
+
+impl Tracefs {
+    /// Gives the cause if it is out of reach.
+    pub fn find() -> Result<Self, String> {
+        let mounted: Vec<PathBuf> =
+            mounts::of_kind("tracefs").into_iter().map(|mount| mount.path).collect();
+        if let Some(root) = mounted.iter().find(|root| fs::read_dir(root.join("events")).is_ok()) {
+            return Ok(Self { root: root.clone(), _private: None, names: OnceCell::new() });
+        }
+        let private = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC).and_then(|context| {
+            fsconfig_create(&context)?;
+            fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_RDONLY)
+        });
+        match (private, mounted.first()) {
+            (Ok(mount), _) => {
+                Ok(Self { root: path_of(&mount), _private: Some(mount), names: OnceCell::new() })
+            }
+            (Err(_), Some(root)) => Err(format!("this user may not read {}", root.display())),
+            (Err(cause), None) => Err(format!("tracefs is not mounted, and cannot be: {cause}")),
+        }
+    }
+
+    /// All of them, sorted, like `sched:sched_switch`.
+    pub fn names(&self) -> &[String] {
+        self.names.get_or_init(|| {
+            let list = fs::read_to_string(self.root.join("available_events")).unwrap_or_default();
+            let mut names: Vec<String> = list.lines().map(str::to_owned).collect();
+            names.sort_unstable();
+            names.dedup();
+            names
+        })
+    }
+
+    /// The names and ids of those that a name or a glob stands for.
+    pub fn matching(&self, glob: &str) -> Vec<(String, u64)> {
+        if let Some(id) = self.id(glob) {
+            return vec![(glob.to_owned(), id)];
+        }
+        let Ok(pattern) = Pattern::new(glob) else { return Vec::new() };
+        let names = self.names().iter().filter(|name| pattern.matches_with(name, ANY_CASE));
+        names.filter_map(|name| Some((name.clone(), self.id(name)?))).collect()
+    }
+
+    pub fn id(&self, name: &str) -> Option<u64> {
+        self.read(name, "id")?.trim().parse().ok()
+    }
+
+    /// The declarations of its own fields, such as `pid_t prev_pid`.
+    pub fn fields(&self, name: &str) -> Vec<String> {
+        let format = self.read(name, "format").unwrap_or_default();
+        let declarations =
+            format.lines().filter_map(|line| line.trim().strip_prefix("field:")?.split(';').next());
+        declarations
+            .filter(|declaration| !declaration.contains(" common_"))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn read(&self, name: &str, file: &str) -> Option<String> {
+        let (system, event) = name.split_once(':')?;
+        fs::read_to_string(self.root.join(format!("events/{system}/{event}/{file}"))).ok()
+    }
+}

@@ -1,0 +1,91 @@
+//! The output of `rperf list`.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::event::{Entry, Kind, Source};
+
+const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
+    what the name suggests. Compare them only within one model of processor.";
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Object<'a> {
+    event_name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event_alias: Option<&'a str>,
+    event_type: &'static str,
+    available: bool,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    brief_description: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scale_unit: Option<String>,
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    details: &'a [String],
+}
+
+pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::Result<()> {
+    for entry in entries {
+        let names: Vec<&str> =
+            [&entry.name].into_iter().chain(&entry.aliases).map(String::as_str).collect();
+        let note = if entry.is_available { "" } else { " (not available here)" };
+        writeln!(out, "  {:50} [{}]{note}", names.join(" OR "), title(entry.kind))?;
+        if with_details {
+            let meaning = Some(entry.meaning.clone()).filter(|meaning| !meaning.is_empty());
+            let scale = scale_unit(entry).map(|scale| format!("one count is {scale}"));
+            for line in meaning.iter().chain(&encoding(entry)).chain(&scale).chain(&entry.details) {
+                writeln!(out, "       {line}")?;
+            }
+        }
+    }
+    if with_details
+        && entries.iter().any(|entry| matches!(entry.kind, Kind::Hardware | Kind::Cache))
+    {
+        writeln!(out, "\n{VENDORS_DIFFER}")?;
+    }
+    Ok(())
+}
+
+pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
+    let objects = entries.iter().map(|entry| Object {
+        event_name: &entry.name,
+        event_alias: entry.aliases.first().map(String::as_str),
+        event_type: title(entry.kind),
+        available: entry.is_available,
+        brief_description: &entry.meaning,
+        encoding: encoding(entry),
+        scale_unit: scale_unit(entry),
+        details: &entry.details,
+    });
+    serde_json::to_writer_pretty(&mut *out, &objects.collect::<Vec<Object>>())?;
+    writeln!(out)
+}
+
+fn title(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Hardware => "Hardware event",
+        Kind::Software => "Software event",
+        Kind::Tool => "Tool event",
+        Kind::Cache => "Hardware cache event",
+        Kind::Pmu => "Kernel PMU event",
+        Kind::Raw => "Raw hardware event descriptor",
+        Kind::Breakpoint => "Hardware breakpoint",
+        Kind::Tracepoint => "Tracepoint event",
+    }
+}
+
+fn encoding(entry: &Entry) -> Option<String> {
+    let Source { kind, config, .. } = entry.event.as_ref()?.sources.first()?;
+    let further = (1..).zip(&config[1..]).filter(|(_, word)| **word != 0);
+    let further: Vec<String> =
+        further.map(|(index, word)| format!(",config{index}={word:#x}")).collect();
+    Some(format!("type={kind},config={:#x}{}", config[0], further.concat()))
+}
+
+fn scale_unit(entry: &Entry) -> Option<String> {
+    let event = entry.event.as_ref().filter(|event| !event.unit.is_empty())?;
+    Some(format!("{:e} {}", event.scale, event.unit))
+}

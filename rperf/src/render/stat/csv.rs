@@ -1,0 +1,40 @@
+//! The columns of `perf stat -x`. They are the same in every locale.
+
+use super::{Line, Span, label, timestamp};
+use crate::render::printable;
+use crate::stat::Split;
+use crate::sys::locale::Marks;
+
+pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
+    let mut fields: Vec<String> = Vec::new();
+    match span {
+        Span::Whole => {}
+        Span::Interval(time) => fields.push(timestamp(time)),
+        Span::Summary => fields.push(format!("{:>16}", "summary")),
+    }
+    match split {
+        Split::None => {}
+        Split::Thread => fields.push(thread(&line.label, separator)),
+        _ => fields.push(label(line, split)),
+    }
+    fields.extend(split.is_topology().then(|| line.row.cpus.to_string()));
+    fields.extend([
+        line.value(&Marks::plain()),
+        line.event.unit.clone(),
+        printable(&line.event.name).into(),
+    ]);
+    fields.extend(line.cgroup.as_deref().map(|name| printable(name).into()));
+    fields.extend(line.row.spread.map(|percent| format!("{percent:.2}%")));
+    fields.extend([line.row.running.to_string(), format!("{:.2}", line.percent_running())]);
+    fields.extend(line.metric.as_ref().map_or_else(Default::default, |metric| {
+        [format!("{:.*}", metric.decimals, metric.value), metric.unit.to_owned()]
+    }));
+    fields.join(separator)
+}
+
+/// Any user chooses a thread's name, and `perf`'s format has no quoting. So the name must not hold
+/// a separator or a quote, nor start as a spreadsheet's formula or a comment does.
+fn thread(label: &str, separator: &str) -> String {
+    let label = printable(label).replace(separator, "_").replace('"', "_");
+    if label.starts_with(['=', '+', '-', '@', '#']) { format!("_{label}") } else { label }
+}

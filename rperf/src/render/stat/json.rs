@@ -1,0 +1,41 @@
+//! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
+
+use super::{Line, Span, timestamp};
+use crate::stat::Split;
+use crate::sys::locale::Marks;
+
+pub fn line(line: &Line, split: Split, span: Span) -> String {
+    let mut fields: Vec<(&str, String)> = Vec::new();
+    if let Span::Interval(time) = span {
+        fields.push(("interval", timestamp(time).trim_start().to_owned()));
+    }
+    let place = match split {
+        Split::None => None,
+        Split::Cpu => Some("cpu"),
+        Split::Core => Some("core"),
+        Split::Die => Some("die"),
+        Split::Socket => Some("socket"),
+        Split::Node => Some("node"),
+        Split::Thread => Some("thread"),
+    };
+    fields.extend(place.map(|key| (key, string(&line.label))));
+    fields.extend(split.is_topology().then(|| ("aggregate-number", line.row.cpus.to_string())));
+    let value = line.row.value.number().map(|count| format!("{:.6}", count * line.event.scale));
+    fields.push(("counter-value", string(&value.unwrap_or_else(|| line.value(&Marks::plain())))));
+    fields.extend([("unit", string(&line.event.unit)), ("event", string(&line.event.name))]);
+    fields.extend(line.cgroup.as_deref().map(|name| ("cgroup", string(name))));
+    fields.extend(line.row.spread.map(|percent| ("variance", format!("{percent:.2}"))));
+    fields.push(("event-runtime", line.row.running.to_string()));
+    fields.push(("pcnt-running", format!("{:.2}", line.percent_running())));
+    // `perf` has these keys on every line, with an empty unit where there is no figure.
+    let (value, unit) =
+        line.metric.as_ref().map_or((0.0, ""), |metric| (metric.value, metric.unit));
+    fields.extend([("metric-value", format!("{value:.6}")), ("metric-unit", string(unit))]);
+    let fields: Vec<String> =
+        fields.iter().map(|(key, value)| format!("\"{key}\" : {value}")).collect();
+    format!("{{{}}}", fields.join(", "))
+}
+
+fn string(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

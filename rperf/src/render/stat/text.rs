@@ -1,0 +1,132 @@
+//! Counts for people, with numbers in their locale's form.
+
+use std::time::Duration;
+
+use super::{Frame, Line, Span, label, timestamp};
+use crate::render::printable;
+use crate::stat::Split;
+use crate::stat::counts::Counts;
+use crate::sys::locale::Marks;
+
+const METRIC_WIDTH: usize = 37;
+
+pub fn number(value: f64, decimals: usize, marks: &Marks) -> String {
+    let plain = format!("{value:.decimals$}");
+    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+    let groups: Vec<&str> =
+        whole.as_bytes().rchunks(3).rev().filter_map(|group| str::from_utf8(group).ok()).collect();
+    let point = if fraction.is_empty() { "" } else { &marks.decimal };
+    format!("{}{point}{fraction}", groups.join(&marks.thousands))
+}
+
+fn ungrouped(value: f64, decimals: usize, marks: &Marks) -> String {
+    format!("{value:.decimals$}").replace('.', &marks.decimal)
+}
+
+pub fn unit_width(counts: &Counts) -> usize {
+    counts.counters.iter().map(|counter| counter.event.unit.len()).fold("unit".len(), usize::max)
+}
+
+pub fn interval_heading(counts: &Counts) -> String {
+    let place = match counts.split {
+        Split::None => "",
+        Split::Cpu => " CPU       ",
+        Split::Core => " core            cpus",
+        Split::Die => " die          cpus",
+        Split::Socket => " socket cpus",
+        Split::Node => " node   cpus",
+        Split::Thread => "             comm-pid     ",
+    };
+    format!(
+        "#           time{place}             counts {:>1$} events\n",
+        "unit",
+        unit_width(counts)
+    )
+}
+
+pub fn line(line: &Line, split: Split, span: Span, unit_width: usize, marks: &Marks) -> String {
+    let time = if let Span::Interval(time) = span { timestamp(time) + " " } else { String::new() };
+    let (label, cpus) = (label(line, split), line.row.cpus);
+    let place = match split {
+        Split::None => String::new(),
+        Split::Cpu => format!("{label:10} "),
+        Split::Core => format!("{label:15} {cpus:4} "),
+        Split::Die => format!("{label:12} {cpus:4} "),
+        Split::Socket | Split::Node => format!("{label:6} {cpus:4} "),
+        Split::Thread => {
+            let (name, id) = label.rsplit_once('-').unwrap_or_default();
+            format!("{name:>16}-{id:8} ")
+        }
+    };
+    let cgroup =
+        line.cgroup.as_ref().map(|name| format!(" {}", printable(name))).unwrap_or_default();
+    let metric = line.metric.as_ref().map(|metric| {
+        let value = ungrouped(metric.value, metric.decimals, marks);
+        match (metric.is_percent, metric.decimals) {
+            (true, _) => format!(" # {value:>7}% {}", metric.unit),
+            (false, 2) => format!(" # {value:>7}  {}", metric.unit),
+            (false, _) => format!(" # {value:>8} {}", metric.unit),
+        }
+    });
+    let spread =
+        line.row.spread.filter(|&percent| percent > 0.0).map(|percent| spread(percent, marks));
+    let percent = line.percent_running();
+    let running = (percent < 100.0).then(|| format!("  ({}%)", ungrouped(percent, 2, marks)));
+    let text = format!(
+        "{time}{place}{:>18} {:unit_width$} {:32}{cgroup}{:METRIC_WIDTH$}{}{}",
+        line.value(marks),
+        line.event.unit,
+        printable(&line.event.name),
+        metric.unwrap_or_default(),
+        spread.unwrap_or_default(),
+        running.unwrap_or_default(),
+    );
+    text.trim_end().to_owned()
+}
+
+fn spread(percent: f64, marks: &Marks) -> String {
+    format!("  ( +-{:>6}% )", ungrouped(percent, 2, marks))
+}
+
+#[expect(clippy::cast_sign_loss, reason = "the number of decimals is clamped first")]
+pub fn framed(table: &str, elapsed: Duration, frame: &Frame, marks: &Marks) -> String {
+    let seconds = |time: Duration, what: &str| {
+        format!(" {:>17} seconds {what}\n", ungrouped(time.as_secs_f64(), 9, marks))
+    };
+    let (runs, elapsed) = frame.runs.map_or_else(
+        || (String::new(), seconds(elapsed, "time elapsed")),
+        |(runs, mean)| {
+            // Two more digits than the error leaves meaningful.
+            let decimals = ((-mean.error.log10()).ceil().max(0.0) + 2.0).min(9.0) as usize;
+            let [value, error] =
+                [mean.value, mean.error].map(|value| ungrouped(value, decimals, marks));
+            let spread = spread(mean.percent(), marks);
+            (
+                format!(" ({runs} runs)"),
+                format!(" {value:>17} +- {error} seconds time elapsed{spread}\n"),
+            )
+        },
+    );
+    let cpu_time = frame
+        .cpu_time
+        .map(|time| format!("\n{}{}\n", seconds(time.user, "user"), seconds(time.system, "sys")));
+    let gap = if table.is_empty() { "" } else { "\n" };
+    format!(
+        "\n Performance counter stats for {}{runs}:\n\n{table}{gap}{elapsed}{}\n",
+        printable(frame.target),
+        cpu_time.unwrap_or_default()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_take_the_locales_marks() {
+        let german = Marks { thousands: ".".into(), decimal: ",".into() };
+        assert_eq!(number(1_234_567.891, 2, &german), "1.234.567,89");
+        assert_eq!(number(123.0, 0, &german), "123");
+        assert_eq!(number(1234.5, 2, &Marks::plain()), "1234.50");
+    }
+}

@@ -1,0 +1,145 @@
+//! What was counted. Nothing here makes a system call.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use statrs::statistics::Statistics;
+
+use super::{Counter, Split};
+use crate::sys::perf_event::Reading;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// Before the event's own scale.
+    Counted(f64),
+    /// It opened, but never ran.
+    NotCounted,
+    NotSupported,
+}
+
+impl Value {
+    pub fn of(reading: Reading, scale: bool) -> Self {
+        match reading {
+            Reading { running: 0, .. } => Self::NotCounted,
+            Reading { count, enabled, running } if scale && running < enabled => {
+                Self::Counted((count as f64 * enabled as f64 / running as f64).round())
+            }
+            Reading { count, .. } => Self::Counted(count as f64),
+        }
+    }
+
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Self::Counted(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+/// One counter in one slot.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub slot: usize,
+    pub counter: usize,
+    /// On how many CPUs it was opened.
+    pub cpus: usize,
+    pub value: Value,
+    /// Nanoseconds for which it was enabled, and those of them in which it had a counter.
+    pub enabled: u64,
+    pub running: u64,
+    /// Over several runs, the standard error of the mean in percent of it.
+    pub spread: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct Counts {
+    pub counters: Vec<Counter>,
+    pub split: Split,
+    /// Of each slot.
+    pub labels: Vec<String>,
+    pub rows: Vec<Row>,
+    pub elapsed: Duration,
+}
+
+/// A mean, and its standard error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mean {
+    pub value: f64,
+    pub error: f64,
+}
+
+impl Mean {
+    pub fn of(values: &[f64]) -> Self {
+        let error =
+            if values.len() > 1 { values.std_dev() / (values.len() as f64).sqrt() } else { 0.0 };
+        Self { value: values.mean(), error }
+    }
+
+    pub fn percent(self) -> f64 {
+        if self.value > 0.0 { 100.0 * self.error / self.value } else { 0.0 }
+    }
+}
+
+impl Counts {
+    /// The mean of at least one run. A row is averaged over the runs in which it was counted.
+    pub fn mean(runs: &[Self]) -> Self {
+        let mut rows: HashMap<(&str, usize), Vec<&Row>> = HashMap::new();
+        for run in runs {
+            for row in run.rows.iter().filter(|row| row.value.number().is_some()) {
+                rows.entry((&run.labels[row.slot], row.counter)).or_default().push(row);
+            }
+        }
+        let mut mean = runs[runs.len() - 1].clone();
+        mean.elapsed = runs.iter().map(|run| run.elapsed).sum::<Duration>() / runs.len() as u32;
+        for row in &mut mean.rows {
+            row.spread = Some(0.0);
+            if let Some(all) = rows.get(&(mean.labels[row.slot].as_str(), row.counter)) {
+                let values = Mean::of(
+                    &all.iter().filter_map(|row| row.value.number()).collect::<Vec<f64>>(),
+                );
+                let average =
+                    |of: fn(&&Row) -> u64| all.iter().map(of).sum::<u64>() / all.len() as u64;
+                (row.enabled, row.running) =
+                    (average(|row| row.enabled), average(|row| row.running));
+                (row.value, row.spread) = (Value::Counted(values.value), Some(values.percent()));
+            }
+        }
+        mean
+    }
+
+    /// The rows in `perf`'s order.
+    pub fn sorted_rows(&self) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = self.rows.iter().collect();
+        let size = |row: &Row| row.value.number().unwrap_or(-1.0);
+        match self.split {
+            Split::Cpu => rows.sort_by_key(|row| row.counter),
+            Split::Thread => {
+                rows.sort_by(|a, b| a.counter.cmp(&b.counter).then(size(b).total_cmp(&size(a))));
+            }
+            _ => {}
+        }
+        rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_is_scaled_by_the_time_that_it_ran() {
+        let quarter = Reading { count: 10, enabled: 400, running: 100 };
+        assert_eq!(Value::of(quarter, true), Value::Counted(40.0));
+        assert_eq!(Value::of(quarter, false), Value::Counted(10.0));
+        assert_eq!(Value::of(Reading { running: 0, count: 0, ..quarter }, true), Value::NotCounted);
+    }
+
+    #[test]
+    fn the_spread_is_the_standard_error_of_the_mean() {
+        assert!((Mean::of(&[90.0, 110.0]).percent() - 10.0).abs() < 1e-9);
+        assert_eq!(
+            [Mean::of(&[5.0]).percent(), Mean::of(&[0.0, 0.0]).percent()].map(f64::to_bits),
+            [0, 0]
+        );
+    }
+}

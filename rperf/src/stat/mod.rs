@@ -1,0 +1,156 @@
+//! Counts events with plain `perf_event_open`.
+
+pub mod compare;
+mod counters;
+pub mod counts;
+pub mod metrics;
+mod plan;
+mod refusal;
+mod slots;
+mod times;
+
+use std::time::Duration;
+
+use log::debug;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+
+use self::counters::Counters;
+use self::counts::Counts;
+pub use self::plan::{Counter, Plan};
+pub use self::slots::Split;
+use self::times::Clock;
+pub use self::times::CpuTime;
+use crate::error::Result;
+use crate::signals::Interrupts;
+use crate::target::{Command, Scope, Target};
+
+/// How often a target that is not rperf's child is looked at, to see whether it has ended.
+const POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Default)]
+pub struct Timing {
+    /// How long to wait before counting.
+    pub delay: Duration,
+    pub interval: Option<Duration>,
+    /// How many intervals to count for.
+    pub intervals: Option<u64>,
+    /// How long to count for.
+    pub limit: Option<Duration>,
+}
+
+pub struct Run {
+    pub counts: Counts,
+    /// The launched command's, if that was the target.
+    pub cpu_time: Option<CpuTime>,
+    pub status: u8,
+    pub was_interrupted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    TargetEnded,
+    TimeIsUp,
+    LastInterval,
+    Interrupted,
+}
+
+/// Counts once. `on_interval` is given the time since the start and each interval's own counts.
+pub async fn run(
+    plan: &mut Plan,
+    target: &mut Target,
+    mut command: Option<Command>,
+    timing: Timing,
+    interrupts: &mut Interrupts,
+    on_interval: &mut dyn FnMut(Duration, &Counts) -> Result<()>,
+) -> Result<Run> {
+    let launched =
+        command.as_ref().map(Command::pid).filter(|_| matches!(target.scope, Scope::Command));
+    let counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
+    let mut clock = Clock::new(plan, launched);
+    let mut ending = None;
+    if !timing.delay.is_zero() {
+        command.as_mut().map(Command::release).transpose()?;
+        let end = Instant::now() + timing.delay;
+        ending = wait(Some(end), target, &mut command, interrupts, &mut clock).await;
+    }
+    clock.start(target);
+    if ending.is_none() {
+        counters.enable()?;
+    }
+    debug!("counting");
+    let start = Instant::now();
+    command.as_mut().map(Command::release).transpose()?;
+
+    let limit = timing.limit.map(|limit| start + limit);
+    let mut before = counters.zero();
+    let mut printed = 0;
+    let ending = loop {
+        if let Some(ending) = ending {
+            break ending;
+        }
+        // Each is a whole number of intervals from the start, so that none drifts.
+        let due = timing.interval.map(|interval| {
+            let next = start.elapsed().as_nanos() / interval.as_nanos() + 1;
+            start + Duration::from_nanos((interval.as_nanos() * next) as u64)
+        });
+        let wake = due.into_iter().chain(limit).min();
+        ending = wait(wake, target, &mut command, interrupts, &mut clock).await;
+        ending = ending.or((wake == limit).then_some(Ending::TimeIsUp));
+        if ending.is_none() {
+            let now = counters.read(start.elapsed(), clock.read(target))?;
+            on_interval(now.elapsed, &counters.counts(plan, &before, &now))?;
+            (before, printed) = (now, printed + 1);
+            ending = (timing.intervals == Some(printed)).then_some(Ending::LastInterval);
+        }
+    };
+
+    let elapsed = start.elapsed();
+    counters.disable()?;
+    let total = counters.read(elapsed, clock.read(target))?;
+    if timing.interval.is_some() && ending != Ending::LastInterval {
+        on_interval(elapsed, &counters.counts(plan, &before, &total))?;
+    }
+    let status = match &mut command {
+        Some(command) => {
+            command.stop(matches!(ending, Ending::TimeIsUp | Ending::LastInterval)).await?
+        }
+        None => 0,
+    };
+    let total = if ending == Ending::LastInterval { &before } else { &total };
+    Ok(Run {
+        counts: counters.counts(plan, &counters.zero(), total),
+        cpu_time: launched.map(|_| clock.of_children()),
+        status,
+        was_interrupted: ending == Ending::Interrupted || interrupts.has_come().await,
+    })
+}
+
+/// Gives `None` if `until` comes before the end.
+async fn wait(
+    until: Option<Instant>,
+    target: &mut Target,
+    command: &mut Option<Command>,
+    interrupts: &mut Interrupts,
+    clock: &mut Clock,
+) -> Option<Ending> {
+    let gone = async {
+        if matches!(target.scope, Scope::Everything | Scope::Command) {
+            return None;
+        }
+        let mut polls = interval_at(Instant::now() + POLL, POLL);
+        polls.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        while !target.scope.has_ended() {
+            // A task's times can be read only while it is there.
+            clock.read(target);
+            polls.tick().await;
+        }
+        Some(())
+    };
+    tokio::select! {
+        biased;
+        () = interrupts.next() => Some(Ending::Interrupted),
+        Some(_) = async { Some(command.as_mut()?.exited().await) } => Some(Ending::TargetEnded),
+        Some(()) = gone => Some(Ending::TargetEnded),
+        Some(()) = async { sleep_until(until?).await; Some(()) } => None,
+    }
+}

@@ -1,0 +1,48 @@
+//! What to count.
+
+use std::ffi::CString;
+
+use super::Split;
+use crate::event::Event;
+
+#[derive(Clone)]
+pub struct Counter {
+    pub event: Event,
+    /// Neighbours with the same number are counted as a group.
+    pub group: usize,
+    /// For a tracepoint.
+    pub filter: Option<CString>,
+    /// Its index among the target's cgroups, and its name as it was typed.
+    pub cgroup: Option<(usize, String)>,
+}
+
+pub struct Plan {
+    pub counters: Vec<Counter>,
+    pub split: Split,
+    /// Whether what a task starts is counted with it.
+    pub inherit: bool,
+    /// Whether to make up for the time that an event went without a counter.
+    pub scale: bool,
+}
+
+impl Plan {
+    /// The indices of each group's counters.
+    pub fn groups(&self) -> Vec<std::ops::Range<usize>> {
+        let mut end = 0;
+        let groups = self.counters.chunk_by(|a, b| a.group == b.group);
+        groups
+            .map(|group| {
+                end += group.len();
+                end - group.len()..end
+            })
+            .collect()
+    }
+
+    /// Makes each of these counters a group of its own.
+    pub fn split_up(&mut self, group: std::ops::Range<usize>) {
+        let unused = self.counters.iter().map(|counter| counter.group + 1).max().unwrap_or(0);
+        for (counter, number) in self.counters[group].iter_mut().zip(unused..) {
+            counter.group = number;
+        }
+    }
+}

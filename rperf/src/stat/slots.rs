@@ -1,0 +1,137 @@
+//! Where events are opened, and which of those places add up to one row.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::Plan;
+use crate::error::{Error, Result};
+use crate::target::{Scope, Target, Task, tasks};
+use crate::units::{Cpu, Pid};
+
+/// How counts are split into rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    None,
+    Cpu,
+    Core,
+    Die,
+    Socket,
+    Node,
+    Thread,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Spot {
+    Cpu(Cpu),
+    Thread(Pid),
+}
+
+pub struct Slot {
+    /// Like `3` for a CPU, `S0-D0-C1` for a core, or `make-1234` for a thread.
+    pub label: String,
+    pub spots: Vec<Spot>,
+}
+
+impl Split {
+    /// Whether a row stands for several CPUs, and says how many.
+    pub fn is_topology(self) -> bool {
+        matches!(self, Self::Core | Self::Die | Self::Socket | Self::Node)
+    }
+
+    pub fn check(self, scope: &Scope) -> Result<()> {
+        match (self, scope) {
+            (Self::Thread, Scope::Command | Scope::Cgroups(_)) => {
+                Err(Error::usage("`--per-thread` is for threads that are running already")
+                    .hint("add `-p`, `-t` or `-a`"))
+            }
+            (Self::None | Self::Thread, _) | (_, Scope::Everything | Scope::Cgroups(_)) => Ok(()),
+            _ => Err(Error::usage("counts can be split by CPU only where whole CPUs are counted")
+                .hint("add `-a`, or `-C LIST`")),
+        }
+    }
+}
+
+/// Whether events are opened on CPUs, and not on threads.
+pub fn is_cpu_wide(plan: &Plan, scope: &Scope) -> bool {
+    matches!(scope, Scope::Everything | Scope::Cgroups(_)) && plan.split != Split::Thread
+}
+
+pub fn slots(plan: &Plan, target: &Target, launched: Option<Pid>) -> Vec<Slot> {
+    if is_cpu_wide(plan, &target.scope) {
+        let mut slots: BTreeMap<Vec<i64>, Slot> = BTreeMap::new();
+        for &cpu in &target.cpus {
+            let (numbers, label) = position(cpu, plan.split);
+            slots
+                .entry(numbers)
+                .or_insert(Slot { label, spots: Vec::new() })
+                .spots
+                .push(Spot::Cpu(cpu));
+        }
+        return slots.into_values().collect();
+    }
+    let threads = launched.into_iter().chain(threads(&target.scope));
+    if plan.split == Split::Thread {
+        let slot = |id: Pid| {
+            Some(Slot {
+                label: format!("{}-{id}", Task::find(id, true)?.name),
+                spots: vec![Spot::Thread(id)],
+            })
+        };
+        return threads.filter_map(slot).collect();
+    }
+    // A PMU that cannot follow a task counts for the whole machine meanwhile.
+    let domains = plan
+        .counters
+        .iter()
+        .flat_map(|counter| &counter.event.sources)
+        .filter_map(|source| source.domain.as_ref());
+    let uncore = domains.filter(|domain| domain.is_uncore).flat_map(|domain| &domain.cpus);
+    let mut spots: Vec<Spot> =
+        threads.map(Spot::Thread).chain(uncore.copied().map(Spot::Cpu)).collect();
+    spots.sort_unstable();
+    spots.dedup();
+    vec![Slot { label: String::new(), spots }]
+}
+
+/// The threads of the target that are running now.
+pub fn threads(scope: &Scope) -> Vec<Pid> {
+    let processes: Vec<Pid> = match scope {
+        Scope::Threads(threads) => return threads.iter().map(|thread| thread.id).collect(),
+        Scope::Command | Scope::Cgroups(_) => Vec::new(),
+        Scope::Everything => tasks::ids_in("/proc"),
+        Scope::Processes { processes, tree } => {
+            let descendants = if *tree { tasks::descendants(processes) } else { Vec::new() };
+            processes.iter().chain(&descendants).map(|process| process.id).collect()
+        }
+    };
+    processes.iter().flat_map(|pid| tasks::ids_in(&format!("/proc/{pid}/task"))).collect()
+}
+
+/// The numbers that place a CPU at the level of `split`, and their label.
+fn position(cpu: Cpu, split: Split) -> (Vec<i64>, String) {
+    let folder = format!("/sys/devices/system/cpu/cpu{cpu}");
+    let depth = match split {
+        Split::None | Split::Thread => 0,
+        Split::Cpu => return (vec![cpu.0.into()], cpu.to_string()),
+        Split::Node => {
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let mut nodes = entries
+                .filter_map(|entry| entry.file_name().to_str()?.strip_prefix("node")?.parse().ok());
+            let node = nodes.next().unwrap_or(0);
+            return (vec![node], format!("N{node}"));
+        }
+        Split::Socket => 1,
+        Split::Die => 2,
+        Split::Core => 3,
+    };
+    let levels = [('S', "physical_package_id"), ('D', "die_id"), ('C', "core_id")];
+    let (numbers, labels): (Vec<i64>, Vec<String>) = (levels[..depth].iter())
+        .map(|(letter, file)| {
+            // A level that the machine lacks has no file, or -1.
+            let text = fs::read_to_string(format!("{folder}/topology/{file}")).unwrap_or_default();
+            let number = text.trim().parse().unwrap_or(0).max(0);
+            (number, format!("{letter}{number}"))
+        })
+        .unzip();
+    (numbers, labels.join("-"))
+}

@@ -1,0 +1,132 @@
+//! CPU time by the kernel's accounting, for `user_time`, `system_time` and the closing lines.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::{TimeVal, TimeValLike};
+use procfs::process::Process;
+
+use super::Plan;
+use crate::event::Tool;
+use crate::target::usage::{CpuTimes, from_ticks};
+use crate::target::{Scope, Target};
+use crate::units::Pid;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuTime {
+    pub user: Duration,
+    pub system: Duration,
+}
+
+impl CpuTime {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            user: self.user.saturating_sub(earlier.user),
+            system: self.system.saturating_sub(earlier.system),
+        }
+    }
+
+    fn sum(times: impl Iterator<Item = Self>) -> Self {
+        times.fold(Self::default(), |sum, time| Self {
+            user: sum.user + time.user,
+            system: sum.system + time.system,
+        })
+    }
+
+    fn of_children() -> Self {
+        let duration =
+            |time: TimeVal| Duration::from_micros(time.num_microseconds().cast_unsigned());
+        getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
+            |_| Self::default(),
+            |usage| Self {
+                user: duration(usage.user_time()),
+                system: duration(usage.system_time()),
+            },
+        )
+    }
+
+    /// With the children that it has waited for.
+    fn of_process(pid: Pid) -> Option<Self> {
+        let stat = Process::new(pid.0.cast_signed()).ok()?.stat().ok()?;
+        Some(Self {
+            user: from_ticks(stat.utime + stat.cutime.cast_unsigned()),
+            system: from_ticks(stat.stime + stat.cstime.cast_unsigned()),
+        })
+    }
+
+    fn of_thread(id: Pid) -> Option<Self> {
+        let id = id.0.cast_signed();
+        let stat = Process::new(id).ok()?.task_from_tid(id).ok()?.stat().ok()?;
+        Some(Self { user: from_ticks(stat.utime), system: from_ticks(stat.stime) })
+    }
+}
+
+pub struct Clock {
+    /// Whether any event needs it.
+    is_wanted: bool,
+    launched: Option<Pid>,
+    children_before: CpuTime,
+    at_start: CpuTime,
+    /// The last that was seen of each task.
+    tasks: HashMap<Pid, CpuTime>,
+}
+
+impl Clock {
+    pub fn new(plan: &Plan, launched: Option<Pid>) -> Self {
+        let is_wanted = plan
+            .counters
+            .iter()
+            .any(|counter| matches!(counter.event.tool, Some(Tool::User | Tool::System)));
+        Self {
+            is_wanted,
+            launched,
+            children_before: CpuTime::of_children(),
+            at_start: CpuTime::default(),
+            tasks: HashMap::new(),
+        }
+    }
+
+    pub fn start(&mut self, target: &Target) {
+        self.at_start = self.read(target);
+    }
+
+    /// The target's time since the start.
+    pub fn read(&mut self, target: &Target) -> CpuTime {
+        if !self.is_wanted {
+            return CpuTime::default();
+        }
+        let now = match &target.scope {
+            Scope::Command => {
+                self.launched.and_then(CpuTime::of_process).unwrap_or_else(|| self.of_children())
+            }
+            Scope::Processes { processes: tasks, .. } | Scope::Threads(tasks) => {
+                let read = if matches!(target.scope, Scope::Threads(_)) {
+                    CpuTime::of_thread
+                } else {
+                    CpuTime::of_process
+                };
+                self.tasks.extend(tasks.iter().filter_map(|task| Some((task.id, read(task.id)?))));
+                CpuTime::sum(self.tasks.values().copied())
+            }
+            Scope::Everything => {
+                let [user, system] =
+                    CpuTimes::of(&target.cpus).unwrap_or_default().user_and_system();
+                CpuTime { user, system }
+            }
+            Scope::Cgroups(cgroups) => {
+                let distinct: HashMap<&std::path::Path, [Duration; 2]> = cgroups
+                    .iter()
+                    .map(|cgroup| (cgroup.path.as_path(), cgroup.user_and_system()))
+                    .collect();
+                CpuTime::sum(distinct.into_values().map(|[user, system]| CpuTime { user, system }))
+            }
+        };
+        now.since(self.at_start)
+    }
+
+    /// The time of the children that have ended since this clock was made.
+    pub fn of_children(&self) -> CpuTime {
+        CpuTime::of_children().since(self.children_before)
+    }
+}

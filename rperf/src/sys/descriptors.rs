@@ -1,0 +1,34 @@
+//! This process's file descriptors, and the limit on them.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{FromRawFd, RawFd};
+use std::sync::OnceLock;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+/// The soft and the hard limit that rperf was started with.
+static INHERITED_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
+
+/// Raises the limit on open files as far as it goes, and gives it.
+pub fn raise_limit() -> nix::Result<u64> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    INHERITED_LIMIT.get_or_init(|| (soft, hard));
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
+    Ok(hard)
+}
+
+/// For a child, which must behave as it would without rperf.
+pub fn restore_limit() -> nix::Result<()> {
+    INHERITED_LIMIT
+        .get()
+        .map_or(Ok(()), |&(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft, hard))
+}
+
+/// A copy of a descriptor that rperf was started with.
+pub fn inherited(number: RawFd) -> io::Result<File> {
+    // SAFETY: the call checks the number, and nothing else owns the copy.
+    unsafe { Ok(File::from_raw_fd(Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?)) }
+}

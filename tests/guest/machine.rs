@@ -1,0 +1,35 @@
+//! Sysctls and modules.
+
+use crate::harness::Lab;
+
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
+fn each_level_of_paranoia_allows_what_the_refusals_say() {
+    let lab = Lab::new();
+    for level in [3, 2, 1, 0] {
+        lab.run(&format!("echo {level} > /proc/sys/kernel/perf_event_paranoid")).succeeds();
+        for (flags, needed) in [("-e cs", 2), ("-e cs:k", 1), ("-e cs -a", 0)] {
+            let run = lab.run_as_nobody(&format!("./rperf stat {flags} true"));
+            if level <= needed {
+                assert_eq!(run.succeeds().stderr.contains("cs:u"), level == 2, "{level} {flags}");
+            } else {
+                run.exits_with(1).says(&format!(
+                    "perf_event_paranoid is {level}, and that needs {needed} or less"
+                ));
+            }
+        }
+    }
+    lab.run("echo 3 > /proc/sys/kernel/perf_event_paranoid").succeeds();
+}
+
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
+fn a_module_has_names_whenever_it_was_loaded() {
+    let lab = Lab::new();
+    let write = "for turn in 1 2 3 4 5 6 7 8; do dd if=/dev/zero of=/dev/ram0 bs=4k count=2000 oflag=direct; done";
+    for before in ["sleep 2; insmod brd.ko", "true"] {
+        let report = lab.build("brd.ko").profile(&format!("-F 4999 sh -c '{before}; {write}'"));
+        assert_eq!(report.row("brd_submit_bio").dso, "[brd]");
+    }
+    lab.run("rmmod brd").succeeds();
+}

@@ -1,0 +1,111 @@
+//! The arm64 guest's emulated PMU, which has six counters and one for cycles.
+
+use crate::harness::{Counts, Lab, assert_near};
+
+/// What the `instructions` workload runs in its loop.
+const LOOP: f64 = 300e6;
+
+/// On Arm, this raw code is "instruction retired".
+const RAW: &str = "r08:u";
+
+fn assert_loop(counts: &Counts, event: &str, tolerance: f64) {
+    assert_near(event, counts.of(event), LOOP, LOOP * tolerance);
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn a_known_loop_is_counted_launched_and_attached() {
+    let lab = Lab::new();
+    let events = format!("-e instructions:u,{RAW},cycles:u,task-clock");
+    let mut waiting = lab.build("instructions").start("./instructions");
+    waiting.announcement();
+    let rperf = lab.attach_stat(&format!("{events} -p {}", waiting.pid()));
+    waiting.send_line();
+    for counts in
+        [rperf.finish().succeeds().counts(), lab.stat(&format!("{events} ./instructions"))]
+    {
+        assert_loop(&counts, "instructions:u", 0.001);
+        assert_loop(&counts, RAW, 0.001);
+        // The guest runs an instruction every 4 ns, and counts cycles at 1 GHz.
+        for (event, value, unit) in
+            [("instructions:u", 0.25, "insn per cycle"), ("cycles:u", 1.0, "GHz")]
+        {
+            assert_near(
+                unit,
+                counts.row(event)["metric-value"].as_f64().unwrap(),
+                value,
+                value * 0.05,
+            );
+            assert_eq!(counts.row(event)["metric-unit"], unit);
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn twelve_events_are_multiplexed_and_scaled() {
+    let lab = Lab::new();
+    let events = ["instructions:u", RAW].repeat(6).join(",");
+    let counts = lab.build("instructions").stat(&format!("-e {events} ./instructions"));
+    assert_eq!(counts.0.len(), 12);
+    for row in counts.0 {
+        assert_near("share of time", row["pcnt-running"].as_f64().unwrap(), 50.0, 15.0);
+        let event = row["event"].as_str().unwrap().to_owned();
+        assert_loop(&Counts(vec![row]), &event, 0.01);
+    }
+    let unscaled =
+        lab.run(&format!("rperf stat --no-scale -e {events} ./instructions")).succeeds().says("%)");
+    assert!(
+        unscaled
+            .stderr
+            .lines()
+            .filter(|line| line.contains(RAW))
+            .all(|line| line.trim().starts_with('1'))
+    );
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn what_the_pmu_refuses_costs_the_other_events_nothing() {
+    let lab = Lab::new();
+    let counts = lab
+        .build("instructions")
+        .stat("-e 'node-loads,{instructions:u,ref-cycles}' ./instructions");
+    assert_eq!(
+        counts.column("counter-value").iter().filter(|value| *value == "<not supported>").count(),
+        2
+    );
+    assert_loop(&counts, "instructions:u", 0.001);
+
+    let group = [RAW; 8].join(",");
+    let strict = lab
+        .run(&format!("rperf stat -e '{{{group}}}' ./instructions"))
+        .succeeds()
+        .says("does not fit in its group");
+    assert_eq!(strict.stderr.matches("<not supported>").count(), 2);
+    assert_near(
+        "weak",
+        lab.stat(&format!("-e '{{{group}}}:W' ./instructions")).of(RAW),
+        8.0 * LOOP,
+        0.08 * LOOP,
+    );
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn a_profile_samples_cycles_at_the_highest_precision() {
+    let lab = Lab::new();
+    let cycles = lab.build("instructions").stat("-e cycles ./instructions").of("cycles");
+    let run = lab
+        .run("rperf profile -v --format json -e cycles ./instructions")
+        .succeeds()
+        .says("at precision 3");
+    let report = run.report();
+    assert!(report.row("known_loop").self_percent > 90.0 && report.samples > 500);
+    assert_near("cycles", report.weight as f64, cycles, cycles * 0.1);
+
+    // A precise event's kernel stack comes another way, and must be the same.
+    let [by_cycles, by_clock] = ["cycles", "cpu-clock"]
+        .map(|event| lab.build("faults").folded(&format!("-e {event} ./faults")));
+    assert_eq!(by_cycles.hottest(), by_clock.hottest());
+}

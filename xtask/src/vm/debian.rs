@@ -1,0 +1,82 @@
+//! A guest's kernel and shell, from the host's Debian 12 archive. The host's own apt is left alone.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::Guest;
+use crate::shell::{files_below, read, run};
+
+pub struct System {
+    pub kernel: PathBuf,
+    pub busybox: PathBuf,
+    /// A RAM disk's driver, for the test of modules' names.
+    pub module: PathBuf,
+}
+
+pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
+    let unpacked = folder.join("unpacked");
+    if !unpacked.exists() {
+        download(guest, folder, &unpacked)?;
+    }
+    let files = files_below(&unpacked)?;
+    let find = |start: &str| {
+        let is_it = |path: &&PathBuf| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start))
+        };
+        files
+            .iter()
+            .find(is_it)
+            .cloned()
+            .with_context(|| format!("no {start} in {}", unpacked.display()))
+    };
+    Ok(System {
+        kernel: find("vmlinuz-")?,
+        module: find("brd.ko")?,
+        busybox: unpacked.join("bin/busybox"),
+    })
+}
+
+fn download(guest: Guest, folder: &Path, unpacked: &Path) -> Result<()> {
+    let architecture = match guest {
+        Guest::X86 => "amd64",
+        Guest::Arm => "arm64",
+    };
+    eprintln!(
+        "xtask: downloading Debian's {architecture} kernel and busybox into {}",
+        folder.display()
+    );
+    fs::create_dir_all(folder)?;
+    let work = tempfile::tempdir_in(folder)?;
+    fs::create_dir(work.path().join("partial"))?;
+    let apt = |program: &str| {
+        let mut apt = Command::new(program);
+        let place = work.path().display();
+        apt.current_dir(&work).args([
+            format!("-oAPT::Architecture={architecture}"),
+            format!("-oAPT::Architectures={architecture}"),
+            format!("-oDir::State::Lists={place}"),
+            format!("-oDir::Cache={place}"),
+            "-oDir::State::status=/dev/null".to_owned(),
+            "-oAPT::Sandbox::User=root".to_owned(),
+        ]);
+        apt
+    };
+    run(apt("apt-get").args(["-qq", "update"]))?;
+    let pattern = format!(r"^linux-image-6\.1\.0-[0-9]+-cloud-{architecture}-unsigned$");
+    let found = read(apt("apt-cache").args(["search", "--names-only", &pattern]))?;
+    let names = found.lines().filter_map(|line| line.split(' ').next());
+    let kernel = names
+        .max_by_key(|name| (name.len(), *name))
+        .context("apt has no Linux 6.1: the guests need Debian 12's archive")?;
+    run(apt("apt-get").args(["-qq", "download", kernel, "busybox-static"]))?;
+    let tree = work.path().join("tree");
+    for package in
+        files_below(work.path())?.iter().filter(|path| path.extension() == Some("deb".as_ref()))
+    {
+        run(Command::new("dpkg").arg("-x").arg(package).arg(&tree))?;
+    }
+    Ok(fs::rename(tree, unpacked)?)
+}

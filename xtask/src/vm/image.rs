@@ -1,0 +1,113 @@
+//! A guest's only file system: a shell, rperf, the tests and their workloads.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use super::debian::System;
+use super::{Guest, STATUS};
+use crate::install;
+use crate::shell::{self, cargo, read, root, run};
+
+const LIBRARIES: [&str; 3] = ["libc.so.6", "libm.so.6", "libgcc_s.so.1"];
+
+const INIT: &str = "\
+#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+mkdir /dev/pts
+mount -t devpts pts /dev/pts
+mount -t cgroup2 cgroup /sys/fs/cgroup
+ln -s /proc/self/fd/1 /dev/stdout
+chmod 1777 /tmp
+export PATH=/bin RPERF=/bin/rperf CI=true
+uname -srm
+xargs -0 /bin/tests --color never < /filters
+";
+
+/// Gives the path of the initramfs.
+pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -> Result<PathBuf> {
+    let staging = tempfile::tempdir_in(folder)?;
+    let tree = staging.path();
+    for name in ["bin", "dev", "lib", "lib64", "proc", "sys", "tmp", "workloads"] {
+        fs::create_dir(tree.join(name))?;
+    }
+    let [rperf, tests] = programs(guest, folder)?;
+    let files = [
+        (&rperf, "bin/rperf"),
+        (&tests, "bin/tests"),
+        (&system.busybox, "bin/busybox"),
+        (&system.module, "workloads/brd.ko"),
+    ];
+    for (from, to) in files {
+        fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
+    }
+    let loader = match guest {
+        Guest::X86 => ("lib64", "ld-linux-x86-64.so.2"),
+        Guest::Arm => ("lib", "ld-linux-aarch64.so.1"),
+    };
+    for (place, name) in LIBRARIES.map(|name| ("lib", name)).into_iter().chain([loader]) {
+        let from = read(Command::new(guest.compiler()).arg(format!("-print-file-name={name}")))?;
+        fs::copy(&from, tree.join(place).join(name))
+            .with_context(|| format!("cannot copy {from}"))?;
+    }
+    run(Command::new("make")
+        .args(["--silent", "--file"])
+        .arg(root().join("tests/workloads/Makefile"))
+        .arg(format!("CC={}", guest.compiler()))
+        .current_dir(tree.join("workloads")))?;
+    fs::write(tree.join("filters"), filters.join("\0"))?;
+    fs::write(tree.join("init"), format!("{INIT}echo {STATUS}$?\npoweroff -f\n"))?;
+    for executable in [tree, &tree.join("init")] {
+        fs::set_permissions(executable, fs::Permissions::from_mode(0o755))?;
+    }
+
+    let image = folder.join("initramfs");
+    let pack = "find . | cpio --create --format newc --owner 0:0 --quiet";
+    run(Command::new("sh").args(["-c", pack]).current_dir(tree).stdout(fs::File::create(&image)?))?;
+    Ok(image)
+}
+
+/// Builds rperf and the tests for the guest.
+fn programs(guest: Guest, folder: &Path) -> Result<[PathBuf; 2]> {
+    const TESTS: &str = "build --locked --message-format json-render-diagnostics \
+        --package rperf-tests --test end-to-end --features rperf-tests/guest";
+    if !guest.is_foreign() {
+        let messages = read(cargo(TESTS).stderr(Stdio::inherit()))?;
+        return Ok([shell::build_rperf()?, executable(&messages, "end-to-end")?]);
+    }
+    let target = format!("{}-unknown-linux-gnu", guest.architecture());
+    // From its sources, so that no second standard library need be installed.
+    let messages = read(
+        install::cargo_with_sources(TESTS)?
+            .args([
+                "--package",
+                "rperf",
+                "--bin",
+                "rperf",
+                "--profile",
+                "guest",
+                "-Zbuild-std",
+                "--target",
+                &target,
+            ])
+            .args(["--config", &format!("target.{target}.linker='{}'", guest.compiler())])
+            .env("CARGO_TARGET_DIR", folder)
+            .stderr(Stdio::inherit()),
+    )?;
+    Ok([executable(&messages, "rperf")?, executable(&messages, "end-to-end")?])
+}
+
+/// Finds a program among cargo's messages.
+fn executable(messages: &str, name: &str) -> Result<PathBuf> {
+    let messages =
+        messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let mut ours = messages.filter(|message| message["target"]["name"] == name);
+    ours.find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .with_context(|| format!("cargo built no `{name}`"))
+}
