@@ -64,6 +64,7 @@ fn a_kind_a_glob_or_a_word_chooses() {
             .count()
             == 3
     );
+    assert_eq!(lab.run("rperf list --raw-dump migrations").stdout, "cpu-migrations migrations\n");
     lab.run("rperf list no-such-thing").succeeds().says("no event matches");
 }
 

@@ -28,7 +28,8 @@ fn shape(counts: &Counts) -> Vec<String> {
             format!("{} decimals", value.split_once('.').unwrap().1.len())
         }
         ("metric-unit", Value::String(unit)) => unit.trim_start_matches(['K', 'M', 'G']).to_owned(),
-        ("aggregate-number", number) => number.to_string(),
+        // perf gives up on an event at the first CPU that refuses it.
+        ("aggregate-number", number) if row["event"] != "none" => number.to_string(),
         (_, Value::Number(_)) => "a number".to_owned(),
         (_, other) => other.to_string(),
     };
@@ -119,6 +120,13 @@ fn the_long_flags_are_perfs() {
         ["cs", "L1-dcache-loads", "L1-dcache-load-misses", "LLC-loads", "LLC-load-misses"]
     );
     assert_eq!(counts.column("cpu"), ["CPU0"; 5]);
+
+    let line = "rperf stat -x, -e cs -g --scale --inherit -I 0 --timeout 0 --summary";
+    for (flag, before) in [("", &["summary"][..]), ("--no-csv-summary", &[])] {
+        let text = lab.run(&format!("{line} {flag} true")).succeeds().stderr;
+        assert_eq!(Counts::from_csv(&text, ',', before, &[]).column("event"), ["cs"]);
+    }
+    assert_eq!(lab.run("rperf stat --quiet true").succeeds().stderr, "");
 }
 
 #[test]

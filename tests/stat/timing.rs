@@ -8,7 +8,8 @@ use crate::harness::{Counts, Lab, assert_near};
 #[test]
 fn intervals_do_not_drift() {
     let lab = Lab::new();
-    let counts = lab.stat("-e cs -I 20 --interval-count 50 sleep 1000");
+    let asleep = lab.start("sleep 1000");
+    let counts = lab.stat(&format!("-e cs -I 20 --interval-count 50 -p {}", asleep.pid()));
     let mut late: Vec<f64> = counts
         .column("interval")
         .iter()
@@ -56,6 +57,26 @@ fn a_timeout_or_a_duration_ends_the_command_without_failing() {
 }
 
 #[test]
+fn a_command_runs_on_after_the_last_interval() {
+    let lab = Lab::new();
+    let run =
+        lab.run("rperf stat -j -e cs,user_time -I 10 --interval-count 1 sh -c 'sleep 0.5; exit 7'");
+    // A command's time is known only at its end.
+    assert_eq!(run.exits_with(7).counts().row("user_time")["counter-value"], "<not counted>");
+}
+
+#[test]
+fn a_target_that_ends_before_its_timer_is_no_failure() {
+    let lab = Lab::new();
+    let mut shell = lab.start("sh -c 'read line'");
+    let timer = format!("-p {} sleep 1000", shell.pid());
+    let [counting, sampling] = [lab.attach_stat(&timer), lab.attach(&timer)];
+    shell.send_line();
+    assert!(counting.finish().succeeds().counts().of("task-clock") > 0.0);
+    assert_eq!(sampling.finish().succeeds().report().schema, 1);
+}
+
+#[test]
 fn repeats_give_the_mean_and_its_spread() {
     let lab = Lab::new();
     // Each run makes 100 calls more than the last: 100, 200 and 300.
@@ -77,6 +98,7 @@ fn a_commands_status_becomes_rperfs() {
     for (command, status) in [("sh -c 'exit 3'", 3), ("sh -c 'kill -KILL $$'", 137)] {
         lab.run(&format!("rperf stat {command}")).exits_with(status).says("task-clock");
     }
+    lab.run("rperf stat sh -c 'kill -SEGV $$'").says("`sh` was killed by SIGSEGV");
     let missing = lab.run("rperf stat no-such-command").exits_with(127).says("no such command");
     assert!(!missing.stderr.contains("task-clock"));
 }

@@ -37,6 +37,10 @@ pub struct Args {
     #[arg(short, long)]
     json: bool,
 
+    /// Only the names, on one line
+    #[arg(long, conflicts_with = "json")]
+    raw_dump: bool,
+
     /// perf's flags for vendors' events, of which rperf has none
     #[arg(short = 'd', long = "desc", aliases = ["no-desc", "deprecated"], hide = true)]
     for_vendors: bool,
@@ -63,7 +67,13 @@ pub fn run(args: &Args) -> Result<u8> {
     let found = entries.len();
     entries.retain(|entry| args.all || entry.is_available);
     output::print(|out: &mut dyn io::Write| {
-        if args.json { list::json(&entries, out) } else { list::text(&entries, args.details, out) }
+        if args.raw_dump {
+            list::names(&entries, out)
+        } else if args.json {
+            list::json(&entries, out)
+        } else {
+            list::text(&entries, args.details, out)
+        }
     })?;
 
     let all_kinds = filters.iter().all(|filter| matches!(filter, Filter::Kinds(_)));
@@ -86,6 +96,10 @@ fn filter(word: &str) -> Result<Filter> {
         "hw" | "hardware" => &[Kind::Hardware],
         "sw" | "software" => &[Kind::Software, Kind::Tool],
         "tool" => &[Kind::Tool],
+        "metric" | "metrics" | "metricgroup" | "metricgroups" | "sdt" => {
+            return Err(Error::usage(format!("rperf has no events of the kind `{word}`"))
+                .hint("the kinds are hw, sw, cache, pmu, tracepoint and tool"));
+        }
         "cache" | "hwcache" => &[Kind::Cache],
         "pmu" => &[Kind::Pmu],
         "raw" => &[Kind::Raw],

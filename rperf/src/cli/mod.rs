@@ -16,7 +16,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::diagnostics;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]
@@ -54,6 +54,12 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Err(mut message) => {
+            if let Some(ContextValue::String(flag)) = message.get(ContextKind::InvalidArg)
+                && stat::LACKING.contains(&flag.as_str())
+            {
+                return Err(Error::usage(format!("rperf has no `{flag}`"))
+                    .hint("for that, use `perf stat`"));
+            }
             // clap would suggest `-- --flag`, which runs the flag as a command.
             message.remove(ContextKind::Suggested);
             if matches!(message.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)

@@ -97,18 +97,19 @@ async fn measure(
 
     capture.start()?;
     command.as_mut().map(Command::release).transpose()?;
-    let mut time_is_up = false;
+    let mut was_interrupted = false;
     let end = async {
         tokio::select! {
-            () = interrupts.next() => {}
-            Some(()) = async { sleep(duration?).await; Some(()) } => time_is_up = true,
+            biased;
+            () = interrupts.next() => was_interrupted = true,
+            Some(()) = async { sleep(duration?).await; Some(()) } => {}
             Some(_) = async { Some(command.as_mut()?.exited().await) } => {}
         }
     };
     capture.run_until(end, progress).await;
     let (header, stacks) = capture.finish()?;
     let status = match &mut command {
-        Some(command) => command.stop(time_is_up).await?,
+        Some(command) => command.stop(was_interrupted).await?,
         None => 0,
     };
 

@@ -209,8 +209,8 @@ fn breakpoint(text: Word<'_>) -> Result<(Source, Option<Word<'_>>)> {
     // x86 wants the size of a pointer for an instruction, whatever its length.
     let usual = if access == abi::HW_BREAKPOINT_X && cfg!(target_arch = "x86_64") { 8 } else { 4 };
     let bytes = length.map_or(Ok(usual), |length| match length.number()? {
-        0 => Err(length.mistake("a breakpoint has a length").hint("give 1, 2, 4 or 8")),
-        bytes => Ok(bytes),
+        bytes if bytes.is_power_of_two() => Ok(bytes),
+        _ => Err(length.mistake("a breakpoint cannot have this length").hint("give 1, 2, 4 or 8")),
     })?;
     let config = [0, address.number()?, bytes, 0];
     Ok((Source { kind: abi::PERF_TYPE_BREAKPOINT, config, access, domain: None }, modifiers))

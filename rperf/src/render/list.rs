@@ -49,6 +49,12 @@ pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::R
     Ok(())
 }
 
+pub fn names(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
+    let events = entries.iter().filter(|entry| !matches!(entry.kind, Kind::Raw | Kind::Breakpoint));
+    let names = events.flat_map(|entry| [&entry.name].into_iter().chain(&entry.aliases));
+    writeln!(out, "{}", names.map(String::as_str).collect::<Vec<&str>>().join(" "))
+}
+
 pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     let objects = entries.iter().map(|entry| Object {
         event_name: &entry.name,

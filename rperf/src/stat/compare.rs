@@ -42,20 +42,18 @@ impl Change {
         let cut = pairs.len() / TRIM;
         let kept = pairs.len() - 2 * cut;
         let student = StudentsT::new(0.0, 1.0, kept as f64 - 1.0).ok()?;
-        let sorted = |of: fn(&[f64; 2]) -> f64| {
-            let mut values: Vec<f64> = pairs.iter().map(of).collect();
-            values.sort_by(f64::total_cmp);
-            values
-        };
-        let trimmed_mean = |values: &[f64]| values[cut..cut + kept].mean();
-        let differences = sorted(|[first, second]| second - first);
+        let mut pairs = pairs.to_vec();
+        pairs.sort_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
+        let differences: Vec<f64> = pairs.iter().map(|[first, second]| second - first).collect();
+        let means =
+            [0, 1].map(|which| pairs[cut..cut + kept].iter().map(|pair| pair[which]).mean());
         let pulled_in = differences
             .iter()
             .map(|value| value.clamp(differences[cut], differences[cut + kept - 1]));
         let error = pulled_in.std_dev() * (pairs.len() as f64).sqrt() / kept as f64;
         Some(Self {
-            means: [trimmed_mean(&sorted(|pair| pair[0])), trimmed_mean(&sorted(|pair| pair[1]))],
-            difference: trimmed_mean(&differences),
+            means,
+            difference: means[1] - means[0],
             // Counts are whole numbers, so none is known to better than a half.
             margin: (error * student.inverse_cdf(1.0 - risk / 2.0)).max(0.5),
         })

@@ -66,7 +66,7 @@ pub async fn run(
     let launched =
         command.as_ref().map(Command::pid).filter(|_| matches!(target.scope, Scope::Command));
     let counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
-    let mut clock = Clock::new(plan, launched);
+    let mut clock = Clock::new(plan, command.is_some());
     let mut ending = None;
     if !timing.delay.is_zero() {
         command.as_mut().map(Command::release).transpose()?;
@@ -84,7 +84,7 @@ pub async fn run(
     let limit = timing.limit.map(|limit| start + limit);
     let mut before = counters.zero();
     let mut printed = 0;
-    let ending = loop {
+    let mut ending = loop {
         if let Some(ending) = ending {
             break ending;
         }
@@ -97,7 +97,7 @@ pub async fn run(
         ending = wait(wake, target, &mut command, interrupts, &mut clock).await;
         ending = ending.or((wake == limit).then_some(Ending::TimeIsUp));
         if ending.is_none() {
-            let now = counters.read(start.elapsed(), clock.read(target))?;
+            let now = counters.read(start.elapsed(), clock.of_interval(target))?;
             on_interval(now.elapsed, &counters.counts(plan, &before, &now))?;
             (before, printed) = (now, printed + 1);
             ending = (timing.intervals == Some(printed)).then_some(Ending::LastInterval);
@@ -106,23 +106,27 @@ pub async fn run(
 
     let elapsed = start.elapsed();
     counters.disable()?;
-    let total = counters.read(elapsed, clock.read(target))?;
-    if timing.interval.is_some() && ending != Ending::LastInterval {
+    let mut total = counters.read(elapsed, clock.of_interval(target))?;
+    if ending == Ending::LastInterval {
+        total = before;
+    } else if timing.interval.is_some() {
         on_interval(elapsed, &counters.counts(plan, &before, &total))?;
     }
-    let status = match &mut command {
-        Some(command) => {
-            command.stop(matches!(ending, Ending::TimeIsUp | Ending::LastInterval)).await?
-        }
-        None => 0,
+    // As in `perf`, the last interval does not cut a command short.
+    if ending == Ending::LastInterval && command.is_some() {
+        ending = wait(limit, target, &mut command, interrupts, &mut clock).await.unwrap_or(ending);
+    }
+    let was_interrupted = ending == Ending::Interrupted || interrupts.has_come().await;
+    let (status, cpu_time) = match &mut command {
+        Some(command) => (
+            command.stop(was_interrupted).await?,
+            command.has_exited().then(|| clock.of_children()),
+        ),
+        None => (0, clock.read(target)),
     };
-    let total = if ending == Ending::LastInterval { &before } else { &total };
-    Ok(Run {
-        counts: counters.counts(plan, &counters.zero(), total),
-        cpu_time: launched.map(|_| clock.of_children()),
-        status,
-        was_interrupted: ending == Ending::Interrupted || interrupts.has_come().await,
-    })
+    total.cpu_time = cpu_time;
+    let counts = counters.counts(plan, &counters.zero(), &total);
+    Ok(Run { counts, cpu_time: cpu_time.filter(|_| launched.is_some()), status, was_interrupted })
 }
 
 /// Gives `None` if `until` comes before the end.

@@ -7,7 +7,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use procfs::process::Process;
 
-use super::Plan;
+use super::{Counter, Plan, Split};
 use crate::event::Tool;
 use crate::target::usage::{CpuTimes, from_ticks};
 use crate::target::{Scope, Target};
@@ -62,10 +62,11 @@ impl CpuTime {
     }
 }
 
+/// As in `perf`, a command's own time is taken whatever the target is.
 pub struct Clock {
-    /// Whether any event needs it.
+    /// Whether an event needs the time of a target that is no command. It is of no use for one row
+    /// among several.
     is_wanted: bool,
-    launched: Option<Pid>,
     children_before: CpuTime,
     at_start: CpuTime,
     /// The last that was seen of each task.
@@ -73,14 +74,13 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(plan: &Plan, launched: Option<Pid>) -> Self {
-        let is_wanted = plan
-            .counters
-            .iter()
-            .any(|counter| matches!(counter.event.tool, Some(Tool::User | Tool::System)));
+    pub fn new(plan: &Plan, has_command: bool) -> Self {
+        let is_time =
+            |counter: &Counter| matches!(counter.event.tool, Some(Tool::User | Tool::System));
         Self {
-            is_wanted,
-            launched,
+            is_wanted: !has_command
+                && plan.split == Split::None
+                && plan.counters.iter().any(is_time),
             children_before: CpuTime::of_children(),
             at_start: CpuTime::default(),
             tasks: HashMap::new(),
@@ -88,18 +88,18 @@ impl Clock {
     }
 
     pub fn start(&mut self, target: &Target) {
-        self.at_start = self.read(target);
+        self.at_start = self.read(target).unwrap_or_default();
+    }
+
+    /// A process gets all of a child's time when that ends, which would fall into one interval.
+    pub fn of_interval(&mut self, target: &Target) -> Option<CpuTime> {
+        self.read(target).filter(|_| !matches!(target.scope, Scope::Processes { .. }))
     }
 
     /// The target's time since the start.
-    pub fn read(&mut self, target: &Target) -> CpuTime {
-        if !self.is_wanted {
-            return CpuTime::default();
-        }
-        let now = match &target.scope {
-            Scope::Command => {
-                self.launched.and_then(CpuTime::of_process).unwrap_or_else(|| self.of_children())
-            }
+    pub fn read(&mut self, target: &Target) -> Option<CpuTime> {
+        let now = match self.is_wanted.then_some(&target.scope)? {
+            Scope::Command => return None,
             Scope::Processes { processes: tasks, .. } | Scope::Threads(tasks) => {
                 let read = if matches!(target.scope, Scope::Threads(_)) {
                     CpuTime::of_thread
@@ -122,7 +122,7 @@ impl Clock {
                 CpuTime::sum(distinct.into_values().map(|[user, system]| CpuTime { user, system }))
             }
         };
-        now.since(self.at_start)
+        Some(now.since(self.at_start))
     }
 
     /// The time of the children that have ended since this clock was made.

@@ -35,6 +35,7 @@ pub struct Command {
     /// Closed by a successful exec. Otherwise it carries the error's number.
     failure: PipeReader,
     status: Option<u8>,
+    killed_by: Option<Signal>,
 }
 
 impl Command {
@@ -44,7 +45,14 @@ impl Command {
         let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
         let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
         if let Some(child) = fork().cannot(format_args!("start `{program}`"))? {
-            return Ok(Self { program, child, gate: Some(gate), failure, status: None });
+            return Ok(Self {
+                program,
+                child,
+                gate: Some(gate),
+                failure,
+                status: None,
+                killed_by: None,
+            });
         }
         drop(gate);
         let mut command = std::process::Command::new(&words[0]);
@@ -61,6 +69,10 @@ impl Command {
 
     pub fn pid(&self) -> Pid {
         Pid(self.child.as_raw().cast_unsigned())
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.status.is_some()
     }
 
     /// Lets the command run, and waits until its program has been found.
@@ -102,17 +114,21 @@ impl Command {
             }
             match waitpid(self.child, Some(WaitPidFlag::WNOHANG)).cannot("wait for the command")? {
                 WaitStatus::Exited(_, code) => self.status = Some(code.cast_unsigned() as u8),
-                WaitStatus::Signaled(_, by, _) => self.status = Some(KILLED_BY + by as u8),
+                WaitStatus::Signaled(_, by, _) => {
+                    (self.status, self.killed_by) = (Some(KILLED_BY + by as u8), Some(by));
+                }
                 _ => drop(changes.recv().await),
             }
         }
     }
 
     /// Ends the command if it still runs, as `perf` does, and gives its status. That is success if
-    /// it is ended only because `time_is_up`.
-    pub async fn stop(&mut self, time_is_up: bool) -> Result<u8> {
-        let grace = if time_is_up { Duration::ZERO } else { GRACE };
+    /// it is ended only because the measurement is over, and not because rperf `was_interrupted`.
+    pub async fn stop(&mut self, was_interrupted: bool) -> Result<u8> {
+        let grace = if was_interrupted { GRACE } else { Duration::ZERO };
         if let Ok(status) = timeout(grace, self.exited()).await {
+            let signal = self.killed_by.filter(|_| !was_interrupted);
+            signal.inspect(|signal| warn!("`{}` was killed by {signal}", self.program));
             return status;
         }
         kill(self.child, Signal::SIGTERM).cannot("end the command")?;
@@ -120,6 +136,6 @@ impl Command {
             warn!("`{}` (pid {}) did not end on SIGTERM, and runs on", self.program, self.child);
             Ok(KILLED_BY + Signal::SIGTERM as u8)
         });
-        status.map(|status| if time_is_up { 0 } else { status })
+        status.map(|status| if was_interrupted { status } else { 0 })
     }
 }

@@ -27,7 +27,7 @@ ln -s /proc/self/fd/1 /dev/stdout
 chmod 1777 /tmp
 export PATH=/bin RPERF=/bin/rperf CI=true
 uname -srm
-xargs -0 /bin/tests --color never < /filters
+xargs -0 /bin/tests --color never --nocapture < /filters
 ";
 
 /// Gives the path of the initramfs.

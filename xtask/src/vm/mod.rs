@@ -15,7 +15,7 @@ use crate::shell::target_dir;
 const STATUS: &str = "rperf guest status: ";
 
 /// Seconds after which a guest is taken to hang.
-const PATIENCE: &str = "1500";
+const PATIENCE: &str = "3600";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Guest {

@@ -24,6 +24,7 @@ const DETAILS: [&str; 3] = [
 #[derive(clap::Args)]
 #[command(next_help_heading = "Events")]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+#[group(skip)]
 struct Flags {
     /// Events to count, such as cycles:u,r302 or '{cycles,instructions}'; see `rperf list`
     #[arg(short, long, value_name = "EVENTS")]
@@ -48,6 +49,10 @@ struct Flags {
     /// Count no event, and only time the run
     #[arg(short, long)]
     null: bool,
+
+    /// Count all the events as one group
+    #[arg(short, long)]
+    group: bool,
 
     /// Show each PMU of a family by itself
     #[arg(long)]
@@ -100,7 +105,7 @@ impl EventArgs {
         let mut counters: Vec<Placed> = Vec::new();
         let mut add = |groups: Vec<Group>, place: usize| {
             for group in groups {
-                let number = counters.len();
+                let number = if self.flags.group { 0 } else { counters.len() };
                 let events = group.into_iter().flat_map(|event| self.adjust(event));
                 counters.extend(events.map(|event| {
                     (Counter { event, group: number, filter: None, cgroup: None }, place)

@@ -26,6 +26,7 @@ Examples:
   rperf stat --compare './old in' './new in'   is the change more than noise?";
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(after_help = EXAMPLES, infer_long_args = true)]
 pub struct Args {
     #[command(flatten)]
@@ -35,7 +36,7 @@ pub struct Args {
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
 
-    /// Print no warnings or hints
+    /// Print nothing but errors
     #[arg(short, long)]
     quiet: bool,
 
@@ -61,13 +62,17 @@ pub struct Args {
     /// Do not make up for the time that an event went without a counter
     #[arg(long)]
     no_scale: bool,
+
+    /// perf's flags that ask for what rperf does anyway
+    #[arg(long, hide = true, aliases = ["inherit", "no-metric-only", "metric-no-group", "metric-no-merge"])]
+    scale: bool,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Time")]
 struct RunArgs {
     /// Print the counts of each interval of MS milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = positive_milliseconds)]
+    #[arg(short = 'I', long, value_name = "MS", value_parser = whole_milliseconds)]
     interval_print: Option<Duration>,
 
     /// End after N intervals
@@ -78,8 +83,12 @@ struct RunArgs {
     #[arg(long)]
     summary: bool,
 
+    /// With -x, give the total no first column
+    #[arg(long)]
+    no_csv_summary: bool,
+
     /// End after MS milliseconds
-    #[arg(long, value_name = "MS", value_parser = positive_milliseconds)]
+    #[arg(long, value_name = "MS", value_parser = whole_milliseconds)]
     timeout: Option<Duration>,
 
     /// Start counting after MS milliseconds
@@ -138,6 +147,28 @@ struct SplitArgs {
     per_thread: bool,
 }
 
+/// The flags of `perf stat` that rperf lacks.
+pub const LACKING: [&str; 18] = [
+    "-M",
+    "--metrics",
+    "--metric-only",
+    "--topdown",
+    "--td-level",
+    "-T",
+    "--transaction",
+    "--table",
+    "--control",
+    "--for-each-cgroup",
+    "-b",
+    "--bpf-prog",
+    "--bpf-counters",
+    "--hybrid-merge",
+    "--cputype",
+    "--smi-cost",
+    "--iostat",
+    "--percore-show-thread",
+];
+
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose > 0, args.quiet || args.printer.owns_stderr());
     if args.verbose > 1 {
@@ -146,6 +177,11 @@ pub fn run(args: &Args) -> Result<u8> {
     args.target.check_for_stray_ids(&args.operands)?;
     let timing = args.runs.timing(args.operands.duration()?);
     let words = &args.operands.command;
+    if let Some(word) = words.first().filter(|word| *word == "record" || *word == "report") {
+        let word = word.display();
+        return Err(Error::usage(format!("rperf has no `stat {word}`"))
+            .hint(format!("`-o FILE` keeps the counts; a program of that name is `./{word}`")));
+    }
     let program = words.first().map(|word| word.to_string_lossy()).or(args
         .runs
         .compare
@@ -160,6 +196,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
 
     let mut printer = args.printer.open()?;
+    printer.is_quiet = args.quiet;
     printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
     let title = args.target.title_for_perf(&target.scope, words);
     super::block_on(async {
@@ -195,9 +232,9 @@ impl RunArgs {
     fn timing(&self, duration: Option<Duration>) -> Timing {
         Timing {
             delay: self.delay.unwrap_or_default(),
-            interval: self.interval_print,
+            interval: self.interval_print.filter(|time| !time.is_zero()),
             intervals: self.interval_count.filter(|&count| count > 0),
-            limit: duration.into_iter().chain(self.timeout).min(),
+            limit: duration.into_iter().chain(self.timeout.filter(|time| !time.is_zero())).min(),
         }
     }
 }
@@ -221,14 +258,18 @@ impl SplitArgs {
 
 /// A bare number is milliseconds here, as in `perf`. One with a unit means what it says.
 fn milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    if text == "-1" {
+        return Err("rperf has no `--control` to start the counting later");
+    }
     duration::parse(&format!("{}ms", text.trim()))
         .or_else(|| duration::parse(text))
         .filter(|time| *time <= duration::LONGEST)
         .ok_or("give milliseconds, such as 1000, or a duration with its unit, such as 2s")
 }
 
-fn positive_milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
+/// Zero turns the flag off, as in `perf`.
+fn whole_milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
     Some(milliseconds(text)?)
-        .filter(|time| time.as_millis() > 0)
+        .filter(|time| time.is_zero() || time.as_millis() > 0)
         .ok_or("the least is 1 millisecond")
 }

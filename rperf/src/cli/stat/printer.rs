@@ -57,6 +57,7 @@ pub struct Printer {
     pub layout: Layout,
     /// Whether rows that counted nothing are left out.
     pub hide_zeros: bool,
+    pub is_quiet: bool,
     /// `None` for standard error.
     file: Option<File>,
     /// Until the first result, the file keeps what it had.
@@ -106,6 +107,7 @@ impl PrinterArgs {
         Ok(Printer {
             layout,
             hide_zeros: false,
+            is_quiet: false,
             file,
             opening,
             clear: self.interval_clear,
@@ -132,7 +134,7 @@ impl Printer {
     }
 
     pub fn print(&mut self, text: &str) -> Result<()> {
-        self.write(text).cannot("write the counts")
+        if self.is_quiet { Ok(()) } else { self.write(text).cannot("write the counts") }
     }
 
     fn write(&mut self, text: &str) -> io::Result<()> {

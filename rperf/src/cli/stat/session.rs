@@ -130,10 +130,10 @@ impl<'a> Session<'a> {
     }
 
     fn print(&mut self, counts: &Counts, frame: &Frame) -> Result<()> {
-        let span = match self.timing.interval {
-            None => Span::Whole,
-            Some(_) if self.args.summary => Span::Summary,
-            Some(_) => return Ok(()),
+        let span = match (self.args.summary, self.timing.interval) {
+            (true, _) if !self.args.no_csv_summary => Span::Summary,
+            (false, Some(_)) => return Ok(()),
+            _ => Span::Whole,
         };
         let layout = &self.printer.layout;
         let text =

@@ -50,7 +50,8 @@ pub struct Counters {
 /// Everything counted from the start up to some moment.
 pub struct Totals {
     pub elapsed: Duration,
-    cpu_time: CpuTime,
+    /// `None` if it is not known.
+    pub cpu_time: Option<CpuTime>,
     /// By slot, then by counter.
     readings: Vec<Vec<Reading>>,
 }
@@ -96,10 +97,10 @@ impl Counters {
     pub fn zero(&self) -> Totals {
         let readings =
             self.cells.iter().map(|cells| vec![Reading::default(); cells.len()]).collect();
-        Totals { elapsed: Duration::ZERO, cpu_time: CpuTime::default(), readings }
+        Totals { elapsed: Duration::ZERO, cpu_time: Some(CpuTime::default()), readings }
     }
 
-    pub fn read(&self, elapsed: Duration, cpu_time: CpuTime) -> Result<Totals> {
+    pub fn read(&self, elapsed: Duration, cpu_time: Option<CpuTime>) -> Result<Totals> {
         let mut totals = Totals { elapsed, cpu_time, ..self.zero() };
         for group in &self.opened {
             let leader = &group.members[0].1;
@@ -122,8 +123,10 @@ impl Counters {
 
     /// What was counted between two moments.
     pub fn counts(&self, plan: &Plan, before: &Totals, now: &Totals) -> Counts {
-        let (elapsed, cpu_time) =
-            (now.elapsed.saturating_sub(before.elapsed), now.cpu_time.since(before.cpu_time));
+        let (elapsed, cpu_time) = (
+            now.elapsed.saturating_sub(before.elapsed),
+            now.cpu_time.zip(before.cpu_time).map(|(now, before)| now.since(before)),
+        );
         let mut rows = Vec::new();
         for (slot, cells) in self.cells.iter().enumerate() {
             for (index, (cell, counter)) in cells.iter().zip(&plan.counters).enumerate() {
@@ -137,15 +140,14 @@ impl Counters {
                     Some(_) if slot > 0 => continue,
                     Some(tool) => {
                         let time = match tool {
-                            Tool::Duration => elapsed,
-                            Tool::User => cpu_time.user,
-                            Tool::System => cpu_time.system,
+                            Tool::Duration => Some(elapsed),
+                            Tool::User => cpu_time.map(|time| time.user),
+                            Tool::System => cpu_time.map(|time| time.system),
                         };
-                        let count = time.as_nanos() as u64;
-                        (
-                            Value::Counted(count as f64),
-                            Reading { count, enabled: count, running: count },
-                        )
+                        let count = time.unwrap_or_default().as_nanos() as u64;
+                        let value =
+                            time.map_or(Value::NotCounted, |_| Value::Counted(count as f64));
+                        (value, Reading { count, enabled: count, running: count })
                     }
                     None if cell.spots == 0 && plan.split != Split::None => continue,
                     None if cell.is_refused && !cell.is_open => (Value::NotSupported, reading),

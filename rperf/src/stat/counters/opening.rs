@@ -139,7 +139,7 @@ impl Opening<'_> {
                 attributes
                     .set_enable_on_exec((self.at_exec && matches!(spot, Spot::Thread(_))).into());
             }
-            event::open(&mut attributes, place, leader, event.modifiers.wants_highest_precision())
+            event::open(&mut attributes, place, leader, false)
         };
         let first = attempt(&counter.event);
         let modifiers = &counter.event.modifiers;
