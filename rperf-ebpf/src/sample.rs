@@ -64,9 +64,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
 
 /// Counts the samples that this one's stream has lost since its last.
 ///
-/// What holds a sample back (a paused virtual CPU, interrupts off, a map system call) most often
-/// ends in the task that it began in, so the task that is hit now is charged. The throttle is
-/// different: it sets in on a CPU that is idle for long, and lifts when some task wakes there.
+/// Samples that were held back (by a paused virtual CPU, interrupts off, a map system call) are the
+/// target's if it ran at either end of the gap. The throttle is different: it sets in on a CPU that
+/// is idle for long, and lifts when some task wakes there.
 #[inline(never)]
 fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> bool {
     let mut value = bpf_perf_event_value { counter: 0, enabled: 0, running: 0 };
@@ -83,9 +83,9 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
     let gap = before.gap_until(&now, period, weight(context));
 
     let missed = gap.skipped + u64::from(gap.is_stale);
-    match hit {
-        hit::TARGET => state.unsampled += missed,
-        hit::IDLE => state.unsampled_idle += missed,
+    match (before.hit, hit) {
+        (hit::TARGET, _) | (_, hit::TARGET) => state.unsampled += missed,
+        (_, hit::IDLE) => state.unsampled_idle += missed,
         _ => {}
     }
     match (before.hit, hit) {

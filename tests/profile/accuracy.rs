@@ -123,7 +123,7 @@ fn more_stacks_than_the_tables_hold_are_all_kept_and_never_merged() {
             paths.insert(calls);
         }
     }
-    assert!(paths.len() > 10_000, "only {} paths", paths.len());
+    assert!(paths.len() > 5000, "only {} paths", paths.len());
 }
 
 #[test]

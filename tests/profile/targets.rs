@@ -149,7 +149,7 @@ fn threads_that_start_during_the_attach_are_each_sampled_once() {
 #[test]
 fn pids_are_those_of_rperfs_own_namespace() {
     let lab = Lab::new();
-    let line = "./spin 1 >/dev/null & rperf profile --format json -p $!";
+    let line = "./spin 1000 >/dev/null & rperf profile --format json -p $! 0.5";
     let run = lab.build("spin").run(&format!("unshare --pid --fork --mount-proc sh -c '{line}'"));
     assert!(run.succeeds().report().row("hot_loop").self_percent > 80.0);
 }
@@ -173,7 +173,7 @@ fn a_cgroup_is_found_by_path_or_id_and_brings_those_below() {
         report.assert_hot("hot_loop", 0.3);
         assert!(!report.has("in_bystander"));
     }
-    lab.run(&format!("gunzip < rperf.data | grep -qF /{name}/inner")).succeeds();
+    lab.run(&format!("gunzip < rperf.data | strings | grep -qF /{name}/inner")).succeeds();
 }
 
 #[test]

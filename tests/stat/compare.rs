@@ -32,10 +32,11 @@ fn an_exact_change_is_given_exactly() {
 #[test]
 fn a_tenth_more_time_is_found_and_a_command_against_itself_is_noise() {
     let lab = Lab::new();
-    lab.build("spin");
+    lab.build("punctual");
     let verdict = |second: &str| {
-        let counts = lab.stat(&format!("-e user_time --compare './spin 0.05' './spin {second}'"));
-        counts.row("user_time")["verdict"].as_str().unwrap().to_owned()
+        let counts =
+            lab.stat(&format!("-e task-clock --compare './punctual 0.05' './punctual {second}'"));
+        counts.row("task-clock")["verdict"].as_str().unwrap().to_owned()
     };
     // By its own promise, one comparison in a hundred may be wrong.
     assert!((0..4).any(|_| verdict("0.055") == "more"));

@@ -2,11 +2,12 @@
 
 VPATH := $(dir $(lastword $(MAKEFILE_LIST)))
 CFLAGS = -O2 -g -fno-omit-frame-pointer -Wall -Wextra -Wconversion -Werror
-SPINNERS := first_build other_build in_bystander
+SPINNERS := first_build other_build in_bystander punctual
 
 all: $(filter-out bare32,$(basename $(notdir $(wildcard $(VPATH)*.c)))) $(SPINNERS) one.so two.so
 
 paths: CFLAGS += -O0
+punctual: CFLAGS += -DTURNS=10000
 exact: CFLAGS += -no-pie
 instructions: CFLAGS += -nostdlib -static
 

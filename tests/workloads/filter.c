@@ -5,7 +5,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-enum { LENGTH = 4000 };
+// Older kernels let a socket hold only 20 KiB of instructions.
+enum { LENGTH = 2000 };
 
 int main(void) {
     static struct bpf_insn code[LENGTH] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1}};

@@ -9,6 +9,11 @@
 // Keeps a function whole and under its own name.
 #define KEPT __attribute__((noipa))
 
+// How far `burn` counts between looks at the clock.
+#ifndef TURNS
+#define TURNS 1000000
+#endif
+
 static inline double cpu_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
@@ -24,7 +29,7 @@ static inline __attribute__((always_inline)) void count_to(long limit) {
 static inline __attribute__((always_inline)) void burn(double seconds) {
     double end = cpu_seconds() + seconds;
     do
-        count_to(1000000);
+        count_to(TURNS);
     while (cpu_seconds() < end);
 }
 

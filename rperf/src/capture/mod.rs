@@ -125,7 +125,7 @@ impl Capture {
     pub fn start(&mut self) -> Result<()> {
         self.times_at_start = CpuTimes::of(&self.target.cpus)?;
         self.started = Timestamp::now();
-        self.sampler.start(&self.program)
+        self.sampler.start(&self.program, &self.sampling)
     }
 
     /// Samples until `end` is ready or the target has gone. `progress` is told the time so far.

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use aya::maps::{Array, MapData};
 use log::debug;
 use rperf_common::counts::CpuState;
-use rperf_common::stream::hit;
+use rperf_common::stream::{self, hit};
 use tokio::io::unix::AsyncFd;
 
 use super::Sampling;
@@ -55,7 +55,19 @@ impl Sampler {
         Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _map_of_rings: map })
     }
 
-    pub fn start(&self, program: &Program) -> Result<()> {
+    pub fn start(&self, program: &Program, sampling: &Sampling) -> Result<()> {
+        // Where each timer last fired, so that the program misses nothing before its first sample.
+        for stream in self.streams.iter().filter(|_| sampling.event.is_clock()) {
+            let reading = stream.event.read().cannot("read the event's count")?;
+            let since = stream.period.map_or(0, |period| reading.count % period);
+            let (count, unthrottled) =
+                (reading.count - since, reading.enabled.saturating_sub(since));
+            self.tables.set_stream(
+                stream.cpu,
+                stream.index,
+                stream::Stream { count, unthrottled, hit: hit::OTHER },
+            );
+        }
         let attach = |stream: &Stream| stream.event.set_program(program.sample_program());
         self.streams
             .iter()

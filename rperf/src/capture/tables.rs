@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 
 use rperf_common::counts::{Count, CpuState, table_start};
+use rperf_common::stream::Stream;
 
 use super::Sampling;
 use super::program::Program;
@@ -66,6 +67,15 @@ impl Tables {
                 Some((cpu, count))
             })
         })
+    }
+
+    /// The program must not be running yet.
+    pub fn set_stream(&self, cpu: Cpu, index: usize, stream: Stream) {
+        let start = offset_of!(CpuState, streams) + index * size_of::<Stream>();
+        let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&stream));
+        for (offset, &word) in (start..).step_by(size_of::<u64>()).zip(words) {
+            self.states.field(cpu.0 as usize, offset).store(word, SeqCst);
+        }
     }
 
     pub fn state(&self, cpu: Cpu) -> CpuState {

@@ -23,6 +23,8 @@ mount -t devtmpfs dev /dev
 mkdir /dev/pts
 mount -t devpts pts /dev/pts
 mount -t cgroup2 cgroup /sys/fs/cgroup
+# As any init system does. Until then, new cgroups lack even the perf_event controller.
+echo +pids > /sys/fs/cgroup/cgroup.subtree_control
 ln -s /proc/self/fd/1 /dev/stdout
 chmod 1777 /tmp
 export PATH=/bin RPERF=/bin/rperf CI=true
