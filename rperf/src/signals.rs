@@ -4,19 +4,18 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use nix::libc::{SIGHUP, SIGINT, SIGTERM};
-use procfs::process::Process;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Context, Result};
+use crate::sys;
 
 pub struct Interrupts(Vec<Signal>);
 
 impl Interrupts {
     /// Catches the signals from now on. It sees none that came earlier.
     pub fn catch() -> Result<Self> {
-        let status = Process::myself().and_then(|myself| myself.status());
-        let under_nohup = status.is_ok_and(|status| status.sigign >> (SIGHUP - 1) & 1 != 0);
-        let numbers = [SIGINT, SIGTERM].into_iter().chain((!under_nohup).then_some(SIGHUP));
+        let numbers =
+            [SIGINT, SIGTERM].into_iter().chain((!sys::ignores(SIGHUP)).then_some(SIGHUP));
         let signals = numbers.map(|number| signal(SignalKind::from_raw(number)));
         Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
     }

@@ -59,6 +59,14 @@ fn a_signal_ends_it_with_a_result() {
 }
 
 #[test]
+fn under_nohup_a_hangup_does_not_end_it() {
+    let lab = Lab::new();
+    let line =
+        "trap '' HUP; rperf profile --format json sh -c 'kill -HUP $PPID; sleep 0.5; exit 4'";
+    assert!(lab.run(line).exits_with(4).report().duration_ns >= 500_000_000);
+}
+
+#[test]
 fn an_interrupted_command_is_ended_and_gives_a_result() {
     let lab = Lab::new();
     lab.build("spin");

@@ -24,7 +24,8 @@ int main(void) {
         return 1;
     announce(getpid());
     await_line();
-    for (char byte = 0; cpu_seconds() < 0.3;)
+    double end = cpu_seconds() + 0.3;
+    for (char byte = 0; cpu_seconds() < end;)
         if (write(pair[0], &byte, 1) != 1 || read(pair[1], &byte, 1) != 1)
             return 1;
     return 0;

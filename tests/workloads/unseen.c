@@ -1,4 +1,4 @@
-// unseen: spends 1 s updating an eBPF map. The kernel runs no sampling program during that call.
+// unseen: spends 3 s updating an eBPF map. The kernel runs no sampling program during that call.
 #include "work.h"
 #include <linux/bpf.h>
 #include <sys/syscall.h>
@@ -14,7 +14,7 @@ int main(void) {
     update.map_fd = (unsigned)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof create);
     update.key = (unsigned long)&key;
     update.value = (unsigned long)value;
-    while (cpu_seconds() < 1)
+    while (cpu_seconds() < 3)
         if (syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &update, sizeof update) != 0)
             return 1;
     return 0;

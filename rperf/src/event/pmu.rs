@@ -16,6 +16,7 @@ const PROPERTIES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
 pub struct Pmu {
     pub name: String,
     folder: PathBuf,
+    lists_cpus: bool,
 }
 
 /// An event that a PMU has a name for.
@@ -42,7 +43,7 @@ impl Pmu {
 
     /// Whether it is the processor's own. Those of Arm and of hybrid processors list their CPUs.
     pub fn is_core(&self) -> bool {
-        self.name == "cpu" || self.lists_cpus()
+        self.name == "cpu" || self.lists_cpus
     }
 
     /// The bits of a term, written like `config:0-7,32-35`.
@@ -75,10 +76,6 @@ impl Pmu {
         Some(Alias { terms: property("")?, scale, unit: property(".unit"), name })
     }
 
-    fn lists_cpus(&self) -> bool {
-        self.folder.join("cpus").exists()
-    }
-
     fn spelling(&self, folder: &str, name: &str) -> Option<String> {
         self.list(folder).into_iter().find(|entry| entry.eq_ignore_ascii_case(name))
     }
@@ -108,7 +105,10 @@ impl Pmus {
             let devices = sysfs.join("bus/event_source/devices");
             names_in(&devices)
                 .into_iter()
-                .map(|name| Pmu { folder: devices.join(&name), name })
+                .map(|name| {
+                    let folder = devices.join(&name);
+                    Pmu { lists_cpus: folder.join("cpus").exists(), folder, name }
+                })
                 .collect()
         })
     }
@@ -142,7 +142,7 @@ impl Pmus {
     /// A hardware, cache or raw event: once, or once for each kind of core.
     pub fn on_each_core(&self, kind: u32, config: u64) -> Vec<Source> {
         let cores = self.kinds_of_core.get_or_init(|| {
-            self.all().iter().filter(|pmu| pmu.lists_cpus()).filter_map(Pmu::source).collect()
+            self.all().iter().filter(|pmu| pmu.lists_cpus).filter_map(Pmu::source).collect()
         });
         if cores.len() < 2 {
             return vec![Source::generic(kind, config)];

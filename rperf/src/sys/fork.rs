@@ -1,15 +1,15 @@
 //! Starting a child that runs rperf's code for a while before it calls `exec`.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 
 use nix::libc;
 use nix::unistd::{ForkResult, Pid};
-use procfs::process::Process;
 
 /// Gives the child's pid to the parent, and `None` to the child.
 pub fn fork() -> io::Result<Option<Pid>> {
-    let threads = Process::myself().and_then(|myself| myself.stat()).map_err(io::Error::other)?;
-    if threads.num_threads != 1 {
+    // The folder has two links of its own, and one for each thread.
+    if std::fs::metadata("/proc/self/task")?.nlink() != 3 {
         return Err(io::Error::other("this process has more than one thread"));
     }
     // SAFETY: with one thread, no lock is held that the child could wait for.

@@ -12,3 +12,13 @@ pub mod perf_event;
 pub mod ring;
 pub mod shared_array;
 pub mod truncation;
+
+/// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.
+pub fn ignores(signal: std::ffi::c_int) -> bool {
+    // SAFETY: zeros are a valid action, and with no new one the call only fills in the old.
+    unsafe {
+        let mut action: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == nix::libc::SIG_IGN
+    }
+}

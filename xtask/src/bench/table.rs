@@ -33,17 +33,18 @@ pub fn print_heading(peer: &str) {
     print_cells(["---"; 5]);
 }
 
-/// `rounds` has rperf's value and the peer's for each round. A ratio is of one round's values.
+/// `rounds` has rperf's value and the peer's for each round. The ratio is of the medians: in a
+/// single round, noise can bring a difference near zero.
 pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target) {
     let [ours, theirs] =
         [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
-    let ratio: Series = rounds.iter().map(|[ours, theirs]| ours / theirs).collect();
+    let ratio = ours.median() / theirs.median();
     let decimals = usize::from(ours.median() < 20.0);
     let verdict = |met: bool| if met { "met" } else { "MISSED" };
     let target = match *target {
         Target::None => String::new(),
         Target::RatioAtMost(most) => {
-            format!("at most {most:.2}: {}", verdict(ratio.median() <= most))
+            format!("at most {most:.2}: {}", verdict((0.0..=most).contains(&ratio)))
         }
         Target::Under(limit) => format!("under {limit}{unit}: {}", verdict(ours.median() < limit)),
     };
@@ -51,13 +52,13 @@ pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target)
         figure,
         &ours.show(unit, decimals),
         &theirs.show(unit, decimals),
-        &ratio.show("", 2),
+        &format!("{ratio:.2}"),
         &target,
     ]);
 }
 
 fn print_cells([figure, ours, theirs, ratio, target]: [&str; 5]) {
-    println!("| {figure:15} | {ours:22} | {theirs:22} | {ratio:20} | {target:17} |");
+    println!("| {figure:15} | {ours:22} | {theirs:26} | {ratio:5} | {target:17} |");
 }
 
 #[cfg(test)]
