@@ -146,16 +146,14 @@ fn samples_lost_to_a_full_ring_are_counted() {
 fn what_the_kernel_never_delivered_is_shown_as_unsampled() {
     let lab = Lab::new();
     lab.build("unseen").build("timed");
-    let steal = Steal::start();
     let report = lab.profile("./timed used ./unseen");
-    let (used, unsampled) = (seconds_used(&lab), report.lost["unsampled"]);
+    let unsampled = report.lost["unsampled"];
     assert!(unsampled > 100, "{unsampled}");
-    assert_near(
-        "time",
-        (report.samples + unsampled) as f64 / 999.0,
-        used,
-        used * 0.05 + steal.seconds(),
-    );
+    // It never sleeps, so it held a CPU for between its CPU time and the time that went by. If it
+    // shares that CPU, a gap with another task at both ends is not put down to it.
+    let bounds = seconds_used(&lab) * 0.8..report.duration_ns as f64 / 1e9 * 1.01;
+    let accounted = (report.samples + unsampled) as f64 / 999.0;
+    assert!(bounds.contains(&accounted), "{accounted} is not in {bounds:?}");
 }
 
 #[test]

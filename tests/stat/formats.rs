@@ -73,8 +73,7 @@ fn the_default_events_and_the_text_are_perfs() {
     let lab = Lab::new();
     // Each word with the column that it ends in, and every number alike.
     let words = |text: &str| -> Vec<(usize, String)> {
-        let lines = text.lines().filter(|line| !line.starts_with("note:"));
-        let words = lines.flat_map(|line| {
+        let words = text.lines().flat_map(|line| {
             let before_figure = line.split(" # ").next().unwrap();
             before_figure.split_whitespace().map(move |word| {
                 (word.as_ptr() as usize - line.as_ptr() as usize + word.len(), word)
@@ -86,25 +85,21 @@ fn the_default_events_and_the_text_are_perfs() {
             })
             .collect()
     };
-    require!(
-        lab.run("perf stat -e cycles true").stderr.contains("not supported"),
-        "a machine with no PMU, where perf adds no events"
-    );
-    for flags in [
-        "",
-        "-d",
-        "-dd",
-        "-d -d -d",
-        "-a",
-        "-a -A",
-        "-a --per-core",
-        "-a --per-socket",
-        "-I 100000",
-        "-a -A -I 100000",
-        "--null",
-    ] {
-        let [ours, theirs] = ["rperf", "perf"]
-            .map(|tool| lab.run(&format!("{tool} stat {flags} true")).succeeds().stderr);
+    // With no PMU in sysfs, perf adds no events for the model of processor.
+    let tree = super::sysfs::make(&lab, "counting");
+    let both = |flags: &str| {
+        ["rperf", "perf"]
+            .map(|tool| lab.run(&format!("{tree} {tool} stat {flags} true")).succeeds().stderr)
+    };
+    for flags in ["", "-d", "-dd", "-d -d -d", "-a"] {
+        let [ours, theirs] =
+            both(&format!("-j {flags}")).map(|text| Counts::from_json(&text).column("event"));
+        assert_eq!(ours, theirs, "{flags}");
+    }
+    for flags in
+        ["", "-a", "-a -A", "-a --per-core", "-a --per-socket", "-I 100000", "-a -A -I 100000"]
+    {
+        let [ours, theirs] = both(&format!("-e task-clock,faults,1:999/name=none/ {flags}"));
         assert_eq!(words(&ours), words(&theirs), "{flags}:\n{ours}\n{theirs}");
     }
 }

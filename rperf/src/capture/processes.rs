@@ -36,7 +36,7 @@ struct Image {
 pub struct Processes {
     /// Oldest first.
     images: HashMap<Pid, Vec<Image>>,
-    /// The BPF functions that were loaded during the capture.
+    /// The BPF functions that were loaded or unloaded during the capture.
     kernel: AddressSpace,
     files: Files,
     followed: Followed,
@@ -58,12 +58,16 @@ impl Processes {
 
     pub fn apply(&mut self, time: Timestamp, change: Change) {
         match change {
-            Change::BpfFunction { start, end, name } => {
-                self.kernel.insert(
-                    start..end,
-                    time,
-                    Placed { code: Code::Bpf(name.into()), base: start },
-                );
+            Change::BpfFunction { start, end, name, is_new } => {
+                // One from before the start may have gone before `/proc/kallsyms` has been read.
+                if is_new || matches!(self.kernel.find(start, &(time..=time)), Found::Nothing) {
+                    let since = if is_new { time } else { Timestamp::ALWAYS };
+                    self.kernel.insert(
+                        start..end,
+                        since,
+                        Placed { code: Code::Bpf(name.into()), base: start },
+                    );
+                }
             }
             Change::Gap { until } => {
                 // Any process may have become another. They are read again as samples hit them.

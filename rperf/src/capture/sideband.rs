@@ -41,10 +41,12 @@ pub enum Change {
     Exit {
         pid: Pid,
     },
+    /// It has been loaded, or unloaded.
     BpfFunction {
         start: u64,
         end: u64,
         name: String,
+        is_new: bool,
     },
     /// Records may be missing from now until then.
     Gap {
@@ -211,9 +213,9 @@ fn parse(record: &Record) -> Option<Change> {
         }
         abi::PERF_RECORD_KSYMBOL => {
             let (symbol, name) = split::<Ksymbol>(record.body)?;
-            let is_new_bpf = u32::from(symbol.kind) == abi::PERF_RECORD_KSYMBOL_TYPE_BPF
-                && u32::from(symbol.flags) & abi::PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER == 0;
-            is_new_bpf.then_some(Change::BpfFunction {
+            let is_bpf = u32::from(symbol.kind) == abi::PERF_RECORD_KSYMBOL_TYPE_BPF;
+            is_bpf.then_some(Change::BpfFunction {
+                is_new: u32::from(symbol.flags) & abi::PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER == 0,
                 start: symbol.address,
                 end: symbol.address.checked_add(symbol.length.into())?,
                 name: CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into_owned(),
