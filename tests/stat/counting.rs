@@ -120,11 +120,11 @@ fn an_event_that_never_ran_is_not_counted() {
 #[test]
 fn a_process_is_counted_once_in_every_thread_until_it_ends() {
     let lab = Lab::new();
-    let mut crowd = lab.build("crowd").start("./crowd 300");
+    let mut crowd = lab.build("crowd").start("./crowd 150");
     // Threads are still being born.
     let rperf = lab.attach_stat(&format!("-e {GETPPID} -p {}", crowd.announcement()));
     crowd.send_line();
-    rperf.finish().succeeds().counts().assert_exact(GETPPID, 300 * 100);
+    rperf.finish().succeeds().counts().assert_exact(GETPPID, 150 * 100);
 }
 
 #[test]

@@ -77,7 +77,8 @@ impl Files {
         if !self.by_version.contains_key(&version) && self.by_version.len() >= self.limit {
             if !std::mem::replace(&mut self.limit_reached, true) {
                 warn!(
-                    "too many files are mapped to hold all open, so some frames will have no name; raise `ulimit -n`"
+                    "too many files are mapped to hold all open, so some \
+                     frames will have no name; raise `ulimit -n`"
                 );
             }
             return None;

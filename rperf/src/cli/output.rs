@@ -130,8 +130,14 @@ fn format_by_extension(name: &Path) -> Result<Format> {
         "folded" => Format::Folded,
         "json" => Format::Json,
         "svg" | "html" => {
-            return Err(Error::usage(format!("cannot write {}: rperf has no .{extension} format", name.display()))
-                .hint("write `-o FILE.folded`, and give that to a flame graph tool such as inferno or speedscope"));
+            return Err(Error::usage(format!(
+                "cannot write {}: rperf has no .{extension} format",
+                name.display()
+            ))
+            .hint(
+                "write `-o FILE.folded`, and give that to a flame \
+                 graph tool such as inferno or speedscope",
+            ));
         }
         _ => Format::Pprof,
     })

@@ -67,8 +67,12 @@ impl TargetArgs {
             name_of(word).is_some_and(|(id, name)| id.0 > RESERVED_PIDS || listed.contains(&name))
         };
         let Some(stray) = operands.durations.iter().find(is_id) else { return Ok(()) };
-        Err(Error::usage(format!("`{stray}` could be a duration, but is also the id of a running task")).hint(format!(
-            "put commas between ids: `{flag} {list},{}`, or `{flag} $(pgrep -d, NAME)`; for a duration, write `{stray}s`",
+        Err(Error::usage(format!(
+            "`{stray}` could be a duration, but is also the id of a running task"
+        ))
+        .hint(format!(
+            "put commas between ids: `{flag} {list},{}`, or `{flag} \
+             $(pgrep -d, NAME)`; for a duration, write `{stray}s`",
             operands.durations.join(",")
         )))
     }

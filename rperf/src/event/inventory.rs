@@ -117,7 +117,8 @@ fn forms(machine: &Machine) -> [Entry; 3] {
         form(
             Kind::Raw,
             "rNNN",
-            "A processor's own event, by its code in hexadecimal: on x86, the umask and then the event.",
+            "A processor's own event, by its code in hexadecimal: \
+             on x86, the umask and then the event.",
         ),
         Entry {
             details: terms.collect(),

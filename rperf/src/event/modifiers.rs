@@ -25,9 +25,12 @@ impl Modifiers {
                 let place = word.slice(at..at + letter.len_utf8());
                 letters.push(letter);
                 if !LETTERS.contains(letter) {
-                    return Err(place.mistake(format!("`{letter}` is not a modifier")).hint(format!(
-                        "`:u` counts user space only and `:k` the kernel only; the modifiers are {LETTERS}"
-                    )));
+                    return Err(place.mistake(format!("`{letter}` is not a modifier")).hint(
+                        format!(
+                            "`:u` counts user space only and `:k` the kernel \
+                             only; the modifiers are {LETTERS}"
+                        ),
+                    ));
                 } else if letters.matches('p').count() as u64 > HIGHEST_PRECISION {
                     return Err(place.mistake("the highest precision is `ppp`"));
                 }

@@ -21,7 +21,8 @@ fn paranoia() -> Option<i32> {
 pub fn user_space_only() -> String {
     let level = paranoia().map_or("unknown".to_owned(), |level| level.to_string());
     format!(
-        "counting user space only (`:u`): perf_event_paranoid is {level}, and the kernel's share needs 1 or less, or sudo"
+        "counting user space only (`:u`): perf_event_paranoid is \
+         {level}, and the kernel's share needs 1 or less, or sudo"
     )
 }
 
@@ -46,8 +47,14 @@ pub fn explain_unsupported(event: &Event, cause: &io::Error, fits_alone: bool) {
 
 pub fn too_many_files(events: usize) -> Error {
     let (limit, needed) = (descriptors::raise_limit().unwrap_or(0), events + SPARE_DESCRIPTORS);
-    Error::new(format!("cannot open {events} counters: that needs {needed} open files, and the hard limit is {limit}"))
-        .hint(format!("count fewer events or threads, or raise the limit as root: `ulimit -n {needed}`"))
+    Error::new(format!(
+        "cannot open {events} counters: that needs {needed} \
+         open files, and the hard limit is {limit}"
+    ))
+    .hint(format!(
+        "count fewer events or threads, or raise the \
+         limit as root: `ulimit -n {needed}`"
+    ))
 }
 
 pub fn explain(event: &Event, spot: Spot, cause: &io::Error) -> Error {
@@ -61,13 +68,19 @@ pub fn explain(event: &Event, spot: Spot, cause: &io::Error) -> Error {
     };
     match paranoia() {
         None => refuse(cause).hint("the kernel must be built with CONFIG_PERF_EVENTS"),
-        Some(_) if !event::is_forbidden(cause) => refuse(cause).hint("`-vv` shows what was asked of the kernel"),
+        Some(_) if !event::is_forbidden(cause) => {
+            refuse(cause).hint("`-vv` shows what was asked of the kernel")
+        }
         Some(level) if level > needed => {
             refuse(&format_args!("perf_event_paranoid is {level}, and that needs {needed} or less"))
-                .hint(format!("run rperf with sudo, or `sudo sysctl kernel.perf_event_paranoid={needed}`"))
+                .hint(format!(
+                    "run rperf with sudo, or `sudo sysctl \
+                     kernel.perf_event_paranoid={needed}`"
+                ))
         }
         Some(level) => refuse(&format_args!(
-            "perf_event_paranoid is {level}, which allows it, so the task is another user's or a security policy forbids it"
+            "perf_event_paranoid is {level}, which allows it, so the \
+             task is another user's or a security policy forbids it"
         ))
         .hint("run rperf with sudo; in a container, it needs CAP_PERFMON"),
     }

@@ -196,8 +196,14 @@ impl EventArgs {
         };
         let events = before.chunk_by(is_same).count();
         if cgroups.len() > events {
-            return Err(Error::usage(format!("-G names {} cgroups, which is more than the events before it", cgroups.len()))
-                .hint("as in perf, each goes to one event; to count every event in each, put -G before -e"));
+            return Err(Error::usage(format!(
+                "-G names {} cgroups, which is more than the events before it",
+                cgroups.len()
+            ))
+            .hint(
+                "as in perf, each goes to one event; to count \
+                 every event in each, put -G before -e",
+            ));
         }
         for (index, event) in before.chunk_by_mut(is_same).enumerate() {
             for (_, counter) in event {

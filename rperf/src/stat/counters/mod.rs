@@ -3,7 +3,9 @@
 mod opening;
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use log::warn;
 
 use self::opening::Opening;
 use super::counts::{Counts, Row, Value};
@@ -17,8 +19,8 @@ use crate::sys::perf_event::{PerfEvent, Reading};
 use crate::target::{Scope, Target};
 use crate::units::Pid;
 
-/// How often to start again because a thread was born while the events were being opened.
-const TRIES: usize = 5;
+/// For how long to start again each time that a thread is born while the events are being opened.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One group in the kernel, its leader first.
 struct Opened {
@@ -64,7 +66,7 @@ impl Counters {
         at_once: bool,
     ) -> Result<Self> {
         descriptors::raise_limit().cannot("raise the limit on open files")?;
-        let mut tries = TRIES;
+        let deadline = Instant::now() + PATIENCE;
         loop {
             let slots = slots::slots(plan, target, launched);
             let cells = vec![vec![Cell::default(); plan.counters.len()]; slots.len()];
@@ -75,8 +77,11 @@ impl Counters {
                 continue;
             }
             // A thread born meanwhile may have inherited all, some or none of the events.
-            tries -= 1;
-            if tries == 0 || !opening.counters.has_missed_a_thread(&target.scope) {
+            if !opening.counters.has_missed_a_thread(&target.scope) {
+                return Ok(opening.counters);
+            }
+            if Instant::now() > deadline {
+                warn!("the target keeps starting threads, so a few of them may go uncounted");
                 return Ok(opening.counters);
             }
         }

@@ -163,8 +163,13 @@ impl Opening<'_> {
         event.set_filter(filter).map_err(|cause| {
             debug!("the kernel's answer to the filter: {cause}");
             let name = &counter.event.name;
-            Error::usage(format!("`{name}` does not take the filter `{}`", filter.to_string_lossy())).hint(format!(
-                "write it like `count > 0 && fd == 1`; `rperf list --details {name}` shows the fields"
+            Error::usage(format!(
+                "`{name}` does not take the filter `{}`",
+                filter.to_string_lossy()
+            ))
+            .hint(format!(
+                "write it like `count > 0 && fd == 1`; `rperf list \
+                 --details {name}` shows the fields"
             ))
         })
     }
