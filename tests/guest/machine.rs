@@ -29,7 +29,9 @@ fn a_module_has_names_whenever_it_was_loaded() {
     let write = "for turn in 1 2 3 4 5 6 7 8; do dd if=/dev/zero of=/dev/ram0 bs=4k count=2000 oflag=direct; done";
     for before in ["sleep 2; insmod brd.ko", "true"] {
         let report = lab.build("brd.ko").profile(&format!("-F 4999 sh -c '{before}; {write}'"));
-        assert_eq!(report.row("brd_submit_bio").dso, "[brd]");
+        // `insmod` reads the new disk too, and may get a row of its own.
+        let row = report.rows.iter().find(|row| row.comm == "dd" && row.symbol == "brd_submit_bio");
+        assert_eq!(row.unwrap().dso, "[brd]");
     }
     lab.run("rmmod brd").succeeds();
 }
