@@ -4,6 +4,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::unwind::Options;
+
 /// The most cgroups that one capture can follow.
 pub const MAX_CGROUPS: usize = 32;
 
@@ -41,6 +43,8 @@ pub struct Config {
     /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
     /// which starts with a marker.
     pub is_precise: u64,
+    /// How to walk user stacks.
+    pub unwinding: Options,
     /// Which tasks are the target: one of [`follow`].
     pub follow: u32,
     /// How many entries of the cgroup map are in use.
@@ -55,6 +59,8 @@ pub struct Config {
     pub slots: u32,
     /// The entries of the cache of ids that user space knows. A power of two.
     pub known: u32,
+    /// The bits of an offset within one of the kernel's pages.
+    pub page_shift: u32,
     /// Where the running kernel keeps the fields that the programs read.
     pub offsets: Offsets,
 }
@@ -74,10 +80,35 @@ pub struct Offsets {
     pub task_self_exec_id: u32,
     /// In bits, since it is a bit field.
     pub task_in_execve: u32,
-    pub mm_exec_vm: u32,
+    pub mm_start_stack: u32,
+    /// Of `mm_mt.ma_root`. Zero if the kernel keeps its mappings in no tree that rperf knows.
+    pub mm_root: u32,
+    pub vma_start: u32,
+    pub vma_end: u32,
+    pub vma_mm: u32,
+    pub vma_flags: u32,
+    pub vma_pgoff: u32,
+    pub vma_file: u32,
+    pub vma_private_data: u32,
+    pub file_inode: u32,
+    pub inode_ino: u32,
+    pub inode_size: u32,
+    pub inode_mtime_sec: u32,
+    pub inode_mtime_nsec: u32,
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub upid_nr: u32,
     pub upid_ns: u32,
     pub pid_namespace_inum: u32,
 }
+
+/// The nodes of the maple tree that holds a process's mappings, since Linux 6.1.
+pub mod maple {
+    /// The pivots of a `maple_range_64`. They follow one word, and its slots follow them.
+    pub const RANGE_PIVOTS: u32 = 15;
+    /// Likewise of a `maple_arange_64`.
+    pub const ARANGE_PIVOTS: u32 = 9;
+}
+
+/// How much of the start of a `vm_area_struct` is read. It must hold the fields above.
+pub const VMA_BYTES: usize = 192;

@@ -68,13 +68,13 @@ pub fn table_start(cpu: u32, epoch: u64, slots: u32) -> u32 {
     (cpu * 2 + (epoch & 1) as u32) * slots
 }
 
-/// One CPU's share of the state. It fills four cache lines, so that no CPU disturbs another.
+/// One CPU's share of the state. It fills whole cache lines, so that no CPU disturbs another.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct CpuState {
     /// Chooses the table to add to. Only user space writes it.
     pub epoch: u64,
-    /// Odd while the program may be writing to a table.
+    /// Odd while the program may be writing to a table of counts, or reading one of rules.
     pub sequence: u64,
     /// The target's samples that the kernel never delivered, or delivered far too late.
     pub unsampled: u64,
@@ -88,9 +88,16 @@ pub struct CpuState {
     pub spilled: u64,
     /// Those of them that are lost, because they needed the ring and it was full.
     pub ring_full: u64,
+    /// Those of them that have a user stack.
+    pub walked: u64,
+    /// Those of these whose walk the kernel side could not finish.
+    pub unfinished: u64,
     /// Each stream at its last sample.
     pub streams: [Stream; MAX_STREAMS],
+    padding: [u64; 6],
 }
+
+const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));
 
 #[cfg(test)]
 mod tests {

@@ -1,4 +1,4 @@
-//! The records that the kernel side sends through the per-CPU ring.
+//! The records that the kernel side sends through the per-CPU rings.
 //!
 //! Each starts with its kind. A task or a stack is sent when it is new, and stands as its id in
 //! the tables of counts from then on.
@@ -7,6 +7,8 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::counts::Count;
 use crate::hash::mix;
+use crate::unwind::Frame;
+use crate::unwind::directory::MappedFile;
 
 /// The most frames of a user stack, the leaf included.
 pub const MAX_FRAMES: usize = 1024;
@@ -19,6 +21,10 @@ pub mod kind {
     pub const STACK: u64 = 2;
     /// A [`super::SpillRecord`].
     pub const SPILL: u64 = 3;
+    /// A [`super::PageRecord`].
+    pub const PAGE: u64 = 4;
+    /// A [`super::HandoverRecord`].
+    pub const HANDOVER: u64 = 5;
 }
 
 /// A thread, as it was when it was sampled.
@@ -35,8 +41,6 @@ pub struct Task {
     pub cgroup: u64,
     /// Tells apart the programs that have run under this pid.
     pub generation: u64,
-    /// The size of its executable mappings: a cheap sign that they changed.
-    pub executable_pages: u64,
     /// One for a CPU's idle task.
     pub idle: u64,
 }
@@ -62,7 +66,8 @@ pub struct TaskRecord {
     pub task: Task,
 }
 
-/// Gives a stack's id its meaning. `depth` return addresses follow it, innermost first.
+/// Gives a stack's id its meaning. `depth` callers follow it, innermost first: the kernel's by
+/// their return addresses, and a process's by an address within their calls.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct StackHead {
@@ -78,8 +83,8 @@ pub struct StackHead {
     pub pid: u32,
     /// How many callers follow.
     pub depth: u16,
-    /// One if there were more callers than these.
-    pub truncated: u16,
+    /// The number of its [`crate::unwind::Ending`].
+    pub ending: u16,
 }
 
 /// A sample for which its table had no room.
@@ -90,4 +95,36 @@ pub struct SpillRecord {
     pub kind: u64,
     /// The sample.
     pub count: Count,
+}
+
+/// The bytes of stack in a [`PageRecord`]. No page of any architecture is smaller.
+pub const PAGE_SIZE: usize = 4096;
+
+/// A piece of the stack of the [`HandoverRecord`] that follows.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct PageRecord {
+    /// [`kind::PAGE`].
+    pub kind: u64,
+    /// The time of the sample.
+    pub time: u64,
+    /// A multiple of [`PAGE_SIZE`].
+    pub address: u64,
+    /// What lay there.
+    pub bytes: [u8; PAGE_SIZE],
+}
+
+/// A sample whose walk user space must finish.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct HandoverRecord {
+    /// [`kind::HANDOVER`].
+    pub kind: u64,
+    /// The sample, with the user callers that were found so far.
+    pub count: Count,
+    /// Where the walk goes on.
+    pub frame: Frame,
+    /// The file that holds that frame's code, and has no table in the kernel. Its key is zero if
+    /// the kernel side could not tell.
+    pub file: MappedFile,
 }

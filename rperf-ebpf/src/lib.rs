@@ -14,12 +14,17 @@ mod maps;
 
 mod arch;
 mod fork;
+mod handover;
+mod mapping;
+mod memory;
+mod repeat;
 mod ring;
 mod sample;
 mod stack;
 mod table;
 mod target;
 mod task;
+mod walk;
 
 // The helpers that read kernel memory are open only to programs with a GPL-compatible licence.
 #[unsafe(link_section = "license")]

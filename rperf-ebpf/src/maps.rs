@@ -6,19 +6,25 @@ use aya_ebpf::macros::btf_map;
 use rperf_common::config::{Config, MAX_CGROUPS};
 use rperf_common::counts::{Count, CpuState};
 use rperf_common::record::{SpillRecord, TaskRecord};
+use rperf_common::unwind::directory::{ENTRIES, Entry};
+use rperf_common::unwind::table::Block;
 
-use crate::stack::Walk;
+use crate::arch;
+use crate::handover::Handover;
+use crate::walk::Walker;
 
 /// An array that user space maps. It makes no map system call while it samples, since the kernel
 /// skips the program during those.
-type Shared<T> = Array<T, 1, { BPF_F_MMAPABLE as usize }>;
+type Shared<T, const LENGTH: usize = 1> = Array<T, LENGTH, { BPF_F_MMAPABLE as usize }>;
 
 /// Working space for what does not fit in a program's 512 bytes of stack.
 #[repr(C)]
 pub struct Scratch {
     pub task: TaskRecord,
     pub sample: SpillRecord,
-    pub walk: Walk,
+    pub registers: [u64; arch::WORDS],
+    pub walker: Walker,
+    pub handover: Handover,
 }
 
 #[unsafe(no_mangle)]
@@ -44,6 +50,13 @@ pub static MEMBERS: Shared<u64> = Shared::new();
 #[btf_map]
 pub static CGROUPS: CgroupArray<MAX_CGROUPS> = CgroupArray::new();
 
+/// The unwinding tables, one after another.
+#[btf_map]
+pub static RULES: Shared<Block> = Shared::new();
+
+#[btf_map]
+pub static DIRECTORY: Shared<Entry, { ENTRIES as usize }> = Shared::new();
+
 /// The ids that have been sent, each at its low bits. One that is pushed out is sent again.
 #[btf_map]
 pub static KNOWN: Array<u64, 1> = Array::new();
@@ -54,3 +67,7 @@ pub static SCRATCH: PerCpuArray<Scratch, 1> = PerCpuArray::new();
 /// One ring per CPU: a shared one takes a lock, which can fail in an NMI.
 #[btf_map]
 pub static RINGS: PerfEventByteArray = PerfEventByteArray::new();
+
+/// Copies of stacks have rings of their own, so that they cannot crowd a sample out.
+#[btf_map]
+pub static COPIES: PerfEventByteArray = PerfEventByteArray::new();

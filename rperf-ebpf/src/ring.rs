@@ -2,6 +2,7 @@
 
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
+use aya_ebpf::btf_maps::PerfEventByteArray;
 use aya_ebpf::helpers::generated::bpf_perf_event_output;
 use aya_ebpf::programs::PerfEventContext;
 
@@ -24,17 +25,7 @@ impl<'a> Ring<'a> {
     /// Sends the first `length` bytes of `record`.
     pub fn send<T>(&mut self, record: &T, length: usize) -> Result<(), Full> {
         self.used = true;
-        // SAFETY: the length is within the record, which the verifier checks again.
-        let status = unsafe {
-            bpf_perf_event_output(
-                self.context.as_ptr(),
-                (&raw const RINGS).cast_mut().cast(),
-                BPF_F_CURRENT_CPU,
-                core::ptr::from_ref(record).cast_mut().cast(),
-                length.min(size_of::<T>()) as u64,
-            )
-        };
-        if status == 0 { Ok(()) } else { Err(Full) }
+        output(self.context, &RINGS, record, length)
     }
 
     /// Sends the record that gives `id` its meaning, unless user space has it.
@@ -50,4 +41,24 @@ impl<'a> Ring<'a> {
         }
         Ok(())
     }
+}
+
+/// Writes the first `length` bytes of `record` to this CPU's one of `rings`.
+pub fn output<T>(
+    context: &PerfEventContext,
+    rings: &PerfEventByteArray,
+    record: &T,
+    length: usize,
+) -> Result<(), Full> {
+    // SAFETY: the length is within the record, which the verifier checks again.
+    let status = unsafe {
+        bpf_perf_event_output(
+            context.as_ptr(),
+            core::ptr::from_ref(rings).cast_mut().cast(),
+            BPF_F_CURRENT_CPU,
+            core::ptr::from_ref(record).cast_mut().cast(),
+            length.min(size_of::<T>()) as u64,
+        )
+    };
+    if status == 0 { Ok(()) } else { Err(Full) }
 }

@@ -44,14 +44,27 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     state.samples += 1;
 
     let mut ring = Ring::new(context);
-    let kept = describe(context, scratch, &mut ring).and_then(|()| {
-        if !table::add(cpu, state, &scratch.sample.count) {
-            scratch.sample.kind = kind::SPILL;
-            ring.send(&scratch.sample, size_of::<SpillRecord>())?;
+    let kept = table::in_sequence(state, |state| {
+        describe(context, scratch, &mut ring)?;
+        let Scratch { sample, walker, handover, .. } = scratch;
+        if sample.count.key.user_leaf != 0 {
+            state.walked += 1;
+            if walker.is_waiting() {
+                state.unfinished += 1;
+                ring.used = true;
+                // Without room for that, the sample is counted with the callers found so far.
+                if handover.send(context, walker, &sample.count).is_ok() {
+                    return Ok(());
+                }
+            }
+        }
+        if !table::add(cpu, state, &sample.count) {
+            sample.kind = kind::SPILL;
+            ring.send(sample, size_of::<SpillRecord>())?;
             state.spilled += 1;
         }
-        Ok(())
-    });
+        Ok::<(), Full>(())
+    })?;
     state.crossed += u64::from(ring.used);
     if kept.is_err() {
         state.ring_full += 1;
@@ -103,7 +116,7 @@ fn describe(
     scratch: &mut Scratch,
     ring: &mut Ring,
 ) -> Result<(), Full> {
-    let Scratch { task, sample, walk } = scratch;
+    let Scratch { task, sample, registers, walker, .. } = scratch;
     // SAFETY: the helper takes nothing.
     let now = unsafe { bpf_ktime_get_ns() };
     sample.count = Count {
@@ -121,22 +134,23 @@ fn describe(
     key.task = task.id;
     ring.define(task.id, task, size_of::<TaskRecord>())?;
 
-    if in_user_mode(context) {
-        walk.registers = arch::user_registers(|index| register(context, index));
-    } else {
+    if !in_user_mode(context) {
         key.kernel_leaf = register(context, arch::IP);
-        key.kernel_callers = walk.kernel(context, ring)?;
+        key.kernel_callers = walker.callers.stack.kernel(context, ring)?;
         if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
             return Ok(());
         }
-        walk.registers = task::saved_user_registers();
-        // The kernel's workers within a process, such as io_uring's, have no user address.
-        if walk.registers.ip == 0 {
-            return Ok(());
-        }
     }
-    key.user_leaf = walk.registers.ip;
-    key.user_callers = walk.user(&task.task, now, ring)?;
+    task::read_user_registers(registers);
+    arch::begin(&mut walker.frame, registers);
+    // The kernel's workers within a process, such as io_uring's, have no user address.
+    if registers[arch::IP] != 0 {
+        walker.walk(&task.task, now);
+        // A precise event tells of an earlier instruction than the one that was interrupted.
+        let is_in_user = key.kernel_leaf == 0;
+        key.user_leaf = if is_in_user { register(context, arch::IP) } else { registers[arch::IP] };
+        key.user_callers = walker.callers.stack.define(ring)?;
+    }
     Ok(())
 }
 

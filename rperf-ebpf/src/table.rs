@@ -6,16 +6,23 @@ use rperf_common::counts::{Count, CpuState, PROBES, table_start};
 
 use crate::maps::COUNTS;
 
-/// Whether there was room for the sample.
-pub fn add(cpu: u32, state: &mut CpuState, sample: &Count) -> bool {
-    // User space writes `epoch` and then reads `sequence`. This is the mirror of that, so either
-    // it waits for this sample, or this sample sees the new epoch.
+/// Does `work` with the sequence number odd, so that user space can wait for its end.
+///
+/// User space writes an epoch or withdraws a table, and then reads the number. This is the mirror
+/// of that, so either it waits for this sample, or this sample sees the change.
+pub fn in_sequence<T>(state: &mut CpuState, work: impl FnOnce(&mut CpuState) -> T) -> Option<T> {
     let before = advance(state);
+    let result = work(state);
+    // Using the old values keeps the forms that fetch, which alone are full barriers on arm64.
+    (advance(state) != before).then_some(result)
+}
+
+/// Whether there was room for the sample. It must be called [`in_sequence`].
+#[inline(never)]
+pub fn add(cpu: u32, state: &CpuState, sample: &Count) -> bool {
     // SAFETY: the field is in the map. The read is volatile because user space writes it.
     let epoch = unsafe { (&raw const state.epoch).read_volatile() };
-    let added = probe(table_start(cpu, epoch, config!(slots)), sample);
-    // Using the old values keeps the forms that fetch, which alone are full barriers on arm64.
-    advance(state) != before && added
+    probe(table_start(cpu, epoch, config!(slots)), sample)
 }
 
 fn advance(state: &mut CpuState) -> u64 {

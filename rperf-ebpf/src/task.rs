@@ -1,15 +1,14 @@
 //! Reads `task_struct`, by the offsets of the running kernel.
 
-use aya_ebpf::helpers::bpf_probe_read_kernel;
 use aya_ebpf::helpers::generated::{
     bpf_get_current_cgroup_id, bpf_get_current_comm, bpf_get_current_task_btf, bpf_task_pt_regs,
 };
 use rperf_common::config::ROOT_PID_NAMESPACE;
 use rperf_common::hash::mix;
 use rperf_common::record::Task;
-use rperf_common::unwind::Registers;
 
 use crate::arch;
+use crate::memory::{read, read_into};
 
 const PF_FORKNOEXEC: u32 = 0x40;
 const PF_KTHREAD: u32 = 0x20_0000;
@@ -19,12 +18,6 @@ const DEEPEST_NAMESPACE: u32 = 32;
 
 /// The size of `struct upid`: a number and a pointer.
 const UPID_SIZE: u32 = 16;
-
-/// Reads kernel memory, or gives zero if nothing is there.
-fn read<T: Default>(base: u64, offset: u32) -> T {
-    // SAFETY: the helper checks the address, and only integers are read.
-    unsafe { bpf_probe_read_kernel((base + u64::from(offset)) as *const T) }.unwrap_or_default()
-}
 
 /// The address of a `task_struct`.
 #[derive(Clone, Copy)]
@@ -94,7 +87,7 @@ impl KernelTask {
         read(self.0, config!(offsets.task_flags))
     }
 
-    fn mm(self) -> u64 {
+    pub fn mm(self) -> u64 {
         read(self.0, config!(offsets.task_mm))
     }
 }
@@ -108,11 +101,6 @@ pub fn describe_current(task: &mut Task) {
         read(current.leader().0, config!(offsets.task_start_time)),
         read(current.0, config!(offsets.task_self_exec_id)),
     );
-    // Reading through a null pointer would work, at the cost of a page fault.
-    task.executable_pages = match current.mm() {
-        0 => 0,
-        mm => read(mm, config!(offsets.mm_exec_vm)),
-    };
     // SAFETY: the buffer has the size that the helper is told.
     unsafe {
         bpf_get_current_comm(task.comm.as_mut_ptr().cast(), size_of_val(&task.comm) as u32);
@@ -120,9 +108,8 @@ pub fn describe_current(task: &mut Task) {
     }
 }
 
-/// The registers with which the current task entered the kernel.
-pub fn saved_user_registers() -> Registers {
+/// Reads the registers with which the current task left user space.
+pub fn read_user_registers(into: &mut [u64; arch::WORDS]) {
     // SAFETY: the one helper gives what the other takes.
-    let saved = unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned();
-    arch::user_registers(|index| read(saved, index as u32 * 8))
+    read_into(unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned(), into);
 }

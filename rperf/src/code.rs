@@ -3,12 +3,15 @@
 use std::fs::{File, Metadata};
 use std::hash::{Hash, Hasher};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{io, ptr};
 
 use nix::libc::{O_NONBLOCK, O_PATH};
+use object::{ReadCache, ReadCacheOps};
+
+use crate::profile::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -29,8 +32,8 @@ pub enum Code {
     Anonymous,
     /// What was mapped there is not known.
     Unknown,
-    /// Stands for the callers that a stack had no room for.
-    Truncated,
+    /// Stands for the callers that a stack lacks.
+    Truncated(Cut),
 }
 
 /// One version of a file that holds code. Two are equal only if they are the same value.
@@ -101,6 +104,42 @@ impl Version {
     fn of(file: &Metadata) -> Self {
         let modified = (file.mtime(), file.mtime_nsec());
         Self { device: file.dev(), inode: file.ino(), size: file.size(), modified }
+    }
+}
+
+/// Reads a file from a position of its own. That of its descriptor is shared between threads.
+pub struct Reader<'a> {
+    file: &'a File,
+    position: u64,
+}
+
+impl<'a> Reader<'a> {
+    /// It keeps what it has read. A file is never mapped, since its owner can truncate it.
+    pub fn cached(file: &'a File) -> ReadCache<Self> {
+        ReadCache::new(Self { file, position: 0 })
+    }
+}
+
+impl ReadCacheOps for Reader<'_> {
+    fn len(&mut self) -> Result<u64, ()> {
+        self.file.metadata().map(|metadata| metadata.len()).map_err(drop)
+    }
+
+    fn seek(&mut self, position: u64) -> Result<u64, ()> {
+        self.position = position;
+        Ok(position)
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ()> {
+        let length = self.file.read_at(buffer, self.position).map_err(drop)?;
+        self.position += length as u64;
+        Ok(length)
+    }
+
+    fn read_exact(&mut self, buffer: &mut [u8]) -> Result<(), ()> {
+        self.file.read_exact_at(buffer, self.position).map_err(drop)?;
+        self.position += buffer.len() as u64;
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ mod capture;
 mod cli;
 mod code;
 mod diagnostics;
+mod elf;
 mod error;
 mod event;
 mod output;
@@ -16,6 +17,8 @@ mod stat;
 mod symbol;
 mod sys;
 mod target;
+mod threads;
 mod units;
+mod unwind;
 
 pub use cli::run;

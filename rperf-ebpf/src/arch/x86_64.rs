@@ -1,11 +1,13 @@
 //! x86-64. Registers are read by the index of their word in `pt_regs`.
 
-use rperf_common::unwind::Registers;
+use rperf_common::unwind::Frame;
+pub use rperf_common::unwind::architecture::X86_64 as ARCHITECTURE;
 
-const BP: usize = 4;
 pub const IP: usize = 16;
 const CS: usize = 17;
-const SP: usize = 19;
+
+/// The words of `pt_regs`.
+pub const WORDS: usize = 21;
 
 /// The code segment of 32-bit programs (`__USER32_CS`).
 const USER32_CS: u16 = 0x23;
@@ -14,15 +16,13 @@ pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(CS) & 3 != 0
 }
 
-pub fn user_registers(register: impl Fn(usize) -> u64) -> Registers {
-    Registers {
-        ip: register(IP),
-        sp: register(SP),
-        fp: register(BP),
-        word: if register(CS) as u16 == USER32_CS { 4 } else { 8 },
-    }
-}
-
-pub fn strip_signature(return_address: u64) -> u64 {
-    return_address
+pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {
+    let &[r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, _, ip, cs, _, sp, _] =
+        saved;
+    let values = &mut frame.values;
+    [values[0], values[1], values[2], values[3]] = [r8, r9, r10, r11];
+    [values[4], values[5], values[6], values[7]] = [r12, r13, r14, r15];
+    [values[8], values[9], values[10], values[11]] = [di, si, bp, bx];
+    [values[12], values[13], values[14], values[15], values[16]] = [dx, ax, cx, sp, ip];
+    frame.begin(if cs as u16 == USER32_CS { 4 } else { 8 });
 }

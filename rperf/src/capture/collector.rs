@@ -1,29 +1,42 @@
 //! Turns the kernel's counts, which refer to ids and raw addresses, into stacks that stand alone.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::RangeInclusive;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use rperf_common::counts::{Count, Key};
-use rperf_common::record::{SpillRecord, StackHead, Task, TaskRecord, kind};
+use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, Task, TaskRecord, kind};
+use rperf_common::unwind::Ending;
 
 use super::processes::{Processes, locate};
 use super::sideband::split;
+use super::sightings::Sightings;
 use super::stacks::Stacks;
+use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
-use crate::profile::{Sample, Thread};
+use crate::profile::{Cut, Sample, Thread, ThreadId};
 use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
+use crate::unwind::StackCopy;
 
-/// One sighting is reported for each run of this many bytes of a file.
-const SIGHTING_SPAN: u64 = 4096;
+/// Samples whose addresses have been turned into places in files.
+pub struct Placed {
+    /// The leaf first.
+    pub frames: Vec<Address>,
+    /// That of the first.
+    pub time: Timestamp,
+    pid: Pid,
+    thread: ThreadId,
+    cpu: Cpu,
+    count: u64,
+    weight: u64,
+}
 
 struct Callers {
     /// Innermost first.
-    return_addresses: Box<[u64]>,
-    truncated: bool,
+    addresses: Box<[u64]>,
+    ending: Ending,
 }
 
 pub struct Collector {
@@ -35,16 +48,18 @@ pub struct Collector {
     spilled: HashMap<(Cpu, Key), Count>,
     /// The user stacks that have arrived since sightings were last reported.
     arrived: Vec<StackHead>,
-    sighted: HashSet<Address>,
-    sightings: Sender<Address>,
-    own_pid: u32,
+    /// The pages that each CPU has sent ahead of a sample.
+    copies: HashMap<Cpu, StackCopy>,
+    handed_over: Vec<(Cpu, HandoverRecord, StackCopy)>,
+    sightings: Sightings,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
 }
 
 impl Collector {
     pub fn new(sightings: Sender<Address>) -> Self {
-        let (stacks, tasks, callers, spilled, arrived, sighted, cgroup_paths) = Default::default();
+        let (stacks, tasks, callers, spilled, arrived, copies, handed_over, cgroup_paths) =
+            Default::default();
         let cgroup_root = cgroup::unified_root();
         Self {
             stacks,
@@ -53,9 +68,9 @@ impl Collector {
             callers,
             spilled,
             arrived,
-            sighted,
-            sightings,
-            own_pid: std::process::id(),
+            copies,
+            handed_over,
+            sightings: Sightings::new(sightings),
             cgroup_root,
             cgroup_paths,
         }
@@ -72,11 +87,19 @@ impl Collector {
             Some(kind::STACK) => {
                 let Some((head, rest)) = split::<StackHead>(record) else { return };
                 let words = rest.as_chunks().0.iter().take(head.depth.into());
-                let return_addresses = words.copied().map(u64::from_ne_bytes).collect();
-                self.callers
-                    .insert(head.id, Callers { return_addresses, truncated: head.truncated != 0 });
-                // Reading rperf's own symbols now would only give it more samples of its own.
-                self.arrived.extend((head.pid != 0 && head.pid != self.own_pid).then_some(head));
+                let addresses = words.copied().map(u64::from_ne_bytes).collect();
+                let ending = Ending::ALL[usize::from(head.ending)];
+                self.callers.insert(head.id, Callers { addresses, ending });
+                self.arrived.extend((head.pid != 0).then_some(head));
+            }
+            Some(kind::PAGE) => {
+                let Some((page, _)) = split(record) else { return };
+                self.copies.entry(cpu).or_default().add(&page);
+            }
+            Some(kind::HANDOVER) => {
+                let Some((record, _)) = split::<HandoverRecord>(record) else { return };
+                let copy = self.copies.remove(&cpu).filter(|copy| copy.time == record.count.first);
+                self.handed_over.push((cpu, record, copy.unwrap_or_default()));
             }
             Some(kind::SPILL) => {
                 let Some((SpillRecord { count, .. }, _)) = split(record) else { return };
@@ -90,7 +113,9 @@ impl Collector {
     }
 
     pub fn processes_with_new_stacks(&self) -> Vec<Pid> {
-        self.arrived.iter().map(|head| Pid(head.pid)).collect()
+        let tasks = self.handed_over.iter().map(|(_, record, _)| record.count.key.task);
+        let pids = tasks.filter_map(|task| Some(self.tasks.get(&task)?.pid));
+        self.arrived.iter().map(|head| head.pid).chain(pids).map(Pid).collect()
     }
 
     /// The processes whose user code `counts` have hit.
@@ -110,54 +135,87 @@ impl Collector {
     /// Tells of the files that the new stacks run through.
     pub fn report_sightings(&mut self, processes: &Processes) {
         for head in self.arrived.drain(..) {
-            let during = Timestamp(head.time)..=Timestamp(head.time);
-            for address in
-                user_frames(processes, Pid(head.pid), head.leaf, &self.callers[&head.id], &during)
-            {
-                let span = Address { offset: address.offset / SIGHTING_SPAN, ..address.clone() };
-                if matches!(address.code, Code::File(_)) && self.sighted.insert(span) {
-                    // They are only a head start, so it is no harm if nobody listens.
-                    let _ = self.sightings.send(address);
-                }
+            let (pid, time) = (Pid(head.pid), Timestamp(head.time));
+            for address in user_frames(processes, pid, time, head.leaf, &self.callers[&head.id]) {
+                self.sightings.report(pid, &address);
             }
         }
+    }
+
+    /// Gives the samples that the kernel side has handed over.
+    pub fn take_unfinished(&mut self, processes: &Processes) -> Vec<Unfinished> {
+        let handed_over = std::mem::take(&mut self.handed_over);
+        let unfinished = handed_over.into_iter().filter_map(|(cpu, record, stack)| {
+            let (sample, _) = self.place(cpu, &record.count, processes)?;
+            let space = processes.space(sample.pid, sample.time).cloned().unwrap_or_default();
+            Some(Unfinished { sample, frame: record.frame, file: record.file, stack, space })
+        });
+        unfinished.collect()
+    }
+
+    /// Takes one of those back, with all its frames.
+    pub fn add_finished(&mut self, sample: Placed, ending: Ending, started: Timestamp) {
+        for address in &sample.frames {
+            self.sightings.report(sample.pid, address);
+        }
+        let time = sample.time.since(started);
+        let sample = self.complete(sample, ending);
+        self.stacks.add(time, sample);
     }
 
     /// Ends the time slice at `end` after the start.
     pub fn close_slice(&mut self, end: Duration, counts: &[(Cpu, Count)], processes: &Processes) {
-        let mut samples = Vec::new();
-        for (cpu, count) in counts {
-            match self.sample(*cpu, count, processes) {
-                Some(sample) => samples.push(sample),
-                None => self.undefined += count.samples,
-            }
-        }
+        let samples = counts.iter().filter_map(|(cpu, count)| {
+            let (sample, ending) = self.place(*cpu, count, processes)?;
+            Some(self.complete(sample, ending))
+        });
+        let samples = samples.collect();
         self.stacks.push_slice(end, samples);
     }
 
-    fn sample(&mut self, cpu: Cpu, count: &Count, processes: &Processes) -> Option<Sample> {
-        let key = &count.key;
-        let task = self.tasks.get(&key.task)?;
-        let during = Timestamp(count.first)..=Timestamp(count.last);
+    /// Gives the ending of its user stack too.
+    fn place(
+        &mut self,
+        cpu: Cpu,
+        count: &Count,
+        processes: &Processes,
+    ) -> Option<(Placed, Ending)> {
+        let found = self.frames(count, processes);
+        let Some(((frames, ending), task)) = found.zip(self.tasks.get(&count.key.task)) else {
+            self.undefined += count.samples;
+            return None;
+        };
+        let (pid, time) = (Pid(task.pid), Timestamp(count.first));
+        let thread = self.stacks.thread_id(self.thread(task));
+        let (count, weight) = (count.samples, count.weight);
+        Some((Placed { frames, time, pid, thread, cpu, count, weight }, ending))
+    }
+
+    fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
+        let (key, first) = (&count.key, Timestamp(count.first));
         let mut frames = Vec::new();
         if key.kernel_leaf != 0 {
             let callers = self.callers.get(&key.kernel_callers)?;
-            let addresses = call_sites(key.kernel_leaf, callers);
+            // A return address points after its call, which may be the next function's first byte.
+            let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
+            let during = first..=Timestamp(count.last);
+            let addresses = [key.kernel_leaf].into_iter().chain(calls);
             frames.extend(addresses.map(|address| processes.kernel_address(address, &during)));
-            frames.extend(callers.truncated.then_some(TRUNCATED));
+            frames.extend(marker(callers.ending));
         }
-        if key.user_leaf != 0 || key.kernel_leaf == 0 {
-            let callers = self.callers.get(&key.user_callers)?;
-            frames.extend(user_frames(processes, Pid(task.pid), key.user_leaf, callers, &during));
+        if key.user_leaf == 0 && key.kernel_leaf != 0 {
+            return Some((frames, Ending::Whole));
         }
-        let thread = self.thread(task);
-        Some(Sample {
-            stack: self.stacks.stack_id(frames),
-            thread: self.stacks.thread_id(thread),
-            cpu,
-            count: count.samples,
-            weight: count.weight,
-        })
+        let callers = self.callers.get(&key.user_callers)?;
+        let pid = Pid(self.tasks.get(&key.task)?.pid);
+        frames.extend(user_frames(processes, pid, first, key.user_leaf, callers));
+        Some((frames, callers.ending))
+    }
+
+    fn complete(&mut self, sample: Placed, ending: Ending) -> Sample {
+        let Placed { mut frames, thread, cpu, count, weight, .. } = sample;
+        frames.extend(marker(ending));
+        Sample { stack: self.stacks.stack_id(frames), thread, cpu, count, weight }
     }
 
     fn thread(&self, task: &Task) -> Thread {
@@ -183,28 +241,29 @@ impl Collector {
     }
 }
 
-const TRUNCATED: Address = Address { code: Code::Truncated, offset: 0 };
-
-fn call_sites(leaf: u64, callers: &Callers) -> impl Iterator<Item = u64> {
-    // A return address points after its call, which may be the next function's first byte.
-    [leaf].into_iter().chain(callers.return_addresses.iter().map(|address| address.wrapping_sub(1)))
+/// The frame that stands for what a stack lacks.
+fn marker(ending: Ending) -> Option<Address> {
+    let cut = match ending {
+        Ending::Whole => return None,
+        Ending::NoTable | Ending::Waiting => Cut::NoTable,
+        Ending::UnsupportedRule => Cut::UnsupportedRule,
+        Ending::UnreadableMemory => Cut::UnreadableMemory,
+        Ending::TooDeep => Cut::TooDeep,
+    };
+    Some(Address { code: Code::Truncated(cut), offset: 0 })
 }
 
+/// The id of a user stack tells its files, so the time of any of its samples serves for all.
 fn user_frames(
     processes: &Processes,
     pid: Pid,
+    time: Timestamp,
     leaf: u64,
     callers: &Callers,
-    during: &RangeInclusive<Timestamp>,
-) -> Vec<Address> {
-    let space = processes.space(pid, during);
-    // A word that is no address of code was no return address, and neither is any after it.
-    let mut frames: Vec<Address> =
-        call_sites(leaf, callers).map_while(|address| locate(space?, address, during)).collect();
-    if frames.is_empty() {
-        frames.push(Address { code: Code::Unknown, offset: leaf });
-    } else if callers.truncated && frames.len() > callers.return_addresses.len() {
-        frames.push(TRUNCATED);
-    }
-    frames
+) -> impl Iterator<Item = Address> {
+    let space = processes.space(pid, time);
+    [leaf].into_iter().chain(callers.addresses.iter().copied()).map(move |address| {
+        let found = space.and_then(|space| locate(space, address, &(time..=time)));
+        found.unwrap_or(Address { code: Code::Unknown, offset: address })
+    })
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use aya::programs::ProgramError;
 use log::debug;
 use nix::libc;
-use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE};
+use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 
 use crate::error::{Error, Result};
 use crate::sys::btf::Btf;
@@ -39,6 +39,19 @@ pub fn offsets() -> Result<Offsets> {
         })
     };
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
+    // It has been moved and renamed over the versions.
+    let modified = (bytes("inode", "i_mtime_sec"))
+        .or_else(|_| bytes("inode", "__i_mtime"))
+        .or_else(|_| bytes("inode", "i_mtime"))?;
+    // Without a field of these, or with one out of reach, the tree is of no use.
+    let vma = ["vm_start", "vm_end", "vm_mm", "vm_flags", "vm_pgoff", "vm_file", "vm_private_data"]
+        .map(|field| bytes("vm_area_struct", field).ok().filter(|&at| (at as usize) < VMA_BYTES));
+    let mm_root = tree_of_mappings(&btf).filter(|_| !vma.contains(&None));
+    if mm_root.is_none() {
+        debug!("this kernel's tree of mappings is unknown, so stacks are walked in user space");
+    }
+    let [vma_start, vma_end, vma_mm, vma_flags, vma_pgoff, vma_file, vma_private_data] =
+        vma.map(Option::unwrap_or_default);
     Ok(Offsets {
         task_flags: bytes("task_struct", "flags")?,
         task_pid: bytes("task_struct", "pid")?,
@@ -49,13 +62,45 @@ pub fn offsets() -> Result<Offsets> {
         task_start_time: bytes("task_struct", "start_time")?,
         task_self_exec_id: bytes("task_struct", "self_exec_id")?,
         task_in_execve: bits("task_struct", "in_execve")?,
-        mm_exec_vm: bytes("mm_struct", "exec_vm")?,
+        mm_start_stack: bytes("mm_struct", "start_stack")?,
+        mm_root: mm_root.unwrap_or(0),
+        vma_start,
+        vma_end,
+        vma_mm,
+        vma_flags,
+        vma_pgoff,
+        vma_file,
+        vma_private_data,
+        file_inode: bytes("file", "f_inode")?,
+        inode_ino: bytes("inode", "i_ino")?,
+        inode_size: bytes("inode", "i_size")?,
+        inode_mtime_sec: modified,
+        inode_mtime_nsec: bytes("inode", "i_mtime_nsec").unwrap_or(modified + 8),
         pid_level: bytes("pid", "level")?,
         pid_numbers: bytes("pid", "numbers")?,
         upid_nr: bytes("upid", "nr")?,
         upid_ns: bytes("upid", "ns")?,
         pid_namespace_inum: bytes("pid_namespace", "ns")? + bytes("ns_common", "inum")?,
     })
+}
+
+/// The offset of its root in `mm_struct`, if it is the tree that the program can search.
+fn tree_of_mappings(btf: &Btf) -> Option<u32> {
+    let has_pivots = |node: &str, pivots: u32| {
+        ["pivot", "slot"].map(|field| btf.bit_offset(node, field))
+            == [1, 1 + pivots].map(|words| Some(words * 64))
+    };
+    let bits = btf.bit_offset("mm_struct", "mm_mt")? + btf.bit_offset("maple_tree", "ma_root")?;
+    (has_pivots("maple_range_64", maple::RANGE_PIVOTS)
+        && has_pivots("maple_arange_64", maple::ARANGE_PIVOTS))
+    .then_some(bits / 8)
+}
+
+/// The bits that a user address can have. No mapping is above the first stack unless asked to be.
+pub fn address_mask() -> u64 {
+    let local = 0u8;
+    let stack = (&raw const local).addr() as u64;
+    if cfg!(target_arch = "aarch64") { stack.next_power_of_two() - 1 } else { u64::MAX }
 }
 
 /// The inode number of rperf's pid namespace. A kernel built without them has no file for it.

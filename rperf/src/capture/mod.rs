@@ -3,15 +3,19 @@
 mod collector;
 mod files;
 mod kernel;
+mod library;
 mod members;
 mod processes;
 mod program;
 mod sampler;
+mod shelf;
 mod sideband;
+mod sightings;
 mod stacks;
 mod streams;
 mod tables;
 mod timeline;
+mod unwinder;
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
@@ -20,18 +24,22 @@ use std::task::Poll;
 use std::time::Duration;
 
 use log::{debug, warn};
+use rperf_common::unwind::{Options, method};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use self::collector::Collector;
+use self::library::Library;
 use self::processes::Processes;
 use self::program::Program;
 use self::sampler::Sampler;
+use self::shelf::Shelf;
 use self::sideband::Sideband;
 pub use self::stacks::Stacks;
+use self::unwinder::Unwinder;
 use crate::code::Address;
 use crate::error::{Context, Result};
 use crate::event::{Event, Rate};
-use crate::profile::Header;
+use crate::profile::{CallGraph, Header};
 use crate::sys::descriptors;
 use crate::target::Target;
 use crate::target::usage::CpuTimes;
@@ -54,6 +62,9 @@ pub struct Sampling {
     /// With a source for each kind of core.
     pub event: Event,
     pub rate: Rate,
+    pub call_graph: CallGraph,
+    /// The most frames of a user stack.
+    pub frames: u32,
     pub slice: Duration,
     /// Whether the idle loop counts.
     pub idle: bool,
@@ -63,6 +74,16 @@ impl Sampling {
     /// The nanoseconds that a sample stands for, if the event is a clock.
     fn clock_period(&self) -> Option<u64> {
         self.event.is_clock().then(|| self.rate.period(true))?
+    }
+
+    fn unwinding(&self) -> Options {
+        let method = match self.call_graph {
+            CallGraph::Auto => method::AUTO,
+            CallGraph::FramePointers => method::FRAME_POINTERS,
+            CallGraph::Tables => method::TABLES,
+            CallGraph::None => method::NONE,
+        };
+        Options { address_mask: kernel::address_mask(), method, frames: self.frames }
     }
 }
 
@@ -74,6 +95,7 @@ pub struct Capture {
     program: Program,
     processes: Processes,
     collector: Collector,
+    unwinder: Unwinder,
     started: Timestamp,
     times_at_start: CpuTimes,
 }
@@ -89,7 +111,7 @@ impl Capture {
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let streams = streams::open(&target.cpus, &sampling)?;
-        let spare = SPARE_DESCRIPTORS + streams.len() + target.cpus.len();
+        let spare = SPARE_DESCRIPTORS + streams.len() + 2 * target.cpus.len();
         let mut program = Program::load(
             &target,
             launched,
@@ -108,6 +130,8 @@ impl Capture {
             processes.discover(pid);
         }
         let collector = Collector::new(sightings);
+        let shelf = Shelf::new(&program, shelf::blocks_for(&target.scope))?;
+        let unwinder = Unwinder::new(Library::start(shelf)?, sampling.unwinding());
         let (started, times_at_start) = Default::default();
         Ok(Self {
             target,
@@ -117,6 +141,7 @@ impl Capture {
             program,
             processes,
             collector,
+            unwinder,
             started,
             times_at_start,
         })
@@ -152,6 +177,7 @@ impl Capture {
                     progress(Timestamp::now().since(self.started));
                 }
                 _ = polls.tick(), if self.sideband.in_storm() => self.read_rings(),
+                () = self.unwinder.library.delivered() => self.unwind(false),
                 () = any_readable(&self.sampler, &self.sideband) => self.read_rings(),
             }
         }
@@ -163,6 +189,7 @@ impl Capture {
         let duration = ended.since(self.started);
         let usage = CpuTimes::of(&self.target.cpus)?.usage_since(&self.times_at_start, duration);
         self.drain(ended);
+        self.unwind(true);
         if self.processes.had_gaps() {
             warn!(
                 "rperf fell behind the kernel's records of mappings, so some frames have no name"
@@ -174,6 +201,7 @@ impl Capture {
             is_clock: self.sampling.event.is_clock(),
             event: self.sampling.event.name,
             rate: self.sampling.rate,
+            call_graph: self.sampling.call_graph,
             target: self.target.description,
             started: self.started.wall_clock(),
             duration,
@@ -193,6 +221,7 @@ impl Capture {
         self.discover(&self.collector.processes_of(&counts));
         self.collector.close_slice(now.since(self.started), &counts, &self.processes);
         self.processes.forget_before(now);
+        self.unwinder.library.forget_unused();
     }
 
     fn read_rings(&mut self) {
@@ -200,7 +229,19 @@ impl Capture {
         self.sampler.read_rings(|cpu, record| self.collector.receive(cpu, record));
         self.sideband.read(|time, change| self.processes.apply(time, change));
         self.discover(&self.collector.processes_with_new_stacks());
+        self.unwind(false);
         self.collector.report_sightings(&self.processes);
+    }
+
+    /// Walks the stacks that were handed over, as far as there are tables or, with `wait`, to the end.
+    fn unwind(&mut self, wait: bool) {
+        for walk in self.collector.take_unfinished(&self.processes) {
+            self.unwinder.resume(walk, &self.sampler.tables);
+        }
+        self.unwinder.take_tables(wait, &self.sampler.tables);
+        for (sample, ending) in self.unwinder.finished.drain(..) {
+            self.collector.add_finished(sample, ending, self.started);
+        }
     }
 
     /// Reads the mappings of those of `pids` that no record has told of.

@@ -121,12 +121,8 @@ impl Processes {
         true
     }
 
-    /// The address space of the samples taken `during` that time, which are all of one program.
-    pub fn space(&self, pid: Pid, during: &RangeInclusive<Timestamp>) -> Option<&AddressSpace> {
-        let images = self.images.get(&pid)?;
-        [during.start(), during.end()].into_iter().find_map(|time| {
-            images.iter().rev().find(|image| image.time.contains(time))?.space.as_deref()
-        })
+    pub fn space(&self, pid: Pid, time: Timestamp) -> Option<&Rc<AddressSpace>> {
+        self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
     }
 
     pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {

@@ -1,6 +1,6 @@
 //! Loads the kernel programs, and gives access to their maps.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 
 use aya::maps::{Array, CgroupArray, Map, MapData};
@@ -13,7 +13,7 @@ use rperf_common::config::{Config, follow, mode};
 use rperf_common::members;
 
 use super::kernel::{self, refusal};
-use super::{Sampling, tables};
+use super::{Sampling, shelf, tables};
 use crate::error::{Context, Result};
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
@@ -61,6 +61,8 @@ impl Program {
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("CPUS", cpus)
             .map_max_entries("RINGS", cpus)
+            .map_max_entries("COPIES", cpus)
+            .map_max_entries("RULES", shelf::blocks_for(&target.scope))
             .map_max_entries("COUNTS", cpus * 2 * config.slots)
             .map_max_entries("KNOWN", config.known)
             .map_max_entries("MEMBERS", member_words as u32)
@@ -91,6 +93,10 @@ impl Program {
         shared(&self.ebpf, name, length as usize)
     }
 
+    pub fn descriptor(&self, name: &str) -> Result<OwnedFd> {
+        array(&self.ebpf, name).try_clone_to_owned().cannot("hold an eBPF array")
+    }
+
     pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
         let map = self.ebpf.map_mut("CGROUPS").expect("the object has this map");
         CgroupArray::try_from(map)
@@ -98,12 +104,13 @@ impl Program {
             .map_err(|cause| refusal("follow the cgroup", &cause))
     }
 
-    /// Gives the program its rings. It has them for as long as the result is kept.
+    /// Gives the program one of its sets of rings. It has them for as long as the result is kept.
     pub fn set_rings(
         &mut self,
+        name: &str,
         rings: impl Iterator<Item = (Cpu, impl AsRawFd)>,
     ) -> Result<Array<MapData, i32>> {
-        let Some(Map::PerfEventArray(map)) = self.ebpf.take_map("RINGS") else {
+        let Some(Map::PerfEventArray(map)) = self.ebpf.take_map(name) else {
             unreachable!("the object has this map");
         };
         // aya's own type opens events that wake the reader on every record.
@@ -130,8 +137,13 @@ impl Program {
 }
 
 fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<T>> {
+    SharedArray::map(array(ebpf, name), length)
+        .map_err(|cause| refusal("map an eBPF array", &cause))
+}
+
+fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     let Some(Map::Array(map)) = ebpf.map(name) else { unreachable!("the object has this map") };
-    SharedArray::map(map.fd().as_fd(), length).map_err(|cause| refusal("map an eBPF array", &cause))
+    map.fd().as_fd()
 }
 
 fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Result<Config> {
@@ -147,6 +159,7 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
+        unwinding: sampling.unwinding(),
         follow,
         cgroups,
         launched,
@@ -155,6 +168,7 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
             + u32::from(modifiers.counts_kernel()) * mode::KERNEL,
         slots: tables::slots_for(sampling),
         known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
+        page_shift: procfs::page_size().ilog2(),
         offsets: kernel::offsets()?,
     })
 }

@@ -25,11 +25,18 @@ const BYTES_PER_SAMPLE: u64 = 512;
 const SMALLEST_RING: u64 = 128 << 10;
 const LARGEST_RING: u64 = 4 << 20;
 
+/// The rings for copies of stacks share this many bytes, within the bounds for each. On a small
+/// machine rperf waits longer for a CPU.
+const ALL_COPIES: usize = 4 << 20;
+const SMALLEST_COPIES: usize = 512 << 10;
+const LARGEST_COPIES: usize = 2 << 20;
+
 pub struct Sampler {
     streams: Vec<Stream>,
+    /// Those for copies first: whatever a copy refers to was written to another ring before it.
     rings: Vec<(Cpu, AsyncFd<Ring>)>,
     pub tables: Tables,
-    _map_of_rings: Array<MapData, i32>,
+    _maps_of_rings: [Array<MapData, i32>; 2],
 }
 
 impl Sampler {
@@ -47,12 +54,22 @@ impl Sampler {
         output.sample_type = abi::PERF_SAMPLE_RAW.into();
         output.sample_period = 1;
 
-        let rings = cpus.iter().map(|&cpu| Ok((cpu, Ring::open(output, cpu, size, size / 8)?)));
-        let rings: Vec<(Cpu, AsyncFd<Ring>)> = rings
-            .collect::<io::Result<_>>()
-            .map_err(|cause| refusal("open a ring for samples", &cause))?;
-        let map = program.set_rings(rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))?;
-        Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _map_of_rings: map })
+        let mut rings = Vec::new();
+        let mut open = |name: &str, size: usize, wake_after: usize| {
+            let new = cpus.iter().map(|&cpu| Ok((cpu, Ring::open(output, cpu, size, wake_after)?)));
+            let new: Vec<(Cpu, AsyncFd<Ring>)> = new
+                .collect::<io::Result<_>>()
+                .map_err(|cause| refusal("open a ring for samples", &cause))?;
+            let map =
+                program.set_rings(name, new.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())));
+            rings.extend(new);
+            map
+        };
+        let copies =
+            (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
+        // Each copy wakes rperf, since the kernel side goes on copying until it has the table.
+        let maps = [open("COPIES", copies, 1)?, open("RINGS", size, size / 8)?];
+        Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })
     }
 
     pub fn start(&self, program: &Program, sampling: &Sampling) -> Result<()> {
@@ -104,6 +121,12 @@ impl Sampler {
             100.0 * crossed as f64 / samples.max(1) as f64,
             self.sum(|state| state.spilled),
         );
+        let walked = self.sum(|state| state.walked);
+        let finished = walked - self.sum(|state| state.unfinished);
+        debug!(
+            "the kernel unwound {finished} of {walked} user stacks ({:.2}%)",
+            100.0 * finished as f64 / walked.max(1) as f64
+        );
         let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
         let mut unsampled = self.sum(|state| state.unsampled) + idle;
         for stream in &self.streams {
@@ -127,6 +150,6 @@ impl Sampler {
     }
 
     fn sum(&self, field: impl Fn(CpuState) -> u64) -> u64 {
-        self.rings.iter().map(|(cpu, _)| field(self.tables.state(*cpu))).sum()
+        self.tables.states().map(field).sum()
     }
 }

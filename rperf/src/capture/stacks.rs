@@ -18,6 +18,8 @@ pub struct Stacks {
     pub paths: IndexSet<Box<[LocationId]>>,
     pub threads: IndexSet<Thread>,
     pub slices: Vec<Slice>,
+    /// Those of the slice that has yet to end.
+    open: Vec<Sample>,
     /// The samples of all slices, and how many of them the last merge left.
     held: usize,
     held_after_merge: usize,
@@ -34,8 +36,16 @@ impl Stacks {
         ThreadId(self.threads.insert_full(thread).0 as u32)
     }
 
+    /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
+    pub fn add(&mut self, time: Duration, sample: Sample) {
+        let slice = self.slices.partition_point(|slice| slice.time.end <= time);
+        self.held += usize::from(slice < self.slices.len());
+        self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);
+    }
+
     /// Adds a slice that runs from the end of the last one to `end`.
-    pub fn push_slice(&mut self, end: Duration, samples: Vec<Sample>) {
+    pub fn push_slice(&mut self, end: Duration, mut samples: Vec<Sample>) {
+        samples.append(&mut self.open);
         let start = self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end);
         let slice = Slice::new(start..end, samples);
         self.held += slice.samples.len();

@@ -46,9 +46,16 @@ impl Tables {
     pub fn flip(&mut self) {
         self.epoch += 1;
         for cpu in &self.cpus {
-            let field = |offset: usize| self.states.field(cpu.0 as usize, offset);
-            field(offset_of!(CpuState, epoch)).store(self.epoch, SeqCst);
-            let sequence = field(offset_of!(CpuState, sequence));
+            let epoch = self.states.field(cpu.0 as usize, offset_of!(CpuState, epoch));
+            epoch.store(self.epoch, SeqCst);
+        }
+        self.wait_for_samples();
+    }
+
+    /// Waits out the samples that are being taken. Later ones see all that was written before.
+    pub fn wait_for_samples(&self) {
+        for cpu in &self.cpus {
+            let sequence = self.states.field(cpu.0 as usize, offset_of!(CpuState, sequence));
             let seen = sequence.load(SeqCst);
             while seen % 2 == 1 && sequence.load(SeqCst) == seen {
                 std::hint::spin_loop();
@@ -76,6 +83,10 @@ impl Tables {
         for (offset, &word) in (start..).step_by(size_of::<u64>()).zip(words) {
             self.states.field(cpu.0 as usize, offset).store(word, SeqCst);
         }
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = CpuState> {
+        self.cpus.iter().map(|&cpu| self.state(cpu))
     }
 
     pub fn state(&self, cpu: Cpu) -> CpuState {

@@ -13,8 +13,8 @@ use super::target::{Purpose, TargetArgs};
 use crate::capture::{Capture, Sampling};
 use crate::diagnostics;
 use crate::error::Result;
-use crate::profile::Profile;
 use crate::profile::query::Summary;
+use crate::profile::{CallGraph, Profile};
 use crate::signals::Interrupts;
 use crate::symbol::Symbolizer;
 use crate::target::{Command, Scope, Target};
@@ -116,6 +116,10 @@ async fn measure(
     let mut profile = symbolizer.finish(header, stacks, impatience()).await;
     if !profile.header.with_idle {
         profile.remove_idle_loop();
+    }
+    // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
+    if profile.header.call_graph == CallGraph::None {
+        profile.remove_callers();
     }
     Ok((profile, status))
 }

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use rperf_common::record::MAX_FRAMES;
+
 use super::duration;
 use crate::capture::Sampling;
 use crate::error::{Error, Result};
 use crate::event::{Event, Frequency, Machine, Rate, whole_number};
+use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
@@ -33,20 +36,23 @@ pub struct SamplingArgs {
     #[arg(long)]
     idle: bool,
 
-    /// perf's flag for call stacks, which are always taken
+    /// perf's flag for call stacks, which are taken by default
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
 
-    /// perf's choice of how to take them
-    #[arg(long, hide = true, value_name = "MODE", value_parser = call_graph)]
-    call_graph: Option<()>,
+    /// How to walk stacks: `dwarf` by the files' unwinding tables, `fp` by frame pointers, `auto`
+    /// by tables where there are any and else by frame pointers, or `none`
+    #[arg(long, value_name = "MODE", default_value = "auto", value_parser = call_graph)]
+    #[arg(overrides_with = "call_graph")]
+    call_graph: (CallGraph, u32),
 }
 
 impl SamplingArgs {
     pub fn resolve(&self) -> Result<Sampling> {
         let event = sole_event(&self.event.join(","))?;
         let rate = Rate::allowed(&event, self.freq, self.count)?;
-        Ok(Sampling { event, rate, slice: self.slice, idle: self.idle })
+        let (call_graph, frames) = self.call_graph;
+        Ok(Sampling { event, rate, call_graph, frames, slice: self.slice, idle: self.idle })
     }
 }
 
@@ -73,8 +79,27 @@ fn period(text: &str) -> std::result::Result<u64, &'static str> {
     whole_number(text).ok_or("give a whole number of events, at least 1")
 }
 
-fn call_graph(text: &str) -> std::result::Result<(), &'static str> {
-    (text == "fp").then_some(()).ok_or("rperf walks stacks by frame pointers, which is `fp`")
+/// Gives the most user frames too, which perf takes after `fp`. After `dwarf` it takes the size of
+/// its copies of the stack, which is no limit here.
+fn call_graph(text: &str) -> std::result::Result<(CallGraph, u32), &'static str> {
+    let text = text.to_ascii_lowercase();
+    let (name, number) = text.split_once(',').unwrap_or((&text, ""));
+    let mode = match (name.trim(), number.trim()) {
+        ("no", _) => CallGraph::None,
+        ("lbr", _) => return Err("rperf does not read branch records; `auto` gives whole stacks"),
+        (name, _) => (CallGraph::ALL.into_iter().find(|mode| mode.name() == name))
+            .ok_or("give `auto`, `fp`, `dwarf` or `none`")?,
+    };
+    let most = MAX_FRAMES as u64;
+    let frames = match (mode, number.trim()) {
+        (_, "") => most,
+        (CallGraph::Tables, size) => {
+            whole_number(size).and(Some(most)).ok_or("after `dwarf,` give a size, such as 8192")?
+        }
+        (CallGraph::None, _) => return Err("`none` takes no number"),
+        (_, frames) => whole_number(frames).ok_or("after the comma, give a number of frames")?,
+    };
+    Ok((mode, frames.min(most) as u32))
 }
 
 fn slice(text: &str) -> std::result::Result<Duration, &'static str> {

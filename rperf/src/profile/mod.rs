@@ -3,10 +3,12 @@
 mod idle;
 pub mod pprof;
 pub mod query;
+mod wholeness;
 
 use std::ops::{Index, Range};
 use std::time::{Duration, SystemTime};
 
+pub use self::wholeness::{Cut, TRUNCATED};
 use crate::event::Rate;
 use crate::units::{Cpu, Pid};
 
@@ -26,6 +28,7 @@ pub struct Header {
     /// Whether weights are nanoseconds.
     pub is_clock: bool,
     pub rate: Rate,
+    pub call_graph: CallGraph,
     pub target: String,
     pub started: SystemTime,
     pub duration: Duration,
@@ -44,6 +47,30 @@ impl Header {
     /// The unit of the weights.
     pub fn unit(&self) -> &'static str {
         if self.is_clock { "nanoseconds" } else { "count" }
+    }
+}
+
+/// How stacks are walked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
+    /// By tables, and by frame pointers through code that has none.
+    Auto,
+    FramePointers,
+    Tables,
+    None,
+}
+
+impl CallGraph {
+    pub const ALL: [Self; 4] = [Self::Auto, Self::FramePointers, Self::Tables, Self::None];
+
+    /// As `--call-graph` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::FramePointers => "fp",
+            Self::Tables => "dwarf",
+            Self::None => "none",
+        }
     }
 }
 

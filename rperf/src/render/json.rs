@@ -25,6 +25,10 @@ struct Report<'a> {
     samples: u64,
     weight: u64,
     lost: BTreeMap<&'static str, u64>,
+    call_graph: &'static str,
+    whole_stacks: Option<f64>,
+    truncated: BTreeMap<&'static str, u64>,
+    kernel_only: u64,
     rows: Vec<Row<'a>>,
 }
 
@@ -57,6 +61,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         self_weight: row.own.weight,
         total_weight: row.total.weight,
     });
+    let wholeness = summary.profile.wholeness();
     let report = Report {
         schema: SCHEMA,
         event: &header.event,
@@ -72,6 +77,10 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         samples: summary.total.samples,
         weight: summary.total.weight,
         lost: header.lost.by_cause().into(),
+        call_graph: header.call_graph.name(),
+        whole_stacks: wholeness.share(),
+        truncated: wholeness.by_cause().collect(),
+        kernel_only: wholeness.kernel_only,
         rows: rows.collect(),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;

@@ -10,7 +10,9 @@ use super::kernel::{self, Kernel};
 use super::objects::Objects;
 use crate::capture::Stacks;
 use crate::code::{Address, Code};
-use crate::profile::{Function, FunctionId, Header, Line, Location, Module, ModuleId, Profile};
+use crate::profile::{
+    Function, FunctionId, Header, Line, Location, Module, ModuleId, Profile, TRUNCATED,
+};
 
 /// `sources` has an entry for each of the addresses, or none at all.
 pub fn build(
@@ -84,7 +86,7 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects) -> Place {
         Code::Vdso => in_object("[vdso]"),
         Code::Anonymous => bare("[anon]"),
         Code::Unknown => bare("[unknown]"),
-        Code::Truncated => marker("[truncated]", false),
+        &Code::Truncated(cut) => Place { offset: cut as u64, ..marker(TRUNCATED, false) },
         Code::Bpf(name) => {
             let name = Name::Symbol { start: 0, mangled: name.to_string() };
             Place { module: module(kernel::BPF, "", true), offset, name }

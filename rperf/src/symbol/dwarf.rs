@@ -43,7 +43,7 @@ pub struct DwarfReader(Sender<Request>);
 impl DwarfReader {
     pub fn start() -> Result<Self> {
         let (sender, requests) = mpsc::channel();
-        super::spawn("rperf-dwarf", move || serve(&requests))?;
+        crate::threads::spawn("rperf-dwarf", move || serve(&requests))?;
         Ok(Self(sender))
     }
 

@@ -13,7 +13,7 @@ mod table;
 
 use std::future::Future;
 use std::sync::mpsc::{self, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use log::warn;
 
@@ -22,8 +22,9 @@ use self::kernel::Kernel;
 use self::objects::Objects;
 use crate::capture::Stacks;
 use crate::code::{Address, Code};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::profile::{Header, Profile};
+use crate::threads::spawn;
 
 pub struct Symbolizer {
     kernel: JoinHandle<Kernel>,
@@ -84,11 +85,4 @@ fn wait_for_kernel(reader: JoinHandle<Kernel>) -> Kernel {
         );
     }
     kernel
-}
-
-fn spawn<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>> {
-    thread::Builder::new().name(name.to_owned()).spawn(work).cannot("start a thread")
 }

@@ -2,20 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use log::debug;
-use object::ReadCache;
+use object::ReadRef;
 
 use super::dwarf::Query;
-use super::elf::{Elf, Layout};
+use super::elf::Symbols;
 use super::table::SymbolTable;
-use crate::code::{Address, Code, CodeFile, OpenFile};
+use crate::code::{Address, Code, CodeFile, Reader};
+use crate::elf::{Layout, Outline, own_vdso};
 
-const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
+/// Sections that send blazesym to other files.
+const LINKS: [&str; 3] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup"];
 
 #[derive(Default)]
 pub struct Object {
@@ -35,17 +34,32 @@ impl Object {
         Some((offset.wrapping_sub(address - start), name))
     }
 
-    fn new(mut elf: Elf, file: Option<&Arc<CodeFile>>) -> Self {
-        // blazesym opens whatever a link names, and the file's owner could name a FIFO or a device.
-        let mut dwarf = file.filter(|_| elf.has_dwarf && !elf.links_to_other_files).cloned();
-        if !elf.has_dwarf
-            && let Some((debug_file, debug)) = installed_debug_file(&elf.build_id)
-        {
-            dwarf = debug.has_dwarf.then(|| Arc::new(debug_file));
-            elf.merge(debug);
+    fn of_file(file: &Arc<CodeFile>) -> Option<Self> {
+        let opened = file.opened.as_ref()?;
+        let object = Self::read(&Reader::cached(&opened.file), Some(file));
+        if !opened.is_unchanged() {
+            debug!("{} was overwritten before its symbols were read", file.path.display());
+            return None;
         }
-        let symbols = SymbolTable::new(elf.symbols, elf.strings);
-        Self { build_id: elf.build_id, layout: elf.layout, symbols, dwarf }
+        object
+    }
+
+    fn read<'a>(data: impl ReadRef<'a>, file: Option<&Arc<CodeFile>>) -> Option<Self> {
+        let outline = Outline::read(data)?;
+        let mut symbols = Symbols::default();
+        symbols.read(&outline, data);
+        let has_dwarf = |outline: &Outline| outline.section(".debug_info").is_some();
+        // blazesym opens whatever a link names, and the file's owner could name a FIFO or a device.
+        let has_link = LINKS.iter().any(|name| outline.section(name).is_some());
+        let mut dwarf = file.filter(|_| has_dwarf(&outline) && !has_link).cloned();
+        if !has_dwarf(&outline)
+            && let Some((debug_file, debug)) = outline.installed_debug_file()
+        {
+            symbols.read(&debug, &Reader::cached(&debug_file.opened.as_ref()?.file));
+            dwarf = has_dwarf(&debug).then(|| Arc::new(debug_file));
+        }
+        let symbols = SymbolTable::new(symbols.symbols, symbols.strings);
+        Some(Self { layout: outline.layout(), build_id: outline.build_id, symbols, dwarf })
     }
 }
 
@@ -56,12 +70,9 @@ impl Objects {
     /// Reads the object of `address` unless that is done. Gives what to ask of its DWARF.
     pub fn load(&mut self, address: &Address) -> Option<Query> {
         let object = self.0.entry(address.code.clone()).or_insert_with(|| match &address.code {
-            Code::File(file) => {
-                read(file).map(|elf| Object::new(elf, Some(file))).unwrap_or_default()
-            }
+            Code::File(file) => Object::of_file(file).unwrap_or_default(),
             Code::Vdso => {
-                let elf = own_vdso().and_then(|image| Elf::read(&image[..]));
-                elf.map(|elf| Object::new(elf, None)).unwrap_or_default()
+                own_vdso().and_then(|image| Object::read(&image[..], None)).unwrap_or_default()
             }
             _ => Object::default(),
         });
@@ -75,35 +86,4 @@ impl Objects {
     pub fn get(&self, code: &Code) -> &Object {
         &self.0[code]
     }
-}
-
-/// It is read and not mapped, since its owner can truncate it at any moment.
-fn read(file: &CodeFile) -> Option<Elf> {
-    let opened = file.opened.as_ref()?;
-    let elf = Elf::read(&ReadCache::new(&opened.file));
-    if !opened.is_unchanged() {
-        debug!("{} was overwritten before its symbols were read", file.path.display());
-        return None;
-    }
-    elf
-}
-
-fn installed_debug_file(build_id: &str) -> Option<(CodeFile, Elf)> {
-    let (folder, name) = build_id.split_at_checked(2)?;
-    let path = Path::new(DEBUG_FILES).join(folder).join(format!("{name}.debug"));
-    let file = CodeFile { opened: OpenFile::open(&path).ok(), path };
-    let elf = read(&file).filter(|elf| elf.build_id == build_id)?;
-    Some((file, elf))
-}
-
-/// Every 64-bit process has the same vDSO.
-pub fn own_vdso() -> Option<Vec<u8>> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let line = maps.lines().find(|line| line.ends_with(" [vdso]"))?;
-    let mut bounds = line.split(['-', ' ']).map(|bound| u64::from_str_radix(bound, 16).ok());
-    let (start, end) = (bounds.next()??, bounds.next()??);
-    let mut image = vec![0; (end - start) as usize];
-    File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok()?;
-    Some(image)
 }

@@ -46,3 +46,14 @@ impl<T: Pod> SharedArray<T> {
         &all[index * Self::WORDS..][..Self::WORDS]
     }
 }
+
+/// Writes elements from `index` on, which the kernel must not be reading. Only they are mapped, and
+/// only for a moment, so that a large array does not count as this process's memory too.
+pub fn write<T: Pod>(map: BorrowedFd, index: usize, elements: &[T]) -> io::Result<()> {
+    let bytes: &[u8] = bytemuck::cast_slice(elements);
+    let offset = (index * size_of::<T>()) as u64;
+    let memory = MmapOptions::new().offset(offset).len(bytes.len()).map_raw(&map)?;
+    // SAFETY: the mapping is new, writable and of this length.
+    unsafe { memory.as_mut_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    Ok(())
+}

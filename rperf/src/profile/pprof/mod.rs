@@ -166,6 +166,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         cpus: header.usage.cpus,
         busy_cpus: header.usage.busy,
         stolen_cpus: header.usage.stolen,
+        call_graph: header.call_graph.name().to_owned(),
         with_idle: header.with_idle,
         lost: header.lost.by_cause().map(|(cause, count)| (cause.to_owned(), count)).into(),
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),

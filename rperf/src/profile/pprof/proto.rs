@@ -140,4 +140,6 @@ pub struct Extension {
     pub function_starts: Vec<u64>,
     #[prost(double, tag = "11")]
     pub stolen_cpus: f64,
+    #[prost(string, tag = "12")]
+    pub call_graph: String,
 }

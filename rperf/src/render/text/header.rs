@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Palette;
 use crate::event::Rate;
 use crate::profile::query::Summary;
-use crate::profile::{Header, Usage};
+use crate::profile::{CallGraph, Header, Usage};
 use crate::render::{count, printable, seconds};
 
 pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
@@ -26,6 +26,7 @@ pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
     [
         ("Event:", event),
         ("Samples:", samples),
+        ("Stacks:", stacks(summary, palette)),
         ("Busy:", busy(header)),
         ("100% is:", whole(summary)),
     ]
@@ -56,6 +57,28 @@ fn losses(summary: &Summary, palette: &Palette) -> String {
         })
         .collect();
     if causes.is_empty() { "none lost".to_owned() } else { format!("lost {}", causes.join(", ")) }
+}
+
+fn stacks(summary: &Summary, palette: &Palette) -> String {
+    let wholeness = summary.profile.wholeness();
+    let Some(share) = wholeness.share() else {
+        let is_off = summary.profile.header.call_graph == CallGraph::None;
+        return if is_off { "not taken" } else { "none in user space" }.to_owned();
+    };
+    // Rounded down, so that 100% means all.
+    let percent = (share * 1000.0).floor() / 10.0;
+    let style = if percent < 90.0 { &palette.alarm } else { &palette.plain };
+    let mut parts = vec![style.apply_to(format!("{percent:.1}% whole")).to_string()];
+    let causes: Vec<String> = (wholeness.by_cause().filter(|(_, number)| *number > 0))
+        .map(|(cause, number)| format!("{} {cause}", count(number)))
+        .collect();
+    if !causes.is_empty() {
+        parts.push(format!("truncated {}", causes.join(", ")));
+    }
+    if wholeness.kernel_only > 0 {
+        parts.push(format!("{} more in the kernel only", count(wholeness.kernel_only)));
+    }
+    parts.join("; ")
 }
 
 fn whole(summary: &Summary) -> String {

@@ -1,0 +1,151 @@
+//! Walks a user stack, a frame at a time.
+//!
+//! Memory and rules come through traits, so the same code runs in the kernel and on a copy of a
+//! stack in user space. All of it is inlined: an eBPF function takes five arguments at most, and
+//! the verifier must see the architecture's numbers as constants.
+
+#![expect(clippy::inline_always, reason = "see above")]
+
+pub mod architecture;
+pub mod directory;
+mod frame;
+pub mod rule;
+mod step;
+pub mod table;
+
+use bytemuck::{Pod, Zeroable};
+
+use self::architecture::Architecture;
+pub use self::frame::Frame;
+use self::rule::{NO_RULE, Rule, kind};
+pub use self::step::step;
+
+/// The values of [`Options::method`].
+pub mod method {
+    /// By tables, and by frame pointers through code that has none.
+    pub const AUTO: u32 = 0;
+    /// By frame pointers.
+    pub const FRAME_POINTERS: u32 = 1;
+    /// By tables.
+    pub const TABLES: u32 = 2;
+    /// Not at all.
+    pub const NONE: u32 = 3;
+}
+
+/// How to walk.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Options {
+    /// The bits that a user address can have. A signed return address has its signature above.
+    pub address_mask: u64,
+    /// One of [`method`].
+    pub method: u32,
+    /// The most frames, the leaf included.
+    pub frames: u32,
+}
+
+/// Why a walk went no further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Ending {
+    /// It has reached the entry code of a program, a loader or a thread.
+    Whole,
+    /// The code has no rule, and no frame pointer led on from it.
+    NoTable,
+    /// Its rule is of a form that [`Rule`] cannot hold, or needs a register that is lost.
+    UnsupportedRule,
+    /// The stack could not be read, or what it held was no return address.
+    UnreadableMemory,
+    /// There are more frames than [`Options::frames`].
+    TooDeep,
+    /// The code's table is not at hand. The walk can go on from the same frame once it is.
+    Waiting,
+}
+
+impl Ending {
+    /// Each at the index that is its number.
+    pub const ALL: [Self; 6] = [
+        Self::Whole,
+        Self::NoTable,
+        Self::UnsupportedRule,
+        Self::UnreadableMemory,
+        Self::TooDeep,
+        Self::Waiting,
+    ];
+}
+
+/// The memory of the sampled process.
+pub trait Memory {
+    /// Fills `into`, or gives `None`.
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()>;
+}
+
+/// Why there is no rule to be had for an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absent {
+    /// It is not in executable memory.
+    NoCode,
+    /// It cannot be told yet.
+    NotYet,
+}
+
+/// The code of the sampled process, and the callers that have been found in it.
+pub trait Walk<'a> {
+    /// Turns to the code that holds `address`.
+    ///
+    /// # Errors
+    /// If there is none, or that cannot be told.
+    fn enter(&mut self, address: u64) -> Result<(), Absent>;
+
+    /// The rule at the address that was last entered. `None` while its table is not at hand.
+    fn rule(&mut self, address: u64) -> Option<&'a Rule>;
+
+    /// Adds a caller, which is in the code that was last entered.
+    fn push(&mut self, address: u64);
+}
+
+/// Adds `frame` to the walk unless it is the leaf, and turns it into its caller.
+///
+/// # Errors
+/// With the reason that the walk ends here.
+#[inline(always)]
+pub fn advance<'a>(
+    frame: &mut Frame,
+    walk: &mut impl Walk<'a>,
+    memory: &impl Memory,
+    architecture: &Architecture,
+    options: &Options,
+) -> Result<(), Ending> {
+    let site = frame.site(architecture);
+    // This is what keeps a word that is no return address from becoming a frame.
+    walk.enter(site).map_err(|absent| match absent {
+        Absent::NotYet => Ending::Waiting,
+        Absent::NoCode if frame.is_by_rule() => Ending::UnreadableMemory,
+        Absent::NoCode => Ending::NoTable,
+    })?;
+    if options.method == method::NONE {
+        return Err(Ending::Whole);
+    }
+    if frame.depth >= options.frames {
+        return Err(Ending::TooDeep);
+    }
+    // Where a chain of frame pointers ends, only a table can tell whether that is the entry code.
+    let by_chain = options.method == method::FRAME_POINTERS;
+    let mut rule = if by_chain && frame.values[architecture.fp] != 0 {
+        &NO_RULE
+    } else {
+        walk.rule(site).ok_or(Ending::Waiting)?
+    };
+    if by_chain && rule.kind != kind::ENTRY && rule.kind != kind::CHAIN {
+        rule = &NO_RULE;
+    }
+    if frame.depth != 0 {
+        // Nothing calls a signal's trampoline: the handler returns to its first byte.
+        walk.push(if rule.kind == kind::SIGNAL { frame.values[architecture.ip] } else { site });
+    }
+    frame.depth += 1;
+    if options.method == method::TABLES && rule.kind == kind::NONE {
+        return Err(Ending::NoTable);
+    }
+    step(frame, rule, memory, architecture, options.address_mask)
+}

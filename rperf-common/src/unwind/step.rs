@@ -1,0 +1,178 @@
+//! One step up a stack.
+
+use super::architecture::Architecture;
+use super::frame::{Frame, origin, read_word};
+use super::rule::{Rule, Saved, how, kind};
+use super::{Ending, Memory};
+
+/// The usual limit of a whole stack. A frame pointer that is further away is some other pointer.
+const LARGEST_FRAME: u64 = 8 << 20;
+
+/// Turns `frame` into its caller. Whether that lies in code is left to be checked.
+///
+/// # Errors
+/// With the reason that there is no caller to be had.
+#[inline(always)]
+pub fn step(
+    frame: &mut Frame,
+    rule: &Rule,
+    memory: &impl Memory,
+    architecture: &Architecture,
+    address_mask: u64,
+) -> Result<(), Ending> {
+    match rule.kind {
+        kind::ENTRY => Err(Ending::Whole),
+        kind::CLONE if frame.depth <= 1 && frame.values[architecture.result] == 0 => {
+            Err(Ending::Whole)
+        }
+        kind::FRAME | kind::CLONE => by_rule(frame, rule, memory, architecture),
+        kind::NONE | kind::CHAIN => by_chain(frame, rule, memory, architecture),
+        kind::SIGNAL => through_signal(frame, memory, architecture),
+        _ => Err(Ending::UnsupportedRule),
+    }?;
+    frame.values[architecture.ip] &= address_mask;
+    Ok(())
+}
+
+#[inline(always)]
+fn by_rule(
+    frame: &mut Frame,
+    rule: &Rule,
+    memory: &impl Memory,
+    architecture: &Architecture,
+) -> Result<(), Ending> {
+    let &Architecture { ip, sp, fp, base, .. } = architecture;
+    let top = top_of(frame, rule, memory, architecture)?;
+    // Only an interrupted function can be without a frame. Any other would be its own caller.
+    if top == frame.values[sp] && frame.origin != origin::INTERRUPT {
+        return Err(Ending::UnreadableMemory);
+    }
+    let return_address = match rule.return_address.how {
+        how::IN_FRAME => read_word(beside(top, rule.return_address.offset), memory)?,
+        how::IN_REGISTER => frame.get(rule.return_address.register.into(), memory)?,
+        how::AT_REGISTER => {
+            let place = locate(frame, rule.return_address, top);
+            read_word(place.ok_or(Ending::UnsupportedRule)?, memory)?
+        }
+        _ => return Err(Ending::UnsupportedRule),
+    };
+    // Both before either is changed, since the place of one can depend on the other.
+    let (saved_fp, saved_base) = (locate(frame, rule.fp, top), locate(frame, rule.base, top));
+    restore(frame, fp, rule.fp, saved_fp);
+    restore(frame, base, rule.base, saved_base);
+    frame.known = frame.known & (1 << fp | 1 << base) | 1 << sp;
+    (frame.values[ip], frame.values[sp], frame.origin) = (return_address, top, origin::RULE);
+    Ok(())
+}
+
+/// The caller's stack pointer.
+#[inline(always)]
+fn top_of(
+    frame: &mut Frame,
+    rule: &Rule,
+    memory: &impl Memory,
+    architecture: &Architecture,
+) -> Result<u64, Ending> {
+    let &Architecture { sp, fp, links_at_top, .. } = architecture;
+    if !links_at_top && frame.origin == origin::CHAIN && usize::from(rule.register) == sp {
+        // The stack pointer is not known, but the frame pointer points to where it was saved.
+        let is_linked = rule.fp.how == how::IN_FRAME
+            && rule.return_address.offset.wrapping_sub(rule.fp.offset) == 8;
+        let top = beside(frame.values[fp], rule.fp.offset.wrapping_neg());
+        return if is_linked && top > frame.values[sp] { Ok(top) } else { Err(Ending::NoTable) };
+    }
+    if rule.fp.how == how::AT_REGISTER {
+        frame.settle(memory, architecture);
+    }
+    let mut top = beside(frame.get(rule.register.into(), memory)?, rule.offset);
+    if rule.is_indirect != 0 {
+        if rule.scale != 0 {
+            let index = frame.get(rule.index.into(), memory)?;
+            top = top.wrapping_add(index.wrapping_mul(rule.scale.into()));
+        }
+        top = beside(read_word(top, memory)?, rule.addend);
+    }
+    Ok(top)
+}
+
+/// The value of a saved register, or its address if it is in memory.
+#[inline(always)]
+fn locate(frame: &Frame, saved: Saved, top: u64) -> Option<u64> {
+    if saved.how <= how::IN_FRAME {
+        return Some(beside(top, saved.offset));
+    }
+    let value = frame.values.get(usize::from(saved.register))?;
+    let is_at_hand = (frame.known & !frame.unread) >> saved.register & 1 != 0;
+    (is_at_hand && saved.how != how::LOST).then_some(beside(*value, saved.offset))
+}
+
+#[inline(always)]
+fn restore(frame: &mut Frame, register: usize, saved: Saved, found: Option<u64>) {
+    let bit = 1 << register;
+    match found {
+        _ if saved.how == how::UNCHANGED => {}
+        None => frame.known &= !bit,
+        Some(value) => {
+            frame.values[register] = value;
+            frame.known |= bit;
+            frame.unread = if saved.how == how::IN_REGISTER {
+                frame.unread & !bit
+            } else {
+                frame.unread | bit
+            };
+        }
+    }
+}
+
+/// Code without frame pointers keeps anything in that register, so a step must move up the stack.
+#[inline(always)]
+fn by_chain(
+    frame: &mut Frame,
+    rule: &Rule,
+    memory: &impl Memory,
+    architecture: &Architecture,
+) -> Result<(), Ending> {
+    let &Architecture { ip, sp, fp, .. } = architecture;
+    let link = frame.get(fp, memory).map_err(|_| Ending::NoTable)?;
+    if link == 0 && rule.kind == kind::CHAIN {
+        return Err(Ending::Whole);
+    }
+    let word = u64::from(frame.word);
+    if link & word.wrapping_sub(1) != 0 || link.wrapping_sub(frame.values[sp]) > LARGEST_FRAME {
+        return Err(Ending::NoTable);
+    }
+    let mut record = [0u64; 2];
+    if word == 8 {
+        memory.read(link, bytemuck::bytes_of_mut(&mut record)).ok_or(Ending::NoTable)?;
+    } else {
+        let both = read_word(link, memory).map_err(|_| Ending::NoTable)?;
+        record = [both & u64::from(u32::MAX), both >> 32];
+    }
+    [frame.values[fp], frame.values[ip]] = record;
+    frame.values[sp] = link.wrapping_add(2 * word);
+    (frame.known, frame.unread, frame.origin) = (1 << sp | 1 << fp, 0, origin::CHAIN);
+    Ok(())
+}
+
+#[inline(always)]
+fn through_signal(
+    frame: &mut Frame,
+    memory: &impl Memory,
+    architecture: &Architecture,
+) -> Result<(), Ending> {
+    let &Architecture { ip, sp, links_at_top, signal_context, .. } = architecture;
+    if !links_at_top && frame.origin == origin::CHAIN {
+        // The stack pointer is not known, and the chain would skip the interrupted function.
+        return Err(Ending::NoTable);
+    }
+    let context = frame.values[sp].wrapping_add(signal_context);
+    let registers = bytemuck::cast_slice_mut(&mut frame.values[..=ip]);
+    memory.read(context, registers).ok_or(Ending::UnreadableMemory)?;
+    frame.interrupt();
+    Ok(())
+}
+
+#[inline(always)]
+fn beside(address: u64, offset: i32) -> u64 {
+    address.wrapping_add_signed(offset.into())
+}

@@ -1,0 +1,130 @@
+//! Finds what is mapped at an address of the current process, in the kernel's own tree.
+//!
+//! So the answer is of this very moment, and a new process needs nothing from user space.
+//! `bpf_find_vma` cannot serve: with interrupts off it works once, and it fails while any thread
+//! maps memory. No lock is held here, so an answer is believed only if it holds the address.
+
+use rperf_common::config::VMA_BYTES;
+use rperf_common::config::maple::{ARANGE_PIVOTS, RANGE_PIVOTS};
+use rperf_common::unwind::Absent;
+use rperf_common::unwind::directory::MappedFile;
+
+use crate::memory::{read, read_into};
+use crate::repeat::{CONTINUE, STOP, repeat};
+
+/// Inner nodes are at least half full, so this is room for millions of mappings.
+const DEEPEST_TREE: u32 = 10;
+
+/// A pointer to a node has the node's `enum maple_type` in its low byte.
+const LEAF: u64 = 1;
+const ARANGE: u64 = 3;
+
+const VM_EXEC: u64 = 4;
+
+/// Executable memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    /// The address that the file's offset zero has.
+    pub base: u64,
+    pub file: MappedFile,
+}
+
+impl Mapping {
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.end.wrapping_sub(self.start)
+    }
+}
+
+#[repr(C)]
+pub struct Tree {
+    pub mm: u64,
+    address: u64,
+    /// The next node, and in the end what its leaf holds.
+    next: u64,
+    is_at_leaf: u64,
+    pivots: [u64; RANGE_PIVOTS as usize],
+    vma: [u64; VMA_BYTES / 8],
+}
+
+impl Tree {
+    /// The end of the mapping that holds `address`, of whatever kind. Zero if none was found.
+    #[inline(never)]
+    pub fn end_of(&mut self, address: u64) -> u64 {
+        if self.search(address).is_ok() { self.field(config!(offsets.vma_end)) } else { 0 }
+    }
+
+    #[inline(never)]
+    pub fn find_code(&mut self, address: u64, found: &mut Mapping) -> Result<(), Absent> {
+        self.search(address)?;
+        if self.field(config!(offsets.vma_flags)) & VM_EXEC == 0 {
+            return Err(Absent::NoCode);
+        }
+        found.start = self.field(config!(offsets.vma_start));
+        found.end = self.field(config!(offsets.vma_end));
+        found.file = bytemuck::zeroed();
+        let file = self.field(config!(offsets.vma_file));
+        if file != 0 {
+            let offset = self.field(config!(offsets.vma_pgoff)) << config!(page_shift);
+            found.base = found.start.wrapping_sub(offset);
+            let inode: u64 = read(file, config!(offsets.file_inode));
+            found.file.inode = read(inode, config!(offsets.inode_ino));
+            found.file.size = read(inode, config!(offsets.inode_size));
+            found.file.seconds = read(inode, config!(offsets.inode_mtime_sec));
+            found.file.nanoseconds = read::<u32>(inode, config!(offsets.inode_mtime_nsec)).into();
+            found.file.identify(config!(seed), inode);
+            return Ok(());
+        }
+        // A mapping of the kernel's own, such as the vDSO, points to its description.
+        let special = self.field(config!(offsets.vma_private_data));
+        found.base = 0;
+        if special != 0 {
+            found.base = found.start;
+            // The vDSO of a 32-bit program has the same one.
+            found.file.identify(config!(seed), special + u64::from(found.start >> 32 == 0));
+        }
+        Ok(())
+    }
+
+    fn search(&mut self, address: u64) -> Result<(), Absent> {
+        let root = config!(offsets.mm_root);
+        if root == 0 {
+            return Err(Absent::NotYet);
+        }
+        (self.address, self.next, self.is_at_leaf) = (address, read(self.mm, root), 0);
+        repeat(DEEPEST_TREE, &mut *self, descend);
+        if self.is_at_leaf == 0 {
+            return Err(Absent::NotYet);
+        }
+        if self.next == 0 {
+            return Err(Absent::NoCode);
+        }
+        read_into(self.next, &mut self.vma);
+        let addresses =
+            self.field(config!(offsets.vma_start))..self.field(config!(offsets.vma_end));
+        let is_right =
+            self.field(config!(offsets.vma_mm)) == self.mm && addresses.contains(&address);
+        if is_right { Ok(()) } else { Err(Absent::NotYet) }
+    }
+
+    fn field(&self, offset: u32) -> u64 {
+        self.vma.get(offset as usize / 8).copied().unwrap_or(0)
+    }
+}
+
+extern "C" fn descend(_: u32, tree: &mut &mut Tree) -> u64 {
+    let (node, kind) = (tree.next & !0xFF, tree.next >> 3 & 0xF);
+    if node == 0 {
+        return STOP;
+    }
+    read_into(node + 8, &mut tree.pivots);
+    let pivots = if kind == ARANGE { ARANGE_PIVOTS } else { RANGE_PIVOTS };
+    // A pivot is the last address of its slot. Zero stands for the last of the node.
+    let before = tree.address.wrapping_sub(1);
+    let slot = tree.pivots.iter().take_while(|pivot| pivot.wrapping_sub(1) < before).count();
+    tree.next = read(node, (1 + pivots + pivots.min(slot as u32)) * 8);
+    tree.is_at_leaf = (kind == LEAF).into();
+    if kind == LEAF { STOP } else { CONTINUE }
+}

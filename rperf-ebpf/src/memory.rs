@@ -1,0 +1,31 @@
+//! Reads memory that the verifier knows nothing of.
+
+use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_user};
+use bytemuck::Pod;
+use rperf_common::unwind::Memory;
+
+/// Fills `into` from kernel memory, or with zeros if nothing is there.
+pub fn read_into<T: Pod>(address: u64, into: &mut T) {
+    let into = core::ptr::from_mut(into).cast();
+    // SAFETY: the helper checks the address, and any bytes are a valid `T`.
+    unsafe { bpf_probe_read_kernel(into, size_of::<T>() as u32, address as *const _) };
+}
+
+/// Reads a field of a kernel structure, or gives zero if nothing is there.
+pub fn read<T: Pod>(base: u64, offset: u32) -> T {
+    let mut value = T::zeroed();
+    read_into(base + u64::from(offset), &mut value);
+    value
+}
+
+/// That of the current process. A page that is not resident cannot be read.
+pub struct UserMemory;
+
+impl Memory for UserMemory {
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
+        let length = into.len() as u32;
+        // SAFETY: the helper checks the address, and the buffer has the size that it is told.
+        (unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) } == 0)
+            .then_some(())
+    }
+}

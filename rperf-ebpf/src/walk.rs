@@ -1,0 +1,134 @@
+//! Walks the current task's user stack, by the tables that user space has loaded.
+
+use rperf_common::hash::mix;
+use rperf_common::record::{MAX_FRAMES, Task};
+use rperf_common::unwind::directory::{self, EMPTY_TABLE, WAYS};
+use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk, table};
+
+use crate::arch::ARCHITECTURE;
+use crate::mapping::{Mapping, Tree};
+use crate::maps::{DIRECTORY, RULES};
+use crate::memory::UserMemory;
+use crate::repeat::{CONTINUE, STOP, repeat};
+use crate::stack::Stack;
+use crate::task::KernelTask;
+
+/// Stands for the start of a table that has not been looked up.
+const UNKNOWN: u64 = u64::MAX;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Code {
+    pub mapping: Mapping,
+    table: u64,
+}
+
+#[repr(C)]
+pub struct Callers {
+    pub code: Code,
+    /// Stacks go back and forth between a program and a library.
+    previous: Code,
+    pub tree: Tree,
+    pub stack: Stack,
+}
+
+#[repr(C)]
+pub struct Walker {
+    pub frame: Frame,
+    pub callers: Callers,
+}
+
+impl Walker {
+    /// Collects the callers of `self.frame`.
+    pub fn walk(&mut self, task: &Task, time: u64) {
+        // With the process and the leaf's page in the id, user space hears at once of every file
+        // that samples hit, and can read its symbols before anything overwrites it.
+        let leaf = self.frame.values[ARCHITECTURE.ip];
+        let process = mix(mix(config!(seed), task.generation), task.pid.into());
+        let callers = &mut self.callers;
+        callers.stack.begin(mix(process, leaf >> 12), task.pid, leaf, time);
+        callers.tree.mm = KernelTask::current().mm();
+        for code in [&mut callers.code, &mut callers.previous] {
+            (code.mapping.start, code.mapping.end) = (0, 0);
+        }
+        repeat(MAX_FRAMES as u32 + 1, self, advance);
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.callers.stack.head.ending == Ending::Waiting as u16
+    }
+}
+
+extern "C" fn advance(_: u32, walker: &mut &mut Walker) -> u64 {
+    let Walker { frame, callers } = walker;
+    let options = Options {
+        address_mask: config!(unwinding.address_mask),
+        method: config!(unwinding.method),
+        frames: config!(unwinding.frames),
+    };
+    match unwind::advance(frame, callers, &UserMemory, &ARCHITECTURE, &options) {
+        Ok(()) => CONTINUE,
+        Err(ending) => {
+            // The leaf must be in code, so the tree was being changed.
+            let is_lost = frame.depth == 0 && ending == Ending::NoTable;
+            callers.stack.head.ending = if is_lost { Ending::Waiting } else { ending } as u16;
+            STOP
+        }
+    }
+}
+
+impl Walk<'static> for Callers {
+    #[inline(never)]
+    fn enter(&mut self, address: u64) -> Result<(), Absent> {
+        if self.code.mapping.holds(address) {
+            return Ok(());
+        }
+        core::mem::swap(&mut self.code, &mut self.previous);
+        if !self.code.mapping.holds(address) {
+            (self.code.table, self.code.mapping.file.key) = (UNKNOWN, 0);
+            self.tree.find_code(address, &mut self.code.mapping)?;
+            // So no count holds samples of two files that took turns at an address.
+            self.stack.distinguish(self.code.mapping.file.key ^ self.code.mapping.base);
+        }
+        Ok(())
+    }
+
+    fn rule(&mut self, address: u64) -> Option<&'static Rule> {
+        if self.code.table == UNKNOWN {
+            self.code.table = look_up(self.code.mapping.file.key, self.stack.head.time);
+        }
+        let start = u32::try_from(self.code.table).ok()?;
+        Some(find_rule(start, address.wrapping_sub(self.code.mapping.base)))
+    }
+
+    fn push(&mut self, address: u64) {
+        self.stack.push(address);
+    }
+}
+
+#[inline(never)]
+fn find_rule(start: u32, offset: u64) -> &'static Rule {
+    table::find(offset, |block| RULES.get(start.wrapping_add(block))).unwrap_or(&NO_RULE)
+}
+
+/// The first block of a file's table.
+#[inline(never)]
+fn look_up(key: u64, time: u64) -> u64 {
+    if key == 0 {
+        return EMPTY_TABLE.into();
+    }
+    for way in 0..WAYS {
+        let Some(entry) = DIRECTORY.get_ptr_mut(directory::first_entry(key) + way) else { break };
+        // SAFETY: the entry is in the map. Others write its words too, but always whole.
+        unsafe {
+            if let Some(start) = directory::start((&raw const (*entry).word).read_volatile(), key) {
+                if (&raw const (*entry).used).read_volatile() != directory::tick(time) {
+                    (&raw mut (*entry).used).write_volatile(directory::tick(time));
+                }
+                return start.into();
+            }
+        }
+    }
+    UNKNOWN
+}

@@ -1,0 +1,182 @@
+//! The unwinding table of each file that samples have needed: built once, on a thread of its own,
+//! shared by all processes, and dropped when it goes unused.
+
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
+use std::panic::catch_unwind;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
+
+use log::debug;
+use rperf_common::unwind::directory::{self, EMPTY_TABLE};
+use tokio::sync::Notify;
+
+use super::shelf::Shelf;
+use super::tables::Tables;
+use crate::code::Code;
+use crate::error::Result;
+use crate::render::{bytes, printable};
+use crate::threads;
+use crate::units::Timestamp;
+use crate::unwind::Table;
+
+/// After so many ticks without use a table gives its place in the kernel to one that needs it. Any
+/// sooner, and tables that do not fit together would keep pushing each other out.
+const IDLE_TICKS: u64 = 2;
+
+/// After so many it is dropped altogether.
+const FORGOTTEN_TICKS: u64 = 60;
+
+struct Held {
+    table: Table,
+    /// Its first block in the kernel.
+    start: Option<u32>,
+    /// The tick of its last use.
+    used: Cell<u64>,
+    /// The last tick in which there was no room for it.
+    refused: u64,
+}
+
+pub struct Library {
+    held: HashMap<Code, Held>,
+    ordered: HashSet<Code>,
+    orders: Sender<Code>,
+    deliveries: Receiver<(Code, Table)>,
+    doorbell: Arc<Notify>,
+    shelf: Shelf,
+    /// The last tick in which unused tables were looked for.
+    swept: u64,
+}
+
+impl Library {
+    pub fn start(shelf: Shelf) -> Result<Self> {
+        let (orders, wanted) = mpsc::channel::<Code>();
+        let (built, deliveries) = mpsc::channel();
+        let doorbell = Arc::new(Notify::new());
+        let bell = Arc::clone(&doorbell);
+        threads::spawn("rperf-tables", move || {
+            for code in wanted {
+                // A panic has said so, and is to cost only that file its table.
+                let table = catch_unwind(|| build(&code)).unwrap_or_default();
+                // It is no harm if the capture has ended.
+                let _ = built.send((code, table));
+                bell.notify_one();
+            }
+        })?;
+        let (held, ordered) = Default::default();
+        Ok(Self { held, ordered, orders, deliveries, doorbell, shelf, swept: 0 })
+    }
+
+    pub fn get(&self, code: &Code) -> Option<&Table> {
+        let held = self.held.get(code)?;
+        held.used.set(self.swept);
+        Some(&held.table)
+    }
+
+    /// Has the table of `code` built, unless that is under way.
+    pub fn order(&mut self, code: &Code) {
+        if self.ordered.insert(code.clone()) {
+            self.orders.send(code.clone()).expect("the builder runs for as long as it has orders");
+        }
+    }
+
+    /// Ready when there may be something to `receive`.
+    pub async fn delivered(&self) {
+        self.doorbell.notified().await;
+    }
+
+    /// Takes in one table that has been built, and gives its code. With `wait`, it gives `None`
+    /// only if none is on order.
+    pub fn receive(&mut self, wait: bool) -> Option<Code> {
+        let (code, table) = if wait && !self.ordered.is_empty() {
+            self.deliveries.recv().ok()?
+        } else {
+            self.deliveries.try_recv().ok()?
+        };
+        self.ordered.remove(&code);
+        let start = table.blocks.is_empty().then_some(EMPTY_TABLE);
+        self.held.insert(code.clone(), Held { table, start, used: now().into(), refused: 0 });
+        Some(code)
+    }
+
+    /// Gives the kernel side the table of `code`, which it knows by `key`, if there is room.
+    pub fn publish(&mut self, key: u64, code: &Code, counts: &Tables) {
+        let tick = now();
+        let Some(held) = self.held.get(code).filter(|held| held.refused != tick) else { return };
+        let (start, blocks) = (held.start, held.table.blocks.len());
+        let start = start.or_else(|| {
+            let start = self.make_room(blocks, tick)?;
+            counts.wait_for_samples();
+            let stored = self.shelf.store(start, &self.held[code].table.blocks);
+            stored.inspect_err(|cause| debug!("cannot load a table: {cause}")).ok().and(Some(start))
+        });
+        let held = self.held.get_mut(code).expect("it was there above");
+        held.start = start;
+        if let Some(start) = start {
+            self.shelf.link(key, start, tick);
+        } else if std::mem::replace(&mut held.refused, tick) == 0 {
+            debug!("the kernel has no room for the table of {}", name(code));
+        }
+    }
+
+    pub fn forget_unused(&mut self) {
+        let tick = now();
+        if std::mem::replace(&mut self.swept, tick) == tick {
+            return;
+        }
+        self.note_uses_in_kernel();
+        for (_, held) in self.held.extract_if(|_, held| held.used.get() + FORGOTTEN_TICKS < tick) {
+            if let Some(start) = held.start.filter(|&start| start != EMPTY_TABLE) {
+                self.shelf.remove(start);
+            }
+        }
+    }
+
+    fn make_room(&mut self, blocks: usize, tick: u64) -> Option<u32> {
+        while self.shelf.could_hold(blocks) && self.shelf.room_for(blocks).is_none() {
+            self.note_uses_in_kernel();
+            let stored = self.held.iter_mut().filter(|(_, held)| held.start > Some(EMPTY_TABLE));
+            let idle = stored.filter(|(_, held)| held.used.get() + IDLE_TICKS <= tick);
+            let (code, held) = idle.min_by_key(|(_, held)| held.used.get())?;
+            self.shelf.remove(held.start.take()?);
+            debug!("evicted the table of {}", name(code));
+        }
+        self.shelf.room_for(blocks)
+    }
+
+    fn note_uses_in_kernel(&self) {
+        let uses = self.shelf.last_uses();
+        for held in self.held.values() {
+            let in_kernel = held.start.and_then(|start| uses.get(&start).copied());
+            held.used.set(held.used.get().max(in_kernel.unwrap_or(0)));
+        }
+    }
+}
+
+fn build(code: &Code) -> Table {
+    let started = Instant::now();
+    match Table::of(code) {
+        Ok(table) => {
+            let size = bytes(size_of_val(&table.blocks[..]) as u64);
+            debug!("built the table of {} ({size}) in {:.1?}", name(code), started.elapsed());
+            table
+        }
+        Err(flaw) => {
+            debug!("{} has no table: {flaw}", name(code));
+            Table::default()
+        }
+    }
+}
+
+fn name(code: &Code) -> String {
+    match code {
+        Code::File(file) => printable(&file.path.to_string_lossy()).into_owned(),
+        Code::Vdso => "the vDSO".to_owned(),
+        _ => "code with no file".to_owned(),
+    }
+}
+
+fn now() -> u64 {
+    directory::tick(Timestamp::now().0)
+}

@@ -1,0 +1,69 @@
+//! How far stacks reach.
+
+use std::collections::HashMap;
+
+use super::{CallGraph, LocationId, Profile, StackId};
+
+/// The name of the frame that stands for missing callers, and of its module.
+pub const TRUNCATED: &str = "[truncated]";
+
+/// Why a stack stops early. Its number is the offset of the stack's [`TRUNCATED`] frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cut {
+    TooDeep = 0,
+    NoTable = 1,
+    UnsupportedRule = 2,
+    UnreadableMemory = 3,
+}
+
+const CUT_NAMES: [&str; 4] = ["too_deep", "no_table", "unsupported_rule", "unreadable_memory"];
+
+/// Numbers of samples.
+#[derive(Default)]
+pub struct Wholeness {
+    /// Those that reach the entry code of their program, loader or thread.
+    pub whole: u64,
+    /// By [`Cut`].
+    cut: [u64; CUT_NAMES.len()],
+    /// Those that have no user stack to reach it by.
+    pub kernel_only: u64,
+}
+
+impl Wholeness {
+    pub fn by_cause(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        CUT_NAMES.into_iter().zip(self.cut)
+    }
+
+    /// The share of user stacks that are whole, if there are any.
+    pub fn share(&self) -> Option<f64> {
+        let all = self.whole + self.cut.iter().sum::<u64>();
+        (all > 0).then(|| self.whole as f64 / all as f64)
+    }
+}
+
+impl Profile {
+    /// All zeros if no stacks were taken.
+    pub fn wholeness(&self) -> Wholeness {
+        let module = |&location: &LocationId| &self[self[location].module];
+        let is_user = |at: &LocationId| !module(at).is_kernel && module(at).path != TRUNCATED;
+        let mut counts = Wholeness::default();
+        for sample in self.samples().filter(|_| self.header.call_graph != CallGraph::None) {
+            *match &self[sample.stack] {
+                stack if !stack.iter().rev().any(is_user) => &mut counts.kernel_only,
+                [.., root] if !is_user(root) => &mut counts.cut[self[*root].offset as usize],
+                _ => &mut counts.whole,
+            } += sample.count;
+        }
+        counts
+    }
+
+    /// Leaves only the leaf of each stack.
+    pub fn remove_callers(&mut self) {
+        let mut by_leaf: HashMap<LocationId, StackId> = HashMap::new();
+        for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
+            let stack = &mut self.stacks[sample.stack.0 as usize];
+            *stack = [stack[0]].into();
+            sample.stack = *by_leaf.entry(stack[0]).or_insert(sample.stack);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Evaluates call frame information: `.eh_frame`, and `.debug_frame` for the code that it lacks.
+
+use gimli::{
+    BaseAddresses, CieOrFde, CommonInformationEntry, DebugFrame, EhFrame, EndianSlice,
+    FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindOffset, UnwindSection, Vendor,
+};
+use object::ReadRef;
+use rperf_common::unwind::architecture::{AARCH64, Architecture};
+use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
+
+use super::Flaw;
+use super::draft::Draft;
+use super::image::Image;
+use super::translate::{Translation, Translator};
+
+/// A common entry is evaluated again for each function, so a long one would take quadratic time.
+const LONGEST_COMMON_ENTRY: usize = 256;
+const MOST_COMMON_ENTRIES: usize = 1 << 20;
+
+/// The size of an entry of the PLT.
+const STUB: u64 = 16;
+
+pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// With no `architecture`, as for a 32-bit program, only the entry code is marked.
+pub fn add<'a>(
+    image: &Image<impl ReadRef<'a>>,
+    architecture: Option<&'static Architecture>,
+    draft: &mut Draft,
+) -> Result<(), Flaw> {
+    let vendor = if architecture == Some(&AARCH64) { Vendor::AArch64 } else { Vendor::Default };
+    let mut evaluation = Evaluation { architecture, entry: image.entry(), draft };
+    if let Some((address, bytes)) = image.eh_frame()? {
+        let mut section = EhFrame::new(bytes, LittleEndian);
+        section.set_address_size(image.address_size());
+        section.set_vendor(vendor);
+        evaluation.add_section(&section, &BaseAddresses::default().set_eh_frame(address))?;
+    }
+    // Go's tells nothing of the frame pointer, nor of the runtime's switches between stacks.
+    if architecture.is_none() || image.is_go() {
+        return Ok(());
+    }
+    // Nothing that runs needs it, so it may be damaged with no harm to the rest.
+    if let Ok(Some(bytes)) = image.debug_frame() {
+        let mut section = DebugFrame::new(&bytes, LittleEndian);
+        section.set_address_size(image.address_size());
+        section.set_vendor(vendor);
+        let bases = BaseAddresses::default();
+        if for_each_function(&section, &bases, |_| Ok(())).is_ok() {
+            evaluation.add_section(&section, &bases)?;
+        }
+    }
+    Ok(())
+}
+
+fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+    mut visit: impl FnMut(&FrameDescriptionEntry<Bytes<'a>>) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
+    // In the order of their offsets. Tools put each before the functions that use it.
+    let mut common: Vec<CommonInformationEntry<Bytes>> = Vec::new();
+    let mut entries = section.entries(bases);
+    while let Some(entry) = entries.next()? {
+        match entry {
+            CieOrFde::Cie(entry) => {
+                if entry.entry_len() > LONGEST_COMMON_ENTRY || common.len() == MOST_COMMON_ENTRIES {
+                    return Err("its common entries are too long".into());
+                }
+                common.push(entry);
+            }
+            CieOrFde::Fde(function) => {
+                let offset = UnwindOffset::into(function.cie_offset());
+                let found = common.binary_search_by_key(&offset, CommonInformationEntry::offset);
+                let found = found.map_err(|_| "a function has no common entry")?;
+                visit(&function.parse(|_, _, _| Ok(common[found].clone()))?)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Evaluation<'d> {
+    architecture: Option<&'static Architecture>,
+    entry: Option<u64>,
+    draft: &'d mut Draft,
+}
+
+impl Evaluation<'_> {
+    fn add_section<'a>(
+        &mut self,
+        section: &impl UnwindSection<Bytes<'a>>,
+        bases: &BaseAddresses,
+    ) -> Result<(), Flaw> {
+        let mut context = UnwindContext::new();
+        for_each_function(section, bases, |function| {
+            let start = function.initial_address();
+            // A function that the linker has dropped is left at address zero.
+            if start == 0 || !self.draft.begin(start..function.end_address()) {
+                return Ok(());
+            }
+            match self.architecture {
+                // One that is written in C claims to have a caller.
+                _ if self.entry == Some(start) => self.draft.set(start, Rule::of_kind(kind::ENTRY)),
+                None => self.draft.set(start, NO_RULE),
+                _ if function.is_signal_trampoline() && is_short(function) => {
+                    self.draft.set(start, Rule::of_kind(kind::SIGNAL))
+                }
+                Some(architecture) => {
+                    let translator = Translator { section, common: function.cie(), architecture };
+                    self.add_rows(function, &translator, bases, &mut context)
+                }
+            }
+        })?;
+        self.draft.settle();
+        Ok(())
+    }
+
+    fn add_rows<'a, S: UnwindSection<Bytes<'a>>>(
+        &mut self,
+        function: &FrameDescriptionEntry<Bytes<'a>>,
+        translator: &Translator<'a, '_, S>,
+        bases: &BaseAddresses,
+        context: &mut UnwindContext<usize>,
+    ) -> Result<(), Flaw> {
+        let mut done = function.initial_address();
+        let Ok(mut rows) = function.rows(translator.section, bases, context) else {
+            return self.draft.set(done, Rule::of_kind(kind::UNSUPPORTED));
+        };
+        while let Ok(Some(row)) = rows.next_row() {
+            let (start, end) = (row.start_address(), row.end_address().min(function.end_address()));
+            if start >= end {
+                continue;
+            }
+            match translator.translate(row) {
+                Translation::Plain(rule) => self.draft.set(start, rule)?,
+                Translation::Stubs { rule, pushed_at } => {
+                    let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
+                    for stub in (start - start % STUB..end).step_by(STUB as usize) {
+                        if stub + pushed_at > start {
+                            self.draft.set(stub.max(start), rule)?;
+                        }
+                        if stub + pushed_at < end {
+                            self.draft.set((stub + pushed_at).max(start), pushed)?;
+                        }
+                    }
+                }
+            }
+            done = end;
+        }
+        // What is left follows an instruction that gimli does not know.
+        if done < function.end_address() {
+            self.draft.set(done, Rule::of_kind(kind::UNSUPPORTED))?;
+        }
+        Ok(())
+    }
+}
+
+/// A signal's trampoline is one system call. Other code that is marked as one, as some runtimes'
+/// switches between stacks are, has no frame of the kernel's below it.
+fn is_short(function: &FrameDescriptionEntry<Bytes>) -> bool {
+    function.len() <= 16
+}

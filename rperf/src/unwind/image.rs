@@ -1,0 +1,140 @@
+//! The parts of an ELF file that tell how to unwind it.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use flate2::read::ZlibDecoder;
+use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
+use object::ReadRef;
+use object::elf::{self, CompressionHeader64};
+
+use super::Flaw;
+use crate::code::Reader;
+use crate::elf::{Layout, Outline, Part};
+
+/// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
+const LARGEST_SECTION: u64 = 128 << 20;
+
+/// The version, three encodings and the largest pointer that start an `.eh_frame_hdr`.
+const HEAD_OF_HEADER: u64 = 32;
+
+/// More of a dynamic section than this is not looked at.
+const LARGEST_DYNAMIC: u64 = 64 << 10;
+
+/// Linkers make a handful.
+const MOST_SEGMENTS: usize = 256;
+
+const DAMAGED: &str = "its headers lead outside it";
+
+pub struct Image<R> {
+    pub outline: Outline,
+    pub layout: Layout,
+    data: R,
+    /// The tags and values of its dynamic section.
+    dynamic: Vec<[u64; 2]>,
+}
+
+impl<'a, R: ReadRef<'a>> Image<R> {
+    pub fn read(data: R) -> Result<Self, Flaw> {
+        let outline = Outline::read(data).ok_or("it is no ELF file")?;
+        if outline.segments.len() > MOST_SEGMENTS {
+            return Err("it has too many segments".into());
+        }
+        let dynamic = outline.segment(elf::PT_DYNAMIC).filter(|_| outline.is_64).and_then(|part| {
+            data.read_bytes_at(part.offsets.start, part.size().min(LARGEST_DYNAMIC)).ok()
+        });
+        let entries =
+            dynamic.unwrap_or_default().chunks_exact(16).map(bytemuck::pod_read_unaligned);
+        let dynamic = entries.take_while(|&[tag, _]: &[u64; 2]| tag != 0).collect();
+        Ok(Self { layout: outline.layout(), outline, data, dynamic })
+    }
+
+    /// The bytes at `address`: `most` of them, or as many as its segment has.
+    pub fn bytes(&self, address: u64, most: u64) -> Option<&'a [u8]> {
+        let offsets = self.layout.offsets_from(address)?;
+        self.data.read_bytes_at(offsets.start, most.min(offsets.end - offsets.start)).ok()
+    }
+
+    pub fn dynamic(&self, wanted: impl Into<i64>) -> impl Iterator<Item = u64> {
+        let wanted = wanted.into().cast_unsigned();
+        self.dynamic.iter().filter(move |[tag, _]| *tag == wanted).map(|[_, value]| *value)
+    }
+
+    /// Where it starts to run, if it is a program or a loader. Older linkers give a library an
+    /// entry point too, which is just its first function.
+    pub fn entry(&self) -> Option<u64> {
+        let runs = !self.outline.is_movable
+            || self.outline.segment(elf::PT_INTERP).is_some()
+            || self.dynamic(elf::DT_NEEDED).next().is_none();
+        (runs && self.outline.entry != 0).then_some(self.outline.entry)
+    }
+
+    /// Whether it holds the C library, as one that needs no library but the loader must.
+    pub fn has_c_library(&self) -> bool {
+        let strings = self.dynamic(elf::DT_STRTAB).next().unwrap_or_default();
+        self.dynamic(elf::DT_NEEDED)
+            .all(|name| self.bytes(strings.wrapping_add(name), 3) == Some(b"ld-"))
+    }
+
+    pub fn is_go(&self) -> bool {
+        [".note.go.buildid", ".go.buildinfo"]
+            .iter()
+            .any(|name| self.outline.section(name).is_some())
+    }
+
+    /// Its address and its bytes.
+    pub fn eh_frame(&self) -> Result<Option<(u64, &'a [u8])>, Flaw> {
+        if let Some(section) = self.outline.section(".eh_frame") {
+            return Ok(Some((section.address, contents(self.data, section)?)));
+        }
+        // Without sections, it runs from where its header says to an entry of no length.
+        let Some(header) = self.outline.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
+        let Some(head) = self.bytes(header.address, header.size().min(HEAD_OF_HEADER)) else {
+            return Ok(None);
+        };
+        let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);
+        let header = EhFrameHdr::new(head, LittleEndian).parse(&bases, self.address_size())?;
+        let address = header.eh_frame_ptr().direct()?;
+        Ok(Some((address, self.bytes(address, LARGEST_SECTION).ok_or(DAMAGED)?)))
+    }
+
+    /// Its own, or else that of its debug file.
+    pub fn debug_frame(&self) -> Result<Option<Cow<'a, [u8]>>, Flaw> {
+        if let Some(section) = self.outline.section(".debug_frame") {
+            return decompressed(self.data, section).map(Some);
+        }
+        let Some((file, outline)) = self.outline.installed_debug_file() else { return Ok(None) };
+        let (Some(opened), Some(section)) = (&file.opened, outline.section(".debug_frame")) else {
+            return Ok(None);
+        };
+        let data = Reader::cached(&opened.file);
+        Ok(Some(decompressed(&data, section)?.into_owned().into()))
+    }
+
+    pub fn address_size(&self) -> u8 {
+        if self.outline.is_64 { 8 } else { 4 }
+    }
+}
+
+fn contents<'a>(data: impl ReadRef<'a>, section: &Part) -> Result<&'a [u8], Flaw> {
+    if section.size() > LARGEST_SECTION {
+        return Err("its call frame information is too large".into());
+    }
+    data.read_bytes_at(section.offsets.start, section.size()).map_err(|()| DAMAGED.into())
+}
+
+fn decompressed<'a>(data: impl ReadRef<'a>, section: &Part) -> Result<Cow<'a, [u8]>, Flaw> {
+    let bytes = contents(data, section)?;
+    if section.flags & u64::from(elf::SHF_COMPRESSED) == 0 {
+        return Ok(bytes.into());
+    }
+    let (header, packed) = object::from_bytes::<CompressionHeader64<object::LittleEndian>>(bytes)
+        .map_err(|()| DAMAGED)?;
+    let decoder: Box<dyn Read> = match header.ch_type.get(object::LittleEndian) {
+        elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::new(packed)?),
+        _ => Box::new(ZlibDecoder::new(packed)),
+    };
+    let mut plain = Vec::new();
+    decoder.take(LARGEST_SECTION).read_to_end(&mut plain)?;
+    Ok(plain.into())
+}

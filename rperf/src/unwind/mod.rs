@@ -1,0 +1,64 @@
+//! Turns a file's call frame information into a table of rules, and walks copies of stacks by them.
+
+mod cfi;
+mod copy;
+mod draft;
+mod image;
+mod runtime;
+#[cfg(test)]
+mod tests;
+mod translate;
+
+use object::{ReadRef, elf};
+use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
+use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::unwind::table::{self, Block};
+
+pub use self::copy::StackCopy;
+use self::draft::Draft;
+use self::image::Image;
+use crate::code::{Code, Reader};
+use crate::elf::own_vdso;
+
+/// The architecture of this machine.
+pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
+
+/// Why a file has no table.
+type Flaw = Box<dyn std::error::Error + Send + Sync>;
+
+/// In the form that the kernel side reads.
+#[derive(Default)]
+pub struct Table {
+    pub blocks: Vec<Block>,
+}
+
+impl Table {
+    pub fn of(code: &Code) -> Result<Self, Flaw> {
+        match code {
+            Code::Vdso => Self::read(&own_vdso().ok_or("it cannot be read")?[..]),
+            Code::File(file) => {
+                let opened = file.opened.as_ref().ok_or("it is out of reach")?;
+                let table = Self::read(&Reader::cached(&opened.file));
+                if opened.is_unchanged() { table } else { Err("it has been overwritten".into()) }
+            }
+            _ => Ok(Self::default()),
+        }
+    }
+
+    pub fn rule(&self, offset: u64) -> &Rule {
+        table::find(offset, |block| self.blocks.get(block as usize)).unwrap_or(&NO_RULE)
+    }
+
+    fn read<'a>(data: impl ReadRef<'a>) -> Result<Self, Flaw> {
+        let image = Image::read(data)?;
+        let architecture = match (image.outline.machine, image.outline.is_64) {
+            (elf::EM_X86_64, true) => Some(&X86_64),
+            (elf::EM_AARCH64, true) => Some(&AARCH64),
+            _ => None,
+        };
+        let mut draft = Draft::new(&image.layout)?;
+        cfi::add(&image, architecture, &mut draft)?;
+        runtime::add(&image, architecture, &mut draft)?;
+        Ok(Self { blocks: draft.pack()? })
+    }
+}
