@@ -59,10 +59,14 @@ pub struct Config {
     pub slots: u32,
     /// The entries of the cache of ids that user space knows. A power of two.
     pub known: u32,
+    /// The most pages of a stack that are sent for user space to walk.
+    pub copied_pages: u32,
     /// The bits of an offset within one of the kernel's pages.
     pub page_shift: u32,
     /// Where the running kernel keeps the fields that the programs read.
     pub offsets: Offsets,
+    /// Zero.
+    pub padding: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.

@@ -1,5 +1,7 @@
 //! The 64-bit hash that identifies tasks and stacks.
 
+const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+
 /// Folds one more word into a hash.
 ///
 /// For a given `hash` no two words give the same result, and the reverse, so stacks that differ in
@@ -7,10 +9,24 @@
 /// could be undone by the next word whatever the seed.
 #[must_use]
 pub fn mix(hash: u64, word: u64) -> u64 {
-    const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
     let mut mixed = (hash ^ word).wrapping_mul(ODD);
     mixed = (mixed ^ (mixed >> 32)).wrapping_mul(ODD);
     mixed ^ (mixed >> 29)
+}
+
+/// Folds many words into a hash, at an eighth of the cost. Changes that are all in the words' top
+/// bits can cancel, so it serves for addresses, which have none there.
+#[inline]
+#[must_use]
+pub fn mix_quickly(hash: u64, words: &[u64]) -> u64 {
+    // Apart, so that the multiplications overlap.
+    let mut lanes = [hash; 4];
+    for words in words.as_chunks::<4>().0 {
+        for (lane, word) in lanes.iter_mut().zip(words) {
+            *lane = (*lane ^ word).wrapping_mul(ODD);
+        }
+    }
+    lanes.into_iter().fold(hash, mix)
 }
 
 #[cfg(test)]

@@ -100,7 +100,17 @@ pub struct SpillRecord {
 /// The bytes of stack in a [`PageRecord`]. No page of any architecture is smaller.
 pub const PAGE_SIZE: usize = 4096;
 
-/// A piece of the stack of the [`HandoverRecord`] that follows.
+/// The most pages of one stack. rustc's takes more than half of them.
+pub const MOST_PAGES: usize = 256;
+
+/// Where both sides keep what they know of the page that a CPU last sent from `address`.
+#[must_use]
+pub fn slot_of(address: u64) -> usize {
+    address as usize / PAGE_SIZE % MOST_PAGES
+}
+
+/// A piece of a stack. It stays in its slot for the [`HandoverRecord`]s of the same
+/// [`crate::unwind::directory::tick`].
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct PageRecord {
@@ -127,4 +137,8 @@ pub struct HandoverRecord {
     /// The file that holds that frame's code, and has no table in the kernel. Its key is zero if
     /// the kernel side could not tell.
     pub file: MappedFile,
+    /// The address of the first page of its stack.
+    pub lowest: u64,
+    /// A bit for each page from there on that is in its slot.
+    pub present: [u64; MOST_PAGES / 64],
 }

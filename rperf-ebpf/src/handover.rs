@@ -1,9 +1,12 @@
 //! Sends user space what it needs to finish a walk: the registers, and the rest of the stack.
+//!
+//! Most of a large stack is as it was at the last sample, so a page is sent only if its hash is new.
 
 use aya_ebpf::programs::PerfEventContext;
 use rperf_common::counts::Count;
-use rperf_common::record::{HandoverRecord, PAGE_SIZE, PageRecord, kind};
-use rperf_common::unwind::{Memory, method};
+use rperf_common::hash::{mix, mix_quickly};
+use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, kind, slot_of};
+use rperf_common::unwind::{Memory, directory};
 
 use crate::arch::ARCHITECTURE;
 use crate::maps::COPIES;
@@ -12,20 +15,20 @@ use crate::repeat::{CONTINUE, STOP, repeat};
 use crate::ring::{Full, output};
 use crate::walk::Walker;
 
-/// The most pages that are sent, and the most that are tried: a frame's large buffer may have
-/// pages that were never touched.
-const MOST_SENT: u64 = 32;
-const MOST_TRIED: u32 = 128;
-
 /// A function that calls nothing may keep its saved registers this far below the stack pointer.
 const RED_ZONE: u64 = 128;
+
+/// A page is hashed in so many parts, each by the same short code.
+const PARTS: usize = 16;
 
 #[repr(C)]
 pub struct Handover {
     record: HandoverRecord,
     /// The last address that is worth sending.
     last: u64,
-    sent: u64,
+    hash: u64,
+    /// The hash of the page that user space has in each slot.
+    sent: [u64; MOST_PAGES],
     page: PageRecord,
 }
 
@@ -38,32 +41,53 @@ impl Handover {
         count: &Count,
     ) -> Result<(), Full> {
         walker.frame.settle(&UserMemory, &ARCHITECTURE);
-        let record = &mut self.record;
+        let (sp, record) = (walker.frame.values[ARCHITECTURE.sp], &mut self.record);
         (record.kind, record.count) = (kind::HANDOVER, *count);
         (record.frame, record.file) = (walker.frame, walker.callers.code.mapping.file);
-        if config!(unwinding.method) != method::NONE {
-            let (sp, tree) = (walker.frame.values[ARCHITECTURE.sp], &mut walker.callers.tree);
-            // Above the first frame of the main thread lie only its arguments and environment.
-            let first_frame: u64 = read(tree.mm, config!(offsets.mm_start_stack));
-            let last = tree.end_of(sp).wrapping_sub(1);
-            self.last = if first_frame < sp { last } else { last.min(first_frame) };
-            self.sent = 0;
-            (self.page.kind, self.page.time) = (kind::PAGE, count.first);
-            self.page.address = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
-            repeat(MOST_TRIED, (&mut *self, context), send_page);
-        }
+        record.lowest = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
+        record.present = bytemuck::zeroed();
+
+        // Above the first frame of the main thread lie only its arguments and environment.
+        let tree = &mut walker.callers.tree;
+        let first_frame: u64 = read(tree.mm, config!(offsets.mm_start_stack));
+        let last = tree.end_of(sp).wrapping_sub(1);
+        self.last = if first_frame < sp { last } else { last.min(first_frame) };
+        (self.page.kind, self.page.time) = (kind::PAGE, count.first);
+        repeat(config!(copied_pages), (&mut *self, context), send_page);
         output(context, &COPIES, &self.record, size_of::<HandoverRecord>())
     }
 }
 
-extern "C" fn send_page(_: u32, (copy, context): &mut (&mut Handover, &PerfEventContext)) -> u64 {
-    let page = &mut copy.page;
-    if UserMemory.read(page.address, &mut page.bytes).is_some() {
-        if output(context, &COPIES, page, size_of::<PageRecord>()).is_err() {
+extern "C" fn send_page(
+    index: u32,
+    (copy, context): &mut (&mut Handover, &PerfEventContext),
+) -> u64 {
+    let address = copy.record.lowest.wrapping_add(u64::from(index) * PAGE_SIZE as u64);
+    if address > copy.last {
+        return STOP;
+    }
+    // A frame's large buffer may have pages that were never touched.
+    if UserMemory.read(address, &mut copy.page.bytes).is_none() {
+        return CONTINUE;
+    }
+    // With the tick in it, user space need keep no page for long.
+    copy.hash = mix(config!(seed), directory::tick(copy.page.time));
+    repeat(PARTS as u32, &mut **copy, hash_part);
+    copy.page.address = address;
+    if copy.sent[slot_of(address)] != copy.hash {
+        if output(context, &COPIES, &copy.page, size_of::<PageRecord>()).is_err() {
             return STOP;
         }
-        copy.sent += 1;
+        copy.sent[slot_of(address)] = copy.hash;
     }
-    page.address = page.address.wrapping_add(PAGE_SIZE as u64);
-    if page.address <= copy.last && copy.sent < MOST_SENT { CONTINUE } else { STOP }
+    copy.record.present[index as usize % MOST_PAGES / 64] |= 1 << (index % 64);
+    CONTINUE
+}
+
+extern "C" fn hash_part(index: u32, copy: &mut &mut Handover) -> u64 {
+    const WORDS: usize = PAGE_SIZE / 8 / PARTS;
+    // SAFETY: the bytes follow whole words in a record of that alignment.
+    let parts = unsafe { &*(&raw const copy.page.bytes).cast::<[[u64; WORDS]; PARTS]>() };
+    copy.hash = mix_quickly(copy.hash, &parts[index as usize % PARTS]);
+    CONTINUE
 }

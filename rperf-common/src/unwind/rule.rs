@@ -78,7 +78,9 @@ pub struct Rule {
     pub scale: u8,
     pub offset: i32,
     pub addend: i32,
-    pub is_indirect: u16,
+    pub is_indirect: u8,
+    /// One if the function has saved any register besides these, whose value is then lost.
+    pub saves_others: u8,
     pub return_address: Saved,
     pub fp: Saved,
     /// See [`super::architecture::Architecture::base`].

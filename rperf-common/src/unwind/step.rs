@@ -49,7 +49,10 @@ fn by_rule(
     }
     let return_address = match rule.return_address.how {
         how::IN_FRAME => read_word(beside(top, rule.return_address.offset), memory)?,
-        how::IN_REGISTER => frame.get(rule.return_address.register.into(), memory)?,
+        // A call overwrites the link register.
+        how::IN_REGISTER if frame.origin == origin::INTERRUPT => {
+            frame.get(rule.return_address.register.into(), memory)?
+        }
         how::AT_REGISTER => {
             let place = locate(frame, rule.return_address, top);
             read_word(place.ok_or(Ending::UnsupportedRule)?, memory)?
@@ -60,7 +63,9 @@ fn by_rule(
     let (saved_fp, saved_base) = (locate(frame, rule.fp, top), locate(frame, rule.base, top));
     restore(frame, fp, rule.fp, saved_fp);
     restore(frame, base, rule.base, saved_base);
-    frame.known = frame.known & (1 << fp | 1 << base) | 1 << sp;
+    // Assembly may address its frame by any register that it knows its callees to leave alone.
+    let kept = if rule.saves_others == 0 { u64::MAX } else { 1 << fp | 1 << base };
+    frame.known = frame.known & kept | 1 << sp;
     (frame.values[ip], frame.values[sp], frame.origin) = (return_address, top, origin::RULE);
     Ok(())
 }

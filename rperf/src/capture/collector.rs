@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rperf_common::counts::{Count, Key};
 use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, Task, TaskRecord, kind};
-use rperf_common::unwind::Ending;
+use rperf_common::unwind::{Ending, directory};
 
 use super::processes::{Processes, locate};
 use super::sideband::split;
@@ -18,7 +18,7 @@ use crate::code::{Address, Code};
 use crate::profile::{Cut, Sample, Thread, ThreadId};
 use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
-use crate::unwind::StackCopy;
+use crate::unwind::{Pages, StackCopy};
 
 /// Samples whose addresses have been turned into places in files.
 pub struct Placed {
@@ -48,8 +48,7 @@ pub struct Collector {
     spilled: HashMap<(Cpu, Key), Count>,
     /// The user stacks that have arrived since sightings were last reported.
     arrived: Vec<StackHead>,
-    /// The pages that each CPU has sent ahead of a sample.
-    copies: HashMap<Cpu, StackCopy>,
+    pages: HashMap<Cpu, Pages>,
     handed_over: Vec<(Cpu, HandoverRecord, StackCopy)>,
     sightings: Sightings,
     cgroup_root: Option<PathBuf>,
@@ -58,7 +57,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(sightings: Sender<Address>) -> Self {
-        let (stacks, tasks, callers, spilled, arrived, copies, handed_over, cgroup_paths) =
+        let (stacks, tasks, callers, spilled, arrived, pages, handed_over, cgroup_paths) =
             Default::default();
         let cgroup_root = cgroup::unified_root();
         Self {
@@ -68,7 +67,7 @@ impl Collector {
             callers,
             spilled,
             arrived,
-            copies,
+            pages,
             handed_over,
             sightings: Sightings::new(sightings),
             cgroup_root,
@@ -94,12 +93,12 @@ impl Collector {
             }
             Some(kind::PAGE) => {
                 let Some((page, _)) = split(record) else { return };
-                self.copies.entry(cpu).or_default().add(&page);
+                self.pages.entry(cpu).or_default().add(&page);
             }
             Some(kind::HANDOVER) => {
                 let Some((record, _)) = split::<HandoverRecord>(record) else { return };
-                let copy = self.copies.remove(&cpu).filter(|copy| copy.time == record.count.first);
-                self.handed_over.push((cpu, record, copy.unwrap_or_default()));
+                let copy = self.pages.entry(cpu).or_default().copy_for(&record);
+                self.handed_over.push((cpu, record, copy));
             }
             Some(kind::SPILL) => {
                 let Some((SpillRecord { count, .. }, _)) = split(record) else { return };
@@ -161,6 +160,11 @@ impl Collector {
         let time = sample.time.since(started);
         let sample = self.complete(sample, ending);
         self.stacks.add(time, sample);
+    }
+
+    /// Drops the pages of stack that no sample taken after `time` can refer to.
+    pub fn forget_before(&mut self, time: Timestamp) {
+        self.pages.retain(|_, pages| directory::tick(pages.time) >= directory::tick(time.0));
     }
 
     /// Ends the time slice at `end` after the start.

@@ -1,11 +1,11 @@
-//! The unwinding table of each file that samples have needed: built once, on a thread of its own,
+//! The unwinding table of each file that samples have needed: built once, off the main loop,
 //! shared by all processes, and dropped when it goes unused.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::panic::catch_unwind;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use log::debug;
@@ -20,6 +20,12 @@ use crate::render::{bytes, printable};
 use crate::threads;
 use crate::units::Timestamp;
 use crate::unwind::Table;
+
+/// More than one, so that a large file holds no other up.
+const BUILDERS: usize = 2;
+
+/// Their work is the same whenever it is done, but until then each sample costs many times more.
+const BUILDERS_NICENESS: i32 = -10;
 
 /// After so many ticks without use a table gives its place in the kernel to one that needs it. Any
 /// sooner, and tables that do not fit together would keep pushing each other out.
@@ -54,18 +60,24 @@ impl Library {
         let (orders, wanted) = mpsc::channel::<Code>();
         let (built, deliveries) = mpsc::channel();
         let doorbell = Arc::new(Notify::new());
-        let bell = Arc::clone(&doorbell);
-        threads::spawn("rperf-tables", move || {
-            for code in wanted {
-                // A panic has said so, and is to cost only that file its table.
-                let table = catch_unwind(|| build(&code)).unwrap_or_default();
-                // It is no harm if the capture has ended.
-                let _ = built.send((code, table));
-                bell.notify_one();
-            }
-        })?;
+        let wanted = Arc::new(Mutex::new(wanted));
+        for _ in 0..BUILDERS {
+            let (wanted, built, bell) = (Arc::clone(&wanted), built.clone(), Arc::clone(&doorbell));
+            threads::spawn("rperf-tables", move || {
+                // Without the privilege, they only take longer on a busy machine.
+                let _ = rustix::process::setpriority_process(None, BUILDERS_NICENESS);
+                let next = || wanted.lock().ok()?.recv().ok();
+                while let Some(code) = next() {
+                    // A panic has said so, and is to cost only that file its table.
+                    let table = catch_unwind(|| build(&code)).unwrap_or_default();
+                    // It is no harm if the capture has ended.
+                    let _ = built.send((code, table));
+                    bell.notify_one();
+                }
+            })?;
+        }
         let (held, ordered) = Default::default();
-        Ok(Self { held, ordered, orders, deliveries, doorbell, shelf, swept: 0 })
+        Ok(Self { held, ordered, orders, deliveries, doorbell, shelf, swept: now() })
     }
 
     pub fn get(&self, code: &Code) -> Option<&Table> {
@@ -77,7 +89,9 @@ impl Library {
     /// Has the table of `code` built, unless that is under way.
     pub fn order(&mut self, code: &Code) {
         if self.ordered.insert(code.clone()) {
-            self.orders.send(code.clone()).expect("the builder runs for as long as it has orders");
+            self.orders
+                .send(code.clone())
+                .expect("builders run for as long as they can get orders");
         }
     }
 
@@ -157,6 +171,7 @@ impl Library {
 fn build(code: &Code) -> Table {
     let started = Instant::now();
     match Table::of(code) {
+        Ok(table) if table.blocks.is_empty() => table,
         Ok(table) => {
             let size = bytes(size_of_val(&table.blocks[..]) as u64);
             debug!("built the table of {} ({size}) in {:.1?}", name(code), started.elapsed());

@@ -220,6 +220,7 @@ impl Capture {
         let counts = self.collector.with_spilled(self.sampler.tables.take_previous());
         self.discover(&self.collector.processes_of(&counts));
         self.collector.close_slice(now.since(self.started), &counts, &self.processes);
+        self.collector.forget_before(now);
         self.processes.forget_before(now);
         self.unwinder.library.forget_unused();
     }

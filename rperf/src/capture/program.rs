@@ -11,10 +11,12 @@ use bytemuck::Pod;
 use log::{Level, Log, log_enabled};
 use rperf_common::config::{Config, follow, mode};
 use rperf_common::members;
+use rperf_common::record::MOST_PAGES;
 
 use super::kernel::{self, refusal};
 use super::{Sampling, shelf, tables};
 use crate::error::{Context, Result};
+use crate::profile::CallGraph;
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
 use crate::units::{Cpu, Pid};
@@ -30,6 +32,12 @@ const FORK: &str = "rperf_fork";
 /// Entries of the cache of known ids for each CPU, and at most.
 const KNOWN_PER_CPU: u32 = 1 << 15;
 const MOST_KNOWN: u32 = 1 << 20;
+
+/// A page of stack takes about a microsecond to copy, so copies hold a CPU for a quarter of its time
+/// at most. The rate of an event that has no fixed one is guessed.
+const PAGES_PER_SECOND: u64 = 256_000;
+const FEWEST_PAGES: u64 = 4;
+const USUAL_EVENT_RATE: u64 = 4000;
 
 pub struct Program {
     ebpf: Ebpf,
@@ -146,6 +154,12 @@ fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     map.fd().as_fd()
 }
 
+fn copied_pages(sampling: &Sampling) -> u32 {
+    let hertz = sampling.rate.frequency(sampling.event.is_clock()).unwrap_or(USUAL_EVENT_RATE);
+    let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
+    if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
+}
+
 fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Result<Config> {
     let (follow, cgroups, launched) = match &target.scope {
         Scope::Everything => (follow::EVERYTHING, 0, 0),
@@ -168,6 +182,8 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
             + u32::from(modifiers.counts_kernel()) * mode::KERNEL,
         slots: tables::slots_for(sampling),
         known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
+        copied_pages: copied_pages(sampling),
+        padding: 0,
         page_shift: procfs::page_size().ilog2(),
         offsets: kernel::offsets()?,
     })

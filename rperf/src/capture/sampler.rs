@@ -28,8 +28,8 @@ const LARGEST_RING: u64 = 4 << 20;
 /// The rings for copies of stacks share this many bytes, within the bounds for each. On a small
 /// machine rperf waits longer for a CPU.
 const ALL_COPIES: usize = 4 << 20;
-const SMALLEST_COPIES: usize = 512 << 10;
-const LARGEST_COPIES: usize = 2 << 20;
+const SMALLEST_COPIES: usize = 256 << 10;
+const LARGEST_COPIES: usize = 1 << 20;
 
 pub struct Sampler {
     streams: Vec<Stream>,

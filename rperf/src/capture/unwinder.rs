@@ -75,7 +75,7 @@ impl Unwinder {
         if walk.frame.depth != depth {
             walk.file.key = 0;
         }
-        self.waiting_bytes += walk.stack.size();
+        self.waiting_bytes += walk.stack.size;
         self.waiting.entry(code).or_default().push(walk);
     }
 
@@ -83,7 +83,7 @@ impl Unwinder {
     pub fn take_tables(&mut self, wait: bool, counts: &Tables) {
         while let Some(code) = self.library.receive(wait) {
             for walk in self.waiting.remove(&code).unwrap_or_default() {
-                self.waiting_bytes -= walk.stack.size();
+                self.waiting_bytes -= walk.stack.size;
                 self.resume(walk, counts);
             }
         }

@@ -1,8 +1,11 @@
 //! Evaluates call frame information: `.eh_frame`, and `.debug_frame` for the code that it lacks.
 
+use std::ops::Range;
+
 use gimli::{
-    BaseAddresses, CieOrFde, CommonInformationEntry, DebugFrame, EhFrame, EndianSlice,
-    FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindOffset, UnwindSection, Vendor,
+    BaseAddresses, CallFrameInstruction as Instruction, CieOrFde, CommonInformationEntry,
+    DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry, LittleEndian, UnwindOffset,
+    UnwindSection, Vendor,
 };
 use object::ReadRef;
 use rperf_common::unwind::architecture::{AARCH64, Architecture};
@@ -11,7 +14,7 @@ use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use super::Flaw;
 use super::draft::Draft;
 use super::image::Image;
-use super::translate::{Translation, Translator};
+use super::machine::Machine;
 
 /// A common entry is evaluated again for each function, so a long one would take quadratic time.
 const LONGEST_COMMON_ENTRY: usize = 256;
@@ -92,7 +95,7 @@ impl Evaluation<'_> {
         section: &impl UnwindSection<Bytes<'a>>,
         bases: &BaseAddresses,
     ) -> Result<(), Flaw> {
-        let mut context = UnwindContext::new();
+        let mut trampolines = Vec::new();
         for_each_function(section, bases, |function| {
             let start = function.initial_address();
             // A function that the linker has dropped is left at address zero.
@@ -104,53 +107,70 @@ impl Evaluation<'_> {
                 _ if self.entry == Some(start) => self.draft.set(start, Rule::of_kind(kind::ENTRY)),
                 None => self.draft.set(start, NO_RULE),
                 _ if function.is_signal_trampoline() && is_short(function) => {
+                    trampolines.push(function.end_address());
                     self.draft.set(start, Rule::of_kind(kind::SIGNAL))
                 }
-                Some(architecture) => {
-                    let translator = Translator { section, common: function.cie(), architecture };
-                    self.add_rows(function, &translator, bases, &mut context)
-                }
+                Some(architecture) => self.add_rows(function, architecture, section, bases),
             }
         })?;
+        self.draft.settle();
+        // A thread that is in a trampoline's system call is at the byte after it.
+        for end in trampolines {
+            self.draft.fill(end..end.saturating_add(1), Rule::of_kind(kind::SIGNAL))?;
+        }
         self.draft.settle();
         Ok(())
     }
 
-    fn add_rows<'a, S: UnwindSection<Bytes<'a>>>(
+    fn add_rows<'a>(
         &mut self,
         function: &FrameDescriptionEntry<Bytes<'a>>,
-        translator: &Translator<'a, '_, S>,
+        architecture: &'static Architecture,
+        section: &impl UnwindSection<Bytes<'a>>,
         bases: &BaseAddresses,
-        context: &mut UnwindContext<usize>,
     ) -> Result<(), Flaw> {
-        let mut done = function.initial_address();
-        let Ok(mut rows) = function.rows(translator.section, bases, context) else {
-            return self.draft.set(done, Rule::of_kind(kind::UNSUPPORTED));
-        };
-        while let Ok(Some(row)) = rows.next_row() {
-            let (start, end) = (row.start_address(), row.end_address().min(function.end_address()));
-            if start >= end {
-                continue;
-            }
-            match translator.translate(row) {
-                Translation::Plain(rule) => self.draft.set(start, rule)?,
-                Translation::Stubs { rule, pushed_at } => {
-                    let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
-                    for stub in (start - start % STUB..end).step_by(STUB as usize) {
-                        if stub + pushed_at > start {
-                            self.draft.set(stub.max(start), rule)?;
-                        }
-                        if stub + pushed_at < end {
-                            self.draft.set((stub + pushed_at).max(start), pushed)?;
-                        }
-                    }
+        let (common, end) = (function.cie(), function.end_address());
+        let mut machine = Machine::new(common, architecture);
+        let mut is_sound = (common.instructions(section, bases))
+            .all(|next| next.is_ok_and(|next| machine.run(&next, section).is_some()));
+        machine.begin_function();
+        let mut instructions = function.instructions(section, bases);
+        let mut address = function.initial_address();
+        while is_sound && address < end {
+            let next = match instructions.next() {
+                Ok(None) => end,
+                Ok(Some(Instruction::AdvanceLoc { delta })) => {
+                    let distance = common.code_alignment_factor().saturating_mul(delta.into());
+                    address.saturating_add(distance)
                 }
-            }
-            done = end;
+                Ok(Some(Instruction::SetLoc { address: next })) if next >= address => next,
+                other => {
+                    is_sound =
+                        matches!(other, Ok(Some(ref it)) if machine.run(it, section).is_some());
+                    continue;
+                }
+            };
+            self.add_row(address..next.min(end), machine.rule())?;
+            address = next;
         }
-        // What is left follows an instruction that gimli does not know.
-        if done < function.end_address() {
-            self.draft.set(done, Rule::of_kind(kind::UNSUPPORTED))?;
+        if is_sound { Ok(()) } else { self.draft.set(address, Rule::of_kind(kind::UNSUPPORTED)) }
+    }
+
+    fn add_row(
+        &mut self,
+        Range { start, end }: Range<u64>,
+        (rule, pushed_at): (Rule, Option<u8>),
+    ) -> Result<(), Flaw> {
+        let Some(pushed_at) = pushed_at else { return self.draft.set(start, rule) };
+        let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
+        for stub in (start - start % STUB..end).step_by(STUB as usize) {
+            let push = stub + u64::from(pushed_at);
+            if push > start {
+                self.draft.set(stub.max(start), rule)?;
+            }
+            if push < end {
+                self.draft.set(push.max(start), pushed)?;
+            }
         }
         Ok(())
     }

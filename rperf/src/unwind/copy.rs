@@ -1,41 +1,62 @@
 //! What the kernel side has sent of a stack. It may hold secrets, so it is never shown or saved.
 
-use rperf_common::record::{PAGE_SIZE, PageRecord};
+use std::rc::Rc;
+
+use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, slot_of};
 use rperf_common::unwind::Memory;
 
-#[derive(Default)]
-pub struct StackCopy {
-    /// The time of its sample.
+type Page = Rc<[u8; PAGE_SIZE]>;
+
+/// The pages that one CPU has sent, each in its slot. It sends one again only if that has changed.
+pub struct Pages {
+    slots: Vec<Option<Page>>,
+    /// How many have come since the last copy was made.
+    fresh: usize,
+    /// The time of the last.
     pub time: u64,
-    /// Runs of consecutive pages, by their addresses.
-    runs: Vec<(u64, Vec<u8>)>,
 }
 
-impl StackCopy {
-    /// Starts afresh if the page is of another sample, since the last was then given up.
+impl Default for Pages {
+    fn default() -> Self {
+        Self { slots: vec![None; MOST_PAGES], fresh: 0, time: 0 }
+    }
+}
+
+impl Pages {
     pub fn add(&mut self, page: &PageRecord) {
-        if page.time != self.time {
-            *self = Self { time: page.time, runs: Vec::new() };
-        }
-        match self.runs.last_mut() {
-            Some((start, bytes)) if page.address.wrapping_sub(*start) == bytes.len() as u64 => {
-                bytes.extend_from_slice(&page.bytes);
-            }
-            _ => self.runs.push((page.address, page.bytes.to_vec())),
-        }
+        self.slots[slot_of(page.address)] = Some(Rc::new(page.bytes));
+        self.fresh += 1;
+        self.time = page.time;
     }
 
-    /// In bytes, with a page for all that goes with it.
-    pub fn size(&self) -> usize {
-        self.runs.iter().map(|(_, bytes)| bytes.capacity()).sum::<usize>() + PAGE_SIZE
+    pub fn copy_for(&mut self, record: &HandoverRecord) -> StackCopy {
+        let is_present = |index: usize| record.present[index / 64] >> (index % 64) & 1 != 0;
+        let length = (0..MOST_PAGES).rposition(is_present).map_or(0, |last| last + 1);
+        let pages = (0..length).map(|index| {
+            let slot = (slot_of(record.lowest) + index) % MOST_PAGES;
+            self.slots[slot].clone().filter(|_| is_present(index))
+        });
+        let size = (std::mem::take(&mut self.fresh) + 1) * PAGE_SIZE;
+        StackCopy { lowest: record.lowest, pages: pages.collect(), size }
     }
+}
+
+pub struct StackCopy {
+    lowest: u64,
+    pages: Vec<Option<Page>>,
+    /// About the bytes that it adds to the copies before it.
+    pub size: usize,
 }
 
 impl Memory for StackCopy {
-    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
-        let found = self.runs.iter().find_map(|(start, bytes)| {
-            bytes.get(address.checked_sub(*start)? as usize..)?.get(..into.len())
-        });
-        found.map(|bytes| into.copy_from_slice(bytes))
+    fn read(&self, address: u64, mut into: &mut [u8]) -> Option<()> {
+        let mut at = address.checked_sub(self.lowest)? as usize;
+        while !into.is_empty() {
+            let bytes = &self.pages.get(at / PAGE_SIZE)?.as_ref()?[at % PAGE_SIZE..];
+            let part = into.split_off_mut(..bytes.len().min(into.len()))?;
+            part.copy_from_slice(&bytes[..part.len()]);
+            at += part.len();
+        }
+        Some(())
     }
 }

@@ -31,15 +31,28 @@ struct Row {
     rule: u32,
 }
 
+/// A rule in the form that is quickest to hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Words(u64, u64, u64, u64);
+
+impl From<Rule> for Words {
+    fn from(rule: Rule) -> Self {
+        let [first, second, third, fourth] = bytemuck::must_cast(rule);
+        Self(first, second, third, fourth)
+    }
+}
+
 pub struct Draft {
     /// The executable segments, in the order of their offsets.
     segments: Vec<Part>,
     /// The first is [`NO_RULE`].
-    rules: IndexSet<Rule, RandomState>,
+    rules: IndexSet<Words, RandomState>,
     rows: Vec<Row>,
     pieces: Vec<Piece>,
     /// How many of the pieces are in order and apart.
     settled: usize,
+    /// How many rows were set, with those that changed nothing.
+    attempts: usize,
 }
 
 impl Draft {
@@ -58,8 +71,8 @@ impl Draft {
         {
             return Err("its code is too large, or out of order".into());
         }
-        let rules = IndexSet::from_iter([NO_RULE]);
-        Ok(Self { segments, rules, rows: Vec::new(), pieces: Vec::new(), settled: 0 })
+        let rules = IndexSet::from_iter([NO_RULE.into()]);
+        Ok(Self { segments, rules, rows: Vec::new(), pieces: Vec::new(), settled: 0, attempts: 0 })
     }
 
     /// Starts a piece, if those addresses are all of code that no settled piece has.
@@ -80,8 +93,9 @@ impl Draft {
 
     /// Gives the last piece a rule from `address` on. Addresses must come in order.
     pub fn set(&mut self, address: u64, rule: Rule) -> Result<(), Flaw> {
-        let rule = self.rules.insert_full(rule).0 as u32;
-        if self.rows.len() >= MOST_ROWS || self.rules.len() > MOST_RULES {
+        let rule = self.rules.insert_full(rule.into()).0 as u32;
+        self.attempts += 1;
+        if self.attempts > MOST_ROWS || self.rules.len() > MOST_RULES {
             return Err("it has too many rules".into());
         }
         let piece = self.pieces.last_mut().expect("a piece has been begun");
@@ -130,7 +144,9 @@ impl Draft {
         let index = (1 + self.rules.len() as u32) * BLOCK_WORDS;
         let mut words = table::head(first_page.try_into()?, pages, index).to_vec();
         words.reserve(self.rows.len() + self.pieces.len() + 2 * pages as usize + index as usize);
-        words.extend(self.rules.iter().flat_map(|&rule| bytemuck::must_cast::<Rule, Block>(rule)));
+        for &Words(first, second, third, fourth) in &self.rules {
+            words.extend(bytemuck::must_cast::<_, Block>([first, second, third, fourth]));
+        }
         words.resize(words.len() + pages as usize + 1, 0);
 
         let mut packer = Packer { words, index: index as usize, pages: 0, rule: 0 };

@@ -3,18 +3,19 @@
 mod cfi;
 mod copy;
 mod draft;
+mod expression;
 mod image;
+mod machine;
 mod runtime;
 #[cfg(test)]
 mod tests;
-mod translate;
 
 use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
 use rperf_common::unwind::table::{self, Block};
 
-pub use self::copy::StackCopy;
+pub use self::copy::{Pages, StackCopy};
 use self::draft::Draft;
 use self::image::Image;
 use crate::code::{Code, Reader};

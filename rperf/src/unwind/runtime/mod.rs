@@ -20,6 +20,10 @@ const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 /// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
 const MOST_CODE: u64 = 8 << 20;
 
+/// Where there are more, those that only align a function are not worth reading.
+const MANY_GAPS: usize = 256;
+const ALIGNMENT: u64 = 16;
+
 pub fn add<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: Option<&Architecture>,
@@ -42,7 +46,11 @@ fn library_gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(
         return Vec::new();
     }
     let mut left = MOST_CODE;
-    let gaps = draft.gaps().into_iter().filter_map(|gap| {
+    let mut gaps = draft.gaps();
+    if gaps.len() > MANY_GAPS {
+        gaps.retain(|gap| gap.end - gap.start >= ALIGNMENT || gap.end % ALIGNMENT != 0);
+    }
+    let gaps = gaps.into_iter().filter_map(|gap| {
         // The least that is counted stands for the cost of reading at all.
         left = left.checked_sub((gap.end - gap.start).max(64))?;
         Some((gap.start, image.bytes(gap.start, gap.end - gap.start)?))

@@ -31,7 +31,12 @@ impl State {
             (None, None) => return Rule::of_kind(kind::UNSUPPORTED),
         };
         let [fp, base] = self.saved;
-        Rule { fp, base, ..Rule::frame(register as u8, offset, Saved::in_frame(-8)) }
+        Rule {
+            saves_others: 1,
+            fp,
+            base,
+            ..Rule::frame(register as u8, offset, Saved::in_frame(-8))
+        }
     }
 
     /// Whether it is as it must be to return.

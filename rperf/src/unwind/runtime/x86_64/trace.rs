@@ -3,9 +3,9 @@
 //! A trace is kept only if all its ways agree where they meet, and each return finds the stack as
 //! the call left it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use foldhash::{HashMap, HashSet};
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
 };
@@ -26,7 +26,7 @@ struct Traced {
 
 #[derive(Default)]
 struct Trace {
-    found: BTreeMap<u64, Traced>,
+    found: HashMap<u64, Traced>,
     /// Whether a return, or code that was traced before, has borne it out.
     is_confirmed: bool,
     callees: Vec<u64>,
@@ -35,9 +35,9 @@ struct Trace {
 pub struct Tracer<'a> {
     /// Addresses and bytes, in order.
     code: Vec<(u64, &'a [u8])>,
-    traced: BTreeMap<u64, Traced>,
+    traced: HashMap<u64, Traced>,
     /// Where functions start.
-    starts: BTreeSet<u64>,
+    starts: HashSet<u64>,
     steps: usize,
     factory: InstructionInfoFactory,
 }
@@ -73,7 +73,9 @@ impl<'a> Tracer<'a> {
         });
         let taken: Vec<u64> = taken.map(|lea| lea.ip_rel_memory_address()).collect();
         self.starts.extend(taken);
-        for start in self.starts.clone() {
+        let mut starts: Vec<u64> = self.starts.iter().copied().collect();
+        starts.sort_unstable();
+        for start in starts {
             if let Some(trace) = self.trace(start, State::CALLED) {
                 self.keep(trace);
             }
@@ -107,7 +109,7 @@ impl<'a> Tracer<'a> {
 
     pub fn rules(&self) -> impl Iterator<Item = (Range<u64>, Rule)> {
         let mut runs: Vec<(Range<u64>, Rule)> = Vec::new();
-        for (&address, traced) in &self.traced {
+        for (&address, traced) in in_order(&self.traced) {
             let mut rule = traced.state.rule();
             if traced.follows_clone && rule.kind == kind::FRAME {
                 rule.kind = kind::CLONE;
@@ -124,7 +126,7 @@ impl<'a> Tracer<'a> {
     fn keep(&mut self, mut trace: Trace) {
         if trace.found.values().any(|traced| traced.state.is_entry) {
             let mut follows_clone = false;
-            for (&address, traced) in &mut trace.found {
+            for (&address, traced) in in_order(&mut trace.found) {
                 traced.follows_clone = follows_clone;
                 match self.decode(address).map(|instruction| instruction.mnemonic()) {
                     Some(Mnemonic::Syscall) => follows_clone = true,
@@ -199,6 +201,12 @@ impl<'a> Tracer<'a> {
         let decoder = |&(start, bytes)| Decoder::with_ip(64, bytes, start, DecoderOptions::NONE);
         self.code.iter().flat_map(decoder).take(MOST_STEPS / 4)
     }
+}
+
+fn in_order<'a, T>(traced: impl IntoIterator<Item = (&'a u64, T)>) -> Vec<(&'a u64, T)> {
+    let mut traced = Vec::from_iter(traced);
+    traced.sort_unstable_by_key(|(address, _)| **address);
+    traced
 }
 
 fn is_padding(instruction: &Instruction) -> bool {
