@@ -5,4 +5,5 @@ mod harness;
 mod guest;
 mod list;
 mod profile;
+mod stacks;
 mod stat;

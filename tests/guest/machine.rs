@@ -1,4 +1,4 @@
-//! Sysctls and modules.
+//! Sysctls, modules and the processor's features.
 
 use crate::harness::Lab;
 
@@ -34,4 +34,17 @@ fn a_module_has_names_whenever_it_was_loaded() {
         assert_eq!(row.unwrap().dso, "[brd]");
     }
     lab.run("rmmod brd").succeeds();
+}
+
+/// The workloads are built to sign them, which a processor without that feature would skip.
+#[cfg(target_arch = "aarch64")]
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "needs a certain processor")]
+fn signed_return_addresses_are_unwound() {
+    let lab = Lab::new();
+    lab.run("grep -w paca /proc/cpuinfo").succeeds();
+    let folded = lab.build("deep").folded("./deep 3");
+    let frames = folded.hottest_symbols();
+    assert_eq!(frames[1], "_start");
+    assert!(frames.ends_with(&["main", "descend", "descend", "descend", "bottom"]), "{frames:?}");
 }

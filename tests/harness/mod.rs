@@ -3,6 +3,7 @@
 mod container;
 mod counts;
 mod process;
+pub mod programs;
 mod report;
 mod steal;
 
@@ -82,7 +83,7 @@ impl Lab {
         names
     }
 
-    /// Builds a workload of the `Makefile`, with frame pointers. A guest has them built.
+    /// Builds a workload of the `Makefile`. A guest has them built.
     pub fn build(&self, name: &str) -> &Self {
         let make = if cfg!(feature = "guest") {
             "cp /workloads/$0 ."
@@ -94,8 +95,8 @@ impl Lab {
     }
 
     pub fn compile(&self, compiler: &str, source: &str, flags: &str) -> &Self {
-        let usual = "-O2 -g -fno-omit-frame-pointer -Wall -Wextra -Wconversion -Werror";
-        self.run(&format!("{compiler} {usual} \"$WORKLOADS/{source}\" {flags}")).succeeds();
+        let choices = format!("CC={compiler} SOURCE={source} FLAGS='{flags}'");
+        self.run(&format!("make -sf \"$WORKLOADS/Makefile\" custom {choices}")).succeeds();
         self
     }
 

@@ -140,6 +140,20 @@ impl Finished {
         Counts::from_json(&self.stderr)
     }
 
+    /// The share of user stacks that `-v` says the kernel has unwound.
+    #[track_caller]
+    pub fn kernel_share(&self) -> f64 {
+        let (_, after) = self.stderr.split_once(" user stacks (").expect(&self.stderr);
+        after.split_once('%').unwrap().0.parse::<f64>().unwrap() / 100.0
+    }
+
+    /// The number before `words` on standard output.
+    #[track_caller]
+    pub fn percent_before(&self, words: &str) -> f64 {
+        let (before, _) = self.stdout.split_once(words).expect(&self.stdout);
+        before.rsplit(' ').next().unwrap().parse().unwrap()
+    }
+
     /// The number before `words` on standard error.
     #[track_caller]
     pub fn figure_before(&self, words: &str) -> f64 {

@@ -16,6 +16,10 @@ pub struct Report {
     pub samples: u64,
     pub weight: u64,
     pub lost: BTreeMap<String, u64>,
+    pub call_graph: String,
+    pub whole_stacks: Option<f64>,
+    pub truncated: BTreeMap<String, u64>,
+    pub kernel_only: u64,
     pub rows: Vec<Row>,
 }
 
@@ -78,6 +82,32 @@ impl Folded {
 
     pub fn weight(&self) -> u64 {
         self.0.iter().map(|(_, weight)| weight).sum()
+    }
+
+    /// The stacks whose symbols, from the root on, `chosen` picks.
+    pub fn filter(&self, chosen: impl Fn(&[&str]) -> bool) -> Self {
+        let is_chosen = |(frames, _): &&(Vec<String>, u64)| {
+            let frames = frames[1..].iter().map(String::as_str);
+            chosen(&frames.filter(|frame| !frame.ends_with("_[i]")).collect::<Vec<_>>())
+        };
+        Self(self.0.iter().filter(is_chosen).cloned().collect())
+    }
+
+    /// The outer ends of the heaviest stacks that stop early.
+    pub fn truncated(&self) -> Vec<(u64, String)> {
+        let cut = self.filter(|frames| frames[0] == "[truncated]").0;
+        let end = |frames: Vec<String>| frames[..frames.len().min(5)].join(";");
+        let mut ends: Vec<_> =
+            cut.into_iter().map(|(frames, weight)| (weight, end(frames))).collect();
+        ends.sort();
+        ends.into_iter().rev().take(20).collect()
+    }
+
+    /// By rperf's own word, since a guest has no names for the C library's entry code.
+    pub fn whole_share(&self) -> f64 {
+        let with_user_stack = self.filter(|frames| !frames[0].ends_with("_[k]"));
+        let whole = with_user_stack.filter(|frames| frames[0] != "[truncated]");
+        whole.weight() as f64 / with_user_stack.weight() as f64
     }
 
     pub fn hottest(&self) -> Vec<&str> {

@@ -42,7 +42,7 @@ fn processes_shorter_than_a_period_get_their_time() {
     let lab = Lab::new();
     lab.build("brief").build("timed");
     let steal = Steal::start();
-    let report = lab.profile("./timed used ./brief 5000");
+    let report = lab.profile("./timed used ./brief 5000 0.0005");
     let (used, stolen) = (seconds_used(&lab), steal.seconds());
     assert_near("time", report.seconds(|_| true), used + stolen / 2.0, used * 0.1 + stolen / 2.0);
     let unnamed = report.seconds(|row| row.dso == "[unknown]");

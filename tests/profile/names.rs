@@ -68,18 +68,9 @@ fn any_linker_and_any_load_address_give_one_row_for_each_function() {
 #[cfg_attr(feature = "guest", ignore = "needs gcc")]
 fn a_32_bit_program_has_names_and_callers() {
     let lab = Lab::new();
-    lab.compile("gcc", "bare32.c", "-O0 -m32 -nostdlib -static -o bare");
+    lab.compile("gcc", "bare32.c", "-O0 -fno-omit-frame-pointer -m32 -nostdlib -static -o bare");
     require!(lab.run("./bare").status == Some(0), "a kernel that runs 32-bit programs");
     assert_eq!(lab.folded("./bare").hottest(), ["bare", "_start", "caller", "hot_loop"]);
-}
-
-#[test]
-fn libraries_that_take_turns_at_an_address_are_never_confused() {
-    let lab = Lab::new();
-    lab.build("one.so").build("two.so");
-    let report = lab.build("loader").profile("--slice 50ms ./loader 0.5 ./one.so ./two.so");
-    assert_eq!(report.assert_hot("in_one", 0.5).dso, "one.so");
-    assert_eq!(report.assert_hot("in_two", 0.5).dso, "two.so");
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn the_report_has_a_header_then_rows_then_stacks() {
 #[test]
 fn on_a_terminal_it_fits_one_screen_with_colour_after_a_progress_line() {
     let lab = Lab::new();
-    let busy = lab.build("brief").start("./brief 1000000");
+    let busy = lab.build("brief").start("./brief 1000000 0.0005");
     for (ws_row, ws_col) in [(24, 80), (50, 120), (16, 50)] {
         let terminal =
             openpty(&Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();

@@ -1,6 +1,5 @@
 // paths SECONDS: spreads that time over 65,536 call paths, each 16 calls of `left` or `right`.
 // A path ends in `even` or `odd` by how many of them are `right`, so a stack proves itself.
-// Build it with -O0, which gives even those two a frame.
 #include "work.h"
 
 KEPT void left(unsigned path, int depth, int rights);

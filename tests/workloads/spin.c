@@ -1,5 +1,5 @@
 // spin SECONDS [NAME]: spends that time in the function that -DHOT names, under the command name
-// NAME. It announces its pid first.
+// NAME. Its frame has -DFRAME bytes. It announces its pid first.
 #include "work.h"
 #include <sys/prctl.h>
 
@@ -7,7 +7,15 @@
 #define HOT hot_loop
 #endif
 
-KEPT void HOT(double seconds) { burn(seconds); }
+#ifndef FRAME
+#define FRAME 1
+#endif
+
+KEPT void HOT(double seconds) {
+    char frame[FRAME];
+    burn(seconds);
+    keep(frame);
+}
 
 KEPT void caller(double seconds) {
     HOT(seconds);

@@ -11,6 +11,7 @@ use crate::shell::{as_root, cargo, read, run, succeeds, target_dir};
 const BPF_LINKER_VERSION: &str = "0.10.4";
 
 /// A Debian package, and a shell command that succeeds if what it gives is there already.
+#[derive(Clone, Copy)]
 pub struct Package {
     pub name: &'static str,
     pub check: &'static str,
@@ -20,6 +21,17 @@ pub const GCC: Package = Package { name: "gcc", check: "echo '#include <stdio.h>
 pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
 pub const MAKE: Package = Package { name: "make", check: "make --version" };
 pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
+
+/// The programs that are profiled, and the names of the C library's entry code.
+pub const PROFILED: &[Package] = &[
+    Package { name: "default-jdk-headless", check: "jdeps --version" },
+    Package { name: "git", check: "/usr/bin/git --version" },
+    Package { name: "libc6-dbg", check: "! command -v dpkg || dpkg -s libc6-dbg" },
+    Package { name: "nodejs", check: "node --version" },
+    Package { name: "perl", check: "perl -v" },
+    Package { name: "python3", check: "/usr/bin/python3 -m timeit -n 1" },
+    Package { name: "xz-utils", check: "xz --version" },
+];
 
 pub fn packages(wanted: &[Package]) -> Result<()> {
     let missing: Vec<&str> = wanted

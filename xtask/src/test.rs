@@ -16,6 +16,8 @@ const PACKAGES: &[Package] = &[
     install::PERF,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
     Package { name: "clang-format", check: "clang-format --version" },
+    Package { name: "gdb", check: "gdb --version" },
+    Package { name: "openssl", check: "openssl version" },
     Package { name: "golang-go", check: "go tool -n pprof" },
     Package { name: "lld", check: "ld.lld --version" },
     Package { name: "locales", check: "test -e /usr/share/i18n/locales/de_DE" },
@@ -25,12 +27,15 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 9] = [
+const IN_GUESTS: [&str; 12] = [
     "guest::",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",
     "names::stacks_are_whole_up_to_1024_frames",
     "names::the_vdso_has_names",
+    "kinds::every_kind_of_frame",
+    "kinds::libraries_that_take_turns",
+    "kinds::a_sample_on_a_functions_first",
     "targets::a_cgroup_is_found_by_path_or_id",
     "targets::a_command_brings_its_descendants",
     "targets::pids_are_those_of_rperfs_own_namespace",
@@ -38,7 +43,10 @@ const IN_GUESTS: [&str; 9] = [
 ];
 
 pub fn run(filter: Option<&str>) -> Result<()> {
-    install::packages(PACKAGES)?;
+    // The guests' compilers also give the libraries whose tables are checked.
+    let mut packages = [PACKAGES, install::PROFILED].concat();
+    packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
+    install::packages(&packages)?;
     if filter.is_none() {
         check()?;
     }

@@ -12,6 +12,8 @@ mod frame;
 pub mod rule;
 mod step;
 pub mod table;
+#[cfg(test)]
+mod tests;
 
 use bytemuck::{Pod, Zeroable};
 

@@ -15,9 +15,6 @@ use crate::elf::{Layout, Outline, Part};
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
 const LARGEST_SECTION: u64 = 128 << 20;
 
-/// The version, three encodings and the largest pointer that start an `.eh_frame_hdr`.
-const HEAD_OF_HEADER: u64 = 32;
-
 /// More of a dynamic section than this is not looked at.
 const LARGEST_DYNAMIC: u64 = 64 << 10;
 
@@ -89,7 +86,7 @@ impl<'a, R: ReadRef<'a>> Image<R> {
         }
         // Without sections, it runs from where its header says to an entry of no length.
         let Some(header) = self.outline.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
-        let Some(head) = self.bytes(header.address, header.size().min(HEAD_OF_HEADER)) else {
+        let Some(head) = self.bytes(header.address, header.size().min(LARGEST_SECTION)) else {
             return Ok(None);
         };
         let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);

@@ -48,20 +48,20 @@ impl Guest {
         }
     }
 
-    fn packages(self) -> Vec<Package> {
+    pub fn packages(self) -> Vec<Package> {
         let (qemu, cross) = match self {
             Self::X86 => (
                 Package { name: "qemu-system-x86", check: "qemu-system-x86_64 --version" },
                 Package {
                     name: "crossbuild-essential-amd64",
-                    check: "echo '#include <stdio.h>' | x86_64-linux-gnu-gcc -E -",
+                    check: "echo '#include <stdio.h>' | x86_64-linux-gnu-g++ -E -",
                 },
             ),
             Self::Arm => (
                 Package { name: "qemu-system-arm", check: "qemu-system-aarch64 --version" },
                 Package {
                     name: "crossbuild-essential-arm64",
-                    check: "echo '#include <stdio.h>' | aarch64-linux-gnu-gcc -E -",
+                    check: "echo '#include <stdio.h>' | aarch64-linux-gnu-g++ -E -",
                 },
             ),
         };
@@ -78,7 +78,8 @@ pub fn run(guest: Guest, filters: &[String]) -> Result<()> {
     let image = image::build(guest, &system, &folder, filters)?;
     let (machine, console) = match guest {
         Guest::X86 => ("-cpu max,-la57", "ttyS0"),
-        Guest::Arm => ("-M virt -cpu cortex-a72,pmu=on", "ttyAMA0"),
+        // It signs return addresses, by a cipher that is quick to emulate.
+        Guest::Arm => ("-M virt -cpu max,pmu=on,pauth-impdef=on,sve=off", "ttyAMA0"),
     };
     eprintln!("xtask: booting the {name} guest");
     let mut qemu = Command::new("timeout")

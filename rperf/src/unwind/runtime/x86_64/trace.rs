@@ -26,10 +26,13 @@ struct Traced {
 
 #[derive(Default)]
 struct Trace {
+    start: u64,
     found: HashMap<u64, Traced>,
     /// Whether a return, or code that was traced before, has borne it out.
     is_confirmed: bool,
     callees: Vec<u64>,
+    /// Where it goes on after a call and padding, unless that call is the last of its function.
+    sequels: Vec<(u64, State)>,
 }
 
 pub struct Tracer<'a> {
@@ -123,8 +126,21 @@ impl<'a> Tracer<'a> {
         runs.into_iter()
     }
 
-    fn keep(&mut self, mut trace: Trace) {
-        if trace.found.values().any(|traced| traced.state.is_entry) {
+    /// Keeps a trace, and those of its sequels that are confirmed.
+    fn keep(&mut self, trace: Trace) {
+        let mut sequels = self.keep_only(trace);
+        while let Some((address, state)) = sequels.pop() {
+            if let Some(trace) = self.trace(address, state).filter(|trace| trace.is_confirmed) {
+                sequels.extend(self.keep_only(trace));
+            }
+        }
+    }
+
+    /// Gives its sequels.
+    fn keep_only(&mut self, mut trace: Trace) -> Vec<(u64, State)> {
+        // musl's `clone` holds the new thread's entry code. glibc's lacks rules from its call on.
+        let first = self.decode(trace.start).map(|first| first.mnemonic());
+        if first == Some(Mnemonic::Syscall) || trace.found.values().any(|it| it.state.is_entry) {
             let mut follows_clone = false;
             for (&address, traced) in in_order(&mut trace.found) {
                 traced.follows_clone = follows_clone;
@@ -136,13 +152,14 @@ impl<'a> Tracer<'a> {
             }
         }
         self.traced.extend(trace.found);
+        trace.sequels
     }
 
     fn trace(&mut self, start: u64, state: State) -> Option<Trace> {
         if self.traced.contains_key(&start) {
             return None;
         }
-        let mut trace = Trace::default();
+        let mut trace = Trace { start, ..Trace::default() };
         // A call may never return, so what follows one waits until the jumps have had their say.
         let (mut ways, mut after_calls) = (vec![(start, state)], Vec::new());
         while let Some((is_sure, (address, mut state))) =
@@ -179,9 +196,9 @@ impl<'a> Tracer<'a> {
                 }
                 _ => {}
             }
-            let is_call = instruction.mnemonic() == Mnemonic::Call;
-            if is_call || (!is_sure && is_padding(&instruction)) {
-                after_calls.extend(goes_on(&instruction).then_some(next));
+            if instruction.mnemonic() == Mnemonic::Call {
+                let is_padded = self.decode(next.0).is_some_and(|next| is_padding(&next));
+                if is_padded { &mut trace.sequels } else { &mut after_calls }.push(next);
             } else if goes_on(&instruction) {
                 ways.push(next);
             }
