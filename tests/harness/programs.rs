@@ -27,7 +27,7 @@ pub const BRIEF: Program = Program {
 pub const COMPILE: Program = Program {
     name: "g++ -O2 -g",
     setup: "true",
-    line: "g++ -std=c++17 -O2 -g -c -DKINDS=3 $WORKLOADS/ordinary.cpp",
+    line: "g++ -std=c++17 -O2 -g -c -DKINDS=${KINDS:-1} $WORKLOADS/ordinary.cpp",
     whole: 0.99,
 };
 

@@ -130,8 +130,12 @@ fn more_stacks_than_the_tables_hold_are_all_kept_and_never_merged() {
 fn samples_lost_to_a_full_ring_are_counted() {
     let lab = Lab::new();
     lab.build("paths");
-    let mut shell = lab.start("sh -c 'read line; ./paths 4'");
+    let mut shell =
+        lab.start("sh -c 'read line; ./paths 0.5 > /dev/null; echo 1; read line; ./paths 4'");
     let rperf = lab.attach(&format!("-F 15000 -p {}", shell.pid()));
+    // The first run gives the kernel the program's tables.
+    shell.send_line();
+    shell.announcement();
     rperf.signal(Signal::SIGSTOP);
     shell.send_line();
     shell.finish().succeeds();

@@ -54,10 +54,8 @@ fn on_a_terminal_it_fits_one_screen_with_colour_after_a_progress_line() {
 
         let text = String::from_utf8(bytes).unwrap();
         let (progress, screen) = text.rsplit_once("\r\x1b[K").unwrap();
-        assert!(
-            progress.contains("\rProfiling process") && screen.contains("\x1b[36m[k]"),
-            "{text}"
-        );
+        assert!(progress.contains("\rProfiling process"), "{text}");
+        assert!(screen.contains(if ws_row < 24 { "\x1b[1m#" } else { "\x1b[36m[k]" }), "{screen}");
         assert!(screen.contains("more rows"), "{screen}");
         assert!((ws_row - 4..ws_row).contains(&(screen.lines().count() as u16)), "{screen}");
         assert!(

@@ -50,7 +50,7 @@ fn samples_carry_their_labels_and_frames_their_build_id_and_line() {
     let (pid, tid, mapping) =
         (format!("pid:[{pid} id]"), format!("tid:[{pid} id]"), format!("/spin {}", id.trim()));
     for wanted in
-        [&pid, &tid, &mapping, "comm:[spin]", "cpu:[0 id]", "slice:[0 nanoseconds]", "spin.c:10"]
+        [&pid, &tid, &mapping, "comm:[spin]", "cpu:[0 id]", "slice:[0 nanoseconds]", "spin.c:16"]
     {
         assert!(raw.contains(wanted), "no `{wanted}` in:\n{raw}");
     }

@@ -1,4 +1,4 @@
-//! Work for a compiler: collections of many types.
+//! Work for a compiler: collections of many types. `--cfg more` makes more of it.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,5 +17,7 @@ macro_rules! tally {
 
 fn main() {
     let seed = u8::try_from(std::env::args().count()).unwrap_or(0);
-    tally!(seed, 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    tally!(seed, 1 2 3 4);
+    #[cfg(more)]
+    tally!(seed, 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30);
 }

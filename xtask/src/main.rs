@@ -52,9 +52,9 @@ fn main() -> Result<()> {
         }
         Task::Test { filter } => test::run(filter.as_deref()),
         Task::Vm { arch, filters } => {
-            let mut guests =
+            let guests =
                 vm::Guest::ALL.into_iter().filter(|guest| arch.is_none_or(|arch| arch == *guest));
-            guests.try_for_each(|guest| vm::run(guest, &filters))
+            vm::run_all(&guests.collect::<Vec<_>>(), &filters)
         }
     }
 }

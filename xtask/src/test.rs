@@ -59,9 +59,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     }
     shell::run(tests.args(filter))?;
     if filter.is_none() {
-        Guest::ALL
-            .into_iter()
-            .try_for_each(|guest| vm::run(guest, &IN_GUESTS.map(String::from)))?;
+        vm::run_all(&Guest::ALL, &IN_GUESTS.map(String::from))?;
     }
     Ok(())
 }

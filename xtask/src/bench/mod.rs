@@ -2,6 +2,7 @@
 
 mod measure;
 mod profile;
+mod stacks;
 mod stat;
 mod table;
 
@@ -31,12 +32,15 @@ pub struct Args {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Part {
     Profile,
+    /// How many stacks are whole
+    Stacks,
     /// `stat` and `list`
     Stat,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    install::packages(&[install::GCC, install::GXX, install::PERF])?;
+    let tools = [install::GCC, install::GXX, install::MAKE, install::PERF];
+    install::packages(&[&tools, install::PROFILED].concat())?;
     let rperf =
         args.rperf.as_ref().map_or_else(shell::build_rperf, |path| Ok(path.canonicalize()?))?;
     if !is_root() {
@@ -48,19 +52,28 @@ pub fn run(args: &Args) -> Result<()> {
     println!("{}", shell::read(Command::new("uname").arg("-srm"))?);
     println!("{}", shell::read(Command::new("perf").arg("--version"))?);
     println!("Medians of {} rounds, with the least and the most.", args.rounds);
-    if args.only != Some(Part::Stat) {
+    let is_wanted = |part: Part| args.only.is_none_or(|only| only == part);
+    if is_wanted(Part::Profile) {
         profile::run(&rperf, folder.path(), args.rounds)?;
     }
-    if args.only != Some(Part::Profile) {
+    if is_wanted(Part::Stacks) {
+        stacks::run(&rperf, folder.path(), args.rounds)?;
+    }
+    if is_wanted(Part::Stat) {
         stat::run(&rperf, args.rounds)?;
     }
     Ok(())
 }
 
-/// Builds a C program of the repository into `folder`.
+/// Builds a C program of the repository into `folder`, as the tests build theirs.
 fn compile(folder: &Path, source: &str) -> Result<()> {
     let source = root().join(source);
-    let program = folder.join(source.file_stem().unwrap_or_default());
-    let flags = ["-O2", "-g", "-fno-omit-frame-pointer", "-Wall", "-Wextra", "-Werror", "-o"];
-    shell::run(Command::new("gcc").args(flags).arg(program).arg(source))
+    let program = source.file_stem().unwrap_or_default().display();
+    shell::run(
+        Command::new("make")
+            .args(["--silent", "custom", "--file"])
+            .arg(root().join("tests/workloads/Makefile"))
+            .args([format!("SOURCE={}", source.display()), format!("FLAGS=-o {program}")])
+            .current_dir(folder),
+    )
 }

@@ -5,6 +5,7 @@ mod image;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
@@ -70,8 +71,17 @@ impl Guest {
     }
 }
 
-pub fn run(guest: Guest, filters: &[String]) -> Result<()> {
-    install::packages(&guest.packages())?;
+/// Runs them side by side: each takes one core, and its clock does not feel the other.
+pub fn run_all(guests: &[Guest], filters: &[String]) -> Result<()> {
+    install::packages(&guests.iter().flat_map(|guest| guest.packages()).collect::<Vec<_>>())?;
+    thread::scope(|scope| {
+        let runs: Vec<_> =
+            guests.iter().map(|&guest| scope.spawn(move || run(guest, filters))).collect();
+        runs.into_iter().try_for_each(|run| run.join().ok().context("a guest's thread panicked")?)
+    })
+}
+
+fn run(guest: Guest, filters: &[String]) -> Result<()> {
     let name = guest.architecture();
     let folder = target_dir().join("vm").join(name);
     let system = debian::fetch(guest, &folder.join("debian"))?;
@@ -99,7 +109,7 @@ pub fn run(guest: Guest, filters: &[String]) -> Result<()> {
     let mut status = None;
     for line in BufReader::new(qemu.stdout.take().context("QEMU has no output")?).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        println!("{line}");
+        println!("{name}: {line}");
         status = status.or(line.strip_prefix(STATUS).map(str::to_owned));
     }
     qemu.wait()?;
