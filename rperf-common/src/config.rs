@@ -65,8 +65,8 @@ pub struct Config {
     pub page_shift: u32,
     /// Where the running kernel keeps the fields that the programs read.
     pub offsets: Offsets,
-    /// Zero.
-    pub padding: u32,
+    /// One if each program's command line is sent.
+    pub keeps_arguments: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.
@@ -85,6 +85,8 @@ pub struct Offsets {
     /// In bits, since it is a bit field.
     pub task_in_execve: u32,
     pub mm_start_stack: u32,
+    pub mm_arg_start: u32,
+    pub mm_arg_end: u32,
     /// Of `mm_mt.ma_root`. Zero if the kernel keeps its mappings in no tree that rperf knows.
     pub mm_root: u32,
     pub vma_start: u32,

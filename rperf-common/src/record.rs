@@ -25,6 +25,8 @@ pub mod kind {
     pub const PAGE: u64 = 4;
     /// A [`super::HandoverRecord`].
     pub const HANDOVER: u64 = 5;
+    /// A [`super::ArgumentsRecord`].
+    pub const ARGUMENTS: u64 = 6;
 }
 
 /// A thread, as it was when it was sampled.
@@ -46,6 +48,12 @@ pub struct Task {
 }
 
 impl Task {
+    /// Stands for this run of a program by this process.
+    #[must_use]
+    pub fn program(&self) -> u64 {
+        mix(self.generation, self.pid.into())
+    }
+
     /// The id that stands for this task.
     #[must_use]
     pub fn id(&self, seed: u64) -> u64 {
@@ -141,4 +149,21 @@ pub struct HandoverRecord {
     pub lowest: u64,
     /// A bit for each page from there on that is in its slot.
     pub present: [u64; MOST_PAGES / 64],
+}
+
+/// The most bytes of a command line.
+pub const MOST_ARGUMENTS: usize = 4096;
+
+/// A program's command line. It is sent without the bytes past `length`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct ArgumentsRecord {
+    /// [`kind::ARGUMENTS`].
+    pub kind: u64,
+    /// The [`Task::program`] that it is of.
+    pub program: u64,
+    /// How many of the bytes are in use.
+    pub length: u64,
+    /// The words, each ending in a zero.
+    pub bytes: [u8; MOST_ARGUMENTS],
 }

@@ -51,8 +51,8 @@ impl Stream {
         if self.hit == hit::NOTHING || period == 0 {
             return Gap::default();
         }
-        let counted = now.count.wrapping_sub(self.count);
-        let held = now.unthrottled.wrapping_sub(self.unthrottled).saturating_sub(counted);
+        let counted = now.count.saturating_sub(self.count);
+        let held = now.unthrottled.saturating_sub(self.unthrottled).saturating_sub(counted);
         // The margin is for a previous sample that was a little late itself.
         let margin = weight / 2;
         let overdue = counted.saturating_sub(period) + margin;

@@ -13,6 +13,7 @@
 mod maps;
 
 mod arch;
+mod arguments;
 mod fork;
 mod handover;
 mod mapping;

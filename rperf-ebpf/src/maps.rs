@@ -5,7 +5,7 @@ use aya_ebpf::btf_maps::{Array, CgroupArray, PerCpuArray, PerfEventByteArray};
 use aya_ebpf::macros::btf_map;
 use rperf_common::config::{Config, MAX_CGROUPS};
 use rperf_common::counts::{Count, CpuState};
-use rperf_common::record::{SpillRecord, TaskRecord};
+use rperf_common::record::{ArgumentsRecord, SpillRecord, TaskRecord};
 use rperf_common::unwind::directory::{ENTRIES, Entry};
 use rperf_common::unwind::table::Block;
 
@@ -25,6 +25,7 @@ pub struct Scratch {
     pub registers: [u64; arch::WORDS],
     pub walker: Walker,
     pub handover: Handover,
+    pub arguments: ArgumentsRecord,
 }
 
 #[unsafe(no_mangle)]

@@ -43,6 +43,10 @@ impl<'a> Ring<'a> {
     }
 }
 
+pub fn is_known(id: u64) -> bool {
+    KNOWN.get(id as u32 & (config!(known) - 1)) == Some(&id)
+}
+
 /// Writes the first `length` bytes of `record` to this CPU's one of `rings`.
 pub fn output<T>(
     context: &PerfEventContext,

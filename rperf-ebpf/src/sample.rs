@@ -16,7 +16,7 @@ use rperf_common::stream::{MAX_STREAMS, Stream, hit};
 use crate::maps::{CPUS, SCRATCH, Scratch};
 use crate::ring::{Full, Ring};
 use crate::task::{self, KernelTask};
-use crate::{arch, table, target};
+use crate::{arch, arguments, table, target};
 
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
@@ -116,7 +116,7 @@ fn describe(
     scratch: &mut Scratch,
     ring: &mut Ring,
 ) -> Result<(), Full> {
-    let Scratch { task, sample, registers, walker, .. } = scratch;
+    let Scratch { task, sample, registers, walker, arguments, .. } = scratch;
     // SAFETY: the helper takes nothing.
     let now = unsafe { bpf_ktime_get_ns() };
     sample.count = Count {
@@ -140,6 +140,9 @@ fn describe(
         if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
             return Ok(());
         }
+    }
+    if config!(keeps_arguments) != 0 {
+        arguments::send(&task.task, arguments, ring);
     }
     task::read_user_registers(registers);
     arch::begin(&mut walker.frame, registers);

@@ -12,12 +12,8 @@ use crate::task::KernelTask;
 pub fn includes_current() -> bool {
     let task = KernelTask::current();
     match config!(follow) {
-        follow::PROCESSES => {
-            let pid = task.pid();
-            is_member(pid)
-                && (pid != config!(launched) || task.has_called_exec() || !task.is_leader())
-        }
-        follow::THREADS => is_member(task.tid()),
+        follow::PROCESSES => is_member(task.pid()) && !is_launching(task),
+        follow::THREADS => is_member(task.tid()) && !is_launching(task),
         follow::CGROUPS => (0..config!(cgroups).min(MAX_CGROUPS as u32)).any(|index| {
             // SAFETY: the helper takes the address of a cgroup array, and checks the index.
             unsafe {
@@ -26,6 +22,10 @@ pub fn includes_current() -> bool {
         }),
         _ => true,
     }
+}
+
+fn is_launching(task: KernelTask) -> bool {
+    config!(launched) != 0 && !task.has_called_exec() && task.tid() == config!(launched)
 }
 
 pub fn is_member(id: u32) -> bool {

@@ -45,7 +45,7 @@ impl Walker {
         // With the process and the leaf's page in the id, user space hears at once of every file
         // that samples hit, and can read its symbols before anything overwrites it.
         let leaf = self.frame.values[ARCHITECTURE.ip];
-        let process = mix(mix(config!(seed), task.generation), task.pid.into());
+        let process = mix(config!(seed), task.program());
         let callers = &mut self.callers;
         callers.stack.begin(mix(process, leaf >> 12), task.pid, leaf, time);
         callers.tree.mm = KernelTask::current().mm();

@@ -54,8 +54,8 @@ fn every_kind_of_frame_is_unwound() {
         _ => false,
     });
     assert!(in_stub.weight() > 0, "no sample hit the PLT");
-    let in_vdso = folded.filter(|frames| frames.last().unwrap().contains("vdso"));
-    assert!(in_vdso.weight() > 0 || cfg!(target_arch = "aarch64"), "no sample hit the vDSO");
+    let in_vdso = folded.filter(|frames| matches!(frames, [.., "in_vdso", _, leaf] if leaf.contains("vdso") || leaf.starts_with("__kernel_")));
+    assert!(in_vdso.weight() > 0, "no sample hit the vDSO");
 }
 
 #[test]

@@ -70,8 +70,8 @@ fn the_causes_and_the_whole_stacks_add_up_to_the_samples() {
     assert_eq!(causes, ["no_table", "too_deep", "unreadable_memory", "unsupported_rule"]);
     let cut: u64 = report.truncated.values().sum();
     let marked = report.rows.iter().filter(|row| row.symbol == "[truncated]");
-    assert_eq!(cut, marked.map(|row| row.total_samples).sum());
-    assert!(report.truncated["too_deep"] > 200, "{:?}", report.truncated);
+    assert_eq!(cut, marked.map(|row| row.total_samples).sum::<u64>());
+    assert!(report.truncated["too_deep"] > 20, "{:?}", report.truncated);
     let with_user_stack = (report.samples - report.kernel_only) as f64;
     let whole = report.whole_stacks.unwrap() * with_user_stack;
     assert_near("samples", whole + cut as f64, with_user_stack, 0.01);

@@ -90,7 +90,7 @@ KEPT void await_signal(int number, int flags) {
 
 // Each calls its argument: the first with a frame pointer and no table, and the second with its
 // stack pointer saved as OpenSSL saves it.
-extern const char jit_code[], jit_end[];
+__attribute__((visibility("hidden"))) extern const char jit_code[], jit_end[];
 void assembly(void (*)(void));
 #ifdef __x86_64__
 __asm__(".section .rodata\n"

@@ -12,7 +12,8 @@ pub mod kind {
     pub const ENTRY: u8 = 2;
     /// It is the trampoline to which a signal handler returns.
     pub const SIGNAL: u8 = 3;
-    /// The code is known to keep frame pointers, and to end their chain with a zero.
+    /// The code is known to keep frame pointers, and to end their chain with a zero. The other
+    /// fields, if they are set, tell the way while it has not linked its own frame in.
     pub const CHAIN: u8 = 4;
     /// It follows `clone`: entry code where the result is zero, and else as [`FRAME`].
     pub const CLONE: u8 = 5;

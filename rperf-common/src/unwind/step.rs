@@ -26,6 +26,9 @@ pub fn step(
             Err(Ending::Whole)
         }
         kind::FRAME | kind::CLONE => by_rule(frame, rule, memory, architecture),
+        kind::CHAIN if is_unlinked(frame, rule, architecture) => {
+            by_rule(frame, rule, memory, architecture)
+        }
         kind::NONE | kind::CHAIN => by_chain(frame, rule, memory, architecture),
         kind::SIGNAL => through_signal(frame, memory, architecture),
         _ => Err(Ending::UnsupportedRule),
@@ -68,6 +71,15 @@ fn by_rule(
     frame.known = frame.known & kept | 1 << sp;
     (frame.values[ip], frame.values[sp], frame.origin) = (return_address, top, origin::RULE);
     Ok(())
+}
+
+/// Whether it is known to have no record in the chain, as a small leaf has none.
+#[inline(always)]
+fn is_unlinked(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
+    let record = beside(frame.values[architecture.sp], rule.offset).wrapping_sub(16);
+    frame.origin == origin::INTERRUPT
+        && rule.return_address.how != how::UNCHANGED
+        && frame.values[architecture.fp] != record
 }
 
 /// The caller's stack pointer.

@@ -15,7 +15,7 @@ use super::sightings::Sightings;
 use super::stacks::Stacks;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
-use crate::profile::{Cut, Sample, Thread, ThreadId};
+use crate::profile::{Cut, EventId, Sample, Thread, ThreadId};
 use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{Pages, StackCopy};
@@ -44,6 +44,8 @@ pub struct Collector {
     /// Samples that referred to an id that never arrived.
     pub undefined: u64,
     tasks: HashMap<u64, Task>,
+    /// By [`Task::program`].
+    command_lines: HashMap<u64, String>,
     callers: HashMap<u64, Callers>,
     spilled: HashMap<(Cpu, Key), Count>,
     /// The user stacks that have arrived since sightings were last reported.
@@ -64,6 +66,7 @@ impl Collector {
             stacks,
             undefined: 0,
             tasks,
+            command_lines: HashMap::new(),
             callers,
             spilled,
             arrived,
@@ -90,6 +93,11 @@ impl Collector {
                 let ending = Ending::ALL[usize::from(head.ending)];
                 self.callers.insert(head.id, Callers { addresses, ending });
                 self.arrived.extend((head.pid != 0).then_some(head));
+            }
+            Some(kind::ARGUMENTS) => {
+                let Some(([_, program, length], words)) = split::<[u64; 3]>(record) else { return };
+                let words = String::from_utf8_lossy(words.get(..length as usize).unwrap_or(words));
+                self.command_lines.insert(program, words.trim_end_matches('\0').replace('\0', " "));
             }
             Some(kind::PAGE) => {
                 let Some((page, _)) = split(record) else { return };
@@ -219,7 +227,8 @@ impl Collector {
     fn complete(&mut self, sample: Placed, ending: Ending) -> Sample {
         let Placed { mut frames, thread, cpu, count, weight, .. } = sample;
         frames.extend(marker(ending));
-        Sample { stack: self.stacks.stack_id(frames), thread, cpu, count, weight }
+        let stack = self.stacks.stack_id(frames);
+        Sample { event: EventId(0), stack, thread, cpu: Some(cpu), count, weight }
     }
 
     fn thread(&self, task: &Task) -> Thread {
@@ -231,6 +240,7 @@ impl Collector {
             // The idle tasks are named after their CPUs, and `perf` shows them as one.
             comm: if is_idle { "swapper".into() } else { String::from_utf8_lossy(name).into() },
             cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
+            cmdline: self.command_lines.get(&task.program()).cloned(),
             is_idle,
         }
     }

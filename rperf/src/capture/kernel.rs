@@ -63,6 +63,8 @@ pub fn offsets() -> Result<Offsets> {
         task_self_exec_id: bytes("task_struct", "self_exec_id")?,
         task_in_execve: bits("task_struct", "in_execve")?,
         mm_start_stack: bytes("mm_struct", "start_stack")?,
+        mm_arg_start: bytes("mm_struct", "arg_start")?,
+        mm_arg_end: bytes("mm_struct", "arg_end")?,
         mm_root: mm_root.unwrap_or(0),
         vma_start,
         vma_end,

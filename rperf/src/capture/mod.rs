@@ -39,7 +39,7 @@ use self::unwinder::Unwinder;
 use crate::code::Address;
 use crate::error::{Context, Result};
 use crate::event::{Event, Rate};
-use crate::profile::{CallGraph, Header};
+use crate::profile::{self, COUNT, CallGraph, Header, NANOSECONDS, Usage};
 use crate::sys::descriptors;
 use crate::target::Target;
 use crate::target::usage::CpuTimes;
@@ -68,6 +68,14 @@ pub struct Sampling {
     pub slice: Duration,
     /// Whether the idle loop counts.
     pub idle: bool,
+    pub keeps_arguments: bool,
+}
+
+/// What a capture yields.
+pub struct Captured {
+    pub header: Header,
+    pub event: profile::Event,
+    pub stacks: Stacks,
 }
 
 impl Sampling {
@@ -98,6 +106,8 @@ pub struct Capture {
     unwinder: Unwinder,
     started: Timestamp,
     times_at_start: CpuTimes,
+    ended: Timestamp,
+    usage: Usage,
 }
 
 impl Capture {
@@ -132,7 +142,7 @@ impl Capture {
         let collector = Collector::new(sightings);
         let shelf = Shelf::new(&program, shelf::blocks_for(&target.scope))?;
         let unwinder = Unwinder::new(Library::start(shelf)?, sampling.unwinding());
-        let (started, times_at_start) = Default::default();
+        let (started, times_at_start, ended, usage) = Default::default();
         Ok(Self {
             target,
             sampling,
@@ -144,6 +154,8 @@ impl Capture {
             unwinder,
             started,
             times_at_start,
+            ended,
+            usage,
         })
     }
 
@@ -153,8 +165,22 @@ impl Capture {
         self.sampler.start(&self.program, &self.sampling)
     }
 
+    /// Follows the mappings meanwhile. It starts early if `end` is ready.
+    pub async fn start_after(&mut self, delay: Duration, end: impl Future) -> Result<()> {
+        let mut end = pin!(tokio::time::timeout(delay, end));
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut end => return self.start(),
+                () = tokio::time::sleep(POLL) => self.sideband.tick(),
+                () = any_readable(&self.sampler, &self.sideband) => {}
+            }
+            self.read_rings();
+        }
+    }
+
     /// Samples until `end` is ready or the target has gone. `progress` is told the time so far.
-    pub async fn run_until(&mut self, end: impl Future, mut progress: impl FnMut(Duration)) {
+    pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) {
         let every = |period: Duration| {
             let mut timer = interval_at(Instant::now() + period, period);
             timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -183,12 +209,17 @@ impl Capture {
         }
     }
 
-    pub fn finish(mut self) -> Result<(Header, Stacks)> {
+    pub fn stop(&mut self) -> Result<()> {
         self.sampler.stop()?;
-        let ended = Timestamp::now();
-        let duration = ended.since(self.started);
-        let usage = CpuTimes::of(&self.target.cpus)?.usage_since(&self.times_at_start, duration);
-        self.drain(ended);
+        self.ended = Timestamp::now();
+        let times = CpuTimes::of(&self.target.cpus)?;
+        self.usage = times.usage_since(&self.times_at_start, self.ended.since(self.started));
+        Ok(())
+    }
+
+    /// It must have been stopped.
+    pub fn finish(mut self) -> Result<Captured> {
+        self.drain(self.ended);
         self.unwind(true);
         if self.processes.had_gaps() {
             warn!(
@@ -198,18 +229,20 @@ impl Capture {
         let mut lost = self.sampler.losses(&self.sampling)?;
         lost.undefined = self.collector.undefined;
         let header = Header {
-            is_clock: self.sampling.event.is_clock(),
-            event: self.sampling.event.name,
-            rate: self.sampling.rate,
-            call_graph: self.sampling.call_graph,
+            call_graph: Some(self.sampling.call_graph),
             target: self.target.description,
-            started: self.started.wall_clock(),
-            duration,
-            usage,
+            started: Some(self.started.wall_clock()),
+            duration: self.ended.since(self.started),
+            usage: Some(self.usage),
             with_idle: self.sampling.idle,
-            lost,
         };
-        Ok((header, self.collector.stacks))
+        let event = profile::Event {
+            unit: if self.sampling.event.is_clock() { NANOSECONDS } else { COUNT }.to_owned(),
+            name: self.sampling.event.name,
+            rate: Some(self.sampling.rate),
+            lost: Some(lost),
+        };
+        Ok(Captured { header, event, stacks: self.collector.stacks })
     }
 
     /// Ends the time slice.

@@ -164,7 +164,10 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
     let (follow, cgroups, launched) = match &target.scope {
         Scope::Everything => (follow::EVERYTHING, 0, 0),
         Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
-        Scope::Threads(_) => (follow::THREADS, 0, 0),
+        Scope::Threads(threads) => {
+            let launched = launched.filter(|&pid| threads.iter().any(|thread| thread.id == pid));
+            (follow::THREADS, 0, launched.map_or(0, |pid| pid.0))
+        }
         Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
         Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
     };
@@ -183,7 +186,7 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
         slots: tables::slots_for(sampling),
         known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
         copied_pages: copied_pages(sampling),
-        padding: 0,
+        keeps_arguments: sampling.keeps_arguments.into(),
         page_shift: procfs::page_size().ilog2(),
         offsets: kernel::offsets()?,
     })

@@ -79,7 +79,8 @@ mod tests {
         let sample = |stack| Sample {
             stack: StackId(stack),
             thread: ThreadId(0),
-            cpu: Cpu(0),
+            event: crate::profile::EventId(0),
+            cpu: Some(Cpu(0)),
             count: 2,
             weight: 5,
         };

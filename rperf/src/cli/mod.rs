@@ -1,11 +1,18 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
+mod capture;
+mod diff;
 mod duration;
+mod input;
 mod list;
 mod operands;
 mod output;
+mod period;
 mod profile;
+mod record;
+mod report;
 mod sampling;
+mod script;
 mod stat;
 mod target;
 
@@ -24,6 +31,14 @@ use crate::error::{Context, Error, Result};
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
     Profile(Box<profile::Args>),
+    /// Sample call stacks into a recording
+    Record(Box<record::Args>),
+    /// Print where the time of a recording went
+    Report(Box<report::Args>),
+    /// Compare two recordings
+    Diff(diff::Args),
+    /// Print a recording's samples, as `perf script` does
+    Script(Box<script::Args>),
     /// Count events, as `perf stat` does
     Stat(Box<stat::Args>),
     /// List the events that this machine has
@@ -44,17 +59,24 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
 fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let has_command =
         words.get(1).is_some_and(|word| word.to_str().is_some_and(Cli::has_subcommand));
+    let is_stat = words.get(1).is_some_and(|word| word == "stat");
     let parsed = operands::parse(words, |cli| match cli {
-        Cli::Profile(args) => Some(&mut args.operands),
+        Cli::Profile(args) => Some(&mut args.capture.operands),
+        Cli::Record(args) => Some(&mut args.capture.operands),
         Cli::Stat(args) => Some(&mut args.operands),
-        Cli::List(_) => None,
+        Cli::Report(_) | Cli::Diff(_) | Cli::Script(_) | Cli::List(_) => None,
     });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
+        Ok(Cli::Record(args)) => record::run(&args),
+        Ok(Cli::Report(args)) => report::run(&args),
+        Ok(Cli::Diff(args)) => diff::run(&args),
+        Ok(Cli::Script(args)) => script::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Err(mut message) => {
             if let Some(ContextValue::String(flag)) = message.get(ContextKind::InvalidArg)
+                && is_stat
                 && stat::LACKING.contains(&flag.as_str())
             {
                 return Err(Error::usage(format!("rperf has no `{flag}`"))
@@ -66,8 +88,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
                 && !has_command
             {
                 let tip =
-                    "the commands are `profile`, which samples and reports, `stat` and `list`"
-                        .into();
+                    "`profile` samples and reports; `rperf --help` lists the other commands".into();
                 message.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
             }
             // It is the help or a mistake, and whoever closed the pipe wants no more of either.

@@ -10,27 +10,24 @@ use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::output::{self, OutputFile, is_standard_output, unwritable};
 use crate::profile::query::Summary;
-use crate::render::{self, Format, Screen};
+use crate::profile::{Profile, pprof};
+use crate::render::{self, Format, Layout, Screen};
 
-const RECORDING: &str = "rperf.data";
+pub const RECORDING: &str = "rperf.data";
 
 /// The rows of a terminal that the command line and the next prompt take.
 const PROMPT_ROWS: usize = 2;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct OutputArgs {
-    /// Write FILE instead of rperf.data; `-` is standard output
+pub struct FormatArgs {
+    /// Write FILE; `-` is standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
     /// The format of FILE, or else of standard output [default: by FILE's extension]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-
-    /// Do not write rperf.data
-    #[arg(long)]
-    no_save: bool,
 }
 
 pub struct Outputs {
@@ -46,74 +43,104 @@ struct Destination {
     is_required: bool,
 }
 
-impl OutputArgs {
-    /// Finds out, before anything is measured, whether the results can be written.
-    pub fn resolve(&self) -> Result<Outputs> {
-        let outputs = match &self.output {
-            None => Outputs { stdout: self.format.unwrap_or(Format::Text), file: self.recording() },
-            Some(name) => {
-                let format = self.format.map_or_else(|| format_by_extension(name), Ok)?;
-                if name == Path::new("-") || is_standard_output(name) {
-                    Outputs { stdout: format, file: None }
-                } else {
-                    let file = OutputFile::check(name, format == Format::Pprof)
-                        .map_err(|cause| unwritable(name, &cause))?;
-                    let file = Destination { name: name.clone(), file, format, is_required: true };
-                    Outputs { stdout: Format::Text, file: Some(file) }
-                }
-            }
+impl FormatArgs {
+    /// Finds out, before any work is done, whether the results can be written. Without `-o`, the
+    /// recording is saved as `recording`.
+    pub fn resolve(&self, recording: Option<&str>) -> Result<Outputs> {
+        let Some(name) = &self.output else {
+            let file = recording.and_then(Destination::by_default);
+            return Outputs { stdout: self.format.unwrap_or(Format::Text), file }.checked();
         };
-        if outputs.stdout == Format::Pprof && Term::stdout().is_term() {
-            return Err(Error::usage("a recording is binary, and standard output is a terminal")
-                .hint("name a file with `-o FILE`, or choose `--format text`"));
-        }
-        Ok(outputs)
-    }
-
-    fn recording(&self) -> Option<Destination> {
-        let name = PathBuf::from(RECORDING);
-        let file = (!self.no_save).then(|| OutputFile::check(&name, true))?;
-        let file = file.inspect_err(|cause| {
-            warn!(
-                "cannot write {RECORDING} here: {cause}; `-o FILE` keeps the recording elsewhere"
-            );
-        });
-        Some(Destination { file: file.ok()?, name, format: Format::Pprof, is_required: false })
+        Outputs::named(name, self.format.map_or_else(|| format_by_extension(name), Ok)?)
     }
 }
 
 impl Outputs {
+    pub fn recording(name: &Path) -> Result<Self> {
+        Self::named(name, Format::Pprof)
+    }
+
+    fn named(name: &Path, format: Format) -> Result<Self> {
+        if name == Path::new("-") || is_standard_output(name) {
+            return Self { stdout: format, file: None }.checked();
+        }
+        let file = OutputFile::check(name, format == Format::Pprof)
+            .map_err(|cause| unwritable(name, &cause))?;
+        let file = Destination { name: name.to_owned(), file, format, is_required: true };
+        Ok(Self { stdout: Format::Text, file: Some(file) })
+    }
+
+    fn checked(self) -> Result<Self> {
+        if self.stdout == Format::Pprof && Term::stdout().is_term() {
+            return Err(Error::usage("a recording is binary, and standard output is a terminal")
+                .hint("name a file with `-o FILE`, or choose `--format text`"));
+        }
+        Ok(self)
+    }
+
     /// Whether a program will read standard output, so that nothing else may go there.
     pub fn owns_stdout(&self) -> bool {
         self.stdout != Format::Text
     }
 
-    pub fn write(&self, summary: &Summary) -> Result<()> {
-        // Neither is lost because the other failed.
-        let saved = self.file.as_ref().map_or(Ok(()), |file| file.save(summary));
-        saved.and(output::print(|out| self.print(summary, out)))
+    pub fn has(&self, format: Format) -> bool {
+        self.stdout == format || self.file.as_ref().is_some_and(|file| file.format == format)
     }
 
-    fn print(&self, summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
+    /// There is a summary for each event.
+    pub fn write(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
+        if summaries.len() > 1 && self.has(Format::Folded) {
+            let name = &summaries[0].event.name;
+            diagnostics::note(format_args!(
+                "folded stacks are of one event, here {name}; `rperf report --event` chooses another"
+            ));
+        }
+        // Neither is lost because the other failed.
+        let saved = self.file.as_ref().map_or(Ok(()), |file| file.save(summaries, layout));
+        saved.and(output::print(|out| self.print(summaries, layout, out)))
+    }
+
+    /// Prints no report. Gives the size of the file, if it is a regular one.
+    pub fn write_recording(&self, profile: &Profile) -> Result<Option<u64>> {
+        let write = |out: &mut dyn Write| pprof::write(profile, out);
+        match &self.file {
+            Some(it) => it.file.write(write).map_err(|cause| unwritable(&it.name, &cause)),
+            None => output::print(write).map(|()| None),
+        }
+    }
+
+    fn print(&self, summaries: &[Summary], layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
         let terminal = Term::stdout();
-        if self.stdout != Format::Text || !terminal.is_term() {
-            return render::write(summary, self.stdout, out);
+        if self.stdout != Format::Text || !terminal.is_term() || !layout.fits_screen {
+            return render::write(summaries, layout, self.stdout, out);
         }
         let (height, width) = terminal.size();
         // However much has been said, the report gets half of the screen.
         let taken = (PROMPT_ROWS + diagnostics::rows_used()).min(usize::from(height) / 2);
         let screen = Screen {
             width: width.into(),
-            height: usize::from(height) - taken,
+            height: (usize::from(height) - taken) / summaries.len(),
             has_colour: console::colors_enabled(),
         };
-        render::write_text(summary, Some(screen), out)
+        render::write_text(summaries, layout, Some(screen), out)
     }
 }
 
 impl Destination {
-    fn save(&self, summary: &Summary) -> Result<()> {
-        match self.file.write(|out| render::write(summary, self.format, out)) {
+    fn by_default(name: &str) -> Option<Self> {
+        let file = OutputFile::check(name.as_ref(), true).inspect_err(|cause| {
+            warn!("cannot write {name} here: {cause}; `-o FILE` keeps the recording elsewhere");
+        });
+        Some(Self {
+            file: file.ok()?,
+            name: name.into(),
+            format: Format::Pprof,
+            is_required: false,
+        })
+    }
+
+    fn save(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
+        match self.file.write(|out| render::write(summaries, layout, self.format, out)) {
             Ok(Some(size)) => info!("Wrote {} ({})", self.name.display(), render::bytes(size)),
             Ok(None) => {}
             Err(cause) if self.is_required => return Err(unwritable(&self.name, &cause)),

@@ -13,10 +13,14 @@ use crate::sys::perf_event::abi;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
+/// Each has its own programs, rings and tables in the kernel.
+const MOST_EVENTS: usize = 8;
+
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(next_help_heading = "Sampling")]
 pub struct SamplingArgs {
-    /// The event to sample, such as cycles or page-faults:u
+    /// The events to sample, such as cycles or page-faults:u
     #[arg(short, long, default_value = "cpu-clock")]
     event: Vec<String>,
 
@@ -36,6 +40,18 @@ pub struct SamplingArgs {
     #[arg(long)]
     idle: bool,
 
+    /// Sample only user space
+    #[arg(long, conflicts_with = "all_kernel")]
+    all_user: bool,
+
+    /// Sample only the kernel
+    #[arg(long)]
+    all_kernel: bool,
+
+    /// Keep each process's command line, which may hold secrets
+    #[arg(long)]
+    args: bool,
+
     /// perf's flag for call stacks, which are taken by default
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
@@ -48,31 +64,45 @@ pub struct SamplingArgs {
 }
 
 impl SamplingArgs {
-    pub fn resolve(&self) -> Result<Sampling> {
-        let event = sole_event(&self.event.join(","))?;
-        let rate = Rate::allowed(&event, self.freq, self.count)?;
+    /// One for each event.
+    pub fn resolve(&self) -> Result<Vec<Sampling>> {
         let (call_graph, frames) = self.call_graph;
-        Ok(Sampling { event, rate, call_graph, frames, slice: self.slice, idle: self.idle })
+        let samplings = events(&self.event)?.into_iter().map(|mut event| {
+            if self.all_user || self.all_kernel {
+                event.modifiers.restrict_to(if self.all_user { 'u' } else { 'k' });
+                event.name = format!("{}:{}", event.name, if self.all_user { 'u' } else { 'k' });
+            }
+            let rate = Rate::allowed(&event, self.freq, self.count)?;
+            let (slice, idle, keeps_arguments) = (self.slice, self.idle, self.args);
+            Ok(Sampling { event, rate, call_graph, frames, slice, idle, keeps_arguments })
+        });
+        samplings.collect()
     }
 }
 
-fn sole_event(text: &str) -> Result<Event> {
+fn events(lists: &[String]) -> Result<Vec<Event>> {
+    let text = lists.join(",");
     let refuse = |cause: &str| Error::usage(format!("cannot sample `{text}`: {cause}"));
-    let mut events = Machine::default().parse(text)?.into_iter().flatten();
-    let mut event = events.next().expect("a list that parses has an event");
-    if event.tool.is_some() || event.is_of(abi::PERF_TYPE_TRACEPOINT) {
-        return Err(refuse("a profile is not of tracepoints or of rperf's own times")
-            .hint("`rperf stat` counts them"));
-    }
-    for other in events {
-        if other.written_at != event.written_at {
-            return Err(refuse("a profile is of one event").hint("give `-e` one event"));
+    let mut events: Vec<Event> = Vec::new();
+    for event in Machine::default().parse(&text)?.into_iter().flatten() {
+        if event.tool.is_some() || event.is_of(abi::PERF_TYPE_TRACEPOINT) {
+            return Err(refuse("a profile is not of tracepoints or of rperf's own times")
+                .hint("`rperf stat` counts them"));
         }
-        // It is the same event on another kind of core.
-        event.sources.extend(other.sources);
-        text.trim().clone_into(&mut event.name);
+        if let Some(same) = events.last_mut().filter(|it| it.written_at == event.written_at) {
+            // It is the same event on another kind of core.
+            same.sources.extend(event.sources);
+            let written = text[event.written_at..].split([',', '}']).next().unwrap_or_default();
+            written.trim().clone_into(&mut same.name);
+        } else if events.iter().all(|other| other.name != event.name) {
+            events.push(event);
+        }
     }
-    Ok(event)
+    if events.len() > MOST_EVENTS {
+        return Err(refuse(&format!("a profile is of at most {MOST_EVENTS} events"))
+            .hint("`rperf stat` counts any number"));
+    }
+    Ok(events)
 }
 
 fn period(text: &str) -> std::result::Result<u64, &'static str> {

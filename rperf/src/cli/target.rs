@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 
-use log::warn;
 use rperf_common::config::MAX_CGROUPS;
 
 use super::operands::Operands;
+use crate::diagnostics::warn_once;
 use crate::error::{Error, Result};
 use crate::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
 use crate::units::Pid;
@@ -86,10 +86,10 @@ impl TargetArgs {
     ) -> Result<Target> {
         let names_tasks = !self.pid.is_empty() || !self.tid.is_empty();
         if names_tasks && (self.all_cpus || self.cpu.is_some()) {
-            warn!("as in perf, -p and -t override -a and -C");
+            warn_once("as in perf, -p and -t override -a and -C".into());
         }
         if !self.pid.is_empty() && !self.tid.is_empty() {
-            warn!("as in perf, -p overrides -t");
+            warn_once("as in perf, -p overrides -t".into());
         }
         let list = self.cpu.as_deref().filter(|_| !names_tasks);
         let cpus = list.map_or_else(cpus::online, cpus::choose)?;

@@ -1,19 +1,29 @@
-//! The model behind every report, its queries, and its file format. Nothing here needs privilege.
+//! The model behind every report, its queries, and its file formats. Nothing here needs privilege.
 
+pub mod builder;
+pub mod diff;
+pub mod file;
+pub mod filter;
+mod folded;
+mod header;
 mod idle;
 pub mod pprof;
 pub mod query;
+pub mod rows;
+pub mod tree;
 mod wholeness;
 
 use std::ops::{Index, Range};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+pub use self::header::{COUNT, CallGraph, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::wholeness::{Cut, TRUNCATED};
-use crate::event::Rate;
 use crate::units::{Cpu, Pid};
 
 pub struct Profile {
     pub header: Header,
+    /// Never empty.
+    pub events: Vec<Event>,
     pub modules: Vec<Module>,
     pub functions: Vec<Function>,
     pub locations: Vec<Location>,
@@ -21,88 +31,6 @@ pub struct Profile {
     pub stacks: Vec<Box<[LocationId]>>,
     pub threads: Vec<Thread>,
     pub slices: Vec<Slice>,
-}
-
-pub struct Header {
-    pub event: String,
-    /// Whether weights are nanoseconds.
-    pub is_clock: bool,
-    pub rate: Rate,
-    pub call_graph: CallGraph,
-    pub target: String,
-    pub started: SystemTime,
-    pub duration: Duration,
-    pub usage: Usage,
-    /// Whether the idle loop's samples are kept.
-    pub with_idle: bool,
-    pub lost: Losses,
-}
-
-impl Header {
-    /// The kernel's accounts are in hundredths of a second, which say little of a short run.
-    pub fn reliable_usage(&self) -> Option<Usage> {
-        (self.duration >= Duration::from_millis(100)).then_some(self.usage)
-    }
-
-    /// The unit of the weights.
-    pub fn unit(&self) -> &'static str {
-        if self.is_clock { "nanoseconds" } else { "count" }
-    }
-}
-
-/// How stacks are walked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallGraph {
-    /// By tables, and by frame pointers through code that has none.
-    Auto,
-    FramePointers,
-    Tables,
-    None,
-}
-
-impl CallGraph {
-    pub const ALL: [Self; 4] = [Self::Auto, Self::FramePointers, Self::Tables, Self::None];
-
-    /// As `--call-graph` takes it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::FramePointers => "fp",
-            Self::Tables => "dwarf",
-            Self::None => "none",
-        }
-    }
-}
-
-/// What the sampled CPUs did, by the kernel's accounting. The shares are in CPUs, on average.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usage {
-    pub cpus: u32,
-    /// Busy with the target or anything else.
-    pub busy: f64,
-    /// Held up by a hypervisor.
-    pub stolen: f64,
-}
-
-/// The samples that are in no stack, by cause.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Losses {
-    /// They needed a ring, and it was full.
-    pub ring_full: u64,
-    /// They were counted under an id whose record never arrived.
-    pub undefined: u64,
-    /// The event went by, but the kernel never ran the program.
-    pub unsampled: u64,
-}
-
-impl Losses {
-    pub fn by_cause(self) -> [(&'static str, u64); 3] {
-        [
-            ("ring_full", self.ring_full),
-            ("undefined", self.undefined),
-            ("unsampled", self.unsampled),
-        ]
-    }
 }
 
 /// An executable, a library, the kernel, or code with no file.
@@ -134,7 +62,15 @@ pub struct Function {
     pub start: u64,
 }
 
+impl Function {
+    /// Stands for code with no symbol, which `name` tells the place of.
+    pub fn unnamed(module: ModuleId, name: String) -> Self {
+        Self { module, name, mangled: String::new(), source_file: String::new(), start: 0 }
+    }
+}
+
 /// An instruction.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Location {
     pub module: ModuleId,
     pub offset: u64,
@@ -148,7 +84,7 @@ impl Location {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Line {
     pub function: FunctionId,
     /// Zero if it is not known.
@@ -160,9 +96,17 @@ pub struct Line {
 pub struct Thread {
     pub pid: Pid,
     pub tid: Pid,
+    /// Empty if it is not known.
     pub comm: String,
     pub cgroup: Option<String>,
+    pub cmdline: Option<String>,
     pub is_idle: bool,
+}
+
+impl Thread {
+    pub fn new(pid: Pid, tid: Pid, comm: String) -> Self {
+        Self { pid, tid, comm, cgroup: None, cmdline: None, is_idle: false }
+    }
 }
 
 pub struct Slice {
@@ -174,13 +118,13 @@ pub struct Slice {
 impl Slice {
     /// Adds up those of `samples` that are alike.
     pub fn new(time: Range<Duration>, mut samples: Vec<Sample>) -> Self {
-        let key = |sample: &Sample| (sample.thread, sample.cpu, sample.stack);
+        let key = |sample: &Sample| (sample.event, sample.thread, sample.cpu, sample.stack);
         samples.sort_unstable_by_key(key);
         samples.dedup_by(|next, sum| {
             let alike = key(next) == key(sum);
             if alike {
-                sum.count += next.count;
-                sum.weight += next.weight;
+                sum.count = sum.count.saturating_add(next.count);
+                sum.weight = sum.weight.saturating_add(next.weight);
             }
             alike
         });
@@ -189,18 +133,37 @@ impl Slice {
     }
 }
 
-/// The samples of one stack, thread and CPU in a slice.
+/// The samples of one event, stack, thread and CPU in a slice.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
+    pub event: EventId,
     pub stack: StackId,
     pub thread: ThreadId,
-    pub cpu: Cpu,
+    pub cpu: Option<Cpu>,
     pub count: u64,
     /// The sum of their periods.
     pub weight: u64,
 }
 
+/// An index into [`Profile::events`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EventId(pub u16);
+
 impl Profile {
+    /// That of the last slice.
+    pub fn end(&self) -> Duration {
+        self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end)
+    }
+
+    /// Leaves only one event.
+    pub fn choose_event(&mut self, id: EventId) {
+        self.retain(|sample| sample.event == id);
+        self.events = vec![self.events.swap_remove(id.0.into())];
+        for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
+            sample.event = EventId(0);
+        }
+    }
+
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {
         self.slices.iter().flat_map(|slice| &slice.samples)
     }

@@ -1,12 +1,16 @@
 //! What reports ask of a profile.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
+use std::time::Duration;
 
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::{Profile, Sample, StackId};
+use super::filter::Filter;
+use super::rows::Key;
+use super::{Event, EventId, FunctionId, LocationId, Profile, Sample, StackId, ThreadId};
+use crate::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
@@ -15,7 +19,7 @@ pub struct Amount {
 }
 
 impl Amount {
-    fn of(sample: &Sample) -> Self {
+    pub fn of(sample: &Sample) -> Self {
         Self { samples: sample.count, weight: sample.weight }
     }
 
@@ -26,8 +30,28 @@ impl Amount {
 
 impl AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.weight += other.weight;
+        self.samples = self.samples.saturating_add(other.samples);
+        self.weight = self.weight.saturating_add(other.weight);
+    }
+}
+
+/// Which samples to look at, and how to add them up.
+pub struct View {
+    pub filter: Filter,
+    /// Whether 100% is what the filter leaves, and not all samples.
+    pub is_relative: bool,
+    pub keys: Vec<Key>,
+    /// Whether callers have rows, and rank by their totals. By default they have, and do not.
+    pub children: Option<bool>,
+    pub percent_limit: f64,
+    /// The time that the profile has been cut to.
+    pub time: Option<Range<Duration>>,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        let (filter, keys) = (Filter::default(), Key::USUAL.into());
+        Self { filter, is_relative: false, keys, children: None, percent_limit: 0.0, time: None }
     }
 }
 
@@ -41,16 +65,6 @@ pub struct Frame<'a> {
     start: u64,
 }
 
-/// One symbol in one command.
-pub struct Row<'a> {
-    pub comm: &'a str,
-    pub symbol: Frame<'a>,
-    /// The samples in the symbol itself, or in what was inlined into it.
-    pub own: Amount,
-    /// The samples with the symbol anywhere in their stack, each counted once.
-    pub total: Amount,
-}
-
 /// One sequence of functions in one command.
 pub struct CallPath<'a> {
     pub comm: &'a str,
@@ -59,94 +73,118 @@ pub struct CallPath<'a> {
     pub amount: Amount,
 }
 
-/// A profile's samples by command and stack, with threads, CPUs and time added up.
+/// What samples share, time aside.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub thread: ThreadId,
+    pub cpu: Option<Cpu>,
+    pub stack: StackId,
+}
+
+/// One event's samples that a view lets through, with time added up.
 pub struct Summary<'a> {
     pub profile: &'a Profile,
+    pub view: &'a View,
+    pub event: &'a Event,
+    /// What 100% is.
     pub total: Amount,
-    frames: IndexSet<Frame<'a>>,
+    /// What the filter has left.
+    pub shown: Amount,
+    pub stacks: Vec<(Source, Amount)>,
+    frames: IndexSet<Frame<'a>, RandomState>,
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
-    stacks: HashMap<(&'a str, StackId), Amount>,
+    pub(super) process_names: HashMap<Pid, &'a str>,
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(profile: &'a Profile) -> Self {
-        let mut total = Amount::default();
-        let mut stacks: HashMap<(&str, StackId), Amount> = HashMap::new();
-        for sample in profile.samples() {
-            total += Amount::of(sample);
-            *stacks.entry((&profile[sample.thread].comm, sample.stack)).or_default() +=
-                Amount::of(sample);
+    /// One for each event.
+    pub fn each(profile: &'a Profile, view: &'a View) -> Vec<Self> {
+        (0..profile.events.len() as u16).map(|id| Self::of(profile, view, EventId(id))).collect()
+    }
+
+    pub fn of(profile: &'a Profile, view: &'a View, event: EventId) -> Self {
+        let (mut all, mut shown) = (Amount::default(), Amount::default());
+        let keeps = view.filter.compile(profile);
+        let mut stacks: HashMap<Source, Amount> = HashMap::default();
+        for sample in profile.samples().filter(|sample| sample.event == event) {
+            all += Amount::of(sample);
+            if keeps(sample) {
+                let Sample { thread, cpu, stack, .. } = *sample;
+                shown += Amount::of(sample);
+                *stacks.entry(Source { thread, cpu, stack }).or_default() += Amount::of(sample);
+            }
         }
-        let mut frames = IndexSet::new();
+        let mut frames = IndexSet::default();
         let frame_of = profile.functions.iter().map(|function| {
             let module = &profile[function.module];
             [false, true].map(|is_inlined| {
                 let (name, start) = (function.name.as_str(), function.start);
-                let frame = Frame {
-                    name,
-                    module: module.name(),
-                    is_kernel: module.is_kernel,
-                    is_inlined,
-                    start,
-                };
-                frames.insert_full(frame).0 as u32
+                let (module, is_kernel) = (module.name(), module.is_kernel);
+                frames.insert_full(Frame { name, module, is_kernel, is_inlined, start }).0 as u32
             })
         });
-        Self { profile, total, frame_of: frame_of.collect(), frames, stacks }
-    }
-
-    /// The rows, those with the most samples of their own first.
-    pub fn rows(&self) -> Vec<Row<'a>> {
-        let mut rows: HashMap<(&str, u32), [Amount; 2]> = HashMap::new();
-        let mut symbols: Vec<u32> = Vec::new();
-        for (&(comm, stack), &amount) in &self.stacks {
-            symbols.clear();
-            let locations = self.profile[stack].iter();
-            symbols.extend(
-                locations.map(|&at| self.frame_of[self.profile[at].symbol().0 as usize][0]),
-            );
-            rows.entry((comm, symbols[0])).or_default()[0] += amount;
-            symbols.sort_unstable();
-            symbols.dedup();
-            for &symbol in &symbols {
-                rows.entry((comm, symbol)).or_default()[1] += amount;
+        let mut process_names = HashMap::default();
+        for thread in &profile.threads {
+            let name = process_names.entry(thread.pid).or_insert(thread.comm.as_str());
+            if thread.tid == thread.pid {
+                *name = &thread.comm;
             }
         }
-        let mut rows: Vec<Row> = rows
-            .into_iter()
-            .map(|((comm, symbol), [own, total])| Row {
-                comm,
-                symbol: self.frames[symbol as usize],
-                own,
-                total,
-            })
-            .collect();
-        rows.sort_unstable_by_key(|row| {
-            (Reverse((row.own.weight, row.total.weight)), row.comm, row.symbol)
-        });
-        rows
+        Self {
+            profile,
+            view,
+            event: &profile.events[usize::from(event.0)],
+            total: if view.is_relative { shown } else { all },
+            shown,
+            stacks: stacks.into_iter().collect(),
+            frame_of: frame_of.collect(),
+            frames,
+            process_names,
+        }
+    }
+
+    pub fn frame(&self, function: FunctionId, is_inlined: bool) -> Frame<'a> {
+        self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
+    }
+
+    /// The functions at those locations, innermost first.
+    pub fn frames(
+        &self,
+        locations: &[LocationId],
+        with_inlined: bool,
+    ) -> impl Iterator<Item = Frame<'a>> {
+        self.frame_ids(locations, with_inlined).map(|frame| self.frames[frame as usize])
     }
 
     /// The call paths, the heaviest first.
     pub fn call_paths(&self, with_inlined: bool) -> impl Iterator<Item = CallPath<'a>> {
-        let mut paths: HashMap<(&str, Vec<u32>), Amount> = HashMap::new();
-        for (&(comm, stack), &amount) in &self.stacks {
-            let frames = self.profile[stack].iter().flat_map(|&at| {
-                let lines = &self.profile[at].lines;
-                let symbol = lines.len() - 1;
-                (if with_inlined { 0 } else { symbol }..=symbol).map(move |depth| {
-                    self.frame_of[lines[depth].function.0 as usize][usize::from(depth < symbol)]
-                })
-            });
-            *paths.entry((comm, frames.collect())).or_default() += amount;
+        let mut paths: HashMap<(&str, Vec<u32>), Amount> = HashMap::default();
+        for (source, amount) in &self.stacks {
+            let frames = self.frame_ids(&self.profile[source.stack], with_inlined).collect();
+            *paths.entry((&self.profile[source.thread].comm, frames)).or_default() += *amount;
         }
+        // Ties go by name, since the order of ids differs between a profile and its recording.
         let mut paths: Vec<((&str, Vec<u32>), Amount)> = paths.into_iter().collect();
-        paths.sort_unstable_by(|a, b| (b.1.weight, &a.0).cmp(&(a.1.weight, &b.0)));
+        paths.sort_unstable_by(|(a, of_a), (b, of_b)| {
+            let frame = |&frame: &u32| &self.frames[frame as usize];
+            let by_frames = || a.1.iter().map(frame).cmp(b.1.iter().map(frame));
+            (of_b.weight, a.0).cmp(&(of_a.weight, b.0)).then_with(by_frames)
+        });
         paths.into_iter().map(|((comm, frames), amount)| CallPath {
             comm,
             frames: frames.into_iter().map(|frame| self.frames[frame as usize]).collect(),
             amount,
+        })
+    }
+
+    fn frame_ids(&self, locations: &[LocationId], with_inlined: bool) -> impl Iterator<Item = u32> {
+        locations.iter().flat_map(move |&at| {
+            let lines = &self.profile[at].lines;
+            let symbol = lines.len() - 1;
+            (if with_inlined { 0 } else { symbol }..=symbol).map(move |depth| {
+                self.frame_of[lines[depth].function.0 as usize][usize::from(depth < symbol)]
+            })
         })
     }
 }

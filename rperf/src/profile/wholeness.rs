@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::query::Summary;
 use super::{CallGraph, LocationId, Profile, StackId};
 
 /// The name of the frame that stands for missing callers, and of its module.
@@ -36,27 +37,34 @@ impl Wholeness {
 
     /// The share of user stacks that are whole, if there are any.
     pub fn share(&self) -> Option<f64> {
-        let all = self.whole + self.cut.iter().sum::<u64>();
-        (all > 0).then(|| self.whole as f64 / all as f64)
+        let all = self.cut.iter().fold(self.whole as f64, |all, &cut| all + cut as f64);
+        (all > 0.0).then(|| self.whole as f64 / all)
+    }
+}
+
+impl Summary<'_> {
+    /// All zeros unless rperf has walked the stacks.
+    pub fn wholeness(&self) -> Wholeness {
+        let profile = self.profile;
+        let module = |&location: &LocationId| &profile[profile[location].module];
+        let is_user = |at: &LocationId| !module(at).is_kernel && module(at).path != TRUNCATED;
+        let mut counts = Wholeness::default();
+        let is_walked = profile.header.call_graph.is_some_and(|how| how != CallGraph::None);
+        for (source, amount) in self.stacks.iter().filter(|_| is_walked) {
+            let count = match &profile[source.stack] {
+                stack if !stack.iter().rev().any(is_user) => &mut counts.kernel_only,
+                [.., root] if !is_user(root) => {
+                    &mut counts.cut[profile[*root].offset as usize % CUT_NAMES.len()]
+                }
+                _ => &mut counts.whole,
+            };
+            *count = count.saturating_add(amount.samples);
+        }
+        counts
     }
 }
 
 impl Profile {
-    /// All zeros if no stacks were taken.
-    pub fn wholeness(&self) -> Wholeness {
-        let module = |&location: &LocationId| &self[self[location].module];
-        let is_user = |at: &LocationId| !module(at).is_kernel && module(at).path != TRUNCATED;
-        let mut counts = Wholeness::default();
-        for sample in self.samples().filter(|_| self.header.call_graph != CallGraph::None) {
-            *match &self[sample.stack] {
-                stack if !stack.iter().rev().any(is_user) => &mut counts.kernel_only,
-                [.., root] if !is_user(root) => &mut counts.cut[self[*root].offset as usize],
-                _ => &mut counts.whole,
-            } += sample.count;
-        }
-        counts
-    }
-
     /// Leaves only the leaf of each stack.
     pub fn remove_callers(&mut self) {
         let mut by_leaf: HashMap<LocationId, StackId> = HashMap::new();

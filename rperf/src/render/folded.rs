@@ -9,22 +9,25 @@ use crate::profile::query::{Frame, Summary};
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     // Functions of one name are one frame here, so their paths are one line.
     let mut lines: BTreeMap<String, u64> = BTreeMap::new();
+    let has_commands =
+        summary.profile.threads.iter().any(|it| it.pid.0 != 0 || !it.comm.is_empty());
     for path in summary.call_paths(true) {
-        let mut line = field(path.comm);
-        for frame in path.frames.iter().rev() {
-            line.extend([";", &field(frame.name), suffix(frame)]);
-        }
-        *lines.entry(line).or_default() += path.amount.weight;
+        let comm = has_commands.then(|| field(path.comm));
+        let fields: Vec<String> =
+            comm.into_iter().chain(path.frames.iter().rev().map(frame)).collect();
+        let weight = lines.entry(fields.join(";")).or_default();
+        *weight = weight.saturating_add(path.amount.weight);
     }
     lines.iter().try_for_each(|(line, weight)| writeln!(out, "{line} {weight}"))
 }
 
-fn suffix(frame: &Frame) -> &'static str {
-    match (frame.is_kernel, frame.is_inlined) {
-        (_, true) => "_[i]",
-        (true, false) => "_[k]",
-        (false, false) => "",
-    }
+pub fn frame(frame: &Frame) -> String {
+    field(frame.name)
+        + match (frame.is_kernel, frame.is_inlined) {
+            (_, true) => "_[i]",
+            (true, false) => "_[k]",
+            (false, false) => "",
+        }
 }
 
 /// A name as one frame. The format has no escapes: readers split at semicolons, trim each line,

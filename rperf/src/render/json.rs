@@ -6,38 +6,42 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::profile::query::Summary;
+use crate::profile::rows::{self, Key};
+use crate::profile::{CallGraph, Losses};
 
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
 struct Report<'a> {
     schema: u32,
     event: &'a str,
-    unit: &'static str,
+    unit: &'a str,
     frequency: Option<u64>,
     period: Option<u64>,
     target: &'a str,
     duration_ns: u128,
-    cpus: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_ns: Option<[u128; 2]>,
+    cpus: Option<u32>,
     busy_cpus: Option<f64>,
     stolen_cpus: Option<f64>,
     idle: bool,
     samples: u64,
     weight: u64,
     lost: BTreeMap<&'static str, u64>,
-    call_graph: &'static str,
+    call_graph: Option<&'static str>,
     whole_stacks: Option<f64>,
     truncated: BTreeMap<&'static str, u64>,
     kernel_only: u64,
     rows: Vec<Row<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_events: Vec<Report<'a>>,
 }
 
 #[derive(Serialize)]
 struct Row<'a> {
-    comm: &'a str,
-    dso: &'a str,
-    symbol: &'a str,
-    kernel: bool,
+    #[serde(flatten)]
+    keys: BTreeMap<&'static str, Value<'a>>,
     self_percent: f64,
     total_percent: f64,
     self_samples: u64,
@@ -46,14 +50,28 @@ struct Row<'a> {
     total_weight: u64,
 }
 
-pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-    let header = &summary.profile.header;
-    let rounded = |number: f64| (number * 1e4).round() / 1e4;
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Value<'a> {
+    Text(&'a str),
+    Number(Option<u32>),
+    Truth(bool),
+}
+
+pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
+    let more_events = summaries[1..].iter().map(report).collect();
+    serde_json::to_writer_pretty(&mut *out, &Report { more_events, ..report(&summaries[0]) })?;
+    writeln!(out)
+}
+
+pub fn rounded(number: f64) -> f64 {
+    (number * 1e4).round() / 1e4
+}
+
+fn report<'a>(summary: &Summary<'a>) -> Report<'a> {
+    let (header, event) = (&summary.profile.header, summary.event);
     let rows = summary.rows().into_iter().map(|row| Row {
-        comm: row.comm,
-        dso: row.symbol.module,
-        symbol: row.symbol.name,
-        kernel: row.symbol.is_kernel,
+        keys: summary.view.keys.iter().flat_map(|&key| keys(key, &row)).collect(),
         self_percent: rounded(row.own.percent_of(summary.total)),
         total_percent: rounded(row.total.percent_of(summary.total)),
         self_samples: row.own.samples,
@@ -61,28 +79,52 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         self_weight: row.own.weight,
         total_weight: row.total.weight,
     });
-    let wholeness = summary.profile.wholeness();
-    let report = Report {
+    let wholeness = summary.wholeness();
+    Report {
         schema: SCHEMA,
-        event: &header.event,
-        unit: header.unit(),
-        frequency: header.rate.frequency(header.is_clock),
-        period: header.rate.period(header.is_clock),
+        event: &event.name,
+        unit: &event.unit,
+        frequency: event.rate.and_then(|rate| rate.frequency(event.is_clock())),
+        period: event.period(),
         target: &header.target,
         duration_ns: header.duration.as_nanos(),
-        cpus: header.usage.cpus,
+        time_ns: summary.view.time.as_ref().map(|it| [it.start.as_nanos(), it.end.as_nanos()]),
+        cpus: header.usage.map(|usage| usage.cpus),
         busy_cpus: header.reliable_usage().map(|usage| rounded(usage.busy)),
         stolen_cpus: header.reliable_usage().map(|usage| rounded(usage.stolen)),
         idle: header.with_idle,
         samples: summary.total.samples,
         weight: summary.total.weight,
-        lost: header.lost.by_cause().into(),
-        call_graph: header.call_graph.name(),
+        lost: event.lost.into_iter().flat_map(Losses::by_cause).collect(),
+        call_graph: header.call_graph.map(CallGraph::name),
         whole_stacks: wholeness.share(),
         truncated: wholeness.by_cause().collect(),
         kernel_only: wholeness.kernel_only,
         rows: rows.collect(),
-    };
-    serde_json::to_writer_pretty(&mut *out, &report)?;
-    writeln!(out)
+        more_events: Vec::new(),
+    }
+}
+
+fn keys<'a>(key: Key, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
+    use Value::{Number, Text, Truth};
+    let (context, place) = (row.context, row.place);
+    let symbol = place
+        .symbol
+        .into_iter()
+        .flat_map(|symbol| [("symbol", Text(symbol.name)), ("kernel", Truth(symbol.is_kernel))]);
+    match key {
+        Key::Comm => vec![("comm", Text(context.comm))],
+        Key::Pid => vec![("pid", Number(context.pid.map(|(pid, _)| pid.0)))],
+        Key::Tid => vec![("tid", Number(context.tid.map(|(tid, _)| tid.0)))],
+        Key::Cpu => vec![("cpu", Number(context.cpu.map(|cpu| cpu.0)))],
+        Key::Cgroup => vec![("cgroup", Text(context.cgroup))],
+        Key::Cmdline => vec![("cmdline", Text(context.cmdline))],
+        Key::Dso => vec![("dso", Text(place.dso))],
+        Key::Symbol => symbol.collect(),
+        Key::Srcfile => vec![("srcfile", Text(place.source_file))],
+        Key::Srcline => {
+            let line = [("srcfile", Text(place.source_file)), ("line", Number(Some(place.line)))];
+            line.into_iter().chain(symbol).collect()
+        }
+    }
 }

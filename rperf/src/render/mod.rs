@@ -1,9 +1,11 @@
 //! Writes a profile for people and for other programs.
 
+pub mod diff;
 mod figures;
 mod folded;
 mod json;
 pub mod list;
+pub mod script;
 pub mod stat;
 mod text;
 
@@ -11,7 +13,8 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 pub use self::figures::{bytes, count, seconds};
-pub use self::text::{Screen, write as write_text};
+use self::folded::frame as folded_frame;
+pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
 use crate::profile::pprof;
 use crate::profile::query::Summary;
 
@@ -23,12 +26,18 @@ pub enum Format {
     Pprof,
 }
 
-pub fn write(summary: &Summary, format: Format, out: &mut dyn Write) -> io::Result<()> {
+/// There is a summary for each event.
+pub fn write(
+    summaries: &[Summary],
+    layout: &Layout,
+    format: Format,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     match format {
-        Format::Text => text::write(summary, None, out),
-        Format::Folded => folded::write(summary, out),
-        Format::Json => json::write(summary, out),
-        Format::Pprof => pprof::write(summary.profile, out),
+        Format::Text => text::write(summaries, layout, None, out),
+        Format::Folded => folded::write(&summaries[0], out),
+        Format::Json => json::write(summaries, out),
+        Format::Pprof => pprof::write(summaries[0].profile, out),
     }
 }
 

@@ -8,22 +8,18 @@ use super::demangle;
 use super::dwarf::{Source, Sources};
 use super::kernel::{self, Kernel};
 use super::objects::Objects;
-use crate::capture::Stacks;
+use crate::capture::Captured;
 use crate::code::{Address, Code};
-use crate::profile::{
-    Function, FunctionId, Header, Line, Location, Module, ModuleId, Profile, TRUNCATED,
-};
+use crate::profile::{Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED};
 
-/// `sources` has an entry for each of the addresses, or none at all.
+/// `sources` goes on with an entry for each of the addresses, or none at all.
 pub fn build(
-    header: Header,
-    stacks: Stacks,
+    Captured { header, event, stacks }: Captured,
     kernel: &Kernel,
     objects: &Objects,
-    sources: Vec<Sources>,
+    sources: &mut impl Iterator<Item = Sources>,
 ) -> Profile {
     let mut tables = Tables::default();
-    let mut sources = sources.into_iter();
     let locations = (stacks.addresses.iter())
         .map(|address| {
             tables.location(place(address, kernel, objects), sources.next().unwrap_or_default())
@@ -31,6 +27,7 @@ pub fn build(
         .collect();
     Profile {
         header,
+        events: vec![event],
         locations,
         modules: tables.modules.into_iter().collect(),
         functions: demangle_all(tables.functions),

@@ -20,10 +20,10 @@ use log::warn;
 use self::dwarf::DwarfReader;
 use self::kernel::Kernel;
 use self::objects::Objects;
-use crate::capture::Stacks;
+use crate::capture::Captured;
 use crate::code::{Address, Code};
 use crate::error::Result;
-use crate::profile::{Header, Profile};
+use crate::profile::Profile;
 use crate::threads::spawn;
 
 pub struct Symbolizer {
@@ -58,12 +58,13 @@ impl Symbolizer {
     }
 
     /// If `impatience` is ready before the DWARF has been read, the profile goes without it.
-    pub async fn finish(self, header: Header, stacks: Stacks, impatience: impl Future) -> Profile {
+    pub async fn finish(self, captures: Vec<Captured>, impatience: impl Future) -> Profile {
         // A thread that has panicked has said so. The samples are worth keeping without its names.
         let mut objects = self.objects.join().unwrap_or_default();
-        let queries = stacks.addresses.iter().map(|address| objects.load(address)).collect();
+        let addresses = || captures.iter().flat_map(|captured| &captured.stacks.addresses);
+        let queries = addresses().map(|address| objects.load(address)).collect();
         let sources = self.dwarf.look_up(queries);
-        let in_kernel = stacks.addresses.iter().any(|address| address.code == Code::Kernel);
+        let in_kernel = addresses().any(|address| address.code == Code::Kernel);
         let kernel = if in_kernel { wait_for_kernel(self.kernel) } else { Kernel::default() };
         let sources = tokio::select! {
             sources = sources => sources.unwrap_or_default(),
@@ -72,7 +73,10 @@ impl Symbolizer {
                 Vec::new()
             }
         };
-        builder::build(header, stacks, &kernel, &objects, sources)
+        let mut sources = sources.into_iter();
+        let build = |captured: Captured| builder::build(captured, &kernel, &objects, &mut sources);
+        let mut profiles: Vec<Profile> = captures.into_iter().map(build).collect();
+        if profiles.len() == 1 { profiles.remove(0) } else { Profile::side_by_side(profiles) }
     }
 }
 

@@ -10,7 +10,7 @@ pub use cgroup::Cgroup;
 pub use command::Command;
 pub use tasks::Task;
 
-use crate::units::Cpu;
+use crate::units::{Cpu, Pid};
 
 pub struct Target {
     pub cpus: Vec<Cpu>,
@@ -34,6 +34,18 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Narrows it to the threads that it has now. `launched` is the command, if there is one.
+    pub fn disinherit(&mut self, launched: Option<Pid>) {
+        let ids: Vec<Pid> = match self {
+            Self::Command => launched.into_iter().collect(),
+            Self::Processes { processes, .. } => (processes.iter())
+                .flat_map(|process| tasks::ids_in(&format!("/proc/{}/task", process.id)))
+                .collect(),
+            _ => return,
+        };
+        *self = Self::Threads(ids.into_iter().filter_map(|id| Task::find(id, true)).collect());
+    }
+
     /// Whether the last of it has gone. A command's end is told by [`Command`].
     pub fn has_ended(&mut self) -> bool {
         match self {

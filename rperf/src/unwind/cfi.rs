@@ -32,17 +32,17 @@ pub fn add<'a>(
     draft: &mut Draft,
 ) -> Result<(), Flaw> {
     let vendor = if architecture == Some(&AARCH64) { Vendor::AArch64 } else { Vendor::Default };
-    let mut evaluation = Evaluation { architecture, entry: image.entry(), draft };
+    let mut evaluation = Evaluation { architecture, entry: image.entry(), is_go: false, draft };
     if let Some((address, bytes)) = image.eh_frame()? {
         let mut section = EhFrame::new(bytes, LittleEndian);
         section.set_address_size(image.address_size());
         section.set_vendor(vendor);
         evaluation.add_section(&section, &BaseAddresses::default().set_eh_frame(address))?;
     }
-    // Go's tells nothing of the frame pointer, nor of the runtime's switches between stacks.
-    if architecture.is_none() || image.is_go() {
+    if architecture.is_none() {
         return Ok(());
     }
+    evaluation.is_go = image.is_go();
     // Nothing that runs needs it, so it may be damaged with no harm to the rest.
     if let Ok(Some(bytes)) = image.debug_frame() {
         let mut section = DebugFrame::new(&bytes, LittleEndian);
@@ -86,6 +86,7 @@ fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
 struct Evaluation<'d> {
     architecture: Option<&'static Architecture>,
     entry: Option<u64>,
+    is_go: bool,
     draft: &'d mut Draft,
 }
 
@@ -161,6 +162,9 @@ impl Evaluation<'_> {
         Range { start, end }: Range<u64>,
         (rule, pushed_at): (Rule, Option<u8>),
     ) -> Result<(), Flaw> {
+        if self.is_go {
+            return self.draft.set(start, chained(rule, self.architecture));
+        }
         let Some(pushed_at) = pushed_at else { return self.draft.set(start, rule) };
         let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
         for stub in (start - start % STUB..end).step_by(STUB as usize) {
@@ -174,6 +178,14 @@ impl Evaluation<'_> {
         }
         Ok(())
     }
+}
+
+/// Go's rules tell nothing of the frame pointer, nor of the runtime's switches between stacks. So
+/// they serve only for a function that is not in the chain.
+fn chained(rule: Rule, architecture: Option<&Architecture>) -> Rule {
+    let can_tell = architecture.is_some_and(|own| own.links_at_top) || rule.offset == 0;
+    let is_useful = can_tell && rule.kind == kind::FRAME;
+    Rule { kind: kind::CHAIN, ..if is_useful { rule } else { NO_RULE } }
 }
 
 /// A signal's trampoline is one system call. Other code that is marked as one, as some runtimes'

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use object::elf;
-use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, BLOCK_WORDS, Block, PAGE_BITS, RULE_BITS};
 
 use super::Flaw;
@@ -39,6 +39,12 @@ impl From<Rule> for Words {
     fn from(rule: Rule) -> Self {
         let [first, second, third, fourth] = bytemuck::must_cast(rule);
         Self(first, second, third, fourth)
+    }
+}
+
+impl From<Words> for Rule {
+    fn from(Words(first, second, third, fourth): Words) -> Self {
+        bytemuck::must_cast([first, second, third, fourth])
     }
 }
 
@@ -136,6 +142,31 @@ impl Draft {
         gaps
     }
 
+    /// Gives [`kind::CLONE`] to each piece that runs into entry code, if `is_clone` says so.
+    pub fn mark_clones(&mut self, is_clone: impl Fn(&Range<u64>) -> bool) {
+        self.settle();
+        let Some(entry) = self.rules.get_index_of(&Words::from(Rule::of_kind(kind::ENTRY))) else {
+            return;
+        };
+        for pair in self.pieces.windows(2) {
+            let is_entry =
+                pair[1].rows.clone().any(|row| self.rows[row as usize].rule as usize == entry);
+            if is_entry
+                && pair[0].addresses.end == pair[1].addresses.start
+                && is_clone(&pair[0].addresses)
+            {
+                for row in &mut self.rows[pair[0].rows.start as usize..pair[0].rows.end as usize] {
+                    let rule = Rule::from(self.rules[row.rule as usize]);
+                    if rule.kind == kind::FRAME && self.rules.len() < MOST_RULES {
+                        row.rule =
+                            self.rules.insert_full(Rule { kind: kind::CLONE, ..rule }.into()).0
+                                as u32;
+                    }
+                }
+            }
+        }
+    }
+
     pub fn pack(mut self) -> Result<Vec<Block>, Flaw> {
         self.settle();
         let first_page = self.segments[0].offsets.start >> PAGE_BITS;
@@ -144,9 +175,9 @@ impl Draft {
         let index = (1 + self.rules.len() as u32) * BLOCK_WORDS;
         let mut words = table::head(first_page.try_into()?, pages, index).to_vec();
         words.reserve(self.rows.len() + self.pieces.len() + 2 * pages as usize + index as usize);
-        for &Words(first, second, third, fourth) in &self.rules {
-            words.extend(bytemuck::must_cast::<_, Block>([first, second, third, fourth]));
-        }
+        words.extend(
+            self.rules.iter().flat_map(|&rule| bytemuck::must_cast::<Rule, Block>(rule.into())),
+        );
         words.resize(words.len() + pages as usize + 1, 0);
 
         let mut packer = Packer { words, index: index as usize, pages: 0, rule: 0 };

@@ -103,6 +103,9 @@ impl Machine {
             Instruction::Expression { register, expression } => {
                 self.save(register, translator.saved(expression.get(section).ok()?));
             }
+            // Go spells out what holds anyway.
+            Instruction::ValOffset { register, factored_offset: 0 }
+                if self.index_of(register) == Some(SP) => {}
             Instruction::ValOffset { register, .. }
             | Instruction::ValOffsetSf { register, .. }
             | Instruction::ValExpression { register, .. } => self.save(register, None),

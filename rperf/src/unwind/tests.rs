@@ -11,7 +11,7 @@ use gimli::{
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rperf_common::hash::mix;
-use rperf_common::unwind::rule::kind;
+use rperf_common::unwind::rule::{how, kind};
 use rperf_common::unwind::{Ending, Frame, Memory, step};
 
 use super::cfi::Bytes;
@@ -177,21 +177,29 @@ fn every_row_of_the_system_libraries_equals_gimlis_evaluation() {
 /// musl has no tables to compare with, but the same compiler has built the loader's code.
 #[test]
 fn rules_that_are_traced_from_code_equal_the_compilers() {
-    let file = library("x86_64", "ld-linux-x86-64.so.2");
-    let image = Image::read(&file[..]).unwrap();
+    assert_traces_are_right(&X86_64, &library("x86_64", "ld-linux-x86-64.so.2"));
+    assert_traces_are_right(&AARCH64, &library("aarch64", "ld-linux-aarch64.so.1"));
+}
+
+fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
+    let image = Image::read(file).unwrap();
     let mut draft = Draft::new(&image.layout).unwrap();
-    runtime::add(&image, Some(&X86_64), &mut draft).unwrap();
+    runtime::add(&image, Some(architecture), &mut draft).unwrap();
     let traced = Table { blocks: draft.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
-    let truth = Table::read(&file[..]).unwrap();
-    for_each_row(&file, &X86_64, |ip, _, _| {
+    let truth = Table::read(file).unwrap();
+    for_each_row(file, architecture, |ip, _, _| {
         let offset = image.layout.offsets_from(ip).unwrap().start;
         let (rule, right) = (traced.rule(offset), truth.rule(offset));
-        // One may go by rsp where the other goes by rbp, and then they cannot be compared.
+        // In an epilogue it is back in its register, and still in the frame too.
+        let hows = (rule.return_address.how, right.return_address.how);
+        let agrees = rule.return_address == right.return_address
+            || hows == (how::IN_REGISTER, how::IN_FRAME);
+        // One may go by the stack pointer and the other by the frame pointer.
         let verdict = match (rule.kind, right.kind) {
-            (kind::NONE, _) => "absent",
+            (kind::NONE | kind::UNSUPPORTED, _) => "absent",
             (kind::FRAME, kind::FRAME) if rule.register != right.register => "other",
-            (own, other) if (own, rule.offset) == (other, right.offset) => "right",
+            (own, other) if (own, rule.offset) == (other, right.offset) && agrees => "right",
             _ => "wrong",
         };
         verdicts.entry(verdict).or_default().push(ip);

@@ -2,6 +2,8 @@
 //!
 //! A string is an index into the profile's table of strings.
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 
 #[derive(Message)]
@@ -16,8 +18,8 @@ pub struct Profile {
     pub location: Vec<Location>,
     #[prost(message, repeated, tag = "5")]
     pub function: Vec<Function>,
-    #[prost(string, repeated, tag = "6")]
-    pub string_table: Vec<String>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub string_table: Vec<Vec<u8>>,
     #[prost(int64, tag = "9")]
     pub time_nanos: i64,
     #[prost(int64, tag = "10")]
@@ -67,8 +69,12 @@ pub struct Label {
 pub struct Mapping {
     #[prost(uint64, tag = "1")]
     pub id: u64,
+    #[prost(uint64, tag = "2")]
+    pub memory_start: u64,
     #[prost(uint64, tag = "3")]
     pub memory_limit: u64,
+    #[prost(uint64, tag = "4")]
+    pub file_offset: u64,
     #[prost(int64, tag = "5")]
     pub filename: i64,
     #[prost(int64, tag = "6")]
@@ -131,7 +137,7 @@ pub struct Extension {
     #[prost(bool, tag = "6")]
     pub with_idle: bool,
     #[prost(btree_map = "string, uint64", tag = "7")]
-    pub lost: std::collections::BTreeMap<String, u64>,
+    pub lost: BTreeMap<String, u64>,
     #[prost(uint64, repeated, tag = "8")]
     pub slice_ends: Vec<u64>,
     #[prost(uint64, repeated, tag = "9")]
@@ -142,4 +148,30 @@ pub struct Extension {
     pub stolen_cpus: f64,
     #[prost(string, tag = "12")]
     pub call_graph: String,
+    #[prost(message, repeated, tag = "13")]
+    pub more_events: Vec<Event>,
+}
+
+/// What the profile and its extension tell of the first event, for a later one.
+#[derive(Message)]
+pub struct Event {
+    #[prost(uint64, tag = "1")]
+    pub frequency: u64,
+    #[prost(uint64, tag = "2")]
+    pub period: u64,
+    #[prost(btree_map = "string, uint64", tag = "3")]
+    pub lost: BTreeMap<String, u64>,
+}
+
+/// As much of a profile as every version has.
+#[derive(Message)]
+pub struct Versioned {
+    #[prost(message, optional, tag = "7270")]
+    pub rperf: Option<Version>,
+}
+
+#[derive(Message)]
+pub struct Version {
+    #[prost(uint32, tag = "1")]
+    pub version: u32,
 }

@@ -2,36 +2,77 @@
 
 use std::time::Duration;
 
-use super::Palette;
+use super::{Layout, Palette};
 use crate::event::Rate;
 use crate::profile::query::Summary;
-use crate::profile::{CallGraph, Header, Usage};
+use crate::profile::{COUNT, CallGraph, Event, Header, Losses, Usage};
 use crate::render::{count, printable, seconds};
 
-pub fn lines(summary: &Summary, palette: &Palette) -> Vec<String> {
+/// A line is left out if the profile does not tell.
+pub fn lines(summary: &Summary, layout: &Layout, palette: &Palette) -> Vec<String> {
     let header = &summary.profile.header;
-    let rate = match header.rate {
-        Rate::Frequency(hertz) => format!("at {hertz} Hz"),
-        Rate::Period(period) if header.is_clock => format!("every {} ns", count(period)),
-        Rate::Period(1) => "at every event".to_owned(),
-        Rate::Period(period) => format!("every {} events", count(period)),
+    // Losses have no time or place, so they say nothing of a part of the profile.
+    let is_all = summary.view.time.is_none() && !summary.view.is_relative;
+    let lost = summary
+        .event
+        .lost
+        .filter(|_| is_all)
+        .map(|lost| format!("; {}", losses(summary, lost, palette)));
+    let samples = format!("{}{}", count(summary.total.samples), lost.unwrap_or_default());
+    let time = summary.view.time.as_ref().map(|time| {
+        format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
+    });
+    let shown = (summary.shown != summary.total).then(|| {
+        let percent = summary.shown.percent_of(summary.total);
+        format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
+    });
+    let lines = [
+        ("Origin:", layout.with_origin.then(|| origin(summary))),
+        ("Event:", Some(event(summary))),
+        ("Time:", time),
+        ("Samples:", Some(samples)),
+        ("Shown:", shown),
+        ("Stacks:", header.call_graph.map(|_| stacks(summary, palette))),
+        ("Busy:", header.usage.map(|_| busy(header))),
+        ("100% is:", Some(whole(summary))),
+    ];
+    let line = |(label, text): (&str, Option<String>)| {
+        Some(format!("{} {}", palette.faint.apply_to(format!("# {label:8}")), text?))
     };
-    let event = format!(
-        "{} {rate} for {} on {}",
-        header.event,
-        seconds(header.duration),
-        printable(&header.target)
-    );
-    let samples = format!("{}; {}", count(summary.total.samples), losses(summary, palette));
-    [
-        ("Event:", event),
-        ("Samples:", samples),
-        ("Stacks:", stacks(summary, palette)),
-        ("Busy:", busy(header)),
-        ("100% is:", whole(summary)),
-    ]
-    .map(|(label, text)| format!("{} {text}", palette.faint.apply_to(format!("# {label:8}"))))
-    .into()
+    lines.into_iter().filter_map(line).collect()
+}
+
+fn origin(summary: &Summary) -> String {
+    let profile = summary.profile;
+    let started = profile.header.started.and_then(|at| jiff::Zoned::try_from(at).ok());
+    let parts = [
+        started.map(|at| at.strftime("started %F %T %Z").to_string()),
+        profile.header.call_graph.map(|how| format!("--call-graph {}", how.name())),
+        Some(format!("{} time slices", count(profile.slices.len() as u64))),
+        Some(format!("{} threads", count(profile.threads.len() as u64))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<String>>().join("; ")
+}
+
+fn event(summary: &Summary) -> String {
+    let (header, event) = (&summary.profile.header, summary.event);
+    let rate = event.rate.map(|rate| match rate {
+        Rate::Frequency(hertz) => format!("at {hertz} Hz"),
+        Rate::Period(period) if event.is_clock() => format!("every {} ns", count(period)),
+        Rate::Period(1) => "at every event".to_owned(),
+        Rate::Period(period) => format!("every {} {}", count(period), units(event)),
+    });
+    let parts = [
+        Some(event.name.clone()),
+        rate,
+        (!header.duration.is_zero()).then(|| format!("for {}", seconds(header.duration))),
+        (!header.target.is_empty()).then(|| format!("on {}", header.target)),
+    ];
+    printable(&parts.into_iter().flatten().collect::<Vec<String>>().join(" ")).into_owned()
+}
+
+fn units(event: &Event) -> &str {
+    if event.unit == COUNT { "events" } else { &event.unit }
 }
 
 fn busy(header: &Header) -> String {
@@ -46,12 +87,12 @@ fn busy(header: &Header) -> String {
     }
 }
 
-fn losses(summary: &Summary, palette: &Palette) -> String {
-    let lost = summary.profile.header.lost.by_cause();
-    let all = summary.total.samples + lost.iter().map(|(_, count)| count).sum::<u64>();
+fn losses(summary: &Summary, lost: Losses, palette: &Palette) -> String {
+    let lost = lost.by_cause();
+    let all = lost.iter().fold(summary.total.samples as f64, |all, &(_, count)| all + count as f64);
     let causes: Vec<String> = (lost.iter().filter(|(_, number)| *number > 0))
         .map(|&(cause, number)| {
-            let percent = 100.0 * number as f64 / all as f64;
+            let percent = 100.0 * number as f64 / all;
             let style = if percent >= 1.0 { &palette.alarm } else { &palette.plain };
             style.apply_to(format!("{} {cause} ({percent:.1}%)", count(number))).to_string()
         })
@@ -60,9 +101,9 @@ fn losses(summary: &Summary, palette: &Palette) -> String {
 }
 
 fn stacks(summary: &Summary, palette: &Palette) -> String {
-    let wholeness = summary.profile.wholeness();
+    let wholeness = summary.wholeness();
     let Some(share) = wholeness.share() else {
-        let is_off = summary.profile.header.call_graph == CallGraph::None;
+        let is_off = summary.profile.header.call_graph == Some(CallGraph::None);
         return if is_off { "not taken" } else { "none in user space" }.to_owned();
     };
     // Rounded down, so that 100% means all.
@@ -82,12 +123,22 @@ fn stacks(summary: &Summary, palette: &Palette) -> String {
 }
 
 fn whole(summary: &Summary) -> String {
-    let header = &summary.profile.header;
-    let idle = if header.with_idle { "idle included" } else { "idle left out" };
-    if !header.is_clock {
-        return format!("{} events, {idle}", count(summary.total.weight));
+    let (header, event) = (&summary.profile.header, summary.event);
+    let idle = match (event.lost, header.with_idle) {
+        (None, _) => "",
+        (_, true) => ", idle included",
+        (_, false) => ", idle left out",
+    };
+    if !event.is_clock() {
+        return format!("{} {}{idle}", count(summary.total.weight), printable(units(event)));
     }
     let time = Duration::from_nanos(summary.total.weight);
-    let cpus = time.as_secs_f64() / header.duration.as_secs_f64().max(f64::MIN_POSITIVE);
-    format!("{} of CPU time ({cpus:.2} CPUs), {idle}", seconds(time))
+    // Another tool's time may be of anything, such as of waiting.
+    if event.lost.is_none() {
+        return seconds(time);
+    }
+    let span =
+        summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));
+    let cpus = time.as_secs_f64() / span.as_secs_f64().max(f64::MIN_POSITIVE);
+    format!("{} of CPU time ({cpus:.2} CPUs){idle}", seconds(time))
 }

@@ -3,11 +3,13 @@
 mod header;
 mod rows;
 mod stacks;
+mod trees;
 
 use std::io::{self, Write};
 
 use console::{Style, truncate_str};
 
+pub use self::trees::{Figure, Graph, Shape};
 use crate::profile::query::Summary;
 
 /// The part of a terminal that a report may fill.
@@ -18,14 +20,65 @@ pub struct Screen {
     pub has_colour: bool,
 }
 
+/// What a report has besides its rows, and how those are set.
+#[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
+pub struct Layout {
+    pub graph: Option<Graph>,
+    pub separator: Option<String>,
+    pub with_samples: bool,
+    pub with_headings: bool,
+    /// Whether the header tells when and how it was recorded.
+    pub with_origin: bool,
+    pub with_stacks: bool,
+    /// Whether a terminal gets only what fits on it.
+    pub fits_screen: bool,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            graph: None,
+            separator: None,
+            with_samples: false,
+            with_headings: true,
+            with_origin: false,
+            with_stacks: true,
+            fits_screen: true,
+        }
+    }
+}
+
 /// A screen gets what fits on it, and a file or a pipe gets every row.
-pub fn write(summary: &Summary, screen: Option<Screen>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    summaries: &[Summary],
+    layout: &Layout,
+    screen: Option<Screen>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for (index, summary) in summaries.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        write_one(summary, layout, screen, out)?;
+    }
+    Ok(())
+}
+
+fn write_one(
+    summary: &Summary,
+    layout: &Layout,
+    screen: Option<Screen>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
-    let mut lines = header::lines(summary, &palette);
-    if summary.total.samples > 0 {
-        let stacks = stacks::lines(summary, screen, &palette);
-        let room = screen.map(|screen| screen.height.saturating_sub(lines.len() + stacks.len()));
-        lines.extend(rows::lines(summary, screen.map(|screen| screen.width).zip(room), &palette));
+    let mut lines =
+        if layout.with_headings { header::lines(summary, layout, &palette) } else { Vec::new() };
+    if summary.shown.samples > 0 {
+        let stacks =
+            if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
+        let room =
+            screen.map(|it| (it.width, it.height.saturating_sub(lines.len() + stacks.len())));
+        lines.extend(rows::lines(summary, layout, room, &palette));
         lines.extend(stacks);
     }
     lines.iter().try_for_each(|line| match screen {

@@ -21,11 +21,10 @@ pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Ve
     // A screen has no room for inlined functions, nor for stacks that say no more than a row does.
     let paths = summary.call_paths(screen.is_none()).take(STACKS);
     for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
-        let start = format!(
-            "{}  {}:",
-            palette.percent(path.amount.percent_of(summary.total)),
-            printable(path.comm)
-        );
+        let mut start = palette.percent(path.amount.percent_of(summary.total));
+        if !path.comm.is_empty() {
+            start.extend(["  ", &printable(path.comm), ":"]);
+        }
         let frames = frames(&path, screen, palette);
         let Some(screen) = screen else {
             lines.push(start);

@@ -1,32 +1,148 @@
-//! arm64.
+//! arm64. Only the few encodings that move the stack or the program counter are told apart.
 
-use object::ReadRef;
-use rperf_common::unwind::architecture::AARCH64;
+use rperf_common::unwind::architecture::{AARCH64, Architecture};
 use rperf_common::unwind::rule::{Rule, Saved};
 
-use super::{Draft, Flaw, Image, STUBS, add_trampolines, library_gaps};
-
-/// `mov x8, #__NR_rt_sigreturn; svc #0`
-const TRAMPOLINE: [u8; 8] = [0x68, 0x11, 0x80, 0xD2, 0x01, 0x00, 0x00, 0xD4];
+use super::instruction::{Effect, Instruction, InstructionSet, Kind};
+use super::state::State;
+use super::{Draft, Flaw};
 
 /// `stp x16, x30, [sp, #-16]!`, with which the first stub turns to the loader.
 const PUSH: [u8; 4] = [0xF0, 0x7B, 0xBF, 0xA9];
-const FIRST_STUB: u64 = 32;
+const FIRST_STUB: usize = 32;
 
-const LINK: u8 = 30;
+const NOP: u32 = 0xD503_201F;
+const SVC: u32 = 0xD400_0001;
 
-pub fn add<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Result<(), Flaw> {
-    let frameless = Rule::frame(AARCH64.sp as u8, 0, Saved::in_register(LINK));
-    for section in STUBS.iter().filter_map(|name| image.outline.section(name)) {
-        if !draft.begin(section.addresses()) {
-            continue;
-        }
-        draft.set(section.address, frameless)?;
-        let first = image.bytes(section.address, FIRST_STUB).unwrap_or_default();
-        if let Some(at) = first.as_chunks().0.iter().position(|code| *code == PUSH) {
-            draft.set(section.address + 4 * (at as u64 + 1), Rule { offset: 16, ..frameless })?;
-            draft.set(section.address.saturating_add(FIRST_STUB), frameless)?;
+const LINK: usize = 30;
+
+pub struct Arm;
+
+#[derive(Clone, Copy)]
+struct Word(u32);
+
+impl Word {
+    fn is(self, mask: u32, bits: u32) -> bool {
+        self.0 & mask == bits
+    }
+
+    fn field(self, lowest: u32, width: u32) -> u32 {
+        self.0 >> lowest & ((1 << width) - 1)
+    }
+
+    fn signed(self, lowest: u32, width: u32) -> i32 {
+        (self.0 << (32 - lowest - width)).cast_signed() >> (32 - width)
+    }
+
+    fn register(self, lowest: u32) -> usize {
+        self.field(lowest, 5) as usize
+    }
+}
+
+impl InstructionSet for Arm {
+    const ARCHITECTURE: &'static Architecture = &AARCH64;
+    const CALL: (i32, Saved) = (0, Saved::in_register(LINK as u8));
+    /// `mov x8, #__NR_rt_sigreturn; svc #0`
+    const TRAMPOLINE: &'static [u8] = &[0x68, 0x11, 0x80, 0xD2, 0x01, 0x00, 0x00, 0xD4];
+
+    fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
+        let it =
+            Word(u32::from_le_bytes(*bytes.first_chunk().filter(|_| address.is_multiple_of(4))?));
+        let target =
+            |lowest, width| address.wrapping_add_signed(i64::from(it.signed(lowest, width)) * 4);
+        let kind = match it.0 {
+            NOP | 0 => Kind::Padding,
+            SVC => Kind::SystemCall,
+            _ if it.is(0xFC00_0000, 0x1400_0000) => Kind::Jump(Some(target(0, 26))),
+            _ if it.is(0xFC00_0000, 0x9400_0000) => Kind::Call(Some(target(0, 26))),
+            // b.cond and cbz, then tbz
+            _ if it.is(0xFF00_0000, 0x5400_0000) || it.is(0x7E00_0000, 0x3400_0000) => {
+                Kind::Branch(target(5, 19))
+            }
+            _ if it.is(0x7E00_0000, 0x3600_0000) => Kind::Branch(target(5, 14)),
+            // br, blr and ret, with a signature or without
+            _ if it.is(0xFE7F_0000, 0xD61F_0000) => Kind::Jump(None),
+            _ if it.is(0xFE7F_0000, 0xD63F_0000) => Kind::Call(None),
+            _ if it.is(0xFE7F_0000, 0xD65F_0000) => Kind::Return,
+            // brk
+            _ if it.is(0xFFE0_001F, 0xD420_0000) => Kind::Trap,
+            _ => Kind::Plain,
+        };
+        Some(Instruction { address, length: 4, kind })
+    }
+
+    fn effects(&mut self, bytes: &[u8], mut apply: impl FnMut(Effect)) {
+        let it = Word(bytes.first_chunk().copied().map_or(NOP, u32::from_le_bytes));
+        let (sp, to, from) = (AARCH64.sp, it.register(0), it.register(5));
+        if matches!(Self::decode(bytes, 0), Some(Instruction { kind: Kind::Call(_), .. })) {
+            apply(Effect::Overwrite(LINK));
+        } else if it.is(0xBF80_0000, 0x9100_0000) {
+            // add or sub, of a constant
+            let amount = (it.field(10, 12) << (12 * it.field(22, 1))).cast_signed();
+            apply(Effect::Move(to, from, if it.field(30, 1) == 0 { amount } else { -amount }));
+        } else if it.is(0x7FFF_FFE0, 0x5280_0000) {
+            apply(Effect::Clear(to));
+        } else if it.is(0x0A00_0000, 0x0800_0000) {
+            transfer(it, apply);
+        } else if it.is(0x1C00_0000, 0x1000_0000) || it.is(0x0E00_0000, 0x0A00_0000) {
+            // In other arithmetic, 31 is the stack pointer only to `add` and `sub` of an extended
+            // register, and to `and` of a constant.
+            let can_be_sp = it.is(0xBFE0_0000, 0x8B20_0000) || it.is(0xFF80_0000, 0x9200_0000);
+            (to != sp || can_be_sp).then_some(Effect::Overwrite(to)).map(apply);
         }
     }
-    add_trampolines(&library_gaps(image, draft), &TRAMPOLINE, draft)
+}
+
+/// A load or a store. Only those by the stack pointer save and restore registers.
+fn transfer(it: Word, mut apply: impl FnMut(Effect)) {
+    const AFTER: u32 = 1;
+    const BEFORE: u32 = 3;
+    let (sp, is_vector, size) = (AARCH64.sp, it.field(26, 1) == 1, it.field(30, 2));
+    let (registers, offset, moves, is_whole) = if it.is(0x3800_0000, 0x2800_0000) {
+        let bytes = 4 << if is_vector { size } else { size / 2 };
+        (&[0, 10][..], it.signed(15, 7) * bytes, it.field(23, 2), size == 2)
+    } else if it.is(0x3B00_0000, 0x3900_0000) {
+        (&[0][..], it.field(10, 12).cast_signed() * 8, 0, size == 3)
+    } else if it.is(0x3B20_0000, 0x3800_0000) {
+        (&[0][..], it.signed(12, 9), it.field(10, 2), size == 3)
+    } else {
+        return;
+    };
+    if it.register(5) != sp {
+        return;
+    }
+    if moves == BEFORE {
+        apply(Effect::Move(sp, sp, offset));
+    }
+    let first = if moves == BEFORE || moves == AFTER { 0 } else { offset };
+    for (place, &lowest) in (first..).step_by(8).zip(registers) {
+        let access = if it.field(22, 1) == 1 { Effect::Load } else { Effect::Store };
+        if is_whole && !is_vector && it.register(lowest) != sp {
+            apply(access(it.register(lowest), place));
+        }
+    }
+    if moves == AFTER {
+        apply(Effect::Move(sp, sp, offset));
+    }
+}
+
+/// glibc's rules for that call are the parent's, though the child starts there too.
+pub fn calls_clone(code: &[u8]) -> bool {
+    // `mov x8, #__NR_clone`, and the same for `clone3`
+    code.as_chunks()
+        .0
+        .iter()
+        .any(|&word| matches!(u32::from_le_bytes(word), 0xD280_1B88 | 0xD280_3668))
+}
+
+/// Only the first stub has anything on the stack.
+pub fn add_stubs(address: u64, code: &[u8], draft: &mut Draft) -> Result<(), Flaw> {
+    let called = State::called::<Arm>().rule(&AARCH64);
+    draft.set(address, called)?;
+    let first = code.as_chunks().0.iter().take(FIRST_STUB / 4).position(|code| *code == PUSH);
+    if let Some(at) = first {
+        draft.set(address + 4 * (at as u64 + 1), Rule { offset: 16, ..called })?;
+        draft.set(address.saturating_add(FIRST_STUB as u64), called)?;
+    }
+    Ok(())
 }

@@ -1,15 +1,22 @@
 //! Rules for the code that toolchains and C libraries supply without any: entry code, stubs,
-//! trampolines, and all of musl.
+//! trampolines, arm64's vDSO, and all of musl.
 //!
-//! A program's own code is never looked into. It may be anything, and a wrong rule invents frames.
+//! A program's own code is not looked into, unless it is linked together with the C library. It may
+//! be anything, and a wrong rule invents frames.
 
 mod aarch64;
+mod instruction;
+mod state;
+mod trace;
 mod x86_64;
 
-use object::ReadRef;
-use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
+use iced_x86::InstructionInfoFactory;
+use object::{ReadRef, elf};
+use rperf_common::unwind::architecture::{AARCH64, Architecture};
 use rperf_common::unwind::rule::{Rule, kind};
 
+use self::instruction::InstructionSet;
+use self::trace::Tracer;
 use super::Flaw;
 use super::draft::Draft;
 use super::image::Image;
@@ -19,6 +26,9 @@ const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
 /// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
 const MOST_CODE: u64 = 8 << 20;
+
+/// The code that the toolchain adds to a program lies this near to where it is entered.
+const REACH: u64 = 256;
 
 /// Where there are more, those that only align a function are not worth reading.
 const MANY_GAPS: usize = 256;
@@ -33,11 +43,44 @@ pub fn add<'a>(
         let chain = Rule::of_kind(kind::CHAIN);
         return draft.gaps().into_iter().try_for_each(|gap| draft.fill(gap, chain));
     }
-    match architecture {
-        Some(&X86_64) => x86_64::add(image, draft),
-        Some(&AARCH64) => aarch64::add(image, draft),
-        _ => Ok(()),
+    let is_arm = match architecture {
+        None => return Ok(()),
+        Some(architecture) => *architecture == AARCH64,
+    };
+    let add_stubs = if is_arm { aarch64::add_stubs } else { x86_64::add_stubs };
+    for section in STUBS.iter().filter_map(|name| image.outline.section(name)) {
+        if let Some(code) = image.bytes(section.address, section.size().min(MOST_CODE))
+            && draft.begin(section.address..section.address + code.len() as u64)
+        {
+            add_stubs(section.address, code, draft)?;
+        }
     }
+    if is_arm {
+        draft.mark_clones(|code| {
+            let bytes = image.bytes(code.start, (code.end - code.start).min(REACH));
+            image.has_c_library() && bytes.is_some_and(aarch64::calls_clone)
+        });
+        add_traces(aarch64::Arm, image, draft)
+    } else {
+        add_traces(x86_64::X86(InstructionInfoFactory::new()), image, draft)
+    }
+}
+
+fn add_traces<'a, S: InstructionSet>(
+    set: S,
+    image: &Image<impl ReadRef<'a>>,
+    draft: &mut Draft,
+) -> Result<(), Flaw> {
+    add_trampolines(&library_gaps(image, draft), S::TRAMPOLINE, draft)?;
+    let (starts, is_library) = (initialisers(image), image.has_c_library());
+    let code =
+        if is_library { library_gaps(image, draft) } else { surroundings(image, &starts, draft) };
+    let mut tracer = Tracer::new(set, code);
+    tracer.trace_from(image.entry(), &starts);
+    if is_library {
+        tracer.trace_the_rest();
+    }
+    tracer.rules().try_for_each(|(addresses, rule)| draft.fill(addresses, rule))
 }
 
 /// The address and the bytes of each gap in a C library.
@@ -71,4 +114,29 @@ fn add_trampolines(gaps: &[(u64, &[u8])], code: &[u8], draft: &mut Draft) -> Res
     }
     draft.settle();
     Ok(())
+}
+
+/// `_init`, `_fini`, and the toolchain's constructor and destructor, which come first.
+fn initialisers<'a>(image: &Image<impl ReadRef<'a>>) -> Vec<u64> {
+    let arrays = [elf::DT_INIT_ARRAY, elf::DT_FINI_ARRAY].map(|tag| image.dynamic(tag).next());
+    let firsts =
+        arrays.into_iter().flatten().filter_map(|array| image.bytes(array, 8)?.first_chunk());
+    let functions = [elf::DT_INIT, elf::DT_FINI].map(|tag| image.dynamic(tag).next());
+    functions.into_iter().flatten().chain(firsts.copied().map(u64::from_le_bytes)).collect()
+}
+
+/// The code without rules that lies around `starts` and the entry point.
+fn surroundings<'a>(
+    image: &Image<impl ReadRef<'a>>,
+    starts: &[u64],
+    draft: &mut Draft,
+) -> Vec<(u64, &'a [u8])> {
+    let starts: Vec<u64> = starts.iter().copied().chain(image.entry()).collect();
+    let near = draft.gaps().into_iter().filter_map(|gap| {
+        let within = || starts.iter().copied().filter(|start| gap.contains(start));
+        let start = within().min()?.saturating_sub(REACH).max(gap.start);
+        let end = within().max()?.saturating_add(REACH).min(gap.end);
+        Some((start, image.bytes(start, (end - start).min(MOST_CODE))?))
+    });
+    near.collect()
 }

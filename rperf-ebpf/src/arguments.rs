@@ -1,0 +1,28 @@
+//! Sends a program's command line, which a short process would take with it before user space looked.
+
+use core::mem::offset_of;
+
+use rperf_common::hash::mix;
+use rperf_common::record::{ArgumentsRecord, MOST_ARGUMENTS, Task, kind};
+use rperf_common::unwind::Memory;
+
+use crate::memory::{UserMemory, read};
+use crate::ring::{self, Ring};
+use crate::task::KernelTask;
+
+/// If that fails, it is tried again at the next sample.
+#[inline(never)]
+pub fn send(task: &Task, record: &mut ArgumentsRecord, ring: &mut Ring) {
+    let id = mix(!config!(seed), task.program());
+    if ring::is_known(id) {
+        return;
+    }
+    let mm = KernelTask::current().mm();
+    let start: u64 = read(mm, config!(offsets.mm_arg_start));
+    let length = read::<u64>(mm, config!(offsets.mm_arg_end)).wrapping_sub(start);
+    let length = (length as usize).min(MOST_ARGUMENTS);
+    (record.kind, record.program, record.length) = (kind::ARGUMENTS, task.program(), length as u64);
+    if UserMemory.read(start, &mut record.bytes[..length]).is_some() {
+        let _ = ring.define(id, record, offset_of!(ArgumentsRecord, bytes) + length);
+    }
+}

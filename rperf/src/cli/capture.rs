@@ -1,0 +1,198 @@
+//! The capture that `profile` and `record` share: its flags, and its course.
+
+use std::future::pending;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use log::info;
+use tokio::time::sleep;
+
+use super::operands::Operands;
+use super::sampling::SamplingArgs;
+use super::target::{Purpose, TargetArgs};
+use crate::capture::{Capture, Sampling};
+use crate::diagnostics;
+use crate::error::Result;
+use crate::profile::{CallGraph, Profile};
+use crate::signals::Interrupts;
+use crate::symbol::Symbolizer;
+use crate::target::{Command, Scope, Target};
+
+/// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
+const ECHO_TIME: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct CaptureArgs {
+    #[command(flatten)]
+    pub operands: Operands,
+
+    /// Tell of rperf's own work, and print the verifier's log if it refuses
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Print no warnings, hints or progress
+    #[arg(short, long)]
+    quiet: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    #[command(flatten)]
+    sampling: SamplingArgs,
+}
+
+/// What only `record` has flags for.
+pub struct Extras {
+    /// Whether the target includes what it starts.
+    pub inherits: bool,
+    pub delay: Duration,
+}
+
+impl Default for Extras {
+    fn default() -> Self {
+        Self { inherits: true, delay: Duration::ZERO }
+    }
+}
+
+/// A capture whose flags have been checked.
+pub struct Plan<'a> {
+    args: &'a CaptureArgs,
+    duration: Option<Duration>,
+    samplings: Vec<Sampling>,
+}
+
+impl CaptureArgs {
+    pub fn plan(&self) -> Result<Plan<'_>> {
+        diagnostics::init(self.verbose, self.quiet);
+        self.target.check_for_stray_ids(&self.operands)?;
+        Ok(Plan {
+            args: self,
+            duration: self.operands.duration()?,
+            samplings: self.sampling.resolve()?,
+        })
+    }
+}
+
+impl Plan<'_> {
+    /// Gives the command's exit status too. With `owns_stdout`, the command may not write there.
+    pub fn measure(self, extras: &Extras, owns_stdout: bool) -> Result<(Profile, u8)> {
+        let words = &self.args.operands.command;
+        let command =
+            (!words.is_empty()).then(|| Command::prepare(words, owns_stdout)).transpose()?;
+        let program = command.as_ref().map(|command| command.program.as_str());
+        let is_timed = self.duration.is_some() || command.is_some();
+        let parts = self.samplings.into_iter().map(|sampling| {
+            let mut target = self.args.target.resolve(program, is_timed, Purpose::Sampling)?;
+            if !extras.inherits {
+                target.scope.disinherit(command.as_ref().map(Command::pid));
+            }
+            Ok((target, sampling))
+        });
+        let parts = parts.collect::<Result<_>>()?;
+
+        let (profile, status) =
+            super::block_on(measure(parts, extras.delay, self.duration, command))?;
+        diagnostics::clear_progress();
+        if profile.samples().next().is_none() {
+            diagnostics::hint(
+                "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`",
+            );
+        }
+        Ok((profile, status))
+    }
+}
+
+/// Each event has a capture of its own, and so a target.
+async fn measure(
+    parts: Vec<(Target, Sampling)>,
+    delay: Duration,
+    duration: Option<Duration>,
+    mut command: Option<Command>,
+) -> Result<(Profile, u8)> {
+    let mut interrupts = Interrupts::catch()?;
+    let progress = progress(&parts[0].0, duration, command.is_some());
+    let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
+    let (symbolizer, sightings) = Symbolizer::start(is_sampled)?;
+    let launched = command.as_ref().map(Command::pid);
+    let captures = (parts.into_iter()).map(move |(target, sampling)| {
+        Capture::prepare(target, launched, sampling, sightings.clone())
+    });
+    let mut captures: Vec<Capture> = captures.collect::<Result<_>>()?;
+    // On a quiet machine, rperf's own start would head the report.
+    while is_sampled && !symbolizer.is_ready() {
+        sleep(Duration::from_millis(1)).await;
+    }
+
+    if delay.is_zero() {
+        captures.iter_mut().try_for_each(Capture::start)?;
+    }
+    command.as_mut().map(Command::release).transpose()?;
+    let mut was_interrupted = false;
+    let end = async {
+        tokio::select! {
+            biased;
+            () = interrupts.next() => was_interrupted = true,
+            Some(()) = async { sleep(delay + duration?).await; Some(()) } => {}
+            Some(_) = async { Some(command.as_mut()?.exited().await) } => {}
+        }
+    };
+    {
+        let end = end.shared();
+        let runs = captures.iter_mut().map(async |capture| {
+            if !delay.is_zero() {
+                capture.start_after(delay, end.clone()).await?;
+            }
+            capture.run_until(end.clone(), &progress).await;
+            capture.stop()
+        });
+        join_all(runs).await.into_iter().collect::<Result<()>>()?;
+    }
+    let results = captures.into_iter().map(Capture::finish).collect::<Result<_>>()?;
+    let status = match &mut command {
+        Some(command) => command.stop(was_interrupted).await?,
+        None => 0,
+    };
+
+    let mut profile = symbolizer.finish(results, impatience()).await;
+    if !profile.header.with_idle {
+        profile.remove_idle_loop();
+    }
+    // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
+    if profile.header.call_graph == Some(CallGraph::None) {
+        profile.remove_callers();
+    }
+    Ok((profile, status))
+}
+
+/// Gives what redraws the progress line. A command shares the terminal, so it gets one fixed line.
+fn progress(
+    target: &Target,
+    duration: Option<Duration>,
+    has_command: bool,
+) -> impl Fn(Duration) + use<> {
+    let start = format!("Profiling {}", target.description);
+    if has_command && diagnostics::shows_progress() {
+        info!("{start}; Ctrl-C ends early");
+    }
+    let total =
+        duration.map(|duration| format!(" of {:.1} s", duration.as_secs_f64())).unwrap_or_default();
+    move |elapsed| {
+        if !has_command {
+            diagnostics::progress(&format!(
+                "{start}: {:.1} s{total}; Ctrl-C ends it",
+                elapsed.as_secs_f64()
+            ));
+        }
+    }
+}
+
+/// Ready once the user has tired of waiting for debug information.
+async fn impatience() {
+    sleep(ECHO_TIME).await;
+    diagnostics::progress("Reading debug information; Ctrl-C skips it");
+    match Interrupts::catch() {
+        Ok(mut interrupts) => interrupts.next().await,
+        Err(_) => pending().await,
+    }
+}

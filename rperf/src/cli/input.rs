@@ -1,0 +1,192 @@
+//! The flags that choose which recordings to read, and which of their samples.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use log::info;
+use regex_lite::Regex;
+
+use super::output::RECORDING;
+use super::period::Period;
+use crate::diagnostics;
+use crate::error::{Error, Result};
+use crate::profile::filter::Filter;
+use crate::profile::query::View;
+use crate::profile::{EventId, Profile, file};
+use crate::render::{printable, seconds};
+use crate::target::cpus;
+use crate::units::Pid;
+
+const PERFS: &str = "perf.data";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputArgs {
+    /// Read FILE; `-` is standard input, and several are added up [default: the newer of rperf.data
+    /// and perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    input: Vec<PathBuf>,
+
+    /// Only these commands
+    #[arg(short, long, alias = "comm", value_name = "NAMES", value_delimiter = ',')]
+    comms: Vec<String>,
+
+    /// Only these processes
+    #[arg(long, value_name = "PIDS", value_delimiter = ',', value_parser = id)]
+    pid: Vec<Pid>,
+
+    /// Only these threads
+    #[arg(long, value_name = "TIDS", value_delimiter = ',', value_parser = id)]
+    tid: Vec<Pid>,
+
+    /// Only these programs and libraries
+    #[arg(short, long, alias = "dso", value_name = "NAMES", value_delimiter = ',')]
+    dsos: Vec<String>,
+
+    /// Only these functions
+    #[arg(short = 'S', long, alias = "symbol", value_name = "NAMES")]
+    symbols: Vec<String>,
+
+    /// Only these CPUs, such as 0,2-3
+    #[arg(short = 'C', long, value_name = "LIST")]
+    cpu: Option<String>,
+
+    /// Only this event
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+
+    /// Only this time: seconds from the start (1.5,3), clock times (14:03:10,14:04) or percents
+    /// (10%,20%). Either end may be left out
+    #[arg(long, value_name = "FROM,TO")]
+    time: Option<Period>,
+
+    /// Only stacks with a function that matches
+    #[arg(long, value_name = "REGEX")]
+    focus: Option<Regex>,
+
+    /// Only stacks with no function that matches
+    #[arg(long, value_name = "REGEX")]
+    ignore: Option<Regex>,
+
+    /// Charge inlined functions to the ones that hold them
+    #[arg(long, overrides_with = "inline")]
+    no_inline: bool,
+
+    /// perf's flag for inlined functions, which are frames by default
+    #[arg(long, hide = true, overrides_with = "no_inline")]
+    inline: bool,
+
+    /// perf's flag to read another user's file, which rperf always does
+    #[arg(short, long, hide = true)]
+    force: bool,
+}
+
+impl InputArgs {
+    /// The view has the filters that leave 100% as it is. The others have been applied.
+    pub fn read(&self) -> Result<(Profile, View)> {
+        let paths = if self.input.is_empty() { vec![newest()?] } else { self.input.clone() };
+        let mut profiles: Vec<Profile> =
+            paths.iter().map(|path| open(path)).collect::<Result<_>>()?;
+        let mut profile = if profiles.len() == 1 {
+            profiles.remove(0)
+        } else {
+            Profile::one_after_another(profiles)
+        };
+        if let Some(name) = &self.event {
+            choose_event(&mut profile, name)?;
+        }
+        if let Some(list) = &self.cpu {
+            let ranges = cpus::ranges(list).ok_or_else(|| {
+                Error::usage(format!("`{list}` is not a list of CPUs"))
+                    .hint("write it like `-C 0,2-3`")
+            })?;
+            let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
+            profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
+        }
+        let time = self.time.as_ref().map(|period| period.apply(&mut profile)).transpose()?;
+        if self.no_inline {
+            profile.fold_inlined();
+        }
+        Ok((profile, View { filter: self.filter(), time, ..View::default() }))
+    }
+
+    fn filter(&self) -> Filter {
+        let trimmed = |name: &str| name.trim().to_owned();
+        // A name of C++ or Rust may have commas of its own, so the whole is taken for one too.
+        let symbols = self.symbols.iter().flat_map(|list| list.split(',').chain([list.as_str()]));
+        Filter {
+            comms: self.comms.iter().map(|name| trimmed(name)).collect(),
+            pids: self.pid.clone(),
+            tids: self.tid.clone(),
+            dsos: self.dsos.iter().map(|name| trimmed(name)).collect(),
+            symbols: symbols.map(trimmed).collect(),
+            focus: self.focus.clone(),
+            ignore: self.ignore.clone(),
+            anywhere: false,
+        }
+    }
+}
+
+/// Says which file it is, since yesterday's is easily taken for today's.
+pub fn open(path: &Path) -> Result<Profile> {
+    let profile = file::open(path)?;
+    let age = modified(path).and_then(|time| time.elapsed().ok());
+    let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
+    info!("Read {}{age}", path.display());
+    Ok(profile)
+}
+
+pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
+    let names = || profile.events.iter().map(|event| event.name.as_str());
+    let is_near = |own: &str| own.split([':', '/']).next() == Some(name.trim());
+    let found = names().position(|own| own == name.trim()).or_else(|| names().position(is_near));
+    let index = found.ok_or_else(|| {
+        let names: Vec<&str> = names().collect();
+        Error::usage(format!("the recording has no event `{name}`"))
+            .hint(format!("it has {}", names.join(", ")))
+    })?;
+    profile.choose_event(EventId(index as u16));
+    Ok(())
+}
+
+/// Tells of an empty result, which is more often a slip in a filter than a finding.
+pub fn hint_if_empty(samples: u64, profile: &Profile) {
+    if samples == 0 {
+        let end = seconds(profile.end());
+        let first = profile.threads.iter().map(|thread| printable(&thread.comm)).next();
+        diagnostics::hint(match first {
+            Some(comm) => format!(
+                "no sample is left; names must be whole, as `{comm}` is, and times within {end}"
+            ),
+            None => "the recording has no samples: its target was idle or waiting".to_owned(),
+        });
+    }
+}
+
+fn newest() -> Result<PathBuf> {
+    // Of two that are equally new, the last is taken.
+    let dated =
+        [PERFS, RECORDING].into_iter().filter_map(|name| Some((modified(name.as_ref())?, name)));
+    dated.max_by_key(|(time, _)| *time).map(|(_, name)| name.into()).ok_or_else(|| {
+        Error::new(format!("there is neither {RECORDING} nor {PERFS} here"))
+            .hint("`rperf record` makes a recording, and `-i FILE` names one")
+    })
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok().filter(fs::Metadata::is_file)?.modified().ok()
+}
+
+fn roughly(age: Duration) -> String {
+    match age.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} minutes", seconds / 60),
+        seconds @ ..172_800 => format!("{} hours", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
+fn id(text: &str) -> std::result::Result<Pid, &'static str> {
+    text.trim().parse().map(Pid).map_err(|_| "give numbers, with commas between them")
+}

@@ -1,0 +1,123 @@
+//! What grew and what shrank between two profiles, and whether sampling alone could explain it.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::query::{Amount, Summary};
+
+/// The share of the total from which a function can fail a comparison, in percent.
+const MATTERS: f64 = 1.0;
+
+/// The chance that two runs of one program show growth in the total or any function that matters.
+const FALSE_ALARMS: f64 = 0.005;
+
+/// What compilers add to a function's name, which differs from build to build.
+static SUFFIXES: LazyLock<Regex> = LazyLock::new(|| {
+    let suffix = r"\.(llvm|isra|constprop|cold|part|lto_priv|localalias|__uniq)\b(\.[0-9A-Fa-f]+)?";
+    Regex::new(&format!(r"(::h[0-9a-f]{{16}})?({suffix})*$")).expect("it is valid")
+});
+
+/// Each pair has the old and then the new.
+pub struct Change {
+    pub name: String,
+    pub is_kernel: bool,
+    pub amounts: [Amount; 2],
+    pub shares: [f64; 2],
+    pub is_noise: bool,
+}
+
+impl Change {
+    pub fn difference(&self) -> f64 {
+        self.amounts[1].weight as f64 - self.amounts[0].weight as f64
+    }
+
+    /// In percent of the old weight. Infinite for what is new.
+    pub fn growth(&self) -> f64 {
+        let old = self.amounts[0].weight as f64;
+        if self.difference() == 0.0 { 0.0 } else { 100.0 * self.difference() / old }
+    }
+
+    fn matters(&self) -> bool {
+        self.shares.iter().any(|&share| share >= MATTERS)
+    }
+
+    /// In standard deviations, were samples to fall at random.
+    fn deviations(&self) -> f64 {
+        let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
+        self.difference().abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
+    }
+}
+
+pub struct Diff {
+    pub total: Change,
+    /// By their own weight, the largest difference first.
+    pub functions: Vec<Change>,
+}
+
+impl Diff {
+    pub fn new(summaries: [&Summary; 2]) -> Self {
+        let mut functions: BTreeMap<(String, bool), [Amount; 2]> = BTreeMap::new();
+        for (side, summary) in summaries.into_iter().enumerate() {
+            let profile = summary.profile;
+            let mut leaves = vec![Amount::default(); profile.functions.len()];
+            for (source, amount) in &summary.stacks {
+                leaves[profile[profile[source.stack][0]].symbol().0 as usize] += *amount;
+            }
+            for (function, amount) in profile.functions.iter().zip(leaves) {
+                if amount != Amount::default() {
+                    let module = &profile[function.module];
+                    // An offset means nothing in another build.
+                    let name = if function.mangled.is_empty() {
+                        format!("[unnamed in {}]", module.name().trim_matches(['[', ']']))
+                    } else {
+                        SUFFIXES.replace(&function.name, "").into_owned()
+                    };
+                    functions.entry((name, module.is_kernel)).or_default()[side] += amount;
+                }
+            }
+        }
+        let totals = summaries.map(|summary| summary.shown);
+        let change = |(name, is_kernel): (String, bool), amounts: [Amount; 2]| {
+            let shares = [0, 1].map(|side| amounts[side].percent_of(totals[side]));
+            Change { name, is_kernel, amounts, shares, is_noise: true }
+        };
+        let mut total = change(("the total".to_owned(), false), totals);
+        let mut functions: Vec<Change> =
+            functions.into_iter().map(|(name, amounts)| change(name, amounts)).collect();
+        let tests = 1 + functions.iter().filter(|function| function.matters()).count();
+        let bound = Normal::standard().inverse_cdf(1.0 - FALSE_ALARMS / tests as f64);
+        for change in functions.iter_mut().chain([&mut total]) {
+            change.is_noise = change.deviations() < bound;
+        }
+        functions.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
+        Self { total, functions }
+    }
+
+    /// The total and the functions that matter, if they grew by more than `percent` and beyond noise.
+    pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &Change> {
+        let changes = [&self.total].into_iter().chain(&self.functions);
+        changes.filter(move |it| it.matters() && !it.is_noise && it.growth() > percent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_what_differs_between_builds() {
+        for (name, expected) in [
+            ("work.isra.0", "work"),
+            ("work.constprop.3.isra.0.cold", "work"),
+            ("a::b.llvm.9D1C9369", "a::b"),
+            ("a::b::h0123456789abcdef.llvm.12", "a::b"),
+            ("main.partition", "main.partition"),
+            ("runtime.cold.start", "runtime.cold.start"),
+        ] {
+            assert_eq!(SUFFIXES.replace(name, ""), expected);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads folded stacks: `outermost;...;leaf WEIGHT`.
+
+use std::time::Duration;
+
+use super::builder::Builder;
+use super::{
+    COUNT, Event, EventId, Header, Line, Location, LocationId, Module, Profile, Sample, Slice,
+    Thread,
+};
+use crate::units::Pid;
+
+/// Gives the number of the first line that is none, if that fails.
+///
+/// Only some tools put the command first, and nothing tells which, so it is taken for a frame.
+pub fn read(text: &str) -> Result<Profile, usize> {
+    let mut builder = Builder::default();
+    let thread = builder.thread(Thread::new(Pid(0), Pid(0), String::new()));
+    let mut samples = Vec::new();
+    for (number, line) in (1usize..).zip(text.lines().flat_map(|line| line.split_terminator('\r')))
+    {
+        let line = line.trim();
+        if line.is_empty() || line.starts_with("# ") {
+            continue;
+        }
+        let (frames, weight) = line.rsplit_once([' ', '\t']).ok_or(number)?;
+        let weight = weight_of(weight).ok_or(number)?;
+        let stack = locations(frames.trim_end(), &mut builder);
+        let stack = builder.stack(stack);
+        samples.push(Sample { event: EventId(0), stack, thread, cpu: None, count: weight, weight });
+    }
+    // Weights that are times have the period in common, as counts of samples have one.
+    let period = samples.iter().fold(0, |period, sample| num_integer::gcd(period, sample.weight));
+    if period >= SHORTEST_PERIOD {
+        for sample in &mut samples {
+            sample.count /= period;
+        }
+    }
+    let event = Event { name: "samples".into(), unit: COUNT.into(), rate: None, lost: None };
+    let slices = vec![Slice::new(Duration::ZERO..Duration::ZERO, samples)];
+    Ok(builder.finish(Header { with_idle: true, ..Header::default() }, vec![event], slices))
+}
+
+/// In nanoseconds. A smaller common factor is chance.
+const SHORTEST_PERIOD: u64 = 10_000;
+
+/// Some tools write a whole number as `12.0`.
+fn weight_of(text: &str) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// The leaf first.
+fn locations(frames: &str, builder: &mut Builder) -> Box<[LocationId]> {
+    let mut stack = Vec::new();
+    let mut inlined: Vec<&str> = Vec::new();
+    let mut frames = frames.rsplit(';').map(str::trim).peekable();
+    while let Some(frame) = frames.next() {
+        if let Some(name) = frame.strip_suffix("_[i]").filter(|_| frames.peek().is_some()) {
+            inlined.push(name);
+            continue;
+        }
+        let (name, is_kernel) = frame.strip_suffix("_[k]").map_or((frame, false), |it| (it, true));
+        let path = if is_kernel { "[kernel]" } else { "[unknown]" }.to_owned();
+        let module = builder.module(Module { path, build_id: String::new(), is_kernel });
+        let names = inlined.drain(..).chain([name]);
+        let lines: Vec<Line> = names.map(|name| builder.named(module, name)).collect();
+        stack.push(builder.location(Location { module, offset: 0, lines }));
+    }
+    stack.into()
+}

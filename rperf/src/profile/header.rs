@@ -1,0 +1,134 @@
+//! What a profile tells of how it was taken. A file of another tool's lacks much of it.
+
+use std::time::{Duration, SystemTime};
+
+use crate::event::Rate;
+
+#[derive(Clone, Default)]
+pub struct Header {
+    /// Known only of stacks that rperf has walked, and marked where they stop early.
+    pub call_graph: Option<CallGraph>,
+    /// Empty if it is not known.
+    pub target: String,
+    pub started: Option<SystemTime>,
+    /// Zero if it is not known.
+    pub duration: Duration,
+    pub usage: Option<Usage>,
+    /// Whether the idle loop's samples are kept.
+    pub with_idle: bool,
+}
+
+impl Header {
+    /// The kernel's accounts are in hundredths of a second, which say little of a short run.
+    pub fn reliable_usage(&self) -> Option<Usage> {
+        self.usage.filter(|_| self.duration >= Duration::from_millis(100))
+    }
+
+    /// Keeps what holds of this run and a later one together.
+    pub fn append(&mut self, later: &Self) {
+        self.call_graph = self.call_graph.filter(|_| self.call_graph == later.call_graph);
+        if self.target != later.target {
+            self.target.clear();
+        }
+        self.duration += later.duration;
+        (self.started, self.usage) = (None, None);
+        self.with_idle |= later.with_idle;
+    }
+}
+
+/// The unit of a clock's weights.
+pub const NANOSECONDS: &str = "nanoseconds";
+
+/// The unit of any other event's.
+pub const COUNT: &str = "count";
+
+#[derive(Clone)]
+pub struct Event {
+    pub name: String,
+    /// That of the weights.
+    pub unit: String,
+    pub rate: Option<Rate>,
+    pub lost: Option<Losses>,
+}
+
+impl Event {
+    pub fn is_clock(&self) -> bool {
+        self.unit == NANOSECONDS
+    }
+
+    /// Whether their weights can be added or compared.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.name, &self.unit) == (&other.name, &other.unit)
+    }
+
+    pub fn period(&self) -> Option<u64> {
+        self.rate?.period(self.is_clock())
+    }
+}
+
+/// How stacks are walked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
+    /// By tables, and by frame pointers through code that has none.
+    Auto,
+    FramePointers,
+    Tables,
+    None,
+}
+
+impl CallGraph {
+    pub const ALL: [Self; 4] = [Self::Auto, Self::FramePointers, Self::Tables, Self::None];
+
+    /// As `--call-graph` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::FramePointers => "fp",
+            Self::Tables => "dwarf",
+            Self::None => "none",
+        }
+    }
+}
+
+/// What the sampled CPUs did, by the kernel's accounting. The shares are in CPUs, on average.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub cpus: u32,
+    /// Busy with the target or anything else.
+    pub busy: f64,
+    /// Held up by a hypervisor.
+    pub stolen: f64,
+}
+
+/// The samples that are in no stack, by cause.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Losses {
+    /// They needed a ring, and it was full.
+    pub ring_full: u64,
+    /// They were counted under an id whose record never arrived.
+    pub undefined: u64,
+    /// The event went by, but the kernel never ran the program.
+    pub unsampled: u64,
+}
+
+impl Losses {
+    pub fn from_causes(of: impl Fn(&str) -> u64) -> Self {
+        Self { ring_full: of("ring_full"), undefined: of("undefined"), unsampled: of("unsampled") }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            ring_full: self.ring_full.saturating_add(other.ring_full),
+            undefined: self.undefined.saturating_add(other.undefined),
+            unsampled: self.unsampled.saturating_add(other.unsampled),
+        }
+    }
+
+    pub fn by_cause(self) -> [(&'static str, u64); 3] {
+        [
+            ("ring_full", self.ring_full),
+            ("undefined", self.undefined),
+            ("unsampled", self.unsampled),
+        ]
+    }
+}

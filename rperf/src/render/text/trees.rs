@@ -1,0 +1,148 @@
+//! The callers or callees below a row, in perf's shapes.
+
+use std::cmp::Reverse;
+
+use crate::profile::query::{Amount, Frame};
+use crate::profile::tree::{Chain, Order};
+use crate::render::{folded_frame, printable};
+
+const MARGIN: &str = "            ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A tree, with each branch's share of the whole profile.
+    Graph,
+    /// A tree, with each branch's share of the one that it comes from.
+    Fractal,
+    /// Each chain by itself, a frame to a line.
+    Flat,
+    /// Each chain on one line.
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Figure {
+    Percent,
+    Period,
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Graph {
+    pub shape: Shape,
+    /// The least percent that a branch or a chain is shown with.
+    pub threshold: f64,
+    /// The most lines below one row.
+    pub most_lines: usize,
+    pub order: Order,
+    pub figure: Figure,
+}
+
+impl Graph {
+    fn show(&self, amount: Amount, whole: Amount) -> String {
+        match self.figure {
+            Figure::Percent => format!("{:.2}%", amount.percent_of(whole)),
+            Figure::Period => amount.weight.to_string(),
+            Figure::Count => amount.samples.to_string(),
+        }
+    }
+}
+
+pub fn lines(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
+    let heavy = chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold);
+    let mut lines: Vec<String> = match graph.shape {
+        Shape::Folded => heavy
+            .map(|(frames, amount)| {
+                let frames: Vec<String> = frames.iter().map(folded_frame).collect();
+                format!("{} {}", graph.show(*amount, total), frames.join(";"))
+            })
+            .collect(),
+        Shape::Flat => heavy
+            .flat_map(|(frames, amount)| {
+                let frames = frames.iter().map(|frame| format!("{MARGIN}    {}", name(frame)));
+                [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
+            })
+            .collect(),
+        Shape::Graph | Shape::Fractal => tree(chains, total, graph),
+    };
+    lines.truncate(graph.most_lines);
+    if !lines.is_empty() && graph.shape != Shape::Folded {
+        lines.push(String::new());
+    }
+    lines
+}
+
+fn name(frame: &Frame) -> String {
+    format!("{}{}", printable(frame.name), if frame.is_inlined { " (inlined)" } else { "" })
+}
+
+/// Chains that have the same frames up to and with the one at `depth`.
+struct Branch<'c, 'a> {
+    chains: &'c [&'c Chain<'a>],
+    amount: Amount,
+    depth: usize,
+    /// What its first line starts with, and the others.
+    head: String,
+    indent: String,
+}
+
+/// With a list of its own and no recursion, since a file's stacks may have any depth.
+fn tree(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
+    let mut sorted: Vec<&Chain> = chains.iter().collect();
+    sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let all = Branch {
+        chains: &sorted,
+        amount: sum(&sorted),
+        depth: 0,
+        head: String::new(),
+        indent: MARGIN.into(),
+    };
+    if all.amount.percent_of(total) < graph.threshold {
+        return Vec::new();
+    }
+    let (mut lines, mut pending) = (Vec::new(), branches(&all, 0, total, graph));
+    while let Some(branch) = pending.pop().filter(|_| lines.len() < graph.most_lines) {
+        lines.push(format!("{}{}", branch.head, name(&branch.chains[0].0[branch.depth])));
+        pending.extend(branches(&branch, branch.depth + 1, total, graph));
+    }
+    lines
+}
+
+fn sum(chains: &[&Chain]) -> Amount {
+    let mut sum = Amount::default();
+    for (_, amount) in chains {
+        sum += *amount;
+    }
+    sum
+}
+
+/// Those that come from `parent` at `depth`, the heaviest last.
+fn branches<'c, 'a>(
+    parent: &Branch<'c, 'a>,
+    depth: usize,
+    total: Amount,
+    graph: &Graph,
+) -> Vec<Branch<'c, 'a>> {
+    let whole = if graph.shape == Shape::Fractal { parent.amount } else { total };
+    let mut parts: Vec<(&[&Chain], Amount)> = (parent.chains)
+        .chunk_by(|a, b| a.0.get(depth) == b.0.get(depth))
+        .filter(|chains| chains[0].0.len() > depth)
+        .map(|chains| (chains, sum(chains)))
+        .filter(|(_, amount)| amount.percent_of(whole) >= graph.threshold)
+        .collect();
+    parts.sort_by_key(|(_, amount)| Reverse(amount.weight));
+    let (last, before) = (parts.len().wrapping_sub(1), &parent.indent);
+    let branches = parts.into_iter().enumerate().map(|(index, (chains, amount))| {
+        let (head, indent) = match (amount == parent.amount, depth, index == last) {
+            (true, 0, _) => (format!("{before}---"), format!("{before}   ")),
+            (true, ..) => (before.clone(), before.clone()),
+            (false, _, is_last) => {
+                let bar = if is_last { ' ' } else { '|' };
+                let figure = graph.show(amount, whole);
+                (format!("{before}{bar}--{figure}--"), format!("{before}{bar}          "))
+            }
+        };
+        Branch { chains, amount, depth, head, indent }
+    });
+    branches.rev().collect()
+}

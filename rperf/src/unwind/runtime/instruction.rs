@@ -1,0 +1,61 @@
+//! What a trace needs to know of an instruction, on any architecture.
+
+use rperf_common::unwind::architecture::Architecture;
+use rperf_common::unwind::rule::Saved;
+
+pub trait InstructionSet {
+    const ARCHITECTURE: &'static Architecture;
+    /// What a call leaves on the stack, in bytes, and where it puts the return address.
+    const CALL: (i32, Saved);
+    /// The code that returns from a signal.
+    const TRAMPOLINE: &'static [u8];
+
+    fn decode(bytes: &[u8], address: u64) -> Option<Instruction>;
+
+    /// In order. `bytes` starts with a valid instruction.
+    fn effects(&mut self, bytes: &[u8], apply: impl FnMut(Effect));
+}
+
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub address: u64,
+    pub length: u8,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    Padding,
+    SystemCall,
+    /// It puts that address in a register.
+    Mention(u64),
+    Call(Option<u64>),
+    Branch(u64),
+    Jump(Option<u64>),
+    Return,
+    Trap,
+}
+
+impl Instruction {
+    pub fn end(&self) -> u64 {
+        self.address.wrapping_add(self.length.into())
+    }
+
+    /// Whether the next instruction can run after it.
+    pub fn goes_on(&self) -> bool {
+        !matches!(self.kind, Kind::Jump(_) | Kind::Return | Kind::Trap)
+    }
+}
+
+/// Registers have the architecture's numbers.
+#[derive(Clone, Copy)]
+pub enum Effect {
+    /// The first register becomes the second plus so much. One of them is the stack pointer.
+    Move(usize, usize, i32),
+    /// The register is written to the stack, that far above the stack pointer.
+    Store(usize, i32),
+    Load(usize, i32),
+    Overwrite(usize),
+    Clear(usize),
+}
