@@ -5,5 +5,6 @@ mod harness;
 mod guest;
 mod list;
 mod profile;
+mod reading;
 mod stacks;
 mod stat;

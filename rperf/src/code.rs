@@ -36,6 +36,14 @@ pub enum Code {
     Truncated(Cut),
 }
 
+/// The kernel's names for executable memory that no file of code lies behind.
+const ANONYMOUS: [&[u8]; 4] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
+
+/// `path` is the kernel's name for a mapping.
+pub fn is_anonymous(path: &[u8]) -> bool {
+    !path.starts_with(b"/") || ANONYMOUS.iter().any(|name| path.starts_with(name))
+}
+
 /// One version of a file that holds code. Two are equal only if they are the same value.
 #[derive(Debug)]
 pub struct CodeFile {

@@ -96,6 +96,14 @@ impl Outline {
         self.sections.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, part)| part)
     }
 
+    /// From the first section of code to the last. An executable segment may hold data too.
+    pub fn span_of_code(&self) -> Range<u64> {
+        let code =
+            self.sections.iter().filter(|(_, it)| it.flags & u64::from(elf::SHF_EXECINSTR) != 0);
+        let spans = code.map(|(_, section)| section.addresses());
+        spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..u64::MAX)
+    }
+
     /// The debug file that the distribution has installed for this build.
     pub fn installed_debug_file(&self) -> Option<(CodeFile, Self)> {
         let (folder, name) = self.build_id.split_at_checked(2)?;

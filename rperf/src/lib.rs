@@ -9,7 +9,9 @@ mod diagnostics;
 mod elf;
 mod error;
 mod event;
+mod input;
 mod output;
+mod perf_data;
 mod profile;
 mod render;
 mod signals;
@@ -18,6 +20,7 @@ mod symbol;
 mod sys;
 mod target;
 mod threads;
+mod timeline;
 mod units;
 mod unwind;
 

@@ -94,6 +94,14 @@ impl Lab {
         self
     }
 
+    /// Copies one of the committed recordings into the folder, under that name.
+    pub fn with_fixture(&self, name: &str) -> &Self {
+        let folder =
+            if cfg!(feature = "guest") { "/recordings" } else { "$WORKLOADS/../recordings" };
+        self.run(&format!("cp \"{folder}/{name}.data\" {name}")).succeeds();
+        self
+    }
+
     pub fn compile(&self, compiler: &str, source: &str, flags: &str) -> &Self {
         let choices = format!("CC={compiler} SOURCE={source} FLAGS='{flags}'");
         self.run(&format!("make -sf \"$WORKLOADS/Makefile\" custom {choices}")).succeeds();
@@ -140,6 +148,11 @@ impl Lab {
     /// Runs `rperf profile` to its end, with JSON on standard output.
     pub fn profile(&self, args: &str) -> Report {
         self.run(&format!("rperf profile --format json {args}")).succeeds().report()
+    }
+
+    /// Runs `rperf report`, with JSON on standard output.
+    pub fn report(&self, args: &str) -> Report {
+        self.run(&format!("rperf report --format json {args}")).succeeds().report()
     }
 
     pub fn folded(&self, args: &str) -> Folded {

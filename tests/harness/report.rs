@@ -10,17 +10,19 @@ pub struct Report {
     pub event: String,
     pub frequency: Option<u64>,
     pub duration_ns: u64,
-    pub cpus: u32,
+    pub cpus: Option<u32>,
     pub busy_cpus: Option<f64>,
     pub stolen_cpus: Option<f64>,
     pub samples: u64,
     pub weight: u64,
     pub lost: BTreeMap<String, u64>,
-    pub call_graph: String,
+    pub call_graph: Option<String>,
     pub whole_stacks: Option<f64>,
     pub truncated: BTreeMap<String, u64>,
     pub kernel_only: u64,
     pub rows: Vec<Row>,
+    #[serde(default)]
+    pub more_events: Vec<Report>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -29,7 +29,12 @@ fn mistakes_in_the_flags() {
         ("-e zzz", 2, "there is no event", "rperf list"),
         ("-e cpu-clock:x", 2, "`x` is not a modifier", "`:u`"),
         ("-e sched:sched_switch", 2, "not of tracepoints", "`rperf stat`"),
-        ("-e cs -e faults", 2, "one event", "give `-e` one"),
+        (
+            "-e cs,cs:u,cs:k,faults,faults:u,faults:k,migrations,cpu-clock,task-clock",
+            2,
+            "at most 8",
+            "`rperf stat`",
+        ),
         ("-F 0", 2, "--freq", "such as 999"),
         ("-c 0", 2, "--count", "at least 1"),
         ("-F 99 -c 1000000", 2, "cannot be used with", "--help"),

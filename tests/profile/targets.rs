@@ -66,7 +66,7 @@ fn a_list_of_cpus_gets_only_what_runs_on_them() {
     let _bystander = bystander(&lab, cpus()[0]);
     let report = lab.build("spin").profile(&format!("-C {0} taskset -c {0} ./spin 0.3", cpus()[1]));
     report.assert_hot("hot_loop", 0.3);
-    assert!(!report.has("in_bystander") && report.cpus == 1);
+    assert!(!report.has("in_bystander") && report.cpus == Some(1));
 }
 
 #[test]

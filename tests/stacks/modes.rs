@@ -25,7 +25,7 @@ fn none_takes_only_leaves() {
     );
     let report = lab.build("spin").profile("--call-graph none ./spin 0.2");
     report.assert_hot("hot_loop", 0.2);
-    assert_eq!((report.whole_stacks, &*report.call_graph), (None, "none"));
+    assert_eq!((report.whole_stacks, report.call_graph.as_deref()), (None, Some("none")));
 }
 
 #[test]

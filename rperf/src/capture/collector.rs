@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -15,13 +16,13 @@ use super::sightings::Sightings;
 use super::stacks::Stacks;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
-use crate::profile::{Cut, EventId, Sample, Thread, ThreadId};
+use crate::profile::{EventId, Sample, Thread, ThreadId};
 use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
-use crate::unwind::{Pages, StackCopy};
+use crate::unwind::{Pages, StackCopy, marker};
 
 /// Samples whose addresses have been turned into places in files.
-pub struct Placed {
+pub struct Located {
     /// The leaf first.
     pub frames: Vec<Address>,
     /// That of the first.
@@ -141,10 +142,10 @@ impl Collector {
 
     /// Tells of the files that the new stacks run through.
     pub fn report_sightings(&mut self, processes: &Processes) {
-        for head in self.arrived.drain(..) {
+        for head in self.arrived.drain(..).filter(|head| is_other(Pid(head.pid))) {
             let (pid, time) = (Pid(head.pid), Timestamp(head.time));
             for address in user_frames(processes, pid, time, head.leaf, &self.callers[&head.id]) {
-                self.sightings.report(pid, &address);
+                self.sightings.report(&address);
             }
         }
     }
@@ -161,9 +162,9 @@ impl Collector {
     }
 
     /// Takes one of those back, with all its frames.
-    pub fn add_finished(&mut self, sample: Placed, ending: Ending, started: Timestamp) {
-        for address in &sample.frames {
-            self.sightings.report(sample.pid, address);
+    pub fn add_finished(&mut self, sample: Located, ending: Ending, started: Timestamp) {
+        for address in sample.frames.iter().filter(|_| is_other(sample.pid)) {
+            self.sightings.report(address);
         }
         let time = sample.time.since(started);
         let sample = self.complete(sample, ending);
@@ -191,7 +192,7 @@ impl Collector {
         cpu: Cpu,
         count: &Count,
         processes: &Processes,
-    ) -> Option<(Placed, Ending)> {
+    ) -> Option<(Located, Ending)> {
         let found = self.frames(count, processes);
         let Some(((frames, ending), task)) = found.zip(self.tasks.get(&count.key.task)) else {
             self.undefined += count.samples;
@@ -200,7 +201,7 @@ impl Collector {
         let (pid, time) = (Pid(task.pid), Timestamp(count.first));
         let thread = self.stacks.thread_id(self.thread(task));
         let (count, weight) = (count.samples, count.weight);
-        Some((Placed { frames, time, pid, thread, cpu, count, weight }, ending))
+        Some((Located { frames, time, pid, thread, cpu, count, weight }, ending))
     }
 
     fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
@@ -224,8 +225,8 @@ impl Collector {
         Some((frames, callers.ending))
     }
 
-    fn complete(&mut self, sample: Placed, ending: Ending) -> Sample {
-        let Placed { mut frames, thread, cpu, count, weight, .. } = sample;
+    fn complete(&mut self, sample: Located, ending: Ending) -> Sample {
+        let Located { mut frames, thread, cpu, count, weight, .. } = sample;
         frames.extend(marker(ending));
         let stack = self.stacks.stack_id(frames);
         Sample { event: EventId(0), stack, thread, cpu: Some(cpu), count, weight }
@@ -255,16 +256,10 @@ impl Collector {
     }
 }
 
-/// The frame that stands for what a stack lacks.
-fn marker(ending: Ending) -> Option<Address> {
-    let cut = match ending {
-        Ending::Whole => return None,
-        Ending::NoTable | Ending::Waiting => Cut::NoTable,
-        Ending::UnsupportedRule => Cut::UnsupportedRule,
-        Ending::UnreadableMemory => Cut::UnreadableMemory,
-        Ending::TooDeep => Cut::TooDeep,
-    };
-    Some(Address { code: Code::Truncated(cut), offset: 0 })
+/// Reading rperf's own symbols during the capture would only give it more samples of its own.
+fn is_other(pid: Pid) -> bool {
+    static OWN: LazyLock<Pid> = LazyLock::new(|| Pid(std::process::id()));
+    pid != *OWN
 }
 
 /// The id of a user stack tells its files, so the time of any of its samples serves for all.

@@ -11,11 +11,8 @@ use std::time::{Duration, SystemTime};
 use log::{debug, warn};
 
 use super::sideband::Mapping;
-use crate::code::{Code, CodeFile, OpenFile, Version};
+use crate::code::{Code, CodeFile, OpenFile, Version, is_anonymous};
 use crate::units::Timestamp;
-
-/// The kernel's names for executable memory that no file of code lies behind.
-const ANONYMOUS: [&[u8]; 4] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
 
 /// A mapping's device, inode and generation.
 type Inode = (u64, u64, u64);
@@ -42,7 +39,7 @@ impl Files {
         if path == b"[vdso]" && mapping.start > u32::MAX.into() {
             return Code::Vdso;
         }
-        if !path.starts_with(b"/") || ANONYMOUS.iter().any(|name| path.starts_with(name)) {
+        if is_anonymous(path) {
             return Code::Anonymous;
         }
         let path = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));

@@ -14,7 +14,6 @@ mod sightings;
 mod stacks;
 mod streams;
 mod tables;
-mod timeline;
 mod unwinder;
 
 use std::future::{Future, poll_fn};
@@ -30,10 +29,12 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use self::collector::Collector;
 use self::library::Library;
 use self::processes::Processes;
+pub use self::processes::{AddressSpace, Placed, locate};
 use self::program::Program;
 use self::sampler::Sampler;
 use self::shelf::Shelf;
 use self::sideband::Sideband;
+pub use self::sightings::Sightings;
 pub use self::stacks::Stacks;
 use self::unwinder::Unwinder;
 use crate::code::Address;
@@ -74,7 +75,7 @@ pub struct Sampling {
 /// What a capture yields.
 pub struct Captured {
     pub header: Header,
-    pub event: profile::Event,
+    pub events: Vec<profile::Event>,
     pub stacks: Stacks,
 }
 
@@ -242,7 +243,7 @@ impl Capture {
             rate: Some(self.sampling.rate),
             lost: Some(lost),
         };
-        Ok(Captured { header, event, stacks: self.collector.stacks })
+        Ok(Captured { header, events: vec![event], stacks: self.collector.stacks })
     }
 
     /// Ends the time slice.

@@ -9,9 +9,9 @@ use std::rc::Rc;
 use super::files::Files;
 use super::members::Followed;
 use super::sideband::{Change, Mapping};
-use super::timeline::{Found, Timeline};
 use crate::code::{Address, Code};
 use crate::target::tasks;
+use crate::timeline::{Found, Timeline};
 use crate::units::{Pid, Timestamp};
 
 /// Code, and the address that its offset zero has.
@@ -19,6 +19,18 @@ use crate::units::{Pid, Timestamp};
 pub struct Placed {
     code: Code,
     base: u64,
+}
+
+impl Placed {
+    /// Code that is mapped at `start` from `offset` on.
+    pub fn new(code: Code, start: u64, offset: u64) -> Self {
+        let base = match code {
+            Code::File(_) => start.wrapping_sub(offset),
+            Code::Vdso => start,
+            _ => 0,
+        };
+        Self { code, base }
+    }
 }
 
 pub type AddressSpace = Timeline<Placed>;
@@ -186,13 +198,8 @@ fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image
 }
 
 fn place(space: &mut AddressSpace, mapping: &Mapping, time: Timestamp, files: &mut Files) {
-    let code = files.code(mapping, time);
-    let base = match code {
-        Code::File(_) => mapping.start.wrapping_sub(mapping.offset),
-        Code::Vdso => mapping.start,
-        _ => 0,
-    };
-    space.insert(mapping.start..mapping.end, time, Placed { code, base });
+    let placed = Placed::new(files.code(mapping, time), mapping.start, mapping.offset);
+    space.insert(mapping.start..mapping.end, time, placed);
 }
 
 /// Gives `None` if no code lay there.

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::mpsc::Sender;
 
 use crate::code::{Address, Code};
-use crate::units::Pid;
 
 /// One sighting is reported for each run of this many bytes of a file.
 const SPAN: u64 = 4096;
@@ -12,18 +11,15 @@ const SPAN: u64 = 4096;
 pub struct Sightings {
     reported: HashSet<Address, foldhash::fast::RandomState>,
     listener: Sender<Address>,
-    own_pid: Pid,
 }
 
 impl Sightings {
     pub fn new(listener: Sender<Address>) -> Self {
-        Self { reported: HashSet::default(), listener, own_pid: Pid(std::process::id()) }
+        Self { reported: HashSet::default(), listener }
     }
 
-    pub fn report(&mut self, pid: Pid, address: &Address) {
-        // Reading rperf's own symbols now would only give it more samples of its own.
-        if pid != self.own_pid
-            && matches!(address.code, Code::File(_))
+    pub fn report(&mut self, address: &Address) {
+        if matches!(address.code, Code::File(_))
             && self.reported.insert(Address { offset: address.offset / SPAN, ..address.clone() })
         {
             // They are only a head start, so it is no harm if nobody listens.

@@ -5,23 +5,21 @@ use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
 use rperf_common::unwind::directory::MappedFile;
-use rperf_common::unwind::rule::Rule;
-use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk};
+use rperf_common::unwind::{Ending, Frame, Options};
 
-use super::collector::Placed;
+use super::collector::Located;
 use super::library::Library;
 use super::processes::{AddressSpace, locate};
 use super::tables::Tables;
-use crate::code::{Address, Code};
-use crate::units::Timestamp;
-use crate::unwind::{NATIVE, StackCopy};
+use crate::code::Code;
+use crate::unwind::{NATIVE, StackCopy, Walker};
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
 const MOST_WAITING: usize = 64 << 20;
 
 /// A sample whose user stack is still to be walked.
 pub struct Unfinished {
-    pub sample: Placed,
+    pub sample: Located,
     pub frame: Frame,
     /// The file of that frame, when the kernel side gave up.
     pub file: MappedFile,
@@ -36,7 +34,7 @@ pub struct Unwinder {
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
     waiting_bytes: usize,
-    pub finished: Vec<(Placed, Ending)>,
+    pub finished: Vec<(Located, Ending)>,
 }
 
 impl Unwinder {
@@ -52,25 +50,16 @@ impl Unwinder {
             self.library.publish(walk.file.key, &code, counts);
         }
         let depth = walk.frame.depth;
-        let mut callers = Callers {
-            space: &walk.space,
-            time,
-            library: &self.library,
-            entered: Address { code: Code::Unknown, offset: 0 },
-            entered_at: 0,
-            frames: &mut walk.sample.frames,
+        let walker = Walker {
+            locate: |address| locate(&walk.space, address, &(time..=time)),
+            table_of: |code: &Code| self.library.get(code),
+            architecture: NATIVE,
+            options: &self.options,
         };
-        let ending = loop {
-            let (frame, stack) = (&mut walk.frame, &walk.stack);
-            if let Err(ending) = unwind::advance(frame, &mut callers, stack, NATIVE, &self.options)
-            {
-                break ending;
-            }
+        let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
+            Err(code) if self.waiting_bytes <= MOST_WAITING => code,
+            ended => return self.finished.push((walk.sample, ended.unwrap_or(Ending::Waiting))),
         };
-        if ending != Ending::Waiting || self.waiting_bytes > MOST_WAITING {
-            return self.finished.push((walk.sample, ending));
-        }
-        let code = callers.entered.code;
         self.library.order(&code);
         if walk.frame.depth != depth {
             walk.file.key = 0;
@@ -106,31 +95,4 @@ fn is_same(file: &MappedFile, code: &Code) -> bool {
             Code::Vdso => file.inode == 0,
             _ => true,
         }
-}
-
-struct Callers<'a> {
-    space: &'a AddressSpace,
-    time: Timestamp,
-    library: &'a Library,
-    entered: Address,
-    entered_at: u64,
-    frames: &'a mut Vec<Address>,
-}
-
-impl<'a> Walk<'a> for Callers<'a> {
-    fn enter(&mut self, address: u64) -> Result<(), Absent> {
-        self.entered =
-            locate(self.space, address, &(self.time..=self.time)).ok_or(Absent::NoCode)?;
-        self.entered_at = address;
-        Ok(())
-    }
-
-    fn rule(&mut self, _: u64) -> Option<&'a Rule> {
-        Some(self.library.get(&self.entered.code)?.rule(self.entered.offset))
-    }
-
-    fn push(&mut self, address: u64) {
-        let offset = self.entered.offset.wrapping_add(address.wrapping_sub(self.entered_at));
-        self.frames.push(Address { code: self.entered.code.clone(), offset });
-    }
 }

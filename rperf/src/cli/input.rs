@@ -13,7 +13,7 @@ use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
-use crate::profile::{EventId, Profile, file};
+use crate::profile::{EventId, Profile};
 use crate::render::{printable, seconds};
 use crate::target::cpus;
 use crate::units::Pid;
@@ -130,7 +130,7 @@ impl InputArgs {
 
 /// Says which file it is, since yesterday's is easily taken for today's.
 pub fn open(path: &Path) -> Result<Profile> {
-    let profile = file::open(path)?;
+    let profile = super::block_on(crate::input::open(path))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());

@@ -2,9 +2,8 @@
 
 pub mod builder;
 pub mod diff;
-pub mod file;
 pub mod filter;
-mod folded;
+pub mod folded;
 mod header;
 mod idle;
 pub mod pprof;

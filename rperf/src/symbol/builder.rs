@@ -14,7 +14,7 @@ use crate::profile::{Function, FunctionId, Line, Location, Module, ModuleId, Pro
 
 /// `sources` goes on with an entry for each of the addresses, or none at all.
 pub fn build(
-    Captured { header, event, stacks }: Captured,
+    Captured { header, events, stacks }: Captured,
     kernel: &Kernel,
     objects: &Objects,
     sources: &mut impl Iterator<Item = Sources>,
@@ -27,7 +27,7 @@ pub fn build(
         .collect();
     Profile {
         header,
-        events: vec![event],
+        events,
         locations,
         modules: tables.modules.into_iter().collect(),
         functions: demangle_all(tables.functions),

@@ -18,6 +18,8 @@ const MOST_RULES: usize = 1 << 16;
 /// The most bytes from a file's first code to its last.
 const WIDEST_CODE: u64 = 2 << 30;
 
+const WIDEST_PADDING: u64 = 64;
+
 /// Consecutive code, such as a function.
 struct Piece {
     addresses: Range<u64>,
@@ -152,7 +154,7 @@ impl Draft {
             let is_entry =
                 pair[1].rows.clone().any(|row| self.rows[row as usize].rule as usize == entry);
             if is_entry
-                && pair[0].addresses.end == pair[1].addresses.start
+                && pair[1].addresses.start - pair[0].addresses.end < WIDEST_PADDING
                 && is_clone(&pair[0].addresses)
             {
                 for row in &mut self.rows[pair[0].rows.start as usize..pair[0].rows.end as usize] {

@@ -148,6 +148,12 @@ impl Machine {
         if how == how::LOST || usize::from(register) == self.translator.architecture.ip {
             return None;
         }
+        // glibc's resolver on arm64 forgets the two words that the PLT has pushed, and so claims that
+        // its return address lies in its caller's frame.
+        if !self.translator.architecture.links_at_top && rule.return_address == Saved::in_frame(8) {
+            (rule.offset, rule.return_address) =
+                (rule.offset.checked_add(16)?, Saved::in_frame(-8));
+        }
         if self.state.saved[SP] != Saved::UNCHANGED {
             rule = with_stack_pointer(rule, self.state.saved[SP])?;
         }

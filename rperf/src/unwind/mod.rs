@@ -9,6 +9,7 @@ mod machine;
 mod runtime;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
@@ -18,6 +19,7 @@ use rperf_common::unwind::table::{self, Block};
 pub use self::copy::{Pages, StackCopy};
 use self::draft::Draft;
 use self::image::Image;
+pub use self::walk::{Walker, marker};
 use crate::code::{Code, Reader};
 use crate::elf::own_vdso;
 

@@ -78,8 +78,11 @@ impl Reference<'_> {
         let [sp, fp, base] = [own.sp, own.fp, own.base].map(|register| {
             Register(own.from_dwarf.iter().position(|&it| it as usize == register).unwrap() as u16)
         });
+        // The one row that is put right: see the machine.
+        let forgotten = if row.register(link) == Some(RegisterRule::Offset(8)) { 16 } else { 0 };
+        let sp = restored(sp, cfa + forgotten);
         let [link, fp, base] = [link, fp, base].map(|it| restored(it, value(it)));
-        Some([link, restored(sp, cfa), fp, base])
+        Some([link, sp, fp, base])
     }
 
     fn compute(

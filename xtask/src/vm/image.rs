@@ -63,6 +63,7 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
         .arg(root().join("tests/workloads/Makefile"))
         .arg(format!("CC={}", guest.compiler()))
         .current_dir(tree.join("workloads")))?;
+    run(Command::new("cp").arg("-r").arg(root().join("tests/recordings")).arg(tree))?;
     fs::write(tree.join("filters"), filters.join("\0"))?;
     fs::write(tree.join("init"), format!("{INIT}echo {STATUS}$?\npoweroff -f\n"))?;
     for executable in [tree, &tree.join("init")] {

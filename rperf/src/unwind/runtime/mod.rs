@@ -10,6 +10,8 @@ mod state;
 mod trace;
 mod x86_64;
 
+use std::ops::Range;
+
 use iced_x86::InstructionInfoFactory;
 use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::{AARCH64, Architecture};
@@ -89,7 +91,9 @@ fn library_gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(
         return Vec::new();
     }
     let mut left = MOST_CODE;
-    let mut gaps = draft.gaps();
+    let code = image.outline.span_of_code();
+    let gaps = draft.gaps().into_iter().map(|gap| gap.start.max(code.start)..gap.end.min(code.end));
+    let mut gaps: Vec<Range<u64>> = gaps.filter(|gap| !gap.is_empty()).collect();
     if gaps.len() > MANY_GAPS {
         gaps.retain(|gap| gap.end - gap.start >= ALIGNMENT || gap.end % ALIGNMENT != 0);
     }

@@ -72,7 +72,7 @@ impl InstructionSet for X86 {
                 effects.into_iter().for_each(apply);
             }
             (Mnemonic::Sub, [Some(to), _], Some(less)) => {
-                apply(Effect::Move(to, to, less.wrapping_neg()))
+                apply(Effect::Move(to, to, less.wrapping_neg()));
             }
             (Mnemonic::Add, [Some(to), _], Some(more)) => apply(Effect::Move(to, to, more)),
             (Mnemonic::Mov, [Some(to), Some(from)], _) => apply(Effect::Move(to, from, 0)),

@@ -1,25 +1,30 @@
 //! Opens a profile of any format that rperf reads, which it tells by the content.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::{self, File};
+use std::future::pending;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::time::SystemTime;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::pprof::{self, Unreadable};
-use super::{Profile, folded};
 use crate::error::{Error, Result};
+use crate::perf_data;
+use crate::profile::pprof::{self, Unreadable};
+use crate::profile::{Profile, folded};
+use crate::symbol::Symbolizer;
 
 /// Decompressed. A day of a busy machine comes to a fifth of this.
 const LARGEST: u64 = 1 << 30;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 
-const FORMATS: &str = "rperf reads its own recordings, pprof profiles and folded stacks";
+const FORMATS: &str = "rperf reads its own recordings and perf's, pprof profiles and folded stacks";
 const AGAIN: &str = "copy it again from where it was made, as a binary file, or record again";
 
 /// `-` is standard input.
-pub fn open(path: &Path) -> Result<Profile> {
+pub async fn open(path: &Path) -> Result<Profile> {
     let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", path.display()));
     let failed = |cause: io::Error| match cause.kind() {
         io::ErrorKind::NotFound => refuse("no such file").hint("`rperf record` makes one"),
@@ -38,10 +43,10 @@ pub fn open(path: &Path) -> Result<Profile> {
         Box::new(BufReader::new(File::open(path).map_err(failed)?))
     };
     let start = file.fill_buf().map_err(failed)?;
-    if start.starts_with(b"PERFILE2") {
-        return Err(refuse("it is a recording of perf's").hint(
-            "use `perf report`, or fold it: `perf script | inferno-collapse-perf > out.folded`",
-        ));
+    let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
+    if let Some(metadata) = on_disk.filter(|_| start.starts_with(perf_data::MAGIC)) {
+        let file = File::open(path).map_err(failed)?;
+        return read_perfs(file, metadata.modified().ok()).await?.map_err(failed);
     }
     let plain: Box<dyn Read> = if !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b) {
         Box::new(MultiGzDecoder::new(file))
@@ -52,6 +57,9 @@ pub fn open(path: &Path) -> Result<Profile> {
     plain.take(LARGEST + 1).read_to_end(&mut bytes).map_err(failed)?;
     if bytes.len() as u64 > LARGEST {
         return Err(refuse("it holds more than 1 GiB").hint("record for less time"));
+    }
+    if bytes.starts_with(perf_data::MAGIC) {
+        return read_perfs(Cursor::new(bytes), None).await?.map_err(failed);
     }
     match pprof::read(&bytes) {
         Ok(profile) => Ok(profile),
@@ -81,4 +89,17 @@ pub fn open(path: &Path) -> Result<Profile> {
             }
         }
     }
+}
+
+/// It has addresses and no names, so those are looked up here.
+async fn read_perfs(
+    file: impl Read + Seek,
+    written: Option<SystemTime>,
+) -> Result<io::Result<Profile>> {
+    let (symbolizer, sightings) = Symbolizer::start(false)?;
+    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, sightings)));
+    Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
+        Ok(captured) => Ok(symbolizer.finish(vec![captured], pending::<()>()).await),
+        Err(cause) => Err(cause),
+    })
 }

@@ -1,0 +1,122 @@
+//! The frames of one of perf's samples: from its call chain, and from its copy of the stack.
+
+use foldhash::HashMap;
+use linux_perf_data::linux_perf_event_reader::constants::{
+    PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER,
+};
+use linux_perf_data::linux_perf_event_reader::{CpuMode, SampleRecord};
+use rperf_common::record::MAX_FRAMES;
+use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
+use rperf_common::unwind::{Frame, Memory, Options, method};
+
+use super::processes::Space;
+use crate::code::{Address, Code};
+use crate::unwind::{NATIVE, Table, Walker, marker};
+
+/// perf's number for each register of x86-64. Those of arm64 are the same as here.
+const X86_REGISTERS: [u64; 17] = [16, 17, 18, 19, 20, 21, 22, 23, 5, 4, 6, 1, 3, 0, 2, 7, 8];
+
+pub struct Frames {
+    /// `None` if rperf cannot unwind it.
+    architecture: Option<&'static Architecture>,
+    tables: HashMap<Code, Table>,
+    pub has_unwound: bool,
+}
+
+/// The bytes from an address on.
+struct Stack<'a>(u64, &'a [u8]);
+
+impl Memory for Stack<'_> {
+    fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
+        into.copy_from_slice(
+            self.1.get(address.checked_sub(self.0)? as usize..)?.get(..into.len())?,
+        );
+        Some(())
+    }
+}
+
+impl Frames {
+    /// `machine` is as `uname -m` gives it.
+    pub fn new(machine: Option<&str>) -> Self {
+        let architecture = match machine {
+            None => Some(NATIVE),
+            Some("x86_64") => Some(&X86_64),
+            Some("aarch64") => Some(&AARCH64),
+            Some(_) => None,
+        };
+        Self { architecture, tables: HashMap::default(), has_unwound: false }
+    }
+
+    /// The leaf first. There is at least one.
+    pub fn of(&mut self, sample: &SampleRecord, space: &Space) -> Vec<Address> {
+        let unknown = |address: u64| Address { code: Code::Unknown, offset: address };
+        let chain = sample.callchain.iter().flat_map(|chain| (0..).map_while(|at| chain.get(at)));
+        let (mut frames, mut context, mut depth) = (Vec::new(), 0, 0);
+        for address in chain {
+            if address >= PERF_CONTEXT_MAX {
+                (context, depth) = (address, 0);
+                continue;
+            }
+            // A return address points after its call, which may be the next function's first byte.
+            let site = address.wrapping_sub((depth > 0).into());
+            match (context, depth) {
+                (PERF_CONTEXT_KERNEL, _) => frames.push(space.kernel(site)),
+                (PERF_CONTEXT_USER, _) if let Some(found) = space.user(site) => frames.push(found),
+                (_, 0) => frames.push(unknown(site)),
+                // A word that is no address of code was no return address, nor is any after it.
+                _ => break,
+            }
+            depth += 1;
+        }
+        let ip = sample.ip.unwrap_or(0);
+        if frames.is_empty() && sample.cpu_mode == CpuMode::Kernel {
+            frames.push(space.kernel(ip));
+        }
+        if context != PERF_CONTEXT_USER {
+            self.unwind(sample, space, &mut frames);
+        }
+        if frames.is_empty() {
+            frames.push(space.user(ip).unwrap_or(unknown(ip)));
+        }
+        frames
+    }
+
+    fn unwind(
+        &mut self,
+        sample: &SampleRecord,
+        space: &Space,
+        frames: &mut Vec<Address>,
+    ) -> Option<()> {
+        let (architecture, registers) = self.architecture.zip(sample.user_regs.as_ref())?;
+        let (bytes, size) = sample.user_stack.as_ref()?;
+        let mut frame: Frame = bytemuck::zeroed();
+        for (own, value) in frame.values[..=architecture.ip].iter_mut().enumerate() {
+            *value = registers.get(if *architecture == X86_64 {
+                X86_REGISTERS[own]
+            } else {
+                own as u64
+            })?;
+        }
+        frame.begin(8);
+        let ip = frame.values[architecture.ip];
+        // A precise event tells of an earlier instruction than the one that was interrupted.
+        frames.push(space.user(sample.ip.filter(|_| frames.is_empty()).unwrap_or(ip))?);
+        let bytes = bytes.as_slice();
+        let stack =
+            Stack(frame.values[architecture.sp], bytes.get(..*size as usize).unwrap_or(&bytes));
+        let address_mask = if *architecture == AARCH64 { (1 << 48) - 1 } else { u64::MAX };
+        let options = &Options { address_mask, method: method::AUTO, frames: MAX_FRAMES as u32 };
+        self.has_unwound = true;
+        loop {
+            let (locate, table_of) =
+                (|address| space.user(address), |code: &Code| self.tables.get(code));
+            match (Walker { locate, table_of, architecture, options })
+                .walk(&mut frame, &stack, frames)
+            {
+                Ok(ending) => break frames.extend(marker(ending)),
+                Err(code) => self.tables.insert(code.clone(), Table::of(&code).unwrap_or_default()),
+            };
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,137 @@
+//! The header of a `perf.data`, put right if the file is cut.
+//!
+//! perf writes the size of the data last, and the names of events and the build IDs after the data.
+//! The library reads those first, and takes every size on trust.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+use bytemuck::{Pod, Zeroable};
+
+/// That of a header that is followed by records alone.
+const SIZE_IN_A_PIPE: u64 = 16;
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Section {
+    offset: u64,
+    size: u64,
+}
+
+impl Section {
+    fn is_within(self, length: u64) -> bool {
+        self.offset.checked_add(self.size).is_some_and(|end| end <= length)
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct Header {
+    magic_and_size: [u64; 2],
+    attribute_size: u64,
+    attributes: Section,
+    data: Section,
+    event_types: Section,
+    /// A bit for each section that is listed after the data.
+    features: [u64; 4],
+}
+
+fn read_at<T: Pod>(file: &mut (impl Read + Seek), offset: u64) -> io::Result<T> {
+    let mut value = T::zeroed();
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(bytemuck::bytes_of_mut(&mut value)).map(|()| value)
+}
+
+pub fn is_of_a_pipe(file: &mut (impl Read + Seek)) -> io::Result<bool> {
+    let [_, size]: [u64; 2] = read_at(file, 0)?;
+    file.rewind().map(|()| size == SIZE_IN_A_PIPE)
+}
+
+/// The file, with a header that tells of nothing beyond its end.
+pub struct Repaired<F> {
+    file: F,
+    header: Header,
+    length: u64,
+    position: u64,
+    pub is_cut: bool,
+}
+
+impl<F: Read + Seek> Repaired<F> {
+    pub fn new(mut file: F) -> io::Result<Self> {
+        let mut header: Header = read_at(&mut file, 0)?;
+        let length = file.seek(SeekFrom::End(0))?;
+        if ![header.attributes, header.event_types].iter().all(|it| it.is_within(length))
+            || header.data.offset > length
+        {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let features = u64::from(header.features.iter().map(|bits| bits.count_ones()).sum::<u32>());
+        let list = header.data.offset.saturating_add(header.data.size);
+        let is_cut = header.data.size == 0
+            || !(0..features).all(|index| {
+                let listed = read_at::<Section>(&mut file, list.saturating_add(index * 16));
+                listed.is_ok_and(|section| section.is_within(length))
+            })
+            || list > length;
+        if is_cut {
+            let end = if header.data.size == 0 { length } else { list.min(length) };
+            header.data.size = whole_records(&mut file, header.data.offset, end)?;
+            header.features = [0; 4];
+        }
+        Ok(Self { file, header, length, position: 0, is_cut })
+    }
+
+    /// Each id that samples can have, with the index of its event, in order.
+    pub fn ids(&mut self) -> io::Result<Vec<(u64, usize)>> {
+        let Header { attribute_size: size, attributes, .. } = self.header;
+        let mut ids = Vec::new();
+        for index in 0..attributes.size / size.max(64) {
+            let end = attributes.offset + (index + 1) * size;
+            let list: Section = read_at(&mut self.file, end.saturating_sub(16))?;
+            if !list.is_within(self.length) || ids.len() as u64 > self.length / 8 {
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidData,
+                    "an event's ids are missing",
+                ));
+            }
+            for offset in (list.offset..list.offset + list.size / 8 * 8).step_by(8) {
+                ids.push((read_at(&mut self.file, offset)?, index as usize));
+            }
+        }
+        ids.sort_unstable();
+        self.rewind().map(|()| ids)
+    }
+}
+
+/// How many of the bytes from `start` to `end` are of whole records.
+fn whole_records(file: &mut (impl Read + Seek), start: u64, end: u64) -> io::Result<u64> {
+    file.seek(SeekFrom::Start(start))?;
+    let (mut file, mut at, mut head) = (BufReader::new(file), start, [0; 8]);
+    while file.read_exact(&mut head).is_ok() {
+        let size = u16::from_le_bytes([head[6], head[7]]);
+        if size < 8 || at + u64::from(size) > end {
+            break;
+        }
+        at += u64::from(size);
+        file.seek_relative(i64::from(size) - 8)?;
+    }
+    Ok(at - start)
+}
+
+impl<F: Read> Read for Repaired<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read(buffer)?;
+        let own =
+            bytemuck::bytes_of(&self.header).get(self.position as usize..).unwrap_or_default();
+        let shared = length.min(own.len());
+        buffer[..shared].copy_from_slice(&own[..shared]);
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+impl<F: Seek> Seek for Repaired<F> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = self.file.seek(to)?;
+        Ok(self.position)
+    }
+}

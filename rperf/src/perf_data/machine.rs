@@ -1,0 +1,156 @@
+//! Finds the code that perf saw on this machine, and makes sure that it is that code.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use linux_perf_data::PerfFile;
+use log::warn;
+
+use crate::code::{Code, CodeFile, OpenFile, Reader, is_anonymous};
+use crate::elf::Outline;
+use crate::render::printable;
+
+const KERNEL: &[u8] = b"[kernel.kallsyms]";
+
+/// How a record of a mapping tells its file.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Identity {
+    BuildId(Vec<u8>),
+    Inode(u64),
+    Unknown,
+}
+
+pub struct Machine {
+    /// By path.
+    build_ids: HashMap<Vec<u8>, Vec<u8>>,
+    written: Option<SystemTime>,
+    files: HashMap<(Vec<u8>, Identity), Code>,
+    /// Whether the kernel that is running is the one that ran, at the same addresses.
+    pub is_same_boot: bool,
+    /// Whether perf could tell where the kernel lay.
+    has_kernel: bool,
+}
+
+impl Machine {
+    pub fn new(file: &PerfFile, written: Option<SystemTime>) -> Self {
+        let build_ids = file.build_ids().unwrap_or_default().into_values();
+        let build_ids = build_ids.map(|dso| (dso.path, dso.build_id)).collect();
+        Self { build_ids, written, files: HashMap::new(), is_same_boot: false, has_kernel: false }
+    }
+
+    /// perf names its mapping of the kernel after a symbol, and gives that symbol's address.
+    pub fn see_kernel(&mut self, name: &[u8], address: u64, identity: &Identity) {
+        let Some(symbol) = name.strip_prefix(KERNEL) else { return };
+        let is_same_build = self.build_id(KERNEL, identity).is_none_or(|id| {
+            let notes = fs::read("/sys/kernel/notes").unwrap_or_default();
+            memchr::memmem::find(&notes, id).is_some()
+        });
+        let booted = procfs::boot_time_secs().ok().map(Duration::from_secs);
+        let is_since_boot = (self.written.zip(booted))
+            .is_none_or(|(written, booted)| written >= SystemTime::UNIX_EPOCH + booted);
+        self.has_kernel = true;
+        self.is_same_boot = is_same_build
+            && is_since_boot
+            && address != 0
+            && kernel_address(symbol) == Some(address);
+    }
+
+    pub fn code(&mut self, path: &[u8], start: u64, identity: Identity) -> Code {
+        if path == b"[vdso]" && start > u32::MAX.into() && self.has_same_vdso(&identity) {
+            return Code::Vdso;
+        } else if is_anonymous(path) {
+            return Code::Anonymous;
+        }
+        let key = (path.to_vec(), identity);
+        if let Some(code) = self.files.get(&key) {
+            return code.clone();
+        }
+        let name = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
+        let opened = self.open(name, self.build_id(path, &key.1), &key.1);
+        let code = Code::File(Arc::new(CodeFile { path: name.to_owned(), opened }));
+        self.files.entry(key).or_insert(code).clone()
+    }
+
+    pub fn tell_of_missing_names(&self) {
+        if self.has_kernel && !self.is_same_boot {
+            warn!(
+                "the kernel's frames have no names: the file is of another boot or machine, or \
+                 this user may not see the kernel's addresses"
+            );
+        }
+        let missing = self.files.values().filter_map(|code| match code {
+            Code::File(file) if file.opened.is_none() => Some(file.path.to_string_lossy()),
+            _ => None,
+        });
+        let mut missing: Vec<_> = missing.collect();
+        missing.sort();
+        if let Some(first) = missing.first() {
+            let more = if missing.len() > 1 {
+                format!(" and {} more", missing.len() - 1)
+            } else {
+                String::new()
+            };
+            warn!(
+                "cannot find the build of {}{more} that ran, so its frames have no names",
+                printable(first)
+            );
+        }
+    }
+
+    fn build_id<'a>(&'a self, path: &[u8], identity: &'a Identity) -> Option<&'a [u8]> {
+        match identity {
+            Identity::BuildId(id) => Some(id),
+            _ => self.build_ids.get(path),
+        }
+        .map(Vec::as_slice)
+        .filter(|id| !id.is_empty())
+    }
+
+    fn has_same_vdso(&self, identity: &Identity) -> bool {
+        let own = || Some(Outline::read(&crate::elf::own_vdso()?[..])?.build_id);
+        (self.build_id(b"[vdso]", identity)).map_or(self.is_same_boot || !self.has_kernel, |id| {
+            own().is_some_and(|own| is_same_id(id, &own))
+        })
+    }
+
+    fn open(&self, path: &Path, build_id: Option<&[u8]>, identity: &Identity) -> Option<OpenFile> {
+        let Some(id) = build_id else {
+            return OpenFile::open(path).ok().filter(|OpenFile { metadata, .. }| {
+                let is_older = self.written.zip(metadata.modified().ok()).is_none_or(|(now, then)| then <= now);
+                is_older && !matches!(*identity, Identity::Inode(inode) if inode as u32 != metadata.ino() as u32)
+            });
+        };
+        let places = [Some(path.to_owned()), in_perfs_cache(id)].into_iter().flatten();
+        places.filter_map(|place| OpenFile::open(&place).ok()).find(|opened| {
+            Outline::read(&Reader::cached(&opened.file))
+                .is_some_and(|it| is_same_id(id, &it.build_id))
+        })
+    }
+}
+
+/// perf keeps at most twenty bytes, and older ones fill up to that with zeros.
+fn is_same_id(recorded: &[u8], own: &str) -> bool {
+    let own = &own[..own.len().min(40)];
+    !own.is_empty() && hex::encode(recorded).trim_end_matches('0') == own.trim_end_matches('0')
+}
+
+fn in_perfs_cache(build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_at_checked(1)?;
+    let entry = format!(".debug/.build-id/{}/{}/elf", hex::encode(first), hex::encode(rest));
+    Some(std::env::home_dir()?.join(entry))
+}
+
+fn kernel_address(symbol: &[u8]) -> Option<u64> {
+    let lines = BufReader::new(File::open("/proc/kallsyms").ok()?).lines();
+    let line = lines
+        .map_while(Result::ok)
+        .find(|line| line.rsplit(' ').next().map(str::as_bytes) == Some(symbol))?;
+    u64::from_str_radix(line.split(' ').next()?, 16).ok()
+}

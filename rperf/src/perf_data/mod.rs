@@ -1,0 +1,204 @@
+//! Reads a recording of perf's into the form that a capture yields.
+
+mod frames;
+mod header;
+mod machine;
+mod processes;
+
+use std::io::{self, BufReader, Read, Seek};
+use std::sync::mpsc::Sender;
+use std::time::{Duration, SystemTime};
+
+use linux_perf_data::linux_perf_event_reader::{
+    EventRecord, PerfEventType, SampleRecord, SamplingPolicy, SoftwareCounterType,
+};
+use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
+use log::warn;
+
+use self::frames::Frames;
+use self::header::Repaired;
+use self::machine::Machine;
+use self::processes::Processes;
+use crate::capture::{Captured, Sightings, Stacks};
+use crate::code::Address;
+use crate::event::Rate;
+use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
+use crate::units::{Cpu, Pid};
+
+/// What such a file starts with.
+pub const MAGIC: &[u8] = b"PERFILE2";
+
+/// The length of the time slices that its samples are put in.
+const SLICE: Duration = Duration::from_millis(10);
+
+/// `written` is when the file was, if that is known.
+pub fn read(
+    mut file: impl Read + Seek,
+    written: Option<SystemTime>,
+    sightings: Sender<Address>,
+) -> io::Result<Captured> {
+    let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
+    if header::is_of_a_pipe(&mut file)? {
+        let reader = PerfFileReader::parse_pipe(BufReader::new(file)).map_err(damaged)?;
+        return Reading::new(&reader.perf_file, Vec::new(), written, sightings).run(reader);
+    }
+    let mut file = Repaired::new(file)?;
+    if file.is_cut {
+        warn!("the file is cut short, or perf was stopped; this is what it holds");
+    }
+    let ids = file.ids()?;
+    let reader =
+        PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
+    Reading::new(&reader.perf_file, ids, written, sightings).run(reader)
+}
+
+struct Reading {
+    processes: Processes,
+    frames: Frames,
+    sightings: Sightings,
+    stacks: Stacks,
+    events: Vec<Event>,
+    /// Each id of a sample, with the index of its event, in order. For a cut file, the library
+    /// cannot tell.
+    ids: Vec<(u64, usize)>,
+    /// The time of the first sample, and that of the latest after it.
+    first: Option<u64>,
+    latest: Duration,
+    lost: u64,
+}
+
+impl Reading {
+    fn new(
+        file: &PerfFile,
+        ids: Vec<(u64, usize)>,
+        written: Option<SystemTime>,
+        sightings: Sender<Address>,
+    ) -> Self {
+        Self {
+            processes: Processes::new(Machine::new(file, written)),
+            frames: Frames::new(file.arch().ok().flatten()),
+            sightings: Sightings::new(sightings),
+            stacks: Stacks::default(),
+            events: file.event_attributes().iter().enumerate().map(event).collect(),
+            ids,
+            first: None,
+            latest: Duration::ZERO,
+            lost: 0,
+        }
+    }
+
+    fn run(mut self, reader: PerfFileReader<impl Read>) -> io::Result<Captured> {
+        let PerfFileReader { mut perf_file, mut record_iter } = reader;
+        if perf_file.is_stats() || self.events.is_empty() || self.events.len() > u16::MAX.into() {
+            return Err(io::Error::other("it holds counts, and no samples"));
+        }
+        let mut unreadable = 0u64;
+        loop {
+            match record_iter.next_record(&mut perf_file) {
+                Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
+                    match record.parse() {
+                        Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample),
+                        Ok(EventRecord::Lost(lost)) => {
+                            self.lost = self.lost.saturating_add(lost.count);
+                        }
+                        Ok(other) => self.processes.apply(&other),
+                        Err(_) => unreadable += 1,
+                    }
+                }
+                Ok(Some(PerfFileRecord::UserRecord(_))) => {}
+                Ok(None) => break,
+                Err(cause) => {
+                    break warn!("the file is damaged ({cause}); this is what came before");
+                }
+            }
+        }
+        if unreadable > 0 {
+            warn!("{unreadable} of the file's records are damaged, and left out");
+        }
+        Ok(self.finish(&perf_file))
+    }
+
+    fn add(&mut self, index: usize, sample: &SampleRecord) {
+        let own = sample.id.and_then(|id| self.ids.binary_search_by_key(&id, |it| it.0).ok());
+        let index = own.map_or(index, |at| self.ids[at].1).min(self.events.len() - 1);
+        let time = sample.timestamp.unwrap_or(0);
+        let time = Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time)));
+        let slice_of = |time: Duration| SLICE * (time.as_nanos() / SLICE.as_nanos()) as u32;
+        if slice_of(time) > slice_of(self.latest) {
+            self.stacks.push_slice(slice_of(self.latest) + SLICE, Vec::new());
+            if slice_of(time) > slice_of(self.latest) + SLICE {
+                self.stacks.push_slice(slice_of(time), Vec::new());
+            }
+        }
+        self.latest = self.latest.max(time);
+
+        let [pid, tid] = [sample.pid, sample.tid].map(|id| Pid(id.unwrap_or(0).cast_unsigned()));
+        let frames = self.frames.of(sample, &self.processes.space(pid));
+        for frame in &frames {
+            self.sightings.report(frame);
+        }
+        let sample = Sample {
+            event: EventId(index as u16),
+            stack: self.stacks.stack_id(frames),
+            thread: self.stacks.thread_id(self.processes.thread(pid, tid)),
+            cpu: sample.cpu.map(Cpu),
+            count: 1,
+            weight: sample.period.or_else(|| self.events[index].period()).unwrap_or(1),
+        };
+        self.stacks.add(time, sample);
+    }
+
+    fn finish(mut self, file: &PerfFile) -> Captured {
+        self.stacks.push_slice(self.latest + Duration::from_nanos(1), Vec::new());
+        self.processes.machine.tell_of_missing_names();
+        // perf adds an event that takes no samples, for the records of mappings.
+        let mut is_used = vec![false; self.events.len()];
+        for sample in self.stacks.slices.iter().flat_map(|slice| &slice.samples) {
+            is_used[usize::from(sample.event.0)] = true;
+        }
+        is_used[0] |= !is_used.contains(&true);
+        let before =
+            |index: u16| is_used[..index.into()].iter().filter(|&&used| used).count() as u16;
+        let renumbered: Vec<u16> = (0..is_used.len() as u16).map(before).collect();
+        for sample in self.stacks.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
+            sample.event = EventId(renumbered[usize::from(sample.event.0)]);
+        }
+        let events = self.events.into_iter().zip(is_used).filter(|(_, used)| *used);
+        let mut events: Vec<Event> = events.map(|(event, _)| event).collect();
+        events[0].lost = Some(Losses { ring_full: self.lost, ..Losses::default() });
+
+        let started =
+            file.clock_data().ok().flatten().zip(self.first).and_then(|(clock, first)| {
+                let since =
+                    clock.wall_clock_ns.checked_add(first)?.checked_sub(clock.clockid_time_ns)?;
+                Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(since))
+            });
+        let header = Header {
+            call_graph: self.frames.has_unwound.then_some(CallGraph::Auto),
+            started,
+            duration: self.latest,
+            with_idle: true,
+            ..Header::default()
+        };
+        Captured { header, events, stacks: self.stacks }
+    }
+}
+
+/// A cut file has lost the names.
+fn event((index, description): (usize, &AttributeDescription)) -> Event {
+    let clock = match description.attr.type_ {
+        PerfEventType::Software(SoftwareCounterType::CpuClock) => Some("cpu-clock"),
+        PerfEventType::Software(SoftwareCounterType::TaskClock) => Some("task-clock"),
+        _ => None,
+    };
+    Event {
+        name: description.name().or(clock).map_or_else(|| format!("event-{index}"), str::to_owned),
+        unit: if clock.is_some() { NANOSECONDS } else { COUNT }.to_owned(),
+        rate: match description.attr.sampling_policy {
+            SamplingPolicy::Period(period) => Some(Rate::Period(period.get())),
+            SamplingPolicy::Frequency(hertz @ 1..) => Some(Rate::Frequency(hertz)),
+            _ => None,
+        },
+        lost: Some(Losses::default()),
+    }
+}

@@ -1,0 +1,110 @@
+//! The names and mappings of tasks, as perf's records have left them so far.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId};
+use nix::libc::PROT_EXEC;
+
+use super::machine::{Identity, Machine};
+use crate::capture::{AddressSpace, Placed, locate};
+use crate::code::{Address, Code};
+use crate::profile::Thread;
+use crate::units::{Pid, Timestamp};
+
+pub struct Processes {
+    pub machine: Machine,
+    spaces: HashMap<Pid, Rc<AddressSpace>>,
+    names: HashMap<Pid, String>,
+}
+
+/// What the addresses of one sample are looked up in.
+pub struct Space<'a> {
+    user: Option<&'a AddressSpace>,
+    knows_kernel: bool,
+}
+
+impl Space<'_> {
+    pub fn user(&self, address: u64) -> Option<Address> {
+        locate(self.user?, address, &(Timestamp::ALWAYS..=Timestamp::ALWAYS))
+    }
+
+    pub fn kernel(&self, address: u64) -> Address {
+        Address { code: Code::Kernel, offset: if self.knows_kernel { address } else { 0 } }
+    }
+}
+
+fn id(number: i32) -> Pid {
+    Pid(number.cast_unsigned())
+}
+
+impl Processes {
+    pub fn new(machine: Machine) -> Self {
+        let names = [(Pid(0), "swapper".to_owned())].into_iter().collect();
+        Self { machine, spaces: HashMap::default(), names }
+    }
+
+    pub fn apply(&mut self, record: &EventRecord) {
+        let (pid, mode, start, length, offset, path, identity) = match record {
+            EventRecord::Comm(comm) => {
+                self.names
+                    .insert(id(comm.tid), String::from_utf8_lossy(&comm.name.as_slice()).into());
+                if comm.is_execve {
+                    self.spaces.remove(&id(comm.pid));
+                }
+                return;
+            }
+            EventRecord::Fork(fork) => {
+                match self.names.get(&id(fork.ptid)).filter(|_| fork.ptid != 0).cloned() {
+                    Some(name) => self.names.insert(id(fork.tid), name),
+                    None => self.names.remove(&id(fork.tid)),
+                };
+                if fork.pid != fork.ppid {
+                    let parents = self.spaces.get(&id(fork.ppid)).cloned().unwrap_or_default();
+                    self.spaces.insert(id(fork.pid), parents);
+                }
+                return;
+            }
+            EventRecord::Mmap(it) if it.is_executable => (
+                it.pid,
+                it.cpu_mode,
+                it.address,
+                it.length,
+                it.page_offset,
+                it.path,
+                Identity::Unknown,
+            ),
+            EventRecord::Mmap2(it)
+                if it.protection.cast_signed() & PROT_EXEC != 0
+                    || it.cpu_mode == CpuMode::Kernel =>
+            {
+                let identity = match &it.file_id {
+                    Mmap2FileId::BuildId(id) => Identity::BuildId(id.clone()),
+                    Mmap2FileId::InodeAndVersion(file) => Identity::Inode(file.inode),
+                };
+                (it.pid, it.cpu_mode, it.address, it.length, it.page_offset, it.path, identity)
+            }
+            _ => return,
+        };
+        if mode == CpuMode::Kernel {
+            return self.machine.see_kernel(&path.as_slice(), offset, &identity);
+        }
+        let placed =
+            Placed::new(self.machine.code(&path.as_slice(), start, identity), start, offset);
+        let space = Rc::make_mut(self.spaces.entry(id(pid)).or_default());
+        space.insert(start..start.saturating_add(length), Timestamp::ALWAYS, placed);
+        space.forget_before(Timestamp::NEVER);
+    }
+
+    pub fn space(&self, pid: Pid) -> Space<'_> {
+        Space {
+            user: self.spaces.get(&pid).map(Rc::as_ref),
+            knows_kernel: self.machine.is_same_boot,
+        }
+    }
+
+    pub fn thread(&self, pid: Pid, tid: Pid) -> Thread {
+        let name = self.names.get(&tid).cloned();
+        Thread::new(pid, tid, name.unwrap_or_else(|| format!(":{}", tid.0.cast_signed())))
+    }
+}

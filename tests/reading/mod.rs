@@ -1,0 +1,7 @@
+//! `record`, and the commands that read what it and other tools write.
+
+mod diff;
+mod files;
+mod perf;
+mod record;
+mod report;
