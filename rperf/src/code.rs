@@ -11,6 +11,7 @@ use std::{io, ptr};
 use nix::libc::{O_NONBLOCK, O_PATH};
 use object::{ReadCache, ReadCacheOps};
 
+use crate::jit::JitMap;
 use crate::profile::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +30,7 @@ pub enum Code {
     File(Arc<CodeFile>),
     Vdso,
     /// Executable memory with no file, such as a JIT's.
-    Anonymous,
+    Anonymous(Option<Arc<JitMap>>),
     /// What was mapped there is not known.
     Unknown,
     /// Stands for the callers that a stack lacks.

@@ -11,6 +11,9 @@ use object::{Endianness, FileKind, ReadRef};
 
 use crate::code::{CodeFile, OpenFile, Reader};
 
+/// The sections in which linkers put the stubs that jump to other files.
+pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+
 const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
 
 /// No section that rperf looks for has a longer name.

@@ -10,6 +10,7 @@ mod elf;
 mod error;
 mod event;
 mod input;
+mod jit;
 mod output;
 mod perf_data;
 mod profile;

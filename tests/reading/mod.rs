@@ -2,6 +2,7 @@
 
 mod diff;
 mod files;
+mod names;
 mod perf;
 mod record;
 mod report;

@@ -50,7 +50,7 @@ fn every_kind_of_frame_is_unwound() {
     assert_mixed(&folded, "mixed");
     assert!(run.kernel_share() > 0.5, "{}", run.stderr);
     let in_stub = folded.filter(|frames| match frames {
-        [.., "through_stubs", stub] => stub.starts_with("mixed+0x"),
+        [.., "through_stubs", stub] => *stub == "pthread_testcancel@plt",
         _ => false,
     });
     assert!(in_stub.weight() > 0, "no sample hit the PLT");

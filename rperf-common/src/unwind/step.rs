@@ -29,6 +29,10 @@ pub fn step(
         kind::CHAIN if is_unlinked(frame, rule, architecture) => {
             by_rule(frame, rule, memory, architecture)
         }
+        kind::NONE if is_trampoline(frame, memory, architecture) => {
+            let rule = Rule::frame(architecture.sp as u8, 16, Saved::in_frame(-8));
+            by_rule(frame, &rule, memory, architecture)
+        }
         kind::NONE | kind::CHAIN => by_chain(frame, rule, memory, architecture),
         kind::SIGNAL => through_signal(frame, memory, architecture),
         _ => Err(Ending::UnsupportedRule),
@@ -71,6 +75,17 @@ fn by_rule(
     frame.known = frame.known & kept | 1 << sp;
     (frame.values[ip], frame.values[sp], frame.origin) = (return_address, top, origin::RULE);
     Ok(())
+}
+
+/// Whether all that it does after its call is `add $8, %rsp; ret`. Python makes such code for each
+/// of its functions, with no frame pointer.
+#[inline(always)]
+fn is_trampoline(frame: &Frame, memory: &impl Memory, architecture: &Architecture) -> bool {
+    let mut code = [0; 8];
+    architecture.links_at_top
+        && frame.origin == origin::RULE
+        && memory.read(frame.values[architecture.ip], &mut code).is_some()
+        && u64::from_le_bytes(code) & 0xFF_FFFF_FFFF == 0xC3_08C4_8348
 }
 
 /// Whether it is known to have no record in the chain, as a small leaf has none.

@@ -12,7 +12,8 @@ use log::{debug, warn};
 
 use super::sideband::Mapping;
 use crate::code::{Code, CodeFile, OpenFile, Version, is_anonymous};
-use crate::units::Timestamp;
+use crate::jit::JitMap;
+use crate::units::{Pid, Timestamp};
 
 /// A mapping's device, inode and generation.
 type Inode = (u64, u64, u64);
@@ -21,6 +22,7 @@ pub struct Files {
     by_inode: HashMap<Inode, Arc<CodeFile>>,
     by_version: HashMap<Version, Arc<CodeFile>>,
     out_of_reach: HashMap<PathBuf, Arc<CodeFile>>,
+    jits: HashMap<Pid, Option<Arc<JitMap>>>,
     /// How many may be open.
     limit: usize,
     limit_reached: bool,
@@ -28,19 +30,25 @@ pub struct Files {
 
 impl Files {
     pub fn new(limit: usize) -> Self {
-        let (by_inode, by_version, out_of_reach) = Default::default();
-        Self { by_inode, by_version, out_of_reach, limit, limit_reached: false }
+        let (by_inode, by_version, out_of_reach, jits) = Default::default();
+        Self { by_inode, by_version, out_of_reach, jits, limit, limit_reached: false }
     }
 
     /// What lies behind a mapping that was made at `time`.
-    pub fn code(&mut self, mapping: &Mapping, time: Timestamp) -> Code {
+    pub fn code(&mut self, pid: Pid, mapping: &Mapping, time: Timestamp) -> Code {
         let path = mapping.path.as_os_str().as_bytes();
         // A 32-bit program has another vDSO than rperf's own, which is the one that is read.
         if path == b"[vdso]" && mapping.start > u32::MAX.into() {
             return Code::Vdso;
         }
         if is_anonymous(path) {
-            return Code::Anonymous;
+            let has_room = self.by_version.len() + self.jits.len() < self.limit;
+            let found = || JitMap::of_running(pid).filter(|_| has_room).map(Arc::new);
+            // The kernel's own pages, such as `[vsyscall]`, are of no JIT.
+            let is_made = !path.starts_with(b"[") || path.starts_with(b"[anon");
+            return Code::Anonymous(
+                is_made.then(|| self.jits.entry(pid).or_insert_with(found).clone()).flatten(),
+            );
         }
         let path = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
         Code::File(self.reach(mapping, path, time).unwrap_or_else(|| {
@@ -52,9 +60,15 @@ impl Files {
         }))
     }
 
+    /// The process has become another.
+    pub fn forget_jit(&mut self, pid: Pid) {
+        self.jits.remove(&pid);
+    }
+
     /// Closes the files that no process maps and no sample has hit.
     pub fn close_unused(&mut self) {
         self.by_inode.clear();
+        self.jits.retain(|_, map| map.as_ref().is_some_and(|map| Arc::strong_count(map) > 1));
         self.by_version.retain(|_, file| Arc::strong_count(file) > 1);
         self.out_of_reach.retain(|_, file| Arc::strong_count(file) > 1);
     }

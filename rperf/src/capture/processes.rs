@@ -93,7 +93,7 @@ impl Processes {
                 if let Some(space) =
                     current(&mut self.images, pid).and_then(|image| image.space.as_mut())
                 {
-                    place(Rc::make_mut(space), &mapping, time, &mut self.files);
+                    place(Rc::make_mut(space), pid, &mapping, time, &mut self.files);
                 }
             }
             Change::Exec { pid } => self.begin(pid, time, (self.followed)(pid).then(Rc::default)),
@@ -127,7 +127,7 @@ impl Processes {
         image.read_at = Timestamp::now();
         image.leader_exited |= mappings.is_empty();
         for mapping in mappings {
-            place(&mut space, &mapping, Timestamp::ALWAYS, &mut self.files);
+            place(&mut space, pid, &mapping, Timestamp::ALWAYS, &mut self.files);
         }
         image.space = Some(Rc::new(space));
         true
@@ -165,6 +165,7 @@ impl Processes {
     }
 
     fn begin(&mut self, pid: Pid, time: Timestamp, space: Option<Rc<AddressSpace>>) {
+        self.files.forget_jit(pid);
         if let Some(old) = current(&mut self.images, pid) {
             old.end(time);
         }
@@ -197,8 +198,14 @@ fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image
     images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
 }
 
-fn place(space: &mut AddressSpace, mapping: &Mapping, time: Timestamp, files: &mut Files) {
-    let placed = Placed::new(files.code(mapping, time), mapping.start, mapping.offset);
+fn place(
+    space: &mut AddressSpace,
+    pid: Pid,
+    mapping: &Mapping,
+    time: Timestamp,
+    files: &mut Files,
+) {
+    let placed = Placed::new(files.code(pid, mapping, time), mapping.start, mapping.offset);
     space.insert(mapping.start..mapping.end, time, placed);
 }
 

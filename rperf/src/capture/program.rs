@@ -1,6 +1,7 @@
 //! Loads the kernel programs, and gives access to their maps.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::panic::resume_unwind;
 use std::rc::Rc;
 
 use aya::maps::{Array, CgroupArray, Map, MapData};
@@ -9,7 +10,7 @@ use aya::{Ebpf, EbpfLoader};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
 use log::{Level, Log, log_enabled};
-use rperf_common::config::{Config, follow, mode};
+use rperf_common::config::{Config, Offsets, follow, mode};
 use rperf_common::members;
 use rperf_common::record::MOST_PAGES;
 
@@ -19,6 +20,7 @@ use crate::error::{Context, Result};
 use crate::profile::CallGraph;
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
+use crate::threads;
 use crate::units::{Cpu, Pid};
 
 #[cfg(target_arch = "x86_64")]
@@ -56,14 +58,20 @@ impl Program {
         sampling: &Sampling,
         is_precise: bool,
     ) -> Result<Self> {
-        let config =
-            Config { is_precise: is_precise.into(), ..configure(target, launched, sampling)? };
+        // Each reads the kernel's BTF, which takes some twenty milliseconds.
+        let offsets = threads::spawn("rperf-btf", kernel::offsets)?;
+        let mut loader = EbpfLoader::new();
+        let offsets = offsets.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let config = Config {
+            is_precise: is_precise.into(),
+            ..configure(target, launched, sampling, offsets)
+        };
         let cpus = target.cpus.last().map_or(0, |cpu| cpu.0 + 1);
         let verbose = log_enabled!(Level::Debug);
         let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
         let has_members = matches!(config.follow, follow::PROCESSES | follow::THREADS);
         let member_words = if has_members { members::WORDS } else { 1 };
-        let mut ebpf = EbpfLoader::new()
+        let mut ebpf = loader
             .btf(None)
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)
@@ -160,7 +168,12 @@ fn copied_pages(sampling: &Sampling) -> u32 {
     if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
 }
 
-fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Result<Config> {
+fn configure(
+    target: &Target,
+    launched: Option<Pid>,
+    sampling: &Sampling,
+    offsets: Offsets,
+) -> Config {
     let (follow, cgroups, launched) = match &target.scope {
         Scope::Everything => (follow::EVERYTHING, 0, 0),
         Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
@@ -172,7 +185,7 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
         Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
     };
     let modifiers = &sampling.event.modifiers;
-    Ok(Config {
+    Config {
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
@@ -188,6 +201,6 @@ fn configure(target: &Target, launched: Option<Pid>, sampling: &Sampling) -> Res
         copied_pages: copied_pages(sampling),
         keeps_arguments: sampling.keeps_arguments.into(),
         page_shift: procfs::page_size().ilog2(),
-        offsets: kernel::offsets()?,
-    })
+        offsets,
+    }
 }

@@ -95,6 +95,7 @@ impl Outputs {
                 "folded stacks are of one event, here {name}; `rperf report --event` chooses another"
             ));
         }
+        summaries[0].remedies().into_iter().for_each(diagnostics::hint);
         // Neither is lost because the other failed.
         let saved = self.file.as_ref().map_or(Ok(()), |file| file.save(summaries, layout));
         saved.and(output::print(|out| self.print(summaries, layout, out)))

@@ -15,7 +15,9 @@ use log::warn;
 
 use crate::code::{Code, CodeFile, OpenFile, Reader, is_anonymous};
 use crate::elf::Outline;
+use crate::jit::JitMap;
 use crate::render::printable;
+use crate::units::Pid;
 
 const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
@@ -31,6 +33,8 @@ pub struct Machine {
     /// By path.
     build_ids: HashMap<Vec<u8>, Vec<u8>>,
     written: Option<SystemTime>,
+    booted: Option<SystemTime>,
+    jits: HashMap<Pid, Arc<JitMap>>,
     files: HashMap<(Vec<u8>, Identity), Code>,
     /// Whether the kernel that is running is the one that ran, at the same addresses.
     pub is_same_boot: bool,
@@ -42,7 +46,18 @@ impl Machine {
     pub fn new(file: &PerfFile, written: Option<SystemTime>) -> Self {
         let build_ids = file.build_ids().unwrap_or_default().into_values();
         let build_ids = build_ids.map(|dso| (dso.path, dso.build_id)).collect();
-        Self { build_ids, written, files: HashMap::new(), is_same_boot: false, has_kernel: false }
+        let booted = procfs::boot_time_secs()
+            .ok()
+            .map(|it| SystemTime::UNIX_EPOCH + Duration::from_secs(it));
+        Self {
+            build_ids,
+            written,
+            booted,
+            jits: HashMap::new(),
+            files: HashMap::new(),
+            is_same_boot: false,
+            has_kernel: false,
+        }
     }
 
     /// perf names its mapping of the kernel after a symbol, and gives that symbol's address.
@@ -52,21 +67,20 @@ impl Machine {
             let notes = fs::read("/sys/kernel/notes").unwrap_or_default();
             memchr::memmem::find(&notes, id).is_some()
         });
-        let booted = procfs::boot_time_secs().ok().map(Duration::from_secs);
-        let is_since_boot = (self.written.zip(booted))
-            .is_none_or(|(written, booted)| written >= SystemTime::UNIX_EPOCH + booted);
         self.has_kernel = true;
         self.is_same_boot = is_same_build
-            && is_since_boot
+            && self.is_since_boot()
             && address != 0
             && kernel_address(symbol) == Some(address);
     }
 
-    pub fn code(&mut self, path: &[u8], start: u64, identity: Identity) -> Code {
+    pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: Identity) -> Code {
         if path == b"[vdso]" && start > u32::MAX.into() && self.has_same_vdso(&identity) {
             return Code::Vdso;
         } else if is_anonymous(path) {
-            return Code::Anonymous;
+            let is_here = self.is_since_boot();
+            let map = self.jits.entry(pid).or_insert_with(|| Arc::new(JitMap::of_recorded(pid)));
+            return Code::Anonymous(is_here.then(|| Arc::clone(map)));
         }
         let key = (path.to_vec(), identity);
         if let Some(code) = self.files.get(&key) {
@@ -102,6 +116,10 @@ impl Machine {
                 printable(first)
             );
         }
+    }
+
+    fn is_since_boot(&self) -> bool {
+        self.written.zip(self.booted).is_none_or(|(written, booted)| written >= booted)
     }
 
     fn build_id<'a>(&'a self, path: &[u8], identity: &'a Identity) -> Option<&'a [u8]> {

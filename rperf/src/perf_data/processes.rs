@@ -89,8 +89,11 @@ impl Processes {
         if mode == CpuMode::Kernel {
             return self.machine.see_kernel(&path.as_slice(), offset, &identity);
         }
-        let placed =
-            Placed::new(self.machine.code(&path.as_slice(), start, identity), start, offset);
+        let placed = Placed::new(
+            self.machine.code(id(pid), &path.as_slice(), start, identity),
+            start,
+            offset,
+        );
         let space = Rc::make_mut(self.spaces.entry(id(pid)).or_default());
         space.insert(start..start.saturating_add(length), Timestamp::ALWAYS, placed);
         space.forget_before(Timestamp::NEVER);

@@ -8,6 +8,7 @@ mod header;
 mod idle;
 pub mod pprof;
 pub mod query;
+mod remedies;
 pub mod rows;
 pub mod tree;
 mod wholeness;

@@ -1,6 +1,7 @@
 //! Puts a capture's stacks and their names together as a profile.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -10,6 +11,7 @@ use super::kernel::{self, Kernel};
 use super::objects::Objects;
 use crate::capture::Captured;
 use crate::code::{Address, Code};
+use crate::jit::JitMap;
 use crate::profile::{Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED};
 
 /// `sources` goes on with an entry for each of the addresses, or none at all.
@@ -20,9 +22,13 @@ pub fn build(
     sources: &mut impl Iterator<Item = Sources>,
 ) -> Profile {
     let mut tables = Tables::default();
+    let jits = read_jit_maps(&stacks.addresses);
     let locations = (stacks.addresses.iter())
         .map(|address| {
-            tables.location(place(address, kernel, objects), sources.next().unwrap_or_default())
+            tables.location(
+                place(address, kernel, objects, &jits),
+                sources.next().unwrap_or_default(),
+            )
         })
         .collect();
     Profile {
@@ -52,7 +58,23 @@ enum Name {
     Absent(String),
 }
 
-fn place(address: &Address, kernel: &Kernel, objects: &Objects) -> Place {
+/// By code and address.
+type JitNames = HashMap<Code, HashMap<u64, String>>;
+
+/// They are read only now, since a runtime adds to them as it goes.
+fn read_jit_maps(addresses: &IndexSet<Address>) -> JitNames {
+    let mut wanted: HashMap<&Arc<JitMap>, BTreeSet<u64>> = HashMap::new();
+    for address in addresses {
+        if let Code::Anonymous(Some(map)) = &address.code {
+            wanted.entry(map).or_default().insert(address.offset);
+        }
+    }
+    let names =
+        wanted.into_iter().map(|(map, at)| (Code::Anonymous(Some(Arc::clone(map))), map.names(at)));
+    names.collect()
+}
+
+fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames) -> Place {
     let offset = address.offset;
     let module = |path: &str, build_id: &str, is_kernel: bool| Module {
         path: path.into(),
@@ -81,7 +103,13 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects) -> Place {
     match &address.code {
         Code::File(file) => in_object(&file.path.to_string_lossy()),
         Code::Vdso => in_object("[vdso]"),
-        Code::Anonymous => bare("[anon]"),
+        Code::Anonymous(_) => match jits.get(&address.code).and_then(|names| names.get(&offset)) {
+            // With no start, so that a function that was compiled twice is one.
+            Some(name) => {
+                Place { name: Name::Symbol { start: 0, mangled: name.clone() }, ..bare("[jit]") }
+            }
+            None => bare("[anon]"),
+        },
         Code::Unknown => bare("[unknown]"),
         &Code::Truncated(cut) => Place { offset: cut as u64, ..marker(TRUNCATED, false) },
         Code::Bpf(name) => {

@@ -26,7 +26,7 @@ fn demangle(mangled: &str, options: DemangleOptions) -> String {
         write!(name, "{rust:#}")
     } else {
         // The compiler's suffix, such as `.cold`, is kept as it is on a C function.
-        let (symbol, suffix) = mangled.split_at(mangled.find('.').unwrap_or(mangled.len()));
+        let (symbol, suffix) = mangled.split_at(mangled.find(['.', '@']).unwrap_or(mangled.len()));
         cpp_demangle::Symbol::new(symbol)
             .map_err(|_| fmt::Error)
             .and_then(|symbol| symbol.structured_demangle(&mut name, &options))

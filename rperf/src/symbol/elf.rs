@@ -3,20 +3,32 @@
 //! blazesym's own choice of symbols does not serve a report: it lets `_init` run on over the PLT,
 //! takes any of a function's aliases, and needs the file to stay as it is until the end.
 
+use std::ops::Range;
+
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, ReadRef};
 
 use super::table::{Binding, Symbol, bytes_at};
-use crate::elf::Outline;
+use crate::elf::{Outline, Part};
 
 /// No section that is read may be larger. Chromium's names come to a quarter of this.
 const LARGEST_SECTION: u64 = 1 << 30;
 
+/// Many entries can point to one long name, so the bytes that are made from them have a limit too.
+const MOST_MADE: usize = 256 << 20;
+
 #[derive(Default)]
 pub struct Symbols {
-    pub symbols: Vec<Symbol>,
+    pub list: Vec<Symbol>,
     pub strings: Vec<u8>,
+    /// The bytes of those that were pushed.
+    made: usize,
+}
+
+pub fn contents<'a>(data: impl ReadRef<'a>, section: &Part) -> Option<&'a [u8]> {
+    let size = Some(section.size()).filter(|&size| size <= LARGEST_SECTION)?;
+    data.read_bytes_at(section.offsets.start, size).ok()
 }
 
 impl Symbols {
@@ -27,6 +39,15 @@ impl Symbols {
         } else {
             self.read_as::<FileHeader32<Endianness>>(data);
         }
+    }
+
+    /// Adds one that no symbol table has. Gives `None` if there is no room for its name.
+    pub fn push(&mut self, Range { start, end }: Range<u64>, name: &[u8]) -> Option<()> {
+        let at = u32::try_from(self.strings.len()).ok().filter(|_| self.made < MOST_MADE)?;
+        self.list.push(Symbol { start, end, name: at, binding: Binding::Weak, has_size: true });
+        self.strings.extend(name.iter().chain(&[0]));
+        self.made += name.len() + size_of::<Symbol>();
+        Some(())
     }
 
     fn read_as<'a, H: FileHeader<Endian = Endianness>>(
@@ -46,7 +67,7 @@ impl Symbols {
 
     fn add(&mut self, symbols: Vec<Symbol>, strings: &[u8]) {
         let shift = self.strings.len() as u32;
-        self.symbols.extend(
+        self.list.extend(
             symbols.into_iter().map(|symbol| Symbol { name: symbol.name + shift, ..symbol }),
         );
         self.strings.extend_from_slice(strings);
@@ -123,7 +144,7 @@ mod tests {
             if let Some(outline) = Outline::read(&bytes[..]) {
                 let (mut file, layout) = (Symbols::default(), outline.layout());
                 file.read(&outline, &bytes[..]);
-                let table = SymbolTable::new(file.symbols, file.strings);
+                let table = SymbolTable::new(file.list, file.strings);
                 for address in (0..0x2000).step_by(64).filter_map(|at| layout.address_of(at)) {
                     prop_assert!(table.find(address).is_none_or(|(start, name)| start <= address && !name.is_empty()));
                 }

@@ -7,8 +7,11 @@ mod builder;
 mod demangle;
 mod dwarf;
 mod elf;
+mod go;
 mod kernel;
+mod link;
 mod objects;
+mod stubs;
 mod table;
 
 use std::future::Future;

@@ -10,6 +10,7 @@ use object::ReadRef;
 use super::dwarf::Query;
 use super::elf::Symbols;
 use super::table::SymbolTable;
+use super::{go, link, stubs};
 use crate::code::{Address, Code, CodeFile, Reader};
 use crate::elf::{Layout, Outline, own_vdso};
 
@@ -48,17 +49,26 @@ impl Object {
         let outline = Outline::read(data)?;
         let mut symbols = Symbols::default();
         symbols.read(&outline, data);
+        stubs::add(&outline, data, &mut symbols);
+        if outline.section(".symtab").is_none() {
+            go::add(&outline, data, &mut symbols);
+        }
+        let linked = || link::debug_file(file?, &outline, data);
         let has_dwarf = |outline: &Outline| outline.section(".debug_info").is_some();
         // blazesym opens whatever a link names, and the file's owner could name a FIFO or a device.
-        let has_link = LINKS.iter().any(|name| outline.section(name).is_some());
-        let mut dwarf = file.filter(|_| has_dwarf(&outline) && !has_link).cloned();
+        let has_link = |outline: &Outline| LINKS.iter().any(|name| outline.section(name).is_some());
+        let mut dwarf = file.filter(|_| has_dwarf(&outline) && !has_link(&outline)).cloned();
         if !has_dwarf(&outline)
-            && let Some((debug_file, debug)) = outline.installed_debug_file()
+            && let Some((debug_file, debug, is_installed)) = outline
+                .installed_debug_file()
+                .map(|(file, debug)| (file, debug, true))
+                .or_else(|| linked().map(|(file, debug)| (file, debug, false)))
         {
             symbols.read(&debug, &Reader::cached(&debug_file.opened.as_ref()?.file));
-            dwarf = has_dwarf(&debug).then(|| Arc::new(debug_file));
+            let is_safe = is_installed || !has_link(&debug);
+            dwarf = (has_dwarf(&debug) && is_safe).then(|| Arc::new(debug_file));
         }
-        let symbols = SymbolTable::new(symbols.symbols, symbols.strings);
+        let symbols = SymbolTable::new(symbols.list, symbols.strings);
         Some(Self { layout: outline.layout(), build_id: outline.build_id, symbols, dwarf })
     }
 }

@@ -75,7 +75,9 @@ impl SymbolTable {
 pub fn bytes_at(strings: &[u8], offset: u32) -> &[u8] {
     let rest = strings.get(offset as usize..).unwrap_or_default();
     let rest = &rest[..rest.len().min(LONGEST_NAME)];
-    rest.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default()
+    let name = rest.split(|&byte| byte == 0).next().unwrap_or_default();
+    let unversioned = name.split(|&byte| byte == b'@').next().unwrap_or_default();
+    if name.ends_with(b"@plt") { name } else { unversioned }
 }
 
 #[cfg(test)]

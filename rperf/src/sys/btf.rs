@@ -34,6 +34,8 @@ struct Type<'a> {
 pub struct Btf<'a> {
     /// The first has id 1.
     types: Vec<Type<'a>>,
+    /// Where the structures are among them, since each field's search would go through all.
+    structures: Vec<usize>,
     strings: &'a [u8],
 }
 
@@ -47,7 +49,7 @@ impl<'a> Btf<'a> {
         let section = |field: usize| {
             sections.get(word(data, field)? as usize..)?.get(..word(data, field + 1)? as usize)
         };
-        let mut btf = Self { types: Vec::new(), strings: section(4)? };
+        let mut btf = Self { types: Vec::new(), structures: Vec::new(), strings: section(4)? };
         let mut rest = section(2)?;
         while !rest.is_empty() {
             let info = word(rest, 1)?;
@@ -63,6 +65,7 @@ impl<'a> Btf<'a> {
             };
             let (members, after) = rest.get(TYPE_SIZE..)?.split_at_checked(length)?;
             let has_bit_fields = info >> 31 != 0;
+            btf.structures.extend((kind == kind::STRUCT).then_some(btf.types.len()));
             btf.types.push(Type { name: word(rest, 0)?, kind, has_bit_fields, members });
             rest = after;
         }
@@ -70,16 +73,14 @@ impl<'a> Btf<'a> {
     }
 
     pub fn has_function(&self, name: &str) -> bool {
-        self.named(kind::FUNC, name).next().is_some()
+        self.types.iter().any(|found| found.kind == kind::FUNC && self.is_named(found.name, name))
     }
 
     /// The offset in bits of a field, which may be inside anonymous members.
     pub fn bit_offset(&self, structure: &str, field: &str) -> Option<u32> {
-        self.named(kind::STRUCT, structure).find_map(|found| self.search(found, field, 0))
-    }
-
-    fn named(&self, kind: u32, name: &str) -> impl Iterator<Item = &Type<'a>> {
-        self.types.iter().filter(move |found| found.kind == kind && self.is_named(found.name, name))
+        let structures = self.structures.iter().map(|&index| &self.types[index]);
+        let mut named = structures.filter(|found| self.is_named(found.name, structure));
+        named.find_map(|found| self.search(found, field, 0))
     }
 
     fn search(&self, outer: &Type, field: &str, depth: usize) -> Option<u32> {
@@ -98,9 +99,8 @@ impl<'a> Btf<'a> {
     }
 
     fn is_named(&self, name: u32, wanted: &str) -> bool {
-        let rest =
-            self.strings.get(name as usize..).and_then(|at| at.strip_prefix(wanted.as_bytes()));
-        rest.is_some_and(|rest| rest.first() == Some(&0))
+        let own = self.strings.get(name as usize..).and_then(|at| at.get(..=wanted.len()));
+        own.is_some_and(|own| own.last() == Some(&0) && own.starts_with(wanted.as_bytes()))
     }
 }
 

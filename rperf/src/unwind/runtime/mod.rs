@@ -22,9 +22,7 @@ use self::trace::Tracer;
 use super::Flaw;
 use super::draft::Draft;
 use super::image::Image;
-
-/// The sections in which linkers put the stubs that jump to other files.
-const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+use crate::elf::STUBS;
 
 /// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
 const MOST_CODE: u64 = 8 << 20;

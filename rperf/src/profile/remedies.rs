@@ -1,0 +1,54 @@
+//! What would give names to the hot code that lacks them.
+
+use std::collections::BTreeMap;
+
+use super::query::{Amount, Summary};
+
+/// The percent from which it is worth a hint.
+const HOT: f64 = 10.0;
+
+const PYTHON: &str = "Python's own functions have no names; with Python 3.12 or later, \
+    `python -X perf` gives them";
+const NODE: &str = "Node's own functions have no names; `node --perf-basic-prof` gives them";
+const JAVA: &str = "Java's methods have no names; run `jcmd PID Compiler.perfmap` before the \
+    recording ends, and start java with -XX:+PreserveFramePointer";
+const JIT: &str = "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
+
+impl Summary<'_> {
+    pub fn remedies(&self) -> Vec<String> {
+        let profile = self.profile;
+        let has_python = profile.functions.iter().any(|function| function.name.starts_with("py::"));
+        let has_module = |name: &str| profile.modules.iter().any(|it| it.name().starts_with(name));
+        let for_jit = match [has_module("libjvm"), has_module("node") || has_module("libnode")] {
+            [true, _] => JAVA,
+            [_, true] => NODE,
+            _ => JIT,
+        };
+        let mut leaves = vec![Amount::default(); profile.functions.len()];
+        for (source, amount) in &self.stacks {
+            leaves[profile[profile[source.stack][0]].symbol().0 as usize] += *amount;
+        }
+        let mut remedies: BTreeMap<String, Amount> = BTreeMap::new();
+        for (function, amount) in
+            profile.functions.iter().zip(leaves).filter(|(_, it)| it.samples > 0)
+        {
+            let module = &profile[function.module];
+            let remedy = match module.path.as_str() {
+                _ if function.name == "_PyEval_EvalFrameDefault" && !has_python => {
+                    PYTHON.to_owned()
+                }
+                _ if !function.mangled.is_empty() => continue,
+                "[anon]" => for_jit.to_owned(),
+                path if path.starts_with('/') => format!(
+                    "{} has no symbols for its hot code; install its debug package (-dbgsym or \
+                     -debuginfo), or do not strip it, and record again",
+                    module.name()
+                ),
+                _ => continue,
+            };
+            *remedies.entry(remedy).or_default() += amount;
+        }
+        let hot = remedies.into_iter().filter(|(_, amount)| amount.percent_of(self.shown) >= HOT);
+        hot.map(|(remedy, _)| remedy).collect()
+    }
+}
