@@ -80,7 +80,8 @@ pub fn bpf_linker() -> Result<PathBuf> {
     let linker = dir.join("bin/bpf-linker");
     if !linker.exists() {
         eprintln!("xtask: installing bpf-linker {BPF_LINKER_VERSION} into {}", dir.display());
-        run(cargo("install --quiet --locked bpf-linker --version")
+        // Its work is done in LLVM, so it need not be optimised itself.
+        run(cargo("install --quiet --locked --debug bpf-linker --version")
             .args([BPF_LINKER_VERSION, "--root"])
             .arg(&dir)
             .env_remove("CARGO_TARGET_DIR"))?;

@@ -54,7 +54,7 @@ fn main() -> Result<()> {
         Task::Vm { arch, filters } => {
             let guests =
                 vm::Guest::ALL.into_iter().filter(|guest| arch.is_none_or(|arch| arch == *guest));
-            vm::run_all(&guests.collect::<Vec<_>>(), &filters)
+            vm::run(&vm::prepare(&guests.collect::<Vec<_>>(), &filters)?)
         }
     }
 }

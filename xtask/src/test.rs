@@ -1,8 +1,9 @@
 //! Every check and test.
 
 use std::process::Command;
+use std::thread;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::ebpf;
 use crate::install::{self, Package};
@@ -42,31 +43,48 @@ const IN_GUESTS: [&str; 12] = [
     "counting::a_tracepoint_is_counted_exactly",
 ];
 
+const TESTS: &str = "test --locked --workspace --no-fail-fast";
+
 pub fn run(filter: Option<&str>) -> Result<()> {
-    // The guests' compilers also give the libraries whose tables are checked.
-    let mut packages = [PACKAGES, install::PROFILED].concat();
-    packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
-    install::packages(&packages)?;
-    if filter.is_none() {
-        check()?;
-    }
-    let mut tests = cargo("test --locked --workspace --no-fail-fast");
-    tests.env("RPERF", shell::build_rperf()?);
+    // No step keeps every core busy by itself. The tests come after all, since some need an idle one.
+    let (built, machines) = thread::scope(|scope| {
+        let built = scope.spawn(|| {
+            let rperf = shell::build_rperf()?;
+            shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
+        });
+        let machines = install_all().and_then(|()| {
+            if filter.is_some() {
+                return Ok(Vec::new());
+            }
+            let checked = scope.spawn(check);
+            let machines = vm::prepare(&Guest::ALL, &IN_GUESTS.map(String::from));
+            checked.join().ok().context("the checks panicked")?.and(machines)
+        });
+        (built.join(), machines)
+    });
+    let machines = machines?;
+    let mut tests = cargo(TESTS);
+    tests.env("RPERF", built.ok().context("the build panicked")??);
     if !is_root() {
         // The tests load eBPF programs. Only they run as root, not the compiler.
         let sudo = "['sudo', '--preserve-env=PATH,RPERF,CI']";
         tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
     }
     shell::run(tests.args(filter))?;
-    if filter.is_none() {
-        vm::run_all(&Guest::ALL, &IN_GUESTS.map(String::from))?;
-    }
-    Ok(())
+    vm::run(&machines)
+}
+
+fn install_all() -> Result<()> {
+    // The guests' compilers also give the libraries whose tables are checked.
+    let mut packages = [PACKAGES, install::PROFILED].concat();
+    packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
+    install::packages(&packages)?;
+    install::component("fmt", "rustfmt")?;
+    install::component("clippy", "clippy")?;
+    install::rust_sources().map(drop)
 }
 
 fn check() -> Result<()> {
-    install::component("fmt", "rustfmt")?;
-    install::component("clippy", "clippy")?;
     shell::run(&mut cargo("fmt --all --check"))?;
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use crate::code::Address;
@@ -13,10 +14,10 @@ const MOST_SAMPLES: usize = 1 << 20;
 #[derive(Default)]
 pub struct Stacks {
     /// Indexed by [`LocationId`].
-    pub addresses: IndexSet<Address>,
+    pub addresses: IndexSet<Address, RandomState>,
     /// Indexed by [`StackId`].
-    pub paths: IndexSet<Box<[LocationId]>>,
-    pub threads: IndexSet<Thread>,
+    pub paths: IndexSet<Box<[LocationId]>, RandomState>,
+    pub threads: IndexSet<Thread, RandomState>,
     pub slices: Vec<Slice>,
     /// Those of the slice that has yet to end.
     open: Vec<Sample>,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::demangle;
@@ -62,7 +63,7 @@ enum Name {
 type JitNames = HashMap<Code, HashMap<u64, String>>;
 
 /// They are read only now, since a runtime adds to them as it goes.
-fn read_jit_maps(addresses: &IndexSet<Address>) -> JitNames {
+fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames {
     let mut wanted: HashMap<&Arc<JitMap>, BTreeSet<u64>> = HashMap::new();
     for address in addresses {
         if let Code::Anonymous(Some(map)) = &address.code {
@@ -129,9 +130,9 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames)
 
 #[derive(Default)]
 struct Tables {
-    modules: IndexSet<Module>,
+    modules: IndexSet<Module, RandomState>,
     /// Those with a mangled name have no other yet.
-    functions: IndexSet<Function>,
+    functions: IndexSet<Function, RandomState>,
 }
 
 impl Tables {
@@ -166,12 +167,13 @@ impl Tables {
 }
 
 /// Names are short unless two overloads would then look alike.
-fn demangle_all(functions: IndexSet<Function>) -> Vec<Function> {
+fn demangle_all(functions: IndexSet<Function, RandomState>) -> Vec<Function> {
     let mut functions: Vec<Function> = functions.into_iter().collect();
     for function in functions.iter_mut().filter(|function| !function.mangled.is_empty()) {
         function.name = demangle::short(&function.mangled);
     }
-    let mut spellings: HashMap<(ModuleId, &str), HashSet<&str>> = HashMap::new();
+    let mut spellings: HashMap<(ModuleId, &str), HashSet<&str, RandomState>, RandomState> =
+        HashMap::default();
     for function in &functions {
         spellings.entry((function.module, &function.name)).or_default().insert(&function.mangled);
     }

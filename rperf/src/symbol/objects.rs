@@ -1,9 +1,9 @@
 //! The symbols of the files that samples hit, and of the vDSO.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use log::debug;
 use object::ReadRef;
 

@@ -4,13 +4,13 @@ mod debian;
 mod image;
 
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::install::{self, Package};
-use crate::shell::target_dir;
+use crate::shell::{side_by_side, target_dir};
 
 /// The guest's last words, before its tests' exit status.
 const STATUS: &str = "rperf guest status: ";
@@ -71,21 +71,30 @@ impl Guest {
     }
 }
 
-/// Runs them side by side: each takes one core, and its clock does not feel the other.
-pub fn run_all(guests: &[Guest], filters: &[String]) -> Result<()> {
+/// A guest that is ready to boot.
+pub struct Machine {
+    guest: Guest,
+    kernel: PathBuf,
+    image: PathBuf,
+}
+
+pub fn prepare(guests: &[Guest], filters: &[String]) -> Result<Vec<Machine>> {
     install::packages(&guests.iter().flat_map(|guest| guest.packages()).collect::<Vec<_>>())?;
-    thread::scope(|scope| {
-        let runs: Vec<_> =
-            guests.iter().map(|&guest| scope.spawn(move || run(guest, filters))).collect();
-        runs.into_iter().try_for_each(|run| run.join().ok().context("a guest's thread panicked")?)
+    side_by_side(guests, |&guest| {
+        let folder = target_dir().join("vm").join(guest.architecture());
+        let system = debian::fetch(guest, &folder.join("debian"))?;
+        let image = image::build(guest, &system, &folder, filters)?;
+        Ok(Machine { guest, kernel: system.kernel, image })
     })
 }
 
-fn run(guest: Guest, filters: &[String]) -> Result<()> {
+/// Each takes one core, and its clock does not feel the others.
+pub fn run(machines: &[Machine]) -> Result<()> {
+    side_by_side(machines, boot).map(drop)
+}
+
+fn boot(Machine { guest, kernel, image }: &Machine) -> Result<()> {
     let name = guest.architecture();
-    let folder = target_dir().join("vm").join(name);
-    let system = debian::fetch(guest, &folder.join("debian"))?;
-    let image = image::build(guest, &system, &folder, filters)?;
     let (machine, console) = match guest {
         Guest::X86 => ("-cpu max,-la57", "ttyS0"),
         // It signs return addresses, by a cipher that is quick to emulate.
@@ -98,7 +107,7 @@ fn run(guest: Guest, filters: &[String]) -> Result<()> {
         // The guest's clock is its count of instructions, so the host's load changes no figure.
         .args("-icount shift=2,sleep=off -smp 1 -m 1024 -nic none -no-reboot".split(' '))
         .args("-display none -monitor none -serial stdio -kernel".split(' '))
-        .arg(&system.kernel)
+        .arg(kernel)
         .arg("-initrd")
         .arg(image)
         .args(["-append", &format!("console={console} quiet panic=-1")])

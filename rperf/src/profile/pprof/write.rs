@@ -37,7 +37,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 }
 
 #[derive(Default)]
-struct Strings<'a>(IndexSet<&'a str>);
+struct Strings<'a>(IndexSet<&'a str, foldhash::fast::RandomState>);
 
 impl<'a> Strings<'a> {
     fn id(&mut self, text: &'a str) -> i64 {
