@@ -129,7 +129,7 @@ pub struct PageRecord {
     /// A multiple of [`PAGE_SIZE`].
     pub address: u64,
     /// What lay there.
-    pub bytes: [u8; PAGE_SIZE],
+    pub words: [u64; PAGE_SIZE / 8],
 }
 
 /// A sample whose walk user space must finish.

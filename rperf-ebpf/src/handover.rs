@@ -67,7 +67,7 @@ extern "C" fn send_page(
         return STOP;
     }
     // A frame's large buffer may have pages that were never touched.
-    if UserMemory.read(address, &mut copy.page.bytes).is_none() {
+    if UserMemory.read(address, bytemuck::bytes_of_mut(&mut copy.page.words)).is_none() {
         return CONTINUE;
     }
     // With the tick in it, user space need keep no page for long.
@@ -86,8 +86,7 @@ extern "C" fn send_page(
 
 extern "C" fn hash_part(index: u32, copy: &mut &mut Handover) -> u64 {
     const WORDS: usize = PAGE_SIZE / 8 / PARTS;
-    // SAFETY: the bytes follow whole words in a record of that alignment.
-    let parts = unsafe { &*(&raw const copy.page.bytes).cast::<[[u64; WORDS]; PARTS]>() };
+    let parts: &[[u64; WORDS]; PARTS] = bytemuck::must_cast_ref(&copy.page.words);
     copy.hash = mix_quickly(copy.hash, &parts[index as usize % PARTS]);
     CONTINUE
 }

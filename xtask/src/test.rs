@@ -91,8 +91,14 @@ fn check() -> Result<()> {
     workloads.extend(files_below(&root().join("xtask/workloads"))?);
     for workload in workloads {
         if workload.extension() == Some("rs".as_ref()) {
-            shell::run(Command::new("rustfmt").arg("--check").arg(&workload))?;
-            let lint = ["--emit=metadata", "-Dwarnings", "-Dclippy::pedantic", "--out-dir"];
+            shell::run(Command::new("rustfmt").args(["--edition=2024", "--check"]).arg(&workload))?;
+            let lint = [
+                "--edition=2024",
+                "--emit=metadata",
+                "-Dwarnings",
+                "-Dclippy::pedantic",
+                "--out-dir",
+            ];
             shell::run(Command::new("clippy-driver").args(lint).arg(target_dir()).arg(workload))?;
         } else if !workload.ends_with("Makefile") {
             shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;

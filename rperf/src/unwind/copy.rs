@@ -24,7 +24,7 @@ impl Default for Pages {
 
 impl Pages {
     pub fn add(&mut self, page: &PageRecord) {
-        self.slots[slot_of(page.address)] = Some(Rc::new(page.bytes));
+        self.slots[slot_of(page.address)] = Some(Rc::new(bytemuck::must_cast(page.words)));
         self.fresh += 1;
         self.time = page.time;
     }
