@@ -15,7 +15,7 @@ use crate::profile::pprof::{self, Unreadable};
 use crate::profile::{Profile, folded};
 use crate::symbol::Symbolizer;
 
-/// Decompressed. A day of a busy machine comes to a fifth of this.
+/// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;
 
 const GZIP: &[u8] = b"\x1f\x8b";

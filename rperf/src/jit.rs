@@ -13,7 +13,7 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 use crate::code::{OpenFile, path_of};
 use crate::units::Pid;
 
-/// A server that has run for weeks has a tenth of this.
+/// In bytes. A map is read into memory whole.
 const LARGEST: u64 = 1 << 30;
 const LONGEST_NAME: usize = 16 << 10;
 
