@@ -95,6 +95,12 @@ impl OpenFile {
         Version::of(&self.metadata)
     }
 
+    /// Whether it may be read on behalf of a file of `owner`'s: it is theirs too, or public.
+    pub fn may_serve(&self, owner: u32) -> bool {
+        let own = self.metadata.uid();
+        own == owner || own == 0 && self.metadata.mode() & 0o004 != 0
+    }
+
     /// Whether it still holds what it held when opened. `cp` overwrites a file in place.
     pub fn is_unchanged(&self) -> bool {
         self.file.metadata().is_ok_and(|now| Version::of(&now) == self.version())

@@ -1,12 +1,16 @@
 //! The outline of an ELF file, which anyone may have crafted, and the files that belong with it.
 
+use std::borrow::Cow;
 use std::fs::File;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use flate2::read::ZlibDecoder;
+use object::elf::{self, CompressionHeader32, CompressionHeader64, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endianness, FileKind, ReadRef};
 
 use crate::code::{CodeFile, OpenFile, Reader};
@@ -14,7 +18,10 @@ use crate::code::{CodeFile, OpenFile, Reader};
 /// The sections in which linkers put the stubs that jump to other files.
 pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
-const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
+pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";
+
+/// No section that is read may be larger. Chromium's names come to a quarter of this.
+pub const LARGEST_SECTION: u64 = 1 << 30;
 
 /// No section that rperf looks for has a longer name.
 const LONGEST_NAME: usize = 32;
@@ -58,6 +65,15 @@ impl Part {
     pub fn addresses(&self) -> Range<u64> {
         self.address..self.address + self.size()
     }
+
+    /// It fails if they are more than `most` bytes.
+    pub fn contents<'a>(&self, data: impl ReadRef<'a>, most: u64) -> io::Result<&'a [u8]> {
+        if self.size() > most {
+            return Err(io::Error::other("a section is too large"));
+        }
+        let bytes = data.read_bytes_at(self.offsets.start, self.size());
+        bytes.map_err(|()| io::Error::other("its headers lead outside it"))
+    }
 }
 
 /// The loaded segments.
@@ -74,6 +90,19 @@ impl Layout {
     pub fn offsets_from(&self, address: u64) -> Option<Range<u64>> {
         let part = self.0.iter().find(|part| part.addresses().contains(&address))?;
         Some(part.offsets.start + (address - part.address)..part.offsets.end)
+    }
+
+    /// The bytes at `address`: `most` of them, or as many as its segment has.
+    pub fn bytes<'a>(&self, data: impl ReadRef<'a>, address: u64, most: u64) -> Option<&'a [u8]> {
+        let offsets = self.offsets_from(address)?;
+        data.read_bytes_at(offsets.start, most.min(offsets.end - offsets.start)).ok()
+    }
+
+    /// What turns an offset of code into its address, if that is the same for all code.
+    pub fn bias(&self) -> Option<u64> {
+        let code = self.0.iter().filter(|part| part.flags & u64::from(elf::PF_X) != 0);
+        let mut biases = code.map(|part| part.address.wrapping_sub(part.offsets.start));
+        biases.next().filter(|&first| biases.all(|bias| bias == first))
     }
 }
 
@@ -107,14 +136,55 @@ impl Outline {
         spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..u64::MAX)
     }
 
+    /// A debug file has the headers of its program's sections of code, and nothing in them.
+    pub fn has_code(&self) -> bool {
+        let is_code = |(_, it): &(Vec<u8>, Part)| it.flags & u64::from(elf::SHF_EXECINSTR) != 0;
+        self.sections.is_empty() || self.sections.iter().any(is_code)
+    }
+
+    /// What `dwz` has moved out may be only strings.
+    pub fn has_dwarf(&self) -> bool {
+        self.section(".debug_info").is_some()
+            || self.segments.is_empty() && self.section(".debug_str").is_some()
+    }
+
+    /// perf keeps at most twenty bytes of an ID, and older ones fill up to that with zeros.
+    pub fn is_build(&self, id: &str) -> bool {
+        let own = self.build_id.as_str();
+        let kept = own.get(..id.len().max(40)).unwrap_or(own);
+        !own.is_empty() && kept.trim_end_matches('0') == id.trim_end_matches('0')
+    }
+
+    /// A section's bytes, decompressed. It fails if they are more than `most`.
+    pub fn plain<'a>(
+        &self,
+        data: impl ReadRef<'a>,
+        name: &str,
+        most: u64,
+    ) -> io::Result<Option<Cow<'a, [u8]>>> {
+        let Some(section) = self.section(name) else { return Ok(None) };
+        let bytes = section.contents(data, most)?;
+        if section.flags & u64::from(elf::SHF_COMPRESSED) == 0 {
+            return Ok(Some(bytes.into()));
+        }
+        let header = if self.is_64 {
+            size_of::<CompressionHeader64<Endianness>>()
+        } else {
+            size_of::<CompressionHeader32<Endianness>>()
+        };
+        let packed = bytes.get(header..).ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(Some(if bytes.starts_with(&elf::ELFCOMPRESS_ZSTD.to_le_bytes()) {
+            read_within(zstd::Decoder::new(packed)?, most)?.into()
+        } else {
+            read_within(ZlibDecoder::new(packed), most)?.into()
+        }))
+    }
+
     /// The debug file that the distribution has installed for this build.
-    pub fn installed_debug_file(&self) -> Option<(CodeFile, Self)> {
-        let (folder, name) = self.build_id.split_at_checked(2)?;
-        let path = Path::new(DEBUG_FILES).join(folder).join(format!("{name}.debug"));
-        let opened = OpenFile::open(&path).ok()?;
-        let outline = Self::read(&Reader::cached(&opened.file))?;
-        (outline.build_id == self.build_id)
-            .then_some((CodeFile { path, opened: Some(opened) }, outline))
+    pub fn installed_debug_file(&self) -> Option<ElfFile> {
+        let path = by_build_id(Path::new(INSTALLED_DEBUG_FILES), &self.build_id)?;
+        ElfFile::open(path.with_added_extension("debug"))
+            .filter(|it| it.outline.is_build(&self.build_id))
     }
 
     fn read_as<'a, H: FileHeader<Endian = Endianness>>(data: impl ReadRef<'a>) -> Option<Self> {
@@ -140,15 +210,18 @@ impl Outline {
             let address = segment.p_vaddr(endian).into();
             let part = Part::new(kind, flags, segment.file_range(endian), address)?;
             if file.build_id.is_empty() && part.size() <= u16::MAX.into() {
-                let notes = segment.notes(endian, data).ok().flatten().into_iter().flatten();
-                let id = notes.map_while(Result::ok).find(|note| {
-                    note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
-                });
-                file.build_id = id.map(|note| hex::encode(note.desc())).unwrap_or_default();
+                file.build_id = build_id(segment.notes(endian, data).ok().flatten(), endian);
             }
             file.segments.push(part);
         }
         if let Ok(sections) = header.sections(endian, data) {
+            // What `dwz` makes has no segments.
+            if let Some((_, notes)) = sections.section_by_name(endian, b".note.gnu.build-id")
+                && file.segments.is_empty()
+                && notes.sh_size(endian).into() <= u16::MAX.into()
+            {
+                file.build_id = build_id(notes.notes(endian, data).ok().flatten(), endian);
+            }
             file.sections.extend(sections.iter().filter_map(|section| {
                 let name = sections.section_name(endian, section).ok()?;
                 let (kind, flags) = (section.sh_type(endian), section.sh_flags(endian).into());
@@ -158,6 +231,50 @@ impl Outline {
             }));
         }
         Some(file)
+    }
+}
+
+/// In hexadecimal, or empty.
+pub fn build_id<H: FileHeader>(notes: Option<NoteIterator<H>>, endian: H::Endian) -> String {
+    let mut notes = notes.into_iter().flatten().map_while(Result::ok);
+    let id = notes.find(|note| {
+        note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
+    });
+    id.map(|note| hex::encode(note.desc())).unwrap_or_default()
+}
+
+pub fn read_within(decoder: impl Read, most: u64) -> io::Result<Vec<u8>> {
+    let mut plain = Vec::new();
+    decoder.take(most + 1).read_to_end(&mut plain)?;
+    if plain.len() as u64 > most {
+        Err(io::Error::other("a section is too large"))
+    } else {
+        Ok(plain)
+    }
+}
+
+/// A build's place in a tree of files, but for the extension.
+pub fn by_build_id(tree: &Path, id: &str) -> Option<PathBuf> {
+    let (folder, name) =
+        id.split_at_checked(2).filter(|_| id.bytes().all(|it| it.is_ascii_hexdigit()))?;
+    Some(tree.join(".build-id").join(folder).join(name))
+}
+
+pub struct ElfFile {
+    pub path: PathBuf,
+    pub opened: OpenFile,
+    pub outline: Outline,
+}
+
+impl ElfFile {
+    pub fn open(path: PathBuf) -> Option<Self> {
+        let opened = OpenFile::open(&path).ok()?;
+        let outline = Outline::read(&Reader::cached(&opened.file))?;
+        Some(Self { path, opened, outline })
+    }
+
+    pub fn into_parts(self) -> (Arc<CodeFile>, Outline) {
+        (Arc::new(CodeFile { path: self.path, opened: Some(self.opened) }), self.outline)
     }
 }
 

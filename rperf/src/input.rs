@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::perf_data;
 use crate::profile::pprof::{self, Unreadable};
 use crate::profile::{Profile, folded};
-use crate::symbol::Symbolizer;
+use crate::symbol::{Search, Symbolizer};
 
 /// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;
@@ -24,7 +24,7 @@ const FORMATS: &str = "rperf reads its own recordings and perf's, pprof profiles
 const AGAIN: &str = "copy it again from where it was made, as a binary file, or record again";
 
 /// `-` is standard input.
-pub async fn open(path: &Path) -> Result<Profile> {
+pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", path.display()));
     let failed = |cause: io::Error| match cause.kind() {
         io::ErrorKind::NotFound => refuse("no such file").hint("`rperf record` makes one"),
@@ -46,7 +46,7 @@ pub async fn open(path: &Path) -> Result<Profile> {
     let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
     if let Some(metadata) = on_disk.filter(|_| start.starts_with(perf_data::MAGIC)) {
         let file = File::open(path).map_err(failed)?;
-        return read_perfs(file, metadata.modified().ok()).await?.map_err(failed);
+        return read_perfs(file, metadata.modified().ok(), search).await?.map_err(failed);
     }
     let plain: Box<dyn Read> = if !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b) {
         Box::new(MultiGzDecoder::new(file))
@@ -59,7 +59,7 @@ pub async fn open(path: &Path) -> Result<Profile> {
         return Err(refuse("it holds more than 1 GiB").hint("record for less time"));
     }
     if bytes.starts_with(perf_data::MAGIC) {
-        return read_perfs(Cursor::new(bytes), None).await?.map_err(failed);
+        return read_perfs(Cursor::new(bytes), None, search).await?.map_err(failed);
     }
     match pprof::read(&bytes) {
         Ok(profile) => Ok(profile),
@@ -95,11 +95,12 @@ pub async fn open(path: &Path) -> Result<Profile> {
 async fn read_perfs(
     file: impl Read + Seek,
     written: Option<SystemTime>,
+    search: &Search,
 ) -> Result<io::Result<Profile>> {
     let (symbolizer, sightings) = Symbolizer::start(false)?;
-    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, sightings)));
+    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
     Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
-        Ok(captured) => Ok(symbolizer.finish(vec![captured], pending::<()>()).await),
+        Ok(captured) => Ok(symbolizer.finish(vec![captured], false, pending::<()>()).await),
         Err(cause) => Err(cause),
     })
 }

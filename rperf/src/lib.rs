@@ -2,10 +2,12 @@
 //!
 //! The library is the `rperf` command: [`run`] is all that it offers.
 
+mod annotate;
 mod capture;
 mod cli;
 mod code;
 mod diagnostics;
+mod disassembly;
 mod elf;
 mod error;
 mod event;

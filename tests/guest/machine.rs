@@ -36,6 +36,19 @@ fn a_module_has_names_whenever_it_was_loaded() {
     lab.run("rmmod brd").succeeds();
 }
 
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "needs /proc/kcore")]
+fn the_running_kernel_is_annotated() {
+    let lab = Lab::new();
+    lab.run("rperf record dd if=/dev/urandom of=/dev/null bs=1M count=20").succeeds();
+    let (hottest, annotation) = (lab.report("").rows.remove(0), lab.annotate(""));
+    assert!(hottest.kernel && annotation.symbol == hottest.symbol, "{}", annotation.symbol);
+    assert_eq!(annotation.samples, hottest.self_samples);
+    let texts = || annotation.instructions.iter().map(|it| it.text.as_str());
+    assert!(texts().all(|text| !text.contains("bad") && !text.starts_with(".inst")));
+    assert!(annotation.targets().iter().any(|name| name.starts_with(&hottest.symbol)));
+}
+
 /// The workloads are built to sign them, which a processor without that feature would skip.
 #[cfg(target_arch = "aarch64")]
 #[test]

@@ -1,5 +1,6 @@
 //! A folder to work in, the workloads, and rperf.
 
+mod annotation;
 mod container;
 mod counts;
 mod process;
@@ -17,6 +18,7 @@ use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+pub use self::annotation::Annotation;
 pub use self::container::Container;
 pub use self::counts::Counts;
 pub use self::process::{Finished, Running};
@@ -122,6 +124,7 @@ impl Lab {
             .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
             .env("LC_ALL", "C")
             .env_remove("SUDO_UID")
+            .env_remove("DEBUGINFOD_URLS")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -153,6 +156,12 @@ impl Lab {
     /// Runs `rperf report`, with JSON on standard output.
     pub fn report(&self, args: &str) -> Report {
         self.run(&format!("rperf report --format json {args}")).succeeds().report()
+    }
+
+    pub fn annotate(&self, args: &str) -> Annotation {
+        Annotation::parse(
+            &self.run(&format!("rperf annotate --format json {args}")).succeeds().stdout,
+        )
     }
 
     pub fn folded(&self, args: &str) -> Folded {

@@ -143,8 +143,7 @@ impl Finished {
     /// The share of user stacks that `-v` says the kernel has unwound.
     #[track_caller]
     pub fn kernel_share(&self) -> f64 {
-        let (_, after) = self.stderr.split_once(" user stacks (").expect(&self.stderr);
-        after.split_once('%').unwrap().0.parse::<f64>().unwrap() / 100.0
+        super::programs::kernel_share(&self.stderr).expect(&self.stderr)
     }
 
     /// The number before `words` on standard output.

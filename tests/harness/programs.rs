@@ -108,3 +108,9 @@ pub fn whole_share(folded: &str) -> f64 {
     }
     whole / all
 }
+
+/// The share of user stacks that `-v` says the kernel has unwound.
+pub fn kernel_share(stderr: &str) -> Option<f64> {
+    let (_, after) = stderr.split_once(" user stacks (")?;
+    Some(after.split_once('%')?.0.parse::<f64>().ok()? / 100.0)
+}

@@ -1,5 +1,7 @@
 //! `record`, and the commands that read what it and other tools write.
 
+mod annotate;
+mod debug_files;
 mod diff;
 mod files;
 mod names;

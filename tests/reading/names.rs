@@ -57,6 +57,25 @@ fn java_shows_its_methods() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs Python")]
+fn python_shows_a_hot_function_and_its_caller_or_says_how_to() {
+    let lab = Lab::new();
+    let python = std::env::var("PYTHON_WITH_PERF");
+    require!(python.is_ok(), "Python 3.12 or later in PYTHON_WITH_PERF");
+    let program = "def hot(): return sum(range(999))\n\
+        def outer():\n for _ in range(30000): hot()\nouter()";
+    let python = python.unwrap();
+    let folded = with_own_tmp(&lab, &format!("exec {python} -X perf -c '{program}'"));
+    let named = folded.filter(|frames| {
+        let own = frames.iter().filter_map(|frame| frame.strip_prefix("py::")?.split(':').next());
+        frames[0] == "_start" && own.eq(["<module>", "outer", "hot"])
+    });
+    assert!(named.weight() > folded.weight() / 2, "{:?}", folded.hottest());
+    let looping = "for _ in range(9999999): pass";
+    lab.run(&format!("rperf profile {python} -c '{looping}'")).succeeds().says("-X perf");
+}
+
+#[test]
 #[cfg_attr(feature = "guest", ignore = "needs binutils")]
 fn a_debug_link_gives_names_and_lines_if_it_leads_to_the_same_build() {
     let lab = Lab::new();

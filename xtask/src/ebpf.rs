@@ -29,7 +29,7 @@ pub fn rebuild() -> Result<()> {
 /// Lints the programs and builds them afresh, leaving the committed objects as they are.
 pub fn check() -> Result<()> {
     for architecture in ARCHITECTURES {
-        run(bpf_cargo("clippy", architecture)?.args(["--", "-Dwarnings"]))?;
+        run(bpf_cargo("clippy", architecture)?.arg("-Dwarnings"))?;
         build(architecture)?;
     }
     Ok(())
@@ -40,8 +40,8 @@ fn committed(architecture: &str) -> String {
 }
 
 fn build(architecture: &str) -> Result<PathBuf> {
-    run(&mut bpf_cargo("build", architecture)?)?;
-    let dir = build_dir(architecture);
+    run(&mut bpf_cargo("rustc", architecture)?)?;
+    let dir = build_dir();
     let stripped = dir.join("stripped.o");
     let host_tools = PathBuf::from(read(Command::new("rustc").args(["--print", "target-libdir"]))?);
     // DWARF was only needed to derive BTF.
@@ -52,8 +52,9 @@ fn build(architecture: &str) -> Result<PathBuf> {
     Ok(stripped)
 }
 
-fn build_dir(architecture: &str) -> PathBuf {
-    target_dir().join("bpf").join(architecture)
+/// Both architectures share it, and so one build of `core`.
+fn build_dir() -> PathBuf {
+    target_dir().join("bpf")
 }
 
 fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
@@ -63,7 +64,6 @@ fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
         .context("neither CARGO_HOME nor HOME is set")?;
     let mut flags = vec![
-        format!("--cfg=bpf_target_arch=\"{architecture}\""),
         format!("-Clinker={}", install::bpf_linker()?.display()),
         "-Clink-arg=--btf".to_owned(),
         // Version 3 has the atomic instructions.
@@ -79,7 +79,9 @@ fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
     command
         .args(["--locked", "--package", "rperf-ebpf", "--profile", "ebpf", "--target", TARGET])
         .arg("-Zbuild-std=core")
-        .env("CARGO_TARGET_DIR", build_dir(architecture))
+        .args(["--", &format!("--cfg=bpf_target_arch=\"{architecture}\"")])
+        .env("AYA_BPF_TARGET_ARCH", architecture)
+        .env("CARGO_TARGET_DIR", build_dir())
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     Ok(command)
 }

@@ -1,6 +1,6 @@
 //! Installs what a task lacks, and says so first.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -103,14 +103,30 @@ pub fn rust_sources() -> Result<PathBuf> {
                 "xtask: rustup could not; installing it from conda-forge into {}",
                 conda.display()
             );
-            run(Command::new("micromamba")
-                .args(["create", "--quiet", "--yes", "--no-deps", "-c", "conda-forge", "-p"])
-                .arg(&conda)
-                .arg(format!("rust-src={}", rust_version()?)))
+            run(from_conda(&conda).args(["--no-deps", &format!("rust-src={}", rust_version()?)]))
             .context("get the standard library's sources with `rustup component add rust-src`")?;
         }
     }
     found().context("rust-src was installed, but its `library` folder is missing")
+}
+
+/// A Python that has `-X perf`: the machine's own, or else conda-forge's if there is micromamba.
+pub fn python_with_perf() -> Result<Option<PathBuf>> {
+    let check = ["-Xperf", "-c", "import sys; assert sys.is_stack_trampoline_active()"];
+    let conda = target_dir().join("tools/python");
+    let candidates = [PathBuf::from("python3"), conda.join("bin/python3")];
+    let found = || candidates.iter().find(|path| succeeds(Command::new(path).args(check))).cloned();
+    if found().is_none() && succeeds(Command::new("micromamba").arg("--version")) {
+        eprintln!("xtask: installing Python 3.12 from conda-forge into {}", conda.display());
+        run(from_conda(&conda).arg("python=3.12"))?;
+    }
+    Ok(found())
+}
+
+fn from_conda(folder: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command.args(["create", "--quiet", "--yes", "-c", "conda-forge", "-p"]).arg(folder);
+    command
 }
 
 /// A cargo that takes `-Zbuild-std`, which a stable one does only when told these.

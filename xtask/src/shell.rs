@@ -77,6 +77,20 @@ pub fn files_below(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// Does the first on a thread of its own, and waits for both.
+pub fn both<A: Send, B>(
+    first: impl FnOnce() -> Result<A> + Send,
+    second: impl FnOnce() -> Result<B>,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        match (first.join().ok().context("a thread panicked")?, second) {
+            (Err(first), Err(second)) => Err(first.context(format!("{second:#}; and also"))),
+            (first, second) => Ok((first?, second?)),
+        }
+    })
+}
+
 /// Does `work` on each item at once, and waits for all.
 pub fn side_by_side<T: Sync, R: Send>(
     items: &[T],

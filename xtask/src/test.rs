@@ -1,13 +1,13 @@
 //! Every check and test.
 
 use std::process::Command;
-use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use nix::unistd::gettid;
 
 use crate::ebpf;
 use crate::install::{self, Package};
-use crate::shell::{self, cargo, files_below, is_root, root, target_dir};
+use crate::shell::{self, both, cargo, files_below, is_root, root, target_dir};
 use crate::vm::{self, Guest};
 
 const PACKAGES: &[Package] = &[
@@ -17,19 +17,27 @@ const PACKAGES: &[Package] = &[
     install::PERF,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
     Package { name: "clang-format", check: "clang-format --version" },
+    Package { name: "debuginfod", check: "debuginfod --version" },
+    Package { name: "dwz", check: "dwz --version" },
+    Package { name: "iproute2", check: "ip -V" },
     Package { name: "gdb", check: "gdb --version" },
     Package { name: "openssl", check: "openssl version" },
     Package { name: "golang-go", check: "go tool -n pprof" },
     Package { name: "lld", check: "ld.lld --version" },
     Package { name: "locales", check: "test -e /usr/share/i18n/locales/de_DE" },
     Package { name: "musl-tools", check: "musl-gcc --version" },
-    Package { name: "util-linux", check: "unshare --version && taskset --version" },
+    Package {
+        name: "util-linux",
+        check: "unshare --version && taskset --version && chrt --version",
+    },
 ];
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 12] = [
+const IN_GUESTS: [&str; 14] = [
     "guest::",
+    "annotate::strcmp_is_the_variant",
+    "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",
     "names::stacks_are_whole_up_to_1024_frames",
@@ -43,35 +51,38 @@ const IN_GUESTS: [&str; 12] = [
     "counting::a_tracepoint_is_counted_exactly",
 ];
 
+/// The tests that need an idle CPU, or that hold times to a narrow bound.
+const ALONE: [&str; 3] = ["idle", "profile::accuracy::", "stat::timing::"];
+
 const TESTS: &str = "test --locked --workspace --no-fail-fast";
 
 pub fn run(filter: Option<&str>) -> Result<()> {
-    // No step keeps every core busy by itself. The tests come after all, since some need an idle one.
-    let (built, machines) = thread::scope(|scope| {
-        let built = scope.spawn(|| {
-            let rperf = shell::build_rperf()?;
-            shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
-        });
-        let machines = install_all().and_then(|()| {
-            if filter.is_some() {
-                return Ok(Vec::new());
-            }
-            let checked = scope.spawn(check);
-            let machines = vm::prepare(&Guest::ALL, &IN_GUESTS.map(String::from));
-            checked.join().ok().context("the checks panicked")?.and(machines)
-        });
-        (built.join(), machines)
-    });
-    let machines = machines?;
-    let mut tests = cargo(TESTS);
-    tests.env("RPERF", built.ok().context("the build panicked")??);
-    if !is_root() {
-        // The tests load eBPF programs. Only they run as root, not the compiler.
-        let sudo = "['sudo', '--preserve-env=PATH,RPERF,CI']";
-        tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
+    let build = || {
+        let rperf = shell::build_rperf()?;
+        shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
+    };
+    let (rperf, python) = both(build, || install_all().and_then(|()| install::python_with_perf()))?;
+    let test = |words: &[&str]| {
+        let mut tests = cargo(TESTS);
+        tests.env("RPERF", &rperf).envs(python.iter().map(|path| ("PYTHON_WITH_PERF", path)));
+        if !is_root() {
+            // The tests load eBPF programs. Only they run as root, not the compiler.
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PYTHON_WITH_PERF,CI']";
+            tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
+        }
+        shell::run(tests.arg("--").args(words))
+    };
+    if let Some(filter) = filter {
+        return test(&[filter]);
     }
-    shell::run(tests.args(filter))?;
-    vm::run(&machines)
+    // The tests take turns and so leave a core free, which the rest may have until they want it.
+    let rest = || {
+        shell::run(Command::new("chrt").args(["--idle", "--pid", "0", &gettid().to_string()]))?;
+        let guests = || vm::run(&vm::prepare(&Guest::ALL, &IN_GUESTS.map(String::from))?);
+        both(guests, check)
+    };
+    both(rest, || test(&ALONE.map(|name| ["--skip", name]).concat()))?;
+    test(&ALONE)
 }
 
 fn install_all() -> Result<()> {

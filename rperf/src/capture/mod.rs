@@ -42,6 +42,7 @@ use crate::error::{Context, Result};
 use crate::event::{Event, Rate};
 use crate::profile::{self, COUNT, CallGraph, Header, NANOSECONDS, Usage};
 use crate::sys::descriptors;
+use crate::sys::perf_event::abi;
 use crate::target::Target;
 use crate::target::usage::CpuTimes;
 use crate::units::{Pid, Timestamp};
@@ -109,6 +110,7 @@ pub struct Capture {
     times_at_start: CpuTimes,
     ended: Timestamp,
     usage: Usage,
+    is_precise: bool,
 }
 
 impl Capture {
@@ -123,12 +125,8 @@ impl Capture {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let streams = streams::open(&target.cpus, &sampling)?;
         let spare = SPARE_DESCRIPTORS + streams.len() + 2 * target.cpus.len();
-        let mut program = Program::load(
-            &target,
-            launched,
-            &sampling,
-            streams.iter().any(|stream| stream.is_precise),
-        )?;
+        let is_precise = streams.iter().any(|stream| stream.is_precise);
+        let mut program = Program::load(&target, launched, &sampling, is_precise)?;
         let sampler = Sampler::new(streams, &target.cpus, &sampling, &mut program)?;
         let sideband = Sideband::open()?;
         let running = members::enrol(&mut target.scope, launched, &mut program)?;
@@ -157,6 +155,7 @@ impl Capture {
             times_at_start,
             ended,
             usage,
+            is_precise,
         })
     }
 
@@ -236,8 +235,14 @@ impl Capture {
             duration: self.ended.since(self.started),
             usage: Some(self.usage),
             with_idle: self.sampling.idle,
+            is_named_here: false,
         };
+        let sampled = &self.sampling.event;
+        // The kernel's other events come from within the instruction. arm64 accepts any precision.
+        let is_exact = sampled.is_of(abi::PERF_TYPE_SOFTWARE) && !sampled.is_clock()
+            || self.is_precise && cfg!(target_arch = "x86_64") && sampled.is_hardware();
         let event = profile::Event {
+            is_exact,
             unit: if self.sampling.event.is_clock() { NANOSECONDS } else { COUNT }.to_owned(),
             name: self.sampling.event.name,
             rate: Some(self.sampling.rate),

@@ -35,6 +35,10 @@ pub struct CaptureArgs {
     #[arg(short, long)]
     quiet: bool,
 
+    /// Leave the code of the hottest functions out of the recording
+    #[arg(long)]
+    no_code: bool,
+
     #[command(flatten)]
     target: TargetArgs,
 
@@ -91,8 +95,13 @@ impl Plan<'_> {
         });
         let parts = parts.collect::<Result<_>>()?;
 
-        let (profile, status) =
-            super::block_on(measure(parts, extras.delay, self.duration, command))?;
+        let (profile, status) = super::block_on(measure(
+            parts,
+            extras.delay,
+            self.duration,
+            command,
+            !self.args.no_code,
+        ))?;
         diagnostics::clear_progress();
         if profile.samples().next().is_none() {
             diagnostics::hint(
@@ -109,6 +118,7 @@ async fn measure(
     delay: Duration,
     duration: Option<Duration>,
     mut command: Option<Command>,
+    keeps_code: bool,
 ) -> Result<(Profile, u8)> {
     let mut interrupts = Interrupts::catch()?;
     let progress = progress(&parts[0].0, duration, command.is_some());
@@ -154,7 +164,7 @@ async fn measure(
         None => 0,
     };
 
-    let mut profile = symbolizer.finish(results, impatience()).await;
+    let mut profile = symbolizer.finish(results, keeps_code, impatience()).await;
     if !profile.header.with_idle {
         profile.remove_idle_loop();
     }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use log::warn;
 
-use super::output::RECORDING;
+use super::output::{PlainFormat, RECORDING};
+use super::search::SearchArgs;
 use super::{input, report};
 use crate::error::{Error, Result};
 use crate::profile::diff::Diff;
@@ -35,7 +36,7 @@ pub struct Args {
 
     /// The format of standard output
     #[arg(long, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: PlainFormat,
 
     /// Print no warnings, and not the files' names
     #[arg(short, long)]
@@ -44,12 +45,9 @@ pub struct Args {
     /// perf's flag to read another user's file, which rperf always does
     #[arg(short, long, hide = true)]
     force: bool,
-}
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    #[command(flatten)]
+    search: SearchArgs,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
@@ -60,7 +58,8 @@ pub fn run(args: &Args) -> Result<u8> {
 fn compare(args: &Args) -> Result<u8> {
     let default = Path::new(RECORDING);
     let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
-    let mut profiles = [input::open(&old)?, input::open(args.new.as_deref().unwrap_or(default))?];
+    let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
+    let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
     if let Some(name) = &args.event {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
     }
@@ -71,8 +70,8 @@ fn compare(args: &Args) -> Result<u8> {
     }
     let diff = Diff::new([&old, &new]);
     output::print(|out| match args.format {
-        Format::Text => render::diff::write_text(&diff, new.event, out),
-        Format::Json => render::diff::write_json(&diff, new.event, out),
+        PlainFormat::Text => render::diff::write_text(&diff, new.event, out),
+        PlainFormat::Json => render::diff::write_json(&diff, new.event, out),
     })?;
     let mut status = 0;
     for change in args.fail_above.into_iter().flat_map(|percent| diff.regressions(percent)) {

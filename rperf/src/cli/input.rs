@@ -9,12 +9,14 @@ use regex_lite::Regex;
 
 use super::output::RECORDING;
 use super::period::Period;
+use super::search::SearchArgs;
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
 use crate::profile::{EventId, Profile};
 use crate::render::{printable, seconds};
+use crate::symbol::{self, Search};
 use crate::target::cpus;
 use crate::units::Pid;
 
@@ -80,14 +82,17 @@ pub struct InputArgs {
     /// perf's flag to read another user's file, which rperf always does
     #[arg(short, long, hide = true)]
     force: bool,
+
+    #[command(flatten)]
+    pub search: SearchArgs,
 }
 
 impl InputArgs {
     /// The view has the filters that leave 100% as it is. The others have been applied.
-    pub fn read(&self) -> Result<(Profile, View)> {
+    pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
         let paths = if self.input.is_empty() { vec![newest()?] } else { self.input.clone() };
         let mut profiles: Vec<Profile> =
-            paths.iter().map(|path| open(path)).collect::<Result<_>>()?;
+            paths.iter().map(|path| open(path, search)).collect::<Result<_>>()?;
         let mut profile = if profiles.len() == 1 {
             profiles.remove(0)
         } else {
@@ -129,11 +134,12 @@ impl InputArgs {
 }
 
 /// Says which file it is, since yesterday's is easily taken for today's.
-pub fn open(path: &Path) -> Result<Profile> {
-    let profile = super::block_on(crate::input::open(path))?;
+pub fn open(path: &Path, search: &Search) -> Result<Profile> {
+    let mut profile = super::block_on(crate::input::open(path, search))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());
+    symbol::name_again(&mut profile, search)?;
     Ok(profile)
 }
 
@@ -153,14 +159,19 @@ pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
 /// Tells of an empty result, which is more often a slip in a filter than a finding.
 pub fn hint_if_empty(samples: u64, profile: &Profile) {
     if samples == 0 {
-        let end = seconds(profile.end());
-        let first = profile.threads.iter().map(|thread| printable(&thread.comm)).next();
-        diagnostics::hint(match first {
-            Some(comm) => format!(
+        diagnostics::hint(why_empty(profile));
+    }
+}
+
+pub fn why_empty(profile: &Profile) -> String {
+    let end = seconds(profile.end());
+    match profile.threads.first().map(|thread| printable(&thread.comm)) {
+        Some(comm) => {
+            format!(
                 "no sample is left; names must be whole, as `{comm}` is, and times within {end}"
-            ),
-            None => "the recording has no samples: its target was idle or waiting".to_owned(),
-        });
+            )
+        }
+        None => "the recording has no samples: its target was idle or waiting".to_owned(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
+mod annotate;
 mod capture;
 mod diff;
 mod duration;
@@ -13,6 +14,7 @@ mod record;
 mod report;
 mod sampling;
 mod script;
+mod search;
 mod stat;
 mod target;
 
@@ -35,8 +37,10 @@ enum Cli {
     Record(Box<record::Args>),
     /// Print where the time of a recording went
     Report(Box<report::Args>),
+    /// Show a function's instructions, each with its share
+    Annotate(Box<annotate::Args>),
     /// Compare two recordings
-    Diff(diff::Args),
+    Diff(Box<diff::Args>),
     /// Print a recording's samples, as `perf script` does
     Script(Box<script::Args>),
     /// Count events, as `perf stat` does
@@ -64,12 +68,13 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Cli::Profile(args) => Some(&mut args.capture.operands),
         Cli::Record(args) => Some(&mut args.capture.operands),
         Cli::Stat(args) => Some(&mut args.operands),
-        Cli::Report(_) | Cli::Diff(_) | Cli::Script(_) | Cli::List(_) => None,
+        Cli::Report(_) | Cli::Annotate(_) | Cli::Diff(_) | Cli::Script(_) | Cli::List(_) => None,
     });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
         Ok(Cli::Record(args)) => record::run(&args),
         Ok(Cli::Report(args)) => report::run(&args),
+        Ok(Cli::Annotate(args)) => annotate::run(&args),
         Ok(Cli::Diff(args)) => diff::run(&args),
         Ok(Cli::Script(args)) => script::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),

@@ -30,6 +30,13 @@ pub struct FormatArgs {
     format: Option<Format>,
 }
 
+/// For results that are no profile.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum PlainFormat {
+    Text,
+    Json,
+}
+
 pub struct Outputs {
     stdout: Format,
     file: Option<Destination>,

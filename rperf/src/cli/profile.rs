@@ -2,9 +2,11 @@
 
 use super::capture::{CaptureArgs, Extras};
 use super::output::{FormatArgs, RECORDING};
+use super::search::SearchArgs;
 use crate::error::Result;
 use crate::profile::query::{Summary, View};
 use crate::render::Layout;
+use crate::symbol;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,12 +27,17 @@ pub struct Args {
     /// Do not write rperf.data, as it does without `-o`
     #[arg(long)]
     no_save: bool,
+
+    #[command(flatten)]
+    search: SearchArgs,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
     let outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
-    let (profile, status) = plan.measure(&Extras::default(), outputs.owns_stdout())?;
+    let search = args.search.resolve()?;
+    let (mut profile, status) = plan.measure(&Extras::default(), outputs.owns_stdout())?;
+    symbol::name_again(&mut profile, &search)?;
     outputs.write(&Summary::each(&profile, &View::default()), &Layout::default())?;
     Ok(status)
 }

@@ -100,7 +100,7 @@ enum Percentage {
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
-    let (mut profile, view) = args.input.read()?;
+    let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
     let mut view = View {
         keys: args.sort.clone().map_or_else(|| Key::USUAL.into(), |keys| keys.0),
         children: (args.children || args.no_children).then_some(args.children),

@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, args.quiet);
-    let (mut profile, view) = args.input.read()?;
+    let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
     profile.retain(view.filter.compile(&profile));
     input::hint_if_empty(profile.samples().count() as u64, &profile);
     output::print(|out| render::script::write(&profile, out)).map(|()| 0)

@@ -2,24 +2,23 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use linux_perf_data::PerfFile;
 use log::warn;
 
-use crate::code::{Code, CodeFile, OpenFile, Reader, is_anonymous};
+use crate::code::{Code, CodeFile, OpenFile, is_anonymous};
 use crate::elf::Outline;
 use crate::jit::JitMap;
 use crate::render::printable;
+use crate::symbol::{Reach, Search, kernel};
 use crate::units::Pid;
 
-const KERNEL: &[u8] = b"[kernel.kallsyms]";
+const KERNEL: &[u8] = kernel::CORE.as_bytes();
 
 /// How a record of a mapping tells its file.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -29,7 +28,8 @@ pub enum Identity {
     Unknown,
 }
 
-pub struct Machine {
+pub struct Machine<'a> {
+    search: &'a Search,
     /// By path.
     build_ids: HashMap<Vec<u8>, Vec<u8>>,
     written: Option<SystemTime>,
@@ -42,14 +42,15 @@ pub struct Machine {
     has_kernel: bool,
 }
 
-impl Machine {
-    pub fn new(file: &PerfFile, written: Option<SystemTime>) -> Self {
+impl<'a> Machine<'a> {
+    pub fn new(file: &PerfFile, written: Option<SystemTime>, search: &'a Search) -> Self {
         let build_ids = file.build_ids().unwrap_or_default().into_values();
         let build_ids = build_ids.map(|dso| (dso.path, dso.build_id)).collect();
         let booted = procfs::boot_time_secs()
             .ok()
             .map(|it| SystemTime::UNIX_EPOCH + Duration::from_secs(it));
         Self {
+            search,
             build_ids,
             written,
             booted,
@@ -63,15 +64,13 @@ impl Machine {
     /// perf names its mapping of the kernel after a symbol, and gives that symbol's address.
     pub fn see_kernel(&mut self, name: &[u8], address: u64, identity: &Identity) {
         let Some(symbol) = name.strip_prefix(KERNEL) else { return };
-        let is_same_build = self.build_id(KERNEL, identity).is_none_or(|id| {
-            let notes = fs::read("/sys/kernel/notes").unwrap_or_default();
-            memchr::memmem::find(&notes, id).is_some()
-        });
+        let is_same_build = (self.build_id(KERNEL, identity))
+            .is_none_or(|id| hex::encode(id) == kernel::build_id(kernel::CORE));
         self.has_kernel = true;
         self.is_same_boot = is_same_build
             && self.is_since_boot()
             && address != 0
-            && kernel_address(symbol) == Some(address);
+            && kernel::address_of_symbol(symbol) == Some(address);
     }
 
     pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: Identity) -> Code {
@@ -87,7 +86,7 @@ impl Machine {
             return code.clone();
         }
         let name = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
-        let opened = self.open(name, self.build_id(path, &key.1), &key.1);
+        let opened = self.open(path, name, &key.1);
         let code = Code::File(Arc::new(CodeFile { path: name.to_owned(), opened }));
         self.files.entry(key).or_insert(code).clone()
     }
@@ -122,7 +121,7 @@ impl Machine {
         self.written.zip(self.booted).is_none_or(|(written, booted)| written >= booted)
     }
 
-    fn build_id<'a>(&'a self, path: &[u8], identity: &'a Identity) -> Option<&'a [u8]> {
+    fn build_id<'b>(&'b self, path: &[u8], identity: &'b Identity) -> Option<&'b [u8]> {
         match identity {
             Identity::BuildId(id) => Some(id),
             _ => self.build_ids.get(path),
@@ -132,43 +131,27 @@ impl Machine {
     }
 
     fn has_same_vdso(&self, identity: &Identity) -> bool {
-        let own = || Some(Outline::read(&crate::elf::own_vdso()?[..])?.build_id);
+        let own = || Outline::read(&crate::elf::own_vdso()?[..]);
         (self.build_id(b"[vdso]", identity)).map_or(self.is_same_boot || !self.has_kernel, |id| {
-            own().is_some_and(|own| is_same_id(id, &own))
+            own().is_some_and(|own| own.is_build(&hex::encode(id)))
         })
     }
 
-    fn open(&self, path: &Path, build_id: Option<&[u8]>, identity: &Identity) -> Option<OpenFile> {
-        let Some(id) = build_id else {
-            return OpenFile::open(path).ok().filter(|OpenFile { metadata, .. }| {
-                let is_older = self.written.zip(metadata.modified().ok()).is_none_or(|(now, then)| then <= now);
-                is_older && !matches!(*identity, Identity::Inode(inode) if inode as u32 != metadata.ino() as u32)
-            });
-        };
-        let places = [Some(path.to_owned()), in_perfs_cache(id)].into_iter().flatten();
-        places.filter_map(|place| OpenFile::open(&place).ok()).find(|opened| {
-            Outline::read(&Reader::cached(&opened.file))
-                .is_some_and(|it| is_same_id(id, &it.build_id))
+    fn open(&self, path: &[u8], name: &Path, identity: &Identity) -> Option<OpenFile> {
+        if let Some(id) = self.build_id(path, identity) {
+            // perf lists the build IDs of only those files that samples hit.
+            let reach =
+                if self.build_ids.contains_key(path) { Reach::Servers } else { Reach::Local };
+            return Some(self.search.program(name, &hex::encode(id), reach)?.opened);
+        }
+        let copy = self.search.in_root(name).and_then(|copy| OpenFile::open(&copy).ok());
+        copy.or_else(|| {
+            OpenFile::open(name).ok().filter(|OpenFile { metadata, .. }| {
+                let times = self.written.zip(metadata.modified().ok());
+                let is_other =
+                    matches!(*identity, Identity::Inode(it) if it as u32 != metadata.ino() as u32);
+                times.is_none_or(|(now, then)| then <= now) && !is_other
+            })
         })
     }
-}
-
-/// perf keeps at most twenty bytes, and older ones fill up to that with zeros.
-fn is_same_id(recorded: &[u8], own: &str) -> bool {
-    let own = &own[..own.len().min(40)];
-    !own.is_empty() && hex::encode(recorded).trim_end_matches('0') == own.trim_end_matches('0')
-}
-
-fn in_perfs_cache(build_id: &[u8]) -> Option<PathBuf> {
-    let (first, rest) = build_id.split_at_checked(1)?;
-    let entry = format!(".debug/.build-id/{}/{}/elf", hex::encode(first), hex::encode(rest));
-    Some(std::env::home_dir()?.join(entry))
-}
-
-fn kernel_address(symbol: &[u8]) -> Option<u64> {
-    let lines = BufReader::new(File::open("/proc/kallsyms").ok()?).lines();
-    let line = lines
-        .map_while(Result::ok)
-        .find(|line| line.rsplit(' ').next().map(str::as_bytes) == Some(symbol))?;
-    u64::from_str_radix(line.split(' ').next()?, 16).ok()
 }

@@ -10,7 +10,7 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, SystemTime};
 
 use linux_perf_data::linux_perf_event_reader::{
-    EventRecord, PerfEventType, SampleRecord, SamplingPolicy, SoftwareCounterType,
+    AttrFlags, EventRecord, PerfEventType, SampleRecord, SamplingPolicy, SoftwareCounterType,
 };
 use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
 use log::warn;
@@ -23,6 +23,7 @@ use crate::capture::{Captured, Sightings, Stacks};
 use crate::code::Address;
 use crate::event::Rate;
 use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
+use crate::symbol::Search;
 use crate::units::{Cpu, Pid};
 
 /// What such a file starts with.
@@ -35,12 +36,14 @@ const SLICE: Duration = Duration::from_millis(10);
 pub fn read(
     mut file: impl Read + Seek,
     written: Option<SystemTime>,
+    search: &Search,
     sightings: Sender<Address>,
 ) -> io::Result<Captured> {
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
     if header::is_of_a_pipe(&mut file)? {
         let reader = PerfFileReader::parse_pipe(BufReader::new(file)).map_err(damaged)?;
-        return Reading::new(&reader.perf_file, Vec::new(), written, sightings).run(reader);
+        let machine = Machine::new(&reader.perf_file, written, search);
+        return Reading::new(&reader.perf_file, Vec::new(), machine, sightings).run(reader);
     }
     let mut file = Repaired::new(file)?;
     if file.is_cut {
@@ -49,11 +52,12 @@ pub fn read(
     let ids = file.ids()?;
     let reader =
         PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
-    Reading::new(&reader.perf_file, ids, written, sightings).run(reader)
+    let machine = Machine::new(&reader.perf_file, written, search);
+    Reading::new(&reader.perf_file, ids, machine, sightings).run(reader)
 }
 
-struct Reading {
-    processes: Processes,
+struct Reading<'a> {
+    processes: Processes<'a>,
     frames: Frames,
     sightings: Sightings,
     stacks: Stacks,
@@ -67,19 +71,21 @@ struct Reading {
     lost: u64,
 }
 
-impl Reading {
+impl<'a> Reading<'a> {
     fn new(
         file: &PerfFile,
         ids: Vec<(u64, usize)>,
-        written: Option<SystemTime>,
+        machine: Machine<'a>,
         sightings: Sender<Address>,
     ) -> Self {
+        let (architecture, events) =
+            (file.arch().ok().flatten(), file.event_attributes().iter().enumerate());
         Self {
-            processes: Processes::new(Machine::new(file, written)),
-            frames: Frames::new(file.arch().ok().flatten()),
+            processes: Processes::new(machine),
+            frames: Frames::new(architecture),
             sightings: Sightings::new(sightings),
             stacks: Stacks::default(),
-            events: file.event_attributes().iter().enumerate().map(event).collect(),
+            events: events.map(|(index, it)| event(index, it, architecture)).collect(),
             ids,
             first: None,
             latest: Duration::ZERO,
@@ -178,6 +184,7 @@ impl Reading {
             started,
             duration: self.latest,
             with_idle: true,
+            is_named_here: true,
             ..Header::default()
         };
         Captured { header, events, stacks: self.stacks }
@@ -185,13 +192,21 @@ impl Reading {
 }
 
 /// A cut file has lost the names.
-fn event((index, description): (usize, &AttributeDescription)) -> Event {
+fn event(index: usize, description: &AttributeDescription, machine: Option<&str>) -> Event {
     let clock = match description.attr.type_ {
         PerfEventType::Software(SoftwareCounterType::CpuClock) => Some("cpu-clock"),
         PerfEventType::Software(SoftwareCounterType::TaskClock) => Some("task-clock"),
         _ => None,
     };
+    let is_software = matches!(description.attr.type_, PerfEventType::Software(_));
+    // That is a precision of 2 or 3.
+    let is_precise = description.attr.flags.contains(AttrFlags::PRECISE_IP_BIT_16);
     Event {
+        is_exact: if is_software {
+            clock.is_none()
+        } else {
+            is_precise && machine == Some("x86_64")
+        },
         name: description.name().or(clock).map_or_else(|| format!("event-{index}"), str::to_owned),
         unit: if clock.is_some() { NANOSECONDS } else { COUNT }.to_owned(),
         rate: match description.attr.sampling_policy {

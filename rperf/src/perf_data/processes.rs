@@ -12,8 +12,8 @@ use crate::code::{Address, Code};
 use crate::profile::Thread;
 use crate::units::{Pid, Timestamp};
 
-pub struct Processes {
-    pub machine: Machine,
+pub struct Processes<'a> {
+    pub machine: Machine<'a>,
     spaces: HashMap<Pid, Rc<AddressSpace>>,
     names: HashMap<Pid, String>,
 }
@@ -38,8 +38,8 @@ fn id(number: i32) -> Pid {
     Pid(number.cast_unsigned())
 }
 
-impl Processes {
-    pub fn new(machine: Machine) -> Self {
+impl<'a> Processes<'a> {
+    pub fn new(machine: Machine<'a>) -> Self {
         let names = [(Pid(0), "swapper".to_owned())].into_iter().collect();
         Self { machine, spaces: HashMap::default(), names }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
+use super::excerpt::{Excerpt, reconcile};
 use super::{
     Event, EventId, Function, FunctionId, Header, Line, Location, LocationId, Module, ModuleId,
     Profile, Sample, Slice, StackId, Thread, ThreadId,
@@ -20,6 +21,7 @@ pub struct Builder {
     locations: Set<Location>,
     stacks: Set<Box<[LocationId]>>,
     threads: Set<Thread>,
+    pub excerpts: Vec<Excerpt>,
 }
 
 fn index<T: Hash + Eq>(set: &mut Set<T>, item: T) -> u32 {
@@ -64,6 +66,7 @@ impl Builder {
             stacks: self.stacks.into_iter().collect(),
             threads: self.threads.into_iter().collect(),
             slices,
+            excerpts: reconcile(self.excerpts),
         }
     }
 
@@ -88,6 +91,7 @@ impl Builder {
             .collect();
         let threads: Vec<ThreadId> =
             profile.threads.into_iter().map(|it| self.thread(it)).collect();
+        self.excerpts.extend(profile.excerpts);
         let mut slices = profile.slices;
         for sample in slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             *sample = Sample {
@@ -151,6 +155,7 @@ fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
     let found = events.iter().position(|own| own.is_same(event));
     if let Some(own) = found.map(|index| &mut events[index]) {
         own.rate = own.rate.filter(|_| own.rate == event.rate);
+        own.is_exact &= event.is_exact;
         own.lost = own.lost.zip(event.lost).map(|(own, other)| own.plus(other));
     } else {
         events.push(event.clone());

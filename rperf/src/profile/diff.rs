@@ -1,5 +1,6 @@
 //! What grew and what shrank between two profiles, and whether sampling alone could explain it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -19,6 +20,10 @@ static SUFFIXES: LazyLock<Regex> = LazyLock::new(|| {
     let suffix = r"\.(llvm|isra|constprop|cold|part|lto_priv|localalias|__uniq)\b(\.[0-9A-Fa-f]+)?";
     Regex::new(&format!(r"(::h[0-9a-f]{{16}})?({suffix})*$")).expect("it is valid")
 });
+
+pub fn without_suffixes(name: &str) -> Cow<'_, str> {
+    SUFFIXES.replace(name, "")
+}
 
 /// Each pair has the old and then the new.
 pub struct Change {
@@ -61,22 +66,15 @@ impl Diff {
     pub fn new(summaries: [&Summary; 2]) -> Self {
         let mut functions: BTreeMap<(String, bool), [Amount; 2]> = BTreeMap::new();
         for (side, summary) in summaries.into_iter().enumerate() {
-            let profile = summary.profile;
-            let mut leaves = vec![Amount::default(); profile.functions.len()];
-            for (source, amount) in &summary.stacks {
-                leaves[profile[profile[source.stack][0]].symbol().0 as usize] += *amount;
-            }
-            for (function, amount) in profile.functions.iter().zip(leaves) {
-                if amount != Amount::default() {
-                    let module = &profile[function.module];
-                    // An offset means nothing in another build.
-                    let name = if function.mangled.is_empty() {
-                        format!("[unnamed in {}]", module.name().trim_matches(['[', ']']))
-                    } else {
-                        SUFFIXES.replace(&function.name, "").into_owned()
-                    };
-                    functions.entry((name, module.is_kernel)).or_default()[side] += amount;
-                }
+            for (function, amount) in summary.own_amounts() {
+                let module = &summary.profile[function.module];
+                // An offset means nothing in another build.
+                let name = if function.mangled.is_empty() {
+                    format!("[unnamed in {}]", module.name().trim_matches(['[', ']']))
+                } else {
+                    without_suffixes(&function.name).into_owned()
+                };
+                functions.entry((name, module.is_kernel)).or_default()[side] += amount;
             }
         }
         let totals = summaries.map(|summary| summary.shown);
@@ -117,7 +115,7 @@ mod tests {
             ("main.partition", "main.partition"),
             ("runtime.cold.start", "runtime.cold.start"),
         ] {
-            assert_eq!(SUFFIXES.replace(name, ""), expected);
+            assert_eq!(without_suffixes(name), expected);
         }
     }
 }

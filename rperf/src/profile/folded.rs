@@ -35,7 +35,13 @@ pub fn read(text: &str) -> Result<Profile, usize> {
             sample.count /= period;
         }
     }
-    let event = Event { name: "samples".into(), unit: COUNT.into(), rate: None, lost: None };
+    let event = Event {
+        name: "samples".into(),
+        unit: COUNT.into(),
+        rate: None,
+        lost: None,
+        is_exact: false,
+    };
     let slices = vec![Slice::new(Duration::ZERO..Duration::ZERO, samples)];
     Ok(builder.finish(Header { with_idle: true, ..Header::default() }, vec![event], slices))
 }
@@ -60,8 +66,8 @@ fn locations(frames: &str, builder: &mut Builder) -> Box<[LocationId]> {
             continue;
         }
         let (name, is_kernel) = frame.strip_suffix("_[k]").map_or((frame, false), |it| (it, true));
-        let path = if is_kernel { "[kernel]" } else { "[unknown]" }.to_owned();
-        let module = builder.module(Module { path, build_id: String::new(), is_kernel });
+        let path = if is_kernel { "[kernel]" } else { "[unknown]" };
+        let module = builder.module(Module::named(path, is_kernel));
         let names = inlined.drain(..).chain([name]);
         let lines: Vec<Line> = names.map(|name| builder.named(module, name)).collect();
         stack.push(builder.location(Location { module, offset: 0, lines }));

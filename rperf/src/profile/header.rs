@@ -16,6 +16,8 @@ pub struct Header {
     pub usage: Option<Usage>,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
+    /// Whether its names have just been read from this machine's files.
+    pub is_named_here: bool,
 }
 
 impl Header {
@@ -33,6 +35,7 @@ impl Header {
         self.duration += later.duration;
         (self.started, self.usage) = (None, None);
         self.with_idle |= later.with_idle;
+        self.is_named_here &= later.is_named_here;
     }
 }
 
@@ -49,6 +52,8 @@ pub struct Event {
     pub unit: String,
     pub rate: Option<Rate>,
     pub lost: Option<Losses>,
+    /// Whether a sample is known to tell the very instruction that caused it.
+    pub is_exact: bool,
 }
 
 impl Event {

@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod diff;
+pub mod excerpt;
 pub mod filter;
 pub mod folded;
 mod header;
@@ -16,6 +17,7 @@ mod wholeness;
 use std::ops::{Index, Range};
 use std::time::Duration;
 
+use self::excerpt::Excerpt;
 pub use self::header::{COUNT, CallGraph, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::wholeness::{Cut, TRUNCATED};
 use crate::units::{Cpu, Pid};
@@ -31,7 +33,11 @@ pub struct Profile {
     pub stacks: Vec<Box<[LocationId]>>,
     pub threads: Vec<Thread>,
     pub slices: Vec<Slice>,
+    /// The code of the hottest functions.
+    pub excerpts: Vec<Excerpt>,
 }
+
+pub const VDSO: &str = "[vdso]";
 
 /// An executable, a library, the kernel, or code with no file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,9 +47,24 @@ pub struct Module {
     /// In hexadecimal. Empty if it has none.
     pub build_id: String,
     pub is_kernel: bool,
+    /// What turns an offset into the address that the linker gave, as a debug file needs.
+    pub bias: Option<u64>,
 }
 
 impl Module {
+    /// One of which only the name is known.
+    pub fn named(path: &str, is_kernel: bool) -> Self {
+        Self { path: path.into(), build_id: String::new(), is_kernel, bias: None }
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.path.starts_with('/')
+    }
+
+    pub fn is_vdso(&self) -> bool {
+        self.path == VDSO
+    }
+
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::filter::Filter;
 use super::rows::Key;
-use super::{Event, EventId, FunctionId, LocationId, Profile, Sample, StackId, ThreadId};
+use super::{Event, EventId, Function, FunctionId, LocationId, Profile, Sample, StackId, ThreadId};
 use crate::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,6 +142,24 @@ impl<'a> Summary<'a> {
             frames,
             process_names,
         }
+    }
+
+    /// The samples at each instruction itself.
+    pub fn leaves(&self) -> HashMap<LocationId, Amount> {
+        let mut leaves: HashMap<LocationId, Amount> = HashMap::default();
+        for (source, amount) in &self.stacks {
+            *leaves.entry(self.profile[source.stack][0]).or_default() += *amount;
+        }
+        leaves
+    }
+
+    /// The same, in each symbol that has any.
+    pub fn own_amounts(&self) -> impl Iterator<Item = (&'a Function, Amount)> + use<'a> {
+        let mut amounts = vec![Amount::default(); self.profile.functions.len()];
+        for (location, amount) in self.leaves() {
+            amounts[self.profile[location].symbol().0 as usize] += amount;
+        }
+        self.profile.functions.iter().zip(amounts).filter(|(_, it)| *it != Amount::default())
     }
 
     pub fn frame(&self, function: FunctionId, is_inlined: bool) -> Frame<'a> {

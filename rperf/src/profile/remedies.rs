@@ -24,14 +24,8 @@ impl Summary<'_> {
             [_, true] => NODE,
             _ => JIT,
         };
-        let mut leaves = vec![Amount::default(); profile.functions.len()];
-        for (source, amount) in &self.stacks {
-            leaves[profile[profile[source.stack][0]].symbol().0 as usize] += *amount;
-        }
         let mut remedies: BTreeMap<String, Amount> = BTreeMap::new();
-        for (function, amount) in
-            profile.functions.iter().zip(leaves).filter(|(_, it)| it.samples > 0)
-        {
+        for (function, amount) in self.own_amounts() {
             let module = &profile[function.module];
             let remedy = match module.path.as_str() {
                 _ if function.name == "_PyEval_EvalFrameDefault" && !has_python => {
@@ -41,7 +35,8 @@ impl Summary<'_> {
                 "[anon]" => for_jit.to_owned(),
                 path if path.starts_with('/') => format!(
                     "{} has no symbols for its hot code; install its debug package (-dbgsym or \
-                     -debuginfo), or do not strip it, and record again",
+                     -debuginfo) and run `rperf report --debug-dir /usr/lib/debug`, or set \
+                     DEBUGINFOD_URLS",
                     module.name()
                 ),
                 _ => continue,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::printable;
+use super::first_field;
 use crate::profile::query::{Frame, Summary};
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
@@ -30,15 +30,9 @@ pub fn frame(frame: &Frame) -> String {
         }
 }
 
-/// A name as one frame. The format has no escapes: readers split at semicolons, trim each line,
-/// and skip one that starts with `#`.
+/// A name as one frame. The format has no escapes, and readers split at semicolons.
 fn field(name: &str) -> String {
-    let name = printable(name).replace(';', ":");
-    match name.trim() {
-        "" => "[unnamed]".to_owned(),
-        name if name.starts_with('#') => format!("_{name}"),
-        name => name.to_owned(),
-    }
+    first_field(name).replace(';', ":")
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
 //! Writes a profile for people and for other programs.
 
+pub mod annotation;
 pub mod diff;
 mod figures;
 mod folded;
 mod json;
 pub mod list;
+mod palette;
 pub mod script;
 pub mod stat;
 mod text;
@@ -38,6 +40,15 @@ pub fn write(
         Format::Folded => folded::write(&summaries[0], out),
         Format::Json => json::write(summaries, out),
         Format::Pprof => pprof::write(summaries[0].profile, out),
+    }
+}
+
+/// A name that may start a line. Readers skip one that starts with `#`, and trim the others.
+fn first_field(name: &str) -> String {
+    match printable(name).trim() {
+        "" => "[unnamed]".to_owned(),
+        name if name.starts_with('#') => format!("_{name}"),
+        name => name.to_owned(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::printable;
+use super::{first_field, printable};
 use crate::profile::{Location, Profile, Sample, Slice};
 
 /// Times are seconds from the start.
@@ -26,13 +26,7 @@ fn write_heading(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let thread = &profile[sample.thread];
-    let comm = printable(&thread.comm);
-    // Readers skip a line that starts with `#`, and take one that starts with a space for a frame.
-    let comm = match comm.trim() {
-        "" => "[unnamed]".to_owned(),
-        name if name.starts_with('#') => format!("_{name}"),
-        name => name.to_owned(),
-    };
+    let comm = first_field(&thread.comm);
     writeln!(
         out,
         "{comm} {:>7} {}{:>12.6}: {:>10} {}: ",

@@ -13,7 +13,9 @@ use super::objects::Objects;
 use crate::capture::Captured;
 use crate::code::{Address, Code};
 use crate::jit::JitMap;
-use crate::profile::{Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED};
+use crate::profile::{
+    Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED, VDSO,
+};
 
 /// `sources` goes on with an entry for each of the addresses, or none at all.
 pub fn build(
@@ -22,22 +24,23 @@ pub fn build(
     objects: &Objects,
     sources: &mut impl Iterator<Item = Sources>,
 ) -> Profile {
-    let mut tables = Tables::default();
+    let (mut modules, mut tables) = (IndexSet::<Module, RandomState>::default(), Tables::after(0));
     let jits = read_jit_maps(&stacks.addresses);
     let locations = (stacks.addresses.iter())
         .map(|address| {
-            tables.location(
-                place(address, kernel, objects, &jits),
-                sources.next().unwrap_or_default(),
-            )
+            let Place { module, offset, name } = place(address, kernel, objects, &jits);
+            let module = ModuleId(modules.insert_full(module).0 as u32);
+            let lines = tables.lines(module, name, sources.next().unwrap_or_default());
+            Location { module, offset, lines }
         })
         .collect();
     Profile {
         header,
         events,
         locations,
-        modules: tables.modules.into_iter().collect(),
-        functions: demangle_all(tables.functions),
+        modules: modules.into_iter().collect(),
+        functions: tables.into_functions(),
+        excerpts: Vec::new(),
         stacks: stacks.paths.into_iter().collect(),
         threads: stacks.threads.into_iter().collect(),
         slices: stacks.slices,
@@ -50,7 +53,7 @@ struct Place {
     name: Name,
 }
 
-enum Name {
+pub enum Name {
     Symbol {
         start: u64,
         mangled: String,
@@ -81,13 +84,15 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames)
         path: path.into(),
         build_id: build_id.into(),
         is_kernel,
+        bias: None,
     };
     let in_object = |path: &str| {
         let object = objects.get(&address.code);
-        let module = module(path, &object.build_id, false);
+        let module =
+            Module { bias: object.layout().bias(), ..module(path, &object.build_id, false) };
         let name = object.symbol(offset).map_or_else(
             || Name::Absent(format!("{}+{offset:#x}", module.name())),
-            |(start, name)| Name::Symbol { start, mangled: name.into() },
+            |(offsets, name)| Name::Symbol { start: offsets.start, mangled: name.into() },
         );
         Place { module, offset, name }
     };
@@ -103,7 +108,7 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames)
     };
     match &address.code {
         Code::File(file) => in_object(&file.path.to_string_lossy()),
-        Code::Vdso => in_object("[vdso]"),
+        Code::Vdso => in_object(VDSO),
         Code::Anonymous(_) => match jits.get(&address.code).and_then(|names| names.get(&offset)) {
             // With no start, so that a function that was compiled twice is one.
             Some(name) => {
@@ -122,22 +127,30 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames)
             |symbol| Place {
                 module: module(symbol.module, symbol.build_id, true),
                 offset: symbol.offset,
-                name: Name::Symbol { start: symbol.start, mangled: symbol.name.into() },
+                name: Name::Symbol { start: symbol.offsets.start, mangled: symbol.name.into() },
             },
         ),
     }
 }
 
-#[derive(Default)]
-struct Tables {
-    modules: IndexSet<Module, RandomState>,
+/// The functions that locations are given.
+pub struct Tables {
+    /// How many the profile has already.
+    earlier: usize,
     /// Those with a mangled name have no other yet.
     functions: IndexSet<Function, RandomState>,
 }
 
 impl Tables {
-    fn location(&mut self, place: Place, sources: Sources) -> Location {
-        let module = ModuleId(self.modules.insert_full(place.module).0 as u32);
+    pub fn after(earlier: usize) -> Self {
+        Self { earlier, functions: IndexSet::default() }
+    }
+
+    pub fn into_functions(self) -> Vec<Function> {
+        demangle_all(self.functions)
+    }
+
+    pub fn lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
         let mut line = |name: String, start: u64, source: Source| {
             let function = Function {
                 module,
@@ -147,7 +160,9 @@ impl Tables {
                 start,
             };
             Line {
-                function: FunctionId(self.functions.insert_full(function).0 as u32),
+                function: FunctionId(
+                    (self.earlier + self.functions.insert_full(function).0) as u32,
+                ),
                 number: source.line,
             }
         };
@@ -155,14 +170,14 @@ impl Tables {
         let outermost = sources.next().unwrap_or_default();
         let mut lines: Vec<Line> =
             sources.rev().map(|inlined| line(String::new(), 0, inlined)).collect();
-        lines.push(match place.name {
+        lines.push(match name {
             Name::Symbol { start, mangled } => {
                 line(String::new(), start, Source { function: mangled, ..outermost })
             }
             Name::Absent(_) if !outermost.function.is_empty() => line(String::new(), 0, outermost),
             Name::Absent(stand_in) => line(stand_in, 0, outermost),
         });
-        Location { module, offset: place.offset, lines }
+        lines
     }
 }
 

@@ -5,15 +5,16 @@
 
 use std::ops::Range;
 
+use lzma_rust2::XzReader;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, ReadRef};
+use object::{Endianness, Pod, ReadRef};
 
 use super::table::{Binding, Symbol, bytes_at};
-use crate::elf::{Outline, Part};
+use crate::elf::{LARGEST_SECTION, Outline, read_within};
 
-/// No section that is read may be larger. Chromium's names come to a quarter of this.
-const LARGEST_SECTION: u64 = 1 << 30;
+/// The symbols that are packed into a file come to some megabytes.
+const LARGEST_EMBEDDED: u64 = 128 << 20;
 
 /// Many entries can point to one long name, so the bytes that are made from them have a limit too.
 const MOST_MADE: usize = 256 << 20;
@@ -26,9 +27,13 @@ pub struct Symbols {
     made: usize,
 }
 
-pub fn contents<'a>(data: impl ReadRef<'a>, section: &Part) -> Option<&'a [u8]> {
-    let size = Some(section.size()).filter(|&size| size <= LARGEST_SECTION)?;
-    data.read_bytes_at(section.offsets.start, size).ok()
+/// A section, as the array that it is.
+pub fn entries<'a, T: Pod>(
+    outline: &Outline,
+    data: impl ReadRef<'a>,
+    name: &str,
+) -> Option<&'a [T]> {
+    object::slice_from_all_bytes(outline.section(name)?.contents(data, LARGEST_SECTION).ok()?).ok()
 }
 
 impl Symbols {
@@ -39,6 +44,14 @@ impl Symbols {
         } else {
             self.read_as::<FileHeader32<Endianness>>(data);
         }
+    }
+
+    /// Takes in those of `MiniDebugInfo`: an ELF file of symbols, compressed into a section.
+    pub fn read_embedded<'a>(&mut self, outline: &Outline, data: impl ReadRef<'a>) -> Option<()> {
+        let packed: &[u8] = entries(outline, data, ".gnu_debugdata")?;
+        let decoder = XzReader::new_mem_limit(packed, false, (LARGEST_EMBEDDED >> 10) as u32);
+        self.read(outline, &read_within(decoder, LARGEST_EMBEDDED).ok()?[..]);
+        Some(())
     }
 
     /// Adds one that no symbol table has. Gives `None` if there is no room for its name.
@@ -146,7 +159,7 @@ mod tests {
                 file.read(&outline, &bytes[..]);
                 let table = SymbolTable::new(file.list, file.strings);
                 for address in (0..0x2000).step_by(64).filter_map(|at| layout.address_of(at)) {
-                    prop_assert!(table.find(address).is_none_or(|(start, name)| start <= address && !name.is_empty()));
+                    prop_assert!(table.find(address).is_none_or(|(range, name)| range.contains(&address) && !name.is_empty()));
                 }
             }
         }

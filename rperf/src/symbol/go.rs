@@ -2,7 +2,7 @@
 
 use object::ReadRef;
 
-use super::elf::{Symbols, contents};
+use super::elf::{Symbols, entries};
 use super::table::bytes_at;
 use crate::elf::Outline;
 
@@ -10,9 +10,8 @@ use crate::elf::Outline;
 const MAGICS: [u32; 2] = [0xFFFF_FFF0, 0xFFFF_FFF1];
 
 pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
-    let section =
-        [".gopclntab", ".data.rel.ro.gopclntab"].iter().find_map(|it| outline.section(it))?;
-    let table = contents(data, section).filter(|_| outline.is_64)?;
+    let mut sections = [".gopclntab", ".data.rel.ro.gopclntab"].iter().filter(|_| outline.is_64);
+    let table: &[u8] = sections.find_map(|name| entries(outline, data, name))?;
     let word = |bytes: &[u8], at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
     let header: [u64; 9] = bytemuck::pod_read_unaligned(table.get(..72)?);
     let [magic, count, _, text, names, _, _, _, functions] = header;

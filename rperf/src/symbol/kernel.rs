@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 
 use object::Endianness;
-use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 
 use super::table::{Binding, Symbol, SymbolTable};
+use crate::elf;
+use crate::profile::Module;
 use crate::sys::bpf_functions;
 
 /// The name that `perf` gives the kernel proper.
@@ -33,8 +36,8 @@ pub struct KernelSymbol<'a> {
     pub module: &'a str,
     pub build_id: &'a str,
     pub name: Cow<'a, str>,
-    /// The offsets of the symbol, and of the address that was asked for.
-    pub start: u64,
+    /// The offsets of the symbol, and that of the address that was asked for.
+    pub offsets: Range<u64>,
     pub offset: u64,
 }
 
@@ -64,6 +67,14 @@ impl Kernel {
         self.parts.is_empty()
     }
 
+    /// Where an offset of a profile's is now, if the same build of that part is loaded.
+    pub fn address_of(&self, module: &Module, offset: u64) -> Option<u64> {
+        let is_same =
+            |part: &&Part| (&part.name, &part.build_id) == (&module.path, &module.build_id);
+        let part = self.parts.iter().find(is_same).filter(|part| !part.build_id.is_empty())?;
+        part.base.checked_add(offset)
+    }
+
     pub fn symbol(&self, address: u64) -> Option<KernelSymbol<'_>> {
         match (find(&self.parts, address), find(&self.later_parts, address)) {
             // One module took another's place, and nothing tells which the sample hit.
@@ -80,14 +91,14 @@ impl Kernel {
 fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
     // Parts interleave, so the nearest symbol of any of them is the one.
     let found = parts.iter().filter_map(|part| Some((part, part.symbols.find(address)?)));
-    let (part, (start, name)) = found.max_by_key(|(_, (start, _))| *start)?;
+    let (part, (Range { start, end }, name)) = found.max_by_key(|(_, (range, _))| range.start)?;
     // Each BPF function has offsets of its own, as those loaded during the capture do.
     let base = if part.name == BPF { start } else { part.base };
     Some(KernelSymbol {
         module: &part.name,
         build_id: &part.build_id,
         name,
-        start: start - base,
+        offsets: start - base..end - base,
         offset: address - base,
     })
 }
@@ -96,13 +107,7 @@ fn read_parts() -> Vec<Part> {
     let Ok(file) = File::open("/proc/kallsyms") else { return Vec::new() };
     let mut parts = parse(BufReader::with_capacity(1 << 16, file), &bpf_functions::lengths());
     for part in &mut parts {
-        let notes = match part.name.as_str() {
-            CORE => "/sys/kernel/notes".to_owned(),
-            name => {
-                format!("/sys/module/{}/notes/.note.gnu.build-id", name.trim_matches(['[', ']']))
-            }
-        };
-        part.build_id = build_id(&notes).unwrap_or_default();
+        part.build_id = build_id(&part.name);
     }
     parts
 }
@@ -171,13 +176,24 @@ fn loaded_modules() -> Vec<String> {
     list.lines().map(|line| line.split(' ').step_by(5).collect()).collect()
 }
 
-fn build_id(path: &str) -> Option<String> {
-    let (data, endian) = (fs::read(path).ok()?, Endianness::default());
-    let notes = NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, &data).ok()?;
-    let id = notes
-        .map_while(Result::ok)
-        .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)?;
-    Some(hex::encode(id.desc()))
+/// That of the running kernel or of a module, or empty.
+pub fn build_id(part: &str) -> String {
+    let path = match part {
+        CORE => "/sys/kernel/notes".to_owned(),
+        name => format!("/sys/module/{}/notes/.note.gnu.build-id", name.trim_matches(['[', ']'])),
+    };
+    let (data, endian) = (fs::read(path).unwrap_or_default(), Endianness::default());
+    elf::build_id(NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, &data).ok(), endian)
+}
+
+/// It reads no further than that symbol.
+pub fn address_of_symbol(wanted: &[u8]) -> Option<u64> {
+    let mut lines =
+        BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
+    lines.find_map(|line| {
+        let (address, rest) = line.split_once(' ')?;
+        (rest.as_bytes().get(2..)? == wanted).then(|| u64::from_str_radix(address, 16).ok())?
+    })
 }
 
 #[cfg(test)]

@@ -3,26 +3,41 @@
 //! Three threads work while the capture runs, so that little is left for its end: one reads the
 //! kernel's symbols, one the symbol tables of the files that samples hit, and one their DWARF.
 
+mod again;
 mod builder;
+mod code;
+mod debuginfod;
 mod demangle;
 mod dwarf;
 mod elf;
+mod excerpt;
 mod go;
-mod kernel;
+mod hottest;
+pub mod kernel;
 mod link;
+mod object;
 mod objects;
+mod recorded;
+mod search;
 mod stubs;
 mod table;
+mod variants;
 
 use std::future::Future;
+use std::pin::pin;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
+use std::vec::IntoIter;
 
 use log::warn;
 
-use self::dwarf::DwarfReader;
+pub use self::again::name_again;
+pub use self::code::excerpt_at;
+pub use self::debuginfod::Debuginfod;
+use self::dwarf::{DwarfReader, Query, Sources};
 use self::kernel::Kernel;
 use self::objects::Objects;
+pub use self::search::{Reach, Search};
 use crate::capture::Captured;
 use crate::code::{Address, Code};
 use crate::error::Result;
@@ -61,25 +76,62 @@ impl Symbolizer {
     }
 
     /// If `impatience` is ready before the DWARF has been read, the profile goes without it.
-    pub async fn finish(self, captures: Vec<Captured>, impatience: impl Future) -> Profile {
+    pub async fn finish(
+        self,
+        captures: Vec<Captured>,
+        keeps_code: bool,
+        impatience: impl Future,
+    ) -> Profile {
         // A thread that has panicked has said so. The samples are worth keeping without its names.
         let mut objects = self.objects.join().unwrap_or_default();
         let addresses = || captures.iter().flat_map(|captured| &captured.stacks.addresses);
-        let queries = addresses().map(|address| objects.load(address)).collect();
-        let sources = self.dwarf.look_up(queries);
+        let impatience = pin!(impatience);
+        let mut dwarf = Patient { reader: self.dwarf, impatience: Some(impatience) };
+        let sources = dwarf.look_up(addresses().map(|address| objects.load(address)).collect());
         let in_kernel = addresses().any(|address| address.code == Code::Kernel);
         let kernel = if in_kernel { wait_for_kernel(self.kernel) } else { Kernel::default() };
-        let sources = tokio::select! {
-            sources = sources => sources.unwrap_or_default(),
-            _ = impatience => {
-                warn!("interrupted, so the profile has no inlined functions or source lines");
-                Vec::new()
+        let mut sources = sources.await;
+
+        let mut profiles = Vec::new();
+        for captured in captures {
+            let codes: Vec<Code> =
+                captured.stacks.addresses.iter().map(|it| it.code.clone()).collect();
+            let mut profile = builder::build(captured, &kernel, &objects, &mut sources);
+            let hottest = keeps_code.then(|| hottest::excerpts(&profile, &codes, &objects));
+            for (mut kept, object) in hottest.into_iter().flatten() {
+                if object.has_dwarf() {
+                    let mut answers = dwarf.look_up(excerpt::queries(&kept, object)).await;
+                    excerpt::add_lines(&mut kept, &mut answers);
+                }
+                profile.excerpts.push(kept);
             }
-        };
-        let mut sources = sources.into_iter();
-        let build = |captured: Captured| builder::build(captured, &kernel, &objects, &mut sources);
-        let mut profiles: Vec<Profile> = captures.into_iter().map(build).collect();
+            profiles.push(profile);
+        }
         if profiles.len() == 1 { profiles.remove(0) } else { Profile::side_by_side(profiles) }
+    }
+}
+
+/// Waits for DWARF until the user tires of it, and never after that.
+struct Patient<F> {
+    reader: DwarfReader,
+    impatience: Option<F>,
+}
+
+impl<F: Future + Unpin> Patient<F> {
+    /// The work starts at once.
+    fn look_up(&mut self, queries: Vec<Option<Query>>) -> impl Future<Output = IntoIter<Sources>> {
+        let answers = self.reader.look_up(queries);
+        async {
+            let Some(impatience) = &mut self.impatience else { return IntoIter::default() };
+            tokio::select! {
+                answers = answers => answers.unwrap_or_default().into_iter(),
+                _ = impatience => {
+                    warn!("interrupted, so the profile lacks inlined functions and source lines");
+                    self.impatience = None;
+                    IntoIter::default()
+                }
+            }
+        }
     }
 }
 

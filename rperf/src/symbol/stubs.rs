@@ -1,13 +1,13 @@
-//! Names the entries of the PLT, each after the function that it jumps to.
+//! Names the entries of the PLT, each after the function that it jumps to, and those of the GOT.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::elf::{self, Rela64, Sym64};
-use object::{LittleEndian, Pod, ReadRef};
+use object::{LittleEndian, ReadRef};
 
-use super::elf::{Symbols, contents};
+use super::elf::{Symbols, entries};
 use super::table::bytes_at;
-use crate::elf::{Outline, STUBS};
+use crate::elf::{Outline, Part, STUBS};
 
 const ENDBR64: &[u8] = &[0xF3, 0x0F, 0x1E, 0xFA];
 
@@ -24,20 +24,17 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
         _ => return None,
     };
     let sections = STUBS.iter().filter_map(|&name| Some((name, outline.section(name)?)));
-    let stubs = sections.filter_map(|(name, it)| Some(find(name, it.address, contents(data, it)?)));
+    let stubs = sections
+        .filter_map(|(name, it)| Some(find(name, it.address, entries(outline, data, name)?)));
     let mut stubs: HashMap<u64, _> = stubs.flatten().map(|(code, word)| (word, code)).collect();
 
-    let strings = contents(data, outline.section(".dynstr")?)?;
-    let table: &[Sym64<LittleEndian>] = entries(outline, data, ".dynsym")?;
     for name in [".rela.plt", ".rela.dyn"] {
         // The second is large, and seldom needed.
         let relocations: &[Rela64<LittleEndian>] =
             if stubs.is_empty() { &[] } else { entries(outline, data, name).unwrap_or_default() };
         for relocation in relocations {
             let Some(code) = stubs.remove(&relocation.r_offset.get(LittleEndian)) else { continue };
-            let symbol = table.get(relocation.r_sym(LittleEndian, false) as usize)?;
-            let name = bytes_at(strings, symbol.st_name.get(LittleEndian));
-            if !name.is_empty() {
+            if let Some(name) = import(outline, data, relocation) {
                 symbols.push(code, &[name, b"@plt"].concat())?;
             }
         }
@@ -45,8 +42,51 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
     Some(())
 }
 
-fn entries<'a, T: Pod>(outline: &Outline, data: impl ReadRef<'a>, name: &str) -> Option<&'a [T]> {
-    object::slice_from_all_bytes(contents(data, outline.section(name)?)?).ok()
+/// What the loader puts in a word of the global offset table.
+pub enum Slot {
+    Import(String),
+    Address(u64),
+}
+
+/// Those of `addresses` that are such words. Code that skips the PLT calls through them.
+pub fn slots<'a>(
+    outline: &Outline,
+    data: impl ReadRef<'a>,
+    mut addresses: HashSet<u64>,
+) -> Vec<(u64, Slot)> {
+    let table = outline.section(".got").filter(|_| outline.is_64).map(Part::addresses);
+    addresses.retain(|address| table.as_ref().is_some_and(|table| table.contains(address)));
+    if addresses.is_empty() {
+        return Vec::new();
+    }
+    let relocations: &[Rela64<LittleEndian>] =
+        entries(outline, data, ".rela.dyn").unwrap_or_default();
+    let slots = relocations.iter().filter_map(|relocation| {
+        let address = addresses.take(&relocation.r_offset.get(LittleEndian))?;
+        Some((
+            address,
+            match relocation.r_type(LittleEndian, false) {
+                elf::R_X86_64_RELATIVE | elf::R_AARCH64_RELATIVE => {
+                    Slot::Address(relocation.r_addend.get(LittleEndian).cast_unsigned())
+                }
+                _ => {
+                    Slot::Import(String::from_utf8_lossy(import(outline, data, relocation)?).into())
+                }
+            },
+        ))
+    });
+    slots.collect()
+}
+
+fn import<'a>(
+    outline: &Outline,
+    data: impl ReadRef<'a>,
+    relocation: &Rela64<LittleEndian>,
+) -> Option<&'a [u8]> {
+    let table: &[Sym64<LittleEndian>] = entries(outline, data, ".dynsym")?;
+    let symbol = table.get(relocation.r_sym(LittleEndian, false) as usize)?;
+    let name = bytes_at(entries(outline, data, ".dynstr")?, symbol.st_name.get(LittleEndian));
+    (!name.is_empty()).then_some(name)
 }
 
 fn of_x86(section: &str, address: u64, code: &[u8]) -> Vec<Stub> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
 
 /// How many symbols inside a larger one may hide it from an address that it holds.
 const DEEPEST_NESTING: usize = 16;
@@ -61,13 +62,16 @@ impl SymbolTable {
         Self { symbols, strings }
     }
 
-    /// The start and the name of the innermost symbol that holds `address`.
-    pub fn find(&self, address: u64) -> Option<(u64, Cow<'_, str>)> {
+    /// The addresses and the name of the innermost symbol that holds `address`.
+    pub fn find(&self, address: u64) -> Option<(Range<u64>, Cow<'_, str>)> {
         let before =
             &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
         let symbol =
             before.iter().rev().take(DEEPEST_NESTING).find(|symbol| address < symbol.end)?;
-        Some((symbol.start, String::from_utf8_lossy(bytes_at(&self.strings, symbol.name))))
+        Some((
+            symbol.start..symbol.end,
+            String::from_utf8_lossy(bytes_at(&self.strings, symbol.name)),
+        ))
     }
 }
 

@@ -1,16 +1,13 @@
 //! The parts of an ELF file that tell how to unwind it.
 
 use std::borrow::Cow;
-use std::io::Read;
 
-use flate2::read::ZlibDecoder;
 use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
-use object::ReadRef;
-use object::elf::{self, CompressionHeader64};
+use object::{ReadRef, elf};
 
 use super::Flaw;
 use crate::code::Reader;
-use crate::elf::{Layout, Outline, Part};
+use crate::elf::{Layout, Outline};
 
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
 const LARGEST_SECTION: u64 = 128 << 20;
@@ -48,8 +45,7 @@ impl<'a, R: ReadRef<'a>> Image<R> {
 
     /// The bytes at `address`: `most` of them, or as many as its segment has.
     pub fn bytes(&self, address: u64, most: u64) -> Option<&'a [u8]> {
-        let offsets = self.layout.offsets_from(address)?;
-        self.data.read_bytes_at(offsets.start, most.min(offsets.end - offsets.start)).ok()
+        self.layout.bytes(self.data, address, most)
     }
 
     pub fn dynamic(&self, wanted: impl Into<i64>) -> impl Iterator<Item = u64> {
@@ -82,7 +78,7 @@ impl<'a, R: ReadRef<'a>> Image<R> {
     /// Its address and its bytes.
     pub fn eh_frame(&self) -> Result<Option<(u64, &'a [u8])>, Flaw> {
         if let Some(section) = self.outline.section(".eh_frame") {
-            return Ok(Some((section.address, contents(self.data, section)?)));
+            return Ok(Some((section.address, section.contents(self.data, LARGEST_SECTION)?)));
         }
         // Without sections, it runs from where its header says to an entry of no length.
         let Some(header) = self.outline.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
@@ -97,41 +93,16 @@ impl<'a, R: ReadRef<'a>> Image<R> {
 
     /// Its own, or else that of its debug file.
     pub fn debug_frame(&self) -> Result<Option<Cow<'a, [u8]>>, Flaw> {
-        if let Some(section) = self.outline.section(".debug_frame") {
-            return decompressed(self.data, section).map(Some);
+        if let Some(own) = self.outline.plain(self.data, ".debug_frame", LARGEST_SECTION)? {
+            return Ok(Some(own));
         }
-        let Some((file, outline)) = self.outline.installed_debug_file() else { return Ok(None) };
-        let (Some(opened), Some(section)) = (&file.opened, outline.section(".debug_frame")) else {
-            return Ok(None);
-        };
-        let data = Reader::cached(&opened.file);
-        Ok(Some(decompressed(&data, section)?.into_owned().into()))
+        let Some(file) = self.outline.installed_debug_file() else { return Ok(None) };
+        let data = &Reader::cached(&file.opened.file);
+        let found = file.outline.plain(data, ".debug_frame", LARGEST_SECTION)?;
+        Ok(found.map(|bytes| bytes.into_owned().into()))
     }
 
     pub fn address_size(&self) -> u8 {
         if self.outline.is_64 { 8 } else { 4 }
     }
-}
-
-fn contents<'a>(data: impl ReadRef<'a>, section: &Part) -> Result<&'a [u8], Flaw> {
-    if section.size() > LARGEST_SECTION {
-        return Err("its call frame information is too large".into());
-    }
-    data.read_bytes_at(section.offsets.start, section.size()).map_err(|()| DAMAGED.into())
-}
-
-fn decompressed<'a>(data: impl ReadRef<'a>, section: &Part) -> Result<Cow<'a, [u8]>, Flaw> {
-    let bytes = contents(data, section)?;
-    if section.flags & u64::from(elf::SHF_COMPRESSED) == 0 {
-        return Ok(bytes.into());
-    }
-    let (header, packed) = object::from_bytes::<CompressionHeader64<object::LittleEndian>>(bytes)
-        .map_err(|()| DAMAGED)?;
-    let decoder: Box<dyn Read> = match header.ch_type.get(object::LittleEndian) {
-        elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::new(packed)?),
-        _ => Box::new(ZlibDecoder::new(packed)),
-    };
-    let mut plain = Vec::new();
-    decoder.take(LARGEST_SECTION).read_to_end(&mut plain)?;
-    Ok(plain.into())
 }

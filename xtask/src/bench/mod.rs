@@ -2,6 +2,9 @@
 
 mod measure;
 mod profile;
+#[path = "../../../tests/harness/programs.rs"]
+mod programs;
+mod report;
 mod stacks;
 mod stat;
 mod table;
@@ -34,6 +37,8 @@ enum Part {
     Profile,
     /// How many stacks are whole
     Stacks,
+    /// Reading the recordings of a compile
+    Report,
     /// `stat` and `list`
     Stat,
 }
@@ -58,6 +63,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if is_wanted(Part::Stacks) {
         stacks::run(&rperf, folder.path(), args.rounds)?;
+    }
+    if is_wanted(Part::Report) {
+        report::run(&rperf, folder.path(), args.rounds)?;
     }
     if is_wanted(Part::Stat) {
         stat::run(&rperf, args.rounds)?;

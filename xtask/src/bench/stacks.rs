@@ -1,8 +1,5 @@
 //! How many stacks are whole, beside `perf record --call-graph dwarf`, and in how many bytes.
 
-#[path = "../../../tests/harness/programs.rs"]
-mod programs;
-
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -10,13 +7,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use self::programs::{
-    BRIEF, COMPILE, DEEP, GIT, JAVA, NODE, PERL, PYTHON, Program, RUSTC, XZ, is_whole, whole_share,
+use super::programs::{
+    BRIEF, COMPILE, DEEP, GIT, JAVA, NODE, PERL, PYTHON, Program, RUSTC, XZ, is_whole,
+    kernel_share, whole_share,
 };
 use super::table::Series;
 use crate::shell::root;
 
-const PERF_RECORD: &str =
+pub const PERF_RECORD: &str =
     "perf record -q --no-bpf-event --call-graph dwarf -e cpu-clock -F 999 -o perf.data --";
 
 /// With this much work for it, the compile takes about 10 s.
@@ -36,9 +34,9 @@ const PATHS: Program = Program {
 const IN_KERNEL: f64 = 90.0;
 const OF_PERFS_BYTES: f64 = 0.01;
 
-struct Bench<'a> {
-    rperf: &'a Path,
-    folder: &'a Path,
+pub struct Bench<'a> {
+    pub rperf: &'a Path,
+    pub folder: &'a Path,
 }
 
 /// Shares are percents, and each pair has rperf's figure and then perf's.
@@ -128,16 +126,16 @@ impl Bench<'_> {
             seconds,
             whole: whole.map(|share| share * 100.0),
             bytes: [size("rperf.data")?, size("perf.data")?],
-            in_kernel: kernel_share(&told)?,
+            in_kernel: percent_in_kernel(&told)?,
         })
     }
 
     fn attached(&self, line: &str) -> Result<f64> {
         let attach = "sleep 1; \"$RPERF\" profile -v --no-save -p $! 5s && kill $!";
-        kernel_share(&self.shell(&format!("{line} > /dev/null 2>&1 & {attach}"))?)
+        percent_in_kernel(&self.shell(&format!("{line} > /dev/null 2>&1 & {attach}"))?)
     }
 
-    fn shell(&self, line: &str) -> Result<Output> {
+    pub fn shell(&self, line: &str) -> Result<Output> {
         let output = Command::new("sh")
             .args(["-c", line])
             .current_dir(self.folder)
@@ -154,10 +152,9 @@ impl Bench<'_> {
     }
 }
 
-fn kernel_share(rperf: &Output) -> Result<f64> {
-    let told = String::from_utf8_lossy(&rperf.stderr);
-    let share = told.split_once(" user stacks (").and_then(|(_, after)| after.split_once('%'));
-    Ok(share.context("rperf did not tell the kernel's share")?.0.parse()?)
+fn percent_in_kernel(rperf: &Output) -> Result<f64> {
+    let share = kernel_share(&String::from_utf8_lossy(&rperf.stderr));
+    Ok(100.0 * share.context("rperf did not tell the kernel's share")?)
 }
 
 /// Each sample is a paragraph, with a line for each frame: `ADDRESS SYMBOL (FILE)`.

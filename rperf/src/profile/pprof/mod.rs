@@ -1,5 +1,6 @@
 //! The recording: a gzipped pprof profile with its names in it.
 
+mod excerpt;
 mod proto;
 mod read;
 mod write;

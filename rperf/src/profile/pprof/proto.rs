@@ -150,6 +150,52 @@ pub struct Extension {
     pub call_graph: String,
     #[prost(message, repeated, tag = "13")]
     pub more_events: Vec<Event>,
+    #[prost(btree_map = "uint64, uint64", tag = "14")]
+    pub biases: BTreeMap<u64, u64>,
+    #[prost(message, repeated, tag = "15")]
+    pub excerpts: Vec<Excerpt>,
+    #[prost(bool, tag = "16")]
+    pub is_exact: bool,
+}
+
+#[derive(Message)]
+pub struct Excerpt {
+    #[prost(uint64, tag = "1")]
+    pub mapping_id: u64,
+    #[prost(uint64, tag = "2")]
+    pub offset: u64,
+    #[prost(uint64, tag = "3")]
+    pub address: u64,
+    #[prost(string, tag = "4")]
+    pub instruction_set: String,
+    #[prost(bytes = "vec", tag = "5")]
+    pub code: Vec<u8>,
+    #[prost(uint64, tag = "6")]
+    pub built_nanos: u64,
+    #[prost(message, repeated, tag = "7")]
+    pub origins: Vec<Origin>,
+    #[prost(message, repeated, tag = "8")]
+    pub spans: Vec<Span>,
+    #[prost(btree_map = "uint64, string", tag = "9")]
+    pub targets: BTreeMap<u64, String>,
+}
+
+#[derive(Clone, Message)]
+pub struct Origin {
+    #[prost(string, tag = "1")]
+    pub function: String,
+    #[prost(string, tag = "2")]
+    pub file: String,
+}
+
+#[derive(Message)]
+pub struct Span {
+    #[prost(uint32, tag = "1")]
+    pub start: u32,
+    #[prost(uint32, repeated, tag = "2")]
+    pub origins: Vec<u32>,
+    #[prost(uint32, repeated, tag = "3")]
+    pub lines: Vec<u32>,
 }
 
 /// What the profile and its extension tell of the first event, for a later one.
@@ -161,6 +207,8 @@ pub struct Event {
     pub period: u64,
     #[prost(btree_map = "string, uint64", tag = "3")]
     pub lost: BTreeMap<String, u64>,
+    #[prost(bool, tag = "4")]
+    pub is_exact: bool,
 }
 
 /// As much of a profile as every version has.

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use foldhash::HashMap;
 use prost::Message;
 
-use super::{VERSION, proto};
+use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
 use crate::profile::{
@@ -70,6 +70,7 @@ fn header(file: &proto::Profile) -> Header {
             stolen: own.stolen_cpus,
         }),
         with_idle: own.is_none_or(|own| own.with_idle),
+        is_named_here: false,
     }
 }
 
@@ -87,7 +88,7 @@ impl Reader<'_> {
 
     fn read_locations(&mut self) -> Result<()> {
         let (file, own) = (self.file, self.file.rperf.as_ref());
-        let mut modules: HashMap<u64, (ModuleId, u64, String)> = HashMap::default();
+        let mut modules: HashMap<u64, (ModuleId, u64, Module)> = HashMap::default();
         for mapping in [&proto::Mapping::default()].into_iter().chain(&file.mapping) {
             let path = Some(self.text(mapping.filename)?).filter(|path| !path.is_empty());
             let path = path.unwrap_or_else(|| "[unknown]".into());
@@ -95,11 +96,17 @@ impl Reader<'_> {
                 || path.starts_with("[kernel"),
                 |own| own.kernel_mappings.contains(&mapping.id),
             );
-            let module = Module { path, build_id: self.text(mapping.build_id)?, is_kernel };
-            let (base, name) =
-                (mapping.memory_start.wrapping_sub(mapping.file_offset), module.name().into());
-            modules.insert(mapping.id, (self.builder.module(module), base, name));
+            let bias = own.and_then(|own| own.biases.get(&mapping.id).copied());
+            let module = Module { path, build_id: self.text(mapping.build_id)?, is_kernel, bias };
+            let base = mapping.memory_start.wrapping_sub(mapping.file_offset);
+            modules.insert(mapping.id, (self.builder.module(module.clone()), base, module));
         }
+        let excerpts = own.into_iter().flat_map(|own| &own.excerpts);
+        self.builder
+            .excerpts
+            .extend(excerpts.filter_map(|kept| {
+                excerpt::decode(kept, modules.get(&kept.mapping_id)?.2.clone())
+            }));
         let starts = own.into_iter().flat_map(|own| own.function_starts.iter().copied());
         let functions: HashMap<u64, (&proto::Function, u64)> = (file.function.iter())
             .zip(starts.chain(std::iter::repeat(0)))
@@ -108,7 +115,7 @@ impl Reader<'_> {
         let mut known = HashMap::default();
         for location in &file.location {
             let missing = |what: &'static str| Unreadable::Damaged(what);
-            let (module, base, name) =
+            let (module, base, file) =
                 modules.get(&location.mapping_id).ok_or(missing("a mapping is missing"))?;
             let (module, offset) = (*module, location.address.wrapping_sub(*base));
             let mut lines = Vec::new();
@@ -126,7 +133,7 @@ impl Reader<'_> {
                 lines.push(Line { function, number: line.line.try_into().unwrap_or(0) });
             }
             if lines.is_empty() {
-                let function = Function::unnamed(module, format!("{name}+{offset:#x}"));
+                let function = Function::unnamed(module, format!("{}+{offset:#x}", file.name()));
                 lines.push(Line { function: self.builder.function(function), number: 0 });
             }
             self.locations
@@ -178,6 +185,10 @@ impl Reader<'_> {
         Ok(Event {
             name: self.text(kind.kind)?,
             unit: self.text(kind.unit)?,
+            is_exact: file.rperf.as_ref().is_some_and(|own| match index.checked_sub(1) {
+                None => own.is_exact,
+                Some(index) => own.more_events.get(index).is_some_and(|it| it.is_exact),
+            }),
             rate: rate.filter(|&rate| rate != Rate::Period(0)),
             lost: (own.filter(|(.., lost)| !lost.is_empty())).map(|(.., lost)| {
                 Losses::from_causes(|cause| lost.get(cause).copied().unwrap_or(0))
@@ -230,8 +241,7 @@ impl Reader<'_> {
 
     /// The frame of a sample that has none.
     fn nowhere(&mut self) -> LocationId {
-        let module = Module { path: "[unknown]".into(), build_id: String::new(), is_kernel: false };
-        let module = self.builder.module(module);
+        let module = self.builder.module(Module::named("[unknown]", false));
         let function = self.builder.function(Function::unnamed(module, "[unknown]".into()));
         self.builder.location(Location {
             module,

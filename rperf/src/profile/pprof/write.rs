@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use indexmap::IndexSet;
 use prost::Message;
 
-use super::{VERSION, proto};
+use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::{CallGraph, Event, Losses, Profile, Sample, Slice};
 
@@ -161,7 +161,11 @@ fn encode_mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<p
 
 fn encode_extension(profile: &Profile) -> proto::Extension {
     let header = &profile.header;
-    let modules = (1..).zip(&profile.modules);
+    let modules = || (1..).zip(&profile.modules);
+    let excerpts = profile.excerpts.iter().filter_map(|kept| {
+        let (id, _) = modules().find(|(_, module)| **module == kept.module)?;
+        Some(excerpt::encode(kept, id))
+    });
     let (first, usage) = (encode_event(&profile.events[0]), header.usage.unwrap_or_default());
     proto::Extension {
         version: VERSION,
@@ -175,7 +179,13 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         call_graph: header.call_graph.map(CallGraph::name).unwrap_or_default().to_owned(),
         with_idle: header.with_idle,
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
-        kernel_mappings: modules.filter(|(_, module)| module.is_kernel).map(|(id, _)| id).collect(),
+        biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),
+        excerpts: excerpts.collect(),
+        is_exact: first.is_exact,
+        kernel_mappings: modules()
+            .filter(|(_, module)| module.is_kernel)
+            .map(|(id, _)| id)
+            .collect(),
         function_starts: profile.functions.iter().map(|function| function.start).collect(),
     }
 }
@@ -185,6 +195,7 @@ fn encode_event(event: &Event) -> proto::Event {
     proto::Event {
         frequency: if let Some(Rate::Frequency(hertz)) = event.rate { hertz } else { 0 },
         period: event.period().unwrap_or(0),
+        is_exact: event.is_exact,
         lost: lost.map(|(cause, count)| (cause.to_owned(), count)).collect(),
     }
 }

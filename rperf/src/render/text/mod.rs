@@ -7,9 +7,10 @@ mod trees;
 
 use std::io::{self, Write};
 
-use console::{Style, truncate_str};
+use console::truncate_str;
 
 pub use self::trees::{Figure, Graph, Shape};
+use super::palette::Palette;
 use crate::profile::query::Summary;
 
 /// The part of a terminal that a report may fill.
@@ -85,44 +86,4 @@ fn write_one(
         Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
         None => writeln!(out, "{line}"),
     })
-}
-
-/// The terminal's own colours, which read on light and dark themes.
-struct Palette {
-    plain: Style,
-    faint: Style,
-    heading: Style,
-    kernel: Style,
-    alarm: Style,
-    hot: Style,
-    warm: Style,
-}
-
-impl Palette {
-    fn new(has_colour: bool) -> Self {
-        let style = || Style::new().force_styling(has_colour);
-        Self {
-            plain: style(),
-            faint: style().dim(),
-            heading: style().bold(),
-            kernel: style().cyan(),
-            alarm: style().yellow(),
-            hot: style().red(),
-            warm: style().green(),
-        }
-    }
-
-    /// Seven columns, in the colour that `perf` would give them.
-    fn percent(&self, percent: f64) -> String {
-        let style = match percent {
-            5.0.. => &self.hot,
-            0.5.. => &self.warm,
-            _ => &self.plain,
-        };
-        style.apply_to(format!("{percent:6.2}%")).to_string()
-    }
-
-    fn code(&self, is_kernel: bool) -> &Style {
-        if is_kernel { &self.kernel } else { &self.plain }
-    }
 }

@@ -1,0 +1,107 @@
+//! A function's instructions, each with its share of the function's samples.
+
+mod choice;
+mod sources;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+pub use self::choice::{Hot, choose};
+pub use self::sources::Sources;
+use crate::disassembly::{Instruction, Syntax, Target};
+use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
+use crate::profile::query::{Amount, Summary};
+
+pub struct Annotation<'a> {
+    pub name: &'a str,
+    pub excerpt: Excerpt,
+    /// The function's own, which is 100%.
+    pub amount: Amount,
+    pub rows: Vec<Row>,
+    pub sources: Sources,
+}
+
+pub struct Row {
+    pub instruction: Instruction,
+    /// That of its first byte in the excerpt's code.
+    pub index: usize,
+    pub amount: Amount,
+}
+
+impl<'a> Annotation<'a> {
+    pub fn new(
+        summary: &Summary<'a>,
+        hot: &Hot<'a>,
+        excerpt: Excerpt,
+        sources: Sources,
+        syntax: Syntax,
+    ) -> Self {
+        let instructions =
+            excerpt.instruction_set.decode(&excerpt.code, excerpt.address, Some(syntax));
+        let mut next = 0;
+        let mut rows: Vec<Row> = (instructions.into_iter())
+            .map(|instruction| {
+                let index = next;
+                next += instruction.length;
+                Row { instruction, index, amount: Amount::default() }
+            })
+            .collect();
+        let mut amount = Amount::default();
+        for &(location, of_location) in &hot.leaves {
+            if let Some(index) = excerpt.index_of(summary.profile, location) {
+                let holder = rows.partition_point(|row| row.index <= index) - 1;
+                rows[holder].amount += of_location;
+                amount += of_location;
+            }
+        }
+        Self { name: hot.name, excerpt, amount, rows, sources }
+    }
+
+    pub fn origin(&self, line: SourceLine) -> &Origin {
+        &self.excerpt.origins[line.origin as usize]
+    }
+
+    /// From the function itself to the innermost one inlined.
+    pub fn lines(&self, row: &Row) -> &[SourceLine] {
+        self.excerpt.lines_at(row.index)
+    }
+
+    pub fn code(&self, row: &Row) -> &[u8] {
+        &self.excerpt.code[row.index..][..row.instruction.length]
+    }
+
+    /// The innermost lines that have samples, the heaviest first, each with whether it is inlined.
+    pub fn hottest_lines(&self) -> Vec<(SourceLine, bool, Amount)> {
+        let mut lines: BTreeMap<(SourceLine, bool), Amount> = BTreeMap::new();
+        for row in self.rows.iter().filter(|row| row.amount.samples > 0) {
+            if let [outer @ .., line] = self.lines(row) {
+                *lines.entry((*line, !outer.is_empty())).or_default() += row.amount;
+            }
+        }
+        let mut lines: Vec<_> =
+            lines.into_iter().map(|((line, is_inlined), it)| (line, is_inlined, it)).collect();
+        lines.sort_by_key(|(.., amount)| Reverse(amount.weight));
+        lines
+    }
+
+    pub fn name_of(&self, target: Target) -> Option<String> {
+        match target.address().checked_sub(self.excerpt.address) {
+            Some(0) => Some(self.name.to_owned()),
+            Some(within) if within < self.excerpt.code.len() as u64 => {
+                Some(format!("{}+{within:#x}", self.name))
+            }
+            _ => self.excerpt.targets.get(&target.address()).cloned(),
+        }
+    }
+
+    /// The whole instruction, with the name of its target.
+    pub fn text(&self, row: &Row) -> String {
+        let Instruction { text, target, .. } = &row.instruction;
+        let name = target.and_then(|it| self.name_of(it)).map(|name| format!(" <{name}>"));
+        match (target, name) {
+            (Some(Target::Branch(to)), name) => format!("{text}{to:x}{}", name.unwrap_or_default()),
+            (Some(Target::Operand(at)), Some(name)) => format!("{text}  # {at:x}{name}"),
+            _ => text.clone(),
+        }
+    }
+}

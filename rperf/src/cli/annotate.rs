@@ -1,0 +1,157 @@
+//! `rperf annotate`.
+
+use std::path::Path;
+
+use log::warn;
+
+use super::input::{self, InputArgs};
+use super::output::PlainFormat;
+use crate::annotate::{self, Annotation, Hot, Sources};
+use crate::disassembly::Syntax;
+use crate::error::{Error, Result};
+use crate::profile::EventId;
+use crate::profile::query::Summary;
+use crate::render::annotation::{self, Parts};
+use crate::symbol::{self, Search};
+use crate::{diagnostics, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  rperf annotate                    the hottest function of the last recording
+  rperf annotate strcmp             the variant of it that ran
+  rperf annotate -M intel -n work   in Intel's syntax, with numbers of samples";
+
+/// A name may fit many instances of a template.
+const MOST_FUNCTIONS: usize = 50;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// The function [default: the hottest]
+    #[arg(value_name = "SYMBOL")]
+    name: Option<String>,
+
+    /// The same, as a flag
+    #[arg(short = 's', value_name = "SYMBOL")]
+    flagged_name: Option<String>,
+
+    /// The syntax for x86
+    #[arg(short = 'M', long, value_name = "SYNTAX", default_value = "att", ignore_case = true)]
+    disassembler_style: Syntax,
+
+    /// Put its source line after each instruction that has samples
+    #[arg(short = 'l', long)]
+    print_line: bool,
+
+    /// Show the whole paths of source files
+    #[arg(short = 'P', long)]
+    full_paths: bool,
+
+    /// Show numbers of samples
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+
+    /// Show each instruction's bytes
+    #[arg(long)]
+    asm_raw: bool,
+
+    /// Put no source between the instructions
+    #[arg(long, overrides_with = "source")]
+    no_source: bool,
+
+    /// perf's flags for what is done anyway
+    #[arg(long, hide = true, overrides_with = "no_source")]
+    source: bool,
+
+    #[arg(long, hide = true, alias = "stdio2")]
+    stdio: bool,
+
+    /// The format of standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: PlainFormat,
+
+    /// Print no warnings, and not the file's name
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Tell of rperf's own work
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(args.verbose, args.quiet);
+    let search = args.input.search.resolve()?;
+    let (profile, mut view) = args.input.read(&search)?;
+    let mut names = std::mem::take(&mut view.filter.symbols);
+    names.extend(args.name.iter().chain(&args.flagged_name).map(|name| name.trim().to_owned()));
+    names.retain(|name| !name.is_empty());
+    let summary = Summary::of(&profile, &view, EventId(0));
+    if profile.events.len() > 1 {
+        diagnostics::note(format_args!(
+            "this is of {}; `--event` chooses another",
+            summary.event.name
+        ));
+    }
+    let chosen = annotate::choose(&summary, &names)?;
+    if chosen.is_empty() {
+        return Err(Error::new("there is nothing to annotate").hint(input::why_empty(&profile)));
+    }
+
+    let (mut annotations, mut refusal) = (Vec::new(), None);
+    // If the hottest has no code at hand, one that is at least half as hot stands in.
+    let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
+    for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
+        match args.annotate(&summary, hot, &search) {
+            Ok(annotation) => annotations.push(annotation),
+            Err(error) => drop(refusal.get_or_insert(error)),
+        }
+        if names.is_empty() && !annotations.is_empty() {
+            break;
+        }
+    }
+    if let Some(error) = refusal {
+        if annotations.is_empty() {
+            return Err(error);
+        }
+        warn!("{}", error.message);
+        error.hint.into_iter().for_each(diagnostics::hint);
+    }
+    let printed = output::print(|out| match args.format {
+        PlainFormat::Text => annotation::write_text(&summary, &annotations, &args.parts(), out),
+        PlainFormat::Json => annotation::write_json(&summary, &annotations, out),
+    });
+    printed.map(|()| 0)
+}
+
+impl Args {
+    fn annotate<'a>(
+        &self,
+        summary: &Summary<'a>,
+        hot: &Hot<'a>,
+        search: &Search,
+    ) -> Result<Annotation<'a>> {
+        let excerpt = symbol::excerpt_at(summary.profile, hot.leaves[0].0, search)?;
+        // A copy of the build can be newer than the run.
+        let built = excerpt.built.into_iter().chain(summary.profile.header.started).min();
+        let places =
+            |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
+        let sources = Sources::read(&excerpt, built, places);
+        Ok(Annotation::new(summary, hot, excerpt, sources, self.disassembler_style))
+    }
+
+    fn parts(&self) -> Parts {
+        Parts {
+            source: !self.no_source,
+            samples: self.show_nr_samples,
+            raw_code: self.asm_raw,
+            places: self.print_line,
+            full_paths: self.full_paths,
+            colour: console::colors_enabled(),
+        }
+    }
+}

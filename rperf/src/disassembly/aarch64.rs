@@ -1,0 +1,54 @@
+//! arm64, by Capstone.
+
+use capstone::Capstone;
+use capstone::arch::BuildsCapstone;
+use capstone::arch::arm64::ArchMode;
+
+use super::{Instruction, Target};
+
+const LENGTH: usize = 4;
+
+pub fn decode(code: &[u8], address: u64, with_text: bool) -> Vec<Instruction> {
+    let capstone = with_text.then(|| Capstone::new().arm64().mode(ArchMode::Arm).build());
+    let capstone = capstone.map(|built| built.expect("it is built with arm64"));
+    // The register that the last `adrp` set, and the page that it put there.
+    let mut page: Option<(u32, u64)> = None;
+    let instructions =
+        code.chunks(LENGTH).zip((address..).step_by(LENGTH)).map(|(bytes, address)| {
+            let word = bytes.try_into().map_or(0, u32::from_le_bytes);
+            let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
+            let signed = |low: u32, bits: u32| {
+                i64::from((word << (32 - low - bits)).cast_signed() >> (32 - bits))
+            };
+            let branch = |words: i64| Some(Target::Branch(address.wrapping_add_signed(words * 4)));
+            let in_page = |offset: u32| {
+                let (_, page) = page.filter(|&(register, _)| register == field(5, 5))?;
+                Some(Target::Operand(page.wrapping_add(offset.into())))
+            };
+            let target = match word {
+                _ if word & 0x7C00_0000 == 0x1400_0000 => branch(signed(0, 26)), // b, bl
+                _ if word & 0xFF00_0000 == 0x5400_0000 => branch(signed(5, 19)), // b.cond
+                _ if word & 0x7E00_0000 == 0x3400_0000 => branch(signed(5, 19)), // cbz, cbnz
+                _ if word & 0x7E00_0000 == 0x3600_0000 => branch(signed(5, 14)), // tbz, tbnz
+                _ if word & 0xFFC0_0000 == 0x9100_0000 => in_page(field(10, 12)), // add
+                _ if word & 0xFFC0_0000 == 0xF940_0000 => in_page(field(10, 12) * 8), // ldr
+                _ => None,
+            };
+            let pages = signed(5, 19) << 2 | i64::from(field(29, 2));
+            page = (word & 0x9F00_0000 == 0x9000_0000)
+                .then(|| (field(0, 5), (address & !0xFFF).wrapping_add_signed(pages << 12)));
+            let text = capstone.as_ref().map(|capstone| text(capstone, bytes, address, target));
+            let text = text.map(|text| text.unwrap_or_else(|| format!(".inst  {word:#010x}")));
+            Instruction { address, length: bytes.len(), text: text.unwrap_or_default(), target }
+        });
+    instructions.collect()
+}
+
+fn text(capstone: &Capstone, bytes: &[u8], address: u64, target: Option<Target>) -> Option<String> {
+    let decoded = capstone.disasm_count(bytes, address, 1).ok()?;
+    let (mnemonic, operands) = (decoded.first()?.mnemonic()?, decoded.first()?.op_str()?);
+    Some(match target {
+        Some(Target::Branch(_)) => format!("{mnemonic:6} {}", operands.rsplit_once('#')?.0),
+        _ => format!("{mnemonic:6} {operands}").trim_end().to_owned(),
+    })
+}

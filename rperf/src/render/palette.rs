@@ -1,0 +1,42 @@
+//! The terminal's own colours, which read on light and dark themes.
+
+use console::Style;
+
+pub struct Palette {
+    pub plain: Style,
+    pub faint: Style,
+    pub heading: Style,
+    pub kernel: Style,
+    pub alarm: Style,
+    hot: Style,
+    warm: Style,
+}
+
+impl Palette {
+    pub fn new(has_colour: bool) -> Self {
+        let style = || Style::new().force_styling(has_colour);
+        Self {
+            plain: style(),
+            faint: style().dim(),
+            heading: style().bold(),
+            kernel: style().cyan(),
+            alarm: style().yellow(),
+            hot: style().red(),
+            warm: style().green(),
+        }
+    }
+
+    /// Seven columns, in the colour that `perf` would give them.
+    pub fn percent(&self, percent: f64) -> String {
+        let style = match percent {
+            5.0.. => &self.hot,
+            0.5.. => &self.warm,
+            _ => &self.plain,
+        };
+        style.apply_to(format!("{percent:6.2}%")).to_string()
+    }
+
+    pub fn code(&self, is_kernel: bool) -> &Style {
+        if is_kernel { &self.kernel } else { &self.plain }
+    }
+}

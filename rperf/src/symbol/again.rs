@@ -1,0 +1,73 @@
+//! Gives a profile the names and lines that it lacks, from files that have been found since.
+
+use std::collections::{HashMap, HashSet};
+
+use super::builder::{Name, Tables};
+use super::dwarf::DwarfReader;
+use super::object::Object;
+use super::recorded;
+use super::search::{Reach, Search};
+use crate::error::Result;
+use crate::profile::{ModuleId, Profile};
+
+/// Servers are asked only for what is in one of this many samples, since their files are large.
+const LEAST_SHARE: u64 = 200;
+
+/// Unless the user has told of a place, a recording reads the same on every machine.
+pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
+    if !search.is_given() {
+        return Ok(());
+    }
+    let objects: HashMap<ModuleId, Object> = (without_lines(profile).into_iter())
+        .filter_map(|(id, reach)| Some((id, recorded::object(profile, id, search, reach)?)))
+        .collect();
+    let queries = profile.locations.iter().map(|at| objects.get(&at.module)?.query(at.offset));
+    let mut answers = DwarfReader::start()?.wait_for(queries.collect()).into_iter();
+    let mut tables = Tables::after(profile.functions.len());
+    for location in &mut profile.locations {
+        let sources = answers.next().unwrap_or_default();
+        let symbol = objects.get(&location.module).and_then(|it| it.symbol(location.offset));
+        let old = &profile.functions[location.symbol().0 as usize];
+        let name = match symbol {
+            // The kernel's own table is the one that ran, and chooses other aliases.
+            Some(_) if profile.modules[location.module.0 as usize].is_kernel => {
+                Name::Symbol { start: old.start, mangled: old.mangled.clone() }
+            }
+            Some((offsets, name)) => Name::Symbol { start: offsets.start, mangled: name.into() },
+            None if sources.is_empty() || !old.mangled.is_empty() => continue,
+            None => Name::Absent(old.name.clone()),
+        };
+        location.lines = tables.lines(location.module, name, sources);
+    }
+    profile.functions.extend(tables.into_functions());
+    Ok(())
+}
+
+/// The heaviest first.
+fn without_lines(profile: &Profile) -> Vec<(ModuleId, Reach)> {
+    let mut samples = vec![0u64; profile.stacks.len()];
+    for sample in profile.samples() {
+        let count = &mut samples[sample.stack.0 as usize];
+        *count = count.saturating_add(sample.count);
+    }
+    let mut shares: HashMap<ModuleId, u64> = HashMap::new();
+    for (stack, &count) in profile.stacks.iter().zip(&samples) {
+        let mut modules: Vec<ModuleId> = stack.iter().map(|&at| profile[at].module).collect();
+        modules.dedup();
+        for module in HashSet::<ModuleId>::from_iter(modules) {
+            let share = shares.entry(module).or_default();
+            *share = share.saturating_add(count);
+        }
+    }
+    for location in profile.locations.iter().filter(|it| it.lines[0].number != 0) {
+        shares.remove(&location.module);
+    }
+    let least = samples.iter().fold(0u64, |sum, &count| sum.saturating_add(count)) / LEAST_SHARE;
+    let mut shares: Vec<(ModuleId, u64)> = shares.into_iter().collect();
+    shares.sort_unstable_by_key(|&(id, share)| (std::cmp::Reverse(share), id));
+    // A kernel has its names already, and its debug file is the largest of all.
+    let reach = |id: ModuleId, share: u64| {
+        if share >= least && !profile[id].is_kernel { Reach::Servers } else { Reach::Local }
+    };
+    shares.into_iter().map(|(id, share)| (id, reach(id, share))).collect()
+}

@@ -1,0 +1,86 @@
+//! Finds the code of a profile's function: in the recording, in a file, or in the running kernel.
+
+use std::fs::File;
+
+use super::dwarf::DwarfReader;
+use super::kernel::{CORE, Kernel};
+use super::search::{Reach, Search};
+use super::{excerpt, recorded};
+use crate::code::Reader;
+use crate::elf::Outline;
+use crate::error::{Error, Result};
+use crate::profile::excerpt::Excerpt;
+use crate::profile::{Location, Profile};
+
+const KCORE: &str = "/proc/kcore";
+
+/// It is always of the build that ran.
+pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Result<Excerpt> {
+    let (id, module) = (location.module, &profile[location.module]);
+    let kept = profile.excerpts.iter().find(|it| it.index_of(profile, location).is_some());
+    let (mut found, object) = if let Some(kept) = kept {
+        let lacks_lines = kept.spans.is_empty();
+        let object = lacks_lines.then(|| recorded::object(profile, id, search, Reach::Servers));
+        (kept.clone(), object.flatten())
+    } else if let Some(running) =
+        module.is_kernel.then(|| in_running_kernel(profile, location, search)).flatten()
+    {
+        return Ok(running);
+    } else {
+        let object = recorded::object_with_code(profile, id, search);
+        let cut = object.as_ref().and_then(|it| excerpt::of_object(it, module, location.offset));
+        (cut.ok_or_else(|| missing(profile, location, object.is_some()))?, object)
+    };
+    if let Some(object) = object.filter(super::object::Object::has_dwarf) {
+        let answers = DwarfReader::start()?.wait_for(excerpt::queries(&found, &object));
+        excerpt::add_lines(&mut found, &mut answers.into_iter());
+    }
+    Ok(found)
+}
+
+/// It has the patches that the kernel has made to itself, but no lines. So a `vmlinux` comes first.
+fn in_running_kernel(profile: &Profile, location: &Location, search: &Search) -> Option<Excerpt> {
+    let module = &profile[location.module];
+    if module.path == CORE && search.vmlinux(&module.build_id, Reach::Local).is_some() {
+        return None;
+    }
+    let (memory, kernel) = (File::open(KCORE).ok()?, Kernel::read());
+    let address = kernel.address_of(module, location.offset)?;
+    let symbol = kernel.symbol(address)?;
+    if symbol.name != profile[location.symbol()].mangled {
+        return None;
+    }
+    let data = &Reader::cached(&memory);
+    let start = address - (symbol.offset - symbol.offsets.start);
+    let mut found = excerpt::read(module, symbol.offsets, start, &Outline::read(data)?, data)?;
+    excerpt::name_targets(&mut found, |address| {
+        kernel.symbol(address).map(|it| (it.offset - it.offsets.start, it.name.into()))
+    });
+    Some(found)
+}
+
+fn missing(profile: &Profile, location: &Location, has_file: bool) -> Error {
+    let (module, function) = (&profile[location.module], &profile[location.symbol()]);
+    let refuse = |cause: &str| Error::new(format!("cannot annotate `{}`: {cause}", function.name));
+    if module.is_kernel && !has_file {
+        refuse("the code of the kernel that ran is not at hand").hint(format!(
+            "on that kernel, root can read it from {KCORE}, if there is one; \
+             or give its uncompressed image with `--vmlinux FILE`"
+        ))
+    } else if has_file && function.mangled.is_empty() {
+        refuse("no symbol tells where its function starts and ends")
+            .hint(format!("give the debug file of {} with `--debug-dir DIR`", module.name()))
+    } else if has_file {
+        refuse("its code is damaged, longer than 4 MiB, or neither x86 nor arm64")
+            .hint("`rperf report --sort srcline` shows the hot lines")
+    } else if module.is_file() || module.is_vdso() {
+        refuse(&format!(
+            "the recording lacks its code, and the build of {} that ran is not here",
+            module.path
+        ))
+        .hint("give a folder that has that build with `--symfs` or `--debug-dir`, or record again")
+    } else {
+        refuse("it has no file of code, being a JIT's or from a profile without addresses")
+            .hint("`rperf report -g` shows its callers")
+    }
+}

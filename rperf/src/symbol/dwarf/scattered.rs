@@ -1,0 +1,192 @@
+//! DWARF that has parts in other files: in a `.dwo`, a `.dwp`, or the supplement that `dwz` makes.
+//! addr2line reads it, and leaves the opening of each file to its caller.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
+use gimli::{
+    Dwarf, DwarfPackage, EndianRcSlice, EndianSlice, LittleEndian, Reader as _, SectionId,
+};
+use log::debug;
+
+use super::{DebugInfo, Flaw, Resolver, Source, Sources};
+use crate::code::{OpenFile, Reader};
+use crate::elf::{LARGEST_SECTION, Outline};
+
+type Bytes = EndianRcSlice<LittleEndian>;
+
+/// Sections that name other files.
+const LINKS: [&str; 3] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup"];
+
+/// They are large, and tell nothing of lines.
+const UNUSED: [SectionId; 5] = [
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+    SectionId::DebugTypes,
+];
+
+/// Where the other parts are, or may be.
+pub struct Companions {
+    pub supplement: Option<OpenFile>,
+    /// Where to look for a `.dwp`, and for a `.dwo` that is not where it was built.
+    pub folders: Vec<PathBuf>,
+    /// The name of the program or library, which its `.dwp` starts with.
+    pub name: PathBuf,
+    /// Whose files these may be.
+    pub owner: u32,
+}
+
+impl Companions {
+    fn open(&self, paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = OpenFile> {
+        let files = paths.filter_map(|path| OpenFile::open(&path).ok());
+        files.filter(|file| file.may_serve(self.owner))
+    }
+}
+
+pub struct Scattered {
+    context: Context<Bytes>,
+    info: Arc<DebugInfo>,
+    packages: OnceCell<Vec<DwarfPackage<Bytes>>>,
+}
+
+pub fn refers_to_others(opened: &OpenFile) -> Result<bool, Flaw> {
+    let data = &Reader::cached(&opened.file);
+    let outline = Outline::read(data).ok_or("it is no ELF file")?;
+    if LINKS.iter().any(|name| outline.section(name).is_some()) {
+        return Ok(true);
+    } else if outline.section(".debug_addr").is_none() {
+        // A split unit has its addresses there.
+        return Ok(false);
+    }
+    let abbreviations = outline.plain(data, ".debug_abbrev", LARGEST_SECTION)?.unwrap_or_default();
+    Ok(names_split_unit(EndianSlice::new(&abbreviations, LittleEndian))?)
+}
+
+fn names_split_unit(mut table: EndianSlice<LittleEndian>) -> gimli::Result<bool> {
+    while !table.is_empty() {
+        if table.read_uleb128()? == 0 {
+            continue;
+        }
+        let _tag_and_children = (table.read_uleb128()?, table.read_u8()?);
+        loop {
+            let attribute = gimli::DwAt(table.read_uleb128_u16()?);
+            match (attribute, gimli::DwForm(table.read_uleb128_u16()?)) {
+                (gimli::DW_AT_null, _) => break,
+                (gimli::DW_AT_dwo_name | gimli::DW_AT_GNU_dwo_name, _) => return Ok(true),
+                (_, gimli::DW_FORM_implicit_const) => table.skip_leb128()?,
+                _ => {}
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Gives what reads a section, by the name that `name_of` gives it.
+fn sections(
+    opened: &OpenFile,
+    name_of: fn(SectionId) -> Option<&'static str>,
+) -> Result<impl Fn(SectionId) -> Result<Bytes, Flaw>, Flaw> {
+    let outline = Outline::read(&Reader::cached(&opened.file)).ok_or("it is no ELF file")?;
+    Ok(move |id: SectionId| {
+        let data = &Reader::cached(&opened.file);
+        let name = name_of(id).filter(|_| !UNUSED.contains(&id));
+        let bytes: io::Result<_> =
+            name.map_or(Ok(None), |name| outline.plain(data, name, LARGEST_SECTION));
+        Ok(Bytes::new(Rc::from(bytes?.unwrap_or_default()), LittleEndian))
+    })
+}
+
+impl Scattered {
+    pub fn open(opened: &OpenFile, info: Arc<DebugInfo>) -> Result<Self, Flaw> {
+        let mut dwarf = Dwarf::load(sections(opened, |id| Some(id.name()))?)?;
+        if let Some(supplement) = &info.companions.supplement {
+            dwarf.load_sup(sections(supplement, |id| Some(id.name()))?)?;
+        }
+        Ok(Self { context: Context::from_dwarf(dwarf)?, info, packages: OnceCell::new() })
+    }
+
+    fn packages(&self) -> &[DwarfPackage<Bytes>] {
+        let companions = &self.info.companions;
+        let name = companions.name.with_added_extension("dwp");
+        let load = |file: OpenFile| {
+            let empty = Bytes::new(Rc::default(), LittleEndian);
+            DwarfPackage::load(sections(&file, SectionId::dwo_name).ok()?, empty).ok()
+        };
+        self.packages.get_or_init(|| {
+            let paths = companions.folders.iter().map(|folder| folder.join(&name));
+            companions.open(paths).filter_map(load).collect()
+        })
+    }
+
+    /// The unit's id tells whether it is of this build.
+    fn split_unit(&self, wanted: &SplitDwarfLoad<Bytes>) -> Option<Dwarf<Bytes>> {
+        let packed =
+            |package: &DwarfPackage<Bytes>| package.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
+        if let Some(unit) = self.packages().iter().find_map(packed) {
+            return Some(unit);
+        }
+        let path = |bytes: &Bytes| Path::new(OsStr::from_bytes(bytes)).to_owned();
+        let name = path(wanted.path.as_ref()?);
+        let built = wanted.comp_dir.as_ref().map(path).unwrap_or_default().join(&name);
+        let companions = &self.info.companions;
+        let moved = companions.folders.iter().filter_map(|it| Some(it.join(name.file_name()?)));
+        let unit = companions.open([built].into_iter().chain(moved)).find_map(|file| {
+            let mut dwarf = Dwarf::load(sections(&file, SectionId::dwo_name).ok()?).ok()?;
+            dwarf.make_dwo(&wanted.parent);
+            let id = dwarf.unit(dwarf.units().next().ok()??).ok()?.dwo_id;
+            (id == Some(wanted.dwo_id)).then_some(dwarf)
+        });
+        if unit.is_none() {
+            debug!("cannot find the {} of this build, so it shows no inlining", name.display());
+        }
+        unit
+    }
+
+    fn frames(&self, address: u64) -> gimli::Result<Sources> {
+        let mut step = self.context.find_frames(address);
+        let mut frames = loop {
+            step = match step {
+                LookupResult::Output(frames) => break frames?,
+                LookupResult::Load { load, continuation } => {
+                    continuation.resume(self.split_unit(&load).map(Arc::new))
+                }
+            };
+        };
+        let mut sources = Vec::new();
+        while let Some(frame) = frames.next()? {
+            let name = frame.function.as_ref().map(addr2line::FunctionName::raw_name);
+            sources.push(source(&name.transpose()?.unwrap_or_default(), frame.location.as_ref()));
+        }
+        // One with no name can only be the symbol itself.
+        let outermost = sources.pop();
+        sources.retain(|inlined| !inlined.function.is_empty());
+        Ok(outermost.into_iter().chain(sources.into_iter().rev()).collect())
+    }
+}
+
+impl Resolver for Scattered {
+    /// Where a part is missing, the table of lines still serves.
+    fn sources(&self, address: u64) -> Result<Sources, Flaw> {
+        let line = || self.context.find_location(address);
+        Ok(match self.frames(address) {
+            Ok(sources) => sources,
+            Err(_) => line()?.map(|place| source("", Some(&place))).into_iter().collect(),
+        })
+    }
+}
+
+fn source(function: &str, place: Option<&addr2line::Location>) -> Source {
+    Source {
+        function: function.to_owned(),
+        file: place.and_then(|place| place.file).unwrap_or_default().to_owned(),
+        line: place.and_then(|place| place.line).unwrap_or(0),
+    }
+}

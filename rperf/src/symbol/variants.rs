@@ -1,0 +1,53 @@
+//! Names the variants of an indirect function, such as `strcmp`, in a stripped library.
+//!
+//! The exported symbol is a resolver, which chooses the variant that suits the processor. So any
+//! function whose address the resolver takes is that function.
+
+use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
+use object::ReadRef;
+use object::elf::{STT_GNU_IFUNC, Sym64};
+
+use super::elf::{Symbols, entries};
+use super::table::bytes_at;
+use crate::disassembly::{InstructionSet, Target};
+use crate::elf::{LARGEST_SECTION, Outline};
+
+/// glibc has a few hundred, of a few hundred bytes.
+const MOST_RESOLVERS: usize = 4096;
+const LONGEST_RESOLVER: u64 = 2048;
+
+pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+    let set = InstructionSet::of(outline.machine).filter(|_| outline.is_64)?;
+    let table: &[Sym64<object::LittleEndian>] = entries(outline, data, ".dynsym")?;
+    let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC).peekable();
+    resolvers.peek()?;
+
+    let section = |name: &str| {
+        let section = outline.section(name)?;
+        Some((section.address, section.contents(data, LARGEST_SECTION).ok()?))
+    };
+    let (frames, index) = (section(".eh_frame")?, section(".eh_frame_hdr")?);
+    let bases = BaseAddresses::default().set_eh_frame(frames.0).set_eh_frame_hdr(index.0);
+    let frames = EhFrame::new(frames.1, LittleEndian);
+    let index = EhFrameHdr::new(index.1, LittleEndian).parse(&bases, 8).ok()?;
+    let function_at = |address: u64| {
+        let entry =
+            index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset);
+        entry.ok().filter(|it| it.initial_address() == address).map(|it| address..it.end_address())
+    };
+    let (strings, layout) = (section(".dynstr")?.1, outline.layout());
+    for resolver in resolvers.take(MOST_RESOLVERS) {
+        let [address, size] =
+            [resolver.st_value, resolver.st_size].map(|it| it.get(object::LittleEndian));
+        let Some(code) = layout.bytes(data, address, size.min(LONGEST_RESOLVER)) else { continue };
+        let name = bytes_at(strings, resolver.st_name.get(object::LittleEndian));
+        for instruction in set.decode(code, address, None) {
+            if let Some(Target::Operand(address)) = instruction.target
+                && let Some(variant) = function_at(address)
+            {
+                symbols.push(variant, name)?;
+            }
+        }
+    }
+    Some(())
+}
