@@ -27,7 +27,8 @@ pub struct Instruction {
 #[derive(Debug, Deserialize, PartialEq)]
 pub struct Line {
     pub srcfile: String,
-    pub line: u32,
+    #[serde(rename = "line")]
+    pub number: u32,
     pub inlined: Option<String>,
     pub text: Option<String>,
 }

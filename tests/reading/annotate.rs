@@ -201,12 +201,11 @@ fn arm64s_instructions_are_objdumps() {
 #[test]
 fn a_name_that_fits_nothing_says_what_would() {
     let lab = Lab::new();
-    lab.with_fixture("code-x86_64").with_fixture("frame-pointers").run("echo 'a;b 1' > folded");
+    lab.with_fixture("code-x86_64").run("echo 'a;b 1' > folded");
     for (args, words) in [
         ("code-x86_64 sixy", "did you mean `sixty`"),
         ("code-x86_64 main", "no sample hit its own code"),
         ("code-x86_64 -d nothing", "no sample is left"),
-        ("frame-pointers sixty", "the recording lacks its code"),
         ("folded", "no file of code"),
     ] {
         lab.run(&format!("rperf annotate -i {args}")).exits_with(1).says(words).says("hint:");

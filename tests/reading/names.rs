@@ -65,7 +65,10 @@ fn python_shows_a_hot_function_and_its_caller_or_says_how_to() {
     let program = "def hot(): return sum(range(999))\n\
         def outer():\n for _ in range(30000): hot()\nouter()";
     let python = python.unwrap();
-    let folded = with_own_tmp(&lab, &format!("exec {python} -X perf -c '{program}'"));
+    // It may itself lie in `/tmp`, so it gets no other.
+    std::fs::write(lab.path("program.py"), program).unwrap();
+    let folded = lab.folded(&format!("sh -c 'echo $$ > pid; exec {python} -X perf program.py'"));
+    lab.run("rm /tmp/perf-$(cat pid).map").succeeds();
     let named = folded.filter(|frames| {
         let own = frames.iter().filter_map(|frame| frame.strip_prefix("py::")?.split(':').next());
         frames[0] == "_start" && own.eq(["<module>", "outer", "hot"])

@@ -91,7 +91,7 @@ pub struct Summary<'a> {
     /// What the filter has left.
     pub shown: Amount,
     pub stacks: Vec<(Source, Amount)>,
-    frames: IndexSet<Frame<'a>, RandomState>,
+    pub(super) frames: IndexSet<Frame<'a>, RandomState>,
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
     pub(super) process_names: HashMap<Pid, &'a str>,
@@ -166,15 +166,6 @@ impl<'a> Summary<'a> {
         self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
     }
 
-    /// The functions at those locations, innermost first.
-    pub fn frames(
-        &self,
-        locations: &[LocationId],
-        with_inlined: bool,
-    ) -> impl Iterator<Item = Frame<'a>> {
-        self.frame_ids(locations, with_inlined).map(|frame| self.frames[frame as usize])
-    }
-
     /// The call paths, the heaviest first.
     pub fn call_paths(&self, with_inlined: bool) -> impl Iterator<Item = CallPath<'a>> {
         let mut paths: HashMap<(&str, Vec<u32>), Amount> = HashMap::default();
@@ -196,7 +187,12 @@ impl<'a> Summary<'a> {
         })
     }
 
-    fn frame_ids(&self, locations: &[LocationId], with_inlined: bool) -> impl Iterator<Item = u32> {
+    /// The functions at those locations, innermost first, each by its index in `frames`.
+    pub(super) fn frame_ids(
+        &self,
+        locations: &[LocationId],
+        with_inlined: bool,
+    ) -> impl Iterator<Item = u32> {
         locations.iter().flat_map(move |&at| {
             let lines = &self.profile[at].lines;
             let symbol = lines.len() - 1;

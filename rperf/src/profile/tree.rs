@@ -1,9 +1,8 @@
 //! The callers or the callees of a report's rows.
 
-use std::cmp::Reverse;
+use foldhash::{HashMap, HashSet};
 
-use foldhash::HashMap;
-
+use super::LocationId;
 use super::query::{Amount, Frame, Summary};
 use super::rows::{Context, Place, Row};
 
@@ -24,19 +23,29 @@ pub struct Trees<'s, 'a> {
     summary: &'s Summary<'a>,
     stacks: HashMap<(Context<'a>, Place<'a>), Vec<(usize, usize)>>,
     order: Order,
+    /// The summary's frames in order, and the places there of each location's, which compare quickly.
+    sorted: Vec<Frame<'a>>,
+    ranks: Vec<Vec<u32>>,
 }
 
 impl<'s, 'a> Trees<'s, 'a> {
-    pub fn new(summary: &'s Summary<'a>, rows: &[Row<'a>], order: Order) -> Self {
+    /// A row below `least` percent gets none.
+    pub fn new(summary: &'s Summary<'a>, rows: &[Row<'a>], order: Order, least: f64) -> Self {
+        let amount =
+            |row: &Row| if summary.view.children == Some(false) { row.own } else { row.total };
+        let rows = || rows.iter().filter(|row| amount(row).percent_of(summary.total) >= least);
         let mut stacks: HashMap<_, Vec<(usize, usize)>> =
-            rows.iter().map(|row| ((row.context, row.place), Vec::new())).collect();
-        let places: Vec<Place> =
-            summary.profile.locations.iter().map(|location| summary.place(location)).collect();
+            rows().map(|row| ((row.context, row.place), Vec::new())).collect();
+        let wanted: HashSet<Place> = rows().map(|row| row.place).collect();
+        let places: Vec<Option<&Place>> =
+            summary.profile.locations.iter().map(|at| wanted.get(&summary.place(at))).collect();
         for (index, (source, _)) in summary.stacks.iter().enumerate() {
             let (context, stack) = (summary.context(source), &summary.profile[source.stack]);
             let length = if summary.view.children == Some(false) { 1 } else { stack.len() };
             for (depth, location) in stack[..length].iter().enumerate() {
-                let Some(own) = stacks.get_mut(&(context, places[location.0 as usize])) else {
+                let Some(own) =
+                    places[location.0 as usize].and_then(|it| stacks.get_mut(&(context, *it)))
+                else {
                     continue;
                 };
                 // Of a recursion, the call is taken that leaves the most in the tree.
@@ -47,14 +56,25 @@ impl<'s, 'a> Trees<'s, 'a> {
                 }
             }
         }
-        Self { summary, stacks, order }
+        let mut sorted: Vec<Frame> = summary.frames.iter().copied().collect();
+        sorted.sort_unstable();
+        let mut ranks = vec![0; sorted.len()];
+        for (rank, id) in (0..).zip(sorted.iter().filter_map(|it| summary.frames.get_index_of(it)))
+        {
+            ranks[id] = rank;
+        }
+        let of_location = |at: u32| {
+            summary.frame_ids(&[LocationId(at)], true).map(|id| ranks[id as usize]).collect()
+        };
+        let ranks = (0..places.len() as u32).map(of_location).collect();
+        Self { summary, stacks, order, sorted, ranks }
     }
 
-    /// The heaviest first.
+    /// In the order of their frames.
     pub fn chains(&self, row: &Row<'a>) -> Vec<Chain<'a>> {
         let summary = self.summary;
-        let mut chains: HashMap<Vec<Frame>, Amount> = HashMap::default();
-        for &(index, depth) in &self.stacks[&(row.context, row.place)] {
+        let mut chains: HashMap<Vec<u32>, Amount> = HashMap::default();
+        for &(index, depth) in self.stacks.get(&(row.context, row.place)).into_iter().flatten() {
             let (source, amount) = &summary.stacks[index];
             let stack = &summary.profile[source.stack];
             let part = match self.order {
@@ -62,15 +82,19 @@ impl<'s, 'a> Trees<'s, 'a> {
                 Order::Caller if summary.view.children == Some(false) => stack,
                 Order::Caller => &stack[..=depth],
             };
-            let mut frames: Vec<Frame> = summary.frames(part, true).collect();
-            if self.order == Order::Caller {
-                frames.reverse();
+            let mut ranks: Vec<u32> = Vec::with_capacity(part.len());
+            for location in part {
+                ranks.extend(&self.ranks[location.0 as usize]);
             }
-            *chains.entry(frames).or_default() += *amount;
+            if self.order == Order::Caller {
+                ranks.reverse();
+            }
+            *chains.entry(ranks).or_default() += *amount;
         }
-        let mut chains: Vec<Chain> = chains.into_iter().collect();
-        chains
-            .sort_unstable_by(|a, b| (Reverse(a.1.weight), &a.0).cmp(&(Reverse(b.1.weight), &b.0)));
-        chains
+        let mut chains: Vec<(Vec<u32>, Amount)> = chains.into_iter().collect();
+        chains.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let frames =
+            |ranks: Vec<u32>| ranks.into_iter().map(|it| self.sorted[it as usize]).collect();
+        chains.into_iter().map(|(ranks, amount)| (frames(ranks), amount)).collect()
     }
 }

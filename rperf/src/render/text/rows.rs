@@ -34,7 +34,10 @@ pub fn lines(
     if layout.with_headings {
         lines.extend([String::new(), palette.heading.apply_to(table.heading()).to_string()]);
     }
-    let trees = layout.graph.as_ref().map(|graph| (graph, Trees::new(summary, &rows, graph.order)));
+    let trees = layout
+        .graph
+        .as_ref()
+        .map(|graph| (graph, Trees::new(summary, &rows, graph.order, graph.threshold)));
     for row in &rows {
         lines.push(table.line(row));
         if let Some((graph, trees)) = &trees {

@@ -48,8 +48,12 @@ impl Graph {
     }
 }
 
+/// `chains` are in the order of their frames.
 pub fn lines(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
-    let heavy = chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold);
+    let mut heavy: Vec<&Chain> =
+        chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold).collect();
+    heavy.sort_by_key(|(_, amount)| Reverse(amount.weight));
+    let heavy = heavy.into_iter();
     let mut lines: Vec<String> = match graph.shape {
         Shape::Folded => heavy
             .map(|(frames, amount)| {
@@ -78,7 +82,7 @@ fn name(frame: &Frame) -> String {
 
 /// Chains that have the same frames up to and with the one at `depth`.
 struct Branch<'c, 'a> {
-    chains: &'c [&'c Chain<'a>],
+    chains: &'c [Chain<'a>],
     amount: Amount,
     depth: usize,
     /// What its first line starts with, and the others.
@@ -88,18 +92,13 @@ struct Branch<'c, 'a> {
 
 /// With a list of its own and no recursion, since a file's stacks may have any depth.
 fn tree(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
-    let mut sorted: Vec<&Chain> = chains.iter().collect();
-    sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     let all = Branch {
-        chains: &sorted,
-        amount: sum(&sorted),
+        chains,
+        amount: sum(chains),
         depth: 0,
         head: String::new(),
         indent: MARGIN.into(),
     };
-    if all.amount.percent_of(total) < graph.threshold {
-        return Vec::new();
-    }
     let (mut lines, mut pending) = (Vec::new(), branches(&all, 0, total, graph));
     while let Some(branch) = pending.pop().filter(|_| lines.len() < graph.most_lines) {
         lines.push(format!("{}{}", branch.head, name(&branch.chains[0].0[branch.depth])));
@@ -108,7 +107,7 @@ fn tree(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
     lines
 }
 
-fn sum(chains: &[&Chain]) -> Amount {
+fn sum(chains: &[Chain]) -> Amount {
     let mut sum = Amount::default();
     for (_, amount) in chains {
         sum += *amount;
@@ -124,7 +123,7 @@ fn branches<'c, 'a>(
     graph: &Graph,
 ) -> Vec<Branch<'c, 'a>> {
     let whole = if graph.shape == Shape::Fractal { parent.amount } else { total };
-    let mut parts: Vec<(&[&Chain], Amount)> = (parent.chains)
+    let mut parts: Vec<(&[Chain], Amount)> = (parent.chains)
         .chunk_by(|a, b| a.0.get(depth) == b.0.get(depth))
         .filter(|chains| chains[0].0.len() > depth)
         .map(|chains| (chains, sum(chains)))

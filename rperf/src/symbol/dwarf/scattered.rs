@@ -3,7 +3,6 @@
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -97,18 +96,17 @@ fn sections(
     let outline = Outline::read(&Reader::cached(&opened.file)).ok_or("it is no ELF file")?;
     Ok(move |id: SectionId| {
         let data = &Reader::cached(&opened.file);
-        let name = name_of(id).filter(|_| !UNUSED.contains(&id));
-        let bytes: io::Result<_> =
-            name.map_or(Ok(None), |name| outline.plain(data, name, LARGEST_SECTION));
+        let bytes = name_of(id).map_or(Ok(None), |it| outline.plain(data, it, LARGEST_SECTION));
         Ok(Bytes::new(Rc::from(bytes?.unwrap_or_default()), LittleEndian))
     })
 }
 
 impl Scattered {
     pub fn open(opened: &OpenFile, info: Arc<DebugInfo>) -> Result<Self, Flaw> {
-        let mut dwarf = Dwarf::load(sections(opened, |id| Some(id.name()))?)?;
+        let name_of = |id: SectionId| (!UNUSED.contains(&id)).then(|| id.name());
+        let mut dwarf = Dwarf::load(sections(opened, name_of)?)?;
         if let Some(supplement) = &info.companions.supplement {
-            dwarf.load_sup(sections(supplement, |id| Some(id.name()))?)?;
+            dwarf.load_sup(sections(supplement, name_of)?)?;
         }
         Ok(Self { context: Context::from_dwarf(dwarf)?, info, packages: OnceCell::new() })
     }
