@@ -144,7 +144,7 @@ impl Outline {
 
     /// What `dwz` has moved out may be only strings.
     pub fn has_dwarf(&self) -> bool {
-        self.section(".debug_info").is_some()
+        [".debug_info", ".zdebug_info"].iter().any(|name| self.section(name).is_some())
             || self.segments.is_empty() && self.section(".debug_str").is_some()
     }
 
@@ -162,7 +162,12 @@ impl Outline {
         name: &str,
         most: u64,
     ) -> io::Result<Option<Cow<'a, [u8]>>> {
-        let Some(section) = self.section(name) else { return Ok(None) };
+        let Some(section) = self.section(name) else {
+            // The older way has a `z` in the name, and a header of twelve bytes.
+            let Some(section) = self.section(&name.replacen('.', ".z", 1)) else { return Ok(None) };
+            let packed = section.contents(data, most)?.get(12..).unwrap_or_default();
+            return Ok(Some(read_within(ZlibDecoder::new(packed), most)?.into()));
+        };
         let bytes = section.contents(data, most)?;
         if section.flags & u64::from(elf::SHF_COMPRESSED) == 0 {
             return Ok(Some(bytes.into()));

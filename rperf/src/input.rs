@@ -31,6 +31,8 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
         io::ErrorKind::PermissionDenied => {
             refuse("permission denied").hint("have its owner give it to you, with `chown`")
         }
+        io::ErrorKind::IsADirectory => refuse("it is a directory")
+            .hint("give `-i` a file; `perf record` writes one unless it is given `--threads`"),
         io::ErrorKind::UnexpectedEof => refuse("it is cut short").hint(AGAIN),
         io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
             refuse(&format!("it is damaged: {cause}")).hint(AGAIN)

@@ -6,6 +6,7 @@ mod annotate;
 mod capture;
 mod cli;
 mod code;
+mod demangle;
 mod diagnostics;
 mod disassembly;
 mod elf;

@@ -92,6 +92,7 @@ fn dwarf_is_read_however_it_is_split_or_packed() {
         "objcopy --only-keep-debug spin spin.debug; objcopy --add-gnu-debuglink=spin.debug spin";
     for (flags, then) in [
         ("-gz", "true"),
+        ("-gz=zlib-gnu", "true"),
         ("", "objcopy --compress-debug-sections=zstd spin"),
         ("-gsplit-dwarf", "test -e *.dwo"),
         ("-gsplit-dwarf -gdwarf-4", "test -e *.dwo"),

@@ -52,3 +52,33 @@ fn recordings_of_different_events_are_refused() {
     lab.with_fixture("same-0").run("rperf record -e page-faults true").succeeds();
     lab.run("rperf diff same-0").exits_with(2).says("different events: cpu-clock and page-faults");
 }
+
+#[test]
+fn an_alias_is_the_same_event() {
+    let lab = Lab::new();
+    lab.run("rperf record -e faults true && rperf record -e cs,page-faults true").succeeds();
+    lab.run("rperf diff && rperf report --event faults").succeeds();
+    assert_eq!(lab.report("-i rperf.data -i rperf.data.old").more_events.len(), 1);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs g++")]
+fn a_function_is_itself_whether_or_not_its_overload_was_sampled() {
+    let lab = Lab::new();
+    lab.compile("g++", "overloads.cpp", "-o both")
+        .run("rperf record ./both first; rperf record ./both");
+    let json = lab.run("rperf diff --format json").succeeds().stdout;
+    let rows = serde_json::from_str::<Value>(&json).unwrap()["rows"].take();
+    let row = rows.as_array().unwrap().iter().find(|row| row["symbol"] == "shapes::draw(int)");
+    assert_near("growth", row.unwrap()["growth_percent"].as_f64().unwrap(), 0.0, 50.0);
+    assert!(!lab.report("-i rperf.data -i rperf.data.old").has("shapes::draw"));
+    assert!(lab.report("-S shapes::draw").has("shapes::draw(double)"));
+    assert!(lab.report("-i rperf.data.old -S 'shapes::draw(int)'").has("shapes::draw"));
+}
+
+#[test]
+fn round_counts_in_folded_stacks_are_counts() {
+    let lab = Lab::new();
+    lab.run("printf 'a 10000\\nb 20000\\n' > old; printf 'a 20000\\nb 40000\\n' > new").succeeds();
+    lab.run("rperf diff --fail-above 10 old new").exits_with(1).says("only a guess");
+}

@@ -160,3 +160,15 @@ fn inferno_folds_the_script_as_rperf_does() {
     assert!(ours.0.len() >= 3);
     assert_eq!(theirs.0, ours.0);
 }
+
+#[test]
+fn script_takes_the_fields_of_the_usual_recipes() {
+    let lab = Lab::new();
+    let samples = lab.with_fixture("same-0").report("-i same-0").samples;
+    let script =
+        |flags: &str| lab.run(&format!("rperf script -i same-0 {flags}")).succeeds().stdout;
+    let without_period = script("--header -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace");
+    assert_eq!(without_period.matches(": cpu-clock: \n").count() as u64, samples);
+    assert!(script("-F +pid").lines().next().unwrap().contains('/'));
+    assert!(!script("-F -dso --max-stack 1").contains(['(', '/']));
+}

@@ -14,8 +14,11 @@ struct Circle {
 };
 } // namespace shapes
 
-int main() {
+// With an argument, it runs only the first overload.
+int main(int count, char **) {
     shapes::draw(1);
+    if (count > 1)
+        return 0;
     shapes::draw(1.0);
     shapes::fill('x');
     shapes::Circle().area();

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::error::{Error, Result};
-use crate::profile::diff::without_suffixes;
+use crate::profile::names::without_suffixes;
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{Function, Location, LocationId, ModuleId};
 
@@ -97,9 +97,8 @@ fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<Hot<'a>> {
 fn is_called(function: &Function, name: &str) -> bool {
     // glibc has one code for both.
     let is_variant = |of: &str| of == name || (of, name) == ("memmove", "memcpy");
-    function.mangled == name
-        || function.name == name
-        || is_variant(&without_suffixes(&function.name))
+    function.is_called(name)
+        || is_variant(&function.name)
         || VARIANT.captures(&function.name).is_some_and(|parts| is_variant(&parts[1]))
 }
 

@@ -10,7 +10,7 @@ use super::{input, report};
 use crate::error::{Error, Result};
 use crate::profile::diff::Diff;
 use crate::profile::query::{Summary, View};
-use crate::profile::{EventId, Profile};
+use crate::profile::{EventId, Profile, names};
 use crate::{diagnostics, output, render};
 
 /// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
@@ -46,6 +46,9 @@ pub struct Args {
     #[arg(short, long, hide = true)]
     force: bool,
 
+    #[arg(long, hide = true)]
+    stdio: bool,
+
     #[command(flatten)]
     search: SearchArgs,
 }
@@ -63,10 +66,16 @@ fn compare(args: &Args) -> Result<u8> {
     if let Some(name) = &args.event {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
     }
+    names::agree_on_overloads(&mut profiles);
     let (view, events) = (View::default(), common_event(&profiles)?);
     let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &view, events[side]));
     if old.total.samples == 0 || new.total.samples == 0 {
         return Err(Error::new("cannot compare them: one has no samples").hint("record it again"));
+    }
+    if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {
+        warn!(
+            "such a file has weights and no numbers of samples, so what is noise is only a guess"
+        );
     }
     let diff = Diff::new([&old, &new]);
     output::print(|out| match args.format {

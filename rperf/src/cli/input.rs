@@ -1,6 +1,7 @@
 //! The flags that choose which recordings to read, and which of their samples.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -12,10 +13,10 @@ use super::period::Period;
 use super::search::SearchArgs;
 use crate::diagnostics;
 use crate::error::{Error, Result};
+use crate::event::canonical;
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
 use crate::profile::{EventId, Profile};
-use crate::render::{printable, seconds};
 use crate::symbol::{self, Search};
 use crate::target::cpus;
 use crate::units::Pid;
@@ -75,6 +76,10 @@ pub struct InputArgs {
     #[arg(long, overrides_with = "inline")]
     no_inline: bool,
 
+    /// Keep only so many of each stack's innermost frames
+    #[arg(long, value_name = "FRAMES")]
+    max_stack: Option<NonZeroUsize>,
+
     /// perf's flag for inlined functions, which are frames by default
     #[arg(long, hide = true, overrides_with = "no_inline")]
     inline: bool,
@@ -106,10 +111,17 @@ impl InputArgs {
                 Error::usage(format!("`{list}` is not a list of CPUs"))
                     .hint("write it like `-C 0,2-3`")
             })?;
+            if profile.samples().all(|sample| sample.cpu.is_none()) {
+                return Err(Error::usage("the recording does not tell which CPU a sample is of")
+                    .hint("leave out `-C`; `perf record --sample-cpu` keeps that"));
+            }
             let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
             profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
         }
         let time = self.time.as_ref().map(|period| period.apply(&mut profile)).transpose()?;
+        if let Some(most) = self.max_stack {
+            profile.shorten_stacks(most);
+        }
         if self.no_inline {
             profile.fold_inlined();
         }
@@ -145,7 +157,11 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
 
 pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
     let names = || profile.events.iter().map(|event| event.name.as_str());
-    let is_near = |own: &str| own.split([':', '/']).next() == Some(name.trim());
+    let wanted = canonical(name.trim());
+    let is_near = |own: &str| {
+        let own = canonical(own);
+        own == wanted || own.split([':', '/']).next() == Some(&wanted)
+    };
     let found = names().position(|own| own == name.trim()).or_else(|| names().position(is_near));
     let index = found.ok_or_else(|| {
         let names: Vec<&str> = names().collect();
@@ -163,15 +179,12 @@ pub fn hint_if_empty(samples: u64, profile: &Profile) {
     }
 }
 
-pub fn why_empty(profile: &Profile) -> String {
-    let end = seconds(profile.end());
-    match profile.threads.first().map(|thread| printable(&thread.comm)) {
-        Some(comm) => {
-            format!(
-                "no sample is left; names must be whole, as `{comm}` is, and times within {end}"
-            )
-        }
-        None => "the recording has no samples: its target was idle or waiting".to_owned(),
+pub fn why_empty(profile: &Profile) -> &'static str {
+    if profile.stacks.is_empty() {
+        "the recording has no samples: its target was idle or waiting"
+    } else {
+        "no sample is left by the filters; without them, `rperf report --sort comm,pid,cpu,dso,symbol` \
+         shows the whole names and the numbers that they take"
     }
 }
 

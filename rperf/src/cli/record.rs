@@ -53,6 +53,19 @@ pub struct Args {
 
     #[arg(short, long, hide = true)]
     force: bool,
+
+    /// The level of `-z3`
+    #[arg(short = '0', short_aliases = ['1', '2', '3', '4', '5', '6', '7', '8', '9'], hide = true)]
+    #[arg(action = clap::ArgAction::Count)]
+    level: u8,
+
+    /// perf's flags for what every sample has here: its thread, its CPU and a monotonic time
+    #[arg(short = 'T', short_alias = 's', long = "timestamp", aliases = ["stat", "sample-cpu"], hide = true)]
+    #[arg(action = clap::ArgAction::Count)]
+    sample_fields: u8,
+
+    #[arg(short = 'k', long, hide = true)]
+    clockid: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<u8> {

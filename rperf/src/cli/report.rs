@@ -37,7 +37,7 @@ pub struct Args {
     no_children: bool,
 
     /// Show each row's callees or callers: `graph`, `fractal`, `flat`, `folded` or `none`; the
-    /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
+    /// least percent; `caller` or `callee`; `percent`, `period` or `count`
     #[arg(short = 'g', long, value_name = "SHAPE,...", value_parser = graph)]
     #[arg(num_args = 0..=1, default_missing_value = "graph")]
     call_graph: Option<Trees>,
@@ -63,12 +63,16 @@ pub struct Args {
     field_separator: Option<String>,
 
     /// Print every row, even on a terminal
-    #[arg(long)]
+    #[arg(long, alias = "stdio2")]
     stdio: bool,
 
     /// Also tell when it was recorded, and how
     #[arg(long)]
     header: bool,
+
+    /// Print that, and no rows
+    #[arg(long)]
+    header_only: bool,
 
     /// Print only the rows
     #[arg(short, long)]
@@ -89,7 +93,10 @@ pub struct Args {
 struct Keys(Vec<Key>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Trees(Option<Graph>);
+struct Trees {
+    graph: Option<Graph>,
+    has_order: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Percentage {
@@ -104,13 +111,17 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut view = View {
         keys: args.sort.clone().map_or_else(|| Key::USUAL.into(), |keys| keys.0),
         children: (args.children || args.no_children).then_some(args.children),
-        percent_limit: args.percent_limit,
+        percent_limit: if args.header_only { f64::INFINITY } else { args.percent_limit },
         is_relative: args.percentage == Percentage::Relative,
         ..view
     };
     // A file of stacks has no rows to choose among, so it gets only the samples that were asked for.
     if outputs.has(Format::Pprof) || outputs.has(Format::Folded) {
         profile.retain(view.filter.compile(&profile));
+    }
+    if let Some(time) = view.time.as_ref().filter(|_| outputs.has(Format::Pprof)) {
+        profile.header.duration = time.end.saturating_sub(time.start);
+        profile.header.usage = None;
     }
     view.filter.anywhere = !args.no_children;
     hint_at_missing_keys(&profile, &view.keys);
@@ -121,8 +132,12 @@ pub fn run(args: &Args) -> Result<u8> {
 
 impl Args {
     fn layout(&self) -> Layout {
-        let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("").ok())?);
-        let graph = asked.and_then(|trees| trees.0);
+        let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
+        // Rows that rank by their own samples have little below them, so their callers say more.
+        let graph = asked.and_then(|Trees { graph, has_order }| {
+            let is_said = has_order || self.inverted || self.children || self.no_children;
+            graph.map(|graph| if is_said { graph } else { Graph { order: Order::Callee, ..graph } })
+        });
         let is_for_people = self.field_separator.is_none() && !self.quiet;
         let has_symbols = self.sort.as_ref().is_none_or(|keys| keys.0.contains(&Key::Symbol));
         Layout {
@@ -130,8 +145,8 @@ impl Args {
             separator: self.field_separator.clone(),
             with_samples: self.show_nr_samples,
             with_headings: !self.quiet,
-            with_origin: self.header,
-            with_stacks: is_for_people && has_symbols && asked.is_none(),
+            with_origin: self.header || self.header_only,
+            with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
             fits_screen: is_for_people && graph.is_none() && !self.stdio,
         }
     }
@@ -145,7 +160,7 @@ fn hint_at_missing_keys(profile: &Profile, keys: &[Key]) {
 
 fn keys(text: &str) -> std::result::Result<Keys, String> {
     let mut keys = Vec::new();
-    for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
+    for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
         let key = Key::from_str(word, true).map_err(|_| {
             format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup and cmdline")
         })?;
@@ -175,7 +190,7 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
     let mut has_threshold = false;
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
         match word {
-            "none" => return Ok(Trees(None)),
+            "none" => return Ok(Trees { graph: None, has_order: false }),
             "graph" => graph.shape = Shape::Graph,
             "fractal" => graph.shape = Shape::Fractal,
             "flat" => graph.shape = Shape::Flat,
@@ -185,7 +200,7 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             "percent" => graph.figure = Figure::Percent,
             "period" => graph.figure = Figure::Period,
             "count" => graph.figure = Figure::Count,
-            "function" | "" => {}
+            "function" | "address" | "srcline" | "" => {}
             _ => match (has_threshold, percent(word), word.parse::<usize>()) {
                 (false, Ok(threshold), _) => (graph.threshold, has_threshold) = (threshold, true),
                 (true, _, Ok(0)) => {}
@@ -198,5 +213,5 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             },
         }
     }
-    Ok(Trees(Some(graph)))
+    Ok(Trees { graph: Some(graph), has_order: text.to_ascii_lowercase().contains("calle") })
 }

@@ -44,6 +44,13 @@ fn text(decoded: &Decoded, bytes: &[u8], formatter: &mut dyn Formatter) -> Strin
             mnemonic.truncate(mnemonic.trim_end_matches('q').len());
         }
         Mnemonic::Mov if decoded.op1_kind() == OpKind::Immediate64 => mnemonic = "movabs".into(),
+        // iced leaves out a source that is the destination too.
+        Mnemonic::Imul
+            if decoded.op_count() == 3 && decoded.op0_register() == decoded.op1_register() =>
+        {
+            let register = formatter.format_register(decoded.op0_register());
+            operands = operands.replace(register, &format!("{register},{register}"));
+        }
         // Prefixes that only pad it.
         Mnemonic::Nop if decoded.segment_prefix() == Register::CS => {
             let sizes = bytes.iter().take_while(|&&byte| byte == 0x66).count();

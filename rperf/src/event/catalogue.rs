@@ -82,3 +82,13 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     let generic = HARDWARE.iter().chain(SOFTWARE).flat_map(|entry| entry.names);
     generic.chain(TOOLS.iter().flat_map(|entry| entry.names)).copied()
 }
+
+/// The same for all spellings of an event: without an alias, or modifiers of its precision.
+pub fn canonical(name: &str) -> String {
+    let is_modifiers = |(_, last): &(&str, &str)| last.chars().all(|it| "ukhpPGH".contains(it));
+    let (name, modifiers) = name.rsplit_once(':').filter(is_modifiers).unwrap_or((name, ""));
+    let mut spellings = HARDWARE.iter().chain(SOFTWARE).map(|event| event.names);
+    let name = spellings.find(|names| names.contains(&name)).map_or(name, |names| names[0]);
+    let modes: String = modifiers.chars().filter(|it| "uk".contains(*it)).collect();
+    if modes.len() == 1 { format!("{name}:{modes}") } else { name.to_owned() }
+}

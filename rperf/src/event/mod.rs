@@ -15,6 +15,7 @@ mod tracepoint;
 
 use std::cell::OnceCell;
 
+pub use self::catalogue::canonical;
 pub use self::inventory::{Entry, Kind, inventory};
 pub use self::modifiers::Modifiers;
 pub use self::open::{is_forbidden, is_unsupported, open, print_attempts};

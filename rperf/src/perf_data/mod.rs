@@ -10,7 +10,8 @@ use std::sync::mpsc::Sender;
 use std::time::{Duration, SystemTime};
 
 use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, EventRecord, PerfEventType, SampleRecord, SamplingPolicy, SoftwareCounterType,
+    AttrFlags, EventRecord, PerfEventType, SampleFormat, SampleRecord, SamplingPolicy,
+    SoftwareCounterType,
 };
 use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
 use log::warn;
@@ -97,6 +98,12 @@ impl<'a> Reading<'a> {
         let PerfFileReader { mut perf_file, mut record_iter } = reader;
         if perf_file.is_stats() || self.events.is_empty() || self.events.len() > u16::MAX.into() {
             return Err(io::Error::other("it holds counts, and no samples"));
+        }
+        let attributes = perf_file.event_attributes();
+        if attributes.len() > 1 && attributes[0].attr.sample_format.contains(SampleFormat::READ) {
+            warn!(
+                "of a group that was sampled with `:S`, only the leader is read; `perf report` has the others"
+            );
         }
         let mut unreadable = 0u64;
         loop {

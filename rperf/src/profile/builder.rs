@@ -107,7 +107,8 @@ impl Builder {
 
 impl Profile {
     /// Adds up profiles that were taken at different times, as if one had followed the other.
-    pub fn one_after_another(profiles: Vec<Self>) -> Self {
+    pub fn one_after_another(mut profiles: Vec<Self>) -> Self {
+        super::names::agree_on_overloads(&mut profiles);
         let mut header = profiles[0].header.clone();
         for profile in &profiles[1..] {
             header.append(&profile.header);

@@ -1,12 +1,10 @@
 //! What grew and what shrank between two profiles, and whether sampling alone could explain it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::names::without_suffixes;
 use super::query::{Amount, Summary};
 
 /// The share of the total from which a function can fail a comparison, in percent.
@@ -14,16 +12,6 @@ const MATTERS: f64 = 1.0;
 
 /// The chance that two runs of one program show growth in the total or any function that matters.
 const FALSE_ALARMS: f64 = 0.005;
-
-/// What compilers add to a function's name, which differs from build to build.
-static SUFFIXES: LazyLock<Regex> = LazyLock::new(|| {
-    let suffix = r"\.(llvm|isra|constprop|cold|part|lto_priv|localalias|__uniq)\b(\.[0-9A-Fa-f]+)?";
-    Regex::new(&format!(r"(::h[0-9a-f]{{16}})?({suffix})*$")).expect("it is valid")
-});
-
-pub fn without_suffixes(name: &str) -> Cow<'_, str> {
-    SUFFIXES.replace(name, "")
-}
 
 /// Each pair has the old and then the new.
 pub struct Change {
@@ -98,24 +86,5 @@ impl Diff {
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &Change> {
         let changes = [&self.total].into_iter().chain(&self.functions);
         changes.filter(move |it| it.matters() && !it.is_noise && it.growth() > percent)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_lose_what_differs_between_builds() {
-        for (name, expected) in [
-            ("work.isra.0", "work"),
-            ("work.constprop.3.isra.0.cold", "work"),
-            ("a::b.llvm.9D1C9369", "a::b"),
-            ("a::b::h0123456789abcdef.llvm.12", "a::b"),
-            ("main.partition", "main.partition"),
-            ("runtime.cold.start", "runtime.cold.start"),
-        ] {
-            assert_eq!(without_suffixes(name), expected);
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Narrows a profile to the samples that a reader asks about.
 
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -31,7 +32,7 @@ impl Filter {
     pub fn shows(&self, profile: &Profile, location: &Location) -> bool {
         let (module, symbol) = (&profile[location.module], &profile[location.symbol()]);
         (allows(&self.dsos, module.name()) || allows(&self.dsos, &module.path))
-            && (allows(&self.symbols, &symbol.name) || allows(&self.symbols, &symbol.mangled))
+            && (self.symbols.is_empty() || self.symbols.iter().any(|name| symbol.is_called(name)))
     }
 
     /// Gives the test of a sample, having looked at each thread and stack once.
@@ -87,6 +88,14 @@ impl Profile {
             }
         }
         Some(self.slices[first].time.start..self.slices[last].time.end)
+    }
+
+    /// What is left no longer tells whether a stack was whole.
+    pub fn shorten_stacks(&mut self, most: NonZeroUsize) {
+        for stack in self.stacks.iter_mut().filter(|stack| stack.len() > most.get()) {
+            *stack = stack[..most.get()].into();
+            self.header.call_graph = None;
+        }
     }
 
     /// Charges inlined functions to the symbols that hold them.

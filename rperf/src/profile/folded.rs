@@ -1,5 +1,6 @@
 //! Reads folded stacks: `outermost;...;leaf WEIGHT`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::builder::Builder;
@@ -30,7 +31,10 @@ pub fn read(text: &str) -> Result<Profile, usize> {
     }
     // Weights that are times have the period in common, as counts of samples have one.
     let period = samples.iter().fold(0, |period, sample| num_integer::gcd(period, sample.weight));
-    if period >= SHORTEST_PERIOD {
+    let weights: HashSet<u64> = samples.iter().map(|sample| sample.weight).collect();
+    // A few round counts have a large factor in common too.
+    let enough = if period.is_multiple_of(1000) { 8 } else { 2 };
+    if period >= SHORTEST_PERIOD && weights.len() >= enough {
         for sample in &mut samples {
             sample.count /= period;
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::event::Rate;
+use crate::event::{Rate, canonical};
 
 #[derive(Clone, Default)]
 pub struct Header {
@@ -63,7 +63,7 @@ impl Event {
 
     /// Whether their weights can be added or compared.
     pub fn is_same(&self, other: &Self) -> bool {
-        (&self.name, &self.unit) == (&other.name, &other.unit)
+        self.unit == other.unit && canonical(&self.name) == canonical(&other.name)
     }
 
     pub fn period(&self) -> Option<u64> {

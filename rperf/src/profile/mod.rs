@@ -7,6 +7,7 @@ pub mod filter;
 pub mod folded;
 mod header;
 mod idle;
+pub mod names;
 pub mod pprof;
 pub mod query;
 mod remedies;

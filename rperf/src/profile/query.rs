@@ -104,7 +104,7 @@ impl<'a> Summary<'a> {
     }
 
     pub fn of(profile: &'a Profile, view: &'a View, event: EventId) -> Self {
-        let (mut all, mut shown) = (Amount::default(), Amount::default());
+        let [mut all, mut shown, mut own] = [Amount::default(); 3];
         let keeps = view.filter.compile(profile);
         let mut stacks: HashMap<Source, Amount> = HashMap::default();
         for sample in profile.samples().filter(|sample| sample.event == event) {
@@ -112,6 +112,9 @@ impl<'a> Summary<'a> {
             if keeps(sample) {
                 let Sample { thread, cpu, stack, .. } = *sample;
                 shown += Amount::of(sample);
+                if view.is_relative && view.filter.shows(profile, &profile[profile[stack][0]]) {
+                    own += Amount::of(sample);
+                }
                 *stacks.entry(Source { thread, cpu, stack }).or_default() += Amount::of(sample);
             }
         }
@@ -135,7 +138,11 @@ impl<'a> Summary<'a> {
             profile,
             view,
             event: &profile.events[usize::from(event.0)],
-            total: if view.is_relative { shown } else { all },
+            total: match (view.is_relative, own.samples) {
+                (false, _) => all,
+                (true, 0) => shown,
+                (true, _) => own,
+            },
             shown,
             stacks: stacks.into_iter().collect(),
             frame_of: frame_of.collect(),

@@ -41,18 +41,18 @@ impl<'s, 'a> Trees<'s, 'a> {
             summary.profile.locations.iter().map(|at| wanted.get(&summary.place(at))).collect();
         for (index, (source, _)) in summary.stacks.iter().enumerate() {
             let (context, stack) = (summary.context(source), &summary.profile[source.stack]);
-            let length = if summary.view.children == Some(false) { 1 } else { stack.len() };
-            for (depth, location) in stack[..length].iter().enumerate() {
-                let Some(own) =
+            let frames = if summary.view.children == Some(false) { 1 } else { stack.len() };
+            for (depth, location) in stack[..frames].iter().enumerate() {
+                let Some(found) =
                     places[location.0 as usize].and_then(|it| stacks.get_mut(&(context, *it)))
                 else {
                     continue;
                 };
                 // Of a recursion, the call is taken that leaves the most in the tree.
-                match own.last_mut().filter(|last| last.0 == index) {
+                match found.last_mut().filter(|last| last.0 == index) {
                     Some(last) if order == Order::Caller => last.1 = depth,
                     Some(_) => {}
-                    None => own.push((index, depth)),
+                    None => found.push((index, depth)),
                 }
             }
         }

@@ -5,50 +5,103 @@ use std::io::{self, Write};
 use super::{first_field, printable};
 use crate::profile::{Location, Profile, Sample, Slice};
 
-/// Times are seconds from the start.
-pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Field {
+    Comm,
+    Pid,
+    Tid,
+    Cpu,
+    Time,
+    Period,
+    Event,
+    Ip,
+    Sym,
+    Symoff,
+    Dso,
+}
+
+pub struct Layout {
+    pub fields: Vec<Field>,
+    /// Those of a time, which is in seconds from the start.
+    pub decimals: usize,
+    pub with_header: bool,
+}
+
+impl Layout {
+    fn show(&self, field: Field, text: impl FnOnce() -> String) -> String {
+        if self.fields.contains(&field) { text() } else { String::new() }
+    }
+}
+
+pub fn write(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
+    if layout.with_header {
+        writeln!(out, "# ========\n# target : {}", printable(&profile.header.target))?;
+        for event in &profile.events {
+            writeln!(out, "# event : name = {}", printable(&event.name))?;
+        }
+        writeln!(out, "# ========\n#")?;
+    }
     for slice in &profile.slices {
         for sample in &slice.samples {
-            write_heading(profile, slice, sample, out)?;
+            let mut record = heading(profile, slice, sample, layout).into_bytes();
             for &location in &profile[sample.stack] {
-                write_frames(profile, &profile[location], out)?;
+                write_frames(profile, &profile[location], layout, &mut record)?;
             }
-            writeln!(out)?;
+            record.push(b'\n');
+            // With no period, a reader takes each record for one sample.
+            let copies = if layout.fields.contains(&Field::Period) { 1 } else { sample.count };
+            (0..copies).try_for_each(|_| out.write_all(&record))?;
         }
     }
     Ok(())
 }
 
-fn write_heading(
-    profile: &Profile,
-    slice: &Slice,
-    sample: &Sample,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &Layout) -> String {
     let thread = &profile[sample.thread];
-    let comm = first_field(&thread.comm);
-    writeln!(
-        out,
-        "{comm} {:>7} {}{:>12.6}: {:>10} {}: ",
-        thread.tid,
-        sample.cpu.map(|cpu| format!("[{:03}] ", cpu.0)).unwrap_or_default(),
-        slice.time.start.as_secs_f64(),
-        sample.weight,
-        printable(&profile.events[usize::from(sample.event.0)].name),
-    )
+    let ids = match [Field::Pid, Field::Tid].map(|field| layout.fields.contains(&field)) {
+        [true, true] => format!("{:>7}/{:<7} ", thread.pid, thread.tid),
+        [true, false] => format!("{:>7} ", thread.pid),
+        [false, true] => format!("{:>7} ", thread.tid),
+        [false, false] => String::new(),
+    };
+    let event = &profile.events[usize::from(sample.event.0)].name;
+    [
+        layout.show(Field::Comm, || first_field(&thread.comm) + " "),
+        ids,
+        layout.show(Field::Cpu, || {
+            sample.cpu.map(|it| format!("[{:03}] ", it.0)).unwrap_or_default()
+        }),
+        layout.show(Field::Time, || {
+            format!("{:>12.*}: ", layout.decimals, slice.time.start.as_secs_f64())
+        }),
+        layout.show(Field::Period, || format!("{:>10} ", sample.weight)),
+        layout.show(Field::Event, || format!("{}: ", printable(event))),
+        "\n".to_owned(),
+    ]
+    .concat()
 }
 
-fn write_frames(profile: &Profile, location: &Location, out: &mut dyn Write) -> io::Result<()> {
+fn write_frames(
+    profile: &Profile,
+    location: &Location,
+    layout: &Layout,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (offset, symbol) = (location.offset, &profile[location.symbol()]);
+    let address = layout.show(Field::Ip, || format!("{offset:>16x}"));
     let within = match symbol.start {
         0 => String::new(),
-        start => format!("+{:#x}", offset.wrapping_sub(start)),
+        start => layout.show(Field::Symoff, || format!("+{:#x}", offset.wrapping_sub(start))),
     };
     for (index, line) in location.lines.iter().enumerate() {
         let is_inlined = index + 1 < location.lines.len();
         let module = if is_inlined { "inlined" } else { &profile[location.module].path };
-        let name = printable(&profile[line.function].name);
-        writeln!(out, "\t{offset:>16x} {name}{within} ({})", printable(module))?;
+        let name = layout
+            .show(Field::Sym, || format!(" {}{within}", printable(&profile[line.function].name)));
+        let module = layout.show(Field::Dso, || format!(" ({})", printable(module)));
+        if !(address.is_empty() && name.is_empty() && module.is_empty()) {
+            writeln!(out, "\t{address}{name}{module}")?;
+        }
     }
     Ok(())
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::demangle;
 use super::dwarf::{Source, Sources};
 use super::kernel::{self, Kernel};
 use super::objects::Objects;
 use crate::capture::Captured;
 use crate::code::{Address, Code};
+use crate::demangle;
 use crate::jit::JitMap;
 use crate::profile::{
     Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED, VDSO,

@@ -4,6 +4,7 @@ use std::fs::File;
 
 use super::dwarf::DwarfReader;
 use super::kernel::{CORE, Kernel};
+use super::object::Object;
 use super::search::{Reach, Search};
 use super::{excerpt, recorded};
 use crate::code::Reader;
@@ -29,9 +30,9 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
     } else {
         let object = recorded::object_with_code(profile, id, search);
         let cut = object.as_ref().and_then(|it| excerpt::of_object(it, module, location.offset));
-        (cut.ok_or_else(|| missing(profile, location, object.is_some()))?, object)
+        (cut.ok_or_else(|| missing(profile, location, object.as_ref()))?, object)
     };
-    if let Some(object) = object.filter(super::object::Object::has_dwarf) {
+    if let Some(object) = object.filter(Object::has_dwarf) {
         let answers = DwarfReader::start()?.wait_for(excerpt::queries(&found, &object));
         excerpt::add_lines(&mut found, &mut answers.into_iter());
     }
@@ -59,7 +60,8 @@ fn in_running_kernel(profile: &Profile, location: &Location, search: &Search) ->
     Some(found)
 }
 
-fn missing(profile: &Profile, location: &Location, has_file: bool) -> Error {
+fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> Error {
+    let has_file = object.is_some();
     let (module, function) = (&profile[location.module], &profile[location.symbol()]);
     let refuse = |cause: &str| Error::new(format!("cannot annotate `{}`: {cause}", function.name));
     if module.is_kernel && !has_file {
@@ -67,7 +69,7 @@ fn missing(profile: &Profile, location: &Location, has_file: bool) -> Error {
             "on that kernel, root can read it from {KCORE}, if there is one; \
              or give its uncompressed image with `--vmlinux FILE`"
         ))
-    } else if has_file && function.mangled.is_empty() {
+    } else if object.is_some_and(|object| object.symbol(location.offset).is_none()) {
         refuse("no symbol tells where its function starts and ends")
             .hint(format!("give the debug file of {} with `--debug-dir DIR`", module.name()))
     } else if has_file {

@@ -8,8 +8,9 @@ use object::ReadRef;
 
 use super::dwarf::{Query, Sources};
 use super::object::Object;
-use super::{demangle, stubs};
+use super::stubs;
 use crate::code::Reader;
+use crate::demangle;
 use crate::disassembly::InstructionSet;
 use crate::elf::{Outline, own_vdso};
 use crate::profile::Module;

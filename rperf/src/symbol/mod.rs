@@ -7,7 +7,6 @@ mod again;
 mod builder;
 mod code;
 mod debuginfod;
-mod demangle;
 mod dwarf;
 mod elf;
 mod excerpt;
@@ -88,7 +87,8 @@ impl Symbolizer {
         let impatience = pin!(impatience);
         let mut dwarf = Patient { reader: self.dwarf, impatience: Some(impatience) };
         let sources = dwarf.look_up(addresses().map(|address| objects.load(address)).collect());
-        let in_kernel = addresses().any(|address| address.code == Code::Kernel);
+        let in_kernel =
+            addresses().any(|address| address.code == Code::Kernel && address.offset != 0);
         let kernel = if in_kernel { wait_for_kernel(self.kernel) } else { Kernel::default() };
         let mut sources = sources.await;
 

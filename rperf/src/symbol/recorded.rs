@@ -25,9 +25,11 @@ pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) ->
         None
     } else if build.is_empty() {
         let object = load(without_build_id(profile, id, search)?)?;
+        // Another tool tells no starts, and may spell a name in its own way, as Go's runtime does.
         let is_same = |(location, function): (&Location, &Function)| {
-            object.symbol(location.offset).is_some_and(|(offsets, name)| {
-                name == function.mangled && [0, offsets.start].contains(&function.start)
+            object.symbol(location.offset).is_some_and(|(offsets, name)| match function.start {
+                0 => name.starts_with(function.mangled.split('[').next().unwrap_or_default()),
+                start => name == function.mangled && start == offsets.start,
             })
         };
         let agrees = named(profile, id).all(is_same);

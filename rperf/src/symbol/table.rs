@@ -42,7 +42,8 @@ impl SymbolTable {
         let preference = |symbol: &Symbol| {
             let name = bytes_at(&strings, symbol.name);
             let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
-            (!symbol.has_size, symbol.binding, underscores, Reverse(name.len()))
+            // glibc keeps `cfree` only for old programs, and nobody knows `free` by it.
+            (!symbol.has_size, name == b"cfree", symbol.binding, underscores, Reverse(name.len()))
         };
         symbols
             .sort_by(|a, b| a.start.cmp(&b.start).then_with(|| preference(a).cmp(&preference(b))));

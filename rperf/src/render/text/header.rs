@@ -22,7 +22,7 @@ pub fn lines(summary: &Summary, layout: &Layout, palette: &Palette) -> Vec<Strin
     let time = summary.view.time.as_ref().map(|time| {
         format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
     });
-    let shown = (summary.shown != summary.total).then(|| {
+    let shown = (summary.shown != summary.total && !summary.view.is_relative).then(|| {
         let percent = summary.shown.percent_of(summary.total);
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
     });
@@ -48,8 +48,8 @@ fn origin(summary: &Summary) -> String {
     let parts = [
         started.map(|at| at.strftime("started %F %T %Z").to_string()),
         profile.header.call_graph.map(|how| format!("--call-graph {}", how.name())),
-        Some(format!("{} time slices", count(profile.slices.len() as u64))),
-        Some(format!("{} threads", count(profile.threads.len() as u64))),
+        Some(format!("time slices: {}", count(profile.slices.len() as u64))),
+        Some(format!("threads: {}", count(profile.threads.len() as u64))),
     ];
     parts.into_iter().flatten().collect::<Vec<String>>().join("; ")
 }

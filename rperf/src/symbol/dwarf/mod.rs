@@ -135,7 +135,7 @@ impl Resolvers {
 fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    Ok(if scattered::refers_to_others(opened)? {
+    Ok(if scattered::is_needed_for(opened)? {
         Box::new(Scattered::open(opened, Arc::clone(info))?)
     } else {
         Box::new(Whole::open(opened)?)

@@ -20,8 +20,8 @@ use crate::elf::{LARGEST_SECTION, Outline};
 
 type Bytes = EndianRcSlice<LittleEndian>;
 
-/// Sections that name other files.
-const LINKS: [&str; 3] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup"];
+/// Sections that name other files, and one that is compressed in a way that blazesym does not know.
+const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];
 
 /// They are large, and tell nothing of lines.
 const UNUSED: [SectionId; 5] = [
@@ -56,10 +56,10 @@ pub struct Scattered {
     packages: OnceCell<Vec<DwarfPackage<Bytes>>>,
 }
 
-pub fn refers_to_others(opened: &OpenFile) -> Result<bool, Flaw> {
+pub fn is_needed_for(opened: &OpenFile) -> Result<bool, Flaw> {
     let data = &Reader::cached(&opened.file);
     let outline = Outline::read(data).ok_or("it is no ELF file")?;
-    if LINKS.iter().any(|name| outline.section(name).is_some()) {
+    if SIGNS.iter().any(|name| outline.section(name).is_some()) {
         return Ok(true);
     } else if outline.section(".debug_addr").is_none() {
         // A split unit has its addresses there.
