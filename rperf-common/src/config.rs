@@ -43,6 +43,8 @@ pub struct Config {
     /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
     /// which starts with a marker.
     pub is_precise: u64,
+    /// The ids of the cgroups that are followed.
+    pub cgroup_ids: [u64; MAX_CGROUPS],
     /// How to walk user stacks.
     pub unwinding: Options,
     /// Which tasks are the target: one of [`follow`].
@@ -75,6 +77,9 @@ pub struct Config {
 #[expect(missing_docs, reason = "the names are the kernel's")]
 pub struct Offsets {
     pub task_flags: u32,
+    pub task_state: u32,
+    pub task_comm: u32,
+    pub task_cgroups: u32,
     pub task_pid: u32,
     pub task_tgid: u32,
     pub task_mm: u32,
@@ -101,6 +106,12 @@ pub struct Offsets {
     pub inode_size: u32,
     pub inode_mtime_sec: u32,
     pub inode_mtime_nsec: u32,
+    pub css_set_dfl_cgrp: u32,
+    /// Of `self.parent`.
+    pub cgroup_parent: u32,
+    pub cgroup_kn: u32,
+    pub kernfs_node_id: u32,
+    pub padding: u32,
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub upid_nr: u32,

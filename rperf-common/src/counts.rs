@@ -1,8 +1,8 @@
 //! The tables in which the kernel adds samples up.
 //!
 //! Each CPU has two tables in one array that user space maps. The program adds to one, while user
-//! space empties the other. The kernel never nests `perf_event` programs on a CPU, so a table has
-//! one writer and needs no lock.
+//! space empties the other. The kernel never nests `perf_event` programs on a CPU, and the others
+//! take turns by a flag, so a table has one writer.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -26,13 +26,36 @@ pub struct Key {
     pub user_leaf: u64,
     /// The id of its callers.
     pub user_callers: u64,
+    /// One of [`crate::trace::state::activity`].
+    pub state: u64,
 }
 
+/// A [`Key::kernel_leaf`] that stands for the first of its callers.
+pub const FROM_CALLERS: u64 = 1;
+
 impl Key {
+    /// Stands for a task and a stack that user space has been given in another way.
+    #[must_use]
+    pub fn of_ticket(ticket: u64) -> Self {
+        Self { user_callers: ticket, ..bytemuck::zeroed() }
+    }
+
+    /// See [`Key::of_ticket`].
+    #[must_use]
+    pub fn ticket(&self) -> Option<u64> {
+        (self.task == 0 && self.user_callers != 0).then_some(self.user_callers)
+    }
+
+    /// Whether it is more than zeros.
+    #[must_use]
+    pub fn is_taken(&self) -> bool {
+        self.task | self.user_callers != 0
+    }
+
     /// Chooses the key's first slot.
     #[must_use]
     pub fn hash(&self) -> u64 {
-        let ids = self.task ^ self.kernel_callers ^ self.user_callers;
+        let ids = self.task ^ self.kernel_callers ^ self.user_callers ^ self.state;
         mix(mix(ids, self.kernel_leaf), self.user_leaf)
     }
 }

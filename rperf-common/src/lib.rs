@@ -10,4 +10,5 @@ pub mod hash;
 pub mod members;
 pub mod record;
 pub mod stream;
+pub mod trace;
 pub mod unwind;

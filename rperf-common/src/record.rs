@@ -27,6 +27,8 @@ pub mod kind {
     pub const HANDOVER: u64 = 5;
     /// A [`super::ArgumentsRecord`].
     pub const ARGUMENTS: u64 = 6;
+    /// A [`crate::trace::state::Occurrence`] that was slow.
+    pub const SLOW: u64 = 7;
 }
 
 /// A thread, as it was when it was sampled.
@@ -138,7 +140,8 @@ pub struct PageRecord {
 pub struct HandoverRecord {
     /// [`kind::HANDOVER`].
     pub kind: u64,
-    /// The sample, with the user callers that were found so far.
+    /// The sample, with the user callers that were found so far. If it has no samples, it is only a
+    /// stack, and its weight is the ticket by which later counts refer to it.
     pub count: Count,
     /// Where the walk goes on.
     pub frame: Frame,

@@ -2,7 +2,8 @@
 //!
 //! Most of a large stack is as it was at the last sample, so a page is sent only if its hash is new.
 
-use aya_ebpf::programs::PerfEventContext;
+use core::ffi::c_void;
+
 use rperf_common::counts::Count;
 use rperf_common::hash::{mix, mix_quickly};
 use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, kind, slot_of};
@@ -36,7 +37,7 @@ impl Handover {
     #[inline(never)]
     pub fn send(
         &mut self,
-        context: &PerfEventContext,
+        context: *mut c_void,
         walker: &mut Walker,
         count: &Count,
     ) -> Result<(), Full> {
@@ -58,10 +59,7 @@ impl Handover {
     }
 }
 
-extern "C" fn send_page(
-    index: u32,
-    (copy, context): &mut (&mut Handover, &PerfEventContext),
-) -> u64 {
+extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c_void)) -> u64 {
     let address = copy.record.lowest.wrapping_add(u64::from(index) * PAGE_SIZE as u64);
     if address > copy.last {
         return STOP;
@@ -75,7 +73,7 @@ extern "C" fn send_page(
     repeat(PARTS as u32, &mut **copy, hash_part);
     copy.page.address = address;
     if copy.sent[slot_of(address)] != copy.hash {
-        if output(context, &COPIES, &copy.page, size_of::<PageRecord>()).is_err() {
+        if output(*context, &COPIES, &copy.page, size_of::<PageRecord>()).is_err() {
             return STOP;
         }
         copy.sent[slot_of(address)] = copy.hash;

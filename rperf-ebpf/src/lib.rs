@@ -7,6 +7,7 @@
 #![expect(unsafe_code, reason = "every helper and map access is a raw call")]
 #![expect(clippy::needless_pass_by_value, reason = "aya passes a program its context by value")]
 #![expect(clippy::mut_mut, reason = "the argument of a `bpf_loop` body must point to the stack")]
+#![expect(clippy::inline_always, reason = "calls may nest only eight deep")]
 #![allow(unexpected_cfgs, reason = "`bpf_target_arch` is aya's, set by the build")]
 
 #[macro_use]
@@ -14,6 +15,8 @@ mod maps;
 
 mod arch;
 mod arguments;
+mod atomic;
+mod describe;
 mod fork;
 mod handover;
 mod mapping;
@@ -25,6 +28,7 @@ mod stack;
 mod table;
 mod target;
 mod task;
+mod trace;
 mod walk;
 
 // The helpers that read kernel memory are open only to programs with a GPL-compatible licence.

@@ -1,10 +1,10 @@
 //! Sends records to user space.
 
-use aya_ebpf::EbpfContext;
+use core::ffi::c_void;
+
 use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
 use aya_ebpf::btf_maps::PerfEventByteArray;
 use aya_ebpf::helpers::generated::bpf_perf_event_output;
-use aya_ebpf::programs::PerfEventContext;
 
 use crate::maps::{KNOWN, RINGS};
 
@@ -12,13 +12,13 @@ use crate::maps::{KNOWN, RINGS};
 pub struct Full;
 
 /// This CPU's ring, for the length of one sample.
-pub struct Ring<'a> {
-    context: &'a PerfEventContext,
+pub struct Ring {
+    pub context: *mut c_void,
     pub used: bool,
 }
 
-impl<'a> Ring<'a> {
-    pub fn new(context: &'a PerfEventContext) -> Self {
+impl Ring {
+    pub fn new(context: *mut c_void) -> Self {
         Self { context, used: false }
     }
 
@@ -49,7 +49,7 @@ pub fn is_known(id: u64) -> bool {
 
 /// Writes the first `length` bytes of `record` to this CPU's one of `rings`.
 pub fn output<T>(
-    context: &PerfEventContext,
+    context: *mut c_void,
     rings: &PerfEventByteArray,
     record: &T,
     length: usize,
@@ -57,7 +57,7 @@ pub fn output<T>(
     // SAFETY: the length is within the record, which the verifier checks again.
     let status = unsafe {
         bpf_perf_event_output(
-            context.as_ptr(),
+            context,
             core::ptr::from_ref(rings).cast_mut().cast(),
             BPF_F_CURRENT_CPU,
             core::ptr::from_ref(record).cast_mut().cast(),

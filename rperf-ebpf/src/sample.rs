@@ -9,14 +9,14 @@ use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use rperf_common::config::mode;
-use rperf_common::counts::{Count, CpuState};
-use rperf_common::record::{SpillRecord, TaskRecord, kind};
+use rperf_common::counts::CpuState;
 use rperf_common::stream::{MAX_STREAMS, Stream, hit};
 
-use crate::maps::{CPUS, SCRATCH, Scratch};
-use crate::ring::{Full, Ring};
-use crate::task::{self, KernelTask};
-use crate::{arch, arguments, table, target};
+use crate::describe::{self, Place};
+use crate::maps::{CPUS, SCRATCH};
+use crate::ring::Ring;
+use crate::task::KernelTask;
+use crate::{table, target};
 
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
@@ -30,7 +30,8 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         let cpu = bpf_get_smp_processor_id();
         (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(0)?)
     };
-    let mode = if in_user_mode(context) { mode::USER } else { mode::KERNEL };
+    let place = Place::of(context.as_ptr().cast());
+    let mode = if matches!(place, Place::User(_)) { mode::USER } else { mode::KERNEL };
     let hit = if config!(modes) & mode == 0 || !target::includes_current() {
         hit::OTHER
     } else if KernelTask::current().is_idle() {
@@ -43,27 +44,17 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     }
     state.samples += 1;
 
-    let mut ring = Ring::new(context);
+    // SAFETY: the helper takes nothing.
+    let now = unsafe { bpf_ktime_get_ns() };
+    let count = &mut scratch.sample.count;
+    (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
+    let mut ring = Ring::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
-        describe(context, scratch, &mut ring)?;
-        let Scratch { sample, walker, handover, .. } = scratch;
-        if sample.count.key.user_leaf != 0 {
-            state.walked += 1;
-            if walker.is_waiting() {
-                state.unfinished += 1;
-                ring.used = true;
-                // Without room for that, the sample is counted with the callers found so far.
-                if handover.send(context, walker, &sample.count).is_ok() {
-                    return Ok(());
-                }
-            }
+        describe::describe(place, scratch, &mut ring)?;
+        if describe::hand_over(state, scratch, &mut ring) {
+            return Ok(());
         }
-        if !table::add(cpu, state, &sample.count) {
-            sample.kind = kind::SPILL;
-            ring.send(sample, size_of::<SpillRecord>())?;
-            state.spilled += 1;
-        }
-        Ok::<(), Full>(())
+        describe::count(cpu, state, &mut scratch.sample, &mut ring)
     })?;
     state.crossed += u64::from(ring.used);
     if kept.is_err() {
@@ -107,63 +98,6 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
         _ => {}
     }
     !gap.is_stale
-}
-
-/// Fills in `scratch.sample`, and sends whichever of its task and stacks are new.
-#[inline(never)]
-fn describe(
-    context: &PerfEventContext,
-    scratch: &mut Scratch,
-    ring: &mut Ring,
-) -> Result<(), Full> {
-    let Scratch { task, sample, registers, walker, arguments, .. } = scratch;
-    // SAFETY: the helper takes nothing.
-    let now = unsafe { bpf_ktime_get_ns() };
-    sample.count = Count {
-        samples: 1,
-        weight: weight(context),
-        first: now,
-        last: now,
-        key: bytemuck::zeroed(),
-    };
-    let key = &mut sample.count.key;
-
-    task::describe_current(&mut task.task);
-    task.kind = kind::TASK;
-    task.id = task.task.id(config!(seed));
-    key.task = task.id;
-    ring.define(task.id, task, size_of::<TaskRecord>())?;
-
-    if !in_user_mode(context) {
-        key.kernel_leaf = register(context, arch::IP);
-        key.kernel_callers = walker.callers.stack.kernel(context, ring)?;
-        if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
-            return Ok(());
-        }
-    }
-    if config!(keeps_arguments) != 0 {
-        arguments::send(&task.task, arguments, ring);
-    }
-    task::read_user_registers(registers);
-    arch::begin(&mut walker.frame, registers);
-    // The kernel's workers within a process, such as io_uring's, have no user address.
-    if registers[arch::IP] != 0 {
-        walker.walk(&task.task, now);
-        // A precise event tells of an earlier instruction than the one that was interrupted.
-        let is_in_user = key.kernel_leaf == 0;
-        key.user_leaf = if is_in_user { register(context, arch::IP) } else { registers[arch::IP] };
-        key.user_callers = walker.callers.stack.define(ring)?;
-    }
-    Ok(())
-}
-
-fn in_user_mode(context: &PerfEventContext) -> bool {
-    arch::in_user_mode(|index| register(context, index))
-}
-
-fn register(context: &PerfEventContext, index: usize) -> u64 {
-    // SAFETY: the context starts with the registers. The verifier wants each read whole.
-    unsafe { context.as_ptr().cast::<u64>().add(index).read_volatile() }
 }
 
 fn weight(context: &PerfEventContext) -> u64 {

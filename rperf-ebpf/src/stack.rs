@@ -2,10 +2,7 @@
 //!
 //! The leaf is kept apart, so that all instructions of a hot function share one stack.
 
-use aya_ebpf::EbpfContext;
 use aya_ebpf::helpers::generated::bpf_get_stack;
-use aya_ebpf::programs::PerfEventContext;
-use aya_log_ebpf::debug;
 use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, StackHead, kind};
 use rperf_common::unwind::Ending;
@@ -24,22 +21,19 @@ pub struct Stack {
 
 impl Stack {
     /// Defines the kernel callers of the interrupted instruction, and gives their id.
-    pub fn kernel(&mut self, context: &PerfEventContext, ring: &mut Ring) -> Result<u64, Full> {
+    pub fn kernel(&mut self, has_leaf: bool, ring: &mut Ring) -> Result<u64, Full> {
         self.begin(config!(seed), 0, 0, 0);
         let callers = self.callers.as_mut_ptr().cast();
         // The flags are the number of frames to leave out: the leaf, and any marker before it.
-        let skipped = 1 + config!(is_precise);
+        let skipped = u64::from(has_leaf) + config!(is_precise);
         // SAFETY: the buffer is larger than the helper is told.
-        let bytes = unsafe {
-            bpf_get_stack(context.as_ptr(), callers, MAX_KERNEL_CALLERS as u32 * 8, skipped)
-        };
-        if bytes < 0 {
-            debug!(context, "no kernel stack: error {}", -bytes);
-        }
+        let bytes =
+            unsafe { bpf_get_stack(ring.context, callers, MAX_KERNEL_CALLERS as u32 * 8, skipped) };
         let depth = bytes.max(0).cast_unsigned() as usize / 8;
         self.head.depth = depth as u16;
         self.head.ending = match depth {
-            _ if bytes < 0 => Ending::UnreadableMemory,
+            // Some kernels give a system call's tracepoints only the registers of user space.
+            _ if bytes < 0 && has_leaf => Ending::UnreadableMemory,
             MAX_KERNEL_CALLERS => Ending::TooDeep,
             _ => Ending::Whole,
         } as u16;

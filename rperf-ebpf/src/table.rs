@@ -1,33 +1,26 @@
 //! Adds a sample to this CPU's table of counts.
 
-use core::intrinsics::{AtomicOrdering, atomic_xadd};
-
 use rperf_common::counts::{Count, CpuState, PROBES, table_start};
 
+use crate::atomic::Atomic;
 use crate::maps::COUNTS;
 
 /// Does `work` with the sequence number odd, so that user space can wait for its end.
 ///
 /// User space writes an epoch or withdraws a table, and then reads the number. This is the mirror
 /// of that, so either it waits for this sample, or this sample sees the change.
+#[inline(always)]
 pub fn in_sequence<T>(state: &mut CpuState, work: impl FnOnce(&mut CpuState) -> T) -> Option<T> {
-    let before = advance(state);
+    let before = state.sequence.fetch_add(1);
     let result = work(state);
     // Using the old values keeps the forms that fetch, which alone are full barriers on arm64.
-    (advance(state) != before).then_some(result)
+    (state.sequence.fetch_add(1) != before).then_some(result)
 }
 
 /// Whether there was room for the sample. It must be called [`in_sequence`].
 #[inline(never)]
 pub fn add(cpu: u32, state: &CpuState, sample: &Count) -> bool {
-    // SAFETY: the field is in the map. The read is volatile because user space writes it.
-    let epoch = unsafe { (&raw const state.epoch).read_volatile() };
-    probe(table_start(cpu, epoch, config!(slots)), sample)
-}
-
-fn advance(state: &mut CpuState) -> u64 {
-    // SAFETY: the field is in the map.
-    unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::SeqCst }>(&raw mut state.sequence, 1) }
+    probe(table_start(cpu, state.epoch.load(), config!(slots)), sample)
 }
 
 fn probe(start: u32, sample: &Count) -> bool {

@@ -1,13 +1,16 @@
 //! Decides whether a task belongs to the target.
 
-use core::intrinsics::{AtomicOrdering, atomic_and, atomic_or};
-
 use aya_ebpf::helpers::generated::bpf_current_task_under_cgroup;
 use rperf_common::config::{MAX_CGROUPS, follow};
 use rperf_common::members::position;
 
+use crate::atomic::Atomic;
 use crate::maps::{CGROUPS, MEMBERS};
-use crate::task::KernelTask;
+use crate::repeat::{CONTINUE, STOP, repeat};
+use crate::task::{Cgroup, KernelTask};
+
+/// Cgroups nest no deeper in any real use.
+const DEEPEST_CGROUP: u32 = 64;
 
 pub fn includes_current() -> bool {
     let task = KernelTask::current();
@@ -24,6 +27,45 @@ pub fn includes_current() -> bool {
     }
 }
 
+pub fn is_everything() -> bool {
+    config!(follow) == follow::EVERYTHING
+}
+
+/// Whether any task is of the target, or will be once it has been launched.
+pub fn may_include(task: KernelTask) -> bool {
+    match config!(follow) {
+        follow::PROCESSES => is_member(task.pid()),
+        follow::THREADS => is_member(task.tid()),
+        follow::CGROUPS => is_in_cgroups(task),
+        _ => true,
+    }
+}
+
+/// Whether one that [`may_include`] has let through is of the target now.
+pub fn still_includes(task: KernelTask) -> bool {
+    if config!(follow) == follow::CGROUPS { is_in_cgroups(task) } else { !is_launching(task) }
+}
+
+/// The kernel's helper answers only for the current task.
+#[inline(never)]
+fn is_in_cgroups(task: KernelTask) -> bool {
+    /// It stops at one that is followed.
+    extern "C" fn climb(_: u32, cgroup: &mut &mut Cgroup) -> u64 {
+        let id = cgroup.id();
+        for index in 0..config!(cgroups).min(MAX_CGROUPS as u32) as usize {
+            // SAFETY: as in `config!`.
+            if unsafe { (&raw const crate::maps::CONFIG.cgroup_ids[index]).read_volatile() } == id {
+                return STOP;
+            }
+        }
+        **cgroup = cgroup.parent();
+        if cgroup.0 == 0 { STOP } else { CONTINUE }
+    }
+    let mut cgroup = task.cgroup();
+    repeat(DEEPEST_CGROUP, &mut cgroup, climb);
+    cgroup.0 != 0
+}
+
 fn is_launching(task: KernelTask) -> bool {
     config!(launched) != 0 && !task.has_called_exec() && task.tid() == config!(launched)
 }
@@ -35,13 +77,11 @@ pub fn is_member(id: u32) -> bool {
 
 pub fn set_member(id: u32, member: bool) {
     let (index, mask) = position(id);
-    let Some(word) = MEMBERS.get_ptr_mut(index) else { return };
     // SAFETY: the word is in the map. Other CPUs and user space change its other bits.
-    unsafe {
-        if member {
-            atomic_or::<u64, u64, { AtomicOrdering::SeqCst }>(word, mask);
-        } else if *word & mask != 0 {
-            atomic_and::<u64, u64, { AtomicOrdering::SeqCst }>(word, !mask);
-        }
+    let Some(word) = MEMBERS.get_ptr_mut(index).map(|word| unsafe { &mut *word }) else { return };
+    if member {
+        word.fetch_or(mask);
+    } else if *word & mask != 0 {
+        word.fetch_and(!mask);
     }
 }

@@ -79,6 +79,37 @@ impl KernelTask {
         self.mm() != 0 && self.flags() & PF_KTHREAD == 0 && !in_execve
     }
 
+    /// Zero while it runs or could.
+    pub fn state(self) -> u32 {
+        read(self.0, config!(offsets.task_state))
+    }
+
+    pub fn start_time(self) -> u64 {
+        read(self.0, config!(offsets.task_start_time))
+    }
+
+    /// The address of its name.
+    pub fn name(self) -> u64 {
+        self.0 + u64::from(config!(offsets.task_comm))
+    }
+
+    /// In the unified hierarchy.
+    pub fn cgroup(self) -> Cgroup {
+        Cgroup(read(read(self.0, config!(offsets.task_cgroups)), config!(offsets.css_set_dfl_cgrp)))
+    }
+
+    pub fn describe(self, task: &mut Task) {
+        self.identify(task);
+        read_into(self.name(), &mut task.comm);
+        task.cgroup = self.cgroup().id();
+    }
+
+    fn identify(self, task: &mut Task) {
+        (task.pid, task.tid, task.idle) = (self.pid(), self.tid(), self.is_idle().into());
+        let executions = read(self.0, config!(offsets.task_self_exec_id));
+        task.generation = mix(self.leader().start_time(), executions);
+    }
+
     fn leader(self) -> Self {
         Self(read(self.0, config!(offsets.task_group_leader)))
     }
@@ -92,15 +123,24 @@ impl KernelTask {
     }
 }
 
+/// The address of a `cgroup`.
+#[derive(Clone, Copy)]
+pub struct Cgroup(pub u64);
+
+impl Cgroup {
+    pub fn id(self) -> u64 {
+        read(read(self.0, config!(offsets.cgroup_kn)), config!(offsets.kernfs_node_id))
+    }
+
+    /// The field points to the parent's first member.
+    pub fn parent(self) -> Self {
+        Self(read(self.0, config!(offsets.cgroup_parent)))
+    }
+}
+
+/// The same as [`KernelTask::describe`], by quicker helpers.
 pub fn describe_current(task: &mut Task) {
-    let current = KernelTask::current();
-    task.pid = current.pid();
-    task.tid = current.tid();
-    task.idle = current.is_idle().into();
-    task.generation = mix(
-        read(current.leader().0, config!(offsets.task_start_time)),
-        read(current.0, config!(offsets.task_self_exec_id)),
-    );
+    KernelTask::current().identify(task);
     // SAFETY: the buffer has the size that the helper is told.
     unsafe {
         bpf_get_current_comm(task.comm.as_mut_ptr().cast(), size_of_val(&task.comm) as u32);
@@ -108,8 +148,16 @@ pub fn describe_current(task: &mut Task) {
     }
 }
 
-/// Reads the registers with which the current task left user space.
-pub fn read_user_registers(into: &mut [u64; arch::WORDS]) {
+/// The address of the registers with which the current task left user space.
+fn user_registers() -> u64 {
     // SAFETY: the one helper gives what the other takes.
-    read_into(unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned(), into);
+    unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned()
+}
+
+pub fn read_user_registers(into: &mut [u64; arch::WORDS]) {
+    read_into(user_registers(), into);
+}
+
+pub fn user_register(index: usize) -> u64 {
+    read(user_registers(), index as u32 * 8)
 }

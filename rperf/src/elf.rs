@@ -136,6 +136,10 @@ impl Outline {
         spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..u64::MAX)
     }
 
+    pub fn is_go(&self) -> bool {
+        [".note.go.buildid", ".go.buildinfo"].iter().any(|name| self.section(name).is_some())
+    }
+
     /// A debug file has the headers of its program's sections of code, and nothing in them.
     pub fn has_code(&self) -> bool {
         let is_code = |(_, it): &(Vec<u8>, Part)| it.flags & u64::from(elf::SHF_EXECINSTR) != 0;

@@ -12,6 +12,7 @@ mod disassembly;
 mod elf;
 mod error;
 mod event;
+mod hist;
 mod input;
 mod jit;
 mod output;
@@ -25,6 +26,7 @@ mod sys;
 mod target;
 mod threads;
 mod timeline;
+mod trace;
 mod units;
 mod unwind;
 

@@ -181,6 +181,7 @@ fn arm64s_instructions_are_objdumps() {
         format!("aarch64-linux-gnu-objdump -D -b binary -m aarch64 --adjust-vma={start} code");
     // The two choose between decimal and hexadecimal differently.
     let parts = |text: &str| -> Vec<String> {
+        let text = if text.starts_with("adrp") { text.replace('#', "") } else { text.into() };
         let words = text.split(" //").next().unwrap().split([' ', ',', '[', ']', '!']);
         let number = |word: &str| {
             let digits = word.strip_prefix("#0x").map(|hex| i64::from_str_radix(hex, 16));

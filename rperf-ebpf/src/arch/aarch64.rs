@@ -3,6 +3,10 @@
 use rperf_common::unwind::Frame;
 pub use rperf_common::unwind::architecture::AARCH64 as ARCHITECTURE;
 
+/// The one in which Go keeps the current goroutine.
+pub const GOROUTINE: usize = 28;
+
+pub const SP: usize = 31;
 pub const IP: usize = 32;
 const PSTATE: usize = 33;
 
@@ -14,6 +18,10 @@ const AARCH32: u64 = 0x10;
 
 pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(PSTATE) & EXCEPTION_LEVEL == 0
+}
+
+pub fn is_32_bit(register: impl Fn(usize) -> u64) -> bool {
+    register(PSTATE) & AARCH32 != 0
 }
 
 pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {

@@ -5,6 +5,10 @@ pub use rperf_common::unwind::architecture::X86_64 as ARCHITECTURE;
 
 pub const IP: usize = 16;
 const CS: usize = 17;
+pub const SP: usize = 19;
+
+/// r14, in which Go keeps the current goroutine.
+pub const GOROUTINE: usize = 1;
 
 /// The words of `pt_regs`.
 pub const WORDS: usize = 21;
@@ -14,6 +18,10 @@ const USER32_CS: u16 = 0x23;
 
 pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(CS) & 3 != 0
+}
+
+pub fn is_32_bit(register: impl Fn(usize) -> u64) -> bool {
+    register(CS) as u16 == USER32_CS
 }
 
 pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {

@@ -6,20 +6,23 @@ use std::sync::LazyLock;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use rperf_common::counts::{Count, Key};
+use rperf_common::counts::{Count, FROM_CALLERS, Key};
 use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, Task, TaskRecord, kind};
+use rperf_common::trace::state::{Sleeper, activity};
 use rperf_common::unwind::{Ending, directory};
 
 use super::processes::{Processes, locate};
 use super::sideband::split;
 use super::sightings::Sightings;
+use super::slowest::Slowest;
 use super::stacks::Stacks;
+use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
-use crate::profile::{EventId, Sample, Thread, ThreadId};
+use crate::profile::{EventId, Sample, State, Thread, ThreadId};
 use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
-use crate::unwind::{Pages, StackCopy, marker};
+use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 
 /// Samples whose addresses have been turned into places in files.
 pub struct Located {
@@ -29,7 +32,8 @@ pub struct Located {
     pub time: Timestamp,
     pid: Pid,
     thread: ThreadId,
-    cpu: Cpu,
+    cpu: Option<Cpu>,
+    /// Zero for a stack alone, whose weight is then its ticket.
     count: u64,
     weight: u64,
 }
@@ -56,10 +60,16 @@ pub struct Collector {
     sightings: Sightings,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
+    tickets: Tickets,
+    /// Counts that wait for the end of their slice, or for the walk of their ticket's stack.
+    held: Vec<(Option<Cpu>, Count)>,
+    /// Whether a thread is told apart by what it was doing.
+    has_states: bool,
+    pub slowest: Slowest,
 }
 
 impl Collector {
-    pub fn new(sightings: Sender<Address>) -> Self {
+    pub fn new(sightings: Sender<Address>, has_states: bool) -> Self {
         let (stacks, tasks, callers, spilled, arrived, pages, handed_over, cgroup_paths) =
             Default::default();
         let cgroup_root = cgroup::unified_root();
@@ -76,6 +86,10 @@ impl Collector {
             sightings: Sightings::new(sightings),
             cgroup_root,
             cgroup_paths,
+            tickets: Tickets::default(),
+            held: Vec::new(),
+            has_states,
+            slowest: Slowest::default(),
         }
     }
 
@@ -108,6 +122,10 @@ impl Collector {
                 let Some((record, _)) = split::<HandoverRecord>(record) else { return };
                 let copy = self.pages.entry(cpu).or_default().copy_for(&record);
                 self.handed_over.push((cpu, record, copy));
+            }
+            Some(kind::SLOW) => {
+                let Some((event, _)) = split(record) else { return };
+                self.slowest.add(&event);
             }
             Some(kind::SPILL) => {
                 let Some((SpillRecord { count, .. }, _)) = split(record) else { return };
@@ -154,7 +172,7 @@ impl Collector {
     pub fn take_unfinished(&mut self, processes: &Processes) -> Vec<Unfinished> {
         let handed_over = std::mem::take(&mut self.handed_over);
         let unfinished = handed_over.into_iter().filter_map(|(cpu, record, stack)| {
-            let (sample, _) = self.place(cpu, &record.count, processes)?;
+            let (sample, _) = self.place(Some(cpu), &record.count, processes)?;
             let space = processes.space(sample.pid, sample.time).cloned().unwrap_or_default();
             Some(Unfinished { sample, frame: record.frame, file: record.file, stack, space })
         });
@@ -166,30 +184,124 @@ impl Collector {
         for address in sample.frames.iter().filter(|_| is_other(sample.pid)) {
             self.sightings.report(address);
         }
-        let time = sample.time.since(started);
-        let sample = self.complete(sample, ending);
-        self.stacks.add(time, sample);
+        let (time, sample) = (sample.time, self.complete(sample, ending));
+        if sample.count == 0 {
+            self.tickets.insert(sample.weight, sample.thread, sample.stack, time);
+        } else {
+            self.stacks.add(time.since(started), sample);
+        }
+    }
+
+    /// Gives the walk of its user stack, if it has one.
+    pub fn meet(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
+        let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
+        self.learn_cgroup(task);
+        let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
+        let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
+        let (pid, thread) = (Pid(task.pid), self.stacks.thread_id(self.thread(task)));
+        let mut sample = Located {
+            frames: frames.collect(),
+            time,
+            pid,
+            thread,
+            cpu: None,
+            count: 0,
+            weight: sleeper.ticket,
+        };
+        let (leaf, space) =
+            (frame.values[NATIVE.ip], processes.space(pid, time).cloned().unwrap_or_default());
+        if leaf == 0 {
+            self.add_finished(sample, Ending::Whole, time);
+            return None;
+        }
+        sample.frames.extend(user_frames(
+            processes,
+            pid,
+            time,
+            leaf,
+            &Callers { addresses: [].into(), ending: Ending::Waiting },
+        ));
+        let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
+        Some(Unfinished { sample, frame, file: bytemuck::zeroed(), stack, space })
+    }
+
+    /// They go into the next slice that ends.
+    pub fn hold(&mut self, counts: Vec<Count>) {
+        self.held.extend(counts.into_iter().map(|count| (None, count)));
+    }
+
+    pub fn place_slowest(&mut self, processes: &Processes) {
+        let mut slowest = std::mem::take(&mut self.slowest);
+        slowest.place(|&key, time| {
+            let count = Count { samples: 0, weight: 0, first: time.0, last: time.0, key };
+            self.sample(None, &count, processes).map(|sample| (sample.thread, sample.stack))
+        });
+        self.slowest = slowest;
+    }
+
+    /// Every walk must have ended, and so must the last slice.
+    pub fn finish(&mut self, processes: &Processes) {
+        let late = self.take_held(processes);
+        self.stacks.slices.last_mut().into_iter().for_each(|slice| slice.samples.extend(&late));
+        self.undefined += self.held.iter().map(|(_, count)| count.samples).sum::<u64>();
+        self.place_slowest(processes);
     }
 
     /// Drops the pages of stack that no sample taken after `time` can refer to.
     pub fn forget_before(&mut self, time: Timestamp) {
         self.pages.retain(|_, pages| directory::tick(pages.time) >= directory::tick(time.0));
+        self.tickets.forget_before(time);
     }
 
     /// Ends the time slice at `end` after the start.
     pub fn close_slice(&mut self, end: Duration, counts: &[(Cpu, Count)], processes: &Processes) {
-        let samples = counts.iter().filter_map(|(cpu, count)| {
-            let (sample, ending) = self.place(*cpu, count, processes)?;
-            Some(self.complete(sample, ending))
-        });
-        let samples = samples.collect();
+        self.held.extend(counts.iter().map(|&(cpu, count)| (Some(cpu), count)));
+        let samples = self.take_held(processes);
         self.stacks.push_slice(end, samples);
+    }
+
+    /// Leaves those whose ticket has no stack yet.
+    fn take_held(&mut self, processes: &Processes) -> Vec<Sample> {
+        let mut held = std::mem::take(&mut self.held);
+        let is_waiting =
+            |count: &Count| count.key.ticket().is_some_and(|it| self.tickets.get(it).is_none());
+        self.held = held.extract_if(.., |(_, count)| is_waiting(count)).collect();
+        held.iter().filter_map(|(cpu, count)| self.sample(*cpu, count, processes)).collect()
+    }
+
+    fn sample(&mut self, cpu: Option<Cpu>, count: &Count, processes: &Processes) -> Option<Sample> {
+        let Some(ticket) = count.key.ticket() else {
+            let (sample, ending) = self.place(cpu, count, processes)?;
+            return Some(self.complete(sample, ending));
+        };
+        let (thread, stack) = self.tickets.get(ticket)?;
+        let thread = Thread {
+            state: self.state(&count.key),
+            ..self.stacks.threads[thread.0 as usize].clone()
+        };
+        let thread = self.stacks.thread_id(thread);
+        Some(Sample {
+            event: EventId(0),
+            stack,
+            thread,
+            cpu,
+            count: count.samples,
+            weight: count.weight,
+        })
+    }
+
+    fn state(&self, key: &Key) -> Option<State> {
+        self.has_states.then_some(match key.state {
+            activity::BLOCKED => State::Blocked,
+            activity::RUNNABLE => State::Runnable,
+            _ => State::Running,
+        })
     }
 
     /// Gives the ending of its user stack too.
     fn place(
         &mut self,
-        cpu: Cpu,
+        cpu: Option<Cpu>,
         count: &Count,
         processes: &Processes,
     ) -> Option<(Located, Ending)> {
@@ -199,7 +311,8 @@ impl Collector {
             return None;
         };
         let (pid, time) = (Pid(task.pid), Timestamp(count.first));
-        let thread = self.stacks.thread_id(self.thread(task));
+        let thread =
+            self.stacks.thread_id(Thread { state: self.state(&count.key), ..self.thread(task) });
         let (count, weight) = (count.samples, count.weight);
         Some((Located { frames, time, pid, thread, cpu, count, weight }, ending))
     }
@@ -212,7 +325,8 @@ impl Collector {
             // A return address points after its call, which may be the next function's first byte.
             let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
             let during = first..=Timestamp(count.last);
-            let addresses = [key.kernel_leaf].into_iter().chain(calls);
+            let addresses =
+                Some(key.kernel_leaf).filter(|&leaf| leaf != FROM_CALLERS).into_iter().chain(calls);
             frames.extend(addresses.map(|address| processes.kernel_address(address, &during)));
             frames.extend(marker(callers.ending));
         }
@@ -228,8 +342,11 @@ impl Collector {
     fn complete(&mut self, sample: Located, ending: Ending) -> Sample {
         let Located { mut frames, thread, cpu, count, weight, .. } = sample;
         frames.extend(marker(ending));
+        if frames.is_empty() {
+            frames.push(Address { code: Code::Kernel, offset: 0 });
+        }
         let stack = self.stacks.stack_id(frames);
-        Sample { event: EventId(0), stack, thread, cpu: Some(cpu), count, weight }
+        Sample { event: EventId(0), stack, thread, cpu, count, weight }
     }
 
     fn thread(&self, task: &Task) -> Thread {
@@ -243,6 +360,7 @@ impl Collector {
             cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
             cmdline: self.command_lines.get(&task.program()).cloned(),
             is_idle,
+            state: None,
         }
     }
 

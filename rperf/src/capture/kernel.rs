@@ -39,6 +39,8 @@ pub fn offsets() -> Result<Offsets> {
         })
     };
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
+    // A kernel may be built without cgroups.
+    let optional = |structure: &str, field: &str| bytes(structure, field).unwrap_or(0);
     // It has been moved and renamed over the versions.
     let modified = (bytes("inode", "i_mtime_sec"))
         .or_else(|_| bytes("inode", "__i_mtime"))
@@ -54,6 +56,9 @@ pub fn offsets() -> Result<Offsets> {
         vma.map(Option::unwrap_or_default);
     Ok(Offsets {
         task_flags: bytes("task_struct", "flags")?,
+        task_state: bytes("task_struct", "__state")?,
+        task_comm: bytes("task_struct", "comm")?,
+        task_cgroups: optional("task_struct", "cgroups"),
         task_pid: bytes("task_struct", "pid")?,
         task_tgid: bytes("task_struct", "tgid")?,
         task_mm: bytes("task_struct", "mm")?,
@@ -78,6 +83,11 @@ pub fn offsets() -> Result<Offsets> {
         inode_size: bytes("inode", "i_size")?,
         inode_mtime_sec: modified,
         inode_mtime_nsec: bytes("inode", "i_mtime_nsec").unwrap_or(modified + 8),
+        css_set_dfl_cgrp: optional("css_set", "dfl_cgrp"),
+        cgroup_parent: optional("cgroup", "self") + optional("cgroup_subsys_state", "parent"),
+        cgroup_kn: optional("cgroup", "kn"),
+        kernfs_node_id: optional("kernfs_node", "id"),
+        padding: 0,
         pid_level: bytes("pid", "level")?,
         pid_numbers: bytes("pid", "numbers")?,
         upid_nr: bytes("upid", "nr")?,

@@ -2,18 +2,23 @@
 
 mod collector;
 mod files;
+mod hooks;
 mod kernel;
 mod library;
 mod members;
 mod processes;
 mod program;
 mod sampler;
+mod sampling;
 mod shelf;
 mod sideband;
 mod sightings;
+mod slowest;
 mod stacks;
 mod streams;
 mod tables;
+mod tickets;
+mod tracer;
 mod unwinder;
 
 use std::future::{Future, poll_fn};
@@ -23,28 +28,30 @@ use std::task::Poll;
 use std::time::Duration;
 
 use log::{debug, warn};
-use rperf_common::unwind::{Options, method};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use self::collector::Collector;
 use self::library::Library;
 use self::processes::Processes;
 pub use self::processes::{AddressSpace, Placed, locate};
-use self::program::Program;
+pub use self::program::Program;
 use self::sampler::Sampler;
+pub use self::sampling::{Overflow, Sampling};
 use self::shelf::Shelf;
 use self::sideband::Sideband;
 pub use self::sightings::Sightings;
+pub use self::slowest::Slow;
 pub use self::stacks::Stacks;
+pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
 use crate::code::Address;
 use crate::error::{Context, Result};
-use crate::event::{Event, Rate};
-use crate::profile::{self, COUNT, CallGraph, Header, NANOSECONDS, Usage};
+use crate::profile::{self, COUNT, Header, Losses, NANOSECONDS, Usage};
 use crate::sys::descriptors;
 use crate::sys::perf_event::abi;
-use crate::target::Target;
 use crate::target::usage::CpuTimes;
+use crate::target::{Scope, Target};
+use crate::trace::Trace;
 use crate::units::{Pid, Timestamp};
 
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.
@@ -60,47 +67,33 @@ const SURVEY_TIME: Duration = Duration::from_millis(200);
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
 
-pub struct Sampling {
-    /// With a source for each kind of core.
-    pub event: Event,
-    pub rate: Rate,
-    pub call_graph: CallGraph,
-    /// The most frames of a user stack.
-    pub frames: u32,
-    pub slice: Duration,
-    /// Whether the idle loop counts.
-    pub idle: bool,
-    pub keeps_arguments: bool,
-}
-
 /// What a capture yields.
 pub struct Captured {
     pub header: Header,
     pub events: Vec<profile::Event>,
     pub stacks: Stacks,
+    pub slowest: Vec<Slow>,
 }
 
-impl Sampling {
-    /// The nanoseconds that a sample stands for, if the event is a clock.
-    fn clock_period(&self) -> Option<u64> {
-        self.event.is_clock().then(|| self.rate.period(true))?
-    }
-
-    fn unwinding(&self) -> Options {
-        let method = match self.call_graph {
-            CallGraph::Auto => method::AUTO,
-            CallGraph::FramePointers => method::FRAME_POINTERS,
-            CallGraph::Tables => method::TABLES,
-            CallGraph::None => method::NONE,
-        };
-        Options { address_mask: kernel::address_mask(), method, frames: self.frames }
-    }
+/// Attaches a trace that takes no stacks, and so needs no capture.
+pub fn trace_only(
+    target: &mut Target,
+    launched: Option<Pid>,
+    sampling: &Sampling,
+    trace: &Trace,
+) -> Result<(Program, Tracer)> {
+    descriptors::raise_limit().cannot("raise the limit on open files")?;
+    let mut program = Program::load(target, launched, sampling, false)?;
+    members::enrol(&mut target.scope, launched, &mut program)?;
+    let tracer = Tracer::attach(trace, target, &mut program)?;
+    Ok((program, tracer))
 }
 
 pub struct Capture {
     target: Target,
     sampling: Sampling,
     sampler: Sampler,
+    tracer: Option<Tracer>,
     sideband: Sideband,
     program: Program,
     processes: Processes,
@@ -123,7 +116,10 @@ impl Capture {
         sightings: Sender<Address>,
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
-        let streams = streams::open(&target.cpus, &sampling)?;
+        let streams = sampling
+            .overflow
+            .as_ref()
+            .map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let spare = SPARE_DESCRIPTORS + streams.len() + 2 * target.cpus.len();
         let is_precise = streams.iter().any(|stream| stream.is_precise);
         let mut program = Program::load(&target, launched, &sampling, is_precise)?;
@@ -138,11 +134,14 @@ impl Capture {
         for pid in running.into_iter().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
-        let collector = Collector::new(sightings);
+        let collector = Collector::new(sightings, sampling.counts_waits());
         let shelf = Shelf::new(&program, shelf::blocks_for(&target.scope))?;
         let unwinder = Unwinder::new(Library::start(shelf)?, sampling.unwinding());
         let (started, times_at_start, ended, usage) = Default::default();
-        Ok(Self {
+        let tracer =
+            sampling.trace.as_ref().map(|trace| Tracer::attach(trace, &target, &mut program));
+        let mut capture = Self {
+            tracer: tracer.transpose()?,
             target,
             sampling,
             sampler,
@@ -156,12 +155,31 @@ impl Capture {
             ended,
             usage,
             is_precise,
-        })
+        };
+        if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
+            capture.meet_sleepers()?;
+        }
+        Ok(capture)
+    }
+
+    /// For a histogram's trace: it keeps the slowest of the events whose values are above this.
+    pub fn keeping_slowest(self, value: u64) -> Self {
+        self.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
+        self
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    pub fn tracer(&self) -> Option<&Tracer> {
+        self.tracer.as_ref()
     }
 
     pub fn start(&mut self) -> Result<()> {
         self.times_at_start = CpuTimes::of(&self.target.cpus)?;
         self.started = Timestamp::now();
+        self.tracer.iter_mut().for_each(|tracer| tracer.start(self.started));
         self.sampler.start(&self.program, &self.sampling)
     }
 
@@ -212,6 +230,7 @@ impl Capture {
     pub fn stop(&mut self) -> Result<()> {
         self.sampler.stop()?;
         self.ended = Timestamp::now();
+        self.tracer.iter_mut().for_each(Tracer::stop);
         let times = CpuTimes::of(&self.target.cpus)?;
         self.usage = times.usage_since(&self.times_at_start, self.ended.since(self.started));
         Ok(())
@@ -219,8 +238,12 @@ impl Capture {
 
     /// It must have been stopped.
     pub fn finish(mut self) -> Result<Captured> {
+        if let Some(tracer) = self.tracer.as_ref().filter(|_| self.sampling.counts_waits()) {
+            self.collector.hold(tracer.open_waits(self.started, self.ended));
+        }
         self.drain(self.ended);
         self.unwind(true);
+        self.collector.finish(&self.processes);
         if self.processes.had_gaps() {
             warn!(
                 "rperf fell behind the kernel's records of mappings, so some frames have no name"
@@ -228,6 +251,9 @@ impl Capture {
         }
         let mut lost = self.sampler.losses(&self.sampling)?;
         lost.undefined = self.collector.undefined;
+        lost.unsampled +=
+            self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
+        let events = vec![self.event(lost)];
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
             target: self.target.description,
@@ -237,18 +263,41 @@ impl Capture {
             with_idle: self.sampling.idle,
             is_named_here: false,
         };
-        let sampled = &self.sampling.event;
+        Ok(Captured {
+            header,
+            events,
+            stacks: self.collector.stacks,
+            slowest: self.collector.slowest.0,
+        })
+    }
+
+    fn event(&self, lost: Losses) -> profile::Event {
+        let (sampling, overflow) = (&self.sampling, self.sampling.overflow.as_ref());
         // The kernel's other events come from within the instruction. arm64 accepts any precision.
-        let is_exact = sampled.is_of(abi::PERF_TYPE_SOFTWARE) && !sampled.is_clock()
-            || self.is_precise && cfg!(target_arch = "x86_64") && sampled.is_hardware();
-        let event = profile::Event {
-            is_exact,
-            unit: if self.sampling.event.is_clock() { NANOSECONDS } else { COUNT }.to_owned(),
-            name: self.sampling.event.name,
-            rate: Some(self.sampling.rate),
+        let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
+            event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
+                || self.is_precise && cfg!(target_arch = "x86_64") && event.is_hardware()
+        });
+        let is_time = sampling.clock_period().is_some() || sampling.counts_waits();
+        profile::Event {
+            name: sampling.name.clone(),
+            unit: if is_time { NANOSECONDS } else { COUNT }.to_owned(),
+            rate: overflow.map(|overflow| overflow.rate),
             lost: Some(lost),
-        };
-        Ok(Captured { header, events: vec![event], stacks: self.collector.stacks })
+            is_exact,
+        }
+    }
+
+    /// Reads the stacks of the threads that are blocked already, without stopping them.
+    fn meet_sleepers(&mut self) -> Result<()> {
+        for sleeper in hooks::sleepers(&mut self.program)? {
+            self.discover(&[Pid(sleeper.task.pid)]);
+            if let Some(walk) = self.collector.meet(&sleeper, &self.processes) {
+                self.unwinder.resume(walk, &self.sampler.tables);
+            }
+            self.unwind(self.unwinder.is_crowded());
+        }
+        Ok(())
     }
 
     /// Ends the time slice.
@@ -271,6 +320,10 @@ impl Capture {
         self.discover(&self.collector.processes_with_new_stacks());
         self.unwind(false);
         self.collector.report_sightings(&self.processes);
+        self.collector.place_slowest(&self.processes);
+        if let Some((tracer, bar)) = self.tracer.as_ref().zip(self.collector.slowest.bar()) {
+            tracer.set_slow_above(bar);
+        }
     }
 
     /// Walks the stacks that were handed over, as far as there are tables or, with `wait`, to the end.

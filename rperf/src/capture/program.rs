@@ -1,18 +1,21 @@
 //! Loads the kernel programs, and gives access to their maps.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::panic::resume_unwind;
 use std::rc::Rc;
 
-use aya::maps::{Array, CgroupArray, Map, MapData};
+use aya::maps::{Array, CgroupArray, HashMap, Map, MapData};
 use aya::programs::{PerfEvent, RawTracePoint};
 use aya::{Ebpf, EbpfLoader};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
 use log::{Level, Log, log_enabled};
-use rperf_common::config::{Config, Offsets, follow, mode};
+use rperf_common::config::{Config, MAX_CGROUPS, Offsets, follow};
 use rperf_common::members;
 use rperf_common::record::MOST_PAGES;
+use rperf_common::trace::plan::role;
+use rperf_common::trace::state::LEVELS;
 
 use super::kernel::{self, refusal};
 use super::{Sampling, shelf, tables};
@@ -28,7 +31,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/x86_64.o");
 #[cfg(target_arch = "aarch64")]
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/aarch64.o");
 
-const SAMPLE: &str = "rperf_sample";
+pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
 
 /// Entries of the cache of known ids for each CPU, and at most.
@@ -41,6 +44,10 @@ const PAGES_PER_SECOND: u64 = 256_000;
 const FEWEST_PAGES: u64 = 4;
 const USUAL_EVENT_RATE: u64 = 4000;
 
+/// The most starts that wait for their ends, and the most threads that the scheduler's programs follow.
+const MOST_PENDING: u32 = 1 << 15;
+const MOST_WAITERS: u32 = 1 << 16;
+
 pub struct Program {
     ebpf: Ebpf,
     logger: Option<EbpfLogger<&'static dyn Log>>,
@@ -49,6 +56,8 @@ pub struct Program {
     pub slots: u32,
     /// One more than the highest CPU that is sampled.
     pub cpus: u32,
+    /// The same of all that may ever run a tracepoint.
+    pub all_cpus: u32,
 }
 
 impl Program {
@@ -71,25 +80,41 @@ impl Program {
         let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
         let has_members = matches!(config.follow, follow::PROCESSES | follow::THREADS);
         let member_words = if has_members { members::WORDS } else { 1 };
+        let plan = sampling.trace.as_ref().map_or_else(bytemuck::zeroed, |trace| trace.plan);
+        let all_cpus =
+            aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
+        let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
+        let size = |is_used: bool, entries: u32| if is_used { entries.max(1) } else { 1 };
+        let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
         let mut ebpf = loader
             .btf(None)
+            .override_global("PLAN", bytemuck::bytes_of(&plan), true)
+            .map_max_entries("TRACE_CPUS", all_cpus)
+            .map_max_entries("WORK", size(is_traced, all_cpus * LEVELS))
+            .map_max_entries("CELLS", size(is_traced, 2 * plan.cells))
+            .map_max_entries("USED", size(is_traced, 2 * plan.cells))
+            .map_max_entries("KEYS", size(is_traced, 2 * plan.keys))
+            .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
+            .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("CPUS", cpus)
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
-            .map_max_entries("RULES", shelf::blocks_for(&target.scope))
-            .map_max_entries("COUNTS", cpus * 2 * config.slots)
-            .map_max_entries("KNOWN", config.known)
+            .map_max_entries("RULES", size(has_stacks, shelf::blocks_for(&target.scope)))
+            .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
+            .map_max_entries("KNOWN", size(has_stacks, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
             .load(OBJECT)
             .map_err(|cause| refusal("create the eBPF maps", &cause))?;
         let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
         let logger = logger.cannot("read the programs' log")?;
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
-        let mut program = Self { ebpf, logger, members, slots: config.slots, cpus };
-        let sample = program.get::<PerfEvent>(SAMPLE);
-        sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
+        let mut program = Self { ebpf, logger, members, slots: config.slots, cpus, all_cpus };
+        if sampling.overflow.is_some() {
+            let sample = program.get::<PerfEvent>(SAMPLE);
+            sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
+        }
         Ok(program)
     }
 
@@ -100,9 +125,14 @@ impl Program {
         attached.map(drop).map_err(|cause| refusal("load the program that follows forks", &cause))
     }
 
-    pub fn sample_program(&self) -> BorrowedFd<'_> {
-        let program = self.ebpf.program(SAMPLE).expect("the object has this program");
-        program.fd().expect("`load` has loaded it").as_fd()
+    pub fn loaded(&self, name: &str) -> BorrowedFd<'_> {
+        let program = self.ebpf.program(name).expect("the object has this program");
+        program.fd().expect("it has been loaded").as_fd()
+    }
+
+    pub fn hash_map<V: aya::Pod>(&mut self, name: &str) -> Result<HashMap<MapData, u64, V>> {
+        HashMap::try_from(self.ebpf.take_map(name).expect("the object has this map"))
+            .cannot("use an eBPF map")
     }
 
     pub fn shared<T: Pod>(&self, name: &str, length: u32) -> Result<SharedArray<T>> {
@@ -143,7 +173,7 @@ impl Program {
         }
     }
 
-    fn get<'a, T>(&'a mut self, name: &str) -> &'a mut T
+    pub fn get<'a, T>(&'a mut self, name: &str) -> &'a mut T
     where
         &'a mut T: TryFrom<&'a mut aya::programs::Program>,
     {
@@ -163,7 +193,7 @@ fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
 }
 
 fn copied_pages(sampling: &Sampling) -> u32 {
-    let hertz = sampling.rate.frequency(sampling.event.is_clock()).unwrap_or(USUAL_EVENT_RATE);
+    let hertz = sampling.hertz().unwrap_or(USUAL_EVENT_RATE);
     let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
     if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
 }
@@ -184,18 +214,23 @@ fn configure(
         Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
         Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
     };
-    let modifiers = &sampling.event.modifiers;
+    let mut cgroup_ids = [0; MAX_CGROUPS];
+    if let Scope::Cgroups(cgroups) = &target.scope {
+        for (id, cgroup) in cgroup_ids.iter_mut().zip(cgroups) {
+            *id = cgroup.folder.metadata().map_or(0, |folder| folder.ino());
+        }
+    }
     Config {
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
+        cgroup_ids,
         unwinding: sampling.unwinding(),
         follow,
         cgroups,
         launched,
         pid_namespace: kernel::pid_namespace(),
-        modes: u32::from(modifiers.counts_user()) * mode::USER
-            + u32::from(modifiers.counts_kernel()) * mode::KERNEL,
+        modes: sampling.modes,
         slots: tables::slots_for(sampling),
         known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
         copied_pages: copied_pages(sampling),

@@ -11,7 +11,7 @@ use tokio::io::unix::AsyncFd;
 
 use super::Sampling;
 use super::kernel::refusal;
-use super::program::Program;
+use super::program::{Program, SAMPLE};
 use super::streams::Stream;
 use super::tables::Tables;
 use crate::error::{Context, Result};
@@ -46,7 +46,7 @@ impl Sampler {
         sampling: &Sampling,
         program: &mut Program,
     ) -> Result<Self> {
-        let hertz = sampling.rate.frequency(sampling.event.is_clock()).unwrap_or(u64::MAX);
+        let hertz = sampling.hertz().unwrap_or(u64::MAX);
         let size = hertz.saturating_mul(BYTES_PER_SAMPLE).clamp(SMALLEST_RING, LARGEST_RING);
         let size = size.next_power_of_two() as usize;
         let mut output =
@@ -74,7 +74,7 @@ impl Sampler {
 
     pub fn start(&self, program: &Program, sampling: &Sampling) -> Result<()> {
         // Where each timer last fired, so that the program misses nothing before its first sample.
-        for stream in self.streams.iter().filter(|_| sampling.event.is_clock()) {
+        for stream in self.streams.iter().filter(|_| sampling.clock_period().is_some()) {
             let reading = stream.event.read().cannot("read the event's count")?;
             let since = stream.period.map_or(0, |period| reading.count % period);
             let (count, unthrottled) =
@@ -85,7 +85,7 @@ impl Sampler {
                 stream::Stream { count, unthrottled, hit: hit::OTHER },
             );
         }
-        let attach = |stream: &Stream| stream.event.set_program(program.sample_program());
+        let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE));
         self.streams
             .iter()
             .try_for_each(attach)
@@ -141,7 +141,7 @@ impl Sampler {
         let state = self.tables.state(stream.cpu);
         let (last, reading) = (state.streams[stream.index], stream.event.read()?);
         let is_target = last.hit == hit::TARGET || (last.hit == hit::IDLE && sampling.idle);
-        let now = if sampling.event.is_clock() { reading.enabled } else { reading.count };
+        let now = if sampling.clock_period().is_some() { reading.enabled } else { reading.count };
         let period = stream.period.filter(|_| is_target);
         let overdue = period.map_or(0, |period| now.saturating_sub(last.unthrottled) / period);
         let waiting = u128::from(reading.enabled.saturating_sub(reading.running));

@@ -11,7 +11,7 @@ use log::debug;
 use nix::libc;
 use rperf_common::stream::MAX_STREAMS;
 
-use super::Sampling;
+use super::Overflow;
 use super::kernel::refusal;
 use crate::error::{Error, Result};
 use crate::event::{self, Event, Rate, Source};
@@ -35,12 +35,12 @@ pub struct Stream {
 }
 
 /// The events run from now on, with no program yet, so that timers drift apart before the start.
-pub fn open(cpus: &[Cpu], sampling: &Sampling) -> Result<Vec<Stream>> {
-    let rates = match sampling.clock_period() {
+pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
+    let rates = match overflow.clock_period() {
         Some(period) => split(period).into_iter().map(Rate::Period).collect(),
-        None => vec![sampling.rate],
+        None => vec![overflow.rate],
     };
-    let event = &sampling.event;
+    let event = &overflow.event;
     let modifiers = &event.modifiers;
     let most_precise =
         modifiers.wants_highest_precision() || (event.is_hardware() && modifiers.precision() == 0);

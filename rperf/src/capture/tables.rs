@@ -17,7 +17,7 @@ const MOST_SLOTS: u32 = 4096;
 
 /// Room for a slice in which every sample differs, within the bounds.
 pub fn slots_for(sampling: &Sampling) -> u32 {
-    sampling.rate.frequency(sampling.event.is_clock()).map_or(MOST_SLOTS, |hertz| {
+    sampling.hertz().map_or(MOST_SLOTS, |hertz| {
         let samples = u128::from(hertz) * sampling.slice.as_millis() / 1000;
         ((samples * 3 / 2).min(MOST_SLOTS.into()) as u32).next_power_of_two().max(FEWEST_SLOTS)
     })
@@ -58,7 +58,8 @@ impl Tables {
             let sequence = self.states.field(cpu.0 as usize, offset_of!(CpuState, sequence));
             let seen = sequence.load(SeqCst);
             while seen % 2 == 1 && sequence.load(SeqCst) == seen {
-                std::hint::spin_loop();
+                // A program on a probe may have been preempted, even by this thread.
+                std::thread::yield_now();
             }
         }
     }

@@ -68,6 +68,11 @@ impl Unwinder {
         self.waiting.entry(code).or_default().push(walk);
     }
 
+    /// Whether many more could not wait for their tables.
+    pub fn is_crowded(&self) -> bool {
+        self.waiting_bytes > MOST_WAITING / 2
+    }
+
     /// Goes on with the samples whose tables have come. With `wait`, none is left.
     pub fn take_tables(&mut self, wait: bool, counts: &Tables) {
         while let Some(code) = self.library.receive(wait) {

@@ -1,13 +1,12 @@
 //! The capture that `profile` and `record` share: its flags, and its course.
 
-use std::future::pending;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use log::info;
 use tokio::time::sleep;
 
+use super::course::{Course, impatience};
 use super::operands::Operands;
 use super::sampling::SamplingArgs;
 use super::target::{Purpose, TargetArgs};
@@ -15,12 +14,8 @@ use crate::capture::{Capture, Sampling};
 use crate::diagnostics;
 use crate::error::Result;
 use crate::profile::{CallGraph, Profile};
-use crate::signals::Interrupts;
 use crate::symbol::Symbolizer;
 use crate::target::{Command, Scope, Target};
-
-/// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
-const ECHO_TIME: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct CaptureArgs {
@@ -117,14 +112,14 @@ async fn measure(
     parts: Vec<(Target, Sampling)>,
     delay: Duration,
     duration: Option<Duration>,
-    mut command: Option<Command>,
+    command: Option<Command>,
     keeps_code: bool,
 ) -> Result<(Profile, u8)> {
-    let mut interrupts = Interrupts::catch()?;
-    let progress = progress(&parts[0].0, duration, command.is_some());
+    let mut course = Course::new(duration, command)?;
+    let progress = course.progress("Profiling", &parts[0].0);
     let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
     let (symbolizer, sightings) = Symbolizer::start(is_sampled)?;
-    let launched = command.as_ref().map(Command::pid);
+    let launched = course.launched();
     let captures = (parts.into_iter()).map(move |(target, sampling)| {
         Capture::prepare(target, launched, sampling, sightings.clone())
     });
@@ -137,18 +132,9 @@ async fn measure(
     if delay.is_zero() {
         captures.iter_mut().try_for_each(Capture::start)?;
     }
-    command.as_mut().map(Command::release).transpose()?;
-    let mut was_interrupted = false;
-    let end = async {
-        tokio::select! {
-            biased;
-            () = interrupts.next() => was_interrupted = true,
-            Some(()) = async { sleep(delay + duration?).await; Some(()) } => {}
-            Some(_) = async { Some(command.as_mut()?.exited().await) } => {}
-        }
-    };
+    course.release()?;
     {
-        let end = end.shared();
+        let end = course.end(delay).shared();
         let runs = captures.iter_mut().map(async |capture| {
             if !delay.is_zero() {
                 capture.start_after(delay, end.clone()).await?;
@@ -159,12 +145,10 @@ async fn measure(
         join_all(runs).await.into_iter().collect::<Result<()>>()?;
     }
     let results = captures.into_iter().map(Capture::finish).collect::<Result<_>>()?;
-    let status = match &mut command {
-        Some(command) => command.stop(was_interrupted).await?,
-        None => 0,
-    };
+    let status = course.stop().await?;
 
     let mut profile = symbolizer.finish(results, keeps_code, impatience()).await;
+    profile.remove_tracing_frames();
     if !profile.header.with_idle {
         profile.remove_idle_loop();
     }
@@ -173,36 +157,4 @@ async fn measure(
         profile.remove_callers();
     }
     Ok((profile, status))
-}
-
-/// Gives what redraws the progress line. A command shares the terminal, so it gets one fixed line.
-fn progress(
-    target: &Target,
-    duration: Option<Duration>,
-    has_command: bool,
-) -> impl Fn(Duration) + use<> {
-    let start = format!("Profiling {}", target.description);
-    if has_command && diagnostics::shows_progress() {
-        info!("{start}; Ctrl-C ends early");
-    }
-    let total =
-        duration.map(|duration| format!(" of {:.1} s", duration.as_secs_f64())).unwrap_or_default();
-    move |elapsed| {
-        if !has_command {
-            diagnostics::progress(&format!(
-                "{start}: {:.1} s{total}; Ctrl-C ends it",
-                elapsed.as_secs_f64()
-            ));
-        }
-    }
-}
-
-/// Ready once the user has tired of waiting for debug information.
-async fn impatience() {
-    sleep(ECHO_TIME).await;
-    diagnostics::progress("Reading debug information; Ctrl-C skips it");
-    match Interrupts::catch() {
-        Ok(mut interrupts) => interrupts.next().await,
-        Err(_) => pending().await,
-    }
 }

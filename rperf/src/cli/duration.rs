@@ -17,6 +17,8 @@ pub fn parse(text: &str) -> Option<Duration> {
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
         let scale = match unit.trim() {
             "" if number == text => 1.0,
+            "ns" | "nsec" => 1e-9,
+            "us" | "µs" | "μs" | "usec" => 1e-6,
             "ms" | "msec" => 1e-3,
             "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
             "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
@@ -29,6 +31,13 @@ pub fn parse(text: &str) -> Option<Duration> {
             return Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         }
     }
+}
+
+/// The same, where a bare number is milliseconds.
+pub fn milliseconds(text: &str) -> Option<Duration> {
+    let bare = text.trim().parse().ok().map(Duration::from_millis);
+    bare.or_else(|| parse(text).filter(|_| text.contains(char::is_alphabetic)))
+        .filter(|time| *time <= LONGEST)
 }
 
 #[cfg(test)]

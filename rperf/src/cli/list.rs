@@ -6,9 +6,10 @@ use glob::Pattern;
 
 use crate::diagnostics;
 use crate::error::{Error, Result};
-use crate::event::{ANY_CASE, Kind, Machine, inventory};
+use crate::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
 use crate::output;
 use crate::render::list;
+use crate::trace::READY_MADE;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +22,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// A kind (hw, sw, cache, pmu, tracepoint, tool), a glob, or a part of a name
+    /// A kind (hw, sw, cache, pmu, tracepoint, tool, hist), a glob, or a part of a name
     #[arg(value_name = "KIND | GLOB | WORD")]
     wanted: Vec<String>,
 
@@ -64,6 +65,15 @@ pub fn run(args: &Args) -> Result<u8> {
     };
     let machine = Machine::default();
     let mut entries = inventory(&machine, &wanted, args.details);
+    // Programs take whatever the JSON has for an event.
+    let is_asked = filters.iter().any(|filter| matches!(filter, Filter::Kinds([Kind::Histogram])));
+    let ready = READY_MADE
+        .iter()
+        .filter(|(name, _)| (is_asked || !args.json) && wanted(Kind::Histogram, name));
+    entries.extend(ready.map(|&(name, meaning)| Entry {
+        is_available: true,
+        ..entry(Kind::Histogram, name.into(), meaning)
+    }));
     let found = entries.len();
     entries.retain(|entry| args.all || entry.is_available);
     output::print(|out: &mut dyn io::Write| {
@@ -101,6 +111,7 @@ fn filter(word: &str) -> Result<Filter> {
                 .hint("the kinds are hw, sw, cache, pmu, tracepoint and tool"));
         }
         "cache" | "hwcache" => &[Kind::Cache],
+        "hist" => &[Kind::Histogram],
         "pmu" => &[Kind::Pmu],
         "raw" => &[Kind::Raw],
         "breakpoint" => &[Kind::Breakpoint],

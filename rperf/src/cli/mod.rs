@@ -2,8 +2,10 @@
 
 mod annotate;
 mod capture;
+mod course;
 mod diff;
 mod duration;
+mod hist;
 mod input;
 mod list;
 mod operands;
@@ -43,6 +45,8 @@ enum Cli {
     Diff(Box<diff::Args>),
     /// Print a recording's samples, as `perf script` does
     Script(Box<script::Args>),
+    /// Make histograms of waits, of system calls, of a function or of any tracepoint
+    Hist(Box<hist::Args>),
     /// Count events, as `perf stat` does
     Stat(Box<stat::Args>),
     /// List the events that this machine has
@@ -67,6 +71,10 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let parsed = operands::parse(words, |cli| match cli {
         Cli::Profile(args) => Some(&mut args.capture.operands),
         Cli::Record(args) => Some(&mut args.capture.operands),
+        Cli::Hist(args) => {
+            args.operands.takes_subject = args.takes_subject();
+            Some(&mut args.operands)
+        }
         Cli::Stat(args) => Some(&mut args.operands),
         Cli::Report(_) | Cli::Annotate(_) | Cli::Diff(_) | Cli::Script(_) | Cli::List(_) => None,
     });
@@ -77,6 +85,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Annotate(args)) => annotate::run(&args),
         Ok(Cli::Diff(args)) => diff::run(&args),
         Ok(Cli::Script(args)) => script::run(&args),
+        Ok(Cli::Hist(args)) => hist::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Err(mut message) => {

@@ -17,6 +17,13 @@ pub struct Operands {
     /// The words before the command that read as durations. More than one is a mistake.
     #[arg(skip)]
     pub durations: Vec<String>,
+
+    /// Whether the first other word is what to measure, and no command.
+    #[arg(skip)]
+    pub takes_subject: bool,
+
+    #[arg(skip)]
+    pub subject: Option<String>,
 }
 
 /// Parses a command line in which flags may follow a duration, though none follows a command.
@@ -24,19 +31,22 @@ pub fn parse<T: Parser>(
     mut words: Vec<OsString>,
     operands_of: impl Fn(&mut T) -> Option<&mut Operands>,
 ) -> std::result::Result<T, clap::Error> {
-    let mut durations = Vec::new();
+    let (mut durations, mut subject) = (Vec::new(), None);
     loop {
         let mut parsed = T::try_parse_from(&words)?;
         let Some(operands) = operands_of(&mut parsed) else { return Ok(parsed) };
         let first = words.len() - operands.command.len();
         let word = operands.command.first().and_then(|word| word.to_str());
-        let Some(word) =
-            word.filter(|word| words[first - 1] != "--" && duration::parse(word).is_some())
-        else {
-            operands.durations = durations;
-            return Ok(parsed);
-        };
-        durations.push(word.to_owned());
+        match word.filter(|_| words[first - 1] != "--") {
+            Some(word) if duration::parse(word).is_some() => durations.push(word.to_owned()),
+            Some(word) if operands.takes_subject && subject.is_none() => {
+                subject = Some(word.to_owned());
+            }
+            _ => {
+                (operands.durations, operands.subject) = (durations, subject);
+                return Ok(parsed);
+            }
+        }
         words.remove(first);
     }
 }

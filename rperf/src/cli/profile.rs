@@ -5,6 +5,7 @@ use super::output::{FormatArgs, RECORDING};
 use super::search::SearchArgs;
 use crate::error::Result;
 use crate::profile::query::{Summary, View};
+use crate::profile::rows::Key;
 use crate::render::Layout;
 use crate::symbol;
 
@@ -13,6 +14,7 @@ Examples:
   sudo rperf profile -a 5                   the whole machine, for 5 seconds
   sudo rperf profile -p 1234                a process, until it ends or Ctrl-C
   sudo rperf profile make -j8               a command and all that it starts
+  sudo rperf profile --wall -p 1234 5       running, runnable and blocked time
   sudo rperf profile -a 5 -o out.folded     stacks for a flame graph";
 
 #[derive(clap::Args)]
@@ -38,6 +40,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let search = args.search.resolve()?;
     let (mut profile, status) = plan.measure(&Extras::default(), outputs.owns_stdout())?;
     symbol::name_again(&mut profile, &search)?;
-    outputs.write(&Summary::each(&profile, &View::default()), &Layout::default())?;
+    let view = View { keys: Key::usual(&profile), ..View::default() };
+    outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
     Ok(status)
 }

@@ -88,8 +88,5 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn delay(text: &str) -> std::result::Result<Duration, &'static str> {
-    let time = text.trim().parse().ok().map(Duration::from_millis).or_else(|| {
-        duration::parse(text).filter(|_| text.contains(|letter: char| letter.is_alphabetic()))
-    });
-    time.filter(|time| *time <= duration::LONGEST).ok_or("give a whole number of milliseconds")
+    duration::milliseconds(text).ok_or("give a whole number of milliseconds")
 }

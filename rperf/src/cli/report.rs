@@ -23,7 +23,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// What a row is: any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup and cmdline
+    /// What a row is: any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state
     /// [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEYS", value_parser = keys)]
     sort: Option<Keys>,
@@ -37,7 +37,7 @@ pub struct Args {
     no_children: bool,
 
     /// Show each row's callees or callers: `graph`, `fractal`, `flat`, `folded` or `none`; the
-    /// least percent; `caller` or `callee`; `percent`, `period` or `count`
+    /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
     #[arg(short = 'g', long, value_name = "SHAPE,...", value_parser = graph)]
     #[arg(num_args = 0..=1, default_missing_value = "graph")]
     call_graph: Option<Trees>,
@@ -93,10 +93,7 @@ pub struct Args {
 struct Keys(Vec<Key>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Trees {
-    graph: Option<Graph>,
-    has_order: bool,
-}
+struct Trees(Option<Graph>);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Percentage {
@@ -108,9 +105,12 @@ pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
     let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
+    // As in perf. The rows with the most samples of their own have little below them.
+    let layout = args.layout();
+    let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
     let mut view = View {
-        keys: args.sort.clone().map_or_else(|| Key::USUAL.into(), |keys| keys.0),
-        children: (args.children || args.no_children).then_some(args.children),
+        keys: args.sort.clone().map_or_else(|| Key::usual(&profile), |keys| keys.0),
+        children: (args.children || args.no_children || shows_callees).then_some(!args.no_children),
         percent_limit: if args.header_only { f64::INFINITY } else { args.percent_limit },
         is_relative: args.percentage == Percentage::Relative,
         ..view
@@ -127,17 +127,13 @@ pub fn run(args: &Args) -> Result<u8> {
     hint_at_missing_keys(&profile, &view.keys);
     let summaries = Summary::each(&profile, &view);
     input::hint_if_empty(summaries.iter().map(|it| it.shown.samples).max().unwrap_or(0), &profile);
-    outputs.write(&summaries, &args.layout()).map(|()| 0)
+    outputs.write(&summaries, &layout).map(|()| 0)
 }
 
 impl Args {
     fn layout(&self) -> Layout {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
-        // Rows that rank by their own samples have little below them, so their callers say more.
-        let graph = asked.and_then(|Trees { graph, has_order }| {
-            let is_said = has_order || self.inverted || self.children || self.no_children;
-            graph.map(|graph| if is_said { graph } else { Graph { order: Order::Callee, ..graph } })
-        });
+        let graph = asked.and_then(|trees| trees.0);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
         let has_symbols = self.sort.as_ref().is_none_or(|keys| keys.0.contains(&Key::Symbol));
         Layout {
@@ -162,7 +158,7 @@ fn keys(text: &str) -> std::result::Result<Keys, String> {
     let mut keys = Vec::new();
     for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
         let key = Key::from_str(word, true).map_err(|_| {
-            format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup and cmdline")
+            format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state")
         })?;
         keys.extend((!keys.contains(&key)).then_some(key));
     }
@@ -190,7 +186,7 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
     let mut has_threshold = false;
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
         match word {
-            "none" => return Ok(Trees { graph: None, has_order: false }),
+            "none" => return Ok(Trees(None)),
             "graph" => graph.shape = Shape::Graph,
             "fractal" => graph.shape = Shape::Fractal,
             "flat" => graph.shape = Shape::Flat,
@@ -213,5 +209,5 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             },
         }
     }
-    Ok(Trees { graph: Some(graph), has_order: text.to_ascii_lowercase().contains("calle") })
+    Ok(Trees(Some(graph)))
 }

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use rperf_common::config::mode;
 use rperf_common::record::MAX_FRAMES;
+use rperf_common::trace::plan::blocked;
 
 use super::duration;
-use crate::capture::Sampling;
+use crate::capture::{Overflow, Sampling};
 use crate::error::{Error, Result};
 use crate::event::{Event, Frequency, Machine, Rate, whole_number};
 use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
+use crate::trace::{self, Trace, Wishes};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
@@ -20,9 +23,34 @@ const MOST_EVENTS: usize = 8;
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(next_help_heading = "Sampling")]
 pub struct SamplingArgs {
-    /// The events to sample, such as cycles or page-faults:u
-    #[arg(short, long, default_value = "cpu-clock")]
+    /// The events to sample, such as cycles, page-faults:u, a tracepoint or func:PATH:SYMBOL [default:
+    /// cpu-clock]
+    #[arg(short, long)]
     event: Vec<String>,
+
+    /// Sum this field of a tracepoint, such as bytes, in place of counting its hits
+    #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
+    value: Option<String>,
+
+    /// Only the hits of a tracepoint for which this holds, such as 'count > 0'
+    #[arg(long, value_name = "CONDITION", conflicts_with = "waits")]
+    filter: Option<String>,
+
+    /// Measure the time that threads are blocked, in place of CPU time
+    #[arg(long, group = "waits")]
+    off_cpu: bool,
+
+    /// Measure all of each thread's time: running, runnable and blocked
+    #[arg(long, group = "waits", conflicts_with_all = ["event", "idle"])]
+    wall: bool,
+
+    /// Leave out the blocks that are shorter, such as 1ms
+    #[arg(long, value_name = "DURATION", requires = "waits", value_parser = shortest_block)]
+    min_block: Option<Duration>,
+
+    /// Only blocks in these states: S, D, I (the kernel's idle threads) and T
+    #[arg(long, value_name = "STATES", requires = "waits", value_parser = states)]
+    state: Option<u32>,
 
     /// Samples per second on each CPU, or `max` [default: 999]
     #[arg(short = 'F', long, value_name = "HZ")]
@@ -66,30 +94,92 @@ pub struct SamplingArgs {
 impl SamplingArgs {
     /// One for each event.
     pub fn resolve(&self) -> Result<Vec<Sampling>> {
-        let (call_graph, frames) = self.call_graph;
-        let samplings = events(&self.event)?.into_iter().map(|mut event| {
+        let machine = Machine::default();
+        let (functions, mut lists): (Vec<String>, Vec<String>) =
+            self.event.iter().cloned().partition(|name| name.starts_with("func:"));
+        lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
+        let wishes =
+            Wishes { value: self.value.as_deref(), by: &[], filter: self.filter.as_deref() };
+        let mut samplings = Vec::new();
+        for mut event in events(&machine, &lists)? {
             if self.all_user || self.all_kernel {
                 event.modifiers.restrict_to(if self.all_user { 'u' } else { 'k' });
                 event.name = format!("{}:{}", event.name, if self.all_user { 'u' } else { 'k' });
             }
-            let rate = Rate::allowed(&event, self.freq, self.count)?;
-            let (slice, idle, keeps_arguments) = (self.slice, self.idle, self.args);
-            Ok(Sampling { event, rate, call_graph, frames, slice, idle, keeps_arguments })
-        });
-        samplings.collect()
+            let modes = u32::from(event.modifiers.counts_user()) * mode::USER
+                + u32::from(event.modifiers.counts_kernel()) * mode::KERNEL;
+            let sampling = if event.is_of(abi::PERF_TYPE_TRACEPOINT) {
+                let name: Vec<&str> = event.name.split(':').take(2).collect();
+                self.traced(trace::for_stacks(&machine, &name.join(":"), &wishes)?)
+            } else {
+                let (name, rate) =
+                    (event.name.clone(), Rate::allowed(&event, self.freq, self.count)?);
+                Sampling { overflow: Some(Overflow { event, rate }), ..self.named(name) }
+            };
+            samplings.push(Sampling { modes, ..sampling });
+        }
+        for name in functions {
+            samplings.push(self.traced(trace::for_stacks(&machine, &name, &wishes)?));
+        }
+        if (self.value.is_some() || self.filter.is_some())
+            && samplings.iter().all(|it| it.trace.is_none())
+        {
+            return Err(Error::usage("`--value` and `--filter` are about a tracepoint's fields")
+                .hint("name one, as in `-e syscalls:sys_exit_read --value ret`"));
+        }
+        if self.off_cpu || self.wall {
+            let (shortest, states) =
+                (self.min_block.unwrap_or_default(), self.state.unwrap_or(blocked::ANY));
+            let waits = self.traced(trace::of_waits(self.wall, shortest, states)?);
+            let clock = samplings.pop_if(|_| self.wall).and_then(|it| it.overflow);
+            samplings.push(Sampling { overflow: clock, ..waits });
+        }
+        if samplings.len() > MOST_EVENTS {
+            return Err(Error::usage(format!(
+                "cannot sample `{}`: a profile is of at most {MOST_EVENTS} events",
+                self.event.join(",")
+            ))
+            .hint("`rperf stat` counts any number"));
+        }
+        Ok(samplings)
+    }
+
+    fn named(&self, name: String) -> Sampling {
+        let ((call_graph, frames), modes) = (self.call_graph, mode::USER | mode::KERNEL);
+        let (slice, idle, keeps_arguments) = (self.slice, self.idle, self.args);
+        Sampling {
+            name,
+            overflow: None,
+            trace: None,
+            modes,
+            call_graph,
+            frames,
+            slice,
+            idle,
+            keeps_arguments,
+        }
+    }
+
+    fn traced(&self, trace: Trace) -> Sampling {
+        let sampling = self.named(trace.name.clone());
+        Sampling { trace: Some(trace), ..sampling }
     }
 }
 
-fn events(lists: &[String]) -> Result<Vec<Event>> {
-    let text = lists.join(",");
-    let refuse = |cause: &str| Error::usage(format!("cannot sample `{text}`: {cause}"));
-    let mut events: Vec<Event> = Vec::new();
-    for event in Machine::default().parse(&text)?.into_iter().flatten() {
-        if event.tool.is_some() || event.is_of(abi::PERF_TYPE_TRACEPOINT) {
-            return Err(refuse("a profile is not of tracepoints or of rperf's own times")
-                .hint("`rperf stat` counts them"));
+fn events(machine: &Machine, lists: &[String]) -> Result<Vec<Event>> {
+    let (text, mut events) = (lists.join(","), Vec::<Event>::new());
+    let groups = if lists.is_empty() { Vec::new() } else { machine.parse(&text)? };
+    for event in groups.into_iter().flatten() {
+        if event.tool.is_some() {
+            return Err(Error::usage(format!(
+                "cannot sample `{text}`: a profile is not of rperf's own times"
+            ))
+            .hint("`rperf stat` counts them"));
         }
-        if let Some(same) = events.last_mut().filter(|it| it.written_at == event.written_at) {
+        if let Some(same) = events
+            .last_mut()
+            .filter(|it| it.written_at == event.written_at && !it.is_of(abi::PERF_TYPE_TRACEPOINT))
+        {
             // It is the same event on another kind of core.
             same.sources.extend(event.sources);
             let written = text[event.written_at..].split([',', '}']).next().unwrap_or_default();
@@ -97,10 +187,6 @@ fn events(lists: &[String]) -> Result<Vec<Event>> {
         } else if events.iter().all(|other| other.name != event.name) {
             events.push(event);
         }
-    }
-    if events.len() > MOST_EVENTS {
-        return Err(refuse(&format!("a profile is of at most {MOST_EVENTS} events"))
-            .hint("`rperf stat` counts any number"));
     }
     Ok(events)
 }
@@ -136,4 +222,25 @@ fn slice(text: &str) -> std::result::Result<Duration, &'static str> {
     duration::parse(text)
         .filter(|slice| (SHORTEST_SLICE..=duration::LONGEST).contains(slice))
         .ok_or("give a duration of at least 50ms, such as 100ms or 5s")
+}
+
+fn shortest_block(text: &str) -> std::result::Result<Duration, &'static str> {
+    duration::parse(text)
+        .filter(|time| {
+            (time.is_zero() || text.contains(char::is_alphabetic)) && *time <= duration::LONGEST
+        })
+        .ok_or("give a time with its unit, such as 1ms or 500us")
+}
+
+fn states(text: &str) -> std::result::Result<u32, &'static str> {
+    let words = text.split([',', ' ']).filter(|word| !word.is_empty());
+    let states = words.map(|word| match word.to_ascii_lowercase().as_str() {
+        "s" | "interruptible" | "1" => Some(blocked::INTERRUPTIBLE),
+        "d" | "uninterruptible" | "2" => Some(blocked::UNINTERRUPTIBLE),
+        "i" | "idle" => Some(blocked::IDLE),
+        "t" | "stopped" => Some(blocked::STOPPED),
+        _ => None,
+    });
+    let states = states.reduce(|all, state| Some(all? | state?)).flatten();
+    states.ok_or("give any of S, D, I and T, with commas between them")
 }

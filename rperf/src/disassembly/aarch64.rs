@@ -4,7 +4,7 @@ use capstone::Capstone;
 use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
 
-use super::{Instruction, Target};
+use super::{Flow, Instruction, Target};
 
 const LENGTH: usize = 4;
 
@@ -39,9 +39,24 @@ pub fn decode(code: &[u8], address: u64, with_text: bool) -> Vec<Instruction> {
                 .then(|| (field(0, 5), (address & !0xFFF).wrapping_add_signed(pages << 12)));
             let text = capstone.as_ref().map(|capstone| text(capstone, bytes, address, target));
             let text = text.map(|text| text.unwrap_or_else(|| format!(".inst  {word:#010x}")));
-            Instruction { address, length: bytes.len(), text: text.unwrap_or_default(), target }
+            Instruction {
+                address,
+                length: bytes.len(),
+                text: text.unwrap_or_default(),
+                target,
+                flow: flow(word, target),
+            }
         });
     instructions.collect()
+}
+
+fn flow(word: u32, target: Option<Target>) -> Flow {
+    match (word, target) {
+        _ if word & 0xFFFF_F000 == 0xD65F_0000 => Flow::Return, // ret, retaa, retab
+        _ if word & 0xFEFF_F000 == 0xD61F_0000 => Flow::Jump,   // br, and its signed forms
+        (_, Some(Target::Branch(_))) if word & 0xFC00_0000 != 0x9400_0000 => Flow::Jump,
+        _ => Flow::Onward,
+    }
 }
 
 fn text(capstone: &Capstone, bytes: &[u8], address: u64, target: Option<Target>) -> Option<String> {

@@ -25,6 +25,16 @@ pub struct Instruction {
     /// Without the address that it branches to.
     pub text: String,
     pub target: Option<Target>,
+    pub flow: Flow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// A call comes back, so it is one of these.
+    Onward,
+    /// With or without a condition.
+    Jump,
+    Return,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! x86, by iced.
 
 use iced_x86::{
-    Decoder, DecoderOptions, Formatter, GasFormatter, Instruction as Decoded, IntelFormatter,
-    MemorySizeOptions, Mnemonic, OpKind, Register,
+    Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction as Decoded,
+    IntelFormatter, MemorySizeOptions, Mnemonic, OpKind, Register,
 };
 
-use super::{Instruction, Syntax, Target};
+use super::{Flow, Instruction, Syntax, Target};
 
 pub fn decode(bits: u32, code: &[u8], address: u64, syntax: Option<Syntax>) -> Vec<Instruction> {
     let mut formatter = syntax.map(formatter);
@@ -20,7 +20,14 @@ pub fn decode(bits: u32, code: &[u8], address: u64, syntax: Option<Syntax>) -> V
         let bytes = &code[(decoded.ip() - address) as usize..][..decoded.len()];
         let text =
             formatter.as_mut().map(|it| text(&decoded, bytes, &mut **it)).unwrap_or_default();
-        Instruction { address: decoded.ip(), length: decoded.len(), text, target }
+        let flow = match decoded.flow_control() {
+            FlowControl::Return => Flow::Return,
+            FlowControl::UnconditionalBranch
+            | FlowControl::ConditionalBranch
+            | FlowControl::IndirectBranch => Flow::Jump,
+            _ => Flow::Onward,
+        };
+        Instruction { address: decoded.ip(), length: decoded.len(), text, target, flow }
     });
     instructions.collect()
 }

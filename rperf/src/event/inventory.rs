@@ -17,6 +17,8 @@ pub enum Kind {
     Raw,
     Breakpoint,
     Tracepoint,
+    /// What `rperf hist` has ready.
+    Histogram,
 }
 
 pub struct Entry {
@@ -65,14 +67,15 @@ pub fn inventory(
                     return listed;
                 };
                 let event = Event::new(name, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
-                Entry { event: Some(event), details: tracefs.fields(name), ..listed }
+                let details = tracefs.declarations(name).into_iter().map(|it| it.text).collect();
+                Entry { event: Some(event), details, ..listed }
             },
         ));
     }
     entries
 }
 
-fn entry(kind: Kind, name: String, meaning: &str) -> Entry {
+pub fn entry(kind: Kind, name: String, meaning: &str) -> Entry {
     Entry {
         kind,
         name,

@@ -16,13 +16,14 @@ mod tracepoint;
 use std::cell::OnceCell;
 
 pub use self::catalogue::canonical;
-pub use self::inventory::{Entry, Kind, inventory};
+pub use self::inventory::{Entry, Kind, entry, inventory};
 pub use self::modifiers::Modifiers;
 pub use self::open::{is_forbidden, is_unsupported, open, print_attempts};
 use self::pmu::Pmus;
 pub use self::rate::{Frequency, Rate, whole_number};
-pub use self::tracepoint::ANY_CASE;
+pub use self::suggest::nearest;
 use self::tracepoint::Tracefs;
+pub use self::tracepoint::{ANY_CASE, Declaration};
 use crate::error::Result;
 use crate::sys::perf_event::{self, Attributes, abi};
 use crate::units::Cpu;
@@ -107,7 +108,7 @@ impl Machine {
     }
 
     /// Gives the cause if it is out of reach.
-    fn tracefs(&self) -> std::result::Result<&Tracefs, &str> {
+    pub fn tracefs(&self) -> std::result::Result<&Tracefs, &str> {
         self.tracefs.get_or_init(Tracefs::find).as_ref().map_err(String::as_str)
     }
 }

@@ -17,6 +17,15 @@ pub const ANY_CASE: MatchOptions = MatchOptions {
     require_literal_leading_dot: false,
 };
 
+/// A field, as the running kernel has laid it out.
+pub struct Declaration {
+    /// Such as `pid_t prev_pid`.
+    pub text: String,
+    pub offset: u32,
+    pub size: u32,
+    pub is_signed: bool,
+}
+
 pub struct Tracefs {
     root: PathBuf,
     /// A mount that is in no tree: nobody else sees it, and it goes when this is closed.
@@ -70,15 +79,31 @@ impl Tracefs {
         self.read(name, "id")?.trim().parse().ok()
     }
 
-    /// The declarations of its own fields, such as `pid_t prev_pid`.
-    pub fn fields(&self, name: &str) -> Vec<String> {
+    /// Its own fields.
+    pub fn declarations(&self, name: &str) -> Vec<Declaration> {
         let format = self.read(name, "format").unwrap_or_default();
-        let declarations =
-            format.lines().filter_map(|line| line.trim().strip_prefix("field:")?.split(';').next());
-        declarations
-            .filter(|declaration| !declaration.contains(" common_"))
-            .map(str::to_owned)
-            .collect()
+        let declared = format.lines().filter_map(|line| {
+            let mut values = line.split(';').filter_map(|part| Some(part.split_once(':')?.1));
+            let text =
+                values.next().filter(|_| line.trim_start().starts_with("field:"))?.to_owned();
+            let mut number = || values.next()?.parse::<u32>().ok();
+            Some(Declaration {
+                text,
+                offset: number()?,
+                size: number()?,
+                is_signed: number()? != 0,
+            })
+        });
+        declared.filter(|field| !field.text.contains(" common_")).collect()
+    }
+
+    /// Whether it is a probe that has been made here, as by `perf probe`.
+    pub fn is_probe(&self, name: &str) -> bool {
+        let list = fs::read_to_string(self.root.join("dynamic_events")).unwrap_or_default();
+        let heads = list.lines().filter_map(|line| line.split(' ').next()?.split_once(':'));
+        heads
+            .filter(|(kind, _)| kind.starts_with(['p', 'r', 'f']))
+            .any(|(_, own)| own.replace('/', ":") == name)
     }
 
     fn read(&self, name: &str, file: &str) -> Option<String> {

@@ -194,7 +194,7 @@ impl<'a> Reading<'a> {
             is_named_here: true,
             ..Header::default()
         };
-        Captured { header, events, stacks: self.stacks }
+        Captured { header, events, stacks: self.stacks, slowest: Vec::new() }
     }
 }
 

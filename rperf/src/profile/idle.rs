@@ -17,7 +17,7 @@ const WORK: &[&str] = &[
 ];
 
 impl Profile {
-    /// Drops the idle tasks' samples, except those in an interrupt or a softirq.
+    /// Drops the idle tasks' samples, except those in an interrupt or a softirq. A tracepoint keeps all its hits.
     pub fn remove_idle_loop(&mut self) {
         let is_work = |stack: StackId| {
             let mut names = self[stack].iter().map(|&location| &self[self[location].symbol()].name);
@@ -25,7 +25,10 @@ impl Profile {
         };
         let kept: Vec<bool> = self
             .samples()
-            .map(|sample| !self[sample.thread].is_idle || is_work(sample.stack))
+            .map(|sample| {
+                let is_timed = self.events[usize::from(sample.event.0)].rate.is_some();
+                !(self[sample.thread].is_idle && is_timed) || is_work(sample.stack)
+            })
             .collect();
         let mut kept = kept.into_iter();
         for slice in &mut self.slices {

@@ -12,6 +12,7 @@ pub mod pprof;
 pub mod query;
 mod remedies;
 pub mod rows;
+mod tracing;
 pub mod tree;
 mod wholeness;
 
@@ -113,7 +114,27 @@ pub struct Line {
     pub number: u32,
 }
 
-/// A thread under one name and in one cgroup.
+/// What a thread was doing, in a profile that is not only of CPU time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    Running,
+    Runnable,
+    Blocked,
+}
+
+impl State {
+    pub const ALL: [Self; 3] = [Self::Running, Self::Runnable, Self::Blocked];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Runnable => "runnable",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+/// A thread under one name, in one cgroup and in one state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
     pub pid: Pid,
@@ -123,11 +144,12 @@ pub struct Thread {
     pub cgroup: Option<String>,
     pub cmdline: Option<String>,
     pub is_idle: bool,
+    pub state: Option<State>,
 }
 
 impl Thread {
     pub fn new(pid: Pid, tid: Pid, comm: String) -> Self {
-        Self { pid, tid, comm, cgroup: None, cmdline: None, is_idle: false }
+        Self { pid, tid, comm, cgroup: None, cmdline: None, is_idle: false, state: None }
     }
 }
 

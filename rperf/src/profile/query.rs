@@ -9,7 +9,9 @@ use indexmap::IndexSet;
 
 use super::filter::Filter;
 use super::rows::Key;
-use super::{Event, EventId, Function, FunctionId, LocationId, Profile, Sample, StackId, ThreadId};
+use super::{
+    Event, EventId, Function, FunctionId, LocationId, Profile, Sample, StackId, State, ThreadId,
+};
 use crate::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,6 +70,7 @@ pub struct Frame<'a> {
 /// One sequence of functions in one command.
 pub struct CallPath<'a> {
     pub comm: &'a str,
+    pub state: Option<State>,
     /// The leaf first.
     pub frames: Vec<Frame<'a>>,
     pub amount: Amount,
@@ -175,20 +178,23 @@ impl<'a> Summary<'a> {
 
     /// The call paths, the heaviest first.
     pub fn call_paths(&self, with_inlined: bool) -> impl Iterator<Item = CallPath<'a>> {
-        let mut paths: HashMap<(&str, Vec<u32>), Amount> = HashMap::default();
+        type Path<'a> = ((&'a str, Option<State>), Vec<u32>);
+        let mut paths: HashMap<Path, Amount> = HashMap::default();
         for (source, amount) in &self.stacks {
             let frames = self.frame_ids(&self.profile[source.stack], with_inlined).collect();
-            *paths.entry((&self.profile[source.thread].comm, frames)).or_default() += *amount;
+            let thread = &self.profile[source.thread];
+            *paths.entry(((&thread.comm, thread.state), frames)).or_default() += *amount;
         }
         // Ties go by name, since the order of ids differs between a profile and its recording.
-        let mut paths: Vec<((&str, Vec<u32>), Amount)> = paths.into_iter().collect();
+        let mut paths: Vec<(Path, Amount)> = paths.into_iter().collect();
         paths.sort_unstable_by(|(a, of_a), (b, of_b)| {
             let frame = |&frame: &u32| &self.frames[frame as usize];
             let by_frames = || a.1.iter().map(frame).cmp(b.1.iter().map(frame));
             (of_b.weight, a.0).cmp(&(of_a.weight, b.0)).then_with(by_frames)
         });
-        paths.into_iter().map(|((comm, frames), amount)| CallPath {
+        paths.into_iter().map(|(((comm, state), frames), amount)| CallPath {
             comm,
+            state,
             frames: frames.into_iter().map(|frame| self.frames[frame as usize]).collect(),
             amount,
         })

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::Location;
 use super::query::{Amount, Frame, Source, Summary};
+use super::{Location, Profile, State};
 use crate::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -24,10 +24,18 @@ pub enum Key {
     Srcfile,
     Cgroup,
     Cmdline,
+    State,
 }
 
 impl Key {
     pub const USUAL: [Self; 3] = [Self::Comm, Self::Dso, Self::Symbol];
+
+    /// With the state, if the profile has several.
+    pub fn usual(profile: &Profile) -> Vec<Self> {
+        let mut states = profile.samples().filter_map(|sample| profile[sample.thread].state);
+        let differ = states.next().is_some_and(|first| states.any(|state| state != first));
+        differ.then_some(Self::State).into_iter().chain(Self::USUAL).collect()
+    }
 }
 
 /// Who ran. What no key asks for is left at its default.
@@ -40,6 +48,7 @@ pub struct Context<'a> {
     pub cpu: Option<Cpu>,
     pub cgroup: &'a str,
     pub cmdline: &'a str,
+    pub state: Option<State>,
 }
 
 /// What ran, likewise.
@@ -115,6 +124,7 @@ impl<'a> Summary<'a> {
                 Key::Comm => context.comm = &thread.comm,
                 Key::Pid => context.pid = Some((thread.pid, self.process_names[&thread.pid])),
                 Key::Tid => context.tid = Some((thread.tid, &thread.comm)),
+                Key::State => context.state = thread.state,
                 Key::Cpu => context.cpu = source.cpu,
                 Key::Cgroup => context.cgroup = thread.cgroup.as_deref().unwrap_or_default(),
                 Key::Cmdline => context.cmdline = thread.cmdline.as_deref().unwrap_or_default(),

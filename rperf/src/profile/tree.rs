@@ -29,11 +29,11 @@ pub struct Trees<'s, 'a> {
 }
 
 impl<'s, 'a> Trees<'s, 'a> {
-    /// A row below `least` percent gets none.
-    pub fn new(summary: &'s Summary<'a>, rows: &[Row<'a>], order: Order, least: f64) -> Self {
+    /// A row below `threshold` percent gets none.
+    pub fn new(summary: &'s Summary<'a>, rows: &[Row<'a>], order: Order, threshold: f64) -> Self {
         let amount =
             |row: &Row| if summary.view.children == Some(false) { row.own } else { row.total };
-        let rows = || rows.iter().filter(|row| amount(row).percent_of(summary.total) >= least);
+        let rows = || rows.iter().filter(|row| amount(row).percent_of(summary.total) >= threshold);
         let mut stacks: HashMap<_, Vec<(usize, usize)>> =
             rows().map(|row| ((row.context, row.place), Vec::new())).collect();
         let wanted: HashSet<Place> = rows().map(|row| row.place).collect();
@@ -49,8 +49,8 @@ impl<'s, 'a> Trees<'s, 'a> {
                     continue;
                 };
                 // Of a recursion, the call is taken that leaves the most in the tree.
-                match found.last_mut().filter(|last| last.0 == index) {
-                    Some(last) if order == Order::Caller => last.1 = depth,
+                match found.last_mut().filter(|latest| latest.0 == index) {
+                    Some(latest) if order == Order::Caller => latest.1 = depth,
                     Some(_) => {}
                     None => found.push((index, depth)),
                 }

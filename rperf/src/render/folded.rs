@@ -13,8 +13,11 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         summary.profile.threads.iter().any(|it| it.pid.0 != 0 || !it.comm.is_empty());
     for path in summary.call_paths(true) {
         let comm = has_commands.then(|| field(path.comm));
-        let fields: Vec<String> =
-            comm.into_iter().chain(path.frames.iter().rev().map(frame)).collect();
+        let fields: Vec<String> = comm
+            .into_iter()
+            .chain(path.state.map(|state| format!("[{}]", state.name())))
+            .chain(path.frames.iter().rev().map(frame))
+            .collect();
         let weight = lines.entry(fields.join(";")).or_default();
         *weight = weight.saturating_add(path.amount.weight);
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::profile::query::Summary;
 use crate::profile::rows::{self, Key};
-use crate::profile::{CallGraph, Losses};
+use crate::profile::{CallGraph, Losses, State};
 
 pub const SCHEMA: u32 = 1;
 
@@ -117,6 +117,7 @@ fn keys<'a>(key: Key, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
         Key::Pid => vec![("pid", Number(context.pid.map(|(pid, _)| pid.0)))],
         Key::Tid => vec![("tid", Number(context.tid.map(|(tid, _)| tid.0)))],
         Key::Cpu => vec![("cpu", Number(context.cpu.map(|cpu| cpu.0)))],
+        Key::State => vec![("state", Text(context.state.unwrap_or(State::Running).name()))],
         Key::Cgroup => vec![("cgroup", Text(context.cgroup))],
         Key::Cmdline => vec![("cmdline", Text(context.cmdline))],
         Key::Dso => vec![("dso", Text(place.dso))],

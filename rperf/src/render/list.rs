@@ -50,7 +50,9 @@ pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::R
 }
 
 pub fn names(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
-    let events = entries.iter().filter(|entry| !matches!(entry.kind, Kind::Raw | Kind::Breakpoint));
+    let events = entries
+        .iter()
+        .filter(|entry| !matches!(entry.kind, Kind::Raw | Kind::Breakpoint | Kind::Histogram));
     let names = events.flat_map(|entry| [&entry.name].into_iter().chain(&entry.aliases));
     writeln!(out, "{}", names.map(String::as_str).collect::<Vec<&str>>().join(" "))
 }
@@ -79,6 +81,7 @@ fn title(kind: Kind) -> &'static str {
         Kind::Pmu => "Kernel PMU event",
         Kind::Raw => "Raw hardware event descriptor",
         Kind::Breakpoint => "Hardware breakpoint",
+        Kind::Histogram => "For rperf hist",
         Kind::Tracepoint => "Tracepoint event",
     }
 }

@@ -4,6 +4,7 @@ pub mod annotation;
 pub mod diff;
 mod figures;
 mod folded;
+pub mod hist;
 mod json;
 pub mod list;
 mod palette;

@@ -19,7 +19,7 @@ use crate::profile::{
 
 /// `sources` goes on with an entry for each of the addresses, or none at all.
 pub fn build(
-    Captured { header, events, stacks }: Captured,
+    Captured { header, events, stacks, .. }: Captured,
     kernel: &Kernel,
     objects: &Objects,
     sources: &mut impl Iterator<Item = Sources>,

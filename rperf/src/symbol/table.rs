@@ -32,6 +32,8 @@ pub struct Symbol {
 #[derive(Default)]
 pub struct SymbolTable {
     symbols: Vec<Symbol>,
+    /// Other names of those.
+    aliases: Vec<Symbol>,
     /// Each ends in a zero.
     strings: Vec<u8>,
 }
@@ -47,7 +49,11 @@ impl SymbolTable {
         };
         symbols
             .sort_by(|a, b| a.start.cmp(&b.start).then_with(|| preference(a).cmp(&preference(b))));
-        symbols.dedup_by_key(|symbol| symbol.start);
+        let mut aliases = Vec::new();
+        symbols.dedup_by(|alias, symbol| {
+            aliases.extend((alias.start == symbol.start && alias.has_size).then_some(*alias));
+            alias.start == symbol.start
+        });
         // A label inside a function is not a function.
         let mut covered_until = 0;
         symbols.retain(|symbol| {
@@ -60,7 +66,13 @@ impl SymbolTable {
             }
         }
         symbols.shrink_to_fit();
-        Self { symbols, strings }
+        Self { symbols, aliases, strings }
+    }
+
+    /// The addresses of each, by each of its names.
+    pub fn all(&self) -> impl Iterator<Item = (Range<u64>, Cow<'_, str>)> {
+        let name = |symbol: &Symbol| String::from_utf8_lossy(bytes_at(&self.strings, symbol.name));
+        self.symbols.iter().chain(&self.aliases).map(move |it| (it.start..it.end, name(it)))
     }
 
     /// The addresses and the name of the innermost symbol that holds `address`.

@@ -51,3 +51,11 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
     }
     Some(())
 }
+
+pub fn is_indirect<'a>(outline: &Outline, data: impl ReadRef<'a>, name: &str) -> bool {
+    let table: &[Sym64<object::LittleEndian>] =
+        entries(outline, data, ".dynsym").unwrap_or_default();
+    let strings = entries(outline, data, ".dynstr").unwrap_or_default();
+    let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC);
+    resolvers.any(|it| bytes_at(strings, it.st_name.get(object::LittleEndian)) == name.as_bytes())
+}

@@ -38,6 +38,13 @@ impl<T: Pod> SharedArray<T> {
         element
     }
 
+    /// The same, leaving zeros.
+    pub fn take(&self, index: usize) -> T {
+        let element = self.get(index);
+        self.words(index).iter().for_each(|word| word.store(0, Relaxed));
+        element
+    }
+
     fn words(&self, index: usize) -> &[AtomicU64] {
         // SAFETY: the mapping starts on a page, has this length, and lives as long as `self`.
         let all: &[AtomicU64] = unsafe {

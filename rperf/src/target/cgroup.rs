@@ -108,6 +108,17 @@ pub fn path_by_id(root: &Path, id: u64, thread: Pid) -> Option<String> {
     (fs::metadata(root.join(path)).ok()?.ino() == id).then(|| format!("/{path}"))
 }
 
+/// Those of the unified hierarchy.
+pub fn paths_by_id() -> Vec<(u64, String)> {
+    let (mut paths, root) = (Vec::new(), unified_root().unwrap_or_default());
+    walk(&root, &mut |folder| {
+        let path = format!("/{}", folder.strip_prefix(&root).unwrap_or(folder).display());
+        paths.extend(fs::metadata(folder).map(|metadata| (metadata.ino(), path)));
+        true
+    });
+    paths
+}
+
 /// The outermost cgroups whose names hold a container's id that starts with `prefix`.
 fn containers(root: &Path, prefix: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();

@@ -42,7 +42,7 @@ pub fn add<'a>(
     if architecture.is_none() {
         return Ok(());
     }
-    evaluation.is_go = image.is_go();
+    evaluation.is_go = image.outline.is_go();
     // Nothing that runs needs it, so it may be damaged with no harm to the rest.
     if let Ok(Some(bytes)) = image.debug_frame() {
         let mut section = DebugFrame::new(&bytes, LittleEndian);

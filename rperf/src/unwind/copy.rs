@@ -1,9 +1,13 @@
 //! What the kernel side has sent of a stack. It may hold secrets, so it is never shown or saved.
 
+use std::io::IoSliceMut;
 use std::rc::Rc;
 
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, slot_of};
 use rperf_common::unwind::Memory;
+
+use crate::units::Pid;
 
 type Page = Rc<[u8; PAGE_SIZE]>;
 
@@ -46,6 +50,26 @@ pub struct StackCopy {
     pages: Vec<Option<Page>>,
     /// About the bytes that it adds to the copies before it.
     pub size: usize,
+}
+
+impl StackCopy {
+    /// That of a thread that is asleep, from `sp` up to the first page that cannot be read.
+    pub fn of_sleeper(thread: Pid, sp: u64) -> Self {
+        let lowest = sp & !(PAGE_SIZE as u64 - 1);
+        let addresses =
+            (lowest..lowest.saturating_add((MOST_PAGES * PAGE_SIZE) as u64)).step_by(PAGE_SIZE);
+        let pages: Vec<Option<Page>> = addresses
+            .map_while(|address| {
+                let (mut page, from) =
+                    ([0; PAGE_SIZE], RemoteIoVec { base: address as usize, len: PAGE_SIZE });
+                let thread = nix::unistd::Pid::from_raw(thread.0.cast_signed());
+                let length =
+                    process_vm_readv(thread, &mut [IoSliceMut::new(&mut page)], &[from]).ok()?;
+                (length == PAGE_SIZE).then(|| Some(Rc::new(page)))
+            })
+            .collect();
+        Self { lowest, size: pages.len() * PAGE_SIZE, pages }
+    }
 }
 
 impl Memory for StackCopy {

@@ -69,12 +69,6 @@ impl<'a, R: ReadRef<'a>> Image<R> {
             .all(|name| self.bytes(strings.wrapping_add(name), 3) == Some(b"ld-"))
     }
 
-    pub fn is_go(&self) -> bool {
-        [".note.go.buildid", ".go.buildinfo"]
-            .iter()
-            .any(|name| self.outline.section(name).is_some())
-    }
-
     /// Its address and its bytes.
     pub fn eh_frame(&self) -> Result<Option<(u64, &'a [u8])>, Flaw> {
         if let Some(section) = self.outline.section(".eh_frame") {

@@ -10,7 +10,7 @@ use crate::event::Rate;
 use crate::profile::builder::Builder;
 use crate::profile::{
     CallGraph, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Sample, Slice, Thread, Usage,
+    ModuleId, Profile, Sample, Slice, State, Thread, Usage,
 };
 use crate::units::{Cpu, Pid};
 
@@ -259,6 +259,10 @@ impl Reader<'_> {
                 "comm" => labels.thread.comm = self.text(label.text)?,
                 "cgroup" => labels.thread.cgroup = Some(self.text(label.text)?),
                 "cmdline" => labels.thread.cmdline = Some(self.text(label.text)?),
+                "state" => {
+                    let name = self.text(label.text)?;
+                    labels.thread.state = State::ALL.into_iter().find(|state| state.name() == name);
+                }
                 "pid" => labels.thread.pid = Pid(id),
                 "tid" => labels.thread.tid = Pid(id),
                 "cpu" if label.text == 0 => labels.cpu = Some(Cpu(id)),

@@ -81,6 +81,7 @@ fn encode_sample<'a>(
     ];
     label.extend(thread.cgroup.as_deref().map(|path| strings.text_label("cgroup", path)));
     label.extend(thread.cmdline.as_deref().map(|line| strings.text_label("cmdline", line)));
+    label.extend(thread.state.map(|state| strings.text_label("state", state.name())));
     label.extend(sample.cpu.map(|cpu| strings.number_label("cpu", cpu.0.into(), "id")));
     label.push(strings.number_label("slice", nanoseconds(slice.time.start), "nanoseconds"));
     let mut value = vec![0; 1 + profile.events.len()];

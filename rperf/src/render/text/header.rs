@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Layout, Palette};
 use crate::event::Rate;
-use crate::profile::query::Summary;
-use crate::profile::{COUNT, CallGraph, Event, Header, Losses, Usage};
+use crate::profile::query::{Amount, Summary};
+use crate::profile::{COUNT, CallGraph, Event, Header, Losses, State, Usage};
 use crate::render::{count, printable, seconds};
 
 /// A line is left out if the profile does not tell.
@@ -126,6 +126,7 @@ fn whole(summary: &Summary) -> String {
     let (header, event) = (&summary.profile.header, summary.event);
     let idle = match (event.lost, header.with_idle) {
         (None, _) => "",
+        _ if event.rate.is_none() => "",
         (_, true) => ", idle included",
         (_, false) => ", idle left out",
     };
@@ -136,6 +137,20 @@ fn whole(summary: &Summary) -> String {
     // Another tool's time may be of anything, such as of waiting.
     if event.lost.is_none() {
         return seconds(time);
+    }
+    let mut states = [Amount::default(); State::ALL.len()];
+    for (source, amount) in &summary.stacks {
+        summary.profile[source.thread]
+            .state
+            .into_iter()
+            .for_each(|it| states[it as usize] += *amount);
+    }
+    let states = State::ALL.iter().zip(states).filter(|(_, amount)| amount.samples > 0);
+    let states: Vec<String> = states
+        .map(|(state, it)| format!("{:.1}% {}", it.percent_of(summary.total), state.name()))
+        .collect();
+    if !states.is_empty() {
+        return format!("{} of threads' time: {}", seconds(time), states.join(", "));
     }
     let span =
         summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));

@@ -3,6 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::{Layout, Palette, trees};
+use crate::profile::State;
 use crate::profile::query::Summary;
 use crate::profile::rows::{Key, Row};
 use crate::profile::tree::Trees;
@@ -134,6 +135,7 @@ fn title(key: Key) -> &'static str {
         Key::Symbol => "Symbol",
         Key::Srcline => "Source:Line",
         Key::Srcfile => "Source File",
+        Key::State => "State",
         Key::Cgroup => "Cgroup",
         Key::Cmdline => "Command Line",
     }
@@ -156,6 +158,7 @@ fn cell(key: Key, row: &Row) -> String {
         (Key::Srcline, Some(symbol)) if place.line == 0 => symbol.name.to_owned(),
         (Key::Srcline, _) => format!("{file}:{}", place.line),
         (Key::Srcfile | Key::Symbol, _) => file.to_owned(),
+        (Key::State, _) => context.state.unwrap_or(State::Running).name().to_owned(),
         (Key::Cgroup, _) => context.cgroup.to_owned(),
         (Key::Cmdline, _) => context.cmdline.to_owned(),
     };

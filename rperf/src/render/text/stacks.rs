@@ -23,7 +23,8 @@ pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Ve
     for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
         let mut start = palette.percent(path.amount.percent_of(summary.total));
         if !path.comm.is_empty() {
-            start.extend(["  ", &printable(path.comm), ":"]);
+            let state = path.state.map(|state| format!(", {}", state.name())).unwrap_or_default();
+            start.extend(["  ", &printable(path.comm), &state, ":"]);
         }
         let frames = frames(&path, screen, palette);
         let Some(screen) = screen else {

@@ -39,7 +39,7 @@ pub fn add<'a>(
     architecture: Option<&Architecture>,
     draft: &mut Draft,
 ) -> Result<(), Flaw> {
-    if image.is_go() && architecture.is_some() {
+    if image.outline.is_go() && architecture.is_some() {
         let chain = Rule::of_kind(kind::CHAIN);
         return draft.gaps().into_iter().try_for_each(|gap| draft.fill(gap, chain));
     }

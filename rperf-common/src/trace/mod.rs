@@ -1,0 +1,5 @@
+//! Tracing: what the programs on tracepoints and probes are told, and what they keep.
+
+pub mod bucket;
+pub mod plan;
+pub mod state;

@@ -1,0 +1,203 @@
+//! What to read from each event, and what to do with it.
+//!
+//! User space sets it before the programs are loaded, so the verifier removes all that it rules out.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most tracepoints or kinds of probe.
+pub const MOST_PROBES: usize = 4;
+/// The most parts of a key, and its most words.
+pub const MOST_PARTS: usize = 6;
+/// See [`MOST_PARTS`].
+pub const KEY_WORDS: usize = 24;
+/// The most fields by which a start and an end are paired.
+pub const MOST_MATCHED: usize = 4;
+/// The most comparisons of a filter.
+pub const MOST_TESTS: usize = 10;
+/// The most words of a string that is compared.
+pub const TEXT_WORDS: usize = 8;
+
+/// The values of [`Operand::source`].
+pub mod source {
+    /// This probe does not read it.
+    pub const NONE: u32 = 0;
+    /// An unsigned field, or the bytes of an array.
+    pub const UNSIGNED: u32 = 1;
+    /// A signed field.
+    pub const SIGNED: u32 = 2;
+    /// An array that holds a string.
+    pub const TEXT: u32 = 3;
+    /// A `__data_loc` string: the field has its offset in the record, and its length above that.
+    pub const LOCATED_TEXT: u32 = 4;
+    /// Any other such array. Its first word gets its length in bytes.
+    pub const LOCATED_BYTES: u32 = 5;
+    /// A pointer to a string of the kernel's.
+    pub const KERNEL_TEXT: u32 = 6;
+    /// A pointer to a string of the process's.
+    pub const USER_TEXT: u32 = 7;
+    /// The task's name.
+    pub const COMM: u32 = 8;
+    /// Its process.
+    pub const PID: u32 = 9;
+    /// Its id.
+    pub const TID: u32 = 10;
+    /// The id of its cgroup.
+    pub const CGROUP: u32 = 11;
+    /// The CPU.
+    pub const CPU: u32 = 12;
+    /// The number of a system call, with [`super::IS_32_BIT`] if it is of such a program.
+    pub const SYSTEM_CALL: u32 = 13;
+}
+
+/// See [`source::SYSTEM_CALL`].
+pub const IS_32_BIT: u64 = 1 << 32;
+
+/// Something that is read when an event comes.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub struct Operand {
+    /// One of [`source`].
+    pub source: u32,
+    /// That of the field in the record.
+    pub offset: u32,
+    /// The bytes of the field, or the most that are read through it.
+    pub size: u32,
+    /// What a located array's offset is from. Only a `__rel_loc` has any.
+    pub origin: u32,
+}
+
+/// The values of [`Probe::role`].
+pub mod role {
+    /// Its value is a field.
+    pub const VALUE: u32 = 0;
+    /// Its value is the time since the last hit with the same key.
+    pub const GAP: u32 = 1;
+    /// It starts a time.
+    pub const START: u32 = 2;
+    /// It starts one, unless that has been started already.
+    pub const FIRST_START: u32 = 3;
+    /// It ends one.
+    pub const END: u32 = 4;
+    /// It adds to its stack's count.
+    pub const STACK: u32 = 5;
+}
+
+/// The values of [`Plan::pairing`]: what a start and its end have in common, besides their fields.
+pub mod pairing {
+    /// The thread.
+    pub const THREAD: u32 = 0;
+    /// Nothing.
+    pub const FIELDS: u32 = 1;
+    /// The CPU.
+    pub const CPU: u32 = 2;
+    /// The thread and its stack pointer.
+    pub const FRAME: u32 = 3;
+    /// The goroutine and the depth of its stack, which moves as it grows.
+    pub const GO_FRAME: u32 = 4;
+}
+
+/// The scheduler's histograms. A set of them has the bit of each.
+pub mod series {
+    /// The length of a turn on a CPU.
+    pub const ON_CPU: u32 = 0;
+    /// The time blocked.
+    pub const OFF_CPU: u32 = 1;
+    /// The time from runnable to running.
+    pub const RUNQ: u32 = 2;
+}
+
+/// The bits of [`Plan::blocked_states`].
+pub mod blocked {
+    /// `S`.
+    pub const INTERRUPTIBLE: u32 = 1;
+    /// `D`.
+    pub const UNINTERRUPTIBLE: u32 = 2;
+    /// `I`: an idle thread of the kernel's.
+    pub const IDLE: u32 = 4;
+    /// `T`, and whatever else.
+    pub const STOPPED: u32 = 8;
+    /// All of them.
+    pub const ANY: u32 = 15;
+}
+
+/// The values of [`Plan::stacks`].
+pub mod stacks {
+    /// None is taken.
+    pub const NONE: u32 = 0;
+    /// Those of slow events are sent.
+    pub const OF_SLOW: u32 = 1;
+    /// Events are counted by them, and not in histograms.
+    pub const COUNTED: u32 = 2;
+}
+
+/// One tracepoint or kind of probe.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Probe {
+    /// One of [`role`].
+    pub role: u32,
+    /// Which of the histograms it is of.
+    pub series: u32,
+    /// What is measured, or at an end what tells an error.
+    pub value: Operand,
+    /// See [`Plan::pairing`].
+    pub matched: [Operand; MOST_MATCHED],
+    /// The parts of the key. A start and an end each have those that they can read.
+    pub key: [Operand; MOST_PARTS],
+    /// Likewise what each of [`Plan::tests`] is of.
+    pub tested: [Operand; MOST_TESTS],
+}
+
+/// It is passed if the masked value is at most `span` above `low`. The value of a string is `low` if
+/// it has the bits of `text` wherever `text_mask` has any.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[expect(missing_docs, reason = "see above")]
+pub struct Test {
+    pub mask: u64,
+    pub low: u64,
+    pub span: u64,
+    pub text: [u64; TEXT_WORDS],
+    pub text_mask: [u64; TEXT_WORDS],
+}
+
+impl Test {
+    /// See [`Test`].
+    #[inline]
+    #[must_use]
+    pub fn is_passed_by(&self, value: u64) -> bool {
+        (value & self.mask).wrapping_sub(self.low) <= self.span
+    }
+}
+
+/// All of it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Plan {
+    /// The scheduler's programs read the key and the tests of the first.
+    pub probes: [Probe; MOST_PROBES],
+    /// The filter's comparisons.
+    pub tests: [Test; MOST_TESTS],
+    /// A bit for each set of passed tests: whether the filter then leaves the event out.
+    pub rejects: [u64; (1 << MOST_TESTS) / 64],
+    /// Shorter waits are left out of a profile, in nanoseconds.
+    pub shortest_block: u64,
+    /// Where in the key each part starts, in words.
+    pub part_starts: [u32; MOST_PARTS],
+    /// The words of the key that are in use.
+    pub key_words: u32,
+    /// The cells and the keys of each of the two tables. Powers of two.
+    pub cells: u32,
+    /// See [`Plan::cells`].
+    pub keys: u32,
+    /// The bits of a CPU's number that choose its own cells, so that CPUs seldom share one.
+    pub shard_mask: u32,
+    /// One of [`pairing`].
+    pub pairing: u32,
+    /// The set of the scheduler's [`series`] that is wanted.
+    pub series: u32,
+    /// The set of [`blocked`] states that counts.
+    pub blocked_states: u32,
+    /// One of [`stacks`].
+    pub stacks: u32,
+}

@@ -1,0 +1,126 @@
+//! Adds an event to its histogram.
+
+use rperf_common::hash::mix;
+use rperf_common::trace::bucket;
+use rperf_common::trace::state::{Cell, Occurrence, PROBES, tag};
+
+use super::{CELLS, KEYS, Turn, USED, plan};
+use crate::atomic::Atomic;
+
+/// How often another CPU may raise an extreme first.
+const TRIES: usize = 8;
+
+pub fn key_id(event: &Occurrence) -> u64 {
+    let words = event.key.iter().take(plan().key_words as usize);
+    words.fold(config!(seed), |hash, &word| mix(hash, word)) | 1
+}
+
+#[inline(never)]
+pub fn add(turn: &mut Turn) {
+    let event = &mut turn.work.event;
+    let shard = u64::from(turn.cpu & plan().shard_mask) << tag::SHARD_SHIFT;
+    event.tag = event.tag & !tag::BUCKET | u64::from(bucket::index(event.value)) | shard;
+    let value = event.value;
+    let Some(cell) = find(turn) else {
+        turn.state.full.fetch_add(1);
+        return;
+    };
+    cell.count.fetch_add(1);
+    if cell.sum.fetch_add(value).checked_add(value).is_none() {
+        cell.carries.fetch_add(1);
+    }
+    raise(&mut cell.greatest, value);
+    raise(&mut cell.inverted_least, !value);
+}
+
+#[inline(never)]
+fn raise(word: &mut u64, value: u64) {
+    let mut seen = word.load();
+    for _ in 0..TRIES {
+        if seen >= value {
+            break;
+        }
+        let before = word.compare_exchange(seen, value);
+        seen = if before == seen { value } else { before };
+    }
+}
+
+#[inline(always)]
+fn find(turn: &mut Turn) -> Option<&'static mut Cell> {
+    let (event, plan) = (&turn.work.event, plan());
+    let (table, key) = (turn.control.epoch.load() as usize & 1, key_id(event));
+    let (first, id) = (table as u32 * plan.cells, mix(key, event.tag) | 1);
+    let index = place(first, id);
+    // SAFETY: the cell is in the map. Only whoever claims it writes to it other than atomically.
+    let cell = unsafe { &mut *CELLS.get_ptr_mut(index)? };
+    if cell.id.load() == id {
+        return Some(cell);
+    }
+    let slot = define(table as u32 * plan.keys, key, event);
+    if slot == u32::MAX {
+        return None;
+    }
+    let index = claim(first, id);
+    // SAFETY: as above.
+    let cell = unsafe { &mut *CELLS.get_ptr_mut(index & !IS_NEW)? };
+    if index & IS_NEW != 0 {
+        (cell.tag, cell.key) = (event.tag, slot.into());
+        let used = turn.control.used[table].fetch_add(1) as u32;
+        // SAFETY: the word is in the map, and is this event's.
+        unsafe { *USED.get_ptr_mut(first + used)? = (index & !IS_NEW).into() };
+    }
+    Some(cell)
+}
+
+const IS_NEW: u32 = 1 << 31;
+
+fn index(first: u32, id: u64, distance: u32, size: u32) -> u32 {
+    // Ever larger steps, so that full places do not run together.
+    first + (((id >> 32) as u32).wrapping_add(distance * (distance + 1) / 2) & (size - 1))
+}
+
+/// The cell of `id`, or else a free one, or else none.
+#[inline(never)]
+fn place(first: u32, id: u64) -> u32 {
+    for distance in 0..PROBES {
+        let index = index(first, id, distance, plan().cells);
+        let Some(cell) = CELLS.get(index) else { break };
+        if [id, 0].contains(&cell.id.load()) {
+            return index;
+        }
+    }
+    u32::MAX
+}
+
+/// The cell of `id`, with [`IS_NEW`] if it has only now become that.
+#[inline(never)]
+fn claim(first: u32, id: u64) -> u32 {
+    for _ in 0..TRIES {
+        let index = place(first, id);
+        let Some(cell) = CELLS.get_ptr_mut(index) else { break };
+        // SAFETY: the cell is in the map.
+        match unsafe { (*cell).id.compare_exchange(0, id) } {
+            0 => return index | IS_NEW,
+            owner if owner == id => return index,
+            _ => {}
+        }
+    }
+    u32::MAX
+}
+
+/// The slot of the event's key, or none.
+#[inline(never)]
+fn define(first: u32, id: u64, event: &Occurrence) -> u32 {
+    for distance in 0..PROBES {
+        let index = index(first, id, distance, plan().keys);
+        // SAFETY: the slot is in the map. Only whoever claims it writes its words.
+        let Some(slot) = KEYS.get_ptr_mut(index).map(|slot| unsafe { &mut *slot }) else { break };
+        match slot.id.compare_exchange(0, id) {
+            0 => slot.words = event.key,
+            owner if owner == id => {}
+            _ => continue,
+        }
+        return index;
+    }
+    u32::MAX
+}

@@ -1,0 +1,169 @@
+//! Follows the target's threads on and off their CPUs.
+//!
+//! A wait is counted when its thread runs again. They are followed from before the start, so that
+//! the first waits are known too.
+
+use aya_ebpf::EbpfContext;
+use aya_ebpf::bindings::BPF_NOEXIST;
+use aya_ebpf::macros::raw_tracepoint;
+use aya_ebpf::programs::RawTracePointContext;
+use rperf_common::trace::plan::{blocked, series, stacks as wanted};
+use rperf_common::trace::state::{Waiter, activity, tag};
+
+use super::{Turn, WAITERS, cells, now, plan, stacks};
+use crate::atomic::Atomic;
+use crate::describe::Place;
+use crate::target;
+use crate::task::KernelTask;
+
+const TASK_INTERRUPTIBLE: u32 = 1;
+const TASK_UNINTERRUPTIBLE: u32 = 2;
+const TASK_DEAD: u32 = 0x80;
+const TASK_NOLOAD: u32 = 0x400;
+
+#[raw_tracepoint(tracepoint = "sched_switch")]
+pub fn rperf_switch(context: RawTracePointContext) -> i32 {
+    let is_preempted = context.arg::<u64>(0) & 1 != 0;
+    let (previous, next) = (KernelTask(context.arg(1)), KernelTask(context.arg(2)));
+    let state: u32 = context.arg(3);
+    if let Some(turn) = &mut Turn::begin(context.as_ptr())
+        && turn.control.has_ended.load() == 0
+    {
+        let now = now();
+        arrive(turn, next, now);
+        leave(turn, previous, if is_preempted { 0 } else { state }, now);
+    }
+    0
+}
+
+/// It serves `sched_wakeup_new` too.
+#[raw_tracepoint(tracepoint = "sched_wakeup")]
+pub fn rperf_wakeup(context: RawTracePointContext) -> i32 {
+    let task = KernelTask(context.arg(0));
+    // SAFETY: the value is in the map. The scheduler's locks keep its events apart.
+    match WAITERS.get_ptr_mut(task.0).map(|waiter| unsafe { &mut *waiter }) {
+        Some(waiter) if waiter.state == activity::BLOCKED => {
+            (waiter.state, waiter.since) = (activity::RUNNABLE, now());
+        }
+        Some(_) => {}
+        None => {
+            if let Some(turn) = &mut Turn::begin(context.as_ptr())
+                && let Some(waiter) = enrol(turn, task)
+            {
+                (waiter.state, waiter.since) = (activity::RUNNABLE, now());
+            }
+        }
+    }
+    0
+}
+
+/// Whether a block in this state is one that counts.
+pub fn is_wanted(state: u32) -> bool {
+    let kind = match state {
+        _ if state & TASK_NOLOAD != 0 => blocked::IDLE,
+        _ if state & TASK_INTERRUPTIBLE != 0 => blocked::INTERRUPTIBLE,
+        _ if state & TASK_UNINTERRUPTIBLE != 0 => blocked::UNINTERRUPTIBLE,
+        _ => blocked::STOPPED,
+    };
+    plan().blocked_states & kind != 0
+}
+
+#[inline(never)]
+fn enrol(turn: &mut Turn, task: KernelTask) -> Option<&'static mut Waiter> {
+    if task.is_idle() || !target::may_include(task) {
+        return None;
+    }
+    turn.work.waiter = bytemuck::zeroed();
+    if WAITERS.insert(task.0, &turn.work.waiter, BPF_NOEXIST.into()).is_err() {
+        turn.state.full.fetch_add(1);
+    }
+    // SAFETY: as in `rperf_wakeup`.
+    WAITERS.get_ptr_mut(task.0).map(|waiter| unsafe { &mut *waiter })
+}
+
+#[inline(always)]
+fn waiter(turn: &mut Turn, task: KernelTask) -> Option<&'static mut Waiter> {
+    // SAFETY: as in `rperf_wakeup`.
+    WAITERS.get_ptr_mut(task.0).map(|waiter| unsafe { &mut *waiter }).or_else(|| enrol(turn, task))
+}
+
+#[inline(always)]
+fn arrive(turn: &mut Turn, task: KernelTask, now: u64) -> Option<()> {
+    let waiter = waiter(turn, task)?;
+    if waiter.state != activity::RUNNING && turn.counts() && target::still_includes(task) {
+        turn.work.task = task.0;
+        if plan().stacks != wanted::NONE {
+            turn.work.event.stack = waiter.stack;
+        }
+        // With no wake-up, a signal has kept it from blocking after all.
+        if waiter.state == activity::RUNNABLE {
+            record(turn, series::OFF_CPU, waiter.blocked, waiter.since);
+        }
+        record(turn, series::RUNQ, waiter.since, now);
+    }
+    (waiter.state, waiter.since, waiter.blocked) = (activity::RUNNING, now, 0);
+    Some(())
+}
+
+#[inline(always)]
+fn leave(turn: &mut Turn, task: KernelTask, state: u32, now: u64) -> Option<()> {
+    let is_dead = state & TASK_DEAD != 0;
+    // SAFETY: as in `rperf_wakeup`.
+    let waiter =
+        if is_dead { unsafe { &mut *WAITERS.get_ptr_mut(task.0)? } } else { waiter(turn, task)? };
+    let is_counted = state != 0 && is_wanted(state);
+    if plan().stacks != wanted::NONE {
+        turn.work.event.stack = bytemuck::zeroed();
+        if is_counted || plan().series & !(1 << series::OFF_CPU) != 0 {
+            stacks::take(turn, Place::TRACEPOINT);
+        }
+        waiter.stack = turn.work.event.stack;
+    }
+    if plan().series & 1 << series::ON_CPU != 0
+        && waiter.state == activity::RUNNING
+        && turn.counts()
+        && target::still_includes(task)
+    {
+        turn.work.task = task.0;
+        record(turn, series::ON_CPU, waiter.since, now);
+    }
+    waiter.state = if state == 0 { activity::RUNNABLE } else { activity::BLOCKED };
+    (waiter.since, waiter.blocked) = (now, if is_counted { now } else { 0 });
+    if is_dead {
+        WAITERS.remove(task.0).ok()?;
+    }
+    Some(())
+}
+
+/// `from` is zero if it is not known.
+#[inline(never)]
+fn record(turn: &mut Turn, series: u32, from: u64, to: u64) {
+    let plan = plan();
+    if plan.series & 1 << series == 0 || from == 0 {
+        return;
+    }
+    let event = &mut turn.work.event;
+    (event.time, event.value, event.passed) = (from, to.saturating_sub(from), 0);
+    event.tag = u64::from(series) << tag::SERIES_SHIFT;
+    turn.work.gather(&plan.probes[0]);
+    if turn.work.is_rejected() {
+        return;
+    }
+    if plan.stacks == wanted::COUNTED {
+        let is_block = series == series::OFF_CPU;
+        let within = to.saturating_sub(from.max(turn.control.started.load()));
+        let is_brief = is_block && turn.work.event.value < plan.shortest_block;
+        if within != 0 && !is_brief && turn.work.event.stack.is_taken() {
+            stacks::count(
+                turn,
+                within,
+                if is_block { activity::BLOCKED } else { activity::RUNNABLE },
+            );
+        }
+        return;
+    }
+    if stacks::is_slow(turn) {
+        stacks::send_slow(turn);
+    }
+    cells::add(turn);
+}

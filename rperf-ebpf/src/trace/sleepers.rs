@@ -1,0 +1,78 @@
+//! Tells of the target's threads that are off their CPUs already, and so may never hit a tracepoint.
+
+use core::ffi::c_void;
+
+use aya_ebpf::bindings::BPF_NOEXIST;
+use aya_ebpf::btf_maps::Array;
+use aya_ebpf::helpers::generated::{bpf_get_task_stack, bpf_seq_write, bpf_task_pt_regs};
+use aya_ebpf::macros::btf_map;
+use rperf_common::counts::Key;
+use rperf_common::hash::mix;
+use rperf_common::trace::state::{Sleeper, Waiter, activity};
+
+use super::{WAITERS, now, sched};
+use crate::memory::read_into;
+use crate::task::KernelTask;
+use crate::{arch, target};
+
+#[repr(C)]
+struct Space {
+    sleeper: Sleeper,
+    waiter: Waiter,
+    registers: [u64; arch::WORDS],
+}
+
+#[btf_map]
+static SLEEPER: Array<Space, 1> = Array::new();
+
+/// `struct bpf_iter__task`. The first word of `meta` is the file to write to.
+#[repr(C)]
+pub struct Context {
+    meta: *const *mut c_void,
+    task: *mut c_void,
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "iter/task")]
+extern "C" fn rperf_sleepers(context: &Context) -> i32 {
+    let _ = describe(context);
+    0
+}
+
+fn describe(context: &Context) -> Option<()> {
+    let (pointer, task) = (context.task, KernelTask(context.task as u64));
+    if pointer.is_null() || !target::may_include(task) || task.state() == 0 {
+        return None;
+    }
+    // SAFETY: the value is in the map, and only this program has it.
+    let Space { sleeper, waiter, registers } = unsafe { &mut *SLEEPER.get_ptr_mut(0)? };
+    sleeper.ticket = mix(task.start_time(), task.tid().into()) | 1;
+    let (since, stack) = (now(), Key::of_ticket(sleeper.ticket));
+    let blocked = if sched::is_wanted(task.state()) { since } else { 0 };
+    *waiter = Waiter { state: activity::BLOCKED, since, blocked, stack };
+    // It fails for one that has been seen to move, and for one that is told of a second time because
+    // the file's buffer was full.
+    if WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
+        // SAFETY: the value is in the map.
+        WAITERS
+            .get_ptr(task.0)
+            .filter(|&own| unsafe { (*own).stack.ticket() } == Some(sleeper.ticket))?;
+    }
+    task.describe(&mut sleeper.task);
+    // SAFETY: the helpers get the task and the file that the kernel gave, and buffers of those sizes.
+    unsafe {
+        read_into(bpf_task_pt_regs(pointer.cast()).cast_unsigned(), registers);
+        if !task.has_user_stack() {
+            registers[arch::IP] = 0;
+        }
+        arch::begin(&mut sleeper.frame, registers);
+        let size = size_of_val(&sleeper.kernel) as u32;
+        bpf_get_task_stack(pointer.cast(), sleeper.kernel.as_mut_ptr().cast(), size, 0);
+        bpf_seq_write(
+            (*context.meta).cast(),
+            core::ptr::from_ref(sleeper).cast(),
+            size_of::<Sleeper>() as u32,
+        );
+    }
+    Some(())
+}

@@ -1,0 +1,89 @@
+//! What a capture is of.
+
+use std::time::Duration;
+
+use rperf_common::config::mode;
+use rperf_common::record::MAX_FRAMES;
+use rperf_common::trace::plan::stacks;
+use rperf_common::unwind::{Options, method};
+
+use super::kernel;
+use crate::event::{Event, Rate};
+use crate::profile::CallGraph;
+use crate::trace::Trace;
+
+/// It has an overflow, a trace, or for wall time both.
+pub struct Sampling {
+    pub name: String,
+    pub overflow: Option<Overflow>,
+    pub trace: Option<Trace>,
+    /// Whose stacks are kept: bits of [`mode`].
+    pub modes: u32,
+    pub call_graph: CallGraph,
+    /// The most frames of a user stack.
+    pub frames: u32,
+    pub slice: Duration,
+    /// Whether the idle loop counts.
+    pub idle: bool,
+    pub keeps_arguments: bool,
+}
+
+/// An event that is sampled each time that its counter overflows.
+pub struct Overflow {
+    /// With a source for each kind of core.
+    pub event: Event,
+    pub rate: Rate,
+}
+
+impl Overflow {
+    /// The nanoseconds that a sample stands for, if the event is a clock.
+    pub fn clock_period(&self) -> Option<u64> {
+        self.event.is_clock().then(|| self.rate.period(true))?
+    }
+}
+
+impl Sampling {
+    pub fn of_histograms(trace: Trace) -> Self {
+        Self {
+            name: trace.name.clone(),
+            overflow: None,
+            trace: Some(trace),
+            modes: mode::USER | mode::KERNEL,
+            call_graph: CallGraph::Auto,
+            frames: MAX_FRAMES as u32,
+            slice: Duration::from_secs(1),
+            idle: true,
+            keeps_arguments: false,
+        }
+    }
+
+    pub fn clock_period(&self) -> Option<u64> {
+        self.overflow.as_ref()?.clock_period()
+    }
+
+    /// Samples per second on a busy CPU, where that is known.
+    pub fn hertz(&self) -> Option<u64> {
+        let Overflow { event, rate } = self.overflow.as_ref().filter(|_| self.trace.is_none())?;
+        rate.frequency(event.is_clock())
+    }
+
+    pub fn takes_stacks(&self) -> bool {
+        self.trace.as_ref().is_none_or(|trace| trace.plan.stacks != stacks::NONE)
+    }
+
+    /// Whether its weights are threads' waits.
+    pub fn counts_waits(&self) -> bool {
+        (self.trace.as_ref())
+            .is_some_and(|it| it.follows_scheduler() && it.plan.stacks == stacks::COUNTED)
+    }
+
+    pub fn unwinding(&self) -> Options {
+        let method = match self.call_graph {
+            CallGraph::Auto => method::AUTO,
+            CallGraph::FramePointers => method::FRAME_POINTERS,
+            CallGraph::Tables => method::TABLES,
+            CallGraph::None => method::NONE,
+        };
+        Options { address_mask: kernel::address_mask(), method, frames: self.frames }
+    }
+}

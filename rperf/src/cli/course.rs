@@ -1,0 +1,83 @@
+//! What starts and ends a measurement: a duration, a command, or the user.
+
+use std::future::pending;
+use std::time::Duration;
+
+use log::info;
+use tokio::time::sleep;
+
+use crate::diagnostics;
+use crate::error::Result;
+use crate::signals::Interrupts;
+use crate::target::{Command, Target};
+use crate::units::Pid;
+
+/// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
+const ECHO_TIME: Duration = Duration::from_secs(1);
+
+pub struct Course {
+    duration: Option<Duration>,
+    command: Option<Command>,
+    interrupts: Interrupts,
+    was_interrupted: bool,
+}
+
+impl Course {
+    pub fn new(duration: Option<Duration>, command: Option<Command>) -> Result<Self> {
+        Ok(Self { duration, command, interrupts: Interrupts::catch()?, was_interrupted: false })
+    }
+
+    pub fn launched(&self) -> Option<Pid> {
+        self.command.as_ref().map(Command::pid)
+    }
+
+    pub fn release(&mut self) -> Result<()> {
+        self.command.as_mut().map_or(Ok(()), Command::release)
+    }
+
+    /// The duration starts after `delay`.
+    pub async fn end(&mut self, delay: Duration) {
+        let Self { duration, command, interrupts, was_interrupted } = self;
+        tokio::select! {
+            biased;
+            () = interrupts.next() => *was_interrupted = true,
+            Some(()) = async { sleep(delay + (*duration)?).await; Some(()) } => {}
+            Some(_) = async { Some(command.as_mut()?.exited().await) } => {}
+        }
+    }
+
+    /// Ends the command if it still runs, and gives its status.
+    pub async fn stop(&mut self) -> Result<u8> {
+        match &mut self.command {
+            Some(command) => command.stop(self.was_interrupted).await,
+            None => Ok(0),
+        }
+    }
+
+    /// Gives what redraws the progress line. A command shares the terminal, so it gets one fixed line.
+    pub fn progress(&self, verb: &str, target: &Target) -> impl Fn(Duration) + use<> {
+        let (start, has_command) =
+            (format!("{verb} {}", target.description), self.command.is_some());
+        if has_command && diagnostics::shows_progress() {
+            info!("{start}; Ctrl-C ends early");
+        }
+        let total =
+            self.duration.map(|it| format!(" of {:.1} s", it.as_secs_f64())).unwrap_or_default();
+        move |elapsed| {
+            if !has_command {
+                let seconds = elapsed.as_secs_f64();
+                diagnostics::progress(&format!("{start}: {seconds:.1} s{total}; Ctrl-C ends it"));
+            }
+        }
+    }
+}
+
+/// Ready once the user has tired of waiting for debug information.
+pub async fn impatience() {
+    sleep(ECHO_TIME).await;
+    diagnostics::progress("Reading debug information; Ctrl-C skips it");
+    match Interrupts::catch() {
+        Ok(mut interrupts) => interrupts.next().await,
+        Err(_) => pending().await,
+    }
+}

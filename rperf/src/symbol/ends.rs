@@ -1,0 +1,145 @@
+//! The instructions at which a function starts, and those at which it returns.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::excerpt::LONGEST_FUNCTION;
+use super::object::Object;
+use super::search::{Reach, Search};
+use super::variants;
+use crate::code::{CodeFile, Reader};
+use crate::demangle;
+use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
+use crate::elf::Outline;
+use crate::error::{Error, Result};
+use crate::event::nearest;
+use crate::profile::{Function, ModuleId};
+
+/// The kernel takes a while to remove each.
+const MOST_PROBES: usize = 256;
+
+/// Go checks within so many instructions whether the stack must grow.
+const GO_PROLOGUE: usize = 8;
+
+/// They are offsets in the file.
+#[derive(Default)]
+pub struct Ends {
+    pub entries: Vec<u64>,
+    /// With those of whatever it ends by jumping to.
+    pub returns: Vec<u64>,
+    /// Whether it jumps to an entry, which is then no call.
+    pub comes_back: bool,
+    /// Whether a jump to another file is among the returns.
+    pub leaves_file: bool,
+}
+
+/// Of all that go by `name`, such as its overloads.
+pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<Ends> {
+    let refuse = |cause: &str| {
+        Error::usage(format!("cannot probe `{name}` in {}: {cause}", file.path.display()))
+    };
+    let unreadable =
+        || refuse("its code cannot be read").hint("it must be for this machine's processor");
+    let object = Object::of_file(file, &Search::default(), Reach::Local).ok_or_else(unreadable)?;
+    let data = &Reader::cached(&file.opened.as_ref().ok_or_else(unreadable)?.file);
+    let set = InstructionSet::of(outline.machine).ok_or_else(unreadable)?;
+    if variants::is_indirect(outline, data, name) {
+        return Err(refuse("it only chooses among variants for each processor").hint(
+            "`rperf profile` shows the one that runs, by its own name if there is a debug file",
+        ));
+    }
+    let wanted = called(&object, name);
+    if wanted.is_empty() {
+        let names = object.symbols.all().map(|(_, own)| demangle::short(&own));
+        let near = nearest(name, names).map(|near| near + " ").unwrap_or_default();
+        return Err(refuse("it has no such function")
+            .hint(format!("{near}one that is inlined or stripped has no symbol")));
+    }
+
+    let (mut ends, layout) = (Ends::default(), object.layout());
+    let offset = |address: u64| layout.offsets_from(address).map(|offsets| offsets.start);
+    let mut seen: BTreeSet<u64> = wanted.iter().map(|function| function.start).collect();
+    let mut pending = wanted.clone();
+    while let Some(function) = pending.pop() {
+        let code = layout.bytes(
+            data,
+            function.start,
+            (function.end - function.start).min(LONGEST_FUNCTION),
+        );
+        let instructions = set.decode(code.ok_or_else(unreadable)?, function.start, None);
+        if wanted.contains(&function) {
+            ends.entries.extend(offset(if outline.is_go() {
+                after_go_prologue(&instructions)
+            } else {
+                function.start
+            }));
+        }
+        for instruction in &instructions {
+            let callee = match (instruction.flow, instruction.target) {
+                (Flow::Jump, Some(Target::Branch(to))) => {
+                    ends.comes_back |= !outline.is_go() && wanted.iter().any(|it| it.start == to);
+                    if function.contains(&to) {
+                        continue;
+                    }
+                    object.symbols.find(to).filter(|(_, name)| !name.ends_with("@plt"))
+                }
+                (Flow::Return, _) | (Flow::Jump, Some(Target::Operand(_))) => None,
+                _ => continue,
+            };
+            if let Some((callee, _)) = callee {
+                pending.extend(seen.insert(callee.start).then_some(callee));
+            } else {
+                ends.leaves_file |= instruction.flow == Flow::Jump && wanted.contains(&function);
+                ends.returns.extend(offset(instruction.address));
+            }
+        }
+        if ends.entries.len() + ends.returns.len() > MOST_PROBES {
+            return Err(refuse(&format!("it needs more than {MOST_PROBES} probes"))
+                .hint("give its mangled name, or time its caller"));
+        }
+    }
+    ends.returns.sort_unstable();
+    ends.returns.dedup();
+    Ok(ends)
+}
+
+/// A cold part is jumped to, and a part that was split off is called by the rest.
+fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
+    // Demangling is slow, and a mangled name has the plain one in it.
+    let plain =
+        name.split(['(', '<']).next().and_then(|name| name.rsplit(':').next()).unwrap_or(name);
+    let plain = if name.contains("operator") || name.contains('~') { "" } else { plain };
+    let fits = |mangled: &str| {
+        let function = Function::unnamed(ModuleId(0), demangle::short(mangled));
+        Function { mangled: mangled.to_owned(), ..function }.is_called(name)
+    };
+    let is_piece = |own: &str| own != name && [".cold", ".part."].iter().any(|it| own.contains(it));
+    let found =
+        object.symbols.all().filter(|(_, own)| own.contains(plain) && !is_piece(own) && fits(own));
+    let mut found: Vec<Range<u64>> = found.map(|(addresses, _)| addresses).collect();
+    found.sort_by_key(|addresses| addresses.start);
+    found.dedup_by_key(|addresses| addresses.start);
+    found
+}
+
+/// A Go function starts again once its stack has grown, by a jump at its very end.
+fn after_go_prologue(instructions: &[Instruction]) -> u64 {
+    let start = instructions.first().map_or(0, |first| first.address);
+    let Some(restart) = instructions
+        .iter()
+        .rposition(|it| it.target == Some(Target::Branch(start)) && it.flow == Flow::Jump)
+    else {
+        return start;
+    };
+    // What leads to that jump is only reached from the prologue, so no other jump lies in it.
+    let before =
+        instructions[..restart].iter().rfind(|it| matches!(it.flow, Flow::Jump | Flow::Return));
+    let growth = before.map_or(start, |it| it.address)..instructions[restart].address;
+    let is_check = |it: &&Instruction| matches!(it.target, Some(Target::Branch(to)) if growth.contains(&to) && it.flow == Flow::Jump);
+    instructions
+        .iter()
+        .take(GO_PROLOGUE)
+        .rfind(is_check)
+        .map_or(start, |it| it.address + it.length as u64)
+}

@@ -1,0 +1,200 @@
+//! Fits the fields that a user names to the probes that can read them.
+
+use rperf_common::trace::plan::{
+    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, Plan, TEXT_WORDS, role, source,
+};
+
+use super::field::Field;
+use super::filter::Filter;
+use super::{Hook, Measure, Series, Trace};
+use crate::error::{Error, Result};
+use crate::event::nearest;
+
+#[derive(Default)]
+pub struct Wishes<'a> {
+    pub value: Option<&'a str>,
+    pub by: &'a [String],
+    pub filter: Option<&'a str>,
+}
+
+pub struct Probe {
+    /// What to call it in a message.
+    pub title: String,
+    pub role: u32,
+    pub fields: Vec<Field>,
+}
+
+pub struct Draft {
+    pub name: String,
+    pub plan: Plan,
+    pub hooks: Vec<Hook>,
+    /// For each histogram its name and its probes: one, or a start and an end. The scheduler's
+    /// histograms all have the first probe.
+    pub series: Vec<(String, Vec<Probe>)>,
+    pub measure: Measure,
+}
+
+impl Draft {
+    pub fn new(name: &str, measure: Measure) -> Self {
+        let (hooks, series) = Default::default();
+        Self { name: name.to_owned(), plan: bytemuck::zeroed(), hooks, series, measure }
+    }
+
+    /// Each probe with its index in the plan, for each histogram.
+    fn chains(&self) -> impl Iterator<Item = (usize, &[Probe])> {
+        self.series.iter().enumerate().map(|(index, (_, probes))| (2 * index, &probes[..]))
+    }
+
+    /// For each histogram, the index of the first probe that has it, and the field there.
+    fn find(&self, name: &str) -> Result<Vec<(usize, Field)>> {
+        let found = self
+            .chains()
+            .map(|(first, probes)| find(probes, name).map(|(index, it)| (first + index, it)));
+        found.collect()
+    }
+
+    /// `names` are `NAME` or `START=END`.
+    pub fn pair_by(&mut self, names: &[String]) -> Result<()> {
+        if names.len() > MOST_MATCHED {
+            return Err(Error::usage(format!("--match takes at most {MOST_MATCHED} fields"))
+                .hint("give those that tell the events apart"));
+        }
+        for (index, names) in names.iter().enumerate() {
+            let (start, end) = names.split_once('=').unwrap_or((names, names));
+            let probes = &self.series[0].1;
+            let fields = [find(&probes[..1], start)?.1, find(&probes[1..], end)?.1];
+            if fields[0].is_number() != fields[1].is_number() {
+                return Err(Error::usage(format!(
+                    "cannot match `{names}`: only one of them is a number"
+                ))
+                .hint("give two numbers, or two strings"));
+            }
+            for (probe, field) in self.plan.probes.iter_mut().zip(fields) {
+                probe.matched[index] = compared(&field);
+            }
+        }
+        Ok(())
+    }
+
+    /// `usual` is the key unless another is wished for.
+    pub fn finish(mut self, wishes: &Wishes, usual: Option<&str>) -> Result<Trace> {
+        let mut names: Vec<&str> = Vec::new();
+        for name in wishes
+            .by
+            .iter()
+            .flat_map(|list| list.split([',', ' ']))
+            .chain(usual.filter(|_| wishes.by.is_empty()))
+        {
+            names.extend(
+                (!name.trim().is_empty() && !names.contains(&name.trim())).then_some(name.trim()),
+            );
+        }
+        let parts = self.set_key(&names)?;
+        wishes.value.map(|name| self.set_value(name.trim())).transpose()?;
+        wishes
+            .filter
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| self.set_filter(text))
+            .transpose()?;
+        let mut series = Vec::new();
+        for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(parts) {
+            let planned = &mut self.plan.probes[2 * number as usize..];
+            for (planned, probe) in planned.iter_mut().zip(&probes) {
+                (planned.role, planned.series) = (probe.role, number);
+            }
+            let has_errors =
+                planned[1].role == role::END && planned[1].value.source != source::NONE;
+            series.push(Series { number, name, measure: self.measure, parts, has_errors });
+        }
+        Ok(Trace { name: self.name, plan: self.plan, hooks: self.hooks, series })
+    }
+
+    /// Gives the parts of each histogram's key.
+    fn set_key(&mut self, names: &[&str]) -> Result<Vec<Vec<Field>>> {
+        let mut parts = vec![Vec::new(); self.series.len()];
+        for (index, name) in names.iter().enumerate() {
+            let found = self.find(name)?;
+            let start = self.plan.key_words;
+            self.plan.key_words += found.iter().map(|(_, field)| field.words()).max().unwrap_or(0);
+            if index == MOST_PARTS || self.plan.key_words as usize > KEY_WORDS {
+                return Err(Error::usage(format!("with `{name}`, the key is too long")).hint(format!(
+                    "it may have {MOST_PARTS} fields in {} bytes, of which a string of any length takes 128",
+                    KEY_WORDS * 8
+                )));
+            }
+            self.plan.part_starts[index] = start;
+            for (parts, (probe, field)) in parts.iter_mut().zip(found) {
+                self.plan.probes[probe].key[index] = field.operand;
+                parts.push(field);
+            }
+        }
+        Ok(parts)
+    }
+
+    fn set_value(&mut self, name: &str) -> Result<()> {
+        if self.measure != Measure::Field {
+            return Err(Error::usage(format!("`{}` is a time, and takes no `--value`", self.name))
+                .hint("`--value` is for a field of one tracepoint"));
+        }
+        let (_, field) = self.find(name)?.remove(0);
+        if !field.is_number() {
+            return Err(Error::usage(format!(
+                "cannot take `{name}` as the value: it is a string or an array"
+            ))
+            .hint(format!(
+                "`--by {name}` tells events apart by it; an array's element is written `{name}[0]`"
+            )));
+        }
+        self.plan.probes[0].value = field.operand;
+        Ok(())
+    }
+
+    fn set_filter(&mut self, text: &str) -> Result<()> {
+        let filter = Filter::parse(text)?;
+        for (index, comparison) in filter.comparisons.iter().enumerate() {
+            let place = comparison.field.clone();
+            let found =
+                self.find(&text[place.clone()]).map_err(|error| error.pointing_at(text, place))?;
+            for (probe, field) in &found {
+                self.plan.probes[*probe].tested[index] = compared(field);
+            }
+            let fields: Vec<Field> = found.into_iter().map(|(_, field)| field).collect();
+            self.plan.tests[index] = filter.test(comparison, &fields)?;
+        }
+        self.plan.rejects = filter.rejects;
+        Ok(())
+    }
+}
+
+/// As much of it as the kernel side compares.
+fn compared(field: &Field) -> Operand {
+    Operand { size: field.operand.size.min(TEXT_WORDS as u32 * 8), ..field.operand }
+}
+
+/// A probe's own fields come before those of the task, which is that of the first probe.
+fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
+    let of_task = Field::of_task();
+    let own = probes
+        .iter()
+        .enumerate()
+        .flat_map(|(index, probe)| probe.fields.iter().map(move |it| (index, it)));
+    let fields = || own.clone().chain(of_task.iter().map(|field| (0, field)));
+    let indexed = name.strip_suffix(']').and_then(|name| name.split_once('['));
+    let found = fields().find_map(|(probe, field)| match indexed {
+        Some((array, index)) if field.name == array => {
+            Some((probe, field.element(index.parse().ok()?)?))
+        }
+        _ => (field.name == name).then(|| (probe, field.clone())),
+    });
+    found.ok_or_else(|| {
+        let mut names: Vec<String> = Vec::new();
+        for (_, field) in fields().filter(|(_, it)| !it.name.starts_with("common_")) {
+            names.extend((!names.contains(&field.name)).then(|| field.name.clone()));
+        }
+        let near = nearest(name, names.iter().cloned()).map(|near| near + " ").unwrap_or_default();
+        let mut titles: Vec<&str> = probes.iter().map(|probe| probe.title.as_str()).collect();
+        titles.dedup();
+        Error::usage(format!("`{name}` is no field of {}", titles.join(" or ")))
+            .hint(format!("{near}there are {}", names.join(", ")))
+    })
+}

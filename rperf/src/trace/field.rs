@@ -1,0 +1,180 @@
+//! What can be read of an event: the fields of the running kernel's `format` file, and its task's.
+
+use rperf_common::trace::plan::{Operand, source};
+
+use crate::event::Declaration;
+
+/// The most bytes that are read of a string or an array whose length varies.
+const LONGEST: u32 = 128;
+
+/// Each at the index that is its number.
+pub const SOFTIRQS: [&str; 10] =
+    ["HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub operand: Operand,
+    pub shape: Shape,
+}
+
+/// How a value reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Number,
+    Address,
+    Text,
+    Array { element: u32, is_signed: bool },
+    Cgroup,
+    Device,
+    SystemCall,
+    Softirq,
+}
+
+impl Field {
+    /// Those that every event has. `common_` before one tells it from a field of the same name.
+    pub fn of_task() -> Vec<Self> {
+        let own = [
+            ("comm", source::COMM, 16, Shape::Text),
+            ("pid", source::PID, 8, Shape::Number),
+            ("tid", source::TID, 8, Shape::Number),
+            ("cpu", source::CPU, 8, Shape::Number),
+            ("cgroup", source::CGROUP, 8, Shape::Cgroup),
+            ("common_comm", source::COMM, 16, Shape::Text),
+            // The kernel's own field of that name is the thread.
+            ("common_pid", source::TID, 8, Shape::Number),
+            ("common_cpu", source::CPU, 8, Shape::Number),
+        ];
+        let field = |(name, source, size, shape): (&str, u32, u32, Shape)| Self {
+            name: name.to_owned(),
+            operand: Operand { source, size, ..Operand::default() },
+            shape,
+        };
+        own.map(field).into()
+    }
+
+    /// `is_system_call` tells that its pointers are the process's.
+    pub fn declared(declared: &Declaration, is_system_call: bool) -> Option<Self> {
+        let &Declaration { offset, size, is_signed, .. } = declared;
+        let text = declared.text.trim();
+        let (text, length) = match text.strip_suffix(']').and_then(|text| text.rsplit_once('[')) {
+            Some((text, length)) => (text, Some(length)),
+            None => (text, None),
+        };
+        let (kind, name) = text.split_at(text.rfind([' ', '*'])? + 1);
+        let words: Vec<&str> =
+            kind.split([' ', '[', ']']).filter(|word| !word.is_empty()).collect();
+        let is_text = words.contains(&"char") && !words.contains(&"unsigned");
+        let number = if is_signed { source::SIGNED } else { source::UNSIGNED };
+        let origin = if words.first() == Some(&"__rel_loc") { offset + size } else { 0 };
+        let (source, size, shape) = match (&words[..], length) {
+            (["__data_loc" | "__rel_loc", ..], _) if is_text => {
+                (source::LOCATED_TEXT, LONGEST, Shape::Text)
+            }
+            (["__data_loc" | "__rel_loc", element @ ..], _) => {
+                let shape = Shape::Array { element: size_of_type(element), is_signed };
+                (source::LOCATED_BYTES, LONGEST, shape)
+            }
+            (_, Some(_)) if is_text => (source::TEXT, size.min(LONGEST), Shape::Text),
+            (element, Some(length)) => {
+                let by_length = length.parse().ok().and_then(|length| size.checked_div(length));
+                let element = by_length
+                    .filter(|it| [1, 2, 4, 8].contains(it))
+                    .unwrap_or_else(|| size_of_type(element));
+                (source::UNSIGNED, size, Shape::Array { element, is_signed })
+            }
+            // A system call's `buf` holds data, and its other such arguments are paths and names.
+            (["const", "char", "*"], _) if is_system_call && !name.contains("buf") => {
+                (source::USER_TEXT, LONGEST, Shape::Text)
+            }
+            (["const", "char", "*"], _) if !is_system_call => {
+                (source::KERNEL_TEXT, LONGEST, Shape::Text)
+            }
+            _ if kind.contains('*') => (source::UNSIGNED, size, Shape::Address),
+            (["dev_t"], _) => (source::UNSIGNED, size, Shape::Device),
+            // A system call's arguments are each a whole register, and none is marked as signed.
+            (["int" | "pid_t"] | ["const", "int" | "clockid_t"], _) => {
+                (source::SIGNED, 4, Shape::Number)
+            }
+            (["unsigned", "int"] | ["unsigned" | "u32"], _) => (source::UNSIGNED, 4, Shape::Number),
+            (["long" | "off_t" | "loff_t"], _) => (source::SIGNED, size, Shape::Number),
+            _ if size > 8 => {
+                (source::UNSIGNED, size, Shape::Array { element: 1, is_signed: false })
+            }
+            _ => (number, size, Shape::Number),
+        };
+        (size > 0).then(|| Self {
+            name: name.to_owned(),
+            operand: Operand { source, offset, size, origin },
+            shape,
+        })
+    }
+
+    /// The field `NAME[index]` of an array whose length is fixed.
+    pub fn element(&self, index: u32) -> Option<Self> {
+        let Shape::Array { element, is_signed } = self.shape else { return None };
+        let is_there =
+            self.operand.source == source::UNSIGNED && index < self.operand.size / element;
+        is_there.then(|| Self {
+            name: format!("{}[{index}]", self.name),
+            operand: Operand {
+                source: if is_signed { source::SIGNED } else { source::UNSIGNED },
+                offset: self.operand.offset + index * element,
+                size: element,
+                origin: 0,
+            },
+            shape: Shape::Number,
+        })
+    }
+
+    pub fn words(&self) -> u32 {
+        self.operand.size.div_ceil(8)
+    }
+
+    pub fn is_signed(&self) -> bool {
+        self.operand.source == source::SIGNED
+    }
+
+    pub fn is_number(&self) -> bool {
+        !matches!(self.shape, Shape::Text | Shape::Array { .. })
+    }
+}
+
+fn size_of_type(words: &[&str]) -> u32 {
+    match words.last().map(|word| word.trim_start_matches('_')) {
+        Some("long" | "u64" | "s64") => 8,
+        Some("int" | "u32" | "s32") => 4,
+        Some("short" | "u16" | "s16") => 2,
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_declaration_tells_how_its_field_is_read() {
+        let bytes = Shape::Array { element: 1, is_signed: false };
+        for (text, size, is_system_call, expected) in [
+            ("char prev_comm[16]", 16, false, ("prev_comm", source::TEXT, 16, Shape::Text)),
+            ("__data_loc char[] name", 4, false, ("name", source::LOCATED_TEXT, 128, Shape::Text)),
+            ("__data_loc u8[] data", 4, false, ("data", source::LOCATED_BYTES, 128, bytes)),
+            (
+                "__u8 saddr[sizeof(struct in6_addr)]",
+                16,
+                false,
+                ("saddr", source::UNSIGNED, 16, bytes),
+            ),
+            ("int dfd", 8, true, ("dfd", source::SIGNED, 4, Shape::Number)),
+            ("const char * filename", 8, true, ("filename", source::USER_TEXT, 128, Shape::Text)),
+            ("const char * buf", 8, true, ("buf", source::UNSIGNED, 8, Shape::Address)),
+            ("size_t count", 8, true, ("count", source::UNSIGNED, 8, Shape::Number)),
+        ] {
+            let declared = Declaration { text: text.into(), offset: 8, size, is_signed: false };
+            let Field { name, operand, shape } =
+                Field::declared(&declared, is_system_call).unwrap();
+            assert_eq!((name.as_str(), operand.source, operand.size, shape), expected);
+        }
+    }
+}

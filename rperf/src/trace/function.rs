@@ -1,0 +1,83 @@
+//! The probes that time a function, or that count its calls.
+//!
+//! A return probe rewrites the return address, which kills Go programs and breaks exceptions. So a
+//! program's function gets a probe on each of its own return instructions.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rperf_common::trace::plan::{pairing, role};
+
+use super::draft::{Draft, Probe};
+use super::{Hook, Measure};
+use crate::diagnostics;
+use crate::elf::ElfFile;
+use crate::error::{Error, Result};
+use crate::symbol::{self, kernel};
+
+/// `typed` is `PATH:SYMBOL` or `SYMBOL`.
+pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
+    let name = format!("func:{typed}");
+    let mut draft = Draft::new(&name, Measure::Duration);
+    let mut first = if is_timed { role::START } else { role::STACK };
+    if let Some((path, symbol)) = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':')) {
+        let (file, outline) = open(path)?.into_parts();
+        let mut ends = symbol::ends_of(&file, &outline, symbol.trim())?;
+        if !is_timed {
+            ends.returns.clear();
+        } else if ends.returns.is_empty() {
+            return Err(Error::usage(format!(
+                "cannot time `{symbol}`: it has no instruction that returns"
+            ))
+            .hint(format!("`rperf profile -e {name}` counts its calls")));
+        } else if ends.leaves_file {
+            diagnostics::note(format_args!(
+                "where `{symbol}` ends in a jump to another file, its time ends there"
+            ));
+        }
+        if is_timed && ends.comes_back {
+            first = role::FIRST_START;
+        }
+        draft.plan.pairing = if outline.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
+        draft.hooks.push(Hook::Uprobes { file, offsets: [ends.entries, ends.returns] });
+    } else {
+        if kernel::address_of_symbol(typed.as_bytes()).is_none() {
+            return Err(Error::usage(format!("the kernel has no function `{typed}`"))
+                .hint("/proc/kallsyms lists them; a program's own is written `func:PATH:SYMBOL`"));
+        }
+        draft.hooks.push(Hook::KernelFunction { name: typed.to_owned(), with_return: is_timed });
+        draft.hooks.extend(is_timed.then_some(Hook::ThreadExit));
+    }
+    let roles = [first].into_iter().chain(is_timed.then_some(role::END));
+    let probes =
+        roles.map(|role| Probe { title: name.clone(), role, fields: Vec::new() }).collect();
+    draft.series.push((name, probes));
+    Ok(draft)
+}
+
+/// A bare name may also be a command's, or a library's such as `libc`.
+fn open(typed: &str) -> Result<ElfFile> {
+    let mut paths = vec![PathBuf::from(typed)];
+    if !typed.contains('/') {
+        paths.extend(
+            env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .map(|folder| folder.join(typed)),
+        );
+        let stem = glob::Pattern::escape(typed.split(".so").next().unwrap_or(typed));
+        let own = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+        let patterns =
+            [&own, "/usr/lib64", "/usr/lib"].map(|folder| format!("{folder}/{stem}.so*"));
+        paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
+    }
+    // By its whole path, for the sake of a debug link.
+    let found = paths.into_iter().find_map(|path| ElfFile::open(path.canonicalize().ok()?));
+    found.ok_or_else(|| {
+        let cause = if Path::new(typed).exists() {
+            "it is no program or library that can be read"
+        } else {
+            "no such file"
+        };
+        Error::usage(format!("cannot probe {typed}: {cause}"))
+            .hint("write it like `func:./server:handle` or `func:libc:malloc`")
+    })
+}
