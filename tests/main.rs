@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 mod guest;
+mod hist;
 mod list;
 mod profile;
 mod reading;

@@ -14,12 +14,11 @@ use crate::{arch, arguments, table};
 pub enum Place {
     User(u64),
     Kernel(u64),
+    /// It has no registers of its own.
+    Tracepoint,
 }
 
 impl Place {
-    /// A tracepoint has no registers of its own.
-    pub const TRACEPOINT: Self = Self::Kernel(FROM_CALLERS);
-
     /// By the registers that a program's context starts with.
     pub fn of(context: *const u64) -> Self {
         // SAFETY: they are there. The verifier wants each read whole.
@@ -45,9 +44,11 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
 
     match place {
         Place::User(address) => key.user_leaf = address,
-        Place::Kernel(address) => {
-            key.kernel_leaf = address;
-            key.kernel_callers = walker.callers.stack.kernel(address != FROM_CALLERS, ring)?;
+        Place::Kernel(_) | Place::Tracepoint => {
+            key.kernel_leaf =
+                if let Place::Kernel(address) = place { address } else { FROM_CALLERS };
+            let has_leaf = matches!(place, Place::Kernel(_));
+            key.kernel_callers = walker.callers.stack.kernel(has_leaf, ring)?;
             if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
                 return Ok(());
             }

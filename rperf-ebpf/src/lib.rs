@@ -8,7 +8,8 @@
 #![expect(clippy::needless_pass_by_value, reason = "aya passes a program its context by value")]
 #![expect(clippy::mut_mut, reason = "the argument of a `bpf_loop` body must point to the stack")]
 #![expect(clippy::inline_always, reason = "calls may nest only eight deep")]
-#![allow(unexpected_cfgs, reason = "`bpf_target_arch` is aya's, set by the build")]
+#![allow(unexpected_cfgs, reason = "`bpf_target_arch` and `tracing` are set by the build")]
+#![cfg_attr(not(tracing), allow(dead_code, reason = "some of what is shared serves only tracing"))]
 
 #[macro_use]
 mod maps;
@@ -28,6 +29,7 @@ mod stack;
 mod table;
 mod target;
 mod task;
+#[cfg(tracing)]
 mod trace;
 mod walk;
 

@@ -30,8 +30,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         let cpu = bpf_get_smp_processor_id();
         (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(0)?)
     };
-    let place = Place::of(context.as_ptr().cast());
-    let mode = if matches!(place, Place::User(_)) { mode::USER } else { mode::KERNEL };
+    // Read anew each time, so that the verifier need not keep the two cases apart meanwhile.
+    let place = || Place::of(context.as_ptr().cast());
+    let mode = if matches!(place(), Place::User(_)) { mode::USER } else { mode::KERNEL };
     let hit = if config!(modes) & mode == 0 || !target::includes_current() {
         hit::OTHER
     } else if KernelTask::current().is_idle() {
@@ -50,7 +51,7 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
     let mut ring = Ring::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
-        describe::describe(place, scratch, &mut ring)?;
+        describe::describe(place(), scratch, &mut ring)?;
         if describe::hand_over(state, scratch, &mut ring) {
             return Ok(());
         }

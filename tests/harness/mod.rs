@@ -3,6 +3,7 @@
 mod annotation;
 mod container;
 mod counts;
+mod histograms;
 mod process;
 pub mod programs;
 mod report;
@@ -21,6 +22,7 @@ use tempfile::TempDir;
 pub use self::annotation::Annotation;
 pub use self::container::Container;
 pub use self::counts::Counts;
+pub use self::histograms::Histograms;
 pub use self::process::{Finished, Running};
 pub use self::report::{Folded, Report, Row};
 pub use self::steal::Steal;
@@ -162,6 +164,11 @@ impl Lab {
         Annotation::parse(
             &self.run(&format!("rperf annotate --format json {args}")).succeeds().stdout,
         )
+    }
+
+    /// Runs `rperf hist` to its end, with JSON on standard output.
+    pub fn hist(&self, args: &str) -> Histograms {
+        Histograms::parse(&self.run(&format!("rperf hist --format json {args}")).succeeds().stdout)
     }
 
     pub fn folded(&self, args: &str) -> Folded {

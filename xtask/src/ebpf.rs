@@ -11,16 +11,17 @@ use sha2::{Digest, Sha256};
 use crate::install;
 use crate::shell::{files_below, read, root, run, target_dir};
 
-const ARCHITECTURES: [&str; 2] = ["x86_64", "aarch64"];
+/// Each architecture has one without the tracing programs, which would slow a profile's start.
+const OBJECTS: [&str; 4] = ["x86_64", "x86_64-tracing", "aarch64", "aarch64-tracing"];
 const TARGET: &str = "bpfel-unknown-none";
 
 /// The digests of the objects and of what they were built from. Git keeps no file times.
 const DIGESTS: &str = "rperf/bpf/SHA256SUMS";
 
 pub fn rebuild() -> Result<()> {
-    for architecture in ARCHITECTURES {
-        let object = root().join(committed(architecture));
-        fs::copy(build(architecture)?, &object)?;
+    for name in OBJECTS {
+        let object = root().join(committed(name));
+        fs::copy(build(name)?, &object)?;
         eprintln!("xtask: wrote {}", object.display());
     }
     Ok(fs::write(root().join(DIGESTS), digests()?)?)
@@ -28,19 +29,19 @@ pub fn rebuild() -> Result<()> {
 
 /// Lints the programs and builds them afresh, leaving the committed objects as they are.
 pub fn check() -> Result<()> {
-    for architecture in ARCHITECTURES {
-        run(bpf_cargo("clippy", architecture)?.arg("-Dwarnings"))?;
-        build(architecture)?;
+    for name in OBJECTS {
+        run(bpf_cargo("clippy", name)?.arg("-Dwarnings"))?;
+        build(name)?;
     }
     Ok(())
 }
 
-fn committed(architecture: &str) -> String {
-    format!("rperf/bpf/{architecture}.o")
+fn committed(name: &str) -> String {
+    format!("rperf/bpf/{name}.o")
 }
 
-fn build(architecture: &str) -> Result<PathBuf> {
-    run(&mut bpf_cargo("rustc", architecture)?)?;
+fn build(name: &str) -> Result<PathBuf> {
+    run(&mut bpf_cargo("rustc", name)?)?;
     let dir = build_dir();
     let stripped = dir.join("stripped.o");
     let host_tools = PathBuf::from(read(Command::new("rustc").args(["--print", "target-libdir"]))?);
@@ -52,13 +53,14 @@ fn build(architecture: &str) -> Result<PathBuf> {
     Ok(stripped)
 }
 
-/// Both architectures share it, and so one build of `core`.
+/// All objects share it, and so one build of `core`.
 fn build_dir() -> PathBuf {
     target_dir().join("bpf")
 }
 
-fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
-    let sources = install::rust_sources()?;
+fn bpf_cargo(subcommand: &str, name: &str) -> Result<Command> {
+    let (architecture, part) = name.split_once('-').unzip();
+    let (architecture, sources) = (architecture.unwrap_or(name), install::rust_sources()?);
     let cargo_home = env::var_os("CARGO_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cargo")))
@@ -80,6 +82,7 @@ fn bpf_cargo(subcommand: &str, architecture: &str) -> Result<Command> {
         .args(["--locked", "--package", "rperf-ebpf", "--profile", "ebpf", "--target", TARGET])
         .arg("-Zbuild-std=core")
         .args(["--", &format!("--cfg=bpf_target_arch=\"{architecture}\"")])
+        .args(part.map(|part| format!("--cfg={part}")))
         .env("AYA_BPF_TARGET_ARCH", architecture)
         .env("CARGO_TARGET_DIR", build_dir())
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
@@ -91,7 +94,7 @@ fn remap(from: &Path, to: &str) -> String {
 }
 
 fn digests() -> Result<String> {
-    let mut files = ARCHITECTURES.map(|architecture| root().join(committed(architecture))).to_vec();
+    let mut files = OBJECTS.map(|name| root().join(committed(name))).to_vec();
     for package in ["rperf-common", "rperf-ebpf"] {
         files.push(root().join(package).join("Cargo.toml"));
         let sources = files_below(&root().join(package).join("src"))?;
@@ -125,8 +128,8 @@ mod tests {
 
     #[test]
     fn committed_objects_hold_no_absolute_path() {
-        for architecture in ARCHITECTURES {
-            let object = fs::read(root().join(committed(architecture))).unwrap();
+        for name in OBJECTS {
+            let object = fs::read(root().join(committed(name))).unwrap();
             let paths: Vec<_> =
                 object.split(|&byte| byte == 0).filter(|text| text.ends_with(b".rs")).collect();
             assert!(!paths.is_empty());

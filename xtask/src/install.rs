@@ -20,6 +20,8 @@ pub struct Package {
 pub const GCC: Package = Package { name: "gcc", check: "echo '#include <stdio.h>' | gcc -E -" };
 pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
 pub const MAKE: Package = Package { name: "make", check: "make --version" };
+pub const RUNQLAT: Package =
+    Package { name: "libbpf-tools", check: "PATH=$PATH:/usr/sbin runqlat --help" };
 pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
 
 /// The programs that are profiled, and the names of the C library's entry code.
@@ -121,6 +123,26 @@ pub fn python_with_perf() -> Result<Option<PathBuf>> {
         run(from_conda(&conda).arg("python=3.12"))?;
     }
     Ok(found())
+}
+
+/// Its package is only unpacked, since installing it would start a server.
+pub fn promtool() -> Result<PathBuf> {
+    let folder = target_dir().join("tools/prometheus");
+    let candidates = [PathBuf::from("promtool"), folder.join("usr/bin/promtool")];
+    if let Some(found) =
+        candidates.iter().find(|path| succeeds(Command::new(path).arg("--version")))
+    {
+        return Ok(found.clone());
+    }
+    eprintln!("xtask: unpacking Debian's prometheus into {}", folder.display());
+    std::fs::create_dir_all(&folder)?;
+    let download = "apt-get download -qq prometheus";
+    if !succeeds(Command::new("sh").args(["-c", download]).current_dir(&folder)) {
+        run(as_root("apt-get").args(["update", "-qq"]))?;
+        run(Command::new("sh").args(["-c", download]).current_dir(&folder))?;
+    }
+    run(Command::new("sh").args(["-c", "dpkg -x *.deb . && rm *.deb"]).current_dir(&folder))?;
+    Ok(folder.join("usr/bin/promtool"))
 }
 
 fn from_conda(folder: &Path) -> Command {

@@ -1,8 +1,9 @@
 //! Every check and test.
 
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nix::unistd::gettid;
 
 use crate::ebpf;
@@ -15,6 +16,7 @@ const PACKAGES: &[Package] = &[
     install::GXX,
     install::MAKE,
     install::PERF,
+    install::RUNQLAT,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
     Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "debuginfod", check: "debuginfod --version" },
@@ -34,8 +36,16 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 14] = [
+const IN_GUESTS: [&str; 22] = [
     "guest::",
+    "fields::a_field_is_where",
+    "fields::known_sizes",
+    "functions::a_function_of_the_kernel",
+    "functions::each_level",
+    "pairs::system_calls",
+    "scheduler::every_switch",
+    "scheduler::the_target_is",
+    "stacks::a_thread_that_sleeps",
     "annotate::strcmp_is_the_variant",
     "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
@@ -52,7 +62,14 @@ const IN_GUESTS: [&str; 14] = [
 ];
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 3] = ["idle", "profile::accuracy::", "stat::timing::"];
+const ALONE: [&str; 6] = [
+    "idle",
+    "profile::accuracy::",
+    "stat::timing::",
+    "scheduler::two_",
+    "stacks::wall_time",
+    "stacks::short_blocks",
+];
 
 const TESTS: &str = "test --locked --workspace --no-fail-fast";
 
@@ -61,13 +78,13 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         let rperf = shell::build_rperf()?;
         shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
     };
-    let (rperf, python) = both(build, || install_all().and_then(|()| install::python_with_perf()))?;
+    let (rperf, tools) = both(build, install_all)?;
     let test = |words: &[&str]| {
         let mut tests = cargo(TESTS);
-        tests.env("RPERF", &rperf).envs(python.iter().map(|path| ("PYTHON_WITH_PERF", path)));
+        tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PYTHON_WITH_PERF,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -85,14 +102,17 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     test(&ALONE)
 }
 
-fn install_all() -> Result<()> {
+/// Gives the variables that tell the tests where some tools are.
+fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     // The guests' compilers also give the libraries whose tables are checked.
     let mut packages = [PACKAGES, install::PROFILED].concat();
     packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
     install::packages(&packages)?;
     install::component("fmt", "rustfmt")?;
     install::component("clippy", "clippy")?;
-    install::rust_sources().map(drop)
+    install::rust_sources()?;
+    let python = install::python_with_perf()?.map(|path| ("PYTHON_WITH_PERF", path));
+    Ok(python.into_iter().chain([("PROMTOOL", install::promtool()?)]).collect())
 }
 
 fn check() -> Result<()> {
@@ -111,6 +131,10 @@ fn check() -> Result<()> {
                 "--out-dir",
             ];
             shell::run(Command::new("clippy-driver").args(lint).arg(target_dir()).arg(workload))?;
+        } else if workload.extension() == Some("go".as_ref()) {
+            let changes = shell::read(Command::new("gofmt").arg("-d").arg(&workload))?;
+            ensure!(changes.is_empty(), "{changes}");
+            shell::run(Command::new("go").arg("vet").arg(workload))?;
         } else if !workload.ends_with("Makefile") {
             shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;
         }

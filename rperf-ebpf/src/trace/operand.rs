@@ -133,7 +133,14 @@ fn fill(operand: &Operand, subject: Subject, words: &mut [u64]) {
     unsafe {
         bpf_probe_read_kernel(into, length, ZEROS.as_ptr().cast());
         match operand.source {
-            source::USER_TEXT => bpf_probe_read_user_str(into, size, read::<u64>(field, 0) as _),
+            source::USER_TEXT => {
+                let length = bpf_probe_read_user_str(into, size, read::<u64>(field, 0) as _);
+                if length < 0 {
+                    // The process may not have touched its page yet.
+                    *first = u64::from_ne_bytes(*b"[fault]\0");
+                }
+                length
+            }
             source::KERNEL_TEXT => {
                 bpf_probe_read_kernel_str(into, size, read::<u64>(field, 0) as _)
             }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use aya::maps::{Array, CgroupArray, HashMap, Map, MapData};
 use aya::programs::{PerfEvent, RawTracePoint};
-use aya::{Ebpf, EbpfLoader};
+use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
 use log::{Level, Log, log_enabled};
@@ -26,10 +26,17 @@ use crate::target::{Scope, Target};
 use crate::threads;
 use crate::units::{Cpu, Pid};
 
+/// Without the tracing programs, and with them.
 #[cfg(target_arch = "x86_64")]
-static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/x86_64.o");
+static OBJECTS: [&[u8]; 2] = [
+    include_bytes_aligned!("../../bpf/x86_64.o"),
+    include_bytes_aligned!("../../bpf/x86_64-tracing.o"),
+];
 #[cfg(target_arch = "aarch64")]
-static OBJECT: &[u8] = aya::include_bytes_aligned!("../../bpf/aarch64.o");
+static OBJECTS: [&[u8]; 2] = [
+    include_bytes_aligned!("../../bpf/aarch64.o"),
+    include_bytes_aligned!("../../bpf/aarch64-tracing.o"),
+];
 
 pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
@@ -84,16 +91,16 @@ impl Program {
         let all_cpus =
             aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
         let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
-        let size = |is_used: bool, entries: u32| if is_used { entries.max(1) } else { 1 };
+        let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
         let mut ebpf = loader
             .btf(None)
-            .override_global("PLAN", bytemuck::bytes_of(&plan), true)
+            .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
             .map_max_entries("TRACE_CPUS", all_cpus)
-            .map_max_entries("WORK", size(is_traced, all_cpus * LEVELS))
-            .map_max_entries("CELLS", size(is_traced, 2 * plan.cells))
-            .map_max_entries("USED", size(is_traced, 2 * plan.cells))
-            .map_max_entries("KEYS", size(is_traced, 2 * plan.keys))
+            .map_max_entries("WORK", all_cpus * LEVELS)
+            .map_max_entries("CELLS", (2 * plan.cells).max(1))
+            .map_max_entries("USED", (2 * plan.cells).max(1))
+            .map_max_entries("KEYS", (2 * plan.keys).max(1))
             .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
             .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
@@ -105,7 +112,7 @@ impl Program {
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
             .map_max_entries("KNOWN", size(has_stacks, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
-            .load(OBJECT)
+            .load(OBJECTS[usize::from(is_traced)])
             .map_err(|cause| refusal("create the eBPF maps", &cause))?;
         let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
         let logger = logger.cannot("read the programs' log")?;

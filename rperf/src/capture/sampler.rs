@@ -31,6 +31,9 @@ const ALL_COPIES: usize = 4 << 20;
 const SMALLEST_COPIES: usize = 256 << 10;
 const LARGEST_COPIES: usize = 1 << 20;
 
+/// Traced events come in bursts, hundreds of times as fast as a clock's samples.
+const COPIES_OF_TRACES: usize = 8;
+
 pub struct Sampler {
     streams: Vec<Stream>,
     /// Those for copies first: whatever a copy refers to was written to another ring before it.
@@ -67,6 +70,7 @@ impl Sampler {
         };
         let copies =
             (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
+        let copies = copies * if sampling.trace.is_some() { COPIES_OF_TRACES } else { 1 };
         // Each copy wakes rperf, since the kernel side goes on copying until it has the table.
         let maps = [open("COPIES", copies, 1)?, open("RINGS", size, size / 8)?];
         Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })

@@ -1,5 +1,6 @@
 //! Measures rperf beside its peers. `docs/benchmarks.md` tells the method.
 
+mod hist;
 mod measure;
 mod profile;
 #[path = "../../../tests/harness/programs.rs"]
@@ -39,12 +40,21 @@ enum Part {
     Stacks,
     /// Reading the recordings of a compile
     Report,
+    /// What `hist runq` adds to a context switch
+    Hist,
     /// `stat` and `list`
     Stat,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let tools = [install::GCC, install::GXX, install::MAKE, install::PERF];
+    let tools = [
+        install::GCC,
+        install::GXX,
+        install::MAKE,
+        install::PERF,
+        install::RUNQLAT,
+        hist::BPFTRACE,
+    ];
     install::packages(&[&tools, install::PROFILED].concat())?;
     let rperf =
         args.rperf.as_ref().map_or_else(shell::build_rperf, |path| Ok(path.canonicalize()?))?;
@@ -66,6 +76,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if is_wanted(Part::Report) {
         report::run(&rperf, folder.path(), args.rounds)?;
+    }
+    if is_wanted(Part::Hist) {
+        hist::run(&rperf, folder.path(), args.rounds)?;
     }
     if is_wanted(Part::Stat) {
         stat::run(&rperf, args.rounds)?;

@@ -1,0 +1,58 @@
+//! The time in a function.
+
+use crate::harness::Lab;
+
+#[test]
+fn each_level_of_a_recursion_is_timed() {
+    let lab = Lab::new();
+    let run = lab.build("calls").hist("func:./calls:recurse --over 5ms ./calls");
+    let calls = run.only();
+    assert_eq!((calls.count, run.lost["unpaired"]), (30, 0));
+    let at_least = |milliseconds: i64| calls.count_within(milliseconds * 990_000..i64::MAX);
+    assert!(
+        at_least(2) == 30 && at_least(4) >= 20 && at_least(6) >= 10 && calls.min < Some(4_000_000),
+        "{calls:?}"
+    );
+    assert!(run.slowest[0].user_symbols().ends_with(&["main", "recurse"]), "{:?}", run.slowest[0]);
+}
+
+#[test]
+fn a_function_that_ends_in_a_jump_is_timed_to_the_return() {
+    let lab = Lab::new();
+    let run = lab.build("calls").hist("func:./calls:forward ./calls");
+    assert!(run.only().count == 10 && run.only().min >= Some(2_000_000), "{run:?}");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs g++")]
+fn a_function_that_throws_runs_on_unharmed() {
+    let lab = Lab::new();
+    lab.compile("g++", "throws.cpp", "-o throws");
+    for name in ["risky::attempt", "_ZN5risky7attemptEi", "'risky::attempt(int)'"] {
+        let run = lab.hist(&format!("func:./throws:{name} sh -c './throws > caught'"));
+        assert_eq!(
+            (run.only().count, run.lost["unpaired"], &*lab.read("caught")),
+            (50, 50, "50\n")
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs Go")]
+fn a_go_function_whose_stack_grows_runs_on_unharmed() {
+    let lab = Lab::new();
+    lab.run("GOCACHE=$PWD/cache go build -o grows $WORKLOADS/grows.go").succeeds();
+    let run = lab.hist("func:./grows:main.descend sh -c './grows > sum'");
+    assert_eq!((run.only().count, run.lost["unpaired"], &*lab.read("sum")), (4000, 0, "4000\n"));
+    assert!(run.only().min >= Some(1_000_000));
+}
+
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the kernel's code")]
+fn a_function_of_the_kernel_is_timed_and_has_stacks() {
+    let lab = Lab::new();
+    let run = lab.build("reads").hist("func:ksys_read ./reads 100");
+    assert!((400..410).contains(&run.only().count) && run.lost["unpaired"] == 0, "{run:?}");
+    let folded = lab.folded("-e func:ksys_read ./reads 100");
+    assert_eq!(folded.filter(|frames| frames.contains(&"large")).weight(), 100);
+}

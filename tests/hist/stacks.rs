@@ -1,0 +1,77 @@
+//! Profiles of tracepoints, of functions and of waits.
+
+use crate::harness::{Folded, Lab, assert_near};
+
+fn weight(folded: &Folded, path: &[&str]) -> u64 {
+    let is_whole =
+        |frames: &[&str]| frames.iter().find(|it| !it.starts_with('[')) == Some(&"_start");
+    folded
+        .filter(|frames| is_whole(frames) && frames.windows(path.len()).any(|run| run == path))
+        .weight()
+}
+
+#[test]
+fn every_hit_of_a_tracepoint_counts_under_its_stack() {
+    let lab = Lab::new();
+    let hits = lab.build("reads").folded("-e syscalls:sys_enter_read ./reads 100");
+    assert_eq!(
+        [weight(&hits, &["main", "small", "ask"]), weight(&hits, &["main", "large", "ask"])],
+        [200, 100]
+    );
+    let bytes =
+        lab.folded("-e syscalls:sys_exit_read --value ret --filter 'ret != 832' ./reads 100");
+    assert_eq!(
+        [weight(&bytes, &["small"]), weight(&bytes, &["large"]), bytes.weight()],
+        [10_100, 409_600, 419_700]
+    );
+
+    let switches = lab.build("calls").folded("-e sched:sched_switch ./calls");
+    assert!(
+        weight(&switches, &["main", "recurse"]) >= 28
+            && switches.hottest().last() == Some(&"__schedule_[k]"),
+        "{switches:#?}"
+    );
+    assert_eq!(weight(&lab.folded("-e func:./calls:recurse ./calls"), &["recurse", "recurse"]), 20);
+}
+
+#[test]
+fn wall_time_is_running_and_blocked_under_the_right_stacks() {
+    let lab = Lab::new();
+    lab.build("sleeps").run("rperf record --wall ./sleeps wall").succeeds();
+    let (report, folded) =
+        (lab.report(""), Folded::parse(&lab.run("rperf report --format folded").stdout));
+    assert_near("the time", report.weight as f64, report.duration_ns as f64, 5e7);
+    // What others have taken of its CPU is no part of the answer.
+    let ready = folded.filter(|frames| frames[0] != "[runnable]").weight() as f64;
+    for (state, path, percent) in
+        [("[running]", ["main", "compute"], 30.0), ("[blocked]", ["main", "rest"], 70.0)]
+    {
+        let own = weight(&folded.filter(|frames| frames[0] == state), &path);
+        assert_near(state, 100.0 * own as f64 / ready, percent, 3.0);
+    }
+}
+
+#[test]
+fn a_thread_that_sleeps_throughout_is_off_cpu_for_the_whole_run() {
+    let lab = Lab::new();
+    let mut sleeper = lab.build("sleeps").start("./sleeps always");
+    let pid = sleeper.announcement();
+    lab.run(&format!("until grep -q '^State:.S' /proc/{pid}/status; do :; done")).succeeds();
+    lab.run(&format!("rperf record --off-cpu -p {pid} 500ms")).succeeds();
+    let folded = Folded::parse(&lab.run("rperf report --format folded").stdout);
+    assert_eq!(
+        weight(&folded, &["main", "listen_for_ever"]),
+        lab.report("").duration_ns,
+        "{folded:?}"
+    );
+    assert_eq!(lab.profile(&format!("--off-cpu --state D -p {pid} 100ms")).samples, 0);
+}
+
+#[test]
+fn short_blocks_can_be_left_out() {
+    let lab = Lab::new();
+    let line = "sh -c 'exec ./sleeps peaks > /dev/null'";
+    let long = lab.build("sleeps").profile(&format!("--off-cpu --min-block 45ms --state S {line}"));
+    assert!((10..15).contains(&long.samples) && long.weight >= 499_000_000, "{long:?}");
+    assert!(lab.profile(&format!("--off-cpu {line}")).samples >= 99);
+}
