@@ -110,9 +110,14 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
 
 /// Writes to standard output. Whoever has closed it wants no more, which is no error.
 pub fn print(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    print_if_open(contents).map(drop)
+}
+
+/// The same, and gives whether it is still open.
+pub fn print_if_open(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
     match buffered(io::stdout().lock(), contents) {
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        printed => printed.cannot("write to standard output"),
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        printed => printed.map(|()| true).cannot("write to standard output"),
     }
 }
 

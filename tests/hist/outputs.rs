@@ -28,6 +28,17 @@ fn intervals_sum_to_the_total() {
 }
 
 #[test]
+fn intervals_end_when_nobody_reads_them() {
+    let lab = Lab::new();
+    assert!(
+        lab.run("rperf hist runq -I 10 sleep 1000 | head -1")
+            .succeeds()
+            .stdout
+            .starts_with("# runq")
+    );
+}
+
+#[test]
 fn the_text_has_a_table_bars_and_a_heatmap() {
     let lab = Lab::new();
     let text = lab

@@ -119,6 +119,8 @@ pub struct Occurrence {
     pub passed: u64,
     /// All zeros if it has none.
     pub stack: Key,
+    /// A time at which the process had that stack. It may have become another program since.
+    pub stack_time: u64,
     /// The parts of its key.
     pub key: [u64; KEY_WORDS],
 }

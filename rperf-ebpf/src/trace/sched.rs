@@ -144,6 +144,7 @@ fn record(turn: &mut Turn, series: u32, from: u64, to: u64) {
     }
     let event = &mut turn.work.event;
     (event.time, event.value, event.passed) = (from, to.saturating_sub(from), 0);
+    event.stack_time = if series == series::ON_CPU { to } else { from };
     event.tag = u64::from(series) << tag::SERIES_SHIFT;
     turn.work.gather(&plan.probes[0]);
     if turn.work.is_rejected() {

@@ -42,6 +42,7 @@ pub fn take(turn: &mut Turn, place: Place) -> Option<()> {
     turn.work.event.stack = bytemuck::zeroed();
     alone(turn, |turn, state, scratch, ring| {
         let now = now();
+        turn.work.event.stack_time = now;
         // If user space must finish the walk, this is what it will know the stack by.
         let ticket = mix(turn.cpu.into(), now) | 1;
         scratch.sample.count =
@@ -54,11 +55,11 @@ pub fn take(turn: &mut Turn, place: Place) -> Option<()> {
     })
 }
 
-/// Adds `weight` to the count of the event's stack, as it was at the event's time.
+/// Adds `weight` to the count of the event's stack.
 #[inline(never)]
 pub fn count(turn: &mut Turn, weight: u64, activity: u64) -> Option<()> {
     alone(turn, |turn, state, scratch, ring| {
-        let Occurrence { time, stack, .. } = &turn.work.event;
+        let Occurrence { stack_time: time, stack, .. } = &turn.work.event;
         let key = Key { state: activity, ..*stack };
         scratch.sample.count = Count { samples: 1, weight, first: *time, last: *time, key };
         state.samples += 1;

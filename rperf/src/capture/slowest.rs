@@ -36,7 +36,7 @@ impl Slowest {
 
     pub fn place(&mut self, mut find: impl FnMut(&Key, Timestamp) -> Option<(ThreadId, StackId)>) {
         for slow in self.0.iter_mut().filter(|it| it.stack.is_none() && it.event.stack.is_taken()) {
-            slow.stack = find(&slow.event.stack, Timestamp(slow.event.time));
+            slow.stack = find(&slow.event.stack, Timestamp(slow.event.stack_time));
         }
     }
 }

@@ -31,7 +31,7 @@ use crate::error::{Context, Error, Result};
 
 /// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]
-#[command(name = "rperf", version, args_override_self = true)]
+#[command(name = "rperf", version, args_override_self = true, defer = true)]
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
     Profile(Box<profile::Args>),

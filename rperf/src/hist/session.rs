@@ -77,13 +77,14 @@ impl Session {
         Ok(())
     }
 
-    /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last.
+    /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last, and
+    /// gives whether to go on.
     pub async fn run_until(
         &mut self,
         end: impl Future,
         interval: Option<Duration>,
         progress: impl Fn(Duration),
-        mut tell: impl FnMut(Tally) -> Result<()>,
+        mut tell: impl FnMut(Tally) -> Result<bool>,
     ) -> Result<()> {
         let [mut ticks, mut intervals] = [TICK, interval.unwrap_or(TICK)].map(|period| {
             let mut timer = interval_at(Instant::now() + period, period);
@@ -101,8 +102,9 @@ impl Session {
             };
             let now = Timestamp::now().since(*started);
             recent.append(&Tally { time: now..now, ..cells.drain() });
-            if ends_interval {
-                tell(std::mem::replace(recent, Tally { time: now..now, ..Tally::default() }))?;
+            let next = Tally { time: now..now, ..Tally::default() };
+            if ends_interval && !tell(std::mem::replace(recent, next))? {
+                return Ok(());
             }
             progress(now);
         }

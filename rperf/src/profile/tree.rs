@@ -15,8 +15,9 @@ pub enum Order {
     Callee,
 }
 
-/// The frames from a tree's root on, and the samples that have just those.
-pub type Chain<'a> = (Vec<Frame<'a>>, Amount);
+/// The frames from a tree's root on, as indexes into [`Trees::frames`], and the samples that have
+/// just those.
+pub type Chain = (Vec<u32>, Amount);
 
 /// For each row, its stacks and the depth at which the row's place is in each.
 pub struct Trees<'s, 'a> {
@@ -24,7 +25,7 @@ pub struct Trees<'s, 'a> {
     stacks: HashMap<(Context<'a>, Place<'a>), Vec<(usize, usize)>>,
     order: Order,
     /// The summary's frames in order, and the places there of each location's, which compare quickly.
-    sorted: Vec<Frame<'a>>,
+    pub frames: Vec<Frame<'a>>,
     ranks: Vec<Vec<u32>>,
 }
 
@@ -67,11 +68,11 @@ impl<'s, 'a> Trees<'s, 'a> {
             summary.frame_ids(&[LocationId(at)], true).map(|id| ranks[id as usize]).collect()
         };
         let ranks = (0..places.len() as u32).map(of_location).collect();
-        Self { summary, stacks, order, sorted, ranks }
+        Self { summary, stacks, order, frames: sorted, ranks }
     }
 
     /// In the order of their frames.
-    pub fn chains(&self, row: &Row<'a>) -> Vec<Chain<'a>> {
+    pub fn chains(&self, row: &Row<'a>) -> Vec<Chain> {
         let summary = self.summary;
         let mut chains: HashMap<Vec<u32>, Amount> = HashMap::default();
         for &(index, depth) in self.stacks.get(&(row.context, row.place)).into_iter().flatten() {
@@ -91,10 +92,8 @@ impl<'s, 'a> Trees<'s, 'a> {
             }
             *chains.entry(ranks).or_default() += *amount;
         }
-        let mut chains: Vec<(Vec<u32>, Amount)> = chains.into_iter().collect();
+        let mut chains: Vec<Chain> = chains.into_iter().collect();
         chains.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let frames =
-            |ranks: Vec<u32>| ranks.into_iter().map(|it| self.sorted[it as usize]).collect();
-        chains.into_iter().map(|(ranks, amount)| (frames(ranks), amount)).collect()
+        chains
     }
 }

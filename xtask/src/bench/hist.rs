@@ -14,9 +14,11 @@ use crate::shell;
 
 pub const BPFTRACE: Package = Package { name: "bpftrace", check: "bpftrace --version" };
 
-/// Two switches each. Short runs are more often undisturbed, and a round takes the quickest.
-const TURNS: u32 = 5000;
-const RUNS: u32 = 40;
+/// A turn is two switches. A machine's speed drifts from second to second, so each round has several
+/// tries, and each of those compares the quickest of a few short runs with the same just before.
+const TURNS: u32 = 2000;
+const RUNS: u32 = 6;
+const TRIES: u32 = 6;
 
 const SCRIPT: &str = "
     BEGIN { printf(\"attached\\n\"); }
@@ -37,15 +39,17 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
         ("exec bpftrace -B line -e \"$SCRIPT\"", "attached"),
     ];
     let (mut alone, mut added) = (Vec::new(), Vec::new());
-    for round in 0..rounds as usize {
-        let (mut times, base) = ([0.0; 3], per_switch(folder)?);
+    for round in 0..(rounds * TRIES) as usize {
+        let mut times = [0.0; 3];
         for index in (0..tools.len()).map(|turn| (round + turn) % tools.len()) {
-            let (line, greeting) = tools[index];
+            let ((line, greeting), base) = (tools[index], per_switch(folder)?);
+            alone.push(base);
             let mut tool = Command::new("sh");
             tool.args(["-c", line])
                 .env("RPERF", rperf)
                 .env("SCRIPT", SCRIPT)
-                .stdout(Stdio::piped());
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null());
             let mut tool = tool.spawn()?;
             let mut lines = BufReader::new(tool.stdout.take().context("it has no output")?).lines();
             let is_attached = lines.any(|said| said.is_ok_and(|said| said.starts_with(greeting)));
@@ -55,7 +59,6 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
             anyhow::ensure!(tool.wait()?.success() && is_attached, "`{line}` failed");
             times[index] = time? - base;
         }
-        alone.push(base);
         added.push(times);
     }
     println!("\nA context switch, alone {}:", Series::from_iter(alone).show(" ns", 0));

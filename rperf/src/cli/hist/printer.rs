@@ -62,10 +62,11 @@ impl Printer {
         matches!(self.sinks[0], (Sink::Stdout, format) if format != Format::Text)
     }
 
-    pub fn interval(&mut self, subject: &Subject, interval: &Tally) -> Result<()> {
+    /// Gives whether anyone is still reading.
+    pub fn interval(&mut self, subject: &Subject, interval: &Tally) -> Result<bool> {
         self.total.append(interval);
         self.heatmap.iter_mut().for_each(|heatmap| heatmap.add(interval));
-        if self.has_intervals { self.write(subject, Some(interval), None) } else { Ok(()) }
+        if self.has_intervals { self.write(subject, Some(interval), None) } else { Ok(true) }
     }
 
     pub fn finish(mut self, subject: &Subject, last: &Tally, ending: &Ending) -> Result<()> {
@@ -73,7 +74,7 @@ impl Printer {
         if self.total.histograms.is_empty() {
             diagnostics::hint("no such event came in the target, or none passed the filter");
         }
-        self.write(subject, None, Some(ending))
+        self.write(subject, None, Some(ending)).map(drop)
     }
 
     fn write(
@@ -81,7 +82,7 @@ impl Printer {
         subject: &Subject,
         interval: Option<&Tally>,
         ending: Option<&Ending>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         diagnostics::clear_progress();
         let is_first = std::mem::take(&mut self.is_first);
         let written = self.sinks.iter().map(|(sink, format)| {
@@ -90,9 +91,9 @@ impl Printer {
             let page = Page { subject, tally, ending, heatmap: self.heatmap.as_ref(), is_first };
             let write = |out: &mut dyn Write| hist::write(&page, *format, out);
             match sink {
-                Sink::Stdout => output::print(write),
+                Sink::Stdout => output::print_if_open(write),
                 Sink::Replaced(path, file) => {
-                    file.write(write).map(drop).map_err(|it| unwritable(path, &it))
+                    file.write(write).map(|_| true).map_err(|it| unwritable(path, &it))
                 }
                 Sink::Log(path, file) => {
                     // A pipe or a device cannot be emptied, and need not be.
@@ -100,12 +101,14 @@ impl Printer {
                     let mut out = BufWriter::new(file);
                     write(&mut out)
                         .and_then(|()| out.flush())
+                        .map(|()| true)
                         .map_err(|cause| unwritable(path, &cause))
                 }
             }
         });
         // Neither is lost because the other failed.
-        written.fold(Ok(()), Result::and)
+        let written: Vec<Result<bool>> = written.collect();
+        Ok(written.into_iter().collect::<Result<Vec<bool>>>()?.contains(&true))
     }
 }
 

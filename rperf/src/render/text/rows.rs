@@ -42,7 +42,7 @@ pub fn lines(
     for row in &rows {
         lines.push(table.line(row));
         if let Some((graph, trees)) = &trees {
-            lines.extend(trees::lines(&trees.chains(row), summary.total, graph));
+            lines.extend(trees::lines(&trees.chains(row), &trees.frames, summary.total, graph));
         }
     }
     if !rest.is_empty() {

@@ -49,7 +49,7 @@ impl Graph {
 }
 
 /// `chains` are in the order of their frames.
-pub fn lines(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
+pub fn lines(chains: &[Chain], all: &[Frame], total: Amount, graph: &Graph) -> Vec<String> {
     let mut heavy: Vec<&Chain> =
         chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold).collect();
     heavy.sort_by_key(|(_, amount)| Reverse(amount.weight));
@@ -57,17 +57,19 @@ pub fn lines(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
     let mut lines: Vec<String> = match graph.shape {
         Shape::Folded => heavy
             .map(|(frames, amount)| {
-                let frames: Vec<String> = frames.iter().map(folded_frame).collect();
+                let frames: Vec<String> =
+                    frames.iter().map(|&it| folded_frame(&all[it as usize])).collect();
                 format!("{} {}", graph.show(*amount, total), frames.join(";"))
             })
             .collect(),
         Shape::Flat => heavy
             .flat_map(|(frames, amount)| {
-                let frames = frames.iter().map(|frame| format!("{MARGIN}    {}", name(frame)));
+                let frames =
+                    frames.iter().map(|&it| format!("{MARGIN}    {}", name(&all[it as usize])));
                 [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
             })
             .collect(),
-        Shape::Graph | Shape::Fractal => tree(chains, total, graph),
+        Shape::Graph | Shape::Fractal => tree(chains, all, total, graph),
     };
     lines.truncate(graph.most_lines);
     if !lines.is_empty() && graph.shape != Shape::Folded {
@@ -81,8 +83,8 @@ fn name(frame: &Frame) -> String {
 }
 
 /// Chains that have the same frames up to and with the one at `depth`.
-struct Branch<'c, 'a> {
-    chains: &'c [Chain<'a>],
+struct Branch<'c> {
+    chains: &'c [Chain],
     amount: Amount,
     depth: usize,
     /// What its first line starts with, and the others.
@@ -91,7 +93,7 @@ struct Branch<'c, 'a> {
 }
 
 /// With a list of its own and no recursion, since a file's stacks may have any depth.
-fn tree(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
+fn tree(chains: &[Chain], frames: &[Frame], total: Amount, graph: &Graph) -> Vec<String> {
     let all = Branch {
         chains,
         amount: sum(chains),
@@ -101,7 +103,11 @@ fn tree(chains: &[Chain], total: Amount, graph: &Graph) -> Vec<String> {
     };
     let (mut lines, mut pending) = (Vec::new(), branches(&all, 0, total, graph));
     while let Some(branch) = pending.pop().filter(|_| lines.len() < graph.most_lines) {
-        lines.push(format!("{}{}", branch.head, name(&branch.chains[0].0[branch.depth])));
+        lines.push(format!(
+            "{}{}",
+            branch.head,
+            name(&frames[branch.chains[0].0[branch.depth] as usize])
+        ));
         pending.extend(branches(&branch, branch.depth + 1, total, graph));
     }
     lines
@@ -116,12 +122,12 @@ fn sum(chains: &[Chain]) -> Amount {
 }
 
 /// Those that come from `parent` at `depth`, the heaviest last.
-fn branches<'c, 'a>(
-    parent: &Branch<'c, 'a>,
+fn branches<'c>(
+    parent: &Branch<'c>,
     depth: usize,
     total: Amount,
     graph: &Graph,
-) -> Vec<Branch<'c, 'a>> {
+) -> Vec<Branch<'c>> {
     let whole = if graph.shape == Shape::Fractal { parent.amount } else { total };
     let mut parts: Vec<(&[Chain], Amount)> = (parent.chains)
         .chunk_by(|a, b| a.0.get(depth) == b.0.get(depth))
