@@ -20,24 +20,26 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
         command.env("HOME", folder).env_remove("DEBUGINFOD_URLS").current_dir(folder);
         measure(command.args(["report", "--stdio"]).args(flags.split(' ')))
     };
-    // perf prints each row's tree by default, so both do.
     let round = || {
         Ok([
-            report(rperf, "-g --children -i rperf.data")?,
-            report(rperf, "-g --children -i perf.data")?,
+            report(rperf, "-i rperf.data")?,
+            report(rperf, "-g -i rperf.data")?,
+            report(rperf, "-g -i perf.data")?,
             report(Path::new("perf"), "--no-inline -i perf.data")?,
         ])
     };
-    let rounds: Vec<[Cost; 3]> = (0..rounds).map(|_| round()).collect::<Result<_>>()?;
+    let rounds: Vec<[Cost; 4]> = (0..rounds).map(|_| round()).collect::<Result<_>>()?;
+    // perf prints each row's tree by default, and rperf only with `-g`.
     let parts = [
-        ("its own recording", Target::RatioAtMost(0.1), Target::RatioAtMost(0.25)),
-        ("perf's recording", Target::RatioAtMost(1.0), Target::None),
+        ("`report` on its own recording", Target::RatioAtMost(0.1), Target::RatioAtMost(0.25)),
+        ("`report -g` on its own recording", Target::None, Target::None),
+        ("`report -g` on perf's recording", Target::RatioAtMost(1.0), Target::None),
     ];
     for (index, (input, time, memory)) in parts.into_iter().enumerate() {
         let figure = |of: fn(&Cost) -> f64| -> Vec<[f64; 2]> {
-            rounds.iter().map(|costs| [of(&costs[index]), of(&costs[2])]).collect()
+            rounds.iter().map(|costs| [of(&costs[index]), of(&costs[3])]).collect()
         };
-        println!("\nA report of the compile, where rperf reads {input}:\n");
+        println!("\n{input}:\n");
         print_heading("perf");
         print_row("Wall time", " ms", &figure(|it| it.wall_seconds * 1e3), &time);
         print_row("Peak memory", " MB", &figure(|it| it.bytes as f64 / 1e6), &memory);
