@@ -14,11 +14,14 @@ use crate::{arch, arguments, table};
 pub enum Place {
     User(u64),
     Kernel(u64),
-    /// It has no registers of its own.
-    Tracepoint,
+    /// A tracepoint has no registers of its own. Without a value here, the compiler would pass an
+    /// unset register, which the verifier refuses.
+    Tracepoint(u64),
 }
 
 impl Place {
+    pub const TRACEPOINT: Self = Self::Tracepoint(FROM_CALLERS);
+
     /// By the registers that a program's context starts with.
     pub fn of(context: *const u64) -> Self {
         // SAFETY: they are there. The verifier wants each read whole.
@@ -44,9 +47,8 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
 
     match place {
         Place::User(address) => key.user_leaf = address,
-        Place::Kernel(_) | Place::Tracepoint => {
-            key.kernel_leaf =
-                if let Place::Kernel(address) = place { address } else { FROM_CALLERS };
+        Place::Kernel(address) | Place::Tracepoint(address) => {
+            key.kernel_leaf = address;
             let has_leaf = matches!(place, Place::Kernel(_));
             key.kernel_callers = walker.callers.stack.kernel(has_leaf, ring)?;
             if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {

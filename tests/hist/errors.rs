@@ -3,11 +3,12 @@
 use crate::harness::Lab;
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs gcc")]
 fn a_mistake_names_its_cause_and_the_next_step() {
     let lab = Lab::new();
-    lab.build("calls");
+    lab.compile("gcc", "calls.c", "-fcf-protection=none -o calls");
     for (args, cause, step) in [
-        ("hist sched_swich", "no tracepoint `sched_swich`", "`sched:sched_switch`"),
+        ("hist sched_swich", "no tracepoint `sched_swich`", "`sched_switch`"),
         ("hist runqq", "no tracepoint", "`runq`"),
         ("hist 'sys_enter_*'", "tracepoints", "give one"),
         ("hist sys_enter_read --value cuont", "`cuont` is no field", "did you mean `count`"),
@@ -20,11 +21,12 @@ fn a_mistake_names_its_cause_and_the_next_step() {
             "write it like",
         ),
         ("hist sys_enter_read --filter 'comm > 3'", "no order", "`==`"),
-        ("hist sys_enter_read --filter 'fd == many'", "never is that", "whole number"),
+        ("hist sys_enter_read --filter 'fd == many'", "is no number", "whole number"),
         ("hist sys_enter_read --filter 'comm == \"dd'", "no end", "write it like"),
         ("hist runq --over 10", "--over 10", "with its unit"),
         ("hist --from sys_enter_read --to sys_exit_read --match fd", "is no field", "ret"),
         ("hist func:./calls:recurs", "no such function", "`recurse`"),
+        ("hist func:./calls:wrapper", "its first instruction", "what it jumps to"),
         ("hist func:./nothing:main", "no such file", "func:"),
         ("hist func:no_such_function", "the kernel has no function", "PATH"),
         ("hist runq --heatmap --format json", "only the text", "-I"),

@@ -72,6 +72,10 @@ fn keys_and_filters_take_numbers_strings_and_arrays() {
             "{filter}"
         );
     }
+    let failed =
+        lab.hist("syscalls --filter 'args[0] == 98' --filter 'ret == -EBADF || ret > 0' ./reads 5");
+    assert_eq!((failed.only().count, failed.lost["unpaired"]), (5, 0));
+    assert!(lab.hist("syscalls --filter 'args[0] == -100' ./reads").with("openat").count > 0);
     // It is a `__data_loc`.
     let programs = lab
         .hist(&format!("sched_process_exec --by filename --filter 'filename ~ \"./*\"' {twice}"));

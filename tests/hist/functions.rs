@@ -28,7 +28,7 @@ fn a_function_that_ends_in_a_jump_is_timed_to_the_return() {
 fn a_function_that_throws_runs_on_unharmed() {
     let lab = Lab::new();
     lab.compile("g++", "throws.cpp", "-o throws");
-    for name in ["risky::attempt", "_ZN5risky7attemptEi", "'risky::attempt(int)'"] {
+    for name in ["risky::attempt", "attempt", "_ZN5risky7attemptEi", "'risky::attempt(int)'"] {
         let run = lab.hist(&format!("func:./throws:{name} sh -c './throws > caught'"));
         assert_eq!(
             (run.only().count, run.lost["unpaired"], &*lab.read("caught")),

@@ -68,6 +68,25 @@ fn every_switch_is_a_turn_and_a_wait_for_a_cpu() {
 }
 
 #[test]
+fn attaching_to_a_running_program_invents_no_wait() {
+    let lab = Lab::new();
+    let sleeper = lab.build("sleeps").start("./sleeps stall");
+    let waited = || {
+        let accounts = std::fs::read_to_string(format!("/proc/{}/schedstat", sleeper.pid()));
+        accounts.ok()?.split(' ').nth(1)?.parse::<i64>().ok()
+    };
+    let before = waited();
+    require!(before.is_some(), "the scheduler's accounts");
+    let run = lab.hist(&format!("runq -p {} 100ms", sleeper.pid()));
+    let by_kernel = waited().unwrap() - before.unwrap();
+    assert!(
+        run.only().count > 0 && run.only().max < Some(by_kernel + 10_000_000),
+        "{:?}",
+        run.only().max
+    );
+}
+
+#[test]
 fn a_preempted_thread_waits_and_the_idle_task_does_not() {
     let lab = Lab::new();
     let spin = format!("taskset -c {} ./spin 0.5", cpus()[0]);

@@ -31,7 +31,10 @@ fn every_hit_of_a_tracepoint_counts_under_its_stack() {
             && switches.hottest().last() == Some(&"__schedule_[k]"),
         "{switches:#?}"
     );
-    assert_eq!(weight(&lab.folded("-e func:./calls:recurse ./calls"), &["recurse", "recurse"]), 20);
+    assert_eq!(
+        weight(&lab.folded("-e func:./calls:recurse,cs ./calls"), &["recurse", "recurse"]),
+        20
+    );
 }
 
 #[test]

@@ -16,6 +16,8 @@ KEPT void forwarded(void) {
 
 KEPT void forward(void) { forwarded(); }
 
+KEPT int wrapper(unsigned time) { return usleep(time); }
+
 int main(void) {
     for (int turn = 0; turn < 10; turn++) {
         recurse(3);

@@ -182,6 +182,8 @@ pub struct Plan {
     pub rejects: [u64; (1 << MOST_TESTS) / 64],
     /// Shorter waits are left out of a profile, in nanoseconds.
     pub shortest_block: u64,
+    /// One if an end without a start is nothing amiss, and is not counted.
+    pub expects_strays: u64,
     /// Where in the key each part starts, in words.
     pub part_starts: [u32; MOST_PARTS],
     /// The words of the key that are in use.

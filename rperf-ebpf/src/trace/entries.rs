@@ -34,7 +34,7 @@ extern "C" fn rperf_exit(context: *mut c_void) -> i32 {
 
 #[inline(never)]
 fn without_registers(context: *mut c_void, index: usize) {
-    on_hit(context, index, || Place::Tracepoint);
+    on_hit(context, index, || Place::TRACEPOINT);
 }
 
 #[inline(never)]

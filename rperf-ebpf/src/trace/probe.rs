@@ -128,12 +128,8 @@ fn start(turn: &mut Turn, probe: &Probe, place: Place) -> Option<()> {
 fn end(turn: &mut Turn, probe: &Probe) -> Option<()> {
     let (now, id) = (now(), pair_id(turn, probe));
     let Some(start) = PENDING.get_ptr(id) else {
-        // Otherwise it may be a bystander's, or the return of a function that others call too.
-        let is_missed = match plan().pairing {
-            pairing::FIELDS => target::is_everything(),
-            pairing::THREAD | pairing::CPU => true,
-            _ => false,
-        };
+        let may_be_a_bystanders = plan().pairing == pairing::FIELDS && !target::is_everything();
+        let is_missed = plan().expects_strays == 0 && !may_be_a_bystanders;
         turn.state.unpaired.fetch_add((is_missed && turn.state.is_target != 0).into());
         return None;
     };

@@ -115,7 +115,7 @@ fn leave(turn: &mut Turn, task: KernelTask, state: u32, now: u64) -> Option<()> 
     if plan().stacks != wanted::NONE {
         turn.work.event.stack = bytemuck::zeroed();
         if is_counted || plan().series & !(1 << series::OFF_CPU) != 0 {
-            stacks::take(turn, Place::Tracepoint);
+            stacks::take(turn, Place::TRACEPOINT);
         }
         waiter.stack = turn.work.event.stack;
     }

@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::error::{Error, Result};
-use crate::profile::names::without_suffixes;
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{Function, Location, LocationId, ModuleId};
 
@@ -39,12 +38,12 @@ pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>
     let profile = summary.profile;
     let holds_inlined = |hot: &Hot, name: &str| {
         let mut lines = hot.leaves.iter().flat_map(|(location, _)| &location.lines);
-        lines.any(|line| is_loosely(&profile[line.function], name))
+        lines.any(|line| profile[line.function].is_loosely_called(name))
     };
     // The first of these that fits any function is the one that was meant.
     let readings: [Reading; 3] = [
         &|hot, name| is_called(hot.symbol, name),
-        &|hot, name| is_loosely(hot.symbol, name),
+        &|hot, name| hot.symbol.is_loosely_called(name),
         &holds_inlined,
     ];
     for fits in readings {
@@ -102,20 +101,6 @@ fn is_called(function: &Function, name: &str) -> bool {
         || VARIANT.captures(&function.name).is_some_and(|parts| is_variant(&parts[1]))
 }
 
-/// Without its namespace, template arguments or parameters.
-fn is_loosely(function: &Function, name: &str) -> bool {
-    let own = without_suffixes(&function.name);
-    let own = own.strip_prefix("__GI_").unwrap_or(&own);
-    let name = name.strip_suffix("()").unwrap_or(name);
-    own.match_indices(name).any(|(at, _)| {
-        let (before, after) = (&own[..at], &own[at + name.len()..]);
-        let is_outermost = before.matches(['<', '(']).count() == before.matches(['>', ')']).count();
-        (["", "_", "__", "__libc_"].contains(&before)
-            || is_outermost && before.ends_with([':', '.', '/']))
-            && (after.is_empty() || after.starts_with(['(', '<', '[']) || after.starts_with("::<"))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -136,7 +121,7 @@ mod tests {
         ] {
             let function = Function::unnamed(ModuleId(0), own.into());
             assert_eq!(
-                is_called(&function, typed) || is_loosely(&function, typed),
+                is_called(&function, typed) || function.is_loosely_called(typed),
                 expected,
                 "{own}"
             );

@@ -1,17 +1,17 @@
 //! Turns the kernel's counts, which refer to ids and raw addresses, into stacks that stand alone.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-use rperf_common::counts::{Count, FROM_CALLERS, Key};
-use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, Task, TaskRecord, kind};
+use rperf_common::counts::{Count, Key};
+use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, TaskRecord, kind};
 use rperf_common::trace::state::{Sleeper, activity};
 use rperf_common::unwind::{Ending, directory};
 
-use super::processes::{Processes, locate};
+use super::definitions::{Definitions, user_frames};
+use super::processes::Processes;
 use super::sideband::split;
 use super::sightings::Sightings;
 use super::slowest::Slowest;
@@ -20,7 +20,6 @@ use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
 use crate::profile::{EventId, Sample, State, Thread, ThreadId};
-use crate::target::cgroup;
 use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 
@@ -38,28 +37,17 @@ pub struct Located {
     weight: u64,
 }
 
-struct Callers {
-    /// Innermost first.
-    addresses: Box<[u64]>,
-    ending: Ending,
-}
-
 pub struct Collector {
     pub stacks: Stacks,
     /// Samples that referred to an id that never arrived.
     pub undefined: u64,
-    tasks: HashMap<u64, Task>,
-    /// By [`Task::program`].
-    command_lines: HashMap<u64, String>,
-    callers: HashMap<u64, Callers>,
+    definitions: Definitions,
     spilled: HashMap<(Cpu, Key), Count>,
     /// The user stacks that have arrived since sightings were last reported.
     arrived: Vec<StackHead>,
     pages: HashMap<Cpu, Pages>,
     handed_over: Vec<(Cpu, HandoverRecord, StackCopy)>,
     sightings: Sightings,
-    cgroup_root: Option<PathBuf>,
-    cgroup_paths: HashMap<u64, String>,
     tickets: Tickets,
     /// Counts that wait for the end of their slice, or for the walk of their ticket's stack.
     held: Vec<(Option<Cpu>, Count)>,
@@ -70,22 +58,16 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(sightings: Sender<Address>, has_states: bool) -> Self {
-        let (stacks, tasks, callers, spilled, arrived, pages, handed_over, cgroup_paths) =
-            Default::default();
-        let cgroup_root = cgroup::unified_root();
+        let (stacks, spilled, arrived, pages, handed_over) = Default::default();
         Self {
             stacks,
             undefined: 0,
-            tasks,
-            command_lines: HashMap::new(),
-            callers,
+            definitions: Definitions::new(),
             spilled,
             arrived,
             pages,
             handed_over,
             sightings: Sightings::new(sightings),
-            cgroup_root,
-            cgroup_paths,
             tickets: Tickets::default(),
             held: Vec::new(),
             has_states,
@@ -98,21 +80,17 @@ impl Collector {
         match split::<u64>(record).map(|(kind, _)| kind) {
             Some(kind::TASK) => {
                 let Some((TaskRecord { id, task, .. }, _)) = split(record) else { return };
-                self.learn_cgroup(&task);
-                self.tasks.insert(id, task);
+                self.definitions.define_task(id, &task);
             }
             Some(kind::STACK) => {
                 let Some((head, rest)) = split::<StackHead>(record) else { return };
-                let words = rest.as_chunks().0.iter().take(head.depth.into());
-                let addresses = words.copied().map(u64::from_ne_bytes).collect();
-                let ending = Ending::ALL[usize::from(head.ending)];
-                self.callers.insert(head.id, Callers { addresses, ending });
+                self.definitions.define_stack(&head, rest);
                 self.arrived.extend((head.pid != 0).then_some(head));
             }
             Some(kind::ARGUMENTS) => {
                 let Some(([_, program, length], words)) = split::<[u64; 3]>(record) else { return };
-                let words = String::from_utf8_lossy(words.get(..length as usize).unwrap_or(words));
-                self.command_lines.insert(program, words.trim_end_matches('\0').replace('\0', " "));
+                self.definitions
+                    .define_arguments(program, words.get(..length as usize).unwrap_or(words));
             }
             Some(kind::PAGE) => {
                 let Some((page, _)) = split(record) else { return };
@@ -140,14 +118,14 @@ impl Collector {
 
     pub fn processes_with_new_stacks(&self) -> Vec<Pid> {
         let tasks = self.handed_over.iter().map(|(_, record, _)| record.count.key.task);
-        let pids = tasks.filter_map(|task| Some(self.tasks.get(&task)?.pid));
+        let pids = tasks.filter_map(|task| Some(self.definitions.task(task)?.pid));
         self.arrived.iter().map(|head| head.pid).chain(pids).map(Pid).collect()
     }
 
     /// The processes whose user code `counts` have hit.
     pub fn processes_of(&self, counts: &[(Cpu, Count)]) -> Vec<Pid> {
         let keys = counts.iter().map(|(_, count)| &count.key).filter(|key| key.user_leaf != 0);
-        keys.filter_map(|key| Some(Pid(self.tasks.get(&key.task)?.pid))).collect()
+        keys.filter_map(|key| Some(Pid(self.definitions.task(key.task)?.pid))).collect()
     }
 
     /// Adds to a table's counts those that it had no room for.
@@ -161,8 +139,7 @@ impl Collector {
     /// Tells of the files that the new stacks run through.
     pub fn report_sightings(&mut self, processes: &Processes) {
         for head in self.arrived.drain(..).filter(|head| is_other(Pid(head.pid))) {
-            let (pid, time) = (Pid(head.pid), Timestamp(head.time));
-            for address in user_frames(processes, pid, time, head.leaf, &self.callers[&head.id]) {
+            for address in self.definitions.first_frames(&head, processes) {
                 self.sightings.report(&address);
             }
         }
@@ -195,10 +172,10 @@ impl Collector {
     /// Gives the walk of its user stack, if it has one.
     pub fn meet(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
         let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
-        self.learn_cgroup(task);
+        self.definitions.learn_cgroup(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
-        let (pid, thread) = (Pid(task.pid), self.stacks.thread_id(self.thread(task)));
+        let (pid, thread) = (Pid(task.pid), self.stacks.thread_id(self.definitions.thread(task)));
         let mut sample = Located {
             frames: frames.collect(),
             time,
@@ -214,13 +191,7 @@ impl Collector {
             self.add_finished(sample, Ending::Whole, time);
             return None;
         }
-        sample.frames.extend(user_frames(
-            processes,
-            pid,
-            time,
-            leaf,
-            &Callers { addresses: [].into(), ending: Ending::Waiting },
-        ));
+        sample.frames.extend(user_frames(processes, pid, time, leaf, &[]));
         let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
         Some(Unfinished { sample, frame, file: bytemuck::zeroed(), stack, space })
     }
@@ -305,38 +276,18 @@ impl Collector {
         count: &Count,
         processes: &Processes,
     ) -> Option<(Located, Ending)> {
-        let found = self.frames(count, processes);
-        let Some(((frames, ending), task)) = found.zip(self.tasks.get(&count.key.task)) else {
+        let found = self.definitions.frames(count, processes);
+        let Some(((frames, ending), task)) = found.zip(self.definitions.task(count.key.task))
+        else {
             self.undefined += count.samples;
             return None;
         };
         let (pid, time) = (Pid(task.pid), Timestamp(count.first));
-        let thread =
-            self.stacks.thread_id(Thread { state: self.state(&count.key), ..self.thread(task) });
+        let thread = self
+            .stacks
+            .thread_id(Thread { state: self.state(&count.key), ..self.definitions.thread(task) });
         let (count, weight) = (count.samples, count.weight);
         Some((Located { frames, time, pid, thread, cpu, count, weight }, ending))
-    }
-
-    fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
-        let (key, first) = (&count.key, Timestamp(count.first));
-        let mut frames = Vec::new();
-        if key.kernel_leaf != 0 {
-            let callers = self.callers.get(&key.kernel_callers)?;
-            // A return address points after its call, which may be the next function's first byte.
-            let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
-            let during = first..=Timestamp(count.last);
-            let addresses =
-                Some(key.kernel_leaf).filter(|&leaf| leaf != FROM_CALLERS).into_iter().chain(calls);
-            frames.extend(addresses.map(|address| processes.kernel_address(address, &during)));
-            frames.extend(marker(callers.ending));
-        }
-        if key.user_leaf == 0 && key.kernel_leaf != 0 {
-            return Some((frames, Ending::Whole));
-        }
-        let callers = self.callers.get(&key.user_callers)?;
-        let pid = Pid(self.tasks.get(&key.task)?.pid);
-        frames.extend(user_frames(processes, pid, first, key.user_leaf, callers));
-        Some((frames, callers.ending))
     }
 
     fn complete(&mut self, sample: Located, ending: Ending) -> Sample {
@@ -348,49 +299,10 @@ impl Collector {
         let stack = self.stacks.stack_id(frames);
         Sample { event: EventId(0), stack, thread, cpu, count, weight }
     }
-
-    fn thread(&self, task: &Task) -> Thread {
-        let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
-        let is_idle = task.idle != 0;
-        Thread {
-            pid: Pid(task.pid),
-            tid: Pid(task.tid),
-            // The idle tasks are named after their CPUs, and `perf` shows them as one.
-            comm: if is_idle { "swapper".into() } else { String::from_utf8_lossy(name).into() },
-            cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
-            cmdline: self.command_lines.get(&task.program()).cloned(),
-            is_idle,
-            state: None,
-        }
-    }
-
-    fn learn_cgroup(&mut self, task: &Task) {
-        if let Some(root) = &self.cgroup_root
-            && !self.cgroup_paths.contains_key(&task.cgroup)
-            && let Some(path) = cgroup::path_by_id(root, task.cgroup, Pid(task.tid))
-        {
-            self.cgroup_paths.insert(task.cgroup, path);
-        }
-    }
 }
 
 /// Reading rperf's own symbols during the capture would only give it more samples of its own.
 fn is_other(pid: Pid) -> bool {
     static OWN: LazyLock<Pid> = LazyLock::new(|| Pid(std::process::id()));
     pid != *OWN
-}
-
-/// The id of a user stack tells its files, so the time of any of its samples serves for all.
-fn user_frames(
-    processes: &Processes,
-    pid: Pid,
-    time: Timestamp,
-    leaf: u64,
-    callers: &Callers,
-) -> impl Iterator<Item = Address> {
-    let space = processes.space(pid, time);
-    [leaf].into_iter().chain(callers.addresses.iter().copied()).map(move |address| {
-        let found = space.and_then(|space| locate(space, address, &(time..=time)));
-        found.unwrap_or(Address { code: Code::Unknown, offset: address })
-    })
 }

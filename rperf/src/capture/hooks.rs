@@ -24,6 +24,8 @@ type Outcome<T> = std::result::Result<T, Box<dyn StdError>>;
 
 const POINTS: [&str; 4] = ["rperf_point0", "rperf_point1", "rperf_point2", "rperf_point3"];
 const PROBES: [&str; 2] = ["rperf_probe0", "rperf_probe1"];
+const SCHEDULER: [(&str, &[&str]); 2] =
+    [("rperf_switch", &["sched_switch"]), ("rperf_wakeup", &["sched_wakeup", "sched_wakeup_new"])];
 
 /// What is attached stays so for as long as this and the program are kept.
 #[derive(Default)]
@@ -46,17 +48,11 @@ impl Hooks {
                 };
                 (format!("trace {name}"), loaded.and_then(|()| self.open(event, anywhere)))
             }
-            Hook::Scheduler => {
-                let wakeups =
-                    self.raw(program, "rperf_wakeup", &["sched_wakeup", "sched_wakeup_new"]);
-                (
-                    "follow the scheduler".to_owned(),
-                    wakeups.and_then(|()| self.raw(program, "rperf_switch", &["sched_switch"])),
-                )
-            }
+            // Switches come first. Without them, a wake-up would stand until they were attached.
+            Hook::Scheduler => ("follow the scheduler".to_owned(), self.raw(program, &SCHEDULER)),
             Hook::ThreadExit => (
                 "follow exits".to_owned(),
-                self.raw(program, "rperf_exit", &["sched_process_exit"]),
+                self.raw(program, &[("rperf_exit", &["sched_process_exit"])]),
             ),
             Hook::Uprobes { file, offsets } => {
                 require_source("uprobe", "CONFIG_UPROBE_EVENTS")?;
@@ -118,11 +114,17 @@ impl Hooks {
         Ok(())
     }
 
-    fn raw(&mut self, program: &mut Program, name: &str, points: &[&str]) -> Outcome<()> {
-        let raw = program.get::<RawTracePoint>(name);
-        raw.load()?;
-        points.iter().try_for_each(|point| raw.attach(point).map(drop))?;
-        self.keep(program, name)
+    /// All are loaded first, so that they are attached at nearly one moment.
+    fn raw(&mut self, program: &mut Program, hooks: &[(&str, &[&str])]) -> Outcome<()> {
+        for (name, _) in hooks {
+            program.get::<RawTracePoint>(name).load()?;
+            self.keep(program, name)?;
+        }
+        for (name, points) in hooks {
+            let raw = program.get::<RawTracePoint>(name);
+            points.iter().try_for_each(|point| raw.attach(point).map(drop))?;
+        }
+        Ok(())
     }
 
     fn uprobes(

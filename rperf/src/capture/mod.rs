@@ -1,6 +1,7 @@
 //! Samples a target: the kernel adds stacks up, and this side drains and places them.
 
 mod collector;
+mod definitions;
 mod files;
 mod hooks;
 mod kernel;
@@ -46,9 +47,8 @@ pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
 use crate::code::Address;
 use crate::error::{Context, Result};
-use crate::profile::{self, COUNT, Header, Losses, NANOSECONDS, Usage};
+use crate::profile::{self, Header, Usage};
 use crate::sys::descriptors;
-use crate::sys::perf_event::abi;
 use crate::target::usage::CpuTimes;
 use crate::target::{Scope, Target};
 use crate::trace::Trace;
@@ -253,7 +253,7 @@ impl Capture {
         lost.undefined = self.collector.undefined;
         lost.unsampled +=
             self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
-        let events = vec![self.event(lost)];
+        let events = vec![self.sampling.event(lost, self.is_precise)];
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
             target: self.target.description,
@@ -269,23 +269,6 @@ impl Capture {
             stacks: self.collector.stacks,
             slowest: self.collector.slowest.0,
         })
-    }
-
-    fn event(&self, lost: Losses) -> profile::Event {
-        let (sampling, overflow) = (&self.sampling, self.sampling.overflow.as_ref());
-        // The kernel's other events come from within the instruction. arm64 accepts any precision.
-        let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
-            event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
-                || self.is_precise && cfg!(target_arch = "x86_64") && event.is_hardware()
-        });
-        let is_time = sampling.clock_period().is_some() || sampling.counts_waits();
-        profile::Event {
-            name: sampling.name.clone(),
-            unit: if is_time { NANOSECONDS } else { COUNT }.to_owned(),
-            rate: overflow.map(|overflow| overflow.rate),
-            lost: Some(lost),
-            is_exact,
-        }
     }
 
     /// Reads the stacks of the threads that are blocked already, without stopping them.

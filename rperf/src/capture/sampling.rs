@@ -9,7 +9,8 @@ use rperf_common::unwind::{Options, method};
 
 use super::kernel;
 use crate::event::{Event, Rate};
-use crate::profile::CallGraph;
+use crate::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
+use crate::sys::perf_event::abi;
 use crate::trace::Trace;
 
 /// It has an overflow, a trace, or for wall time both.
@@ -75,6 +76,24 @@ impl Sampling {
     pub fn counts_waits(&self) -> bool {
         (self.trace.as_ref())
             .is_some_and(|it| it.follows_scheduler() && it.plan.stacks == stacks::COUNTED)
+    }
+
+    /// As a profile tells of it.
+    pub fn event(&self, lost: Losses, is_precise: bool) -> profile::Event {
+        let overflow = self.overflow.as_ref();
+        // The kernel's other events come from within the instruction. arm64 accepts any precision.
+        let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
+            event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
+                || is_precise && cfg!(target_arch = "x86_64") && event.is_hardware()
+        });
+        let is_time = self.clock_period().is_some() || self.counts_waits();
+        profile::Event {
+            name: self.name.clone(),
+            unit: if is_time { NANOSECONDS } else { COUNT }.to_owned(),
+            rate: overflow.map(|overflow| overflow.rate),
+            lost: Some(lost),
+            is_exact,
+        }
     }
 
     pub fn unwinding(&self) -> Options {

@@ -99,9 +99,11 @@ impl Plan<'_> {
         ))?;
         diagnostics::clear_progress();
         if profile.samples().next().is_none() {
-            diagnostics::hint(
-                "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`",
-            );
+            diagnostics::hint(if profile.events[0].rate.is_some() {
+                "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"
+            } else {
+                "no such event came in the target"
+            });
         }
         Ok((profile, status))
     }

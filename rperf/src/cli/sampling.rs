@@ -34,7 +34,7 @@ pub struct SamplingArgs {
 
     /// Only the hits of a tracepoint for which this holds, such as 'count > 0'
     #[arg(long, value_name = "CONDITION", conflicts_with = "waits")]
-    filter: Option<String>,
+    filter: Vec<String>,
 
     /// Measure the time that threads are blocked, in place of CPU time
     #[arg(long, group = "waits")]
@@ -95,11 +95,13 @@ impl SamplingArgs {
     /// One for each event.
     pub fn resolve(&self) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
-        let (functions, mut lists): (Vec<String>, Vec<String>) =
-            self.event.iter().cloned().partition(|name| name.starts_with("func:"));
+        let (functions, mut lists): (Vec<String>, Vec<String>) = self
+            .event
+            .iter()
+            .flat_map(|list| around_functions(list))
+            .partition(|name| name.starts_with("func:"));
         lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
-        let wishes =
-            Wishes { value: self.value.as_deref(), by: &[], filter: self.filter.as_deref() };
+        let wishes = Wishes { value: self.value.as_deref(), by: &[], filters: &self.filter };
         let mut samplings = Vec::new();
         for mut event in events(&machine, &lists)? {
             if self.all_user || self.all_kernel {
@@ -121,7 +123,7 @@ impl SamplingArgs {
         for name in functions {
             samplings.push(self.traced(trace::for_stacks(&machine, &name, &wishes)?));
         }
-        if (self.value.is_some() || self.filter.is_some())
+        if (self.value.is_some() || !self.filter.is_empty())
             && samplings.iter().all(|it| it.trace.is_none())
         {
             return Err(Error::usage("`--value` and `--filter` are about a tracepoint's fields")
@@ -164,6 +166,21 @@ impl SamplingArgs {
         let sampling = self.named(trace.name.clone());
         Sampling { trace: Some(trace), ..sampling }
     }
+}
+
+/// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.
+fn around_functions(list: &str) -> Vec<String> {
+    let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, letter) in list.char_indices() {
+        depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
+        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| it.starts_with("func:"));
+        if letter == ',' && depth <= 0 && is_edge() {
+            pieces.push(list[start..at].to_owned());
+            start = at + 1;
+        }
+    }
+    pieces.push(list[start..].to_owned());
+    pieces
 }
 
 fn events(machine: &Machine, lists: &[String]) -> Result<Vec<Event>> {

@@ -33,6 +33,23 @@ impl Function {
             || is_cpp && self.name.starts_with(name) && fits(&demangle::short(&self.mangled))
             || is_cpp && name.contains('(') && fits(&demangle::with_parameters(&self.mangled))
     }
+
+    /// Without its namespace, template arguments or parameters.
+    pub fn is_loosely_called(&self, name: &str) -> bool {
+        let own = without_suffixes(&self.name);
+        let own = own.strip_prefix("__GI_").unwrap_or(&own);
+        let name = name.strip_suffix("()").unwrap_or(name);
+        own.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&own[..at], &own[at + name.len()..]);
+            let is_outermost =
+                before.matches(['<', '(']).count() == before.matches(['>', ')']).count();
+            (["", "_", "__", "__libc_"].contains(&before)
+                || is_outermost && before.ends_with([':', '.', '/']))
+                && (after.is_empty()
+                    || after.starts_with(['(', '<', '['])
+                    || after.starts_with("::<"))
+        })
+    }
 }
 
 /// A name has its parameters only where its overloads were sampled too. This gives it them in all

@@ -110,14 +110,18 @@ fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
     let plain =
         name.split(['(', '<']).next().and_then(|name| name.rsplit(':').next()).unwrap_or(name);
     let plain = if name.contains("operator") || name.contains('~') { "" } else { plain };
-    let fits = |mangled: &str| {
-        let function = Function::unnamed(ModuleId(0), demangle::short(mangled));
-        Function { mangled: mangled.to_owned(), ..function }.is_called(name)
-    };
-    let is_piece = |own: &str| own != name && [".cold", ".part."].iter().any(|it| own.contains(it));
-    let found =
-        object.symbols.all().filter(|(_, own)| own.contains(plain) && !is_piece(own) && fits(own));
-    let mut found: Vec<Range<u64>> = found.map(|(addresses, _)| addresses).collect();
+    let is_piece =
+        |own: &str| own != name && [".cold", ".part.", "@plt"].iter().any(|it| own.contains(it));
+    let candidates = object.symbols.all().filter(|(_, own)| own.contains(plain) && !is_piece(own));
+    let mut found: Vec<(Range<u64>, Function)> = candidates
+        .map(|(addresses, own)| {
+            let function = Function::unnamed(ModuleId(0), demangle::short(&own));
+            (addresses, Function { mangled: own.into(), ..function })
+        })
+        .collect();
+    let is_exact = found.iter().any(|(_, function)| function.is_called(name));
+    found.retain(|(_, it)| if is_exact { it.is_called(name) } else { it.is_loosely_called(name) });
+    let mut found: Vec<Range<u64>> = found.into_iter().map(|(addresses, _)| addresses).collect();
     found.sort_by_key(|addresses| addresses.start);
     found.dedup_by_key(|addresses| addresses.start);
     found

@@ -4,17 +4,21 @@ use rperf_common::trace::plan::{
     KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, Plan, TEXT_WORDS, role, source,
 };
 
-use super::field::Field;
+use super::field::{Field, Shape};
 use super::filter::Filter;
 use super::{Hook, Measure, Series, Trace};
 use crate::error::{Error, Result};
 use crate::event::nearest;
 
+/// The bytes of each of two long strings in one key.
+const SHARED_TEXT: u32 = 80;
+
 #[derive(Default)]
 pub struct Wishes<'a> {
     pub value: Option<&'a str>,
     pub by: &'a [String],
-    pub filter: Option<&'a str>,
+    /// All must hold.
+    pub filters: &'a [String],
 }
 
 pub struct Probe {
@@ -91,11 +95,13 @@ impl Draft {
         }
         let parts = self.set_key(&names)?;
         wishes.value.map(|name| self.set_value(name.trim())).transpose()?;
-        wishes
-            .filter
-            .filter(|text| !text.trim().is_empty())
-            .map(|text| self.set_filter(text))
-            .transpose()?;
+        let filters: Vec<&str> =
+            wishes.filters.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
+        match filters[..] {
+            [] => {}
+            [filter] => self.set_filter(filter)?,
+            _ => self.set_filter(&format!("({})", filters.join(") && (")))?,
+        }
         let mut series = Vec::new();
         for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(parts) {
             let planned = &mut self.plan.probes[2 * number as usize..];
@@ -112,13 +118,19 @@ impl Draft {
     /// Gives the parts of each histogram's key.
     fn set_key(&mut self, names: &[&str]) -> Result<Vec<Vec<Field>>> {
         let mut parts = vec![Vec::new(); self.series.len()];
-        for (index, name) in names.iter().enumerate() {
-            let found = self.find(name)?;
+        let mut all: Vec<Vec<(usize, Field)>> =
+            names.iter().map(|name| self.find(name)).collect::<Result<_>>()?;
+        if all.iter().filter(|found| found[0].1.operand.size > SHARED_TEXT).count() > 1 {
+            for (_, field) in all.iter_mut().flatten().filter(|(_, it)| it.shape == Shape::Text) {
+                field.operand.size = field.operand.size.min(SHARED_TEXT);
+            }
+        }
+        for (index, (name, found)) in names.iter().zip(all).enumerate() {
             let start = self.plan.key_words;
             self.plan.key_words += found.iter().map(|(_, field)| field.words()).max().unwrap_or(0);
             if index == MOST_PARTS || self.plan.key_words as usize > KEY_WORDS {
                 return Err(Error::usage(format!("with `{name}`, the key is too long")).hint(format!(
-                    "it may have {MOST_PARTS} fields in {} bytes, of which a string of any length takes 128",
+                    "it may have {MOST_PARTS} fields in {} bytes, of which one long string takes 128, and two 80 each",
                     KEY_WORDS * 8
                 )));
             }

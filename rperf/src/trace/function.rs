@@ -30,6 +30,11 @@ pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
                 "cannot time `{symbol}`: it has no instruction that returns"
             ))
             .hint(format!("`rperf profile -e {name}` counts its calls")));
+        } else if ends.entries.iter().any(|entry| ends.returns.contains(entry)) {
+            return Err(Error::usage(format!(
+                "cannot time `{symbol}`: its first instruction returns, or jumps to another file"
+            ))
+            .hint(format!("time what it jumps to; `rperf profile -e {name}` counts its calls")));
         } else if ends.leaves_file {
             diagnostics::note(format_args!(
                 "where `{symbol}` ends in a jump to another file, its time ends there"
@@ -39,6 +44,8 @@ pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
             first = role::FIRST_START;
         }
         draft.plan.pairing = if outline.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
+        // What it jumps to may be called by others too.
+        draft.plan.expects_strays = 1;
         draft.hooks.push(Hook::Uprobes { file, offsets: [ends.entries, ends.returns] });
     } else {
         if kernel::address_of_symbol(typed.as_bytes()).is_none() {
@@ -70,7 +77,11 @@ fn open(typed: &str) -> Result<ElfFile> {
         paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
     }
     // By its whole path, for the sake of a debug link.
-    let found = paths.into_iter().find_map(|path| ElfFile::open(path.canonicalize().ok()?));
+    let found = paths.into_iter().find_map(|path| {
+        // That of a running program leads to it even if another file has taken its name.
+        let is_live = path.starts_with("/proc");
+        ElfFile::open(if is_live { path } else { path.canonicalize().ok()? })
+    });
     found.ok_or_else(|| {
         let cause = if Path::new(typed).exists() {
             "it is no program or library that can be read"

@@ -11,7 +11,9 @@ use crate::error::{Error, Result};
 use crate::event::{Machine, nearest};
 
 /// Each with its meaning.
-pub const READY_MADE: [(&str, &str); 7] = [
+pub const READY_MADE: [(&str, &str); 9] = [
+    ("sched_switch", "The three that follow."),
+    ("oncpu", "The length of a turn on a CPU."),
     ("runq", "The time from runnable to running."),
     ("offcpu", "The time blocked."),
     ("syscalls", "The time in each system call, with errors."),
@@ -173,6 +175,8 @@ fn system_calls(machine: &Machine) -> Result<Draft> {
             _ => {}
         }
     }
+    // A new thread returns from a call that it never made.
+    draft.plan.expects_strays = 1;
     draft.hooks.push(Hook::ThreadExit);
     Ok(draft)
 }

@@ -51,7 +51,7 @@ pub struct Args {
 
     /// Only the events for which this holds, such as 'count > 0 && comm == "dd"'
     #[arg(long, value_name = "CONDITION")]
-    filter: Option<String>,
+    filter: Vec<String>,
 
     /// Measure the time from this tracepoint...
     #[arg(long, value_name = "TRACEPOINT", requires = "to", conflicts_with = "event")]
@@ -161,8 +161,7 @@ impl Args {
     }
 
     fn trace(&self) -> Result<Trace> {
-        let wishes =
-            Wishes { value: self.value.as_deref(), by: &self.by, filter: self.filter.as_deref() };
+        let wishes = Wishes { value: self.value.as_deref(), by: &self.by, filters: &self.filter };
         let machine = Machine::default();
         match (&self.from, &self.to, self.operands.subject.as_ref().or(self.event.as_ref())) {
             (Some(from), Some(to), None) => {

@@ -71,7 +71,16 @@ impl Printer {
 
     pub fn finish(mut self, subject: &Subject, last: &Tally, ending: &Ending) -> Result<()> {
         self.interval(subject, last)?;
-        if self.total.histograms.is_empty() {
+        if ending.slowest.is_some()
+            && matches!(self.sinks[..], [(_, Format::Csv | Format::Prometheus)])
+        {
+            diagnostics::note("only the text and the JSON have the slowest events");
+        }
+        if self.total.histograms.is_empty() && ending.open > 0 {
+            diagnostics::hint(
+                "nothing ended within the run; `rperf profile --off-cpu` shows what is still waiting",
+            );
+        } else if self.total.histograms.is_empty() {
             diagnostics::hint("no such event came in the target, or none passed the filter");
         }
         self.write(subject, None, Some(ending)).map(drop)

@@ -9,6 +9,7 @@ mod text;
 
 use std::io::{self, Write};
 
+use super::count;
 use crate::hist::{Ending, Heatmap, Misses, Tally};
 use crate::trace::Series;
 
@@ -62,12 +63,15 @@ fn unit(series: &Series) -> &'static str {
 }
 
 /// A time to three digits, and any other value as it is.
+#[expect(clippy::cast_sign_loss, reason = "it is a magnitude")]
 fn readable(series: &Series, value: f64) -> String {
     if !series.measure.is_time() {
         return match value.abs() {
             1e15.. => format!("{value:.3e}"),
             ..100.0 if value.fract() != 0.0 => format!("{value:.2}"),
-            _ => format!("{value:.0}"),
+            magnitude => {
+                format!("{}{}", if value < 0.0 { "-" } else { "" }, count(magnitude.round() as u64))
+            }
         };
     }
     let units = [(1.0, "ns"), (1e3, "µs"), (1e6, "ms")].into_iter();

@@ -99,7 +99,7 @@ fn table(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     if left_out > 0 {
         writeln!(
             out,
-            "# {} more keys; `--top` shows more, and the other formats all",
+            "# and {} more; `--top` shows more keys, and the other formats all",
             count(left_out as u64)
         )?;
     }

@@ -1,24 +1,20 @@
-//! The outline of an ELF file, which anyone may have crafted, and the files that belong with it.
+//! The outline of an ELF file, which anyone may have crafted.
 
-use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
+mod compression;
+mod files;
+
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use flate2::read::ZlibDecoder;
-use object::elf::{self, CompressionHeader32, CompressionHeader64, FileHeader32, FileHeader64};
+use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endianness, FileKind, ReadRef};
 
-use crate::code::{CodeFile, OpenFile, Reader};
+pub use self::compression::read_within;
+pub use self::files::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id, own_vdso};
 
 /// The sections in which linkers put the stubs that jump to other files.
 pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
-
-pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";
 
 /// No section that is read may be larger. Chromium's names come to a quarter of this.
 pub const LARGEST_SECTION: u64 = 1 << 30;
@@ -159,43 +155,6 @@ impl Outline {
         !own.is_empty() && kept.trim_end_matches('0') == id.trim_end_matches('0')
     }
 
-    /// A section's bytes, decompressed. It fails if they are more than `most`.
-    pub fn plain<'a>(
-        &self,
-        data: impl ReadRef<'a>,
-        name: &str,
-        most: u64,
-    ) -> io::Result<Option<Cow<'a, [u8]>>> {
-        let Some(section) = self.section(name) else {
-            // The older way has a `z` in the name, and a header of twelve bytes.
-            let Some(section) = self.section(&name.replacen('.', ".z", 1)) else { return Ok(None) };
-            let packed = section.contents(data, most)?.get(12..).unwrap_or_default();
-            return Ok(Some(read_within(ZlibDecoder::new(packed), most)?.into()));
-        };
-        let bytes = section.contents(data, most)?;
-        if section.flags & u64::from(elf::SHF_COMPRESSED) == 0 {
-            return Ok(Some(bytes.into()));
-        }
-        let header = if self.is_64 {
-            size_of::<CompressionHeader64<Endianness>>()
-        } else {
-            size_of::<CompressionHeader32<Endianness>>()
-        };
-        let packed = bytes.get(header..).ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(Some(if bytes.starts_with(&elf::ELFCOMPRESS_ZSTD.to_le_bytes()) {
-            read_within(zstd::Decoder::new(packed)?, most)?.into()
-        } else {
-            read_within(ZlibDecoder::new(packed), most)?.into()
-        }))
-    }
-
-    /// The debug file that the distribution has installed for this build.
-    pub fn installed_debug_file(&self) -> Option<ElfFile> {
-        let path = by_build_id(Path::new(INSTALLED_DEBUG_FILES), &self.build_id)?;
-        ElfFile::open(path.with_added_extension("debug"))
-            .filter(|it| it.outline.is_build(&self.build_id))
-    }
-
     fn read_as<'a, H: FileHeader<Endian = Endianness>>(data: impl ReadRef<'a>) -> Option<Self> {
         let header = H::parse(data).ok()?;
         let endian = header.endian().ok()?;
@@ -250,51 +209,4 @@ pub fn build_id<H: FileHeader>(notes: Option<NoteIterator<H>>, endian: H::Endian
         note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
     });
     id.map(|note| hex::encode(note.desc())).unwrap_or_default()
-}
-
-pub fn read_within(decoder: impl Read, most: u64) -> io::Result<Vec<u8>> {
-    let mut plain = Vec::new();
-    decoder.take(most + 1).read_to_end(&mut plain)?;
-    if plain.len() as u64 > most {
-        Err(io::Error::other("a section is too large"))
-    } else {
-        Ok(plain)
-    }
-}
-
-/// A build's place in a tree of files, but for the extension.
-pub fn by_build_id(tree: &Path, id: &str) -> Option<PathBuf> {
-    let (folder, name) =
-        id.split_at_checked(2).filter(|_| id.bytes().all(|it| it.is_ascii_hexdigit()))?;
-    Some(tree.join(".build-id").join(folder).join(name))
-}
-
-pub struct ElfFile {
-    pub path: PathBuf,
-    pub opened: OpenFile,
-    pub outline: Outline,
-}
-
-impl ElfFile {
-    pub fn open(path: PathBuf) -> Option<Self> {
-        let opened = OpenFile::open(&path).ok()?;
-        let outline = Outline::read(&Reader::cached(&opened.file))?;
-        Some(Self { path, opened, outline })
-    }
-
-    pub fn into_parts(self) -> (Arc<CodeFile>, Outline) {
-        (Arc::new(CodeFile { path: self.path, opened: Some(self.opened) }), self.outline)
-    }
-}
-
-/// Every 64-bit process has the same vDSO.
-pub fn own_vdso() -> Option<Vec<u8>> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    let maps = String::from_utf8_lossy(&maps);
-    let line = maps.lines().find(|line| line.ends_with(" [vdso]"))?;
-    let mut bounds = line.split(['-', ' ']).map(|bound| u64::from_str_radix(bound, 16).ok());
-    let (start, end) = (bounds.next()??, bounds.next()??);
-    let mut image = vec![0; (end - start) as usize];
-    File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok()?;
-    Some(image)
 }

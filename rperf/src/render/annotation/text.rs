@@ -1,16 +1,14 @@
-//! Annotated functions, for people and as JSON.
+//! For people: a header, the hottest lines, and the instructions between their lines.
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::json::{SCHEMA, rounded};
-use super::palette::Palette;
-use super::{count, printable};
+use super::skid;
 use crate::annotate::{Annotation, Row};
 use crate::profile::excerpt::SourceLine;
 use crate::profile::query::{Amount, Summary};
+use crate::render::palette::Palette;
+use crate::render::{count, printable};
 
 /// The summary has at most so many lines, each with at least this percent.
 const MOST_HOT_LINES: usize = 10;
@@ -49,14 +47,6 @@ pub fn write_text(
         printer.listing(out)?;
     }
     Ok(())
-}
-
-fn skid(summary: &Summary) -> Option<&'static str> {
-    (!summary.event.is_exact).then_some(if summary.event.is_clock() {
-        "a sample lands after the instruction that took the time, most often on the next"
-    } else {
-        "a sample may land some instructions after the one that caused it"
-    })
 }
 
 impl Printer<'_> {
@@ -190,63 +180,4 @@ impl Printer<'_> {
         let parts = [Some(self.place(line)), inlined, text.map(|it| printable(it).into_owned())];
         parts.into_iter().flatten().collect::<Vec<String>>().join("  ")
     }
-}
-
-pub fn write_json(
-    summary: &Summary,
-    annotations: &[Annotation],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let report = json!({
-        "schema": SCHEMA,
-        "event": summary.event.name,
-        "unit": summary.event.unit,
-        "skid": skid(summary).is_some(),
-        "functions": annotations.iter().map(|it| function(it, summary.total)).collect::<Value>(),
-    });
-    serde_json::to_writer_pretty(&mut *out, &report)?;
-    writeln!(out)
-}
-
-fn function(annotation: &Annotation, total: Amount) -> Value {
-    let with_figures = |mut object: Value, amount: Amount, whole: Amount| {
-        object["percent"] = rounded(amount.percent_of(whole)).into();
-        (object["samples"], object["weight"]) = (amount.samples.into(), amount.weight.into());
-        object
-    };
-    let source = |line: SourceLine, is_inlined: bool| {
-        let origin = annotation.origin(line);
-        json!({
-            "srcfile": origin.file,
-            "line": line.number,
-            "inlined": is_inlined.then_some(&origin.function),
-            "text": annotation.sources.line(&origin.file, line.number),
-        })
-    };
-    let instructions = annotation.rows.iter().map(|row| {
-        let lines = annotation.lines(row).iter().enumerate();
-        let instruction = json!({
-            "address": format!("{:#x}", row.instruction.address),
-            "code": hex::encode(annotation.code(row)),
-            "text": annotation.text(row),
-            "target": row.instruction.target.and_then(|target| annotation.name_of(target)),
-            "lines": lines.map(|(depth, &line)| source(line, depth > 0)).collect::<Value>(),
-        });
-        with_figures(instruction, row.amount, annotation.amount)
-    });
-    let lines = (annotation.hottest_lines().into_iter()).map(|(line, is_inlined, it)| {
-        with_figures(source(line, is_inlined), it, annotation.amount)
-    });
-    let module = &annotation.excerpt.module;
-    let function = json!({
-        "symbol": annotation.name,
-        "dso": module.name(),
-        "path": module.path,
-        "kernel": module.is_kernel,
-        "instruction_set": annotation.excerpt.instruction_set.name(),
-        "newer_sources": annotation.sources.newer,
-        "lines": lines.collect::<Value>(),
-        "instructions": instructions.collect::<Value>(),
-    });
-    with_figures(function, annotation.amount, total)
 }

@@ -1,0 +1,131 @@
+//! What the ids of tasks and stacks stand for.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use rperf_common::counts::{Count, FROM_CALLERS};
+use rperf_common::record::{StackHead, Task};
+use rperf_common::unwind::Ending;
+
+use super::processes::{Processes, locate};
+use crate::code::{Address, Code};
+use crate::profile::Thread;
+use crate::target::cgroup;
+use crate::units::{Pid, Timestamp};
+use crate::unwind::marker;
+
+struct Callers {
+    /// Innermost first.
+    addresses: Box<[u64]>,
+    ending: Ending,
+}
+
+pub struct Definitions {
+    tasks: HashMap<u64, Task>,
+    /// By [`Task::program`].
+    command_lines: HashMap<u64, String>,
+    callers: HashMap<u64, Callers>,
+    cgroup_root: Option<PathBuf>,
+    cgroup_paths: HashMap<u64, String>,
+}
+
+impl Definitions {
+    pub fn new() -> Self {
+        let (tasks, command_lines, callers, cgroup_paths) = Default::default();
+        Self { tasks, command_lines, callers, cgroup_root: cgroup::unified_root(), cgroup_paths }
+    }
+
+    pub fn define_task(&mut self, id: u64, task: &Task) {
+        self.learn_cgroup(task);
+        self.tasks.insert(id, *task);
+    }
+
+    /// `rest` is what follows the head.
+    pub fn define_stack(&mut self, head: &StackHead, rest: &[u8]) {
+        let words = rest.as_chunks().0.iter().take(head.depth.into());
+        let addresses = words.copied().map(u64::from_ne_bytes).collect();
+        let ending = Ending::ALL[usize::from(head.ending)];
+        self.callers.insert(head.id, Callers { addresses, ending });
+    }
+
+    pub fn define_arguments(&mut self, program: u64, words: &[u8]) {
+        let words = String::from_utf8_lossy(words);
+        self.command_lines.insert(program, words.trim_end_matches('\0').replace('\0', " "));
+    }
+
+    pub fn task(&self, id: u64) -> Option<&Task> {
+        self.tasks.get(&id)
+    }
+
+    /// Those of the sample that a user stack was defined by.
+    pub fn first_frames(
+        &self,
+        head: &StackHead,
+        processes: &Processes,
+    ) -> impl Iterator<Item = Address> {
+        let callers = &self.callers[&head.id].addresses;
+        user_frames(processes, Pid(head.pid), Timestamp(head.time), head.leaf, callers)
+    }
+
+    /// With the ending of its user stack.
+    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
+        let (key, first) = (&count.key, Timestamp(count.first));
+        let mut frames = Vec::new();
+        if key.kernel_leaf != 0 {
+            let callers = self.callers.get(&key.kernel_callers)?;
+            // A return address points after its call, which may be the next function's first byte.
+            let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
+            let during = first..=Timestamp(count.last);
+            let addresses =
+                Some(key.kernel_leaf).filter(|&leaf| leaf != FROM_CALLERS).into_iter().chain(calls);
+            frames.extend(addresses.map(|address| processes.kernel_address(address, &during)));
+            frames.extend(marker(callers.ending));
+        }
+        if key.user_leaf == 0 && key.kernel_leaf != 0 {
+            return Some((frames, Ending::Whole));
+        }
+        let callers = self.callers.get(&key.user_callers)?;
+        let pid = Pid(self.tasks.get(&key.task)?.pid);
+        frames.extend(user_frames(processes, pid, first, key.user_leaf, &callers.addresses));
+        Some((frames, callers.ending))
+    }
+
+    pub fn thread(&self, task: &Task) -> Thread {
+        let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
+        let is_idle = task.idle != 0;
+        Thread {
+            pid: Pid(task.pid),
+            tid: Pid(task.tid),
+            // The idle tasks are named after their CPUs, and `perf` shows them as one.
+            comm: if is_idle { "swapper".into() } else { String::from_utf8_lossy(name).into() },
+            cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
+            cmdline: self.command_lines.get(&task.program()).cloned(),
+            is_idle,
+            state: None,
+        }
+    }
+
+    pub fn learn_cgroup(&mut self, task: &Task) {
+        if let Some(root) = &self.cgroup_root
+            && !self.cgroup_paths.contains_key(&task.cgroup)
+            && let Some(path) = cgroup::path_by_id(root, task.cgroup, Pid(task.tid))
+        {
+            self.cgroup_paths.insert(task.cgroup, path);
+        }
+    }
+}
+
+/// The id of a user stack tells its files, so the time of any of its samples serves for all.
+pub fn user_frames(
+    processes: &Processes,
+    pid: Pid,
+    time: Timestamp,
+    leaf: u64,
+    callers: &[u64],
+) -> impl Iterator<Item = Address> {
+    let space = processes.space(pid, time);
+    [leaf].into_iter().chain(callers.iter().copied()).map(move |address| {
+        let found = space.and_then(|space| locate(space, address, &(time..=time)));
+        found.unwrap_or(Address { code: Code::Unknown, offset: address })
+    })
+}
