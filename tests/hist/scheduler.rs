@@ -47,8 +47,8 @@ fn one_stall_among_many_short_waits_has_its_stack() {
 fn every_switch_is_a_turn_and_a_wait_for_a_cpu() {
     let lab = Lab::new();
     let (tool, turns) = if cfg!(feature = "guest") { ("rperf", 5000) } else { ("perf", 510_000) };
-    let volley = format!("taskset -c {} ./volley {turns}", cpus()[0]);
-    let counted = format!("{tool} stat -x, -o counted -e cs {volley}");
+    let counted =
+        format!("taskset -c {} {tool} stat -x, -o counted -e cs ./volley {turns}", cpus()[0]);
     let run = lab
         .build("volley")
         .hist(&format!("sched_switch --by comm --filter 'comm == volley' {counted}"));
@@ -61,7 +61,7 @@ fn every_switch_is_a_turn_and_a_wait_for_a_cpu() {
     );
     let [on_cpu, off_cpu, runq] = &run.all[..] else { panic!("{run:#?}") };
     assert_eq!([&on_cpu.name, &off_cpu.name, &runq.name], ["on-cpu", "off-cpu", "runq"]);
-    // A counter misses each process's last switch, and has those of `taskset`.
+    // A counter misses each process's last switch.
     assert_near("turns", on_cpu.count as f64, by_counter, 10.0);
     assert_near("waits", runq.count as f64, by_counter, 10.0);
     assert!(off_cpu.count > 0 && off_cpu.count < on_cpu.count);

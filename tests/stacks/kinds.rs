@@ -49,11 +49,6 @@ fn every_kind_of_frame_is_unwound() {
     let folded = Folded::parse(&run.stdout);
     assert_mixed(&folded, "mixed");
     assert!(run.kernel_share() > 0.5, "{}", run.stderr);
-    let in_stub = folded.filter(|frames| match frames {
-        [.., "through_stubs", stub] => *stub == "pthread_testcancel@plt",
-        _ => false,
-    });
-    assert!(in_stub.weight() > 0, "no sample hit the PLT");
     let in_vdso = folded.filter(|frames| matches!(frames, [.., "in_vdso", _, leaf] if leaf.contains("vdso") || leaf.starts_with("__kernel_")));
     assert!(in_vdso.weight() > 0, "no sample hit the vDSO");
 }
@@ -94,12 +89,13 @@ fn a_program_needs_neither_symbols_nor_sections() {
 }
 
 #[test]
-fn a_sample_on_a_functions_first_instruction_has_its_caller() {
+fn a_sample_on_a_functions_first_instruction_or_in_a_stub_has_its_caller() {
     let lab = Lab::new();
     let folded = lab.build("entered").folded("-e page-faults ./entered");
-    let whole =
-        |frames: &[&str]| frames[0] == "_start" && frames.ends_with(&["main", "enter", "afresh"]);
-    assert_eq!(folded.filter(whole).weight(), 100, "{folded:#?}");
+    for path in [["main", "enter", "afresh"], ["main", "call_stub", "getppid@plt"]] {
+        let whole = folded.filter(|frames| frames[0] == "_start" && frames.ends_with(&path));
+        assert_eq!(whole.weight(), 100, "{path:?} in {folded:#?}");
+    }
 }
 
 #[test]

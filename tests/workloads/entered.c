@@ -1,4 +1,5 @@
-// entered: takes 100 page faults on the first instruction of `afresh`, by dropping its page.
+// entered: takes 100 page faults on the first instruction of `afresh`, and as many in a PLT stub,
+// by dropping their pages.
 #include "work.h"
 #include <sys/mman.h>
 
@@ -17,7 +18,19 @@ ALONE void enter(void) {
     }
 }
 
+// The linker puts the stubs just after this.
+extern char _init[];
+
+ALONE void call_stub(void) {
+    size_t page = (size_t)getpagesize();
+    for (int turn = 0; turn < 100; turn++) {
+        madvise(_init - (size_t)_init % page, page, MADV_DONTNEED);
+        getppid();
+    }
+}
+
 int main(void) {
     enter();
+    call_stub();
     return 0;
 }
