@@ -89,16 +89,17 @@ fn keys_and_filters_take_numbers_strings_and_arrays() {
 #[test]
 fn a_field_is_where_the_running_kernel_has_it() {
     let lab = Lab::new();
+    let command = "sh -c 'renice 3 -p $$ > /dev/null; exec ./calls'";
     let run = lab
         .build("calls")
-        .hist("sched_switch --by prev_comm,prev_state --value prev_prio nice -n 3 ./calls");
+        .hist(&format!("sched_switch --by prev_comm,prev_state --value prev_prio {command}"));
     let asleep = run
         .all
         .iter()
         .find(|it| it.key["prev_comm"] == "calls" && it.key["prev_state"] == 1)
         .unwrap();
     assert!(
-        (45..=50).contains(&asleep.count) && asleep.min == asleep.max && asleep.min >= Some(103),
+        (45..=50).contains(&asleep.count) && [asleep.min, asleep.max] == [Some(123); 2],
         "{run:#?}"
     );
 }

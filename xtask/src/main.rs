@@ -20,6 +20,8 @@ enum Task {
     Bench(bench::Args),
     /// Rebuild the committed eBPF objects, installing the tools that this needs
     BuildEbpf,
+    /// Check formats and lints, of the eBPF programs too, and run no tests
+    Check,
     /// Build rperf and run it, through sudo when not root
     #[command(disable_help_flag = true)]
     Run {
@@ -46,6 +48,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(&args),
         Task::BuildEbpf => ebpf::rebuild(),
+        Task::Check => test::check(),
         Task::Run { args } => {
             let error = shell::as_root(shell::build_rperf()?).args(args).exec();
             Err(error).context("cannot start rperf as root; is sudo installed?")

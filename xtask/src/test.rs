@@ -116,7 +116,7 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     Ok(python.into_iter().chain([("PROMTOOL", install::promtool()?)]).collect())
 }
 
-fn check() -> Result<()> {
+pub fn check() -> Result<()> {
     shell::run(&mut cargo("fmt --all --check"))?;
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;

@@ -2,6 +2,8 @@
 //!
 //! They can interrupt or preempt one another, so each event has working space of its own.
 
+#![expect(clippy::needless_borrows_for_generic_args, reason = "a copy would go on the small stack")]
+
 mod cells;
 mod entries;
 mod operand;

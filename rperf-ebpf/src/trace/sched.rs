@@ -108,9 +108,12 @@ fn arrive(turn: &mut Turn, task: KernelTask, now: u64) -> Option<()> {
 #[inline(always)]
 fn leave(turn: &mut Turn, task: KernelTask, state: u32, now: u64) -> Option<()> {
     let is_dead = state & TASK_DEAD != 0;
-    // SAFETY: as in `rperf_wakeup`.
-    let waiter =
-        if is_dead { unsafe { &mut *WAITERS.get_ptr_mut(task.0)? } } else { waiter(turn, task)? };
+    let waiter = if is_dead {
+        // SAFETY: as in `rperf_wakeup`.
+        unsafe { &mut *WAITERS.get_ptr_mut(task.0)? }
+    } else {
+        waiter(turn, task)?
+    };
     let is_counted = state != 0 && is_wanted(state);
     if plan().stacks != wanted::NONE {
         turn.work.event.stack = bytemuck::zeroed();

@@ -54,9 +54,8 @@ fn describe(context: &Context) -> Option<()> {
     // the file's buffer was full.
     if WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
         // SAFETY: the value is in the map.
-        WAITERS
-            .get_ptr(task.0)
-            .filter(|&own| unsafe { (*own).stack.ticket() } == Some(sleeper.ticket))?;
+        let known = unsafe { &*WAITERS.get_ptr(task.0)? };
+        known.stack.ticket().filter(|&ticket| ticket == sleeper.ticket)?;
     }
     task.describe(&mut sleeper.task);
     // SAFETY: the helpers get the task and the file that the kernel gave, and buffers of those sizes.
