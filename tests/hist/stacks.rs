@@ -31,10 +31,19 @@ fn every_hit_of_a_tracepoint_counts_under_its_stack() {
             && switches.hottest().last() == Some(&"__schedule_[k]"),
         "{switches:#?}"
     );
-    assert_eq!(
-        weight(&lab.folded("-e func:./calls:recurse,cs ./calls"), &["recurse", "recurse"]),
-        20
-    );
+}
+
+#[test]
+fn every_call_of_a_function_counts_under_its_stack() {
+    let lab = Lab::new();
+    // Folded stacks are of the event that was written first.
+    let calls = lab.build("calls").folded("-e func:./calls:recurse,cs ./calls");
+    for depth in 1..=3 {
+        let path = [&["main"], &["recurse"].repeat(depth)[..]].concat();
+        let whole = calls.filter(|frames| frames[0] == "_start" && frames.ends_with(&path));
+        assert_eq!(whole.weight(), 10, "{calls:#?}");
+    }
+    assert_eq!(calls.weight(), 30);
 }
 
 #[test]

@@ -36,7 +36,7 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 19] = [
+const IN_GUESTS: [&str; 20] = [
     "guest::",
     "fields::a_field_is_where",
     "fields::known_sizes",
@@ -46,6 +46,7 @@ const IN_GUESTS: [&str; 19] = [
     "scheduler::every_switch",
     "scheduler::the_target_is",
     "stacks::a_thread_that_sleeps",
+    "stacks::every_call",
     "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",

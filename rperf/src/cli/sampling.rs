@@ -92,18 +92,26 @@ pub struct SamplingArgs {
 }
 
 impl SamplingArgs {
-    /// One for each event.
+    /// One for each event, in the order written.
     pub fn resolve(&self) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
-        let (functions, mut lists): (Vec<String>, Vec<String>) = self
-            .event
-            .iter()
-            .flat_map(|list| around_functions(list))
-            .partition(|name| name.starts_with("func:"));
+        let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
+        for piece in self.event.iter().flat_map(|list| around_functions(list)) {
+            if !piece.starts_with("func:") {
+                lists.push(piece);
+            } else if functions.iter().all(|(_, name)| *name != piece) {
+                // With where the next event will be written, once the lists are joined.
+                functions.push((lists.iter().map(|list| list.len() + 1).sum(), piece));
+            }
+        }
         lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
         let wishes = Wishes { value: self.value.as_deref(), by: &[], filters: &self.filter };
-        let mut samplings = Vec::new();
+        let mut placed = Vec::new();
+        for (place, name) in functions {
+            placed.push((place, self.traced(trace::for_stacks(&machine, &name, &wishes)?)));
+        }
         for mut event in events(&machine, &lists)? {
+            let place = event.written_at;
             if self.all_user || self.all_kernel {
                 event.modifiers.restrict_to(if self.all_user { 'u' } else { 'k' });
                 event.name = format!("{}:{}", event.name, if self.all_user { 'u' } else { 'k' });
@@ -118,11 +126,10 @@ impl SamplingArgs {
                     (event.name.clone(), Rate::allowed(&event, self.freq, self.count)?);
                 Sampling { overflow: Some(Overflow { event, rate }), ..self.named(name) }
             };
-            samplings.push(Sampling { modes, ..sampling });
+            placed.push((place, Sampling { modes, ..sampling }));
         }
-        for name in functions {
-            samplings.push(self.traced(trace::for_stacks(&machine, &name, &wishes)?));
-        }
+        placed.sort_by_key(|(place, _)| *place);
+        let mut samplings: Vec<Sampling> = placed.into_iter().map(|(_, it)| it).collect();
         if (self.value.is_some() || !self.filter.is_empty())
             && samplings.iter().all(|it| it.trace.is_none())
         {
