@@ -36,8 +36,12 @@ pub fn parse(text: &str) -> Option<Duration> {
 /// The same, where a bare number is milliseconds.
 pub fn milliseconds(text: &str) -> Option<Duration> {
     let bare = text.trim().parse().ok().map(Duration::from_millis);
-    bare.or_else(|| parse(text).filter(|_| text.contains(char::is_alphabetic)))
-        .filter(|time| *time <= LONGEST)
+    bare.filter(|time| *time <= LONGEST).or_else(|| with_unit(text))
+}
+
+/// For where a bare number would be ambiguous.
+pub fn with_unit(text: &str) -> Option<Duration> {
+    parse(text).filter(|time| text.contains(char::is_alphabetic) && *time <= LONGEST)
 }
 
 #[cfg(test)]

@@ -249,10 +249,8 @@ fn slice(text: &str) -> std::result::Result<Duration, &'static str> {
 }
 
 fn shortest_block(text: &str) -> std::result::Result<Duration, &'static str> {
-    duration::parse(text)
-        .filter(|time| {
-            (time.is_zero() || text.contains(char::is_alphabetic)) && *time <= duration::LONGEST
-        })
+    duration::with_unit(text)
+        .or_else(|| duration::parse(text).filter(Duration::is_zero))
         .ok_or("give a time with its unit, such as 1ms or 500us")
 }
 

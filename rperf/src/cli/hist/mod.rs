@@ -106,11 +106,8 @@ pub fn run(args: &Args) -> Result<u8> {
     args.target.check_for_stray_ids(&args.operands)?;
     let (duration, trace) = (args.operands.duration()?, args.trace()?);
     let slow_above = args.over.as_deref().map(|text| threshold(text, &trace)).transpose()?;
-    let mut printer = Printer::new(
-        args.output.as_deref(),
-        args.format,
-        args.interval.is_some() && !args.heatmap,
-    )?;
+    let has_intervals = args.interval.is_some() && !args.heatmap;
+    let mut printer = Printer::new(args.output.as_deref(), args.format, has_intervals)?;
     if args.heatmap {
         printer.draw(Heatmap::new(args.interval.unwrap_or(HEATMAP_STEP)))?;
     }
@@ -124,7 +121,7 @@ pub fn run(args: &Args) -> Result<u8> {
         name: trace.name.clone(),
         target: target.description.clone(),
         series: trace.series.clone(),
-        has_intervals: args.interval.is_some() && !args.heatmap,
+        has_intervals,
         top: args.top,
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
@@ -187,9 +184,8 @@ fn threshold(text: &str, trace: &Trace) -> Result<u64> {
     if text.trim() == "0" {
         Ok(0)
     } else if trace.series[0].measure.is_time() {
-        let time = duration::parse(text)
-            .filter(|time| text.contains(char::is_alphabetic) && *time <= duration::LONGEST);
-        time.map(|time| time.as_nanos() as u64)
+        duration::with_unit(text)
+            .map(|time| time.as_nanos() as u64)
             .ok_or_else(|| refuse("a time with its unit, such as 10ms or 500us"))
     } else {
         whole_number(text).ok_or_else(|| refuse("a whole number, such as 4096"))
