@@ -91,6 +91,9 @@ pub fn table_start(cpu: u32, epoch: u64, slots: u32) -> u32 {
     (cpu * 2 + (epoch & 1) as u32) * slots
 }
 
+/// Makes a pace the number of times that its work could be done in a second.
+pub const PACE_SCALE: u64 = 1_000_000_000;
+
 /// One CPU's share of the state. It fills whole cache lines, so that no CPU disturbs another.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -115,9 +118,15 @@ pub struct CpuState {
     pub walked: u64,
     /// Those of these whose walk the kernel side could not finish.
     pub unfinished: u64,
+    /// How often the CPU's pace was measured.
+    pub paces: u64,
+    /// The sum of [`PACE_SCALE`] over the nanoseconds that each measure took.
+    pub pace_sum: u64,
+    /// What that work came to, so that it is not optimized away.
+    pub pace_result: u64,
     /// Each stream at its last sample.
     pub streams: [Stream; MAX_STREAMS],
-    padding: [u64; 6],
+    padding: [u64; 3],
 }
 
 const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));

@@ -10,8 +10,8 @@ use crate::hash::mix;
 use crate::unwind::Frame;
 use crate::unwind::directory::MappedFile;
 
-/// The most frames of a user stack, the leaf included.
-pub const MAX_FRAMES: usize = 1024;
+/// The most frames of a user stack, the leaf included. A record of a ring is under 64 KiB.
+pub const MAX_FRAMES: usize = 8000;
 
 /// The values of a record's first word.
 pub mod kind {

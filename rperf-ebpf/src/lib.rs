@@ -22,6 +22,8 @@ mod fork;
 mod handover;
 mod mapping;
 mod memory;
+mod pace;
+mod recent;
 mod repeat;
 mod ring;
 mod sample;

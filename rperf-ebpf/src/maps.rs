@@ -1,7 +1,7 @@
 //! The maps and constants. User space sets the size of each map that has one entry here.
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
-use aya_ebpf::btf_maps::{Array, CgroupArray, PerCpuArray, PerfEventByteArray};
+use aya_ebpf::btf_maps::{Array, CgroupArray, PerfEventByteArray};
 use aya_ebpf::macros::btf_map;
 use rperf_common::config::{Config, MAX_CGROUPS};
 use rperf_common::counts::{Count, CpuState};
@@ -23,9 +23,10 @@ pub struct Scratch {
     pub task: TaskRecord,
     pub sample: SpillRecord,
     pub registers: [u64; arch::WORDS],
-    pub walker: Walker,
     pub handover: Handover,
     pub arguments: ArgumentsRecord,
+    /// Last, since an instruction reaches only 32 KB from a pointer.
+    pub walker: Walker,
 }
 
 #[unsafe(no_mangle)]
@@ -62,8 +63,9 @@ pub static DIRECTORY: Shared<Entry, { ENTRIES as usize }> = Shared::new();
 #[btf_map]
 pub static KNOWN: Array<u64, 1> = Array::new();
 
+/// One for each CPU. A per-CPU map holds no value of over 32 KB.
 #[btf_map]
-pub static SCRATCH: PerCpuArray<Scratch, 1> = PerCpuArray::new();
+pub static SCRATCH: Array<Scratch, 1> = Array::new();
 
 /// One ring per CPU: a shared one takes a lock, which can fail in an NMI.
 #[btf_map]

@@ -16,7 +16,7 @@ use crate::describe::{self, Place};
 use crate::maps::{CPUS, SCRATCH};
 use crate::ring::Ring;
 use crate::task::KernelTask;
-use crate::{table, target};
+use crate::{pace, table, target};
 
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
@@ -28,7 +28,7 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
     let (cpu, state, scratch) = unsafe {
         let cpu = bpf_get_smp_processor_id();
-        (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(0)?)
+        (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(cpu)?)
     };
     // Read anew each time, so that the verifier need not keep the two cases apart meanwhile.
     let place = || Place::of(context.as_ptr().cast());
@@ -44,6 +44,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         return None;
     }
     state.samples += 1;
+    if hit == hit::TARGET && config!(clock_period) != 0 {
+        pace::measure(state);
+    }
 
     // SAFETY: the helper takes nothing.
     let now = unsafe { bpf_ktime_get_ns() };

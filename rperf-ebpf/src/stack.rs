@@ -51,9 +51,11 @@ impl Stack {
     }
 
     pub fn push(&mut self, caller: u64) {
-        self.callers[usize::from(self.head.depth) % MAX_FRAMES] = caller;
-        self.head.depth += 1;
-        self.distinguish(caller);
+        if let Some(slot) = self.callers.get_mut(usize::from(self.head.depth)) {
+            *slot = caller;
+            self.head.depth += 1;
+            self.distinguish(caller);
+        }
     }
 
     /// Sends it unless user space has it, and gives its id.

@@ -9,7 +9,7 @@ use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk, table};
 use crate::arch::ARCHITECTURE;
 use crate::mapping::{Mapping, Tree};
 use crate::maps::{DIRECTORY, RULES};
-use crate::memory::UserMemory;
+use crate::recent::{RecentRules, Window};
 use crate::repeat::{CONTINUE, STOP, repeat};
 use crate::stack::Stack;
 use crate::task::KernelTask;
@@ -30,12 +30,14 @@ pub struct Callers {
     /// Stacks go back and forth between a program and a library.
     previous: Code,
     pub tree: Tree,
+    rules: RecentRules,
     pub stack: Stack,
 }
 
 #[repr(C)]
 pub struct Walker {
     pub frame: Frame,
+    window: Window,
     pub callers: Callers,
 }
 
@@ -46,6 +48,7 @@ impl Walker {
         // that samples hit, and can read its symbols before anything overwrites it.
         let leaf = self.frame.values[ARCHITECTURE.ip];
         let process = mix(config!(seed), task.program());
+        self.window.clear();
         let callers = &mut self.callers;
         callers.stack.begin(mix(process, leaf >> 12), task.pid, leaf, time);
         callers.tree.mm = KernelTask::current().mm();
@@ -61,13 +64,13 @@ impl Walker {
 }
 
 extern "C" fn advance(_: u32, walker: &mut &mut Walker) -> u64 {
-    let Walker { frame, callers } = walker;
+    let Walker { frame, window, callers } = walker;
     let options = Options {
         address_mask: config!(unwinding.address_mask),
         method: config!(unwinding.method),
         frames: config!(unwinding.frames),
     };
-    match unwind::advance(frame, callers, &UserMemory, &ARCHITECTURE, &options) {
+    match unwind::advance(frame, callers, window, &ARCHITECTURE, &options) {
         Ok(()) => CONTINUE,
         Err(ending) => {
             // The leaf must be in code, so the tree was being changed.
@@ -78,12 +81,9 @@ extern "C" fn advance(_: u32, walker: &mut &mut Walker) -> u64 {
     }
 }
 
-impl Walk<'static> for Callers {
+impl Callers {
     #[inline(never)]
-    fn enter(&mut self, address: u64) -> Result<(), Absent> {
-        if self.code.mapping.holds(address) {
-            return Ok(());
-        }
+    fn change_code(&mut self, address: u64) -> Result<(), Absent> {
         core::mem::swap(&mut self.code, &mut self.previous);
         if !self.code.mapping.holds(address) {
             (self.code.table, self.code.mapping.file.key) = (UNKNOWN, 0);
@@ -93,13 +93,25 @@ impl Walk<'static> for Callers {
         }
         Ok(())
     }
+}
+
+impl Walk<'static> for Callers {
+    /// A return is dear where the kernel guards against speculation, so the usual case makes no call.
+    #[inline(always)]
+    fn enter(&mut self, address: u64) -> Result<(), Absent> {
+        if self.code.mapping.holds(address) { Ok(()) } else { self.change_code(address) }
+    }
 
     fn rule(&mut self, address: u64) -> Option<&'static Rule> {
         if self.code.table == UNKNOWN {
             self.code.table = look_up(self.code.mapping.file.key, self.stack.head.time);
         }
         let start = u32::try_from(self.code.table).ok()?;
-        Some(find_rule(start, address.wrapping_sub(self.code.mapping.base)))
+        let Mapping { base, file, .. } = &self.code.mapping;
+        let offset = address.wrapping_sub(*base);
+        let rule = self.rules.get(file.key, offset, || *find_rule(start, offset));
+        // SAFETY: it is in a map, and a walk is done with one rule before it asks for the next.
+        Some(unsafe { &*core::ptr::from_ref(rule) })
     }
 
     fn push(&mut self, address: u64) {

@@ -168,18 +168,25 @@ fn a_rust_symbol_with_a_semicolon_stays_one_folded_frame() {
 }
 
 #[test]
-fn stacks_are_whole_up_to_1024_frames_and_say_when_they_are_cut() {
+fn stacks_are_whole_up_to_8000_frames_and_say_when_they_are_cut() {
     let lab = Lab::new();
-    let folded = lab.build("deep").folded("./deep 1000");
+    let folded = lab.build("deep").folded("-F 199 ./deep 7900");
     let whole = folded.hottest_symbols();
-    assert_eq!(whole.iter().filter(|frame| **frame == "descend").count(), 1000);
+    assert_eq!(whole.iter().filter(|frame| **frame == "descend").count(), 7900);
     assert!(whole.contains(&"main") && whole.ends_with(&["descend", "bottom"]));
 
-    let folded = lab.folded("./deep 2000");
+    let folded = lab.folded("-F 199 ./deep 9000");
     let cut = folded.hottest_symbols();
     assert_eq!(cut[..3], ["deep", "[truncated]", "descend"]);
-    assert_eq!(cut.len(), 2 + 1024);
+    assert_eq!(cut.len(), 2 + 8000);
     assert!(lab.profile("./deep 1000").row("descend").total_percent <= 100.0);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "an emulated CPU is too slow for that rate")]
+fn a_higher_rate_allows_fewer_frames() {
+    let lab = Lab::new();
+    assert_eq!(lab.build("deep").folded("-F 2000 ./deep 4500").hottest_symbols().len(), 2 + 4000);
 }
 
 #[test]

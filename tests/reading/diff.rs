@@ -39,6 +39,21 @@ fn it_passes_on_twenty_pairs_of_runs_of_one_program() {
 }
 
 #[test]
+fn the_same_work_on_a_cpu_that_has_slowed_is_no_growth() {
+    let lab = Lab::new();
+    lab.with_fixture("paced").with_fixture("slowed");
+    let run = lab.run("rperf diff --fail-above 10 paced slowed").succeeds().says("could hide");
+    assert!(run.stdout.contains("% longer over fixed work"), "{}", run.stdout);
+    // Field 7270 again, with no pace in it.
+    lab.run("(zcat < slowed; printf '\\262\\306\\003\\003\\210\\001\\000') > unpaced");
+    lab.run("rperf diff --fail-above 10 paced unpaced").exits_with(1).says("the total grew by");
+
+    lab.build("shares").run("rperf record ./shares 0.3; rperf record ./shares 0.3").succeeds();
+    let json = lab.run("rperf diff --format json").succeeds().stdout;
+    assert!(serde_json::from_str::<Value>(&json).unwrap()["slowdown_percent"].is_f64(), "{json}");
+}
+
+#[test]
 fn names_match_across_builds() {
     let lab = Lab::new();
     lab.run("printf 'f.isra.0 900\\ng.llvm.12 901\\n' > old; printf 'f 800\\nf.cold 100\\ng 901\\n' > new");

@@ -31,11 +31,7 @@ fn deep_stacks_and_short_processes_are_whole() {
 #[cfg_attr(feature = "guest", ignore = "needs g++")]
 fn a_compile_is_whole_and_unwound_in_the_kernel() {
     let lab = Lab::new();
-    // For over 1% of its time, GCC's garbage collector is more than 1,024 frames deep.
-    let run = assert_whole(&lab, &Program { whole: 0.96, ..programs::COMPILE });
-    let folded = Folded::parse(&lab.read("out.folded"));
-    let shallow = folded.filter(|frames| frames.len() <= 1024);
-    assert!(shallow.whole_share() >= 0.998, "{:#?}", shallow.truncated());
+    let run = assert_whole(&lab, &programs::COMPILE);
     assert!(run.kernel_share() >= 0.9, "{}", run.stderr);
     assert_eq!(run.stderr.matches("/cc1plus (").count(), 1, "{}", run.stderr);
 }

@@ -50,7 +50,7 @@ const IN_GUESTS: [&str; 20] = [
     "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",
-    "names::stacks_are_whole_up_to_1024_frames",
+    "names::stacks_are_whole_up_to_8000_frames",
     "kinds::every_kind_of_frame",
     "kinds::libraries_that_take_turns",
     "kinds::a_sample_on_a_functions_first",

@@ -77,9 +77,15 @@ impl Ending {
 }
 
 /// The memory of the sampled process.
-pub trait Memory {
+pub trait Memory: Sized {
     /// Fills `into`, or gives `None`.
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()>;
+
+    /// A word that most often lies a little above the last one.
+    #[inline(always)]
+    fn next_word(&self, address: u64) -> Option<u64> {
+        frame::read_word(address, self).ok()
+    }
 }
 
 /// Why there is no rule to be had for an address.

@@ -21,6 +21,9 @@ pub fn step(
     address_mask: u64,
 ) -> Result<(), Ending> {
     match rule.kind {
+        kind::FRAME if is_plain(frame, rule, architecture) => {
+            plainly(frame, rule, memory, architecture)
+        }
         kind::ENTRY => Err(Ending::Whole),
         kind::CLONE if frame.depth <= 1 && frame.values[architecture.result] == 0 => {
             Err(Ending::Whole)
@@ -38,6 +41,37 @@ pub fn step(
         _ => Err(Ending::UnsupportedRule),
     }?;
     frame.values[architecture.ip] &= address_mask;
+    Ok(())
+}
+
+/// Whether the frame has a fixed size, and all that it has saved is in it. Most are so.
+#[inline(always)]
+fn is_plain(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
+    frame.origin == origin::RULE
+        && usize::from(rule.register) == architecture.sp
+        && rule.offset != 0
+        && rule.return_address.how == how::IN_FRAME
+        && rule.is_indirect | (rule.fp.how | rule.base.how) & !how::IN_FRAME == 0
+}
+
+/// Does what [`by_rule`] does with such a frame, in a third of the instructions.
+#[inline(always)]
+fn plainly(
+    frame: &mut Frame,
+    rule: &Rule,
+    memory: &impl Memory,
+    architecture: &Architecture,
+) -> Result<(), Ending> {
+    let &Architecture { ip, sp, fp, base, .. } = architecture;
+    let top = beside(frame.values[sp], rule.offset);
+    let return_address = memory.next_word(beside(top, rule.return_address.offset));
+    frame.values[ip] = return_address.ok_or(Ending::UnreadableMemory)?;
+    for (register, saved) in [(fp, rule.fp), (base, rule.base)] {
+        if saved.how == how::IN_FRAME {
+            restore(frame, register, saved, Some(beside(top, saved.offset)));
+        }
+    }
+    leave(frame, rule, top, architecture);
     Ok(())
 }
 
@@ -70,11 +104,18 @@ fn by_rule(
     let (saved_fp, saved_base) = (locate(frame, rule.fp, top), locate(frame, rule.base, top));
     restore(frame, fp, rule.fp, saved_fp);
     restore(frame, base, rule.base, saved_base);
+    frame.values[ip] = return_address;
+    leave(frame, rule, top, architecture);
+    Ok(())
+}
+
+#[inline(always)]
+fn leave(frame: &mut Frame, rule: &Rule, top: u64, architecture: &Architecture) {
+    let &Architecture { sp, fp, base, .. } = architecture;
     // Assembly may address its frame by any register that it knows its callees to leave alone.
     let kept = if rule.saves_others == 0 { u64::MAX } else { 1 << fp | 1 << base };
     frame.known = frame.known & kept | 1 << sp;
-    (frame.values[ip], frame.values[sp], frame.origin) = (return_address, top, origin::RULE);
-    Ok(())
+    (frame.values[sp], frame.origin) = (top, origin::RULE);
 }
 
 /// Whether all that it does after its call is `add $8, %rsp; ret`. Python makes such code for each

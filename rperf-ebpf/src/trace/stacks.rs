@@ -22,7 +22,7 @@ fn alone(
 ) -> Option<()> {
     // SAFETY: both values are this CPU's own, and the flag keeps other programs from them.
     let (state, scratch) =
-        unsafe { (&mut *CPUS.get_ptr_mut(turn.cpu)?, &mut *SCRATCH.get_ptr_mut(0)?) };
+        unsafe { (&mut *CPUS.get_ptr_mut(turn.cpu)?, &mut *SCRATCH.get_ptr_mut(turn.cpu)?) };
     if turn.state.is_walking.exchange(1) != 0 {
         turn.state.skipped.fetch_add((plan().stacks == stacks::COUNTED).into());
         return None;

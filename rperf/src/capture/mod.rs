@@ -260,6 +260,7 @@ impl Capture {
             started: Some(self.started.wall_clock()),
             duration: self.ended.since(self.started),
             usage: Some(self.usage),
+            pace: self.sampler.pace(),
             with_idle: self.sampling.idle,
             is_named_here: false,
         };

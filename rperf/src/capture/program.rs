@@ -106,6 +106,7 @@ impl Program {
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("CPUS", cpus)
+            .map_max_entries("SCRATCH", size(has_stacks, cpus))
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
             .map_max_entries("RULES", size(has_stacks, shelf::blocks_for(&target.scope)))

@@ -34,6 +34,8 @@ const LARGEST_COPIES: usize = 1 << 20;
 /// Traced events come in bursts, hundreds of times as fast as a clock's samples.
 const COPIES_OF_TRACES: usize = 8;
 
+const FEWEST_PACES: u64 = 8;
+
 pub struct Sampler {
     streams: Vec<Stream>,
     /// Those for copies first: whatever a copy refers to was written to another ring before it.
@@ -138,6 +140,12 @@ impl Sampler {
                 self.unsampled_at_end(stream, sampling).cannot("read the event's count")?;
         }
         Ok(Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 })
+    }
+
+    /// That of the CPUs while they ran the target, if it was measured often enough to tell.
+    pub fn pace(&self) -> Option<u64> {
+        let paces = self.sum(|state| state.paces);
+        (paces >= FEWEST_PACES).then(|| self.sum(|state| state.pace_sum) / paces)
     }
 
     /// What no later sample brought to light, and what went by while other events had the counter.

@@ -13,6 +13,10 @@ use crate::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::sys::perf_event::abi;
 use crate::trace::Trace;
 
+/// A walk holds its CPU, so one may be deeper than [`FEWEST_FRAMES`] only while samples are rare.
+const FRAMES_PER_SECOND: u64 = 8_000_000;
+const FEWEST_FRAMES: u64 = 1024;
+
 /// It has an overflow, a trace, or for wall time both.
 pub struct Sampling {
     pub name: String,
@@ -103,6 +107,8 @@ impl Sampling {
             CallGraph::Tables => method::TABLES,
             CallGraph::None => method::NONE,
         };
-        Options { address_mask: kernel::address_mask(), method, frames: self.frames }
+        let affordable = FRAMES_PER_SECOND / self.hertz().unwrap_or(u64::MAX).max(1);
+        let frames = affordable.clamp(FEWEST_FRAMES, MAX_FRAMES as u64) as u32;
+        Options { address_mask: kernel::address_mask(), method, frames: frames.min(self.frames) }
     }
 }

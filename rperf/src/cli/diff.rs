@@ -82,15 +82,23 @@ fn compare(args: &Args) -> Result<u8> {
         PlainFormat::Text => render::diff::write_text(&diff, new.event, out),
         PlainFormat::Json => render::diff::write_json(&diff, new.event, out),
     })?;
+    Ok(args.fail_above.map_or(0, |percent| judge(&diff, percent)))
+}
+
+fn judge(diff: &Diff, percent: f64) -> u8 {
     let mut status = 0;
-    for change in args.fail_above.into_iter().flat_map(|percent| diff.regressions(percent)) {
+    for change in diff.regressions(percent) {
         match change.growth() {
             f64::INFINITY => warn!("{} is new, with {:.1}%", change.name, change.shares[1]),
             growth => warn!("{} grew by {growth:.1}%", change.name),
         }
         status = GREW;
     }
-    Ok(status)
+    if let Some(slowdown) = diff.notable_slowdown().filter(|it| status == 0 && it.abs() > percent) {
+        warn!("{}, which could hide growth of that size", render::diff::pace(slowdown));
+        diagnostics::hint("record both again while the machine is quiet");
+    }
+    status
 }
 
 fn common_event([old, new]: &[Profile; 2]) -> Result<[EventId; 2]> {

@@ -1,4 +1,4 @@
-//! What grew and what shrank between two profiles, and whether sampling alone could explain it.
+//! What grew and what shrank between two profiles, and whether noise alone could explain it.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,9 @@ const MATTERS: f64 = 1.0;
 
 /// The chance that two runs of one program show growth in the total or any function that matters.
 const FALSE_ALARMS: f64 = 0.005;
+
+/// A smaller change of pace, in percent, may be an error of its measure.
+const SMALLEST_SLOWDOWN: f64 = 5.0;
 
 /// Each pair has the old and then the new.
 pub struct Change {
@@ -37,10 +40,13 @@ impl Change {
         self.shares.iter().any(|&share| share >= MATTERS)
     }
 
-    /// In standard deviations, were samples to fall at random.
-    fn deviations(&self) -> f64 {
+    /// What is left once any part of `slowdown` is allowed for: in standard deviations, were samples
+    /// to fall at random.
+    fn deviations(&self, slowdown: f64) -> f64 {
         let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
-        self.difference().abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
+        let most = self.amounts[0].weight as f64 * (slowdown - 1.0);
+        let left = self.difference() - self.difference().clamp(most.min(0.0), most.max(0.0));
+        left.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
     }
 }
 
@@ -48,6 +54,8 @@ pub struct Diff {
     pub total: Change,
     /// By their own weight, the largest difference first.
     pub functions: Vec<Change>,
+    /// The time that a fixed piece of work took in the new run, over that in the old.
+    slowdown: Option<f64>,
 }
 
 impl Diff {
@@ -75,11 +83,22 @@ impl Diff {
             functions.into_iter().map(|(name, amounts)| change(name, amounts)).collect();
         let tests = 1 + functions.iter().filter(|function| function.matters()).count();
         let bound = Normal::standard().inverse_cdf(1.0 - FALSE_ALARMS / tests as f64);
+        let [old, new] = summaries.map(pace);
+        let slowdown = old.zip(new).map(|(old, new)| old / new);
         for change in functions.iter_mut().chain([&mut total]) {
-            change.is_noise = change.deviations() < bound;
+            change.is_noise = change.deviations(slowdown.unwrap_or(1.0)) < bound;
         }
         functions.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
-        Self { total, functions }
+        Self { total, functions, slowdown }
+    }
+
+    /// In percent, if it is large enough to bear on the figures.
+    pub fn notable_slowdown(&self) -> Option<f64> {
+        self.slowdown_percent().filter(|percent| percent.abs() >= SMALLEST_SLOWDOWN)
+    }
+
+    pub fn slowdown_percent(&self) -> Option<f64> {
+        self.slowdown.map(|slowdown| 100.0 * (slowdown - 1.0))
     }
 
     /// The total and the functions that matter, if they grew by more than `percent` and beyond noise.
@@ -87,4 +106,11 @@ impl Diff {
         let changes = [&self.total].into_iter().chain(&self.functions);
         changes.filter(move |it| it.matters() && !it.is_noise && it.growth() > percent)
     }
+}
+
+/// It bears only on CPU time.
+fn pace(summary: &Summary) -> Option<f64> {
+    let profile = summary.profile;
+    let has_waits = summary.stacks.iter().any(|(it, _)| profile[it.thread].state.is_some());
+    profile.header.pace.filter(|_| summary.event.is_clock() && !has_waits).map(|it| it as f64)
 }

@@ -14,6 +14,8 @@ pub struct Header {
     /// Zero if it is not known.
     pub duration: Duration,
     pub usage: Option<Usage>,
+    /// How many times a second the sampled CPUs could do a fixed piece of work.
+    pub pace: Option<u64>,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
     /// Whether its names have just been read from this machine's files.
@@ -33,7 +35,7 @@ impl Header {
             self.target.clear();
         }
         self.duration += later.duration;
-        (self.started, self.usage) = (None, None);
+        (self.started, self.usage, self.pace) = (None, None, None);
         self.with_idle |= later.with_idle;
         self.is_named_here &= later.is_named_here;
     }

@@ -35,10 +35,13 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
             change.shares[1] - change.shares[0],
         )
     };
-    writeln!(out, "# Event: {}; ~ marks a change within sampling noise\n", printable(&event.name))?;
+    writeln!(out, "# Event: {}; ~ marks a change within noise", printable(&event.name))?;
+    if let Some(slowdown) = diff.notable_slowdown() {
+        writeln!(out, "# Pace:  {}", pace(slowdown))?;
+    }
     writeln!(
         out,
-        "#      Old         New       Change    Growth      Old %    New %   Points  Symbol"
+        "\n#      Old         New       Change    Growth      Old %    New %   Points  Symbol"
     )?;
     writeln!(out, "{}", line(&diff.total, "(total)"))?;
     let (shown, small): (Vec<&Change>, Vec<&Change>) = (diff.functions.iter())
@@ -51,6 +54,11 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
         writeln!(out, "# {} more, each under {SMALLEST_SHOWN}%", count(small.len() as u64))?;
     }
     Ok(())
+}
+
+pub fn pace(slowdown: f64) -> String {
+    let way = if slowdown > 0.0 { "longer" } else { "less time" };
+    format!("the CPUs took {:.0}% {way} over fixed work in the new run", slowdown.abs())
 }
 
 pub fn write_json(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result<()> {
@@ -71,6 +79,7 @@ pub fn write_json(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
         "schema": SCHEMA,
         "event": event.name,
         "unit": event.unit,
+        "slowdown_percent": diff.slowdown_percent().map(rounded),
         "total": figures(&diff.total),
         "rows": rows.collect::<Value>(),
     });

@@ -156,6 +156,8 @@ pub struct Extension {
     pub excerpts: Vec<Excerpt>,
     #[prost(bool, tag = "16")]
     pub is_exact: bool,
+    #[prost(uint64, tag = "17")]
+    pub pace: u64,
 }
 
 #[derive(Message)]

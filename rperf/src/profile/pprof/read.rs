@@ -69,6 +69,7 @@ fn header(file: &proto::Profile) -> Header {
             busy: own.busy_cpus,
             stolen: own.stolen_cpus,
         }),
+        pace: own.map(|own| own.pace).filter(|&pace| pace > 0),
         with_idle: own.is_none_or(|own| own.with_idle),
         is_named_here: false,
     }

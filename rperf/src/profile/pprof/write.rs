@@ -178,6 +178,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         busy_cpus: usage.busy,
         stolen_cpus: usage.stolen,
         call_graph: header.call_graph.map(CallGraph::name).unwrap_or_default().to_owned(),
+        pace: header.pace.unwrap_or(0),
         with_idle: header.with_idle,
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
         biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),
