@@ -1,17 +1,19 @@
 //! `rperf diff`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use log::warn;
 
-use super::output::{PlainFormat, RECORDING};
+use super::output::{Outputs, RECORDING};
 use super::search::SearchArgs;
 use super::{input, report};
 use crate::error::{Error, Result};
 use crate::profile::diff::Diff;
 use crate::profile::query::{Summary, View};
 use crate::profile::{EventId, Profile, names};
-use crate::{diagnostics, output, render};
+use crate::render::Format;
+use crate::{diagnostics, render};
 
 /// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
 const GREW: u8 = 1;
@@ -34,9 +36,18 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
 
-    /// The format of standard output
-    #[arg(long, default_value = "text", ignore_case = true)]
-    format: PlainFormat,
+    /// Write FILE, such as diff.html or diff.svg; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The format of FILE, or else of standard output: text, json, html or svg [default: by FILE's
+    /// extension]
+    #[arg(long, ignore_case = true, hide_possible_values = true)]
+    format: Option<Format>,
+
+    /// perf's flag for the column to sort by, which is easily taken for `--output`
+    #[arg(short, long, hide = true)]
+    order: Option<String>,
 
     /// Print no warnings, and not the files' names
     #[arg(short, long)]
@@ -59,7 +70,7 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn compare(args: &Args) -> Result<u8> {
-    let default = Path::new(RECORDING);
+    let (outputs, default) = (args.outputs()?, Path::new(RECORDING));
     let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
     let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
     let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
@@ -78,11 +89,29 @@ fn compare(args: &Args) -> Result<u8> {
         );
     }
     let diff = Diff::new([&old, &new]);
-    output::print(|out| match args.format {
-        PlainFormat::Text => render::diff::write_text(&diff, new.event, out),
-        PlainFormat::Json => render::diff::write_json(&diff, new.event, out),
-    })?;
+    let write = |format: Format, out: &mut dyn Write| match format {
+        Format::Html => render::page::write_diff([&old, &new], &diff, out),
+        Format::Svg => render::svg::write_diff([&old, &new], out),
+        Format::Json => render::diff::write_json(&diff, new.event, out),
+        _ => render::diff::write_text(&diff, new.event, out),
+    };
+    outputs.write_with(write, |out| write(outputs.stdout, out))?;
     Ok(args.fail_above.map_or(0, |percent| judge(&diff, percent)))
+}
+
+impl Args {
+    fn outputs(&self) -> Result<Outputs> {
+        if let Some(word) = &self.order {
+            return Err(Error::usage("as in perf, `-o` of `diff` is `--order`, which rperf lacks")
+                .hint(format!("to write a file, give `--output {word}`")));
+        }
+        let outputs = Outputs::new(self.output.as_deref(), self.format, None)?;
+        if outputs.has(Format::Pprof) || outputs.has(Format::Folded) {
+            return Err(Error::usage("a comparison is written as text, json, html or svg")
+                .hint("end the file's name in .txt, .json, .html or .svg, or give `--format`"));
+        }
+        Ok(outputs)
+    }
 }
 
 fn judge(diff: &Diff, percent: f64) -> u8 {

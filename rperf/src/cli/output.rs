@@ -21,7 +21,7 @@ const PROMPT_ROWS: usize = 2;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct FormatArgs {
-    /// Write FILE; `-` is standard output
+    /// Write FILE, such as profile.html or flame.svg; `-` is standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -38,7 +38,7 @@ pub enum PlainFormat {
 }
 
 pub struct Outputs {
-    stdout: Format,
+    pub stdout: Format,
     file: Option<Destination>,
 }
 
@@ -54,15 +54,23 @@ impl FormatArgs {
     /// Finds out, before any work is done, whether the results can be written. Without `-o`, the
     /// recording is saved as `recording`.
     pub fn resolve(&self, recording: Option<&str>) -> Result<Outputs> {
-        let Some(name) = &self.output else {
-            let file = recording.and_then(Destination::by_default);
-            return Outputs { stdout: self.format.unwrap_or(Format::Text), file }.checked();
-        };
-        Outputs::named(name, self.format.map_or_else(|| format_by_extension(name), Ok)?)
+        Outputs::new(self.output.as_deref(), self.format, recording)
     }
 }
 
 impl Outputs {
+    pub fn new(
+        name: Option<&Path>,
+        format: Option<Format>,
+        recording: Option<&str>,
+    ) -> Result<Self> {
+        let Some(name) = name else {
+            let file = recording.and_then(Destination::by_default);
+            return Self { stdout: format.unwrap_or(Format::Text), file }.checked();
+        };
+        Self::named(name, format.unwrap_or_else(|| format_by_extension(name)))
+    }
+
     pub fn recording(name: &Path) -> Result<Self> {
         Self::named(name, Format::Pprof)
     }
@@ -90,22 +98,37 @@ impl Outputs {
         self.stdout != Format::Text
     }
 
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
+        [self.stdout].into_iter().chain(self.file.as_ref().map(|file| file.format))
+    }
+
     pub fn has(&self, format: Format) -> bool {
-        self.stdout == format || self.file.as_ref().is_some_and(|file| file.format == format)
+        self.formats().any(|own| own == format)
     }
 
     /// There is a summary for each event.
     pub fn write(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
-        if summaries.len() > 1 && self.has(Format::Folded) {
+        if summaries.len() > 1 && (self.has(Format::Folded) || self.has(Format::Svg)) {
             let name = &summaries[0].event.name;
             diagnostics::note(format_args!(
-                "folded stacks are of one event, here {name}; `rperf report --event` chooses another"
+                "that format holds one event, here {name}; `rperf report --event` chooses another"
             ));
         }
         summaries[0].remedies().into_iter().for_each(diagnostics::hint);
+        self.write_with(
+            |format, out| render::write(summaries, layout, format, out),
+            |out| self.print(summaries, layout, out),
+        )
+    }
+
+    /// `save` writes the file, if there is one, and `print` standard output.
+    pub fn write_with(
+        &self,
+        save: impl Fn(Format, &mut dyn Write) -> io::Result<()>,
+        print: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
         // Neither is lost because the other failed.
-        let saved = self.file.as_ref().map_or(Ok(()), |file| file.save(summaries, layout));
-        saved.and(output::print(|out| self.print(summaries, layout, out)))
+        self.file.as_ref().map_or(Ok(()), |file| file.save(save)).and(output::print(print))
     }
 
     /// Prints no report. Gives the size of the file, if it is a regular one.
@@ -147,8 +170,8 @@ impl Destination {
         })
     }
 
-    fn save(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
-        match self.file.write(|out| render::write(summaries, layout, self.format, out)) {
+    fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
+        match self.file.write(|out| contents(self.format, out)) {
             Ok(Some(size)) => info!("Wrote {} ({})", self.name.display(), render::bytes(size)),
             Ok(None) => {}
             Err(cause) if self.is_required => return Err(unwritable(&self.name, &cause)),
@@ -158,22 +181,14 @@ impl Destination {
     }
 }
 
-fn format_by_extension(name: &Path) -> Result<Format> {
+fn format_by_extension(name: &Path) -> Format {
     let extension = name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    Ok(match extension.as_str() {
+    match extension.as_str() {
         "txt" => Format::Text,
         "folded" => Format::Folded,
         "json" => Format::Json,
-        "svg" | "html" => {
-            return Err(Error::usage(format!(
-                "cannot write {}: rperf has no .{extension} format",
-                name.display()
-            ))
-            .hint(
-                "write `-o FILE.folded`, and give that to a flame \
-                 graph tool such as inferno or speedscope",
-            ));
-        }
+        "html" | "htm" => Format::Html,
+        "svg" => Format::Svg,
         _ => Format::Pprof,
-    })
+    }
 }

@@ -116,7 +116,7 @@ pub fn run(args: &Args) -> Result<u8> {
         ..view
     };
     // A file of stacks has no rows to choose among, so it gets only the samples that were asked for.
-    if outputs.has(Format::Pprof) || outputs.has(Format::Folded) {
+    if outputs.formats().any(Format::is_of_stacks) {
         profile.retain(view.filter.compile(&profile));
     }
     if let Some(time) = view.time.as_ref().filter(|_| outputs.has(Format::Pprof)) {

@@ -1,11 +1,13 @@
 //! What grew and what shrank between two profiles, and whether noise alone could explain it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::names::without_suffixes;
 use super::query::{Amount, Summary};
+use super::{Function, Module, TRUNCATED};
 
 /// The share of the total from which a function can fail a comparison, in percent.
 const MATTERS: f64 = 1.0;
@@ -64,12 +66,7 @@ impl Diff {
         for (side, summary) in summaries.into_iter().enumerate() {
             for (function, amount) in summary.own_amounts() {
                 let module = &summary.profile[function.module];
-                // An offset means nothing in another build.
-                let name = if function.mangled.is_empty() {
-                    format!("[unnamed in {}]", module.name().trim_matches(['[', ']']))
-                } else {
-                    without_suffixes(&function.name).into_owned()
-                };
+                let name = name_across_builds(function, module).into_owned();
                 functions.entry((name, module.is_kernel)).or_default()[side] += amount;
             }
         }
@@ -108,9 +105,17 @@ impl Diff {
     }
 }
 
+pub fn name_across_builds<'a>(function: &'a Function, module: &Module) -> Cow<'a, str> {
+    // An offset means nothing in another build.
+    if function.mangled.is_empty() && function.name != TRUNCATED {
+        format!("[unnamed in {}]", module.name().trim_matches(['[', ']'])).into()
+    } else {
+        without_suffixes(&function.name)
+    }
+}
+
 /// It bears only on CPU time.
 fn pace(summary: &Summary) -> Option<f64> {
-    let profile = summary.profile;
-    let has_waits = summary.stacks.iter().any(|(it, _)| profile[it.thread].state.is_some());
-    profile.header.pace.filter(|_| summary.event.is_clock() && !has_waits).map(|it| it as f64)
+    let is_cpu_time = summary.event.is_clock() && !summary.has_waits();
+    summary.profile.header.pace.filter(|_| is_cpu_time).map(|pace| pace as f64)
 }

@@ -4,6 +4,7 @@ pub mod builder;
 pub mod diff;
 pub mod excerpt;
 pub mod filter;
+pub mod flame;
 pub mod folded;
 mod header;
 mod idle;

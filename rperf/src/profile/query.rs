@@ -84,11 +84,18 @@ pub struct Source {
     pub stack: StackId,
 }
 
+impl Source {
+    pub fn of(sample: &Sample) -> Self {
+        Self { thread: sample.thread, cpu: sample.cpu, stack: sample.stack }
+    }
+}
+
 /// One event's samples that a view lets through, with time added up.
 pub struct Summary<'a> {
     pub profile: &'a Profile,
     pub view: &'a View,
     pub event: &'a Event,
+    pub event_id: EventId,
     /// What 100% is.
     pub total: Amount,
     /// What the filter has left.
@@ -97,7 +104,7 @@ pub struct Summary<'a> {
     pub(super) frames: IndexSet<Frame<'a>, RandomState>,
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
-    pub(super) process_names: HashMap<Pid, &'a str>,
+    process_names: HashMap<Pid, &'a str>,
 }
 
 impl<'a> Summary<'a> {
@@ -113,12 +120,13 @@ impl<'a> Summary<'a> {
         for sample in profile.samples().filter(|sample| sample.event == event) {
             all += Amount::of(sample);
             if keeps(sample) {
-                let Sample { thread, cpu, stack, .. } = *sample;
                 shown += Amount::of(sample);
-                if view.is_relative && view.filter.shows(profile, &profile[profile[stack][0]]) {
+                if view.is_relative
+                    && view.filter.shows(profile, &profile[profile[sample.stack][0]])
+                {
                     own += Amount::of(sample);
                 }
-                *stacks.entry(Source { thread, cpu, stack }).or_default() += Amount::of(sample);
+                *stacks.entry(Source::of(sample)).or_default() += Amount::of(sample);
             }
         }
         let mut frames = IndexSet::default();
@@ -141,6 +149,7 @@ impl<'a> Summary<'a> {
             profile,
             view,
             event: &profile.events[usize::from(event.0)],
+            event_id: event,
             total: match (view.is_relative, own.samples) {
                 (false, _) => all,
                 (true, 0) => shown,
@@ -152,6 +161,16 @@ impl<'a> Summary<'a> {
             frames,
             process_names,
         }
+    }
+
+    /// That of its first thread.
+    pub fn process_name(&self, pid: Pid) -> &'a str {
+        self.process_names[&pid]
+    }
+
+    /// Whether its weights are threads' time in some state, and not only CPU time.
+    pub fn has_waits(&self) -> bool {
+        self.stacks.iter().any(|(source, _)| self.profile[source.thread].state.is_some())
     }
 
     /// The samples at each instruction itself.

@@ -122,7 +122,7 @@ impl<'a> Summary<'a> {
         for key in &self.view.keys {
             match key {
                 Key::Comm => context.comm = &thread.comm,
-                Key::Pid => context.pid = Some((thread.pid, self.process_names[&thread.pid])),
+                Key::Pid => context.pid = Some((thread.pid, self.process_name(thread.pid))),
                 Key::Tid => context.tid = Some((thread.tid, &thread.comm)),
                 Key::State => context.state = thread.state,
                 Key::Cpu => context.cpu = source.cpu,

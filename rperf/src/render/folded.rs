@@ -25,8 +25,12 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn frame(frame: &Frame) -> String {
-    field(frame.name)
-        + match (frame.is_kernel, frame.is_inlined) {
+    marked(frame.name, frame.is_kernel, frame.is_inlined)
+}
+
+pub fn marked(name: &str, is_kernel: bool, is_inlined: bool) -> String {
+    field(name)
+        + match (is_kernel, is_inlined) {
             (_, true) => "_[i]",
             (true, false) => "_[k]",
             (false, false) => "",

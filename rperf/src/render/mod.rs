@@ -2,14 +2,17 @@
 
 pub mod annotation;
 pub mod diff;
+pub mod facts;
 mod figures;
 mod folded;
 pub mod hist;
 mod json;
 pub mod list;
+pub mod page;
 mod palette;
 pub mod script;
 pub mod stat;
+pub mod svg;
 mod text;
 
 use std::borrow::Cow;
@@ -27,6 +30,15 @@ pub enum Format {
     Folded,
     Json,
     Pprof,
+    Html,
+    Svg,
+}
+
+impl Format {
+    /// Whether it holds stacks, and so no rows to choose among.
+    pub fn is_of_stacks(self) -> bool {
+        !matches!(self, Self::Text | Self::Json)
+    }
 }
 
 /// There is a summary for each event.
@@ -41,6 +53,8 @@ pub fn write(
         Format::Folded => folded::write(&summaries[0], out),
         Format::Json => json::write(summaries, out),
         Format::Pprof => pprof::write(summaries[0].profile, out),
+        Format::Html => page::write(summaries, out),
+        Format::Svg => svg::write(&summaries[0], out),
     }
 }
 

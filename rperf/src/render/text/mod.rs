@@ -1,6 +1,5 @@
 //! The report for people: a header, a row for each symbol, and the hottest stacks.
 
-mod header;
 mod rows;
 mod stacks;
 mod trees;
@@ -10,6 +9,7 @@ use std::io::{self, Write};
 use console::truncate_str;
 
 pub use self::trees::{Figure, Graph, Shape};
+use super::facts::{self, Fact};
 use super::palette::Palette;
 use crate::profile::query::Summary;
 
@@ -72,8 +72,8 @@ fn write_one(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
-    let mut lines =
-        if layout.with_headings { header::lines(summary, layout, &palette) } else { Vec::new() };
+    let facts = layout.with_headings.then(|| facts::all(summary, layout.with_origin));
+    let mut lines: Vec<String> = facts.iter().flatten().map(|it| header(it, &palette)).collect();
     if summary.shown.samples > 0 {
         let stacks =
             if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
@@ -86,4 +86,10 @@ fn write_one(
         Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
         None => writeln!(out, "{line}"),
     })
+}
+
+fn header(fact: &Fact, palette: &Palette) -> String {
+    let style = if fact.is_alarming { &palette.alarm } else { &palette.plain };
+    let label = format!("# {:8}", format!("{}:", fact.label));
+    format!("{} {}", palette.faint.apply_to(label), style.apply_to(&fact.text))
 }

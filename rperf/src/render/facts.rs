@@ -2,23 +2,32 @@
 
 use std::time::Duration;
 
-use super::{Layout, Palette};
+use serde::Serialize;
+
+use super::{count, printable, seconds};
 use crate::event::Rate;
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{COUNT, CallGraph, Event, Header, Losses, State, Usage};
-use crate::render::{count, printable, seconds};
 
-/// A line is left out if the profile does not tell.
-pub fn lines(summary: &Summary, layout: &Layout, palette: &Palette) -> Vec<String> {
+/// A line of a header.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fact {
+    pub label: &'static str,
+    pub text: String,
+    /// Whether it should make a reader doubt the figures.
+    pub is_alarming: bool,
+}
+
+impl Fact {
+    pub fn new(label: &'static str, text: String) -> Self {
+        Self { label, text, is_alarming: false }
+    }
+}
+
+/// One is left out if the profile does not tell.
+pub fn all(summary: &Summary, with_origin: bool) -> Vec<Fact> {
     let header = &summary.profile.header;
-    // Losses have no time or place, so they say nothing of a part of the profile.
-    let is_all = summary.view.time.is_none() && !summary.view.is_relative;
-    let lost = summary
-        .event
-        .lost
-        .filter(|_| is_all)
-        .map(|lost| format!("; {}", losses(summary, lost, palette)));
-    let samples = format!("{}{}", count(summary.total.samples), lost.unwrap_or_default());
     let time = summary.view.time.as_ref().map(|time| {
         format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
     });
@@ -26,20 +35,18 @@ pub fn lines(summary: &Summary, layout: &Layout, palette: &Palette) -> Vec<Strin
         let percent = summary.shown.percent_of(summary.total);
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
     });
-    let lines = [
-        ("Origin:", layout.with_origin.then(|| origin(summary))),
-        ("Event:", Some(event(summary))),
-        ("Time:", time),
-        ("Samples:", Some(samples)),
-        ("Shown:", shown),
-        ("Stacks:", header.call_graph.map(|_| stacks(summary, palette))),
-        ("Busy:", header.usage.map(|_| busy(header))),
-        ("100% is:", Some(whole(summary))),
+    let plain = |label: &'static str, text: Option<String>| Some(Fact::new(label, text?));
+    let facts = [
+        plain("Origin", with_origin.then(|| origin(summary))),
+        plain("Event", Some(event(summary))),
+        plain("Time", time),
+        Some(samples(summary)),
+        plain("Shown", shown),
+        header.call_graph.map(|_| stacks(summary)),
+        plain("Busy", header.usage.map(|_| busy(header))),
+        plain("100% is", Some(whole(summary))),
     ];
-    let line = |(label, text): (&str, Option<String>)| {
-        Some(format!("{} {}", palette.faint.apply_to(format!("# {label:8}")), text?))
-    };
-    lines.into_iter().filter_map(line).collect()
+    facts.into_iter().flatten().collect()
 }
 
 fn origin(summary: &Summary) -> String {
@@ -54,7 +61,7 @@ fn origin(summary: &Summary) -> String {
     parts.into_iter().flatten().collect::<Vec<String>>().join("; ")
 }
 
-fn event(summary: &Summary) -> String {
+pub fn event(summary: &Summary) -> String {
     let (header, event) = (&summary.profile.header, summary.event);
     let rate = event.rate.map(|rate| match rate {
         Rate::Frequency(hertz) => format!("at {hertz} Hz"),
@@ -71,7 +78,7 @@ fn event(summary: &Summary) -> String {
     printable(&parts.into_iter().flatten().collect::<Vec<String>>().join(" ")).into_owned()
 }
 
-fn units(event: &Event) -> &str {
+pub fn units(event: &Event) -> &str {
     if event.unit == COUNT { "events" } else { &event.unit }
 }
 
@@ -87,29 +94,35 @@ fn busy(header: &Header) -> String {
     }
 }
 
-fn losses(summary: &Summary, lost: Losses, palette: &Palette) -> String {
-    let lost = lost.by_cause();
+fn samples(summary: &Summary) -> Fact {
+    let taken = count(summary.total.samples);
+    // Losses have no time or place, so they say nothing of a part of the profile.
+    let is_all = summary.view.time.is_none() && !summary.view.is_relative;
+    let Some(lost) = summary.event.lost.filter(|_| is_all).map(Losses::by_cause) else {
+        return Fact::new("Samples", taken);
+    };
     let all = lost.iter().fold(summary.total.samples as f64, |all, &(_, count)| all + count as f64);
+    let percent = |number: u64| 100.0 * number as f64 / all;
     let causes: Vec<String> = (lost.iter().filter(|(_, number)| *number > 0))
-        .map(|&(cause, number)| {
-            let percent = 100.0 * number as f64 / all;
-            let style = if percent >= 1.0 { &palette.alarm } else { &palette.plain };
-            style.apply_to(format!("{} {cause} ({percent:.1}%)", count(number))).to_string()
-        })
+        .map(|&(cause, number)| format!("{} {cause} ({:.1}%)", count(number), percent(number)))
         .collect();
-    if causes.is_empty() { "none lost".to_owned() } else { format!("lost {}", causes.join(", ")) }
+    let text = if causes.is_empty() {
+        format!("{taken}; none lost")
+    } else {
+        format!("{taken}; lost {}", causes.join(", "))
+    };
+    Fact { label: "Samples", text, is_alarming: lost.iter().any(|&(_, it)| percent(it) >= 1.0) }
 }
 
-fn stacks(summary: &Summary, palette: &Palette) -> String {
+fn stacks(summary: &Summary) -> Fact {
     let wholeness = summary.wholeness();
     let Some(share) = wholeness.share() else {
         let is_off = summary.profile.header.call_graph == Some(CallGraph::None);
-        return if is_off { "not taken" } else { "none in user space" }.to_owned();
+        return Fact::new("Stacks", if is_off { "not taken" } else { "none in user space" }.into());
     };
     // Rounded down, so that 100% means all.
     let percent = (share * 1000.0).floor() / 10.0;
-    let style = if percent < 90.0 { &palette.alarm } else { &palette.plain };
-    let mut parts = vec![style.apply_to(format!("{percent:.1}% whole")).to_string()];
+    let mut parts = vec![format!("{percent:.1}% whole")];
     let causes: Vec<String> = (wholeness.by_cause().filter(|(_, number)| *number > 0))
         .map(|(cause, number)| format!("{} {cause}", count(number)))
         .collect();
@@ -119,10 +132,10 @@ fn stacks(summary: &Summary, palette: &Palette) -> String {
     if wholeness.kernel_only > 0 {
         parts.push(format!("{} more in the kernel only", count(wholeness.kernel_only)));
     }
-    parts.join("; ")
+    Fact { label: "Stacks", text: parts.join("; "), is_alarming: percent < 90.0 }
 }
 
-fn whole(summary: &Summary) -> String {
+pub fn whole(summary: &Summary) -> String {
     let (header, event) = (&summary.profile.header, summary.event);
     let idle = match (event.lost, header.with_idle) {
         (None, _) => "",

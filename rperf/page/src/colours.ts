@@ -1,0 +1,56 @@
+// The colours of boxes. All are light, so that dark text reads on them in either theme.
+
+import type { Box } from "./boxes";
+import { isSymbol, type Label } from "./data";
+import type { Scene } from "./scene";
+
+export const TEXT: string = "#1d2129";
+const MATCH: string = "hsl(295 85% 76%)";
+const NEUTRAL: string = "hsl(220 12% 84%)";
+
+const HUES: Record<string, number> = { user: 34, kernel: 4, inlined: 96, "off-CPU": 208 };
+
+export function fill(scene: Scene, box: Box): string {
+  const label: Label = scene.tree.labels[box.label];
+  if (scene.isMatch[box.label]) {
+    return MATCH;
+  }
+  if (box.sides) {
+    return byChange(...box.sides);
+  }
+  if (!isSymbol(label) && label.kind !== "inlined") {
+    return NEUTRAL;
+  }
+  // A function has one shade wherever it is, and most often another than its neighbours.
+  const shade: number = (Math.imul(box.label + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
+  const darker: number = box.waits && label.kind === "kernel" ? 9 : 0;
+  return shaded(HUES[box.waits ? "off-CPU" : label.kind], shade, darker);
+}
+
+/** The name and the colour of each kind of box that the profile has. */
+export function legend({ data, tree }: Scene): [string, string][] {
+  if (data.isDiff) {
+    return [
+      ["grew", byChange(1, 2)],
+      ["the same", NEUTRAL],
+      ["shrank", byChange(2, 1)],
+    ];
+  }
+  const has = (name: string): boolean =>
+    name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
+  return Object.entries(HUES)
+    .filter(([name]) => has(name))
+    .map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
+}
+
+function shaded(hue: number, shade: number, darker: number): string {
+  const saturation: number = hue === HUES.inlined ? 45 : 85;
+  return `hsl(${hue - 5 + 12 * shade} ${saturation}% ${78 - 9 * shade - darker}%)`;
+}
+
+function byChange(before: number, after: number): string {
+  const change: number = (after - before) / Math.max(before, after, 1);
+  const colour: string = change > 0 ? "hsl(4 95% 66%)" : "hsl(214 95% 66%)";
+  // Twice or half the weight has the full colour.
+  return `color-mix(in srgb, ${colour} ${Math.min(200 * Math.abs(change), 100)}%, ${NEUTRAL})`;
+}

@@ -1,0 +1,126 @@
+// The header, and the controls above the graph.
+
+import { legend } from "./colours";
+import type { Fact, Thread } from "./data";
+import { byId, make } from "./dom";
+import { amount, growth, percent } from "./figures";
+import type { Scene } from "./scene";
+import { type Change, parse } from "./view";
+
+/** A list has the heaviest so many. */
+const MOST_TASKS: number = 500;
+
+export function listen(change: Change): void {
+  const search: HTMLInputElement = byId("search", HTMLInputElement);
+  const invert: HTMLInputElement = byId("invert", HTMLInputElement);
+  const onChoice = (id: string, act: (chosen: number | undefined) => void): void => {
+    const list: HTMLSelectElement = byId(id, HTMLSelectElement);
+    list.onchange = (): void => act(list.value === "" ? undefined : Number(list.value));
+  };
+  onChoice("series", (series) => change({ series }));
+  onChoice("process", (pid) => change({ pid, tid: undefined }));
+  onChoice("thread", (tid) => change({ tid }));
+  search.oninput = (): void => change({ search: search.value }, false);
+  invert.onchange = (): void => change({ isInverted: invert.checked, zoom: [] });
+  byId("reset", HTMLElement).onclick = (): void => change(parse(""));
+  document.onkeydown = (event: KeyboardEvent): void => {
+    if (event.key === "/" && event.target !== search) {
+      event.preventDefault();
+      search.select();
+    } else if (event.key === "Escape" && (event.target !== search || search.value === "")) {
+      change({ zoom: [] });
+    }
+  };
+}
+
+export function showControls(scene: Scene): void {
+  const { data, view, series, weights, isMatch } = scene;
+  showHeader(scene);
+  const names: string[] = data.isDiff
+    ? ["Widths of the old", "Widths of the new"]
+    : data.series.map(({ name }) => name);
+  offer("series", [...names.entries()], data.series.indexOf(series), 2);
+  const ofProcess = (thread: Thread): boolean => (view.pid ?? thread.pid) === thread.pid;
+  const processes: [number, string][] = tasks(scene, ({ pid, process }) => [pid, process]);
+  const threads: [number, string][] = tasks(scene, (it) =>
+    ofProcess(it) ? [it.tid, it.name] : [],
+  );
+  offer("process", [["", "All processes"], ...processes], view.pid, 3);
+  offer("thread", [["", "All threads"], ...threads], view.tid, 3);
+  byId("search", HTMLInputElement).value = view.search;
+  byId("invert", HTMLInputElement).checked = view.isInverted;
+  byId("matched", HTMLElement).textContent =
+    view.search === "" ? "" : `${percent(weights.matching(isMatch), weights.whole)} matched`;
+  byId("whole", HTMLElement).textContent = whole(scene);
+  byId("legend", HTMLElement).replaceChildren(
+    ...legend(scene).flatMap(([name, colour]) => {
+      const swatch: HTMLElement = make("i", "");
+      swatch.style.background = colour;
+      return [swatch, name];
+    }),
+  );
+}
+
+function showHeader({ data, series }: Scene): void {
+  const facts: Fact[] = data.isDiff ? data.facts : series.facts;
+  const event: Fact | undefined = facts.find(({ label }) => label === "Event");
+  const title: string = event?.text ?? `The change in ${series.name}`;
+  document.title = `${title} · rperf`;
+  byId("title", HTMLElement).textContent = title;
+  const line = ({ label, text, isAlarming }: Fact): HTMLElement =>
+    make("div", "", make("dt", "", label), make("dd", isAlarming ? "alarming" : "", text));
+  // What 100% is depends on the view, so it stands above the graph.
+  const others: Fact[] = facts.filter((fact) => fact !== event && fact.label !== "100% is");
+  byId("facts", HTMLElement).replaceChildren(...others.map(line));
+}
+
+function whole({ view, series, weights, sides }: Scene): string {
+  if (sides) {
+    const [before, after] = [sides[0].whole, sides[1].whole];
+    const total: string = `${amount(before, series.unit)} → ${amount(after, series.unit)}`;
+    return `In all ${total} (${growth(before, after)}); ~ marks a change within noise`;
+  }
+  if (weights.whole === weights.all) {
+    return `100% is ${series.facts.find(({ label }) => label === "100% is")?.text}`;
+  }
+  const time: string = view.time
+    ? `, from ${view.time[0].toFixed(3)} s to ${view.time[1].toFixed(3)} s`
+    : "";
+  const share: string = `${percent(weights.whole, weights.all)} of the profile`;
+  return `100% is ${amount(weights.whole, series.unit)}${time}: ${share}`;
+}
+
+/** The heaviest first, each with its share of the chosen time. */
+function tasks(
+  { data, weights }: Scene,
+  identify: (thread: Thread) => [number, string] | [],
+): [number, string][] {
+  const sums: Map<number, { name: string; weight: number; most: number }> = new Map();
+  for (const [index, thread] of data.threads.entries()) {
+    const [[id, name], weight] = [identify(thread), weights.byThread[index]];
+    if (id !== undefined && name !== undefined) {
+      const sum = sums.get(id) ?? { name, weight: 0, most: 0 };
+      // One that has had several names goes by the one that it did the most under.
+      [sum.name, sum.most] = weight > sum.most ? [name, weight] : [sum.name, sum.most];
+      sums.set(id, { ...sum, weight: sum.weight + weight });
+    }
+  }
+  const all: number = weights.byThread.reduce((sum, weight) => sum + weight, 0);
+  return [...sums]
+    .sort(([, a], [, b]) => b.weight - a.weight)
+    .slice(0, MOST_TASKS)
+    .map(([id, { name, weight }]) => [id, `${name} ${id} (${percent(weight, all)})`]);
+}
+
+/** A list with fewer than `fewest` entries leaves nothing to choose. */
+function offer(
+  id: string,
+  entries: [number | "", string][],
+  chosen: number | undefined,
+  fewest: number,
+): void {
+  const list: HTMLSelectElement = byId(id, HTMLSelectElement);
+  list.replaceChildren(...entries.map(([value, text]) => new Option(text, String(value))));
+  list.value = String(chosen ?? "");
+  list.hidden = entries.length < fewest && (id === "series" || chosen === undefined);
+}

@@ -1,0 +1,65 @@
+// Joins the parts: the fragment gives a view, the view a scene, and each part draws that.
+
+import { listen, showControls } from "./controls";
+import { type Data, decode, type Series } from "./data";
+import { byId } from "./dom";
+import { Flame } from "./flame";
+import type { Scene } from "./scene";
+import { matches } from "./search";
+import { showFunctions, showRelatives } from "./table";
+import { Timeline } from "./timeline";
+import { Tree } from "./tree";
+import { type Change, format, parse, type View } from "./view";
+import { Weights } from "./weights";
+
+function start(data: Data): void {
+  const tree: Tree = new Tree(data);
+  let view: View = parse(location.hash);
+  const change: Change = (change: Partial<View>, isKept: boolean = true): void => {
+    const fragment: string = format({ ...view, ...change });
+    if (fragment !== format(view)) {
+      history[isKept ? "pushState" : "replaceState"](null, "", fragment);
+    }
+    show();
+  };
+  const [flame, timeline] = [new Flame(change), new Timeline(data.sliceEdges, change)];
+
+  // Adding the samples up is the slow part, so it is done again only when a filter has changed.
+  let [filters, added] = ["", new Map<Series, Weights>()];
+  const weigh = (series: Series): Weights => {
+    const now: string = JSON.stringify([view.pid, view.tid, view.time]);
+    [filters, added] = [now, now === filters ? added : new Map()];
+    const weights: Weights = added.get(series) ?? new Weights(tree, data, series, view);
+    added.set(series, weights);
+    return weights;
+  };
+
+  function show(): void {
+    view = parse(location.hash);
+    const series: Series = data.series[view.series ?? -1] ?? data.series[data.isDiff ? 1 : 0];
+    const scene: Scene = {
+      data,
+      tree,
+      view,
+      series,
+      weights: weigh(series),
+      sides: data.isDiff ? [weigh(data.series[0]), weigh(data.series[1])] : undefined,
+      isMatch: matches(data.labels, view.search),
+    };
+    showControls(scene);
+    showFunctions(scene, change);
+    showRelatives(scene, change);
+    timeline.show(scene);
+    flame.show(scene);
+  }
+
+  listen(change);
+  addEventListener("hashchange", show);
+  addEventListener("resize", show);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+  show();
+}
+
+decode(byId("data", HTMLElement).textContent).then(start, (cause: unknown): void => {
+  byId("title", HTMLElement).textContent = `This file is cut short or damaged: ${cause}`;
+});

@@ -1,0 +1,57 @@
+// What the reader has chosen. It is kept in the URL's fragment, so a link shows the same.
+
+export interface View {
+  /** The event, or in a diff the side whose widths are drawn. */
+  series?: number;
+  pid?: number;
+  tid?: number;
+  /** In seconds. */
+  time?: [number, number];
+  search: string;
+  isInverted: boolean;
+  /** The labels from below the root to the box that fills the width. */
+  zoom: number[];
+  /** The label whose callers and callees are shown. */
+  focus?: number;
+  /** The title of a column, after a minus if the usual order is turned around. */
+  sort?: string;
+}
+
+/** Changes the view. A step that is not kept replaces the last in the browser's history. */
+export type Change = (change: Partial<View>, isKept?: boolean) => void;
+
+export function parse(fragment: string): View {
+  const fields: URLSearchParams = new URLSearchParams(fragment.slice(1));
+  const numbers = (name: string, separator: string): number[] =>
+    (fields.get(name) ?? "").split(separator).filter(Boolean).map(Number).filter(Number.isFinite);
+  const [from, to] = numbers("time", "-");
+  return {
+    series: numbers("series", " ")[0],
+    pid: numbers("pid", " ")[0],
+    tid: numbers("tid", " ")[0],
+    time: from < to ? [from, to] : undefined,
+    search: fields.get("search") ?? "",
+    isInverted: fields.has("inverted"),
+    zoom: numbers("zoom", "."),
+    focus: numbers("focus", " ")[0],
+    sort: fields.get("sort") ?? undefined,
+  };
+}
+
+export function format(view: View): string {
+  const fields: Record<string, string | number | undefined> = {
+    series: view.series,
+    pid: view.pid,
+    tid: view.tid,
+    time: view.time?.map((seconds) => Number(seconds.toFixed(4))).join("-"),
+    search: view.search,
+    inverted: view.isInverted ? 1 : undefined,
+    zoom: view.zoom.join("."),
+    focus: view.focus,
+    sort: view.sort,
+  };
+  const given: string[][] = Object.entries(fields)
+    .map(([name, value]) => [name, String(value ?? "")])
+    .filter(([, value]) => value !== "");
+  return `#${new URLSearchParams(given)}`;
+}

@@ -1,0 +1,162 @@
+//! All stacks as one tree, as a flame graph draws them.
+
+use std::borrow::Cow;
+use std::iter::once;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::diff::name_across_builds;
+use super::query::{Source, Summary};
+use super::{Function, Profile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Root,
+    Command,
+    State,
+    User,
+    Kernel,
+    Inlined,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label<'a> {
+    pub name: Cow<'a, str>,
+    pub module: &'a str,
+    pub kind: Kind,
+    /// It tells apart functions of one name.
+    start: u64,
+}
+
+impl<'a> Label<'a> {
+    fn new(name: impl Into<Cow<'a, str>>, kind: Kind) -> Self {
+        Self { name: name.into(), module: "", kind, start: 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    /// An index into [`Flame::labels`].
+    pub label: u32,
+    pub depth: u32,
+}
+
+pub struct Flame<'a> {
+    pub labels: Vec<Label<'a>>,
+    /// The root first, and each before its children, which are in the order of their names.
+    pub nodes: Vec<Node>,
+    /// For each summary, the node at which each of its stacks ends.
+    pub ends: Vec<Vec<u32>>,
+}
+
+/// Labels are numbered as they are met, until all are known.
+type Labels<'a> = IndexSet<Label<'a>, RandomState>;
+
+impl<'a> Flame<'a> {
+    /// Below the root are the commands, then any states, then the functions.
+    pub fn of(summaries: &[&Summary<'a>]) -> Self {
+        Self::build(summaries, false)
+    }
+
+    /// Only what holds from build to build: no commands, files or inlined functions.
+    pub fn of_diff(summaries: [&Summary<'a>; 2]) -> Self {
+        Self::build(&summaries, true)
+    }
+
+    /// Each node's own weight in one of the summaries, which must be the `index`th.
+    pub fn own_weights(&self, index: usize, summary: &Summary) -> Vec<u64> {
+        let mut weights = vec![0u64; self.nodes.len()];
+        for (&node, (_, amount)) in self.ends[index].iter().zip(&summary.stacks) {
+            weights[node as usize] = weights[node as usize].saturating_add(amount.weight);
+        }
+        weights
+    }
+
+    fn build(summaries: &[&Summary<'a>], is_diff: bool) -> Self {
+        let mut labels = Labels::from_iter([Label::new("all", Kind::Root)]);
+        let mut paths: Vec<(Vec<u32>, usize, usize)> = Vec::new();
+        for (side, summary) in summaries.iter().enumerate() {
+            let mut labeller = Labeller::new(summary.profile, is_diff, &mut labels);
+            let stacks = summary.stacks.iter().enumerate();
+            paths.extend(stacks.map(|(index, (source, _))| (labeller.path(source), side, index)));
+        }
+        let mut sorted: Vec<(Label, usize)> = labels.into_iter().zip(0..).collect();
+        sorted.sort_unstable();
+        let mut ranks = vec![0; sorted.len()];
+        for (rank, (_, id)) in (0..).zip(&sorted) {
+            ranks[*id] = rank;
+        }
+        for label in paths.iter_mut().flat_map(|(path, ..)| path) {
+            *label = ranks[*label as usize];
+        }
+        paths.sort_unstable();
+
+        let mut nodes = vec![Node { label: ranks[0], depth: 0 }];
+        let mut ends: Vec<Vec<u32>> = summaries.iter().map(|it| vec![0; it.stacks.len()]).collect();
+        let mut previous: &[u32] = &[];
+        for (path, side, index) in &paths {
+            let shared = path.iter().zip(previous).take_while(|(a, b)| a == b).count();
+            let new = path.iter().zip(1..).skip(shared);
+            nodes.extend(new.map(|(&label, depth)| Node { label, depth }));
+            // In this order a path never comes after one that it is the start of.
+            ends[*side][*index] = nodes.len() as u32 - 1;
+            previous = path;
+        }
+        Self { labels: sorted.into_iter().map(|(label, _)| label).collect(), nodes, ends }
+    }
+}
+
+struct Labeller<'l, 'a> {
+    profile: &'a Profile,
+    is_diff: bool,
+    labels: &'l mut Labels<'a>,
+    /// Those of each function that has been met, as a symbol and as inlined.
+    of_functions: Vec<[Option<u32>; 2]>,
+}
+
+impl<'l, 'a> Labeller<'l, 'a> {
+    fn new(profile: &'a Profile, is_diff: bool, labels: &'l mut Labels<'a>) -> Self {
+        Self { profile, is_diff, labels, of_functions: vec![[None; 2]; profile.functions.len()] }
+    }
+
+    /// From the outer end.
+    fn path(&mut self, source: &Source) -> Vec<u32> {
+        let (profile, thread) = (self.profile, &self.profile[source.thread]);
+        let has_command = !self.is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
+        let command = once(Label::new(&thread.comm, Kind::Command)).filter(|_| has_command);
+        let state = thread.state.map(|state| Label::new(state.name(), Kind::State));
+        let mut path: Vec<u32> =
+            command.chain(state).map(|label| self.labels.insert_full(label).0 as u32).collect();
+        for &location in profile[source.stack].iter().rev() {
+            let lines = profile[location].lines.iter().rev();
+            for (depth, line) in lines.take(if self.is_diff { 1 } else { usize::MAX }).enumerate() {
+                let known = &mut self.of_functions[line.function.0 as usize][depth.min(1)];
+                path.push(*known.get_or_insert_with(|| {
+                    let label = label(profile, &profile[line.function], depth > 0, self.is_diff);
+                    self.labels.insert_full(label).0 as u32
+                }));
+            }
+        }
+        path
+    }
+}
+
+fn label<'a>(
+    profile: &'a Profile,
+    function: &'a Function,
+    is_inlined: bool,
+    is_diff: bool,
+) -> Label<'a> {
+    let module = &profile[function.module];
+    let kind = match (is_inlined, module.is_kernel) {
+        (true, _) => Kind::Inlined,
+        (false, true) => Kind::Kernel,
+        (false, false) => Kind::User,
+    };
+    if is_diff {
+        return Label::new(name_across_builds(function, module), kind);
+    }
+    Label { module: module.name(), start: function.start, ..Label::new(&function.name, kind) }
+}
