@@ -9,3 +9,4 @@ mod profile;
 mod reading;
 mod stacks;
 mod stat;
+mod viewing;

@@ -118,6 +118,8 @@ pub struct CpuState {
     pub walked: u64,
     /// Those of these whose walk the kernel side could not finish.
     pub unfinished: u64,
+    /// The nanoseconds that the sampling program has taken over them.
+    pub spent: u64,
     /// How often the CPU's pace was measured.
     pub paces: u64,
     /// The sum of [`PACE_SCALE`] over the nanoseconds that each measure took.
@@ -126,7 +128,7 @@ pub struct CpuState {
     pub pace_result: u64,
     /// Each stream at its last sample.
     pub streams: [Stream; MAX_STREAMS],
-    padding: [u64; 3],
+    padding: [u64; 2],
 }
 
 const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));

@@ -35,6 +35,12 @@ mod task;
 mod trace;
 mod walk;
 
+/// Nanoseconds on `CLOCK_MONOTONIC`.
+fn now() -> u64 {
+    // SAFETY: the helper takes nothing.
+    unsafe { aya_ebpf::helpers::generated::bpf_ktime_get_ns() }
+}
+
 // The helpers that read kernel memory are open only to programs with a GPL-compatible licence.
 #[unsafe(link_section = "license")]
 #[unsafe(no_mangle)]

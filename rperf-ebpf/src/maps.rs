@@ -59,9 +59,10 @@ pub static RULES: Shared<Block> = Shared::new();
 #[btf_map]
 pub static DIRECTORY: Shared<Entry, { ENTRIES as usize }> = Shared::new();
 
-/// The ids that have been sent, each at its low bits. One that is pushed out is sent again.
+/// The ids that have been sent, each at its low bits. One that is pushed out is sent again, and
+/// user space clears them all now and then.
 #[btf_map]
-pub static KNOWN: Array<u64, 1> = Array::new();
+pub static KNOWN: Shared<u64> = Shared::new();
 
 /// One for each CPU. A per-CPU map holds no value of over 32 KB.
 #[btf_map]

@@ -3,9 +3,9 @@
 //! A core that it shares, or a lower clock, makes the same work take more CPU time. This work keeps
 //! all of a core's adders busy, so it is slowed at least as much as most programs are.
 
-use aya_ebpf::helpers::generated::bpf_ktime_get_ns;
 use rperf_common::counts::{CpuState, PACE_SCALE};
 
+use crate::now;
 use crate::repeat::{CONTINUE, repeat};
 
 /// It takes half a microsecond, so it is done for one sample in so many.
@@ -19,8 +19,6 @@ pub fn measure(state: &mut CpuState) {
     }
     // The first turn brings the code into the cache.
     repeat(1, &mut *state, work);
-    // SAFETY: the helper takes nothing.
-    let now = || unsafe { bpf_ktime_get_ns() };
     let start = now();
     repeat(TURNS, &mut *state, work);
     // Speeds and not times are added up, so that a pause of the whole CPU counts for little.

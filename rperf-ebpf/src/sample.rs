@@ -2,9 +2,7 @@
 
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::{bpf_perf_event_data, bpf_perf_event_value};
-use aya_ebpf::helpers::generated::{
-    bpf_get_smp_processor_id, bpf_ktime_get_ns, bpf_perf_prog_read_value,
-};
+use aya_ebpf::helpers::generated::{bpf_get_smp_processor_id, bpf_perf_prog_read_value};
 use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
@@ -44,12 +42,10 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         return None;
     }
     state.samples += 1;
+    let now = crate::now();
     if hit == hit::TARGET && config!(clock_period) != 0 {
         pace::measure(state);
     }
-
-    // SAFETY: the helper takes nothing.
-    let now = unsafe { bpf_ktime_get_ns() };
     let count = &mut scratch.sample.count;
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
     let mut ring = Ring::new(context.as_ptr());
@@ -61,6 +57,7 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         describe::count(cpu, state, &mut scratch.sample, &mut ring)
     })?;
     state.crossed += u64::from(ring.used);
+    state.spent += crate::now().wrapping_sub(now);
     if kept.is_err() {
         state.ring_full += 1;
         if state.ring_full == 1 {

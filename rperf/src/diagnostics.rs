@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{Write, stderr};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::{Style, Term};
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -17,6 +17,10 @@ const EXCERPT: usize = 48;
 static WARNED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
 static ROWS_USED: AtomicUsize = AtomicUsize::new(0);
+
+/// While the screen is drawn on: the messages so far, and how many of them have been shown on it.
+static HELD: Mutex<Option<(Vec<String>, usize)>> = Mutex::new(None);
+const MOST_HELD: usize = 1000;
 
 struct Logger;
 
@@ -103,7 +107,7 @@ pub fn dump(lines: &str) {
 
 /// Whether someone is watching standard error, and wants to be told how things stand.
 pub fn shows_progress() -> bool {
-    log::max_level() >= Level::Info && Term::stderr().is_term()
+    log::max_level() >= Level::Info && Term::stderr().is_term() && held().is_none()
 }
 
 /// Draws the progress line over the last one.
@@ -126,6 +130,29 @@ pub fn rows_used() -> usize {
     ROWS_USED.load(Relaxed)
 }
 
+/// Keeps messages off the terminal until [`release`].
+pub fn hold() {
+    clear_progress();
+    *held() = Some((Vec::new(), 0));
+}
+
+/// The last message that has been held since the last call.
+pub fn newly_held() -> Option<String> {
+    let mut held = held();
+    let (messages, shown) = held.as_mut()?;
+    let last = messages[std::mem::replace(shown, messages.len())..].last()?;
+    Some(console::strip_ansi_codes(last).lines().collect::<Vec<&str>>().join(" "))
+}
+
+pub fn release() {
+    let messages = held().take().filter(|_| Term::stderr().is_term());
+    messages.into_iter().flat_map(|(messages, _)| messages).for_each(|text| emit(&text));
+}
+
+fn held() -> MutexGuard<'static, Option<(Vec<String>, usize)>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 fn say(label: &str, style: Style, text: impl Display) {
     clear_progress();
     let text = text.to_string();
@@ -138,6 +165,12 @@ fn say(label: &str, style: Style, text: impl Display) {
 }
 
 fn emit(text: &str) {
+    if let Some((messages, _)) = &mut *held() {
+        messages.extend((messages.len() < MOST_HELD).then(|| text.to_owned()));
+        if Term::stderr().is_term() {
+            return;
+        }
+    }
     // A closed standard error must not cost the result.
     let _ = stderr().write_all(text.as_bytes());
 }

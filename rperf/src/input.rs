@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::perf_data;
 use crate::profile::pprof::{self, Unreadable};
 use crate::profile::{Profile, folded};
-use crate::symbol::{Search, Symbolizer};
+use crate::symbol::{Detail, Search, Symbolizer};
 
 /// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;
@@ -99,10 +99,10 @@ async fn read_perfs(
     written: Option<SystemTime>,
     search: &Search,
 ) -> Result<io::Result<Profile>> {
-    let (symbolizer, sightings) = Symbolizer::start(false)?;
+    let (mut symbolizer, sightings) = Symbolizer::start(false, Search::default())?;
     let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
     Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
-        Ok(captured) => Ok(symbolizer.finish(vec![captured], false, pending::<()>()).await),
+        Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),
         Err(cause) => Err(cause),
     })
 }

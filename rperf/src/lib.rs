@@ -27,6 +27,7 @@ mod target;
 mod threads;
 mod timeline;
 mod trace;
+mod tui;
 mod units;
 mod unwind;
 

@@ -20,6 +20,12 @@ impl Interrupts {
         Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
     }
 
+    /// For when the terminal must be given back, whatever ends rperf.
+    pub fn with_quit(mut self) -> Result<Self> {
+        self.0.push(signal(SignalKind::quit()).cannot("catch signals")?);
+        Ok(self)
+    }
+
     /// Whether one has come that `next` has not yet told of.
     pub async fn has_come(&mut self) -> bool {
         // The runtime must have a turn, to hear of it.

@@ -8,6 +8,7 @@ mod process;
 pub mod programs;
 mod report;
 mod steal;
+mod terminal;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use self::histograms::Histograms;
 pub use self::process::{Finished, Running};
 pub use self::report::{Folded, Report, Row};
 pub use self::steal::Steal;
+pub use self::terminal::Terminal;
 
 /// Ends a test that this machine cannot run, and says why. In CI that is a failure.
 macro_rules! require {

@@ -50,8 +50,6 @@ fn mistakes_in_the_flags() {
         ("-o .", 1, "cannot write .: is a directory", "name of a file"),
         ("-o new/", 1, "cannot write new/", "name of a file"),
         ("-o /proc/out.txt", 1, "cannot write /proc/out.txt", "folder"),
-        ("-o out.svg", 2, "no .svg format", ".folded"),
-        ("-o out.html", 2, "no .html format", ".folded"),
     ] {
         assert_refused(
             &lab,

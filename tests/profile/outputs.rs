@@ -97,6 +97,8 @@ fn the_format_is_the_flags_or_else_the_extensions() {
         ("a.txt", "", &b"# Event"[..]),
         ("a.folded", "", b"spin;"),
         ("a.json", "", b"{"),
+        ("a.html", "", b"<!doctype html>"),
+        ("a.svg", "", b"<?xml"),
         ("B.JSON", "", b"{"),
         ("a.pb.gz", "", &GZIP),
         ("plain", "", &GZIP),

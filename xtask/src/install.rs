@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{as_root, cargo, read, run, succeeds, target_dir};
+use crate::shell::{as_root, cargo, read, root, run, succeeds, target_dir};
 
 /// The last version that uses rustc's own LLVM, and so needs no other.
 const BPF_LINKER_VERSION: &str = "0.10.4";
@@ -23,6 +23,9 @@ pub const MAKE: Package = Package { name: "make", check: "make --version" };
 pub const RUNQLAT: Package =
     Package { name: "libbpf-tools", check: "PATH=$PATH:/usr/sbin runqlat --help" };
 pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
+
+pub const CHROMIUM: Package = Package { name: "chromium", check: "chromium --version" };
+const NPM: Package = Package { name: "npm", check: "npm --version" };
 
 /// The programs that are profiled, and the names of the C library's entry code.
 pub const PROFILED: &[Package] = &[
@@ -55,6 +58,21 @@ pub fn packages(wanted: &[Package]) -> Result<()> {
         .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "--yes"])
         .arg("--no-install-recommends")
         .args(missing))
+}
+
+/// The tools for the page's script, and the library that drives a browser.
+pub fn node_packages() -> Result<()> {
+    let npm = |args: &str| {
+        let mut command = Command::new("npm");
+        command.args(args.split(' ')).current_dir(root());
+        command
+    };
+    packages(&[NPM])?;
+    if !succeeds(&mut npm("ls")) {
+        eprintln!("xtask: installing with npm into node_modules");
+        run(&mut npm("ci --silent --no-audit --no-fund"))?;
+    }
+    Ok(())
 }
 
 /// Makes sure of a cargo subcommand that comes as a rustup component.

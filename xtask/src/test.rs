@@ -12,6 +12,7 @@ use crate::shell::{self, both, cargo, files_below, is_root, root, target_dir};
 use crate::vm::{self, Guest};
 
 const PACKAGES: &[Package] = &[
+    install::CHROMIUM,
     install::GCC,
     install::GXX,
     install::MAKE,
@@ -106,6 +107,7 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     let mut packages = [PACKAGES, install::PROFILED].concat();
     packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
     install::packages(&packages)?;
+    install::node_packages()?;
     install::component("fmt", "rustfmt")?;
     install::component("clippy", "clippy")?;
     install::rust_sources()?;
@@ -115,6 +117,8 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
 
 pub fn check() -> Result<()> {
     shell::run(&mut cargo("fmt --all --check"))?;
+    install::node_packages()?;
+    shell::run(Command::new("npm").args(["run", "--silent", "check"]).current_dir(root()))?;
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;
     workloads.extend(files_below(&root().join("xtask/workloads"))?);

@@ -15,7 +15,7 @@ mod stacks;
 use core::ffi::c_void;
 
 use aya_ebpf::btf_maps::{Array, HashMap};
-use aya_ebpf::helpers::generated::{bpf_get_smp_processor_id, bpf_ktime_get_ns};
+use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
 use rperf_common::trace::plan::{Plan, TEXT_WORDS};
 use rperf_common::trace::state::{Cell, Control, KeySlot, LEVELS, Occurrence, TraceCpu, Waiter};
@@ -73,11 +73,6 @@ fn plan() -> &'static Plan {
     // SAFETY: the static is valid. The compiler must not see through to its zeros, since the loader
     // replaces them.
     unsafe { &*(&raw const plan).read_volatile() }
-}
-
-fn now() -> u64 {
-    // SAFETY: the helper takes nothing.
-    unsafe { bpf_ktime_get_ns() }
 }
 
 /// The handling of one event. User space waits for its end before it empties a table.

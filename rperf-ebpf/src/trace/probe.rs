@@ -9,10 +9,11 @@ use rperf_common::trace::plan::{Probe, pairing, role, source, stacks as wanted};
 use rperf_common::trace::state::{activity, tag};
 use rperf_common::unwind::Memory;
 
-use super::{PENDING, Turn, cells, now, plan, stacks};
+use super::{PENDING, Turn, cells, plan, stacks};
 use crate::atomic::Atomic;
 use crate::describe::Place;
 use crate::memory::UserMemory;
+use crate::now;
 use crate::task::{KernelTask, user_register};
 use crate::{arch, target};
 

@@ -10,9 +10,10 @@ use aya_ebpf::programs::RawTracePointContext;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, activity, tag};
 
-use super::{Turn, WAITERS, cells, now, plan, stacks};
+use super::{Turn, WAITERS, cells, plan, stacks};
 use crate::atomic::Atomic;
 use crate::describe::Place;
+use crate::now;
 use crate::target;
 use crate::task::KernelTask;
 

@@ -10,8 +10,9 @@ use rperf_common::counts::Key;
 use rperf_common::hash::mix;
 use rperf_common::trace::state::{Sleeper, Waiter, activity};
 
-use super::{WAITERS, now, sched};
+use super::{WAITERS, sched};
 use crate::memory::read_into;
+use crate::now;
 use crate::task::KernelTask;
 use crate::{arch, target};
 

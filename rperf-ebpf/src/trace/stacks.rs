@@ -6,10 +6,11 @@ use rperf_common::record::kind;
 use rperf_common::trace::plan::stacks;
 use rperf_common::trace::state::Occurrence;
 
-use super::{Turn, now, plan};
+use super::{Turn, plan};
 use crate::atomic::Atomic;
 use crate::describe::{self, Place};
 use crate::maps::{CPUS, RINGS, SCRATCH, Scratch};
+use crate::now;
 use crate::ring::{self, Full, Ring};
 use crate::table;
 

@@ -6,19 +6,27 @@ mod sources;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub use self::choice::{Hot, choose};
+pub use self::choice::choose;
 pub use self::sources::Sources;
 use crate::disassembly::{Instruction, Syntax, Target};
 use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
-use crate::profile::query::{Amount, Summary};
+use crate::profile::query::Amount;
+use crate::profile::{Location, Profile};
+
+/// A function's code, and what is needed to show it.
+pub struct Listing {
+    pub excerpt: Excerpt,
+    pub sources: Sources,
+    pub syntax: Syntax,
+}
 
 pub struct Annotation<'a> {
     pub name: &'a str,
-    pub excerpt: Excerpt,
+    pub excerpt: &'a Excerpt,
     /// The function's own, which is 100%.
     pub amount: Amount,
     pub rows: Vec<Row>,
-    pub sources: Sources,
+    pub sources: &'a Sources,
 }
 
 pub struct Row {
@@ -29,15 +37,15 @@ pub struct Row {
 }
 
 impl<'a> Annotation<'a> {
-    pub fn new(
-        summary: &Summary<'a>,
-        hot: &Hot<'a>,
-        excerpt: Excerpt,
-        sources: Sources,
-        syntax: Syntax,
+    /// Those of `leaves` that are not in the listing are left out.
+    pub fn new<'p>(
+        profile: &Profile,
+        name: &'a str,
+        leaves: impl IntoIterator<Item = (&'p Location, Amount)>,
+        Listing { excerpt, sources, syntax }: &'a Listing,
     ) -> Self {
         let instructions =
-            excerpt.instruction_set.decode(&excerpt.code, excerpt.address, Some(syntax));
+            excerpt.instruction_set.decode(&excerpt.code, excerpt.address, Some(*syntax));
         let mut next = 0;
         let mut rows: Vec<Row> = (instructions.into_iter())
             .map(|instruction| {
@@ -47,14 +55,14 @@ impl<'a> Annotation<'a> {
             })
             .collect();
         let mut amount = Amount::default();
-        for &(location, of_location) in &hot.leaves {
-            if let Some(index) = excerpt.index_of(summary.profile, location) {
+        for (location, of_location) in leaves {
+            if let Some(index) = excerpt.index_of(profile, location) {
                 let holder = rows.partition_point(|row| row.index <= index) - 1;
                 rows[holder].amount += of_location;
                 amount += of_location;
             }
         }
-        Self { name: hot.name, excerpt, amount, rows, sources }
+        Self { name, excerpt, amount, rows, sources }
     }
 
     pub fn origin(&self, line: SourceLine) -> &Origin {

@@ -19,7 +19,7 @@ use super::stacks::Stacks;
 use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
-use crate::profile::{EventId, Sample, State, Thread, ThreadId};
+use crate::profile::{EventId, Sample, State, Thread};
 use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 
@@ -29,16 +29,24 @@ pub struct Located {
     pub frames: Vec<Address>,
     /// That of the first.
     pub time: Timestamp,
-    pid: Pid,
-    thread: ThreadId,
+    thread: Thread,
     cpu: Option<Cpu>,
     /// Zero for a stack alone, whose weight is then its ticket.
     count: u64,
     weight: u64,
 }
 
+impl Located {
+    fn end(&mut self, ending: Ending) {
+        self.frames.extend(marker(ending));
+        if self.frames.is_empty() {
+            self.frames.push(Address { code: Code::Kernel, offset: 0 });
+        }
+    }
+}
+
 pub struct Collector {
-    pub stacks: Stacks,
+    stacks: Stacks,
     /// Samples that referred to an id that never arrived.
     pub undefined: u64,
     definitions: Definitions,
@@ -150,21 +158,23 @@ impl Collector {
         let handed_over = std::mem::take(&mut self.handed_over);
         let unfinished = handed_over.into_iter().filter_map(|(cpu, record, stack)| {
             let (sample, _) = self.place(Some(cpu), &record.count, processes)?;
-            let space = processes.space(sample.pid, sample.time).cloned().unwrap_or_default();
+            let space =
+                processes.space(sample.thread.pid, sample.time).cloned().unwrap_or_default();
             Some(Unfinished { sample, frame: record.frame, file: record.file, stack, space })
         });
         unfinished.collect()
     }
 
     /// Takes one of those back, with all its frames.
-    pub fn add_finished(&mut self, sample: Located, ending: Ending, started: Timestamp) {
-        for address in sample.frames.iter().filter(|_| is_other(sample.pid)) {
+    pub fn add_finished(&mut self, mut sample: Located, ending: Ending, started: Timestamp) {
+        for address in sample.frames.iter().filter(|_| is_other(sample.thread.pid)) {
             self.sightings.report(address);
         }
-        let (time, sample) = (sample.time, self.complete(sample, ending));
+        sample.end(ending);
         if sample.count == 0 {
-            self.tickets.insert(sample.weight, sample.thread, sample.stack, time);
+            self.tickets.insert(sample.weight, sample.thread, sample.frames, sample.time);
         } else {
+            let (time, sample) = (sample.time, self.intern(sample));
             self.stacks.add(time.since(started), sample);
         }
     }
@@ -175,11 +185,10 @@ impl Collector {
         self.definitions.learn_cgroup(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
-        let (pid, thread) = (Pid(task.pid), self.stacks.thread_id(self.definitions.thread(task)));
+        let (pid, thread) = (Pid(task.pid), self.definitions.thread(task));
         let mut sample = Located {
             frames: frames.collect(),
             time,
-            pid,
             thread,
             cpu: None,
             count: 0,
@@ -218,6 +227,30 @@ impl Collector {
         self.place_slowest(processes);
     }
 
+    /// Gives the slices that have ended, and starts afresh.
+    pub fn take_stacks(&mut self) -> Stacks {
+        self.sightings.clear();
+        std::mem::take(&mut self.stacks)
+    }
+
+    /// From now on, only the ids that are sent again or renewed outlive [`Self::drop_stale`].
+    pub fn make_stale(&mut self) {
+        self.definitions.make_stale();
+        self.tickets.by_id.make_stale();
+    }
+
+    pub fn renew(&mut self, key: &Key) {
+        match key.ticket() {
+            Some(ticket) => self.tickets.by_id.renew(ticket),
+            None => self.definitions.renew(key),
+        }
+    }
+
+    pub fn drop_stale(&mut self) {
+        self.definitions.drop_stale();
+        self.tickets.by_id.drop_stale();
+    }
+
     /// Drops the pages of stack that no sample taken after `time` can refer to.
     pub fn forget_before(&mut self, time: Timestamp) {
         self.pages.retain(|_, pages| directory::tick(pages.time) >= directory::tick(time.0));
@@ -234,31 +267,24 @@ impl Collector {
     /// Leaves those whose ticket has no stack yet.
     fn take_held(&mut self, processes: &Processes) -> Vec<Sample> {
         let mut held = std::mem::take(&mut self.held);
-        let is_waiting =
-            |count: &Count| count.key.ticket().is_some_and(|it| self.tickets.get(it).is_none());
+        let is_waiting = |count: &Count| {
+            count.key.ticket().is_some_and(|it| self.tickets.by_id.get(it).is_none())
+        };
         self.held = held.extract_if(.., |(_, count)| is_waiting(count)).collect();
         held.iter().filter_map(|(cpu, count)| self.sample(*cpu, count, processes)).collect()
     }
 
     fn sample(&mut self, cpu: Option<Cpu>, count: &Count, processes: &Processes) -> Option<Sample> {
         let Some(ticket) = count.key.ticket() else {
-            let (sample, ending) = self.place(cpu, count, processes)?;
-            return Some(self.complete(sample, ending));
+            let (mut sample, ending) = self.place(cpu, count, processes)?;
+            sample.end(ending);
+            return Some(self.intern(sample));
         };
-        let (thread, stack) = self.tickets.get(ticket)?;
-        let thread = Thread {
-            state: self.state(&count.key),
-            ..self.stacks.threads[thread.0 as usize].clone()
-        };
-        let thread = self.stacks.thread_id(thread);
-        Some(Sample {
-            event: EventId(0),
-            stack,
-            thread,
-            cpu,
-            count: count.samples,
-            weight: count.weight,
-        })
+        let (thread, frames) = (*self.tickets.by_id.get(ticket)?.stack).clone();
+        let (thread, time) =
+            (Thread { state: self.state(&count.key), ..thread }, Timestamp::ALWAYS);
+        let (count, weight) = (count.samples, count.weight);
+        Some(self.intern(Located { frames, time, thread, cpu, count, weight }))
     }
 
     fn state(&self, key: &Key) -> Option<State> {
@@ -282,21 +308,13 @@ impl Collector {
             self.undefined += count.samples;
             return None;
         };
-        let (pid, time) = (Pid(task.pid), Timestamp(count.first));
-        let thread = self
-            .stacks
-            .thread_id(Thread { state: self.state(&count.key), ..self.definitions.thread(task) });
-        let (count, weight) = (count.samples, count.weight);
-        Some((Located { frames, time, pid, thread, cpu, count, weight }, ending))
+        let thread = Thread { state: self.state(&count.key), ..self.definitions.thread(task) };
+        let (time, count, weight) = (Timestamp(count.first), count.samples, count.weight);
+        Some((Located { frames, time, thread, cpu, count, weight }, ending))
     }
 
-    fn complete(&mut self, sample: Located, ending: Ending) -> Sample {
-        let Located { mut frames, thread, cpu, count, weight, .. } = sample;
-        frames.extend(marker(ending));
-        if frames.is_empty() {
-            frames.push(Address { code: Code::Kernel, offset: 0 });
-        }
-        let stack = self.stacks.stack_id(frames);
+    fn intern(&mut self, Located { frames, thread, cpu, count, weight, .. }: Located) -> Sample {
+        let (stack, thread) = (self.stacks.stack_id(frames), self.stacks.thread_id(thread));
         Sample { event: EventId(0), stack, thread, cpu, count, weight }
     }
 }

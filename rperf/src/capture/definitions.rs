@@ -1,12 +1,13 @@
 //! What the ids of tasks and stacks stand for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use rperf_common::counts::{Count, FROM_CALLERS};
+use rperf_common::counts::{Count, FROM_CALLERS, Key};
 use rperf_common::record::{StackHead, Task};
 use rperf_common::unwind::Ending;
 
+use super::aging::Aging;
 use super::processes::{Processes, locate};
 use crate::code::{Address, Code};
 use crate::profile::Thread;
@@ -21,10 +22,10 @@ struct Callers {
 }
 
 pub struct Definitions {
-    tasks: HashMap<u64, Task>,
+    tasks: Aging<Task>,
     /// By [`Task::program`].
     command_lines: HashMap<u64, String>,
-    callers: HashMap<u64, Callers>,
+    callers: Aging<Callers>,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
 }
@@ -53,8 +54,28 @@ impl Definitions {
         self.command_lines.insert(program, words.trim_end_matches('\0').replace('\0', " "));
     }
 
+    pub fn make_stale(&mut self) {
+        self.tasks.make_stale();
+        self.callers.make_stale();
+    }
+
+    pub fn renew(&mut self, key: &Key) {
+        self.tasks.renew(key.task);
+        self.callers.renew(key.kernel_callers);
+        self.callers.renew(key.user_callers);
+    }
+
+    pub fn drop_stale(&mut self) {
+        self.tasks.drop_stale();
+        self.callers.drop_stale();
+        let (programs, cgroups): (HashSet<u64>, HashSet<u64>) =
+            self.tasks.values().map(|task| (task.program(), task.cgroup)).unzip();
+        self.command_lines.retain(|program, _| programs.contains(program));
+        self.cgroup_paths.retain(|cgroup, _| cgroups.contains(cgroup));
+    }
+
     pub fn task(&self, id: u64) -> Option<&Task> {
-        self.tasks.get(&id)
+        self.tasks.get(id)
     }
 
     /// Those of the sample that a user stack was defined by.
@@ -63,7 +84,7 @@ impl Definitions {
         head: &StackHead,
         processes: &Processes,
     ) -> impl Iterator<Item = Address> {
-        let callers = &self.callers[&head.id].addresses;
+        let callers = self.callers.get(head.id).map_or(&[][..], |callers| &callers.addresses);
         user_frames(processes, Pid(head.pid), Timestamp(head.time), head.leaf, callers)
     }
 
@@ -72,7 +93,7 @@ impl Definitions {
         let (key, first) = (&count.key, Timestamp(count.first));
         let mut frames = Vec::new();
         if key.kernel_leaf != 0 {
-            let callers = self.callers.get(&key.kernel_callers)?;
+            let callers = self.callers.get(key.kernel_callers)?;
             // A return address points after its call, which may be the next function's first byte.
             let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
             let during = first..=Timestamp(count.last);
@@ -84,8 +105,8 @@ impl Definitions {
         if key.user_leaf == 0 && key.kernel_leaf != 0 {
             return Some((frames, Ending::Whole));
         }
-        let callers = self.callers.get(&key.user_callers)?;
-        let pid = Pid(self.tasks.get(&key.task)?.pid);
+        let callers = self.callers.get(key.user_callers)?;
+        let pid = Pid(self.tasks.get(key.task)?.pid);
         frames.extend(user_frames(processes, pid, first, key.user_leaf, &callers.addresses));
         Some((frames, callers.ending))
     }

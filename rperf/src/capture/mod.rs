@@ -1,5 +1,7 @@
 //! Samples a target: the kernel adds stacks up, and this side drains and places them.
 
+mod account;
+mod aging;
 mod collector;
 mod definitions;
 mod files;
@@ -28,13 +30,15 @@ use std::sync::mpsc::Sender;
 use std::task::Poll;
 use std::time::Duration;
 
-use log::{debug, warn};
+use log::debug;
+use rperf_common::trace::plan::stacks::OF_SLOW;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
+use self::account::{Account, Tally};
 use self::collector::Collector;
 use self::library::Library;
 use self::processes::Processes;
-pub use self::processes::{AddressSpace, Placed, locate};
+pub use self::processes::{AddressSpace, Placed, executable_mappings, locate};
 pub use self::program::Program;
 use self::sampler::Sampler;
 pub use self::sampling::{Overflow, Sampling};
@@ -46,10 +50,10 @@ pub use self::stacks::Stacks;
 pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
 use crate::code::Address;
+use crate::diagnostics::warn_once;
 use crate::error::{Context, Result};
-use crate::profile::{self, Header, Usage};
+use crate::profile::{self, Header};
 use crate::sys::descriptors;
-use crate::target::usage::CpuTimes;
 use crate::target::{Scope, Target};
 use crate::trace::Trace;
 use crate::units::{Pid, Timestamp};
@@ -63,6 +67,9 @@ const POLL: Duration = Duration::from_millis(2);
 /// How long the start may be put off to read the mappings of running processes. Those left over
 /// are read when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(200);
+
+/// How often the tasks and stacks that are no longer sampled are forgotten.
+const RENEWAL: Duration = Duration::from_secs(8);
 
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
@@ -99,10 +106,11 @@ pub struct Capture {
     processes: Processes,
     collector: Collector,
     unwinder: Unwinder,
-    started: Timestamp,
-    times_at_start: CpuTimes,
-    ended: Timestamp,
-    usage: Usage,
+    /// At the start of the period, and once it has been stopped.
+    opening: Account,
+    closing: Account,
+    /// When all ids were last made stale, and whether the next drain is to drop those that still are.
+    renewal: (Timestamp, bool),
     is_precise: bool,
 }
 
@@ -137,7 +145,7 @@ impl Capture {
         let collector = Collector::new(sightings, sampling.counts_waits());
         let shelf = Shelf::new(&program, shelf::blocks_for(&target.scope))?;
         let unwinder = Unwinder::new(Library::start(shelf)?, sampling.unwinding());
-        let (started, times_at_start, ended, usage) = Default::default();
+        let (opening, closing, renewal) = Default::default();
         let tracer =
             sampling.trace.as_ref().map(|trace| Tracer::attach(trace, &target, &mut program));
         let mut capture = Self {
@@ -150,10 +158,9 @@ impl Capture {
             processes,
             collector,
             unwinder,
-            started,
-            times_at_start,
-            ended,
-            usage,
+            opening,
+            closing,
+            renewal,
             is_precise,
         };
         if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
@@ -177,10 +184,10 @@ impl Capture {
     }
 
     pub fn start(&mut self) -> Result<()> {
-        self.times_at_start = CpuTimes::of(&self.target.cpus)?;
-        self.started = Timestamp::now();
-        self.tracer.iter_mut().for_each(|tracer| tracer.start(self.started));
-        self.sampler.start(&self.program, &self.sampling)
+        self.opening = Account::read(&self.target.cpus)?;
+        self.renewal.0 = self.opening.time;
+        self.tracer.iter_mut().for_each(|tracer| tracer.start(self.opening.time));
+        self.sampler.start(&self.program, &self.sampling).inspect(|()| debug!("sampling"))
     }
 
     /// Follows the mappings meanwhile. It starts early if `end` is ready.
@@ -197,8 +204,9 @@ impl Capture {
         }
     }
 
-    /// Samples until `end` is ready or the target has gone. `progress` is told the time so far.
-    pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) {
+    /// Samples until `end` is ready or the target has gone, and gives whether it has. `progress` is
+    /// told the time so far.
+    pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
         let every = |period: Duration| {
             let mut timer = interval_at(Instant::now() + period, period);
             timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -206,19 +214,18 @@ impl Capture {
         };
         let [mut slices, mut ticks, mut polls] = [self.sampling.slice, TICK, POLL].map(every);
         let mut end = pin!(end);
-        debug!("sampling");
         loop {
             tokio::select! {
                 biased;
-                _ = &mut end => return,
+                _ = &mut end => return false,
                 _ = slices.tick() => self.drain(Timestamp::now()),
                 _ = ticks.tick() => {
                     if self.target.scope.has_ended() {
-                        return;
+                        return true;
                     }
                     self.sideband.tick();
                     self.read_rings();
-                    progress(Timestamp::now().since(self.started));
+                    progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = polls.tick(), if self.sideband.in_storm() => self.read_rings(),
                 () = self.unwinder.library.delivered() => self.unwind(false),
@@ -227,49 +234,68 @@ impl Capture {
         }
     }
 
+    /// Gives what has come since the last call, and goes on. A sample that is still to be unwound
+    /// comes in the next period.
+    pub fn take_period(&mut self) -> Result<Captured> {
+        self.closing = Account::read(&self.target.cpus)?;
+        self.hold_open_waits();
+        self.tracer.iter().for_each(|tracer| tracer.count_from(self.closing.time));
+        self.drain(self.closing.time);
+        self.closing.tally = self.tally();
+        Ok(self.close_period())
+    }
+
     pub fn stop(&mut self) -> Result<()> {
         self.sampler.stop()?;
-        self.ended = Timestamp::now();
+        self.closing = Account::read(&self.target.cpus)?;
         self.tracer.iter_mut().for_each(Tracer::stop);
-        let times = CpuTimes::of(&self.target.cpus)?;
-        self.usage = times.usage_since(&self.times_at_start, self.ended.since(self.started));
         Ok(())
     }
 
-    /// It must have been stopped.
+    /// Gives the last period. It must have been stopped.
     pub fn finish(mut self) -> Result<Captured> {
-        if let Some(tracer) = self.tracer.as_ref().filter(|_| self.sampling.counts_waits()) {
-            self.collector.hold(tracer.open_waits(self.started, self.ended));
-        }
-        self.drain(self.ended);
+        self.hold_open_waits();
+        self.drain(self.closing.time);
         self.unwind(true);
         self.collector.finish(&self.processes);
-        if self.processes.had_gaps() {
-            warn!(
-                "rperf fell behind the kernel's records of mappings, so some frames have no name"
-            );
+        self.closing.tally = self.tally();
+        self.closing.tally.lost.unsampled += self.sampler.close(&self.sampling)?;
+        Ok(self.close_period())
+    }
+
+    fn hold_open_waits(&mut self) {
+        if let Some(tracer) = self.tracer.as_ref().filter(|_| self.sampling.counts_waits()) {
+            self.collector.hold(tracer.open_waits(self.opening.time, self.closing.time));
         }
-        let mut lost = self.sampler.losses(&self.sampling)?;
-        lost.undefined = self.collector.undefined;
-        lost.unsampled +=
+    }
+
+    fn tally(&self) -> Tally {
+        let mut tally = self.sampler.tally(&self.sampling);
+        tally.lost.undefined = self.collector.undefined;
+        tally.lost.unsampled +=
             self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
-        let events = vec![self.sampling.event(lost, self.is_precise)];
+        tally
+    }
+
+    fn close_period(&mut self) -> Captured {
+        if self.processes.had_gaps() {
+            let text =
+                "rperf fell behind the kernel's records of mappings, so some frames have no name";
+            warn_once(text.to_owned());
+        }
+        let opening = std::mem::replace(&mut self.opening, std::mem::take(&mut self.closing));
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
-            target: self.target.description,
-            started: Some(self.started.wall_clock()),
-            duration: self.ended.since(self.started),
-            usage: Some(self.usage),
-            pace: self.sampler.pace(),
+            target: self.target.description.clone(),
             with_idle: self.sampling.idle,
-            is_named_here: false,
+            ..self.opening.header_since(&opening)
         };
-        Ok(Captured {
+        Captured {
             header,
-            events,
-            stacks: self.collector.stacks,
-            slowest: self.collector.slowest.0,
-        })
+            events: vec![self.sampling.event(self.opening.lost_since(&opening), self.is_precise)],
+            stacks: self.collector.take_stacks(),
+            slowest: std::mem::take(&mut self.collector.slowest.0),
+        }
     }
 
     /// Reads the stacks of the threads that are blocked already, without stopping them.
@@ -291,10 +317,33 @@ impl Capture {
         self.read_rings();
         let counts = self.collector.with_spilled(self.sampler.tables.take_previous());
         self.discover(&self.collector.processes_of(&counts));
-        self.collector.close_slice(now.since(self.started), &counts, &self.processes);
+        self.collector.close_slice(now.since(self.opening.time), &counts, &self.processes);
         self.collector.forget_before(now);
         self.processes.forget_before(now);
         self.unwinder.library.forget_unused();
+        if std::mem::take(&mut self.renewal.1) {
+            self.collector.drop_stale();
+        } else if now.since(self.renewal.0) >= RENEWAL {
+            self.renewal = (now, self.renew());
+        }
+    }
+
+    /// Has the kernel side define again the ids that it goes on using. Gives whether it will, so that
+    /// the others can be dropped once the next drain has taken their last counts.
+    fn renew(&mut self) -> bool {
+        // A histogram keeps the stacks of calls that have not returned, where they cannot be seen.
+        if self.sampling.trace.as_ref().is_some_and(|trace| trace.plan.stacks == OF_SLOW) {
+            return false;
+        }
+        self.collector.make_stale();
+        // A sample that is under way may have sent its stack, and have yet to mark it as known.
+        self.sampler.tables.wait_for_samples();
+        let is_cleared = self.program.forget_known().is_ok();
+        self.sampler.tables.wait_for_samples();
+        for key in self.tracer.iter().flat_map(Tracer::stacks_of_waits) {
+            self.collector.renew(&key);
+        }
+        is_cleared
     }
 
     fn read_rings(&mut self) {
@@ -317,7 +366,7 @@ impl Capture {
         }
         self.unwinder.take_tables(wait, &self.sampler.tables);
         for (sample, ending) in self.unwinder.finished.drain(..) {
-            self.collector.add_finished(sample, ending, self.started);
+            self.collector.add_finished(sample, ending, self.opening.time);
         }
     }
 

@@ -224,6 +224,14 @@ pub fn locate(
     }
 }
 
+/// Where a running process has the code of that file, each with the offset of its first byte.
+pub fn executable_mappings(pid: Pid, path: &str) -> Vec<(Range<u64>, u64)> {
+    let own = read_mappings(pid)
+        .into_iter()
+        .filter(|mapping| mapping.path.to_string_lossy().trim_end_matches(" (deleted)") == path);
+    own.map(|mapping| (mapping.start..mapping.end, mapping.offset)).collect()
+}
+
 fn read_mappings(pid: Pid) -> Vec<Mapping> {
     let read = |thread: Pid| {
         let maps =

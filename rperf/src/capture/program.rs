@@ -61,6 +61,8 @@ pub struct Program {
     pub members: Rc<SharedArray<u64>>,
     /// The slots of each table of counts.
     pub slots: u32,
+    /// The entries of the cache of known ids.
+    known: u32,
     /// One more than the highest CPU that is sampled.
     pub cpus: u32,
     /// The same of all that may ever run a tracepoint.
@@ -118,7 +120,8 @@ impl Program {
         let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
         let logger = logger.cannot("read the programs' log")?;
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
-        let mut program = Self { ebpf, logger, members, slots: config.slots, cpus, all_cpus };
+        let Config { slots, known, .. } = config;
+        let mut program = Self { ebpf, logger, members, slots, known, cpus, all_cpus };
         if sampling.overflow.is_some() {
             let sample = program.get::<PerfEvent>(SAMPLE);
             sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
@@ -131,6 +134,11 @@ impl Program {
         let fork = self.get::<RawTracePoint>(FORK);
         let attached = fork.load().and_then(|()| fork.attach("task_newtask"));
         attached.map(drop).map_err(|cause| refusal("load the program that follows forks", &cause))
+    }
+
+    /// Makes the programs send each task and stack again when they next meet it.
+    pub fn forget_known(&self) -> Result<()> {
+        self.shared::<u64>("KNOWN", self.known).map(|known| known.clear())
     }
 
     pub fn loaded(&self, name: &str) -> BorrowedFd<'_> {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 use aya::maps::{Array, MapData};
 use log::debug;
@@ -10,6 +11,7 @@ use rperf_common::stream::{self, hit};
 use tokio::io::unix::AsyncFd;
 
 use super::Sampling;
+use super::account::Tally;
 use super::kernel::refusal;
 use super::program::{Program, SAMPLE};
 use super::streams::Stream;
@@ -33,8 +35,6 @@ const LARGEST_COPIES: usize = 1 << 20;
 
 /// Traced events come in bursts, hundreds of times as fast as a clock's samples.
 const COPIES_OF_TRACES: usize = 8;
-
-const FEWEST_PACES: u64 = 8;
 
 pub struct Sampler {
     streams: Vec<Stream>,
@@ -118,8 +118,19 @@ impl Sampler {
         }
     }
 
-    /// Closes the account. It must have been stopped.
-    pub fn losses(&self, sampling: &Sampling) -> Result<Losses> {
+    pub fn tally(&self, sampling: &Sampling) -> Tally {
+        let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
+        let unsampled = self.sum(|state| state.unsampled) + idle;
+        Tally {
+            lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
+            paces: self.sum(|state| state.paces),
+            pace_sum: self.sum(|state| state.pace_sum),
+            spent: Duration::from_nanos(self.sum(|state| state.spent)),
+        }
+    }
+
+    /// Gives the unsampled that no tally has. It must have been stopped.
+    pub fn close(&self, sampling: &Sampling) -> Result<u64> {
         let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
         debug!(
             "{samples} samples reached the program; {crossed} ({:.2}%) crossed to user space one \
@@ -133,19 +144,8 @@ impl Sampler {
             "the kernel unwound {finished} of {walked} user stacks ({:.2}%)",
             100.0 * finished as f64 / walked.max(1) as f64
         );
-        let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
-        let mut unsampled = self.sum(|state| state.unsampled) + idle;
-        for stream in &self.streams {
-            unsampled +=
-                self.unsampled_at_end(stream, sampling).cannot("read the event's count")?;
-        }
-        Ok(Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 })
-    }
-
-    /// That of the CPUs while they ran the target, if it was measured often enough to tell.
-    pub fn pace(&self) -> Option<u64> {
-        let paces = self.sum(|state| state.paces);
-        (paces >= FEWEST_PACES).then(|| self.sum(|state| state.pace_sum) / paces)
+        let unsampled = self.streams.iter().map(|stream| self.unsampled_at_end(stream, sampling));
+        unsampled.sum::<io::Result<u64>>().cannot("read the event's count")
     }
 
     /// What no later sample brought to light, and what went by while other events had the counter.

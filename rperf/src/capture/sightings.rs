@@ -18,6 +18,11 @@ impl Sightings {
         Self { reported: HashSet::default(), listener }
     }
 
+    /// Lets go of the files that it has told of.
+    pub fn clear(&mut self) {
+        self.reported.clear();
+    }
+
     pub fn report(&mut self, address: &Address) {
         if matches!(address.code, Code::File(_))
             && self.reported.insert(Address { offset: address.offset / SPAN, ..address.clone() })

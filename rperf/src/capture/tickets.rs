@@ -2,35 +2,48 @@
 //!
 //! A wait's stack is taken when it begins, and its weight is known only when it ends.
 
-use foldhash::HashMap;
+use std::rc::Rc;
 
-use crate::profile::{StackId, ThreadId};
-use crate::units::Timestamp;
+use foldhash::{HashMap, HashSet};
+
+use super::aging::Aging;
+use crate::code::Address;
+use crate::profile::Thread;
+use crate::units::{Pid, Timestamp};
 
 /// Beyond so many, only each thread's last is kept.
 const MOST: usize = 1 << 16;
 
+pub struct Ticket {
+    /// Most tickets share it with many others.
+    pub stack: Rc<(Thread, Vec<Address>)>,
+    taken: Timestamp,
+}
+
 #[derive(Default)]
-pub struct Tickets(HashMap<u64, (ThreadId, StackId, Timestamp)>);
+pub struct Tickets {
+    pub by_id: Aging<Ticket>,
+    stacks: HashSet<Rc<(Thread, Vec<Address>)>>,
+}
 
 impl Tickets {
-    pub fn insert(&mut self, ticket: u64, thread: ThreadId, stack: StackId, time: Timestamp) {
-        self.0.insert(ticket, (thread, stack, time));
-    }
-
-    pub fn get(&self, ticket: u64) -> Option<(ThreadId, StackId)> {
-        self.0.get(&ticket).map(|&(thread, stack, _)| (thread, stack))
+    pub fn insert(&mut self, id: u64, thread: Thread, frames: Vec<Address>, taken: Timestamp) {
+        let stack = Rc::new((thread, frames));
+        let stack = self.stacks.get(&stack).cloned().unwrap_or(stack);
+        self.stacks.insert(Rc::clone(&stack));
+        self.by_id.insert(id, Ticket { stack, taken });
     }
 
     /// The counts of all that came before `time` must have been taken in.
     pub fn forget_before(&mut self, time: Timestamp) {
-        if self.0.len() <= MOST {
-            return;
+        if self.by_id.values().len() > MOST {
+            let mut last: HashMap<Pid, Timestamp> = HashMap::default();
+            for ticket in self.by_id.values().filter(|ticket| ticket.taken < time) {
+                let last = last.entry(ticket.stack.0.tid).or_default();
+                *last = ticket.taken.max(*last);
+            }
+            self.by_id.retain(|it| last.get(&it.stack.0.tid).is_none_or(|last| it.taken >= *last));
         }
-        let mut last: HashMap<ThreadId, Timestamp> = HashMap::default();
-        for &(thread, _, taken) in self.0.values().filter(|(.., taken)| *taken < time) {
-            last.entry(thread).and_modify(|last| *last = taken.max(*last)).or_insert(taken);
-        }
-        self.0.retain(|_, (thread, _, taken)| last.get(thread).is_none_or(|last| *taken >= *last));
+        self.stacks.retain(|stack| Rc::strong_count(stack) > 1);
     }
 }

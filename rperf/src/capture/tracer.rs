@@ -76,8 +76,8 @@ pub struct Tracer {
     panel: Panel,
     pending: HashMap<MapData, u64, [u8; size_of::<Occurrence>()]>,
     waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
-    /// The kernel's own count of skipped events, at the start and then since.
-    skipped: u64,
+    /// The kernel's own count of skipped events, at the start and at the end.
+    skipped: (u64, Option<u64>),
 }
 
 impl Tracer {
@@ -88,18 +88,23 @@ impl Tracer {
         }
         trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, target, program))?;
         let (pending, waiters) = (program.hash_map("PENDING")?, program.hash_map("WAITERS")?);
-        Ok(Self { plan: trace.plan, hooks, panel, pending, waiters, skipped: 0 })
+        Ok(Self { plan: trace.plan, hooks, panel, pending, waiters, skipped: (0, None) })
     }
 
     pub fn start(&mut self, now: Timestamp) {
-        self.skipped = self.hooks.misses();
-        self.panel.set(offset_of!(Control, started), now.0);
+        self.skipped.0 = self.hooks.misses();
+        self.count_from(now);
+    }
+
+    /// What lies before `time` of a wait is not counted.
+    pub fn count_from(&self, time: Timestamp) {
+        self.panel.set(offset_of!(Control, started), time.0);
     }
 
     pub fn stop(&mut self) {
         self.panel.set(offset_of!(Control, has_ended), 1);
         self.panel.set(offset_of!(Control, started), 0);
-        self.skipped = self.hooks.misses() - self.skipped;
+        self.skipped.1 = Some(self.hooks.misses());
         self.panel.wait_for_events();
     }
 
@@ -108,13 +113,12 @@ impl Tracer {
         self.panel.set(offset_of!(Control, slow_above), value);
     }
 
-    /// It must have been stopped, as for what follows.
     pub fn misses(&self) -> Misses {
-        let own = self.panel.misses();
-        Misses { skipped: own.skipped + self.skipped, ..own }
+        let (own, (start, end)) = (self.panel.misses(), self.skipped);
+        Misses { skipped: own.skipped + end.unwrap_or_else(|| self.hooks.misses()) - start, ..own }
     }
 
-    /// How many times had begun, and not ended.
+    /// How many times had begun, and not ended. It must have been stopped.
     pub fn open(&self) -> u64 {
         let is_open = |waiter: &Waiter| {
             let series = match waiter.state {
@@ -151,6 +155,12 @@ impl Tracer {
             })
         });
         waits.filter(|wait| wait.weight > 0).collect()
+    }
+
+    /// Those that may yet be counted, though they were taken before this call.
+    pub fn stacks_of_waits(&self) -> impl Iterator<Item = Key> {
+        self.panel.wait_for_events();
+        self.waiters().map(|waiter| waiter.stack)
     }
 
     fn waiters(&self) -> impl Iterator<Item = Waiter> {

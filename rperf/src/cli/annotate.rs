@@ -6,11 +6,11 @@ use log::warn;
 
 use super::input::{self, InputArgs};
 use super::output::PlainFormat;
-use crate::annotate::{self, Annotation, Hot, Sources};
+use crate::annotate::{self, Annotation, Listing, Sources};
 use crate::disassembly::Syntax;
 use crate::error::{Error, Result};
-use crate::profile::EventId;
 use crate::profile::query::Summary;
+use crate::profile::{EventId, Location, Profile};
 use crate::render::annotation::{self, Parts};
 use crate::symbol::{self, Search};
 use crate::{diagnostics, output};
@@ -102,25 +102,28 @@ pub fn run(args: &Args) -> Result<u8> {
         return Err(Error::new("there is nothing to annotate").hint(input::why_empty(&profile)));
     }
 
-    let (mut annotations, mut refusal) = (Vec::new(), None);
+    let (mut listings, mut refusal) = (Vec::new(), None);
     // If the hottest has no code at hand, one that is at least half as hot stands in.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
-        match args.annotate(&summary, hot, &search) {
-            Ok(annotation) => annotations.push(annotation),
+        match listing(&profile, hot.leaves[0].0, &search, args.disassembler_style) {
+            Ok(listing) => listings.push((hot, listing)),
             Err(error) => drop(refusal.get_or_insert(error)),
         }
-        if names.is_empty() && !annotations.is_empty() {
+        if names.is_empty() && !listings.is_empty() {
             break;
         }
     }
     if let Some(error) = refusal {
-        if annotations.is_empty() {
+        if listings.is_empty() {
             return Err(error);
         }
         warn!("{}", error.message);
         error.hint.into_iter().for_each(diagnostics::hint);
     }
+    let annotations: Vec<Annotation> = (listings.iter())
+        .map(|(hot, it)| Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), it))
+        .collect();
     let printed = output::print(|out| match args.format {
         PlainFormat::Text => annotation::write_text(&summary, &annotations, &args.parts(), out),
         PlainFormat::Json => annotation::write_json(&summary, &annotations, out),
@@ -128,22 +131,21 @@ pub fn run(args: &Args) -> Result<u8> {
     printed.map(|()| 0)
 }
 
-impl Args {
-    fn annotate<'a>(
-        &self,
-        summary: &Summary<'a>,
-        hot: &Hot<'a>,
-        search: &Search,
-    ) -> Result<Annotation<'a>> {
-        let excerpt = symbol::excerpt_at(summary.profile, hot.leaves[0].0, search)?;
-        // A copy of the build can be newer than the run.
-        let built = excerpt.built.into_iter().chain(summary.profile.header.started).min();
-        let places =
-            |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
-        let sources = Sources::read(&excerpt, built, places);
-        Ok(Annotation::new(summary, hot, excerpt, sources, self.disassembler_style))
-    }
+/// That of the function at a location.
+pub fn listing(
+    profile: &Profile,
+    location: &Location,
+    search: &Search,
+    syntax: Syntax,
+) -> Result<Listing> {
+    let excerpt = symbol::excerpt_at(profile, location, search)?;
+    // A copy of the build can be newer than the run.
+    let built = excerpt.built.into_iter().chain(profile.header.started).min();
+    let places = |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
+    Ok(Listing { sources: Sources::read(&excerpt, built, places), excerpt, syntax })
+}
 
+impl Args {
     fn parts(&self) -> Parts {
         Parts {
             source: !self.no_source,

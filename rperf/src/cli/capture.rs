@@ -1,21 +1,17 @@
-//! The capture that `profile` and `record` share: its flags, and its course.
+//! The flags of the capture that `profile`, `record` and `top` share.
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::join_all;
-use tokio::time::sleep;
-
-use super::course::{Course, impatience};
 use super::operands::Operands;
 use super::sampling::SamplingArgs;
+use super::session::{Session, Setup};
 use super::target::{Purpose, TargetArgs};
-use crate::capture::{Capture, Sampling};
+use crate::capture::Sampling;
 use crate::diagnostics;
 use crate::error::Result;
-use crate::profile::{CallGraph, Profile};
-use crate::symbol::Symbolizer;
-use crate::target::{Command, Scope, Target};
+use crate::profile::Profile;
+use crate::symbol::{Detail, Search};
+use crate::target::{Command, Streams};
 
 #[derive(clap::Args)]
 pub struct CaptureArgs {
@@ -41,16 +37,17 @@ pub struct CaptureArgs {
     sampling: SamplingArgs,
 }
 
-/// What only `record` has flags for.
+/// What differs from command to command.
 pub struct Extras {
     /// Whether the target includes what it starts.
     pub inherits: bool,
     pub delay: Duration,
+    pub detail: Detail,
 }
 
 impl Default for Extras {
     fn default() -> Self {
-        Self { inherits: true, delay: Duration::ZERO }
+        Self { inherits: true, delay: Duration::ZERO, detail: Detail::Code }
     }
 }
 
@@ -74,11 +71,22 @@ impl CaptureArgs {
 }
 
 impl Plan<'_> {
-    /// Gives the command's exit status too. With `owns_stdout`, the command may not write there.
-    pub fn measure(self, extras: &Extras, owns_stdout: bool) -> Result<(Profile, u8)> {
+    /// Whether a thread may be in several states.
+    pub fn has_states(&self) -> bool {
+        self.samplings.iter().any(|it| it.counts_waits() && it.overflow.is_some())
+    }
+
+    /// It takes the place of the usual length, and not of `--slice`.
+    pub fn prefer_slices_of(&mut self, length: Duration) {
+        for sampling in &mut self.samplings {
+            sampling.slice = self.args.sampling.slice.unwrap_or(length);
+        }
+    }
+
+    /// Finds the target. rperf must still have only one thread.
+    pub fn set_up(self, extras: &Extras, streams: Streams) -> Result<Setup> {
         let words = &self.args.operands.command;
-        let command =
-            (!words.is_empty()).then(|| Command::prepare(words, owns_stdout)).transpose()?;
+        let command = (!words.is_empty()).then(|| Command::prepare(words, streams)).transpose()?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
         let parts = self.samplings.into_iter().map(|sampling| {
@@ -89,14 +97,17 @@ impl Plan<'_> {
             Ok((target, sampling))
         });
         let parts = parts.collect::<Result<_>>()?;
+        let detail =
+            extras.detail.min(if self.args.no_code { Detail::Lines } else { Detail::Code });
+        Ok(Setup { parts, command, delay: extras.delay, duration: self.duration, detail })
+    }
 
-        let (profile, status) = super::block_on(measure(
-            parts,
-            extras.delay,
-            self.duration,
-            command,
-            !self.args.no_code,
-        ))?;
+    /// Gives the command's exit status too.
+    pub fn measure(self, extras: &Extras, streams: Streams) -> Result<(Profile, u8)> {
+        let setup = self.set_up(extras, streams)?;
+        let (profile, status) = super::block_on(async {
+            Session::prepare(setup, Search::default()).await?.whole().await
+        })?;
         diagnostics::clear_progress();
         if profile.samples().next().is_none() {
             diagnostics::hint(if profile.events[0].rate.is_some() {
@@ -107,56 +118,4 @@ impl Plan<'_> {
         }
         Ok((profile, status))
     }
-}
-
-/// Each event has a capture of its own, and so a target.
-async fn measure(
-    parts: Vec<(Target, Sampling)>,
-    delay: Duration,
-    duration: Option<Duration>,
-    command: Option<Command>,
-    keeps_code: bool,
-) -> Result<(Profile, u8)> {
-    let mut course = Course::new(duration, command)?;
-    let progress = course.progress("Profiling", &parts[0].0);
-    let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
-    let (symbolizer, sightings) = Symbolizer::start(is_sampled)?;
-    let launched = course.launched();
-    let captures = (parts.into_iter()).map(move |(target, sampling)| {
-        Capture::prepare(target, launched, sampling, sightings.clone())
-    });
-    let mut captures: Vec<Capture> = captures.collect::<Result<_>>()?;
-    // On a quiet machine, rperf's own start would head the report.
-    while is_sampled && !symbolizer.is_ready() {
-        sleep(Duration::from_millis(1)).await;
-    }
-
-    if delay.is_zero() {
-        captures.iter_mut().try_for_each(Capture::start)?;
-    }
-    course.release()?;
-    {
-        let end = course.end(delay).shared();
-        let runs = captures.iter_mut().map(async |capture| {
-            if !delay.is_zero() {
-                capture.start_after(delay, end.clone()).await?;
-            }
-            capture.run_until(end.clone(), &progress).await;
-            capture.stop()
-        });
-        join_all(runs).await.into_iter().collect::<Result<()>>()?;
-    }
-    let results = captures.into_iter().map(Capture::finish).collect::<Result<_>>()?;
-    let status = course.stop().await?;
-
-    let mut profile = symbolizer.finish(results, keeps_code, impatience()).await;
-    profile.remove_tracing_frames();
-    if !profile.header.with_idle {
-        profile.remove_idle_loop();
-    }
-    // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
-    if profile.header.call_graph == Some(CallGraph::None) {
-        profile.remove_callers();
-    }
-    Ok((profile, status))
 }

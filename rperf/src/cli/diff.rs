@@ -7,7 +7,7 @@ use log::warn;
 
 use super::output::{Outputs, RECORDING};
 use super::search::SearchArgs;
-use super::{input, report};
+use super::{input, rows};
 use crate::error::{Error, Result};
 use crate::profile::diff::Diff;
 use crate::profile::query::{Summary, View};
@@ -29,7 +29,7 @@ pub struct Args {
 
     /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than this share
     /// of its old weight, and beyond noise
-    #[arg(long, value_name = "PERCENT", value_parser = report::percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = rows::percent)]
     fail_above: Option<f64>,
 
     /// The event to compare [default: the first that both have]

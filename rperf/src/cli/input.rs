@@ -10,6 +10,7 @@ use regex_lite::Regex;
 
 use super::output::RECORDING;
 use super::period::Period;
+use super::rows::NameArgs;
 use super::search::SearchArgs;
 use crate::diagnostics;
 use crate::error::{Error, Result};
@@ -25,15 +26,21 @@ const PERFS: &str = "perf.data";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
+// In `top`, as in perf's, these letters mean other things.
+#[command(mut_args = |arg| match arg.get_id().as_str() {
+    "comms" => arg.short('c'),
+    "dsos" => arg.short('d'),
+    "symbols" => arg.short('S'),
+    _ => arg,
+})]
 pub struct InputArgs {
     /// Read FILE; `-` is standard input, and several are added up [default: the newer of rperf.data
     /// and perf.data]
     #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 
-    /// Only these commands
-    #[arg(short, long, alias = "comm", value_name = "NAMES", value_delimiter = ',')]
-    comms: Vec<String>,
+    #[command(flatten)]
+    names: NameArgs,
 
     /// Only these processes
     #[arg(long, value_name = "PIDS", value_delimiter = ',', value_parser = id)]
@@ -42,14 +49,6 @@ pub struct InputArgs {
     /// Only these threads
     #[arg(long, value_name = "TIDS", value_delimiter = ',', value_parser = id)]
     tid: Vec<Pid>,
-
-    /// Only these programs and libraries
-    #[arg(short, long, alias = "dso", value_name = "NAMES", value_delimiter = ',')]
-    dsos: Vec<String>,
-
-    /// Only these functions
-    #[arg(short = 'S', long, alias = "symbol", value_name = "NAMES")]
-    symbols: Vec<String>,
 
     /// Only these CPUs, such as 0,2-3
     #[arg(short = 'C', long, value_name = "LIST")]
@@ -129,18 +128,12 @@ impl InputArgs {
     }
 
     fn filter(&self) -> Filter {
-        let trimmed = |name: &str| name.trim().to_owned();
-        // A name of C++ or Rust may have commas of its own, so the whole is taken for one too.
-        let symbols = self.symbols.iter().flat_map(|list| list.split(',').chain([list.as_str()]));
         Filter {
-            comms: self.comms.iter().map(|name| trimmed(name)).collect(),
             pids: self.pid.clone(),
             tids: self.tid.clone(),
-            dsos: self.dsos.iter().map(|name| trimmed(name)).collect(),
-            symbols: symbols.map(trimmed).collect(),
             focus: self.focus.clone(),
             ignore: self.ignore.clone(),
-            anywhere: false,
+            ..self.names.filter()
         }
     }
 }

@@ -5,6 +5,7 @@ mod capture;
 mod course;
 mod diff;
 mod duration;
+mod files;
 mod hist;
 mod input;
 mod list;
@@ -14,11 +15,14 @@ mod period;
 mod profile;
 mod record;
 mod report;
+mod rows;
 mod sampling;
 mod script;
 mod search;
+mod session;
 mod stat;
 mod target;
+mod top;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -35,6 +39,8 @@ use crate::error::{Context, Error, Result};
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
     Profile(Box<profile::Args>),
+    /// Show where the time goes now, and refresh it
+    Top(Box<top::Args>),
     /// Sample call stacks into a recording
     Record(Box<record::Args>),
     /// Print where the time of a recording went
@@ -70,6 +76,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let is_stat = words.get(1).is_some_and(|word| word == "stat");
     let parsed = operands::parse(words, |cli| match cli {
         Cli::Profile(args) => Some(&mut args.capture.operands),
+        Cli::Top(args) => Some(&mut args.capture.operands),
         Cli::Record(args) => Some(&mut args.capture.operands),
         Cli::Hist(args) => {
             args.operands.takes_subject = args.takes_subject();
@@ -80,6 +87,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
     });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
+        Ok(Cli::Top(args)) => top::run(&args),
         Ok(Cli::Record(args)) => record::run(&args),
         Ok(Cli::Report(args)) => report::run(&args),
         Ok(Cli::Annotate(args)) => annotate::run(&args),

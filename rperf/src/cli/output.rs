@@ -12,6 +12,7 @@ use crate::output::{self, OutputFile, is_standard_output, unwritable};
 use crate::profile::query::Summary;
 use crate::profile::{Profile, pprof};
 use crate::render::{self, Format, Layout, Screen};
+use crate::target::Streams;
 
 pub const RECORDING: &str = "rperf.data";
 
@@ -51,6 +52,10 @@ struct Destination {
 }
 
 impl FormatArgs {
+    pub fn is_given(&self) -> bool {
+        self.output.is_some() || self.format.is_some()
+    }
+
     /// Finds out, before any work is done, whether the results can be written. Without `-o`, the
     /// recording is saved as `recording`.
     pub fn resolve(&self, recording: Option<&str>) -> Result<Outputs> {
@@ -69,6 +74,13 @@ impl Outputs {
             return Self { stdout: format.unwrap_or(Format::Text), file }.checked();
         };
         Self::named(name, format.unwrap_or_else(|| format_by_extension(name)))
+    }
+
+    /// Standard output is taken.
+    pub fn of_file(name: &Path) -> Result<Self> {
+        Some(Self::new(Some(name), None, None)?).filter(|it| it.file.is_some()).ok_or_else(|| {
+            Error::usage("standard output is the screen").hint("give the name of a file")
+        })
     }
 
     pub fn recording(name: &Path) -> Result<Self> {
@@ -93,9 +105,9 @@ impl Outputs {
         Ok(self)
     }
 
-    /// Whether a program will read standard output, so that nothing else may go there.
-    pub fn owns_stdout(&self) -> bool {
-        self.stdout != Format::Text
+    /// If a program will read standard output, nothing else may go there.
+    pub fn streams(&self) -> Streams {
+        Streams::unless(self.stdout != Format::Text)
     }
 
     pub fn formats(&self) -> impl Iterator<Item = Format> {
@@ -119,6 +131,12 @@ impl Outputs {
             |format, out| render::write(summaries, layout, format, out),
             |out| self.print(summaries, layout, out),
         )
+    }
+
+    /// Prints no report.
+    pub fn save(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
+        let save = |format, out: &mut dyn Write| render::write(summaries, layout, format, out);
+        self.write_with(save, |_| Ok(()))
     }
 
     /// `save` writes the file, if there is one, and `print` standard output.

@@ -1,12 +1,14 @@
 //! `rperf profile`.
 
+use std::time::Duration;
+
 use super::capture::{CaptureArgs, Extras};
 use super::output::{FormatArgs, RECORDING};
 use super::search::SearchArgs;
 use crate::error::Result;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
-use crate::render::Layout;
+use crate::render::{Format, Layout};
 use crate::symbol;
 
 const EXAMPLES: &str = "\
@@ -15,7 +17,10 @@ Examples:
   sudo rperf profile -p 1234                a process, until it ends or Ctrl-C
   sudo rperf profile make -j8               a command and all that it starts
   sudo rperf profile --wall -p 1234 5       running, runnable and blocked time
-  sudo rperf profile -a 5 -o out.folded     stacks for a flame graph";
+  sudo rperf profile -a 5 -o out.html       a flame graph to open in a browser";
+
+/// A page's timeline has a bar for each slice.
+const PAGE_SLICE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -35,10 +40,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let plan = args.capture.plan()?;
+    let mut plan = args.capture.plan()?;
     let outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
+    if outputs.has(Format::Html) {
+        plan.prefer_slices_of(PAGE_SLICE);
+    }
     let search = args.search.resolve()?;
-    let (mut profile, status) = plan.measure(&Extras::default(), outputs.owns_stdout())?;
+    let (mut profile, status) = plan.measure(&Extras::default(), outputs.streams())?;
     symbol::name_again(&mut profile, &search)?;
     let view = View { keys: Key::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;

@@ -71,8 +71,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
     let outputs = Outputs::recording(&args.output)?;
-    let extras = Extras { inherits: !args.no_inherit, delay: args.delay.unwrap_or_default() };
-    let (profile, status) = plan.measure(&extras, outputs.owns_stdout())?;
+    let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
+    let extras = Extras { inherits, delay, ..Extras::default() };
+    let (profile, status) = plan.measure(&extras, outputs.streams())?;
     let size = outputs.write_recording(&profile)?;
 
     let samples: u64 = profile.samples().map(|sample| sample.count).sum();

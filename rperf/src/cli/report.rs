@@ -1,16 +1,20 @@
 //! `rperf report`.
 
-use clap::ValueEnum;
-
+use super::files::Files;
 use super::input::{self, InputArgs};
 use super::output::FormatArgs;
+use super::rows::{RowArgs, percent};
 use crate::diagnostics;
+use crate::disassembly::Syntax;
 use crate::error::Result;
 use crate::profile::Profile;
+use crate::profile::filter::Filter;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::profile::tree::Order;
+use crate::render::facts::Extras;
 use crate::render::{Figure, Format, Graph, Layout, Shape};
+use crate::tui::{self, Interface, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,18 +27,8 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// What a row is: any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state
-    /// [default: comm,dso,symbol]
-    #[arg(short, long, value_name = "KEYS", value_parser = keys)]
-    sort: Option<Keys>,
-
-    /// Rank rows by their total, callees included
-    #[arg(long, overrides_with = "no_children")]
-    children: bool,
-
-    /// Show only what functions cost by themselves
-    #[arg(long, overrides_with = "children")]
-    no_children: bool,
+    #[command(flatten)]
+    rows: RowArgs,
 
     /// Show each row's callees or callers: `graph`, `fractal`, `flat`, `folded` or `none`; the
     /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
@@ -46,25 +40,20 @@ pub struct Args {
     #[arg(short = 'G', long, hide = true)]
     inverted: bool,
 
-    /// Show each row's number of samples
-    #[arg(short = 'n', long)]
-    show_nr_samples: bool,
-
-    /// Leave out the rows below this percent
-    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
-    percent_limit: f64,
-
-    /// Whether 100% is all samples, or those that the filters leave
-    #[arg(long, value_name = "OF", default_value = "absolute", ignore_case = true)]
-    percentage: Percentage,
-
     /// Part the columns by SEP, and pad none
     #[arg(short = 't', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
 
-    /// Print every row, even on a terminal
-    #[arg(long, alias = "stdio2")]
+    /// Print every row, even on a terminal, in place of the interactive report
+    #[arg(long, alias = "stdio2", overrides_with = "tui")]
     stdio: bool,
+
+    #[arg(long, hide = true, overrides_with = "stdio")]
+    tui: bool,
+
+    /// The syntax of x86 code
+    #[arg(short = 'M', long, value_name = "SYNTAX", default_value = "att", ignore_case = true)]
+    disassembler_style: Syntax,
 
     /// Also tell when it was recorded, and how
     #[arg(long)]
@@ -89,59 +78,61 @@ pub struct Args {
     output: FormatArgs,
 }
 
-#[derive(Clone)]
-struct Keys(Vec<Key>);
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Trees(Option<Graph>);
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Percentage {
-    Absolute,
-    Relative,
-}
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
-    let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
+    let search = args.input.search.resolve()?;
+    let (mut profile, view) = args.input.read(&search)?;
+    let mut view = args.rows.view(view, || Key::usual(&profile));
+    let layout = args.layout(&view);
     // As in perf. The rows with the most samples of their own have little below them.
-    let layout = args.layout();
     let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
-    let mut view = View {
-        keys: args.sort.clone().map_or_else(|| Key::usual(&profile), |keys| keys.0),
-        children: (args.children || args.no_children || shows_callees).then_some(!args.no_children),
-        percent_limit: if args.header_only { f64::INFINITY } else { args.percent_limit },
-        is_relative: args.percentage == Percentage::Relative,
-        ..view
-    };
+    view.children = view.children.or(shows_callees.then_some(true));
+    if args.header_only {
+        view.percent_limit = f64::INFINITY;
+    }
     // A file of stacks has no rows to choose among, so it gets only the samples that were asked for.
     if outputs.formats().any(Format::is_of_stacks) {
-        profile.retain(view.filter.compile(&profile));
+        profile.retain(Filter { anywhere: false, ..view.filter.clone() }.compile(&profile));
     }
     if let Some(time) = view.time.as_ref().filter(|_| outputs.has(Format::Pprof)) {
-        profile.header.duration = time.end.saturating_sub(time.start);
-        profile.header.usage = None;
+        profile.last_only(time);
     }
-    view.filter.anywhere = !args.no_children;
     hint_at_missing_keys(&profile, &view.keys);
     let summaries = Summary::each(&profile, &view);
     input::hint_if_empty(summaries.iter().map(|it| it.shown.samples).max().unwrap_or(0), &profile);
-    outputs.write(&summaries, &layout).map(|()| 0)
+    let wants_text = !layout.fits_screen || layout.extras.origin || args.output.is_given();
+    if wants_text || summaries.iter().all(|it| it.stacks.is_empty()) || !tui::is_possible() {
+        return outputs.write(&summaries, &layout).map(|()| 0);
+    }
+    summaries[0].remedies().into_iter().for_each(diagnostics::hint);
+    drop(summaries);
+    let files = Files { search, syntax: args.disassembler_style };
+    super::block_on(async {
+        let source = Source::Recording(Box::new(profile));
+        let mut interface = Interface::open(source, view, layout.with_samples, files)?;
+        interface.closed().await;
+        interface.close().map(|_| 0)
+    })
 }
 
 impl Args {
-    fn layout(&self) -> Layout {
+    fn layout(&self, view: &View) -> Layout {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
         let graph = asked.and_then(|trees| trees.0);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
-        let has_symbols = self.sort.as_ref().is_none_or(|keys| keys.0.contains(&Key::Symbol));
+        let has_symbols = view.keys.contains(&Key::Symbol);
+        let with_origin = self.header || self.header_only;
         Layout {
             graph,
             separator: self.field_separator.clone(),
-            with_samples: self.show_nr_samples,
+            with_samples: self.rows.show_nr_samples,
             with_headings: !self.quiet,
-            with_origin: self.header || self.header_only,
+            extras: Extras { origin: with_origin, cost: with_origin },
+            most_rows: usize::MAX,
             with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
             fits_screen: is_for_people && graph.is_none() && !self.stdio,
         }
@@ -152,26 +143,6 @@ fn hint_at_missing_keys(profile: &Profile, keys: &[Key]) {
     if keys.contains(&Key::Cmdline) && profile.threads.iter().all(|it| it.cmdline.is_none()) {
         diagnostics::hint("this recording has no command lines; `rperf record --args` keeps them");
     }
-}
-
-fn keys(text: &str) -> std::result::Result<Keys, String> {
-    let mut keys = Vec::new();
-    for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
-        let key = Key::from_str(word, true).map_err(|_| {
-            format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state")
-        })?;
-        keys.extend((!keys.contains(&key)).then_some(key));
-    }
-    if keys.is_empty() {
-        Err("give at least one key, such as `symbol`".into())
-    } else {
-        Ok(Keys(keys))
-    }
-}
-
-pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
-    number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("give a percent, such as 0.5")
 }
 
 /// As in perf, the words may come in any order, and a second number is the most lines.

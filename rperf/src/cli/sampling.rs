@@ -14,6 +14,7 @@ use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
 use crate::trace::{self, Trace, Wishes};
 
+const USUAL_SLICE: Duration = Duration::from_secs(1);
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
 /// Each has its own programs, rings and tables in the kernel.
@@ -60,9 +61,9 @@ pub struct SamplingArgs {
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
     count: Option<u64>,
 
-    /// The length of the recording's time slices, down to 50ms
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = slice)]
-    slice: Duration,
+    /// The length of the recording's time slices, down to 50ms [default: 1s; 100ms for a page]
+    #[arg(long, value_name = "DURATION", value_parser = slice)]
+    pub slice: Option<Duration>,
 
     /// Count the idle loop too
     #[arg(long)]
@@ -155,7 +156,8 @@ impl SamplingArgs {
 
     fn named(&self, name: String) -> Sampling {
         let ((call_graph, frames), modes) = (self.call_graph, mode::USER | mode::KERNEL);
-        let (slice, idle, keeps_arguments) = (self.slice, self.idle, self.args);
+        let (slice, idle, keeps_arguments) =
+            (self.slice.unwrap_or(USUAL_SLICE), self.idle, self.args);
         Sampling {
             name,
             overflow: None,

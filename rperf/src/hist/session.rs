@@ -13,7 +13,7 @@ use super::{Ending, NamedFrame, SlowEvent, Tally};
 use crate::capture::{self, Capture, Program, Sampling, Slow, Tracer};
 use crate::error::Result;
 use crate::profile::Profile;
-use crate::symbol::Symbolizer;
+use crate::symbol::{Detail, Search, Symbolizer};
 use crate::target::Target;
 use crate::trace::Trace;
 use crate::units::{Pid, Timestamp};
@@ -55,7 +55,7 @@ impl Session {
         plan.stacks = if slow_above.is_some() { stacks::OF_SLOW } else { stacks::NONE };
         let sampling = Sampling::of_histograms(trace.clone());
         let (cells, engine) = if let Some(value) = slow_above {
-            let (symbolizer, sightings) = Symbolizer::start(true)?;
+            let (symbolizer, sightings) = Symbolizer::start(true, Search::default())?;
             let capture =
                 Capture::prepare(target, launched, sampling, sightings)?.keeping_slowest(value);
             (Cells::map(capture.program(), &trace)?, Engine::WithStacks(capture.into(), symbolizer))
@@ -130,7 +130,7 @@ impl Session {
         tell: impl FnOnce(Ending) -> Result<()>,
     ) -> Result<()> {
         let open = self.engine.tracer().open();
-        let Engine::WithStacks(capture, symbolizer) = self.engine else {
+        let Engine::WithStacks(capture, mut symbolizer) = self.engine else {
             return tell(Ending { open, slowest: None });
         };
         let mut captured = capture.finish()?;
@@ -140,7 +140,7 @@ impl Session {
             );
         }
         let slowest = std::mem::take(&mut captured.slowest);
-        let profile = symbolizer.finish(vec![captured], false, impatience).await;
+        let profile = symbolizer.name(vec![captured], Detail::Lines, impatience).await;
         let slowest = slowest.into_iter().map(|Slow { event, stack }| SlowEvent {
             series: series_of(event.tag),
             key: self.cells.keys.read(series_of(event.tag), &event.key),
@@ -163,7 +163,7 @@ impl Engine {
 
     async fn run_until(&mut self, end: impl Future) {
         match self {
-            Self::WithStacks(capture, _) => capture.run_until(end, drop).await,
+            Self::WithStacks(capture, _) => drop(capture.run_until(end, drop).await),
             Self::Bare { target, .. } => {
                 let mut end = pin!(end);
                 while tokio::time::timeout(TICK, &mut end).await.is_err()

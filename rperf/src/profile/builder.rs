@@ -132,7 +132,10 @@ impl Profile {
 
     /// Joins profiles of one event each that were taken together, in the slices of the first.
     pub fn side_by_side(profiles: Vec<Self>) -> Self {
-        let header = profiles[0].header.clone();
+        let mut header = profiles[0].header.clone();
+        if let Some(cost) = &mut header.cost {
+            cost.program = profiles.iter().filter_map(|it| Some(it.header.cost?.program)).sum();
+        }
         let events: Vec<Event> = profiles.iter().map(|profile| profile.events[0].clone()).collect();
         let (mut builder, mut slices) = (Builder::default(), Vec::<Slice>::new());
         for (id, profile) in (0..).zip(profiles) {

@@ -10,13 +10,15 @@ use super::{Function, Location, Profile, Sample, Slice, Thread};
 use crate::units::Pid;
 
 /// An empty list leaves everything in.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     pub comms: Vec<String>,
     pub pids: Vec<Pid>,
     pub tids: Vec<Pid>,
     pub dsos: Vec<String>,
     pub symbols: Vec<String>,
+    /// Whether the symbols must be the kernel's, or must not.
+    pub is_kernel: Option<bool>,
     pub focus: Option<Regex>,
     pub ignore: Option<Regex>,
     /// Whether `dsos` and `symbols` may match any frame, and not only the leaf.
@@ -32,6 +34,7 @@ impl Filter {
     pub fn shows(&self, profile: &Profile, location: &Location) -> bool {
         let (module, symbol) = (&profile[location.module], &profile[location.symbol()]);
         (allows(&self.dsos, module.name()) || allows(&self.dsos, &module.path))
+            && self.is_kernel.is_none_or(|is_kernel| is_kernel == module.is_kernel)
             && (self.symbols.is_empty() || self.symbols.iter().any(|name| symbol.is_called(name)))
     }
 
@@ -88,6 +91,12 @@ impl Profile {
             }
         }
         Some(self.slices[first].time.start..self.slices[last].time.end)
+    }
+
+    /// For a profile that has been cut to that time, and is to be saved as one of its own.
+    pub fn last_only(&mut self, time: &Range<Duration>) {
+        self.header.duration = time.end.saturating_sub(time.start);
+        self.header.usage = None;
     }
 
     /// What is left no longer tells whether a stack was whole.

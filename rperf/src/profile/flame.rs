@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::diff::name_across_builds;
-use super::query::{Source, Summary};
+use super::query::{Frame, Source, Summary};
 use super::{Function, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -33,6 +33,16 @@ pub struct Label<'a> {
 impl<'a> Label<'a> {
     fn new(name: impl Into<Cow<'a, str>>, kind: Kind) -> Self {
         Self { name: name.into(), module: "", kind, start: 0 }
+    }
+
+    pub fn is_function(&self) -> bool {
+        self.kind >= Kind::User
+    }
+
+    /// Whether it stands for that symbol.
+    pub fn is_of(&self, frame: &Frame) -> bool {
+        matches!(self.kind, Kind::User | Kind::Kernel)
+            && (&*self.name, self.module, self.start) == (frame.name, frame.module, frame.start)
     }
 }
 
@@ -72,6 +82,19 @@ impl<'a> Flame<'a> {
             weights[node as usize] = weights[node as usize].saturating_add(amount.weight);
         }
         weights
+    }
+
+    /// From each node's own weight: its weight with its descendants', and the first node after those.
+    pub fn subtrees(&self, mut weights: Vec<u64>) -> (Vec<u64>, Vec<usize>) {
+        let mut ends: Vec<usize> = (1..=self.nodes.len()).collect();
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            while self.nodes.get(ends[index]).is_some_and(|next| next.depth > node.depth) {
+                let child = ends[index];
+                weights[index] = weights[index].saturating_add(weights[child]);
+                ends[index] = ends[child];
+            }
+        }
+        (weights, ends)
     }
 
     fn build(summaries: &[&Summary<'a>], is_diff: bool) -> Self {

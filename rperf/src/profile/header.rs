@@ -16,6 +16,9 @@ pub struct Header {
     pub usage: Option<Usage>,
     /// How many times a second the sampled CPUs could do a fixed piece of work.
     pub pace: Option<u64>,
+    pub cost: Option<Cost>,
+    /// If it is set, weights and times have been halved for each such time of their age.
+    pub half_life: Option<Duration>,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
     /// Whether its names have just been read from this machine's files.
@@ -35,7 +38,7 @@ impl Header {
             self.target.clear();
         }
         self.duration += later.duration;
-        (self.started, self.usage, self.pace) = (None, None, None);
+        (self.started, self.usage, self.pace, self.cost) = (None, None, None, None);
         self.with_idle |= later.with_idle;
         self.is_named_here &= later.is_named_here;
     }
@@ -107,6 +110,14 @@ pub struct Usage {
     pub stolen: f64,
 }
 
+/// rperf's own work while it sampled, in CPUs on average.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub process: f64,
+    /// That of the sampling program, without the interrupts that run it. Tracing programs are not timed.
+    pub program: f64,
+}
+
 /// The samples that are in no stack, by cause.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Losses {
@@ -128,6 +139,14 @@ impl Losses {
             ring_full: self.ring_full.saturating_add(other.ring_full),
             undefined: self.undefined.saturating_add(other.undefined),
             unsampled: self.unsampled.saturating_add(other.unsampled),
+        }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            ring_full: self.ring_full.saturating_sub(other.ring_full),
+            undefined: self.undefined.saturating_sub(other.undefined),
+            unsampled: self.unsampled.saturating_sub(other.unsampled),
         }
     }
 

@@ -3,14 +3,17 @@
 pub mod builder;
 pub mod diff;
 pub mod excerpt;
+pub mod fading;
 pub mod filter;
 pub mod flame;
 pub mod folded;
 mod header;
 mod idle;
+pub mod map;
 pub mod names;
 pub mod pprof;
 pub mod query;
+mod relatives;
 mod remedies;
 pub mod rows;
 mod tracing;
@@ -21,10 +24,11 @@ use std::ops::{Index, Range};
 use std::time::Duration;
 
 use self::excerpt::Excerpt;
-pub use self::header::{COUNT, CallGraph, Event, Header, Losses, NANOSECONDS, Usage};
+pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::wholeness::{Cut, TRUNCATED};
 use crate::units::{Cpu, Pid};
 
+#[derive(Clone)]
 pub struct Profile {
     pub header: Header,
     /// Never empty.
@@ -94,7 +98,7 @@ impl Function {
 }
 
 /// An instruction.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Location {
     pub module: ModuleId,
     pub offset: u64,
@@ -154,6 +158,7 @@ impl Thread {
     }
 }
 
+#[derive(Clone)]
 pub struct Slice {
     /// From the start of the profile.
     pub time: Range<Duration>,
@@ -206,6 +211,18 @@ impl Profile {
         self.events = vec![self.events.swap_remove(id.0.into())];
         for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             sample.event = EventId(0);
+        }
+    }
+
+    /// Takes out of a new capture's profile what was needed only until it had names.
+    pub fn tidy(&mut self) {
+        self.remove_tracing_frames();
+        if !self.header.with_idle {
+            self.remove_idle_loop();
+        }
+        // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
+        if self.header.call_graph == Some(CallGraph::None) {
+            self.remove_callers();
         }
     }
 

@@ -38,6 +38,7 @@ impl AddAssign for Amount {
 }
 
 /// Which samples to look at, and how to add them up.
+#[derive(Clone)]
 pub struct View {
     pub filter: Filter,
     /// Whether 100% is what the filter leaves, and not all samples.
@@ -64,7 +65,7 @@ pub struct Frame<'a> {
     pub module: &'a str,
     pub is_kernel: bool,
     pub is_inlined: bool,
-    start: u64,
+    pub(super) start: u64,
 }
 
 /// One sequence of functions in one command.

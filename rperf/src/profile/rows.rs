@@ -116,7 +116,13 @@ impl<'a> Summary<'a> {
         rows
     }
 
-    pub(super) fn context(&self, source: &Source) -> Context<'a> {
+    pub fn retain_context(&mut self, keeps: impl Fn(Context) -> bool) {
+        let mut stacks = std::mem::take(&mut self.stacks);
+        stacks.retain(|(source, _)| keeps(self.context(source)));
+        self.stacks = stacks;
+    }
+
+    pub fn context(&self, source: &Source) -> Context<'a> {
         let thread = &self.profile[source.thread];
         let mut context = Context::default();
         for key in &self.view.keys {
@@ -134,7 +140,7 @@ impl<'a> Summary<'a> {
         context
     }
 
-    pub(super) fn place(&self, location: &Location) -> Place<'a> {
+    pub fn place(&self, location: &Location) -> Place<'a> {
         let innermost = location.lines[0];
         let mut place = Place::default();
         for key in &self.view.keys {

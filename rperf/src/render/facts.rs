@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{count, printable, seconds};
 use crate::event::Rate;
 use crate::profile::query::{Amount, Summary};
-use crate::profile::{COUNT, CallGraph, Event, Header, Losses, State, Usage};
+use crate::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
 
 /// A line of a header.
 #[derive(Serialize)]
@@ -25,8 +25,16 @@ impl Fact {
     }
 }
 
+/// The lines that a header has only when asked.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// When and how it was recorded.
+    pub origin: bool,
+    pub cost: bool,
+}
+
 /// One is left out if the profile does not tell.
-pub fn all(summary: &Summary, with_origin: bool) -> Vec<Fact> {
+pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let header = &summary.profile.header;
     let time = summary.view.time.as_ref().map(|time| {
         format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
@@ -37,7 +45,7 @@ pub fn all(summary: &Summary, with_origin: bool) -> Vec<Fact> {
     });
     let plain = |label: &'static str, text: Option<String>| Some(Fact::new(label, text?));
     let facts = [
-        plain("Origin", with_origin.then(|| origin(summary))),
+        plain("Origin", extras.origin.then(|| origin(summary))),
         plain("Event", Some(event(summary))),
         plain("Time", time),
         Some(samples(summary)),
@@ -45,6 +53,7 @@ pub fn all(summary: &Summary, with_origin: bool) -> Vec<Fact> {
         header.call_graph.map(|_| stacks(summary)),
         plain("Busy", header.usage.map(|_| busy(header))),
         plain("100% is", Some(whole(summary))),
+        plain("Cost", header.cost.filter(|_| extras.cost).map(cost)),
     ];
     facts.into_iter().flatten().collect()
 }
@@ -72,8 +81,10 @@ pub fn event(summary: &Summary) -> String {
     let parts = [
         Some(event.name.clone()),
         rate,
-        (!header.duration.is_zero()).then(|| format!("for {}", seconds(header.duration))),
+        (!header.duration.is_zero() && header.half_life.is_none())
+            .then(|| format!("for {}", seconds(header.duration))),
         (!header.target.is_empty()).then(|| format!("on {}", header.target)),
+        header.half_life.map(|time| format!("(half-life {})", seconds(time))),
     ];
     printable(&parts.into_iter().flatten().collect::<Vec<String>>().join(" ")).into_owned()
 }
@@ -91,6 +102,15 @@ fn busy(header: &Header) -> String {
         busy
     } else {
         format!("{busy}; the hypervisor took {stolen:.2}")
+    }
+}
+
+fn cost(Cost { process, program }: Cost) -> String {
+    let process = format!("{:.1}% of a CPU in rperf", 100.0 * process);
+    if program > 0.0 {
+        format!("{process}, and {:.1}% in its sampling program", 100.0 * program)
+    } else {
+        process
     }
 }
 

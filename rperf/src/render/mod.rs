@@ -1,6 +1,7 @@
 //! Writes a profile for people and for other programs.
 
 pub mod annotation;
+pub mod columns;
 pub mod diff;
 pub mod facts;
 mod figures;
@@ -20,6 +21,7 @@ use std::io::{self, Write};
 
 pub use self::figures::{bytes, count, seconds};
 use self::folded::frame as folded_frame;
+pub use self::palette::Heat;
 pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
 use crate::profile::pprof;
 use crate::profile::query::Summary;

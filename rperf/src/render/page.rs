@@ -13,7 +13,7 @@ use flate2::write::GzEncoder;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::facts::{self, Fact};
+use super::facts::{self, Extras, Fact};
 use super::printable;
 use crate::profile::Slice;
 use crate::profile::diff::Diff;
@@ -97,8 +97,8 @@ pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
 pub fn write_diff(summaries: [&Summary; 2], diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
     let flame = Flame::of_diff(summaries);
     let mut data = Data { is_diff: true, ..Data::new(&flame, &summaries) };
-    let changes = diff.functions.iter().filter(|change| !change.is_noise);
-    let changed: HashSet<(&str, bool)> = changes.map(|it| (&*it.name, it.is_kernel)).collect();
+    let beyond_noise = diff.functions.iter().filter(|change| !change.is_noise);
+    let changed: HashSet<(&str, bool)> = beyond_noise.map(|it| (&*it.name, it.is_kernel)).collect();
     for (shown, label) in data.labels.iter_mut().zip(&flame.labels) {
         shown.has_changed = changed.contains(&(&*label.name, label.kind == Kind::Kernel));
     }
@@ -173,7 +173,7 @@ fn series<'a>(summary: &Summary<'a>, ends: &[u32]) -> Series<'a> {
         name: printable(&summary.event.name),
         unit: printable(facts::units(summary.event)),
         load: load(summary),
-        facts: facts::all(summary, false),
+        facts: facts::all(summary, Extras::default()),
         node_steps: column(0).zip([0].into_iter().chain(column(0))).map(|(a, b)| a - b).collect(),
         threads: column(1).collect(),
         slices: column(2).collect(),

@@ -2,6 +2,23 @@
 
 use console::Style;
 
+/// The classes that `perf` colours percents by.
+pub enum Heat {
+    Cold,
+    Warm,
+    Hot,
+}
+
+impl Heat {
+    pub fn of(percent: f64) -> Self {
+        match percent {
+            5.0.. => Self::Hot,
+            0.5.. => Self::Warm,
+            _ => Self::Cold,
+        }
+    }
+}
+
 pub struct Palette {
     pub plain: Style,
     pub faint: Style,
@@ -26,12 +43,12 @@ impl Palette {
         }
     }
 
-    /// Seven columns, in the colour that `perf` would give them.
+    /// Seven columns.
     pub fn percent(&self, percent: f64) -> String {
-        let style = match percent {
-            5.0.. => &self.hot,
-            0.5.. => &self.warm,
-            _ => &self.plain,
+        let style = match Heat::of(percent) {
+            Heat::Hot => &self.hot,
+            Heat::Warm => &self.warm,
+            Heat::Cold => &self.plain,
         };
         style.apply_to(format!("{percent:6.2}%")).to_string()
     }

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::excerpt;
 use super::object::Object;
 use super::objects::Objects;
+use super::{Search, excerpt, excerpt_at};
 use crate::code::Code;
 use crate::profile::excerpt::Excerpt;
 use crate::profile::{FunctionId, LocationId, ModuleId, Profile};
@@ -21,6 +21,32 @@ pub fn excerpts<'a>(
     codes: &[Code],
     objects: &'a Objects,
 ) -> Vec<(Excerpt, &'a Object)> {
+    let mixed = mixed_modules(profile, codes);
+    let mut room = MOST_BYTES;
+    let excerpts = worth_keeping(profile).filter_map(|leaf| {
+        let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
+        let (offsets, _) =
+            object.symbol(location.offset).filter(|_| !mixed.contains(&location.module))?;
+        room = room.checked_sub(offsets.end.wrapping_sub(offsets.start) as usize)?;
+        Some((excerpt::of_object(object, &profile[location.module], location.offset)?, object))
+    });
+    excerpts.take(MOST_FUNCTIONS).collect()
+}
+
+/// The same, for a profile that has been named without its code.
+pub fn keep_code(profile: &mut Profile, search: &Search) {
+    let mut room = MOST_BYTES;
+    let hot = worth_keeping(profile).map(|leaf| &profile[leaf]);
+    let excerpts = hot.filter(|location| !profile[location.module].is_kernel).filter_map(|at| {
+        let excerpt = excerpt_at(profile, at, search).ok()?;
+        room = room.checked_sub(excerpt.code.len())?;
+        Some(excerpt)
+    });
+    profile.excerpts = excerpts.take(MOST_FUNCTIONS).collect();
+}
+
+/// A location in each of those functions, the hottest first.
+fn worth_keeping(profile: &Profile) -> impl Iterator<Item = LocationId> + use<> {
     let mut functions: HashMap<FunctionId, (u64, LocationId)> = HashMap::new();
     for sample in profile.samples().filter(|sample| !profile[sample.thread].is_idle) {
         let leaf = profile[sample.stack][0];
@@ -31,18 +57,7 @@ pub fn excerpts<'a>(
     ranked.sort_unstable_by_key(|&(weight, leaf)| (Reverse(weight), leaf));
     let total = ranked.iter().fold(0u64, |sum, (weight, _)| sum.saturating_add(*weight));
     let least = (total / LEAST_SHARE).min(ranked.first().map_or(0, |(weight, _)| *weight));
-
-    let mixed = mixed_modules(profile, codes);
-    let mut room = MOST_BYTES;
-    let hot = ranked.into_iter().take_while(|&(weight, _)| weight >= least);
-    let excerpts = hot.filter_map(|(_, leaf)| {
-        let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
-        let (offsets, _) =
-            object.symbol(location.offset).filter(|_| !mixed.contains(&location.module))?;
-        room = room.checked_sub(offsets.end.wrapping_sub(offsets.start) as usize)?;
-        Some((excerpt::of_object(object, &profile[location.module], location.offset)?, object))
-    });
-    excerpts.take(MOST_FUNCTIONS).collect()
+    ranked.into_iter().take_while(move |&(weight, _)| weight >= least).map(|(_, leaf)| leaf)
 }
 
 /// Those that stand for two files of one path, which no build ID tells apart.

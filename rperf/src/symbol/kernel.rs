@@ -44,7 +44,7 @@ pub struct KernelSymbol<'a> {
 #[derive(Default)]
 pub struct Kernel {
     parts: Vec<Part>,
-    /// The name and address of each module, when the symbols were read.
+    /// The name and address of each module, when the symbols were last read.
     modules: Vec<String>,
     /// The parts at the end of the capture, if modules came or went during it.
     later_parts: Vec<Part>,
@@ -55,11 +55,17 @@ impl Kernel {
         Self { modules: loaded_modules(), parts: read_parts(), later_parts: Vec::new() }
     }
 
-    pub fn with_module_changes(mut self) -> Self {
-        if loaded_modules() != self.modules {
-            self.later_parts = read_parts();
+    pub fn read_module_changes(&mut self) {
+        let modules = loaded_modules();
+        if modules != self.modules {
+            (self.modules, self.later_parts) = (modules, read_parts());
         }
-        self
+    }
+
+    pub fn forget_earlier_modules(&mut self) {
+        if !self.later_parts.is_empty() {
+            self.parts = std::mem::take(&mut self.later_parts);
+        }
     }
 
     /// Whether the kernel shows this user no addresses.

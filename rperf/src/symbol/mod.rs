@@ -15,6 +15,7 @@ mod go;
 mod hottest;
 pub mod kernel;
 mod link;
+mod map;
 mod object;
 mod objects;
 mod recorded;
@@ -25,81 +26,117 @@ mod variants;
 
 use std::future::Future;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 use std::vec::IntoIter;
 
 use log::warn;
+use tokio::sync::Mutex;
 
 pub use self::again::name_again;
 pub use self::code::excerpt_at;
 pub use self::debuginfod::Debuginfod;
 use self::dwarf::{DwarfReader, Query, Sources};
 pub use self::ends::ends_of;
+pub use self::hottest::keep_code;
 use self::kernel::Kernel;
+pub use self::map::map_of;
 use self::objects::Objects;
 pub use self::search::{Reach, Search};
 use crate::capture::Captured;
 use crate::code::{Address, Code};
+use crate::diagnostics::warn_once;
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::threads::spawn;
 
+/// How much a profile is given. Each has what the one before has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Symbols,
+    /// With inlined functions.
+    Lines,
+    /// That of the hottest functions.
+    Code,
+}
+
+/// The files that a capture holds open, which are the very ones that ran.
+#[derive(Clone)]
+pub struct Held(Arc<Mutex<Objects>>);
+
 pub struct Symbolizer {
-    kernel: JoinHandle<Kernel>,
-    objects: JoinHandle<Objects>,
+    kernel: Kernel,
+    /// Until a sample is in the kernel.
+    kernel_reader: Option<JoinHandle<Kernel>>,
+    objects: Held,
     dwarf: DwarfReader,
 }
 
 impl Symbolizer {
-    /// Also gives the channel for the code that samples hit, which must be closed before `finish`.
+    /// Also gives the channel for the code that samples hit.
     ///
-    /// DWARF is slow to read, so it waits for the end if rperf `is_sampled` itself.
-    pub fn start(is_sampled: bool) -> Result<(Self, Sender<Address>)> {
+    /// DWARF is slow to read, so with `defers_dwarf` it waits until names are asked for.
+    pub fn start(defers_dwarf: bool, search: Search) -> Result<(Self, Sender<Address>)> {
         let (sightings, sighted) = mpsc::channel::<Address>();
-        let dwarf = DwarfReader::start()?;
-        let early_dwarf = (!is_sampled).then(|| dwarf.clone());
-        let objects = spawn("rperf-symbols", move || {
-            let mut objects = Objects::default();
+        let (dwarf, objects) = (DwarfReader::start()?, Arc::new(Mutex::new(Objects::new(search))));
+        let (early_dwarf, loaded) = ((!defers_dwarf).then(|| dwarf.clone()), Arc::clone(&objects));
+        spawn("rperf-symbols", move || {
             for address in sighted {
-                if let (Some(dwarf), Some(query)) = (&early_dwarf, objects.load(&address)) {
+                let query = loaded.blocking_lock().load(&address);
+                if let (Some(dwarf), Some(query)) = (&early_dwarf, query) {
                     dwarf.prepare(query);
                 }
             }
-            objects
         })?;
-        Ok((Self { kernel: spawn("rperf-kallsyms", Kernel::read)?, objects, dwarf }, sightings))
+        let (kernel, kernel_reader) =
+            (Kernel::default(), Some(spawn("rperf-kallsyms", Kernel::read)?));
+        Ok((Self { kernel, kernel_reader, objects: Held(objects), dwarf }, sightings))
     }
 
     /// Whether the work that does not depend on samples is done.
     pub fn is_ready(&self) -> bool {
-        self.kernel.is_finished()
+        self.kernel_reader.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
-    /// If `impatience` is ready before the DWARF has been read, the profile goes without it.
-    pub async fn finish(
-        self,
+    pub fn held(&self) -> Held {
+        self.objects.clone()
+    }
+
+    /// Lets go of what the next period of a long run is unlikely to need.
+    pub async fn sweep(&mut self) {
+        self.kernel.forget_earlier_modules();
+        for file in self.objects.0.lock().await.sweep().filter_map(|object| object.dwarf_file()) {
+            self.dwarf.forget(file);
+        }
+    }
+
+    /// There is a capture for each event. If `impatience` is ready before the DWARF has been read, the
+    /// profile goes without it.
+    pub async fn name(
+        &mut self,
         captures: Vec<Captured>,
-        keeps_code: bool,
+        detail: Detail,
         impatience: impl Future,
     ) -> Profile {
-        // A thread that has panicked has said so. The samples are worth keeping without its names.
-        let mut objects = self.objects.join().unwrap_or_default();
+        let mut objects = Arc::clone(&self.objects.0).lock_owned().await;
         let addresses = || captures.iter().flat_map(|captured| &captured.stacks.addresses);
         let impatience = pin!(impatience);
-        let mut dwarf = Patient { reader: self.dwarf, impatience: Some(impatience) };
-        let sources = dwarf.look_up(addresses().map(|address| objects.load(address)).collect());
-        let in_kernel =
-            addresses().any(|address| address.code == Code::Kernel && address.offset != 0);
-        let kernel = if in_kernel { wait_for_kernel(self.kernel) } else { Kernel::default() };
+        let mut dwarf = Patient { reader: self.dwarf.clone(), impatience: Some(impatience) };
+        let queries = addresses().map(|address| objects.load(address));
+        let sources = dwarf.look_up(queries.filter(|_| detail >= Detail::Lines).collect());
+        if addresses().any(|address| address.code == Code::Kernel && address.offset != 0) {
+            self.update_kernel();
+        }
         let mut sources = sources.await;
 
         let mut profiles = Vec::new();
         for captured in captures {
             let codes: Vec<Code> =
                 captured.stacks.addresses.iter().map(|it| it.code.clone()).collect();
-            let mut profile = builder::build(captured, &kernel, &objects, &mut sources);
-            let hottest = keeps_code.then(|| hottest::excerpts(&profile, &codes, &objects));
+            let mut profile = builder::build(captured, &self.kernel, &objects, &mut sources);
+            let hottest =
+                (detail == Detail::Code).then(|| hottest::excerpts(&profile, &codes, &objects));
             for (mut kept, object) in hottest.into_iter().flatten() {
                 if object.has_dwarf() {
                     let mut answers = dwarf.look_up(excerpt::queries(&kept, object)).await;
@@ -110,6 +147,19 @@ impl Symbolizer {
             profiles.push(profile);
         }
         if profiles.len() == 1 { profiles.remove(0) } else { Profile::side_by_side(profiles) }
+    }
+
+    fn update_kernel(&mut self) {
+        if let Some(reader) = self.kernel_reader.take() {
+            // A thread that has panicked has said so. The samples are worth keeping without its names.
+            self.kernel = reader.join().unwrap_or_default();
+        }
+        self.kernel.read_module_changes();
+        if self.kernel.is_hidden() {
+            let text = "the kernel hides its addresses, so its frames have no names; \
+                `sysctl kernel.kptr_restrict=1` shows them to root";
+            warn_once(text.to_owned());
+        }
     }
 }
 
@@ -135,15 +185,4 @@ impl<F: Future + Unpin> Patient<F> {
             }
         }
     }
-}
-
-fn wait_for_kernel(reader: JoinHandle<Kernel>) -> Kernel {
-    let kernel = reader.join().unwrap_or_default().with_module_changes();
-    if kernel.is_hidden() {
-        warn!(
-            "the kernel hides its addresses, so its frames have no names; \
-             `sysctl kernel.kptr_restrict=1` shows them to root"
-        );
-    }
-    kernel
 }

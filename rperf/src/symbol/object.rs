@@ -100,6 +100,10 @@ impl Object {
         self.dwarf.is_some()
     }
 
+    pub fn dwarf_file(&self) -> Option<Arc<CodeFile>> {
+        self.dwarf.as_ref().map(|info| Arc::clone(&info.file))
+    }
+
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         self.bias.map(|bias| offset.wrapping_add(bias)).or_else(|| self.layout.address_of(offset))
     }

@@ -1,31 +1,64 @@
 //! The objects that a capture's samples hit.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use foldhash::HashMap;
 
 use super::dwarf::Query;
 use super::object::Object;
 use super::search::{Reach, Search};
-use crate::code::{Address, Code};
+use crate::code::{Address, Code, CodeFile};
+use crate::profile::Module;
+
+/// A long run lets go of an object that no sample has hit for so long.
+const UNUSED_TIME: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub struct Objects(HashMap<Code, Object>);
+pub struct Objects {
+    /// Each with when it was last wanted, which is only noted at a sweep.
+    held: HashMap<Code, (Object, Option<Instant>)>,
+    search: Search,
+}
 
 impl Objects {
+    pub fn new(search: Search) -> Self {
+        Self { held: HashMap::default(), search }
+    }
+
     /// Reads the object of `address` unless that is done. Gives what to ask of its DWARF.
     pub fn load(&mut self, address: &Address) -> Option<Query> {
-        let object = self.0.entry(address.code.clone()).or_insert_with(|| {
-            match &address.code {
-                Code::File(file) => Object::of_file(file, &Search::default(), Reach::Local),
+        let (object, wanted) = self.held.entry(address.code.clone()).or_insert_with(|| {
+            let object = match &address.code {
+                Code::File(file) => Object::of_file(file, &self.search, Reach::Local),
                 Code::Vdso => Object::of_vdso(),
                 _ => None,
-            }
-            .unwrap_or_default()
+            };
+            (object.unwrap_or_default(), None)
         });
+        *wanted = None;
         object.query(address.offset)
     }
 
     /// `load` must have seen the code.
     pub fn get(&self, code: &Code) -> &Object {
-        &self.0[code]
+        &self.held[code].0
+    }
+
+    /// The file that a module stands for, unless that could be any of several.
+    pub fn file_of(&self, module: &Module) -> Option<Arc<CodeFile>> {
+        let objects = self.held.values().filter(|(object, _)| object.build_id == module.build_id);
+        let files = objects.filter_map(|(object, _)| object.file.as_ref());
+        let mut files = files.filter(|file| file.path.to_string_lossy() == module.path);
+        files.next().filter(|_| !module.build_id.is_empty() || files.next().is_none()).cloned()
+    }
+
+    /// Gives those that it has dropped.
+    pub fn sweep(&mut self) -> impl Iterator<Item = Object> {
+        let now = Instant::now();
+        let is_unused = move |_: &Code, (_, wanted): &mut (Object, Option<Instant>)| {
+            now - *wanted.get_or_insert(now) > UNUSED_TIME
+        };
+        self.held.extract_if(is_unused).map(|(_, (object, _))| object)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Held;
 use super::debuginfod::Debuginfod;
 use crate::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
 
@@ -20,6 +21,7 @@ pub struct Search {
     pub places: Vec<PathBuf>,
     pub vmlinux: Option<PathBuf>,
     pub servers: Option<Debuginfod>,
+    pub held: Option<Held>,
     /// What lies directly in `places`, by build ID.
     listed: OnceCell<HashMap<String, Vec<PathBuf>>>,
 }
@@ -32,12 +34,13 @@ pub enum Reach {
 }
 
 impl Search {
-    /// Whether the user has told of any place.
+    /// Whether there is any place besides the usual ones.
     pub fn is_given(&self) -> bool {
         self.root.is_some()
             || !self.places.is_empty()
             || self.vmlinux.is_some()
             || self.servers.is_some()
+            || self.held.is_some()
     }
 
     /// Where a path of the profiled machine is in the copy.

@@ -71,8 +71,12 @@ impl SymbolTable {
 
     /// The addresses of each, by each of its names.
     pub fn all(&self) -> impl Iterator<Item = (Range<u64>, Cow<'_, str>)> {
-        let name = |symbol: &Symbol| String::from_utf8_lossy(bytes_at(&self.strings, symbol.name));
-        self.symbols.iter().chain(&self.aliases).map(move |it| (it.start..it.end, name(it)))
+        self.preferred().chain(self.aliases.iter().map(|alias| self.entry(alias)))
+    }
+
+    /// The same by one name each, in order.
+    pub fn preferred(&self) -> impl Iterator<Item = (Range<u64>, Cow<'_, str>)> {
+        self.symbols.iter().map(|symbol| self.entry(symbol))
     }
 
     /// The addresses and the name of the innermost symbol that holds `address`.
@@ -81,10 +85,11 @@ impl SymbolTable {
             &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
         let symbol =
             before.iter().rev().take(DEEPEST_NESTING).find(|symbol| address < symbol.end)?;
-        Some((
-            symbol.start..symbol.end,
-            String::from_utf8_lossy(bytes_at(&self.strings, symbol.name)),
-        ))
+        Some(self.entry(symbol))
+    }
+
+    fn entry(&self, symbol: &Symbol) -> (Range<u64>, Cow<'_, str>) {
+        (symbol.start..symbol.end, String::from_utf8_lossy(bytes_at(&self.strings, symbol.name)))
     }
 }
 

@@ -45,6 +45,11 @@ impl<T: Pod> SharedArray<T> {
         element
     }
 
+    pub fn clear(&self) {
+        let elements = 0..self.memory.len() / size_of::<T>();
+        elements.flat_map(|index| self.words(index)).for_each(|word| word.store(0, Relaxed));
+    }
+
     fn words(&self, index: usize) -> &[AtomicU64] {
         // SAFETY: the mapping starts on a page, has this length, and lives as long as `self`.
         let all: &[AtomicU64] = unsafe {

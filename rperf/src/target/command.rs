@@ -2,8 +2,9 @@
 //! instruction, and inherits nothing that rperf sets up for itself.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::process::CommandExt;
+use std::process::Stdio;
 use std::time::Duration;
 
 use log::warn;
@@ -27,6 +28,34 @@ const GRACE: Duration = Duration::from_millis(200);
 /// How long it then gets to act on `SIGTERM`.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// Which of rperf's standard streams the command has.
+#[derive(Clone, Copy)]
+pub enum Streams {
+    Shared,
+    OutputToStderr,
+    /// Only those that are not a terminal, which rperf draws on.
+    OffTerminal,
+}
+
+impl Streams {
+    /// They are shared, unless standard output is rperf's alone.
+    pub fn unless(owns_stdout: bool) -> Self {
+        if owns_stdout { Self::OutputToStderr } else { Self::Shared }
+    }
+
+    fn give_to(self, command: &mut std::process::Command) {
+        let unless = |is_terminal: bool| if is_terminal { Stdio::null() } else { Stdio::inherit() };
+        match self {
+            Self::Shared => command,
+            Self::OutputToStderr => command.stdout(io::stderr()),
+            Self::OffTerminal => command
+                .stdin(unless(io::stdin().is_terminal()))
+                .stdout(unless(io::stdout().is_terminal()))
+                .stderr(unless(io::stderr().is_terminal())),
+        };
+    }
+}
+
 pub struct Command {
     pub program: String,
     child: nix::unistd::Pid,
@@ -40,7 +69,7 @@ pub struct Command {
 
 impl Command {
     /// Forks the child. rperf must still have only one thread.
-    pub fn prepare(words: &[OsString], output_to_stderr: bool) -> Result<Self> {
+    pub fn prepare(words: &[OsString], streams: Streams) -> Result<Self> {
         let program = words[0].to_string_lossy().into_owned();
         let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
         let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
@@ -56,10 +85,7 @@ impl Command {
         }
         drop(gate);
         let mut command = std::process::Command::new(&words[0]);
-        command.args(&words[1..]);
-        if output_to_stderr {
-            command.stdout(io::stderr());
-        }
+        streams.give_to(command.args(&words[1..]));
         if descriptors::restore_limit().is_ok() && wait.read_exact(&mut [0]).is_ok() {
             let number = command.exec().raw_os_error().unwrap_or(nix::libc::EINVAL);
             let _ = tell.write_all(&number.to_ne_bytes());

@@ -7,7 +7,7 @@ pub mod tasks;
 pub mod usage;
 
 pub use cgroup::Cgroup;
-pub use command::Command;
+pub use command::{Command, Streams};
 pub use tasks::Task;
 
 use crate::units::{Cpu, Pid};

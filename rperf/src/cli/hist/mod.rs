@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::event::{Machine, whole_number};
 use crate::hist::{Heatmap, Session};
 use crate::render::hist::{Format, Subject};
-use crate::target::{Command, Target};
+use crate::target::{Command, Streams, Target};
 use crate::trace::{self, Trace, Wishes};
 
 const EXAMPLES: &str = "\
@@ -112,8 +112,9 @@ pub fn run(args: &Args) -> Result<u8> {
         printer.draw(Heatmap::new(args.interval.unwrap_or(HEATMAP_STEP)))?;
     }
     let words = &args.operands.command;
-    let command =
-        (!words.is_empty()).then(|| Command::prepare(words, printer.owns_stdout())).transpose()?;
+    let command = (!words.is_empty())
+        .then(|| Command::prepare(words, Streams::unless(printer.owns_stdout())))
+        .transpose()?;
     let program = command.as_ref().map(|command| command.program.as_str());
     let target =
         args.target.resolve(program, duration.is_some() || command.is_some(), Purpose::Sampling)?;

@@ -11,7 +11,7 @@ use crate::signals::Interrupts;
 use crate::stat::compare::Comparison;
 use crate::stat::counts::{Counts, Mean};
 use crate::stat::{self, Plan, Run, Timing};
-use crate::target::{Command, Target};
+use crate::target::{Command, Streams, Target};
 
 const PAIRS: u32 = 30;
 
@@ -119,7 +119,8 @@ impl<'a> Session<'a> {
         if self.args.sync {
             nix::unistd::sync();
         }
-        let command = (!words.is_empty()).then(|| Command::prepare(words, false)).transpose()?;
+        let command =
+            (!words.is_empty()).then(|| Command::prepare(words, Streams::Shared)).transpose()?;
         let Self { plan, target, timing, printer, interrupts, .. } = self;
         let run = stat::run(plan, target, command, *timing, interrupts, &mut |time, counts| {
             printer.interval(time, counts)
@@ -163,7 +164,7 @@ fn commands(lines: [&String; 2]) -> Result<[Vec<OsString>; 2]> {
 
 async fn hook(flag: &str, line: Option<&str>) -> Result<()> {
     let Some(line) = line else { return Ok(()) };
-    let mut command = Command::prepare(&in_shell(line), false)?;
+    let mut command = Command::prepare(&in_shell(line), Streams::Shared)?;
     command.release()?;
     match command.exited().await? {
         0 => Ok(()),

@@ -158,6 +158,12 @@ pub struct Extension {
     pub is_exact: bool,
     #[prost(uint64, tag = "17")]
     pub pace: u64,
+    #[prost(double, tag = "18")]
+    pub process_cpus: f64,
+    #[prost(double, tag = "19")]
+    pub program_cpus: f64,
+    #[prost(uint64, tag = "20")]
+    pub half_life_nanos: u64,
 }
 
 #[derive(Message)]

@@ -9,7 +9,7 @@ use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
 use crate::profile::{
-    CallGraph, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
+    CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
     ModuleId, Profile, Sample, Slice, State, Thread, Usage,
 };
 use crate::units::{Cpu, Pid};
@@ -70,6 +70,10 @@ fn header(file: &proto::Profile) -> Header {
             stolen: own.stolen_cpus,
         }),
         pace: own.map(|own| own.pace).filter(|&pace| pace > 0),
+        cost: (own.filter(|own| own.process_cpus > 0.0))
+            .map(|own| Cost { process: own.process_cpus, program: own.program_cpus }),
+        half_life: (own.filter(|own| own.half_life_nanos > 0))
+            .map(|own| Duration::from_nanos(own.half_life_nanos)),
         with_idle: own.is_none_or(|own| own.with_idle),
         is_named_here: false,
     }

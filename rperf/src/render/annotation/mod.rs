@@ -4,7 +4,7 @@ mod json;
 mod text;
 
 pub use self::json::write_json;
-pub use self::text::{Parts, write_text};
+pub use self::text::{Entry, Parts, entries, facts, write_text};
 use crate::profile::query::Summary;
 
 fn skid(summary: &Summary) -> Option<&'static str> {

@@ -7,6 +7,7 @@ use super::skid;
 use crate::annotate::{Annotation, Row};
 use crate::profile::excerpt::SourceLine;
 use crate::profile::query::{Amount, Summary};
+use crate::render::facts::Fact;
 use crate::render::palette::Palette;
 use crate::render::{count, printable};
 
@@ -14,6 +15,7 @@ use crate::render::{count, printable};
 const MOST_HOT_LINES: usize = 10;
 const HOT: f64 = 0.5;
 
+#[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
 pub struct Parts {
     pub source: bool,
@@ -23,6 +25,13 @@ pub struct Parts {
     pub places: bool,
     pub full_paths: bool,
     pub colour: bool,
+}
+
+/// A line of the listing.
+pub struct Entry {
+    pub amount: Amount,
+    pub is_source: bool,
+    pub text: String,
 }
 
 struct Printer<'a> {
@@ -49,45 +58,50 @@ pub fn write_text(
     Ok(())
 }
 
+pub fn facts(summary: &Summary, annotation: &Annotation) -> Vec<Fact> {
+    let Annotation { name, excerpt, amount, sources, .. } = annotation;
+    let files = |paths: &[String]| {
+        let more = match paths.len().checked_sub(1)? {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        Some(format!("{}{more}", paths[0]))
+    };
+    let samples = format!(
+        "{} of {}, {:.2}% of all; they are 100% here",
+        count(amount.samples),
+        summary.event.name,
+        amount.percent_of(summary.total)
+    );
+    let no_lines =
+        excerpt.spans.is_empty().then(|| "none, for want of debug information".to_owned());
+    let lines = [
+        ("Symbol", Some(format!("{name} in {}", excerpt.module.path))),
+        ("Samples", Some(samples)),
+        ("Skid", skid(summary).map(str::to_owned)),
+        ("Lines", no_lines),
+        ("Source", files(&sources.missing).map(|it| format!("cannot read {it}"))),
+        (
+            "Source",
+            files(&sources.newer)
+                .map(|it| format!("{it}: newer than the build, so its text may not fit")),
+        ),
+    ];
+    let facts = lines.map(|(label, text)| Some(Fact::new(label, printable(&text?).into_owned())));
+    facts.into_iter().flatten().collect()
+}
+
+/// The titles of the columns from the address on, and the lines below them.
+pub fn entries(annotation: &Annotation, parts: &Parts) -> (String, Vec<Entry>) {
+    Printer { annotation, parts, palette: Palette::new(false) }.entries()
+}
+
 impl Printer<'_> {
     fn header(&self, summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-        let Annotation { name, excerpt, amount, sources, .. } = self.annotation;
-        let files = |paths: &[String]| {
-            let more = match paths.len().checked_sub(1)? {
-                0 => String::new(),
-                more => format!(" and {more} more"),
-            };
-            Some(format!("{}{more}", paths[0]))
-        };
-        let samples = format!(
-            "{} of {}, {:.2}% of all; they are 100% here",
-            count(amount.samples),
-            summary.event.name,
-            amount.percent_of(summary.total)
-        );
-        let no_lines =
-            excerpt.spans.is_empty().then(|| "none, for want of debug information".to_owned());
-        let lines = [
-            ("Symbol:", Some(format!("{name} in {}", excerpt.module.path))),
-            ("Samples:", Some(samples)),
-            ("Skid:", skid(summary).map(str::to_owned)),
-            ("Lines:", no_lines),
-            ("Source:", files(&sources.missing).map(|it| format!("cannot read {it}"))),
-            (
-                "Source:",
-                files(&sources.newer)
-                    .map(|it| format!("{it}: newer than the build, so its text may not fit")),
-            ),
-        ];
-        for (label, text) in lines.into_iter().filter_map(|(label, text)| Some((label, text?))) {
-            writeln!(
-                out,
-                "{} {}",
-                self.palette.faint.apply_to(format!("# {label:8}")),
-                printable(&text)
-            )?;
-        }
-        Ok(())
+        facts(summary, self.annotation).into_iter().try_for_each(|Fact { label, text, .. }| {
+            let label = format!("# {:8}", format!("{label}:"));
+            writeln!(out, "{} {text}", self.palette.faint.apply_to(label))
+        })
     }
 
     fn hottest_lines(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -104,17 +118,25 @@ impl Printer<'_> {
     }
 
     fn listing(&self, out: &mut dyn Write) -> io::Result<()> {
-        let annotation = self.annotation;
-        let width = annotation
-            .rows
-            .last()
-            .map_or(0, |it| format!("{:x}", it.instruction.address).len())
-            .max(7);
+        let (titles, entries) = self.entries();
         let samples = if self.parts.samples { "  Samples" } else { "" };
-        let heading = format!("#  Self{samples}  {:>width$}   Instruction", "Address");
-        writeln!(out, "\n{}", self.palette.heading.apply_to(heading))?;
-        let margin = " ".repeat(7 + samples.len() + 2 + width + 3);
-        let mut shown: &[SourceLine] = &[];
+        writeln!(
+            out,
+            "\n{}",
+            self.palette.heading.apply_to(format!("#  Self{samples}  {titles}"))
+        )?;
+        for Entry { amount, is_source, text } in entries {
+            let look = if is_source { &self.palette.faint } else { &self.palette.plain };
+            writeln!(out, "{}  {}", self.figures(amount), look.apply_to(text))?;
+        }
+        Ok(())
+    }
+
+    fn entries(&self) -> (String, Vec<Entry>) {
+        let annotation = self.annotation;
+        let last = annotation.rows.last().map_or(0, |it| it.instruction.address);
+        let width = format!("{last:x}").len().max(7);
+        let (mut entries, mut shown): (_, &[SourceLine]) = (Vec::new(), &[]);
         for row in &annotation.rows {
             let lines = annotation.lines(row);
             // An inlined function's line comes below the line that calls it.
@@ -123,20 +145,15 @@ impl Printer<'_> {
                 if lines == shown { known } else { known.min(lines.len().saturating_sub(1)) };
             for (depth, &line) in lines.iter().enumerate().skip(first).filter(|_| self.parts.source)
             {
-                let text =
-                    format!("{margin}; {}{}", "  ".repeat(depth), self.source(line, depth > 0));
-                writeln!(out, "{}", self.palette.faint.apply_to(text))?;
+                let source = self.source(line, depth > 0);
+                let text = format!("{:width$}   ; {}{source}", "", "  ".repeat(depth));
+                entries.push(Entry { amount: Amount::default(), is_source: true, text });
             }
             shown = lines;
-            let address = row.instruction.address;
-            writeln!(
-                out,
-                "{}  {address:>width$x}:  {}",
-                self.figures(row.amount),
-                self.instruction(row)
-            )?;
+            let text = format!("{:>width$x}:  {}", row.instruction.address, self.instruction(row));
+            entries.push(Entry { amount: row.amount, is_source: false, text });
         }
-        Ok(())
+        (format!("{:>width$}   Instruction", "Address"), entries)
     }
 
     fn instruction(&self, row: &Row) -> String {

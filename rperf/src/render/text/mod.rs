@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use console::truncate_str;
 
 pub use self::trees::{Figure, Graph, Shape};
-use super::facts::{self, Fact};
+use super::facts::{self, Extras, Fact};
 use super::palette::Palette;
 use crate::profile::query::Summary;
 
@@ -28,8 +28,8 @@ pub struct Layout {
     pub separator: Option<String>,
     pub with_samples: bool,
     pub with_headings: bool,
-    /// Whether the header tells when and how it was recorded.
-    pub with_origin: bool,
+    pub extras: Extras,
+    pub most_rows: usize,
     pub with_stacks: bool,
     /// Whether a terminal gets only what fits on it.
     pub fits_screen: bool,
@@ -42,7 +42,8 @@ impl Default for Layout {
             separator: None,
             with_samples: false,
             with_headings: true,
-            with_origin: false,
+            extras: Extras::default(),
+            most_rows: usize::MAX,
             with_stacks: true,
             fits_screen: true,
         }
@@ -72,7 +73,7 @@ fn write_one(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
-    let facts = layout.with_headings.then(|| facts::all(summary, layout.with_origin));
+    let facts = layout.with_headings.then(|| facts::all(summary, layout.extras));
     let mut lines: Vec<String> = facts.iter().flatten().map(|it| header(it, &palette)).collect();
     if summary.shown.samples > 0 {
         let stacks =

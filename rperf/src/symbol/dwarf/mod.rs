@@ -50,6 +50,7 @@ pub type Sources = Vec<Source>;
 
 enum Request {
     Prepare(Query),
+    Forget(Arc<CodeFile>),
     LookUp(Vec<Option<Query>>, oneshot::Sender<Vec<Sources>>),
 }
 
@@ -67,6 +68,10 @@ impl DwarfReader {
     /// Parses now what a later look-up near this address will need.
     pub fn prepare(&self, query: Query) {
         let _ = self.0.send(Request::Prepare(query));
+    }
+
+    pub fn forget(&self, file: Arc<CodeFile>) {
+        let _ = self.0.send(Request::Forget(file));
     }
 
     /// The answers come in the order of the queries.
@@ -90,6 +95,7 @@ fn serve(requests: &Receiver<Request>) {
     for request in requests {
         match request {
             Request::Prepare(query) => drop(resolvers.look_up(&query)),
+            Request::Forget(file) => drop(resolvers.0.remove(&file)),
             Request::LookUp(queries, reply) => {
                 let answers = resolvers.look_up_all(&queries);
                 let _ = reply.send(answers);

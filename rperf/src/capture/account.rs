@@ -1,0 +1,62 @@
+//! The figures that only grow during a capture. A period's are the difference of two readings.
+
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_gettime};
+
+use crate::error::{Context, Result};
+use crate::profile::{Cost, Header, Losses};
+use crate::target::usage::CpuTimes;
+use crate::units::{Cpu, Timestamp};
+
+/// Fewer measures of the pace tell too little.
+const FEWEST_PACES: u64 = 8;
+
+/// What the kernel side has counted on all CPUs.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub lost: Losses,
+    pub paces: u64,
+    pub pace_sum: u64,
+    /// The time in the sampling program.
+    pub spent: Duration,
+}
+
+#[derive(Default)]
+pub struct Account {
+    pub time: Timestamp,
+    pub tally: Tally,
+    cpus: CpuTimes,
+    own_time: Duration,
+}
+
+impl Account {
+    /// Its tally is left to be filled in.
+    pub fn read(cpus: &[Cpu]) -> Result<Self> {
+        let own_time = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).cannot("read a clock")?;
+        let (cpus, tally) = (CpuTimes::of(cpus)?, Tally::default());
+        Ok(Self { time: Timestamp::now(), tally, cpus, own_time: own_time.into() })
+    }
+
+    pub fn lost_since(&self, earlier: &Self) -> Losses {
+        self.tally.lost.minus(earlier.tally.lost)
+    }
+
+    /// Only what it has figures for is set.
+    pub fn header_since(&self, earlier: &Self) -> Header {
+        let (duration, now, then) = (self.time.since(earlier.time), self.tally, earlier.tally);
+        let cpus = |time: Duration| time.div_duration_f64(duration.max(Duration::from_nanos(1)));
+        let paces = now.paces - then.paces;
+        Header {
+            started: Some(earlier.time.wall_clock()),
+            duration,
+            usage: Some(self.cpus.usage_since(&earlier.cpus, duration)),
+            pace: (paces >= FEWEST_PACES).then(|| (now.pace_sum - then.pace_sum) / paces),
+            cost: Some(Cost {
+                process: cpus(self.own_time.saturating_sub(earlier.own_time)),
+                program: cpus(now.spent.saturating_sub(then.spent)),
+            }),
+            ..Header::default()
+        }
+    }
+}

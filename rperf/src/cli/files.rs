@@ -1,0 +1,57 @@
+//! The files that the terminal interface reads and writes.
+
+use std::path::Path;
+
+use super::output::Outputs;
+use crate::annotate::Listing;
+use crate::capture::executable_mappings;
+use crate::disassembly::Syntax;
+use crate::error::Result;
+use crate::profile::map::Map;
+use crate::profile::query::{Summary, View};
+use crate::profile::{Location, ModuleId, Profile};
+use crate::render::Layout;
+use crate::symbol::{self, Search};
+use crate::tui;
+use crate::units::Pid;
+
+pub struct Files {
+    pub search: Search,
+    pub syntax: Syntax,
+}
+
+impl Files {
+    /// Whether the profile is of a capture that is under way.
+    fn is_live(&self) -> bool {
+        self.search.held.is_some()
+    }
+}
+
+impl tui::Files for Files {
+    fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing> {
+        super::annotate::listing(profile, location, &self.search, self.syntax)
+    }
+
+    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map {
+        let mut map = symbol::map_of(profile, module, &self.search);
+        // By now another process may have a recording's pid.
+        if self.is_live() {
+            map.mappings = executable_mappings(pid, &profile[module].path);
+        }
+        map
+    }
+
+    fn save(&self, name: &Path, mut profile: Profile, view: &View) -> Result<()> {
+        let outputs = Outputs::of_file(name)?;
+        profile.retain(view.filter.compile(&profile));
+        if let Some(time) = &view.time {
+            profile.last_only(time);
+        }
+        if self.is_live() {
+            // These were not worth reading at each refresh.
+            symbol::name_again(&mut profile, &self.search)?;
+            symbol::keep_code(&mut profile, &self.search);
+        }
+        outputs.save(&Summary::each(&profile, view), &Layout::default())
+    }
+}

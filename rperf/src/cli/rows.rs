@@ -1,0 +1,106 @@
+//! The flags that choose a table's rows, in `report` and in `top`.
+
+use clap::ValueEnum;
+
+use crate::profile::filter::Filter;
+use crate::profile::query::View;
+use crate::profile::rows::Key;
+
+#[derive(clap::Args)]
+pub struct RowArgs {
+    /// What a row is: any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state
+    /// [default: comm,dso,symbol]
+    #[arg(short, long, value_name = "KEYS", value_parser = keys)]
+    sort: Option<Keys>,
+
+    /// Rank rows by their total, callees included
+    #[arg(long, overrides_with = "no_children")]
+    children: bool,
+
+    /// Show only what functions cost by themselves
+    #[arg(long, overrides_with = "children")]
+    no_children: bool,
+
+    /// Show each row's number of samples
+    #[arg(short = 'n', long)]
+    pub show_nr_samples: bool,
+
+    /// Leave out the rows below this percent
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
+    percent_limit: f64,
+
+    /// Whether 100% is all samples, or those that the filters leave
+    #[arg(long, value_name = "OF", default_value = "absolute", ignore_case = true)]
+    percentage: Percentage,
+}
+
+#[derive(clap::Args)]
+pub struct NameArgs {
+    /// Only these commands
+    #[arg(long, alias = "comm", value_name = "NAMES", value_delimiter = ',')]
+    comms: Vec<String>,
+
+    /// Only these programs and libraries
+    #[arg(long, alias = "dso", value_name = "NAMES", value_delimiter = ',')]
+    dsos: Vec<String>,
+
+    /// Only these functions
+    #[arg(long, alias = "symbol", value_name = "NAMES")]
+    symbols: Vec<String>,
+}
+
+#[derive(Clone)]
+struct Keys(Vec<Key>);
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Percentage {
+    Absolute,
+    Relative,
+}
+
+impl RowArgs {
+    pub fn view(&self, mut view: View, usual_keys: impl FnOnce() -> Vec<Key>) -> View {
+        view.filter.anywhere = !self.no_children;
+        View {
+            keys: self.sort.clone().map_or_else(usual_keys, |keys| keys.0),
+            children: (self.children || self.no_children).then_some(self.children),
+            percent_limit: self.percent_limit,
+            is_relative: self.percentage == Percentage::Relative,
+            ..view
+        }
+    }
+}
+
+impl NameArgs {
+    pub fn filter(&self) -> Filter {
+        let trimmed = |name: &str| name.trim().to_owned();
+        // A name of C++ or Rust may have commas of its own, so the whole is taken for one too.
+        let symbols = self.symbols.iter().flat_map(|list| list.split(',').chain([list.as_str()]));
+        Filter {
+            comms: self.comms.iter().map(|name| trimmed(name)).collect(),
+            dsos: self.dsos.iter().map(|name| trimmed(name)).collect(),
+            symbols: symbols.map(trimmed).collect(),
+            ..Filter::default()
+        }
+    }
+}
+
+fn keys(text: &str) -> std::result::Result<Keys, String> {
+    let mut keys = Vec::new();
+    for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
+        let key = Key::from_str(word, true).map_err(|_| {
+            format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state")
+        })?;
+        keys.extend((!keys.contains(&key)).then_some(key));
+    }
+    if keys.is_empty() {
+        Err("give at least one key, such as `symbol`".into())
+    } else {
+        Ok(Keys(keys))
+    }
+}
+
+pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+    number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("give a percent, such as 0.5")
+}

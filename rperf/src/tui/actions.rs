@@ -1,0 +1,83 @@
+//! What comes of a choice: another screen, or a file.
+
+use std::rc::Rc;
+
+use super::app::App;
+use super::menu::Action;
+use super::screen::{Kind, Place, Screen, Subject};
+use crate::error::{Error, Result};
+use crate::profile::query::{Summary, View};
+use crate::profile::{Location, Profile};
+
+impl App<'_> {
+    pub fn act(&mut self, action: Action, profile: &Profile) -> Result<()> {
+        let name = |subject: &Subject| subject.function.clone().map(|it| it.1).unwrap_or_default();
+        match action {
+            Action::Annotate(subject) => {
+                let listing = self.files.listing(profile, self.location_of(&subject, profile)?)?;
+                let title = format!("code of {}", name(&subject));
+                self.open(Kind::Annotation(subject, Rc::new(listing)), title);
+            }
+            Action::Relatives(subject) => {
+                let title = name(&subject);
+                self.open(Kind::Relatives(subject), title);
+            }
+            Action::Map(subject) => {
+                let found = profile.locations.iter().map(|location| location.module);
+                let mut found = found.filter(|&id| Some(&profile[id]) == subject.module.as_ref());
+                let module = found.next().ok_or_else(faded)?;
+                let map = Rc::new(self.files.map(profile, module, subject.thread.pid));
+                self.open(Kind::Map(subject, map), format!("map of {}", profile[module].name()));
+            }
+            Action::Flame => self.open(Kind::Flame(Vec::new()), "flame graph".to_owned()),
+            Action::Zoom(view, title) => {
+                self.open(Kind::Table, title);
+                self.screen_mut().view = *view;
+            }
+            Action::Sort(keys) => {
+                if !matches!(self.screen().kind, Kind::Table) {
+                    self.open(Kind::Table, "table".to_owned());
+                }
+                let screen = self.screen_mut();
+                (screen.view.keys, screen.place) = (keys, Place::default());
+            }
+        }
+        Ok(())
+    }
+
+    /// The new screen is of the same samples.
+    pub fn open(&mut self, kind: Kind, title: String) {
+        let Screen { view, place: old, .. } = self.screen();
+        let place = match &kind {
+            Kind::Flame(zoom) if !zoom.is_empty() => {
+                Place { path: zoom.clone(), search: old.search.clone(), ..Place::default() }
+            }
+            _ => Place::default(),
+        };
+        self.screens.push(Screen { kind, view: view.clone(), title, place });
+    }
+
+    pub fn save(&self, name: &str, profile: &Profile) -> Result<()> {
+        let name = match (name.trim(), std::env::home_dir()) {
+            ("", _) => jiff::Zoned::now().strftime("rperf-%Y%m%d-%H%M%S.data").to_string().into(),
+            (name, Some(home)) if name.starts_with("~/") => home.join(&name[2..]),
+            (name, _) => name.into(),
+        };
+        self.files.save(&name, profile.clone(), &self.screen().view)
+    }
+
+    /// One in its function.
+    fn location_of<'p>(&self, subject: &Subject, profile: &'p Profile) -> Result<&'p Location> {
+        let view = View::default();
+        let summary = Summary::of(profile, &view, self.event);
+        let is_in = |at: &&Location| {
+            subject.is(&summary.frame(at.symbol(), false))
+                && Some(&profile[at.module]) == subject.module.as_ref()
+        };
+        profile.locations.iter().find(is_in).ok_or_else(faded)
+    }
+}
+
+fn faded() -> Error {
+    Error::new("its samples have faded")
+}

@@ -1,0 +1,230 @@
+//! The loop: it makes the top screen's content from the profile, and draws that until a key or a
+//! new period calls for another.
+
+use std::io;
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use ratatui::crossterm::event::{self, Event, KeyEvent};
+
+use super::menu::{Action, Overlay};
+use super::screen::{Content, Kind, Place, Screen};
+use super::terminal::Terminal;
+use super::{Files, Last, Source, chrome};
+use crate::diagnostics;
+use crate::error::Error;
+use crate::profile::fading::Fading;
+use crate::profile::query::{Summary, View};
+use crate::profile::rows::Key;
+use crate::profile::{EventId, Profile};
+use crate::render::facts::{self, Extras, Fact};
+
+/// How long a key is waited for before news is looked for.
+const POLL: Duration = Duration::from_millis(100);
+
+pub enum News {
+    Period(Box<Profile>),
+    /// No more periods will come.
+    Ended,
+    Close,
+}
+
+pub enum Request {
+    Refresh,
+    Open(Kind, String),
+    Act(Action),
+    Save(String),
+    Reset,
+    /// Show the periods that have come.
+    Advance,
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+enum Awaited {
+    Key(KeyEvent),
+    Resize,
+    News(News),
+}
+
+#[expect(clippy::struct_excessive_bools, reason = "each changes by itself")]
+pub struct App<'a> {
+    /// Never empty. The last is shown.
+    pub screens: Vec<Screen>,
+    pub overlay: Option<Overlay>,
+    /// It takes the place of the hints until the next key.
+    pub message: Option<String>,
+    pub event: EventId,
+    pub first_keys: Vec<Key>,
+    pub typed_ahead: Option<KeyEvent>,
+    pub is_live: bool,
+    pub is_paused: bool,
+    pub has_ended: bool,
+    /// Whether periods have come that are not shown yet.
+    is_behind: bool,
+    with_samples: bool,
+    pub files: &'a dyn Files,
+    news: Receiver<News>,
+}
+
+impl<'a> App<'a> {
+    pub fn new(view: View, with_samples: bool, files: &'a dyn Files, news: Receiver<News>) -> Self {
+        Self {
+            first_keys: view.keys.clone(),
+            screens: vec![Screen {
+                kind: Kind::Table,
+                view,
+                title: "all".into(),
+                place: Place::default(),
+            }],
+            overlay: None,
+            message: None,
+            event: EventId(0),
+            typed_ahead: None,
+            is_live: false,
+            is_paused: false,
+            has_ended: false,
+            is_behind: false,
+            with_samples,
+            files,
+            news,
+        }
+    }
+
+    pub fn screen(&self) -> &Screen {
+        &self.screens[self.screens.len() - 1]
+    }
+
+    pub fn screen_mut(&mut self) -> &mut Screen {
+        self.screens.last_mut().expect("the first screen stays")
+    }
+
+    pub fn state(&self) -> Option<&'static str> {
+        self.has_ended.then_some("ended").or(self.is_paused.then_some("paused"))
+    }
+
+    pub fn run(mut self, source: Source, terminal: &mut Terminal) -> io::Result<Last> {
+        let (mut profile, mut fading) = match source {
+            Source::Recording(profile) => (Some(*profile), None),
+            Source::Live(fading) => (None, Some(fading)),
+        };
+        self.is_live = fading.is_some();
+        loop {
+            let request = self.show(profile.as_ref(), fading.as_mut(), terminal)?;
+            let done = match (request, &profile) {
+                (Request::Quit, _) => break,
+                (Request::Act(action), Some(profile)) => self.act(action, profile),
+                (Request::Save(name), Some(profile)) => self.save(&name, profile),
+                (Request::Open(kind, title), _) => {
+                    self.open(kind, title);
+                    Ok(())
+                }
+                (request @ (Request::Reset | Request::Advance), _) => {
+                    if matches!(request, Request::Reset) {
+                        fading.iter_mut().for_each(Fading::clear);
+                        self.is_paused = false;
+                    }
+                    (profile, self.is_behind) = (fading.as_ref().and_then(Fading::profile), false);
+                    Ok(())
+                }
+                _ => Ok(()),
+            };
+            if let Err(Error { message, hint, .. }) = done {
+                self.overlay = Some(Overlay::Notice([message].into_iter().chain(hint).collect()));
+            }
+            self.message = diagnostics::newly_held().or(self.message.take());
+        }
+        Ok(profile.map(|profile| (profile, self.screens.swap_remove(0).view)))
+    }
+
+    /// Returns when the content is no longer the right one.
+    fn show(
+        &mut self,
+        profile: Option<&Profile>,
+        mut fading: Option<&mut Fading>,
+        terminal: &mut Terminal,
+    ) -> io::Result<Request> {
+        let (kind, view) = (self.screen().kind.clone(), self.screen().view.clone());
+        let mut summary = profile.map(|profile| Summary::of(profile, &view, self.event));
+        let extras = Extras { origin: false, cost: true };
+        let facts = summary.as_ref().map_or_else(
+            || vec![Fact::new("Event", "waiting for samples".to_owned())],
+            |summary| facts::all(summary, extras),
+        );
+        if let Some(summary) = &mut summary {
+            kind.narrow(summary);
+        }
+        let search = &self.screen().place.search;
+        let mut content = summary.as_ref().map(|it| kind.content(it, search, self.with_samples));
+        loop {
+            // What is on the screen stays while the user chooses or names something.
+            let is_asking = matches!(self.overlay, Some(Overlay::Menu(_) | Overlay::Save(_)));
+            if self.is_behind && !self.is_paused && !is_asking {
+                return Ok(Request::Advance);
+            }
+            self.draw(&facts, content.as_deref_mut(), terminal)?;
+            let request = match self.wait()? {
+                Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
+                Awaited::Resize => None,
+                Awaited::News(news) => self.hear(news, fading.as_deref_mut()),
+            };
+            match request {
+                None => {}
+                Some(Request::Redraw) => terminal.forget()?,
+                Some(Request::Suspend) => terminal.suspend()?,
+                Some(request @ (Request::Act(_) | Request::Save(_))) => {
+                    self.message = Some("working…".to_owned());
+                    self.draw(&facts, content.as_deref_mut(), terminal)?;
+                    self.message = None;
+                    return Ok(request);
+                }
+                Some(request) => return Ok(request),
+            }
+        }
+    }
+
+    fn draw(
+        &mut self,
+        facts: &[Fact],
+        content: Option<&mut (dyn Content + '_)>,
+        terminal: &mut Terminal,
+    ) -> io::Result<()> {
+        terminal.draw(|frame| {
+            let area = chrome::draw_around(self, facts, frame);
+            if let Some(content) = content {
+                content.draw(&mut self.screen_mut().place, area, frame.buffer_mut());
+            }
+            chrome::draw_over(self, frame);
+        })
+    }
+
+    fn wait(&mut self) -> io::Result<Awaited> {
+        if let Some(key) = self.typed_ahead.take() {
+            return Ok(Awaited::Key(key));
+        }
+        let mut patience = Duration::ZERO;
+        loop {
+            match event::poll(patience)?.then(event::read).transpose()? {
+                Some(Event::Key(key)) => return Ok(Awaited::Key(key)),
+                Some(_) => return Ok(Awaited::Resize),
+                None => patience = POLL,
+            }
+            if let Ok(news) = self.news.try_recv() {
+                return Ok(Awaited::News(news));
+            }
+        }
+    }
+
+    fn hear(&mut self, news: News, fading: Option<&mut Fading>) -> Option<Request> {
+        match news {
+            News::Period(period) => {
+                fading?.add(*period);
+                self.is_behind = true;
+            }
+            News::Ended => self.has_ended = true,
+            News::Close => return Some(Request::Quit),
+        }
+        None
+    }
+}

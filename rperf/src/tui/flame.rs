@@ -1,0 +1,220 @@
+//! A flame graph, with the callers above their callees.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::crossterm::event::KeyCode;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::screen::{Content, Id, Kind, Opened, Place, Subject, matches};
+use super::style;
+use crate::profile::State;
+use crate::profile::flame::{self, Flame, Label};
+use crate::profile::query::Summary;
+use crate::render::printable;
+
+/// A box that is at least one column wide.
+struct Placed {
+    node: usize,
+    columns: Range<u16>,
+    /// Its index in the row above.
+    parent: usize,
+    is_waiting: bool,
+}
+
+pub struct Graph<'a> {
+    summary: &'a Summary<'a>,
+    flame: Flame<'a>,
+    /// By node: its weight with its descendants', and the first node that is none of those.
+    totals: Vec<u64>,
+    ends: Vec<usize>,
+    zoom: &'a [Id],
+    /// By label.
+    found: Vec<bool>,
+    rows: Vec<Vec<Placed>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(summary: &'a Summary<'a>, zoom: &'a [Id], search: &str) -> Self {
+        let flame = Flame::of(&[summary]);
+        let (totals, ends) = flame.subtrees(flame.own_weights(0, summary));
+        let is_found =
+            |it: &Label| !search.is_empty() && it.is_function() && matches(&it.name, search);
+        let found = flame.labels.iter().map(is_found).collect();
+        Self { summary, flame, totals, ends, zoom, found, rows: Vec::new() }
+    }
+
+    fn label(&self, node: usize) -> &Label<'a> {
+        &self.flame.labels[self.flame.nodes[node].label as usize]
+    }
+
+    fn children(&self, node: usize) -> impl Iterator<Item = usize> {
+        let within = move |child: usize| (child < self.ends[node]).then_some(child);
+        std::iter::successors(within(node + 1), move |&child| within(self.ends[child]))
+    }
+
+    /// The box that is zoomed into, and those above it, fill the width.
+    fn lay_out(&mut self, width: u16) {
+        let mut rows =
+            vec![vec![Placed { node: 0, columns: 0..width, parent: 0, is_waiting: false }]];
+        let mut zoom = self.zoom.iter();
+        while let Some(above) = rows.last().filter(|row| !row.is_empty()) {
+            let wanted = zoom.next().and_then(|id| {
+                self.children(above[0].node).find(|&child| Id::of(self.label(child)) == *id)
+            });
+            let row = if let Some(node) = wanted {
+                vec![self.place(node, 0..width, 0, &above[0])]
+            } else {
+                zoom = [].iter();
+                above.iter().enumerate().flat_map(|(index, it)| self.below(index, it)).collect()
+            };
+            rows.push(row);
+        }
+        rows.pop();
+        self.rows = rows;
+    }
+
+    fn below(&self, index: usize, parent: &Placed) -> Vec<Placed> {
+        let scale = parent.columns.len() as f64 / self.totals[parent.node].max(1) as f64;
+        #[expect(clippy::cast_sign_loss, reason = "no weight is negative")]
+        let column = |weight: u64| parent.columns.start + (weight as f64 * scale).round() as u16;
+        let mut before = 0u64;
+        let placed = self.children(parent.node).filter_map(|node| {
+            let start = column(before);
+            before = before.saturating_add(self.totals[node]);
+            // A sliver that rounding would blow up to a column is left out.
+            let is_wide = self.totals[node] as f64 * scale >= 0.5 && column(before) > start;
+            is_wide.then(|| self.place(node, start..column(before), index, parent))
+        });
+        placed.collect()
+    }
+
+    fn place(&self, node: usize, columns: Range<u16>, parent: usize, above: &Placed) -> Placed {
+        let label = self.label(node);
+        let waits = label.kind == flame::Kind::State && label.name != State::Running.name();
+        Placed { node, columns, parent, is_waiting: above.is_waiting || waits }
+    }
+
+    /// The row and the index of the last box on that way that is drawn.
+    fn selected(&self, path: &[Id]) -> (usize, usize) {
+        let mut at = (0, 0);
+        for (id, row) in path.iter().zip(self.rows.iter().skip(1)) {
+            let is_next = |it: &Placed| it.parent == at.1 && Id::of(self.label(it.node)) == *id;
+            let Some(index) = row.iter().position(is_next) else { break };
+            at = (at.0 + 1, index);
+        }
+        at
+    }
+
+    fn path_to(&self, (row, mut index): (usize, usize)) -> Vec<Id> {
+        let upwards = self.rows[1..=row].iter().rev().map(|row| {
+            let placed = &row[index];
+            index = placed.parent;
+            Id::of(self.label(placed.node))
+        });
+        upwards.collect::<Vec<Id>>().into_iter().rev().collect()
+    }
+
+    fn look(&self, placed: &Placed) -> Style {
+        let is_found = self.found[self.flame.nodes[placed.node].label as usize];
+        let colour = match self.label(placed.node).kind {
+            _ if is_found => Color::LightMagenta,
+            flame::Kind::Root | flame::Kind::Command | flame::Kind::State => Color::Gray,
+            _ if placed.is_waiting => Color::LightCyan,
+            flame::Kind::User => Color::Yellow,
+            flame::Kind::Kernel => Color::LightRed,
+            flame::Kind::Inlined => Color::LightGreen,
+        };
+        let look = if style::has_colour() { style::PLAIN.black().bg(colour) } else { style::PLAIN };
+        if is_found { look.underlined() } else { look }
+    }
+
+    /// The weight of the stacks that the search has found.
+    fn matched(&self) -> Option<u64> {
+        let (mut node, mut sum) = (0, 0u64);
+        while let Some(at) = self.flame.nodes.get(node) {
+            let is_found = self.found[at.label as usize];
+            sum = sum.saturating_add(if is_found { self.totals[node] } else { 0 });
+            node = if is_found { self.ends[node] } else { node + 1 };
+        }
+        self.found.contains(&true).then_some(sum)
+    }
+
+    fn detail(&self, node: usize) -> Line<'static> {
+        let percent = |weight: u64| 100.0 * weight as f64 / self.summary.total.weight.max(1) as f64;
+        let label = self.label(node);
+        let matched = self.matched().map(|it| format!("({:.2}% matched)  ", percent(it)));
+        let inlined = if label.kind == flame::Kind::Inlined { "inlined in " } else { "" };
+        Line::from_iter([
+            style::percent(percent(self.totals[node])),
+            matched.unwrap_or_default().into(),
+            Span::styled(format!("{}  ", printable(&label.name)), style::BOLD),
+            Span::styled(format!("{inlined}{}", printable(label.module)), style::FAINT),
+        ])
+    }
+}
+
+impl Content for Graph<'_> {
+    fn draw(&mut self, place: &mut Place, area: Rect, buffer: &mut Buffer) {
+        let [detail, area] =
+            Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
+        self.lay_out(area.width);
+        let (selected, height) = (self.selected(&place.path), usize::from(area.height));
+        self.detail(self.rows[selected.0][selected.1].node).render(detail, buffer);
+        // What is below the selection matters more than what is above.
+        let top = selected.0.saturating_sub(height / 3).min(self.rows.len().saturating_sub(height));
+        for ((depth, row), line) in self.rows.iter().enumerate().skip(top).zip(area.rows()) {
+            for (index, placed) in row.iter().enumerate() {
+                let (x, width) = (line.x + placed.columns.start, placed.columns.len() as u16);
+                let name =
+                    if width > 2 { printable(&self.label(placed.node).name) } else { "".into() };
+                let look = if (depth, index) == selected {
+                    style::SELECTED.bold()
+                } else {
+                    self.look(placed)
+                };
+                // Without colour, a line shows how far a box reaches.
+                let rest = if style::has_colour() { " " } else { "─" }.repeat(width.into());
+                let edge = if style::has_colour() { '▏' } else { '├' };
+                buffer.set_stringn(x, line.y, format!("{edge}{name}{rest}"), width.into(), look);
+            }
+        }
+    }
+
+    fn press(&mut self, place: &mut Place, key: KeyCode) {
+        let (row, index) = self.selected(&place.path);
+        let below = self.rows.get(row + 1).map_or(&[][..], Vec::as_slice).iter().enumerate().rev();
+        let widest =
+            below.filter(|(_, it)| it.parent == index).max_by_key(|(_, it)| self.totals[it.node]);
+        place.path = self.path_to(match (key, widest) {
+            (KeyCode::Up, _) => (row.saturating_sub(1), self.rows[row][index].parent),
+            (KeyCode::Down, Some((child, _))) => (row + 1, child),
+            (KeyCode::Left, _) => (row, index.saturating_sub(1)),
+            (KeyCode::Right, _) => (row, (index + 1).min(self.rows[row].len() - 1)),
+            (KeyCode::Home, _) => (0, 0),
+            _ => return,
+        });
+    }
+
+    fn subject(&self, place: &Place) -> Option<Subject> {
+        let (row, index) = self.selected(&place.path);
+        let (label, summary) = (self.label(self.rows[row][index].node), self.summary);
+        let mut symbols =
+            summary.profile.locations.iter().map(|at| summary.frame(at.symbol(), false));
+        let frame = symbols.find(|frame| label.is_of(frame))?;
+        Subject::find(summary, None, Some(frame), |at| summary.frame(at.symbol(), false) == frame)
+    }
+
+    fn open(&self, place: &Place) -> Option<Opened> {
+        let (row, index) = self.selected(&place.path);
+        let path = self.path_to((row, index));
+        if path == self.zoom {
+            return self.subject(place).map(Opened::Menu);
+        }
+        let name = self.label(self.rows[row][index].node).name.to_string();
+        Some(Opened::Screen(Kind::Flame(path), name))
+    }
+}

@@ -1,0 +1,87 @@
+//! Takes the terminal over, and gives it back.
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Stdout, stdout};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, mem, panic};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{getpgrp, tcgetpgrp};
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute};
+
+use crate::diagnostics;
+
+type Hook = dyn Fn(&panic::PanicHookInfo) + Send + Sync;
+
+/// Whether standard output is a terminal that can be drawn on, and whose keys rperf would get.
+pub fn is_possible() -> bool {
+    let is_in_front = || File::open("/dev/tty").is_ok_and(|own| tcgetpgrp(own) == Ok(getpgrp()));
+    stdout().is_terminal()
+        && env::var_os("TERM").is_none_or(|name| name != "dumb")
+        && terminal::size().is_ok_and(|(width, height)| width > 0 && height > 0)
+        && is_in_front()
+}
+
+/// While it lives, messages are held back, those of panics too.
+pub struct Terminal {
+    /// Its own `drop` would print to a terminal that may have gone, and panic if that fails.
+    screen: mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    earlier_hook: Arc<Hook>,
+}
+
+impl Terminal {
+    pub fn enter() -> io::Result<Self> {
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(stdout())))?;
+        diagnostics::hold();
+        // Some panics are caught, so the terminal is given back only by unwinding to here.
+        let earlier_hook = panic::take_hook().into();
+        panic::set_hook(Box::new(|panic| diagnostics::dump(&format!("rperf {panic}\n"))));
+        let terminal = Self { screen: mem::ManuallyDrop::new(screen), earlier_hook };
+        take().map(|()| terminal)
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.screen.draw(draw).map(drop)
+    }
+
+    /// The next frame is drawn whole, over whatever another program has written.
+    pub fn forget(&mut self) -> io::Result<()> {
+        let size = self.screen.size()?;
+        self.screen.resize(size.into())
+    }
+
+    /// Does what Ctrl-Z would, and returns when the job goes on.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        killpg(getpgrp(), Signal::SIGTSTP)?;
+        // Another thread may be the one that takes that signal, and only then does this one stop.
+        std::thread::sleep(Duration::from_millis(100));
+        take().and_then(|()| self.forget())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        give_back();
+        diagnostics::release();
+        if !std::thread::panicking() {
+            let hook = Arc::clone(&self.earlier_hook);
+            panic::set_hook(Box::new(move |panic| hook(panic)));
+        }
+    }
+}
+
+fn take() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    execute!(stdout(), EnterAlternateScreen)
+}
+
+fn give_back() {
+    // Nothing can be done for a terminal that has gone.
+    let _ = execute!(stdout(), LeaveAlternateScreen, cursor::Show);
+    let _ = terminal::disable_raw_mode();
+}
