@@ -25,7 +25,9 @@ pub struct Report {
     pub more_events: Vec<Report>,
 }
 
-#[derive(Debug, Deserialize)]
+/// What the report is not sorted by is empty.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Row {
     pub comm: String,
     pub dso: String,

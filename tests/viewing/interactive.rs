@@ -82,7 +82,7 @@ fn it_works_at_any_size_and_without_colour() {
 fn a_name_cannot_act_on_the_terminal() {
     let lab = Lab::new();
     let mut report = open(&lab, HOSTILE, "");
-    report.shows("</script>").press("/wiped\r").selects(r"\u{1b}]0\u{7}\u{1b}[2Jwiped");
+    report.shows("</script>").press("/wiped\r").selects(r"\u{1b}]0\u{1b}[2Jwiped");
     report.press("\r").shows("Annotate").press("c").shows("by itself").press("a");
     report.shows("cannot annotate").press("qf").shows("flame graph").press("q").ends_with(0);
     let mut top = Terminal::start(

@@ -16,6 +16,9 @@ use crate::profile::flame::{self, Flame, Label};
 use crate::profile::query::Summary;
 use crate::render::printable;
 
+/// A box of fewer columns has no name, and nothing below it until it is zoomed into.
+const NARROWEST: usize = 4;
+
 /// A box that is at least one column wide.
 struct Placed {
     node: usize,
@@ -69,7 +72,9 @@ impl<'a> Graph<'a> {
                 vec![self.place(node, 0..width, 0, &above[0])]
             } else {
                 zoom = [].iter();
-                above.iter().enumerate().flat_map(|(index, it)| self.below(index, it)).collect()
+                let named =
+                    above.iter().enumerate().filter(|(_, it)| it.columns.len() >= NARROWEST);
+                named.flat_map(|(index, it)| self.below(index, it)).collect()
             };
             rows.push(row);
         }
@@ -169,8 +174,11 @@ impl Content for Graph<'_> {
         for ((depth, row), line) in self.rows.iter().enumerate().skip(top).zip(area.rows()) {
             for (index, placed) in row.iter().enumerate() {
                 let (x, width) = (line.x + placed.columns.start, placed.columns.len() as u16);
-                let name =
-                    if width > 2 { printable(&self.label(placed.node).name) } else { "".into() };
+                let name = if usize::from(width) >= NARROWEST {
+                    printable(&self.label(placed.node).name)
+                } else {
+                    "".into()
+                };
                 let look = if (depth, index) == selected {
                     style::SELECTED.bold()
                 } else {
