@@ -99,7 +99,7 @@ async fn read_perfs(
     written: Option<SystemTime>,
     search: &Search,
 ) -> Result<io::Result<Profile>> {
-    let (mut symbolizer, sightings) = Symbolizer::start(false, Search::default())?;
+    let (mut symbolizer, sightings) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
     let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
     Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
         Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use rperf_common::counts::{Count, Key};
@@ -65,7 +64,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(sightings: Sender<Address>, has_states: bool) -> Self {
+    pub fn new(sightings: Sightings, has_states: bool) -> Self {
         let (stacks, spilled, arrived, pages, handed_over) = Default::default();
         Self {
             stacks,
@@ -75,7 +74,7 @@ impl Collector {
             arrived,
             pages,
             handed_over,
-            sightings: Sightings::new(sightings),
+            sightings,
             tickets: Tickets::default(),
             held: Vec::new(),
             has_states,
@@ -146,8 +145,9 @@ impl Collector {
 
     /// Tells of the files that the new stacks run through.
     pub fn report_sightings(&mut self, processes: &Processes) {
-        for head in self.arrived.drain(..).filter(|head| is_other(Pid(head.pid))) {
-            for address in self.definitions.first_frames(&head, processes) {
+        let depth = self.sightings.depth();
+        for head in self.arrived.drain(..).filter(|head| depth > 0 && is_other(Pid(head.pid))) {
+            for address in self.definitions.first_frames(&head, processes).take(depth) {
                 self.sightings.report(&address);
             }
         }
@@ -167,7 +167,8 @@ impl Collector {
 
     /// Takes one of those back, with all its frames.
     pub fn add_finished(&mut self, mut sample: Located, ending: Ending, started: Timestamp) {
-        for address in sample.frames.iter().filter(|_| is_other(sample.thread.pid)) {
+        let depth = if is_other(sample.thread.pid) { self.sightings.depth() } else { 0 };
+        for address in sample.frames.iter().take(depth) {
             self.sightings.report(address);
         }
         sample.end(ending);

@@ -26,7 +26,6 @@ mod unwinder;
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
-use std::sync::mpsc::Sender;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -49,7 +48,6 @@ pub use self::slowest::Slow;
 pub use self::stacks::Stacks;
 pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
-use crate::code::Address;
 use crate::diagnostics::warn_once;
 use crate::error::{Context, Result};
 use crate::profile::{self, Header};
@@ -121,7 +119,7 @@ impl Capture {
         mut target: Target,
         launched: Option<Pid>,
         sampling: Sampling,
-        sightings: Sender<Address>,
+        sightings: Sightings,
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let streams = sampling

@@ -8,14 +8,23 @@ use crate::code::{Address, Code};
 /// One sighting is reported for each run of this many bytes of a file.
 const SPAN: u64 = 4096;
 
+/// By default it tells nobody.
+#[derive(Clone, Default)]
 pub struct Sightings {
     reported: HashSet<Address, foldhash::fast::RandomState>,
-    listener: Sender<Address>,
+    listener: Option<Sender<Address>>,
+    /// Without this, it is enough to tell of the files that leaves are in.
+    wants_lines: bool,
 }
 
 impl Sightings {
-    pub fn new(listener: Sender<Address>) -> Self {
-        Self { reported: HashSet::default(), listener }
+    pub fn new(listener: Sender<Address>, wants_lines: bool) -> Self {
+        Self { reported: HashSet::default(), listener: Some(listener), wants_lines }
+    }
+
+    /// How many of a stack's innermost frames are worth telling of.
+    pub fn depth(&self) -> usize {
+        if self.wants_lines { usize::MAX } else { self.listener.is_some().into() }
     }
 
     /// Lets go of the files that it has told of.
@@ -24,11 +33,12 @@ impl Sightings {
     }
 
     pub fn report(&mut self, address: &Address) {
-        if matches!(address.code, Code::File(_))
-            && self.reported.insert(Address { offset: address.offset / SPAN, ..address.clone() })
+        let offset = if self.wants_lines { address.offset / SPAN } else { 0 };
+        if let (Some(listener), Code::File(_)) = (&self.listener, &address.code)
+            && self.reported.insert(Address { offset, ..address.clone() })
         {
             // They are only a head start, so it is no harm if nobody listens.
-            let _ = self.listener.send(address.clone());
+            let _ = listener.send(address.clone());
         }
     }
 }

@@ -77,7 +77,7 @@ fn compare(args: &Args) -> Result<u8> {
     if let Some(name) = &args.event {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
     }
-    names::agree_on_overloads(&mut profiles);
+    names::agree_on_overloads(&mut profiles.each_mut());
     let (view, events) = (View::default(), common_event(&profiles)?);
     let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &view, events[side]));
     if old.total.samples == 0 || new.total.samples == 0 {

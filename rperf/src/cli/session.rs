@@ -49,8 +49,10 @@ impl Session {
         let course = Course::new(duration, command)?;
         let progress = Box::new(course.progress("Profiling", &parts[0].0));
         let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
-        let (symbolizer, sightings) =
-            Symbolizer::start(is_sampled || detail == Detail::Symbols, search)?;
+        // DWARF is slow to read, and that would be seen in a profile of the whole machine.
+        let early = if is_sampled { Detail::Symbols } else { detail };
+        let early = (detail > Detail::Symbols).then_some(early);
+        let (symbolizer, sightings) = Symbolizer::start(early, search)?;
         let captures = parts.into_iter().map(|(target, sampling)| {
             Capture::prepare(target, course.launched(), sampling, sightings.clone())
         });

@@ -135,7 +135,7 @@ impl Args {
         let mut search = self.search.resolve()?;
         search.held = Some(session.held());
         let files = Files { search, syntax: self.disassembler_style };
-        let source = Source::Live(self.fading());
+        let source = Source::Live(Box::new(self.fading()));
         let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
         let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
@@ -146,10 +146,9 @@ impl Args {
             interface.tell_of_end();
             interface.closed().await;
         }
-        let Some((profile, view)) = interface.close()?.filter(|_| is_timed) else {
-            return Ok(status);
-        };
-        print_table(&profile, &view, &self.layout()).map(|_| status)
+        let (source, view) = interface.close()?;
+        let Some(profile) = source.profile().filter(|_| is_timed) else { return Ok(status) };
+        print_table(profile, &view, &self.layout()).map(|_| status)
     }
 
     async fn print(&self, session: Session, view: View) -> Result<u8> {
@@ -161,7 +160,7 @@ impl Args {
             is_first = false;
             fading.add(period);
             let Some(profile) = fading.profile().filter(|_| !is_stub) else { return Ok(true) };
-            Ok(print_table(&profile, &view, &layout)? && countdown())
+            Ok(print_table(profile, &view, &layout)? && countdown())
         };
         session.in_periods(Periods { first: delay, length: delay }, pending::<()>(), take).await
     }

@@ -55,7 +55,8 @@ impl Session {
         plan.stacks = if slow_above.is_some() { stacks::OF_SLOW } else { stacks::NONE };
         let sampling = Sampling::of_histograms(trace.clone());
         let (cells, engine) = if let Some(value) = slow_above {
-            let (symbolizer, sightings) = Symbolizer::start(true, Search::default())?;
+            let (symbolizer, sightings) =
+                Symbolizer::start(Some(Detail::Symbols), Search::default())?;
             let capture =
                 Capture::prepare(target, launched, sampling, sightings)?.keeping_slowest(value);
             (Cells::map(capture.program(), &trace)?, Engine::WithStacks(capture.into(), symbolizer))

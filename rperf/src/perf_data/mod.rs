@@ -6,7 +6,6 @@ mod machine;
 mod processes;
 
 use std::io::{self, BufReader, Read, Seek};
-use std::sync::mpsc::Sender;
 use std::time::{Duration, SystemTime};
 
 use linux_perf_data::linux_perf_event_reader::{
@@ -21,7 +20,6 @@ use self::header::Repaired;
 use self::machine::Machine;
 use self::processes::Processes;
 use crate::capture::{Captured, Sightings, Stacks};
-use crate::code::Address;
 use crate::event::Rate;
 use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
 use crate::symbol::Search;
@@ -38,7 +36,7 @@ pub fn read(
     mut file: impl Read + Seek,
     written: Option<SystemTime>,
     search: &Search,
-    sightings: Sender<Address>,
+    sightings: Sightings,
 ) -> io::Result<Captured> {
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
     if header::is_of_a_pipe(&mut file)? {
@@ -77,14 +75,14 @@ impl<'a> Reading<'a> {
         file: &PerfFile,
         ids: Vec<(u64, usize)>,
         machine: Machine<'a>,
-        sightings: Sender<Address>,
+        sightings: Sightings,
     ) -> Self {
         let (architecture, events) =
             (file.arch().ok().flatten(), file.event_attributes().iter().enumerate());
         Self {
             processes: Processes::new(machine),
             frames: Frames::new(architecture),
-            sightings: Sightings::new(sightings),
+            sightings,
             stacks: Stacks::default(),
             events: events.map(|(index, it)| event(index, it, architecture)).collect(),
             ids,

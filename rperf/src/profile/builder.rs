@@ -1,52 +1,61 @@
 //! Puts a profile together from parts that may repeat: those of a file, or of other profiles.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::time::Duration;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use hashbrown::HashTable;
 
-use super::excerpt::{Excerpt, reconcile};
+use super::excerpt::reconcile;
 use super::{
     Event, EventId, Function, FunctionId, Header, Line, Location, LocationId, Module, ModuleId,
     Profile, Sample, Slice, StackId, Thread, ThreadId,
 };
 
-type Set<T> = IndexSet<T, RandomState>;
+/// Finds the items of a table.
+#[derive(Default)]
+struct Index(HashTable<u32>, RandomState);
+
+impl Index {
+    fn of<T: Hash + Eq>(&mut self, table: &mut Vec<T>, item: T) -> u32 {
+        let hash = |at: &u32| self.1.hash_one(&table[*at as usize]);
+        let entry = self.0.entry(self.1.hash_one(&item), |&at| table[at as usize] == item, hash);
+        let index = *entry.or_insert(table.len() as u32).get();
+        table.extend((index as usize == table.len()).then_some(item));
+        index
+    }
+}
 
 #[derive(Default)]
 pub struct Builder {
-    modules: Set<Module>,
-    functions: Set<Function>,
-    locations: Set<Location>,
-    stacks: Set<Box<[LocationId]>>,
-    threads: Set<Thread>,
-    pub excerpts: Vec<Excerpt>,
-}
-
-fn index<T: Hash + Eq>(set: &mut Set<T>, item: T) -> u32 {
-    set.insert_full(item).0 as u32
+    /// An item that is changed in its tables may come to be in them twice.
+    pub profile: Profile,
+    modules: Index,
+    functions: Index,
+    locations: Index,
+    stacks: Index,
+    threads: Index,
 }
 
 impl Builder {
     pub fn module(&mut self, module: Module) -> ModuleId {
-        ModuleId(index(&mut self.modules, module))
+        ModuleId(self.modules.of(&mut self.profile.modules, module))
     }
 
     pub fn function(&mut self, function: Function) -> FunctionId {
-        FunctionId(index(&mut self.functions, function))
+        FunctionId(self.functions.of(&mut self.profile.functions, function))
     }
 
     pub fn location(&mut self, location: Location) -> LocationId {
-        LocationId(index(&mut self.locations, location))
+        LocationId(self.locations.of(&mut self.profile.locations, location))
     }
 
     pub fn stack(&mut self, frames: Box<[LocationId]>) -> StackId {
-        StackId(index(&mut self.stacks, frames))
+        StackId(self.stacks.of(&mut self.profile.stacks, frames))
     }
 
     pub fn thread(&mut self, thread: Thread) -> ThreadId {
-        ThreadId(index(&mut self.threads, thread))
+        ThreadId(self.threads.of(&mut self.profile.threads, thread))
     }
 
     /// The line of a function of which only the name is known.
@@ -57,47 +66,36 @@ impl Builder {
     }
 
     pub fn finish(self, header: Header, events: Vec<Event>, slices: Vec<Slice>) -> Profile {
-        Profile {
-            header,
-            events,
-            modules: self.modules.into_iter().collect(),
-            functions: self.functions.into_iter().collect(),
-            locations: self.locations.into_iter().collect(),
-            stacks: self.stacks.into_iter().collect(),
-            threads: self.threads.into_iter().collect(),
-            slices,
-            excerpts: reconcile(self.excerpts),
-        }
+        let excerpts = reconcile(self.profile.excerpts);
+        Profile { header, events, slices, excerpts, ..self.profile }
     }
 
-    /// Takes in a profile's tables, and gives its slices by the new ids.
-    fn absorb(&mut self, profile: Profile, events: &[EventId]) -> Vec<Slice> {
-        let modules: Vec<ModuleId> =
-            profile.modules.into_iter().map(|it| self.module(it)).collect();
-        let functions: Vec<FunctionId> = (profile.functions.into_iter())
-            .map(|it| self.function(Function { module: modules[it.module.0 as usize], ..it }))
-            .collect();
-        let locations: Vec<LocationId> = (profile.locations.into_iter())
-            .map(|mut location| {
-                location.module = modules[location.module.0 as usize];
-                for line in &mut location.lines {
-                    line.function = functions[line.function.0 as usize];
-                }
-                self.location(location)
-            })
-            .collect();
-        let stacks: Vec<StackId> = (profile.stacks.iter())
-            .map(|stack| self.stack(stack.iter().map(|at| locations[at.0 as usize]).collect()))
-            .collect();
-        let threads: Vec<ThreadId> =
-            profile.threads.into_iter().map(|it| self.thread(it)).collect();
-        self.excerpts.extend(profile.excerpts);
+    /// Takes in what a profile's samples refer to, and gives its slices by the new ids.
+    pub fn absorb(&mut self, profile: Profile, events: &[EventId]) -> Vec<Slice> {
+        let used = Used::by(&profile);
+        let modules = taken(profile.modules, &used.modules, |it| self.module(it).0);
+        let functions = taken(profile.functions, &used.functions, |it| {
+            self.function(Function { module: ModuleId(modules[it.module.0 as usize]), ..it }).0
+        });
+        let locations = taken(profile.locations, &used.locations, |mut location| {
+            location.module.0 = modules[location.module.0 as usize];
+            for line in &mut location.lines {
+                line.function.0 = functions[line.function.0 as usize];
+            }
+            self.location(location).0
+        });
+        let stacks = taken(profile.stacks, &used.stacks, |mut stack| {
+            stack.iter_mut().for_each(|at| at.0 = locations[at.0 as usize]);
+            self.stack(stack).0
+        });
+        let threads = taken(profile.threads, &used.threads, |it| self.thread(it).0);
+        self.profile.excerpts.extend(profile.excerpts);
         let mut slices = profile.slices;
         for sample in slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             *sample = Sample {
                 event: events[usize::from(sample.event.0)],
-                stack: stacks[sample.stack.0 as usize],
-                thread: threads[sample.thread.0 as usize],
+                stack: StackId(stacks[sample.stack.0 as usize]),
+                thread: ThreadId(threads[sample.thread.0 as usize]),
                 ..*sample
             };
         }
@@ -105,10 +103,53 @@ impl Builder {
     }
 }
 
+/// Which items of each table the samples lead to.
+struct Used {
+    modules: Vec<bool>,
+    functions: Vec<bool>,
+    locations: Vec<bool>,
+    stacks: Vec<bool>,
+    threads: Vec<bool>,
+}
+
+impl Used {
+    fn by(profile: &Profile) -> Self {
+        let stacks = marks(&profile.stacks, profile.samples().map(|it| it.stack.0));
+        let threads = marks(&profile.threads, profile.samples().map(|it| it.thread.0));
+        let frames = marked(&profile.stacks, &stacks).flatten();
+        let locations = marks(&profile.locations, frames.map(|at| at.0));
+        let lines = marked(&profile.locations, &locations).flat_map(|at| &at.lines);
+        let functions = marks(&profile.functions, lines.map(|line| line.function.0));
+        let holders = marked(&profile.locations, &locations).map(|at| at.module.0);
+        let owners = marked(&profile.functions, &functions).map(|it| it.module.0);
+        let modules = marks(&profile.modules, holders.chain(owners));
+        Self { modules, functions, locations, stacks, threads }
+    }
+}
+
+fn marks<T>(table: &[T], ids: impl Iterator<Item = u32>) -> Vec<bool> {
+    let mut marks = vec![false; table.len()];
+    ids.for_each(|id| marks[id as usize] = true);
+    marks
+}
+
+fn marked<'a, T>(table: &'a [T], marks: &[bool]) -> impl Iterator<Item = &'a T> {
+    table.iter().zip(marks).filter(|(_, is_marked)| **is_marked).map(|(item, _)| item)
+}
+
+/// The new id of each item that is marked.
+fn taken<T>(table: Vec<T>, marks: &[bool], mut take: impl FnMut(T) -> u32) -> Vec<u32> {
+    table
+        .into_iter()
+        .zip(marks)
+        .map(|(item, &is_used)| if is_used { take(item) } else { 0 })
+        .collect()
+}
+
 impl Profile {
     /// Adds up profiles that were taken at different times, as if one had followed the other.
     pub fn one_after_another(mut profiles: Vec<Self>) -> Self {
-        super::names::agree_on_overloads(&mut profiles);
+        super::names::agree_on_overloads(&mut profiles.iter_mut().collect::<Vec<_>>());
         let mut header = profiles[0].header.clone();
         for profile in &profiles[1..] {
             header.append(&profile.header);

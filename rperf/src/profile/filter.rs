@@ -32,10 +32,11 @@ fn allows<T: PartialEq<U>, U: ?Sized>(list: &[T], item: &U) -> bool {
 impl Filter {
     /// Whether a location's symbol is among those that are asked for.
     pub fn shows(&self, profile: &Profile, location: &Location) -> bool {
-        let (module, symbol) = (&profile[location.module], &profile[location.symbol()]);
-        (allows(&self.dsos, module.name()) || allows(&self.dsos, &module.path))
+        let module = &profile[location.module];
+        let is_called = |name: &String| profile[location.symbol()].is_called(name);
+        (allows(&self.dsos, &module.path) || allows(&self.dsos, module.name()))
             && self.is_kernel.is_none_or(|is_kernel| is_kernel == module.is_kernel)
-            && (self.symbols.is_empty() || self.symbols.iter().any(|name| symbol.is_called(name)))
+            && (self.symbols.is_empty() || self.symbols.iter().any(is_called))
     }
 
     /// Gives the test of a sample, having looked at each thread and stack once.

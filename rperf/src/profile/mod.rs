@@ -28,10 +28,10 @@ pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECOND
 pub use self::wholeness::{Cut, TRUNCATED};
 use crate::units::{Cpu, Pid};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Profile {
     pub header: Header,
-    /// Never empty.
+    /// Empty only while it is being built.
     pub events: Vec<Event>,
     pub modules: Vec<Module>,
     pub functions: Vec<Function>,

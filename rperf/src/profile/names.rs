@@ -54,7 +54,7 @@ impl Function {
 
 /// A name has its parameters only where its overloads were sampled too. This gives it them in all
 /// of the profiles if it has them in any.
-pub fn agree_on_overloads(profiles: &mut [Profile]) {
+pub fn agree_on_overloads(profiles: &mut [&mut Profile]) {
     let functions = profiles.iter().flat_map(|profile| &profile.functions);
     let overloaded: HashSet<String> = functions
         .filter(|function| function.mangled.starts_with("_Z") && function.name.contains('('))

@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 use super::filter::Filter;
 use super::rows::Key;
 use super::{
-    Event, EventId, Function, FunctionId, LocationId, Profile, Sample, StackId, State, ThreadId,
+    Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, State,
+    ThreadId,
 };
 use crate::units::{Cpu, Pid};
 
@@ -102,7 +103,7 @@ pub struct Summary<'a> {
     /// What the filter has left.
     pub shown: Amount,
     pub stacks: Vec<(Source, Amount)>,
-    pub(super) frames: IndexSet<Frame<'a>, RandomState>,
+    pub(super) frames: Vec<Frame<'a>>,
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
     process_names: HashMap<Pid, &'a str>,
@@ -130,15 +131,20 @@ impl<'a> Summary<'a> {
                 *stacks.entry(Source::of(sample)).or_default() += Amount::of(sample);
             }
         }
-        let mut frames = IndexSet::default();
-        let frame_of = profile.functions.iter().map(|function| {
-            let module = &profile[function.module];
-            [false, true].map(|is_inlined| {
-                let (name, start) = (function.name.as_str(), function.start);
-                let (module, is_kernel) = (module.name(), module.is_kernel);
-                frames.insert_full(Frame { name, module, is_kernel, is_inlined, start }).0 as u32
-            })
-        });
+        let mut symbols =
+            IndexSet::with_capacity_and_hasher(profile.functions.len(), RandomState::default());
+        let module_names: Vec<&str> = profile.modules.iter().map(Module::name).collect();
+        let frame_of =
+            profile.functions.iter().map(|&Function { module, ref name, start, .. }| {
+                let (module, is_kernel) =
+                    (module_names[module.0 as usize], profile[module].is_kernel);
+                let index = symbols
+                    .insert_full(Frame { name, module, is_kernel, is_inlined: false, start })
+                    .0;
+                [2 * index as u32, 2 * index as u32 + 1]
+            });
+        let frame_of = frame_of.collect();
+        let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
         let mut process_names = HashMap::default();
         for thread in &profile.threads {
             let name = process_names.entry(thread.pid).or_insert(thread.comm.as_str());
@@ -158,8 +164,8 @@ impl<'a> Summary<'a> {
             },
             shown,
             stacks: stacks.into_iter().collect(),
-            frame_of: frame_of.collect(),
-            frames,
+            frame_of,
+            frames: frames.collect(),
             process_names,
         }
     }

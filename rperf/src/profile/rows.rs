@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::query::{Amount, Frame, Source, Summary};
-use super::{Location, Profile, State};
+use super::{Location, Profile, StackId, State, ThreadId};
 use crate::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -72,48 +72,89 @@ pub struct Row<'a> {
 impl<'a> Summary<'a> {
     /// The rows that the view asks for, the heaviest first.
     pub fn rows(&self) -> Vec<Row<'a>> {
-        let mut places: IndexSet<Place, RandomState> = IndexSet::default();
-        let place_of: Vec<Option<u32>> = (self.profile.locations.iter())
-            .map(|location| {
-                let is_shown = self.view.filter.shows(self.profile, location);
-                is_shown.then(|| places.insert_full(self.place(location)).0 as u32)
-            })
-            .collect();
+        let (places, place_of) = self.places();
         let mut contexts: IndexSet<Context, RandomState> = IndexSet::default();
-        let mut rows: HashMap<(usize, u32), [Amount; 2]> = HashMap::default();
-        let mut seen: Vec<u32> = Vec::new();
+        let mut known: HashMap<(ThreadId, Option<Cpu>), usize> = HashMap::default();
+        let mut stacks: Vec<(usize, StackId, Amount)> = Vec::with_capacity(self.stacks.len());
         for (source, amount) in &self.stacks {
-            let context = contexts.insert_full(self.context(source)).0;
-            let stack = &self.profile[source.stack];
-            if let Some(leaf) = place_of[stack[0].0 as usize] {
-                rows.entry((context, leaf)).or_default()[0] += *amount;
-            }
-            seen.clear();
-            seen.extend(stack.iter().filter_map(|at| place_of[at.0 as usize]));
-            seen.sort_unstable();
-            seen.dedup();
-            for &place in &seen {
-                rows.entry((context, place)).or_default()[1] += *amount;
-            }
+            let entry = known.entry((source.thread, source.cpu));
+            let context = *entry.or_insert_with(|| contexts.insert_full(self.context(source)).0);
+            stacks.push((context, source.stack, *amount));
         }
-        let rows = rows.into_iter().map(|((context, place), [own, total])| Row {
-            context: contexts[context],
-            place: places[place as usize],
-            own,
-            total,
-        });
+        stacks.sort_unstable_by_key(|&(context, stack, _)| (context, stack));
+        let mut groups: Vec<_> = stacks.chunk_by(|a, b| a.0 == b.0).collect();
+        groups.sort_unstable_by_key(|group| contexts[group[0].0]);
+
+        // In the order of their contexts and places, which then decides between equal weights.
+        let mut rows: Vec<Row> = Vec::with_capacity(places.len());
+        // By place: its own amount, its total, and the last stack that has added to that.
+        let mut sums = vec![(Amount::default(), Amount::default(), 0usize); places.len()];
+        let mut touched: Vec<u32> = Vec::new();
+        for group in groups {
+            for (number, &(_, stack, amount)) in (1..).zip(group) {
+                for (depth, at) in self.profile[stack].iter().enumerate() {
+                    let Some(place) = place_of[at.0 as usize] else { continue };
+                    let (own, total, last) = &mut sums[place as usize];
+                    if *last == 0 {
+                        touched.push(place);
+                    }
+                    if std::mem::replace(last, number) != number {
+                        *total += amount;
+                        *own += if depth == 0 { amount } else { Amount::default() };
+                    }
+                }
+            }
+            touched.sort_unstable();
+            rows.extend(touched.drain(..).map(|place| {
+                let (own, total, _) = std::mem::take(&mut sums[place as usize]);
+                Row { context: contexts[group[0].0], place: places[place as usize], own, total }
+            }));
+        }
         let rank = |row: &Row| match self.view.children {
             Some(true) => [row.total, row.own],
             _ => [row.own, row.total],
         };
-        let mut rows: Vec<Row> = rows
-            .filter(|row| self.view.children != Some(false) || row.own.samples > 0)
-            .filter(|row| rank(row)[0].percent_of(self.total) >= self.view.percent_limit)
-            .collect();
-        rows.sort_unstable_by_key(|row| {
-            (Reverse(rank(row).map(|amount| amount.weight)), row.context, row.place)
+        rows.retain(|row| {
+            (self.view.children != Some(false) || row.own.samples > 0)
+                && rank(row)[0].percent_of(self.total) >= self.view.percent_limit
         });
+        rows.sort_by_cached_key(|row| Reverse(rank(row).map(|amount| amount.weight)));
         rows
+    }
+
+    /// All that the view shows, in order, and the index of each location's.
+    fn places(&self) -> (Vec<Place<'a>>, Vec<Option<u32>>) {
+        let has_lines = self.view.keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile));
+        let mut found: Vec<Place> = Vec::new();
+        let mut known = HashMap::default();
+        known.reserve(self.profile.functions.len());
+        let indexes = self.profile.locations.iter().map(|at| {
+            *known.entry((at.module, at.symbol(), has_lines.then(|| at.lines[0]))).or_insert_with(
+                || {
+                    let (index, is_shown) =
+                        (found.len() as u32, self.view.filter.shows(self.profile, at));
+                    found.extend(is_shown.then(|| self.place(at)));
+                    is_shown.then_some(index)
+                },
+            )
+        });
+        let mut indexes: Vec<Option<u32>> = indexes.collect();
+        // Most names differ in their first bytes, which are quicker to compare than to look up.
+        let start = |place: &Place| {
+            let (name, mut start) = (place.symbol.map_or("", |it| it.name).as_bytes(), [0; 16]);
+            start.iter_mut().zip(name).for_each(|(to, from)| *to = *from);
+            u128::from_be_bytes(start)
+        };
+        let mut order: Vec<(u128, &Place, u32)> =
+            found.iter().zip(0..).map(|(place, index)| (start(place), place, index)).collect();
+        order.sort_unstable();
+        let (mut places, mut ranks) = (Vec::with_capacity(found.len()), vec![0; found.len()]);
+        for (_, &place, index) in order {
+            places.extend((places.last() != Some(&place)).then_some(place));
+            ranks[index as usize] = places.len() as u32 - 1;
+        }
+        indexes.iter_mut().flatten().for_each(|index| *index = ranks[*index as usize]);
+        (places, indexes)
     }
 
     pub fn retain_context(&mut self, keeps: impl Fn(Context) -> bool) {

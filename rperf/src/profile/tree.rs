@@ -57,18 +57,18 @@ impl<'s, 'a> Trees<'s, 'a> {
                 }
             }
         }
-        let mut sorted: Vec<Frame> = summary.frames.iter().copied().collect();
+        let mut sorted: Vec<(Frame, usize)> = summary.frames.iter().copied().zip(0..).collect();
         sorted.sort_unstable();
         let mut ranks = vec![0; sorted.len()];
-        for (rank, id) in (0..).zip(sorted.iter().filter_map(|it| summary.frames.get_index_of(it)))
-        {
+        for (rank, &(_, id)) in (0..).zip(&sorted) {
             ranks[id] = rank;
         }
+        let frames = sorted.into_iter().map(|(frame, _)| frame).collect();
         let of_location = |at: u32| {
             summary.frame_ids(&[LocationId(at)], true).map(|id| ranks[id as usize]).collect()
         };
         let ranks = (0..places.len() as u32).map(of_location).collect();
-        Self { summary, stacks, order, frames: sorted, ranks }
+        Self { summary, stacks, order, frames, ranks }
     }
 
     /// In the order of their frames.

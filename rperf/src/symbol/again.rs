@@ -31,9 +31,9 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
         let name = match symbol {
             // The kernel's own table is the one that ran, and chooses other aliases.
             Some(_) if profile.modules[location.module.0 as usize].is_kernel => {
-                Name::Symbol { start: old.start, mangled: old.mangled.clone() }
+                Name::Symbol { start: old.start, mangled: old.mangled.as_str().into() }
             }
-            Some((offsets, name)) => Name::Symbol { start: offsets.start, mangled: name.into() },
+            Some((offsets, mangled)) => Name::Symbol { start: offsets.start, mangled },
             None if sources.is_empty() || !old.mangled.is_empty() => continue,
             None => Name::Absent(old.name.clone()),
         };

@@ -1,5 +1,6 @@
 //! Puts a capture's stacks and their names together as a profile.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub fn build(
     objects: &Objects,
     sources: &mut impl Iterator<Item = Sources>,
 ) -> Profile {
-    let (mut modules, mut tables) = (IndexSet::<Module, RandomState>::default(), Tables::after(0));
+    let (mut modules, mut tables) = (IndexSet::<Owner, RandomState>::default(), Tables::after(0));
     let jits = read_jit_maps(&stacks.addresses);
     let locations = (stacks.addresses.iter())
         .map(|address| {
@@ -34,11 +35,17 @@ pub fn build(
             Location { module, offset, lines }
         })
         .collect();
+    let modules = modules.into_iter().map(|Owner { path, build_id, is_kernel, bias }| Module {
+        path: path.into(),
+        build_id: build_id.into(),
+        is_kernel,
+        bias,
+    });
     Profile {
         header,
         events,
         locations,
-        modules: modules.into_iter().collect(),
+        modules: modules.collect(),
         functions: tables.into_functions(),
         excerpts: Vec::new(),
         stacks: stacks.paths.into_iter().collect(),
@@ -47,16 +54,25 @@ pub fn build(
     }
 }
 
-struct Place {
-    module: Module,
-    offset: u64,
-    name: Name,
+/// A module, in a form that is cheap to make for each address.
+#[derive(PartialEq, Eq, Hash)]
+struct Owner<'a> {
+    path: Cow<'a, str>,
+    build_id: &'a str,
+    is_kernel: bool,
+    bias: Option<u64>,
 }
 
-pub enum Name {
+struct Place<'a> {
+    module: Owner<'a>,
+    offset: u64,
+    name: Name<'a>,
+}
+
+pub enum Name<'a> {
     Symbol {
         start: u64,
-        mangled: String,
+        mangled: Cow<'a, str>,
     },
     /// What to show in place of one.
     Absent(String),
@@ -78,48 +94,52 @@ fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames {
     names.collect()
 }
 
-fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames) -> Place {
+fn place<'a>(
+    address: &'a Address,
+    kernel: &'a Kernel,
+    objects: &'a Objects,
+    jits: &'a JitNames,
+) -> Place<'a> {
     let offset = address.offset;
-    let module = |path: &str, build_id: &str, is_kernel: bool| Module {
+    let module = |path: &'a str, build_id: &'a str, is_kernel: bool| Owner {
         path: path.into(),
-        build_id: build_id.into(),
+        build_id,
         is_kernel,
         bias: None,
     };
-    let in_object = |path: &str| {
+    let in_object = |path: Cow<'a, str>| {
         let object = objects.get(&address.code);
-        let module =
-            Module { bias: object.layout().bias(), ..module(path, &object.build_id, false) };
         let name = object.symbol(offset).map_or_else(
-            || Name::Absent(format!("{}+{offset:#x}", module.name())),
-            |(offsets, name)| Name::Symbol { start: offsets.start, mangled: name.into() },
+            || Name::Absent(format!("{}+{offset:#x}", path.rsplit('/').next().unwrap_or_default())),
+            |(offsets, mangled)| Name::Symbol { start: offsets.start, mangled },
         );
-        Place { module, offset, name }
+        let (build_id, bias) = (object.build_id.as_str(), object.layout().bias());
+        Place { module: Owner { path, build_id, is_kernel: false, bias }, offset, name }
     };
-    let bare = |path: &str| Place {
+    let bare = |path: &'a str| Place {
         module: module(path, "", false),
         offset,
         name: Name::Absent(format!("{offset:#x}")),
     };
-    let marker = |path: &str, is_kernel: bool| Place {
+    let marker = |path: &'a str, is_kernel: bool| Place {
         module: module(path, "", is_kernel),
         offset: 0,
         name: Name::Absent(path.into()),
     };
     match &address.code {
-        Code::File(file) => in_object(&file.path.to_string_lossy()),
-        Code::Vdso => in_object(VDSO),
+        Code::File(file) => in_object(file.path.to_string_lossy()),
+        Code::Vdso => in_object(VDSO.into()),
         Code::Anonymous(_) => match jits.get(&address.code).and_then(|names| names.get(&offset)) {
             // With no start, so that a function that was compiled twice is one.
             Some(name) => {
-                Place { name: Name::Symbol { start: 0, mangled: name.clone() }, ..bare("[jit]") }
+                Place { name: Name::Symbol { start: 0, mangled: name.into() }, ..bare("[jit]") }
             }
             None => bare("[anon]"),
         },
         Code::Unknown => bare("[unknown]"),
         &Code::Truncated(cut) => Place { offset: cut as u64, ..marker(TRUNCATED, false) },
         Code::Bpf(name) => {
-            let name = Name::Symbol { start: 0, mangled: name.to_string() };
+            let name = Name::Symbol { start: 0, mangled: (**name).into() };
             Place { module: module(kernel::BPF, "", true), offset, name }
         }
         Code::Kernel => kernel.symbol(offset).map_or_else(
@@ -127,7 +147,7 @@ fn place(address: &Address, kernel: &Kernel, objects: &Objects, jits: &JitNames)
             |symbol| Place {
                 module: module(symbol.module, symbol.build_id, true),
                 offset: symbol.offset,
-                name: Name::Symbol { start: symbol.offsets.start, mangled: symbol.name.into() },
+                name: Name::Symbol { start: symbol.offsets.start, mangled: symbol.name },
             },
         ),
     }
@@ -139,11 +159,13 @@ pub struct Tables {
     earlier: usize,
     /// Those with a mangled name have no other yet.
     functions: IndexSet<Function, RandomState>,
+    /// The index of the last one without lines at each start.
+    plain: HashMap<(ModuleId, u64), usize, RandomState>,
 }
 
 impl Tables {
     pub fn after(earlier: usize) -> Self {
-        Self { earlier, functions: IndexSet::default() }
+        Self { earlier, functions: IndexSet::default(), plain: HashMap::default() }
     }
 
     pub fn into_functions(self) -> Vec<Function> {
@@ -151,6 +173,21 @@ impl Tables {
     }
 
     pub fn lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
+        let (Name::Symbol { start, mangled }, true) = (&name, sources.is_empty()) else {
+            return self.new_lines(module, name, sources);
+        };
+        let key = (module, *start);
+        if let Some(&index) =
+            self.plain.get(&key).filter(|&&it| self.functions[it].mangled == *mangled)
+        {
+            return vec![Line { function: FunctionId((self.earlier + index) as u32), number: 0 }];
+        }
+        let lines = self.new_lines(module, name, sources);
+        self.plain.insert(key, lines[0].function.0 as usize - self.earlier);
+        lines
+    }
+
+    fn new_lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
         let mut line = |name: String, start: u64, source: Source| {
             let function = Function {
                 module,
@@ -172,7 +209,7 @@ impl Tables {
             sources.rev().map(|inlined| line(String::new(), 0, inlined)).collect();
         lines.push(match name {
             Name::Symbol { start, mangled } => {
-                line(String::new(), start, Source { function: mangled, ..outermost })
+                line(String::new(), start, Source { function: mangled.into(), ..outermost })
             }
             Name::Absent(_) if !outermost.function.is_empty() => line(String::new(), 0, outermost),
             Name::Absent(stand_in) => line(stand_in, 0, outermost),

@@ -27,7 +27,7 @@ mod variants;
 use std::future::Future;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc;
 use std::thread::JoinHandle;
 use std::vec::IntoIter;
 
@@ -44,7 +44,7 @@ use self::kernel::Kernel;
 pub use self::map::map_of;
 use self::objects::Objects;
 pub use self::search::{Reach, Search};
-use crate::capture::Captured;
+use crate::capture::{Captured, Sightings};
 use crate::code::{Address, Code};
 use crate::diagnostics::warn_once;
 use crate::error::Result;
@@ -74,13 +74,13 @@ pub struct Symbolizer {
 }
 
 impl Symbolizer {
-    /// Also gives the channel for the code that samples hit.
-    ///
-    /// DWARF is slow to read, so with `defers_dwarf` it waits until names are asked for.
-    pub fn start(defers_dwarf: bool, search: Search) -> Result<(Self, Sender<Address>)> {
+    /// Also gives what is to be told of the code that samples hit. `early` is how much of that is read
+    /// at once, and not only when names are asked for.
+    pub fn start(early: Option<Detail>, search: Search) -> Result<(Self, Sightings)> {
+        let wants_lines = early >= Some(Detail::Lines);
         let (sightings, sighted) = mpsc::channel::<Address>();
         let (dwarf, objects) = (DwarfReader::start()?, Arc::new(Mutex::new(Objects::new(search))));
-        let (early_dwarf, loaded) = ((!defers_dwarf).then(|| dwarf.clone()), Arc::clone(&objects));
+        let (early_dwarf, loaded) = (wants_lines.then(|| dwarf.clone()), Arc::clone(&objects));
         spawn("rperf-symbols", move || {
             for address in sighted {
                 let query = loaded.blocking_lock().load(&address);
@@ -91,6 +91,7 @@ impl Symbolizer {
         })?;
         let (kernel, kernel_reader) =
             (Kernel::default(), Some(spawn("rperf-kallsyms", Kernel::read)?));
+        let sightings = early.map(|_| Sightings::new(sightings, wants_lines)).unwrap_or_default();
         Ok((Self { kernel, kernel_reader, objects: Held(objects), dwarf }, sightings))
     }
 

@@ -97,8 +97,9 @@ impl SymbolTable {
 pub fn bytes_at(strings: &[u8], offset: u32) -> &[u8] {
     let rest = strings.get(offset as usize..).unwrap_or_default();
     let rest = &rest[..rest.len().min(LONGEST_NAME)];
-    let name = rest.split(|&byte| byte == 0).next().unwrap_or_default();
-    let unversioned = name.split(|&byte| byte == b'@').next().unwrap_or_default();
+    let before = |end: u8, text: &[u8]| memchr::memchr(end, text).unwrap_or(text.len());
+    let name = &rest[..before(0, rest)];
+    let unversioned = &name[..before(b'@', name)];
     if name.ends_with(b"@plt") { name } else { unversioned }
 }
 

@@ -1,6 +1,7 @@
 //! The loop: it makes the top screen's content from the profile, and draws that until a key or a
 //! new period calls for another.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use super::terminal::Terminal;
 use super::{Files, Last, Source, chrome};
 use crate::diagnostics;
 use crate::error::Error;
-use crate::profile::fading::Fading;
+use crate::profile::fading::MOST_PERIODS;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::profile::{EventId, Profile};
@@ -61,8 +62,8 @@ pub struct App<'a> {
     pub is_live: bool,
     pub is_paused: bool,
     pub has_ended: bool,
-    /// Whether periods have come that are not shown yet.
-    is_behind: bool,
+    /// The last periods that are not shown yet.
+    arrivals: VecDeque<Profile>,
     with_samples: bool,
     pub files: &'a dyn Files,
     news: Receiver<News>,
@@ -85,7 +86,7 @@ impl<'a> App<'a> {
             is_live: false,
             is_paused: false,
             has_ended: false,
-            is_behind: false,
+            arrivals: VecDeque::new(),
             with_samples,
             files,
             news,
@@ -104,47 +105,39 @@ impl<'a> App<'a> {
         self.has_ended.then_some("ended").or(self.is_paused.then_some("paused"))
     }
 
-    pub fn run(mut self, source: Source, terminal: &mut Terminal) -> io::Result<Last> {
-        let (mut profile, mut fading) = match source {
-            Source::Recording(profile) => (Some(*profile), None),
-            Source::Live(fading) => (None, Some(fading)),
-        };
-        self.is_live = fading.is_some();
+    pub fn run(mut self, mut source: Source, terminal: &mut Terminal) -> io::Result<Last> {
+        self.is_live = matches!(source, Source::Live(_));
         loop {
-            let request = self.show(profile.as_ref(), fading.as_mut(), terminal)?;
-            let done = match (request, &profile) {
+            let request = self.show(source.profile(), terminal)?;
+            let mut done = Ok(());
+            match (request, &mut source) {
                 (Request::Quit, _) => break,
-                (Request::Act(action), Some(profile)) => self.act(action, profile),
-                (Request::Save(name), Some(profile)) => self.save(&name, profile),
-                (Request::Open(kind, title), _) => {
-                    self.open(kind, title);
-                    Ok(())
+                (Request::Open(kind, title), _) => self.open(kind, title),
+                (Request::Act(action), source) => {
+                    done = source.profile().map_or(Ok(()), |profile| self.act(action, profile));
                 }
-                (request @ (Request::Reset | Request::Advance), _) => {
-                    if matches!(request, Request::Reset) {
-                        fading.iter_mut().for_each(Fading::clear);
-                        self.is_paused = false;
-                    }
-                    (profile, self.is_behind) = (fading.as_ref().and_then(Fading::profile), false);
-                    Ok(())
+                (Request::Save(name), source) => {
+                    done = source.profile().map_or(Ok(()), |profile| self.save(&name, profile));
                 }
-                _ => Ok(()),
-            };
+                (Request::Advance, Source::Live(fading)) => {
+                    self.arrivals.drain(..).for_each(|period| fading.add(period));
+                }
+                (Request::Reset, Source::Live(fading)) => {
+                    fading.clear();
+                    (self.arrivals, self.is_paused) = Default::default();
+                }
+                _ => {}
+            }
             if let Err(Error { message, hint, .. }) = done {
                 self.overlay = Some(Overlay::Notice([message].into_iter().chain(hint).collect()));
             }
             self.message = diagnostics::newly_held().or(self.message.take());
         }
-        Ok(profile.map(|profile| (profile, self.screens.swap_remove(0).view)))
+        Ok((source, self.screens.swap_remove(0).view))
     }
 
     /// Returns when the content is no longer the right one.
-    fn show(
-        &mut self,
-        profile: Option<&Profile>,
-        mut fading: Option<&mut Fading>,
-        terminal: &mut Terminal,
-    ) -> io::Result<Request> {
+    fn show(&mut self, profile: Option<&Profile>, terminal: &mut Terminal) -> io::Result<Request> {
         let (kind, view) = (self.screen().kind.clone(), self.screen().view.clone());
         let mut summary = profile.map(|profile| Summary::of(profile, &view, self.event));
         let extras = Extras { origin: false, cost: true };
@@ -160,14 +153,14 @@ impl<'a> App<'a> {
         loop {
             // What is on the screen stays while the user chooses or names something.
             let is_asking = matches!(self.overlay, Some(Overlay::Menu(_) | Overlay::Save(_)));
-            if self.is_behind && !self.is_paused && !is_asking {
+            if !self.arrivals.is_empty() && !self.is_paused && !is_asking {
                 return Ok(Request::Advance);
             }
             self.draw(&facts, content.as_deref_mut(), terminal)?;
             let request = match self.wait()? {
                 Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
                 Awaited::Resize => None,
-                Awaited::News(news) => self.hear(news, fading.as_deref_mut()),
+                Awaited::News(news) => self.hear(news),
             };
             match request {
                 None => {}
@@ -216,11 +209,11 @@ impl<'a> App<'a> {
         }
     }
 
-    fn hear(&mut self, news: News, fading: Option<&mut Fading>) -> Option<Request> {
+    fn hear(&mut self, news: News) -> Option<Request> {
         match news {
             News::Period(period) => {
-                fading?.add(*period);
-                self.is_behind = true;
+                self.arrivals.drain(..self.arrivals.len().saturating_sub(MOST_PERIODS - 1));
+                self.arrivals.push_back(*period);
             }
             News::Ended => self.has_ended = true,
             News::Close => return Some(Request::Quit),

@@ -49,11 +49,20 @@ pub trait Files: Send + 'static {
 
 pub enum Source {
     Recording(Box<Profile>),
-    Live(Fading),
+    Live(Box<Fading>),
 }
 
-/// The profile and the view that were last shown.
-type Last = Option<(Profile, View)>;
+impl Source {
+    pub fn profile(&self) -> Option<&Profile> {
+        match self {
+            Self::Recording(profile) => Some(profile),
+            Self::Live(fading) => fading.profile(),
+        }
+    }
+}
+
+/// What was last shown, and the first screen's view of it.
+type Last = (Source, View);
 
 /// The terminal is as it was once this is dropped.
 pub struct Interface {

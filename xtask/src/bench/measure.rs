@@ -49,7 +49,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
     })
 }
 
-fn children_cpu_seconds() -> Result<f64> {
+pub fn children_cpu_seconds() -> Result<f64> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
@@ -90,6 +90,6 @@ fn kernel_bytes(pid: Pid) -> u64 {
     objects.into_values().chain(rings).sum()
 }
 
-fn field(text: &str, name: &str) -> Option<u64> {
+pub fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }

@@ -2,6 +2,7 @@
 
 mod hist;
 mod measure;
+mod page;
 mod profile;
 #[path = "../../../tests/harness/programs.rs"]
 mod programs;
@@ -9,6 +10,7 @@ mod report;
 mod stacks;
 mod stat;
 mod table;
+mod top;
 
 use std::env;
 use std::path::Path;
@@ -40,6 +42,10 @@ enum Part {
     Stacks,
     /// Reading the recordings of a compile
     Report,
+    /// `top` on a busy machine, for some 15 minutes
+    Top,
+    /// The page of a large profile
+    Page,
     /// What `hist runq` adds to a context switch
     Hist,
     /// `stat` and `list`
@@ -48,6 +54,7 @@ enum Part {
 
 pub fn run(args: &Args) -> Result<()> {
     let tools = [
+        install::CHROMIUM,
         install::GCC,
         install::GXX,
         install::MAKE,
@@ -56,6 +63,7 @@ pub fn run(args: &Args) -> Result<()> {
         hist::BPFTRACE,
     ];
     install::packages(&[&tools, install::PROFILED].concat())?;
+    install::node_packages()?;
     let rperf =
         args.rperf.as_ref().map_or_else(shell::build_rperf, |path| Ok(path.canonicalize()?))?;
     if !is_root() {
@@ -76,6 +84,12 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if is_wanted(Part::Report) {
         report::run(&rperf, folder.path(), args.rounds)?;
+    }
+    if is_wanted(Part::Top) {
+        top::run(&rperf, folder.path(), args.rounds)?;
+    }
+    if is_wanted(Part::Page) {
+        page::run(&rperf, folder.path(), args.rounds)?;
     }
     if is_wanted(Part::Hist) {
         hist::run(&rperf, folder.path(), args.rounds)?;

@@ -11,7 +11,7 @@ use super::programs::{
     BRIEF, COMPILE, DEEP, GIT, JAVA, NODE, PERL, PYTHON, Program, RUSTC, XZ, is_whole,
     kernel_share, whole_share,
 };
-use super::table::Series;
+use super::table::{Series, verdict};
 use crate::shell::root;
 
 pub const PERF_RECORD: &str =
@@ -49,7 +49,6 @@ struct Round {
 
 pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
     let (bench, rounds) = (Bench { rperf, folder }, rounds.min(MOST_ROUNDS));
-    let verdict = |met: bool| if met { "met" } else { "MISSED" };
     println!("\nStacks, in {rounds} rounds:\n");
     println!(
         "| program | time | whole: perf | whole: rperf | target | in the kernel \
@@ -116,7 +115,7 @@ impl Bench<'_> {
         under("\"$RPERF\" profile --")?;
         under(PERF_RECORD)?;
         let script =
-            self.shell("perf script -i perf.data --no-inline --max-stack 1024 -F ip,sym,dso")?;
+            self.shell("perf script -i perf.data --no-inline --max-stack 8000 -F ip,sym,dso")?;
         let size = |name: &str| fs::metadata(self.folder.join(name)).map(|file| file.len() as f64);
         let whole = [
             whole_share(&fs::read_to_string(self.folder.join("out.folded"))?),
@@ -136,7 +135,14 @@ impl Bench<'_> {
     }
 
     pub fn shell(&self, line: &str) -> Result<Output> {
-        let output = Command::new("sh")
+        let output = self.command(line).output()?;
+        ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(output)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command
             .args(["-c", line])
             .current_dir(self.folder)
             .env("RPERF", self.rperf)
@@ -145,10 +151,8 @@ impl Bench<'_> {
             .env("KINDS", KINDS)
             // perf keeps a cache below the home folder, and would ask a server for debug files.
             .env("HOME", self.folder)
-            .env_remove("DEBUGINFOD_URLS")
-            .output()?;
-        ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(output)
+            .env_remove("DEBUGINFOD_URLS");
+        command
     }
 }
 

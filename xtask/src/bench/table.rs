@@ -40,7 +40,6 @@ pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target)
         [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
     let ratio = ours.median() / theirs.median();
     let decimals = usize::from(ours.median() < 20.0);
-    let verdict = |met: bool| if met { "met" } else { "MISSED" };
     let target = match *target {
         Target::None => String::new(),
         Target::RatioAtMost(most) => {
@@ -55,6 +54,10 @@ pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target)
         &format!("{ratio:.2}"),
         &target,
     ]);
+}
+
+pub fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "MISSED" }
 }
 
 fn print_cells([figure, ours, theirs, ratio, target]: [&str; 5]) {

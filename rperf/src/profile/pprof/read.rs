@@ -108,6 +108,7 @@ impl Reader<'_> {
         }
         let excerpts = own.into_iter().flat_map(|own| &own.excerpts);
         self.builder
+            .profile
             .excerpts
             .extend(excerpts.filter_map(|kept| {
                 excerpt::decode(kept, modules.get(&kept.mapping_id)?.2.clone())
