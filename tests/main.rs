@@ -7,6 +7,8 @@ mod hist;
 mod list;
 mod profile;
 mod reading;
+mod safety;
 mod stacks;
 mod stat;
+mod stress;
 mod viewing;

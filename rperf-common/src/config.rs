@@ -32,6 +32,29 @@ pub mod mode {
     pub const KERNEL: u32 = 2;
 }
 
+/// The bits of [`Config::faults`]: the calls that are made to fail now and then.
+pub mod fault {
+    /// Writing to a ring.
+    pub const RING: u64 = 1;
+    /// Finding room in a table of counts.
+    pub const TABLE: u64 = 2;
+    /// Adding to a hash map.
+    pub const MAP: u64 = 4;
+    /// Reading the kernel's stack.
+    pub const KERNEL_STACK: u64 = 8;
+    /// Reading a process's memory.
+    pub const USER_MEMORY: u64 = 16;
+
+    /// As `RPERF_FAULTS` takes them.
+    pub const NAMES: [(&str, u64); 5] = [
+        ("ring", RING),
+        ("table", TABLE),
+        ("map", MAP),
+        ("kernel-stack", KERNEL_STACK),
+        ("user-memory", USER_MEMORY),
+    ];
+}
+
 /// What to sample, and where the running kernel keeps things.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -43,6 +66,8 @@ pub struct Config {
     /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
     /// which starts with a marker.
     pub is_precise: u64,
+    /// For tests: bits of [`fault`].
+    pub faults: u64,
     /// The ids of the cgroups that are followed.
     pub cgroup_ids: [u64; MAX_CGROUPS],
     /// How to walk user stacks.

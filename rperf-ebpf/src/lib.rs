@@ -18,6 +18,7 @@ mod arch;
 mod arguments;
 mod atomic;
 mod describe;
+mod fault;
 mod fork;
 mod handover;
 mod mapping;

@@ -2,7 +2,10 @@
 
 use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_user};
 use bytemuck::Pod;
+use rperf_common::config::fault;
 use rperf_common::unwind::Memory;
+
+use crate::fault::strikes;
 
 /// Fills `into` from kernel memory, or with zeros if nothing is there.
 pub fn read_into<T: Pod>(address: u64, into: &mut T) {
@@ -24,6 +27,7 @@ pub struct UserMemory;
 impl Memory for UserMemory {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
         let length = into.len() as u32;
+        let address = if strikes(fault::USER_MEMORY) { 0 } else { address };
         // SAFETY: the helper checks the address, and the buffer has the size that it is told.
         (unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) } == 0)
             .then_some(())

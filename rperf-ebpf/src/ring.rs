@@ -6,7 +6,9 @@ use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
 use aya_ebpf::btf_maps::PerfEventByteArray;
 use aya_ebpf::helpers::generated::bpf_perf_event_output;
 
+use crate::fault::strikes;
 use crate::maps::{KNOWN, RINGS};
+use rperf_common::config::fault;
 
 /// The ring had no room.
 pub struct Full;
@@ -54,6 +56,9 @@ pub fn output<T>(
     record: &T,
     length: usize,
 ) -> Result<(), Full> {
+    if strikes(fault::RING) {
+        return Err(Full);
+    }
     // SAFETY: the length is within the record, which the verifier checks again.
     let status = unsafe {
         bpf_perf_event_output(

@@ -7,8 +7,10 @@ use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, StackHead, kind};
 use rperf_common::unwind::Ending;
 
+use crate::fault::strikes;
 use crate::repeat::{CONTINUE, STOP, repeat};
 use crate::ring::{Full, Ring};
+use rperf_common::config::fault;
 
 /// The default of `kernel.perf_event_max_stack`, less the leaf.
 const MAX_KERNEL_CALLERS: usize = 126;
@@ -29,6 +31,7 @@ impl Stack {
         // SAFETY: the buffer is larger than the helper is told.
         let bytes =
             unsafe { bpf_get_stack(ring.context, callers, MAX_KERNEL_CALLERS as u32 * 8, skipped) };
+        let bytes = if strikes(fault::KERNEL_STACK) { -1 } else { bytes };
         let depth = bytes.max(0).cast_unsigned() as usize / 8;
         self.head.depth = depth as u16;
         self.head.ending = match depth {

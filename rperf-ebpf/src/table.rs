@@ -3,7 +3,9 @@
 use rperf_common::counts::{Count, CpuState, PROBES, table_start};
 
 use crate::atomic::Atomic;
+use crate::fault::strikes;
 use crate::maps::COUNTS;
+use rperf_common::config::fault;
 
 /// Does `work` with the sequence number odd, so that user space can wait for its end.
 ///
@@ -20,7 +22,7 @@ pub fn in_sequence<T>(state: &mut CpuState, work: impl FnOnce(&mut CpuState) -> 
 /// Whether there was room for the sample. It must be called [`in_sequence`].
 #[inline(never)]
 pub fn add(cpu: u32, state: &CpuState, sample: &Count) -> bool {
-    probe(table_start(cpu, state.epoch.load(), config!(slots)), sample)
+    !strikes(fault::TABLE) && probe(table_start(cpu, state.epoch.load(), config!(slots)), sample)
 }
 
 fn probe(start: u32, sample: &Count) -> bool {

@@ -26,7 +26,7 @@
       return MATCH;
     }
     if (box.sides) {
-      return byChange(...box.sides);
+      return byChange(...box.sides, scene.series.period);
     }
     if (!isSymbol(label) && label.kind !== "inlined") {
       return NEUTRAL;
@@ -38,9 +38,9 @@
   function legend({ data, tree }) {
     if (data.isDiff) {
       return [
-        ["grew", byChange(1, 2)],
+        ["grew", byChange(1, 2, 0)],
         ["the same", NEUTRAL],
-        ["shrank", byChange(2, 1)]
+        ["shrank", byChange(2, 1, 0)]
       ];
     }
     const has = (name) => name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
@@ -50,8 +50,10 @@
     const saturation = hue === HUES.inlined ? 45 : 85;
     return `hsl(${hue - 5 + 12 * shade} ${saturation}% ${78 - 9 * shade - darker}%)`;
   }
-  function byChange(before, after) {
-    const change = (after - before) / Math.max(before, after, 1);
+  function byChange(before, after, period) {
+    const noise = 2 * Math.sqrt((before + after) * period);
+    const beyond = Math.sign(after - before) * Math.max(Math.abs(after - before) - noise, 0);
+    const change = beyond / Math.max(before, after, 1);
     const colour = change > 0 ? "hsl(4 95% 66%)" : "hsl(214 95% 66%)";
     return `color-mix(in srgb, ${colour} ${Math.min(200 * Math.abs(change), 100)}%, ${NEUTRAL})`;
   }
@@ -381,7 +383,10 @@
     scene;
     top;
     constructor(change) {
-      this.frame.onscroll = () => this.draw();
+      this.frame.onscroll = () => {
+        this.draw();
+        this.describe(void 0);
+      };
       this.canvas.onmousemove = (event) => this.describe(this.at(event));
       this.canvas.onmouseleave = () => this.describe(void 0);
       this.canvas.onclick = (event) => {
@@ -463,7 +468,10 @@
       this.detail.className = placed ? "" : "faint";
       if (!placed || !this.scene) {
         const order = this.scene?.view.isInverted ? "what calls it" : "what it calls";
-        this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.`;
+        const { clientHeight, scrollTop } = this.frame;
+        const hidden = this.rows.length - 1 - Math.floor((scrollTop + clientHeight) / ROW);
+        const more = hidden > 0 ? ` Scroll down for more rows (${hidden}).` : "";
+        this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.${more}`;
         return;
       }
       const { tree, weights, series } = this.scene;

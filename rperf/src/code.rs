@@ -9,10 +9,12 @@ use std::sync::Arc;
 use std::{io, ptr};
 
 use nix::libc::{O_NONBLOCK, O_PATH};
+use nix::unistd::geteuid;
 use object::{ReadCache, ReadCacheOps};
 
 use crate::jit::JitMap;
 use crate::profile::Cut;
+use crate::{allowance, users};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -37,6 +39,12 @@ pub enum Code {
     Truncated(Cut),
 }
 
+impl Code {
+    pub fn stranger(&self) -> Option<u32> {
+        if let Self::File(file) = self { file.stranger() } else { None }
+    }
+}
+
 /// The kernel's names for executable memory that no file of code lies behind.
 const ANONYMOUS: [&[u8]; 4] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
 
@@ -52,6 +60,12 @@ pub struct CodeFile {
     pub path: PathBuf,
     /// `None` if the file that was mapped could not be reached.
     pub opened: Option<OpenFile>,
+}
+
+impl CodeFile {
+    pub fn stranger(&self) -> Option<u32> {
+        self.opened.as_ref()?.stranger
+    }
 }
 
 impl PartialEq for CodeFile {
@@ -74,6 +88,8 @@ pub struct OpenFile {
     pub file: File,
     /// As it was when the file was opened.
     pub metadata: Metadata,
+    /// The untrusted user who may have crafted it.
+    pub stranger: Option<u32>,
 }
 
 impl OpenFile {
@@ -87,7 +103,7 @@ impl OpenFile {
         }
         // Without `O_NONBLOCK`, the owner's lease on the file would hold this call up.
         let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path_of(&place))?;
-        Ok(Self { file, metadata })
+        Ok(Self { stranger: users::stranger_behind(&file, &metadata), file, metadata })
     }
 
     /// What tells this file, as it was when opened, from any other.
@@ -95,10 +111,18 @@ impl OpenFile {
         Version::of(&self.metadata)
     }
 
-    /// Whether it may be read on behalf of a file of `owner`'s: it is theirs too, or public.
-    pub fn may_serve(&self, owner: u32) -> bool {
-        let own = self.metadata.uid();
-        own == owner || own == 0 && self.metadata.mode() & 0o004 != 0
+    /// Whether it may be read on behalf of a file of `stranger`'s, who must be able to read it too.
+    pub fn may_serve(&self, stranger: Option<u32>) -> bool {
+        let allows =
+            |file: &Metadata, bit: u32| Some(file.uid()) == stranger || file.mode() & bit != 0;
+        let can_reach = |path: PathBuf| {
+            path.ancestors()
+                .skip(1)
+                .all(|folder| folder.metadata().is_ok_and(|it| allows(&it, 0o001)))
+        };
+        stranger.is_none()
+            || !geteuid().is_root()
+            || allows(&self.metadata, 0o004) && path_of(&self.file).read_link().is_ok_and(can_reach)
     }
 
     /// Whether it still holds what it held when opened. `cp` overwrites a file in place.
@@ -152,6 +176,8 @@ impl ReadCacheOps for Reader<'_> {
     }
 
     fn read_exact(&mut self, buffer: &mut [u8]) -> Result<(), ()> {
+        // The buffer's pages are not touched yet.
+        allowance::spend(buffer.len() as u64).map_err(drop)?;
         self.file.read_exact_at(buffer, self.position).map_err(drop)?;
         self.position += buffer.len() as u64;
         Ok(())

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use cpp_demangle::DemangleOptions;
 
 /// A short mangled name can stand for an enormous one. Past this, it is shown as it is.
-const LONGEST: usize = 16 << 10;
+pub const LONGEST: usize = 16 << 10;
 
 /// As `perf` shows it: a C++ function has no parameters, and a Rust one no hash.
 pub fn short(mangled: &str) -> String {

@@ -3,17 +3,18 @@
 use std::fs::{self, File};
 use std::future::pending;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::SystemTime;
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
 use crate::error::{Error, Result};
-use crate::perf_data;
 use crate::profile::pprof::{self, Unreadable};
 use crate::profile::{Profile, folded};
 use crate::symbol::{Detail, Search, Symbolizer};
+use crate::{perf_data, users};
 
 /// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;
@@ -31,8 +32,6 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
         io::ErrorKind::PermissionDenied => {
             refuse("permission denied").hint("have its owner give it to you, with `chown`")
         }
-        io::ErrorKind::IsADirectory => refuse("it is a directory")
-            .hint("give `-i` a file; `perf record` writes one unless it is given `--threads`"),
         io::ErrorKind::UnexpectedEof => refuse("it is cut short").hint(AGAIN),
         io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
             refuse(&format!("it is damaged: {cause}")).hint(AGAIN)
@@ -46,24 +45,47 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     };
     let start = file.fill_buf().map_err(failed)?;
     let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
-    if let Some(metadata) = on_disk.filter(|_| start.starts_with(perf_data::MAGIC)) {
+    if let Some(metadata) = on_disk.as_ref().filter(|_| start.starts_with(perf_data::MAGIC)) {
         let file = File::open(path).map_err(failed)?;
         return read_perfs(file, metadata.modified().ok(), search).await?.map_err(failed);
     }
-    let plain: Box<dyn Read> = if !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b) {
-        Box::new(MultiGzDecoder::new(file))
-    } else {
-        Box::new(file)
-    };
+    let is_gzip = !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b);
     let mut bytes = Vec::new();
-    plain.take(LARGEST + 1).read_to_end(&mut bytes).map_err(failed)?;
+    if is_gzip {
+        decompress(file, &mut bytes).map_err(failed)?;
+    } else {
+        file.take(LARGEST + 1).read_to_end(&mut bytes).map_err(failed)?;
+    }
     if bytes.len() as u64 > LARGEST {
         return Err(refuse("it holds more than 1 GiB").hint("record for less time"));
     }
     if bytes.starts_with(perf_data::MAGIC) {
         return read_perfs(Cursor::new(bytes), None, search).await?.map_err(failed);
     }
-    match pprof::read(&bytes) {
+    let mut profile = parse(&bytes, refuse)?;
+    // Whoever made the file has chosen the paths in it.
+    if let Some(owner) = on_disk.map(|it| it.uid()).filter(|&owner| !users::is_trusted(owner)) {
+        profile.excerpts.iter_mut().for_each(|excerpt| excerpt.stranger = Some(owner));
+    }
+    Ok(profile)
+}
+
+/// It stops once there is more than the limit. A checkpoint goes without an addition that was cut off.
+fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
+    while bytes.len() as u64 <= LARGEST && !file.fill_buf()?.is_empty() {
+        let whole = bytes.len();
+        let room = LARGEST + 1 - whole as u64;
+        if let Err(cause) = GzDecoder::new(&mut file).take(room).read_to_end(bytes) {
+            bytes.truncate(whole);
+            return if pprof::is_unfinished(bytes) { Ok(()) } else { Err(cause) };
+        }
+    }
+    Ok(())
+}
+
+/// A pprof profile or folded stacks.
+pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
+    match pprof::read(bytes) {
         Ok(profile) => Ok(profile),
         Err(Unreadable::Damaged(how)) => Err(refuse(&format!("it is damaged: {how}")).hint(AGAIN)),
         Err(Unreadable::Negative) => Err(refuse("it has negative values, as a difference has")
@@ -74,7 +96,7 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
         ))
         .hint("install a newer rperf")),
         Err(Unreadable::Foreign) => {
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            let (text, ..) = encoding_rs::UTF_8.decode(bytes);
             if text.trim().is_empty() {
                 return Err(refuse("it is empty").hint("record again"));
             }

@@ -1,15 +1,18 @@
 //! The `/tmp/perf-PID.map` in which a process lists the code that it has made.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use log::debug;
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
+use crate::allowance;
 use crate::code::{OpenFile, path_of};
 use crate::units::Pid;
 
@@ -83,19 +86,31 @@ impl JitMap {
     }
 
     /// The name of the code at each of those addresses that the file tells of.
-    pub fn names(&self, mut addresses: BTreeSet<u64>) -> HashMap<u64, String> {
+    pub fn names(&self, mut addresses: BTreeSet<u64>) -> HashMap<u64, Arc<str>> {
         let mut names = HashMap::new();
-        // From the end, since later code replaces earlier.
-        for line in self.read().unwrap_or_default().rsplit(|&byte| byte == b'\n') {
-            let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_NAME)]);
-            let Some((start, end, name)) = parse(&line) else { continue };
-            let within = addresses.extract_if(start..end, |_| true);
-            names.extend(within.map(|address| (address, name.to_owned())));
-        }
+        let Some(opened) = self.open() else { return names };
+        allowance::on_behalf_of(opened.stranger, || {
+            allowance::spend(opened.metadata.len()).ok()?;
+            let mut bytes = Vec::new();
+            opened.file.take(opened.metadata.len()).read_to_end(&mut bytes).ok()?;
+            // From the end, since later code replaces earlier.
+            for line in bytes.rsplit(|&byte| byte == b'\n') {
+                allowance::spend(line.len().clamp(16, LONGEST_NAME) as u64).ok()?;
+                let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_NAME)]);
+                let Some((start, end, name)) = parse(&line) else { continue };
+                let name = LazyCell::new(|| Arc::<str>::from(name));
+                let within = addresses.extract_if(start..end, |_| true);
+                names.extend(within.map(|address| (address, Arc::clone(&name))));
+                if addresses.is_empty() {
+                    break;
+                }
+            }
+            Some(())
+        });
         names
     }
 
-    fn read(&self) -> Option<Vec<u8>> {
+    fn open(&self) -> Option<OpenFile> {
         let folder = self.folder.as_ref().map_or_else(|| "/tmp".into(), path_of);
         let path = folder.join(format!("perf-{}.map", self.pid));
         let (link, opened) = (fs::symlink_metadata(&path).ok()?, OpenFile::open(&path).ok()?);
@@ -107,13 +122,12 @@ impl JitMap {
             debug!("perf-{}.map is a link, another user's, too old or too large", self.pid);
             return None;
         }
-        let mut bytes = Vec::new();
-        opened.file.take(LARGEST).read_to_end(&mut bytes).ok().map(|_| bytes)
+        Some(opened)
     }
 }
 
 /// `START SIZE NAME`
-fn parse(line: &str) -> Option<(u64, u64, &str)> {
+pub fn parse(line: &str) -> Option<(u64, u64, &str)> {
     let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
     let (start, rest) = line.trim().split_once(char::is_whitespace)?;
     let (size, name) = rest.trim_start().split_once(char::is_whitespace)?;

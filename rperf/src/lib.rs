@@ -2,6 +2,7 @@
 //!
 //! The library is the `rperf` command: [`run`] is all that it offers.
 
+mod allowance;
 mod annotate;
 mod capture;
 mod cli;
@@ -9,9 +10,12 @@ mod code;
 mod demangle;
 mod diagnostics;
 mod disassembly;
+mod doctor;
 mod elf;
 mod error;
 mod event;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod hist;
 mod input;
 mod jit;
@@ -30,5 +34,6 @@ mod trace;
 mod tui;
 mod units;
 mod unwind;
+mod users;
 
 pub use cli::run;

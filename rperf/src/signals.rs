@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::Poll;
 
-use nix::libc::{SIGHUP, SIGINT, SIGTERM};
+use nix::libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::error::{Context, Result};
@@ -21,8 +21,10 @@ impl Interrupts {
     }
 
     /// For when the terminal must be given back, whatever ends rperf.
-    pub fn with_quit(mut self) -> Result<Self> {
-        self.0.push(signal(SignalKind::quit()).cannot("catch signals")?);
+    pub fn with_all_others(mut self) -> Result<Self> {
+        for number in [SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2] {
+            self.0.push(signal(SignalKind::from_raw(number)).cannot("catch signals")?);
+        }
         Ok(self)
     }
 

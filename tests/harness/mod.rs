@@ -184,6 +184,17 @@ impl Lab {
         rperf
     }
 
+    /// The kernel frees some only after a grace period.
+    #[track_caller]
+    pub fn assert_gone(&self, objects: &[String]) {
+        let list = objects.iter().map(|it| format!("'{it}'")).collect::<Vec<_>>().join(" ");
+        self.run(&format!(
+            "PATH=$PATH:/usr/sbin; bpftool version || exit; for it in {list}; do tries=0; \
+             while bpftool $it; do sleep 0.1; [ $((tries += 1)) -lt 100 ] || exit; done; done"
+        ))
+        .succeeds();
+    }
+
     /// Runs `rperf stat` to its end.
     pub fn stat(&self, args: &str) -> Counts {
         self.run(&format!("rperf stat -j {args}")).succeeds().counts()

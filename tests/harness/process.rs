@@ -76,6 +76,16 @@ impl Running {
         {}
     }
 
+    /// The eBPF programs, maps and links that it holds, as bpftool is asked for them.
+    pub fn bpf_objects(&self) -> Vec<String> {
+        let files = std::fs::read_dir(format!("/proc/{}/fdinfo", self.pid())).into_iter().flatten();
+        let texts = files.filter_map(|file| std::fs::read_to_string(file.ok()?.path()).ok());
+        let text: String = texts.collect();
+        let ids = text.lines().filter_map(|line| line.split_once("_id:\t"));
+        let ids = ids.filter(|(kind, _)| ["prog", "map", "link"].contains(kind));
+        ids.map(|(kind, id)| format!("{kind} show id {id}")).collect()
+    }
+
     pub fn send_line(&mut self) {
         self.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
     }
@@ -133,6 +143,13 @@ impl Finished {
     #[track_caller]
     pub fn report(&self) -> Report {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
+    }
+
+    /// The CPU time that `horde` has announced last, where it is on standard error.
+    #[track_caller]
+    pub fn announced_seconds(&self) -> f64 {
+        self.stderr.lines().rev().find_map(|line| line.parse::<f64>().ok()).expect(&self.stderr)
+            / 1e3
     }
 
     /// The rows of `stat -j` on standard error.

@@ -66,6 +66,27 @@ impl Report {
         row
     }
 
+    /// The clock's samples that are shown as lost or unsampled, in seconds.
+    pub fn lost_seconds(&self) -> f64 {
+        self.lost.values().sum::<u64>() as f64 / self.frequency.unwrap() as f64
+    }
+
+    /// Those and the ones that are reported.
+    pub fn accounted_seconds(&self) -> f64 {
+        self.weight as f64 / 1e9 + self.lost_seconds()
+    }
+
+    /// How it stands to the `seconds` of CPU time that the kernel has counted.
+    pub fn beside(&self, seconds: f64) -> String {
+        format!(
+            "{:.1}% of {seconds:.2} s accounted for at {} Hz, {:.2}% of that lost, {:.2}% of stacks whole",
+            100.0 * self.accounted_seconds() / seconds,
+            self.frequency.unwrap(),
+            100.0 * self.lost_seconds() / self.accounted_seconds(),
+            self.whole_stacks.unwrap_or_default()
+        )
+    }
+
     fn top(&self) -> &[Row] {
         &self.rows[..self.rows.len().min(5)]
     }

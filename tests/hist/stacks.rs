@@ -87,3 +87,10 @@ fn short_blocks_can_be_left_out() {
     assert!((10..15).contains(&long.samples) && long.weight >= 499_000_000, "{long:?}");
     assert!(lab.profile(&format!("--off-cpu {line}")).samples >= 99);
 }
+
+#[test]
+fn a_wait_is_in_each_slice_that_it_lasts_through() {
+    let lab = Lab::new();
+    lab.run("rperf record --off-cpu --slice 100ms sleep 1").succeeds();
+    assert_near("the wait", lab.report("--time 0.3,0.6").weight as f64 / 1e9, 0.3, 0.1);
+}

@@ -1,7 +1,5 @@
 //! Each mistake and each lack gets one message with the way out, before anything is run.
 
-use std::fs;
-
 use crate::harness::{Finished, Lab};
 
 #[track_caller]
@@ -90,46 +88,9 @@ fn an_event_that_the_machine_lacks() {
 }
 
 #[test]
-fn no_privilege() {
-    let lab = Lab::new();
-    let run = lab.run_as_nobody("./rperf profile touch ran");
-    assert_refused(&lab, run, 1, "needs root", "sudo");
-}
-
-#[test]
 #[cfg_attr(feature = "guest", ignore = "needs setpriv")]
 fn a_root_without_its_capabilities() {
     let lab = Lab::new();
-    let run = lab.run("setpriv --bounding-set -bpf,-perfmon,-sys_admin rperf profile touch ran");
-    assert_refused(&lab, run, 1, "CAP_BPF", "privileged container");
-}
-
-/// Runs rperf where the kernel's BTF is `contents`, or is missing.
-fn with_btf(lab: &Lab, contents: Option<&[u8]>) -> Finished {
-    fs::create_dir_all(lab.path("btf")).unwrap();
-    if let Some(contents) = contents {
-        fs::write(lab.path("btf/vmlinux"), contents).unwrap();
-    }
-    lab.run("unshare --mount sh -c 'mount --bind btf /sys/kernel/btf && rperf profile touch ran'")
-}
-
-#[test]
-fn no_btf() {
-    let lab = Lab::new();
-    assert_refused(
-        &lab,
-        with_btf(&lab, None),
-        1,
-        "cannot read the kernel's BTF",
-        "CONFIG_DEBUG_INFO_BTF",
-    );
-}
-
-#[test]
-fn a_kernel_from_before_bpf_loop() {
-    let lab = Lab::new();
-    let mut btf = fs::read("/sys/kernel/btf/vmlinux").unwrap();
-    let name = btf.windows(10).position(|bytes| bytes == b"\0bpf_loop\0").unwrap();
-    btf[name + 1] = b'x';
-    assert_refused(&lab, with_btf(&lab, Some(&btf)), 1, "this kernel is too old", "5.17");
+    let run = lab.run("setpriv --bounding-set -bpf,-perfmon,-sys_admin rperf profile -a touch ran");
+    assert_refused(&lab, run, 1, "CAP_PERFMON", "privileged container");
 }

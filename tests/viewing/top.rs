@@ -47,7 +47,10 @@ fn from_a_row_to_its_process_its_map_its_code_and_a_recording() {
         .shows("[inlined count_to]");
     top.selects("%").press(ESC).shows("Shared Object");
 
-    top.press("wseen.data\r").shows("Wrote seen.data").press("q").ends_with(0);
+    top.press("wseen.data\r").shows("Wrote seen.data");
+    top.press("wseen.data\r").shows("exists").press(ESC).lacks("exists");
+    assert!(!lab.path("seen.data.old").exists());
+    top.press("q").ends_with(0);
     let report = lab.report("-i seen.data");
     assert!(report.row("hot_loop").self_percent > 80.0 && !report.has("other_build"));
     lab.run("rm spin").succeeds();
@@ -123,10 +126,23 @@ fn the_terminal_is_given_back_however_it_ends() {
     let start = |flags: &str| Terminal::start(&lab, &format!("rperf top -d 0.2 {flags}"));
     let attached = format!("-p {}", spin.pid());
     start(&attached).shows("hot_loop").press("\x03").ends_with(0);
-    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT] {
+    for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1] {
         start(&attached).shows("hot_loop").signal(signal).ends_with(0);
     }
     start(&format!("--iterations 2 {attached}")).ends_with(0).shows("[.] hot_loop");
     start("./absent").ends_with(127).shows("no such command");
     start("sh -c './spin 0.3; exit 3'").shows("ended").shows("hot_loop").press("q").ends_with(3);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs script")]
+fn it_ends_when_its_terminal_has_gone() {
+    let lab = Lab::new();
+    let spin = workload(lab.build("spin"), "./spin 600");
+    // With the signal ignored, only the terminal itself tells of it.
+    let top = format!("trap '' HUP; rperf top -d 0.2 -p {}; touch ended", spin.pid());
+    let script = lab.start(&format!("script -qfc \"stty rows 24 cols 80; {top}\" screen"));
+    lab.run("until grep -q hot_loop screen; do sleep 0.1; done").succeeds();
+    script.signal(Signal::SIGKILL);
+    lab.run("until [ -e ended ]; do sleep 0.1; done").succeeds();
 }

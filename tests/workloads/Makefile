@@ -25,3 +25,26 @@ $(SPINNERS): spin.c
 
 %.so: spin.c
 	$(CC) $(CFLAGS) -DLIBRARY -DTURNS=100000 -DHOT=in_$* -shared -fPIC -o $@ $<
+
+# What the fuzz targets start from.
+.PHONY: seeds
+seeds: spin overloads
+	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel)
+	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
+	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
+	    '!(prev_pid > 0x1f || next_comm ~ "a*") && prev_state & 3' | split -l1 - seeds/arguments/
+	for name in code-x86_64 code-aarch64 two-events; do \
+	    zcat < $(VPATH)../recordings/$$name.data > seeds/recording/$$name; done
+	printf 'main;work_[i];read_[k] 12\nmain 1.5\n' > seeds/recording/folded
+	perf record -qgN -F 200 --no-bpf-event -o seeds/perf-data/file ./spin 0.05 > /dev/null
+	perf record -qgN -F 200 --no-bpf-event -o - sh -c './spin 0.05 > /dev/null' > seeds/perf-data/pipe
+	cp spin seeds/elf
+	objcopy -g overloads seeds/elf/overloads
+	objcopy --compress-debug-sections spin seeds/elf/compressed
+	strip -o seeds/elf/stripped spin
+	printf 'B\237\353\1\0\30\0\0\0\0\0\0\0\30\0\0\0\30\0\0\0\5\0\0\0' > seeds/kernel/btf
+	printf '\1\0\0\0\1\0\0\4\4\0\0\0\3\0\0\0\1\0\0\0\0\0\0\0\0s\0m\0' >> seeds/kernel/btf
+	printf 'Kffffffff81000000 T start\nffffffffc0000000 t __pfx_own\t[module]\n' > seeds/kernel/symbols
+	printf '%s\n' 'J0x1000 20 name' 'Mproc /a\040b proc rw 0 0' 'P1000-2000 r-xp 0 08:01 7  /a' | \
+	    split -l1 - seeds/kernel/
+	for kind in 3 4 7 11 12 21; do (printf "\\$$kind"; head -c 400 /dev/zero) > seeds/kernel/$$kind; done

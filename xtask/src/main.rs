@@ -2,6 +2,7 @@
 
 mod bench;
 mod ebpf;
+mod fuzz;
 mod install;
 mod shell;
 mod test;
@@ -22,12 +23,19 @@ enum Task {
     BuildEbpf,
     /// Check formats and lints, of the eBPF programs too, and run no tests
     Check,
+    /// Fuzz each of rperf's parsers, for ten minutes
+    Fuzz(fuzz::Args),
     /// Build rperf and run it, through sudo when not root
     #[command(disable_help_flag = true)]
     Run {
         /// rperf's arguments
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
+    },
+    /// Run the long tests of heavy loads, kills and faults, and print their figures
+    Stress {
+        /// Run only those whose names hold this
+        filter: Option<String>,
     },
     /// Run every check and test, installing what they need
     Test {
@@ -49,6 +57,8 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::BuildEbpf => ebpf::rebuild(),
         Task::Check => test::check(),
+        Task::Fuzz(args) => fuzz::fuzz(&args),
+        Task::Stress { filter } => test::stress(filter.as_deref()),
         Task::Run { args } => {
             let error = shell::as_root(shell::build_rperf()?).args(args).exec();
             Err(error).context("cannot start rperf as root; is sudo installed?")

@@ -19,6 +19,9 @@ const PACKAGES: &[Package] = &[
     install::PERF,
     install::RUNQLAT,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
+    Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
+    Package { name: "time", check: "test -x /usr/bin/time" },
+    Package { name: "strace", check: "strace -V" },
     Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "debuginfod", check: "debuginfod --version" },
     Package { name: "dwz", check: "dwz --version" },
@@ -37,8 +40,10 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 20] = [
+const IN_GUESTS: [&str; 22] = [
     "guest::",
+    "faults::whatever_call",
+    "unprivileged::plain_events",
     "fields::a_field_is_where",
     "fields::known_sizes",
     "functions::a_function_of_the_kernel",
@@ -70,15 +75,19 @@ const ALONE: [&str; 6] = [
     "stacks::short_blocks",
 ];
 
+/// The part of the stress run that is in a guest.
+const TOP_RATE: &str = "machine::at_the_top_rate";
+
 const TESTS: &str = "test --locked --workspace --no-fail-fast";
 
-pub fn run(filter: Option<&str>) -> Result<()> {
+/// Gives what runs the tests with some words for their runner.
+fn prepare() -> Result<impl Fn(&[&str]) -> Result<()>> {
     let build = || {
         let rperf = shell::build_rperf()?;
         shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
     };
     let (rperf, tools) = both(build, install_all)?;
-    let test = |words: &[&str]| {
+    Ok(move |words: &[&str]| {
         let mut tests = cargo(TESTS);
         tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
         if !is_root() {
@@ -87,7 +96,20 @@ pub fn run(filter: Option<&str>) -> Result<()> {
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
-    };
+    })
+}
+
+pub fn stress(filter: Option<&str>) -> Result<()> {
+    let name = format!("stress::{}", filter.unwrap_or_default());
+    let on_host = prepare()?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
+    if TOP_RATE.contains(filter.unwrap_or_default()) {
+        vm::run(&vm::prepare(&[Guest::X86], &[TOP_RATE.to_owned()])?)?;
+    }
+    on_host
+}
+
+pub fn run(filter: Option<&str>) -> Result<()> {
+    let test = prepare()?;
     if let Some(filter) = filter {
         return test(&[filter]);
     }

@@ -12,10 +12,12 @@ use rperf_common::unwind::Memory;
 use super::{PENDING, Turn, cells, plan, stacks};
 use crate::atomic::Atomic;
 use crate::describe::Place;
+use crate::fault::strikes;
 use crate::memory::UserMemory;
 use crate::now;
 use crate::task::{KernelTask, user_register};
 use crate::{arch, target};
+use rperf_common::config::fault;
 
 /// A system call's results from here up are errors.
 const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
@@ -90,7 +92,10 @@ fn gap(turn: &mut Turn) -> Option<()> {
     let event = &mut turn.work.event;
     let (id, now) = (cells::key_id(event), now());
     (event.time, event.value) = (now, 0);
-    if PENDING.get_ptr(id).is_none() && PENDING.insert(id, &*event, BPF_NOEXIST.into()).is_ok() {
+    if PENDING.get_ptr(id).is_none()
+        && !strikes(fault::MAP)
+        && PENDING.insert(id, &*event, BPF_NOEXIST.into()).is_ok()
+    {
         event.tag |= tag::FIRST;
         return Some(());
     }
@@ -118,7 +123,7 @@ fn start(turn: &mut Turn, probe: &Probe, place: Place) -> Option<()> {
         stacks::take(turn, place);
     }
     turn.work.event.time = now();
-    if PENDING.insert(id, &turn.work.event, BPF_ANY.into()).is_err() {
+    if strikes(fault::MAP) || PENDING.insert(id, &turn.work.event, BPF_ANY.into()).is_err() {
         turn.state.full.fetch_add(1);
     }
     Some(())

@@ -13,9 +13,11 @@ use rperf_common::trace::state::{Waiter, activity, tag};
 use super::{Turn, WAITERS, cells, plan, stacks};
 use crate::atomic::Atomic;
 use crate::describe::Place;
+use crate::fault::strikes;
 use crate::now;
 use crate::target;
 use crate::task::KernelTask;
+use rperf_common::config::fault;
 
 const TASK_INTERRUPTIBLE: u32 = 1;
 const TASK_UNINTERRUPTIBLE: u32 = 2;
@@ -75,7 +77,8 @@ fn enrol(turn: &mut Turn, task: KernelTask) -> Option<&'static mut Waiter> {
         return None;
     }
     turn.work.waiter = bytemuck::zeroed();
-    if WAITERS.insert(task.0, &turn.work.waiter, BPF_NOEXIST.into()).is_err() {
+    if strikes(fault::MAP) || WAITERS.insert(task.0, &turn.work.waiter, BPF_NOEXIST.into()).is_err()
+    {
         turn.state.full.fetch_add(1);
     }
     // SAFETY: as in `rperf_wakeup`.

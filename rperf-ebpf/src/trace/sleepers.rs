@@ -11,10 +11,12 @@ use rperf_common::hash::mix;
 use rperf_common::trace::state::{Sleeper, Waiter, activity};
 
 use super::{WAITERS, sched};
+use crate::fault::strikes;
 use crate::memory::read_into;
 use crate::now;
 use crate::task::KernelTask;
 use crate::{arch, target};
+use rperf_common::config::fault;
 
 #[repr(C)]
 struct Space {
@@ -53,7 +55,7 @@ fn describe(context: &Context) -> Option<()> {
     *waiter = Waiter { state: activity::BLOCKED, since, blocked, stack };
     // It fails for one that has been seen to move, and for one that is told of a second time because
     // the file's buffer was full.
-    if WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
+    if strikes(fault::MAP) || WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
         // SAFETY: the value is in the map.
         let known = unsafe { &*WAITERS.get_ptr(task.0)? };
         known.stack.ticket().filter(|&ticket| ticket == sleeper.ticket)?;

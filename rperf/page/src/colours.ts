@@ -16,7 +16,7 @@ export function fill(scene: Scene, box: Box): string {
     return MATCH;
   }
   if (box.sides) {
-    return byChange(...box.sides);
+    return byChange(...box.sides, scene.series.period);
   }
   if (!isSymbol(label) && label.kind !== "inlined") {
     return NEUTRAL;
@@ -31,9 +31,9 @@ export function fill(scene: Scene, box: Box): string {
 export function legend({ data, tree }: Scene): [string, string][] {
   if (data.isDiff) {
     return [
-      ["grew", byChange(1, 2)],
+      ["grew", byChange(1, 2, 0)],
       ["the same", NEUTRAL],
-      ["shrank", byChange(2, 1)],
+      ["shrank", byChange(2, 1, 0)],
     ];
   }
   const has = (name: string): boolean =>
@@ -48,8 +48,11 @@ function shaded(hue: number, shade: number, darker: number): string {
   return `hsl(${hue - 5 + 12 * shade} ${saturation}% ${78 - 9 * shade - darker}%)`;
 }
 
-function byChange(before: number, after: number): string {
-  const change: number = (after - before) / Math.max(before, after, 1);
+/** Only what is beyond two standard errors counts. `period` is the weight of a sample. */
+function byChange(before: number, after: number, period: number): string {
+  const noise: number = 2 * Math.sqrt((before + after) * period);
+  const beyond: number = Math.sign(after - before) * Math.max(Math.abs(after - before) - noise, 0);
+  const change: number = beyond / Math.max(before, after, 1);
   const colour: string = change > 0 ? "hsl(4 95% 66%)" : "hsl(214 95% 66%)";
   // Twice or half the weight has the full colour.
   return `color-mix(in srgb, ${colour} ${Math.min(200 * Math.abs(change), 100)}%, ${NEUTRAL})`;

@@ -26,6 +26,7 @@ export interface Series {
   name: string;
   unit: string;
   load: string;
+  period: number;
   facts: Fact[];
   nodeSteps: number[];
   threads: number[];

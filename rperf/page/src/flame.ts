@@ -29,7 +29,10 @@ export class Flame {
   private top?: Box;
 
   constructor(change: Change) {
-    this.frame.onscroll = (): void => this.draw();
+    this.frame.onscroll = (): void => {
+      this.draw();
+      this.describe(undefined);
+    };
     this.canvas.onmousemove = (event: MouseEvent): void => this.describe(this.at(event));
     this.canvas.onmouseleave = (): void => this.describe(undefined);
     this.canvas.onclick = (event: MouseEvent): void => {
@@ -118,7 +121,10 @@ export class Flame {
     this.detail.className = placed ? "" : "faint";
     if (!placed || !this.scene) {
       const order: string = this.scene?.view.isInverted ? "what calls it" : "what it calls";
-      this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.`;
+      const { clientHeight, scrollTop } = this.frame;
+      const hidden: number = this.rows.length - 1 - Math.floor((scrollTop + clientHeight) / ROW);
+      const more: string = hidden > 0 ? ` Scroll down for more rows (${hidden}).` : "";
+      this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.${more}`;
       return;
     }
     const { tree, weights, series } = this.scene;

@@ -81,7 +81,7 @@ impl<'a> Annotation<'a> {
     /// The innermost lines that have samples, the heaviest first, each with whether it is inlined.
     pub fn hottest_lines(&self) -> Vec<(SourceLine, bool, Amount)> {
         let mut lines: BTreeMap<(SourceLine, bool), Amount> = BTreeMap::new();
-        for row in self.rows.iter().filter(|row| row.amount.samples > 0) {
+        for row in self.rows.iter().filter(|row| !row.amount.is_empty()) {
             if let [outer @ .., line] = self.lines(row) {
                 *lines.entry((*line, !outer.is_empty())).or_default() += row.amount;
             }

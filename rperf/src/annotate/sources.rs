@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use crate::code::OpenFile;
 use crate::profile::excerpt::Excerpt;
 
-/// In bytes, of a file and of a line that is shown.
+/// In bytes: of a function's files, of one, and of a line that is shown.
+const MOST_IN_ALL: u64 = 256 << 20;
 const LARGEST: u64 = 64 << 20;
 const LONGEST_LINE: usize = 400;
 
@@ -35,9 +36,10 @@ impl Sources {
                 .or_default()
                 .insert(line.number);
         }
-        let mut sources = Self::default();
+        let (mut sources, mut room) = (Self::default(), MOST_IN_ALL);
         for (path, numbers) in wanted {
-            let Some((bytes, written)) = places(path.as_ref()).iter().find_map(|it| read(it))
+            let Some((bytes, written)) =
+                places(path.as_ref()).iter().find_map(|it| read(it, excerpt.stranger, &mut room))
             else {
                 sources.missing.push(path.to_owned());
                 continue;
@@ -60,12 +62,12 @@ impl Sources {
     }
 }
 
-fn read(path: &Path) -> Option<(Vec<u8>, SystemTime)> {
-    let OpenFile { file, metadata } = OpenFile::open(path).ok()?;
+fn read(path: &Path, stranger: Option<u32>, room: &mut u64) -> Option<(Vec<u8>, SystemTime)> {
+    let opened = OpenFile::open(path).ok().filter(|it| it.may_serve(stranger))?;
+    let size = Some(opened.metadata.len()).filter(|&size| size <= LARGEST)?;
+    *room = room.checked_sub(size)?;
     let mut bytes = Vec::new();
     // Files of /proc claim to be empty, and some never end.
-    file.take(Some(metadata.len()).filter(|&size| size <= LARGEST)?)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    Some((bytes, metadata.modified().ok()?))
+    opened.file.take(size).read_to_end(&mut bytes).ok()?;
+    Some((bytes, opened.metadata.modified().ok()?))
 }

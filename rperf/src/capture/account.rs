@@ -22,7 +22,7 @@ pub struct Tally {
     pub spent: Duration,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Account {
     pub time: Timestamp,
     pub tally: Tally,

@@ -36,6 +36,16 @@ pub struct Located {
 }
 
 impl Located {
+    pub fn one(
+        frames: Vec<Address>,
+        time: Timestamp,
+        thread: Thread,
+        cpu: Cpu,
+        weight: u64,
+    ) -> Self {
+        Self { frames, time, thread, cpu: Some(cpu), count: 1, weight }
+    }
+
     fn end(&mut self, ending: Ending) {
         self.frames.extend(marker(ending));
         if self.frames.is_empty() {
@@ -45,7 +55,9 @@ impl Located {
 }
 
 pub struct Collector {
-    stacks: Stacks,
+    pub stacks: Stacks,
+    /// When those began.
+    pub started: Timestamp,
     /// Samples that referred to an id that never arrived.
     pub undefined: u64,
     definitions: Definitions,
@@ -68,6 +80,7 @@ impl Collector {
         let (stacks, spilled, arrived, pages, handed_over) = Default::default();
         Self {
             stacks,
+            started: Timestamp::NEVER,
             undefined: 0,
             definitions: Definitions::new(),
             spilled,
@@ -166,7 +179,7 @@ impl Collector {
     }
 
     /// Takes one of those back, with all its frames.
-    pub fn add_finished(&mut self, mut sample: Located, ending: Ending, started: Timestamp) {
+    pub fn add_finished(&mut self, mut sample: Located, ending: Ending) {
         let depth = if is_other(sample.thread.pid) { self.sightings.depth() } else { 0 };
         for address in sample.frames.iter().take(depth) {
             self.sightings.report(address);
@@ -176,14 +189,14 @@ impl Collector {
             self.tickets.insert(sample.weight, sample.thread, sample.frames, sample.time);
         } else {
             let (time, sample) = (sample.time, self.intern(sample));
-            self.stacks.add(time.since(started), sample);
+            self.stacks.add(time.since(self.started), sample);
         }
     }
 
     /// Gives the walk of its user stack, if it has one.
     pub fn meet(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
         let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
-        self.definitions.learn_cgroup(task);
+        self.definitions.learn_of(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
         let (pid, thread) = (Pid(task.pid), self.definitions.thread(task));
@@ -198,7 +211,7 @@ impl Collector {
         let (leaf, space) =
             (frame.values[NATIVE.ip], processes.space(pid, time).cloned().unwrap_or_default());
         if leaf == 0 {
-            self.add_finished(sample, Ending::Whole, time);
+            self.add_finished(sample, Ending::Whole);
             return None;
         }
         sample.frames.extend(user_frames(processes, pid, time, leaf, &[]));
@@ -222,8 +235,8 @@ impl Collector {
 
     /// Every walk must have ended, and so must the last slice.
     pub fn finish(&mut self, processes: &Processes) {
-        let late = self.take_held(processes);
-        self.stacks.slices.last_mut().into_iter().for_each(|slice| slice.samples.extend(&late));
+        self.add_counts(&[], processes);
+        self.stacks.close();
         self.undefined += self.held.iter().map(|(_, count)| count.samples).sum::<u64>();
         self.place_slowest(processes);
     }
@@ -231,7 +244,7 @@ impl Collector {
     /// Gives the slices that have ended, and starts afresh.
     pub fn take_stacks(&mut self) -> Stacks {
         self.sightings.clear();
-        std::mem::take(&mut self.stacks)
+        self.stacks.take()
     }
 
     /// From now on, only the ids that are sent again or renewed outlive [`Self::drop_stale`].
@@ -258,21 +271,44 @@ impl Collector {
         self.tickets.forget_before(time);
     }
 
-    /// Ends the time slice at `end` after the start.
-    pub fn close_slice(&mut self, end: Duration, counts: &[(Cpu, Count)], processes: &Processes) {
-        self.held.extend(counts.iter().map(|&(cpu, count)| (Some(cpu), count)));
-        let samples = self.take_held(processes);
-        self.stacks.push_slice(end, samples);
+    /// They go into the slice that has yet to end. Those whose ticket has no stack yet are held.
+    pub fn add_counts(&mut self, counts: &[(Cpu, Count)], processes: &Processes) {
+        let mut ready = std::mem::take(&mut self.held);
+        ready.extend(counts.iter().map(|&(cpu, count)| (Some(cpu), count)));
+        self.held = ready.extract_if(.., |(_, count)| self.lacks_stack(count)).collect();
+        let now = Timestamp::now();
+        for (cpu, count) in ready {
+            let Some(sample) = self.sample(cpu, &count, processes) else { continue };
+            // A count has the time of its stack, which for a thread that is woken is that of its block.
+            let begun = match self.state(&count.key) {
+                Some(State::Blocked) => Timestamp(count.first),
+                Some(State::Runnable) => Timestamp(now.0.saturating_sub(count.weight)),
+                _ => {
+                    self.stacks.add(Duration::MAX, sample);
+                    continue;
+                }
+            };
+            self.stacks.add_wait(begun.since(self.started), sample);
+        }
     }
 
-    /// Leaves those whose ticket has no stack yet.
-    fn take_held(&mut self, processes: &Processes) -> Vec<Sample> {
-        let mut held = std::mem::take(&mut self.held);
-        let is_waiting = |count: &Count| {
-            count.key.ticket().is_some_and(|it| self.tickets.by_id.get(it).is_none())
-        };
-        self.held = held.extract_if(.., |(_, count)| is_waiting(count)).collect();
-        held.iter().filter_map(|(cpu, count)| self.sample(*cpu, count, processes)).collect()
+    /// Of what has come since the last copy, or of the `whole`, with the `waits` that have not ended.
+    pub fn take_copy(
+        &mut self,
+        now: Timestamp,
+        whole: bool,
+        waits: &[Count],
+        processes: &Processes,
+    ) -> Stacks {
+        let undefined = self.undefined;
+        let waits = waits.iter().filter_map(|wait| self.sample(None, wait, processes));
+        let waits = waits.map(|wait| Sample { count: 0, ..wait }).collect();
+        self.undefined = undefined;
+        self.stacks.take_copy(now.since(self.started), whole, waits)
+    }
+
+    fn lacks_stack(&self, count: &Count) -> bool {
+        count.key.ticket().is_some_and(|it| self.tickets.by_id.get(it).is_none())
     }
 
     fn sample(&mut self, cpu: Option<Cpu>, count: &Count, processes: &Processes) -> Option<Sample> {

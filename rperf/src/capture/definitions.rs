@@ -9,9 +9,10 @@ use rperf_common::unwind::Ending;
 
 use super::aging::Aging;
 use super::processes::{Processes, locate};
+use super::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::code::{Address, Code};
 use crate::profile::Thread;
-use crate::target::cgroup;
+use crate::target::{cgroup, tasks};
 use crate::units::{Pid, Timestamp};
 use crate::unwind::marker;
 
@@ -25,27 +26,45 @@ pub struct Definitions {
     tasks: Aging<Task>,
     /// By [`Task::program`].
     command_lines: HashMap<u64, String>,
+    leaders: HashMap<u64, Option<String>>,
     callers: Aging<Callers>,
+    /// About how many addresses those have.
+    frames: usize,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
 }
 
 impl Definitions {
     pub fn new() -> Self {
-        let (tasks, command_lines, callers, cgroup_paths) = Default::default();
-        Self { tasks, command_lines, callers, cgroup_root: cgroup::unified_root(), cgroup_paths }
+        let (tasks, command_lines, leaders, callers, cgroup_paths) = Default::default();
+        Self {
+            tasks,
+            command_lines,
+            leaders,
+            callers,
+            frames: 0,
+            cgroup_root: cgroup::unified_root(),
+            cgroup_paths,
+        }
     }
 
     pub fn define_task(&mut self, id: u64, task: &Task) {
-        self.learn_cgroup(task);
+        self.learn_of(task);
         self.tasks.insert(id, *task);
     }
 
     /// `rest` is what follows the head.
     pub fn define_stack(&mut self, head: &StackHead, rest: &[u8]) {
-        let words = rest.as_chunks().0.iter().take(head.depth.into());
+        let most = if self.frames > MOST_FRAMES { FEW_FRAMES } else { usize::MAX };
+        let depth = usize::from(head.depth).min(most);
+        self.frames += depth;
+        let words = rest.as_chunks().0.iter().take(depth);
         let addresses = words.copied().map(u64::from_ne_bytes).collect();
-        let ending = Ending::ALL[usize::from(head.ending)];
+        let ending = if depth < head.depth.into() {
+            Ending::TooDeep
+        } else {
+            Ending::ALL[usize::from(head.ending)]
+        };
         self.callers.insert(head.id, Callers { addresses, ending });
     }
 
@@ -68,9 +87,11 @@ impl Definitions {
     pub fn drop_stale(&mut self) {
         self.tasks.drop_stale();
         self.callers.drop_stale();
+        self.frames = self.callers.values().map(|callers| callers.addresses.len()).sum();
         let (programs, cgroups): (HashSet<u64>, HashSet<u64>) =
             self.tasks.values().map(|task| (task.program(), task.cgroup)).unzip();
         self.command_lines.retain(|program, _| programs.contains(program));
+        self.leaders.retain(|program, _| programs.contains(program));
         self.cgroup_paths.retain(|cgroup, _| cgroups.contains(cgroup));
     }
 
@@ -114,7 +135,9 @@ impl Definitions {
     pub fn thread(&self, task: &Task) -> Thread {
         let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
         let is_idle = task.idle != 0;
+        let leader = self.leaders.get(&task.program()).and_then(Option::as_ref);
         Thread {
+            process: leader.filter(|it| task.tid != task.pid && it.as_bytes() != name).cloned(),
             pid: Pid(task.pid),
             tid: Pid(task.tid),
             // The idle tasks are named after their CPUs, and `perf` shows them as one.
@@ -126,7 +149,11 @@ impl Definitions {
         }
     }
 
-    pub fn learn_cgroup(&mut self, task: &Task) {
+    /// Looks up what the kernel side tells only by an id.
+    pub fn learn_of(&mut self, task: &Task) {
+        if task.tid != task.pid {
+            self.leaders.entry(task.program()).or_insert_with(|| tasks::name_of(Pid(task.pid)));
+        }
         if let Some(root) = &self.cgroup_root
             && !self.cgroup_paths.contains_key(&task.cgroup)
             && let Some(path) = cgroup::path_by_id(root, task.cgroup, Pid(task.tid))

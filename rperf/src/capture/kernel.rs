@@ -17,7 +17,7 @@ const BTF: &str = "/sys/kernel/btf/vmlinux";
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";
 
-const NEWER_KERNEL: &str = "rperf needs Linux 5.17 or later; on this kernel, use `perf record`";
+const NEWER_KERNEL: &str = "this needs Linux 5.17 or later; `rperf doctor` tells what works here";
 
 pub fn offsets() -> Result<Offsets> {
     let no_btf = |cause: &dyn std::fmt::Display| {
@@ -35,7 +35,7 @@ pub fn offsets() -> Result<Offsets> {
     let bits = |structure: &str, field: &str| {
         btf.bit_offset(structure, field).ok_or_else(|| {
             Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
-                .hint("a newer rperf may know this kernel; until then, use `perf record`")
+                .hint("a newer rperf may know this kernel; until then, sample with `--no-bpf`")
         })
     };
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
@@ -131,8 +131,9 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
     });
     if let Some(log) = verifier_log.filter(|log| !log.is_empty()) {
         log.lines().for_each(|line| debug!("verifier: {line}"));
-        return refuse(&"the kernel's verifier refused it")
-            .hint("`-v` prints the verifier's reasons; until they are mended, use `perf record`");
+        return refuse(&"the kernel's verifier refused it").hint(
+            "`-v` prints the verifier's reasons; until they are mended, sample with `--no-bpf`",
+        );
     }
     let refused = refuse(cause);
     match cause.downcast_ref().and_then(io::Error::raw_os_error) {
@@ -141,7 +142,7 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
              run rperf with sudo on the host, or in a privileged container",
         ),
         Some(libc::EPERM | libc::EACCES) => {
-            refused.hint("profiling needs root: run rperf with sudo")
+            refused.hint("this needs root, or CAP_BPF and CAP_PERFMON: run rperf with sudo")
         }
         Some(libc::ENOSYS) => {
             refused.hint("boot a kernel with CONFIG_BPF_SYSCALL and CONFIG_PERF_EVENTS")

@@ -13,13 +13,12 @@ use rperf_common::unwind::directory::{self, EMPTY_TABLE};
 use tokio::sync::Notify;
 
 use super::shelf::Shelf;
-use super::tables::Tables;
 use crate::code::Code;
 use crate::error::Result;
 use crate::render::{bytes, printable};
-use crate::threads;
 use crate::units::Timestamp;
 use crate::unwind::Table;
+use crate::{allowance, threads};
 
 /// More than one, so that a large file holds no other up.
 const BUILDERS: usize = 2;
@@ -50,13 +49,14 @@ pub struct Library {
     orders: Sender<Code>,
     deliveries: Receiver<(Code, Table)>,
     doorbell: Arc<Notify>,
-    shelf: Shelf,
+    /// Without one, the kernel unwinds nothing.
+    shelf: Option<Shelf>,
     /// The last tick in which unused tables were looked for.
     swept: u64,
 }
 
 impl Library {
-    pub fn start(shelf: Shelf) -> Result<Self> {
+    pub fn start(shelf: Option<Shelf>) -> Result<Self> {
         let (orders, wanted) = mpsc::channel::<Code>();
         let (built, deliveries) = mpsc::channel();
         let doorbell = Arc::new(Notify::new());
@@ -115,20 +115,19 @@ impl Library {
     }
 
     /// Gives the kernel side the table of `code`, which it knows by `key`, if there is room.
-    pub fn publish(&mut self, key: u64, code: &Code, counts: &Tables) {
+    pub fn publish(&mut self, key: u64, code: &Code) {
         let tick = now();
         let Some(held) = self.held.get(code).filter(|held| held.refused != tick) else { return };
         let (start, blocks) = (held.start, held.table.blocks.len());
         let start = start.or_else(|| {
             let start = self.make_room(blocks, tick)?;
-            counts.wait_for_samples();
-            let stored = self.shelf.store(start, &self.held[code].table.blocks);
+            let stored = self.shelf.as_mut()?.store(start, &self.held[code].table.blocks);
             stored.inspect_err(|cause| debug!("cannot load a table: {cause}")).ok().and(Some(start))
         });
         let held = self.held.get_mut(code).expect("it was there above");
         held.start = start;
-        if let Some(start) = start {
-            self.shelf.link(key, start, tick);
+        if let Some((shelf, start)) = self.shelf.as_ref().zip(start) {
+            shelf.link(key, start, tick);
         } else if std::mem::replace(&mut held.refused, tick) == 0 {
             debug!("the kernel has no room for the table of {}", name(code));
         }
@@ -141,26 +140,32 @@ impl Library {
         }
         self.note_uses_in_kernel();
         for (_, held) in self.held.extract_if(|_, held| held.used.get() + FORGOTTEN_TICKS < tick) {
-            if let Some(start) = held.start.filter(|&start| start != EMPTY_TABLE) {
-                self.shelf.remove(start);
+            if let Some((shelf, start)) =
+                self.shelf.as_mut().zip(held.start.filter(|&it| it != EMPTY_TABLE))
+            {
+                shelf.remove(start);
             }
         }
     }
 
     fn make_room(&mut self, blocks: usize, tick: u64) -> Option<u32> {
-        while self.shelf.could_hold(blocks) && self.shelf.room_for(blocks).is_none() {
+        while self
+            .shelf
+            .as_ref()
+            .is_some_and(|it| it.could_hold(blocks) && it.room_for(blocks).is_none())
+        {
             self.note_uses_in_kernel();
             let stored = self.held.iter_mut().filter(|(_, held)| held.start > Some(EMPTY_TABLE));
             let idle = stored.filter(|(_, held)| held.used.get() + IDLE_TICKS <= tick);
             let (code, held) = idle.min_by_key(|(_, held)| held.used.get())?;
-            self.shelf.remove(held.start.take()?);
+            self.shelf.as_mut()?.remove(held.start.take()?);
             debug!("evicted the table of {}", name(code));
         }
-        self.shelf.room_for(blocks)
+        self.shelf.as_ref()?.room_for(blocks)
     }
 
     fn note_uses_in_kernel(&self) {
-        let uses = self.shelf.last_uses();
+        let uses = self.shelf.as_ref().map(Shelf::last_uses).unwrap_or_default();
         for held in self.held.values() {
             let in_kernel = held.start.and_then(|start| uses.get(&start).copied());
             held.used.set(held.used.get().max(in_kernel.unwrap_or(0)));
@@ -170,7 +175,8 @@ impl Library {
 
 fn build(code: &Code) -> Table {
     let started = Instant::now();
-    match Table::of(code) {
+    let table = allowance::on_behalf_of(code.stranger(), || Table::of(code));
+    match table.unwrap_or_else(|| Err("it is past the allowance".into())) {
         Ok(table) if table.blocks.is_empty() => table,
         Ok(table) => {
             let size = bytes(size_of_val(&table.blocks[..]) as u64);

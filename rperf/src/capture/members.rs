@@ -47,6 +47,25 @@ pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) ->
     })
 }
 
+/// The same where no program follows the target, and with the launched command.
+pub fn without_program(scope: &mut Scope, launched: Option<Pid>) -> Vec<Pid> {
+    match scope {
+        Scope::Everything => tasks::ids_in("/proc"),
+        Scope::Command => launched.into_iter().collect(),
+        Scope::Threads(threads) => threads.iter().map(|thread| thread.process).collect(),
+        Scope::Processes { processes, tree } => {
+            let others = tasks::descendants(processes);
+            if *tree {
+                processes.extend(others);
+            } else {
+                hint_at_tree(others.len());
+            }
+            processes.iter().map(|process| process.id).collect()
+        }
+        Scope::Cgroups(cgroups) => cgroups.iter().flat_map(Cgroup::processes).collect(),
+    }
+}
+
 fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
     for process in &*processes {
         add(program, process.id);
@@ -55,16 +74,20 @@ fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
     loop {
         let mut others = tasks::descendants(processes);
         others.retain(|task| !contains(&program.members, task.id));
-        match others.len() {
-            0 => return,
-            _ if tree => processes.extend(others.into_iter().filter(|task| add(program, task.id))),
-            1 => return hint("the target has a child that is left out; `--tree` adds it"),
-            count => {
-                return hint(format_args!(
-                    "the target has {count} descendants that are left out; `--tree` adds them"
-                ));
-            }
+        if others.is_empty() || !tree {
+            return hint_at_tree(others.len());
         }
+        processes.extend(others.into_iter().filter(|task| add(program, task.id)));
+    }
+}
+
+fn hint_at_tree(descendants: usize) {
+    match descendants {
+        0 => {}
+        1 => hint("the target has a child that is left out; `--tree` adds it"),
+        count => hint(format_args!(
+            "the target has {count} descendants that are left out; `--tree` adds them"
+        )),
     }
 }
 

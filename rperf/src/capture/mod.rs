@@ -2,15 +2,21 @@
 
 mod account;
 mod aging;
+mod bpf;
 mod collector;
 mod definitions;
+mod engine;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hooks;
 mod kernel;
 mod library;
 mod members;
+mod plain;
 mod processes;
 mod program;
+mod rings;
 mod sampler;
 mod sampling;
 mod shelf;
@@ -25,23 +31,24 @@ mod tracer;
 mod unwinder;
 
 use std::future::{Future, poll_fn};
+use std::mem::take;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use log::debug;
-use rperf_common::trace::plan::stacks::OF_SLOW;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use rperf_common::counts::Count;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use self::account::{Account, Tally};
+use self::bpf::Bpf;
 use self::collector::Collector;
+use self::engine::{Engine, Parts};
 use self::library::Library;
 use self::processes::Processes;
 pub use self::processes::{AddressSpace, Placed, executable_mappings, locate};
 pub use self::program::Program;
-use self::sampler::Sampler;
 pub use self::sampling::{Overflow, Sampling};
-use self::shelf::Shelf;
 use self::sideband::Sideband;
 pub use self::sightings::Sightings;
 pub use self::slowest::Slow;
@@ -65,9 +72,6 @@ const POLL: Duration = Duration::from_millis(2);
 /// How long the start may be put off to read the mappings of running processes. Those left over
 /// are read when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(200);
-
-/// How often the tasks and stacks that are no longer sampled are forgotten.
-const RENEWAL: Duration = Duration::from_secs(8);
 
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
@@ -94,21 +98,32 @@ pub fn trace_only(
     Ok((program, tracer))
 }
 
+/// Sets up all that a capture needs, with no fallback, and takes no sample.
+pub fn try_out(mut target: Target, mut sampling: Sampling) -> Result<()> {
+    if sampling.may_use_bpf {
+        Bpf::open(&mut target, None, &sampling).map(drop)
+    } else {
+        plain::Plain::open(&mut target, None, &mut sampling).map(drop)
+    }
+}
+
+pub fn check_btf() -> Result<()> {
+    kernel::offsets().map(drop)
+}
+
 pub struct Capture {
     target: Target,
     sampling: Sampling,
-    sampler: Sampler,
-    tracer: Option<Tracer>,
+    engine: Box<dyn Engine>,
     sideband: Sideband,
-    program: Program,
     processes: Processes,
     collector: Collector,
     unwinder: Unwinder,
-    /// At the start of the period, and once it has been stopped.
+    /// At the start of the period, at its last checkpoint, and once it has been stopped.
     opening: Account,
+    checkpoint: Account,
     closing: Account,
-    /// When all ids were last made stale, and whether the next drain is to drop those that still are.
-    renewal: (Timestamp, bool),
+    slice_end: Instant,
     is_precise: bool,
 }
 
@@ -118,47 +133,31 @@ impl Capture {
     pub fn prepare(
         mut target: Target,
         launched: Option<Pid>,
-        sampling: Sampling,
+        mut sampling: Sampling,
         sightings: Sightings,
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
-        let streams = sampling
-            .overflow
-            .as_ref()
-            .map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
-        let spare = SPARE_DESCRIPTORS + streams.len() + 2 * target.cpus.len();
-        let is_precise = streams.iter().any(|stream| stream.is_precise);
-        let mut program = Program::load(&target, launched, &sampling, is_precise)?;
-        let sampler = Sampler::new(streams, &target.cpus, &sampling, &mut program)?;
-        let sideband = Sideband::open()?;
-        let running = members::enrol(&mut target.scope, launched, &mut program)?;
-
-        let spare = spare + sideband.rings().count();
-        let followed = members::followed(&target.scope, &program);
+        let Parts { engine, sideband, shelf, followed, running, descriptors, is_precise } =
+            engine::open(&mut target, launched, &mut sampling)?;
+        let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
         for pid in running.into_iter().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
-        let collector = Collector::new(sightings, sampling.counts_waits());
-        let shelf = Shelf::new(&program, shelf::blocks_for(&target.scope))?;
-        let unwinder = Unwinder::new(Library::start(shelf)?, sampling.unwinding());
-        let (opening, closing, renewal) = Default::default();
-        let tracer =
-            sampling.trace.as_ref().map(|trace| Tracer::attach(trace, &target, &mut program));
+        let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
-            tracer: tracer.transpose()?,
+            collector: Collector::new(sightings, sampling.counts_waits()),
+            unwinder: Unwinder::new(Library::start(shelf)?, sampling.unwinding()),
             target,
             sampling,
-            sampler,
+            engine,
             sideband,
-            program,
             processes,
-            collector,
-            unwinder,
             opening,
+            checkpoint,
             closing,
-            renewal,
+            slice_end: Instant::now(),
             is_precise,
         };
         if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
@@ -167,25 +166,23 @@ impl Capture {
         Ok(capture)
     }
 
-    /// For a histogram's trace: it keeps the slowest of the events whose values are above this.
-    pub fn keeping_slowest(self, value: u64) -> Self {
-        self.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
-        self
+    /// Those of a capture that has a trace.
+    pub fn tracing(&mut self) -> Option<(&Program, &mut Tracer)> {
+        let Bpf { program, tracer, .. } = self.engine.bpf()?;
+        Some((program, tracer.as_mut()?))
     }
 
-    pub fn program(&self) -> &Program {
-        &self.program
-    }
-
-    pub fn tracer(&self) -> Option<&Tracer> {
-        self.tracer.as_ref()
+    /// It must be called before the start, for [`Self::take_checkpoint`] to have anything to give.
+    pub fn keep_journal(&mut self) {
+        self.collector.stacks.keep_journal();
     }
 
     pub fn start(&mut self) -> Result<()> {
         self.opening = Account::read(&self.target.cpus)?;
-        self.renewal.0 = self.opening.time;
-        self.tracer.iter_mut().for_each(|tracer| tracer.start(self.opening.time));
-        self.sampler.start(&self.program, &self.sampling).inspect(|()| debug!("sampling"))
+        (self.checkpoint, self.slice_end) =
+            (self.opening.clone(), Instant::now() + self.sampling.slice);
+        self.collector.started = self.opening.time;
+        self.engine.start(&self.sampling, self.opening.time).inspect(|()| debug!("sampling"))
     }
 
     /// Follows the mappings meanwhile. It starts early if `end` is ready.
@@ -196,7 +193,7 @@ impl Capture {
                 biased;
                 _ = &mut end => return self.start(),
                 () = tokio::time::sleep(POLL) => self.sideband.tick(),
-                () = any_readable(&self.sampler, &self.sideband) => {}
+                () = any_readable(&*self.engine, &self.sideband) => {}
             }
             self.read_rings();
         }
@@ -210,24 +207,25 @@ impl Capture {
             timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
             timer
         };
-        let [mut slices, mut ticks, mut polls] = [self.sampling.slice, TICK, POLL].map(every);
+        let [mut ticks, mut polls] = [TICK, POLL].map(every);
         let mut end = pin!(end);
         loop {
             tokio::select! {
                 biased;
                 _ = &mut end => return false,
-                _ = slices.tick() => self.drain(Timestamp::now()),
+                () = sleep_until(self.slice_end) => self.end_slice(Timestamp::now()),
                 _ = ticks.tick() => {
                     if self.target.scope.has_ended() {
                         return true;
                     }
                     self.sideband.tick();
+                    self.sideband.follow_hotplug();
                     self.read_rings();
                     progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = polls.tick(), if self.sideband.in_storm() => self.read_rings(),
                 () = self.unwinder.library.delivered() => self.unwind(false),
-                () = any_readable(&self.sampler, &self.sideband) => self.read_rings(),
+                () = any_readable(&*self.engine, &self.sideband) => self.read_rings(),
             }
         }
     }
@@ -237,134 +235,148 @@ impl Capture {
     pub fn take_period(&mut self) -> Result<Captured> {
         self.closing = Account::read(&self.target.cpus)?;
         self.hold_open_waits();
-        self.tracer.iter().for_each(|tracer| tracer.count_from(self.closing.time));
-        self.drain(self.closing.time);
+        let now = self.closing.time;
+        self.tracing().into_iter().for_each(|(_, tracer)| tracer.count_from(now));
+        self.end_slice(now);
+        self.slice_end = Instant::now() + self.sampling.slice;
         self.closing.tally = self.tally();
         Ok(self.close_period())
     }
 
+    /// Gives a copy of what has come since the last checkpoint, or of the `whole` period so far.
+    pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
+        let mut now = Account::read(&self.target.cpus)?;
+        self.drain(now.time);
+        now.tally = self.tally();
+        let since = if whole { &self.opening } else { &self.checkpoint }.clone();
+        let waits = self.open_waits(since.time, now.time);
+        let stacks = self.collector.take_copy(now.time, whole, &waits, &self.processes);
+        let captured = self.captured(stacks, &since, &now);
+        self.checkpoint = now;
+        Ok(captured)
+    }
+
     pub fn stop(&mut self) -> Result<()> {
-        self.sampler.stop()?;
+        self.engine.stop()?;
         self.closing = Account::read(&self.target.cpus)?;
-        self.tracer.iter_mut().for_each(Tracer::stop);
+        self.tracing().into_iter().for_each(|(_, tracer)| tracer.stop());
         Ok(())
     }
 
     /// Gives the last period. It must have been stopped.
     pub fn finish(mut self) -> Result<Captured> {
         self.hold_open_waits();
-        self.drain(self.closing.time);
+        self.end_slice(self.closing.time);
         self.unwind(true);
         self.collector.finish(&self.processes);
         self.closing.tally = self.tally();
-        self.closing.tally.lost.unsampled += self.sampler.close(&self.sampling)?;
+        self.closing.tally.lost.unsampled += self.engine.close(&self.sampling)?;
         Ok(self.close_period())
     }
 
     fn hold_open_waits(&mut self) {
-        if let Some(tracer) = self.tracer.as_ref().filter(|_| self.sampling.counts_waits()) {
-            self.collector.hold(tracer.open_waits(self.opening.time, self.closing.time));
-        }
+        let waits = self.open_waits(self.opening.time, self.closing.time);
+        self.collector.hold(waits);
     }
 
-    fn tally(&self) -> Tally {
-        let mut tally = self.sampler.tally(&self.sampling);
+    fn open_waits(&mut self, from: Timestamp, to: Timestamp) -> Vec<Count> {
+        let counts_waits = self.sampling.counts_waits();
+        self.tracing()
+            .filter(|_| counts_waits)
+            .map(|(_, it)| it.open_waits(from, to))
+            .unwrap_or_default()
+    }
+
+    fn tally(&mut self) -> Tally {
+        let mut tally = self.engine.tally(&self.sampling);
         tally.lost.undefined = self.collector.undefined;
-        tally.lost.unsampled +=
-            self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
         tally
     }
 
     fn close_period(&mut self) -> Captured {
         if self.processes.had_gaps() {
-            let text =
-                "rperf fell behind the kernel's records of mappings, so some frames have no name";
+            let text = "rperf missed some of the kernel's records of mappings, so some frames have no name";
             warn_once(text.to_owned());
         }
-        let opening = std::mem::replace(&mut self.opening, std::mem::take(&mut self.closing));
+        let (stacks, slowest) = (self.collector.take_stacks(), take(&mut self.collector.slowest.0));
+        let captured = Captured { slowest, ..self.captured(stacks, &self.opening, &self.closing) };
+        (self.opening, self.checkpoint) = (self.closing.clone(), take(&mut self.closing));
+        self.collector.started = self.opening.time;
+        captured
+    }
+
+    fn captured(&self, stacks: Stacks, from: &Account, to: &Account) -> Captured {
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
             target: self.target.description.clone(),
             with_idle: self.sampling.idle,
-            ..self.opening.header_since(&opening)
+            ..to.header_since(from)
         };
-        Captured {
-            header,
-            events: vec![self.sampling.event(self.opening.lost_since(&opening), self.is_precise)],
-            stacks: self.collector.take_stacks(),
-            slowest: std::mem::take(&mut self.collector.slowest.0),
-        }
+        let events = vec![self.sampling.event(to.lost_since(from), self.is_precise)];
+        Captured { header, events, stacks, slowest: Vec::new() }
     }
 
     /// Reads the stacks of the threads that are blocked already, without stopping them.
     fn meet_sleepers(&mut self) -> Result<()> {
-        for sleeper in hooks::sleepers(&mut self.program)? {
+        let Some(bpf) = self.engine.bpf() else { return Ok(()) };
+        for sleeper in hooks::sleepers(&mut bpf.program)? {
             self.discover(&[Pid(sleeper.task.pid)]);
             if let Some(walk) = self.collector.meet(&sleeper, &self.processes) {
-                self.unwinder.resume(walk, &self.sampler.tables);
+                self.unwinder.resume(walk);
             }
             self.unwind(self.unwinder.is_crowded());
         }
         Ok(())
     }
 
-    /// Ends the time slice.
+    fn end_slice(&mut self, now: Timestamp) {
+        self.drain(now);
+        self.collector.stacks.end_slice(now.since(self.opening.time));
+        while self.slice_end <= Instant::now() {
+            self.slice_end += self.sampling.slice;
+        }
+    }
+
+    /// Places all that has been sampled.
     fn drain(&mut self, now: Timestamp) {
         // In this order: whatever a count refers to was written to a ring before it was counted.
-        self.sampler.tables.flip();
+        self.engine.bpf().into_iter().for_each(|bpf| bpf.sampler.tables.flip());
         self.read_rings();
-        let counts = self.collector.with_spilled(self.sampler.tables.take_previous());
-        self.discover(&self.collector.processes_of(&counts));
-        self.collector.close_slice(now.since(self.opening.time), &counts, &self.processes);
+        if let Some(bpf) = self.engine.bpf() {
+            let counts = self.collector.with_spilled(bpf.sampler.tables.take_previous());
+            self.discover(&self.collector.processes_of(&counts));
+            self.collector.add_counts(&counts, &self.processes);
+        }
         self.collector.forget_before(now);
         self.processes.forget_before(now);
         self.unwinder.library.forget_unused();
-        if std::mem::take(&mut self.renewal.1) {
-            self.collector.drop_stale();
-        } else if now.since(self.renewal.0) >= RENEWAL {
-            self.renewal = (now, self.renew());
-        }
-    }
-
-    /// Has the kernel side define again the ids that it goes on using. Gives whether it will, so that
-    /// the others can be dropped once the next drain has taken their last counts.
-    fn renew(&mut self) -> bool {
-        // A histogram keeps the stacks of calls that have not returned, where they cannot be seen.
-        if self.sampling.trace.as_ref().is_some_and(|trace| trace.plan.stacks == OF_SLOW) {
-            return false;
-        }
-        self.collector.make_stale();
-        // A sample that is under way may have sent its stack, and have yet to mark it as known.
-        self.sampler.tables.wait_for_samples();
-        let is_cleared = self.program.forget_known().is_ok();
-        self.sampler.tables.wait_for_samples();
-        for key in self.tracer.iter().flat_map(Tracer::stacks_of_waits) {
-            self.collector.renew(&key);
-        }
-        is_cleared
+        self.engine.forget_before(now, &mut self.collector, &self.sampling);
     }
 
     fn read_rings(&mut self) {
-        self.program.print_log();
-        self.sampler.read_rings(|cpu, record| self.collector.receive(cpu, record));
-        self.sideband.read(|time, change| self.processes.apply(time, change));
-        self.discover(&self.collector.processes_with_new_stacks());
+        let pids = self.engine.read(&mut self.collector);
+        self.read_sideband();
+        self.discover(&pids);
         self.unwind(false);
         self.collector.report_sightings(&self.processes);
         self.collector.place_slowest(&self.processes);
-        if let Some((tracer, bar)) = self.tracer.as_ref().zip(self.collector.slowest.bar()) {
-            tracer.set_slow_above(bar);
-        }
+    }
+
+    fn read_sideband(&mut self) {
+        self.sideband.read(|time, change| {
+            self.engine.see(time, &change);
+            self.processes.apply(time, change);
+        });
     }
 
     /// Walks the stacks that were handed over, as far as there are tables or, with `wait`, to the end.
     fn unwind(&mut self, wait: bool) {
-        for walk in self.collector.take_unfinished(&self.processes) {
-            self.unwinder.resume(walk, &self.sampler.tables);
+        for walk in self.engine.unfinished(&mut self.collector, &self.processes) {
+            self.unwinder.resume(walk);
         }
-        self.unwinder.take_tables(wait, &self.sampler.tables);
+        self.unwinder.take_tables(wait);
         for (sample, ending) in self.unwinder.finished.drain(..) {
-            self.collector.add_finished(sample, ending, self.opening.time);
+            self.collector.add_finished(sample, ending);
         }
     }
 
@@ -372,15 +384,15 @@ impl Capture {
     fn discover(&mut self, pids: &[Pid]) {
         if pids.iter().filter(|&&pid| self.processes.discover(pid)).count() > 0 {
             // One of them may have called `exec` just before its mappings were read.
-            self.sideband.read(|time, change| self.processes.apply(time, change));
+            self.read_sideband();
         }
     }
 }
 
-async fn any_readable(sampler: &Sampler, sideband: &Sideband) {
+async fn any_readable(engine: &dyn Engine, sideband: &Sideband) {
     poll_fn(|context| {
         let mut any = sideband.has_pending();
-        for ring in sampler.rings().chain(sideband.rings()) {
+        for (_, ring) in engine.rings().iter().chain(sideband.rings()) {
             if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
                 any |= !readiness.ready().is_read_closed();
                 readiness.clear_ready();

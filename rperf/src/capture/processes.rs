@@ -88,6 +88,7 @@ impl Processes {
                 }
                 self.blind_until = self.blind_until.max(until);
             }
+            Change::Thread(..) => {}
             _ if time <= self.blind_until => {}
             Change::Map { pid, mapping } => {
                 if let Some(space) =
@@ -250,7 +251,7 @@ fn read_mappings(pid: Pid) -> Vec<Mapping> {
 
 /// Reads a line of `/proc/PID/maps`, if it is executable. The procfs crate would refuse the whole
 /// file for one path that is not UTF-8.
-fn parse_mapping(thread: Pid, line: &[u8]) -> Option<Mapping> {
+pub fn parse_mapping(thread: Pid, line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut field = || str::from_utf8(fields.next()?).ok();
     let hex = |text: &str| u64::from_str_radix(text, 16).ok();

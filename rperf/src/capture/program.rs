@@ -10,8 +10,8 @@ use aya::programs::{PerfEvent, RawTracePoint};
 use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
-use log::{Level, Log, log_enabled};
-use rperf_common::config::{Config, MAX_CGROUPS, Offsets, follow};
+use log::{Level, Log, log_enabled, warn};
+use rperf_common::config::{Config, MAX_CGROUPS, Offsets, fault, follow};
 use rperf_common::members;
 use rperf_common::record::MOST_PAGES;
 use rperf_common::trace::plan::role;
@@ -208,6 +208,16 @@ fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     map.fd().as_fd()
 }
 
+fn faults() -> u64 {
+    let wanted = std::env::var("RPERF_FAULTS").unwrap_or_default();
+    let kinds =
+        fault::NAMES.into_iter().filter(|(name, _)| wanted.split(',').any(|it| it == *name));
+    kinds
+        .inspect(|(name, _)| warn!("RPERF_FAULTS makes one call in eight fail: {name}"))
+        .map(|(_, bit)| bit)
+        .sum()
+}
+
 fn copied_pages(sampling: &Sampling) -> u32 {
     let hertz = sampling.hertz().unwrap_or(USUAL_EVENT_RATE);
     let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
@@ -240,6 +250,7 @@ fn configure(
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
+        faults: faults(),
         cgroup_ids,
         unwinding: sampling.unwinding(),
         follow,

@@ -8,18 +8,17 @@ use aya::maps::{Array, MapData};
 use log::debug;
 use rperf_common::counts::CpuState;
 use rperf_common::stream::{self, hit};
-use tokio::io::unix::AsyncFd;
 
 use super::Sampling;
 use super::account::Tally;
 use super::kernel::refusal;
 use super::program::{Program, SAMPLE};
+use super::rings::{self, Owner, Rings, Scale};
 use super::streams::Stream;
 use super::tables::Tables;
 use crate::error::{Context, Result};
 use crate::profile::Losses;
 use crate::sys::perf_event::{self, abi};
-use crate::sys::ring::Ring;
 use crate::units::Cpu;
 
 /// A ring holds a second of samples that each bring this many new bytes, within the bounds.
@@ -39,42 +38,40 @@ const COPIES_OF_TRACES: usize = 8;
 pub struct Sampler {
     streams: Vec<Stream>,
     /// Those for copies first: whatever a copy refers to was written to another ring before it.
-    rings: Vec<(Cpu, AsyncFd<Ring>)>,
+    pub rings: Rings,
     pub tables: Tables,
     _maps_of_rings: [Array<MapData, i32>; 2],
+}
+
+/// Those for copies, and the others.
+pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result<[Rings; 2]> {
+    let hertz = sampling.hertz().unwrap_or(u64::MAX);
+    let size = hertz.saturating_mul(BYTES_PER_SAMPLE).clamp(SMALLEST_RING, LARGEST_RING);
+    let size = scale.of(size.next_power_of_two() as usize);
+    let copies =
+        (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
+    let copies = scale.of(copies * if sampling.trace.is_some() { COPIES_OF_TRACES } else { 1 });
+    let mut output =
+        perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
+    output.sample_type = abi::PERF_SAMPLE_RAW.into();
+    output.sample_period = 1;
+    // Each copy wakes rperf, since the kernel side goes on copying until it has the table.
+    let copies = rings::open(output, Owner::Cpu, cpus, copies, 1)?;
+    Ok([copies, rings::open(output, Owner::Cpu, cpus, size, size / 8)?])
 }
 
 impl Sampler {
     pub fn new(
         streams: Vec<Stream>,
+        [copies, others]: [Rings; 2],
         cpus: &[Cpu],
-        sampling: &Sampling,
         program: &mut Program,
     ) -> Result<Self> {
-        let hertz = sampling.hertz().unwrap_or(u64::MAX);
-        let size = hertz.saturating_mul(BYTES_PER_SAMPLE).clamp(SMALLEST_RING, LARGEST_RING);
-        let size = size.next_power_of_two() as usize;
-        let mut output =
-            perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
-        output.sample_type = abi::PERF_SAMPLE_RAW.into();
-        output.sample_period = 1;
-
-        let mut rings = Vec::new();
-        let mut open = |name: &str, size: usize, wake_after: usize| {
-            let new = cpus.iter().map(|&cpu| Ok((cpu, Ring::open(output, cpu, size, wake_after)?)));
-            let new: Vec<(Cpu, AsyncFd<Ring>)> = new
-                .collect::<io::Result<_>>()
-                .map_err(|cause| refusal("open a ring for samples", &cause))?;
-            let map =
-                program.set_rings(name, new.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())));
-            rings.extend(new);
-            map
+        let mut set = |name: &str, rings: &Rings| {
+            program.set_rings(name, rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))
         };
-        let copies =
-            (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
-        let copies = copies * if sampling.trace.is_some() { COPIES_OF_TRACES } else { 1 };
-        // Each copy wakes rperf, since the kernel side goes on copying until it has the table.
-        let maps = [open("COPIES", copies, 1)?, open("RINGS", size, size / 8)?];
+        let maps = [set("COPIES", &copies)?, set("RINGS", &others)?];
+        let rings = copies.into_iter().chain(others).collect();
         Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })
     }
 
@@ -100,10 +97,6 @@ impl Sampler {
 
     pub fn stop(&self) -> Result<()> {
         self.streams.iter().try_for_each(|stream| stream.event.disable()).cannot("stop sampling")
-    }
-
-    pub fn rings(&self) -> impl Iterator<Item = &AsyncFd<Ring>> {
-        self.rings.iter().map(|(_, ring)| ring)
     }
 
     /// Consumes the program's records. It counts those that it could not write by itself.

@@ -31,6 +31,7 @@ pub struct Sampling {
     /// Whether the idle loop counts.
     pub idle: bool,
     pub keeps_arguments: bool,
+    pub may_use_bpf: bool,
 }
 
 /// An event that is sampled each time that its counter overflows.
@@ -48,6 +49,22 @@ impl Overflow {
 }
 
 impl Sampling {
+    /// With what is usual, and as yet nothing to sample.
+    pub fn named(name: String) -> Self {
+        Self {
+            name,
+            overflow: None,
+            trace: None,
+            modes: mode::USER | mode::KERNEL,
+            call_graph: CallGraph::Auto,
+            frames: MAX_FRAMES as u32,
+            slice: Duration::from_secs(1),
+            idle: false,
+            keeps_arguments: false,
+            may_use_bpf: true,
+        }
+    }
+
     pub fn of_histograms(trace: Trace) -> Self {
         Self {
             name: trace.name.clone(),
@@ -59,6 +76,7 @@ impl Sampling {
             slice: Duration::from_secs(1),
             idle: true,
             keeps_arguments: false,
+            may_use_bpf: true,
         }
     }
 

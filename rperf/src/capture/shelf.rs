@@ -11,9 +11,11 @@ use rperf_common::unwind::directory::{self, EMPTY_TABLE, ENTRIES, Entry, START_B
 use rperf_common::unwind::table::Block;
 
 use super::program::Program;
+use super::tables::Tables;
 use crate::error::Result;
 use crate::sys::shared_array::{self, SharedArray};
 use crate::target::Scope;
+use crate::units::Cpu;
 
 /// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
 pub fn blocks_for(scope: &Scope) -> u32 {
@@ -24,16 +26,18 @@ pub fn blocks_for(scope: &Scope) -> u32 {
 pub struct Shelf {
     rules: OwnedFd,
     capacity: u32,
+    counts: Tables,
     directory: SharedArray<Entry>,
     /// The blocks of each table, by its first.
     taken: BTreeMap<u32, u32>,
 }
 
 impl Shelf {
-    pub fn new(program: &Program, capacity: u32) -> Result<Self> {
+    pub fn new(program: &Program, cpus: &[Cpu], capacity: u32) -> Result<Self> {
         Ok(Self {
             rules: program.descriptor("RULES")?,
             capacity,
+            counts: Tables::map(program, cpus)?,
             directory: program.shared("DIRECTORY", ENTRIES)?,
             taken: BTreeMap::from([(EMPTY_TABLE, 1)]),
         })
@@ -50,8 +54,9 @@ impl Shelf {
         ends.zip(nexts).find(|&(end, next)| (next - end) as usize >= blocks).map(|(end, _)| end)
     }
 
-    /// No sample may still be reading a table that was removed from there.
     pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
+        // One may still be reading a table that was removed from there.
+        self.counts.wait_for_samples();
         shared_array::write(self.rules.as_fd(), start as usize, blocks)?;
         self.taken.insert(start, blocks.len() as u32);
         Ok(())

@@ -1,18 +1,19 @@
 //! The kernel's records of what is mapped where, in the order in which things happened.
 
 use std::ffi::{CStr, OsStr};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use bytemuck::{Pod, Zeroable};
 use tokio::io::unix::AsyncFd;
 
-use super::kernel::refusal;
-use crate::error::Result;
-use crate::sys::perf_event::{self, abi};
+use super::rings::{self, Owner, Rings, Scale};
+use crate::diagnostics::warn_once;
+use crate::sys::perf_event::{self, Attributes, abi};
 use crate::sys::ring::{Record, Ring};
 use crate::target::cpus;
-use crate::units::{Pid, Timestamp};
+use crate::units::{Cpu, Pid, Timestamp};
 
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;
@@ -41,6 +42,7 @@ pub enum Change {
     Exit {
         pid: Pid,
     },
+    Thread(Pid, Naming),
     /// It has been loaded, or unloaded.
     BpfFunction {
         start: u64,
@@ -52,6 +54,14 @@ pub enum Change {
     Gap {
         until: Timestamp,
     },
+}
+
+/// What has become of a thread's name.
+#[derive(Debug)]
+pub enum Naming {
+    Inherited(Pid),
+    Set(String),
+    Ended,
 }
 
 /// Executable memory of a process.
@@ -70,48 +80,91 @@ pub struct Mapping {
 }
 
 pub struct Sideband {
-    rings: Vec<AsyncFd<Ring>>,
+    rings: Rings,
     /// Tiny rings that get the same records and wake rperf for each, so that a file is opened
     /// before it can be deleted. Left unread in a storm, they fill up and fall silent.
-    doorbells: Vec<AsyncFd<Ring>>,
+    doorbells: Rings,
+    /// The CPUs that were online when it last looked, and that time. Tasks' events need no looking.
+    online: Option<(Vec<Cpu>, Timestamp)>,
+    scale: Scale,
+    /// Whether it tells of threads and their names too.
+    pub has_names: bool,
     pending: Vec<(Timestamp, Change)>,
     /// How many records came in the last tick, and in this one.
     recent: [usize; 2],
 }
 
+/// Those of an event that takes no samples, and needs no privilege on one's own task.
+pub fn dummy() -> Attributes {
+    let mut attributes =
+        perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
+    attributes.set_exclude_kernel(1);
+    attributes.set_exclude_hv(1);
+    attributes.set_use_clockid(1);
+    attributes.clockid = nix::libc::CLOCK_MONOTONIC;
+    attributes
+}
+
+/// Those of one that gives the records.
+pub fn attributes() -> Attributes {
+    let mut attributes = dummy();
+    attributes.set_mmap(1);
+    attributes.set_mmap2(1);
+    attributes.set_comm(1);
+    attributes.set_comm_exec(1);
+    attributes.set_task(1);
+    attributes.set_sample_id_all(1);
+    attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
+    attributes
+}
+
 impl Sideband {
-    /// Listens on every CPU, since a process may map its code on one that is not sampled.
-    pub fn open() -> Result<Self> {
-        let mut attributes =
-            perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
-        attributes.set_mmap(1);
-        attributes.set_mmap2(1);
-        attributes.set_comm(1);
-        attributes.set_comm_exec(1);
-        attributes.set_task(1);
-        attributes.set_ksymbol(1);
-        attributes.set_sample_id_all(1);
-        attributes.sample_type = abi::PERF_SAMPLE_TIME.into();
-        attributes.set_use_clockid(1);
-        attributes.clockid = nix::libc::CLOCK_MONOTONIC;
-        let cpus = cpus::online()?;
-        let open = |size: usize, wake_after: usize| {
-            let rings = cpus.iter().map(|&cpu| Ring::open(attributes, cpu, size, wake_after));
-            let rings: std::io::Result<Vec<_>> = rings.collect();
-            rings.map_err(|cause| refusal("watch the mappings", &cause))
-        };
-        // The kernel writes to the newest event first, so a record is there when its bell rings.
-        let doorbells = open(procfs::page_size() as usize, 1)?;
-        Ok(Self {
-            doorbells,
-            rings: open(RING_SIZE, RING_SIZE / 8)?,
-            pending: Vec::new(),
-            recent: [0; 2],
-        })
+    /// `online` are all CPUs, since a process may map its code on one that is not sampled.
+    pub fn of_machine(online: &[Cpu], scale: Scale) -> io::Result<Self> {
+        let mut sideband = Self::new(Vec::new(), scale);
+        sideband.online = Some((online.to_vec(), Timestamp::now()));
+        sideband.listen_on(online).map(|()| sideband)
     }
 
-    pub fn rings(&self) -> impl Iterator<Item = &AsyncFd<Ring>> {
+    /// It gets only the records of the events that are made to write to its rings.
+    pub fn of_tasks(online: &[Cpu], scale: Scale) -> io::Result<Self> {
+        Ok(Self::new(rings::open(dummy(), Owner::Rperf, online, scale.of(RING_SIZE), 1)?, scale))
+    }
+
+    fn new(rings: Rings, scale: Scale) -> Self {
+        let (doorbells, online, pending, recent) = Default::default();
+        Self { rings, doorbells, online, scale, has_names: false, pending, recent }
+    }
+
+    fn listen_on(&mut self, cpus: &[Cpu]) -> io::Result<()> {
+        let (mut attributes, size) = (attributes(), self.scale.of(RING_SIZE));
+        attributes.set_ksymbol(1);
+        // The kernel writes to the newest event first, so a record is there when its bell rings.
+        let doorbells = rings::open(attributes, Owner::Cpu, cpus, procfs::page_size() as usize, 1)?;
+        self.rings.extend(rings::open(attributes, Owner::Cpu, cpus, size, size / 8)?);
+        self.doorbells.extend(doorbells);
+        Ok(())
+    }
+
+    pub fn rings(&self) -> impl Iterator<Item = &(Cpu, AsyncFd<Ring>)> {
         self.rings.iter().chain(&self.doorbells)
+    }
+
+    /// A CPU that has come online has no events, even if it had them before.
+    pub fn follow_hotplug(&mut self) {
+        let Some((before, since)) = self.online.take() else { return };
+        let now = cpus::online().unwrap_or_else(|_| before.clone());
+        let new: Vec<Cpu> =
+            now.iter().copied().filter(|it| before.binary_search(it).is_err()).collect();
+        self.online = Some((now, Timestamp::now()));
+        if let Some(cpu) = new.first() {
+            warn_once(format!("CPU {cpu} has come online, and is not sampled"));
+            for rings in [&mut self.rings, &mut self.doorbells] {
+                rings.retain(|(cpu, _)| !new.contains(cpu));
+            }
+            let until = self.listen_on(&new).map_or(Timestamp::NEVER, |()| Timestamp::now());
+            self.pending.push((since, Change::Gap { until }));
+        }
     }
 
     pub fn tick(&mut self) {
@@ -132,19 +185,21 @@ impl Sideband {
     /// What happens during it is held back: its cause may be in a ring that has been read already.
     pub fn read(&mut self, mut apply: impl FnMut(Timestamp, Change)) {
         if !self.in_storm() {
-            for doorbell in &mut self.doorbells {
+            for (_, doorbell) in &mut self.doorbells {
                 doorbell.get_mut().read(|_| {});
             }
         }
         let horizon = Timestamp::now();
-        for ring in &mut self.rings {
+        for (_, ring) in &mut self.rings {
             let mut last = horizon;
             let room = ring.get_mut().read(|record| {
                 self.recent[1] += 1;
                 if let Some((body, time)) = record.body.split_last_chunk() {
                     last = Timestamp(u64::from_ne_bytes(*time));
+                    let record = &Record { body, ..record };
+                    let of_thread = self.has_names.then(|| parse_thread(record)).flatten();
                     self.pending
-                        .extend(parse(&Record { body, ..record }).map(|change| (last, change)));
+                        .extend(parse(record).into_iter().chain(of_thread).map(|it| (last, it)));
                 }
             });
             // The kernel's own notice of a loss comes only with the next record, which is too late.
@@ -183,7 +238,7 @@ struct Ksymbol {
     flags: u16,
 }
 
-fn parse(record: &Record) -> Option<Change> {
+pub fn parse(record: &Record) -> Option<Change> {
     match record.kind {
         abi::PERF_RECORD_MMAP2 => {
             let (map, path) = split::<Mmap2>(record.body)?;
@@ -223,6 +278,22 @@ fn parse(record: &Record) -> Option<Change> {
         }
         _ => None,
     }
+}
+
+pub fn parse_thread(record: &Record) -> Option<Change> {
+    let (thread, naming) = match record.kind {
+        abi::PERF_RECORD_COMM => {
+            let ([_, thread], name) = split::<[u32; 2]>(record.body)?;
+            (thread, Naming::Set(CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into()))
+        }
+        abi::PERF_RECORD_FORK => {
+            let [_, _, thread, parent] = split::<[u32; 4]>(record.body)?.0;
+            (thread, Naming::Inherited(Pid(parent)))
+        }
+        abi::PERF_RECORD_EXIT => (split::<[u32; 3]>(record.body)?.0[2], Naming::Ended),
+        _ => return None,
+    };
+    Some(Change::Thread(Pid(thread), naming))
 }
 
 /// Takes a structure off the front of a record.

@@ -1,17 +1,24 @@
 //! What a capture yields: a profile but for the names.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use crate::code::Address;
-use crate::profile::{LocationId, Sample, Slice, StackId, Thread, ThreadId};
+use crate::code::{Address, Code};
+use crate::profile::{Cut, LocationId, Sample, Slice, StackId, Thread, ThreadId};
 
 /// Past this many samples in all slices, the older slices are merged in pairs.
 const MOST_SAMPLES: usize = 1 << 20;
 
-#[derive(Default)]
+/// Past this many frames in all stacks, or so many addresses, a new stack keeps only a few frames.
+/// Past twice as many it keeps none.
+pub const MOST_FRAMES: usize = 1 << 26;
+const MOST_ADDRESSES: usize = 1 << 21;
+pub const FEW_FRAMES: usize = 32;
+
+#[derive(Clone, Default)]
 pub struct Stacks {
     /// Indexed by [`LocationId`].
     pub addresses: IndexSet<Address, RandomState>,
@@ -24,13 +31,66 @@ pub struct Stacks {
     /// The samples of all slices, and how many of them the last merge left.
     held: usize,
     held_after_merge: usize,
+    frames: usize,
+    /// The samples that have been added since the last copy, if copies are wanted.
+    journal: Option<Vec<Sample>>,
+    /// When that copy was taken.
+    copied: Duration,
 }
 
 impl Stacks {
-    pub fn stack_id(&mut self, frames: Vec<Address>) -> StackId {
+    pub fn stack_id(&mut self, mut frames: Vec<Address>) -> StackId {
+        let most = match (self.frames / MOST_FRAMES).max(self.addresses.len() / MOST_ADDRESSES) {
+            0 => usize::MAX,
+            1 => FEW_FRAMES,
+            _ => 0,
+        };
+        if frames.len() > most {
+            let known =
+                frames.iter().map(|it| Some(LocationId(self.addresses.get_index_of(it)? as u32)));
+            let known: Option<Box<[LocationId]>> = known.collect();
+            if let Some(id) = known.and_then(|path| self.paths.get_index_of(&path)) {
+                return StackId(id as u32);
+            }
+            frames.truncate(most);
+            frames.push(Address { code: Code::Truncated(Cut::TooDeep), offset: 0 });
+        }
+        let depth = frames.len();
         let locations =
             frames.into_iter().map(|frame| LocationId(self.addresses.insert_full(frame).0 as u32));
-        StackId(self.paths.insert_full(locations.collect()).0 as u32)
+        let (id, is_new) = self.paths.insert_full(locations.collect());
+        self.frames += if is_new { depth } else { 0 };
+        StackId(id as u32)
+    }
+
+    pub fn keep_journal(&mut self) {
+        self.journal = Some(Vec::new());
+    }
+
+    /// Starts afresh.
+    pub fn take(&mut self) -> Self {
+        let journal = self.journal.take().map(|_| Vec::new());
+        std::mem::replace(self, Self { journal, ..Self::default() })
+    }
+
+    /// Of what has been added since the last copy, or of the `whole`, up to `now`. `waits` are the
+    /// parts within that time of those that have not ended.
+    pub fn take_copy(&mut self, now: Duration, whole: bool, waits: Vec<Sample>) -> Self {
+        let recent = self.journal.as_mut().map(std::mem::take).filter(|_| !whole);
+        let before = std::mem::replace(&mut self.copied, now);
+        let (mut copy, time) =
+            if whole { (self.clone(), now) } else { (Self::default(), now.saturating_sub(before)) };
+        let mut known = HashMap::new();
+        for sample in recent.into_iter().flatten().chain(waits) {
+            let stack = *known.entry(sample.stack).or_insert_with(|| {
+                let path = self.paths[sample.stack.0 as usize].iter();
+                copy.stack_id(path.map(|at| self.addresses[at.0 as usize].clone()).collect())
+            });
+            let thread = copy.thread_id(self.threads[sample.thread.0 as usize].clone());
+            copy.open.push(Sample { stack, thread, ..sample });
+        }
+        copy.end_slice(time);
+        copy
     }
 
     pub fn thread_id(&mut self, thread: Thread) -> ThreadId {
@@ -39,18 +99,51 @@ impl Stacks {
 
     /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
     pub fn add(&mut self, time: Duration, sample: Sample) {
+        self.journal.iter_mut().for_each(|journal| journal.push(sample));
         let slice = self.slices.partition_point(|slice| slice.time.end <= time);
         self.held += usize::from(slice < self.slices.len());
         self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);
     }
 
-    /// Adds a slice that runs from the end of the last one to `end`.
-    pub fn push_slice(&mut self, end: Duration, mut samples: Vec<Sample>) {
-        samples.append(&mut self.open);
+    /// Each slice that it has lasted through gets its part, and the last one its count.
+    pub fn add_wait(&mut self, begun: Duration, mut wait: Sample) {
+        let unsaved =
+            wait.weight.saturating_sub(self.copied.saturating_sub(begun).as_nanos() as u64);
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.push(Sample { weight: unsaved, ..wait }));
+        let first = self.slices.partition_point(|slice| slice.time.end <= begun);
+        let mut rest = &mut self.open;
+        for slice in &mut self.slices[first..] {
+            self.held += 1;
+            let weight =
+                slice.time.end.saturating_sub(slice.time.start.max(begun)).as_nanos() as u64;
+            if weight >= wait.weight {
+                rest = &mut slice.samples;
+                break;
+            }
+            slice.samples.push(Sample { count: 0, weight, ..wait });
+            wait.weight -= weight;
+        }
+        rest.push(wait);
+        self.stay_bounded();
+    }
+
+    /// It runs from the end of the last one.
+    pub fn end_slice(&mut self, end: Duration) {
         let start = self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end);
-        let slice = Slice::new(start..end, samples);
+        let slice = Slice::new(start..end, std::mem::take(&mut self.open));
         self.held += slice.samples.len();
         self.slices.push(slice);
+        self.stay_bounded();
+    }
+
+    /// What has come after the last slice's end goes into that one.
+    pub fn close(&mut self) {
+        self.slices.last_mut().into_iter().for_each(|last| last.samples.append(&mut self.open));
+    }
+
+    fn stay_bounded(&mut self) {
         // Samples that all differ do not merge, so each try waits until there are half as many more.
         if self.held > MOST_SAMPLES.max(self.held_after_merge / 2 * 3) {
             self.merge_older_half();
@@ -59,10 +152,7 @@ impl Stacks {
 
     fn merge_older_half(&mut self) {
         let newer = self.slices.split_off(self.slices.len() / 2);
-        let merged = self.slices.chunks(2).map(|pair| {
-            let samples = pair.iter().flat_map(|slice| &slice.samples).copied().collect();
-            Slice::new(pair[0].time.start..pair[pair.len() - 1].time.end, samples)
-        });
+        let merged = self.slices.chunks(2).map(Slice::merged);
         self.slices = merged.chain(newer).collect();
         self.held = self.slices.iter().map(|slice| slice.samples.len()).sum();
         self.held_after_merge = self.held;
@@ -86,7 +176,8 @@ mod tests {
             weight: 5,
         };
         for second in 1..=200 {
-            stacks.push_slice(Duration::from_secs(second), (0..10_000).map(sample).collect());
+            (0..10_000).for_each(|stack| stacks.add(Duration::MAX, sample(stack)));
+            stacks.end_slice(Duration::from_secs(second));
         }
         let samples = || stacks.slices.iter().flat_map(|slice| &slice.samples);
         assert!(samples().count() <= MOST_SAMPLES * 3 / 2);

@@ -41,9 +41,7 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
         None => vec![overflow.rate],
     };
     let event = &overflow.event;
-    let modifiers = &event.modifiers;
-    let most_precise =
-        modifiers.wants_highest_precision() || (event.is_hardware() && modifiers.precision() == 0);
+    let most_precise = wants_most_precise(event);
     let mut streams = Vec::new();
     for &cpu in cpus {
         let Some(source) = event.sources.iter().find(|source| source.serves(cpu)) else { continue };
@@ -94,6 +92,16 @@ fn attributes(event: &Event, source: &Source, rate: Rate) -> Attributes {
         attributes.set_exclude_kernel(0);
         attributes.set_exclude_idle(0);
     }
+    set_rate(&mut attributes, rate);
+    attributes
+}
+
+pub fn wants_most_precise(event: &Event) -> bool {
+    let modifiers = &event.modifiers;
+    modifiers.wants_highest_precision() || (event.is_hardware() && modifiers.precision() == 0)
+}
+
+pub fn set_rate(attributes: &mut Attributes, rate: Rate) {
     match rate {
         Rate::Frequency(hertz) => {
             attributes.set_freq(1);
@@ -101,7 +109,6 @@ fn attributes(event: &Event, source: &Source, rate: Rate) -> Attributes {
         }
         Rate::Period(period) => attributes.sample_period = period,
     }
-    attributes
 }
 
 /// The periods of timers that together fire once every `period`.
@@ -114,7 +121,7 @@ fn split(period: u64) -> Vec<u64> {
     (0..).zip(periods).map(|(index, period)| period - period % MAX_STREAMS as u64 + index).collect()
 }
 
-fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
+pub fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
     let action = format!("sample `{}` on CPU {cpu}", event.name);
     match cause.raw_os_error() {
         _ if event::is_unsupported(cause) => {

@@ -10,7 +10,6 @@ use rperf_common::unwind::{Ending, Frame, Options};
 use super::collector::Located;
 use super::library::Library;
 use super::processes::{AddressSpace, locate};
-use super::tables::Tables;
 use crate::code::Code;
 use crate::unwind::{NATIVE, StackCopy, Walker};
 
@@ -43,11 +42,11 @@ impl Unwinder {
     }
 
     /// Walks on until the stack ends, or a table has to be built.
-    pub fn resume(&mut self, mut walk: Unfinished, counts: &Tables) {
+    pub fn resume(&mut self, mut walk: Unfinished) {
         let time = walk.sample.time;
         let code = locate(&walk.space, walk.frame.site(NATIVE), &(time..=time)).map(|at| at.code);
         if let Some(code) = code.filter(|code| is_same(&walk.file, code)) {
-            self.library.publish(walk.file.key, &code, counts);
+            self.library.publish(walk.file.key, &code);
         }
         let depth = walk.frame.depth;
         let walker = Walker {
@@ -74,11 +73,11 @@ impl Unwinder {
     }
 
     /// Goes on with the samples whose tables have come. With `wait`, none is left.
-    pub fn take_tables(&mut self, wait: bool, counts: &Tables) {
+    pub fn take_tables(&mut self, wait: bool) {
         while let Some(code) = self.library.receive(wait) {
             for walk in self.waiting.remove(&code).unwrap_or_default() {
                 self.waiting_bytes -= walk.stack.size;
-                self.resume(walk, counts);
+                self.resume(walk);
             }
         }
     }

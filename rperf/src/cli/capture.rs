@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::operands::Operands;
+use super::output::Outputs;
 use super::sampling::SamplingArgs;
 use super::session::{Session, Setup};
 use super::target::{Purpose, TargetArgs};
@@ -85,8 +86,7 @@ impl Plan<'_> {
 
     /// Finds the target. rperf must still have only one thread.
     pub fn set_up(self, extras: &Extras, streams: Streams) -> Result<Setup> {
-        let words = &self.args.operands.command;
-        let command = (!words.is_empty()).then(|| Command::prepare(words, streams)).transpose()?;
+        let command = self.args.operands.prepare_command(streams)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
         let parts = self.samplings.into_iter().map(|sampling| {
@@ -103,10 +103,10 @@ impl Plan<'_> {
     }
 
     /// Gives the command's exit status too.
-    pub fn measure(self, extras: &Extras, streams: Streams) -> Result<(Profile, u8)> {
-        let setup = self.set_up(extras, streams)?;
+    pub fn measure(self, extras: &Extras, outputs: &Outputs) -> Result<(Profile, u8)> {
+        let setup = self.set_up(extras, outputs.streams())?;
         let (profile, status) = super::block_on(async {
-            Session::prepare(setup, Search::default()).await?.whole().await
+            Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
         })?;
         diagnostics::clear_progress();
         if profile.samples().next().is_none() {

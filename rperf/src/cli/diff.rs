@@ -80,7 +80,7 @@ fn compare(args: &Args) -> Result<u8> {
     names::agree_on_overloads(&mut profiles.each_mut());
     let (view, events) = (View::default(), common_event(&profiles)?);
     let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &view, events[side]));
-    if old.total.samples == 0 || new.total.samples == 0 {
+    if old.total.is_empty() || new.total.is_empty() {
         return Err(Error::new("cannot compare them: one has no samples").hint("record it again"));
     }
     if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {

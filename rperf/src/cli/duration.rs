@@ -23,6 +23,7 @@ pub fn parse(text: &str) -> Option<Duration> {
             "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
             "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
             "h" | "hour" | "hours" => 3600.0,
+            "d" | "day" | "days" => 86_400.0,
             _ => return None,
         };
         seconds += number.parse::<f64>().ok()? * scale;

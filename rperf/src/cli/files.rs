@@ -43,7 +43,7 @@ impl tui::Files for Files {
 
     fn save(&self, name: &Path, mut profile: Profile, view: &View) -> Result<()> {
         let outputs = Outputs::of_file(name)?;
-        profile.retain(view.filter.compile(&profile));
+        profile.keep_only(&view.filter);
         if let Some(time) = &view.time {
             profile.last_only(time);
         }

@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use log::info;
+use log::{info, warn};
 use regex_lite::Regex;
 
+use super::folder;
 use super::output::RECORDING;
 use super::period::Period;
 use super::rows::NameArgs;
@@ -18,6 +19,7 @@ use crate::event::canonical;
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
 use crate::profile::{EventId, Profile};
+use crate::render::seconds;
 use crate::symbol::{self, Search};
 use crate::target::cpus;
 use crate::units::Pid;
@@ -34,8 +36,8 @@ const PERFS: &str = "perf.data";
     _ => arg,
 })]
 pub struct InputArgs {
-    /// Read FILE; `-` is standard input, and several are added up [default: the newer of rperf.data
-    /// and perf.data]
+    /// Read FILE, or a folder of `--switch-output`; `-` is standard input, and several are added up
+    /// [default: the newer of rperf.data and perf.data]
     #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 
@@ -58,8 +60,8 @@ pub struct InputArgs {
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
 
-    /// Only this time: seconds from the start (1.5,3), clock times (14:03:10,14:04) or percents
-    /// (10%,20%). Either end may be left out
+    /// Only this time: seconds from the start (1.5,3), clock times (14:03:10,14:04), with or without
+    /// a date, or percents (10%,20%). Either end may be left out
     #[arg(long, value_name = "FROM,TO")]
     time: Option<Period>,
 
@@ -95,12 +97,13 @@ impl InputArgs {
     /// The view has the filters that leave 100% as it is. The others have been applied.
     pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
         let paths = if self.input.is_empty() { vec![newest()?] } else { self.input.clone() };
-        let mut profiles: Vec<Profile> =
-            paths.iter().map(|path| open(path, search)).collect::<Result<_>>()?;
-        let mut profile = if profiles.len() == 1 {
-            profiles.remove(0)
-        } else {
-            Profile::one_after_another(profiles)
+        let (mut profile, period) = match &paths[..] {
+            [folder] if folder.is_dir() => folder::open(folder, self.time.as_ref(), search)?,
+            [file] => (open(file, search)?, self.time.clone()),
+            _ => {
+                let profiles = paths.iter().map(|path| open(path, search));
+                (Profile::one_after_another(profiles.collect::<Result<_>>()?), self.time.clone())
+            }
         };
         if let Some(name) = &self.event {
             choose_event(&mut profile, name)?;
@@ -115,9 +118,10 @@ impl InputArgs {
                     .hint("leave out `-C`; `perf record --sample-cpu` keeps that"));
             }
             let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
+            profile.header.is_partial = true;
             profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
         }
-        let time = self.time.as_ref().map(|period| period.apply(&mut profile)).transpose()?;
+        let time = period.map(|period| period.apply(&mut profile)).transpose()?;
         if let Some(most) = self.max_stack {
             profile.shorten_stacks(most);
         }
@@ -140,10 +144,19 @@ impl InputArgs {
 
 /// Says which file it is, since yesterday's is easily taken for today's.
 pub fn open(path: &Path, search: &Search) -> Result<Profile> {
+    if path.is_dir() {
+        return folder::open(path, None, search).map(|(profile, _)| profile);
+    }
     let mut profile = super::block_on(crate::input::open(path, search))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());
+    if profile.header.is_unfinished {
+        warn!(
+            "this recording was never finished: it has the first {}, without source lines",
+            seconds(profile.end())
+        );
+    }
     symbol::name_again(&mut profile, search)?;
     Ok(profile)
 }
@@ -166,8 +179,8 @@ pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
 }
 
 /// Tells of an empty result, which is more often a slip in a filter than a finding.
-pub fn hint_if_empty(samples: u64, profile: &Profile) {
-    if samples == 0 {
+pub fn hint_if_empty(is_empty: bool, profile: &Profile) {
+    if is_empty {
         diagnostics::hint(why_empty(profile));
     }
 }

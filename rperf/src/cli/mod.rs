@@ -4,14 +4,17 @@ mod annotate;
 mod capture;
 mod course;
 mod diff;
-mod duration;
+mod doctor;
+pub mod duration;
 mod files;
+mod folder;
 mod hist;
 mod input;
 mod list;
+mod namer;
 mod operands;
 mod output;
-mod period;
+pub mod period;
 mod profile;
 mod record;
 mod report;
@@ -57,6 +60,8 @@ enum Cli {
     Stat(Box<stat::Args>),
     /// List the events that this machine has
     List(list::Args),
+    /// Tell what works on this machine, and how to mend what does not
+    Doctor(doctor::Args),
 }
 
 /// Runs rperf on a command line, the program's name first, and gives its exit status.
@@ -83,7 +88,12 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
             Some(&mut args.operands)
         }
         Cli::Stat(args) => Some(&mut args.operands),
-        Cli::Report(_) | Cli::Annotate(_) | Cli::Diff(_) | Cli::Script(_) | Cli::List(_) => None,
+        Cli::Report(_)
+        | Cli::Annotate(_)
+        | Cli::Diff(_)
+        | Cli::Script(_)
+        | Cli::List(_)
+        | Cli::Doctor(_) => None,
     });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
@@ -96,6 +106,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Hist(args)) => hist::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
+        Ok(Cli::Doctor(args)) => doctor::run(&args),
         Err(mut message) => {
             if let Some(ContextValue::String(flag)) = message.get(ContextKind::InvalidArg)
                 && is_stat

@@ -7,12 +7,17 @@ use clap::Parser;
 
 use super::duration;
 use crate::error::{Error, Result};
+use crate::target::{Command, Streams};
 
 #[derive(clap::Args)]
 pub struct Operands {
     /// How long to measure (5, 0.5, 500ms, 2m), or a command to run
     #[arg(trailing_var_arg = true, value_name = "DURATION | COMMAND")]
     pub command: Vec<OsString>,
+
+    /// Run the command as the user who called sudo, and not as root
+    #[arg(long)]
+    pub as_user: bool,
 
     /// The words before the command that read as durations. More than one is a mistake.
     #[arg(skip)]
@@ -52,6 +57,16 @@ pub fn parse<T: Parser>(
 }
 
 impl Operands {
+    /// rperf must still have only one thread.
+    pub fn prepare_command(&self, streams: Streams) -> Result<Option<Command>> {
+        if self.command.is_empty() && self.as_user {
+            return Err(Error::usage("`--as-user` is about a command, and none is given")
+                .hint("name one after the flags, or leave `--as-user` out"));
+        }
+        let prepare = || Command::prepare(&self.command, streams, self.as_user);
+        (!self.command.is_empty()).then(prepare).transpose()
+    }
+
     pub fn duration(&self) -> Result<Option<Duration>> {
         if let [first, second, ..] = &self.durations[..] {
             return Err(Error::usage(format!("`{first}` and `{second}` both read as durations"))

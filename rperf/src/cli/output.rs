@@ -8,7 +8,7 @@ use log::{info, warn};
 
 use crate::diagnostics;
 use crate::error::{Error, Result};
-use crate::output::{self, OutputFile, is_standard_output, unwritable};
+use crate::output::{self, Checkpoints, OutputFile, is_standard_output, unwritable};
 use crate::profile::query::Summary;
 use crate::profile::{Profile, pprof};
 use crate::render::{self, Format, Layout, Screen};
@@ -110,6 +110,11 @@ impl Outputs {
         Streams::unless(self.stdout != Format::Text)
     }
 
+    pub fn checkpoints(&self) -> Option<Checkpoints> {
+        let recording = self.file.as_ref().filter(|it| it.file.is_recording())?;
+        Some(Checkpoints::new(recording.file.clone()))
+    }
+
     pub fn formats(&self) -> impl Iterator<Item = Format> {
         [self.stdout].into_iter().chain(self.file.as_ref().map(|file| file.format))
     }
@@ -154,7 +159,8 @@ impl Outputs {
         let write = |out: &mut dyn Write| pprof::write(profile, out);
         match &self.file {
             Some(it) => it.file.write(write).map_err(|cause| unwritable(&it.name, &cause)),
-            None => output::print(write).map(|()| None),
+            None if output::print_if_open(write)? => Ok(None),
+            None => Err(unwritable(Path::new("-"), &io::ErrorKind::BrokenPipe.into())),
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use jiff::Zoned;
-use jiff::civil::Time;
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned};
 
 use super::duration;
 use crate::error::{Error, Result};
@@ -20,6 +21,7 @@ enum Moment {
     Percent(f64),
     /// In the reader's time zone.
     Clock(Time),
+    At(SystemTime),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +50,8 @@ impl FromStr for Period {
                     .ok()
                     .filter(|it| (0.0..=100.0).contains(it))
                     .map(Moment::Percent)
+            } else if let Some(moment) = with_date(text) {
+                Some(Moment::At(moment.into()))
             } else if let Some((hours, _)) = text.split_once(':') {
                 format!("{}{text}", if hours.len() == 1 { "0" } else { "" })
                     .parse()
@@ -61,56 +65,95 @@ impl FromStr for Period {
     }
 }
 
+/// It is in the reader's time zone unless it has an offset.
+fn with_date(text: &str) -> Option<Timestamp> {
+    text.contains('-').then_some(())?;
+    text.parse().or_else(|_| TimeZone::system().to_timestamp(text.parse::<DateTime>()?)).ok()
+}
+
 impl Period {
+    pub fn between(from: SystemTime, to: SystemTime) -> Self {
+        Self([from, to].map(Moment::At))
+    }
+
     /// Drops the other slices, and gives the time of those that are left.
     pub fn apply(&self, profile: &mut Profile) -> Result<Range<Duration>> {
-        let end = profile.end();
+        let (started, end) = (profile.header.started, profile.end());
+        profile.retain_time(&self.within(started, end)?).ok_or_else(|| outside(started, end))
+    }
+
+    /// What it means for a recording that lasts until `end`.
+    pub fn within(&self, started: Option<SystemTime>, end: Duration) -> Result<Range<Duration>> {
         if end.is_zero() {
             return Err(Error::usage("this file tells no times").hint("leave `--time` out"));
         }
-        let [from, to] = self.0.map(|moment| after_start(moment, profile));
-        let time = from?..to?.min(end);
-        let covered = (!time.is_empty()).then(|| profile.retain_time(&time)).flatten();
-        covered.ok_or_else(|| {
-            let start = started(profile).map(|at| format!(" from {}", at.strftime("%T")));
-            Error::usage("that time is empty, or outside the recording").hint(format!(
-                "it runs for {}{}",
-                seconds(end),
-                start.unwrap_or_default()
-            ))
-        })
+        let start = || {
+            started.and_then(|at| Zoned::try_from(at).ok()).ok_or_else(|| {
+                Error::usage("it is not known at what time of day this was recorded")
+                    .hint("give `--time` seconds or percents")
+            })
+        };
+        let after_start = |moment: Moment, earliest: Duration| {
+            Ok(match moment {
+                Moment::AfterStart(time) => time,
+                Moment::Percent(percent) => end.mul_f64(percent / 100.0),
+                Moment::At(time) => time.duration_since(start()?.into()).unwrap_or_default(),
+                Moment::Clock(time) if end > DAY => next(time, &start()?, earliest),
+                // An earlier time of day is of the next day, if the recording reaches that far.
+                Moment::Clock(time) => match (start()?, next(time, &start()?, Duration::ZERO)) {
+                    (start, later) if time < start.time() && later >= end.max(DAY / 2) => {
+                        Duration::ZERO
+                    }
+                    (_, later) => later,
+                },
+            })
+        };
+        // Of several days, the last that has that time is meant.
+        let last_day = end.saturating_sub(DAY);
+        let from: Result<Duration> = after_start(self.0[0], last_day);
+        let from = from?;
+        let is_open = matches!(self.0[0], Moment::Percent(_));
+        let time = from..after_start(self.0[1], if is_open { last_day } else { from })?.min(end);
+        if time.is_empty() { Err(outside(started, end)) } else { Ok(time) }
     }
 }
 
-fn started(profile: &Profile) -> Option<Zoned> {
-    Zoned::try_from(profile.header.started?).ok()
+/// How long after `start` the clock first shows `time`, from `earliest` on.
+fn next(time: Time, start: &Zoned, earliest: Duration) -> Duration {
+    let days = start.saturating_add(earliest).date().series(jiff::Span::new().days(1));
+    let moments =
+        days.filter_map(|day| day.to_datetime(time).to_zoned(start.time_zone().clone()).ok());
+    let mut later = moments.filter_map(|it| Duration::try_from(it.duration_since(start)).ok());
+    later.find(|&later| later >= earliest).unwrap_or(Duration::MAX)
 }
 
-fn after_start(moment: Moment, profile: &Profile) -> Result<Duration> {
-    Ok(match moment {
-        Moment::AfterStart(time) => time,
-        Moment::Percent(percent) => profile.end().mul_f64(percent / 100.0),
-        Moment::Clock(time) => {
-            let start = started(profile).ok_or_else(|| {
-                Error::usage("it is not known at what time of day this was recorded")
-                    .hint("give `--time` seconds or percents")
-            })?;
-            let later = time.duration_since(start.time());
-            // An earlier time of day is of the next day, if the recording reaches that far.
-            let next_day = DAY.saturating_sub(later.unsigned_abs());
-            match later.try_into() {
-                Ok(later) => later,
-                Err(_) if next_day < profile.end().max(DAY / 2) => next_day,
-                Err(_) => Duration::ZERO,
-            }
-        }
-    })
+fn outside(started: Option<SystemTime>, end: Duration) -> Error {
+    let form = if end > DAY { "%F %T" } else { "%T" };
+    let start = started.and_then(|at| Zoned::try_from(at).ok());
+    let start = start.map(|at| format!(" from {}", at.strftime(form))).unwrap_or_default();
+    Error::usage("that time is empty, or outside the recording")
+        .hint(format!("it runs for {}{start}", seconds(end)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::Moment::*;
     use super::*;
+
+    #[test]
+    fn a_time_of_day_is_of_the_last_day_that_has_it() {
+        let start: Zoned =
+            "2026-01-05T10:00".parse::<DateTime>().unwrap().to_zoned(TimeZone::system()).unwrap();
+        let hours = |text: &str, length| {
+            let period: Period = text.parse().unwrap();
+            let time = period.within(Some((&start).into()), Duration::from_hours(length)).unwrap();
+            [time.start, time.end].map(|it| it.as_secs() / 3600)
+        };
+        assert_eq!(hours("9:00,11:00", 5), [0, 1]);
+        assert_eq!(hours("23:00,1:00", 20), [13, 15]);
+        assert_eq!(hours("23:00,1:00", 72), [61, 63]);
+        assert_eq!(hours("2026-01-06 11:00,12:00", 72), [25, 26]);
+    }
 
     #[test]
     fn periods_are_read_in_each_form() {
@@ -129,6 +172,9 @@ mod tests {
         ] {
             assert_eq!(text.parse(), Ok(Period(expected)), "{text}");
         }
+        let at = |seconds| At(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
+        let dated = "1970-01-02T00:00Z, 1970-01-02 01:01:00+01:00".parse();
+        assert_eq!(dated, Ok(Period([at(86_400), at(86_460)])));
         for text in ["5", "a,b", "10%,200%", "25:00,26:00", "10%/11", "1,2,3"] {
             assert!(text.parse::<Period>().is_err(), "{text}");
         }

@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<u8> {
         plan.prefer_slices_of(PAGE_SLICE);
     }
     let search = args.search.resolve()?;
-    let (mut profile, status) = plan.measure(&Extras::default(), outputs.streams())?;
+    let (mut profile, status) = plan.measure(&Extras::default(), &outputs)?;
     symbol::name_again(&mut profile, &search)?;
     let view = View { keys: Key::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;

@@ -1,30 +1,50 @@
 //! `rperf record`.
 
-use std::path::PathBuf;
+use std::future::pending;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use log::info;
 
 use super::capture::{CaptureArgs, Extras};
 use super::duration;
+use super::namer::Sink;
 use super::output::{Outputs, RECORDING};
-use crate::error::Result;
-use crate::profile::Losses;
+use super::session::{NEVER, Periods, Session};
+use crate::error::{Error, Result};
+use crate::output::{Rotation, unwritable};
+use crate::profile::{Losses, Profile};
 use crate::render::{bytes, count};
+use crate::symbol::Search;
+use crate::target::Streams;
+
+const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Examples:
   sudo rperf record make -j8                 a command and all that it starts
   sudo rperf record -a 5                     the whole machine, for 5 seconds
-  sudo rperf record -e cycles,faults -p 123  two events of a process, until Ctrl-C";
+  sudo rperf record -e cycles,faults -p 123  two events of a process, until Ctrl-C
+  sudo rperf record -a -F 99 --switch-output 60s --switch-max-files 1440 -o day
+                                             always the last day, a file a minute";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// Write FILE; `-` is standard output
-    #[arg(short, long, value_name = "FILE", default_value = RECORDING)]
-    output: PathBuf,
+    /// Write FILE; `-` is standard output [default: rperf.data]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Write a file into the folder of `-o` after each such time, such as 60s, or at each SIGUSR2
+    #[arg(long, value_name = "TIME|signal", value_parser = periods)]
+    #[arg(num_args = 0..=1, default_missing_value = "signal")]
+    switch_output: Option<Periods>,
+
+    /// Keep only the newest N of those files
+    #[arg(long, value_name = "N", requires = "switch_output")]
+    switch_max_files: Option<NonZeroUsize>,
 
     /// Leave out the threads and processes that the target starts
     #[arg(short = 'i', long)]
@@ -70,12 +90,58 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
-    let outputs = Outputs::recording(&args.output)?;
     let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
     let extras = Extras { inherits, delay, ..Extras::default() };
-    let (profile, status) = plan.measure(&extras, outputs.streams())?;
-    let size = outputs.write_recording(&profile)?;
+    if let Some(periods) = args.switch_output {
+        let folder = Folder::open(args.output.as_deref(), args.switch_max_files)?;
+        let setup = plan.set_up(&extras, Streams::Shared)?;
+        return super::block_on(async {
+            let session = Session::prepare(setup, Search::default()).await?;
+            session.in_periods(periods, pending::<()>(), folder).await
+        });
+    }
+    let name = args.output.as_deref().unwrap_or(RECORDING.as_ref());
+    let outputs = Outputs::recording(name)?;
+    let (profile, status) = plan.measure(&extras, &outputs)?;
+    tell_of(name, outputs.write_recording(&profile)?, &profile);
+    Ok(status)
+}
 
+/// Where `--switch-output` writes.
+struct Folder {
+    name: PathBuf,
+    rotation: Rotation,
+}
+
+impl Folder {
+    fn open(name: Option<&Path>, most: Option<NonZeroUsize>) -> Result<Self> {
+        let name = name.unwrap_or(".".as_ref());
+        if name == Path::new("-") || name.exists() && !name.is_dir() {
+            return Err(Error::usage(format!("{} is no folder", name.display()))
+                .hint("`--switch-output` writes many files: give `-o` a folder, or a new name"));
+        }
+        let rotation = Rotation::open(name, most).map_err(|cause| unwritable(name, &cause))?;
+        Ok(Self { name: name.to_owned(), rotation })
+    }
+}
+
+impl Sink for Folder {
+    fn take_period(&mut self, period: Profile) -> Result<bool> {
+        let (file, size) = self.rotation.add(&period).map_err(|it| unwritable(&self.name, &it))?;
+        tell_of(&self.name.join(file), Some(size), &period);
+        Ok(true)
+    }
+
+    fn wants_checkpoints(&self) -> bool {
+        true
+    }
+
+    fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {
+        self.rotation.checkpoints(checkpoint).keep(checkpoint, is_whole)
+    }
+}
+
+fn tell_of(name: &Path, size: Option<u64>, profile: &Profile) {
     let samples: u64 = profile.samples().map(|sample| sample.count).sum();
     let causes = profile.events.iter().filter_map(|event| event.lost).flat_map(Losses::by_cause);
     let mut facts: Vec<String> = size.map(bytes).into_iter().collect();
@@ -84,8 +150,28 @@ pub fn run(args: &Args) -> Result<u8> {
         0 => None,
         lost => Some(format!("{} lost", count(lost))),
     });
-    info!("Wrote {} ({})", args.output.display(), facts.join(", "));
-    Ok(status)
+    info!("Wrote {} ({})", name.display(), facts.join(", "));
+}
+
+/// As in perf, it may be both.
+fn periods(text: &str) -> std::result::Result<Periods, &'static str> {
+    let mut periods = Periods { first: NEVER, length: NEVER, on_signal: false };
+    for word in text.split(',').map(str::trim) {
+        if word.eq_ignore_ascii_case("signal") {
+            periods.on_signal = true;
+        } else if word.ends_with(['B', 'K', 'M', 'G']) {
+            return Err(
+                "a period's file is small, so rperf switches by time alone: give one, such as 60s",
+            );
+        } else {
+            let time = duration::parse(word)
+                .filter(|it| (SHORTEST_PERIOD..=duration::LONGEST).contains(it));
+            periods.first =
+                time.ok_or("give a time of at least 1s, such as 60s or 10m, or `signal`")?;
+            periods.length = periods.first;
+        }
+    }
+    Ok(periods)
 }
 
 fn delay(text: &str) -> std::result::Result<Duration, &'static str> {

@@ -96,14 +96,14 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     // A file of stacks has no rows to choose among, so it gets only the samples that were asked for.
     if outputs.formats().any(Format::is_of_stacks) {
-        profile.retain(Filter { anywhere: false, ..view.filter.clone() }.compile(&profile));
+        profile.keep_only(&Filter { anywhere: false, ..view.filter.clone() });
     }
     if let Some(time) = view.time.as_ref().filter(|_| outputs.has(Format::Pprof)) {
         profile.last_only(time);
     }
     hint_at_missing_keys(&profile, &view.keys);
     let summaries = Summary::each(&profile, &view);
-    input::hint_if_empty(summaries.iter().map(|it| it.shown.samples).max().unwrap_or(0), &profile);
+    input::hint_if_empty(summaries.iter().all(|it| it.shown.is_empty()), &profile);
     let wants_text = !layout.fits_screen || layout.extras.origin || args.output.is_given();
     if wants_text || summaries.iter().all(|it| it.stacks.is_empty()) || !tui::is_possible() {
         return outputs.write(&summaries, &layout).map(|()| 0);

@@ -14,7 +14,6 @@ use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
 use crate::trace::{self, Trace, Wishes};
 
-const USUAL_SLICE: Duration = Duration::from_secs(1);
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
 /// Each has its own programs, rings and tables in the kernel.
@@ -81,6 +80,10 @@ pub struct SamplingArgs {
     #[arg(long)]
     args: bool,
 
+    /// Use no eBPF: copy each stack out of the kernel, as is done without privilege
+    #[arg(long)]
+    no_bpf: bool,
+
     /// perf's flag for call stacks, which are taken by default
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
@@ -144,6 +147,10 @@ impl SamplingArgs {
             let clock = samplings.pop_if(|_| self.wall).and_then(|it| it.overflow);
             samplings.push(Sampling { overflow: clock, ..waits });
         }
+        if let Some(traced) = samplings.iter().find(|it| self.no_bpf && it.trace.is_some()) {
+            return Err(Error::usage(format!("`{}` cannot be measured without eBPF", traced.name))
+                .hint("leave out `--no-bpf`"));
+        }
         if samplings.len() > MOST_EVENTS {
             return Err(Error::usage(format!(
                 "cannot sample `{}`: a profile is of at most {MOST_EVENTS} events",
@@ -155,19 +162,15 @@ impl SamplingArgs {
     }
 
     fn named(&self, name: String) -> Sampling {
-        let ((call_graph, frames), modes) = (self.call_graph, mode::USER | mode::KERNEL);
-        let (slice, idle, keeps_arguments) =
-            (self.slice.unwrap_or(USUAL_SLICE), self.idle, self.args);
+        let ((call_graph, frames), usual) = (self.call_graph, Sampling::named(name));
         Sampling {
-            name,
-            overflow: None,
-            trace: None,
-            modes,
             call_graph,
             frames,
-            slice,
-            idle,
-            keeps_arguments,
+            slice: self.slice.unwrap_or(usual.slice),
+            idle: self.idle,
+            keeps_arguments: self.args,
+            may_use_bpf: !self.no_bpf,
+            ..usual
         }
     }
 

@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, args.quiet);
     let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
     profile.retain(view.filter.compile(&profile));
-    input::hint_if_empty(profile.samples().count() as u64, &profile);
+    input::hint_if_empty(profile.samples().next().is_none(), &profile);
     let layout = Layout {
         fields: args.fields.clone().map_or_else(usual_fields, |fields| fields.0),
         decimals: if args.ns { 9 } else { 6 },

@@ -1,21 +1,27 @@
 //! The course of the captures behind `profile`, `record` and `top`: in one piece, or in periods.
 
 use std::future::pending;
-use std::panic::resume_unwind;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
-use tokio::sync::mpsc;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::course::{Course, impatience};
+use super::namer::{Namer, Sink};
 use crate::capture::{Capture, Captured, Sampling};
-use crate::error::Result;
+use crate::diagnostics;
+use crate::error::{Context, Result};
+use crate::output::Checkpoints;
 use crate::profile::Profile;
 use crate::symbol::{Detail, Held, Search, Symbolizer};
 use crate::target::{Command, Scope, Target};
-use crate::{diagnostics, threads};
+
+/// With the time that one takes, a file is never ten seconds behind.
+const CHECKPOINT: Duration = Duration::from_secs(8);
+
+pub const NEVER: Duration = Duration::from_hours(100 * 365 * 24);
 
 /// A capture whose target has been found, and whose command waits to be released.
 pub struct Setup {
@@ -31,6 +37,8 @@ pub struct Setup {
 pub struct Periods {
     pub first: Duration,
     pub length: Duration,
+    /// Whether `SIGUSR2` ends one too.
+    pub on_signal: bool,
 }
 
 pub struct Session {
@@ -69,65 +77,90 @@ impl Session {
     }
 
     /// Gives the command's exit status too.
-    pub async fn whole(self) -> Result<(Profile, u8)> {
-        let Self { mut course, mut captures, mut symbolizer, progress, delay, detail } = self;
-        let end = start(&mut course, &mut captures, delay).await?;
-        join_all(captures.iter_mut().map(|it| it.run_until(end.clone(), &progress))).await;
-        drop(end);
-        let captured = finish(captures)?;
-        let status = course.stop().await?;
-        let mut profile = symbolizer.name(captured, detail, impatience()).await;
+    pub async fn whole(self, checkpoints: Option<Checkpoints>) -> Result<(Profile, u8)> {
+        let detail = self.detail;
+        let (namer, captured, status) = self.run(None, pending::<()>(), checkpoints).await?;
+        let mut profile = namer.finish()?.name(captured, detail, impatience()).await;
         profile.tidy();
         Ok((profile, status))
     }
 
-    /// Gives `take` each period on another thread, until it wants no more or `quit` is ready. A period
-    /// goes on for as long as `take` is behind, so nothing piles up.
+    /// Gives `sink` each period on another thread, until it wants no more or `quit` is ready. A period
+    /// goes on for as long as the sink is behind.
     pub async fn in_periods(
         self,
         periods: Periods,
         quit: impl Future,
-        mut take: impl FnMut(Profile) -> Result<bool> + Send + 'static,
+        sink: impl Sink,
     ) -> Result<u8> {
-        let Self { mut course, mut captures, mut symbolizer, delay, detail, .. } = self;
-        let (sender, mut receiver) = mpsc::channel::<Vec<Captured>>(1);
-        let namer = threads::spawn("rperf-periods", move || {
-            while let Some(captured) = receiver.blocking_recv() {
-                let mut profile = super::block_on(async {
-                    let profile = symbolizer.name(captured, detail, pending::<()>()).await;
-                    symbolizer.sweep().await;
-                    Ok(profile)
-                })?;
-                profile.tidy();
-                if !take(profile)? {
-                    break;
-                }
-            }
-            Ok(())
-        })?;
+        let (namer, last, status) = self.run(Some(periods), quit, sink).await?;
+        namer.give_last_period(last).await;
+        namer.finish().map(|_| status)
+    }
+
+    /// Gives the last period, and the command's exit status.
+    async fn run(
+        self,
+        periods: Option<Periods>,
+        quit: impl Future,
+        sink: impl Sink,
+    ) -> Result<(Namer, Vec<Captured>, u8)> {
+        let Self { mut course, mut captures, symbolizer, progress, delay, detail } = self;
+        let between_checkpoints = if sink.wants_checkpoints() { CHECKPOINT } else { NEVER };
+        if sink.wants_checkpoints() {
+            captures.iter_mut().for_each(Capture::keep_journal);
+        }
+        let progress = if periods.is_none() { progress } else { Box::new(drop) };
+        let Periods { first, length, on_signal } =
+            periods.unwrap_or(Periods { first: NEVER, length: NEVER, on_signal: false });
+        let asked = on_signal.then(|| signal(SignalKind::user_defined2())).transpose();
+        let mut asked = asked.cannot("catch signals")?;
+        let namer = Namer::start(symbolizer, detail, sink)?;
 
         let end = start(&mut course, &mut captures, delay).await?;
-        let end = first_of(first_of(end, quit), sender.closed()).shared();
-        let mut cut = Instant::now() + periods.first;
+        let end = first_of(first_of(end, quit), namer.closed()).shared();
+        let (mut cut, mut checkpoint) =
+            (Instant::now() + first, Instant::now() + between_checkpoints);
         loop {
-            let pause = first_of(end.clone(), sleep_until(cut)).shared();
-            let runs = captures.iter_mut().map(|capture| capture.run_until(pause.clone(), drop));
+            let is_cut_due = async {
+                tokio::select! {
+                    biased;
+                    Some(()) = async { asked.as_mut()?.recv().await } => true,
+                    () = sleep_until(cut.min(checkpoint)) => cut <= checkpoint,
+                }
+            };
+            let is_cut_due = is_cut_due.shared();
+            let pause = first_of(end.clone(), is_cut_due.clone()).shared();
+            let runs = captures.iter_mut().map(|it| it.run_until(pause.clone(), &progress));
             if join_all(runs).await.contains(&true) || end.peek().is_some() {
                 break;
             }
-            if let Ok(room) = sender.try_reserve() {
-                room.send(captures.iter_mut().map(Capture::take_period).collect::<Result<_>>()?);
+            let is_cut_due = is_cut_due.await;
+            drop(pause);
+            let now = Instant::now();
+            checkpoint = now + between_checkpoints;
+            if !is_cut_due {
+                namer.offer_checkpoint(&mut captures)?;
+                continue;
             }
+            namer.offer_period(&mut captures)?;
             // After rperf has been held up, it does not hurry through the periods that it missed.
-            cut = (cut + periods.length).max(Instant::now() + periods.length / 2);
+            cut = (cut.min(now) + length).max(now + length / 2);
         }
         drop(end);
         let last = finish(captures)?;
         let status = course.stop().await?;
-        // It is no harm if no more is wanted.
-        let _ = sender.send(last).await;
-        drop(sender);
-        namer.join().unwrap_or_else(|panic| resume_unwind(panic)).map(|()| status)
+        Ok((namer, last, status))
+    }
+}
+
+impl Sink for Option<Checkpoints> {
+    fn wants_checkpoints(&self) -> bool {
+        self.is_some()
+    }
+
+    fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {
+        self.as_mut().is_some_and(|it| it.keep(checkpoint, is_whole))
     }
 }
 

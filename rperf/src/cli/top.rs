@@ -139,7 +139,7 @@ impl Args {
         let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
         let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
-        let periods = Periods { first, length: self.delay };
+        let periods = Periods { first, length: self.delay, on_signal: false };
         let take = move |period: Profile| Ok(feed.send(period) && countdown());
         let status = session.in_periods(periods, interface.closed(), take).await?;
         if !is_timed {
@@ -162,7 +162,8 @@ impl Args {
             let Some(profile) = fading.profile().filter(|_| !is_stub) else { return Ok(true) };
             Ok(print_table(profile, &view, &layout)? && countdown())
         };
-        session.in_periods(Periods { first: delay, length: delay }, pending::<()>(), take).await
+        let periods = Periods { first: delay, length: delay, on_signal: false };
+        session.in_periods(periods, pending::<()>(), take).await
     }
 
     fn layout(&self) -> Layout {

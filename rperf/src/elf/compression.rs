@@ -8,6 +8,7 @@ use object::elf::{self, CompressionHeader32, CompressionHeader64};
 use object::{Endianness, ReadRef};
 
 use super::Outline;
+use crate::allowance;
 
 impl Outline {
     /// A section's bytes, decompressed. It fails if they are more than `most`.
@@ -41,12 +42,14 @@ impl Outline {
     }
 }
 
-pub fn read_within(decoder: impl Read, most: u64) -> io::Result<Vec<u8>> {
+pub fn read_within(mut decoder: impl Read, most: u64) -> io::Result<Vec<u8>> {
+    const STEP: u64 = 1 << 20;
     let mut plain = Vec::new();
-    decoder.take(most + 1).read_to_end(&mut plain)?;
-    if plain.len() as u64 > most {
-        Err(io::Error::other("a section is too large"))
-    } else {
-        Ok(plain)
+    while decoder.by_ref().take(STEP).read_to_end(&mut plain)? > 0 {
+        allowance::spend(STEP)?;
+        if plain.len() as u64 > most {
+            return Err(io::Error::other("a section is too large"));
+        }
     }
+    Ok(plain)
 }

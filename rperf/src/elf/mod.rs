@@ -12,12 +12,16 @@ use object::{Endianness, FileKind, ReadRef};
 
 pub use self::compression::read_within;
 pub use self::files::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id, own_vdso};
+use crate::allowance;
 
 /// The sections in which linkers put the stubs that jump to other files.
 pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
 /// No section that is read may be larger. Chromium's names come to a quarter of this.
 pub const LARGEST_SECTION: u64 = 1 << 30;
+
+/// The kernel runs no program with more.
+const MOST_SEGMENTS: usize = 2048;
 
 /// No section that rperf looks for has a longer name.
 const LONGEST_NAME: usize = 32;
@@ -67,6 +71,7 @@ impl Part {
         if self.size() > most {
             return Err(io::Error::other("a section is too large"));
         }
+        allowance::spend(self.size())?;
         let bytes = data.read_bytes_at(self.offsets.start, self.size());
         bytes.map_err(|()| io::Error::other("its headers lead outside it"))
     }
@@ -159,9 +164,11 @@ impl Outline {
         let header = H::parse(data).ok()?;
         let endian = header.endian().ok()?;
         // Larger counts are kept in the first section, and can make a sparse file claim gigabytes.
-        let is_modest =
-            |count: object::Result<usize>| count.is_ok_and(|count| u16::try_from(count).is_ok());
-        if !is_modest(header.phnum(endian, data)) || !is_modest(header.shnum(endian, data)) {
+        let is_within =
+            |count: object::Result<usize>, most: usize| count.is_ok_and(|it| it <= most);
+        if !is_within(header.phnum(endian, data), MOST_SEGMENTS)
+            || !is_within(header.shnum(endian, data), u16::MAX.into())
+        {
             return None;
         }
         let mut file = Self {

@@ -57,9 +57,10 @@ impl Session {
         let (cells, engine) = if let Some(value) = slow_above {
             let (symbolizer, sightings) =
                 Symbolizer::start(Some(Detail::Symbols), Search::default())?;
-            let capture =
-                Capture::prepare(target, launched, sampling, sightings)?.keeping_slowest(value);
-            (Cells::map(capture.program(), &trace)?, Engine::WithStacks(capture.into(), symbolizer))
+            let mut capture = Capture::prepare(target, launched, sampling, sightings)?;
+            let (program, tracer) = capture.tracing().expect("it has a trace");
+            tracer.set_slow_above(value);
+            (Cells::map(program, &trace)?, Engine::WithStacks(capture.into(), symbolizer))
         } else {
             let (program, tracer) = capture::trace_only(&mut target, launched, &sampling, &trace)?;
             let cells = Cells::map(&program, &trace)?;
@@ -155,10 +156,12 @@ impl Session {
 }
 
 impl Engine {
-    fn tracer(&self) -> &Tracer {
+    fn tracer(&mut self) -> &Tracer {
         match self {
             Self::Bare { tracer, .. } => tracer,
-            Self::WithStacks(capture, _) => capture.tracer().expect("it was prepared with a trace"),
+            Self::WithStacks(capture, _) => {
+                capture.tracing().expect("it was prepared with a trace").1
+            }
         }
     }
 

@@ -7,14 +7,11 @@ use linux_perf_data::linux_perf_event_reader::constants::{
 use linux_perf_data::linux_perf_event_reader::{CpuMode, SampleRecord};
 use rperf_common::record::MAX_FRAMES;
 use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
-use rperf_common::unwind::{Frame, Memory, Options, method};
+use rperf_common::unwind::{Memory, Options, method};
 
 use super::processes::Space;
 use crate::code::{Address, Code};
-use crate::unwind::{NATIVE, Table, Walker, marker};
-
-/// perf's number for each register of x86-64. Those of arm64 are the same as here.
-const X86_REGISTERS: [u64; 17] = [16, 17, 18, 19, 20, 21, 22, 23, 5, 4, 6, 1, 3, 0, 2, 7, 8];
+use crate::unwind::{NATIVE, Table, Walker, marker, registers};
 
 pub struct Frames {
     /// `None` if rperf cannot unwind it.
@@ -87,17 +84,9 @@ impl Frames {
         space: &Space,
         frames: &mut Vec<Address>,
     ) -> Option<()> {
-        let (architecture, registers) = self.architecture.zip(sample.user_regs.as_ref())?;
+        let (architecture, values) = self.architecture.zip(sample.user_regs.as_ref())?;
         let (bytes, size) = sample.user_stack.as_ref()?;
-        let mut frame: Frame = bytemuck::zeroed();
-        for (own, value) in frame.values[..=architecture.ip].iter_mut().enumerate() {
-            *value = registers.get(if *architecture == X86_64 {
-                X86_REGISTERS[own]
-            } else {
-                own as u64
-            })?;
-        }
-        frame.begin(8);
+        let mut frame = registers::leaf(architecture, 8, |number| values.get(number))?;
         let ip = frame.values[architecture.ip];
         // A precise event tells of an earlier instruction than the one that was interrupted.
         frames.push(space.user(sample.ip.filter(|_| frames.is_empty()).unwrap_or(ip))?);

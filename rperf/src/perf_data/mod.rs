@@ -136,9 +136,9 @@ impl<'a> Reading<'a> {
         let time = Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time)));
         let slice_of = |time: Duration| SLICE * (time.as_nanos() / SLICE.as_nanos()) as u32;
         if slice_of(time) > slice_of(self.latest) {
-            self.stacks.push_slice(slice_of(self.latest) + SLICE, Vec::new());
+            self.stacks.end_slice(slice_of(self.latest) + SLICE);
             if slice_of(time) > slice_of(self.latest) + SLICE {
-                self.stacks.push_slice(slice_of(time), Vec::new());
+                self.stacks.end_slice(slice_of(time));
             }
         }
         self.latest = self.latest.max(time);
@@ -160,7 +160,7 @@ impl<'a> Reading<'a> {
     }
 
     fn finish(mut self, file: &PerfFile) -> Captured {
-        self.stacks.push_slice(self.latest + Duration::from_nanos(1), Vec::new());
+        self.stacks.end_slice(self.latest + Duration::from_nanos(1));
         self.processes.machine.tell_of_missing_names();
         // perf adds an event that takes no samples, for the records of mappings.
         let mut is_used = vec![false; self.events.len()];

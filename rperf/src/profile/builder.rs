@@ -196,7 +196,7 @@ impl Profile {
 }
 
 /// Events of one name and unit are one.
-fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
+pub(super) fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
     let found = events.iter().position(|own| own.is_same(event));
     if let Some(own) = found.map(|index| &mut events[index]) {
         own.rate = own.rate.filter(|_| own.rate == event.rate);

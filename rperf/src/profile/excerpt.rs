@@ -24,6 +24,8 @@ pub struct Excerpt {
     pub spans: BTreeMap<u32, Vec<SourceLine>>,
     /// The names of the addresses that its instructions refer to.
     pub targets: BTreeMap<u64, String>,
+    /// The other user who may have made up its paths.
+    pub stranger: Option<u32>,
 }
 
 /// A function, and a source file that has lines of it.

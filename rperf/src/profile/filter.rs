@@ -75,6 +75,12 @@ impl Profile {
         }
     }
 
+    pub fn keep_only(&mut self, filter: &Filter) {
+        let before = self.samples().count();
+        self.retain(filter.compile(self));
+        self.header.is_partial |= self.samples().count() < before;
+    }
+
     /// Keeps the slices whose middle is in `time`, or else the one that holds the middle of that.
     /// Gives the time that they cover.
     pub fn retain_time(&mut self, time: &Range<Duration>) -> Option<Range<Duration>> {

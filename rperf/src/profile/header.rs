@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use crate::event::{Rate, canonical};
 
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Header {
     /// Known only of stacks that rperf has walked, and marked where they stop early.
     pub call_graph: Option<CallGraph>,
@@ -21,6 +22,10 @@ pub struct Header {
     pub half_life: Option<Duration>,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
+    /// Whether samples have been taken out, so that the losses are of more than is left.
+    pub is_partial: bool,
+    /// Whether it was read from a checkpoint: its run was killed, or is still going.
+    pub is_unfinished: bool,
     /// Whether its names have just been read from this machine's files.
     pub is_named_here: bool,
 }

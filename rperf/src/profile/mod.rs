@@ -11,11 +11,13 @@ mod header;
 mod idle;
 pub mod map;
 pub mod names;
+pub mod periods;
 pub mod pprof;
 pub mod query;
 mod relatives;
 mod remedies;
 pub mod rows;
+pub mod sequence;
 mod tracing;
 pub mod tree;
 mod wholeness;
@@ -146,6 +148,8 @@ pub struct Thread {
     pub tid: Pid,
     /// Empty if it is not known.
     pub comm: String,
+    /// That of its process's first thread, where that is another and is known.
+    pub process: Option<String>,
     pub cgroup: Option<String>,
     pub cmdline: Option<String>,
     pub is_idle: bool,
@@ -154,7 +158,16 @@ pub struct Thread {
 
 impl Thread {
     pub fn new(pid: Pid, tid: Pid, comm: String) -> Self {
-        Self { pid, tid, comm, cgroup: None, cmdline: None, is_idle: false, state: None }
+        Self {
+            pid,
+            tid,
+            comm,
+            process: None,
+            cgroup: None,
+            cmdline: None,
+            is_idle: false,
+            state: None,
+        }
     }
 }
 
@@ -180,6 +193,12 @@ impl Slice {
         });
         samples.shrink_to_fit();
         Self { time, samples }
+    }
+
+    /// There must be some, and they must follow one another.
+    pub fn merged(slices: &[Self]) -> Self {
+        let samples = slices.iter().flat_map(|slice| &slice.samples).copied().collect();
+        Self::new(slices[0].time.start..slices[slices.len() - 1].time.end, samples)
     }
 }
 

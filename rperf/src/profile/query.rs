@@ -26,6 +26,11 @@ impl Amount {
         Self { samples: sample.count, weight: sample.weight }
     }
 
+    /// The earlier parts of a long wait have a weight, and count as no sample.
+    pub fn is_empty(self) -> bool {
+        self.samples == 0 && self.weight == 0
+    }
+
     pub fn percent_of(self, whole: Self) -> f64 {
         100.0 * self.weight as f64 / whole.weight.max(1) as f64
     }
@@ -147,7 +152,9 @@ impl<'a> Summary<'a> {
         let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
         let mut process_names = HashMap::default();
         for thread in &profile.threads {
-            let name = process_names.entry(thread.pid).or_insert(thread.comm.as_str());
+            let name = process_names
+                .entry(thread.pid)
+                .or_insert(thread.process.as_deref().unwrap_or(&thread.comm));
             if thread.tid == thread.pid {
                 *name = &thread.comm;
             }
@@ -157,10 +164,10 @@ impl<'a> Summary<'a> {
             view,
             event: &profile.events[usize::from(event.0)],
             event_id: event,
-            total: match (view.is_relative, own.samples) {
+            total: match (view.is_relative, own.is_empty()) {
                 (false, _) => all,
-                (true, 0) => shown,
-                (true, _) => own,
+                (true, true) => shown,
+                (true, false) => own,
             },
             shown,
             stacks: stacks.into_iter().collect(),

@@ -115,7 +115,7 @@ impl<'a> Summary<'a> {
             _ => [row.own, row.total],
         };
         rows.retain(|row| {
-            (self.view.children != Some(false) || row.own.samples > 0)
+            (self.view.children != Some(false) || !row.own.is_empty())
                 && rank(row)[0].percent_of(self.total) >= self.view.percent_limit
         });
         rows.sort_by_cached_key(|row| Reverse(rank(row).map(|amount| amount.weight)));

@@ -117,7 +117,9 @@ fn cost(Cost { process, program }: Cost) -> String {
 fn samples(summary: &Summary) -> Fact {
     let taken = count(summary.total.samples);
     // Losses have no time or place, so they say nothing of a part of the profile.
-    let is_all = summary.view.time.is_none() && !summary.view.is_relative;
+    let is_all = summary.view.time.is_none()
+        && !summary.view.is_relative
+        && !summary.profile.header.is_partial;
     let Some(lost) = summary.event.lost.filter(|_| is_all).map(Losses::by_cause) else {
         return Fact::new("Samples", taken);
     };
@@ -178,7 +180,7 @@ pub fn whole(summary: &Summary) -> String {
             .into_iter()
             .for_each(|it| states[it as usize] += *amount);
     }
-    let states = State::ALL.iter().zip(states).filter(|(_, amount)| amount.samples > 0);
+    let states = State::ALL.iter().zip(states).filter(|(_, amount)| !amount.is_empty());
     let states: Vec<String> = states
         .map(|(state, it)| format!("{:.1}% {}", it.percent_of(summary.total), state.name()))
         .collect();

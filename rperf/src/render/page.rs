@@ -67,6 +67,8 @@ struct Series<'a> {
     unit: Cow<'a, str>,
     /// What a weight over the time of its slice is a number of.
     load: &'static str,
+    /// The mean weight of a sample.
+    period: u64,
     facts: Vec<Fact>,
     /// Each from the one before.
     node_steps: Vec<u32>,
@@ -173,6 +175,7 @@ fn series<'a>(summary: &Summary<'a>, ends: &[u32]) -> Series<'a> {
         name: printable(&summary.event.name),
         unit: printable(facts::units(summary.event)),
         load: load(summary),
+        period: summary.total.weight / summary.total.samples.max(1),
         facts: facts::all(summary, Extras::default()),
         node_steps: column(0).zip([0].into_iter().chain(column(0))).map(|(a, b)| a - b).collect(),
         threads: column(1).collect(),

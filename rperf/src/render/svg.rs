@@ -60,7 +60,7 @@ fn draw(
         }
     }
     if weights.last().is_none_or(|widths| widths.iter().all(|&weight| weight == 0)) {
-        return Err(io::Error::other("there are no samples to draw"));
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "there are no samples to draw"));
     }
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
 }

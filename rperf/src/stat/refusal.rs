@@ -10,13 +10,10 @@ use crate::diagnostics::warn_once;
 use crate::error::Error;
 use crate::event::{self, Event};
 use crate::sys::descriptors;
+use crate::sys::perf_event::paranoia;
 
 /// Descriptors for all that is not an event.
 const SPARE_DESCRIPTORS: usize = 32;
-
-fn paranoia() -> Option<i32> {
-    std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
-}
 
 pub fn user_space_only() -> String {
     let level = paranoia().map_or("unknown".to_owned(), |level| level.to_string());

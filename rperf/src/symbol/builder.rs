@@ -18,6 +18,11 @@ use crate::profile::{
     Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED, VDSO,
 };
 
+/// Many symbols can share one long name. Past so many bytes in all, further names are cut short, and
+/// past as many of demangled ones they stay mangled.
+const MOST_TEXT: usize = 256 << 20;
+const SHORT_TEXT: usize = 64;
+
 /// `sources` goes on with an entry for each of the addresses, or none at all.
 pub fn build(
     Captured { header, events, stacks, .. }: Captured,
@@ -79,7 +84,7 @@ pub enum Name<'a> {
 }
 
 /// By code and address.
-type JitNames = HashMap<Code, HashMap<u64, String>>;
+type JitNames = HashMap<Code, HashMap<u64, Arc<str>>>;
 
 /// They are read only now, since a runtime adds to them as it goes.
 fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames {
@@ -132,7 +137,7 @@ fn place<'a>(
         Code::Anonymous(_) => match jits.get(&address.code).and_then(|names| names.get(&offset)) {
             // With no start, so that a function that was compiled twice is one.
             Some(name) => {
-                Place { name: Name::Symbol { start: 0, mangled: name.into() }, ..bare("[jit]") }
+                Place { name: Name::Symbol { start: 0, mangled: (**name).into() }, ..bare("[jit]") }
             }
             None => bare("[anon]"),
         },
@@ -161,11 +166,13 @@ pub struct Tables {
     functions: IndexSet<Function, RandomState>,
     /// The index of the last one without lines at each start.
     plain: HashMap<(ModuleId, u64), usize, RandomState>,
+    /// Of their names and paths.
+    bytes: usize,
 }
 
 impl Tables {
     pub fn after(earlier: usize) -> Self {
-        Self { earlier, functions: IndexSet::default(), plain: HashMap::default() }
+        Self { earlier, functions: IndexSet::default(), plain: HashMap::default(), bytes: 0 }
     }
 
     pub fn into_functions(self) -> Vec<Function> {
@@ -189,19 +196,15 @@ impl Tables {
 
     fn new_lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
         let mut line = |name: String, start: u64, source: Source| {
-            let function = Function {
-                module,
-                name,
-                mangled: source.function,
-                source_file: source.file,
-                start,
-            };
-            Line {
-                function: FunctionId(
-                    (self.earlier + self.functions.insert_full(function).0) as u32,
-                ),
-                number: source.line,
+            let (mangled, source_file) = (source.function, source.file);
+            let mut function = Function { module, name, mangled, source_file, start };
+            if self.bytes > MOST_TEXT && !self.functions.contains(&function) {
+                [&mut function.mangled, &mut function.source_file].into_iter().for_each(shorten);
             }
+            let size = function.mangled.len() + function.source_file.len();
+            let (index, is_new) = self.functions.insert_full(function);
+            self.bytes += if is_new { size } else { 0 };
+            Line { function: FunctionId((self.earlier + index) as u32), number: source.line }
         };
         let mut sources = sources.into_iter();
         let outermost = sources.next().unwrap_or_default();
@@ -218,11 +221,25 @@ impl Tables {
     }
 }
 
+fn shorten(text: &mut String) {
+    if text.len() > SHORT_TEXT {
+        *text = format!("{}…", &text[..text.floor_char_boundary(SHORT_TEXT)]);
+    }
+}
+
 /// Names are short unless two overloads would then look alike.
 fn demangle_all(functions: IndexSet<Function, RandomState>) -> Vec<Function> {
     let mut functions: Vec<Function> = functions.into_iter().collect();
+    let mut room = MOST_TEXT;
+    let mut within_room = |demangle: fn(&str) -> String, mangled: &str| {
+        let name = if room == 0 { mangled.to_owned() } else { demangle(mangled) };
+        // One that fails for its length has cost as much as the longest.
+        let has_failed = name == mangled && mangled.starts_with("_Z");
+        room = room.saturating_sub(if has_failed { demangle::LONGEST } else { name.len() });
+        name
+    };
     for function in functions.iter_mut().filter(|function| !function.mangled.is_empty()) {
-        function.name = demangle::short(&function.mangled);
+        function.name = within_room(demangle::short, &function.mangled);
     }
     let mut spellings: HashMap<(ModuleId, &str), HashSet<&str, RandomState>, RandomState> =
         HashMap::default();
@@ -235,7 +252,7 @@ fn demangle_all(functions: IndexSet<Function, RandomState>) -> Vec<Function> {
         .collect();
     for (function, overloaded) in functions.iter_mut().zip(overloaded) {
         if overloaded && !function.mangled.is_empty() {
-            function.name = demangle::with_parameters(&function.mangled);
+            function.name = within_room(demangle::with_parameters, &function.mangled);
         }
     }
     functions

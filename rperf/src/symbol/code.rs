@@ -34,7 +34,7 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
     };
     if let Some(object) = object.filter(Object::has_dwarf) {
         let answers = DwarfReader::start()?.wait_for(excerpt::queries(&found, &object));
-        excerpt::add_lines(&mut found, &mut answers.into_iter());
+        excerpt::add_lines(&mut found, &object, &mut answers.into_iter());
     }
     Ok(found)
 }

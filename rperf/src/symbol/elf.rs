@@ -10,11 +10,15 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, Pod, ReadRef};
 
-use super::table::{Binding, Symbol, bytes_at};
+use super::table::{Binding, Symbol};
+use crate::allowance;
 use crate::elf::{LARGEST_SECTION, Outline, read_within};
 
 /// The symbols that are packed into a file come to some megabytes.
 const LARGEST_EMBEDDED: u64 = 128 << 20;
+
+/// In one table. Chromium has a fifth as many.
+const MOST_SYMBOLS: u64 = 1 << 23;
 
 /// Many entries can point to one long name, so the bytes that are made from them have a limit too.
 const MOST_MADE: usize = 256 << 20;
@@ -57,6 +61,7 @@ impl Symbols {
     /// Adds one that no symbol table has. Gives `None` if there is no room for its name.
     pub fn push(&mut self, Range { start, end }: Range<u64>, name: &[u8]) -> Option<()> {
         let at = u32::try_from(self.strings.len()).ok().filter(|_| self.made < MOST_MADE)?;
+        allowance::spend(name.len() as u64).ok()?;
         self.list.push(Symbol { start, end, name: at, binding: Binding::Weak, has_size: true });
         self.strings.extend(name.iter().chain(&[0]));
         self.made += name.len() + size_of::<Symbol>();
@@ -99,6 +104,12 @@ fn read_symbols<'a, H: FileHeader, R: ReadRef<'a>>(
     if [table, names].iter().any(|section| section.sh_size(endian).into() > LARGEST_SECTION) {
         return None;
     }
+    let size: u64 = table.sh_size(endian).into();
+    if size / size_of::<H::Sym>() as u64 > MOST_SYMBOLS {
+        return None;
+    }
+    // Both are kept in another form too.
+    allowance::spend(3 * (size + names.sh_size(endian).into())).ok()?;
     let strings = names.data(endian, data).ok()?;
     let entries: &[H::Sym] = table.data_as_array(endian, data).ok()?;
     let symbols = entries.iter().filter_map(|entry| {
@@ -106,8 +117,8 @@ fn read_symbols<'a, H: FileHeader, R: ReadRef<'a>>(
         let is_code = section.sh_flags(endian).into() & u64::from(elf::SHF_EXECINSTR) != 0;
         let name = entry.st_name(endian);
         // Assembly often leaves the type out. `$x` and `.L1` are the tools' marks, not functions.
-        let is_function = match (entry.st_type(), bytes_at(strings, name)) {
-            (_, []) | (elf::STT_NOTYPE, [b'$' | b'.', ..]) => false,
+        let is_function = match (entry.st_type(), strings.get(name as usize)?) {
+            (_, 0 | b'@') | (elf::STT_NOTYPE, b'$' | b'.') => false,
             (kind, _) => matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE),
         };
         let (start, size): (u64, u64) =

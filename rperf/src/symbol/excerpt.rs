@@ -10,11 +10,11 @@ use super::dwarf::{Query, Sources};
 use super::object::Object;
 use super::stubs;
 use crate::code::Reader;
-use crate::demangle;
 use crate::disassembly::InstructionSet;
 use crate::elf::{Outline, own_vdso};
 use crate::profile::Module;
 use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
+use crate::{allowance, demangle};
 
 /// In bytes.
 pub const LONGEST_FUNCTION: u64 = 4 << 20;
@@ -25,7 +25,8 @@ pub fn of_object(object: &Object, module: &Module, offset: u64) -> Option<Excerp
         return cut(object, module, offset, &own_vdso().filter(|_| module.is_vdso())?[..]);
     };
     let opened = file.opened.as_ref()?;
-    let excerpt = cut(object, module, offset, &Reader::cached(&opened.file))?;
+    let cut = || cut(object, module, offset, &Reader::cached(&opened.file));
+    let excerpt = allowance::on_behalf_of(opened.stranger, cut)??;
     opened.is_unchanged().then(|| Excerpt { built: opened.metadata.modified().ok(), ..excerpt })
 }
 
@@ -74,6 +75,7 @@ pub fn read<'a>(
         origins: Vec::new(),
         spans: BTreeMap::new(),
         targets: BTreeMap::new(),
+        stranger: None,
     })
 }
 
@@ -106,7 +108,12 @@ pub fn queries(excerpt: &Excerpt, object: &Object) -> Vec<Option<Query>> {
 }
 
 /// Takes the answers to `queries`.
-pub fn add_lines(excerpt: &mut Excerpt, answers: &mut impl Iterator<Item = Sources>) {
+pub fn add_lines(
+    excerpt: &mut Excerpt,
+    object: &Object,
+    answers: &mut impl Iterator<Item = Sources>,
+) {
+    excerpt.stranger = excerpt.stranger.or(object.stranger());
     let (mut origins, mut last) = (IndexSet::new(), Vec::new());
     for (index, sources) in starts(excerpt).zip(answers) {
         let lines = sources.into_iter().map(|source| SourceLine {

@@ -23,7 +23,7 @@ pub const BPF: &str = "[bpf]";
 const PAGE: u64 = 4096;
 
 /// The kernel proper, a module, or the BPF programs.
-struct Part {
+pub(super) struct Part {
     name: String,
     build_id: String,
     /// Offsets are from its lowest symbol: addresses would give away the kernel's layout.
@@ -94,7 +94,7 @@ impl Kernel {
     }
 }
 
-fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
+pub(super) fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
     // Parts interleave, so the nearest symbol of any of them is the one.
     let found = parts.iter().filter_map(|part| Some((part, part.symbols.find(address)?)));
     let (part, (Range { start, end }, name)) = found.max_by_key(|(_, (range, _))| range.start)?;
@@ -118,7 +118,7 @@ fn read_parts() -> Vec<Part> {
     parts
 }
 
-fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
+pub(super) fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
     let mut parts: Vec<(String, Vec<Symbol>, Vec<u8>)> = Vec::new();
     let mut line = String::new();
     while kallsyms.read_line(&mut line).is_ok_and(|length| length > 0) {

@@ -1,12 +1,11 @@
 //! Finds the files that a file names: by `.gnu_debuglink`, and by `.gnu_debugaltlink`.
 //!
 //! A link and its folder may be anyone's, and could lead to a file that this user may not read. So
-//! what it leads to must be the same owner's, or public.
+//! they must be able to read what it leads to.
 
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use flate2::CrcWriter;
@@ -42,7 +41,7 @@ pub fn debug_file(
         Path::new(INSTALLED_DEBUG_FILES).join(folder.strip_prefix("/").unwrap_or(folder));
     let usual = [folder.to_owned(), folder.join(".debug"), installed];
     let usual = usual.into_iter().filter_map(|folder| ElfFile::open(folder.join(name)));
-    let usual = usual.filter(|found| found.opened.may_serve(opened.metadata.uid()));
+    let usual = usual.filter(|found| found.opened.may_serve(opened.stranger));
     let given = search.places.iter().flat_map(|place| [place.join(name), place.clone()]);
     usual.chain(given.filter_map(ElfFile::open)).find(|found| {
         found.opened.version() != opened.version()
@@ -65,8 +64,7 @@ pub fn supplement(
     let (id, linked) = (hex::encode(id), real.parent()?.join(&name));
     let mut found =
         [Some(linked), search.in_root(&name)].into_iter().flatten().filter_map(ElfFile::open);
-    let found =
-        found.find(|it| it.outline.is_build(&id) && it.opened.may_serve(opened.metadata.uid()));
+    let found = found.find(|it| it.outline.is_build(&id) && it.opened.may_serve(opened.stranger));
     Some(found.or_else(|| search.debug_file(&name, &id, reach))?.opened)
 }
 

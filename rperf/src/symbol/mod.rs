@@ -11,6 +11,8 @@ mod dwarf;
 mod elf;
 mod ends;
 mod excerpt;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod go;
 mod hottest;
 pub mod kernel;
@@ -141,7 +143,7 @@ impl Symbolizer {
             for (mut kept, object) in hottest.into_iter().flatten() {
                 if object.has_dwarf() {
                     let mut answers = dwarf.look_up(excerpt::queries(&kept, object)).await;
-                    excerpt::add_lines(&mut kept, &mut answers);
+                    excerpt::add_lines(&mut kept, object, &mut answers);
                 }
                 profile.excerpts.push(kept);
             }
@@ -173,9 +175,12 @@ struct Patient<F> {
 impl<F: Future + Unpin> Patient<F> {
     /// The work starts at once.
     fn look_up(&mut self, queries: Vec<Option<Query>>) -> impl Future<Output = IntoIter<Sources>> {
-        let answers = self.reader.look_up(queries);
+        // With nothing to ask, it does not wait behind what is being prepared.
+        let answers = queries.iter().any(Option::is_some).then(|| self.reader.look_up(queries));
         async {
-            let Some(impatience) = &mut self.impatience else { return IntoIter::default() };
+            let Some((answers, impatience)) = answers.zip(self.impatience.as_mut()) else {
+                return IntoIter::default();
+            };
             tokio::select! {
                 answers = answers => answers.unwrap_or_default().into_iter(),
                 _ = impatience => {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use super::elf::Symbols;
 use super::search::{Reach, Search};
 use super::table::SymbolTable;
 use super::{go, link, stubs, variants};
+use crate::allowance;
 use crate::code::{CodeFile, Reader};
 use crate::elf::{ElfFile, Layout, Outline, own_vdso};
 
@@ -38,6 +38,10 @@ impl Object {
     }
 
     pub fn of_file(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
+        allowance::on_behalf_of(file.stranger(), || Self::read(file, search, reach))?
+    }
+
+    fn read(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
         let opened = file.opened.as_ref()?;
         let data = &Reader::cached(&opened.file);
         let outline = Outline::read(data)?;
@@ -100,6 +104,11 @@ impl Object {
         self.dwarf.is_some()
     }
 
+    /// The other user who may have made up its paths.
+    pub fn stranger(&self) -> Option<u32> {
+        self.dwarf.as_ref()?.file.stranger()
+    }
+
     pub fn dwarf_file(&self) -> Option<Arc<CodeFile>> {
         self.dwarf.as_ref().map(|info| Arc::clone(&info.file))
     }
@@ -147,7 +156,7 @@ fn debug_info(
         supplement: link::supplement(&file.path, opened, outline, search, reach),
         folders,
         name: program.file_name().unwrap_or_default().into(),
-        owner: opened.metadata.uid(),
+        stranger: opened.stranger,
     };
     Some(Arc::new(DebugInfo { file, companions }))
 }

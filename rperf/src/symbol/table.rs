@@ -10,6 +10,9 @@ const DEEPEST_NESTING: usize = 16;
 /// Names are cut to this many bytes.
 const LONGEST_NAME: usize = 16 << 10;
 
+/// Aliases are judged by so many bytes of their names.
+const TELLING: usize = 128;
+
 /// The better first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Binding {
@@ -42,13 +45,17 @@ impl SymbolTable {
     pub fn new(mut symbols: Vec<Symbol>, strings: Vec<u8>) -> Self {
         // Among aliases, the one that `perf` would show comes first.
         let preference = |symbol: &Symbol| {
-            let name = bytes_at(&strings, symbol.name);
+            let telling = strings.len().min(symbol.name as usize + TELLING);
+            let name = bytes_at(&strings[..telling], symbol.name);
             let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
             // glibc keeps `cfree` only for old programs, and nobody knows `free` by it.
             (!symbol.has_size, name == b"cfree", symbol.binding, underscores, Reverse(name.len()))
         };
-        symbols
-            .sort_by(|a, b| a.start.cmp(&b.start).then_with(|| preference(a).cmp(&preference(b))));
+        symbols.sort_by_key(|symbol| symbol.start);
+        for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).filter(|it| it.len() > 1) {
+            let best = (0..aliases.len()).min_by_key(|&index| preference(&aliases[index]));
+            aliases[..=best.unwrap_or(0)].rotate_right(1);
+        }
         let mut aliases = Vec::new();
         symbols.dedup_by(|alias, symbol| {
             aliases.extend((alias.start == symbol.start && alias.has_size).then_some(*alias));

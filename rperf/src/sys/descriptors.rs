@@ -32,3 +32,15 @@ pub fn inherited(number: RawFd) -> io::Result<File> {
     // SAFETY: the call checks the number, and nothing else owns the copy.
     unsafe { Ok(File::from_raw_fd(Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?)) }
 }
+
+/// For a child that is to have only the three standard streams.
+pub fn close_others_on_exec() -> io::Result<()> {
+    for entry in std::fs::read_dir("/proc/self/fd")? {
+        let number = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok());
+        if let Some(number) = number.filter(|&number| number > libc::STDERR_FILENO) {
+            // SAFETY: the call checks the number, and closes nothing now.
+            Errno::result(unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) })?;
+        }
+    }
+    Ok(())
+}

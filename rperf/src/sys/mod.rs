@@ -6,6 +6,8 @@ pub mod bpf_functions;
 pub mod btf;
 pub mod descriptors;
 pub mod fork;
+#[cfg(any(test, fuzzing))]
+mod fuzzer;
 pub mod locale;
 pub mod mounts;
 pub mod perf_event;

@@ -14,7 +14,7 @@ pub fn of_kind(kind: &str) -> Vec<Mount> {
     parse(&std::fs::read("/proc/self/mounts").unwrap_or_default(), kind)
 }
 
-fn parse(table: &[u8], kind: &str) -> Vec<Mount> {
+pub fn parse(table: &[u8], kind: &str) -> Vec<Mount> {
     let mount = |line: &[u8]| {
         let mut fields = line.split(|&byte| byte == b' ').skip(1);
         let (path, found, options) = (fields.next()?, fields.next()?, fields.next()?);

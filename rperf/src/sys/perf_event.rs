@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
 use nix::errno::Errno;
 pub use perf_event_open_sys::bindings as abi;
@@ -30,6 +30,8 @@ pub enum Place<'a> {
     Cpu(Cpu),
     /// One thread, wherever it runs. Zero is the calling one.
     Task(Pid),
+    /// The same, only while it runs on that CPU.
+    TaskOnCpu(Pid, Cpu),
     /// The tasks in or below the cgroup of this folder, while they run on the CPU.
     Cgroup(BorrowedFd<'a>, Cpu),
 }
@@ -40,6 +42,7 @@ impl Place<'_> {
         match self {
             Self::Cpu(cpu) => (-1, cpu.0.cast_signed()),
             Self::Task(thread) => (thread.0.cast_signed(), -1),
+            Self::TaskOnCpu(thread, cpu) => (thread.0.cast_signed(), cpu.0.cast_signed()),
             Self::Cgroup(folder, cpu) => (folder.as_raw_fd(), cpu.0.cast_signed()),
         }
     }
@@ -91,6 +94,12 @@ impl PerfEvent {
         check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd().cast_unsigned()) })
     }
 
+    /// Its records go to the ring of another event of the same CPU and clock.
+    pub fn write_to(&self, ring: RawFd) -> io::Result<()> {
+        // SAFETY: the call takes a number, and touches no memory.
+        check(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring) })
+    }
+
     /// Counts only the hits of a tracepoint for which `filter` holds.
     pub fn set_filter(&self, filter: &CStr) -> io::Result<()> {
         // SAFETY: the kernel only reads the string, up to its zero.
@@ -137,4 +146,9 @@ impl AsFd for PerfEvent {
 
 fn check(status: i32) -> io::Result<()> {
     Ok(Errno::result(status).map(drop)?)
+}
+
+/// `kernel.perf_event_paranoid`.
+pub fn paranoia() -> Option<i32> {
+    std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
 }

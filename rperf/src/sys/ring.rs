@@ -9,7 +9,6 @@ use memmap2::{MmapOptions, MmapRaw};
 use tokio::io::{Interest, unix::AsyncFd};
 
 use super::perf_event::{Attributes, PerfEvent, Place, abi};
-use crate::units::Cpu;
 
 const HEADER_SIZE: usize = size_of::<abi::perf_event_header>();
 
@@ -24,26 +23,31 @@ pub struct Ring {
     event: PerfEvent,
     /// The bytes of records that it holds. They follow one page of bookkeeping.
     size: usize,
-    /// The record being read, in one piece even if it wraps around.
-    record: Vec<u8>,
+    /// Room for a record that wraps around.
+    joined: Vec<u8>,
 }
 
 impl Ring {
     /// Opens and enables an event with a ring of `size` bytes, a power of two of at least a page.
-    /// It turns readable each time that another `wake_after` bytes have been written.
+    /// It turns readable each time that another `wake_after` bytes have been written. It fails with
+    /// [`io::ErrorKind::QuotaExceeded`] if no more memory may be locked.
     pub fn open(
         mut attributes: Attributes,
-        cpu: Cpu,
+        place: Place,
         size: usize,
         wake_after: usize,
     ) -> io::Result<AsyncFd<Self>> {
         attributes.set_watermark(1);
         attributes.wakeup_watermark = wake_after as u32;
-        let event = PerfEvent::open(attributes, Place::Cpu(cpu), None)?;
+        let event = PerfEvent::open(attributes, place, None)?;
         let length = procfs::page_size() as usize + size;
-        let memory = MmapOptions::new().len(length).map_raw(&event.as_fd())?;
+        let memory = MmapOptions::new().len(length).map_raw(&event.as_fd());
+        let memory = memory.map_err(|cause| match cause.kind() {
+            io::ErrorKind::PermissionDenied => io::ErrorKind::QuotaExceeded.into(),
+            _ => cause,
+        })?;
         event.enable()?;
-        let ring = Self { memory, event, size, record: Vec::new() };
+        let ring = Self { memory, event, size, joined: Vec::new() };
         // SAFETY: a ring owns its descriptor, and keeps the same one for as long as it lives.
         Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
     }
@@ -53,17 +57,17 @@ impl Ring {
     pub fn read(&mut self, mut consume: impl FnMut(Record)) -> usize {
         let start = self.tail().load(Ordering::Relaxed);
         let head = self.head().load(Ordering::Acquire);
-        let mut position = start;
+        let (mut position, mut joined) = (start, std::mem::take(&mut self.joined));
         while position < head {
-            self.copy_out(position, HEADER_SIZE);
-            let (kind, rest) = self.record.split_at(4);
+            let (kind, rest) = self.bytes(position, HEADER_SIZE, &mut joined).split_at(4);
             let kind = bytemuck::pod_read_unaligned(kind);
             let [misc, size]: [u16; 2] = bytemuck::pod_read_unaligned(rest);
             let size = usize::from(size).max(HEADER_SIZE);
-            self.copy_out(position + HEADER_SIZE as u64, size - HEADER_SIZE);
-            consume(Record { kind, misc, body: &self.record });
+            let body = self.bytes(position + HEADER_SIZE as u64, size - HEADER_SIZE, &mut joined);
+            consume(Record { kind, misc, body });
             position += size as u64;
         }
+        self.joined = joined;
         if head == start {
             return self.size;
         }
@@ -71,19 +75,23 @@ impl Ring {
         self.size.saturating_sub((self.head().load(Ordering::SeqCst) - start) as usize)
     }
 
-    fn copy_out(&mut self, position: u64, length: usize) {
+    /// They must be between the tail and the head. Those that wrap around are put in `joined`.
+    fn bytes<'a>(&'a self, position: u64, length: usize, joined: &'a mut Vec<u8>) -> &'a [u8] {
         assert!(length <= self.size);
         let start = position as usize % self.size;
         let before_wrap = length.min(self.size - start);
-        self.record.clear();
-        for (offset, length) in [(start, before_wrap), (0, length - before_wrap)] {
-            // SAFETY: the range is within the mapping, and the kernel leaves the bytes between the
-            // tail and the head alone.
-            self.record.extend_from_slice(unsafe {
+        // SAFETY: each range is within the mapping, and the kernel leaves those bytes alone.
+        let parts =
+            [(start, before_wrap), (0, length - before_wrap)].map(|(offset, length)| unsafe {
                 let records = self.memory.as_ptr().add(self.memory.len() - self.size);
                 std::slice::from_raw_parts(records.add(offset), length)
             });
+        if before_wrap == length {
+            return parts[0];
         }
+        joined.clear();
+        joined.extend(parts.into_iter().flatten());
+        joined
     }
 
     fn head(&self) -> &AtomicU64 {

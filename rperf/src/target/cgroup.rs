@@ -150,6 +150,14 @@ fn walk(top: &Path, visit: &mut dyn FnMut(&Path) -> bool) {
     }
 }
 
+/// The least of those on rperf's cgroup and on the ones above it, in bytes.
+pub fn own_memory_limit() -> Option<u64> {
+    let (root, own) = (unified_root()?, fs::read_to_string("/proc/self/cgroup").ok()?);
+    let own = Path::new(own.lines().find_map(|line| line.strip_prefix("0::/"))?);
+    let limits = own.ancestors().map(|path| fs::read_to_string(root.join(path).join("memory.max")));
+    limits.filter_map(|text| text.ok()?.trim().parse().ok()).min()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

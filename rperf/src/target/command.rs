@@ -13,6 +13,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
+use super::caller::Caller;
 use crate::error::{Context, Error, Result};
 use crate::sys::descriptors;
 use crate::sys::fork::{exit_child, fork};
@@ -69,7 +70,8 @@ pub struct Command {
 
 impl Command {
     /// Forks the child. rperf must still have only one thread.
-    pub fn prepare(words: &[OsString], streams: Streams) -> Result<Self> {
+    pub fn prepare(words: &[OsString], streams: Streams, as_user: bool) -> Result<Self> {
+        let caller = if as_user { Caller::find()? } else { None };
         let program = words[0].to_string_lossy().into_owned();
         let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
         let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
@@ -87,7 +89,11 @@ impl Command {
         let mut command = std::process::Command::new(&words[0]);
         streams.give_to(command.args(&words[1..]));
         if descriptors::restore_limit().is_ok() && wait.read_exact(&mut [0]).is_ok() {
-            let number = command.exec().raw_os_error().unwrap_or(nix::libc::EINVAL);
+            let failure = caller.and_then(|caller| caller.become_for(&mut command).err());
+            let number = failure
+                .unwrap_or_else(|| command.exec())
+                .raw_os_error()
+                .unwrap_or(nix::libc::EINVAL);
             let _ = tell.write_all(&number.to_ne_bytes());
         }
         exit_child(NOT_FOUND.into())

@@ -1,5 +1,6 @@
 //! What to measure: CPUs, processes, threads, cgroups or a launched command.
 
+mod caller;
 pub mod cgroup;
 mod command;
 pub mod cpus;

@@ -116,3 +116,8 @@ pub fn descendants(roots: &[Task]) -> Vec<Task> {
     }
     found
 }
+
+pub fn name_of(id: Pid) -> Option<String> {
+    let name = std::fs::read(format!("/proc/{id}/comm")).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}

@@ -17,7 +17,7 @@ struct Times {
     stolen: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CpuTimes(HashMap<Cpu, Times>);
 
 impl CpuTimes {

@@ -1,9 +1,10 @@
 //! What comes of a choice: another screen, or a file.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::app::App;
-use super::menu::Action;
+use super::menu::{Action, Menu, Overlay};
 use super::screen::{Kind, Place, Screen, Subject};
 use crate::error::{Error, Result};
 use crate::profile::query::{Summary, View};
@@ -34,6 +35,10 @@ impl App<'_> {
                 self.open(Kind::Table, title);
                 self.screen_mut().view = *view;
             }
+            Action::Save(file) => {
+                let saved = self.files.save(&file, profile.clone(), &self.screen().view);
+                saved.map_err(|error| error.hint("press w, and give another name"))?;
+            }
             Action::Sort(keys) => {
                 if !matches!(self.screen().kind, Kind::Table) {
                     self.open(Kind::Table, "table".to_owned());
@@ -57,13 +62,17 @@ impl App<'_> {
         self.screens.push(Screen { kind, view: view.clone(), title, place });
     }
 
-    pub fn save(&self, name: &str, profile: &Profile) -> Result<()> {
-        let name = match (name.trim(), std::env::home_dir()) {
+    pub fn save(&mut self, name: &str, profile: &Profile) -> Result<()> {
+        let file: PathBuf = match (name.trim(), std::env::home_dir()) {
             ("", _) => jiff::Zoned::now().strftime("rperf-%Y%m%d-%H%M%S.data").to_string().into(),
             (name, Some(home)) if name.starts_with("~/") => home.join(&name[2..]),
             (name, _) => name.into(),
         };
-        self.files.save(&name, profile.clone(), &self.screen().view)
+        if !file.is_file() {
+            return self.act(Action::Save(file), profile);
+        }
+        self.overlay = Some(Overlay::Menu(Menu::of_replacing(file)));
+        Ok(())
     }
 
     /// One in its function.

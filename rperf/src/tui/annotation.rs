@@ -34,7 +34,7 @@ impl<'a> Code<'a> {
         let titles = Line::styled(format!("   Self  {titles}"), style::BOLD);
         let heading = facts.iter().map(chrome::line_of).chain([titles]).collect();
         let all = || 0..entries.len();
-        let mut hottest: Vec<usize> = all().filter(|&it| entries[it].amount.samples > 0).collect();
+        let mut hottest: Vec<usize> = all().filter(|&it| !entries[it].amount.is_empty()).collect();
         hottest.sort_by_key(|&it| Reverse(entries[it].amount.weight));
         let found = all().filter(|&it| !search.is_empty() && matches(&entries[it].text, search));
         Self {
@@ -68,7 +68,7 @@ impl List for Code<'_> {
             (_, true) => style::FAINT,
             _ => style::PLAIN,
         };
-        let percent = (amount.samples > 0).then(|| amount.percent_of(self.whole));
+        let percent = (!amount.is_empty()).then(|| amount.percent_of(self.whole));
         let figure = percent.map_or_else(|| " ".repeat(9).into(), style::percent);
         Line::from_iter([figure, Span::styled(text.clone(), look)])
     }

@@ -10,7 +10,7 @@ use ratatui::crossterm::event::{self, Event, KeyEvent};
 
 use super::menu::{Action, Overlay};
 use super::screen::{Content, Kind, Place, Screen};
-use super::terminal::Terminal;
+use super::terminal::{Terminal, has_hung_up};
 use super::{Files, Last, Source, chrome};
 use crate::diagnostics;
 use crate::error::Error;
@@ -22,6 +22,9 @@ use crate::render::facts::{self, Extras, Fact};
 
 /// How long a key is waited for before news is looked for.
 const POLL: Duration = Duration::from_millis(100);
+
+/// With no time at all, no key would be read.
+const GLANCE: Duration = Duration::from_millis(1);
 
 pub enum News {
     Period(Box<Profile>),
@@ -108,7 +111,8 @@ impl<'a> App<'a> {
     pub fn run(mut self, mut source: Source, terminal: &mut Terminal) -> io::Result<Last> {
         self.is_live = matches!(source, Source::Live(_));
         loop {
-            let request = self.show(source.profile(), terminal)?;
+            let request = self.show(source.profile(), terminal);
+            let request = if has_hung_up() { Request::Quit } else { request? };
             let mut done = Ok(());
             match (request, &mut source) {
                 (Request::Quit, _) => break,
@@ -157,7 +161,7 @@ impl<'a> App<'a> {
                 return Ok(Request::Advance);
             }
             self.draw(&facts, content.as_deref_mut(), terminal)?;
-            let request = match self.wait()? {
+            let request = match self.wait(terminal)? {
                 Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
                 Awaited::Resize => None,
                 Awaited::News(news) => self.hear(news),
@@ -192,15 +196,17 @@ impl<'a> App<'a> {
         })
     }
 
-    fn wait(&mut self) -> io::Result<Awaited> {
+    fn wait(&mut self, terminal: &mut Terminal) -> io::Result<Awaited> {
         if let Some(key) = self.typed_ahead.take() {
             return Ok(Awaited::Key(key));
         }
-        let mut patience = Duration::ZERO;
+        let mut patience = GLANCE;
         loop {
             match event::poll(patience)?.then(event::read).transpose()? {
                 Some(Event::Key(key)) => return Ok(Awaited::Key(key)),
                 Some(_) => return Ok(Awaited::Resize),
+                None if has_hung_up() => return Ok(Awaited::News(News::Close)),
+                None if terminal.take_back()? => return Ok(Awaited::Resize),
                 None => patience = POLL,
             }
             if let Ok(news) = self.news.try_recv() {

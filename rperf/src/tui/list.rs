@@ -85,10 +85,15 @@ impl<L: List> Content for Scrolled<L> {
             .min(self.0.len().saturating_sub(cursor.height));
         for (index, row) in (cursor.top..self.0.len()).zip(rows) {
             let line = self.0.line(index);
+            let text = line.to_string();
+            let is_cut = console::measure_text_width(text.trim_end()) > row.width.into();
             if index == selected {
-                Line::styled(line.to_string(), style::SELECTED).render(row, buffer);
+                Line::styled(text, style::SELECTED).render(row, buffer);
             } else {
                 line.render(row, buffer);
+            }
+            if let Some(last) = row.columns().next_back().filter(|_| is_cut) {
+                buffer[last.as_position()].set_char('…');
             }
         }
     }

@@ -1,5 +1,7 @@
 //! What can be done with a row, and the boxes that lie over a screen to ask.
 
+use std::path::PathBuf;
+
 use ratatui::crossterm::event::KeyCode;
 
 use super::screen::Subject;
@@ -16,6 +18,7 @@ pub enum Action {
     /// A table of the samples that this view lets through, under that title.
     Zoom(Box<View>, String),
     Sort(Vec<Key>),
+    Save(PathBuf),
 }
 
 pub struct Menu {
@@ -86,6 +89,12 @@ impl Menu {
         });
         let selected = sorts.iter().position(|keys| *keys == now).unwrap_or(0);
         Self { title: "A row is".to_owned(), entries: entries.collect(), selected }
+    }
+
+    pub fn of_replacing(file: PathBuf) -> Self {
+        let title = format!("{} exists", file.display());
+        let entry = ('y', "Replace it (Esc keeps it)".to_owned(), Action::Save(file));
+        Self { title, entries: vec![entry], selected: 0 }
     }
 
     /// Gives what has been chosen.

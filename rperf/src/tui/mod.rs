@@ -84,7 +84,7 @@ impl Feed {
 
 impl Interface {
     pub fn open(source: Source, view: View, with_samples: bool, files: impl Files) -> Result<Self> {
-        let interrupts = Interrupts::catch()?.with_quit()?;
+        let interrupts = Interrupts::catch()?.with_all_others()?;
         let mut terminal = Terminal::enter().cannot("take over the terminal")?;
         let ((news, heard), (open, is_open)) = (mpsc::sync_channel(1), oneshot::channel());
         let thread = threads::spawn("rperf-screen", move || {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Stdout, stdout};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, mem, panic};
 
@@ -26,25 +27,33 @@ pub fn is_possible() -> bool {
         && is_in_front()
 }
 
+pub fn has_hung_up() -> bool {
+    !stdout().is_terminal()
+}
+
 /// While it lives, messages are held back, those of panics too.
 pub struct Terminal {
     /// Its own `drop` would print to a terminal that may have gone, and panic if that fails.
     screen: mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     earlier_hook: Arc<Hook>,
+    was_stopped: Arc<AtomicBool>,
 }
 
 impl Terminal {
     pub fn enter() -> io::Result<Self> {
         let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(stdout())))?;
+        let was_stopped = Arc::default();
+        signal_hook::flag::register(Signal::SIGCONT as i32, Arc::clone(&was_stopped))?;
         diagnostics::hold();
         // Some panics are caught, so the terminal is given back only by unwinding to here.
         let earlier_hook = panic::take_hook().into();
         panic::set_hook(Box::new(|panic| diagnostics::dump(&format!("rperf {panic}\n"))));
-        let terminal = Self { screen: mem::ManuallyDrop::new(screen), earlier_hook };
+        let terminal = Self { screen: mem::ManuallyDrop::new(screen), earlier_hook, was_stopped };
         take().map(|()| terminal)
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.take_back()?;
         self.screen.draw(draw).map(drop)
     }
 
@@ -54,13 +63,24 @@ impl Terminal {
         self.screen.resize(size.into())
     }
 
+    /// While rperf is stopped, the shell has the terminal. Gives whether it had to be taken back.
+    pub fn take_back(&mut self) -> io::Result<bool> {
+        let was_stopped = self.was_stopped.swap(false, Ordering::Relaxed);
+        if was_stopped {
+            give_back();
+            take().and_then(|()| self.forget())?;
+        }
+        Ok(was_stopped)
+    }
+
     /// Does what Ctrl-Z would, and returns when the job goes on.
-    pub fn suspend(&mut self) -> io::Result<()> {
+    pub fn suspend(&self) -> io::Result<()> {
         give_back();
         killpg(getpgrp(), Signal::SIGTSTP)?;
         // Another thread may be the one that takes that signal, and only then does this one stop.
         std::thread::sleep(Duration::from_millis(100));
-        take().and_then(|()| self.forget())
+        self.was_stopped.store(true, Ordering::Relaxed);
+        Ok(())
     }
 }
 

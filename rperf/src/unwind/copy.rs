@@ -41,18 +41,32 @@ impl Pages {
             self.slots[slot].clone().filter(|_| is_present(index))
         });
         let size = (std::mem::take(&mut self.fresh) + 1) * PAGE_SIZE;
-        StackCopy { lowest: record.lowest, pages: pages.collect(), size }
+        StackCopy { lowest: record.lowest, end: u64::MAX, pages: pages.collect(), size }
     }
 }
 
 pub struct StackCopy {
     lowest: u64,
+    /// Its last page may be filled only this far.
+    end: u64,
     pages: Vec<Option<Page>>,
     /// About the bytes that it adds to the copies before it.
     pub size: usize,
 }
 
 impl StackCopy {
+    /// `bytes` are from `sp` on.
+    pub fn of_bytes(sp: u64, bytes: &[u8]) -> Self {
+        let page = |bytes: &[u8]| {
+            let mut page = [0; PAGE_SIZE];
+            page[..bytes.len()].copy_from_slice(bytes);
+            Some(Rc::new(page))
+        };
+        let pages: Vec<Option<Page>> = bytes.chunks(PAGE_SIZE).map(page).collect();
+        let end = sp.saturating_add(bytes.len() as u64);
+        Self { lowest: sp, end, size: (pages.len() + 1) * PAGE_SIZE, pages }
+    }
+
     /// That of a thread that is asleep, from `sp` up to the first page that cannot be read.
     pub fn of_sleeper(thread: Pid, sp: u64) -> Self {
         let lowest = sp & !(PAGE_SIZE as u64 - 1);
@@ -68,12 +82,13 @@ impl StackCopy {
                 (length == PAGE_SIZE).then(|| Some(Rc::new(page)))
             })
             .collect();
-        Self { lowest, size: pages.len() * PAGE_SIZE, pages }
+        Self { lowest, end: u64::MAX, size: pages.len() * PAGE_SIZE, pages }
     }
 }
 
 impl Memory for StackCopy {
     fn read(&self, address: u64, mut into: &mut [u8]) -> Option<()> {
+        address.checked_add(into.len() as u64).filter(|&end| end <= self.end)?;
         let mut at = address.checked_sub(self.lowest)? as usize;
         while !into.is_empty() {
             let bytes = &self.pages.get(at / PAGE_SIZE)?.as_ref()?[at % PAGE_SIZE..];

@@ -6,6 +6,7 @@ mod draft;
 mod expression;
 mod image;
 mod machine;
+pub mod registers;
 mod runtime;
 #[cfg(test)]
 mod tests;

@@ -105,12 +105,13 @@ fn boot(Machine { guest, kernel, image }: &Machine) -> Result<()> {
         .args(["--foreground", PATIENCE, &format!("qemu-system-{name}")])
         .args(machine.split(' '))
         // The guest's clock is its count of instructions, so the host's load changes no figure.
-        .args("-icount shift=2,sleep=off -smp 1 -m 1024 -nic none -no-reboot".split(' '))
+        .args("-icount shift=2,sleep=off -smp 2 -m 1024 -nic none -no-reboot".split(' '))
         .args("-display none -monitor none -serial stdio -kernel".split(' '))
         .arg(kernel)
         .arg("-initrd")
         .arg(image)
-        .args(["-append", &format!("console={console} quiet panic=-1")])
+        // The second CPU is offline, until a test wants it.
+        .args(["-append", &format!("console={console} quiet panic=-1 maxcpus=1")])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .spawn()

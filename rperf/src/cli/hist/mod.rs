@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::event::{Machine, whole_number};
 use crate::hist::{Heatmap, Session};
 use crate::render::hist::{Format, Subject};
-use crate::target::{Command, Streams, Target};
+use crate::target::{Streams, Target};
 use crate::trace::{self, Trace, Wishes};
 
 const EXAMPLES: &str = "\
@@ -111,10 +111,7 @@ pub fn run(args: &Args) -> Result<u8> {
     if args.heatmap {
         printer.draw(Heatmap::new(args.interval.unwrap_or(HEATMAP_STEP)))?;
     }
-    let words = &args.operands.command;
-    let command = (!words.is_empty())
-        .then(|| Command::prepare(words, Streams::unless(printer.owns_stdout())))
-        .transpose()?;
+    let command = args.operands.prepare_command(Streams::unless(printer.owns_stdout()))?;
     let program = command.as_ref().map(|command| command.program.as_str());
     let target =
         args.target.resolve(program, duration.is_some() || command.is_some(), Purpose::Sampling)?;

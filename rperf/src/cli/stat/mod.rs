@@ -200,7 +200,8 @@ pub fn run(args: &Args) -> Result<u8> {
     printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
     let title = args.target.title_for_perf(&target.scope, words);
     super::block_on(async {
-        let mut session = Session::new(plan, target, timing, &args.runs, printer)?;
+        let mut session =
+            Session::new(plan, target, timing, &args.runs, printer, args.operands.as_user)?;
         match &args.runs.compare[..] {
             [first, second] => session.compare([first, second]).await,
             _ => session.repeat(words, &title).await,

@@ -22,6 +22,7 @@ pub struct Session<'a> {
     args: &'a RunArgs,
     printer: Printer,
     interrupts: Interrupts,
+    as_user: bool,
 }
 
 impl<'a> Session<'a> {
@@ -31,8 +32,9 @@ impl<'a> Session<'a> {
         timing: Timing,
         args: &'a RunArgs,
         printer: Printer,
+        as_user: bool,
     ) -> Result<Self> {
-        Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()? })
+        Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()?, as_user })
     }
 
     pub async fn repeat(&mut self, words: &[OsString], title: &str) -> Result<u8> {
@@ -115,18 +117,19 @@ impl<'a> Session<'a> {
     }
 
     async fn run(&mut self, words: &[OsString]) -> Result<Run> {
-        hook("--pre", self.args.pre.as_deref()).await?;
+        hook("--pre", self.args.pre.as_deref(), self.as_user).await?;
         if self.args.sync {
             nix::unistd::sync();
         }
-        let command =
-            (!words.is_empty()).then(|| Command::prepare(words, Streams::Shared)).transpose()?;
+        let command = (!words.is_empty())
+            .then(|| Command::prepare(words, Streams::Shared, self.as_user))
+            .transpose()?;
         let Self { plan, target, timing, printer, interrupts, .. } = self;
         let run = stat::run(plan, target, command, *timing, interrupts, &mut |time, counts| {
             printer.interval(time, counts)
         })
         .await?;
-        hook("--post", self.args.post.as_deref()).await?;
+        hook("--post", self.args.post.as_deref(), self.as_user).await?;
         Ok(run)
     }
 
@@ -162,9 +165,9 @@ fn commands(lines: [&String; 2]) -> Result<[Vec<OsString>; 2]> {
     Ok(if lines.iter().all(is_plain) { lines.map(words) } else { lines.map(|line| in_shell(line)) })
 }
 
-async fn hook(flag: &str, line: Option<&str>) -> Result<()> {
+async fn hook(flag: &str, line: Option<&str>, as_user: bool) -> Result<()> {
     let Some(line) = line else { return Ok(()) };
-    let mut command = Command::prepare(&in_shell(line), Streams::Shared)?;
+    let mut command = Command::prepare(&in_shell(line), Streams::Shared, as_user)?;
     command.release()?;
     match command.exited().await? {
         0 => Ok(()),

@@ -27,6 +27,7 @@ pub fn encode(excerpt: &Excerpt, mapping_id: u64) -> proto::Excerpt {
             .collect(),
         spans: spans.collect(),
         targets: excerpt.targets.clone(),
+        stranger: excerpt.stranger,
     }
 }
 
@@ -54,5 +55,6 @@ pub fn decode(kept: &proto::Excerpt, module: Module) -> Option<Excerpt> {
             .collect(),
         spans: spans.collect::<Option<_>>()?,
         targets: kept.targets.clone(),
+        stranger: kept.stranger,
     })
 }

@@ -5,7 +5,7 @@ mod proto;
 mod read;
 mod write;
 
-pub use self::read::{Unreadable, read};
-pub use self::write::write;
+pub use self::read::{Unreadable, is_unfinished, read};
+pub use self::write::{write, write_addition, write_unfinished};
 
 pub const VERSION: u32 = 1;

@@ -32,6 +32,9 @@ pub struct Profile {
     pub default_sample_type: i64,
     #[prost(message, optional, tag = "7270")]
     pub rperf: Option<Extension>,
+    /// Each is a profile of the time that follows.
+    #[prost(bytes = "vec", repeated, tag = "7271")]
+    pub additions: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -164,6 +167,8 @@ pub struct Extension {
     pub program_cpus: f64,
     #[prost(uint64, tag = "20")]
     pub half_life_nanos: u64,
+    #[prost(bool, tag = "21")]
+    pub is_unfinished: bool,
 }
 
 #[derive(Message)]
@@ -186,6 +191,8 @@ pub struct Excerpt {
     pub spans: Vec<Span>,
     #[prost(btree_map = "uint64, string", tag = "9")]
     pub targets: BTreeMap<u64, String>,
+    #[prost(uint32, optional, tag = "10")]
+    pub stranger: Option<u32>,
 }
 
 #[derive(Clone, Message)]

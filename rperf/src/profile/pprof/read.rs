@@ -8,6 +8,7 @@ use prost::Message;
 use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
+use crate::profile::sequence::Sequence;
 use crate::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
     ModuleId, Profile, Sample, Slice, State, Thread, Usage,
@@ -36,19 +37,37 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
         return Err(Unreadable::Newer(newer.version));
     }
     let file = proto::Profile::decode(bytes).map_err(|_| Unreadable::Foreign)?;
+    let first = read_piece(&file)?;
+    if file.additions.is_empty() {
+        return Ok(first);
+    }
+    let mut sequence = Sequence::default();
+    sequence.push(first);
+    for bytes in &file.additions {
+        let addition = proto::Profile::decode(&bytes[..]).ok().and_then(|it| read_piece(&it).ok());
+        sequence.push(addition.ok_or(Unreadable::Damaged("a checkpoint is no profile"))?);
+    }
+    sequence.finish().ok_or(Unreadable::Foreign)
+}
+
+/// Whether it is a checkpoint, whose last addition may have been cut off.
+pub fn is_unfinished(bytes: &[u8]) -> bool {
+    proto::Profile::decode(bytes).is_ok_and(|file| file.rperf.is_some_and(|own| own.is_unfinished))
+}
+
+fn read_piece(file: &proto::Profile) -> Result<Profile> {
     if file.string_table.first().is_none_or(|first| !first.is_empty())
         || !(1..=MOST_SAMPLE_TYPES).contains(&file.sample_type.len())
     {
         return Err(Unreadable::Foreign);
     }
-    let mut reader =
-        Reader { file: &file, builder: Builder::default(), locations: HashMap::default() };
+    let mut reader = Reader { file, builder: Builder::default(), locations: HashMap::default() };
     reader.read_locations()?;
     let (counts, columns) = reader.columns()?;
     let slices = reader.slices(counts, &columns)?;
     let events = (0..).zip(&columns).map(|(index, &column)| reader.event(index, column));
     let events = events.collect::<Result<_>>()?;
-    Ok(reader.builder.finish(header(&file), events, slices))
+    Ok(reader.builder.finish(header(file), events, slices))
 }
 
 fn duration(nanoseconds: i64) -> Duration {
@@ -75,6 +94,8 @@ fn header(file: &proto::Profile) -> Header {
         half_life: (own.filter(|own| own.half_life_nanos > 0))
             .map(|own| Duration::from_nanos(own.half_life_nanos)),
         with_idle: own.is_none_or(|own| own.with_idle),
+        is_partial: false,
+        is_unfinished: own.is_some_and(|own| own.is_unfinished),
         is_named_here: false,
     }
 }
@@ -263,6 +284,7 @@ impl Reader<'_> {
             let id = label.number.try_into().unwrap_or(0);
             match &*self.text(label.key)? {
                 "comm" => labels.thread.comm = self.text(label.text)?,
+                "process" => labels.thread.process = Some(self.text(label.text)?),
                 "cgroup" => labels.thread.cgroup = Some(self.text(label.text)?),
                 "cmdline" => labels.thread.cmdline = Some(self.text(label.text)?),
                 "state" => {

@@ -13,7 +13,33 @@ use crate::event::Rate;
 use crate::profile::{CallGraph, Event, Losses, Profile, Sample, Slice};
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
+    compressed(Compression::default(), out, |out| encode(profile, false, out))
+}
+
+/// A checkpoint, which additions may follow.
+pub fn write_unfinished(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    compressed(Compression::fast(), out, |out| encode(profile, true, out))
+}
+
+/// A gzip member of its own, with a field that other readers pass over.
+pub fn write_addition(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let mut addition = Vec::new();
+    encode(profile, true, &mut addition)?;
+    let field = proto::Profile { additions: vec![addition], ..Default::default() };
+    compressed(Compression::fast(), out, |out| out.write_all(&field.encode_to_vec()))
+}
+
+fn compressed(
+    level: Compression,
+    out: &mut dyn Write,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(GzEncoder::new(out, level));
+    contents(&mut out)?;
+    out.into_inner()?.finish().map(drop)
+}
+
+fn encode(profile: &Profile, is_unfinished: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut strings = Strings::default();
     strings.id("");
 
@@ -32,8 +58,8 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             &proto::Profile { sample: sample.collect(), ..Default::default() }.encode_to_vec(),
         )?;
     }
-    out.write_all(&encode_tables(profile, strings).encode_to_vec())?;
-    out.into_inner()?.finish().map(drop)
+    let rperf = Some(proto::Extension { is_unfinished, ..encode_extension(profile) });
+    out.write_all(&proto::Profile { rperf, ..encode_tables(profile, strings) }.encode_to_vec())
 }
 
 #[derive(Default)]
@@ -79,6 +105,7 @@ fn encode_sample<'a>(
         strings.number_label("pid", thread.pid.0.into(), "id"),
         strings.number_label("tid", thread.tid.0.into(), "id"),
     ];
+    label.extend(thread.process.as_deref().map(|name| strings.text_label("process", name)));
     label.extend(thread.cgroup.as_deref().map(|path| strings.text_label("cgroup", path)));
     label.extend(thread.cmdline.as_deref().map(|line| strings.text_label("cmdline", line)));
     label.extend(thread.state.map(|state| strings.text_label("state", state.name())));
@@ -127,7 +154,8 @@ fn encode_tables<'a>(profile: &'a Profile, mut strings: Strings<'a>) -> proto::P
             .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
             .map_or(0, nanoseconds),
         duration_nanos: nanoseconds(header.duration),
-        rperf: Some(encode_extension(profile)),
+        rperf: None,
+        additions: Vec::new(),
         string_table: strings.0.into_iter().map(Vec::from).collect(),
     }
 }
@@ -182,6 +210,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         process_cpus: header.cost.unwrap_or_default().process,
         program_cpus: header.cost.unwrap_or_default().program,
         half_life_nanos: header.half_life.unwrap_or_default().as_nanos() as u64,
+        is_unfinished: false,
         with_idle: header.with_idle,
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
         biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),

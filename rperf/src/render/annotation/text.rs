@@ -164,7 +164,7 @@ impl Printer<'_> {
                 annotation.code(row).iter().map(|it| format!("{it:02x}")).collect();
             text = format!("{:20}  {text}", bytes.join(" "));
         }
-        match annotation.lines(row).last().filter(|_| self.parts.places && row.amount.samples > 0) {
+        match annotation.lines(row).last().filter(|_| self.parts.places && !row.amount.is_empty()) {
             Some(&line) => format!("{text}  // {}", self.place(line)),
             None => text,
         }
@@ -176,11 +176,7 @@ impl Printer<'_> {
         if self.parts.samples {
             figures = format!("{figures}{:>9}", amount.samples);
         }
-        if amount.samples == 0 {
-            " ".repeat(console::measure_text_width(&figures))
-        } else {
-            figures
-        }
+        if amount.is_empty() { " ".repeat(console::measure_text_width(&figures)) } else { figures }
     }
 
     fn place(&self, line: SourceLine) -> String {

@@ -75,7 +75,7 @@ fn write_one(
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
     let facts = layout.with_headings.then(|| facts::all(summary, layout.extras));
     let mut lines: Vec<String> = facts.iter().flatten().map(|it| header(it, &palette)).collect();
-    if summary.shown.samples > 0 {
+    if !summary.shown.is_empty() {
         let stacks =
             if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
         let room =

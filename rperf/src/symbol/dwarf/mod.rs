@@ -1,9 +1,10 @@
 //! Source lines and inlined functions.
 //!
 //! blazesym reads the DWARF that is all in one file. It would open whatever a file's links name,
-//! which could be a FIFO or a device, and it reads no `.dwo`. So a file with links or split units
-//! is left to `scattered`.
+//! which could be a FIFO or a device, and it reads no `.dwo`. Nor can it be stopped. So a file with
+//! links or split units, or another user's, is left to `scattered`.
 
+mod metered;
 mod scattered;
 mod whole;
 
@@ -18,6 +19,7 @@ use tokio::sync::oneshot;
 pub use self::scattered::Companions;
 use self::scattered::Scattered;
 use self::whole::Whole;
+use crate::allowance;
 use crate::code::{CodeFile, OpenFile};
 use crate::error::Result;
 use crate::sys::truncation;
@@ -141,7 +143,7 @@ impl Resolvers {
 fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    Ok(if scattered::is_needed_for(opened)? {
+    Ok(if opened.stranger.is_some() || scattered::is_needed_for(opened)? {
         Box::new(Scattered::open(opened, Arc::clone(info))?)
     } else {
         Box::new(Whole::open(opened)?)
@@ -150,7 +152,8 @@ fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
 
 /// Damaged DWARF costs its file the source lines, and nothing more.
 fn guarded<T>(file: &CodeFile, read: impl FnOnce() -> std::result::Result<T, Flaw>) -> Option<T> {
-    let result = catch_unwind(AssertUnwindSafe(read)).ok()?;
+    let read = || catch_unwind(AssertUnwindSafe(read)).ok();
+    let result = allowance::on_behalf_of(file.stranger(), read)??;
     result
         .inspect_err(|cause| debug!("cannot read the DWARF of {}: {cause:#}", file.path.display()))
         .ok()

@@ -1,24 +1,22 @@
 //! DWARF that has parts in other files: in a `.dwo`, a `.dwp`, or the supplement that `dwz` makes.
-//! addr2line reads it, and leaves the opening of each file to its caller.
+//! addr2line reads it, and leaves the opening of each file to its caller. It also reads that of other
+//! users, since its reads can be metered.
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
-use gimli::{
-    Dwarf, DwarfPackage, EndianRcSlice, EndianSlice, LittleEndian, Reader as _, SectionId,
-};
+use gimli::{Dwarf, DwarfPackage, EndianSlice, LittleEndian, Reader as _, SectionId};
 use log::debug;
 
+use super::metered::Metered as Bytes;
 use super::{DebugInfo, Flaw, Resolver, Source, Sources};
+use crate::allowance;
 use crate::code::{OpenFile, Reader};
 use crate::elf::{LARGEST_SECTION, Outline};
-
-type Bytes = EndianRcSlice<LittleEndian>;
 
 /// Sections that name other files, and one that is compressed in a way that blazesym does not know.
 const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];
@@ -39,14 +37,14 @@ pub struct Companions {
     pub folders: Vec<PathBuf>,
     /// The name of the program or library, which its `.dwp` starts with.
     pub name: PathBuf,
-    /// Whose files these may be.
-    pub owner: u32,
+    /// Who must be able to read them too.
+    pub stranger: Option<u32>,
 }
 
 impl Companions {
     fn open(&self, paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = OpenFile> {
         let files = paths.filter_map(|path| OpenFile::open(&path).ok());
-        files.filter(|file| file.may_serve(self.owner))
+        files.filter(|file| file.may_serve(self.stranger))
     }
 }
 
@@ -97,7 +95,9 @@ fn sections(
     Ok(move |id: SectionId| {
         let data = &Reader::cached(&opened.file);
         let bytes = name_of(id).map_or(Ok(None), |it| outline.plain(data, it, LARGEST_SECTION));
-        Ok(Bytes::new(Rc::from(bytes?.unwrap_or_default()), LittleEndian))
+        let bytes = bytes?.unwrap_or_default();
+        allowance::spend(bytes.len() as u64)?;
+        Ok(Bytes::new(&bytes))
     })
 }
 
@@ -115,7 +115,7 @@ impl Scattered {
         let companions = &self.info.companions;
         let name = companions.name.with_added_extension("dwp");
         let load = |file: OpenFile| {
-            let empty = Bytes::new(Rc::default(), LittleEndian);
+            let empty = Bytes::new(&[]);
             DwarfPackage::load(sections(&file, SectionId::dwo_name).ok()?, empty).ok()
         };
         self.packages.get_or_init(|| {
@@ -131,7 +131,7 @@ impl Scattered {
         if let Some(unit) = self.packages().iter().find_map(packed) {
             return Some(unit);
         }
-        let path = |bytes: &Bytes| Path::new(OsStr::from_bytes(bytes)).to_owned();
+        let path = |bytes: &Bytes| Path::new(OsStr::from_bytes(&bytes.0)).to_owned();
         let name = path(wanted.path.as_ref()?);
         let built = wanted.comp_dir.as_ref().map(path).unwrap_or_default().join(&name);
         let companions = &self.info.companions;
@@ -162,6 +162,8 @@ impl Scattered {
         while let Some(frame) = frames.next()? {
             let name = frame.function.as_ref().map(addr2line::FunctionName::raw_name);
             sources.push(source(&name.transpose()?.unwrap_or_default(), frame.location.as_ref()));
+            let size = sources.last().map_or(0, |it| it.file.len() + size_of::<Source>());
+            allowance::spend(size as u64).map_err(|_| gimli::Error::Io)?;
         }
         // One with no name can only be the symbol itself.
         let outermost = sources.pop();

@@ -1,0 +1,258 @@
+//! Samples with `perf_event_open` alone: the kernel copies each stack, and rperf unwinds it.
+
+mod attachment;
+mod names;
+pub mod sample;
+
+use std::io;
+
+use rperf_common::unwind::{Ending, Frame};
+
+use self::attachment::{Attachment, Events};
+use self::names::Names;
+use self::sample::Sample;
+use super::account::Tally;
+use super::collector::{Collector, Located};
+use super::definitions::user_frames;
+use super::engine::{Engine, Parts};
+use super::processes::Processes;
+use super::rings::{self, Owner, Rings};
+use super::sideband::{self, Change, Sideband, split};
+use super::unwinder::Unfinished;
+use super::{Overflow, Sampling, members, streams};
+use crate::error::{Context, Error, Result};
+use crate::event;
+use crate::profile::{CallGraph, Losses, Thread};
+use crate::sys::perf_event::{PerfEvent, abi, paranoia};
+use crate::sys::ring::Record;
+use crate::target::{Scope, Target, cpus};
+use crate::units::{Cpu, Pid, Timestamp};
+use crate::unwind::{NATIVE, StackCopy};
+
+const RING_SIZE: usize = 4 << 20;
+
+/// The usual limit on locked memory halves the rings so many times, on all but a small machine.
+const USUAL_HALVINGS: u32 = 4;
+
+/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
+const LARGEST_COPY: usize = (64 << 10) - 8;
+const FEWEST_IN_RING: usize = 8;
+
+pub struct Plain {
+    events: Events,
+    rings: Rings,
+    period: Option<u64>,
+    /// Whether the events count only while the target runs, and in all that it is wanted to be seen in.
+    count_is_targets: bool,
+    names: Names,
+    /// The launched command, and when it stopped being rperf.
+    launched: Option<(Pid, Timestamp)>,
+    arrived: Vec<(Cpu, Sample)>,
+    /// The samples that have come, or that the kernel has said were lost.
+    accounted: u64,
+    lost: Losses,
+}
+
+impl Plain {
+    /// Also tells, in words, what the samples will lack.
+    pub fn open(
+        target: &mut Target,
+        launched: Option<Pid>,
+        sampling: &mut Sampling,
+    ) -> Result<(Parts, String)> {
+        let running = members::without_program(&mut target.scope, launched);
+        let is_of_tasks = !matches!(target.scope, Scope::Everything | Scope::Cgroups(_));
+        let overflow = sampling.overflow.as_mut().expect("without a trace, it has one");
+        let online = cpus::online()?;
+        let refuse = |cause: &io::Error| cannot_sample(&overflow.event, target, cause);
+        let probe = if is_of_tasks { Owner::Rperf } else { Owner::Cpu };
+        PerfEvent::open(sideband::dummy(), probe.place(target.cpus[0]), None)
+            .map_err(|it| refuse(&it))?;
+        let (rings, size, mut sideband) = rings::within_limit(USUAL_HALVINGS, |scale| {
+            let size = scale.of(RING_SIZE);
+            let rings = rings::open(sideband::dummy(), Owner::Rperf, &target.cpus, size, size / 8)?;
+            let open = if is_of_tasks { Sideband::of_tasks } else { Sideband::of_machine };
+            Ok((rings, size, open(&online, scale)?))
+        })?;
+        sideband.has_names = true;
+        let stack_bytes = match sampling.call_graph {
+            CallGraph::None => 0,
+            _ => LARGEST_COPY.min(size / FEWEST_IN_RING),
+        };
+        let processes = if is_of_tasks { &running[..] } else { &[] };
+        let attachment = Attachment {
+            scope: &target.scope,
+            processes,
+            rings: &rings,
+            sideband: &sideband,
+            stack_bytes,
+        };
+        let modifiers = &overflow.event.modifiers;
+        let wants_all = modifiers.counts_user() && modifiers.counts_kernel();
+        let mut manner =
+            format!("stacks are copied, up to {} KiB each", stack_bytes.div_ceil(1024));
+        let mut events = attachment.open(overflow);
+        if wants_all && events.as_ref().is_err_and(event::is_forbidden) {
+            let narrowed =
+                Overflow { event: overflow.event.in_user_space_only(), rate: overflow.rate };
+            events = attachment.open(&narrowed);
+            sampling.name.clone_from(&narrowed.event.name);
+            manner.push_str(", and what the kernel does is `unsampled`");
+        }
+        let events = events.map_err(|cause| refuse(&cause))?;
+        let mut names = Names::new(sampling.keeps_arguments);
+        attachment.threads().into_iter().for_each(|tid| drop(names.name(tid, Timestamp::ALWAYS)));
+        let descriptors = events.sampling.len() + events.of_mappings.len() + rings.len();
+        let is_precise = events.is_precise;
+        let engine = Box::new(Self {
+            events,
+            rings,
+            period: overflow.rate.period(overflow.event.is_clock()),
+            count_is_targets: !overflow.event.is_clock()
+                || wants_all && !matches!(target.scope, Scope::Everything),
+            names,
+            launched: launched.map(|pid| (pid, Timestamp::NEVER)),
+            arrived: Vec::new(),
+            accounted: 0,
+            lost: Losses::default(),
+        });
+        let followed = Box::new(|_| true);
+        Ok((
+            Parts { engine, sideband, shelf: None, followed, running, descriptors, is_precise },
+            manner,
+        ))
+    }
+
+    fn locate(
+        &mut self,
+        cpu: Cpu,
+        sample: Sample,
+        processes: &Processes,
+    ) -> (Located, Option<(Frame, StackCopy)>) {
+        let Sample { ip, pid, tid, time, weight, kernel, user } = sample;
+        let thread = if tid.0 == 0 && user.is_none() {
+            Thread { is_idle: true, ..Thread::new(pid, tid, "swapper".into()) }
+        } else {
+            self.names.thread(pid, tid, time)
+        };
+        // A return address points after its call, which may be the next function's first byte.
+        let sites = (0..).zip(kernel).map(|(depth, it): (u64, u64)| it.wrapping_sub(depth.min(1)));
+        let mut frames: Vec<_> =
+            sites.map(|it| processes.kernel_address(it, &(time..=time))).collect();
+        if let Some((frame, _)) = &user {
+            // A precise event tells of an earlier instruction than the one that was interrupted.
+            let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
+            frames.extend(user_frames(processes, pid, time, leaf, &[]));
+        }
+        (Located::one(frames, time, thread, cpu, weight), user)
+    }
+}
+
+impl Engine for Plain {
+    fn start(&mut self, _: &Sampling, _: Timestamp) -> Result<()> {
+        self.events.sampling.iter().try_for_each(PerfEvent::enable).cannot("start sampling")
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.events.sampling.iter().try_for_each(PerfEvent::disable).cannot("stop sampling")
+    }
+
+    fn rings(&self) -> &Rings {
+        &self.rings
+    }
+
+    fn read(&mut self, _: &mut Collector) -> Vec<Pid> {
+        for (cpu, ring) in &mut self.rings {
+            ring.get_mut().read(|Record { kind, body, .. }| match kind {
+                abi::PERF_RECORD_SAMPLE => {
+                    self.accounted += 1;
+                    self.arrived.extend(sample::parse(body, self.period).map(|it| (*cpu, it)));
+                }
+                abi::PERF_RECORD_LOST => {
+                    let lost = split::<[u64; 2]>(body).map_or(0, |([_, count], _)| count);
+                    self.accounted += lost;
+                    self.lost.ring_full += lost;
+                }
+                _ => {}
+            });
+        }
+        self.arrived.iter().filter(|(_, it)| it.user.is_some()).map(|(_, it)| it.pid).collect()
+    }
+
+    fn unfinished(&mut self, collector: &mut Collector, processes: &Processes) -> Vec<Unfinished> {
+        let mut walks = Vec::new();
+        for (cpu, sample) in std::mem::take(&mut self.arrived) {
+            let (pid, time) = (sample.pid, sample.time);
+            if self.launched.is_some_and(|(launched, since)| pid == launched && time < since) {
+                continue;
+            }
+            let (sample, user) = self.locate(cpu, sample, processes);
+            let space = processes.space(pid, time).cloned().unwrap_or_default();
+            match user {
+                Some((frame, stack)) => {
+                    walks.push(Unfinished {
+                        sample,
+                        frame,
+                        file: bytemuck::zeroed(),
+                        stack,
+                        space,
+                    });
+                }
+                None => collector.add_finished(sample, Ending::Whole),
+            }
+        }
+        walks
+    }
+
+    /// By the events' own counts, which take in what the kernel has throttled, what it may not show, and
+    /// the end of each task.
+    fn tally(&mut self, _: &Sampling) -> Tally {
+        if let Some(period) = self.period.filter(|_| self.count_is_targets) {
+            let counts = self.events.sampling.iter().filter_map(|event| event.read().ok());
+            let due = counts.map(|reading| reading.count).sum::<u64>() / period;
+            self.lost.unsampled = due.saturating_sub(self.accounted);
+        }
+        Tally { lost: self.lost, ..Tally::default() }
+    }
+
+    fn close(&self, _: &Sampling) -> Result<u64> {
+        Ok(0)
+    }
+
+    fn see(&mut self, time: Timestamp, change: &Change) {
+        match (change, &mut self.launched) {
+            (Change::Thread(tid, naming), _) => self.names.apply(*tid, time, naming),
+            (Change::Exec { pid }, Some((launched, since))) if pid == launched => {
+                *since = time.min(*since);
+            }
+            (Change::Gap { .. }, _) => {
+                self.names.clear();
+                self.launched = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn forget_before(&mut self, now: Timestamp, _: &mut Collector, _: &Sampling) {
+        self.names.forget_before(now);
+    }
+}
+
+fn cannot_sample(event: &event::Event, target: &Target, cause: &io::Error) -> Error {
+    let needed = match target.scope {
+        Scope::Everything | Scope::Cgroups(_) => 0,
+        _ if !event.modifiers.counts_user() => 1,
+        _ => 2,
+    };
+    let refuse = |cause: &str| Error::new(format!("cannot sample {}: {cause}", target.description));
+    match paranoia().filter(|_| event::is_forbidden(cause)) {
+        Some(level) if level > needed => {
+            refuse(&format!("that needs root or CAP_PERFMON, since perf_event_paranoid is {level}")).hint(format!(
+                "run rperf with sudo or in a privileged container, or `sudo sysctl kernel.perf_event_paranoid={needed}`"
+            ))
+        }
+        Some(_) => refuse("it is another user's, or a security policy forbids it")
+            .hint("run rperf with sudo; in a container, it needs CAP_PERFMON"),
+        None => streams::cannot_sample(event, target.cpus[0], cause),
+    }
+}

@@ -1,0 +1,67 @@
+//! What a plain event is asked for, and the records that it then gives.
+
+use rperf_common::unwind::Frame;
+
+use crate::capture::sideband::split;
+use crate::sys::perf_event::{Attributes, abi};
+use crate::units::{Pid, Timestamp};
+use crate::unwind::{NATIVE, StackCopy, registers};
+
+pub struct Sample {
+    pub ip: u64,
+    pub pid: Pid,
+    pub tid: Pid,
+    pub time: Timestamp,
+    pub weight: u64,
+    /// The leaf first, then return addresses.
+    pub kernel: Vec<u64>,
+    /// A kernel thread has none.
+    pub user: Option<(Frame, StackCopy)>,
+}
+
+/// With a fixed period it is not asked for, or the kernel would sample a software event at every hit.
+pub fn ask(attributes: &mut Attributes, stack_bytes: usize) {
+    let period = if attributes.freq() == 0 { 0 } else { abi::PERF_SAMPLE_PERIOD };
+    let place = abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
+    let stacks =
+        abi::PERF_SAMPLE_CALLCHAIN | abi::PERF_SAMPLE_REGS_USER | abi::PERF_SAMPLE_STACK_USER;
+    attributes.sample_type = (place | period | stacks).into();
+    attributes.sample_regs_user = registers::mask(NATIVE);
+    attributes.sample_stack_user = stack_bytes as u32;
+    attributes.set_exclude_callchain_user(1);
+    attributes.set_use_clockid(1);
+    attributes.clockid = nix::libc::CLOCK_MONOTONIC;
+}
+
+pub fn parse(body: &[u8], fixed_period: Option<u64>) -> Option<Sample> {
+    let (ip, rest) = split::<u64>(body)?;
+    let ([pid, tid], rest) = split::<[u32; 2]>(rest)?;
+    let (time, rest) = split::<u64>(rest)?;
+    let (weight, rest) = fixed_period.map_or_else(|| split(rest), |period| Some((period, rest)))?;
+    let (depth, rest) = split::<u64>(rest)?;
+    let (chain, rest) = rest.split_at_checked((depth as usize).checked_mul(8)?)?;
+    let chain = chain.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+    let kernel = chain.filter(|&address| address < abi::PERF_CONTEXT_MAX).collect();
+    let (pid, tid, time) = (Pid(pid), Pid(tid), Timestamp(time));
+    Some(Sample { ip, pid, tid, time, weight, kernel, user: user(rest) })
+}
+
+fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {
+    let (kind, rest) = split::<u64>(rest)?;
+    let word = match kind as u32 {
+        abi::PERF_SAMPLE_REGS_ABI_32 => 4,
+        abi::PERF_SAMPLE_REGS_ABI_64 => 8,
+        _ => return None,
+    };
+    let mask = registers::mask(NATIVE);
+    let (values, rest) = rest.split_at_checked(mask.count_ones() as usize * 8)?;
+    let frame = registers::leaf(NATIVE, word, |number| {
+        let before = (mask & ((1 << number) - 1)).count_ones() as usize;
+        Some(split(&values[before * 8..])?.0)
+    })?;
+    let (size, rest) = split::<u64>(rest)?;
+    let (bytes, rest) = rest.split_at_checked(size as usize)?;
+    // It is absent after no bytes at all.
+    let filled = split::<u64>(rest).map_or(0, |(filled, _)| filled as usize);
+    Some((frame, StackCopy::of_bytes(frame.values[NATIVE.sp], bytes.get(..filled)?)))
+}

@@ -1,0 +1,113 @@
+//! Names the pieces of a running capture on a thread of its own, so that the rings go on being read.
+
+use std::future::pending;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
+
+use tokio::sync::mpsc;
+
+use crate::capture::{Capture, Captured};
+use crate::error::Result;
+use crate::profile::Profile;
+use crate::symbol::{Detail, Symbolizer};
+use crate::threads;
+
+/// What the pieces are for.
+pub trait Sink: Send + 'static {
+    /// Gives whether it wants another.
+    fn take_period(&mut self, _period: Profile) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn wants_checkpoints(&self) -> bool {
+        false
+    }
+
+    /// It is of the whole period so far, or of the time since the last one. Gives whether the next may
+    /// be only of that.
+    fn take_checkpoint(&mut self, _checkpoint: &Profile, _is_whole: bool) -> bool {
+        true
+    }
+}
+
+impl<F: FnMut(Profile) -> Result<bool> + Send + 'static> Sink for F {
+    fn take_period(&mut self, period: Profile) -> Result<bool> {
+        self(period)
+    }
+}
+
+enum Piece {
+    Period,
+    Checkpoint { is_whole: bool },
+}
+
+pub struct Namer {
+    sender: mpsc::Sender<(Piece, Vec<Captured>)>,
+    wants_whole: Arc<AtomicBool>,
+    thread: JoinHandle<Result<Symbolizer>>,
+}
+
+impl Namer {
+    pub fn start(mut symbolizer: Symbolizer, detail: Detail, mut sink: impl Sink) -> Result<Self> {
+        let (sender, mut pieces) = mpsc::channel::<(Piece, Vec<Captured>)>(1);
+        let wants_whole = Arc::new(AtomicBool::new(true));
+        let wish = Arc::clone(&wants_whole);
+        let thread = threads::spawn("rperf-periods", move || {
+            while let Some((piece, captured)) = pieces.blocking_recv() {
+                let is_period = matches!(piece, Piece::Period);
+                let mut profile = super::block_on(async {
+                    let detail = if is_period { detail } else { Detail::Symbols };
+                    let profile = symbolizer.name(captured, detail, pending::<()>()).await;
+                    if is_period {
+                        symbolizer.sweep().await;
+                    }
+                    Ok(profile)
+                })?;
+                profile.tidy();
+                if let Piece::Checkpoint { is_whole } = piece {
+                    wish.fetch_or(!sink.take_checkpoint(&profile, is_whole), Relaxed);
+                } else if !sink.take_period(profile)? {
+                    break;
+                }
+            }
+            Ok(symbolizer)
+        })?;
+        Ok(Self { sender, wants_whole, thread })
+    }
+
+    /// It does nothing while the sink is behind, so nothing piles up.
+    pub fn offer_period(&self, captures: &mut [Capture]) -> Result<()> {
+        let Ok(room) = self.sender.try_reserve() else { return Ok(()) };
+        let periods = captures.iter_mut().map(Capture::take_period).collect::<Result<_>>()?;
+        room.send((Piece::Period, periods));
+        self.wants_whole.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Likewise.
+    pub fn offer_checkpoint(&self, captures: &mut [Capture]) -> Result<()> {
+        let Ok(room) = self.sender.try_reserve() else { return Ok(()) };
+        let is_whole = self.wants_whole.swap(false, Relaxed);
+        let copies = captures.iter_mut().map(|capture| capture.take_checkpoint(is_whole));
+        room.send((Piece::Checkpoint { is_whole }, copies.collect::<Result<_>>()?));
+        Ok(())
+    }
+
+    /// Ready once the sink wants no more.
+    pub async fn closed(&self) {
+        self.sender.closed().await;
+    }
+
+    pub async fn give_last_period(&self, captured: Vec<Captured>) {
+        // It is no harm if no more is wanted.
+        let _ = self.sender.send((Piece::Period, captured)).await;
+    }
+
+    /// Waits until the sink has had everything.
+    pub fn finish(self) -> Result<Symbolizer> {
+        drop(self.sender);
+        self.thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}

@@ -1,0 +1,137 @@
+//! Feeds any bytes to rperf's parsers: for `cargo xtask fuzz`, and for the property test below.
+
+use std::io::{self, Cursor};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use clap::ValueEnum;
+
+use crate::annotate::{Annotation, Listing, Sources};
+use crate::capture::{self, Sightings};
+use crate::cli::{duration, period::Period};
+use crate::code::{Code, CodeFile, OpenFile, path_of};
+use crate::disassembly::Syntax;
+use crate::error::Error;
+use crate::event::Machine;
+use crate::profile::query::{Amount, Summary, View};
+use crate::render::{self, Format, Layout};
+use crate::symbol::{self, Search};
+use crate::sys::{btf::Btf, mounts};
+use crate::target::cpus;
+use crate::trace::{self, Wishes};
+use crate::unwind::Table;
+use crate::{allowance, input, jit, perf_data};
+
+pub type Target = fn(&[u8]);
+
+pub const TARGETS: [(&str, Target); 5] = [
+    ("arguments", arguments),
+    ("recording", recording),
+    ("perf-data", of_perf),
+    ("elf", elf),
+    ("kernel", of_kernel),
+];
+
+fn arguments(bytes: &[u8]) {
+    thread_local!(static MACHINE: Machine = Machine::default());
+    let text = String::from_utf8_lossy(bytes).into_owned();
+    let wishes = Wishes { value: None, by: &[], filters: std::slice::from_ref(&text) };
+    let errors = MACHINE.with(|machine| {
+        [
+            machine.parse(&text).err(),
+            trace::for_stacks(machine, "sched:sched_switch", &wishes).err(),
+        ]
+    });
+    for (text, place) in errors.into_iter().filter_map(|error| error?.excerpt) {
+        assert!(text.get(place).is_some());
+    }
+    let _ = (duration::parse(&text), duration::milliseconds(&text), cpus::ranges(&text));
+    if let Ok(period) = text.parse::<Period>() {
+        let _ = period.within(Some(std::time::UNIX_EPOCH), duration::LONGEST);
+    }
+}
+
+fn recording(bytes: &[u8]) {
+    let Ok(profile) = input::parse(bytes, |cause| Error::new(cause)) else { return };
+    let view = View::default();
+    let summaries = Summary::each(&profile, &view);
+    let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
+    let _ = render::write(&summaries, &Layout::default(), format, &mut io::sink());
+    for excerpt in profile.excerpts.iter().cloned() {
+        let listing = Listing { excerpt, sources: Sources::default(), syntax: Syntax::Att };
+        let leaves = profile.locations.iter().map(|at| (at, Amount::default()));
+        Annotation::new(&profile, "", leaves, &listing).hottest_lines();
+    }
+}
+
+/// A panic of the library that reads its records is an error to the command too.
+fn of_perf(bytes: &[u8]) {
+    let read =
+        || perf_data::read(Cursor::new(bytes), None, &Search::default(), Sightings::default());
+    let _ = catch_unwind(AssertUnwindSafe(read));
+}
+
+fn elf(bytes: &[u8]) {
+    // Each is a new user's, who has all of the allowance.
+    static STRANGER: AtomicU32 = AtomicU32::new(1);
+    let memory =
+        rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
+    std::fs::write(path_of(&memory), bytes).expect("there is memory");
+    let opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
+    let opened = Some(OpenFile { stranger: Some(STRANGER.fetch_add(1, Relaxed)), ..opened });
+    let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened });
+    allowance::on_behalf_of(file.stranger(), || Table::of(&Code::File(Arc::clone(&file))).is_ok());
+    symbol::fuzz::object(&file);
+}
+
+/// What the kernel writes, and a JIT's map. The first byte chooses.
+fn of_kernel(bytes: &[u8]) {
+    let Some((&choice, bytes)) = bytes.split_first() else { return };
+    match choice {
+        b'B' => {
+            let _ = Btf::parse(bytes).map(|btf| (btf.has_function("f"), btf.bit_offset("s", "m")));
+        }
+        b'K' => symbol::fuzz::kallsyms(bytes),
+        b'J' => _ = jit::parse(&String::from_utf8_lossy(bytes)),
+        b'M' => drop(mounts::parse(bytes, "proc")),
+        _ => capture::fuzz::record(choice, bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::{RngSeed, TestRunner};
+
+    use super::*;
+
+    #[test]
+    fn no_damage_makes_a_parser_panic() {
+        let folder = tempfile::tempdir().unwrap();
+        let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/workloads/Makefile");
+        let made = Command::new("make").args(["-sf", rules, "seeds"]).current_dir(&folder).status();
+        assert!(made.unwrap().success());
+        for (name, target) in TARGETS {
+            let files = glob::glob(&format!("{}/seeds/{name}/*", folder.path().display())).unwrap();
+            let seeds: Vec<Vec<u8>> = files.map(|path| fs::read(path.unwrap()).unwrap()).collect();
+            let damage = prop::collection::vec(any::<(Index, u8)>(), 0..8);
+            let config =
+                ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 200, ..Default::default() };
+            let outcome =
+                TestRunner::new(config).run(&(any::<Index>(), damage), |(seed, damage)| {
+                    let mut bytes = seed.get(&seeds).clone();
+                    for (place, byte) in damage {
+                        *place.get_mut(&mut bytes) = byte;
+                    }
+                    target(&bytes);
+                    Ok(())
+                });
+            assert!(outcome.is_ok(), "{name}: {outcome:?}");
+        }
+    }
+}

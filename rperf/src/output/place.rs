@@ -1,0 +1,86 @@
+//! Walks a path without following another user's link, which could make root overwrite any file.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
+use rustix::fs::{PROC_SUPER_MAGIC, fstatfs, readlinkat};
+
+use crate::code::path_of;
+use crate::users::is_trusted;
+
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+
+/// A name in a folder that is held open, so that no link can be slipped into its path later.
+#[derive(Clone)]
+pub struct Place {
+    pub folder: Arc<File>,
+    pub name: OsString,
+}
+
+impl Place {
+    /// Also gives what is there now, which is not yet open for writing.
+    pub fn find(path: &Path) -> io::Result<(Self, Option<File>)> {
+        let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<OsString>>();
+        let (mut folder, mut left, mut links) = (hold(Path::new("."), 0)?, steps(path), 0);
+        while let Some(name) = left.pop() {
+            let entry = path_of(&folder).join(&name);
+            let place = |folder: File| Self { folder: Arc::new(folder), name: name.clone() };
+            let mut found = match hold(&entry, O_NOFOLLOW) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound && left.is_empty() => {
+                    return Ok((place(folder), None));
+                }
+                found => found?,
+            };
+            let metadata = found.metadata()?;
+            if metadata.is_symlink() {
+                // The kernel's own links may have no path for their text, as one to a pipe has none.
+                let is_kernels = fstatfs(&found)?.f_type == PROC_SUPER_MAGIC;
+                if is_kernels && !(left.is_empty() && entry.is_file()) {
+                    found = hold(&entry, 0)?;
+                } else if !is_trusted(metadata.uid()) {
+                    let cause = format!("{} is another user's symbolic link", name.display());
+                    return Err(io::Error::other(cause));
+                } else if links == MOST_LINKS {
+                    return Err(io::Error::from_raw_os_error(nix::libc::ELOOP));
+                } else {
+                    let text = readlinkat(&found, "", Vec::new())?.into_bytes();
+                    left.extend(steps(OsStr::from_bytes(&text).as_ref()));
+                    links += 1;
+                    continue;
+                }
+            }
+            if left.is_empty() {
+                return Ok((place(folder), Some(found)));
+            }
+            folder = found;
+        }
+        Err(io::ErrorKind::InvalidFilename.into())
+    }
+
+    /// Makes the folder if it is not there, and gives whether it did.
+    pub fn folder(path: &Path) -> io::Result<(File, bool)> {
+        let (place, found) = Self::find(path)?;
+        if found.is_none() {
+            fs::create_dir(place.path())?;
+        }
+        let folder =
+            found.as_ref().map_or_else(|| (place.path(), O_NOFOLLOW), |it| (path_of(it), 0));
+        let opened = File::options().read(true).custom_flags(O_DIRECTORY | folder.1).open(folder.0);
+        Ok((opened?, found.is_none()))
+    }
+
+    pub fn path(&self) -> PathBuf {
+        path_of(&self.folder).join(&self.name)
+    }
+}
+
+fn hold(path: &Path, flags: i32) -> io::Result<File> {
+    File::options().read(true).custom_flags(O_PATH | flags).open(path)
+}

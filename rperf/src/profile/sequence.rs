@@ -1,0 +1,84 @@
+//! Joins the pieces of one long run, each at its own time, with only one of them in memory at once.
+
+use std::time::Duration;
+
+use super::builder::{Builder, enrol};
+use super::{Cost, Event, EventId, Header, Profile, Slice, Usage, names};
+
+/// Pieces that are no further apart than this follow one another: the wall clock drifts.
+const SMALLEST_GAP: Duration = Duration::from_millis(100);
+
+/// Past this many samples in all slices, the slices are merged in pairs.
+const MOST_SAMPLES: usize = 1 << 22;
+
+#[derive(Default)]
+pub struct Sequence {
+    builder: Builder,
+    header: Option<Header>,
+    events: Vec<Event>,
+    slices: Vec<Slice>,
+    held: usize,
+    held_after_merge: usize,
+}
+
+impl Sequence {
+    pub fn push(&mut self, piece: Profile) {
+        let mut start = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
+        if let Some(header) = &mut self.header {
+            let apart = piece.header.started.zip(header.started);
+            let apart = apart.and_then(|(own, first)| own.duration_since(first).ok());
+            if let Some(later) = apart.filter(|&later| later > start + SMALLEST_GAP) {
+                self.slices.push(Slice::new(start..later, Vec::new()));
+                start = later;
+            }
+            go_on(header, &piece.header);
+        } else {
+            self.header = Some(piece.header.clone());
+        }
+        let ids: Vec<EventId> = piece.events.iter().map(|it| enrol(&mut self.events, it)).collect();
+        for Slice { time, samples } in self.builder.absorb(piece, &ids) {
+            self.held += samples.len();
+            self.slices.push(Slice { time: start + time.start..start + time.end, samples });
+        }
+        // Samples that all differ do not merge, so each try waits until there are half as many more.
+        if self.held > MOST_SAMPLES.max(self.held_after_merge / 2 * 3) {
+            self.coarsen();
+        }
+    }
+
+    /// Gives `None` if there was no piece.
+    pub fn finish(self) -> Option<Profile> {
+        let mut profile = self.builder.finish(self.header?, self.events, self.slices);
+        names::agree_on_overloads(&mut [&mut profile]);
+        Some(profile)
+    }
+
+    /// The old and the new come to be equally long.
+    fn coarsen(&mut self) {
+        let end = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
+        let length = (2 * end.as_nanos() / self.slices.len() as u128).max(1);
+        let bin = |slice: &Slice| slice.time.start.as_nanos() / length;
+        self.slices = self.slices.chunk_by(|a, b| bin(a) == bin(b)).map(Slice::merged).collect();
+        self.held = self.slices.iter().map(|slice| slice.samples.len()).sum();
+        self.held_after_merge = self.held;
+    }
+}
+
+/// Unlike runs on their own, pieces of one have a start, and averages that can be weighed together.
+fn go_on(header: &mut Header, next: &Header) {
+    let earlier = header.clone();
+    header.append(next);
+    let share = next.duration.div_duration_f64(header.duration.max(Duration::from_nanos(1)));
+    let mean = |own: f64, other: f64| own + (other - own) * share;
+    header.started = earlier.started;
+    header.usage = earlier.usage.zip(next.usage).map(|(own, other)| Usage {
+        cpus: own.cpus.max(other.cpus),
+        busy: mean(own.busy, other.busy),
+        stolen: mean(own.stolen, other.stolen),
+    });
+    header.cost = earlier.cost.zip(next.cost).map(|(own, other)| Cost {
+        process: mean(own.process, other.process),
+        program: mean(own.program, other.program),
+    });
+    header.is_unfinished |= next.is_unfinished;
+}

@@ -1,0 +1,35 @@
+//! The way in to the readers of symbols and DWARF, for fuzzing.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use super::dwarf::DwarfReader;
+use super::object::Object;
+use super::{Reach, Search, excerpt, kernel};
+use crate::code::CodeFile;
+use crate::demangle;
+use crate::profile::Module;
+
+pub fn object(file: &Arc<CodeFile>) {
+    static DWARF: LazyLock<DwarfReader> =
+        LazyLock::new(|| DwarfReader::start().expect("it starts"));
+    let Some(object) = Object::of_file(file, &Search::default(), Reach::Local) else { return };
+    for (addresses, name) in object.symbols.preferred().take(16) {
+        demangle::with_parameters(&name);
+        let offsets = object.layout().offsets_from(addresses.start).unwrap_or_default();
+        if let Some(mut kept) =
+            excerpt::of_object(&object, &Module::named("", false), offsets.start)
+        {
+            let answers = DWARF.wait_for(excerpt::queries(&kept, &object));
+            excerpt::add_lines(&mut kept, &object, &mut answers.into_iter());
+        }
+    }
+    DWARF.forget(Arc::clone(file));
+}
+
+pub fn kallsyms(bytes: &[u8]) {
+    let parts = kernel::parse(bytes, &HashMap::new());
+    for address in [0, 0xffff_ffff_8100_0010, u64::MAX - 1] {
+        kernel::find(&parts, address);
+    }
+}

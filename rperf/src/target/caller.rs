@@ -1,0 +1,79 @@
+//! The user behind `sudo`, as whom `--as-user` runs the command.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::{env, fs, io};
+
+use nix::unistd::{Gid, Uid, User, geteuid, getgrouplist, getppid, setgid, setgroups, setuid};
+
+use crate::error::{Context, Error, Result};
+use crate::sys::descriptors;
+use crate::users;
+
+/// What `sudo` has replaced, and can be had from its own environment.
+const RESTORED: [&str; 2] = ["PATH", "XDG_RUNTIME_DIR"];
+
+pub struct Caller {
+    user: Uid,
+    group: Gid,
+    groups: Vec<Gid>,
+    environment: Vec<(&'static str, OsString)>,
+}
+
+impl Caller {
+    /// Gives `None` if rperf runs as the user already.
+    pub fn find() -> Result<Option<Self>> {
+        if !geteuid().is_root() {
+            return Ok(None);
+        }
+        let (user, group) = users::caller().ok_or_else(|| {
+            Error::usage("`--as-user` needs to know who called `sudo`, and SUDO_UID is not set")
+                .hint("run rperf with sudo, or start the command with `runuser -u NAME --`")
+        })?;
+        let (user, group) = (Uid::from_raw(user), Gid::from_raw(group));
+        let mut caller = Self { user, group, groups: vec![group], environment: before_sudo() };
+        if let Some(entry) = User::from_uid(user).cannot("look the user up")? {
+            let name = CString::new(entry.name.clone()).cannot("look the user up")?;
+            caller.groups = getgrouplist(&name, group).cannot("look the user's groups up")?;
+            caller.environment.extend([
+                ("HOME", entry.dir.into()),
+                ("SHELL", entry.shell.into()),
+                ("USER", entry.name.clone().into()),
+                ("LOGNAME", entry.name.into()),
+            ]);
+        }
+        Ok(Some(caller))
+    }
+
+    /// Makes this process the user's for good, and gives `command` their environment.
+    pub fn become_for(&self, command: &mut std::process::Command) -> io::Result<()> {
+        let roots = ["HOME", "SHELL", "USER", "LOGNAME", "MAIL"].map(OsString::from);
+        let sudos =
+            env::vars_os().map(|(name, _)| name).filter(|it| it.as_bytes().starts_with(b"SUDO_"));
+        for name in sudos.chain(roots) {
+            command.env_remove(name);
+        }
+        command.envs(self.environment.clone());
+        descriptors::close_others_on_exec()?;
+        setgroups(&self.groups)?;
+        setgid(self.group)?;
+        Ok(setuid(self.user)?)
+    }
+}
+
+/// The kernel keeps what a process was started with, whatever it changes.
+fn before_sudo() -> Vec<(&'static str, OsString)> {
+    let stat = |pid: i32| procfs::process::Process::new(pid).and_then(|it| it.stat()).ok();
+    let mut ancestors = std::iter::successors(stat(getppid().as_raw()), |it| stat(it.ppid));
+    let sudo = ancestors.find(|process| process.comm == "sudo");
+    let all =
+        sudo.and_then(|it| fs::read(format!("/proc/{}/environ", it.pid)).ok()).unwrap_or_default();
+    let value = |name: &str| {
+        let mut entries = all.split(|&byte| byte == 0);
+        entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    };
+    RESTORED
+        .into_iter()
+        .filter_map(|name| Some((name, OsStr::from_bytes(value(name)?).into())))
+        .collect()
+}

@@ -1,0 +1,208 @@
+//! Heavy loads, kills and long runs: `cargo xtask stress`. Each prints its figures.
+
+use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{Lab, Report, Running, Steal, assert_near};
+
+#[track_caller]
+fn assert_adds_up(what: &str, report: &Report, counted: f64, steal: &Steal) {
+    println!("{what}: {}", report.beside(counted));
+    assert_near(what, report.accounted_seconds(), counted, 0.05 * counted + steal.seconds());
+}
+
+fn under_load(load: &str) {
+    let lab = Lab::new();
+    for flags in ["", "--no-bpf"] {
+        let steal = Steal::start();
+        let run =
+            lab.build("horde").run(&format!("rperf profile --format json {flags} ./horde {load}"));
+        let run = run.succeeds();
+        assert_adds_up(&format!("{load} {flags}"), &run.report(), run.announced_seconds(), &steal);
+    }
+}
+
+#[test]
+#[ignore = "stress"]
+fn short_processes() {
+    under_load("processes 20000");
+}
+
+#[test]
+#[ignore = "stress"]
+fn threads() {
+    under_load("threads 2000");
+}
+
+#[test]
+#[ignore = "stress"]
+fn four_at_once() {
+    let lab = Lab::new();
+    let mut shell = lab.build("horde").start("sh -c 'read line; exec ./horde paths 10'");
+    let all = [(); 4].map(|()| lab.attach(&format!("-p {}", shell.pid())));
+    let steal = Steal::start();
+    shell.send_line();
+    let counted = f64::from(shell.announcement()) / 1e3;
+    shell.finish();
+    for rperf in all {
+        assert_adds_up("one of four", &rperf.finish().succeeds().report(), counted, &steal);
+    }
+    assert_adds_up("the file that they all wrote", &lab.report(""), counted, &steal);
+}
+
+fn cpu_seconds(process: &Running) -> f64 {
+    let figures = fs::read_to_string(format!("/proc/{}/schedstat", process.pid())).unwrap();
+    figures.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
+}
+
+#[test]
+#[ignore = "stress"]
+fn kills() {
+    let lab = Lab::new();
+    let mut spin = lab.build("spin").start("./spin 100000");
+    let pid = spin.announcement();
+    let state = || {
+        let probes = "unshare -m sh -c 'mount -t tracefs none /mnt; cat /mnt/dynamic_events'";
+        lab.run(&format!(
+            "cat /proc/self/mounts; {probes}; grep -c 'State:.[tT]' /proc/{pid}/status"
+        ))
+        .stdout
+    };
+    let (before, mut random) = (state(), fastrand::Rng::with_seed(1));
+    let commands = [
+        "record",
+        "record --wall",
+        "record --no-bpf",
+        "top",
+        "hist runq",
+        "stat",
+        "record -e func:./spin:caller",
+    ];
+    let (mut objects, mut most_behind) = (0, 0f64);
+    for turn in 0..100 {
+        let is_long = turn % 10 == 0;
+        let command = if is_long { "record -v" } else { commands[turn % commands.len()] };
+        let mut rperf = lab.start(&format!("rperf {command} -p {pid}"));
+        if is_long {
+            rperf.await_stderr("rperf: sampling");
+        }
+        let (start, since, steal) = (cpu_seconds(&spin), std::time::Instant::now(), Steal::start());
+        sleep(Duration::from_millis(random.u64(if is_long { 8500..20_000 } else { 0..400 })));
+        let held = rperf.bpf_objects();
+        rperf.signal(Signal::SIGKILL);
+        let (counted, length) = (cpu_seconds(&spin) - start, since.elapsed().as_secs_f64());
+        rperf.finish();
+        objects += held.len();
+        lab.assert_gone(&held);
+        assert_eq!(state(), before, "after {command}");
+        if is_long {
+            let report = lab.report("");
+            let kept = report.duration_ns as f64 / 1e9;
+            most_behind = most_behind.max(length - kept);
+            assert_adds_up("killed", &report, counted * kept / length, &steal);
+            fs::remove_file(lab.path("rperf.data")).unwrap();
+        }
+    }
+    println!(
+        "100 kills: {objects} programs, maps and links gone; at most {most_behind:.1} s missing"
+    );
+    assert!(most_behind < 10.0 && objects > 0);
+}
+
+#[test]
+#[ignore = "stress"]
+fn failures_of_each_system_call() {
+    let lab = Lab::new();
+    lab.build("spin");
+    let (mut results, mut refusals) = (0, 0);
+    for call in ["bpf", "perf_event_open", "ioctl"] {
+        for nth in 1.. {
+            let run = lab.run(&format!(
+                "strace -o trace -e trace={call} -e inject={call}:error=ENOMEM:when={nth} \
+                 rperf profile --no-save --format json ./spin 0.1"
+            ));
+            if !lab.read("trace").contains("INJECTED") {
+                break;
+            }
+            assert!(!run.stderr.contains("panicked"), "{call} {nth}: {}", run.stderr);
+            if run.status == Some(0) {
+                run.report().assert_hot("hot_loop", 0.1);
+                results += 1;
+            } else {
+                run.exits_with(1).says("error: cannot");
+                refusals += 1;
+            }
+        }
+    }
+    println!("failed calls: {results} gave a profile all the same, and {refusals} an error");
+    assert!(results > 20);
+}
+
+#[test]
+#[ignore = "stress"]
+fn twenty_minutes_of_periods() {
+    let lab = Lab::new();
+    let work = "for turn in $(seq 110); do ./horde paths 3; ./horde processes 1000; ./horde threads 200; \
+        sleep 7; done; times";
+    let steal = Steal::start();
+    let rperf = lab
+        .build("horde")
+        .start(&format!("rperf record --switch-output 20s -o day sh -c '{work}'"));
+    let held = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", rperf.pid())).ok()?;
+        let memory: u64 =
+            status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()?;
+        Some([memory, fs::read_dir(format!("/proc/{}/fd", rperf.pid())).ok()?.count() as u64])
+    };
+    let readings: Vec<[u64; 2]> =
+        std::iter::from_fn(held).inspect(|_| sleep(Duration::from_secs(1))).collect();
+    let fifth = readings.len() / 5;
+    for (index, what) in ["KiB", "descriptors"].into_iter().enumerate() {
+        let most = |part: &[[u64; 2]]| part.iter().map(|it| it[index]).max().unwrap();
+        let (early, late) = (most(&readings[fifth..2 * fifth]), most(&readings[4 * fifth..]));
+        println!(
+            "{} s: at most {early} {what} in the second fifth, {late} in the last",
+            readings.len()
+        );
+        assert!(late <= early * 115 / 100);
+    }
+    let times = rperf.finish().succeeds().stdout;
+    let figures = times.split_whitespace().filter_map(|it| it.strip_suffix('s')?.split_once('m'));
+    let counted = figures.map(|(minutes, seconds)| {
+        60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
+    });
+    assert_adds_up("periods", &lab.report("-i day"), counted.sum(), &steal);
+}
+
+#[test]
+#[ignore = "stress"]
+fn ten_times_the_recording() {
+    let lab = Lab::new();
+    lab.build("horde");
+    let [usual, tenfold] = [10, 100].map(|seconds| {
+        let steal = Steal::start();
+        let timed = "/usr/bin/time -f '%U %S %M' -o cost";
+        let run = lab
+            .run(&format!("{timed} rperf profile --format json ./horde paths {seconds}"))
+            .succeeds();
+        let cost = || {
+            lab.read("cost").split_whitespace().map(|it| it.parse().unwrap()).collect::<Vec<f64>>()
+        };
+        let (counted, capture) = (run.announced_seconds(), cost());
+        assert_adds_up("a recording", &run.report(), counted, &steal);
+        lab.run(&format!(
+            "{timed} sh -c 'for turn in $(seq 10); do rperf report > /dev/null; done'"
+        ))
+        .succeeds();
+        let report = cost();
+        [capture[0] + capture[1] - counted, capture[2], (report[0] + report[1]) / 10.0, report[2]]
+    });
+    let names = ["s to record", "KiB to record", "s to report", "KiB to report"];
+    for ((name, usual), tenfold) in names.into_iter().zip(usual).zip(tenfold) {
+        println!("{usual:.2} and {tenfold:.2} {name}: {:.1} times", tenfold / usual);
+        assert!(tenfold < 13.0 * usual);
+    }
+}
