@@ -206,3 +206,21 @@ fn ten_times_the_recording() {
         assert!(tenfold < 13.0 * usual);
     }
 }
+
+/// It changes the machine.
+#[cfg(feature = "guest")]
+#[test]
+fn at_the_top_rate() {
+    let lab = Lab::new();
+    lab.build("horde");
+    // The kernel lowers its limit when samples take too long, and then throttles those beyond it.
+    for limit in [100_000, 2000] {
+        let setting = "sysctl -qw kernel.perf_event_max_sample_rate";
+        let run = lab.run(&format!(
+            "rperf profile --format json -F max sh -c '{setting}={limit}; exec ./horde paths 3'; \
+             {setting}=100000"
+        ));
+        let what = format!("with a limit of {limit}");
+        assert_adds_up(&what, &run.report(), run.announced_seconds(), &Steal::start());
+    }
+}

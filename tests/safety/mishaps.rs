@@ -33,7 +33,7 @@ fn after_a_kill_the_file_opens_and_nothing_is_left_in_the_kernel() {
     let seconds = |name: &str| {
         let run = lab.run(&format!("rperf report --format json -i {name}")).succeeds();
         let report = run.says("never finished").report();
-        assert!(report.row("caller").total_percent > 95.0);
+        assert!(report.has("hot_loop") && report.whole_stacks > Some(0.95));
         assert_near("the wall time", report.weight as f64 / report.duration_ns as f64, 1.0, 0.1);
         report.duration_ns / 1_000_000_000
     };

@@ -76,7 +76,7 @@ const ALONE: [&str; 6] = [
 ];
 
 /// The part of the stress run that is in a guest.
-const TOP_RATE: &str = "machine::at_the_top_rate";
+const TOP_RATE: &str = "stress::at_the_top_rate";
 
 const TESTS: &str = "test --locked --workspace --no-fail-fast";
 

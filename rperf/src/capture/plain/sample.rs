@@ -29,6 +29,8 @@ pub fn ask(attributes: &mut Attributes, stack_bytes: usize) {
     attributes.sample_regs_user = registers::mask(NATIVE);
     attributes.sample_stack_user = stack_bytes as u32;
     attributes.set_exclude_callchain_user(1);
+    // Newer kernels take the chain itself for a wish to see the kernel.
+    attributes.set_exclude_callchain_kernel(attributes.exclude_kernel());
     attributes.set_use_clockid(1);
     attributes.clockid = nix::libc::CLOCK_MONOTONIC;
 }
