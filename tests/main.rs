@@ -5,6 +5,7 @@ mod harness;
 mod guest;
 mod hist;
 mod list;
+mod manual;
 mod profile;
 mod reading;
 mod safety;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
@@ -16,13 +16,15 @@ fn assert_adds_up(what: &str, report: &Report, counted: f64, steal: &Steal) {
 
 fn under_load(load: &str) {
     let lab = Lab::new();
-    for flags in ["", "--no-bpf"] {
-        let steal = Steal::start();
-        let run =
-            lab.build("horde").run(&format!("rperf profile --format json {flags} ./horde {load}"));
-        let run = run.succeeds();
-        assert_adds_up(&format!("{load} {flags}"), &run.report(), run.announced_seconds(), &steal);
-    }
+    let steal = Steal::start();
+    let run = lab.build("horde").run(&format!("rperf profile --format json ./horde {load}"));
+    assert_adds_up(load, &run.report(), run.announced_seconds(), &steal);
+    // Events that follow a task end before it does, so theirs is another count than `getrusage`'s.
+    let perf = "perf stat -x ' ' -e task-clock";
+    let run = lab.run(&format!("rperf profile --format json --no-bpf {perf} ./horde {load}"));
+    let counted =
+        run.stderr.lines().find_map(|line| line.split_once(" msec")?.0.parse::<f64>().ok());
+    assert_adds_up("without eBPF", &run.report(), counted.unwrap() / 1e3, &steal);
 }
 
 #[test]
@@ -89,11 +91,14 @@ fn kills() {
         if is_long {
             rperf.await_stderr("rperf: sampling");
         }
-        let (start, since, steal) = (cpu_seconds(&spin), std::time::Instant::now(), Steal::start());
-        sleep(Duration::from_millis(random.u64(if is_long { 8500..20_000 } else { 0..400 })));
+        let (since, steal, mut used) = (Instant::now(), Steal::start(), Vec::new());
+        let length = f64::from(random.u32(if is_long { 8500..20_000 } else { 0..400 })) / 1e3;
+        while since.elapsed().as_secs_f64() < length {
+            used.push((since.elapsed().as_secs_f64(), cpu_seconds(&spin)));
+            sleep(Duration::from_millis(10));
+        }
         let held = rperf.bpf_objects();
         rperf.signal(Signal::SIGKILL);
-        let (counted, length) = (cpu_seconds(&spin) - start, since.elapsed().as_secs_f64());
         rperf.finish();
         objects += held.len();
         lab.assert_gone(&held);
@@ -102,7 +107,8 @@ fn kills() {
             let report = lab.report("");
             let kept = report.duration_ns as f64 / 1e9;
             most_behind = most_behind.max(length - kept);
-            assert_adds_up("killed", &report, counted * kept / length, &steal);
+            let (_, by_then) = used.iter().rfind(|(time, _)| *time <= kept).unwrap();
+            assert_adds_up("killed", &report, by_then - used[0].1, &steal);
             fs::remove_file(lab.path("rperf.data")).unwrap();
         }
     }

@@ -23,6 +23,7 @@ pub fn rperf_sample(context: PerfEventContext) -> u32 {
 }
 
 fn on_sample(context: &PerfEventContext) -> Option<()> {
+    let now = crate::now();
     // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
     let (cpu, state, scratch) = unsafe {
         let cpu = bpf_get_smp_processor_id();
@@ -42,7 +43,6 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         return None;
     }
     state.samples += 1;
-    let now = crate::now();
     if hit == hit::TARGET && config!(clock_period) != 0 {
         pace::measure(state);
     }

@@ -150,7 +150,7 @@ fn pmu(machine: &Machine) -> Result<String> {
 fn tracefs(machine: &Machine) -> Result<String> {
     let tracefs = machine.tracefs().map_err(|cause| {
         Error::new(format!("no tracepoints by name: {cause}")).hint(
-            "run rperf with sudo, or `sudo mount -t tracefs -o remount,mode=755 none /sys/kernel/tracing`",
+            "run rperf with sudo, or `sudo mount -t tracefs -o mode=755 none /sys/kernel/tracing`",
         )
     })?;
     Ok(format!("{} tracepoints", tracefs.names().len()))

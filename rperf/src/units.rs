@@ -1,6 +1,7 @@
 //! Numbers that say what they are.
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use nix::time::{ClockId, clock_gettime};
@@ -16,13 +17,21 @@ pub struct Cpu(pub u32);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub u64);
 
+/// What a time namespace adds to this process's clock, modulo 2^64. The kernel's records lack it.
+static NAMESPACE_OFFSET: LazyLock<u64> = LazyLock::new(|| {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let numbers =
+        offsets.split_whitespace().skip(1).take(2).filter_map(|it| it.parse::<i64>().ok());
+    numbers.zip([1_000_000_000, 1]).map(|(number, unit)| number * unit).sum::<i64>().cast_unsigned()
+});
+
 impl Timestamp {
     pub const ALWAYS: Self = Self(0);
     pub const NEVER: Self = Self(u64::MAX);
 
     pub fn now() -> Self {
         let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
-        Self(Duration::from(now).as_nanos() as u64)
+        Self((Duration::from(now).as_nanos() as u64).wrapping_sub(*NAMESPACE_OFFSET))
     }
 
     pub fn since(self, earlier: Self) -> Duration {

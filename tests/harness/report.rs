@@ -83,7 +83,7 @@ impl Report {
             100.0 * self.accounted_seconds() / seconds,
             self.frequency.unwrap(),
             100.0 * self.lost_seconds() / self.accounted_seconds(),
-            self.whole_stacks.unwrap_or_default()
+            100.0 * self.whole_stacks.unwrap_or_default()
         )
     }
 

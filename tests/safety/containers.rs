@@ -72,3 +72,16 @@ fn threads_that_outlive_the_first_have_names() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs util-linux")]
+fn in_a_time_namespace_the_kernels_records_are_still_in_order() {
+    let lab = Lab::new();
+    lab.build("spin");
+    for (offset, flags) in [(-2, ""), (9999, ""), (-2, "--no-bpf")] {
+        let line = format!(
+            "unshare -Tf --monotonic {offset} rperf profile --format json {flags} ./spin 0.3"
+        );
+        lab.run(&line).succeeds().report().assert_hot("hot_loop", 0.3);
+    }
+}

@@ -13,7 +13,7 @@ fn whatever_call_fails_the_totals_add_up_and_no_stack_is_wrong() {
         assert_near(faults, report.accounted_seconds(), 0.6, 0.04 + steal.seconds());
         let is_shown = match faults {
             "table" => report.lost["ring_full"] == 0,
-            "user-memory,kernel-stack" => report.whole_stacks.unwrap() < 99.0,
+            "user-memory,kernel-stack" => report.whole_stacks.unwrap() < 0.99,
             _ => report.lost["ring_full"] > 20,
         };
         assert!(

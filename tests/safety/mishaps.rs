@@ -38,6 +38,7 @@ fn after_a_kill_the_file_opens_and_nothing_is_left_in_the_kernel() {
         report.duration_ns / 1_000_000_000
     };
     assert!((16..20).contains(&seconds("rperf.data")));
+    assert_near("a later second", lab.report("--time 10,11").weight as f64 / 1e9, 1.0, 0.3);
     lab.run("head -c -9 rperf.data > cut; go tool pprof -top rperf.data | grep hot_loop")
         .succeeds();
     assert!((8..10).contains(&seconds("cut")));
@@ -87,4 +88,12 @@ fn a_full_disk_or_a_closed_pipe_is_a_clear_end() {
         );
     }
     lab.run("rperf record -o - sleep 0.3 | true").says("cannot write -: broken pipe");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "has no /dev/fd")]
+fn a_descriptor_is_written_to_and_its_file_stays() {
+    let lab = Lab::new();
+    lab.run("echo head > log; rperf profile --format json -o /dev/fd/5 true 5>> log").succeeds();
+    assert!(lab.read("log").starts_with("head\n{") && lab.files() == ["log"]);
 }

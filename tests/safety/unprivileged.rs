@@ -47,6 +47,8 @@ fn nobody_gets_whole_stacks_and_is_told_how_in_one_line() {
         text.split("# Event").skip(1).filter(|table| table.contains("[.] bottom")).count() == 2,
         "{text}"
     );
+    lab.run("cp deep secret; chmod 711 secret").succeeds();
+    lab.run_as_nobody("./rperf record ./secret 3").succeeds().says("stopped sampling `secret`");
     for (flags, way_out) in [("-a 1", "sudo"), ("-p 1 1", "sudo"), ("--off-cpu true", "CAP_BPF")] {
         lab.run_as_nobody(&format!("./rperf profile {flags}")).exits_with(1).says(way_out);
     }

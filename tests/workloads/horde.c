@@ -1,8 +1,8 @@
 // horde processes COUNT: runs that many short processes of itself, two at a time.
 // horde threads COUNT: has that many threads at once, of which each spends 2 ms.
 // horde paths SECONDS: spends that time on ever new call paths.
-// horde orphan SECONDS: announces its pid once only a second thread is left, which spends that time.
-// All but the last end by announcing the CPU time of it all, in milliseconds.
+// horde orphan SECONDS: announces its pid once only a second thread is left, which spends that
+// time. All but the last end by announcing the CPU time of it all, in milliseconds.
 #include "work.h"
 #include <pthread.h>
 #include <string.h>

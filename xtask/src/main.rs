@@ -1,6 +1,7 @@
 //! rperf's development tasks: `cargo xtask --help`.
 
 mod bench;
+mod dist;
 mod ebpf;
 mod fuzz;
 mod install;
@@ -23,6 +24,12 @@ enum Task {
     BuildEbpf,
     /// Check formats and lints, of the eBPF programs too, and run no tests
     Check,
+    /// Make a static binary and a Debian package for each architecture, in target/dist
+    Dist {
+        /// Only for this one
+        #[arg(long)]
+        arch: Option<vm::Guest>,
+    },
     /// Fuzz each of rperf's parsers, for ten minutes
     Fuzz(fuzz::Args),
     /// Build rperf and run it, through sudo when not root
@@ -57,6 +64,7 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::BuildEbpf => ebpf::rebuild(),
         Task::Check => test::check(),
+        Task::Dist { arch } => dist::run_for(&chosen(arch)),
         Task::Fuzz(args) => fuzz::fuzz(&args),
         Task::Stress { filter } => test::stress(filter.as_deref()),
         Task::Run { args } => {
@@ -64,10 +72,10 @@ fn main() -> Result<()> {
             Err(error).context("cannot start rperf as root; is sudo installed?")
         }
         Task::Test { filter } => test::run(filter.as_deref()),
-        Task::Vm { arch, filters } => {
-            let guests =
-                vm::Guest::ALL.into_iter().filter(|guest| arch.is_none_or(|arch| arch == *guest));
-            vm::run(&vm::prepare(&guests.collect::<Vec<_>>(), &filters)?)
-        }
+        Task::Vm { arch, filters } => vm::run(&vm::prepare(&chosen(arch), &filters)?),
     }
+}
+
+fn chosen(only: Option<vm::Guest>) -> Vec<vm::Guest> {
+    only.map_or(vm::Guest::ALL.into(), |only| vec![only])
 }

@@ -25,6 +25,8 @@ const PACKAGES: &[Package] = &[
     Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "debuginfod", check: "debuginfod --version" },
     Package { name: "dwz", check: "dwz --version" },
+    Package { name: "fish", check: "fish --version" },
+    Package { name: "zsh", check: "zsh --version" },
     Package { name: "iproute2", check: "ip -V" },
     Package { name: "gdb", check: "gdb --version" },
     Package { name: "openssl", check: "openssl version" },

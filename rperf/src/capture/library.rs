@@ -16,15 +16,13 @@ use super::shelf::Shelf;
 use crate::code::Code;
 use crate::error::Result;
 use crate::render::{bytes, printable};
+use crate::threads::Hurry;
 use crate::units::Timestamp;
 use crate::unwind::Table;
 use crate::{allowance, threads};
 
 /// More than one, so that a large file holds no other up.
 const BUILDERS: usize = 2;
-
-/// Their work is the same whenever it is done, but until then each sample costs many times more.
-const BUILDERS_NICENESS: i32 = -10;
 
 /// After so many ticks without use a table gives its place in the kernel to one that needs it. Any
 /// sooner, and tables that do not fit together would keep pushing each other out.
@@ -64,8 +62,8 @@ impl Library {
         for _ in 0..BUILDERS {
             let (wanted, built, bell) = (Arc::clone(&wanted), built.clone(), Arc::clone(&doorbell));
             threads::spawn("rperf-tables", move || {
-                // Without the privilege, they only take longer on a busy machine.
-                let _ = rustix::process::setpriority_process(None, BUILDERS_NICENESS);
+                // Their work is the same whenever it is done, but until then each sample costs far more.
+                let _hurry = Hurry::start();
                 let next = || wanted.lock().ok()?.recv().ok();
                 while let Some(code) = next() {
                     // A panic has said so, and is to cost only that file its table.

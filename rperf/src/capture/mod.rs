@@ -60,6 +60,7 @@ use crate::error::{Context, Result};
 use crate::profile::{self, Header};
 use crate::sys::descriptors;
 use crate::target::{Scope, Target};
+use crate::threads::Hurry;
 use crate::trace::Trace;
 use crate::units::{Pid, Timestamp};
 
@@ -71,7 +72,7 @@ const POLL: Duration = Duration::from_millis(2);
 
 /// How long the start may be put off to read the mappings of running processes. Those left over
 /// are read when a sample first hits them.
-const SURVEY_TIME: Duration = Duration::from_millis(200);
+const SURVEY_TIME: Duration = Duration::from_millis(100);
 
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
@@ -137,14 +138,17 @@ impl Capture {
         sightings: Sightings,
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
+        let hurry = Hurry::start();
         let Parts { engine, sideband, shelf, followed, running, descriptors, is_precise } =
             engine::open(&mut target, launched, &mut sampling)?;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
-        for pid in running.into_iter().take_while(|_| Instant::now() < deadline) {
+        // The newest are the likeliest to end before they are read otherwise.
+        for pid in running.into_iter().rev().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
+        drop(hurry);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
             collector: Collector::new(sightings, sampling.counts_waits()),

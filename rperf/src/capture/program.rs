@@ -11,6 +11,8 @@ use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
 use log::{Level, Log, log_enabled, warn};
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::chroot;
 use rperf_common::config::{Config, MAX_CGROUPS, Offsets, fault, follow};
 use rperf_common::members;
 use rperf_common::record::MOST_PAGES;
@@ -76,10 +78,9 @@ impl Program {
         sampling: &Sampling,
         is_precise: bool,
     ) -> Result<Self> {
-        // Each reads the kernel's BTF, which takes some twenty milliseconds.
-        let offsets = threads::spawn("rperf-btf", kernel::offsets)?;
-        let mut loader = EbpfLoader::new();
-        let offsets = offsets.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let loader = threads::spawn("rperf-loader", loader_without_btf)?;
+        let offsets = kernel::offsets()?;
+        let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
         let config = Config {
             is_precise: is_precise.into(),
             ..configure(target, launched, sampling, offsets)
@@ -196,6 +197,13 @@ impl Program {
         let program = self.ebpf.program_mut(name).and_then(|program| program.try_into().ok());
         program.expect("the object has this program")
     }
+}
+
+/// aya parses all of the kernel's BTF for a new loader, which takes a third of rperf's start, and these
+/// programs need none of it. It goes without if the file is not there, so this thread gets another root.
+fn loader_without_btf<'a>() -> EbpfLoader<'a> {
+    let _ = unshare(CloneFlags::CLONE_FS).and_then(|()| chroot("/proc/self/fdinfo"));
+    EbpfLoader::new()
 }
 
 fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<T>> {

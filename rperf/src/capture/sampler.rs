@@ -131,6 +131,7 @@ impl Sampler {
             100.0 * crossed as f64 / samples.max(1) as f64,
             self.sum(|state| state.spilled),
         );
+        debug!("the program took {} ns a sample", self.sum(|state| state.spent) / samples.max(1));
         let walked = self.sum(|state| state.walked);
         let finished = walked - self.sum(|state| state.unfinished);
         debug!(

@@ -18,6 +18,13 @@ pub const MOST_FRAMES: usize = 1 << 26;
 const MOST_ADDRESSES: usize = 1 << 21;
 pub const FEW_FRAMES: usize = 32;
 
+#[derive(Clone, Copy)]
+enum When {
+    At(Duration),
+    /// A wait.
+    Since(Duration),
+}
+
 #[derive(Clone, Default)]
 pub struct Stacks {
     /// Indexed by [`LocationId`].
@@ -33,7 +40,7 @@ pub struct Stacks {
     held_after_merge: usize,
     frames: usize,
     /// The samples that have been added since the last copy, if copies are wanted.
-    journal: Option<Vec<Sample>>,
+    journal: Option<Vec<(When, Sample)>>,
     /// When that copy was taken.
     copied: Duration,
 }
@@ -78,18 +85,28 @@ impl Stacks {
     pub fn take_copy(&mut self, now: Duration, whole: bool, waits: Vec<Sample>) -> Self {
         let recent = self.journal.as_mut().map(std::mem::take).filter(|_| !whole);
         let before = std::mem::replace(&mut self.copied, now);
-        let (mut copy, time) =
-            if whole { (self.clone(), now) } else { (Self::default(), now.saturating_sub(before)) };
+        let (mut copy, origin) =
+            if whole { (self.clone(), Duration::ZERO) } else { (Self::default(), before) };
+        let ends =
+            self.slices.iter().map(|slice| slice.time.end).filter(|&end| !whole && end > origin);
+        ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));
+        let waits = waits
+            .into_iter()
+            .map(|it| (When::Since(now.saturating_sub(Duration::from_nanos(it.weight))), it));
         let mut known = HashMap::new();
-        for sample in recent.into_iter().flatten().chain(waits) {
+        for (when, sample) in recent.into_iter().flatten().chain(waits) {
             let stack = *known.entry(sample.stack).or_insert_with(|| {
                 let path = self.paths[sample.stack.0 as usize].iter();
                 copy.stack_id(path.map(|at| self.addresses[at.0 as usize].clone()).collect())
             });
             let thread = copy.thread_id(self.threads[sample.thread.0 as usize].clone());
-            copy.open.push(Sample { stack, thread, ..sample });
+            let sample = Sample { stack, thread, ..sample };
+            match when {
+                When::At(time) => copy.add(time.saturating_sub(origin), sample),
+                When::Since(begun) => copy.add_wait(begun.saturating_sub(origin), sample),
+            }
         }
-        copy.end_slice(time);
+        copy.end_slice(now.saturating_sub(origin));
         copy
     }
 
@@ -99,7 +116,7 @@ impl Stacks {
 
     /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
     pub fn add(&mut self, time: Duration, sample: Sample) {
-        self.journal.iter_mut().for_each(|journal| journal.push(sample));
+        self.journal.iter_mut().for_each(|journal| journal.push((When::At(time), sample)));
         let slice = self.slices.partition_point(|slice| slice.time.end <= time);
         self.held += usize::from(slice < self.slices.len());
         self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);
@@ -109,9 +126,8 @@ impl Stacks {
     pub fn add_wait(&mut self, begun: Duration, mut wait: Sample) {
         let unsaved =
             wait.weight.saturating_sub(self.copied.saturating_sub(begun).as_nanos() as u64);
-        self.journal
-            .iter_mut()
-            .for_each(|journal| journal.push(Sample { weight: unsaved, ..wait }));
+        let entry = (When::Since(begun), Sample { weight: unsaved, ..wait });
+        self.journal.iter_mut().for_each(|journal| journal.push(entry));
         let first = self.slices.partition_point(|slice| slice.time.end <= begun);
         let mut rest = &mut self.open;
         for slice in &mut self.slices[first..] {

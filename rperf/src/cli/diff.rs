@@ -20,6 +20,11 @@ const GREW: u8 = 1;
 const TROUBLE: u8 = 2;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rperf diff                                the last two recordings here
+  rperf diff old.data new.data --fail-above 10
+  rperf diff --output change.html           a flame graph of the change")]
 pub struct Args {
     /// The earlier recording [default: rperf.data.old]
     old: Option<PathBuf>,

@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 use log::{info, warn};
 
 use super::period::Period;
+use crate::diagnostics::note;
 use crate::error::{Context, Error, Result};
 use crate::input;
 use crate::profile::sequence::Sequence;
 use crate::profile::{Profile, periods};
-use crate::render::count;
+use crate::render::{count, seconds};
 use crate::symbol::{self, Search};
 
 /// Reads only the files that `period` reaches into, and gives it as it is meant for those.
@@ -20,15 +21,15 @@ pub fn open(
     search: &Search,
 ) -> Result<(Profile, Option<Period>)> {
     let files = periods::list(folder).cannot(format_args!("read {}", folder.display()))?;
-    let refuse = || {
-        Error::new(format!("cannot read {}: it is a directory with no recording", folder.display()))
+    let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", folder.display()));
+    let &(first, _) = files.first().ok_or_else(|| {
+        refuse("it is a directory with no recording")
             .hint("give `-i` a file, or a folder that `rperf record --switch-output` has written")
-    };
-    let (mut profile, period, read) = super::block_on(async {
+    })?;
+    let (mut sequence, mut read, mut fixed) = (Sequence::counted_from(first), 0, None);
+    super::block_on(async {
         let mut chosen = &files[..];
-        let mut fixed = None;
         if let Some(period) = period {
-            let first = files.first().ok_or_else(refuse)?.0;
             let time = period.within(Some(first), length(&files, search).await)?;
             let [from, to] = [time.start, time.end].map(|time| first + time);
             chosen = &chosen[..chosen.partition_point(|(started, _)| *started < to)];
@@ -36,7 +37,6 @@ pub fn open(
             chosen = &chosen[earlier.saturating_sub(1)..];
             fixed = Some(Period::between(from, to));
         }
-        let (mut sequence, mut read) = (Sequence::default(), 0);
         for (_, path) in chosen {
             match input::open(path, search).await {
                 Ok(piece) => {
@@ -46,7 +46,11 @@ pub fn open(
                 Err(error) => warn!("{}; its time is left out", error.message),
             }
         }
-        Ok((sequence.finish().ok_or_else(refuse)?, fixed, read))
+        Ok(())
+    })?;
+    let (gaps, overlaps) = (sequence.gaps, sequence.overlaps);
+    let mut profile = sequence.finish().ok_or_else(|| {
+        refuse("no file of that time can be read").hint("choose another with `--time`")
     })?;
     info!(
         "Read {} of the {} recordings in {}",
@@ -54,8 +58,20 @@ pub fn open(
         count(files.len() as u64),
         folder.display()
     );
+    if !gaps.is_zero() {
+        note(format_args!("nothing was recorded for {} between them", seconds(gaps)));
+    }
+    if !overlaps.is_zero() {
+        warn!(
+            "they overlap, as those of two runs at once do, so times are up to {} late",
+            seconds(overlaps)
+        );
+    }
+    if profile.header.is_unfinished {
+        note("one is of a period that is under way or was never finished, and has no source lines");
+    }
     symbol::name_again(&mut profile, search)?;
-    Ok((profile, period))
+    Ok((profile, fixed))
 }
 
 /// From the start of the first to the end of the last that can be read.

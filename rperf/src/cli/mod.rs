@@ -10,7 +10,9 @@ mod files;
 mod folder;
 mod hist;
 mod input;
+mod lacking;
 mod list;
+mod manual;
 mod namer;
 mod operands;
 mod output;
@@ -31,14 +33,19 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostics;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 
 /// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]
 #[command(name = "rperf", version, args_override_self = true, defer = true)]
+#[command(after_help = "\
+Examples:
+  sudo rperf profile -a 5     where the whole machine's time goes
+  sudo rperf top              the same, live
+  rperf profile --help        a command's flags")]
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
     Profile(Box<profile::Args>),
@@ -62,6 +69,11 @@ enum Cli {
     List(list::Args),
     /// Tell what works on this machine, and how to mend what does not
     Doctor(doctor::Args),
+    /// Print the script with which a shell completes rperf's words
+    Completions(manual::CompletionArgs),
+    /// Write a man page for each command
+    #[command(hide = true)]
+    Manual(manual::ManualArgs),
 }
 
 /// Runs rperf on a command line, the program's name first, and gives its exit status.
@@ -76,9 +88,8 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(words: Vec<OsString>) -> Result<u8> {
-    let has_command =
-        words.get(1).is_some_and(|word| word.to_str().is_some_and(Cli::has_subcommand));
-    let is_stat = words.get(1).is_some_and(|word| word == "stat");
+    let command = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
+    let has_command = Cli::has_subcommand(&command);
     let parsed = operands::parse(words, |cli| match cli {
         Cli::Profile(args) => Some(&mut args.capture.operands),
         Cli::Top(args) => Some(&mut args.capture.operands),
@@ -88,12 +99,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
             Some(&mut args.operands)
         }
         Cli::Stat(args) => Some(&mut args.operands),
-        Cli::Report(_)
-        | Cli::Annotate(_)
-        | Cli::Diff(_)
-        | Cli::Script(_)
-        | Cli::List(_)
-        | Cli::Doctor(_) => None,
+        _ => None,
     });
     match parsed {
         Ok(Cli::Profile(args)) => profile::run(&args),
@@ -107,14 +113,17 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Ok(Cli::Doctor(args)) => doctor::run(&args),
+        Ok(Cli::Completions(args)) => manual::complete(&args, Cli::command()),
+        Ok(Cli::Manual(args)) => manual::write(&args, Cli::command()),
         Err(mut message) => {
-            if let Some(ContextValue::String(flag)) = message.get(ContextKind::InvalidArg)
-                && is_stat
-                && stat::LACKING.contains(&flag.as_str())
-            {
-                return Err(Error::usage(format!("rperf has no `{flag}`"))
-                    .hint("for that, use `perf stat`"));
-            }
+            let lacking = match (message.kind(), message.get(ContextKind::InvalidArg)) {
+                (ErrorKind::InvalidSubcommand, _) => lacking::command(&command),
+                (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => {
+                    lacking::flag(&command, flag)
+                }
+                _ => None,
+            };
+            lacking.map_or(Ok(()), Err)?;
             // clap would suggest `-- --flag`, which runs the flag as a command.
             message.remove(ContextKind::Suggested);
             if matches!(message.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)

@@ -114,6 +114,14 @@ impl Period {
         let from = from?;
         let is_open = matches!(self.0[0], Moment::Percent(_));
         let time = from..after_start(self.0[1], if is_open { last_day } else { from })?.min(end);
+        // It runs over midnight, from before the start.
+        let is_over_midnight =
+            matches!(self.0, [Moment::Clock(from), Moment::Clock(to)] if to < from);
+        let time = if is_over_midnight && from >= end && time.end < end {
+            Duration::ZERO..time.end
+        } else {
+            time
+        };
         if time.is_empty() { Err(outside(started, end)) } else { Ok(time) }
     }
 }
@@ -150,6 +158,7 @@ mod tests {
             [time.start, time.end].map(|it| it.as_secs() / 3600)
         };
         assert_eq!(hours("9:00,11:00", 5), [0, 1]);
+        assert_eq!(hours("23:00,11:00", 5), [0, 1]);
         assert_eq!(hours("23:00,1:00", 20), [13, 15]);
         assert_eq!(hours("23:00,1:00", 72), [61, 63]);
         assert_eq!(hours("2026-01-06 11:00,12:00", 72), [25, 26]);

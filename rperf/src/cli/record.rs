@@ -1,6 +1,7 @@
 //! `rperf record`.
 
 use std::future::pending;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -37,7 +38,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Write a file into the folder of `-o` after each such time, such as 60s, or at each SIGUSR2
+    /// Write a file into the folder of `-o` after each such time, such as 60s, and at each SIGUSR2
     #[arg(long, value_name = "TIME|signal", value_parser = periods)]
     #[arg(num_args = 0..=1, default_missing_value = "signal")]
     switch_output: Option<Periods>,
@@ -120,7 +121,12 @@ impl Folder {
             return Err(Error::usage(format!("{} is no folder", name.display()))
                 .hint("`--switch-output` writes many files: give `-o` a folder, or a new name"));
         }
-        let rotation = Rotation::open(name, most).map_err(|cause| unwritable(name, &cause))?;
+        let rotation = Rotation::open(name, most).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => {
+                unwritable(name, &cause).hint("make the folders above it first")
+            }
+            _ => unwritable(name, &cause),
+        })?;
         Ok(Self { name: name.to_owned(), rotation })
     }
 }
@@ -153,25 +159,20 @@ fn tell_of(name: &Path, size: Option<u64>, profile: &Profile) {
     info!("Wrote {} ({})", name.display(), facts.join(", "));
 }
 
-/// As in perf, it may be both.
+/// As in perf, it may be both. The signal always ends a period, since it would otherwise end rperf.
 fn periods(text: &str) -> std::result::Result<Periods, &'static str> {
-    let mut periods = Periods { first: NEVER, length: NEVER, on_signal: false };
-    for word in text.split(',').map(str::trim) {
-        if word.eq_ignore_ascii_case("signal") {
-            periods.on_signal = true;
-        } else if word.ends_with(['B', 'K', 'M', 'G']) {
+    let mut length = NEVER;
+    for word in text.split(',').map(str::trim).filter(|word| !word.eq_ignore_ascii_case("signal")) {
+        if word.ends_with(['B', 'K', 'M', 'G']) {
             return Err(
                 "a period's file is small, so rperf switches by time alone: give one, such as 60s",
             );
-        } else {
-            let time = duration::parse(word)
-                .filter(|it| (SHORTEST_PERIOD..=duration::LONGEST).contains(it));
-            periods.first =
-                time.ok_or("give a time of at least 1s, such as 60s or 10m, or `signal`")?;
-            periods.length = periods.first;
         }
+        let time =
+            duration::parse(word).filter(|it| (SHORTEST_PERIOD..=duration::LONGEST).contains(it));
+        length = time.ok_or("give a time of at least 1s, such as 60s or 10m, or `signal`")?;
     }
-    Ok(periods)
+    Ok(Periods { first: length, length, on_signal: true })
 }
 
 fn delay(text: &str) -> std::result::Result<Duration, &'static str> {

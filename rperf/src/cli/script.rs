@@ -8,6 +8,10 @@ use crate::render::script::{self, Field, Layout};
 use crate::{diagnostics, output};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rperf script | inferno-collapse-perf      for a tool that reads perf's
+  rperf script -F comm,ip,sym --time 2,3    some fields of one second")]
 pub struct Args {
     /// What to print of comm, pid, tid, cpu, time, period, event, ip, sym, symoff and dso; `+pid` and
     /// `-dso` change the default, which is all but pid

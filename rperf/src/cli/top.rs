@@ -59,7 +59,7 @@ pub struct Args {
     entries: NonZeroUsize,
 
     /// Leave out the kernel's rows
-    #[arg(short = 'K', long, alias = "hide_kernel_symbols", conflicts_with = "hide_user_symbols")]
+    #[arg(short = 'K', long = "no-kernel", aliases = ["hide_kernel_symbols", "hide-kernel-symbols"], conflicts_with = "hide_user_symbols")]
     hide_kernel_symbols: bool,
 
     /// Leave out all other rows
@@ -67,7 +67,14 @@ pub struct Args {
     hide_user_symbols: bool,
 
     /// The syntax of x86 code
-    #[arg(short = 'M', long, value_name = "SYNTAX", default_value = "att", ignore_case = true)]
+    #[arg(
+        short = 'M',
+        long = "syntax",
+        alias = "disassembler-style",
+        value_name = "SYNTAX",
+        default_value = "att",
+        ignore_case = true
+    )]
     disassembler_style: Syntax,
 
     /// perf's flags for what is done anyway

@@ -30,7 +30,7 @@ enum Kind {
         is_of_this_run: Arc<AtomicBool>,
     },
     Report,
-    /// A device or a FIFO, which is written in place.
+    /// A device, a FIFO or an open descriptor, which is written in place.
     Stream(Arc<File>),
 }
 
@@ -39,7 +39,7 @@ impl OutputFile {
     pub fn check(path: &Path, is_recording: bool) -> io::Result<Self> {
         let (place, found) = find(path)?;
         let file = match found {
-            Some(found) if !found.metadata()?.is_file() => {
+            Some(found) if !found.metadata()?.is_file() || place.is_descriptor() => {
                 access(&path_of(&found), AccessFlags::W_OK)?;
                 return Ok(Self { place, kind: Kind::Stream(Arc::new(found)) });
             }
@@ -68,7 +68,7 @@ impl OutputFile {
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Option<u64>> {
         if let Kind::Stream(stream) = &self.kind {
-            return buffered(File::options().write(true).open(path_of(stream))?, contents)
+            return buffered(File::options().append(true).open(path_of(stream))?, contents)
                 .map(|()| None);
         }
         Ok(Some(self.replace(contents)?.metadata()?.len()))
@@ -116,13 +116,15 @@ pub fn open_log(path: &Path) -> io::Result<File> {
 
 fn find(path: &Path) -> io::Result<(Place, Option<File>)> {
     let (place, found) = Place::find(path).map_err(without_folder)?;
+    let is_folders_name = path.as_os_str().as_bytes().ends_with(b"/");
     match found.as_ref().map(File::metadata).transpose()? {
         Some(file) if file.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         // Its owner would get what is written.
         Some(file) if file.file_type().is_fifo() && !is_trusted(file.uid()) => {
             Err(io::Error::other("it is another user's FIFO"))
         }
-        _ if path.as_os_str().as_bytes().ends_with(b"/") => Err(io::ErrorKind::IsADirectory.into()),
+        Some(_) if is_folders_name => Err(io::ErrorKind::NotADirectory.into()),
+        None if is_folders_name => Err(io::ErrorKind::IsADirectory.into()),
         _ => Ok((place, found)),
     }
 }

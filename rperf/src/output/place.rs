@@ -42,7 +42,7 @@ impl Place {
             if metadata.is_symlink() {
                 // The kernel's own links may have no path for their text, as one to a pipe has none.
                 let is_kernels = fstatfs(&found)?.f_type == PROC_SUPER_MAGIC;
-                if is_kernels && !(left.is_empty() && entry.is_file()) {
+                if is_kernels {
                     found = hold(&entry, 0)?;
                 } else if !is_trusted(metadata.uid()) {
                     let cause = format!("{} is another user's symbolic link", name.display());
@@ -74,6 +74,12 @@ impl Place {
             found.as_ref().map_or_else(|| (place.path(), O_NOFOLLOW), |it| (path_of(it), 0));
         let opened = File::options().read(true).custom_flags(O_DIRECTORY | folder.1).open(folder.0);
         Ok((opened?, found.is_none()))
+    }
+
+    /// Whether it is one of the kernel's links, such as `/dev/fd/3`.
+    pub fn is_descriptor(&self) -> bool {
+        fstatfs(&self.folder).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC)
+            && self.path().is_symlink()
     }
 
     pub fn path(&self) -> PathBuf {

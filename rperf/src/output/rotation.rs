@@ -45,9 +45,10 @@ impl Rotation {
         let file = OutputFile::recording(place.clone()).replace(|out| pprof::write(period, out))?;
         remove(&self.place(started, false).path())?;
         if let Some(most) = self.most {
-            // After the clock has been set back, the newest file is not the last by its name.
             let mut others = periods::list(&path_of(&self.folder))?;
             others.retain(|(_, path)| *path != place.path());
+            // One from the future was written before the clock was set back.
+            others.sort_by_key(|(other, _)| *other <= started);
             others.iter().rev().skip(most.get() - 1).try_for_each(|(_, path)| remove(path))?;
         }
         Ok((place.name.into(), file.metadata()?.len()))

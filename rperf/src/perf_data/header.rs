@@ -3,9 +3,11 @@
 //! perf writes the size of the data last, and the names of events and the build IDs after the data.
 //! The library reads those first, and takes every size on trust.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use bytemuck::{Pod, Zeroable};
+
+use super::sizes::{EVENT_DESC, check_events, check_records};
 
 /// That of a header that is followed by records alone.
 const SIZE_IN_A_PIPE: u64 = 16;
@@ -41,8 +43,13 @@ fn read_at<T: Pod>(file: &mut (impl Read + Seek), offset: u64) -> io::Result<T> 
     file.read_exact(bytemuck::bytes_of_mut(&mut value)).map(|()| value)
 }
 
+/// If it is, its sizes have been checked.
 pub fn is_of_a_pipe(file: &mut (impl Read + Seek)) -> io::Result<bool> {
     let [_, size]: [u64; 2] = read_at(file, 0)?;
+    if size == SIZE_IN_A_PIPE {
+        let length = file.seek(SeekFrom::End(0))?;
+        check_records(file, SIZE_IN_A_PIPE..length)?;
+    }
     file.rewind().map(|()| size == SIZE_IN_A_PIPE)
 }
 
@@ -59,23 +66,34 @@ impl<F: Read + Seek> Repaired<F> {
     pub fn new(mut file: F) -> io::Result<Self> {
         let mut header: Header = read_at(&mut file, 0)?;
         let length = file.seek(SeekFrom::End(0))?;
-        if ![header.attributes, header.event_types].iter().all(|it| it.is_within(length))
-            || header.data.offset > length
-        {
+        if !header.attributes.is_within(length) || header.data.offset > length {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        // perf has not written the first for a decade, and the others are another tool's.
+        (header.event_types, header.features[2], header.features[3]) = (Section::zeroed(), 0, 0);
         let features = u64::from(header.features.iter().map(|bits| bits.count_ones()).sum::<u32>());
         let list = header.data.offset.saturating_add(header.data.size);
-        let is_cut = header.data.size == 0
-            || !(0..features).all(|index| {
-                let listed = read_at::<Section>(&mut file, list.saturating_add(index * 16));
-                listed.is_ok_and(|section| section.is_within(length))
-            })
-            || list > length;
+        let sections = (0..features).map(|index| {
+            let listed = read_at::<Section>(&mut file, list.saturating_add(index * 16));
+            listed.ok().filter(|section| section.is_within(length))
+        });
+        let sections = sections.collect::<Option<Vec<Section>>>().filter(|sections| {
+            header.data.size != 0
+                && list <= length
+                && sections.iter().map(|it| it.size).sum::<u64>() <= length
+        });
+        let end = if header.data.size == 0 { length } else { list.min(length) };
+        let whole = check_records(&mut file, header.data.offset..end)?;
+        let is_cut = sections.is_none();
         if is_cut {
-            let end = if header.data.size == 0 { length } else { list.min(length) };
-            header.data.size = whole_records(&mut file, header.data.offset, end)?;
-            header.features = [0; 4];
+            (header.data.size, header.features) = (whole, [0; 4]);
+        }
+        if let Some(sections) = sections.filter(|_| header.features[0] >> EVENT_DESC & 1 != 0) {
+            let events = sections[(header.features[0] % (1 << EVENT_DESC)).count_ones() as usize];
+            let mut bytes = vec![0; events.size as usize];
+            file.seek(SeekFrom::Start(events.offset))?;
+            file.read_exact(&mut bytes)?;
+            check_events(&bytes)?;
         }
         Ok(Self { file, header, length, position: 0, is_cut })
     }
@@ -100,21 +118,6 @@ impl<F: Read + Seek> Repaired<F> {
         ids.sort_unstable();
         self.rewind().map(|()| ids)
     }
-}
-
-/// How many of the bytes from `start` to `end` are of whole records.
-fn whole_records(file: &mut (impl Read + Seek), start: u64, end: u64) -> io::Result<u64> {
-    file.seek(SeekFrom::Start(start))?;
-    let (mut file, mut at, mut head) = (BufReader::new(file), start, [0; 8]);
-    while file.read_exact(&mut head).is_ok() {
-        let size = u16::from_le_bytes([head[6], head[7]]);
-        if size < 8 || at + u64::from(size) > end {
-            break;
-        }
-        at += u64::from(size);
-        file.seek_relative(i64::from(size) - 8)?;
-    }
-    Ok(at - start)
 }
 
 impl<F: Read> Read for Repaired<F> {

@@ -4,6 +4,7 @@ mod frames;
 mod header;
 mod machine;
 mod processes;
+mod sizes;
 
 use std::io::{self, BufReader, Read, Seek};
 use std::time::{Duration, SystemTime};

@@ -1,6 +1,6 @@
 //! Joins the pieces of one long run, each at its own time, with only one of them in memory at once.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::builder::{Builder, enrol};
 use super::{Cost, Event, EventId, Header, Profile, Slice, Usage, names};
@@ -14,7 +14,12 @@ const MOST_SAMPLES: usize = 1 << 22;
 #[derive(Default)]
 pub struct Sequence {
     builder: Builder,
+    /// What times are counted from. By default it is the start of the first piece.
+    origin: Option<SystemTime>,
     header: Option<Header>,
+    /// Between pieces: the time that none covers, and the most that two do.
+    pub gaps: Duration,
+    pub overlaps: Duration,
     events: Vec<Event>,
     slices: Vec<Slice>,
     held: usize,
@@ -22,18 +27,28 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    pub fn counted_from(origin: SystemTime) -> Self {
+        Self { origin: Some(origin), ..Self::default() }
+    }
+
     pub fn push(&mut self, piece: Profile) {
         let mut start = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
-        if let Some(header) = &mut self.header {
-            let apart = piece.header.started.zip(header.started);
-            let apart = apart.and_then(|(own, first)| own.duration_since(first).ok());
-            if let Some(later) = apart.filter(|&later| later > start + SMALLEST_GAP) {
-                self.slices.push(Slice::new(start..later, Vec::new()));
-                start = later;
+        self.origin = self.origin.or(piece.header.started);
+        let apart = piece.header.started.zip(self.origin);
+        match apart.and_then(|(own, origin)| own.duration_since(origin).ok()) {
+            Some(own) if own.abs_diff(start) <= SMALLEST_GAP => {}
+            Some(own) if own > start => {
+                self.gaps +=
+                    self.header.as_ref().map_or(Duration::ZERO, |_| own.saturating_sub(start));
+                self.slices.push(Slice::new(start..own, Vec::new()));
+                start = own;
             }
-            go_on(header, &piece.header);
-        } else {
-            self.header = Some(piece.header.clone());
+            Some(own) => self.overlaps = self.overlaps.max(start.saturating_sub(own)),
+            None => {}
+        }
+        match &mut self.header {
+            Some(header) => go_on(header, &piece.header),
+            None => self.header = Some(Header { started: self.origin, ..piece.header.clone() }),
         }
         let ids: Vec<EventId> = piece.events.iter().map(|it| enrol(&mut self.events, it)).collect();
         for Slice { time, samples } in self.builder.absorb(piece, &ids) {

@@ -51,7 +51,7 @@ use crate::code::{Address, Code};
 use crate::diagnostics::warn_once;
 use crate::error::Result;
 use crate::profile::Profile;
-use crate::threads::spawn;
+use crate::threads::{Hurry, spawn};
 
 /// How much a profile is given. Each has what the one before has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,8 +91,11 @@ impl Symbolizer {
                 }
             }
         })?;
+        // Without lines to read, it is wanted soon: before a profile of the machine starts, or by `top`.
+        let hurry = (!wants_lines).then(Hurry::start);
         let (kernel, kernel_reader) =
             (Kernel::default(), Some(spawn("rperf-kallsyms", Kernel::read)?));
+        drop(hurry);
         let sightings = early.map(|_| Sightings::new(sightings, wants_lines)).unwrap_or_default();
         Ok((Self { kernel, kernel_reader, objects: Held(objects), dwarf }, sightings))
     }
@@ -160,7 +163,7 @@ impl Symbolizer {
         self.kernel.read_module_changes();
         if self.kernel.is_hidden() {
             let text = "the kernel hides its addresses, so its frames have no names; \
-                `sysctl kernel.kptr_restrict=1` shows them to root";
+                `rperf doctor` tells how to show them";
             warn_once(text.to_owned());
         }
     }

@@ -27,7 +27,7 @@ impl Caller {
             return Ok(None);
         }
         let (user, group) = users::caller().ok_or_else(|| {
-            Error::usage("`--as-user` needs to know who called `sudo`, and SUDO_UID is not set")
+            Error::usage("`--as-user` needs to know who called `sudo`, from SUDO_UID and SUDO_GID")
                 .hint("run rperf with sudo, or start the command with `runuser -u NAME --`")
         })?;
         let (user, group) = (Uid::from_raw(user), Gid::from_raw(group));

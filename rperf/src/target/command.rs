@@ -125,6 +125,10 @@ impl Command {
             io::ErrorKind::NotFound => refuse("no such command").status(NOT_FOUND).hint(
                 if self.program.starts_with(|first: char| first.is_ascii_digit()) {
                     "a duration is written like `5`, `0.5`, `500ms` or `2m`"
+                } else if ["dwarf", "fp", "lbr", "graph", "caller", "callee"]
+                    .contains(&self.program.split(',').next().unwrap_or_default())
+                {
+                    "`-g` takes no word here: `--call-graph MODE` tells how to walk stacks"
                 } else if self.program.contains(' ') {
                     "leave out the quotes, or give the line to a shell: `sh -c 'LINE'`"
                 } else {

@@ -1,7 +1,11 @@
 //! Lists of CPUs, as the kernel and `-C` write them: `0,2-5`.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
 use std::ops::RangeInclusive;
+use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
 
 use crate::error::{Context, Error, Result};
 use crate::units::Cpu;
@@ -38,7 +42,12 @@ pub fn choose(list: &str) -> Result<Vec<Cpu>> {
 }
 
 fn read_online() -> Result<String> {
-    std::fs::read_to_string(ONLINE).cannot(format_args!("read {ONLINE}"))
+    // A capture looks many times a second, and opening it is most of the cost.
+    static FILE: LazyLock<io::Result<File>> = LazyLock::new(|| File::open(ONLINE));
+    let mut text = [0; 4096];
+    let file = FILE.as_ref().cannot(format_args!("read {ONLINE}"))?;
+    let length = file.read_at(&mut text, 0).cannot(format_args!("read {ONLINE}"))?;
+    Ok(String::from_utf8_lossy(&text[..length]).into())
 }
 
 pub fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {

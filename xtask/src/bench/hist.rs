@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::shell::Bench;
 use super::table::{Series, Target, print_heading, print_row};
 use crate::install::Package;
 use crate::shell;
@@ -30,8 +31,7 @@ const SCRIPT: &str = "
     }
     END { clear(@since); }";
 
-pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
-    super::compile(folder, "tests/workloads/volley.c")?;
+pub fn run(&Bench { rperf, folder }: &Bench, rounds: u32) -> Result<()> {
     // Each with what it prints once it has attached.
     let tools = [
         ("exec \"$RPERF\" hist runq -v 2>&1", "rperf: tracing"),
@@ -62,11 +62,13 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
         added.push(times);
     }
     println!("\nA context switch, alone {}:", Series::from_iter(alone).show(" ns", 0));
-    for (index, peer) in [(1, "runqlat"), (2, "bpftrace")] {
+    println!();
+    print_heading("peer");
+    for (index, peer, target) in
+        [(1, "runqlat", Target::RatioAtMost(0.8)), (2, "bpftrace", Target::None)]
+    {
         let pairs: Vec<[f64; 2]> = added.iter().map(|times| [times[0], times[index]]).collect();
-        println!();
-        print_heading(peer);
-        print_row("Time added", " ns", &pairs, &Target::RatioAtMost(1.0));
+        print_row(&format!("time added; {peer}"), " ns", &pairs, &target);
     }
     Ok(())
 }

@@ -1,30 +1,34 @@
 //! Measures rperf beside its peers. `docs/benchmarks.md` tells the method.
 
 mod hist;
+mod machine;
 mod measure;
 mod page;
 mod profile;
 #[path = "../../../tests/harness/programs.rs"]
 mod programs;
 mod report;
+mod sample;
+mod shell;
 mod stacks;
 mod stat;
 mod table;
 mod top;
 
 use std::env;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
+use self::shell::Bench;
 use crate::install;
-use crate::shell::{self, as_root, is_root, root};
+use crate::shell::{as_root, build_rperf, is_root, read};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Measure only this
-    only: Option<Part>,
+    /// Measure only these
+    only: Vec<Part>,
 
     /// How many times to run each command
     #[arg(long, default_value = "7", value_parser = clap::value_parser!(u32).range(1..))]
@@ -37,10 +41,15 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Part {
+    /// The wall time added to short commands
     Profile,
+    /// What a sample costs, and how costs grow
+    Sample,
+    /// `profile -a` on a busy machine
+    Machine,
     /// How many stacks are whole
     Stacks,
-    /// Reading the recordings of a compile
+    /// Profiling a compile, and reading its recordings
     Report,
     /// `top` on a busy machine, for some 15 minutes
     Top,
@@ -64,51 +73,32 @@ pub fn run(args: &Args) -> Result<()> {
     ];
     install::packages(&[&tools, install::PROFILED].concat())?;
     install::node_packages()?;
-    let rperf =
-        args.rperf.as_ref().map_or_else(shell::build_rperf, |path| Ok(path.canonicalize()?))?;
+    let rperf = args.rperf.as_ref().map_or_else(build_rperf, |path| Ok(path.canonicalize()?))?;
     if !is_root() {
         let mut again = as_root(env::current_exe()?);
-        return shell::run(again.args(env::args_os().skip(1)).arg("--rperf").arg(rperf));
+        return crate::shell::run(again.args(env::args_os().skip(1)).arg("--rperf").arg(rperf));
     }
     let folder = tempfile::tempdir()?;
-    compile(folder.path(), "tests/workloads/timed.c")?;
-    println!("{}", shell::read(Command::new("uname").arg("-srm"))?);
-    println!("{}", shell::read(Command::new("perf").arg("--version"))?);
+    let bench = &Bench { rperf: &rperf, folder: folder.path() };
+    bench.shell("make -sf $WORKLOADS/Makefile timed deep horde volley")?;
+    println!("{}", read(Command::new("uname").arg("-srm"))?);
+    println!("{}", read(Command::new("perf").arg("--version"))?);
     println!("Medians of {} rounds, with the least and the most.", args.rounds);
-    let is_wanted = |part: Part| args.only.is_none_or(|only| only == part);
-    if is_wanted(Part::Profile) {
-        profile::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Stacks) {
-        stacks::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Report) {
-        report::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Top) {
-        top::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Page) {
-        page::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Hist) {
-        hist::run(&rperf, folder.path(), args.rounds)?;
-    }
-    if is_wanted(Part::Stat) {
-        stat::run(&rperf, args.rounds)?;
+    for part in
+        Part::value_variants().iter().filter(|it| args.only.is_empty() || args.only.contains(it))
+    {
+        let run = match part {
+            Part::Profile => profile::run,
+            Part::Sample => sample::run,
+            Part::Machine => machine::run,
+            Part::Stacks => stacks::run,
+            Part::Report => report::run,
+            Part::Top => top::run,
+            Part::Page => page::run,
+            Part::Hist => hist::run,
+            Part::Stat => stat::run,
+        };
+        run(bench, args.rounds)?;
     }
     Ok(())
-}
-
-/// Builds a C program of the repository into `folder`, as the tests build theirs.
-fn compile(folder: &Path, source: &str) -> Result<()> {
-    let source = root().join(source);
-    let program = source.file_stem().unwrap_or_default().display();
-    shell::run(
-        Command::new("make")
-            .args(["--silent", "custom", "--file"])
-            .arg(root().join("tests/workloads/Makefile"))
-            .args([format!("SOURCE={}", source.display()), format!("FLAGS=-o {program}")])
-            .current_dir(folder),
-    )
 }

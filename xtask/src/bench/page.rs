@@ -1,13 +1,12 @@
 //! The size of the page of a large profile, and the time that Chromium takes to draw it.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::programs::{COMPILE, RUSTC};
-use super::stacks::Bench;
+use super::shell::Bench;
 use super::table::{Series, verdict};
 use crate::shell::{read, root};
 
@@ -15,8 +14,8 @@ const STACKS: usize = 100_000;
 const MOST_MEGABYTES: f64 = 5.0;
 const MOST_MILLISECONDS: f64 = 1000.0;
 
-pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
-    let bench = Bench { rperf, folder };
+pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
+    let folder = bench.folder;
     let (mut inputs, mut stacks) = (Vec::new(), 0);
     for (index, program) in [COMPILE, RUSTC].iter().cycle().enumerate() {
         if stacks >= STACKS {

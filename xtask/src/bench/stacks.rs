@@ -1,24 +1,16 @@
 //! How many stacks are whole, beside `perf record --call-graph dwarf`, and in how many bytes.
 
-use std::fs;
-use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::programs::{
     BRIEF, COMPILE, DEEP, GIT, JAVA, NODE, PERL, PYTHON, Program, RUSTC, XZ, is_whole,
     kernel_share, whole_share,
 };
+use super::shell::{Bench, PERF_RECORD};
 use super::table::{Series, verdict};
-use crate::shell::root;
-
-pub const PERF_RECORD: &str =
-    "perf record -q --no-bpf-event --call-graph dwarf -e cpu-clock -F 999 -o perf.data --";
-
-/// With this much work for it, the compile takes about 10 s.
-const KINDS: &str = "3";
 
 /// perf takes long to read its stacks, and the shares vary little.
 const MOST_ROUNDS: u32 = 3;
@@ -30,14 +22,8 @@ const PATHS: Program = Program {
     whole: 0.99,
 };
 
-/// The least share of samples that the kernel is to unwind, and the most of perf's bytes.
+/// The least share of samples that the kernel is to unwind.
 const IN_KERNEL: f64 = 90.0;
-const OF_PERFS_BYTES: f64 = 0.01;
-
-pub struct Bench<'a> {
-    pub rperf: &'a Path,
-    pub folder: &'a Path,
-}
 
 /// Shares are percents, and each pair has rperf's figure and then perf's.
 struct Round {
@@ -47,8 +33,8 @@ struct Round {
     in_kernel: f64,
 }
 
-pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
-    let (bench, rounds) = (Bench { rperf, folder }, rounds.min(MOST_ROUNDS));
+pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
+    let rounds = rounds.min(MOST_ROUNDS);
     println!("\nStacks, in {rounds} rounds:\n");
     println!(
         "| program | time | whole: perf | whole: rperf | target | in the kernel \
@@ -73,13 +59,6 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
             bytes[1] / 1e6,
             bytes[0] / 1e3,
         );
-        if program.name == COMPILE.name {
-            let ratio = bytes[0] / bytes[1];
-            let met = verdict(ratio <= OF_PERFS_BYTES);
-            checks.push(format!(
-                "the compile's bytes, over perf's | {ratio:.4} | {OF_PERFS_BYTES}: {met}"
-            ));
-        }
         if [COMPILE.name, PATHS.name].contains(&program.name) {
             let met = verdict(in_kernel >= IN_KERNEL);
             checks.push(format!(
@@ -116,15 +95,14 @@ impl Bench<'_> {
         under(PERF_RECORD)?;
         let script =
             self.shell("perf script -i perf.data --no-inline --max-stack 8000 -F ip,sym,dso")?;
-        let size = |name: &str| fs::metadata(self.folder.join(name)).map(|file| file.len() as f64);
         let whole = [
-            whole_share(&fs::read_to_string(self.folder.join("out.folded"))?),
+            whole_share(&self.read("out.folded")?),
             whole_share_of_perf(&String::from_utf8_lossy(&script.stdout)),
         ];
         Ok(Round {
             seconds,
             whole: whole.map(|share| share * 100.0),
-            bytes: [size("rperf.data")?, size("perf.data")?],
+            bytes: [self.size("rperf.data")?, self.size("perf.data")?],
             in_kernel: percent_in_kernel(&told)?,
         })
     }
@@ -132,27 +110,6 @@ impl Bench<'_> {
     fn attached(&self, line: &str) -> Result<f64> {
         let attach = "sleep 1; \"$RPERF\" profile -v --no-save -p $! 5s && kill $!";
         percent_in_kernel(&self.shell(&format!("{line} > /dev/null 2>&1 & {attach}"))?)
-    }
-
-    pub fn shell(&self, line: &str) -> Result<Output> {
-        let output = self.command(line).output()?;
-        ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(output)
-    }
-
-    pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new("sh");
-        command
-            .args(["-c", line])
-            .current_dir(self.folder)
-            .env("RPERF", self.rperf)
-            .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
-            .env("WORKLOADS", root().join("tests/workloads"))
-            .env("KINDS", KINDS)
-            // perf keeps a cache below the home folder, and would ask a server for debug files.
-            .env("HOME", self.folder)
-            .env_remove("DEBUGINFOD_URLS");
-        command
     }
 }
 

@@ -6,22 +6,24 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::shell::Bench;
 use super::table::{Series, Target, print_heading, print_row};
 use crate::shell;
 
 /// These are short, so a round is the median of this many runs.
 const RUNS: usize = 15;
 
-pub fn run(rperf: &Path, rounds: u32) -> Result<()> {
-    let alone =
-        (0..RUNS).map(|_| milliseconds(Path::new("true"), "")).collect::<Result<Series>>()?;
-    println!("\nWall time, where `true` alone takes {}:\n", alone.show(" ms", 1));
+pub fn run(&Bench { rperf, .. }: &Bench, rounds: u32) -> Result<()> {
+    println!("\nWall time, beyond that of `true`:\n");
     print_heading("perf");
-    for (args, target) in [("stat true", 1.0 / 3.0), ("list", 1.0)] {
+    for (args, target) in [("stat true", 0.2), ("list", 1.0)] {
+        let programs = [(rperf, args), (Path::new("perf"), args), (Path::new("true"), "")];
         let round = |_| {
-            let pair = |_| Ok([milliseconds(rperf, args)?, milliseconds(Path::new("perf"), args)?]);
-            let pairs: Vec<[f64; 2]> = (0..RUNS).map(pair).collect::<Result<_>>()?;
-            Ok([0, 1].map(|tool| pairs.iter().map(|pair| pair[tool]).collect::<Series>().median()))
+            let turn =
+                |_| programs.iter().map(|(program, args)| milliseconds(program, args)).collect();
+            let turns: Vec<Vec<f64>> = (0..RUNS).map(turn).collect::<Result<_>>()?;
+            Ok([0, 1]
+                .map(|tool| turns.iter().map(|it| it[tool] - it[2]).collect::<Series>().median()))
         };
         let rounds: Vec<[f64; 2]> = (0..rounds).map(round).collect::<Result<_>>()?;
         print_row(&format!("`{args}`"), " ms", &rounds, &Target::RatioAtMost(target));

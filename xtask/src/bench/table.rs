@@ -25,7 +25,8 @@ impl Series {
 pub enum Target {
     None,
     RatioAtMost(f64),
-    Under(f64),
+    /// Than the peer, in the same unit.
+    AtMostMore(f64),
 }
 
 pub fn print_heading(peer: &str) {
@@ -39,19 +40,22 @@ pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target)
     let [ours, theirs] =
         [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
     let ratio = ours.median() / theirs.median();
-    let decimals = usize::from(ours.median() < 20.0);
+    let decimals = usize::from(ours.median() < 20.0) + usize::from(ours.median() < 2.0);
+    let digits = if ratio < 0.02 { 5 } else { 2 };
     let target = match *target {
         Target::None => String::new(),
         Target::RatioAtMost(most) => {
-            format!("at most {most:.2}: {}", verdict((0.0..=most).contains(&ratio)))
+            format!("at most {most:.digits$}: {}", verdict((0.0..=most).contains(&ratio)))
         }
-        Target::Under(limit) => format!("under {limit}{unit}: {}", verdict(ours.median() < limit)),
+        Target::AtMostMore(most) => {
+            format!("within {most} point: {}", verdict(ours.median() <= theirs.median() + most))
+        }
     };
     print_cells([
         figure,
         &ours.show(unit, decimals),
         &theirs.show(unit, decimals),
-        &format!("{ratio:.2}"),
+        &format!("{ratio:.digits$}"),
         &target,
     ]);
 }
@@ -61,7 +65,7 @@ pub fn verdict(is_met: bool) -> &'static str {
 }
 
 fn print_cells([figure, ours, theirs, ratio, target]: [&str; 5]) {
-    println!("| {figure:15} | {ours:22} | {theirs:26} | {ratio:5} | {target:17} |");
+    println!("| {figure} | {ours} | {theirs} | {ratio} | {target} |");
 }
 
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use nix::pty::{Winsize, openpty};
 
 use super::measure::{children_cpu_seconds, field};
 use super::programs::COMPILE;
-use super::stacks::Bench;
+use super::shell::Bench;
 use super::table::{Target, print_heading, print_row, verdict};
 use crate::shell::Background;
 
@@ -26,11 +25,10 @@ const LONG_RUN: u64 = 600;
 /// Memory is flat if the peak of the last two minutes is within this factor of that of the first two.
 const FLAT: f64 = 1.1;
 
-pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
-    let bench = Bench { rperf, folder };
-    let _load = keep_busy(&bench)?;
+pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
+    let _load = keep_busy(bench)?;
     let round = |_| {
-        let cost = |tool: &str| watch(&bench, tool, SHORT_RUN).map(|(seconds, _)| seconds);
+        let cost = |tool: &str| watch(bench, tool, SHORT_RUN).map(|(seconds, _)| seconds);
         Ok([cost(RPERF)?, cost(PERF)?, cost(PERF_AT_THAT_RATE)?])
     };
     let rounds: Vec<[f64; 3]> = (0..rounds.min(MOST_ROUNDS)).map(round).collect::<Result<_>>()?;
@@ -43,7 +41,7 @@ pub fn run(rperf: &Path, folder: &Path, rounds: u32) -> Result<()> {
         print_row("CPU time", " ms", &pairs, &target);
     }
 
-    let (_, sizes) = watch(&bench, RPERF, LONG_RUN)?;
+    let (_, sizes) = watch(bench, RPERF, LONG_RUN)?;
     let peaks = sizes.chunks(120).map(|part| part.iter().copied().fold(0.0, f64::max));
     let peaks: Vec<f64> = peaks.collect();
     let shown: Vec<String> = peaks.iter().map(|bytes| format!("{:.0}", bytes / 1e6)).collect();

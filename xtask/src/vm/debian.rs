@@ -40,10 +40,7 @@ pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
 }
 
 fn download(guest: Guest, folder: &Path, unpacked: &Path) -> Result<()> {
-    let architecture = match guest {
-        Guest::X86 => "amd64",
-        Guest::Arm => "arm64",
-    };
+    let architecture = guest.debian_architecture();
     eprintln!(
         "xtask: downloading Debian's {architecture} kernel and busybox into {}",
         folder.display()

@@ -30,18 +30,18 @@ impl Guest {
     pub const ALL: [Self; 2] = [Self::X86, Self::Arm];
 
     /// As Rust, gcc and QEMU name it.
-    fn architecture(self) -> &'static str {
+    pub fn architecture(self) -> &'static str {
         match self {
             Self::X86 => "x86_64",
             Self::Arm => "aarch64",
         }
     }
 
-    fn is_foreign(self) -> bool {
+    pub fn is_foreign(self) -> bool {
         self.architecture() != std::env::consts::ARCH
     }
 
-    fn compiler(self) -> String {
+    pub fn compiler(self) -> String {
         if self.is_foreign() {
             format!("{}-linux-gnu-gcc", self.architecture())
         } else {
@@ -49,25 +49,36 @@ impl Guest {
         }
     }
 
+    pub fn debian_architecture(self) -> &'static str {
+        match self {
+            Self::X86 => "amd64",
+            Self::Arm => "arm64",
+        }
+    }
+
+    pub fn compiler_package(self) -> Package {
+        match self {
+            _ if !self.is_foreign() => install::GCC,
+            Self::X86 => Package {
+                name: "crossbuild-essential-amd64",
+                check: "echo '#include <stdio.h>' | x86_64-linux-gnu-g++ -E -",
+            },
+            Self::Arm => Package {
+                name: "crossbuild-essential-arm64",
+                check: "echo '#include <stdio.h>' | aarch64-linux-gnu-g++ -E -",
+            },
+        }
+    }
+
     pub fn packages(self) -> Vec<Package> {
-        let (qemu, cross) = match self {
-            Self::X86 => (
-                Package { name: "qemu-system-x86", check: "qemu-system-x86_64 --version" },
-                Package {
-                    name: "crossbuild-essential-amd64",
-                    check: "echo '#include <stdio.h>' | x86_64-linux-gnu-g++ -E -",
-                },
-            ),
-            Self::Arm => (
-                Package { name: "qemu-system-arm", check: "qemu-system-aarch64 --version" },
-                Package {
-                    name: "crossbuild-essential-arm64",
-                    check: "echo '#include <stdio.h>' | aarch64-linux-gnu-g++ -E -",
-                },
-            ),
+        let qemu = match self {
+            Self::X86 => Package { name: "qemu-system-x86", check: "qemu-system-x86_64 --version" },
+            Self::Arm => {
+                Package { name: "qemu-system-arm", check: "qemu-system-aarch64 --version" }
+            }
         };
         let cpio = Package { name: "cpio", check: "cpio --version" };
-        vec![qemu, cpio, install::MAKE, if self.is_foreign() { cross } else { install::GCC }]
+        vec![qemu, cpio, install::MAKE, self.compiler_package()]
     }
 }
 

@@ -17,9 +17,10 @@ use super::definitions::user_frames;
 use super::engine::{Engine, Parts};
 use super::processes::Processes;
 use super::rings::{self, Owner, Rings};
-use super::sideband::{self, Change, Sideband, split};
+use super::sideband::{self, Change, Naming, Sideband, split};
 use super::unwinder::Unfinished;
 use super::{Overflow, Sampling, members, streams};
+use crate::diagnostics::warn_once;
 use crate::error::{Context, Error, Result};
 use crate::event;
 use crate::profile::{CallGraph, Losses, Thread};
@@ -221,7 +222,12 @@ impl Engine for Plain {
 
     fn see(&mut self, time: Timestamp, change: &Change) {
         match (change, &mut self.launched) {
-            (Change::Thread(tid, naming), _) => self.names.apply(*tid, time, naming),
+            (Change::Thread(tid, naming), _) => {
+                if matches!(naming, Naming::Ended) && self.count_is_targets {
+                    warn_if_detached(*tid);
+                }
+                self.names.apply(*tid, time, naming);
+            }
             (Change::Exec { pid }, Some((launched, since))) if pid == launched => {
                 *since = time.min(*since);
             }
@@ -235,6 +241,19 @@ impl Engine for Plain {
 
     fn forget_before(&mut self, now: Timestamp, _: &mut Collector, _: &Sampling) {
         self.names.forget_before(now);
+    }
+}
+
+/// The kernel ends a task's events, as at its exit, when it runs a program that its user may not watch.
+fn warn_if_detached(tid: Pid) {
+    const PF_EXITING: u32 = 4;
+    let task = procfs::process::Process::new(tid.0.cast_signed()).and_then(|it| it.stat());
+    if let Some(task) = task.ok().filter(|task| task.flags & PF_EXITING == 0) {
+        warn_once(format!(
+            "the kernel stopped sampling `{}`, which is setuid or unreadable, so its time is missing; \
+             that needs root and eBPF",
+            task.comm
+        ));
     }
 }
 

@@ -147,28 +147,6 @@ struct SplitArgs {
     per_thread: bool,
 }
 
-/// The flags of `perf stat` that rperf lacks.
-pub const LACKING: [&str; 18] = [
-    "-M",
-    "--metrics",
-    "--metric-only",
-    "--topdown",
-    "--td-level",
-    "-T",
-    "--transaction",
-    "--table",
-    "--control",
-    "--for-each-cgroup",
-    "-b",
-    "--bpf-prog",
-    "--bpf-counters",
-    "--hybrid-merge",
-    "--cputype",
-    "--smi-cost",
-    "--iostat",
-    "--percore-show-thread",
-];
-
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose > 0, args.quiet || args.printer.owns_stderr());
     if args.verbose > 1 {

@@ -1,0 +1,191 @@
+//! The commands and flags of `perf` that rperf lacks, each with the nearest thing that it has.
+
+use crate::error::Error;
+
+/// Names with spaces between them, and what to use.
+type Table = &'static [(&'static str, &'static str)];
+
+const COMMANDS: Table = &[
+    (
+        "sched timechart kwork",
+        "`rperf hist runq` and `rperf profile --wall` show who waits for what",
+    ),
+    ("trace", "`rperf hist syscalls` counts and times system calls"),
+    (
+        "probe ftrace",
+        "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to be made",
+    ),
+    ("lock", "`rperf profile --off-cpu` shows where threads block"),
+    ("kmem", "try `rperf profile -e kmem:kmalloc --value bytes_alloc`"),
+    ("mem c2c", "`rperf profile -e cache-misses` shows the code, though not the data"),
+    (
+        "archive buildid-cache buildid-list inject",
+        "a recording has its names in it, and `rperf report --debug-dir DIR -o FILE` adds more",
+    ),
+    ("data", "`rperf report -o FILE` converts to pprof, JSON or folded stacks"),
+    ("evlist", "`rperf report --header-only` tells what was recorded"),
+    ("daemon", "`rperf record --switch-output 60s -o DIR` records for days"),
+    ("iostat", "`rperf hist block` times the disks' requests"),
+    ("kvm", "run rperf in the guest, or `rperf profile -p PID` on its hypervisor"),
+    ("test config", "`rperf doctor` tells what works here; rperf has no settings"),
+    ("version", "`rperf --version` tells it"),
+    ("bench kallsyms", "for that, use `perf`"),
+];
+
+const NOT_NEEDED: &str = "leave it out: rperf does that by itself, or has no need to";
+const BRANCHES: &str = "rperf reads no branch records or processor traces; `rperf annotate` shows the hot instructions";
+const NO_RAW: &str =
+    "samples are added up in the kernel; `rperf script` prints what is kept of them";
+const SORT: &str = "`--sort` chooses the columns, and `--format json` gives all the figures";
+const FILES: &str = "`--symfs`, `--debug-dir` and `--vmlinux` tell `rperf report` where files are";
+
+const OF_CAPTURES: Table = &[
+    ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
+    ("-b --branch-any -j --branch-filter -S --snapshot --aux-sample --transaction", BRANCHES),
+    (
+        "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs --user-regs \
+      -R --raw-samples --running-time --sample-identifier",
+        NO_RAW,
+    ),
+    ("-n --no-samples", "`rperf stat` only counts"),
+    ("--switch-events", "`--wall` and `--off-cpu` account for the time off the CPU"),
+    (
+        "--overwrite --max-size --timestamp-filename --switch-output-event --timestamp-boundary",
+        "`rperf record --switch-output TIME --switch-max-files N` keeps the last stretch",
+    ),
+    ("--kernel-callchains --user-callchains", "`--all-kernel` and `--all-user` sample one side"),
+    ("--max-stack", "`--call-graph auto,FRAMES` limits the depth"),
+    ("--control", "`-D MS` delays the start, and Ctrl-C ends the run"),
+    ("-f --count-filter", "`--percent-limit` leaves out the small rows"),
+    (
+        "--sym-annotate -D --dump-symtab",
+        "in `rperf top`, `a` annotates a row and `m` shows its map",
+    ),
+    ("--no-inherit", "`-t TIDS` follows only those threads"),
+    ("--per-thread", "`rperf report --sort tid` tells threads apart"),
+    ("--dry-run", "`rperf doctor` tries everything and records nothing"),
+    ("--vmlinux --kcore --debuginfod", FILES),
+    (
+        "-P --period -r --realtime --affinity --aio --all-cgroups --namespaces --buildid-all --buildid-mmap \
+      --exclude-perf --mmap-flush --no-buffering --num-thread-synthesize --proc-map-timeout --strict-freq \
+      --synth --tail-synthesize --threads --no-bpf-event --clang-opt --clang-path",
+        NOT_NEEDED,
+    ),
+];
+
+const OF_READERS: Table = &[
+    (
+        "-b --branch-stack --branch-history --itrace --stitch-lbr --total-cycles --mem-mode --call-trace \
+      --call-ret-trace --insn-trace --graph-function --xed --max-blocks --cycles-hist --stream",
+        BRANCHES,
+    ),
+    (
+        "-D --dump-raw-trace --dump-unsorted-raw-trace --raw-trace --stats --samples --mmaps --show-bpf-events \
+      --show-cgroup-events --show-lost-events --show-mmap-events --show-namespace-events \
+      --show-round-events --show-switch-events --show-task-events --show-text-poke-events",
+        NO_RAW,
+    ),
+    (
+        "-F --fields -w --column-widths --show-total-period --show-cpu-utilization --percent-type -T --threads \
+      --tasks --pretty --full-source-path",
+        SORT,
+    ),
+    ("--hierarchy", "in the interactive report, Enter zooms into a row's process or library"),
+    (
+        "-p --parent -x --exclude-other --ignore-callees --symbol-filter -U --hide-unresolved --stop-bt --addr-range",
+        "`--focus REGEX`, `--ignore REGEX` and `--symbols NAMES` choose among the stacks",
+    ),
+    (
+        "--switch-on --switch-off --show-on-off-events --time-quantum",
+        "`--time FROM,TO` chooses a stretch",
+    ),
+    ("--socket-filter", "`--cpu LIST` chooses CPUs"),
+    ("-I --show-info", "`rperf report --header` tells how it was recorded"),
+    (
+        "--group --group-sort-idx --skip-empty --per-event-dump",
+        "each event has its own table, and `--event NAME` chooses one",
+    ),
+    (
+        "--kallsyms -m --modules --ignore-vmlinux --prefix --prefix-strip --guestmount --guestvmlinux \
+      --guestkallsyms --guestmodules --guest-code",
+        FILES,
+    ),
+    ("--asm-raw --source", "`rperf annotate` has it"),
+    (
+        "--stdio-color",
+        "a terminal gets colour unless NO_COLOR is set, and CLICOLOR_FORCE=1 gives it to a pipe",
+    ),
+    (
+        "--demangle --no-demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph --skip-missing \
+      -f --force --reltime --ns",
+        NOT_NEEDED,
+    ),
+];
+
+const OF_SCRIPT: Table = &[
+    (
+        "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters",
+        "pipe `rperf script` or `rperf report --format json` into your program",
+    ),
+    ("-G --hide-call-graph", "`--max-stack 1` leaves the callers out"),
+    ("--header-only", "`rperf report --header-only` has it"),
+    ("-a --all-cpus -d --debug-mode --deltatime --show-kernel-path", NO_RAW),
+];
+
+const OF_DIFF: Table = &[
+    (
+        "-b --baseline-only -c --compute -F --formula -o --order -p --period -s --sort -t --field-separator --percentage",
+        "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
+    ),
+    (
+        "-C --comms -d --dsos -S --symbols --cpu --pid --tid --time",
+        "filter each side first, with `rperf report -o FILE`",
+    ),
+];
+
+const OF_ANNOTATE: Table = &[
+    ("--tui", "in `rperf report` on a terminal, `a` annotates a row"),
+    ("--percent-limit", "name the functions that you want"),
+];
+
+const OF_STAT: Table = &[
+    (
+        "-M --metrics --metric-only --metric-no-group --metric-no-merge --topdown --td-level -T --transaction \
+      --smi-cost --iostat",
+        "it has no vendors' metrics: `-d` adds the caches' ratios, and `-e` takes raw events",
+    ),
+    (
+        "--table",
+        "`-r N` gives the mean and its spread, and `--compare` sets two commands side by side",
+    ),
+    ("--control", "`-D MS` delays the start"),
+    ("--for-each-cgroup", "give the cgroups to `-G`"),
+    ("-b --bpf-prog --bpf-counters", "`rperf profile -a` shows the time of BPF programs"),
+    ("--hybrid-merge --cputype --no-merge", "name the core's PMU, as in `-e cpu_core/cycles/`"),
+    ("--percore-show-thread", "`-A` counts each CPU, and `--per-core` each core"),
+    ("-g --group", "put the events in braces: `-e '{cycles,instructions}'`"),
+];
+
+fn find(table: Table, name: &str) -> Option<&'static str> {
+    let has = |names: &str| names.split_whitespace().any(|own| own == name);
+    table.iter().find(|(names, _)| has(names)).map(|(_, nearest)| *nearest)
+}
+
+pub fn command(name: &str) -> Option<Error> {
+    Some(Error::usage(format!("rperf has no `{name}`")).hint(find(COMMANDS, name)?))
+}
+
+pub fn flag(command: &str, flag: &str) -> Option<Error> {
+    let tables: &[Table] = match command {
+        "record" | "profile" => &[OF_CAPTURES],
+        "top" => &[OF_CAPTURES, OF_READERS],
+        "report" => &[OF_READERS],
+        "script" => &[OF_SCRIPT, OF_READERS],
+        "diff" => &[OF_DIFF, OF_READERS],
+        "annotate" => &[OF_ANNOTATE, OF_READERS],
+        "stat" => &[OF_STAT],
+        _ => &[],
+    };
+    let nearest = tables.iter().find_map(|table| find(table, flag))?;
+    Some(Error::usage(format!("rperf has no `{flag}` in `{command}`")).hint(nearest))
+}

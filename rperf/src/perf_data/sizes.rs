@@ -1,0 +1,85 @@
+//! Checks the counts for which the library would ask for memory, before it has seen what they count.
+
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+/// The feature that has the events' names.
+pub const EVENT_DESC: u64 = 12;
+
+const AUXTRACE: u32 = 71;
+const HEADER_FEATURE: u32 = 80;
+
+fn damaged(how: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, how)
+}
+
+pub fn check_events(section: &[u8]) -> io::Result<()> {
+    let mut rest = section;
+    // Passes over so many bytes, and takes the count after them.
+    let mut count_after = |bytes: usize| {
+        let (count, after) = rest.get(bytes..)?.split_first_chunk()?;
+        rest = after;
+        Some(u32::from_le_bytes(*count) as usize)
+    };
+    let mut fits = || {
+        let (events, attribute_size, mut tail) = (count_after(0)?, count_after(0)?, 0);
+        for _ in 0..events {
+            let ids = count_after(tail + attribute_size)?;
+            tail = count_after(0)? + 8 * ids;
+        }
+        Some(tail)
+    };
+    let tail = fits();
+    tail.filter(|&tail| tail <= rest.len())
+        .map(drop)
+        .ok_or_else(|| damaged("its list of events is wrong"))
+}
+
+/// Gives how many of the bytes are of whole records.
+pub fn check_records(
+    file: &mut (impl Read + Seek),
+    Range { start, end }: Range<u64>,
+) -> io::Result<u64> {
+    file.seek(SeekFrom::Start(start))?;
+    let (mut file, mut at, mut head) = (BufReader::with_capacity(1 << 16, file), start, [0; 8]);
+    while file.read_exact(&mut head).is_ok() {
+        let [kind, rest] = bytemuck::cast::<[u8; 8], [u32; 2]>(head);
+        let mut size = u64::from(rest >> 16);
+        if size < 8 || at + size > end {
+            break;
+        }
+        let mut body = Vec::new();
+        if matches!(kind, AUXTRACE | HEADER_FEATURE) {
+            file.by_ref().take(size - 8).read_to_end(&mut body)?;
+        }
+        match body.split_first_chunk().map(|(first, rest)| (kind, u64::from_le_bytes(*first), rest))
+        {
+            // The library looks at only the lower half.
+            Some((HEADER_FEATURE, feature, section)) if feature as u32 == EVENT_DESC as u32 => {
+                check_events(section)?;
+            }
+            Some((AUXTRACE, trace, _)) if trace > end - at - size => {
+                return Err(damaged("a trace is cut short"));
+            }
+            Some((AUXTRACE, trace, _)) => size += trace,
+            _ => {}
+        }
+        at += size;
+        file.seek_relative((size - 8 - body.len() as u64).cast_signed())?;
+    }
+    Ok(at - start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_must_fit_into_its_section() {
+        let section = |events: u32, ids: u32, name: u32| [events, 4, 0, ids, name, 0, 0, 0];
+        assert!(check_events(bytemuck::bytes_of(&section(1, 1, 4))).is_ok());
+        for wrong in [section(u32::MAX, 1, 4), section(1, u32::MAX, 4), section(1, 1, 5)] {
+            assert!(check_events(bytemuck::bytes_of(&wrong)).is_err());
+        }
+    }
+}
