@@ -140,13 +140,18 @@ fn each_shell_completes_commands_and_events() {
     let in_fish = |line: &str| {
         format!("HOME=. fish -c 'rperf completions fish | source; complete -C \"{line}\"'")
     };
+    // zsh completes only on a terminal. After the tab, the line's start gets a command that saves it.
     let in_zsh = |line: &str| {
-        format!(
-            "rperf completions zsh > _rperf; zsh -fc 'zmodload zsh/zpty; zpty own zsh -fi; \
-             zpty -w own \"fpath=($PWD \\$fpath); autoload compinit; compinit -uD\"; \
-             zpty -w own \"{line}\t\"$(printf \"\\001\")\"echo > typed \"; \
-             until [ -s typed ]; do zpty -rt own > /dev/null; sleep 0.05; done'; cat typed; rm typed"
-        )
+        let start =
+            "fpath=($PWD $fpath); autoload compinit; compinit -uD; bindkey -e; echo re''ady";
+        let typist = format!(
+            "zmodload zsh/zpty; zpty own TERM=xterm zsh -fi; zpty -w own \"{}\"; zpty -r own text '*ready*'; \
+             zpty -w own $'{line}\\t\\001echo > typed '; \
+             until [ -s typed ]; do zpty -rt own > /dev/null; sleep 0.05; done",
+            start.replace('$', "\\$")
+        );
+        fs::write(lab.path("typist"), typist).unwrap();
+        "rperf completions zsh > _rperf; zsh -f typist; cat typed; rm typed".to_owned()
     };
     for (line, word) in
         [("rperf doc", "doctor"), ("rperf stat -e cs,sched:sched_switc", "sched_switch")]

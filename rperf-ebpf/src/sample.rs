@@ -16,6 +16,9 @@ use crate::ring::Ring;
 use crate::task::KernelTask;
 use crate::{pace, table, target};
 
+/// On a busy CPU the next tick lifts the throttle. In nanoseconds.
+const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
+
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
     let _ = on_sample(&context);
@@ -96,6 +99,10 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
     match (before.hit, hit) {
         (hit::TARGET, hit::TARGET) => state.unsampled += gap.throttled,
         (hit::IDLE, _) => state.unsampled_idle += gap.throttled,
+        // The target had a part of it, and each end stands for half.
+        (hit::TARGET, _) | (_, hit::TARGET) if gap.throttled * period <= LONGEST_BUSY_THROTTLE => {
+            state.unsampled += (gap.throttled + (state.samples & 1)) >> 1;
+        }
         _ => {}
     }
     !gap.is_stale

@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use crate::harness::{Lab, Steal, assert_near};
 
 fn files(lab: &Lab) -> Vec<String> {
-    lab.run("ls -d day/rperf-*").succeeds().stdout.lines().map(str::to_owned).collect()
+    lab.run("printf '%s\\n' day/rperf-*").succeeds().stdout.lines().map(str::to_owned).collect()
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn nobody_gets_whole_stacks_and_is_told_how_in_one_line() {
     );
     lab.run("cp deep secret; chmod 711 secret").succeeds();
     lab.run_as_nobody("./rperf record ./secret 3").succeeds().says("stopped sampling `secret`");
-    for (flags, way_out) in [("-a 1", "sudo"), ("-p 1 1", "sudo"), ("--off-cpu true", "CAP_BPF")] {
+    for (flags, way_out) in [("-a 1", "sudo"), ("-p 1 1s", "sudo"), ("--off-cpu true", "CAP_BPF")] {
         lab.run_as_nobody(&format!("./rperf profile {flags}")).exits_with(1).says(way_out);
     }
 }

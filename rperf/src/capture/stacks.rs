@@ -116,7 +116,10 @@ impl Stacks {
 
     /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
     pub fn add(&mut self, time: Duration, sample: Sample) {
-        self.journal.iter_mut().for_each(|journal| journal.push((When::At(time), sample)));
+        let open = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.push((When::At(time.min(open)), sample)));
         let slice = self.slices.partition_point(|slice| slice.time.end <= time);
         self.held += usize::from(slice < self.slices.len());
         self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);

@@ -62,6 +62,7 @@ const OF_CAPTURES: Table = &[
         "in `rperf top`, `a` annotates a row and `m` shows its map",
     ),
     ("--no-inherit", "`-t TIDS` follows only those threads"),
+    ("--group", "give `-e` several events, and each is sampled by itself"),
     ("--per-thread", "`rperf report --sort tid` tells threads apart"),
     ("--dry-run", "`rperf doctor` tries everything and records nothing"),
     ("--vmlinux --kcore --debuginfod", FILES),

@@ -18,6 +18,7 @@ use crate::output::{Rotation, unwritable};
 use crate::profile::{Losses, Profile};
 use crate::render::{bytes, count};
 use crate::symbol::Search;
+use crate::sys;
 use crate::target::Streams;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
@@ -135,6 +136,8 @@ impl Sink for Folder {
     fn take_period(&mut self, period: Profile) -> Result<bool> {
         let (file, size) = self.rotation.add(&period).map_err(|it| unwritable(&self.name, &it))?;
         tell_of(&self.name.join(file), Some(size), &period);
+        drop(period);
+        sys::trim_heap();
         Ok(true)
     }
 

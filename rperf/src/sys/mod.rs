@@ -24,3 +24,12 @@ pub fn ignores(signal: std::ffi::c_int) -> bool {
         action.sa_sigaction == nix::libc::SIG_IGN
     }
 }
+
+/// Gives the memory that has been freed back to the kernel. glibc keeps what lies between live blocks.
+pub fn trim_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it may be called at any time.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
