@@ -142,16 +142,14 @@ fn each_shell_completes_commands_and_events() {
     };
     // zsh completes only on a terminal. After the tab, the line's start gets a command that saves it.
     let in_zsh = |line: &str| {
-        let start =
-            "fpath=($PWD $fpath); autoload compinit; compinit -uD; bindkey -e; echo re''ady";
         let typist = format!(
-            "zmodload zsh/zpty; zpty own TERM=xterm zsh -fi; zpty -w own \"{}\"; zpty -r own text '*ready*'; \
-             zpty -w own $'{line}\\t\\001echo > typed '; \
-             until [ -s typed ]; do zpty -rt own > /dev/null; sleep 0.05; done",
-            start.replace('$', "\\$")
+            "zmodload zsh/zpty; TERM=xterm zpty own zsh -fi
+            await() {{ repeat 600 {{ [ -s $1 ] && break; zpty -rt own > /dev/null; sleep 0.05 }} }}
+            zpty -w own 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; bindkey -e; pwd > ready'
+            await ready; zpty -w own $'{line}\\t\\001echo > typed '; await typed"
         );
         fs::write(lab.path("typist"), typist).unwrap();
-        "rperf completions zsh > _rperf; zsh -f typist; cat typed; rm typed".to_owned()
+        "rperf completions zsh > _rperf; zsh -f typist; cat typed; rm ready typed".to_owned()
     };
     for (line, word) in
         [("rperf doc", "doctor"), ("rperf stat -e cs,sched:sched_switc", "sched_switch")]

@@ -118,7 +118,7 @@ const OF_READERS: Table = &[
     ),
     (
         "--demangle --no-demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph --skip-missing \
-      -f --force --reltime --ns",
+      -f --force -v --verbose --reltime --ns",
         NOT_NEEDED,
     ),
 ];

@@ -75,6 +75,7 @@ pub fn complete(args: &CompletionArgs, mut command: Command) -> Result<u8> {
         Shell::Bash => script_for(clap_complete::Shell::Bash) + BASH,
         Shell::Fish => script_for(clap_complete::Shell::Fish) + FISH,
         Shell::Zsh => (script_for(clap_complete::Shell::Zsh))
+            .replace(":EVENTS:_default", ":EVENTS:_rperf_events")
             .replace(":EVENT:_default", ":EVENT:_rperf_events")
             .replacen("\nautoload -U is-at-least", ZSH, 1),
     };
