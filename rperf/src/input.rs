@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::future::pending;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::os::unix::fs::MetadataExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
 use std::path::Path;
 use std::time::SystemTime;
 
 use flate2::bufread::GzDecoder;
+use log::debug;
 
 use crate::error::{Error, Result};
 use crate::profile::pprof::{self, Unreadable};
@@ -122,7 +123,11 @@ async fn read_perfs(
     search: &Search,
 ) -> Result<io::Result<Profile>> {
     let (mut symbolizer, sightings) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
+    // The library asserts on some damage, which is the file's fault and is told as that.
+    let usual = take_hook();
+    set_hook(Box::new(|panic| debug!("{panic}")));
     let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
+    set_hook(usual);
     Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
         Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),
         Err(cause) => Err(cause),

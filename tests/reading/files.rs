@@ -14,6 +14,8 @@ fn every_recording_that_was_committed_still_opens_whole() {
         assert!(report.row("main").total_percent > 99.0 && report.lost.len() == 3);
         assert_eq!(report.more_events.len(), usize::from(name == "two-events"));
     }
+    let killed = lab.with_fixture("killed").report("-i killed");
+    assert_eq!((killed.samples, killed.duration_ns / 1_000_000_000), (652, 16));
 }
 
 #[test]
