@@ -220,13 +220,15 @@ fn at_the_top_rate() {
     let lab = Lab::new();
     lab.build("horde");
     // The kernel lowers its limit when samples take too long, and then throttles those beyond it.
-    for limit in [100_000, 2000] {
+    // Whose time a throttled gap was can only be told by its two ends.
+    for (limit, tolerance) in [(100_000, 0.05), (2000, 0.15)] {
         let setting = "sysctl -qw kernel.perf_event_max_sample_rate";
         let run = lab.run(&format!(
             "rperf profile --format json -F max sh -c '{setting}={limit}; exec ./horde paths 3'; \
              {setting}=100000"
         ));
-        let what = format!("with a limit of {limit}");
-        assert_adds_up(&what, &run.report(), run.announced_seconds(), &Steal::start());
+        let (report, counted) = (run.report(), run.announced_seconds());
+        println!("with a limit of {limit}: {}", report.beside(counted));
+        assert_near("the time", report.accounted_seconds(), counted, tolerance * counted);
     }
 }

@@ -42,29 +42,21 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 22] = [
+const IN_GUESTS: [&str; 14] = [
     "guest::",
-    "faults::whatever_call",
     "unprivileged::plain_events",
     "fields::a_field_is_where",
-    "fields::known_sizes",
     "functions::a_function_of_the_kernel",
-    "functions::each_level",
     "pairs::system_calls",
     "scheduler::every_switch",
-    "scheduler::the_target_is",
     "stacks::a_thread_that_sleeps",
-    "stacks::every_call",
     "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",
     "names::stacks_are_whole_up_to_8000_frames",
     "kinds::every_kind_of_frame",
-    "kinds::libraries_that_take_turns",
-    "kinds::a_sample_on_a_functions_first",
     "targets::a_cgroup_is_found_by_path_or_id",
     "targets::pids_are_those_of_rperfs_own_namespace",
-    "counting::a_tracepoint_is_counted_exactly",
 ];
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
