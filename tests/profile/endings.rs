@@ -71,8 +71,9 @@ fn an_interrupted_command_is_ended_and_gives_a_result() {
     let lab = Lab::new();
     lab.build("spin");
     for (by_terminal, status) in [(true, 130), (false, 143)] {
+        // The shell would swallow a Ctrl-C that came just before its `exec`.
         let mut rperf =
-            lab.attach("sh -c './spin 0.2; echo $$ > pid; echo ready; exec sleep 1000'");
+            lab.attach("sh -c './spin 0.2; echo $$ > pid; echo ready > note; exec tail -f note'");
         rperf.await_stderr("ready");
         if by_terminal {
             rperf.press_ctrl_c();

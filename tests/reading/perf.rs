@@ -53,6 +53,9 @@ fn rows_match_perfs_for_each_way_of_recording() {
     let piped =
         "HOME=$PWD perf record -q -e cpu-clock -o - ./shares 0.2 | rperf report -i - --format json";
     lab.run(piped).succeeds().report().assert_hot("sixty", 0.12);
+    // There the formats of tracepoints lie between the records.
+    let traced = piped.replace("cpu-clock", "sched:sched_process_exit");
+    assert_eq!(lab.run(&traced).succeeds().report().samples, 1);
 }
 
 #[test]

@@ -74,13 +74,14 @@ const TOP_RATE: &str = "stress::at_the_top_rate";
 
 const TESTS: &str = "test --locked --workspace --no-fail-fast";
 
-/// Gives what runs the tests with some words for their runner.
-fn prepare() -> Result<impl Fn(&[&str]) -> Result<()>> {
+/// Gives what runs the tests with some words for their runner. `meanwhile` follows the installing.
+fn prepare(meanwhile: &dyn Fn() -> Result<()>) -> Result<impl Fn(&[&str]) -> Result<()> + use<>> {
     let build = || {
         let rperf = shell::build_rperf()?;
         shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
     };
-    let (rperf, tools) = both(build, install_all)?;
+    let (rperf, tools) =
+        both(build, || install_all().and_then(|tools| meanwhile().map(|()| tools)))?;
     Ok(move |words: &[&str]| {
         let mut tests = cargo(TESTS);
         tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
@@ -95,7 +96,7 @@ fn prepare() -> Result<impl Fn(&[&str]) -> Result<()>> {
 
 pub fn stress(filter: Option<&str>) -> Result<()> {
     let name = format!("stress::{}", filter.unwrap_or_default());
-    let on_host = prepare()?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
+    let on_host = prepare(&|| Ok(()))?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
     if TOP_RATE.contains(filter.unwrap_or_default()) {
         vm::run(&vm::prepare(&[Guest::X86], &[TOP_RATE.to_owned()])?)?;
     }
@@ -103,10 +104,12 @@ pub fn stress(filter: Option<&str>) -> Result<()> {
 }
 
 pub fn run(filter: Option<&str>) -> Result<()> {
-    let test = prepare()?;
     if let Some(filter) = filter {
-        return test(&[filter]);
+        return prepare(&|| Ok(()))?(&[filter]);
     }
+    // The other architecture takes longest to build, and its guest would else run alone at the end.
+    let foreign: Vec<Guest> = Guest::ALL.into_iter().filter(|it| it.is_foreign()).collect();
+    let test = prepare(&|| vm::prepare(&foreign, &[]).map(drop))?;
     // The tests take turns and so leave a core free, which the rest may have until they want it.
     let rest = || {
         shell::run(Command::new("chrt").args(["--idle", "--pid", "0", &gettid().to_string()]))?;

@@ -7,10 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::sizes::{EVENT_DESC, check_events, check_records};
-
-/// That of a header that is followed by records alone.
-const SIZE_IN_A_PIPE: u64 = 16;
+use super::sizes::{EVENT_DESC, SIZE_IN_A_PIPE, check_events, check_records};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -43,14 +40,20 @@ fn read_at<T: Pod>(file: &mut (impl Read + Seek), offset: u64) -> io::Result<T> 
     file.read_exact(bytemuck::bytes_of_mut(&mut value)).map(|()| value)
 }
 
-/// If it is, its sizes have been checked.
 pub fn is_of_a_pipe(file: &mut (impl Read + Seek)) -> io::Result<bool> {
     let [_, size]: [u64; 2] = read_at(file, 0)?;
-    if size == SIZE_IN_A_PIPE {
-        let length = file.seek(SeekFrom::End(0))?;
-        check_records(file, SIZE_IN_A_PIPE..length)?;
-    }
-    file.rewind().map(|()| size == SIZE_IN_A_PIPE)
+    Ok(size == SIZE_IN_A_PIPE)
+}
+
+/// What perf wrote to a pipe, with its sizes checked, and with nothing but records after the header.
+pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<impl Read> {
+    let length = file.seek(SeekFrom::End(0))?;
+    let (_, formats) = check_records(&mut file, SIZE_IN_A_PIPE..length)?;
+    let mut before = Vec::new();
+    file.rewind()?;
+    file.by_ref().take(formats.start).read_to_end(&mut before)?;
+    file.seek(SeekFrom::Start(formats.end))?;
+    Ok(io::Cursor::new(before).chain(file))
 }
 
 /// The file, with a header that tells of nothing beyond its end.
@@ -83,7 +86,7 @@ impl<F: Read + Seek> Repaired<F> {
                 && sections.iter().map(|it| it.size).sum::<u64>() <= length
         });
         let end = if header.data.size == 0 { length } else { list.min(length) };
-        let whole = check_records(&mut file, header.data.offset..end)?;
+        let (whole, _) = check_records(&mut file, header.data.offset..end)?;
         let is_cut = sections.is_none();
         if is_cut {
             (header.data.size, header.features) = (whole, [0; 4]);

@@ -24,10 +24,14 @@ use crate::capture::{Captured, Sightings, Stacks};
 use crate::event::Rate;
 use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
 use crate::symbol::Search;
+use crate::sys::perf_event::abi;
 use crate::units::{Cpu, Pid};
 
 /// What such a file starts with.
 pub const MAGIC: &[u8] = b"PERFILE2";
+
+/// Marks the "lost" samples that the user's own filter has dropped.
+const FILTERED_BY_BPF: u16 = 1 << 15;
 
 /// The length of the time slices that its samples are put in.
 const SLICE: Duration = Duration::from_millis(10);
@@ -41,7 +45,8 @@ pub fn read(
 ) -> io::Result<Captured> {
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
     if header::is_of_a_pipe(&mut file)? {
-        let reader = PerfFileReader::parse_pipe(BufReader::new(file)).map_err(damaged)?;
+        let records = BufReader::new(header::records_of_pipe(file)?);
+        let reader = PerfFileReader::parse_pipe(records).map_err(damaged)?;
         let machine = Machine::new(&reader.perf_file, written, search);
         return Reading::new(&reader.perf_file, Vec::new(), machine, sightings).run(reader);
     }
@@ -104,7 +109,7 @@ impl<'a> Reading<'a> {
                 "of a group that was sampled with `:S`, only the leader is read; `perf report` has the others"
             );
         }
-        let mut unreadable = 0u64;
+        let (mut unreadable, mut lost_samples) = (0u64, 0u64);
         loop {
             match record_iter.next_record(&mut perf_file) {
                 Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
@@ -112,6 +117,12 @@ impl<'a> Reading<'a> {
                         Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample),
                         Ok(EventRecord::Lost(lost)) => {
                             self.lost = self.lost.saturating_add(lost.count);
+                        }
+                        _ if record.record_type.0 == abi::PERF_RECORD_LOST_SAMPLES => {
+                            let count = record.data.as_slice().first_chunk().copied();
+                            let count = count.filter(|_| record.misc & FILTERED_BY_BPF == 0);
+                            lost_samples =
+                                lost_samples.saturating_add(count.map_or(0, u64::from_le_bytes));
                         }
                         Ok(other) => self.processes.apply(&other),
                         Err(_) => unreadable += 1,
@@ -124,6 +135,8 @@ impl<'a> Reading<'a> {
                 }
             }
         }
+        // At its end perf sums up in such records what the others have told, and what they have not.
+        self.lost = self.lost.max(lost_samples);
         if unreadable > 0 {
             warn!("{unreadable} of the file's records are damaged, and left out");
         }

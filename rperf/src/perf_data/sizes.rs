@@ -3,9 +3,13 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
+/// That of a header that is followed by records alone.
+pub const SIZE_IN_A_PIPE: u64 = 16;
+
 /// The feature that has the events' names.
 pub const EVENT_DESC: u64 = 12;
 
+const TRACING_DATA: u32 = 66;
 const AUXTRACE: u32 = 71;
 const HEADER_FEATURE: u32 = 80;
 
@@ -35,12 +39,14 @@ pub fn check_events(section: &[u8]) -> io::Result<()> {
         .ok_or_else(|| damaged("its list of events is wrong"))
 }
 
-/// Gives how many of the bytes are of whole records.
+/// Gives how many of the bytes are of whole records. Among those of a pipe lie the tracepoints' formats,
+/// which the library would take for records, so it gives their place too.
 pub fn check_records(
     file: &mut (impl Read + Seek),
     Range { start, end }: Range<u64>,
-) -> io::Result<u64> {
+) -> io::Result<(u64, Range<u64>)> {
     file.seek(SeekFrom::Start(start))?;
+    let mut formats = 0..0;
     let (mut file, mut at, mut head) = (BufReader::with_capacity(1 << 16, file), start, [0; 8]);
     while file.read_exact(&mut head).is_ok() {
         let [kind, rest] = bytemuck::cast::<[u8; 8], [u32; 2]>(head);
@@ -49,7 +55,7 @@ pub fn check_records(
             break;
         }
         let mut body = Vec::new();
-        if matches!(kind, AUXTRACE | HEADER_FEATURE) {
+        if matches!(kind, TRACING_DATA | AUXTRACE | HEADER_FEATURE) {
             file.by_ref().take(size - 8).read_to_end(&mut body)?;
         }
         match body.split_first_chunk().map(|(first, rest)| (kind, u64::from_le_bytes(*first), rest))
@@ -62,12 +68,16 @@ pub fn check_records(
                 return Err(damaged("a trace is cut short"));
             }
             Some((AUXTRACE, trace, _)) => size += trace,
+            _ if kind == TRACING_DATA && start == SIZE_IN_A_PIPE && formats.is_empty() => {
+                size += body.first_chunk().map_or(0, |it| u32::from_le_bytes(*it).into());
+                formats = at..at + size;
+            }
             _ => {}
         }
         at += size;
         file.seek_relative((size - 8 - body.len() as u64).cast_signed())?;
     }
-    Ok(at - start)
+    Ok((at - start, formats))
 }
 
 #[cfg(test)]

@@ -174,6 +174,10 @@ impl Engine for Plain {
                     self.accounted += lost;
                     self.lost.ring_full += lost;
                 }
+                // Those that a PMU has dropped. With a fixed period, the tally finds them by itself.
+                abi::PERF_RECORD_LOST_SAMPLES => {
+                    self.lost.unsampled += split::<u64>(body).map_or(0, |(count, _)| count);
+                }
                 _ => {}
             });
         }

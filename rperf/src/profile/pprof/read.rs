@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use prost::Message;
+use regex_lite::Regex;
 
 use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
@@ -67,7 +68,31 @@ fn read_piece(file: &proto::Profile) -> Result<Profile> {
     let slices = reader.slices(counts, &columns)?;
     let events = (0..).zip(&columns).map(|(index, &column)| reader.event(index, column));
     let events = events.collect::<Result<_>>()?;
-    Ok(reader.builder.finish(header(file), events, slices))
+    let pattern = |index: i64| {
+        let text = reader.text(index).ok().filter(|text| !text.is_empty())?;
+        Regex::new(&format!("^(?:{text})$")).ok()
+    };
+    let (dropped, kept) = (pattern(file.drop_frames), pattern(file.keep_frames));
+    let mut profile = reader.builder.finish(header(file), events, slices);
+    if let Some(dropped) = dropped {
+        prune(&mut profile, |name| {
+            dropped.is_match(name) && !kept.as_ref().is_some_and(|it| it.is_match(name))
+        });
+    }
+    Ok(profile)
+}
+
+/// Takes off each stack the outermost such function and all that it calls, unless nothing would be left.
+fn prune(profile: &mut Profile, is_dropped: impl Fn(&str) -> bool) {
+    let functions: Vec<bool> = profile.functions.iter().map(|it| is_dropped(&it.name)).collect();
+    let is_dropped =
+        |at: &LocationId| functions[profile.locations[at.0 as usize].symbol().0 as usize];
+    for stack in &mut profile.stacks {
+        let outermost_kept = stack.iter().rposition(|at| !is_dropped(at)).unwrap_or(0);
+        if let Some(cut) = stack[..outermost_kept].iter().rposition(is_dropped) {
+            *stack = stack[cut + 1..].into();
+        }
+    }
 }
 
 fn duration(nanoseconds: i64) -> Duration {
@@ -306,4 +331,17 @@ struct Labels {
     thread: Thread,
     cpu: Option<Cpu>,
     time: Duration,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::folded;
+
+    #[test]
+    fn a_dropped_frame_takes_its_callees_along() {
+        let mut profile = folded::read("new;main;new;malloc 1\nnew 1\n").unwrap();
+        prune(&mut profile, |name| name == "new");
+        assert_eq!(profile.stacks.iter().map(|it| it.len()).collect::<Vec<_>>(), [2, 1]);
+    }
 }

@@ -154,6 +154,8 @@ fn encode_tables<'a>(profile: &'a Profile, mut strings: Strings<'a>) -> proto::P
             .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
             .map_or(0, nanoseconds),
         duration_nanos: nanoseconds(header.duration),
+        drop_frames: 0,
+        keep_frames: 0,
         rperf: None,
         additions: Vec::new(),
         string_table: strings.0.into_iter().map(Vec::from).collect(),
