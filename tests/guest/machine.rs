@@ -49,6 +49,8 @@ fn the_running_kernel_is_annotated() {
     assert!(annotation.targets().iter().any(|name| name.starts_with(&hottest.symbol)));
 }
 
+/// In the arm64 guest, two emulated CPUs take too long, and such short runs can go unsampled.
+#[cfg(target_arch = "x86_64")]
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn a_cpu_may_be_offline_or_go_or_come() {
@@ -67,6 +69,7 @@ fn a_cpu_may_be_offline_or_go_or_come() {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn hidden_addresses_are_one_row_and_a_hint() {

@@ -42,9 +42,8 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 14] = [
+const IN_GUESTS: [&str; 13] = [
     "guest::",
-    "unprivileged::plain_events",
     "fields::a_field_is_where",
     "functions::a_function_of_the_kernel",
     "pairs::system_calls",
