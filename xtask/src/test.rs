@@ -42,7 +42,7 @@ const PACKAGES: &[Package] = &[
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
 /// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 13] = [
+const IN_GUESTS: [&str; 11] = [
     "guest::",
     "fields::a_field_is_where",
     "functions::a_function_of_the_kernel",
@@ -52,9 +52,7 @@ const IN_GUESTS: [&str; 13] = [
     "annotate::the_hottest_function",
     "accuracy::shares_and_the_number_of_samples_are_true",
     "names::kernel_frames_lie_over_the_user_frames",
-    "names::stacks_are_whole_up_to_8000_frames",
     "kinds::every_kind_of_frame",
-    "targets::a_cgroup_is_found_by_path_or_id",
     "targets::pids_are_those_of_rperfs_own_namespace",
 ];
 
