@@ -220,15 +220,14 @@ fn at_the_top_rate() {
     let lab = Lab::new();
     lab.build("horde");
     // The kernel lowers its limit when samples take too long, and then throttles those beyond it.
-    // Whose time a throttled gap was can only be told by its two ends.
-    for (limit, tolerance) in [(100_000, 0.05), (2000, 0.15)] {
+    for (limit, flags) in [(100_000, ""), (2000, ""), (2000, "--no-bpf")] {
         let setting = "sysctl -qw kernel.perf_event_max_sample_rate";
         let run = lab.run(&format!(
-            "rperf profile --format json -F max sh -c '{setting}={limit}; exec ./horde paths 3'; \
+            "rperf profile --format json -F max {flags} sh -c '{setting}={limit}; exec ./horde paths 3'; \
              {setting}=100000"
         ));
         let (report, counted) = (run.report(), run.announced_seconds());
-        println!("with a limit of {limit}: {}", report.beside(counted));
-        assert_near("the time", report.accounted_seconds(), counted, tolerance * counted);
+        println!("with a limit of {limit} {flags}: {}", report.beside(counted));
+        assert_near("the time", report.accounted_seconds(), counted, 0.05 * counted);
     }
 }

@@ -65,7 +65,9 @@ pub struct Config {
     pub clock_period: u64,
     /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
     /// which starts with a marker.
-    pub is_precise: u64,
+    pub is_precise: u32,
+    /// `kernel.perf_event_max_stack`, which takes in the frames that are left out.
+    pub kernel_frames: u32,
     /// For tests: bits of [`fault`].
     pub faults: u64,
     /// The ids of the cgroups that are followed.
@@ -112,6 +114,9 @@ pub struct Offsets {
     pub task_thread_pid: u32,
     pub task_start_time: u32,
     pub task_self_exec_id: u32,
+    /// Of `se.sum_exec_runtime` and `se.prev_sum_exec_runtime`.
+    pub task_runtime: u32,
+    pub task_earlier_runtime: u32,
     /// In bits, since it is a bit field.
     pub task_in_execve: u32,
     pub mm_start_stack: u32,

@@ -126,9 +126,11 @@ pub struct CpuState {
     pub pace_sum: u64,
     /// What that work came to, so that it is not optimized away.
     pub pace_result: u64,
+    /// Nonzero once the log has told that the ring was full.
+    pub has_told_of_loss: u64,
     /// Each stream at its last sample.
     pub streams: [Stream; MAX_STREAMS],
-    padding: [u64; 2],
+    padding: u64,
 }
 
 const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));

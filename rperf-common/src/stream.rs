@@ -28,6 +28,8 @@ pub struct Stream {
     /// For a clock, the time since it was enabled, which unlike its count runs on while the kernel
     /// throttles it. For another event, the count again.
     pub unthrottled: u64,
+    /// The sample's own.
+    pub period: u64,
     /// What the sample hit: one of [`hit`].
     pub hit: u64,
 }
@@ -47,7 +49,9 @@ pub struct Gap {
 impl Stream {
     /// `weight` is what one sample stands for: the period, were there only one stream.
     #[must_use]
-    pub fn gap_until(&self, now: &Self, period: u64, weight: u64) -> Gap {
+    pub fn gap_until(&self, now: &Self, weight: u64) -> Gap {
+        // Where the kernel adjusts it, a PMU tells either the one that has passed or the next.
+        let period = self.period.max(now.period);
         if self.hit == hit::NOTHING || period == 0 {
             return Gap::default();
         }
@@ -69,9 +73,9 @@ mod tests {
     use super::*;
 
     fn gap(count: u64, unthrottled: u64, period: u64) -> (u64, u64, bool) {
-        let before = Stream { count: 5000, unthrottled: 5000, hit: hit::TARGET };
+        let before = Stream { count: 5000, unthrottled: 5000, period, hit: hit::TARGET };
         let now = Stream { count: 5000 + count, unthrottled: 5000 + unthrottled, ..before };
-        let gap = before.gap_until(&now, period, 100);
+        let gap = before.gap_until(&now, 100);
         (gap.skipped, gap.throttled, gap.is_stale)
     }
 
@@ -80,6 +84,13 @@ mod tests {
         for count in [10, 790, 800, 890] {
             assert_eq!(gap(count, count + 3, 800), (0, 0, false));
         }
+    }
+
+    #[test]
+    fn a_period_that_the_kernel_has_cut_is_no_loss() {
+        let before = Stream { count: 0, unthrottled: 0, period: 9000, hit: hit::TARGET };
+        let now = Stream { count: 9000, unthrottled: 9000, period: 100, ..before };
+        assert_eq!(before.gap_until(&now, 100), Gap::default());
     }
 
     #[test]

@@ -13,8 +13,8 @@ use crate::arch;
 use crate::handover::Handover;
 use crate::walk::Walker;
 
-/// An array that user space maps. It makes no map system call while it samples, since the kernel
-/// skips the program during those.
+/// An array that user space maps. It needs no system call on these, during which the kernel would
+/// skip the program.
 pub type Shared<T, const LENGTH: usize = 1> = Array<T, LENGTH, { BPF_F_MMAPABLE as usize }>;
 
 /// Working space for what does not fit in a program's 512 bytes of stack.

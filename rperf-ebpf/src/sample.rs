@@ -32,6 +32,10 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         let cpu = bpf_get_smp_processor_id();
         (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(cpu)?)
     };
+    // A sample late: the verifier would go through the log's code for each path that leads to it.
+    if state.ring_full != 0 && core::mem::replace(&mut state.has_told_of_loss, 1) == 0 {
+        tell_of_full_ring(context, cpu);
+    }
     // Read anew each time, so that the verifier need not keep the two cases apart meanwhile.
     let place = || Place::of(context.as_ptr().cast());
     let mode = if matches!(place(), Place::User(_)) { mode::USER } else { mode::KERNEL };
@@ -61,20 +65,19 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     })?;
     state.crossed += u64::from(ring.used);
     state.spent += crate::now().wrapping_sub(now);
-    if kept.is_err() {
-        state.ring_full += 1;
-        if state.ring_full == 1 {
-            warn!(context, "the ring of CPU {} filled up", cpu);
-        }
-    }
+    state.ring_full += u64::from(kept.is_err());
     Some(())
+}
+
+#[inline(never)]
+fn tell_of_full_ring(context: &PerfEventContext, cpu: u32) {
+    warn!(context, "the ring of CPU {} filled up", cpu);
 }
 
 /// Counts the samples that this one's stream has lost since its last.
 ///
 /// Samples that were held back (by a paused virtual CPU, interrupts off, a map system call) are the
-/// target's if it ran at either end of the gap. The throttle is different: it sets in on a CPU that
-/// is idle for long, and lifts when some task wakes there.
+/// target's if it ran at either end of the gap.
 #[inline(never)]
 fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> bool {
     let mut value = bpf_perf_event_value { counter: 0, enabled: 0, running: 0 };
@@ -85,10 +88,10 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
     }
     let (period, is_clock) = (period(context), config!(clock_period) != 0);
     let unthrottled = if is_clock { value.enabled } else { value.counter };
-    let now = Stream { count: value.counter, unthrottled, hit };
+    let now = Stream { count: value.counter, unthrottled, period, hit };
     let index = if is_clock { period as usize % MAX_STREAMS } else { 0 };
     let before = core::mem::replace(&mut state.streams[index], now);
-    let gap = before.gap_until(&now, period, weight(context));
+    let gap = before.gap_until(&now, weight(context));
 
     let missed = gap.skipped + u64::from(gap.is_stale);
     match (before.hit, hit) {
@@ -96,16 +99,31 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
         (_, hit::IDLE) => state.unsampled_idle += missed,
         _ => {}
     }
-    match (before.hit, hit) {
-        (hit::TARGET, hit::TARGET) => state.unsampled += gap.throttled,
-        (hit::IDLE, _) => state.unsampled_idle += gap.throttled,
-        // The target had a part of it, and each end stands for half.
-        (hit::TARGET, _) | (_, hit::TARGET) if gap.throttled * period <= LONGEST_BUSY_THROTTLE => {
-            state.unsampled += (gap.throttled + (state.samples & 1)) >> 1;
-        }
-        _ => {}
+    if gap.throttled != 0 {
+        share_out(state, gap.throttled, period, [before.hit, hit]);
     }
     !gap.is_stale
+}
+
+/// The task that runs now has had the end of a throttled gap, and the one before the gap its start.
+#[inline(never)]
+fn share_out(state: &mut CpuState, throttled: u64, period: u64, [before, after]: [u64; 2]) {
+    let task = KernelTask::current();
+    // The scheduler does not time the idle task.
+    let later = if task.is_idle() {
+        throttled / 2
+    } else {
+        throttled.min((task.time_on_cpu() + period / 2) / period.max(1))
+    };
+    // The throttle also sets in on a CPU that is idle for long, and lifts when some task wakes there.
+    let is_busy = before == after || throttled * period <= LONGEST_BUSY_THROTTLE;
+    for (hit, samples) in [(before, throttled - later), (after, later)] {
+        match hit {
+            hit::TARGET if is_busy => state.unsampled += samples,
+            hit::IDLE => state.unsampled_idle += samples,
+            _ => {}
+        }
+    }
 }
 
 fn weight(context: &PerfEventContext) -> u64 {

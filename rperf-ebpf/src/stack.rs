@@ -27,7 +27,7 @@ impl Stack {
         self.begin(config!(seed), 0, 0, 0);
         let callers = self.callers.as_mut_ptr().cast();
         // The flags are the number of frames to leave out: the leaf, and any marker before it.
-        let skipped = u64::from(has_leaf) + config!(is_precise);
+        let skipped = u64::from(has_leaf) + u64::from(config!(is_precise));
         // SAFETY: the buffer is larger than the helper is told.
         let bytes =
             unsafe { bpf_get_stack(ring.context, callers, MAX_KERNEL_CALLERS as u32 * 8, skipped) };
@@ -38,6 +38,7 @@ impl Stack {
             // Some kernels give a system call's tracepoints only the registers of user space.
             _ if bytes < 0 && has_leaf => Ending::UnreadableMemory,
             MAX_KERNEL_CALLERS => Ending::TooDeep,
+            _ if depth as u64 + skipped >= config!(kernel_frames).into() => Ending::TooDeep,
             _ => Ending::Whole,
         } as u16;
         repeat(depth as u32, &mut *self, hash_caller);

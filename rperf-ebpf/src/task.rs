@@ -88,6 +88,12 @@ impl KernelTask {
         read(self.0, config!(offsets.task_start_time))
     }
 
+    /// The nanoseconds that it has run since it last got a CPU, as of the last tick.
+    pub fn time_on_cpu(self) -> u64 {
+        read::<u64>(self.0, config!(offsets.task_runtime))
+            .wrapping_sub(read(self.0, config!(offsets.task_earlier_runtime)))
+    }
+
     /// The address of its name.
     pub fn name(self) -> u64 {
         self.0 + u64::from(config!(offsets.task_comm))

@@ -9,7 +9,7 @@ use console::{Style, Term};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use crate::error::Error;
-use crate::render::printable;
+use crate::text::printable;
 
 /// How many characters an error shows on each side of the place that it points at.
 const EXCERPT: usize = 48;

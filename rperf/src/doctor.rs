@@ -9,10 +9,10 @@ use serde::Serialize;
 use crate::capture::{self, Overflow, Sampling};
 use crate::error::{Error, Result};
 use crate::event::{Machine, Rate};
-use crate::render::bytes;
 use crate::symbol::kernel::Kernel;
 use crate::sys::perf_event::paranoia;
 use crate::target::{Scope, Target, Task, cpus};
+use crate::text::bytes;
 use crate::trace;
 
 #[derive(Serialize)]

@@ -8,14 +8,16 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use clap::ValueEnum;
 
 use crate::annotate::{Annotation, Listing, Sources};
-use crate::capture::{self, Sightings};
+use crate::capture;
 use crate::cli::{duration, period::Period};
-use crate::code::{Code, CodeFile, OpenFile, path_of};
+use crate::code::{Code, CodeFile};
 use crate::disassembly::Syntax;
 use crate::error::Error;
 use crate::event::Machine;
+use crate::file::{OpenFile, path_of};
 use crate::profile::query::{Amount, Summary, View};
 use crate::render::{self, Format, Layout};
+use crate::stacks::Sightings;
 use crate::symbol::{self, Search};
 use crate::sys::{btf::Btf, mounts};
 use crate::target::cpus;

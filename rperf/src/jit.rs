@@ -13,7 +13,7 @@ use log::debug;
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
 use crate::allowance;
-use crate::code::{OpenFile, path_of};
+use crate::file::{OpenFile, path_of};
 use crate::units::Pid;
 
 /// In bytes. A map is read into memory whole.

@@ -4,6 +4,7 @@
 
 mod allowance;
 mod annotate;
+mod arm;
 mod capture;
 mod cli;
 mod code;
@@ -14,6 +15,7 @@ mod doctor;
 mod elf;
 mod error;
 mod event;
+mod file;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
 mod hist;
@@ -23,11 +25,16 @@ mod output;
 mod perf_data;
 mod profile;
 mod render;
+mod runtime;
+mod session;
 mod signals;
+mod space;
+mod stacks;
 mod stat;
 mod symbol;
 mod sys;
 mod target;
+mod text;
 mod threads;
 mod timeline;
 mod trace;

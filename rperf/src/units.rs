@@ -54,3 +54,13 @@ impl fmt::Display for Cpu {
         self.0.fmt(formatter)
     }
 }
+
+/// Reads a number such as `500`, `10k` or `1M`, from 1 up to the most that the kernel takes.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim().to_ascii_lowercase();
+    let scales = [("k", 1000), ("m", 1_000_000), ("g", 1_000_000_000), ("", 1)];
+    let (digits, scale) =
+        scales.iter().find_map(|&(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)))?;
+    let number = digits.parse::<i64>().ok()?.checked_mul(scale)?;
+    (number > 0).then_some(number.cast_unsigned())
+}

@@ -84,6 +84,21 @@ fn hidden_addresses_are_one_row_and_a_hint() {
     assert_eq!(rows, ["[kernel]"]);
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
+fn a_kernel_stack_that_the_sysctl_cuts_says_so() {
+    let lab = Lab::new();
+    let setting = "sysctl -qw kernel.perf_event_max_stack";
+    let line = "rperf profile --format folded dd if=/dev/urandom of=/dev/null bs=1M count=5";
+    let run = lab.run(&format!("{setting}=2; {line}; {setting}=127"));
+    assert!(
+        Folded::parse(&run.stdout).hottest().iter().any(|it| it.starts_with("[truncated")),
+        "{}",
+        run.stdout
+    );
+}
+
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn a_user_with_little_locked_memory_gets_small_rings_or_the_limit_to_raise() {

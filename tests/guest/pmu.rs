@@ -109,3 +109,14 @@ fn a_profile_samples_cycles_at_the_highest_precision() {
         .map(|event| lab.build("faults").folded(&format!("-e {event} ./faults")));
     assert!(by_clock.0.iter().any(|(frames, _)| *frames == by_cycles.hottest()), "{by_cycles:?}");
 }
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn a_counter_that_is_throttled_is_told_of() {
+    let lab = Lab::new();
+    let setting = "sysctl -qw kernel.perf_event_max_sample_rate";
+    let line = "rperf record -e cycles -c 100k ./instructions";
+    lab.build("instructions")
+        .run(&format!("{setting}=250; {line}; {setting}=100000"))
+        .says("throttled");
+}

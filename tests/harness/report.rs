@@ -14,6 +14,7 @@ pub struct Report {
     pub busy_cpus: Option<f64>,
     pub stolen_cpus: Option<f64>,
     pub samples: u64,
+    pub partial: bool,
     pub weight: u64,
     pub lost: BTreeMap<String, u64>,
     pub call_graph: Option<String>,

@@ -80,6 +80,17 @@ fn a_thread_that_sleeps_throughout_is_off_cpu_for_the_whole_run() {
 }
 
 #[test]
+fn a_zombie_does_not_wait() {
+    let lab = Lab::new();
+    let mut parent = lab.start("sh -c 'sleep 0.1 & echo $!; exec sleep 600'");
+    let zombie = parent.announcement();
+    lab.run(&format!("until grep -q '^State:.Z' /proc/{zombie}/status; do :; done")).succeeds();
+    lab.run("rperf record --off-cpu -a 100ms").succeeds();
+    let of = |pid: String| lab.report(&format!("--pid {pid}")).rows.len().min(1);
+    assert_eq!([of(parent.pid().to_string()), of(zombie.to_string())], [1, 0]);
+}
+
+#[test]
 fn short_blocks_can_be_left_out() {
     let lab = Lab::new();
     let line = "sh -c 'exec ./sleeps peaks > /dev/null'";

@@ -50,6 +50,12 @@ fn rows_match_perfs_for_each_way_of_recording() {
     assert!(report.whole_stacks.unwrap() > 0.95, "{:?}", report.truncated);
     assert!(report.row("main").total_percent >= report.row("sixty").total_percent * 1.5);
 
+    for events in ["cpu-clock:S", "'{cpu-clock,page-faults}:S'"] {
+        record(&lab, &format!("-g -e {events}"), "./shares 0.3");
+        let report = lab.report("");
+        assert!(report.row("sixty").self_percent > 40.0 && report.row("main").total_percent > 80.0);
+    }
+
     let piped =
         "HOME=$PWD perf record -q -e cpu-clock -o - ./shares 0.2 | rperf report -i - --format json";
     lab.run(piped).succeeds().report().assert_hot("sixty", 0.12);

@@ -64,6 +64,7 @@ fn children_the_start_or_a_mode_can_be_left_out() {
         let rows = lab.report("").rows;
         assert!(!rows.is_empty() && rows.iter().all(|row| row.kernel == in_kernel), "{flag}");
     }
+    assert_eq!(lab.profile("--all-user -e page-faults:k true").event, "page-faults:u");
 }
 
 #[test]

@@ -133,6 +133,9 @@ fn a_burst_in_a_long_run_is_isolated_by_time() {
     assert!(!lab.report("--time 0%,20%").has("other_build"));
     let by_clock = lab.report("--time $(date -d '1 minute ago' +%T),$(date -d '1 minute' +%T)");
     assert_eq!(by_clock.samples, lab.report("").samples);
+    lab.run("rperf report --time 0%,20% -o part.data").succeeds();
+    assert!(lab.report("-i part.data").partial && !lab.report("").partial);
+    assert!(!lab.run("rperf report -i part.data").stdout.contains("lost"));
     lab.run("rperf report --time 100,200").exits_with(2).says("it runs for");
 }
 

@@ -58,6 +58,16 @@ fn from_a_row_to_its_process_its_map_its_code_and_a_recording() {
 }
 
 #[test]
+fn what_it_saves_can_be_without_code() {
+    let lab = Lab::new();
+    let spin = workload(lab.build("spin"), "./spin 600");
+    let mut top = Terminal::start(&lab, &format!("rperf top --no-code -d 0.3 -p {}", spin.pid()));
+    top.shows("[.] hot_loop").press("wseen.data\r").shows("Wrote seen.data");
+    top.press("q").ends_with(0);
+    lab.run("rm spin; rperf annotate -i seen.data").exits_with(1);
+}
+
+#[test]
 fn it_follows_a_workload_within_three_refreshes() {
     let lab = Lab::new();
     let moves = workload(lab.build("moves"), "./moves");

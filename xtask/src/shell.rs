@@ -52,6 +52,13 @@ pub fn build_rperf() -> Result<PathBuf> {
     Ok(target_dir().join("release/rperf"))
 }
 
+/// Builds rperf for the tests, and gives its path.
+pub fn build_for_tests() -> Result<PathBuf> {
+    // With a test of the whole workspace among them, the dependencies get the tests' features.
+    run(&mut cargo("build --profile tested --locked --workspace --bin rperf --test end-to-end"))?;
+    Ok(target_dir().join("tested/rperf"))
+}
+
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} failed: {status}");

@@ -22,7 +22,6 @@ const PACKAGES: &[Package] = &[
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
     Package { name: "time", check: "test -x /usr/bin/time" },
     Package { name: "strace", check: "strace -V" },
-    Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "debuginfod", check: "debuginfod --version" },
     Package { name: "dwz", check: "dwz --version" },
     Package { name: "fish", check: "fish --version" },
@@ -30,7 +29,6 @@ const PACKAGES: &[Package] = &[
     Package { name: "iproute2", check: "ip -V" },
     Package { name: "gdb", check: "gdb --version" },
     Package { name: "openssl", check: "openssl version" },
-    Package { name: "golang-go", check: "go tool -n pprof" },
     Package { name: "lld", check: "ld.lld --version" },
     Package { name: "locales", check: "test -e /usr/share/i18n/locales/de_DE" },
     Package { name: "musl-tools", check: "musl-gcc --version" },
@@ -38,6 +36,12 @@ const PACKAGES: &[Package] = &[
         name: "util-linux",
         check: "unshare --version && taskset --version && chrt --version",
     },
+];
+
+/// The tests use Go too.
+const LINTERS: [Package; 2] = [
+    Package { name: "clang-format", check: "clang-format --version" },
+    Package { name: "golang-go", check: "go tool -n pprof" },
 ];
 
 /// The tests that also run in the guests: those that can run only there, and one of each kind of
@@ -69,18 +73,26 @@ const ALONE: [&str; 6] = [
 /// The part of the stress run that is in a guest.
 const TOP_RATE: &str = "stress::at_the_top_rate";
 
-const TESTS: &str = "test --locked --workspace --no-fail-fast";
+/// rperf's unit tests are built as for debugging.
+fn cargo_test() -> Command {
+    let mut command = cargo(
+        "test --profile tested --locked --workspace --no-fail-fast --lib --bin xtask --test end-to-end",
+    );
+    for setting in ["opt-level=0", "debug-assertions=true", "overflow-checks=true"] {
+        for package in ["rperf", "rperf-common"] {
+            command.args(["--config", &format!("profile.tested.package.{package}.{setting}")]);
+        }
+    }
+    command
+}
 
-/// Gives what runs the tests with some words for their runner. `meanwhile` follows the installing.
-fn prepare(meanwhile: &dyn Fn() -> Result<()>) -> Result<impl Fn(&[&str]) -> Result<()> + use<>> {
-    let build = || {
-        let rperf = shell::build_rperf()?;
-        shell::run(cargo(TESTS).arg("--no-run")).map(|()| rperf)
-    };
-    let (rperf, tools) =
-        both(build, || install_all().and_then(|tools| meanwhile().map(|()| tools)))?;
+/// Gives what runs the tests, with some words for their runner, on what `build` gives.
+fn prepare(build: fn() -> Result<PathBuf>) -> Result<impl Fn(&[&str]) -> Result<()>> {
+    let build =
+        || build().and_then(|rperf| shell::run(cargo_test().arg("--no-run")).map(|()| rperf));
+    let (rperf, tools) = both(build, install_all)?;
     Ok(move |words: &[&str]| {
-        let mut tests = cargo(TESTS);
+        let mut tests = cargo_test();
         tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
@@ -93,7 +105,8 @@ fn prepare(meanwhile: &dyn Fn() -> Result<()>) -> Result<impl Fn(&[&str]) -> Res
 
 pub fn stress(filter: Option<&str>) -> Result<()> {
     let name = format!("stress::{}", filter.unwrap_or_default());
-    let on_host = prepare(&|| Ok(()))?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
+    let on_host =
+        prepare(shell::build_rperf)?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
     if TOP_RATE.contains(filter.unwrap_or_default()) {
         vm::run(&vm::prepare(&[Guest::X86], &[TOP_RATE.to_owned()])?)?;
     }
@@ -102,16 +115,19 @@ pub fn stress(filter: Option<&str>) -> Result<()> {
 
 pub fn run(filter: Option<&str>) -> Result<()> {
     if let Some(filter) = filter {
-        return prepare(&|| Ok(()))?(&[filter]);
+        return prepare(shell::build_for_tests)?(&[filter]);
     }
-    // The other architecture takes longest to build, and its guest would else run alone at the end.
-    let foreign: Vec<Guest> = Guest::ALL.into_iter().filter(|it| it.is_foreign()).collect();
-    let test = prepare(&|| vm::prepare(&foreign, &[]).map(drop))?;
+    let test = prepare(shell::build_for_tests)?;
+    let words = IN_GUESTS.map(String::from);
+    // This one's programs are built first, since clippy would keep the build's folder locked.
+    let own: Vec<Guest> = Guest::ALL.into_iter().filter(|it| !it.is_foreign()).collect();
+    let own = vm::prepare(&own, &words)?;
     // The tests take turns and so leave a core free, which the rest may have until they want it.
     let rest = || {
         shell::run(Command::new("chrt").args(["--idle", "--pid", "0", &gettid().to_string()]))?;
-        let guests = || vm::run(&vm::prepare(&Guest::ALL, &IN_GUESTS.map(String::from))?);
-        both(guests, check)
+        let foreign: Vec<Guest> = Guest::ALL.into_iter().filter(|it| it.is_foreign()).collect();
+        // The other architecture takes longest, so it has a thread to itself.
+        both(|| vm::run(&vm::prepare(&foreign, &words)?), || check().and(vm::run(&own)))
     };
     both(rest, || test(&ALONE.map(|name| ["--skip", name]).concat()))?;
     test(&ALONE)
@@ -120,20 +136,25 @@ pub fn run(filter: Option<&str>) -> Result<()> {
 /// Gives the variables that tell the tests where some tools are.
 fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     // The guests' compilers also give the libraries whose tables are checked.
-    let mut packages = [PACKAGES, install::PROFILED].concat();
+    let mut packages = [PACKAGES, &LINTERS, install::PROFILED].concat();
     packages.extend(Guest::ALL.into_iter().flat_map(Guest::packages));
     install::packages(&packages)?;
-    install::node_packages()?;
-    install::component("fmt", "rustfmt")?;
-    install::component("clippy", "clippy")?;
+    install_linters()?;
     install::rust_sources()?;
     let python = install::python_with_perf()?.map(|path| ("PYTHON_WITH_PERF", path));
     Ok(python.into_iter().chain([("PROMTOOL", install::promtool()?)]).collect())
 }
 
-pub fn check() -> Result<()> {
-    shell::run(&mut cargo("fmt --all --check"))?;
+fn install_linters() -> Result<()> {
+    install::packages(&LINTERS)?;
     install::node_packages()?;
+    install::component("fmt", "rustfmt")?;
+    install::component("clippy", "clippy")
+}
+
+pub fn check() -> Result<()> {
+    install_linters()?;
+    shell::run(&mut cargo("fmt --all --check"))?;
     shell::run(Command::new("npm").args(["run", "--silent", "check"]).current_dir(root()))?;
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;
@@ -158,7 +179,7 @@ pub fn check() -> Result<()> {
         }
     }
     shell::run(&mut cargo(
-        "clippy --locked --workspace --all-targets --all-features -- -Dwarnings",
+        "clippy --profile tested --locked --workspace --all-targets --all-features -- -Dwarnings",
     ))?;
     ebpf::ensure_current()?;
     ebpf::check()

@@ -150,7 +150,7 @@ pub struct Waiter {
 }
 
 /// The most frames of a sleeping thread's kernel stack.
-pub const SLEEPERS_FRAMES: usize = 48;
+const SLEEPERS_FRAMES: usize = 48;
 
 /// A thread that was off its CPU before the start.
 #[repr(C)]

@@ -21,7 +21,7 @@ use rperf_common::config::fault;
 
 const TASK_INTERRUPTIBLE: u32 = 1;
 const TASK_UNINTERRUPTIBLE: u32 = 2;
-const TASK_DEAD: u32 = 0x80;
+pub const TASK_DEAD: u32 = 0x80;
 const TASK_NOLOAD: u32 = 0x400;
 
 #[raw_tracepoint(tracepoint = "sched_switch")]

@@ -44,7 +44,9 @@ extern "C" fn rperf_sleepers(context: &Context) -> i32 {
 
 fn describe(context: &Context) -> Option<()> {
     let (pointer, task) = (context.task, KernelTask(context.task as u64));
-    if pointer.is_null() || !target::may_include(task) || task.state() == 0 {
+    // Zombies are listed too.
+    let is_asleep = || task.state() != 0 && task.state() & sched::TASK_DEAD == 0;
+    if pointer.is_null() || !target::may_include(task) || !is_asleep() {
         return None;
     }
     // SAFETY: the value is in the map, and only this program has it.

@@ -36,8 +36,8 @@ impl Bpf {
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let descriptors = streams.len() + 2 * target.cpus.len();
-        let is_precise = streams.iter().any(|stream| stream.is_precise);
-        let mut program = Program::load(target, launched, sampling, is_precise)?;
+        let precision = streams.iter().map(|stream| stream.precision).min().unwrap_or(0);
+        let mut program = Program::load(target, launched, sampling, precision > 0)?;
         let online = cpus::online()?;
         let (rings, sideband) = rings::within_limit(0, |scale| {
             let rings = sampler::open_rings(&target.cpus, sampling, scale)?;
@@ -52,7 +52,7 @@ impl Bpf {
             followed: members::followed(&target.scope, &program),
             running,
             descriptors,
-            is_precise,
+            precision,
             engine: Box::new(Self {
                 sampler,
                 tracer: tracer.transpose()?,

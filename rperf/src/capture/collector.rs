@@ -12,13 +12,12 @@ use rperf_common::unwind::{Ending, directory};
 use super::definitions::{Definitions, user_frames};
 use super::processes::Processes;
 use super::sideband::split;
-use super::sightings::Sightings;
 use super::slowest::Slowest;
-use super::stacks::Stacks;
 use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::code::{Address, Code};
 use crate::profile::{EventId, Sample, State, Thread};
+use crate::stacks::{Sightings, Stacks};
 use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 

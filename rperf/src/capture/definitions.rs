@@ -8,10 +8,11 @@ use rperf_common::record::{StackHead, Task};
 use rperf_common::unwind::Ending;
 
 use super::aging::Aging;
-use super::processes::{Processes, locate};
-use super::stacks::{FEW_FRAMES, MOST_FRAMES};
+use super::processes::Processes;
 use crate::code::{Address, Code};
 use crate::profile::Thread;
+use crate::space::locate;
+use crate::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::target::{cgroup, tasks};
 use crate::units::{Pid, Timestamp};
 use crate::unwind::marker;
@@ -69,8 +70,7 @@ impl Definitions {
     }
 
     pub fn define_arguments(&mut self, program: u64, words: &[u8]) {
-        let words = String::from_utf8_lossy(words);
-        self.command_lines.insert(program, words.trim_end_matches('\0').replace('\0', " "));
+        self.command_lines.insert(program, tasks::command_line(words));
     }
 
     pub fn make_stale(&mut self) {

@@ -56,7 +56,7 @@ pub struct Parts {
     pub running: Vec<Pid>,
     /// How many it holds.
     pub descriptors: usize,
-    pub is_precise: bool,
+    pub precision: u64,
 }
 
 /// Falls back on plain events if it can, and narrows `sampling` to what those may see.

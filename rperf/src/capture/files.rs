@@ -11,7 +11,8 @@ use std::time::{Duration, SystemTime};
 use log::{debug, warn};
 
 use super::sideband::Mapping;
-use crate::code::{Code, CodeFile, OpenFile, Version, is_anonymous};
+use crate::code::{Code, CodeFile, is_anonymous};
+use crate::file::{OpenFile, Version};
 use crate::jit::JitMap;
 use crate::units::{Pid, Timestamp};
 

@@ -12,10 +12,11 @@ use aya::programs::{FEntry, FExit, Iter, KProbe, RawTracePoint, TracePoint};
 use log::debug;
 use rperf_common::trace::state::Sleeper;
 
-use super::kernel::refusal;
 use super::program::Program;
-use crate::code::{CodeFile, path_of};
+use super::refusal::refusal;
+use crate::code::CodeFile;
 use crate::error::{Context, Error, Result};
+use crate::file::path_of;
 use crate::sys::perf_event::{self, PerfEvent, Place, abi};
 use crate::target::{Scope, Target};
 use crate::trace::Hook;

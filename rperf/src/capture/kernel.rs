@@ -1,14 +1,11 @@
-//! What the programs need of the running kernel, and what to say when it is not there.
+//! What the programs need of the running kernel.
 
-use std::error::Error as StdError;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 
-use aya::programs::ProgramError;
 use log::debug;
-use nix::libc;
 use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 
+use super::refusal::NEWER_KERNEL;
 use crate::error::{Error, Result};
 use crate::sys::btf::Btf;
 
@@ -16,8 +13,6 @@ const BTF: &str = "/sys/kernel/btf/vmlinux";
 
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";
-
-const NEWER_KERNEL: &str = "this needs Linux 5.17 or later; `rperf doctor` tells what works here";
 
 pub fn offsets() -> Result<Offsets> {
     let no_btf = |cause: &dyn std::fmt::Display| {
@@ -35,7 +30,7 @@ pub fn offsets() -> Result<Offsets> {
     let bits = |structure: &str, field: &str| {
         btf.bit_offset(structure, field).ok_or_else(|| {
             Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
-                .hint("a newer rperf may know this kernel; until then, sample with `--no-bpf`")
+                .hint("a newer rperf may know this kernel")
         })
     };
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
@@ -66,6 +61,9 @@ pub fn offsets() -> Result<Offsets> {
         task_thread_pid: bytes("task_struct", "thread_pid")?,
         task_start_time: bytes("task_struct", "start_time")?,
         task_self_exec_id: bytes("task_struct", "self_exec_id")?,
+        task_runtime: bytes("task_struct", "se")? + bytes("sched_entity", "sum_exec_runtime")?,
+        task_earlier_runtime: bytes("task_struct", "se")?
+            + bytes("sched_entity", "prev_sum_exec_runtime")?,
         task_in_execve: bits("task_struct", "in_execve")?,
         mm_start_stack: bytes("mm_struct", "start_stack")?,
         mm_arg_start: bytes("mm_struct", "arg_start")?,
@@ -118,37 +116,4 @@ pub fn address_mask() -> u64 {
 /// The inode number of rperf's pid namespace. A kernel built without them has no file for it.
 pub fn pid_namespace() -> u32 {
     std::fs::metadata("/proc/self/ns/pid").map_or(ROOT_PID_NAMESPACE, |file| file.ino() as u32)
-}
-
-/// Explains why the kernel would not do `action`, which completes the words "cannot ...".
-pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
-    let causes = || std::iter::successors(Some(error), |&error| error.source());
-    let cause = causes().last().unwrap_or(error);
-    let refuse = |cause: &dyn std::fmt::Display| Error::new(format!("cannot {action}: {cause}"));
-    let verifier_log = causes().find_map(|error| match error.downcast_ref() {
-        Some(ProgramError::LoadError { verifier_log, .. }) => Some(verifier_log.to_string()),
-        _ => None,
-    });
-    if let Some(log) = verifier_log.filter(|log| !log.is_empty()) {
-        log.lines().for_each(|line| debug!("verifier: {line}"));
-        return refuse(&"the kernel's verifier refused it").hint(
-            "`-v` prints the verifier's reasons; until they are mended, sample with `--no-bpf`",
-        );
-    }
-    let refused = refuse(cause);
-    match cause.downcast_ref().and_then(io::Error::raw_os_error) {
-        Some(libc::EPERM | libc::EACCES) if nix::unistd::geteuid().is_root() => refused.hint(
-            "this root lacks CAP_BPF and CAP_PERFMON, or a policy denies them; \
-             run rperf with sudo on the host, or in a privileged container",
-        ),
-        Some(libc::EPERM | libc::EACCES) => {
-            refused.hint("this needs root, or CAP_BPF and CAP_PERFMON: run rperf with sudo")
-        }
-        Some(libc::ENOSYS) => {
-            refused.hint("boot a kernel with CONFIG_BPF_SYSCALL and CONFIG_PERF_EVENTS")
-        }
-        Some(libc::EMFILE) => refused.hint("raise the limit on open files with `ulimit -n`"),
-        Some(libc::ENOMEM) => refused.hint("free some memory, or lower the rate with `-F`"),
-        _ => refused.hint(NEWER_KERNEL),
-    }
 }

@@ -15,11 +15,11 @@ use tokio::sync::Notify;
 use super::shelf::Shelf;
 use crate::code::Code;
 use crate::error::Result;
-use crate::render::{bytes, printable};
+use crate::text::{bytes, printable};
+use crate::threads;
 use crate::threads::Hurry;
 use crate::units::Timestamp;
 use crate::unwind::Table;
-use crate::{allowance, threads};
 
 /// More than one, so that a large file holds no other up.
 const BUILDERS: usize = 2;
@@ -173,8 +173,7 @@ impl Library {
 
 fn build(code: &Code) -> Table {
     let started = Instant::now();
-    let table = allowance::on_behalf_of(code.stranger(), || Table::of(code));
-    match table.unwrap_or_else(|| Err("it is past the allowance".into())) {
+    match Table::of(code) {
         Ok(table) if table.blocks.is_empty() => table,
         Ok(table) => {
             let size = bytes(size_of_val(&table.blocks[..]) as u64);

@@ -13,17 +13,18 @@ mod hooks;
 mod kernel;
 mod library;
 mod members;
+mod partial;
+mod periods;
 mod plain;
 mod processes;
 mod program;
+mod refusal;
 mod rings;
 mod sampler;
 mod sampling;
 mod shelf;
 mod sideband;
-mod sightings;
 mod slowest;
-mod stacks;
 mod streams;
 mod tables;
 mod tickets;
@@ -31,37 +32,33 @@ mod tracer;
 mod unwinder;
 
 use std::future::{Future, poll_fn};
-use std::mem::take;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use log::debug;
-use rperf_common::counts::Count;
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
-use self::account::{Account, Tally};
+use self::account::Account;
 use self::bpf::Bpf;
 use self::collector::Collector;
 use self::engine::{Engine, Parts};
 use self::library::Library;
+pub use self::partial::{check_btf, trace_only, try_out};
 use self::processes::Processes;
-pub use self::processes::{AddressSpace, Placed, executable_mappings, locate};
+pub use self::processes::executable_mappings;
 pub use self::program::Program;
 pub use self::sampling::{Overflow, Sampling};
 use self::sideband::Sideband;
-pub use self::sightings::Sightings;
 pub use self::slowest::Slow;
-pub use self::stacks::Stacks;
 pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
-use crate::diagnostics::warn_once;
 use crate::error::{Context, Result};
-use crate::profile::{self, Header};
+use crate::runtime::every;
+use crate::stacks::Sightings;
 use crate::sys::descriptors;
 use crate::target::{Scope, Target};
 use crate::threads::Hurry;
-use crate::trace::Trace;
 use crate::units::{Pid, Timestamp};
 
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.
@@ -77,41 +74,6 @@ const SURVEY_TIME: Duration = Duration::from_millis(100);
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
 
-/// What a capture yields.
-pub struct Captured {
-    pub header: Header,
-    pub events: Vec<profile::Event>,
-    pub stacks: Stacks,
-    pub slowest: Vec<Slow>,
-}
-
-/// Attaches a trace that takes no stacks, and so needs no capture.
-pub fn trace_only(
-    target: &mut Target,
-    launched: Option<Pid>,
-    sampling: &Sampling,
-    trace: &Trace,
-) -> Result<(Program, Tracer)> {
-    descriptors::raise_limit().cannot("raise the limit on open files")?;
-    let mut program = Program::load(target, launched, sampling, false)?;
-    members::enrol(&mut target.scope, launched, &mut program)?;
-    let tracer = Tracer::attach(trace, target, &mut program)?;
-    Ok((program, tracer))
-}
-
-/// Sets up all that a capture needs, with no fallback, and takes no sample.
-pub fn try_out(mut target: Target, mut sampling: Sampling) -> Result<()> {
-    if sampling.may_use_bpf {
-        Bpf::open(&mut target, None, &sampling).map(drop)
-    } else {
-        plain::Plain::open(&mut target, None, &mut sampling).map(drop)
-    }
-}
-
-pub fn check_btf() -> Result<()> {
-    kernel::offsets().map(drop)
-}
-
 pub struct Capture {
     target: Target,
     sampling: Sampling,
@@ -125,7 +87,7 @@ pub struct Capture {
     checkpoint: Account,
     closing: Account,
     slice_end: Instant,
-    is_precise: bool,
+    precision: u64,
 }
 
 impl Capture {
@@ -139,7 +101,7 @@ impl Capture {
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let hurry = Hurry::start();
-        let Parts { engine, sideband, shelf, followed, running, descriptors, is_precise } =
+        let Parts { engine, sideband, shelf, followed, running, descriptors, precision } =
             engine::open(&mut target, launched, &mut sampling)?;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
@@ -162,7 +124,7 @@ impl Capture {
             checkpoint,
             closing,
             slice_end: Instant::now(),
-            is_precise,
+            precision,
         };
         if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
             capture.meet_sleepers()?;
@@ -206,11 +168,6 @@ impl Capture {
     /// Samples until `end` is ready or the target has gone, and gives whether it has. `progress` is
     /// told the time so far.
     pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
-        let every = |period: Duration| {
-            let mut timer = interval_at(Instant::now() + period, period);
-            timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
-            timer
-        };
         let [mut ticks, mut polls] = [TICK, POLL].map(every);
         let mut end = pin!(end);
         loop {
@@ -232,92 +189,6 @@ impl Capture {
                 () = any_readable(&*self.engine, &self.sideband) => self.read_rings(),
             }
         }
-    }
-
-    /// Gives what has come since the last call, and goes on. A sample that is still to be unwound
-    /// comes in the next period.
-    pub fn take_period(&mut self) -> Result<Captured> {
-        self.closing = Account::read(&self.target.cpus)?;
-        self.hold_open_waits();
-        let now = self.closing.time;
-        self.tracing().into_iter().for_each(|(_, tracer)| tracer.count_from(now));
-        self.end_slice(now);
-        self.slice_end = Instant::now() + self.sampling.slice;
-        self.closing.tally = self.tally();
-        Ok(self.close_period())
-    }
-
-    /// Gives a copy of what has come since the last checkpoint, or of the `whole` period so far.
-    pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
-        let mut now = Account::read(&self.target.cpus)?;
-        self.drain(now.time);
-        now.tally = self.tally();
-        let since = if whole { &self.opening } else { &self.checkpoint }.clone();
-        let waits = self.open_waits(since.time, now.time);
-        let stacks = self.collector.take_copy(now.time, whole, &waits, &self.processes);
-        let captured = self.captured(stacks, &since, &now);
-        self.checkpoint = now;
-        Ok(captured)
-    }
-
-    pub fn stop(&mut self) -> Result<()> {
-        self.engine.stop()?;
-        self.closing = Account::read(&self.target.cpus)?;
-        self.tracing().into_iter().for_each(|(_, tracer)| tracer.stop());
-        Ok(())
-    }
-
-    /// Gives the last period. It must have been stopped.
-    pub fn finish(mut self) -> Result<Captured> {
-        self.hold_open_waits();
-        self.end_slice(self.closing.time);
-        self.unwind(true);
-        self.collector.finish(&self.processes);
-        self.closing.tally = self.tally();
-        self.closing.tally.lost.unsampled += self.engine.close(&self.sampling)?;
-        Ok(self.close_period())
-    }
-
-    fn hold_open_waits(&mut self) {
-        let waits = self.open_waits(self.opening.time, self.closing.time);
-        self.collector.hold(waits);
-    }
-
-    fn open_waits(&mut self, from: Timestamp, to: Timestamp) -> Vec<Count> {
-        let counts_waits = self.sampling.counts_waits();
-        self.tracing()
-            .filter(|_| counts_waits)
-            .map(|(_, it)| it.open_waits(from, to))
-            .unwrap_or_default()
-    }
-
-    fn tally(&mut self) -> Tally {
-        let mut tally = self.engine.tally(&self.sampling);
-        tally.lost.undefined = self.collector.undefined;
-        tally
-    }
-
-    fn close_period(&mut self) -> Captured {
-        if self.processes.had_gaps() {
-            let text = "rperf missed some of the kernel's records of mappings, so some frames have no name";
-            warn_once(text.to_owned());
-        }
-        let (stacks, slowest) = (self.collector.take_stacks(), take(&mut self.collector.slowest.0));
-        let captured = Captured { slowest, ..self.captured(stacks, &self.opening, &self.closing) };
-        (self.opening, self.checkpoint) = (self.closing.clone(), take(&mut self.closing));
-        self.collector.started = self.opening.time;
-        captured
-    }
-
-    fn captured(&self, stacks: Stacks, from: &Account, to: &Account) -> Captured {
-        let header = Header {
-            call_graph: Some(self.sampling.call_graph),
-            target: self.target.description.clone(),
-            with_idle: self.sampling.idle,
-            ..to.header_since(from)
-        };
-        let events = vec![self.sampling.event(to.lost_since(from), self.is_precise)];
-        Captured { header, events, stacks, slowest: Vec::new() }
     }
 
     /// Reads the stacks of the threads that are blocked already, without stopping them.

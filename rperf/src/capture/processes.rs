@@ -10,30 +10,10 @@ use super::files::Files;
 use super::members::Followed;
 use super::sideband::{Change, Mapping};
 use crate::code::{Address, Code};
+use crate::space::{AddressSpace, Placed, locate};
 use crate::target::tasks;
-use crate::timeline::{Found, Timeline};
+use crate::timeline::Found;
 use crate::units::{Pid, Timestamp};
-
-/// Code, and the address that its offset zero has.
-#[derive(Clone, PartialEq)]
-pub struct Placed {
-    code: Code,
-    base: u64,
-}
-
-impl Placed {
-    /// Code that is mapped at `start` from `offset` on.
-    pub fn new(code: Code, start: u64, offset: u64) -> Self {
-        let base = match code {
-            Code::File(_) => start.wrapping_sub(offset),
-            Code::Vdso => start,
-            _ => 0,
-        };
-        Self { code, base }
-    }
-}
-
-pub type AddressSpace = Timeline<Placed>;
 
 /// One program run by one process: from its `fork` or `exec` to its next `exec` or its end.
 struct Image {
@@ -77,7 +57,7 @@ impl Processes {
                     self.kernel.insert(
                         start..end,
                         since,
-                        Placed { code: Code::Bpf(name.into()), base: start },
+                        Placed::new(Code::Bpf(name.into()), start, 0),
                     );
                 }
             }
@@ -210,21 +190,6 @@ fn place(
     space.insert(mapping.start..mapping.end, time, placed);
 }
 
-/// Gives `None` if no code lay there.
-pub fn locate(
-    space: &AddressSpace,
-    address: u64,
-    during: &RangeInclusive<Timestamp>,
-) -> Option<Address> {
-    match space.find(address, during) {
-        Found::Nothing => None,
-        Found::One(Placed { code, base }) => {
-            Some(Address { code: code.clone(), offset: address.wrapping_sub(*base) })
-        }
-        Found::Several => Some(Address { code: Code::Unknown, offset: address }),
-    }
-}
-
 /// Where a running process has the code of that file, each with the offset of its first byte.
 pub fn executable_mappings(pid: Pid, path: &str) -> Vec<(Range<u64>, u64)> {
     let own = read_mappings(pid)
@@ -245,7 +210,7 @@ fn read_mappings(pid: Pid) -> Vec<Mapping> {
     };
     // A leader that has exited shows no mappings, but the other threads do.
     read(pid)
-        .or_else(|| tasks::ids_in(&format!("/proc/{pid}/task")).into_iter().skip(1).find_map(read))
+        .or_else(|| tasks::threads_of(pid).into_iter().skip(1).find_map(read))
         .unwrap_or_default()
 }
 

@@ -19,10 +19,12 @@ use rperf_common::record::MOST_PAGES;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::LEVELS;
 
-use super::kernel::{self, refusal};
+use super::kernel;
+use super::refusal::refusal;
 use super::{Sampling, shelf, tables};
 use crate::error::{Context, Result};
 use crate::profile::CallGraph;
+use crate::sys::perf_event;
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
 use crate::threads;
@@ -258,6 +260,7 @@ fn configure(
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
+        kernel_frames: perf_event::most_frames(),
         faults: faults(),
         cgroup_ids,
         unwinding: sampling.unwinding(),

@@ -5,7 +5,7 @@ use std::io;
 use nix::sys::resource::{Resource, getrlimit};
 use tokio::io::unix::AsyncFd;
 
-use super::kernel::refusal;
+use super::refusal::refusal;
 use crate::diagnostics::warn_once;
 use crate::error::{Error, Result};
 use crate::sys::perf_event::{Attributes, Place};

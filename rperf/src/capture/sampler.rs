@@ -11,8 +11,8 @@ use rperf_common::stream::{self, hit};
 
 use super::Sampling;
 use super::account::Tally;
-use super::kernel::refusal;
 use super::program::{Program, SAMPLE};
+use super::refusal::{refusal, warn_of_throttle};
 use super::rings::{self, Owner, Rings, Scale};
 use super::streams::Stream;
 use super::tables::Tables;
@@ -70,6 +70,12 @@ impl Sampler {
         let mut set = |name: &str, rings: &Rings| {
             program.set_rings(name, rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))
         };
+        // The program lets no sample through, so all that they write is that they are throttled.
+        for (cpu, ring) in &others {
+            let mut own = streams.iter().filter(|it| it.cpu == *cpu && !it.is_clock);
+            own.try_for_each(|it| it.event.write_to(ring.as_raw_fd()))
+                .cannot("give an event its ring")?;
+        }
         let maps = [set("COPIES", &copies)?, set("RINGS", &others)?];
         let rings = copies.into_iter().chain(others).collect();
         Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })
@@ -85,7 +91,7 @@ impl Sampler {
             self.tables.set_stream(
                 stream.cpu,
                 stream.index,
-                stream::Stream { count, unthrottled, hit: hit::OTHER },
+                stream::Stream { count, unthrottled, period: 0, hit: hit::OTHER },
             );
         }
         let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE));
@@ -106,6 +112,8 @@ impl Sampler {
                 if record.kind == abi::PERF_RECORD_SAMPLE {
                     // Raw data comes after its length.
                     consume(*cpu, record.body.get(size_of::<u32>()..).unwrap_or_default());
+                } else if record.kind == abi::PERF_RECORD_THROTTLE {
+                    warn_of_throttle();
                 }
             });
         }

@@ -41,6 +41,9 @@ pub struct Overflow {
     pub rate: Rate,
 }
 
+/// The least precision that asks for it. Below, the skid is only constant.
+const NO_SKID: u64 = 2;
+
 impl Overflow {
     /// The nanoseconds that a sample stands for, if the event is a clock.
     pub fn clock_period(&self) -> Option<u64> {
@@ -66,18 +69,8 @@ impl Sampling {
     }
 
     pub fn of_histograms(trace: Trace) -> Self {
-        Self {
-            name: trace.name.clone(),
-            overflow: None,
-            trace: Some(trace),
-            modes: mode::USER | mode::KERNEL,
-            call_graph: CallGraph::Auto,
-            frames: MAX_FRAMES as u32,
-            slice: Duration::from_secs(1),
-            idle: true,
-            keeps_arguments: false,
-            may_use_bpf: true,
-        }
+        let usual = Self::named(trace.name.clone());
+        Self { trace: Some(trace), idle: true, ..usual }
     }
 
     pub fn clock_period(&self) -> Option<u64> {
@@ -101,12 +94,12 @@ impl Sampling {
     }
 
     /// As a profile tells of it.
-    pub fn event(&self, lost: Losses, is_precise: bool) -> profile::Event {
+    pub fn event(&self, lost: Losses, precision: u64) -> profile::Event {
         let overflow = self.overflow.as_ref();
         // The kernel's other events come from within the instruction. arm64 accepts any precision.
         let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
             event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
-                || is_precise && cfg!(target_arch = "x86_64") && event.is_hardware()
+                || precision >= NO_SKID && cfg!(target_arch = "x86_64") && event.is_hardware()
         });
         let is_time = self.clock_period().is_some() || self.counts_waits();
         profile::Event {

@@ -19,7 +19,7 @@ use crate::units::Cpu;
 
 /// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
 pub fn blocks_for(scope: &Scope) -> u32 {
-    let mebibytes = if matches!(scope, Scope::Everything | Scope::Cgroups(_)) { 32 } else { 16 };
+    let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
     (mebibytes << 20) / size_of::<Block>() as u32
 }
 

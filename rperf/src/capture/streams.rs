@@ -5,14 +5,11 @@
 //! sample. A clock is therefore sampled by several slower timers whose periods have no common
 //! measure, which together have the rate asked for.
 
-use std::io;
-
 use log::debug;
-use nix::libc;
 use rperf_common::stream::MAX_STREAMS;
 
 use super::Overflow;
-use super::kernel::refusal;
+use super::refusal::cannot_sample;
 use crate::error::{Error, Result};
 use crate::event::{self, Event, Rate, Source};
 use crate::sys::perf_event::{Attributes, PerfEvent, Place};
@@ -30,7 +27,8 @@ pub struct Stream {
     pub index: usize,
     /// `None` if the kernel adjusts it.
     pub period: Option<u64>,
-    pub is_precise: bool,
+    pub precision: u64,
+    pub is_clock: bool,
     pub event: PerfEvent,
 }
 
@@ -48,7 +46,7 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
         for (index, &rate) in rates.iter().enumerate() {
             let mut attributes = attributes(event, source, rate);
             // The program is told once whether samples are precise, so all CPUs must agree.
-            let was_precise = streams.first().map(|first: &Stream| first.is_precise);
+            let was_precise = streams.first().map(|first: &Stream| first.precision > 0);
             if was_precise == Some(true) {
                 attributes.set_precise_ip(attributes.precise_ip().max(1));
             }
@@ -63,12 +61,13 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
             if streams.is_empty() && event.is_hardware() {
                 debug!("`{}` opened at precision {}", event.name, attributes.precise_ip());
             }
-            let is_precise = attributes.precise_ip() > 0;
+            let precision = attributes.precise_ip();
             streams.push(Stream {
                 cpu,
                 index,
                 period: rate.period(false),
-                is_precise,
+                precision,
+                is_clock: event.is_clock(),
                 event: opened,
             });
         }
@@ -119,19 +118,6 @@ fn split(period: u64) -> Vec<u64> {
     let total: f64 = rates.clone().sum();
     let periods = rates.map(|rate| (period as f64 * total / rate) as u64);
     (0..).zip(periods).map(|(index, period)| period - period % MAX_STREAMS as u64 + index).collect()
-}
-
-pub fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
-    let action = format!("sample `{}` on CPU {cpu}", event.name);
-    match cause.raw_os_error() {
-        _ if event::is_unsupported(cause) => {
-            Error::new(format!("cannot {action}: this machine has no counter that samples it"))
-                .hint("virtual machines often lack hardware counters; `-e cpu-clock` needs none")
-        }
-        Some(libc::EBUSY) => Error::new(format!("cannot {action}: the counters are in use"))
-            .hint("`-e cpu-clock` needs no counter"),
-        _ => refusal(&action, cause),
-    }
 }
 
 #[cfg(test)]

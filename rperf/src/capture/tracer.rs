@@ -164,6 +164,8 @@ impl Tracer {
     }
 
     fn waiters(&self) -> impl Iterator<Item = Waiter> {
-        self.waiters.iter().flatten().map(|(_, bytes)| bytemuck::pod_read_unaligned(&bytes))
+        // The kernel starts again from the first key if the one that it is at has gone.
+        let distinct: foldhash::HashMap<u64, _> = self.waiters.iter().flatten().collect();
+        distinct.into_values().map(|bytes| bytemuck::pod_read_unaligned(&bytes))
     }
 }

@@ -9,8 +9,8 @@ use rperf_common::unwind::{Ending, Frame, Options};
 
 use super::collector::Located;
 use super::library::Library;
-use super::processes::{AddressSpace, locate};
 use crate::code::Code;
+use crate::space::{AddressSpace, locate};
 use crate::unwind::{NATIVE, StackCopy, Walker};
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.

@@ -36,9 +36,8 @@ pub struct Args {
     #[arg(short = 's', value_name = "SYMBOL")]
     flagged_name: Option<String>,
 
-    /// The syntax for x86
-    #[arg(short = 'M', long, value_name = "SYNTAX", default_value = "att", ignore_case = true)]
-    disassembler_style: Syntax,
+    #[command(flatten)]
+    code: CodeArgs,
 
     /// Put its source line after each instruction that has samples
     #[arg(short = 'l', long)]
@@ -83,6 +82,19 @@ pub struct Args {
     input: InputArgs,
 }
 
+#[derive(clap::Args)]
+pub struct CodeArgs {
+    /// The syntax of x86 code
+    #[arg(
+        short = 'M',
+        long = "disassembler-style",
+        alias = "syntax",
+        default_value = "att",
+        ignore_case = true
+    )]
+    pub syntax: Syntax,
+}
+
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let search = args.input.search.resolve()?;
@@ -106,7 +118,7 @@ pub fn run(args: &Args) -> Result<u8> {
     // If the hottest has no code at hand, one that is at least half as hot stands in.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
-        match listing(&profile, hot.leaves[0].0, &search, args.disassembler_style) {
+        match listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
             Ok(listing) => listings.push((hot, listing)),
             Err(error) => drop(refusal.get_or_insert(error)),
         }

@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::operands::Operands;
 use super::output::Outputs;
 use super::sampling::SamplingArgs;
-use super::session::{Session, Setup};
 use super::target::{Purpose, TargetArgs};
 use crate::capture::Sampling;
 use crate::diagnostics;
 use crate::error::Result;
 use crate::profile::Profile;
+use crate::runtime::block_on;
+use crate::session::{Session, Setup};
 use crate::symbol::{Detail, Search};
 use crate::target::{Command, Streams};
 
@@ -29,7 +30,7 @@ pub struct CaptureArgs {
 
     /// Leave the code of the hottest functions out of the recording
     #[arg(long)]
-    no_code: bool,
+    pub no_code: bool,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -39,14 +40,14 @@ pub struct CaptureArgs {
 }
 
 /// What differs from command to command.
-pub struct Extras {
+pub struct Choices {
     /// Whether the target includes what it starts.
     pub inherits: bool,
     pub delay: Duration,
     pub detail: Detail,
 }
 
-impl Default for Extras {
+impl Default for Choices {
     fn default() -> Self {
         Self { inherits: true, delay: Duration::ZERO, detail: Detail::Code }
     }
@@ -85,27 +86,27 @@ impl Plan<'_> {
     }
 
     /// Finds the target. rperf must still have only one thread.
-    pub fn set_up(self, extras: &Extras, streams: Streams) -> Result<Setup> {
+    pub fn set_up(self, choices: &Choices, streams: Streams) -> Result<Setup> {
         let command = self.args.operands.prepare_command(streams)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
         let parts = self.samplings.into_iter().map(|sampling| {
             let mut target = self.args.target.resolve(program, is_timed, Purpose::Sampling)?;
-            if !extras.inherits {
+            if !choices.inherits {
                 target.scope.disinherit(command.as_ref().map(Command::pid));
             }
             Ok((target, sampling))
         });
         let parts = parts.collect::<Result<_>>()?;
         let detail =
-            extras.detail.min(if self.args.no_code { Detail::Lines } else { Detail::Code });
-        Ok(Setup { parts, command, delay: extras.delay, duration: self.duration, detail })
+            choices.detail.min(if self.args.no_code { Detail::Lines } else { Detail::Code });
+        Ok(Setup { parts, command, delay: choices.delay, duration: self.duration, detail })
     }
 
     /// Gives the command's exit status too.
-    pub fn measure(self, extras: &Extras, outputs: &Outputs) -> Result<(Profile, u8)> {
-        let setup = self.set_up(extras, outputs.streams())?;
-        let (profile, status) = super::block_on(async {
+    pub fn measure(self, choices: &Choices, outputs: &Outputs) -> Result<(Profile, u8)> {
+        let setup = self.set_up(choices, outputs.streams())?;
+        let (profile, status) = block_on(async {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
         })?;
         diagnostics::clear_progress();

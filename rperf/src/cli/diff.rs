@@ -130,7 +130,9 @@ fn judge(diff: &Diff, percent: f64) -> u8 {
     }
     if let Some(slowdown) = diff.notable_slowdown().filter(|it| status == 0 && it.abs() > percent) {
         warn!("{}, which could hide growth of that size", render::diff::pace(slowdown));
-        diagnostics::hint("record both again while the machine is quiet");
+        diagnostics::hint(
+            "record both again while the machine is quiet, or with `-e instructions`",
+        );
     }
     status
 }

@@ -1,12 +1,9 @@
 //! `rperf doctor`.
 
-use serde_json::json;
-
 use super::output::PlainFormat;
-use crate::doctor::{self, Finding};
 use crate::error::Result;
-use crate::render::printable;
-use crate::{diagnostics, output};
+use crate::runtime::block_on;
+use crate::{diagnostics, doctor, output, render};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,21 +20,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, true);
-    let (findings, can_profile) = super::block_on(async { doctor::examine() })?;
-    output::print(|out| {
-        if let PlainFormat::Json = args.format {
-            let report = json!({ "schema": 1, "can_profile": can_profile, "checks": findings });
-            return writeln!(out, "{report:#}");
-        }
-        for Finding { name, works, found, remedy } in &findings {
-            let mark =
-                if *works { console::style("ok").green() } else { console::style("no").red() };
-            writeln!(out, "{mark}  {name:<15}{}", printable(found))?;
-            remedy
-                .iter()
-                .try_for_each(|remedy| writeln!(out, "{:19}to mend: {}", "", printable(remedy)))?;
-        }
-        Ok(())
+    let (findings, can_profile) = block_on(async { doctor::examine() })?;
+    output::print(|out| match args.format {
+        PlainFormat::Text => render::doctor::write_text(&findings, out),
+        PlainFormat::Json => render::doctor::write_json(&findings, can_profile, out),
     })?;
     Ok((!can_profile).into())
 }

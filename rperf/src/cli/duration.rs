@@ -36,8 +36,7 @@ pub fn parse(text: &str) -> Option<Duration> {
 
 /// The same, where a bare number is milliseconds.
 pub fn milliseconds(text: &str) -> Option<Duration> {
-    let bare = text.trim().parse().ok().map(Duration::from_millis);
-    bare.filter(|time| *time <= LONGEST).or_else(|| with_unit(text))
+    parse(&format!("{}ms", text.trim())).or_else(|| parse(text)).filter(|time| *time <= LONGEST)
 }
 
 /// For where a bare number would be ambiguous.

@@ -1,6 +1,6 @@
 //! The files that the terminal interface reads and writes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::output::Outputs;
 use crate::annotate::Listing;
@@ -18,6 +18,8 @@ use crate::units::Pid;
 pub struct Files {
     pub search: Search,
     pub syntax: Syntax,
+    /// Whether a capture that is saved keeps the code of its hottest functions.
+    pub keeps_code: bool,
 }
 
 impl Files {
@@ -41,6 +43,16 @@ impl tui::Files for Files {
         map
     }
 
+    fn resolve(&self, name: &str) -> (PathBuf, bool) {
+        let file: PathBuf = match (name.trim(), std::env::home_dir()) {
+            ("", _) => jiff::Zoned::now().strftime("rperf-%Y%m%d-%H%M%S.data").to_string().into(),
+            (name, Some(home)) if name.starts_with("~/") => home.join(&name[2..]),
+            (name, _) => name.into(),
+        };
+        let exists = file.is_file();
+        (file, exists)
+    }
+
     fn save(&self, name: &Path, mut profile: Profile, view: &View) -> Result<()> {
         let outputs = Outputs::of_file(name)?;
         profile.keep_only(&view.filter);
@@ -50,7 +62,9 @@ impl tui::Files for Files {
         if self.is_live() {
             // These were not worth reading at each refresh.
             symbol::name_again(&mut profile, &self.search)?;
-            symbol::keep_code(&mut profile, &self.search);
+            if self.keeps_code {
+                symbol::keep_code(&mut profile, &self.search);
+            }
         }
         outputs.save(&Summary::each(&profile, view), &Layout::default())
     }

@@ -9,10 +9,12 @@ use super::period::Period;
 use crate::diagnostics::note;
 use crate::error::{Context, Error, Result};
 use crate::input;
+use crate::output::periods;
+use crate::profile::Profile;
 use crate::profile::sequence::Sequence;
-use crate::profile::{Profile, periods};
-use crate::render::{count, seconds};
+use crate::runtime::block_on;
 use crate::symbol::{self, Search};
+use crate::text::{count, seconds};
 
 /// Reads only the files that `period` reaches into, and gives it as it is meant for those.
 pub fn open(
@@ -27,7 +29,7 @@ pub fn open(
             .hint("give `-i` a file, or a folder that `rperf record --switch-output` has written")
     })?;
     let (mut sequence, mut read, mut fixed) = (Sequence::counted_from(first), 0, None);
-    super::block_on(async {
+    block_on(async {
         let mut chosen = &files[..];
         if let Some(period) = period {
             let time = period.within(Some(first), length(&files, search).await)?;

@@ -19,9 +19,10 @@ use crate::event::canonical;
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
 use crate::profile::{EventId, Profile};
-use crate::render::seconds;
+use crate::runtime::block_on;
 use crate::symbol::{self, Search};
 use crate::target::cpus;
+use crate::text::seconds;
 use crate::units::Pid;
 
 const PERFS: &str = "perf.data";
@@ -109,10 +110,7 @@ impl InputArgs {
             choose_event(&mut profile, name)?;
         }
         if let Some(list) = &self.cpu {
-            let ranges = cpus::ranges(list).ok_or_else(|| {
-                Error::usage(format!("`{list}` is not a list of CPUs"))
-                    .hint("write it like `-C 0,2-3`")
-            })?;
+            let ranges = cpus::typed(list)?;
             if profile.samples().all(|sample| sample.cpu.is_none()) {
                 return Err(Error::usage("the recording does not tell which CPU a sample is of")
                     .hint("leave out `-C`; `perf record --sample-cpu` keeps that"));
@@ -147,7 +145,7 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
     if path.is_dir() {
         return folder::open(path, None, search).map(|(profile, _)| profile);
     }
-    let mut profile = super::block_on(crate::input::open(path, search))?;
+    let mut profile = block_on(crate::input::open(path, search))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());

@@ -135,7 +135,7 @@ const OF_SCRIPT: Table = &[
 
 const OF_DIFF: Table = &[
     (
-        "-b --baseline-only -c --compute -F --formula -o --order -p --period -s --sort -t --field-separator --percentage",
+        "-b --baseline-only -c --compute -F --formula -p --period -s --sort -t --field-separator --percentage",
         "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
     ),
     (
@@ -151,7 +151,7 @@ const OF_ANNOTATE: Table = &[
 
 const OF_STAT: Table = &[
     (
-        "-M --metrics --metric-only --metric-no-group --metric-no-merge --topdown --td-level -T --transaction \
+        "-M --metrics --metric-only --topdown --td-level -T --transaction \
       --smi-cost --iostat",
         "it has no vendors' metrics: `-d` adds the caches' ratios, and `-e` takes raw events",
     ),
@@ -162,9 +162,8 @@ const OF_STAT: Table = &[
     ("--control", "`-D MS` delays the start"),
     ("--for-each-cgroup", "give the cgroups to `-G`"),
     ("-b --bpf-prog --bpf-counters", "`rperf profile -a` shows the time of BPF programs"),
-    ("--hybrid-merge --cputype --no-merge", "name the core's PMU, as in `-e cpu_core/cycles/`"),
+    ("--hybrid-merge --cputype", "name the core's PMU, as in `-e cpu_core/cycles/`"),
     ("--percore-show-thread", "`-A` counts each CPU, and `--per-core` each core"),
-    ("-g --group", "put the events in braces: `-e '{cycles,instructions}'`"),
 ];
 
 fn find(table: Table, name: &str) -> Option<&'static str> {

@@ -107,8 +107,9 @@ fn filter(word: &str) -> Result<Filter> {
         "sw" | "software" => &[Kind::Software, Kind::Tool],
         "tool" => &[Kind::Tool],
         "metric" | "metrics" | "metricgroup" | "metricgroups" | "sdt" => {
-            return Err(Error::usage(format!("rperf has no events of the kind `{word}`"))
-                .hint("the kinds are hw, sw, cache, pmu, tracepoint and tool"));
+            return Err(Error::usage(format!("rperf has no events of the kind `{word}`")).hint(
+                "the kinds are hw, sw, cache, pmu, tracepoint, tool, hist, raw and breakpoint",
+            ));
         }
         "cache" | "hwcache" => &[Kind::Cache],
         "hist" => &[Kind::Histogram],

@@ -2,7 +2,6 @@
 
 mod annotate;
 mod capture;
-mod course;
 mod diff;
 mod doctor;
 pub mod duration;
@@ -13,7 +12,6 @@ mod input;
 mod lacking;
 mod list;
 mod manual;
-mod namer;
 mod operands;
 mod output;
 pub mod period;
@@ -24,7 +22,6 @@ mod rows;
 mod sampling;
 mod script;
 mod search;
-mod session;
 mod stat;
 mod target;
 mod top;
@@ -36,7 +33,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostics;
-use crate::error::{Context, Result};
+use crate::error::Result;
 
 /// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]
@@ -78,7 +75,8 @@ enum Cli {
 
 /// Runs rperf on a command line, the program's name first, and gives its exit status.
 ///
-/// It catches signals and, to launch a command, forks: call it from a process with one thread.
+/// It takes the process over, so call it once, while there is only one thread. It forks to launch a
+/// command, catches signals, sets the logger and the panic hook, and raises the limit on open files.
 #[must_use]
 pub fn run(words: Vec<OsString>) -> ExitCode {
     ExitCode::from(dispatch(words).unwrap_or_else(|error| {
@@ -138,10 +136,4 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
             Ok(message.exit_code().cast_unsigned() as u8)
         }
     }
-}
-
-/// Runs the one loop over rings, timers, signals and the child, on this thread.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.cannot("start")?.block_on(work)
 }

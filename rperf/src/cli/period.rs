@@ -11,7 +11,7 @@ use jiff::{Timestamp, Zoned};
 use super::duration;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
-use crate::render::seconds;
+use crate::text::seconds;
 
 const DAY: Duration = Duration::from_hours(24);
 

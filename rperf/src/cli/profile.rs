@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::capture::{CaptureArgs, Extras};
+use super::capture::{CaptureArgs, Choices};
 use super::output::{FormatArgs, RECORDING};
 use super::search::SearchArgs;
 use crate::error::Result;
@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<u8> {
         plan.prefer_slices_of(PAGE_SLICE);
     }
     let search = args.search.resolve()?;
-    let (mut profile, status) = plan.measure(&Extras::default(), &outputs)?;
+    let (mut profile, status) = plan.measure(&Choices::default(), &outputs)?;
     symbol::name_again(&mut profile, &search)?;
     let view = View { keys: Key::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;

@@ -8,18 +8,18 @@ use std::time::Duration;
 
 use log::info;
 
-use super::capture::{CaptureArgs, Extras};
+use super::capture::{CaptureArgs, Choices};
 use super::duration;
-use super::namer::Sink;
 use super::output::{Outputs, RECORDING};
-use super::session::{NEVER, Periods, Session};
 use crate::error::{Error, Result};
 use crate::output::{Rotation, unwritable};
 use crate::profile::{Losses, Profile};
-use crate::render::{bytes, count};
+use crate::runtime::block_on;
+use crate::session::{NEVER, Periods, Session, Sink};
 use crate::symbol::Search;
 use crate::sys;
 use crate::target::Streams;
+use crate::text::{bytes, count};
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
@@ -93,18 +93,18 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
     let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
-    let extras = Extras { inherits, delay, ..Extras::default() };
+    let choices = Choices { inherits, delay, ..Choices::default() };
     if let Some(periods) = args.switch_output {
         let folder = Folder::open(args.output.as_deref(), args.switch_max_files)?;
-        let setup = plan.set_up(&extras, Streams::Shared)?;
-        return super::block_on(async {
+        let setup = plan.set_up(&choices, Streams::Shared)?;
+        return block_on(async {
             let session = Session::prepare(setup, Search::default()).await?;
             session.in_periods(periods, pending::<()>(), folder).await
         });
     }
     let name = args.output.as_deref().unwrap_or(RECORDING.as_ref());
     let outputs = Outputs::recording(name)?;
-    let (profile, status) = plan.measure(&extras, &outputs)?;
+    let (profile, status) = plan.measure(&choices, &outputs)?;
     tell_of(name, outputs.write_recording(&profile)?, &profile);
     Ok(status)
 }
@@ -179,5 +179,6 @@ fn periods(text: &str) -> std::result::Result<Periods, &'static str> {
 }
 
 fn delay(text: &str) -> std::result::Result<Duration, &'static str> {
-    duration::milliseconds(text).ok_or("give a whole number of milliseconds")
+    duration::milliseconds(text)
+        .ok_or("give milliseconds, such as 500, or a duration with its unit")
 }

@@ -1,11 +1,11 @@
 //! `rperf report`.
 
+use super::annotate::CodeArgs;
 use super::files::Files;
 use super::input::{self, InputArgs};
 use super::output::FormatArgs;
 use super::rows::{RowArgs, percent};
 use crate::diagnostics;
-use crate::disassembly::Syntax;
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::profile::filter::Filter;
@@ -14,6 +14,7 @@ use crate::profile::rows::Key;
 use crate::profile::tree::Order;
 use crate::render::facts::Extras;
 use crate::render::{Figure, Format, Graph, Layout, Shape};
+use crate::runtime::block_on;
 use crate::tui::{self, Interface, Source};
 
 const EXAMPLES: &str = "\
@@ -51,9 +52,8 @@ pub struct Args {
     #[arg(long, hide = true, overrides_with = "stdio")]
     tui: bool,
 
-    /// The syntax of x86 code
-    #[arg(short = 'M', long, value_name = "SYNTAX", default_value = "att", ignore_case = true)]
-    disassembler_style: Syntax,
+    #[command(flatten)]
+    code: CodeArgs,
 
     /// Also tell when it was recorded, and how
     #[arg(long)]
@@ -110,8 +110,8 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     summaries[0].remedies().into_iter().for_each(diagnostics::hint);
     drop(summaries);
-    let files = Files { search, syntax: args.disassembler_style };
-    super::block_on(async {
+    let files = Files { search, syntax: args.code.syntax, keeps_code: true };
+    block_on(async {
         let source = Source::Recording(Box::new(profile));
         let mut interface = Interface::open(source, view, layout.with_samples, files)?;
         interface.closed().await;

@@ -9,10 +9,11 @@ use rperf_common::trace::plan::blocked;
 use super::duration;
 use crate::capture::{Overflow, Sampling};
 use crate::error::{Error, Result};
-use crate::event::{Event, Frequency, Machine, Rate, whole_number};
+use crate::event::{Event, Frequency, Machine, Rate};
 use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
 use crate::trace::{self, Trace, Wishes};
+use crate::units::whole_number;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 
@@ -117,8 +118,7 @@ impl SamplingArgs {
         for mut event in events(&machine, &lists)? {
             let place = event.written_at;
             if self.all_user || self.all_kernel {
-                event.modifiers.restrict_to(if self.all_user { 'u' } else { 'k' });
-                event.name = format!("{}:{}", event.name, if self.all_user { 'u' } else { 'k' });
+                event = event.restricted_to(if self.all_user { 'u' } else { 'k' });
             }
             let modes = u32::from(event.modifiers.counts_user()) * mode::USER
                 + u32::from(event.modifiers.counts_kernel()) * mode::KERNEL;

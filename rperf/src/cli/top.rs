@@ -4,13 +4,12 @@ use std::future::pending;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
-use super::capture::{CaptureArgs, Extras};
+use super::annotate::CodeArgs;
+use super::capture::{CaptureArgs, Choices};
 use super::duration;
 use super::files::Files;
 use super::rows::{NameArgs, RowArgs};
 use super::search::SearchArgs;
-use super::session::{Periods, Session};
-use crate::disassembly::Syntax;
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::profile::fading::Fading;
@@ -18,6 +17,8 @@ use crate::profile::filter::Filter;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::render::{self, Layout, facts};
+use crate::runtime::block_on;
+use crate::session::{Periods, Session};
 use crate::symbol::Detail;
 use crate::target::Streams;
 use crate::tui::{self, Interface, Source};
@@ -66,16 +67,8 @@ pub struct Args {
     #[arg(short = 'U', long, alias = "hide_user_symbols")]
     hide_user_symbols: bool,
 
-    /// The syntax of x86 code
-    #[arg(
-        short = 'M',
-        long = "syntax",
-        alias = "disassembler-style",
-        value_name = "SYNTAX",
-        default_value = "att",
-        ignore_case = true
-    )]
-    disassembler_style: Syntax,
+    #[command(flatten)]
+    code: CodeArgs,
 
     /// perf's flags for what is done anyway
     #[arg(short = 'i', long = "inherit", aliases = ["tui", "source"], hide = true)]
@@ -103,9 +96,9 @@ pub fn run(args: &Args) -> Result<u8> {
     let (view, search) = (args.view(plan.has_states()), args.search.resolve()?);
     let is_interactive = !args.stdio && tui::is_possible();
     let streams = if is_interactive { Streams::OffTerminal } else { Streams::Shared };
-    let setup = plan.set_up(&Extras { detail: Detail::Symbols, ..Extras::default() }, streams)?;
+    let setup = plan.set_up(&Choices { detail: Detail::Symbols, ..Choices::default() }, streams)?;
     let is_timed = setup.duration.is_some() || args.iterations.is_some();
-    super::block_on(async {
+    block_on(async {
         let session = Session::prepare(setup, search).await?;
         if is_interactive {
             args.show(session, view, is_timed).await
@@ -141,7 +134,7 @@ impl Args {
     async fn show(&self, session: Session, view: View, is_timed: bool) -> Result<u8> {
         let mut search = self.search.resolve()?;
         search.held = Some(session.held());
-        let files = Files { search, syntax: self.disassembler_style };
+        let files = Files { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
         let source = Source::Live(Box::new(self.fading()));
         let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
@@ -163,7 +156,7 @@ impl Args {
         let (delay, mut is_first) = (self.delay, true);
         let take = move |period: Profile| {
             // A run that ends just after a refresh would print nearly the same table again.
-            let is_stub = period.header.duration < delay / 10 && !std::mem::take(&mut is_first);
+            let is_stub = period.header.duration < delay / 10 && !is_first;
             is_first = false;
             fading.add(period);
             let Some(profile) = fading.profile().filter(|_| !is_stub) else { return Ok(true) };

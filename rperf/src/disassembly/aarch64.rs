@@ -5,6 +5,7 @@ use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
 
 use super::{Flow, Instruction, Target};
+use crate::arm::Word;
 
 const LENGTH: usize = 4;
 
@@ -16,27 +17,19 @@ pub fn decode(code: &[u8], address: u64, with_text: bool) -> Vec<Instruction> {
     let instructions =
         code.chunks(LENGTH).zip((address..).step_by(LENGTH)).map(|(bytes, address)| {
             let word = bytes.try_into().map_or(0, u32::from_le_bytes);
-            let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
-            let signed = |low: u32, bits: u32| {
-                i64::from((word << (32 - low - bits)).cast_signed() >> (32 - bits))
-            };
-            let branch = |words: i64| Some(Target::Branch(address.wrapping_add_signed(words * 4)));
+            let it = Word(word);
             let in_page = |offset: u32| {
-                let (_, page) = page.filter(|&(register, _)| register == field(5, 5))?;
+                let (_, page) = page.filter(|&(register, _)| register == it.field(5, 5))?;
                 Some(Target::Operand(page.wrapping_add(offset.into())))
             };
-            let target = match word {
-                _ if word & 0x7C00_0000 == 0x1400_0000 => branch(signed(0, 26)), // b, bl
-                _ if word & 0xFF00_0000 == 0x5400_0000 => branch(signed(5, 19)), // b.cond
-                _ if word & 0x7E00_0000 == 0x3400_0000 => branch(signed(5, 19)), // cbz, cbnz
-                _ if word & 0x7E00_0000 == 0x3600_0000 => branch(signed(5, 14)), // tbz, tbnz
-                _ if word & 0xFFC0_0000 == 0x9100_0000 => in_page(field(10, 12)), // add
-                _ if word & 0xFFC0_0000 == 0xF940_0000 => in_page(field(10, 12) * 8), // ldr
-                _ => None,
+            let target = match word & 0xFFC0_0000 {
+                0x9100_0000 => in_page(it.field(10, 12)),     // add
+                0xF940_0000 => in_page(it.field(10, 12) * 8), // ldr
+                _ => it.target(address).map(Target::Branch),
             };
-            let pages = signed(5, 19) << 2 | i64::from(field(29, 2));
-            page = (word & 0x9F00_0000 == 0x9000_0000)
-                .then(|| (field(0, 5), (address & !0xFFF).wrapping_add_signed(pages << 12)));
+            let pages = i64::from(it.signed(5, 19)) << 2 | i64::from(it.field(29, 2));
+            page = (it.is(0x9F00_0000, 0x9000_0000))
+                .then(|| (it.field(0, 5), (address & !0xFFF).wrapping_add_signed(pages << 12)));
             let text = capstone.as_ref().map(|capstone| text(capstone, bytes, address, target));
             let text = text.map(|text| text.unwrap_or_else(|| format!(".inst  {word:#010x}")));
             Instruction {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Outline;
-use crate::code::{CodeFile, OpenFile, Reader};
+use crate::code::CodeFile;
+use crate::file::{OpenFile, Reader};
 
 pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";
 

@@ -18,9 +18,9 @@ use std::cell::OnceCell;
 pub use self::catalogue::canonical;
 pub use self::inventory::{Entry, Kind, entry, inventory};
 pub use self::modifiers::Modifiers;
-pub use self::open::{is_forbidden, is_unsupported, open, print_attempts};
+pub use self::open::{is_forbidden, is_unsupported, open, print_attempts, why_forbidden};
 use self::pmu::Pmus;
-pub use self::rate::{Frequency, Rate, whole_number};
+pub use self::rate::{Frequency, Rate};
 pub use self::suggest::nearest;
 use self::tracepoint::Tracefs;
 pub use self::tracepoint::{ANY_CASE, Declaration};
@@ -158,12 +158,17 @@ impl Event {
         Some(&self.sources.first()?.domain.as_ref()?.pmu)
     }
 
-    /// The same with `:u`, which its name then has too.
-    pub fn in_user_space_only(&self) -> Self {
-        let mut event = self.clone();
-        let has_modifiers = event.name.ends_with('/') || event.modifiers != Modifiers::default();
-        event.name.push_str(if has_modifiers { "u" } else { ":u" });
-        event.modifiers.restrict_to('u');
+    /// The same in only the mode of `letter`, `u` or `k`, which its name then has too.
+    pub fn restricted_to(&self, letter: char) -> Self {
+        let own = self.name.rfind([':', '/']).map(|at| self.name.split_at(at + 1));
+        let has_own = self.modifiers != Modifiers::default();
+        let name =
+            match own.filter(|(_, own)| own.is_empty() || has_own && Modifiers::could_be(own)) {
+                Some((stem, own)) => format!("{stem}{}{letter}", own.replace(['u', 'k', 'h'], "")),
+                None => format!("{}:{letter}", self.name),
+            };
+        let mut event = Self { name, ..self.clone() };
+        event.modifiers.restrict_to(letter);
         event
     }
 

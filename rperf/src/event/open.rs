@@ -27,6 +27,26 @@ pub fn is_forbidden(cause: &io::Error) -> bool {
     cause.kind() == io::ErrorKind::PermissionDenied
 }
 
+/// Why the kernel has forbidden what it allows up to the level `needed`, and what mends that.
+pub fn why_forbidden(level: i32, needed: i32) -> (String, String) {
+    if level > needed {
+        let setting = format!("`sudo sysctl kernel.perf_event_paranoid={needed}`");
+        (
+            format!(
+                "perf_event_paranoid is {level}, and that needs {needed} or less, or root or CAP_PERFMON"
+            ),
+            format!("run rperf with sudo or in a privileged container, or {setting}"),
+        )
+    } else {
+        (
+            format!(
+                "perf_event_paranoid is {level}, which allows it, so the task is another user's or a security policy forbids it"
+            ),
+            "run rperf with sudo; in a container, it needs CAP_PERFMON".to_owned(),
+        )
+    }
+}
+
 /// Leaves in `attributes` what was opened. With `most_precise`, it tries each precision from the
 /// highest down.
 pub fn open(
@@ -35,9 +55,9 @@ pub fn open(
     leader: Option<&PerfEvent>,
     most_precise: bool,
 ) -> io::Result<PerfEvent> {
-    let asked = *attributes;
-    let mut precision = if most_precise { HIGHEST_PRECISION } else { asked.precise_ip() };
-    let mut with_guests = false;
+    let mut asked = *attributes;
+    let highest = if most_precise { HIGHEST_PRECISION } else { asked.precise_ip() };
+    let (mut precision, mut with_guests) = (highest, false);
     loop {
         *attributes = asked;
         attributes.set_precise_ip(precision);
@@ -60,9 +80,24 @@ pub fn open(
             Err(_) if precision > asked.precise_ip() => {
                 (precision, with_guests) = (precision - 1, false);
             }
+            // Before Linux 6.6, Arm's PMUs cannot be named in a generic event. A CPU tells its own.
+            Err(cause)
+                if is_unsupported(&cause)
+                    && names_its_pmu(&asked)
+                    && !matches!(place, Place::Task(_)) =>
+            {
+                asked.config = (asked.config as u32).into();
+                (precision, with_guests) = (highest, false);
+            }
             result => return result,
         }
     }
+}
+
+fn names_its_pmu(attributes: &Attributes) -> bool {
+    cfg!(target_arch = "aarch64")
+        && [abi::PERF_TYPE_HARDWARE, abi::PERF_TYPE_HW_CACHE].contains(&attributes.type_)
+        && attributes.config >> abi::PERF_PMU_TYPE_SHIFT != 0
 }
 
 fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent>) -> String {

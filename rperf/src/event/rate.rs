@@ -7,6 +7,7 @@ use log::warn;
 use super::Event;
 use crate::error::{Context, Result};
 use crate::sys::perf_event::abi;
+use crate::units::whole_number;
 
 /// Not a round number, so as not to keep in step with periodic work.
 const DEFAULT: Frequency = Frequency::Hertz(999);
@@ -102,14 +103,4 @@ impl Rate {
             Self::Period(period) => is_clock.then(|| NANOSECONDS.div_ceil(period)),
         }
     }
-}
-
-/// Reads a number such as `500`, `10k` or `1M`, from 1 up to the most that the kernel takes.
-pub fn whole_number(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_lowercase();
-    let scales = [("k", 1000), ("m", 1_000_000), ("g", 1_000_000_000), ("", 1)];
-    let (digits, scale) =
-        scales.iter().find_map(|&(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)))?;
-    let number = digits.parse::<i64>().ok()?.checked_mul(scale)?;
-    (number > 0).then_some(number.cast_unsigned())
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use glob::{MatchOptions, Pattern};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use crate::code::path_of;
+use crate::file::path_of;
 use crate::sys::mounts;
 
 pub const ANY_CASE: MatchOptions = MatchOptions {
@@ -94,7 +94,11 @@ impl Tracefs {
                 is_signed: number()? != 0,
             })
         });
-        declared.filter(|field| !field.text.contains(" common_")).collect()
+        // Only the kernel's own tracer gets the strings that a system call's arguments point to.
+        let is_absent = |field: &Declaration| {
+            name.starts_with("syscalls:") && field.text.contains("__data_loc")
+        };
+        declared.filter(|field| !field.text.contains(" common_") && !is_absent(field)).collect()
     }
 
     /// Whether it is a probe that has been made here, as by `perf probe`.

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use log::{debug, warn};
 use rperf_common::trace::plan::stacks;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::cells::{Cells, series_of};
 use super::{Ending, NamedFrame, SlowEvent, Tally};
 use crate::capture::{self, Capture, Program, Sampling, Slow, Tracer};
 use crate::error::Result;
 use crate::profile::Profile;
+use crate::runtime::every;
 use crate::symbol::{Detail, Search, Symbolizer};
 use crate::target::Target;
 use crate::trace::Trace;
@@ -88,11 +88,7 @@ impl Session {
         progress: impl Fn(Duration),
         mut tell: impl FnMut(Tally) -> Result<bool>,
     ) -> Result<()> {
-        let [mut ticks, mut intervals] = [TICK, interval.unwrap_or(TICK)].map(|period| {
-            let mut timer = interval_at(Instant::now() + period, period);
-            timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
-            timer
-        });
+        let [mut ticks, mut intervals] = [TICK, interval.unwrap_or(TICK)].map(every);
         let Self { engine, cells, started, recent } = self;
         let mut end = pin!(engine.run_until(end));
         loop {
@@ -135,13 +131,12 @@ impl Session {
         let Engine::WithStacks(capture, mut symbolizer) = self.engine else {
             return tell(Ending { open, slowest: None });
         };
-        let mut captured = capture.finish()?;
+        let (captured, slowest) = capture.finish()?;
         if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
             warn!(
                 "slow events came faster than they could be sent, so the list may lack some; raise `--over`"
             );
         }
-        let slowest = std::mem::take(&mut captured.slowest);
         let profile = symbolizer.name(vec![captured], Detail::Lines, impatience).await;
         let slowest = slowest.into_iter().map(|Slow { event, stack }| SlowEvent {
             series: series_of(event.tag),

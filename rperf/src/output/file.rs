@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 
 use super::buffered;
 use super::place::Place;
-use crate::code::path_of;
+use crate::file::path_of;
 use crate::users::{give_to_caller, is_trusted};
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod file;
+pub mod periods;
 mod place;
 mod rotation;
 

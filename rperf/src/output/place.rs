@@ -11,7 +11,7 @@ use std::sync::Arc;
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 use rustix::fs::{PROC_SUPER_MAGIC, fstatfs, readlinkat};
 
-use crate::code::path_of;
+use crate::file::path_of;
 use crate::users::is_trusted;
 
 /// As many as the kernel follows.

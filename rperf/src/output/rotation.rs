@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::place::Place;
-use super::{Checkpoints, OutputFile};
-use crate::code::path_of;
-use crate::profile::{Profile, periods, pprof};
+use super::{Checkpoints, OutputFile, periods};
+use crate::file::path_of;
+use crate::profile::{Profile, pprof};
 use crate::users::give_to_caller;
 
 pub struct Rotation {

@@ -13,11 +13,18 @@ use super::processes::Space;
 use crate::code::{Address, Code};
 use crate::unwind::{NATIVE, Table, Walker, marker, registers};
 
+/// In a call chain: a cookie follows, and the user's frames come in a later record.
+const USER_DEFERRED: u64 = 640u64.wrapping_neg();
+
+/// `PERF_REG_X86_CS`, and its value in a 32-bit program.
+const CODE_SEGMENT: (u64, u64) = (10, 0x23);
+
 pub struct Frames {
     /// `None` if rperf cannot unwind it.
     architecture: Option<&'static Architecture>,
     tables: HashMap<Code, Table>,
     pub has_unwound: bool,
+    pub has_deferred: bool,
 }
 
 /// The bytes from an address on.
@@ -41,7 +48,7 @@ impl Frames {
             Some("aarch64") => Some(&AARCH64),
             Some(_) => None,
         };
-        Self { architecture, tables: HashMap::default(), has_unwound: false }
+        Self { architecture, tables: HashMap::default(), has_unwound: false, has_deferred: false }
     }
 
     /// The leaf first. There is at least one.
@@ -50,7 +57,10 @@ impl Frames {
         let chain = sample.callchain.iter().flat_map(|chain| (0..).map_while(|at| chain.get(at)));
         let (mut frames, mut context, mut depth) = (Vec::new(), 0, 0);
         for address in chain {
-            if address >= PERF_CONTEXT_MAX {
+            if address == USER_DEFERRED {
+                self.has_deferred = true;
+                break;
+            } else if address >= PERF_CONTEXT_MAX {
                 (context, depth) = (address, 0);
                 continue;
             }
@@ -65,9 +75,19 @@ impl Frames {
             }
             depth += 1;
         }
+        // A precise event tells of an earlier instruction than the chain, which may be in the other mode.
         let ip = sample.ip.unwrap_or(0);
-        if frames.is_empty() && sample.cpu_mode == CpuMode::Kernel {
-            frames.push(space.kernel(ip));
+        let in_kernel = frames.iter().take_while(|frame| frame.code == Code::Kernel).count();
+        match sample.cpu_mode {
+            CpuMode::Kernel if sample.ip.is_some() || frames.is_empty() => {
+                frames.splice(..in_kernel.min(1), [space.kernel(ip)]);
+            }
+            CpuMode::User if sample.ip.is_some() => {
+                let leaf =
+                    (in_kernel < frames.len()).then(|| space.user(ip).unwrap_or(unknown(ip)));
+                frames.splice(..frames.len().min(in_kernel + 1), leaf);
+            }
+            _ => {}
         }
         if context != PERF_CONTEXT_USER {
             self.unwind(sample, space, &mut frames);
@@ -86,7 +106,10 @@ impl Frames {
     ) -> Option<()> {
         let (architecture, values) = self.architecture.zip(sample.user_regs.as_ref())?;
         let (bytes, size) = sample.user_stack.as_ref()?;
-        let mut frame = registers::leaf(architecture, 8, |number| values.get(number))?;
+        let is_narrow =
+            *architecture == X86_64 && values.get(CODE_SEGMENT.0) == Some(CODE_SEGMENT.1);
+        let word = if is_narrow { 4 } else { 8 };
+        let mut frame = registers::leaf(architecture, word, |number| values.get(number))?;
         let ip = frame.values[architecture.ip];
         // A precise event tells of an earlier instruction than the one that was interrupted.
         frames.push(space.user(sample.ip.filter(|_| frames.is_empty()).unwrap_or(ip))?);

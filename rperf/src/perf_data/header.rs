@@ -45,6 +45,18 @@ pub fn is_of_a_pipe(file: &mut (impl Read + Seek)) -> io::Result<bool> {
     Ok(size == SIZE_IN_A_PIPE)
 }
 
+/// That of the first event, with the bits that the library drops. Zero if the file ends before it.
+pub fn read_format(file: &mut (impl Read + Seek)) -> io::Result<u64> {
+    const IN_ATTRIBUTES: u64 = 32;
+    // In a pipe they are the first record, after its own header.
+    let start = if is_of_a_pipe(file)? {
+        SIZE_IN_A_PIPE + 8
+    } else {
+        read_at::<Header>(file, 0)?.attributes.offset
+    };
+    Ok(read_at(file, start.saturating_add(IN_ATTRIBUTES)).unwrap_or(0))
+}
+
 /// What perf wrote to a pipe, with its sizes checked, and with nothing but records after the header.
 pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<impl Read> {
     let length = file.seek(SeekFrom::End(0))?;

@@ -11,11 +11,12 @@ use std::time::{Duration, SystemTime};
 use linux_perf_data::PerfFile;
 use log::warn;
 
-use crate::code::{Code, CodeFile, OpenFile, is_anonymous};
+use crate::code::{Code, CodeFile, is_anonymous};
 use crate::elf::Outline;
+use crate::file::OpenFile;
 use crate::jit::JitMap;
-use crate::render::printable;
 use crate::symbol::{Reach, Search, kernel};
+use crate::text::printable;
 use crate::units::Pid;
 
 const KERNEL: &[u8] = kernel::CORE.as_bytes();

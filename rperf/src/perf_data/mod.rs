@@ -1,5 +1,6 @@
 //! Reads a recording of perf's into the form that a capture yields.
 
+mod counts;
 mod frames;
 mod header;
 mod machine;
@@ -20,9 +21,9 @@ use self::frames::Frames;
 use self::header::Repaired;
 use self::machine::Machine;
 use self::processes::Processes;
-use crate::capture::{Captured, Sightings, Stacks};
 use crate::event::Rate;
 use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
+use crate::stacks::{Captured, Sightings, Stacks};
 use crate::symbol::Search;
 use crate::sys::perf_event::abi;
 use crate::units::{Cpu, Pid};
@@ -32,6 +33,10 @@ pub const MAGIC: &[u8] = b"PERFILE2";
 
 /// Marks the "lost" samples that the user's own filter has dropped.
 const FILTERED_BY_BPF: u16 = 1 << 15;
+
+/// perf adds its samples of `--off-cpu` at the end, with times from this one on.
+const FIRST_MADE_UP_TIME: u64 = u64::MAX << 32;
+const OFF_CPU: &str = "offcpu-time";
 
 /// The length of the time slices that its samples are put in.
 const SLICE: Duration = Duration::from_millis(10);
@@ -44,11 +49,13 @@ pub fn read(
     sightings: Sightings,
 ) -> io::Result<Captured> {
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
+    let read_format = header::read_format(&mut file)?;
     if header::is_of_a_pipe(&mut file)? {
         let records = BufReader::new(header::records_of_pipe(file)?);
         let reader = PerfFileReader::parse_pipe(records).map_err(damaged)?;
         let machine = Machine::new(&reader.perf_file, written, search);
-        return Reading::new(&reader.perf_file, Vec::new(), machine, sightings).run(reader);
+        return Reading::new(&reader.perf_file, Vec::new(), machine, sightings)
+            .run(reader, read_format);
     }
     let mut file = Repaired::new(file)?;
     if file.is_cut {
@@ -58,7 +65,7 @@ pub fn read(
     let reader =
         PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
     let machine = Machine::new(&reader.perf_file, written, search);
-    Reading::new(&reader.perf_file, ids, machine, sightings).run(reader)
+    Reading::new(&reader.perf_file, ids, machine, sightings).run(reader, read_format)
 }
 
 struct Reading<'a> {
@@ -98,7 +105,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    fn run(mut self, reader: PerfFileReader<impl Read>) -> io::Result<Captured> {
+    fn run(mut self, reader: PerfFileReader<impl Read>, read_format: u64) -> io::Result<Captured> {
         let PerfFileReader { mut perf_file, mut record_iter } = reader;
         if perf_file.is_stats() || self.events.is_empty() || self.events.len() > u16::MAX.into() {
             return Err(io::Error::other("it holds counts, and no samples"));
@@ -113,7 +120,8 @@ impl<'a> Reading<'a> {
         loop {
             match record_iter.next_record(&mut perf_file) {
                 Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
-                    match record.parse() {
+                    let mut body = Vec::new();
+                    match counts::without(&record, read_format, &mut body).parse() {
                         Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample),
                         Ok(EventRecord::Lost(lost)) => {
                             self.lost = self.lost.saturating_add(lost.count);
@@ -124,7 +132,7 @@ impl<'a> Reading<'a> {
                             lost_samples =
                                 lost_samples.saturating_add(count.map_or(0, u64::from_le_bytes));
                         }
-                        Ok(other) => self.processes.apply(&other),
+                        Ok(other) => self.processes.apply(&other, record.misc),
                         Err(_) => unreadable += 1,
                     }
                 }
@@ -146,8 +154,10 @@ impl<'a> Reading<'a> {
     fn add(&mut self, index: usize, sample: &SampleRecord) {
         let own = sample.id.and_then(|id| self.ids.binary_search_by_key(&id, |it| it.0).ok());
         let index = own.map_or(index, |at| self.ids[at].1).min(self.events.len() - 1);
-        let time = sample.timestamp.unwrap_or(0);
-        let time = Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time)));
+        let time = match sample.timestamp.unwrap_or(0) {
+            FIRST_MADE_UP_TIME.. => self.latest,
+            time => Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time))),
+        };
         let slice_of = |time: Duration| SLICE * (time.as_nanos() / SLICE.as_nanos()) as u32;
         if slice_of(time) > slice_of(self.latest) {
             self.stacks.end_slice(slice_of(self.latest) + SLICE);
@@ -176,6 +186,11 @@ impl<'a> Reading<'a> {
     fn finish(mut self, file: &PerfFile) -> Captured {
         self.stacks.end_slice(self.latest + Duration::from_nanos(1));
         self.processes.machine.tell_of_missing_names();
+        if self.frames.has_deferred {
+            warn!(
+                "perf has deferred the user's callers, which rperf does not read; record without `defer`"
+            );
+        }
         // perf adds an event that takes no samples, for the records of mappings.
         let mut is_used = vec![false; self.events.len()];
         for sample in self.stacks.slices.iter().flat_map(|slice| &slice.samples) {
@@ -206,7 +221,7 @@ impl<'a> Reading<'a> {
             is_named_here: true,
             ..Header::default()
         };
-        Captured { header, events, stacks: self.stacks, slowest: Vec::new() }
+        Captured { header, events, stacks: self.stacks }
     }
 }
 
@@ -227,7 +242,12 @@ fn event(index: usize, description: &AttributeDescription, machine: Option<&str>
             is_precise && machine == Some("x86_64")
         },
         name: description.name().or(clock).map_or_else(|| format!("event-{index}"), str::to_owned),
-        unit: if clock.is_some() { NANOSECONDS } else { COUNT }.to_owned(),
+        unit: if clock.is_some() || description.name() == Some(OFF_CPU) {
+            NANOSECONDS
+        } else {
+            COUNT
+        }
+        .to_owned(),
         rate: match description.attr.sampling_policy {
             SamplingPolicy::Period(period) => Some(Rate::Period(period.get())),
             SamplingPolicy::Frequency(hertz @ 1..) => Some(Rate::Frequency(hertz)),

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId};
-use nix::libc::PROT_EXEC;
 
 use super::machine::{Identity, Machine};
-use crate::capture::{AddressSpace, Placed, locate};
 use crate::code::{Address, Code};
 use crate::profile::Thread;
+use crate::space::{AddressSpace, Placed, locate};
+use crate::sys::perf_event::abi;
 use crate::units::{Pid, Timestamp};
 
 pub struct Processes<'a> {
@@ -44,7 +44,7 @@ impl<'a> Processes<'a> {
         Self { machine, spaces: HashMap::default(), names }
     }
 
-    pub fn apply(&mut self, record: &EventRecord) {
+    pub fn apply(&mut self, record: &EventRecord, misc: u16) {
         let (pid, mode, start, length, offset, path, identity) = match record {
             EventRecord::Comm(comm) => {
                 self.names
@@ -74,10 +74,7 @@ impl<'a> Processes<'a> {
                 it.path,
                 Identity::Unknown,
             ),
-            EventRecord::Mmap2(it)
-                if it.protection.cast_signed() & PROT_EXEC != 0
-                    || it.cpu_mode == CpuMode::Kernel =>
-            {
+            EventRecord::Mmap2(it) if u32::from(misc) & abi::PERF_RECORD_MISC_MMAP_DATA == 0 => {
                 let identity = match &it.file_id {
                     Mmap2FileId::BuildId(id) => Identity::BuildId(id.clone()),
                     Mmap2FileId::InodeAndVersion(file) => Identity::Inode(file.inode),

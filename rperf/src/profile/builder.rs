@@ -70,6 +70,17 @@ impl Builder {
         Profile { header, events, slices, excerpts, ..self.profile }
     }
 
+    /// Takes in a profile that began at `start`, adds its events to `events`, and gives its slices.
+    pub fn append(
+        &mut self,
+        profile: Profile,
+        events: &mut Vec<Event>,
+        start: Duration,
+    ) -> impl Iterator<Item = Slice> + use<> {
+        let ids: Vec<EventId> = profile.events.iter().map(|it| enrol(events, it)).collect();
+        self.absorb(profile, &ids).into_iter().map(move |slice| slice.later_by(start))
+    }
+
     /// Takes in what a profile's samples refer to, and gives its slices by the new ids.
     pub fn absorb(&mut self, profile: Profile, events: &[EventId]) -> Vec<Slice> {
         let used = Used::by(&profile);
@@ -157,15 +168,8 @@ impl Profile {
         let (mut builder, mut events, mut slices) = (Builder::default(), Vec::new(), Vec::new());
         let mut start = Duration::ZERO;
         for profile in profiles {
-            let ids: Vec<EventId> =
-                profile.events.iter().map(|it| enrol(&mut events, it)).collect();
             let length = profile.end();
-            slices.extend(builder.absorb(profile, &ids).into_iter().map(
-                |Slice { time, samples }| Slice {
-                    time: start + time.start..start + time.end,
-                    samples,
-                },
-            ));
+            slices.extend(builder.append(profile, &mut events, start));
             start += length;
         }
         builder.finish(header, events, slices)
@@ -196,7 +200,7 @@ impl Profile {
 }
 
 /// Events of one name and unit are one.
-pub(super) fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
+fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
     let found = events.iter().position(|own| own.is_same(event));
     if let Some(own) = found.map(|index| &mut events[index]) {
         own.rate = own.rate.filter(|_| own.rate == event.rate);

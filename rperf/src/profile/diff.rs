@@ -25,6 +25,8 @@ pub struct Change {
     pub amounts: [Amount; 2],
     pub shares: [f64; 2],
     pub is_noise: bool,
+    /// The part of the difference that no change of pace explains.
+    unexplained: f64,
 }
 
 impl Change {
@@ -34,22 +36,34 @@ impl Change {
 
     /// In percent of the old weight. Infinite for what is new.
     pub fn growth(&self) -> f64 {
-        let old = self.amounts[0].weight as f64;
-        if self.difference() == 0.0 { 0.0 } else { 100.0 * self.difference() / old }
+        percent(self.difference(), self.amounts[0].weight as f64)
+    }
+
+    /// The same, of the old weight as the new run's pace could have made it.
+    fn least_growth(&self) -> f64 {
+        percent(self.unexplained, self.amounts[1].weight as f64 - self.unexplained)
     }
 
     fn matters(&self) -> bool {
         self.shares.iter().any(|&share| share >= MATTERS)
     }
 
-    /// What is left once any part of `slowdown` is allowed for: in standard deviations, were samples
-    /// to fall at random.
-    fn deviations(&self, slowdown: f64) -> f64 {
-        let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
+    /// A program feels any part of `slowdown`, from none to all.
+    fn allow_for(&mut self, slowdown: f64) {
         let most = self.amounts[0].weight as f64 * (slowdown - 1.0);
-        let left = self.difference() - self.difference().clamp(most.min(0.0), most.max(0.0));
-        left.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
+        self.unexplained =
+            self.difference() - self.difference().clamp(most.min(0.0), most.max(0.0));
     }
+
+    /// What is unexplained, in standard deviations, were samples to fall at random.
+    fn deviations(&self) -> f64 {
+        let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
+        self.unexplained.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
+    }
+}
+
+fn percent(part: f64, whole: f64) -> f64 {
+    if part == 0.0 { 0.0 } else { 100.0 * part / whole }
 }
 
 pub struct Diff {
@@ -73,7 +87,7 @@ impl Diff {
         let totals = summaries.map(|summary| summary.shown);
         let change = |(name, is_kernel): (String, bool), amounts: [Amount; 2]| {
             let shares = [0, 1].map(|side| amounts[side].percent_of(totals[side]));
-            Change { name, is_kernel, amounts, shares, is_noise: true }
+            Change { name, is_kernel, amounts, shares, is_noise: true, unexplained: 0.0 }
         };
         let mut total = change(("the total".to_owned(), false), totals);
         let mut functions: Vec<Change> =
@@ -83,7 +97,8 @@ impl Diff {
         let [old, new] = summaries.map(pace);
         let slowdown = old.zip(new).map(|(old, new)| old / new);
         for change in functions.iter_mut().chain([&mut total]) {
-            change.is_noise = change.deviations(slowdown.unwrap_or(1.0)) < bound;
+            change.allow_for(slowdown.unwrap_or(1.0));
+            change.is_noise = change.deviations() < bound;
         }
         functions.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
         Self { total, functions, slowdown }
@@ -98,10 +113,11 @@ impl Diff {
         self.slowdown.map(|slowdown| 100.0 * (slowdown - 1.0))
     }
 
-    /// The total and the functions that matter, if they grew by more than `percent` and beyond noise.
+    /// The total and the functions that matter, if they grew by more than `percent` at any pace
+    /// between the two runs', and beyond noise.
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &Change> {
         let changes = [&self.total].into_iter().chain(&self.functions);
-        changes.filter(move |it| it.matters() && !it.is_noise && it.growth() > percent)
+        changes.filter(move |it| it.matters() && !it.is_noise && it.least_growth() > percent)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::builder::Builder;
 use super::names::agree_on_overloads;
-use super::{EventId, Header, Losses, Profile, Slice};
+use super::{EventId, Header, Losses, Profile};
 
 /// An older one would be under a thirtieth of the whole.
 pub const MOST_PERIODS: usize = 4;
@@ -61,9 +61,7 @@ impl Fading {
         }
         let (slices, start) = (self.builder.absorb(new, &ids), self.builder.profile.end());
         let all = &mut self.builder.profile;
-        let later =
-            |Slice { time, samples }| Slice { time: start + time.start..start + time.end, samples };
-        all.slices.extend(slices.into_iter().map(later));
+        all.slices.extend(slices.into_iter().map(|slice| slice.later_by(start)));
         let (started, duration) = (self.periods[0].started, start + header.duration);
         all.header = Header { started, duration, half_life: self.half_life, ..header };
         all.events = events;

@@ -1,6 +1,5 @@
 //! Narrows a profile to the samples that a reader asks about.
 
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -98,26 +97,5 @@ impl Profile {
             }
         }
         Some(self.slices[first].time.start..self.slices[last].time.end)
-    }
-
-    /// For a profile that has been cut to that time, and is to be saved as one of its own.
-    pub fn last_only(&mut self, time: &Range<Duration>) {
-        self.header.duration = time.end.saturating_sub(time.start);
-        self.header.usage = None;
-    }
-
-    /// What is left no longer tells whether a stack was whole.
-    pub fn shorten_stacks(&mut self, most: NonZeroUsize) {
-        for stack in self.stacks.iter_mut().filter(|stack| stack.len() > most.get()) {
-            *stack = stack[..most.get()].into();
-            self.header.call_graph = None;
-        }
-    }
-
-    /// Charges inlined functions to the symbols that hold them.
-    pub fn fold_inlined(&mut self) {
-        for location in &mut self.locations {
-            location.lines.drain(..location.lines.len() - 1);
-        }
     }
 }

@@ -45,6 +45,7 @@ impl Header {
         self.duration += later.duration;
         (self.started, self.usage, self.pace, self.cost) = (None, None, None, None);
         self.with_idle |= later.with_idle;
+        self.is_partial |= later.is_partial;
         self.is_named_here &= later.is_named_here;
     }
 }

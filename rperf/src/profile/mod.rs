@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod diff;
+mod edit;
 pub mod excerpt;
 pub mod fading;
 pub mod filter;
@@ -11,22 +12,23 @@ mod header;
 mod idle;
 pub mod map;
 pub mod names;
-pub mod periods;
 pub mod pprof;
 pub mod query;
 mod relatives;
 mod remedies;
 pub mod rows;
 pub mod sequence;
+mod slice;
 mod tracing;
 pub mod tree;
 mod wholeness;
 
-use std::ops::{Index, Range};
+use std::ops::Index;
 use std::time::Duration;
 
 use self::excerpt::Excerpt;
 pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
+pub use self::slice::{Bound, Slice};
 pub use self::wholeness::{Cut, TRUNCATED};
 use crate::units::{Cpu, Pid};
 
@@ -171,37 +173,6 @@ impl Thread {
     }
 }
 
-#[derive(Clone)]
-pub struct Slice {
-    /// From the start of the profile.
-    pub time: Range<Duration>,
-    pub samples: Vec<Sample>,
-}
-
-impl Slice {
-    /// Adds up those of `samples` that are alike.
-    pub fn new(time: Range<Duration>, mut samples: Vec<Sample>) -> Self {
-        let key = |sample: &Sample| (sample.event, sample.thread, sample.cpu, sample.stack);
-        samples.sort_unstable_by_key(key);
-        samples.dedup_by(|next, sum| {
-            let alike = key(next) == key(sum);
-            if alike {
-                sum.count = sum.count.saturating_add(next.count);
-                sum.weight = sum.weight.saturating_add(next.weight);
-            }
-            alike
-        });
-        samples.shrink_to_fit();
-        Self { time, samples }
-    }
-
-    /// There must be some, and they must follow one another.
-    pub fn merged(slices: &[Self]) -> Self {
-        let samples = slices.iter().flat_map(|slice| &slice.samples).copied().collect();
-        Self::new(slices[0].time.start..slices[slices.len() - 1].time.end, samples)
-    }
-}
-
 /// The samples of one event, stack, thread and CPU in a slice.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
@@ -230,18 +201,6 @@ impl Profile {
         self.events = vec![self.events.swap_remove(id.0.into())];
         for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             sample.event = EventId(0);
-        }
-    }
-
-    /// Takes out of a new capture's profile what was needed only until it had names.
-    pub fn tidy(&mut self) {
-        self.remove_tracing_frames();
-        if !self.header.with_idle {
-            self.remove_idle_loop();
-        }
-        // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
-        if self.header.call_graph == Some(CallGraph::None) {
-            self.remove_callers();
         }
     }
 

@@ -182,6 +182,18 @@ impl<'a> Summary<'a> {
         self.process_names[&pid]
     }
 
+    /// Whether its total is of only a part of the run. Losses have no time or place, so they say
+    /// nothing of that.
+    pub fn is_partial(&self) -> bool {
+        self.view.time.is_some() || self.view.is_relative || self.profile.header.is_partial
+    }
+
+    /// `None` if the filter leaves all of the total.
+    pub fn percent_shown(&self) -> Option<f64> {
+        (self.shown != self.total && !self.view.is_relative)
+            .then(|| self.shown.percent_of(self.total))
+    }
+
     /// Whether its weights are threads' time in some state, and not only CPU time.
     pub fn has_waits(&self) -> bool {
         self.stacks.iter().any(|(source, _)| self.profile[source.thread].state.is_some())
@@ -209,22 +221,32 @@ impl<'a> Summary<'a> {
         self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
     }
 
-    /// The call paths, the heaviest first.
-    pub fn call_paths(&self, with_inlined: bool) -> impl Iterator<Item = CallPath<'a>> {
+    /// The `most` heaviest call paths, in order.
+    pub fn call_paths(
+        &self,
+        with_inlined: bool,
+        most: usize,
+    ) -> impl Iterator<Item = CallPath<'a>> {
         type Path<'a> = ((&'a str, Option<State>), Vec<u32>);
-        let mut paths: HashMap<Path, Amount> = HashMap::default();
+        let (mut paths, mut ids) = (HashMap::<Path, Amount>::default(), Vec::new());
         for (source, amount) in &self.stacks {
-            let frames = self.frame_ids(&self.profile[source.stack], with_inlined).collect();
+            ids.clear();
+            self.frame_ids(&self.profile[source.stack], with_inlined).for_each(|id| ids.push(id));
             let thread = &self.profile[source.thread];
-            *paths.entry(((&thread.comm, thread.state), frames)).or_default() += *amount;
+            *paths.entry(((&thread.comm, thread.state), ids.clone())).or_default() += *amount;
         }
         // Ties go by name, since the order of ids differs between a profile and its recording.
         let mut paths: Vec<(Path, Amount)> = paths.into_iter().collect();
-        paths.sort_unstable_by(|(a, of_a), (b, of_b)| {
+        let order = |(a, of_a): &(Path, Amount), (b, of_b): &(Path, Amount)| {
             let frame = |&frame: &u32| &self.frames[frame as usize];
             let by_frames = || a.1.iter().map(frame).cmp(b.1.iter().map(frame));
             (of_b.weight, a.0).cmp(&(of_a.weight, b.0)).then_with(by_frames)
-        });
+        };
+        if most < paths.len() {
+            paths.select_nth_unstable_by(most, order);
+            paths.truncate(most);
+        }
+        paths.sort_unstable_by(order);
         paths.into_iter().map(|(((comm, state), frames), amount)| CallPath {
             comm,
             state,

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::builder::{Builder, enrol};
-use super::{Cost, Event, EventId, Header, Profile, Slice, Usage, names};
+use super::builder::Builder;
+use super::{Bound, Cost, Event, Header, Profile, Slice, Usage, names};
 
 /// Pieces that are no further apart than this follow one another: the wall clock drifts.
 const SMALLEST_GAP: Duration = Duration::from_millis(100);
@@ -22,8 +22,7 @@ pub struct Sequence {
     pub overlaps: Duration,
     events: Vec<Event>,
     slices: Vec<Slice>,
-    held: usize,
-    held_after_merge: usize,
+    bound: Bound<MOST_SAMPLES>,
 }
 
 impl Sequence {
@@ -50,15 +49,11 @@ impl Sequence {
             Some(header) => go_on(header, &piece.header),
             None => self.header = Some(Header { started: self.origin, ..piece.header.clone() }),
         }
-        let ids: Vec<EventId> = piece.events.iter().map(|it| enrol(&mut self.events, it)).collect();
-        for Slice { time, samples } in self.builder.absorb(piece, &ids) {
-            self.held += samples.len();
-            self.slices.push(Slice { time: start + time.start..start + time.end, samples });
+        for slice in self.builder.append(piece, &mut self.events, start) {
+            self.bound.held += slice.samples.len();
+            self.slices.push(slice);
         }
-        // Samples that all differ do not merge, so each try waits until there are half as many more.
-        if self.held > MOST_SAMPLES.max(self.held_after_merge / 2 * 3) {
-            self.coarsen();
-        }
+        self.bound.keep(&mut self.slices, coarsen);
     }
 
     /// Gives `None` if there was no piece.
@@ -67,16 +62,14 @@ impl Sequence {
         names::agree_on_overloads(&mut [&mut profile]);
         Some(profile)
     }
+}
 
-    /// The old and the new come to be equally long.
-    fn coarsen(&mut self) {
-        let end = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
-        let length = (2 * end.as_nanos() / self.slices.len() as u128).max(1);
-        let bin = |slice: &Slice| slice.time.start.as_nanos() / length;
-        self.slices = self.slices.chunk_by(|a, b| bin(a) == bin(b)).map(Slice::merged).collect();
-        self.held = self.slices.iter().map(|slice| slice.samples.len()).sum();
-        self.held_after_merge = self.held;
-    }
+/// The old and the new come to be equally long.
+fn coarsen(slices: &mut Vec<Slice>) {
+    let end = slices.last().map_or(Duration::ZERO, |last| last.time.end);
+    let length = (2 * end.as_nanos() / slices.len() as u128).max(1);
+    let bin = |slice: &Slice| slice.time.start.as_nanos() / length;
+    *slices = slices.chunk_by(|a, b| bin(a) == bin(b)).map(Slice::merged).collect();
 }
 
 /// Unlike runs on their own, pieces of one have a start, and averages that can be weighed together.

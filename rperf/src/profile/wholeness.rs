@@ -1,9 +1,7 @@
 //! How far stacks reach.
 
-use std::collections::HashMap;
-
 use super::query::Summary;
-use super::{CallGraph, LocationId, Profile, StackId};
+use super::{CallGraph, LocationId};
 
 /// The name of the frame that stands for missing callers, and of its module.
 pub const TRUNCATED: &str = "[truncated]";
@@ -61,17 +59,5 @@ impl Summary<'_> {
             *count = count.saturating_add(amount.samples);
         }
         counts
-    }
-}
-
-impl Profile {
-    /// Leaves only the leaf of each stack.
-    pub fn remove_callers(&mut self) {
-        let mut by_leaf: HashMap<LocationId, StackId> = HashMap::new();
-        for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
-            let stack = &mut self.stacks[sample.stack.0 as usize];
-            *stack = [stack[0]].into();
-            sample.stack = *by_leaf.entry(stack[0]).or_insert(sample.stack);
-        }
     }
 }

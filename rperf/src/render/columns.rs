@@ -2,10 +2,11 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::printable;
+use super::mode_mark;
 use crate::profile::State;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::{Key, Row};
+use crate::text::printable;
 
 const NARROWEST: usize = 7;
 
@@ -68,7 +69,7 @@ pub fn cell(key: Key, row: &Row) -> String {
         (Key::Cpu, _) => context.cpu.map(|cpu| format!("{:03}", cpu.0)).unwrap_or_default(),
         (Key::Dso, _) => place.dso.to_owned(),
         (Key::Symbol, Some(symbol)) => {
-            format!("[{}] {}", if symbol.is_kernel { 'k' } else { '.' }, symbol.name)
+            format!("[{}] {}", mode_mark(symbol.is_kernel), symbol.name)
         }
         (Key::Srcline, Some(symbol)) if place.line == 0 => symbol.name.to_owned(),
         (Key::Srcline, _) => format!("{file}:{}", place.line),

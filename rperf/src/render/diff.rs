@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::json::{SCHEMA, rounded};
-use super::{count, printable, seconds};
+use super::json::{SCHEMA, pretty, rounded};
+use super::mode_mark;
 use crate::profile::Event;
 use crate::profile::diff::{Change, Diff};
+use crate::text::{count, printable, seconds};
 
 /// A function with less than this percent of both totals is left out of the text, if it is noise.
 const SMALLEST_SHOWN: f64 = 0.1;
@@ -47,7 +48,7 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
     let (shown, small): (Vec<&Change>, Vec<&Change>) = (diff.functions.iter())
         .partition(|it| !it.is_noise || it.shares.iter().any(|&share| share >= SMALLEST_SHOWN));
     for change in shown {
-        let mark = if change.is_kernel { 'k' } else { '.' };
+        let mark = mode_mark(change.is_kernel);
         writeln!(out, "{}", line(change, &format!("[{mark}] {}", printable(&change.name))))?;
     }
     if !small.is_empty() {
@@ -83,6 +84,5 @@ pub fn write_json(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
         "total": figures(&diff.total),
         "rows": rows.collect::<Value>(),
     });
-    serde_json::to_writer_pretty(&mut *out, &report)?;
-    writeln!(out)
+    pretty(&report, out)
 }

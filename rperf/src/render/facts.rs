@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{count, printable, seconds};
 use crate::event::Rate;
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
+use crate::text::{count, printable, seconds};
 
 /// A line of a header.
 #[derive(Serialize)]
@@ -39,8 +39,7 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let time = summary.view.time.as_ref().map(|time| {
         format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
     });
-    let shown = (summary.shown != summary.total && !summary.view.is_relative).then(|| {
-        let percent = summary.shown.percent_of(summary.total);
+    let shown = summary.percent_shown().map(|percent| {
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
     });
     let plain = |label: &'static str, text: Option<String>| Some(Fact::new(label, text?));
@@ -116,11 +115,8 @@ fn cost(Cost { process, program }: Cost) -> String {
 
 fn samples(summary: &Summary) -> Fact {
     let taken = count(summary.total.samples);
-    // Losses have no time or place, so they say nothing of a part of the profile.
-    let is_all = summary.view.time.is_none()
-        && !summary.view.is_relative
-        && !summary.profile.header.is_partial;
-    let Some(lost) = summary.event.lost.filter(|_| is_all).map(Losses::by_cause) else {
+    let Some(lost) = summary.event.lost.filter(|_| !summary.is_partial()).map(Losses::by_cause)
+    else {
         return Fact::new("Samples", taken);
     };
     let all = lost.iter().fold(summary.total.samples as f64, |all, &(_, count)| all + count as f64);

@@ -29,6 +29,7 @@ struct Report<'a> {
     samples: u64,
     weight: u64,
     lost: BTreeMap<&'static str, u64>,
+    partial: bool,
     call_graph: Option<&'static str>,
     whole_stacks: Option<f64>,
     truncated: BTreeMap<&'static str, u64>,
@@ -60,7 +61,11 @@ enum Value<'a> {
 
 pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
     let more_events = summaries[1..].iter().map(report).collect();
-    serde_json::to_writer_pretty(&mut *out, &Report { more_events, ..report(&summaries[0]) })?;
+    pretty(&Report { more_events, ..report(&summaries[0]) }, out)
+}
+
+pub fn pretty(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
     writeln!(out)
 }
 
@@ -96,6 +101,7 @@ fn report<'a>(summary: &Summary<'a>) -> Report<'a> {
         samples: summary.total.samples,
         weight: summary.total.weight,
         lost: event.lost.into_iter().flat_map(Losses::by_cause).collect(),
+        partial: summary.is_partial(),
         call_graph: header.call_graph.map(CallGraph::name),
         whole_stacks: wholeness.share(),
         truncated: wholeness.by_cause().collect(),

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::json::pretty;
 use crate::event::{Entry, Kind, Source};
 
 const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
@@ -68,8 +69,7 @@ pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
         scale_unit: scale_unit(entry),
         details: &entry.details,
     });
-    serde_json::to_writer_pretty(&mut *out, &objects.collect::<Vec<Object>>())?;
-    writeln!(out)
+    pretty(&objects.collect::<Vec<Object>>(), out)
 }
 
 fn title(kind: Kind) -> &'static str {

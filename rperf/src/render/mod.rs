@@ -3,8 +3,8 @@
 pub mod annotation;
 pub mod columns;
 pub mod diff;
+pub mod doctor;
 pub mod facts;
-mod figures;
 mod folded;
 pub mod hist;
 mod json;
@@ -16,15 +16,14 @@ pub mod stat;
 pub mod svg;
 mod text;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
-pub use self::figures::{bytes, count, seconds};
 use self::folded::frame as folded_frame;
 pub use self::palette::Heat;
 pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
 use crate::profile::pprof;
 use crate::profile::query::Summary;
+use crate::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -60,6 +59,11 @@ pub fn write(
     }
 }
 
+/// What `perf` puts in brackets before a symbol.
+fn mode_mark(is_kernel: bool) -> char {
+    if is_kernel { 'k' } else { '.' }
+}
+
 /// A name that may start a line. Readers skip one that starts with `#`, and trim the others.
 fn first_field(name: &str) -> String {
     match printable(name).trim() {
@@ -67,18 +71,4 @@ fn first_field(name: &str) -> String {
         name if name.starts_with('#') => format!("_{name}"),
         name => name.to_owned(),
     }
-}
-
-/// Spells out the characters that would act on a terminal, end a line or reorder one.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
-        return text.into();
-    }
-    let spell = |letter: char| {
-        if acts(letter) { letter.escape_default().to_string() } else { letter.into() }
-    };
-    text.chars().map(spell).collect::<String>().into()
 }

@@ -2,6 +2,8 @@
 
 use console::Style;
 
+use super::facts::Fact;
+
 /// The classes that `perf` colours percents by.
 pub enum Heat {
     Cold,
@@ -30,6 +32,12 @@ pub struct Palette {
 }
 
 impl Palette {
+    pub fn header(&self, fact: &Fact) -> String {
+        let style = if fact.is_alarming { &self.alarm } else { &self.plain };
+        let label = format!("# {:8}", format!("{}:", fact.label));
+        format!("{} {}", self.faint.apply_to(label), style.apply_to(&fact.text))
+    }
+
     pub fn new(has_colour: bool) -> Self {
         let style = || Style::new().force_styling(has_colour);
         Self {

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{first_field, printable};
+use super::first_field;
 use crate::profile::{Location, Profile, Sample, Slice};
+use crate::text::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Field {

@@ -12,7 +12,7 @@ mod times;
 use std::time::Duration;
 
 use log::debug;
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use self::counters::Counters;
 use self::counts::Counts;
@@ -21,6 +21,7 @@ pub use self::slots::Split;
 use self::times::Clock;
 pub use self::times::CpuTime;
 use crate::error::Result;
+use crate::runtime::every;
 use crate::signals::Interrupts;
 use crate::target::{Command, Scope, Target};
 
@@ -141,8 +142,7 @@ async fn wait(
         if matches!(target.scope, Scope::Everything | Scope::Command) {
             return None;
         }
-        let mut polls = interval_at(Instant::now() + POLL, POLL);
-        polls.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut polls = every(POLL);
         while !target.scope.has_ended() {
             // A task's times can be read only while it is there.
             clock.read(target);

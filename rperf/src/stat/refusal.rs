@@ -68,17 +68,9 @@ pub fn explain(event: &Event, spot: Spot, cause: &io::Error) -> Error {
         Some(_) if !event::is_forbidden(cause) => {
             refuse(cause).hint("`-vv` shows what was asked of the kernel")
         }
-        Some(level) if level > needed => {
-            refuse(&format_args!("perf_event_paranoid is {level}, and that needs {needed} or less"))
-                .hint(format!(
-                    "run rperf with sudo, or `sudo sysctl \
-                     kernel.perf_event_paranoid={needed}`"
-                ))
+        Some(level) => {
+            let (cause, hint) = event::why_forbidden(level, needed);
+            refuse(&cause).hint(hint)
         }
-        Some(level) => refuse(&format_args!(
-            "perf_event_paranoid is {level}, which allows it, so the \
-             task is another user's or a security policy forbids it"
-        ))
-        .hint("run rperf with sudo; in a container, it needs CAP_PERFMON"),
     }
 }

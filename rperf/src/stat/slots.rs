@@ -53,7 +53,7 @@ impl Split {
 
 /// Whether events are opened on CPUs, and not on threads.
 pub fn is_cpu_wide(plan: &Plan, scope: &Scope) -> bool {
-    matches!(scope, Scope::Everything | Scope::Cgroups(_)) && plan.split != Split::Thread
+    scope.is_of_cpus() && plan.split != Split::Thread
 }
 
 pub fn slots(plan: &Plan, target: &Target, launched: Option<Pid>) -> Vec<Slot> {
@@ -104,7 +104,7 @@ pub fn threads(scope: &Scope) -> Vec<Pid> {
             processes.iter().chain(&descendants).map(|process| process.id).collect()
         }
     };
-    processes.iter().flat_map(|pid| tasks::ids_in(&format!("/proc/{pid}/task"))).collect()
+    processes.iter().flat_map(|&pid| tasks::threads_of(pid)).collect()
 }
 
 /// The numbers that place a CPU at the level of `split`, and their label.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::builder::{Name, Tables};
+use super::builder::{Functions, Name};
 use super::dwarf::DwarfReader;
 use super::object::Object;
 use super::recorded;
@@ -23,7 +23,7 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
         .collect();
     let queries = profile.locations.iter().map(|at| objects.get(&at.module)?.query(at.offset));
     let mut answers = DwarfReader::start()?.wait_for(queries.collect()).into_iter();
-    let mut tables = Tables::after(profile.functions.len());
+    let mut tables = Functions::after(profile.functions.len());
     for location in &mut profile.locations {
         let sources = answers.next().unwrap_or_default();
         let symbol = objects.get(&location.module).and_then(|it| it.symbol(location.offset));

@@ -10,13 +10,13 @@ use indexmap::IndexSet;
 use super::dwarf::{Source, Sources};
 use super::kernel::{self, Kernel};
 use super::objects::Objects;
-use crate::capture::Captured;
 use crate::code::{Address, Code};
 use crate::demangle;
 use crate::jit::JitMap;
 use crate::profile::{
     Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED, VDSO,
 };
+use crate::stacks::Captured;
 
 /// Many symbols can share one long name. Past so many bytes in all, further names are cut short, and
 /// past as many of demangled ones they stay mangled.
@@ -30,13 +30,14 @@ pub fn build(
     objects: &Objects,
     sources: &mut impl Iterator<Item = Sources>,
 ) -> Profile {
-    let (mut modules, mut tables) = (IndexSet::<Owner, RandomState>::default(), Tables::after(0));
+    let (mut modules, mut functions) =
+        (IndexSet::<Owner, RandomState>::default(), Functions::after(0));
     let jits = read_jit_maps(&stacks.addresses);
     let locations = (stacks.addresses.iter())
         .map(|address| {
             let Place { module, offset, name } = place(address, kernel, objects, &jits);
             let module = ModuleId(modules.insert_full(module).0 as u32);
-            let lines = tables.lines(module, name, sources.next().unwrap_or_default());
+            let lines = functions.lines(module, name, sources.next().unwrap_or_default());
             Location { module, offset, lines }
         })
         .collect();
@@ -51,7 +52,7 @@ pub fn build(
         events,
         locations,
         modules: modules.collect(),
-        functions: tables.into_functions(),
+        functions: functions.into_functions(),
         excerpts: Vec::new(),
         stacks: stacks.paths.into_iter().collect(),
         threads: stacks.threads.into_iter().collect(),
@@ -159,24 +160,24 @@ fn place<'a>(
 }
 
 /// The functions that locations are given.
-pub struct Tables {
+pub struct Functions {
     /// How many the profile has already.
     earlier: usize,
     /// Those with a mangled name have no other yet.
-    functions: IndexSet<Function, RandomState>,
+    distinct: IndexSet<Function, RandomState>,
     /// The index of the last one without lines at each start.
     plain: HashMap<(ModuleId, u64), usize, RandomState>,
     /// Of their names and paths.
     bytes: usize,
 }
 
-impl Tables {
+impl Functions {
     pub fn after(earlier: usize) -> Self {
-        Self { earlier, functions: IndexSet::default(), plain: HashMap::default(), bytes: 0 }
+        Self { earlier, distinct: IndexSet::default(), plain: HashMap::default(), bytes: 0 }
     }
 
     pub fn into_functions(self) -> Vec<Function> {
-        demangle_all(self.functions)
+        demangle_all(self.distinct)
     }
 
     pub fn lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
@@ -185,7 +186,7 @@ impl Tables {
         };
         let key = (module, *start);
         if let Some(&index) =
-            self.plain.get(&key).filter(|&&it| self.functions[it].mangled == *mangled)
+            self.plain.get(&key).filter(|&&it| self.distinct[it].mangled == *mangled)
         {
             return vec![Line { function: FunctionId((self.earlier + index) as u32), number: 0 }];
         }
@@ -198,11 +199,11 @@ impl Tables {
         let mut line = |name: String, start: u64, source: Source| {
             let (mangled, source_file) = (source.function, source.file);
             let mut function = Function { module, name, mangled, source_file, start };
-            if self.bytes > MOST_TEXT && !self.functions.contains(&function) {
+            if self.bytes > MOST_TEXT && !self.distinct.contains(&function) {
                 [&mut function.mangled, &mut function.source_file].into_iter().for_each(shorten);
             }
             let size = function.mangled.len() + function.source_file.len();
-            let (index, is_new) = self.functions.insert_full(function);
+            let (index, is_new) = self.distinct.insert_full(function);
             self.bytes += if is_new { size } else { 0 };
             Line { function: FunctionId((self.earlier + index) as u32), number: source.line }
         };

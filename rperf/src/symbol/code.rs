@@ -7,9 +7,9 @@ use super::kernel::{CORE, Kernel};
 use super::object::Object;
 use super::search::{Reach, Search};
 use super::{excerpt, recorded};
-use crate::code::Reader;
 use crate::elf::Outline;
 use crate::error::{Error, Result};
+use crate::file::Reader;
 use crate::profile::excerpt::Excerpt;
 use crate::profile::{Location, Profile};
 

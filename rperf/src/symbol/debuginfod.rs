@@ -15,7 +15,7 @@ use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::elf::ElfFile;
-use crate::render::bytes;
+use crate::text::bytes;
 use crate::{diagnostics, threads};
 
 /// How long a server may be silent, unless `DEBUGINFOD_TIMEOUT` gives other seconds.

@@ -8,12 +8,13 @@ use super::excerpt::LONGEST_FUNCTION;
 use super::object::Object;
 use super::search::{Reach, Search};
 use super::variants;
-use crate::code::{CodeFile, Reader};
+use crate::code::CodeFile;
 use crate::demangle;
 use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
 use crate::elf::Outline;
 use crate::error::{Error, Result};
 use crate::event::nearest;
+use crate::file::Reader;
 use crate::profile::{Function, ModuleId};
 
 /// The kernel takes a while to remove each.

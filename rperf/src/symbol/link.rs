@@ -11,8 +11,8 @@ use std::path::Path;
 use flate2::CrcWriter;
 
 use super::search::{Reach, Search};
-use crate::code::{OpenFile, Reader};
 use crate::elf::{ElfFile, INSTALLED_DEBUG_FILES, Outline};
+use crate::file::{OpenFile, Reader};
 
 /// A file without a build ID is told by a checksum of all of it, so it may be no larger.
 const LARGEST_TO_CHECK: u64 = 1 << 30;

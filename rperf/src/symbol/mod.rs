@@ -46,11 +46,11 @@ use self::kernel::Kernel;
 pub use self::map::map_of;
 use self::objects::Objects;
 pub use self::search::{Reach, Search};
-use crate::capture::{Captured, Sightings};
 use crate::code::{Address, Code};
 use crate::diagnostics::warn_once;
 use crate::error::Result;
 use crate::profile::Profile;
+use crate::stacks::{Captured, Sightings};
 use crate::threads::{Hurry, spawn};
 
 /// How much a profile is given. Each has what the one before has.

@@ -14,8 +14,9 @@ use super::search::{Reach, Search};
 use super::table::SymbolTable;
 use super::{go, link, stubs, variants};
 use crate::allowance;
-use crate::code::{CodeFile, Reader};
+use crate::code::CodeFile;
 use crate::elf::{ElfFile, Layout, Outline, own_vdso};
+use crate::file::Reader;
 
 #[derive(Default)]
 pub struct Object {

@@ -4,32 +4,20 @@ use std::ffi::CStr;
 
 use nix::libc;
 
-/// The marks in a number such as `1,234.5`.
-#[derive(Clone, Debug)]
-pub struct Marks {
-    pub thousands: String,
-    pub decimal: String,
-}
-
-impl Marks {
-    pub fn plain() -> Self {
-        Self { thousands: String::new(), decimal: ".".to_owned() }
-    }
-
-    /// Those of the environment's locale. The process's own locale stays as it is.
-    pub fn of_user() -> Self {
-        // SAFETY: the locale is used only while it lives, and its strings are copied before then.
-        unsafe {
-            let locale = libc::newlocale(libc::LC_NUMERIC_MASK, c"".as_ptr(), std::ptr::null_mut());
-            if locale.is_null() {
-                return Self::plain();
-            }
-            let [thousands, decimal] = [libc::THOUSEP, libc::RADIXCHAR].map(|item| {
-                CStr::from_ptr(libc::nl_langinfo_l(item, locale)).to_string_lossy().into_owned()
-            });
-            libc::freelocale(locale);
-            Self { thousands, decimal }
+/// The marks between thousands and before decimals, in the environment's locale. The process's own
+/// locale stays as it is.
+pub fn marks() -> Option<[String; 2]> {
+    // SAFETY: the locale is used only while it lives, and its strings are copied before then.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_NUMERIC_MASK, c"".as_ptr(), std::ptr::null_mut());
+        if locale.is_null() {
+            return None;
         }
+        let marks = [libc::THOUSEP, libc::RADIXCHAR].map(|item| {
+            CStr::from_ptr(libc::nl_langinfo_l(item, locale)).to_string_lossy().into_owned()
+        });
+        libc::freelocale(locale);
+        Some(marks)
     }
 }
 

@@ -4,11 +4,13 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::str::FromStr;
 
 use nix::errno::Errno;
 pub use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::{ioctls, perf_event_open};
 
+use crate::diagnostics::warn_once;
 use crate::units::{Cpu, Pid};
 
 pub type Attributes = abi::perf_event_attr;
@@ -131,6 +133,12 @@ impl PerfEvent {
                 Err(cause) if cause.raw_os_error() == Some(nix::libc::ECHILD) && tries > 0 => {
                     tries -= 1;
                 }
+                Ok(0) => {
+                    let text =
+                        "a pinned event (`:D`) lost its counter somewhere, so its count is too low";
+                    warn_once(text.to_owned());
+                    return Ok(());
+                }
                 result => return result.map(drop),
             }
             std::thread::sleep(std::time::Duration::from_micros(100));
@@ -150,5 +158,14 @@ fn check(status: i32) -> io::Result<()> {
 
 /// `kernel.perf_event_paranoid`.
 pub fn paranoia() -> Option<i32> {
-    std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse().ok()
+    setting("paranoid")
+}
+
+/// `kernel.perf_event_max_stack`.
+pub fn most_frames() -> u32 {
+    setting("max_stack").unwrap_or(abi::PERF_MAX_STACK_DEPTH)
+}
+
+fn setting<T: FromStr>(name: &str) -> Option<T> {
+    std::fs::read_to_string(format!("/proc/sys/kernel/perf_event_{name}")).ok()?.trim().parse().ok()
 }

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::code::path_of;
 use crate::error::{Error, Result};
+use crate::file::path_of;
 use crate::sys::mounts;
 use crate::units::Pid;
 
@@ -99,13 +99,17 @@ pub fn perf_event_root() -> Option<PathBuf> {
     bound.map(|mount| mount.path).or_else(unified_root)
 }
 
-/// The path of `thread`'s cgroup within the hierarchy at `root`, if its id is still `id`.
+/// The path of `thread`'s cgroup in the unified hierarchy.
+pub fn of_task(thread: Pid) -> Option<String> {
+    let list = fs::read(format!("/proc/{thread}/cgroup")).ok()?;
+    String::from_utf8_lossy(&list).lines().find_map(|line| line.strip_prefix("0::")).map(Into::into)
+}
+
+/// The same within the hierarchy at `root`, if its id is still `id`.
 pub fn path_by_id(root: &Path, id: u64, thread: Pid) -> Option<String> {
-    let list = fs::read(format!("/proc/{thread}/cgroup")).unwrap_or_default();
-    let list = String::from_utf8_lossy(&list);
-    let path = list.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let path = of_task(thread).unwrap_or_else(|| "/".to_owned());
     // A cgroup's id is the inode number of its folder.
-    (fs::metadata(root.join(path)).ok()?.ino() == id).then(|| format!("/{path}"))
+    (fs::metadata(root.join(path.strip_prefix('/')?)).ok()?.ino() == id).then_some(path)
 }
 
 /// Those of the unified hierarchy.
@@ -152,8 +156,8 @@ fn walk(top: &Path, visit: &mut dyn FnMut(&Path) -> bool) {
 
 /// The least of those on rperf's cgroup and on the ones above it, in bytes.
 pub fn own_memory_limit() -> Option<u64> {
-    let (root, own) = (unified_root()?, fs::read_to_string("/proc/self/cgroup").ok()?);
-    let own = Path::new(own.lines().find_map(|line| line.strip_prefix("0::/"))?);
+    let (root, own) = (unified_root()?, of_task(Pid(std::process::id()))?);
+    let own = Path::new(own.strip_prefix('/')?);
     let limits = own.ancestors().map(|path| fs::read_to_string(root.join(path).join("memory.max")));
     limits.filter_map(|text| text.ok()?.trim().parse().ok()).min()
 }

@@ -27,9 +27,7 @@ pub fn choose(list: &str) -> Result<Vec<Cpu>> {
     if list.trim() == "all" {
         return Ok(online);
     }
-    let ranges = ranges(list).ok_or_else(|| {
-        Error::usage(format!("`{list}` is not a list of CPUs")).hint("write it like `-C 0,2-3`")
-    })?;
+    let ranges = typed(list)?;
     let mut chosen = BTreeSet::new();
     for cpu in ranges.into_iter().flatten().map(Cpu) {
         if online.binary_search(&cpu).is_err() {
@@ -48,6 +46,13 @@ fn read_online() -> Result<String> {
     let file = FILE.as_ref().cannot(format_args!("read {ONLINE}"))?;
     let length = file.read_at(&mut text, 0).cannot(format_args!("read {ONLINE}"))?;
     Ok(String::from_utf8_lossy(&text[..length]).into())
+}
+
+/// The value of `-C`.
+pub fn typed(list: &str) -> Result<Vec<RangeInclusive<u32>>> {
+    ranges(list).ok_or_else(|| {
+        Error::usage(format!("`{list}` is not a list of CPUs")).hint("write it like `-C 0,2-3`")
+    })
 }
 
 pub fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {

@@ -35,13 +35,18 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Whether it is all that runs on some CPUs, or in some cgroups there, and no list of tasks.
+    pub fn is_of_cpus(&self) -> bool {
+        matches!(self, Self::Everything | Self::Cgroups(_))
+    }
+
     /// Narrows it to the threads that it has now. `launched` is the command, if there is one.
     pub fn disinherit(&mut self, launched: Option<Pid>) {
         let ids: Vec<Pid> = match self {
             Self::Command => launched.into_iter().collect(),
-            Self::Processes { processes, .. } => (processes.iter())
-                .flat_map(|process| tasks::ids_in(&format!("/proc/{}/task", process.id)))
-                .collect(),
+            Self::Processes { processes, .. } => {
+                (processes.iter()).flat_map(|process| tasks::threads_of(process.id)).collect()
+            }
             _ => return,
         };
         *self = Self::Threads(ids.into_iter().filter_map(|id| Task::find(id, true)).collect());

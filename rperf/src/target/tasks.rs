@@ -95,6 +95,10 @@ pub fn ids_in(folder: &str) -> Vec<Pid> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid)).collect()
 }
 
+pub fn threads_of(process: Pid) -> Vec<Pid> {
+    ids_in(&format!("/proc/{process}/task"))
+}
+
 /// The running descendants of `roots`, apart from the roots themselves, rperf and its command.
 pub fn descendants(roots: &[Task]) -> Vec<Task> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
@@ -115,6 +119,11 @@ pub fn descendants(roots: &[Task]) -> Vec<Task> {
         }
     }
     found
+}
+
+/// `words` each end in a zero byte.
+pub fn command_line(words: &[u8]) -> String {
+    String::from_utf8_lossy(words).trim_end_matches('\0').replace('\0', " ")
 }
 
 pub fn name_of(id: Pid) -> Option<String> {

@@ -12,7 +12,7 @@ use crate::event::{Machine, nearest};
 
 /// Each with its meaning.
 pub const READY_MADE: [(&str, &str); 9] = [
-    ("sched_switch", "The three that follow."),
+    ("sched_switch", "The time on a CPU, blocked, and waiting for a CPU."),
     ("oncpu", "The length of a turn on a CPU."),
     ("runq", "The time from runnable to running."),
     ("offcpu", "The time blocked."),

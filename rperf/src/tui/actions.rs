@@ -1,6 +1,5 @@
 //! What comes of a choice: another screen, or a file.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::app::App;
@@ -63,12 +62,8 @@ impl App<'_> {
     }
 
     pub fn save(&mut self, name: &str, profile: &Profile) -> Result<()> {
-        let file: PathBuf = match (name.trim(), std::env::home_dir()) {
-            ("", _) => jiff::Zoned::now().strftime("rperf-%Y%m%d-%H%M%S.data").to_string().into(),
-            (name, Some(home)) if name.starts_with("~/") => home.join(&name[2..]),
-            (name, _) => name.into(),
-        };
-        if !file.is_file() {
+        let (file, exists) = self.files.resolve(name);
+        if !exists {
             return self.act(Action::Save(file), profile);
         }
         self.overlay = Some(Overlay::Menu(Menu::of_replacing(file)));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyEvent};
 
+use super::chrome::Heading;
 use super::menu::{Action, Overlay};
 use super::screen::{Content, Kind, Place, Screen};
 use super::terminal::{Terminal, has_hung_up};
@@ -149,6 +150,8 @@ impl<'a> App<'a> {
             || vec![Fact::new("Event", "waiting for samples".to_owned())],
             |summary| facts::all(summary, extras),
         );
+        let heading =
+            Heading { facts, percent_shown: summary.as_ref().and_then(Summary::percent_shown) };
         if let Some(summary) = &mut summary {
             kind.narrow(summary);
         }
@@ -160,7 +163,7 @@ impl<'a> App<'a> {
             if !self.arrivals.is_empty() && !self.is_paused && !is_asking {
                 return Ok(Request::Advance);
             }
-            self.draw(&facts, content.as_deref_mut(), terminal)?;
+            self.draw(&heading, content.as_deref_mut(), terminal)?;
             let request = match self.wait(terminal)? {
                 Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
                 Awaited::Resize => None,
@@ -172,7 +175,7 @@ impl<'a> App<'a> {
                 Some(Request::Suspend) => terminal.suspend()?,
                 Some(request @ (Request::Act(_) | Request::Save(_))) => {
                     self.message = Some("working…".to_owned());
-                    self.draw(&facts, content.as_deref_mut(), terminal)?;
+                    self.draw(&heading, content.as_deref_mut(), terminal)?;
                     self.message = None;
                     return Ok(request);
                 }
@@ -183,12 +186,12 @@ impl<'a> App<'a> {
 
     fn draw(
         &mut self,
-        facts: &[Fact],
+        heading: &Heading,
         content: Option<&mut (dyn Content + '_)>,
         terminal: &mut Terminal,
     ) -> io::Result<()> {
         terminal.draw(|frame| {
-            let area = chrome::draw_around(self, facts, frame);
+            let area = chrome::draw_around(self, heading, frame);
             if let Some(content) = content {
                 content.draw(&mut self.screen_mut().place, area, frame.buffer_mut());
             }

@@ -11,21 +11,27 @@ use super::menu::{Menu, Overlay};
 use super::screen::Kind;
 use super::{keys, style};
 use crate::render::facts::Fact;
-use crate::render::printable;
+use crate::text::printable;
 
 /// From this width the header has two columns, and below this height only its first line.
 const WIDE: u16 = 140;
 const LOW: u16 = 16;
 
+pub struct Heading {
+    pub facts: Vec<Fact>,
+    /// Of the total, if a filter leaves only a part.
+    pub percent_shown: Option<f64>,
+}
+
 /// Gives the area that is left for the content.
-pub fn draw_around(app: &App, facts: &[Fact], frame: &mut Frame) -> Rect {
+pub fn draw_around(app: &App, heading: &Heading, frame: &mut Frame) -> Rect {
     let Rect { width, height, .. } = frame.area();
     let columns = if width >= WIDE { 2 } else { 1 };
     // The other screens have a header of their own, or need all the room.
     let is_brief = height < LOW || !matches!(app.screen().kind, Kind::Table);
     let is_shown = |fact: &&Fact| fact.label != "Shown" && (columns > 1 || fact.label != "Busy");
     let shown: Vec<&Fact> =
-        facts.iter().filter(is_shown).take(if is_brief { 1 } else { usize::MAX }).collect();
+        heading.facts.iter().filter(is_shown).take(if is_brief { 1 } else { usize::MAX }).collect();
     let rows = shown.len().div_ceil(columns);
     let heights = [rows as u16, 1].map(Constraint::Length);
     let [header, trail, content, footer] =
@@ -35,7 +41,7 @@ pub fn draw_around(app: &App, facts: &[Fact], frame: &mut Frame) -> Rect {
     for (facts, area) in shown.chunks(rows.max(1)).zip(halves.split(header).iter()) {
         frame.render_widget(facts.iter().map(|fact| line_of(fact)).collect::<Text>(), *area);
     }
-    draw_trail(app, facts.iter().find(|fact| fact.label == "Shown"), trail, frame);
+    draw_trail(app, heading.percent_shown, trail, frame);
     draw_footer(app, footer, frame);
     content
 }
@@ -47,10 +53,10 @@ pub fn line_of(fact: &Fact) -> Line<'static> {
 }
 
 /// The screens that Esc goes back through, and how things stand.
-fn draw_trail(app: &App, shown: Option<&Fact>, area: Rect, frame: &mut Frame) {
+fn draw_trail(app: &App, percent_shown: Option<f64>, area: Rect, frame: &mut Frame) {
     let search = &app.screen().place.search;
     let notes = [
-        shown.and_then(|fact| Some(fact.text.split_once('(')?.1.split_once(')')?.0.to_owned())),
+        percent_shown.map(|percent| format!("{percent:.2}%")),
         (!search.is_empty()).then(|| format!("/{}", printable(search))),
         app.state().map(str::to_owned),
     ];

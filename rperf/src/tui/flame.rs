@@ -14,7 +14,7 @@ use super::style;
 use crate::profile::State;
 use crate::profile::flame::{self, Flame, Label};
 use crate::profile::query::Summary;
-use crate::render::printable;
+use crate::text::printable;
 
 /// A box of fewer columns has no name, and nothing below it until it is zoomed into.
 const NARROWEST: usize = 4;

@@ -12,7 +12,7 @@ use crate::demangle;
 use crate::profile::map::Map;
 use crate::profile::query::{Amount, Frame, Summary};
 use crate::profile::{FunctionId, Module};
-use crate::render::{count, printable};
+use crate::text::{count, printable};
 
 /// So many of a module's mappings or segments are shown.
 const MOST_RANGES: usize = 2;

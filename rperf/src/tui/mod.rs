@@ -17,7 +17,7 @@ mod table;
 mod terminal;
 
 use std::panic::resume_unwind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
@@ -42,6 +42,9 @@ pub trait Files: Send + 'static {
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
 
     fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map;
+
+    /// The file that a typed name stands for, and whether it exists.
+    fn resolve(&self, name: &str) -> (PathBuf, bool);
 
     /// Writes the samples that the view lets through.
     fn save(&self, name: &Path, profile: Profile, view: &View) -> Result<()>;

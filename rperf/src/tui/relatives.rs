@@ -6,7 +6,7 @@ use super::list::List;
 use super::screen::{Id, Kind, Opened, Subject, matches};
 use super::style;
 use crate::profile::query::{Amount, Frame, Summary};
-use crate::render::printable;
+use crate::text::printable;
 
 enum Entry<'a> {
     Title(&'static str),

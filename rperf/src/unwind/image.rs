@@ -6,8 +6,8 @@ use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use object::{ReadRef, elf};
 
 use super::Flaw;
-use crate::code::Reader;
 use crate::elf::{Layout, Outline};
+use crate::file::Reader;
 
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
 const LARGEST_SECTION: u64 = 128 << 20;

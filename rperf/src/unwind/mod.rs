@@ -21,8 +21,10 @@ pub use self::copy::{Pages, StackCopy};
 use self::draft::Draft;
 use self::image::Image;
 pub use self::walk::{Walker, marker};
-use crate::code::{Code, Reader};
+use crate::allowance;
+use crate::code::Code;
 use crate::elf::own_vdso;
+use crate::file::Reader;
 
 /// The architecture of this machine.
 pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
@@ -38,6 +40,11 @@ pub struct Table {
 
 impl Table {
     pub fn of(code: &Code) -> Result<Self, Flaw> {
+        let table = allowance::on_behalf_of(code.stranger(), || Self::build(code));
+        table.unwrap_or_else(|| Err("it is past the allowance".into()))
+    }
+
+    fn build(code: &Code) -> Result<Self, Flaw> {
         match code {
             Code::Vdso => Self::read(&own_vdso().ok_or("it cannot be read")?[..]),
             Code::File(file) => {

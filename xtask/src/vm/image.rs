@@ -79,26 +79,16 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
 /// Builds rperf and the tests for the guest.
 fn programs(guest: Guest, folder: &Path) -> Result<[PathBuf; 2]> {
     const TESTS: &str = "build --locked --message-format json-render-diagnostics \
-        --package rperf-tests --test end-to-end --features rperf-tests/guest";
+        --workspace --test end-to-end --features rperf-tests/guest";
     if !guest.is_foreign() {
-        let messages = read(cargo(TESTS).stderr(Stdio::inherit()))?;
-        return Ok([shell::build_rperf()?, executable(&messages, "end-to-end")?]);
+        let messages = read(cargo(TESTS).args(["--profile", "tested"]).stderr(Stdio::inherit()))?;
+        return Ok([shell::build_for_tests()?, executable(&messages, "end-to-end")?]);
     }
     let target = format!("{}-unknown-linux-gnu", guest.architecture());
     // From its sources, so that no second standard library need be installed.
     let messages = read(
         install::cargo_with_sources(TESTS)?
-            .args([
-                "--package",
-                "rperf",
-                "--bin",
-                "rperf",
-                "--profile",
-                "guest",
-                "-Zbuild-std",
-                "--target",
-                &target,
-            ])
+            .args(["--bin", "rperf", "--profile", "guest", "-Zbuild-std", "--target", &target])
             .args(["--config", &format!("target.{target}.linker='{}'", guest.compiler())])
             .env("CARGO_TARGET_DIR", folder)
             .stderr(Stdio::inherit()),

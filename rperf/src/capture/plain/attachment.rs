@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Events {
     pub sampling: Vec<PerfEvent>,
     pub of_mappings: Vec<PerfEvent>,
-    pub is_precise: bool,
+    pub precision: u64,
 }
 
 pub struct Attachment<'a> {
@@ -55,7 +55,7 @@ impl Attachment<'_> {
     }
 
     pub fn threads(&self) -> BTreeSet<Pid> {
-        self.processes.iter().flat_map(|pid| tasks::ids_in(&format!("/proc/{pid}/task"))).collect()
+        self.processes.iter().flat_map(|&pid| tasks::threads_of(pid)).collect()
     }
 
     fn open_on(&self, threads: &BTreeSet<Pid>, overflow: &Overflow) -> io::Result<Events> {
@@ -103,7 +103,7 @@ impl Attachment<'_> {
                     ring.as_raw_fd(),
                     is_best,
                 )?);
-                events.is_precise = attributes.precise_ip() > 0;
+                events.precision = attributes.precise_ip();
             }
         }
         Ok(events)

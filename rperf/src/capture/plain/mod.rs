@@ -6,6 +6,7 @@ pub mod sample;
 
 use std::io;
 
+use procfs::process::StatFlags;
 use rperf_common::unwind::{Ending, Frame};
 
 use self::attachment::{Attachment, Events};
@@ -19,16 +20,16 @@ use super::processes::Processes;
 use super::rings::{self, Owner, Rings};
 use super::sideband::{self, Change, Naming, Sideband, split};
 use super::unwinder::Unfinished;
-use super::{Overflow, Sampling, members, streams};
+use super::{Overflow, Sampling, members, refusal};
 use crate::diagnostics::warn_once;
 use crate::error::{Context, Error, Result};
 use crate::event;
 use crate::profile::{CallGraph, Losses, Thread};
-use crate::sys::perf_event::{PerfEvent, abi, paranoia};
+use crate::sys::perf_event::{PerfEvent, abi, most_frames, paranoia};
 use crate::sys::ring::Record;
 use crate::target::{Scope, Target, cpus};
 use crate::units::{Cpu, Pid, Timestamp};
-use crate::unwind::{NATIVE, StackCopy};
+use crate::unwind::{NATIVE, StackCopy, marker};
 
 const RING_SIZE: usize = 4 << 20;
 
@@ -43,6 +44,9 @@ pub struct Plain {
     events: Events,
     rings: Rings,
     period: Option<u64>,
+    is_clock: bool,
+    /// The most that the kernel gives of its own stack.
+    kernel_frames: usize,
     /// Whether the events count only while the target runs, and in all that it is wanted to be seen in.
     count_is_targets: bool,
     names: Names,
@@ -62,7 +66,7 @@ impl Plain {
         sampling: &mut Sampling,
     ) -> Result<(Parts, String)> {
         let running = members::without_program(&mut target.scope, launched);
-        let is_of_tasks = !matches!(target.scope, Scope::Everything | Scope::Cgroups(_));
+        let is_of_tasks = !target.scope.is_of_cpus();
         let overflow = sampling.overflow.as_mut().expect("without a trace, it has one");
         let online = cpus::online()?;
         let refuse = |cause: &io::Error| cannot_sample(&overflow.event, target, cause);
@@ -95,7 +99,7 @@ impl Plain {
         let mut events = attachment.open(overflow);
         if wants_all && events.as_ref().is_err_and(event::is_forbidden) {
             let narrowed =
-                Overflow { event: overflow.event.in_user_space_only(), rate: overflow.rate };
+                Overflow { event: overflow.event.restricted_to('u'), rate: overflow.rate };
             events = attachment.open(&narrowed);
             sampling.name.clone_from(&narrowed.event.name);
             manner.push_str(", and what the kernel does is `unsampled`");
@@ -104,11 +108,13 @@ impl Plain {
         let mut names = Names::new(sampling.keeps_arguments);
         attachment.threads().into_iter().for_each(|tid| drop(names.name(tid, Timestamp::ALWAYS)));
         let descriptors = events.sampling.len() + events.of_mappings.len() + rings.len();
-        let is_precise = events.is_precise;
+        let precision = events.precision;
         let engine = Box::new(Self {
             events,
             rings,
             period: overflow.rate.period(overflow.event.is_clock()),
+            is_clock: overflow.event.is_clock(),
+            kernel_frames: most_frames() as usize,
             count_is_targets: !overflow.event.is_clock()
                 || wants_all && !matches!(target.scope, Scope::Everything),
             names,
@@ -119,7 +125,7 @@ impl Plain {
         });
         let followed = Box::new(|_| true);
         Ok((
-            Parts { engine, sideband, shelf: None, followed, running, descriptors, is_precise },
+            Parts { engine, sideband, shelf: None, followed, running, descriptors, precision },
             manner,
         ))
     }
@@ -130,7 +136,11 @@ impl Plain {
         sample: Sample,
         processes: &Processes,
     ) -> (Located, Option<(Frame, StackCopy)>) {
-        let Sample { ip, pid, tid, time, weight, kernel, user } = sample;
+        let Sample { ip, pid, tid, time, weight, mut kernel, user } = sample;
+        // A precise event tells of an earlier instruction than the one that was interrupted.
+        if let Some(leaf) = kernel.first_mut().filter(|_| ip.cast_signed() < 0) {
+            *leaf = ip;
+        }
         let thread = if tid.0 == 0 && user.is_none() {
             Thread { is_idle: true, ..Thread::new(pid, tid, "swapper".into()) }
         } else {
@@ -140,8 +150,10 @@ impl Plain {
         let sites = (0..).zip(kernel).map(|(depth, it): (u64, u64)| it.wrapping_sub(depth.min(1)));
         let mut frames: Vec<_> =
             sites.map(|it| processes.kernel_address(it, &(time..=time))).collect();
+        if frames.len() >= self.kernel_frames.max(1) {
+            frames.extend(marker(Ending::TooDeep));
+        }
         if let Some((frame, _)) = &user {
-            // A precise event tells of an earlier instruction than the one that was interrupted.
             let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
             frames.extend(user_frames(processes, pid, time, leaf, &[]));
         }
@@ -178,6 +190,7 @@ impl Engine for Plain {
                 abi::PERF_RECORD_LOST_SAMPLES => {
                     self.lost.unsampled += split::<u64>(body).map_or(0, |(count, _)| count);
                 }
+                abi::PERF_RECORD_THROTTLE if !self.is_clock => refusal::warn_of_throttle(),
                 _ => {}
             });
         }
@@ -214,7 +227,9 @@ impl Engine for Plain {
     fn tally(&mut self, _: &Sampling) -> Tally {
         if let Some(period) = self.period.filter(|_| self.count_is_targets) {
             let counts = self.events.sampling.iter().filter_map(|event| event.read().ok());
-            let due = counts.map(|reading| reading.count).sum::<u64>() / period;
+            // A clock's count stands still while it is throttled, and its time does not.
+            let due = counts.map(|it| if self.is_clock { it.running } else { it.count });
+            let due = due.sum::<u64>() / period;
             self.lost.unsampled = due.saturating_sub(self.accounted);
         }
         Tally { lost: self.lost, ..Tally::default() }
@@ -250,9 +265,8 @@ impl Engine for Plain {
 
 /// The kernel ends a task's events, as at its exit, when it runs a program that its user may not watch.
 fn warn_if_detached(tid: Pid) {
-    const PF_EXITING: u32 = 4;
     let task = procfs::process::Process::new(tid.0.cast_signed()).and_then(|it| it.stat());
-    if let Some(task) = task.ok().filter(|task| task.flags & PF_EXITING == 0) {
+    if let Some(task) = task.ok().filter(|task| task.flags & StatFlags::PF_EXITING.bits() == 0) {
         warn_once(format!(
             "the kernel stopped sampling `{}`, which is setuid or unreadable, so its time is missing; \
              that needs root and eBPF",
@@ -267,15 +281,9 @@ fn cannot_sample(event: &event::Event, target: &Target, cause: &io::Error) -> Er
         _ if !event.modifiers.counts_user() => 1,
         _ => 2,
     };
-    let refuse = |cause: &str| Error::new(format!("cannot sample {}: {cause}", target.description));
-    match paranoia().filter(|_| event::is_forbidden(cause)) {
-        Some(level) if level > needed => {
-            refuse(&format!("that needs root or CAP_PERFMON, since perf_event_paranoid is {level}")).hint(format!(
-                "run rperf with sudo or in a privileged container, or `sudo sysctl kernel.perf_event_paranoid={needed}`"
-            ))
-        }
-        Some(_) => refuse("it is another user's, or a security policy forbids it")
-            .hint("run rperf with sudo; in a container, it needs CAP_PERFMON"),
-        None => streams::cannot_sample(event, target.cpus[0], cause),
-    }
+    let Some(level) = paranoia().filter(|_| event::is_forbidden(cause)) else {
+        return refusal::cannot_sample(event, target.cpus[0], cause);
+    };
+    let (cause, hint) = event::why_forbidden(level, needed);
+    Error::new(format!("cannot sample {}: {cause}", target.description)).hint(hint)
 }

@@ -3,14 +3,12 @@
 use std::fs;
 
 use foldhash::HashMap;
+use rperf_common::record::MOST_ARGUMENTS;
 
 use crate::capture::sideband::Naming;
 use crate::profile::Thread;
-use crate::target::tasks;
+use crate::target::{cgroup, tasks};
 use crate::units::{Pid, Timestamp};
-
-/// In bytes.
-const LONGEST_COMMAND_LINE: usize = 4096;
 
 #[derive(Default)]
 struct Known {
@@ -52,14 +50,7 @@ impl Names {
         let process = Some(self.name(pid, time)).filter(|it| *it != name && !it.is_empty());
         let known = self.threads.entry(tid).or_default();
         let [cgroup, cmdline] = known.details.get_or_insert_with(|| {
-            let cgroups = read(tid, "cgroup", usize::MAX).unwrap_or_default();
-            let cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::"));
-            let words =
-                keeps_arguments.then(|| read(tid, "cmdline", LONGEST_COMMAND_LINE)).flatten();
-            [
-                cgroup.map(str::to_owned),
-                words.map(|it| it.trim_end_matches('\0').replace('\0', " ")),
-            ]
+            [cgroup::of_task(tid), keeps_arguments.then(|| command_line(tid)).flatten()]
         });
         Thread {
             process,
@@ -95,7 +86,7 @@ impl Names {
     }
 }
 
-fn read(tid: Pid, file: &str, most: usize) -> Option<String> {
-    let bytes = fs::read(format!("/proc/{tid}/{file}")).ok()?;
-    Some(String::from_utf8_lossy(&bytes[..bytes.len().min(most)]).into_owned())
+fn command_line(tid: Pid) -> Option<String> {
+    let words = fs::read(format!("/proc/{tid}/cmdline")).ok()?;
+    Some(tasks::command_line(&words[..words.len().min(MOST_ARGUMENTS)]))
 }

@@ -6,17 +6,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use self::printer::Printer;
-use super::course::{Course, impatience};
 use super::duration;
 use super::operands::Operands;
 use super::target::{Purpose, TargetArgs};
 use crate::diagnostics;
 use crate::error::{Error, Result};
-use crate::event::{Machine, whole_number};
+use crate::event::Machine;
 use crate::hist::{Heatmap, Session};
 use crate::render::hist::{Format, Subject};
+use crate::runtime::block_on;
+use crate::session::{Course, impatience};
 use crate::target::{Streams, Target};
 use crate::trace::{self, Trace, Wishes};
+use crate::units::whole_number;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -123,7 +125,7 @@ pub fn run(args: &Args) -> Result<u8> {
         top: args.top,
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
-    super::block_on(async {
+    block_on(async {
         let mut course = Course::new(duration, command)?;
         measure(&mut course, (target, trace, slow_above), interval, &subject, printer).await
     })

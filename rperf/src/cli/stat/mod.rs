@@ -15,6 +15,7 @@ use super::target::{Purpose, TargetArgs};
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::event::{self, Machine};
+use crate::runtime::block_on;
 use crate::stat::{Counter, Plan, Split, Timing};
 use crate::target::{Scope, Target};
 
@@ -177,7 +178,7 @@ pub fn run(args: &Args) -> Result<u8> {
     printer.is_quiet = args.quiet;
     printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
     let title = args.target.title_for_perf(&target.scope, words);
-    super::block_on(async {
+    block_on(async {
         let mut session =
             Session::new(plan, target, timing, &args.runs, printer, args.operands.as_user)?;
         match &args.runs.compare[..] {
@@ -191,7 +192,7 @@ fn plan(args: &Args, target: &Target) -> Result<Plan> {
     let split = args.split.choice();
     split.check(&target.scope)?;
     let machine = Machine::default();
-    let is_cpu_wide = matches!(target.scope, Scope::Everything | Scope::Cgroups(_));
+    let is_cpu_wide = target.scope.is_of_cpus();
     let mut counters = args.events.counters(&machine, is_cpu_wide, args.target.cgroup_names())?;
     if !args.runs.compare.is_empty()
         && counters.iter().all(|counter| counter.event.tool != Some(event::Tool::Duration))
@@ -241,9 +242,7 @@ fn milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
     if text == "-1" {
         return Err("rperf has no `--control` to start the counting later");
     }
-    duration::parse(&format!("{}ms", text.trim()))
-        .or_else(|| duration::parse(text))
-        .filter(|time| *time <= duration::LONGEST)
+    duration::milliseconds(text)
         .ok_or("give milliseconds, such as 1000, or a duration with its unit, such as 2s")
 }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crate::error::{Context, Error, Result};
 use crate::output;
-use crate::render::stat::{Layout, Span};
+use crate::render::stat::{Layout, Marks, Span};
 use crate::stat::counts::Counts;
 use crate::sys::descriptors;
-use crate::sys::locale::{Marks, local_time};
+use crate::sys::locale::{self, local_time};
 
 /// How many intervals follow each heading.
 const INTERVALS_PER_HEADING: u64 = 25;
@@ -89,9 +89,9 @@ impl PrinterArgs {
             Some(separator) => Layout::Csv(separator.replace("\\t", "\t")),
             None if self.json_output => Layout::Json,
             None if self.no_big_num => {
-                Layout::Text(Marks { thousands: String::new(), ..Marks::of_user() })
+                Layout::Text(Marks { thousands: String::new(), ..users_marks() })
             }
-            None => Layout::Text(Marks::of_user()),
+            None => Layout::Text(users_marks()),
         };
         let file = match (self.path(), self.log_fd) {
             (Some(path), _) => {
@@ -147,4 +147,8 @@ impl Printer {
         }
         file.write_all(text.as_bytes())
     }
+}
+
+fn users_marks() -> Marks {
+    locale::marks().map_or_else(Marks::plain, |[thousands, decimal]| Marks { thousands, decimal })
 }

@@ -2,6 +2,7 @@
 
 mod excerpt;
 mod proto;
+mod prune;
 mod read;
 mod write;
 

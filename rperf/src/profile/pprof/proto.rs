@@ -130,6 +130,7 @@ pub struct Function {
 
 /// What pprof has no field for. Its readers skip it.
 #[derive(Message)]
+#[expect(clippy::struct_excessive_bools, reason = "they are the file's fields")]
 pub struct Extension {
     #[prost(uint32, tag = "1")]
     pub version: u32,
@@ -173,6 +174,8 @@ pub struct Extension {
     pub half_life_nanos: u64,
     #[prost(bool, tag = "21")]
     pub is_unfinished: bool,
+    #[prost(bool, tag = "22")]
+    pub is_partial: bool,
 }
 
 #[derive(Message)]

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use prost::Message;
 use regex_lite::Regex;
 
+use super::prune::prune;
 use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
@@ -82,19 +83,6 @@ fn read_piece(file: &proto::Profile) -> Result<Profile> {
     Ok(profile)
 }
 
-/// Takes off each stack the outermost such function and all that it calls, unless nothing would be left.
-fn prune(profile: &mut Profile, is_dropped: impl Fn(&str) -> bool) {
-    let functions: Vec<bool> = profile.functions.iter().map(|it| is_dropped(&it.name)).collect();
-    let is_dropped =
-        |at: &LocationId| functions[profile.locations[at.0 as usize].symbol().0 as usize];
-    for stack in &mut profile.stacks {
-        let outermost_kept = stack.iter().rposition(|at| !is_dropped(at)).unwrap_or(0);
-        if let Some(cut) = stack[..outermost_kept].iter().rposition(is_dropped) {
-            *stack = stack[cut + 1..].into();
-        }
-    }
-}
-
 fn duration(nanoseconds: i64) -> Duration {
     Duration::from_nanos(nanoseconds.try_into().unwrap_or(0))
 }
@@ -119,7 +107,7 @@ fn header(file: &proto::Profile) -> Header {
         half_life: (own.filter(|own| own.half_life_nanos > 0))
             .map(|own| Duration::from_nanos(own.half_life_nanos)),
         with_idle: own.is_none_or(|own| own.with_idle),
-        is_partial: false,
+        is_partial: own.is_some_and(|own| own.is_partial),
         is_unfinished: own.is_some_and(|own| own.is_unfinished),
         is_named_here: false,
     }
@@ -331,17 +319,4 @@ struct Labels {
     thread: Thread,
     cpu: Option<Cpu>,
     time: Duration,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::profile::folded;
-
-    #[test]
-    fn a_dropped_frame_takes_its_callees_along() {
-        let mut profile = folded::read("new;main;new;malloc 1\nnew 1\n").unwrap();
-        prune(&mut profile, |name| name == "new");
-        assert_eq!(profile.stacks.iter().map(|it| it.len()).collect::<Vec<_>>(), [2, 1]);
-    }
 }

@@ -8,7 +8,7 @@ use super::skid;
 use crate::annotate::Annotation;
 use crate::profile::excerpt::SourceLine;
 use crate::profile::query::{Amount, Summary};
-use crate::render::json::{SCHEMA, rounded};
+use crate::render::json::{SCHEMA, pretty, rounded};
 
 pub fn write_json(
     summary: &Summary,
@@ -22,8 +22,7 @@ pub fn write_json(
         "skid": skid(summary).is_some(),
         "functions": annotations.iter().map(|it| function(it, summary.total)).collect::<Value>(),
     });
-    serde_json::to_writer_pretty(&mut *out, &report)?;
-    writeln!(out)
+    pretty(&report, out)
 }
 
 fn function(annotation: &Annotation, total: Amount) -> Value {

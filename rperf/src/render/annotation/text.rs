@@ -9,7 +9,7 @@ use crate::profile::excerpt::SourceLine;
 use crate::profile::query::{Amount, Summary};
 use crate::render::facts::Fact;
 use crate::render::palette::Palette;
-use crate::render::{count, printable};
+use crate::text::{count, printable};
 
 /// The summary has at most so many lines, each with at least this percent.
 const MOST_HOT_LINES: usize = 10;
@@ -98,10 +98,8 @@ pub fn entries(annotation: &Annotation, parts: &Parts) -> (String, Vec<Entry>) {
 
 impl Printer<'_> {
     fn header(&self, summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
-        facts(summary, self.annotation).into_iter().try_for_each(|Fact { label, text, .. }| {
-            let label = format!("# {:8}", format!("{label}:"));
-            writeln!(out, "{} {text}", self.palette.faint.apply_to(label))
-        })
+        let facts = facts(summary, self.annotation);
+        facts.iter().try_for_each(|fact| writeln!(out, "{}", self.palette.header(fact)))
     }
 
     fn hottest_lines(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::readable;
 use crate::hist::Histogram;
-use crate::render::count;
+use crate::text::count;
 use crate::trace::Series;
 
 const MOST_ROWS: usize = 16;

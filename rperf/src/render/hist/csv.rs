@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{Page, SHARES, unit};
 use crate::hist::Part;
-use crate::render::printable;
+use crate::text::printable;
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;

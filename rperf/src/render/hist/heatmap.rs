@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::readable;
 use crate::hist::Heatmap;
-use crate::render::{count, printable, seconds};
+use crate::text::{count, printable, seconds};
 use crate::trace::Series;
 
 const SHADES: [char; 4] = ['░', '▒', '▓', '█'];

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::{Page, by_cause};
 use crate::hist::{Histogram, Part};
+use crate::text::printable;
 use crate::trace::{Measure, Series};
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
@@ -87,5 +88,5 @@ fn labels(series: &Series, key: &[Part]) -> String {
 }
 
 fn escaped(text: &str) -> String {
-    crate::render::printable(text).replace('\\', "\\\\").replace('"', "\\\"")
+    printable(text).replace('\\', "\\\\").replace('"', "\\\"")
 }

@@ -6,7 +6,8 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::{Page, SHARES, bars, by_cause, heatmap, readable};
 use crate::hist::{Histogram, Part, SlowEvent};
-use crate::render::{count, printable, seconds};
+use crate::render::mode_mark;
+use crate::text::{count, printable, seconds};
 use crate::trace::{Measure, Series};
 
 /// So many of the top keys get bars.
@@ -145,10 +146,8 @@ fn slowest(all: &[Series], events: &[SlowEvent], out: &mut dyn Write) -> io::Res
             title(series, &event.key)
         )?;
         for frame in &event.frames {
-            let (mark, inlined) = (
-                if frame.is_kernel { 'k' } else { '.' },
-                if frame.is_inlined { " (inlined)" } else { "" },
-            );
+            let (mark, inlined) =
+                (mode_mark(frame.is_kernel), if frame.is_inlined { " (inlined)" } else { "" });
             writeln!(out, "           [{mark}] {}{inlined}", printable(&frame.name))?;
         }
     }

@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Layout, show};
-use crate::render::printable;
+use super::{Layout, Marks, show};
 use crate::stat::Counter;
 use crate::stat::compare::{CONFIDENCE, Comparison, Outcome};
 use crate::stat::counts::Value;
-use crate::sys::locale::Marks;
+use crate::text::printable;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]

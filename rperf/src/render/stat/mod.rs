@@ -8,12 +8,24 @@ mod text;
 use std::time::Duration;
 
 pub use self::comparison::comparison;
-use super::printable;
 use crate::event::Event;
 use crate::stat::counts::{Counts, Mean, Row, Value};
 use crate::stat::metrics::{self, Metric};
 use crate::stat::{CpuTime, Split};
-use crate::sys::locale::Marks;
+use crate::text::printable;
+
+/// The marks in a number such as `1,234.5`.
+#[derive(Clone, Debug)]
+pub struct Marks {
+    pub thousands: String,
+    pub decimal: String,
+}
+
+impl Marks {
+    pub fn plain() -> Self {
+        Self { thousands: String::new(), decimal: ".".to_owned() }
+    }
+}
 
 pub enum Layout {
     Text(Marks),

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Frame, Line, Span, label, timestamp};
-use crate::render::printable;
+use super::{Frame, Line, Marks, Span, label, timestamp};
 use crate::stat::Split;
 use crate::stat::counts::Counts;
-use crate::sys::locale::Marks;
+use crate::text::printable;
 
 const METRIC_WIDTH: usize = 37;
 

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use console::truncate_str;
 
 pub use self::trees::{Figure, Graph, Shape};
-use super::facts::{self, Extras, Fact};
+use super::facts::{self, Extras};
 use super::palette::Palette;
 use crate::profile::query::Summary;
 
@@ -74,7 +74,7 @@ fn write_one(
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
     let facts = layout.with_headings.then(|| facts::all(summary, layout.extras));
-    let mut lines: Vec<String> = facts.iter().flatten().map(|it| header(it, &palette)).collect();
+    let mut lines: Vec<String> = facts.iter().flatten().map(|it| palette.header(it)).collect();
     if !summary.shown.is_empty() {
         let stacks =
             if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
@@ -87,10 +87,4 @@ fn write_one(
         Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
         None => writeln!(out, "{line}"),
     })
-}
-
-fn header(fact: &Fact, palette: &Palette) -> String {
-    let style = if fact.is_alarming { &palette.alarm } else { &palette.plain };
-    let label = format!("# {:8}", format!("{}:", fact.label));
-    format!("{} {}", palette.faint.apply_to(label), style.apply_to(&fact.text))
 }

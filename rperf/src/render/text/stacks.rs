@@ -4,7 +4,8 @@ use console::{measure_text_width, truncate_str};
 
 use super::{Palette, Screen};
 use crate::profile::query::{CallPath, Summary};
-use crate::render::printable;
+use crate::render::mode_mark;
+use crate::text::printable;
 
 /// How many a file or a pipe gets.
 const STACKS: usize = 10;
@@ -19,7 +20,7 @@ pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Ve
     let heading = palette.heading.apply_to("# Hottest stacks, innermost frame first");
     let mut lines = vec![String::new(), heading.to_string()];
     // A screen has no room for inlined functions, nor for stacks that say no more than a row does.
-    let paths = summary.call_paths(screen.is_none()).take(STACKS);
+    let paths = summary.call_paths(screen.is_none(), STACKS);
     for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
         let mut start = palette.percent(path.amount.percent_of(summary.total));
         if !path.comm.is_empty() {
@@ -56,7 +57,7 @@ fn frames(
                     .into_owned()
             }
             None if frame.is_inlined => format!("[.] {name} (inlined)"),
-            None => format!("[{}] {name}", if frame.is_kernel { 'k' } else { '.' }),
+            None => format!("[{}] {name}", mode_mark(frame.is_kernel)),
         };
         let depth = if run.len() > 1 { format!(" ({} times)", run.len()) } else { String::new() };
         format!("{}{depth}", palette.code(frame.is_kernel).apply_to(name))

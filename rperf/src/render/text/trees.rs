@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use crate::profile::query::{Amount, Frame};
 use crate::profile::tree::{Chain, Order};
-use crate::render::{folded_frame, printable};
+use crate::render::folded_frame;
+use crate::text::printable;
 
 const MARGIN: &str = "            ";
 

@@ -76,6 +76,10 @@ impl Counters {
             if !opening.open_all()? {
                 continue;
             }
+            // A process that has inherited only a part of a group keeps it from being read.
+            if opening.counters.has_unreadable_group() && Instant::now() <= deadline {
+                continue;
+            }
             // A thread born meanwhile may have inherited all, some or none of the events.
             if !opening.counters.has_missed_a_thread(&target.scope) {
                 return Ok(opening.counters);
@@ -172,6 +176,11 @@ impl Counters {
         }
         let labels = self.slots.iter().map(|slot| slot.label.clone()).collect();
         Counts { counters: plan.counters.clone(), split: plan.split, labels, rows, elapsed }
+    }
+
+    fn has_unreadable_group(&self) -> bool {
+        let mut groups = self.opened.iter().filter(|group| group.reads_as_group);
+        groups.any(|group| group.members[0].1.read_group(group.members.len()).is_err())
     }
 
     fn has_missed_a_thread(&self, scope: &Scope) -> bool {

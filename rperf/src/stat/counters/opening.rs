@@ -148,7 +148,7 @@ impl Opening<'_> {
         if !(could_do_with_less && first.as_ref().is_err_and(event::is_forbidden)) {
             return first;
         }
-        let in_user_space = counter.event.in_user_space_only();
+        let in_user_space = counter.event.restricted_to('u');
         let second = attempt(&in_user_space);
         if !second.as_ref().is_err_and(event::is_forbidden) {
             warn_once(refusal::user_space_only());

@@ -20,8 +20,9 @@ pub use self::scattered::Companions;
 use self::scattered::Scattered;
 use self::whole::Whole;
 use crate::allowance;
-use crate::code::{CodeFile, OpenFile};
+use crate::code::CodeFile;
 use crate::error::Result;
+use crate::file::OpenFile;
 use crate::sys::truncation;
 
 type Flaw = Box<dyn std::error::Error>;

@@ -15,8 +15,8 @@ use log::debug;
 use super::metered::Metered as Bytes;
 use super::{DebugInfo, Flaw, Resolver, Source, Sources};
 use crate::allowance;
-use crate::code::{OpenFile, Reader};
 use crate::elf::{LARGEST_SECTION, Outline};
+use crate::file::{OpenFile, Reader};
 
 /// Sections that name other files, and one that is compressed in a way that blazesym does not know.
 const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];

@@ -4,7 +4,7 @@ use blazesym::helper::ElfResolver;
 use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
 
 use super::{Flaw, Resolver, Source, Sources};
-use crate::code::{OpenFile, path_of};
+use crate::file::{OpenFile, path_of};
 
 pub struct Whole(ElfResolver);
 

@@ -6,6 +6,7 @@ use rperf_common::unwind::rule::{Rule, Saved};
 use super::instruction::{Effect, Instruction, InstructionSet, Kind};
 use super::state::State;
 use super::{Draft, Flaw};
+use crate::arm::Word;
 
 /// `stp x16, x30, [sp, #-16]!`, with which the first stub turns to the loader.
 const PUSH: [u8; 4] = [0xF0, 0x7B, 0xBF, 0xA9];
@@ -18,27 +19,6 @@ const LINK: usize = 30;
 
 pub struct Arm;
 
-#[derive(Clone, Copy)]
-struct Word(u32);
-
-impl Word {
-    fn is(self, mask: u32, bits: u32) -> bool {
-        self.0 & mask == bits
-    }
-
-    fn field(self, lowest: u32, width: u32) -> u32 {
-        self.0 >> lowest & ((1 << width) - 1)
-    }
-
-    fn signed(self, lowest: u32, width: u32) -> i32 {
-        (self.0 << (32 - lowest - width)).cast_signed() >> (32 - width)
-    }
-
-    fn register(self, lowest: u32) -> usize {
-        self.field(lowest, 5) as usize
-    }
-}
-
 impl InstructionSet for Arm {
     const ARCHITECTURE: &'static Architecture = &AARCH64;
     const CALL: (i32, Saved) = (0, Saved::in_register(LINK as u8));
@@ -48,18 +28,13 @@ impl InstructionSet for Arm {
     fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
         let it =
             Word(u32::from_le_bytes(*bytes.first_chunk().filter(|_| address.is_multiple_of(4))?));
-        let target =
-            |lowest, width| address.wrapping_add_signed(i64::from(it.signed(lowest, width)) * 4);
+        let target = it.target(address);
         let kind = match it.0 {
             NOP | 0 => Kind::Padding,
             SVC => Kind::SystemCall,
-            _ if it.is(0xFC00_0000, 0x1400_0000) => Kind::Jump(Some(target(0, 26))),
-            _ if it.is(0xFC00_0000, 0x9400_0000) => Kind::Call(Some(target(0, 26))),
-            // b.cond and cbz, then tbz
-            _ if it.is(0xFF00_0000, 0x5400_0000) || it.is(0x7E00_0000, 0x3400_0000) => {
-                Kind::Branch(target(5, 19))
-            }
-            _ if it.is(0x7E00_0000, 0x3600_0000) => Kind::Branch(target(5, 14)),
+            _ if it.is(0xFC00_0000, 0x1400_0000) => Kind::Jump(target),
+            _ if it.is(0xFC00_0000, 0x9400_0000) => Kind::Call(target),
+            _ if let Some(target) = target => Kind::Branch(target),
             // br, blr and ret, with a signature or without
             _ if it.is(0xFE7F_0000, 0xD61F_0000) => Kind::Jump(None),
             _ if it.is(0xFE7F_0000, 0xD63F_0000) => Kind::Call(None),

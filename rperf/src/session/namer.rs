@@ -8,9 +8,11 @@ use std::thread::JoinHandle;
 
 use tokio::sync::mpsc;
 
-use crate::capture::{Capture, Captured};
+use crate::capture::Capture;
 use crate::error::Result;
 use crate::profile::Profile;
+use crate::runtime::block_on;
+use crate::stacks::Captured;
 use crate::symbol::{Detail, Symbolizer};
 use crate::threads;
 
@@ -57,7 +59,7 @@ impl Namer {
         let thread = threads::spawn("rperf-periods", move || {
             while let Some((piece, captured)) = pieces.blocking_recv() {
                 let is_period = matches!(piece, Piece::Period);
-                let mut profile = super::block_on(async {
+                let mut profile = block_on(async {
                     let detail = if is_period { detail } else { Detail::Symbols };
                     let profile = symbolizer.name(captured, detail, pending::<()>()).await;
                     if is_period {

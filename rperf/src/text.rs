@@ -1,5 +1,6 @@
-//! Numbers as people read them. They are the same in every locale.
+//! Numbers and names as people read them. They are the same in every locale.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 /// Like `12,345`.
@@ -23,4 +24,18 @@ pub fn bytes(number: u64) -> String {
         bytes @ ..1e6 => format!("{:.1} kB", bytes / 1e3),
         bytes => format!("{:.1} MB", bytes / 1e6),
     }
+}
+
+/// Spells out the characters that would act on a terminal, end a line or reorder one.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let spell = |letter: char| {
+        if acts(letter) { letter.escape_default().to_string() } else { letter.into() }
+    };
+    text.chars().map(spell).collect::<String>().into()
 }

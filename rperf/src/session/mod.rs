@@ -1,5 +1,8 @@
 //! The course of the captures behind `profile`, `record` and `top`: in one piece, or in periods.
 
+mod course;
+mod namer;
+
 use std::future::pending;
 use std::time::Duration;
 
@@ -8,13 +11,15 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::course::{Course, impatience};
-use super::namer::{Namer, Sink};
-use crate::capture::{Capture, Captured, Sampling};
+pub use self::course::{Course, impatience};
+use self::namer::Namer;
+pub use self::namer::Sink;
+use crate::capture::{Capture, Sampling};
 use crate::diagnostics;
 use crate::error::{Context, Result};
 use crate::output::Checkpoints;
 use crate::profile::Profile;
+use crate::stacks::Captured;
 use crate::symbol::{Detail, Held, Search, Symbolizer};
 use crate::target::{Command, Scope, Target};
 
@@ -184,7 +189,7 @@ async fn start<'a>(
 fn finish(mut captures: Vec<Capture>) -> Result<Vec<Captured>> {
     captures.iter_mut().try_for_each(Capture::stop)?;
     diagnostics::clear_progress();
-    captures.into_iter().map(Capture::finish).collect()
+    captures.into_iter().map(|capture| Ok(capture.finish()?.0)).collect()
 }
 
 async fn first_of(one: impl Future, other: impl Future) {

@@ -1,0 +1,68 @@
+//! What to say when the kernel will not sample.
+
+use std::error::Error as StdError;
+use std::io;
+
+use aya::programs::ProgramError;
+use log::debug;
+use nix::libc;
+
+use crate::diagnostics::warn_once;
+use crate::error::Error;
+use crate::event::{self, Event};
+use crate::units::Cpu;
+
+pub const NEWER_KERNEL: &str =
+    "this needs Linux 5.18 or later; `rperf doctor` tells what works here";
+
+/// Explains why the kernel would not do `action`, which completes the words "cannot ...".
+pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
+    let causes = || std::iter::successors(Some(error), |&error| error.source());
+    let cause = causes().last().unwrap_or(error);
+    let refuse = |cause: &dyn std::fmt::Display| Error::new(format!("cannot {action}: {cause}"));
+    let verifier_log = causes().find_map(|error| match error.downcast_ref() {
+        Some(ProgramError::LoadError { verifier_log, .. }) => Some(verifier_log.to_string()),
+        _ => None,
+    });
+    if let Some(log) = verifier_log.filter(|log| !log.is_empty()) {
+        log.lines().for_each(|line| debug!("verifier: {line}"));
+        return refuse(&"the kernel's verifier refused it")
+            .hint("`-v` prints the verifier's reasons");
+    }
+    let refused = refuse(cause);
+    match cause.downcast_ref().and_then(io::Error::raw_os_error) {
+        Some(libc::EPERM | libc::EACCES) if nix::unistd::geteuid().is_root() => refused.hint(
+            "this root lacks CAP_BPF and CAP_PERFMON, or a policy denies them; \
+             run rperf with sudo on the host, or in a privileged container",
+        ),
+        Some(libc::EPERM | libc::EACCES) => {
+            refused.hint("this needs root, or CAP_BPF and CAP_PERFMON: run rperf with sudo")
+        }
+        Some(libc::ENOSYS) => {
+            refused.hint("boot a kernel with CONFIG_BPF_SYSCALL and CONFIG_PERF_EVENTS")
+        }
+        Some(libc::EMFILE) => refused.hint("raise the limit on open files with `ulimit -n`"),
+        Some(libc::ENOMEM) => refused.hint("free some memory, or lower the rate with `-F`"),
+        _ => refused.hint(NEWER_KERNEL),
+    }
+}
+
+/// A counter stands still meanwhile, so nothing tells how much has been missed.
+pub fn warn_of_throttle() {
+    let text = "the kernel throttled the event and did not count it meanwhile, so the totals are too low; \
+        lower `-F` or raise `-c`";
+    warn_once(text.to_owned());
+}
+
+pub fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
+    let action = format!("sample `{}` on CPU {cpu}", event.name);
+    match cause.raw_os_error() {
+        _ if event::is_unsupported(cause) => {
+            Error::new(format!("cannot {action}: this machine has no counter that samples it"))
+                .hint("virtual machines often lack hardware counters; `-e cpu-clock` needs none")
+        }
+        Some(libc::EBUSY) => Error::new(format!("cannot {action}: the counters are in use"))
+            .hint("`-e cpu-clock` needs no counter"),
+        _ => refusal(&action, cause),
+    }
+}

@@ -1,0 +1,120 @@
+//! Opens and reads files that another user may control.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::libc::{O_NONBLOCK, O_PATH};
+use nix::unistd::geteuid;
+use object::{ReadCache, ReadCacheOps};
+
+use crate::{allowance, users};
+
+/// A regular file, held open so that deleting or renaming it changes nothing.
+#[derive(Debug)]
+pub struct OpenFile {
+    pub file: File,
+    /// As it was when the file was opened.
+    pub metadata: Metadata,
+    /// The untrusted user who may have crafted it.
+    pub stranger: Option<u32>,
+}
+
+impl OpenFile {
+    /// Opens a path that another user may control. What it leads to is looked at first, because
+    /// merely opening a FIFO blocks, and opening a device can act on it.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let place = File::options().read(true).custom_flags(O_PATH).open(path)?;
+        let metadata = place.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        // Without `O_NONBLOCK`, the owner's lease on the file would hold this call up.
+        let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path_of(&place))?;
+        Ok(Self { stranger: users::stranger_behind(&file, &metadata), file, metadata })
+    }
+
+    /// What tells this file, as it was when opened, from any other.
+    pub fn version(&self) -> Version {
+        Version::of(&self.metadata)
+    }
+
+    /// Whether it may be read on behalf of a file of `stranger`'s, who must be able to read it too.
+    pub fn may_serve(&self, stranger: Option<u32>) -> bool {
+        let allows =
+            |file: &Metadata, bit: u32| Some(file.uid()) == stranger || file.mode() & bit != 0;
+        let can_reach = |path: PathBuf| {
+            path.ancestors()
+                .skip(1)
+                .all(|folder| folder.metadata().is_ok_and(|it| allows(&it, 0o001)))
+        };
+        stranger.is_none()
+            || !geteuid().is_root()
+            || allows(&self.metadata, 0o004) && path_of(&self.file).read_link().is_ok_and(can_reach)
+    }
+
+    /// Whether it still holds what it held when opened. `cp` overwrites a file in place.
+    pub fn is_unchanged(&self) -> bool {
+        self.file.metadata().is_ok_and(|now| Version::of(&now) == self.version())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Version {
+    fn of(file: &Metadata) -> Self {
+        let modified = (file.mtime(), file.mtime_nsec());
+        Self { device: file.dev(), inode: file.ino(), size: file.size(), modified }
+    }
+}
+
+/// Reads a file from a position of its own. That of its descriptor is shared between threads.
+pub struct Reader<'a> {
+    file: &'a File,
+    position: u64,
+}
+
+impl<'a> Reader<'a> {
+    /// It keeps what it has read. A file is never mapped, since its owner can truncate it.
+    pub fn cached(file: &'a File) -> ReadCache<Self> {
+        ReadCache::new(Self { file, position: 0 })
+    }
+}
+
+impl ReadCacheOps for Reader<'_> {
+    fn len(&mut self) -> Result<u64, ()> {
+        self.file.metadata().map(|metadata| metadata.len()).map_err(drop)
+    }
+
+    fn seek(&mut self, position: u64) -> Result<u64, ()> {
+        self.position = position;
+        Ok(position)
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ()> {
+        let length = self.file.read_at(buffer, self.position).map_err(drop)?;
+        self.position += length as u64;
+        Ok(length)
+    }
+
+    fn read_exact(&mut self, buffer: &mut [u8]) -> Result<(), ()> {
+        // The buffer's pages are not touched yet.
+        allowance::spend(buffer.len() as u64).map_err(drop)?;
+        self.file.read_exact_at(buffer, self.position).map_err(drop)?;
+        self.position += buffer.len() as u64;
+        Ok(())
+    }
+}
+
+/// A path that leads to exactly this open file.
+pub fn path_of(file: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()).into()
+}

@@ -1,0 +1,46 @@
+//! Cuts the counts of `:S` out of a sample, since the library mistakes their layout.
+
+use linux_perf_data::linux_perf_event_reader::{
+    RawData, RawEventRecord, ReadFormat, RecordType, SampleFormat,
+};
+
+use crate::sys::perf_event::abi;
+
+/// The fields that come before them, each of one word.
+const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
+    .union(SampleFormat::IP)
+    .union(SampleFormat::TID)
+    .union(SampleFormat::TIME)
+    .union(SampleFormat::ADDR)
+    .union(SampleFormat::ID)
+    .union(SampleFormat::STREAM_ID)
+    .union(SampleFormat::CPU)
+    .union(SampleFormat::PERIOD);
+
+/// `whole_format` tells whether each count comes with its losses. `body` is working space.
+pub fn without<'a>(
+    record: &RawEventRecord<'a>,
+    whole_format: u64,
+    body: &'a mut Vec<u8>,
+) -> RawEventRecord<'a> {
+    let (mut record, info) = (record.clone(), record.parse_info);
+    if record.record_type != RecordType::SAMPLE || !info.sample_format.contains(SampleFormat::READ)
+    {
+        return record;
+    }
+    body.extend_from_slice(&record.data.as_slice());
+    let start = (info.sample_format & EARLIER).bits().count_ones() as usize;
+    let has = |bits: ReadFormat| (info.read_format & bits).bits().count_ones() as usize;
+    let times = has(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
+    let each =
+        1 + has(ReadFormat::ID) + usize::from(whole_format & u64::from(abi::PERF_FORMAT_LOST) != 0);
+    let words = body.as_chunks::<8>().0;
+    let counts = match words.get(start).filter(|_| has(ReadFormat::GROUP) != 0) {
+        Some(&members) => 1 + each * words.len().min(u64::from_le_bytes(members) as usize),
+        None => each,
+    };
+    let [start, end] = [start, start + times + counts].map(|word| 8 * word.min(words.len()));
+    body.drain(start..end);
+    record.parse_info.sample_format.remove(SampleFormat::READ);
+    RawEventRecord { data: RawData::Single(body), ..record }
+}

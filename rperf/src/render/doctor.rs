@@ -1,0 +1,25 @@
+//! What `rperf doctor` has found.
+
+use std::io::{self, Write};
+
+use console::style;
+use serde_json::json;
+
+use super::json::{SCHEMA, pretty};
+use crate::doctor::Finding;
+use crate::text::printable;
+
+pub fn write_text(findings: &[Finding], out: &mut dyn Write) -> io::Result<()> {
+    for Finding { name, works, found, remedy } in findings {
+        let mark = if *works { style("ok").green() } else { style("no").red() };
+        writeln!(out, "{mark}  {name:<15}{}", printable(found))?;
+        if let Some(remedy) = remedy {
+            writeln!(out, "{:19}to mend: {}", "", printable(remedy))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write_json(findings: &[Finding], can_profile: bool, out: &mut dyn Write) -> io::Result<()> {
+    pretty(&json!({ "schema": SCHEMA, "can_profile": can_profile, "checks": findings }), out)
+}

@@ -1,0 +1,43 @@
+//! What code lies at each address of a process, at each time.
+
+use std::ops::RangeInclusive;
+
+use crate::code::{Address, Code};
+use crate::timeline::{Found, Timeline};
+use crate::units::Timestamp;
+
+/// Code, and the address that its offset zero has.
+#[derive(Clone, PartialEq)]
+pub struct Placed {
+    code: Code,
+    base: u64,
+}
+
+impl Placed {
+    /// Code that is mapped at `start` from `offset` on.
+    pub fn new(code: Code, start: u64, offset: u64) -> Self {
+        let base = match code {
+            Code::File(_) => start.wrapping_sub(offset),
+            Code::Vdso | Code::Bpf(_) => start,
+            _ => 0,
+        };
+        Self { code, base }
+    }
+}
+
+pub type AddressSpace = Timeline<Placed>;
+
+/// Gives `None` if no code lay there.
+pub fn locate(
+    space: &AddressSpace,
+    address: u64,
+    during: &RangeInclusive<Timestamp>,
+) -> Option<Address> {
+    match space.find(address, during) {
+        Found::Nothing => None,
+        Found::One(Placed { code, base }) => {
+            Some(Address { code: code.clone(), offset: address.wrapping_sub(*base) })
+        }
+        Found::Several => Some(Address { code: Code::Unknown, offset: address }),
+    }
+}
