@@ -60,11 +60,11 @@ impl Stream {
         // The margin is for a previous sample that was a little late itself.
         let margin = weight / 2;
         let overdue = counted.saturating_sub(period) + margin;
-        Gap {
-            skipped: overdue / period,
-            throttled: (held + margin) / period,
-            is_stale: overdue % period > weight + margin,
-        }
+        let skipped = overdue / period;
+        // The throttle puts the timer out of step, so whole periods are counted from the event's start.
+        let due = (now.unthrottled / period).saturating_sub(self.unthrottled / period);
+        let throttled = if held > margin { due.saturating_sub(skipped + 1) } else { 0 };
+        Gap { skipped, throttled, is_stale: overdue % period > weight + margin }
     }
 }
 

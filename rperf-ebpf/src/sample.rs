@@ -111,15 +111,15 @@ fn share_out(state: &mut CpuState, throttled: u64, period: u64, [before, after]:
     let task = KernelTask::current();
     // The scheduler does not time the idle task.
     let later = if task.is_idle() {
-        throttled / 2
+        throttled - throttled.min(LONGEST_BUSY_THROTTLE / period.max(1)) / 2
     } else {
         throttled.min((task.time_on_cpu() + period / 2) / period.max(1))
     };
     // The throttle also sets in on a CPU that is idle for long, and lifts when some task wakes there.
-    let is_busy = before == after || throttled * period <= LONGEST_BUSY_THROTTLE;
-    for (hit, samples) in [(before, throttled - later), (after, later)] {
+    let most = if before == hit::IDLE { u64::MAX } else { LONGEST_BUSY_THROTTLE / period.max(1) };
+    for (hit, samples) in [(before, most.min(throttled - later)), (after, later)] {
         match hit {
-            hit::TARGET if is_busy => state.unsampled += samples,
+            hit::TARGET => state.unsampled += samples,
             hit::IDLE => state.unsampled_idle += samples,
             _ => {}
         }

@@ -49,8 +49,6 @@ fn the_running_kernel_is_annotated() {
     assert!(annotation.targets().iter().any(|name| name.starts_with(&hottest.symbol)));
 }
 
-/// In the arm64 guest, two emulated CPUs take too long, and such short runs can go unsampled.
-#[cfg(target_arch = "x86_64")]
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn a_cpu_may_be_offline_or_go_or_come() {
@@ -64,12 +62,14 @@ fn a_cpu_may_be_offline_or_go_or_come() {
         let [coming, going] =
             [coming, going].map(|it| lab.profile(&format!("{flags} sh -c '{it}'")));
         // Two emulated CPUs take turns, and each misses samples meanwhile.
-        assert!(coming.has("punctual") && going.has("in_bystander"), "{flags}");
+        assert!(
+            coming.has("punctual") && going.has("in_bystander"),
+            "{flags}: {coming:?} {going:?}"
+        );
         going.assert_hot("punctual", 0.3);
     }
 }
 
-#[cfg(target_arch = "x86_64")]
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn hidden_addresses_are_one_row_and_a_hint() {
@@ -84,7 +84,6 @@ fn hidden_addresses_are_one_row_and_a_hint() {
     assert_eq!(rows, ["[kernel]"]);
 }
 
-#[cfg(target_arch = "x86_64")]
 #[test]
 #[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
 fn a_kernel_stack_that_the_sysctl_cuts_says_so() {

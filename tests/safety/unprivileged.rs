@@ -84,7 +84,7 @@ fn a_kernel_without_btf_or_a_helper_still_gives_a_profile() {
     lab.build("deep").run("mkdir none old").succeeds();
     fs::write(lab.path("old/vmlinux"), btf).unwrap();
     for (folder, cause, way_out) in
-        [("none", "kernel's BTF", "CONFIG_DEBUG_INFO_BTF"), ("old", "too old", "5.17")]
+        [("none", "kernel's BTF", "CONFIG_DEBUG_INFO_BTF"), ("old", "too old", "5.18")]
     {
         let run = |args: &str| {
             lab.run(&format!(

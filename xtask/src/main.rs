@@ -72,7 +72,10 @@ fn main() -> Result<()> {
             Err(error).context("cannot start rperf as root; is sudo installed?")
         }
         Task::Test { filter } => test::run(filter.as_deref()),
-        Task::Vm { arch, filters } => vm::run(&vm::prepare(&chosen(arch), &filters)?),
+        Task::Vm { arch, filters } => {
+            let machines = chosen(arch).into_iter().map(|guest| vm::prepare(guest, &filters));
+            vm::run(&machines.collect::<Result<Vec<_>>>()?)
+        }
     }
 }
 

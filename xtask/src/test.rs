@@ -44,21 +44,34 @@ const LINTERS: [Package; 2] = [
     Package { name: "golang-go", check: "go tool -n pprof" },
 ];
 
-/// The tests that also run in the guests: those that can run only there, and one of each kind of
-/// the rest. `cargo xtask vm` runs them all.
-const IN_GUESTS: [&str; 11] = [
-    "guest::",
-    "fields::a_field_is_where",
-    "functions::a_function_of_the_kernel",
-    "pairs::system_calls",
-    "scheduler::every_switch",
-    "stacks::a_thread_that_sleeps",
-    "annotate::the_hottest_function",
-    "accuracy::shares_and_the_number_of_samples_are_true",
-    "names::kernel_frames_lie_over_the_user_frames",
-    "kinds::every_kind_of_frame",
-    "targets::pids_are_those_of_rperfs_own_namespace",
-];
+/// The tests that also run in a guest: most of those that can run only there, and those that load
+/// each kernel program. `cargo xtask vm` runs them all.
+fn in_guest(guest: Guest) -> Vec<String> {
+    let in_both = [
+        "functions::a_function_of_the_kernel",
+        "stacks::a_thread_that_sleeps",
+        "kinds::every_kind_of_frame",
+    ];
+    let own: &[&str] = match guest {
+        Guest::X86 => &[
+            "machine::a_kernel_stack",
+            "machine::a_module",
+            "machine::a_user_with_little",
+            "machine::each_level",
+            "machine::hidden_addresses",
+            "fields::a_field_is_where",
+            "scheduler::every_switch",
+        ],
+        Guest::Arm => &[
+            "pmu::",
+            "machine::signed_return",
+            "machine::the_running_kernel",
+            "pairs::system_calls",
+            "accuracy::shares_and_the_number",
+        ],
+    };
+    in_both.iter().chain(own).map(|&name| name.to_owned()).collect()
+}
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
 const ALONE: [&str; 6] = [
@@ -108,7 +121,7 @@ pub fn stress(filter: Option<&str>) -> Result<()> {
     let on_host =
         prepare(shell::build_rperf)?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
     if TOP_RATE.contains(filter.unwrap_or_default()) {
-        vm::run(&vm::prepare(&[Guest::X86], &[TOP_RATE.to_owned()])?)?;
+        vm::run(&[vm::prepare(Guest::X86, &[TOP_RATE.to_owned()])?])?;
     }
     on_host
 }
@@ -118,16 +131,17 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         return prepare(shell::build_for_tests)?(&[filter]);
     }
     let test = prepare(shell::build_for_tests)?;
-    let words = IN_GUESTS.map(String::from);
-    // This one's programs are built first, since clippy would keep the build's folder locked.
-    let own: Vec<Guest> = Guest::ALL.into_iter().filter(|it| !it.is_foreign()).collect();
-    let own = vm::prepare(&own, &words)?;
+    let prepare_guests = |is_foreign: bool| {
+        let guests = Guest::ALL.into_iter().filter(|it| it.is_foreign() == is_foreign);
+        guests.map(|guest| vm::prepare(guest, &in_guest(guest))).collect::<Result<Vec<_>>>()
+    };
+    // Its programs are built first, since clippy keeps the build's folder locked.
+    let own = prepare_guests(false)?;
     // The tests take turns and so leave a core free, which the rest may have until they want it.
     let rest = || {
         shell::run(Command::new("chrt").args(["--idle", "--pid", "0", &gettid().to_string()]))?;
-        let foreign: Vec<Guest> = Guest::ALL.into_iter().filter(|it| it.is_foreign()).collect();
         // The other architecture takes longest, so it has a thread to itself.
-        both(|| vm::run(&vm::prepare(&foreign, &words)?), || check().and(vm::run(&own)))
+        both(|| vm::run(&prepare_guests(true)?), || vm::run(&own).and(check()))
     };
     both(rest, || test(&ALONE.map(|name| ["--skip", name]).concat()))?;
     test(&ALONE)

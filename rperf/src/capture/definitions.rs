@@ -112,7 +112,9 @@ impl Definitions {
     /// With the ending of its user stack.
     pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
         let (key, first) = (&count.key, Timestamp(count.first));
-        let mut frames = Vec::new();
+        let user = self.callers.get(key.user_callers);
+        // With room for the leaf and for a marker.
+        let mut frames = Vec::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
         if key.kernel_leaf != 0 {
             let callers = self.callers.get(key.kernel_callers)?;
             // A return address points after its call, which may be the next function's first byte.
@@ -126,7 +128,7 @@ impl Definitions {
         if key.user_leaf == 0 && key.kernel_leaf != 0 {
             return Some((frames, Ending::Whole));
         }
-        let callers = self.callers.get(key.user_callers)?;
+        let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
         frames.extend(user_frames(processes, pid, first, key.user_leaf, &callers.addresses));
         Some((frames, callers.ending))

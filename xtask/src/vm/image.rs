@@ -49,6 +49,10 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
     for (from, to) in files {
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
     }
+    // Each copy of them takes the guest seconds.
+    run(Command::new(guest.compiler().replace("gcc", "strip"))
+        .args(["bin/rperf", "bin/tests"])
+        .current_dir(tree))?;
     let loader = match guest {
         Guest::X86 => ("lib64", "ld-linux-x86-64.so.2"),
         Guest::Arm => ("lib", "ld-linux-aarch64.so.1"),

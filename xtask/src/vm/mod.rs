@@ -89,14 +89,12 @@ pub struct Machine {
     image: PathBuf,
 }
 
-pub fn prepare(guests: &[Guest], filters: &[String]) -> Result<Vec<Machine>> {
-    install::packages(&guests.iter().flat_map(|guest| guest.packages()).collect::<Vec<_>>())?;
-    side_by_side(guests, |&guest| {
-        let folder = target_dir().join("vm").join(guest.architecture());
-        let system = debian::fetch(guest, &folder.join("debian"))?;
-        let image = image::build(guest, &system, &folder, filters)?;
-        Ok(Machine { guest, kernel: system.kernel, image })
-    })
+pub fn prepare(guest: Guest, filters: &[String]) -> Result<Machine> {
+    install::packages(&guest.packages())?;
+    let folder = target_dir().join("vm").join(guest.architecture());
+    let system = debian::fetch(guest, &folder.join("debian"))?;
+    let image = image::build(guest, &system, &folder, filters)?;
+    Ok(Machine { guest, kernel: system.kernel, image })
 }
 
 /// Each takes one core, and its clock does not feel the others.
