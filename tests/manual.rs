@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::harness::{Container, Lab};
 
-const COMMANDS: [&str; 12] = [
+const COMMANDS: [&str; 13] = [
     "profile",
     "top",
     "record",
@@ -18,6 +18,7 @@ const COMMANDS: [&str; 12] = [
     "list",
     "doctor",
     "completions",
+    "manual",
 ];
 
 fn blocks(page: &str, language: &str) -> String {
@@ -86,11 +87,11 @@ fn every_other_example_runs() {
 #[test]
 fn each_command_has_a_short_help_with_examples_and_a_man_page() {
     let lab = Lab::new();
-    lab.run("rperf manual .").succeeds();
+    lab.run("rperf manual man").succeeds();
     for command in COMMANDS {
         let help = lab.run(&format!("COLUMNS=100 rperf {command} --help")).succeeds().stdout;
         assert!(help.lines().count() <= 80 && help.contains("Examples:\n"), "{help}");
-        assert!(lab.read(&format!("rperf-{command}.1")).contains(".SH SYNOPSIS"));
+        assert!(lab.read(&format!("man/rperf-{command}.1")).contains(".SH EXAMPLES\n.nf\n"));
     }
 }
 
@@ -151,9 +152,11 @@ fn each_shell_completes_commands_and_events() {
         fs::write(lab.path("typist"), typist).unwrap();
         "rperf completions zsh > _rperf; zsh -f typist; cat typed; rm ready typed".to_owned()
     };
-    for (line, word) in
-        [("rperf doc", "doctor"), ("rperf stat -e cs,sched:sched_switc", "sched_switch")]
-    {
+    for (line, word) in [
+        ("rperf doc", "doctor"),
+        ("rperf hist run", "runq"),
+        ("rperf stat -e cs,sched:sched_switc", "sched_switch"),
+    ] {
         for shell in [in_bash(line), in_fish(line), in_zsh(line)] {
             let run = lab.run(&shell);
             assert!(run.stdout.contains(word), "{shell}: {run:?}");

@@ -1,6 +1,5 @@
 //! Turns the current task and its stacks into the key that they are counted by.
 
-use rperf_common::config::mode;
 use rperf_common::counts::{CpuState, FROM_CALLERS};
 use rperf_common::record::{SpillRecord, TaskRecord, kind};
 
@@ -51,7 +50,7 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
             key.kernel_leaf = address;
             let has_leaf = matches!(place, Place::Kernel(_));
             key.kernel_callers = walker.callers.stack.kernel(has_leaf, ring)?;
-            if config!(modes) & mode::USER == 0 || !KernelTask::current().has_user_stack() {
+            if !KernelTask::current().has_user_stack() {
                 return Ok(());
             }
         }

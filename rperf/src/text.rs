@@ -13,6 +13,7 @@ pub fn count(number: u64) -> String {
 
 pub fn seconds(time: Duration) -> String {
     match time.as_secs_f64() {
+        seconds @ f64::MIN_POSITIVE..0.000_995 => format!("{:.2} ms", seconds * 1e3),
         seconds @ ..0.9995 => format!("{:.0} ms", seconds * 1e3),
         seconds => format!("{seconds:.2} s"),
     }

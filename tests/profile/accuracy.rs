@@ -180,7 +180,10 @@ fn a_modifier_keeps_one_mode_and_loses_nothing() {
     assert!(user.rows.iter().all(|row| !row.kernel) && user.has("hot_loop"));
     assert!((user.lost["unsampled"] as f64) < 100.0 + steal.seconds() * 999.0);
     let kernel = lab.profile(&format!("-e cpu-clock:k {line}"));
-    assert!(kernel.rows.iter().all(|row| row.kernel) && kernel.samples > 100);
+    assert!(
+        kernel.rows.iter().all(|row| row.kernel || row.self_samples == 0) && kernel.samples > 100
+    );
+    assert!(kernel.rows.iter().any(|row| !row.kernel), "their callers in user space are missing");
 }
 
 #[test]

@@ -135,7 +135,9 @@ fn without_a_build_id_only_an_untouched_file_is_believed() {
     assert_eq!(lab.annotate("").symbol, "hot_loop");
     // It has the same symbols at the same places.
     lab.compile("gcc", "spin.c", "-Wl,--build-id=none -DTURNS=999999 -o spin");
-    lab.run("touch -d 2001-01-01 spin; rperf annotate hot_loop").exits_with(1).says("is not here");
+    lab.run("touch -d 2001-01-01 spin; rperf annotate hot_loop")
+        .exits_with(1)
+        .says("has no build ID");
 }
 
 #[test]

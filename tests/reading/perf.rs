@@ -50,11 +50,12 @@ fn rows_match_perfs_for_each_way_of_recording() {
     assert!(report.whole_stacks.unwrap() > 0.95, "{:?}", report.truncated);
     assert!(report.row("main").total_percent >= report.row("sixty").total_percent * 1.5);
 
-    for events in ["cpu-clock:S", "'{cpu-clock,page-faults}:S'"] {
-        record(&lab, &format!("-g -e {events}"), "./shares 0.3");
-        let report = lab.report("");
-        assert!(report.row("sixty").self_percent > 40.0 && report.row("main").total_percent > 80.0);
-    }
+    // With `:S` each sample has its counter, from which it gets its weight.
+    record(&lab, "-g -e cpu-clock:S", WORK);
+    lab.report("").assert_hot("sixty", 0.3);
+    record(&lab, "-g -e '{cpu-clock,page-faults}:S'", "./shares 0.5");
+    lab.report("").assert_hot("sixty", 0.3);
+    assert!(lab.report("").row("main").total_percent > 80.0);
 
     let piped =
         "HOME=$PWD perf record -q -e cpu-clock -o - ./shares 0.2 | rperf report -i - --format json";
@@ -74,6 +75,9 @@ fn a_cut_file_gives_what_it_holds() {
     let half = lab.run("rperf report --format json -i half").succeeds().says("cut short").report();
     assert_near("samples", half.samples as f64, whole.samples as f64 / 2.0, 10.0);
     assert!(half.event == "cpu-clock" && half.has("sixty"));
+    lab.run("HOME=$PWD perf record -q -e cpu-clock -o - ./shares 0.2 > piped").succeeds();
+    assert!(!lab.run("rperf report -i piped").stderr.contains("cut short"));
+    lab.run("head -c -1001 piped | rperf report -i -").succeeds().says("cut short");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn children_the_start_or_a_mode_can_be_left_out() {
     for (flag, in_kernel) in [("--all-user", false), ("--all-kernel", true)] {
         let line = "sh -c './first_build 0.1; head -c 9999999 /dev/urandom > /dev/null'";
         lab.run(&format!("rperf record {flag} {line}")).succeeds();
-        let rows = lab.report("").rows;
+        let rows = lab.report("--no-children").rows;
         assert!(!rows.is_empty() && rows.iter().all(|row| row.kernel == in_kernel), "{flag}");
     }
     assert_eq!(lab.profile("--all-user -e page-faults:k true").event, "page-faults:u");

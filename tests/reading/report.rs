@@ -136,6 +136,10 @@ fn a_burst_in_a_long_run_is_isolated_by_time() {
     lab.run("rperf report --time 0%,20% -o part.data").succeeds();
     assert!(lab.report("-i part.data").partial && !lab.report("").partial);
     assert!(!lab.run("rperf report -i part.data").stdout.contains("lost"));
+    lab.run("zcat < part.data | grep -c other_build").exits_with(1);
+    lab.run(&format!("rperf report --time {from},{to} -o part.data")).succeeds();
+    assert_eq!(lab.report(&format!("-i part.data --time 0,{}", to - from)).samples, report.samples);
+    assert_eq!(lab.annotate("-i part.data other_build").symbol, "other_build");
     lab.run("rperf report --time 100,200").exits_with(2).says("it runs for");
 }
 

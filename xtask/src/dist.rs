@@ -31,7 +31,7 @@ pub fn run_for(machines: &[Guest]) -> Result<()> {
     let mut packages = vec![Package { name: "dpkg", check: "dpkg-deb --version" }];
     packages.extend(machines.iter().map(|machine| machine.compiler_package()));
     install::packages(&packages)?;
-    let folder = target_dir().join("dist");
+    let folder = target_dir().join("packages");
     fs::create_dir_all(&folder)?;
     let binaries: Vec<PathBuf> = machines.iter().map(|&it| build(it)).collect::<Result<_>>()?;
     let native = machines.iter().zip(&binaries).find(|(machine, _)| !machine.is_foreign());

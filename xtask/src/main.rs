@@ -24,7 +24,7 @@ enum Task {
     BuildEbpf,
     /// Check formats and lints, of the eBPF programs too, and run no tests
     Check,
-    /// Make a static binary and a Debian package for each architecture, in target/dist
+    /// Make a static binary and a Debian package for each architecture, in target/packages
     Dist {
         /// Only for this one
         #[arg(long)]

@@ -28,14 +28,21 @@ pub struct Account {
     pub tally: Tally,
     cpus: CpuTimes,
     own_time: Duration,
+    /// The part of that on the thread that drains.
+    pub draining: Duration,
 }
 
 impl Account {
     /// Its tally is left to be filled in.
     pub fn read(cpus: &[Cpu]) -> Result<Self> {
-        let own_time = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).cannot("read a clock")?;
-        let (cpus, tally) = (CpuTimes::of(cpus)?, Tally::default());
-        Ok(Self { time: Timestamp::now(), tally, cpus, own_time: own_time.into() })
+        let read = |clock: ClockId| clock_gettime(clock).map(Duration::from).cannot("read a clock");
+        Ok(Self {
+            own_time: read(ClockId::CLOCK_PROCESS_CPUTIME_ID)?,
+            draining: read(ClockId::CLOCK_THREAD_CPUTIME_ID)?,
+            cpus: CpuTimes::of(cpus)?,
+            time: Timestamp::now(),
+            tally: Tally::default(),
+        })
     }
 
     pub fn lost_since(&self, earlier: &Self) -> Losses {

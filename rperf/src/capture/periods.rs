@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use log::debug;
 use rperf_common::counts::Count;
 use tokio::time::Instant;
 
@@ -44,6 +45,8 @@ impl Capture {
         self.engine.stop()?;
         self.closing = Account::read(&self.target.cpus)?;
         self.tracing().into_iter().for_each(|(_, tracer)| tracer.stop());
+        let draining = self.closing.draining.saturating_sub(self.opening.draining);
+        debug!("the last period took {} ms to drain", draining.as_millis());
         Ok(())
     }
 

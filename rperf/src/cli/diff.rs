@@ -93,6 +93,9 @@ fn compare(args: &Args) -> Result<u8> {
             "such a file has weights and no numbers of samples, so what is noise is only a guess"
         );
     }
+    if old.is_partial() != new.is_partial() {
+        warn!("only one of the two is a part of its run, left by a filter or a time");
+    }
     let diff = Diff::new([&old, &new]);
     let write = |format: Format, out: &mut dyn Write| match format {
         Format::Html => render::page::write_diff([&old, &new], &diff, out),

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::profile::map::Map;
 use crate::profile::query::{Summary, View};
 use crate::profile::{Location, ModuleId, Profile};
-use crate::render::Layout;
+use crate::render::{Format, Layout};
 use crate::symbol::{self, Search};
 use crate::tui;
 use crate::units::Pid;
@@ -56,8 +56,8 @@ impl tui::Files for Files {
     fn save(&self, name: &Path, mut profile: Profile, view: &View) -> Result<()> {
         let outputs = Outputs::of_file(name)?;
         profile.keep_only(&view.filter);
-        if let Some(time) = &view.time {
-            profile.last_only(time);
+        if outputs.has(Format::Pprof) {
+            profile.keep_only_what_is_left(view.time.as_ref());
         }
         if self.is_live() {
             // These were not worth reading at each refresh.

@@ -79,7 +79,7 @@ pub struct InputArgs {
     no_inline: bool,
 
     /// Keep only so many of each stack's innermost frames
-    #[arg(long, value_name = "FRAMES")]
+    #[arg(long, value_name = "FRAMES", value_parser = super::rows::positive::<NonZeroUsize>)]
     max_stack: Option<NonZeroUsize>,
 
     /// perf's flag for inlined functions, which are frames by default
@@ -185,7 +185,7 @@ pub fn hint_if_empty(is_empty: bool, profile: &Profile) {
 
 pub fn why_empty(profile: &Profile) -> &'static str {
     if profile.stacks.is_empty() {
-        "the recording has no samples: its target was idle or waiting"
+        "the recording has no samples: its target was idle or waiting, unless the file was cut short"
     } else {
         "no sample is left by the filters; without them, `rperf report --sort comm,pid,cpu,dso,symbol` \
          shows the whole names and the numbers that they take"

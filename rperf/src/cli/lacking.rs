@@ -53,7 +53,10 @@ const OF_CAPTURES: Table = &[
         "--overwrite --max-size --timestamp-filename --switch-output-event --timestamp-boundary",
         "`rperf record --switch-output TIME --switch-max-files N` keeps the last stretch",
     ),
-    ("--kernel-callchains --user-callchains", "`--all-kernel` and `--all-user` sample one side"),
+    (
+        "--kernel-callchains --user-callchains",
+        "stacks have both sides, and `rperf report --dsos NAMES` chooses among the rows",
+    ),
     ("--max-stack", "`--call-graph auto,FRAMES` limits the depth"),
     ("--control", "`-D MS` delays the start, and Ctrl-C ends the run"),
     ("-f --count-filter", "`--percent-limit` leaves out the small rows"),
@@ -111,13 +114,15 @@ const OF_READERS: Table = &[
       --guestkallsyms --guestmodules --guest-code",
         FILES,
     ),
+    ("--no-demangle", "the recording has the mangled names too, as pprof's `system_name`"),
+    ("--gtk", "`rperf report -o out.html` gives a page"),
     ("--asm-raw --source", "`rperf annotate` has it"),
     (
         "--stdio-color",
         "a terminal gets colour unless NO_COLOR is set, and CLICOLOR_FORCE=1 gives it to a pipe",
     ),
     (
-        "--demangle --no-demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph --skip-missing \
+        "--demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph --skip-missing \
       -f --force -v --verbose --reltime --ns",
         NOT_NEEDED,
     ),
@@ -146,6 +151,7 @@ const OF_DIFF: Table = &[
 
 const OF_ANNOTATE: Table = &[
     ("--tui", "in `rperf report` on a terminal, `a` annotates a row"),
+    ("--percent-type --show-total-period", "`--format json` gives all the figures"),
     ("--percent-limit", "name the functions that you want"),
 ];
 

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod capture;
+mod completions;
 mod diff;
 mod doctor;
 pub mod duration;
@@ -67,10 +68,9 @@ enum Cli {
     /// Tell what works on this machine, and how to mend what does not
     Doctor(doctor::Args),
     /// Print the script with which a shell completes rperf's words
-    Completions(manual::CompletionArgs),
+    Completions(completions::Args),
     /// Write a man page for each command
-    #[command(hide = true)]
-    Manual(manual::ManualArgs),
+    Manual(manual::Args),
 }
 
 /// Runs rperf on a command line, the program's name first, and gives its exit status.
@@ -111,8 +111,8 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Ok(Cli::Doctor(args)) => doctor::run(&args),
-        Ok(Cli::Completions(args)) => manual::complete(&args, Cli::command()),
-        Ok(Cli::Manual(args)) => manual::write(&args, Cli::command()),
+        Ok(Cli::Completions(args)) => completions::run(&args, Cli::command()),
+        Ok(Cli::Manual(args)) => manual::run(&args, Cli::command()),
         Err(mut message) => {
             let lacking = match (message.kind(), message.get(ContextKind::InvalidArg)) {
                 (ErrorKind::InvalidSubcommand, _) => lacking::command(&command),

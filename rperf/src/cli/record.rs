@@ -45,7 +45,7 @@ pub struct Args {
     switch_output: Option<Periods>,
 
     /// Keep only the newest N of those files
-    #[arg(long, value_name = "N", requires = "switch_output")]
+    #[arg(long, value_name = "N", requires = "switch_output", value_parser = super::rows::positive::<NonZeroUsize>)]
     switch_max_files: Option<NonZeroUsize>,
 
     /// Leave out the threads and processes that the target starts

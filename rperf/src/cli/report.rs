@@ -1,5 +1,7 @@
 //! `rperf report`.
 
+use log::warn;
+
 use super::annotate::CodeArgs;
 use super::files::Files;
 use super::input::{self, InputArgs};
@@ -79,7 +81,10 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Trees(Option<Graph>);
+struct Trees {
+    graph: Option<Graph>,
+    wants_lines: bool,
+}
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
@@ -98,8 +103,11 @@ pub fn run(args: &Args) -> Result<u8> {
     if outputs.formats().any(Format::is_of_stacks) {
         profile.keep_only(&Filter { anywhere: false, ..view.filter.clone() });
     }
-    if let Some(time) = view.time.as_ref().filter(|_| outputs.has(Format::Pprof)) {
-        profile.last_only(time);
+    if outputs.has(Format::Pprof) {
+        profile.keep_only_what_is_left(view.time.as_ref());
+    }
+    if args.call_graph.is_some_and(|trees| trees.wants_lines) {
+        warn!("rperf's trees are of functions; `--sort symbol,srcline` tells lines apart");
     }
     hint_at_missing_keys(&profile, &view.keys);
     let summaries = Summary::each(&profile, &view);
@@ -122,7 +130,7 @@ pub fn run(args: &Args) -> Result<u8> {
 impl Args {
     fn layout(&self, view: &View) -> Layout {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
-        let graph = asked.and_then(|trees| trees.0);
+        let graph = asked.and_then(|trees| trees.graph);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
         let has_symbols = view.keys.contains(&Key::Symbol);
         let with_origin = self.header || self.header_only;
@@ -154,10 +162,10 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
         order: Order::Caller,
         figure: Figure::Percent,
     };
-    let mut has_threshold = false;
+    let (mut has_threshold, mut wants_lines) = (false, false);
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
         match word {
-            "none" => return Ok(Trees(None)),
+            "none" => return Ok(Trees { graph: None, wants_lines: false }),
             "graph" => graph.shape = Shape::Graph,
             "fractal" => graph.shape = Shape::Fractal,
             "flat" => graph.shape = Shape::Flat,
@@ -167,7 +175,8 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             "percent" => graph.figure = Figure::Percent,
             "period" => graph.figure = Figure::Period,
             "count" => graph.figure = Figure::Count,
-            "function" | "address" | "srcline" | "" => {}
+            "address" | "srcline" => wants_lines = true,
+            "function" | "" => {}
             _ => match (has_threshold, percent(word), word.parse::<usize>()) {
                 (false, Ok(threshold), _) => (graph.threshold, has_threshold) = (threshold, true),
                 (true, _, Ok(0)) => {}
@@ -180,5 +189,5 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             },
         }
     }
-    Ok(Trees(Some(graph)))
+    Ok(Trees { graph: Some(graph), wants_lines })
 }

@@ -1,5 +1,7 @@
 //! The flags that choose a table's rows, in `report` and in `top`.
 
+use std::str::FromStr;
+
 use clap::ValueEnum;
 
 use crate::profile::filter::Filter;
@@ -103,4 +105,9 @@ fn keys(text: &str) -> std::result::Result<Keys, String> {
 pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
     number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("give a percent, such as 0.5")
+}
+
+/// `T` is a type of number that cannot be zero.
+pub fn positive<T: FromStr>(text: &str) -> std::result::Result<T, &'static str> {
+    text.trim().parse().map_err(|_| "give a whole number, at least 1")
 }

@@ -61,7 +61,7 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
     // A recording keeps no tracepoint's fields, and recipes ask for them whatever the event.
     for word in words.into_iter().filter(|word| !word.ends_with("trace")) {
         let field = Field::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
-            format!("a recording has no `{word}`; `rperf script --help` lists the fields")
+            format!("there is no field `{word}`; `rperf script --help` lists the fields")
         })?;
         fields.retain(|&other| other != field);
         fields.extend((!word.starts_with('-')).then_some(field));

@@ -44,7 +44,7 @@ pub struct Args {
     delay: Duration,
 
     /// End after so many refreshes
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::rows::positive::<NonZeroU64>)]
     iterations: Option<NonZeroU64>,
 
     /// Show only the samples since the last refresh
@@ -56,7 +56,7 @@ pub struct Args {
     stdio: bool,
 
     /// The most rows of such a table
-    #[arg(short = 'E', long, value_name = "ROWS", default_value = "15")]
+    #[arg(short = 'E', long, value_name = "ROWS", default_value = "15", value_parser = super::rows::positive::<NonZeroUsize>)]
     entries: NonZeroUsize,
 
     /// Leave out the kernel's rows

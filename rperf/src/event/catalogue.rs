@@ -83,9 +83,9 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     generic.chain(TOOLS.iter().flat_map(|entry| entry.names)).copied()
 }
 
-/// The same for all spellings of an event: without an alias, or modifiers of its precision.
+/// The same for all spellings of an event: without an alias, or modifiers that leave its count as it is.
 pub fn canonical(name: &str) -> String {
-    let is_modifiers = |(_, last): &(&str, &str)| last.chars().all(|it| "ukhpPGH".contains(it));
+    let is_modifiers = |(_, last): &(&str, &str)| last.chars().all(|it| "ukhpPGHSDW".contains(it));
     let (name, modifiers) = name.rsplit_once(':').filter(is_modifiers).unwrap_or((name, ""));
     let mut spellings = HARDWARE.iter().chain(SOFTWARE).map(|event| event.names);
     let name = spellings.find(|names| names.contains(&name)).map_or(name, |names| names[0]);

@@ -17,16 +17,17 @@ const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
     .union(SampleFormat::CPU)
     .union(SampleFormat::PERIOD);
 
+/// Also gives the count of the event that was sampled.
 /// `whole_format` tells whether each count comes with its losses. `body` is working space.
-pub fn without<'a>(
+pub fn take_out<'a>(
     record: &RawEventRecord<'a>,
     whole_format: u64,
     body: &'a mut Vec<u8>,
-) -> RawEventRecord<'a> {
+) -> (RawEventRecord<'a>, Option<u64>) {
     let (mut record, info) = (record.clone(), record.parse_info);
     if record.record_type != RecordType::SAMPLE || !info.sample_format.contains(SampleFormat::READ)
     {
-        return record;
+        return (record, None);
     }
     body.extend_from_slice(&record.data.as_slice());
     let start = (info.sample_format & EARLIER).bits().count_ones() as usize;
@@ -39,8 +40,10 @@ pub fn without<'a>(
         Some(&members) => 1 + each * words.len().min(u64::from_le_bytes(members) as usize),
         None => each,
     };
+    let own =
+        words.get(start + has(ReadFormat::GROUP) * (1 + times)).copied().map(u64::from_le_bytes);
     let [start, end] = [start, start + times + counts].map(|word| 8 * word.min(words.len()));
     body.drain(start..end);
     record.parse_info.sample_format.remove(SampleFormat::READ);
-    RawEventRecord { data: RawData::Single(body), ..record }
+    (RawEventRecord { data: RawData::Single(body), ..record }, own)
 }

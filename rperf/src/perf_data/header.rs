@@ -58,14 +58,15 @@ pub fn read_format(file: &mut (impl Read + Seek)) -> io::Result<u64> {
 }
 
 /// What perf wrote to a pipe, with its sizes checked, and with nothing but records after the header.
-pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<impl Read> {
+/// Also gives whether its last record is cut.
+pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<(impl Read, bool)> {
     let length = file.seek(SeekFrom::End(0))?;
-    let (_, formats) = check_records(&mut file, SIZE_IN_A_PIPE..length)?;
+    let (whole, formats) = check_records(&mut file, SIZE_IN_A_PIPE..length)?;
     let mut before = Vec::new();
     file.rewind()?;
     file.by_ref().take(formats.start).read_to_end(&mut before)?;
     file.seek(SeekFrom::Start(formats.end))?;
-    Ok(io::Cursor::new(before).chain(file))
+    Ok((io::Cursor::new(before).chain(file), SIZE_IN_A_PIPE + whole != length))
 }
 
 /// The file, with a header that tells of nothing beyond its end.

@@ -10,6 +10,7 @@ mod sizes;
 use std::io::{self, BufReader, Read, Seek};
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::{
     AttrFlags, EventRecord, PerfEventType, SampleFormat, SampleRecord, SamplingPolicy,
     SoftwareCounterType,
@@ -51,21 +52,26 @@ pub fn read(
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
     let read_format = header::read_format(&mut file)?;
     if header::is_of_a_pipe(&mut file)? {
-        let records = BufReader::new(header::records_of_pipe(file)?);
-        let reader = PerfFileReader::parse_pipe(records).map_err(damaged)?;
+        let (records, is_cut) = header::records_of_pipe(file)?;
+        warn_if(is_cut);
+        let reader = PerfFileReader::parse_pipe(BufReader::new(records)).map_err(damaged)?;
         let machine = Machine::new(&reader.perf_file, written, search);
         return Reading::new(&reader.perf_file, Vec::new(), machine, sightings)
             .run(reader, read_format);
     }
     let mut file = Repaired::new(file)?;
-    if file.is_cut {
-        warn!("the file is cut short, or perf was stopped; this is what it holds");
-    }
+    warn_if(file.is_cut);
     let ids = file.ids()?;
     let reader =
         PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
     let machine = Machine::new(&reader.perf_file, written, search);
     Reading::new(&reader.perf_file, ids, machine, sightings).run(reader, read_format)
+}
+
+fn warn_if(is_cut: bool) {
+    if is_cut {
+        warn!("the file is cut short, or perf was stopped; this is what it holds");
+    }
 }
 
 struct Reading<'a> {
@@ -80,6 +86,11 @@ struct Reading<'a> {
     /// The time of the first sample, and that of the latest after it.
     first: Option<u64>,
     latest: Duration,
+    /// The time that the first sample stands for, if it is of a clock.
+    lead: Duration,
+    /// With `:S`, the last count of each id, and of each thread if the events are inherited.
+    counts: HashMap<(Option<u64>, Option<i32>), u64>,
+    is_inherited: bool,
     lost: u64,
 }
 
@@ -101,6 +112,12 @@ impl<'a> Reading<'a> {
             ids,
             first: None,
             latest: Duration::ZERO,
+            lead: Duration::ZERO,
+            counts: HashMap::default(),
+            is_inherited: file
+                .event_attributes()
+                .iter()
+                .any(|it| it.attr.flags.contains(AttrFlags::INHERIT)),
             lost: 0,
         }
     }
@@ -121,8 +138,9 @@ impl<'a> Reading<'a> {
             match record_iter.next_record(&mut perf_file) {
                 Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
                     let mut body = Vec::new();
-                    match counts::without(&record, read_format, &mut body).parse() {
-                        Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample),
+                    let (record, count) = counts::take_out(&record, read_format, &mut body);
+                    match record.parse() {
+                        Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample, count),
                         Ok(EventRecord::Lost(lost)) => {
                             self.lost = self.lost.saturating_add(lost.count);
                         }
@@ -151,9 +169,17 @@ impl<'a> Reading<'a> {
         Ok(self.finish(&perf_file))
     }
 
-    fn add(&mut self, index: usize, sample: &SampleRecord) {
+    fn add(&mut self, index: usize, sample: &SampleRecord, count: Option<u64>) {
         let own = sample.id.and_then(|id| self.ids.binary_search_by_key(&id, |it| it.0).ok());
         let index = own.map_or(index, |at| self.ids[at].1).min(self.events.len() - 1);
+        let (event, counter) =
+            (&self.events[index], (sample.id, sample.tid.filter(|_| self.is_inherited)));
+        let counted =
+            count.map(|now| now.saturating_sub(self.counts.insert(counter, now).unwrap_or(0)));
+        let weight = counted.or(sample.period).or_else(|| event.period()).unwrap_or(1);
+        if self.first.is_none() && event.is_clock() {
+            self.lead = Duration::from_nanos(weight);
+        }
         let time = match sample.timestamp.unwrap_or(0) {
             FIRST_MADE_UP_TIME.. => self.latest,
             time => Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time))),
@@ -178,7 +204,7 @@ impl<'a> Reading<'a> {
             thread: self.stacks.thread_id(self.processes.thread(pid, tid)),
             cpu: sample.cpu.map(Cpu),
             count: 1,
-            weight: sample.period.or_else(|| self.events[index].period()).unwrap_or(1),
+            weight,
         };
         self.stacks.add(time, sample);
     }
@@ -216,7 +242,7 @@ impl<'a> Reading<'a> {
         let header = Header {
             call_graph: self.frames.has_unwound.then_some(CallGraph::Auto),
             started,
-            duration: self.latest,
+            duration: self.latest + self.lead,
             with_idle: true,
             is_named_here: true,
             ..Header::default()

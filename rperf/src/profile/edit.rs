@@ -1,11 +1,13 @@
 //! Changes to a profile's stacks and header.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{CallGraph, LocationId, Profile, StackId};
+use super::builder::Builder;
+use super::{CallGraph, EventId, LocationId, Profile, Slice, StackId};
 
 impl Profile {
     /// Takes out of a new capture's profile what was needed only until it had names.
@@ -30,10 +32,30 @@ impl Profile {
         }
     }
 
-    /// For a profile that has been cut to that time, and is to be saved as one of its own.
-    pub fn last_only(&mut self, time: &Range<Duration>) {
-        self.header.duration = time.end.saturating_sub(time.start);
-        (self.header.usage, self.header.is_partial) = (None, true);
+    /// For a profile that is to be saved, and may have been filtered or cut to a `time`. That becomes
+    /// its whole length, and it keeps no name or code of the samples that have gone.
+    pub fn keep_only_what_is_left(&mut self, time: Option<&Range<Duration>>) {
+        if let Some(Range { start, end }) = time.cloned() {
+            self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
+            for Slice { time, .. } in &mut self.slices {
+                *time = time.start.saturating_sub(start)..time.end.saturating_sub(start);
+            }
+            let header = &mut self.header;
+            header.started = header.started.and_then(|at| at.checked_add(start));
+            (header.duration, header.usage, header.is_partial) =
+                (end.saturating_sub(start), None, true);
+        }
+        if !self.header.is_partial {
+            return;
+        }
+        let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
+        let mut excerpts = take(&mut self.excerpts);
+        excerpts.retain(|kept| leaves.iter().any(|&at| kept.index_of(self, &self[at]).is_some()));
+        let (header, events) = (take(&mut self.header), take(&mut self.events));
+        let (mut builder, ids) = (Builder::default(), (0..events.len() as u16).map(EventId));
+        let slices =
+            builder.absorb(Self { excerpts, ..take(self) }, &ids.collect::<Vec<EventId>>());
+        *self = builder.finish(header, events, slices);
     }
 
     /// What is left no longer tells whether a stack was whole.

@@ -1,4 +1,4 @@
-//! What would give names to the hot code that lacks them.
+//! What would give names or callers to the hot code that lacks them.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,12 @@ const HOT: f64 = 10.0;
 
 const PYTHON: &str = "Python's own functions have no names; with Python 3.12 or later, \
     `python -X perf` gives them";
-const NODE: &str = "Node's own functions have no names; `node --perf-basic-prof` gives them";
+const NODE: &str = "Node's own functions have no names; `node --perf-basic-prof` gives them, and \
+    with `--interpreted-frames-native-stack` those that it interprets too";
 const JAVA: &str = "Java's methods have no names; run `jcmd PID Compiler.perfmap` before the \
     recording ends, and start java with -XX:+PreserveFramePointer";
+const JAVAS_STACKS: &str =
+    "stacks stop in Java's methods; start java with -XX:+PreserveFramePointer";
 const JIT: &str = "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
 
 impl Summary<'_> {
@@ -44,6 +47,11 @@ impl Summary<'_> {
             *remedies.entry(remedy).or_default() += amount;
         }
         let hot = remedies.into_iter().filter(|(_, amount)| amount.percent_of(self.shown) >= HOT);
-        hot.map(|(remedy, _)| remedy).collect()
+        let mut hot: Vec<String> = hot.map(|(remedy, _)| remedy).collect();
+        let is_cut = || self.wholeness().share().is_some_and(|whole| 100.0 * (1.0 - whole) >= HOT);
+        if for_jit == JAVA && !hot.iter().any(|it| it == JAVA) && is_cut() {
+            hot.push(JAVAS_STACKS.to_owned());
+        }
+        hot
     }
 }

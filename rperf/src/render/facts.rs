@@ -117,7 +117,9 @@ fn samples(summary: &Summary) -> Fact {
     let taken = count(summary.total.samples);
     let Some(lost) = summary.event.lost.filter(|_| !summary.is_partial()).map(Losses::by_cause)
     else {
-        return Fact::new("Samples", taken);
+        let part =
+            if summary.profile.header.is_partial { ", a part of those recorded" } else { "" };
+        return Fact::new("Samples", taken + part);
     };
     let all = lost.iter().fold(summary.total.samples as f64, |all, &(_, count)| all + count as f64);
     let percent = |number: u64| 100.0 * number as f64 / all;
@@ -185,6 +187,6 @@ pub fn whole(summary: &Summary) -> String {
     }
     let span =
         summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));
-    let cpus = time.as_secs_f64() / span.as_secs_f64().max(f64::MIN_POSITIVE);
-    format!("{} of CPU time ({cpus:.2} CPUs){idle}", seconds(time))
+    let cpus = (!span.is_zero()).then(|| format!(" ({:.2} CPUs)", time.div_duration_f64(span)));
+    format!("{} of CPU time{}{idle}", seconds(time), cpus.unwrap_or_default())
 }

@@ -67,7 +67,7 @@ impl Stacks {
             let stack = *known.entry(sample.stack).or_insert_with(|| {
                 let path = self.paths[sample.stack.0 as usize].iter();
                 let path = path.map(|&at| {
-                    let address = || self.addresses[at.0 as usize].clone();
+                    let address = || &self.addresses[at.0 as usize];
                     *locations.entry(at).or_insert_with(|| copy.location_id(address()))
                 });
                 let path = path.collect();

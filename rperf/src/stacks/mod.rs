@@ -62,12 +62,13 @@ impl Stacks {
             frames.truncate(most);
             frames.push(Address { code: Code::Truncated(Cut::TooDeep), offset: 0 });
         }
-        let path = frames.into_iter().map(|frame| self.location_id(frame)).collect();
+        let path = frames.iter().map(|frame| self.location_id(frame)).collect();
         self.path_id(path)
     }
 
-    fn location_id(&mut self, address: Address) -> LocationId {
-        LocationId(self.addresses.insert_full(address).0 as u32)
+    fn location_id(&mut self, address: &Address) -> LocationId {
+        let known = self.addresses.get_index_of(address);
+        LocationId(known.unwrap_or_else(|| self.addresses.insert_full(address.clone()).0) as u32)
     }
 
     fn path_id(&mut self, path: Box<[LocationId]>) -> StackId {

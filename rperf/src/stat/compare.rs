@@ -63,7 +63,8 @@ impl Change {
     pub fn percent(&self) -> Option<[f64; 3]> {
         let change =
             [self.difference, self.difference - self.margin, self.difference + self.margin];
-        (self.means[0] > 0.0).then(|| change.map(|change| 100.0 * change / self.means[0]))
+        (self.means[0] > 0.0)
+            .then(|| change.map(|change| (100.0 * change / self.means[0]).max(-100.0)))
     }
 
     pub fn verdict(&self) -> &'static str {

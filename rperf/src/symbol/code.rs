@@ -70,11 +70,14 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
              or give its uncompressed image with `--vmlinux FILE`"
         ))
     } else if object.is_some_and(|object| object.symbol(location.offset).is_none()) {
-        refuse("no symbol tells where its function starts and ends")
+        refuse("its file has no symbol that tells where its function starts and ends")
             .hint(format!("give the debug file of {} with `--debug-dir DIR`", module.name()))
     } else if has_file {
         refuse("its code is damaged, longer than 4 MiB, or neither x86 nor arm64")
             .hint("`rperf report --sort srcline` shows the hot lines")
+    } else if module.is_file() && module.build_id.is_empty() {
+        refuse(&format!("the recording lacks its code, and has no build ID by which to know {}", module.path))
+            .hint("`rperf report --sort srcline` shows the hot lines; `rperf record` keeps the hottest code")
     } else if module.is_file() || module.is_vdso() {
         refuse(&format!(
             "the recording lacks its code, and the build of {} that ran is not here",

@@ -26,12 +26,14 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     let machine = SECONDS * thread::available_parallelism()?.get() as f64;
     println!("\n`profile -a` on a busy machine:\n\n| figure | rperf | target |\n|---|---|---|");
     for (rate, most) in [(999.0, 3.0), (99.0, 1.0)] {
+        let mut drains = Vec::new();
         let round = |_| {
             let cost =
                 bench.cost(&format!("\"$RPERF\" profile -v -a -F {rate} {SECONDS} 2> told"))?;
             let told = bench.read("told")?;
-            let program =
-                figure_before(&told, " ns a sample")? * figure_before(&told, " samples reached")?;
+            let samples = figure_before(&told, " samples reached")?;
+            let program = figure_before(&told, " ns a sample")? * samples;
+            drains.push(figure_before(&told, " ms to drain")? * 1e3 / samples);
             Ok([
                 100.0 * cost.cpu_seconds / machine,
                 100.0 * program / 1e9 / machine,
@@ -49,6 +51,10 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
             all.show("%", 2),
             quality(bench)?,
             verdict(all.median() < most)
+        );
+        println!(
+            "| draining a sample at {rate} Hz | {} | |",
+            Series::from_iter(drains).show(" µs", 1)
         );
     }
     let waits: Vec<[f64; 2]> = (0..rounds).map(|_| waits(bench)).collect::<Result<_>>()?;

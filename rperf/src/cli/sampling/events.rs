@@ -1,0 +1,45 @@
+//! Reads the lists of `-e`, which may have functions among their events.
+
+use crate::error::{Error, Result};
+use crate::event::{Event, Machine};
+use crate::sys::perf_event::abi;
+
+/// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.
+pub fn around_functions(list: &str) -> Vec<String> {
+    let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, letter) in list.char_indices() {
+        depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
+        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| it.starts_with("func:"));
+        if letter == ',' && depth <= 0 && is_edge() {
+            pieces.push(list[start..at].to_owned());
+            start = at + 1;
+        }
+    }
+    pieces.push(list[start..].to_owned());
+    pieces
+}
+
+pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<Event>> {
+    let (text, mut events) = (lists.join(","), Vec::<Event>::new());
+    let groups = if lists.is_empty() { Vec::new() } else { machine.parse(&text)? };
+    for event in groups.into_iter().flatten() {
+        if event.tool.is_some() {
+            return Err(Error::usage(format!(
+                "cannot sample `{text}`: a profile is not of rperf's own times"
+            ))
+            .hint("`rperf stat` counts them"));
+        }
+        if let Some(same) = events
+            .last_mut()
+            .filter(|it| it.written_at == event.written_at && !it.is_of(abi::PERF_TYPE_TRACEPOINT))
+        {
+            // It is the same event on another kind of core.
+            same.sources.extend(event.sources);
+            let written = text[event.written_at..].split([',', '}']).next().unwrap_or_default();
+            written.trim().clone_into(&mut same.name);
+        } else if events.iter().all(|other| other.name != event.name) {
+            events.push(event);
+        }
+    }
+    Ok(events)
+}
