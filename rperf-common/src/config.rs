@@ -114,7 +114,8 @@ pub struct Offsets {
     pub task_thread_pid: u32,
     pub task_start_time: u32,
     pub task_self_exec_id: u32,
-    /// Of `se.sum_exec_runtime` and `se.prev_sum_exec_runtime`.
+    /// Of `se.exec_start`, `se.sum_exec_runtime` and `se.prev_sum_exec_runtime`.
+    pub task_last_ran: u32,
     pub task_runtime: u32,
     pub task_earlier_runtime: u32,
     /// In bits, since it is a bit field.
@@ -141,7 +142,6 @@ pub struct Offsets {
     pub cgroup_parent: u32,
     pub cgroup_kn: u32,
     pub kernfs_node_id: u32,
-    pub padding: u32,
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub upid_nr: u32,

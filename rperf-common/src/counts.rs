@@ -128,9 +128,10 @@ pub struct CpuState {
     pub pace_result: u64,
     /// Nonzero once the log has told that the ring was full.
     pub has_told_of_loss: u64,
+    /// The address of the target's task that was last sampled.
+    pub last_target: u64,
     /// Each stream at its last sample.
     pub streams: [Stream; MAX_STREAMS],
-    padding: u64,
 }
 
 const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));

@@ -50,6 +50,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         return None;
     }
     state.samples += 1;
+    if hit == hit::TARGET {
+        state.last_target = KernelTask::current().0;
+    }
     if hit == hit::TARGET && config!(clock_period) != 0 {
         pace::measure(state);
     }
@@ -109,12 +112,22 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
 #[inline(never)]
 fn share_out(state: &mut CpuState, throttled: u64, period: u64, [before, after]: [u64; 2]) {
     let task = KernelTask::current();
+    let in_samples = |time: u64| throttled.min((time + period / 2) / period.max(1));
+    let turn = task.last_turn();
     // The scheduler does not time the idle task.
     let later = if task.is_idle() {
-        throttled - throttled.min(LONGEST_BUSY_THROTTLE / period.max(1)) / 2
+        throttled - in_samples(LONGEST_BUSY_THROTTLE) / 2
     } else {
-        throttled.min((task.time_on_cpu() + period / 2) / period.max(1))
+        in_samples(turn.end - turn.start)
     };
+    // What a tick wakes is often at both ends, with the target's turn between them.
+    if before == hit::OTHER && after == hit::OTHER && !task.is_idle() {
+        let between = KernelTask(state.last_target).last_turn();
+        let start = between.start.max(turn.end.saturating_sub(throttled * period));
+        if between.end <= turn.start {
+            state.unsampled += in_samples(between.end.saturating_sub(start));
+        }
+    }
     // The throttle also sets in on a CPU that is idle for long, and lifts when some task wakes there.
     let most = if before == hit::IDLE { u64::MAX } else { LONGEST_BUSY_THROTTLE / period.max(1) };
     for (hit, samples) in [(before, most.min(throttled - later)), (after, later)] {

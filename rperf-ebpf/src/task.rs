@@ -1,5 +1,7 @@
 //! Reads `task_struct`, by the offsets of the running kernel.
 
+use core::ops::Range;
+
 use aya_ebpf::helpers::generated::{
     bpf_get_current_cgroup_id, bpf_get_current_comm, bpf_get_current_task_btf, bpf_task_pt_regs,
 };
@@ -88,10 +90,12 @@ impl KernelTask {
         read(self.0, config!(offsets.task_start_time))
     }
 
-    /// The nanoseconds that it has run since it last got a CPU, as of the last tick.
-    pub fn time_on_cpu(self) -> u64 {
-        read::<u64>(self.0, config!(offsets.task_runtime))
-            .wrapping_sub(read(self.0, config!(offsets.task_earlier_runtime)))
+    /// Its last turn on a CPU, on the scheduler's clock. One that goes on is as of the last tick.
+    pub fn last_turn(self) -> Range<u64> {
+        let end: u64 = read(self.0, config!(offsets.task_last_ran));
+        let length = read::<u64>(self.0, config!(offsets.task_runtime))
+            .wrapping_sub(read(self.0, config!(offsets.task_earlier_runtime)));
+        end.saturating_sub(length)..end
     }
 
     /// The address of its name.

@@ -61,6 +61,7 @@ pub fn offsets() -> Result<Offsets> {
         task_thread_pid: bytes("task_struct", "thread_pid")?,
         task_start_time: bytes("task_struct", "start_time")?,
         task_self_exec_id: bytes("task_struct", "self_exec_id")?,
+        task_last_ran: bytes("task_struct", "se")? + bytes("sched_entity", "exec_start")?,
         task_runtime: bytes("task_struct", "se")? + bytes("sched_entity", "sum_exec_runtime")?,
         task_earlier_runtime: bytes("task_struct", "se")?
             + bytes("sched_entity", "prev_sum_exec_runtime")?,
@@ -85,7 +86,6 @@ pub fn offsets() -> Result<Offsets> {
         cgroup_parent: optional("cgroup", "self") + optional("cgroup_subsys_state", "parent"),
         cgroup_kn: optional("cgroup", "kn"),
         kernfs_node_id: optional("kernfs_node", "id"),
-        padding: 0,
         pid_level: bytes("pid", "level")?,
         pid_numbers: bytes("pid", "numbers")?,
         upid_nr: bytes("upid", "nr")?,
