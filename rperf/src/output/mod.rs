@@ -49,6 +49,11 @@ pub fn is_standard_output(path: &Path) -> bool {
     !is_null && identity(path).is_some() && identity(path) == identity(Path::new("/proc/self/fd/1"))
 }
 
+/// A pipe or a device cannot be emptied, and need not be.
+pub fn empty_log(file: &fs::File) -> io::Result<()> {
+    if file.metadata()?.is_file() { file.set_len(0) } else { Ok(()) }
+}
+
 fn buffered(
     out: impl Write,
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,

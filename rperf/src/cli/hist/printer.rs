@@ -105,10 +105,9 @@ impl Printer {
                     file.write(write).map(|_| true).map_err(|it| unwritable(path, &it))
                 }
                 Sink::Log(path, file) => {
-                    // A pipe or a device cannot be emptied, and need not be.
-                    let _ = is_first.then(|| file.set_len(0));
                     let mut out = BufWriter::new(file);
-                    write(&mut out)
+                    (if is_first { output::empty_log(file) } else { Ok(()) })
+                        .and_then(|()| write(&mut out))
                         .and_then(|()| out.flush())
                         .map(|()| true)
                         .map_err(|cause| unwritable(path, &cause))

@@ -140,8 +140,8 @@ impl Printer {
     fn write(&mut self, text: &str) -> io::Result<()> {
         let Some(file) = &mut self.file else { return io::stderr().write_all(text.as_bytes()) };
         if let Some(Opening { truncate }) = self.opening.take() {
-            if truncate && file.metadata()?.is_file() {
-                file.set_len(0)?;
+            if truncate {
+                output::empty_log(file)?;
             }
             file.write_all(format!("# started on {}\n\n", local_time()).as_bytes())?;
         }
