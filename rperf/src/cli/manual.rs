@@ -39,7 +39,11 @@ fn write(command: &Command, folder: &Path) -> io::Result<()> {
             writeln!(text, ".SH {heading}")?;
         }
         for line in lines.lines() {
-            writeln!(text, r"\&{}", line.trim().replace('\\', r"\e").replace('-', r"\-"))?;
+            writeln!(
+                text,
+                r"\&{}",
+                line.strip_prefix("  ").unwrap_or(line).replace('\\', r"\e").replace('-', r"\-")
+            )?;
         }
     }
     fs::write(folder.join(page.get_filename()), text)
