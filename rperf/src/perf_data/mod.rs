@@ -172,10 +172,10 @@ impl<'a> Reading<'a> {
     fn add(&mut self, index: usize, sample: &SampleRecord, count: Option<u64>) {
         let own = sample.id.and_then(|id| self.ids.binary_search_by_key(&id, |it| it.0).ok());
         let index = own.map_or(index, |at| self.ids[at].1).min(self.events.len() - 1);
-        let (event, counter) =
+        let (event, key) =
             (&self.events[index], (sample.id, sample.tid.filter(|_| self.is_inherited)));
         let counted =
-            count.map(|now| now.saturating_sub(self.counts.insert(counter, now).unwrap_or(0)));
+            count.map(|now| now.saturating_sub(self.counts.insert(key, now).unwrap_or(0)));
         let weight = counted.or(sample.period).or_else(|| event.period()).unwrap_or(1);
         if self.first.is_none() && event.is_clock() {
             self.lead = Duration::from_nanos(weight);
