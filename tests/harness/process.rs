@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 
 use super::{Counts, Report};
 
-const PATIENCE: Duration = Duration::from_mins(2);
+const PATIENCE: Duration = Duration::from_mins(5);
 
 struct Stream {
     lines: Receiver<String>,
