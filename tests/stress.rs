@@ -188,24 +188,30 @@ fn twenty_minutes_of_periods() {
 fn ten_times_the_recording() {
     let lab = Lab::new();
     lab.build("horde");
-    let [usual, tenfold] = [10, 100].map(|seconds| {
+    let timed = "/usr/bin/time -f '%U %S %M' -o cost";
+    let cost = || -> Vec<f64> {
+        lab.read("cost").split_whitespace().map(|it| it.parse().unwrap()).collect()
+    };
+    let mut figures = [10, 100].map(|seconds| {
         let steal = Steal::start();
-        let timed = "/usr/bin/time -f '%U %S %M' -o cost";
-        let run = lab
-            .run(&format!("{timed} rperf profile --format json ./horde paths {seconds}"))
-            .succeeds();
-        let cost = || {
-            lab.read("cost").split_whitespace().map(|it| it.parse().unwrap()).collect::<Vec<f64>>()
-        };
+        let line = format!("{timed} rperf profile --format json ./horde paths {seconds}");
+        let run = lab.run(&format!("{line} && mv rperf.data {seconds}.data")).succeeds();
         let (counted, capture) = (run.announced_seconds(), cost());
         assert_adds_up("a recording", &run.report(), counted, &steal);
-        lab.run(&format!(
-            "{timed} sh -c 'for turn in $(seq 10); do rperf report > /dev/null; done'"
-        ))
-        .succeeds();
-        let report = cost();
-        [capture[0] + capture[1] - counted, capture[2], (report[0] + report[1]) / 10.0, report[2]]
+        [capture[0] + capture[1] - counted, capture[2], 0.0, 0.0]
     });
+    // In turns, since the machine's speed drifts. Each reads as many samples.
+    for _ in 0..10 {
+        for (own, (seconds, times)) in figures.iter_mut().zip([(10, 10), (100, 1)]) {
+            let report = format!("rperf report -i {seconds}.data > /dev/null");
+            lab.run(&format!("{timed} sh -c 'for turn in $(seq {times}); do {report}; done'"))
+                .succeeds();
+            let report = cost();
+            own[2] += (report[0] + report[1]) / f64::from(10 * times);
+            own[3] = report[2];
+        }
+    }
+    let [usual, tenfold] = figures;
     let names = ["s to record", "KiB to record", "s to report", "KiB to report"];
     for ((name, usual), tenfold) in names.into_iter().zip(usual).zip(tenfold) {
         println!("{usual:.2} and {tenfold:.2} {name}: {:.1} times", tenfold / usual);
