@@ -151,8 +151,8 @@ fn failures_of_each_system_call() {
 #[ignore = "stress"]
 fn twenty_minutes_of_periods() {
     let lab = Lab::new();
-    let work = "for turn in $(seq 100); do ./horde paths 3; ./horde processes 1000; ./horde threads 200; \
-        sleep 7; done; times";
+    let work = "end=$(($(date +%s) + 1200)); while [ $(date +%s) -le $end ]; do \
+        ./horde paths 3; ./horde processes 1000; ./horde threads 200; sleep 7; done; times";
     let steal = Steal::start();
     let rperf = lab
         .build("horde")

@@ -14,7 +14,7 @@ const FEWEST_PACES: u64 = 8;
 
 /// What the kernel side has counted on all CPUs.
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct Meter {
     pub lost: Losses,
     pub paces: u64,
     pub pace_sum: u64,
@@ -25,7 +25,7 @@ pub struct Tally {
 #[derive(Clone, Default)]
 pub struct Account {
     pub time: Timestamp,
-    pub tally: Tally,
+    pub meter: Meter,
     cpus: CpuTimes,
     own_time: Duration,
     /// The part of that on the thread that drains.
@@ -33,7 +33,7 @@ pub struct Account {
 }
 
 impl Account {
-    /// Its tally is left to be filled in.
+    /// Its meter is left to be filled in.
     pub fn read(cpus: &[Cpu]) -> Result<Self> {
         let read = |clock: ClockId| clock_gettime(clock).map(Duration::from).cannot("read a clock");
         Ok(Self {
@@ -41,17 +41,17 @@ impl Account {
             draining: read(ClockId::CLOCK_THREAD_CPUTIME_ID)?,
             cpus: CpuTimes::of(cpus)?,
             time: Timestamp::now(),
-            tally: Tally::default(),
+            meter: Meter::default(),
         })
     }
 
     pub fn lost_since(&self, earlier: &Self) -> Losses {
-        self.tally.lost.minus(earlier.tally.lost)
+        self.meter.lost.minus(earlier.meter.lost)
     }
 
     /// Only what it has figures for is set.
     pub fn header_since(&self, earlier: &Self) -> Header {
-        let (duration, now, then) = (self.time.since(earlier.time), self.tally, earlier.tally);
+        let (duration, now, then) = (self.time.since(earlier.time), self.meter, earlier.meter);
         let cpus = |time: Duration| time.div_duration_f64(duration.max(Duration::from_nanos(1)));
         let paces = now.paces - then.paces;
         Header {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rperf_common::trace::plan::stacks::OF_SLOW;
 
-use super::account::Tally;
+use super::account::Meter;
 use super::collector::Collector;
 use super::engine::{Engine, Parts};
 use super::processes::Processes;
@@ -109,11 +109,11 @@ impl Engine for Bpf {
         collector.take_unfinished(processes)
     }
 
-    fn tally(&mut self, sampling: &Sampling) -> Tally {
-        let mut tally = self.sampler.tally(sampling);
-        tally.lost.unsampled +=
+    fn meter(&mut self, sampling: &Sampling) -> Meter {
+        let mut meter = self.sampler.meter(sampling);
+        meter.lost.unsampled +=
             self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
-        tally
+        meter
     }
 
     fn close(&self, sampling: &Sampling) -> Result<u64> {

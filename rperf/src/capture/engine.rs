@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use super::Sampling;
-use super::account::Tally;
+use super::account::Meter;
 use super::bpf::Bpf;
 use super::collector::Collector;
 use super::members::Followed;
@@ -31,9 +31,9 @@ pub trait Engine {
     /// The samples that it has read and that are still to be unwound, once the changes before them are known.
     fn unfinished(&mut self, collector: &mut Collector, processes: &Processes) -> Vec<Unfinished>;
 
-    fn tally(&mut self, sampling: &Sampling) -> Tally;
+    fn meter(&mut self, sampling: &Sampling) -> Meter;
 
-    /// Gives the unsampled that no tally has. It must have been stopped.
+    /// Gives the unsampled that no meter has. It must have been stopped.
     fn close(&self, sampling: &Sampling) -> Result<u64>;
 
     fn see(&mut self, _time: Timestamp, _change: &Change) {}

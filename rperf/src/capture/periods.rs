@@ -6,7 +6,7 @@ use log::debug;
 use rperf_common::counts::Count;
 use tokio::time::Instant;
 
-use super::account::{Account, Tally};
+use super::account::{Account, Meter};
 use super::{Capture, Slow};
 use crate::diagnostics::warn_once;
 use crate::error::Result;
@@ -24,7 +24,7 @@ impl Capture {
         self.tracing().into_iter().for_each(|(_, tracer)| tracer.count_from(now));
         self.end_slice(now);
         self.slice_end = Instant::now() + self.sampling.slice;
-        self.closing.tally = self.tally();
+        self.closing.meter = self.meter();
         Ok(self.close_period())
     }
 
@@ -32,7 +32,7 @@ impl Capture {
     pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
         let mut now = Account::read(&self.target.cpus)?;
         self.drain(now.time);
-        now.tally = self.tally();
+        now.meter = self.meter();
         let since = if whole { &self.opening } else { &self.checkpoint }.clone();
         let waits = self.open_waits(since.time, now.time);
         let stacks = self.collector.take_copy(now.time, whole, &waits, &self.processes);
@@ -56,8 +56,8 @@ impl Capture {
         self.end_slice(self.closing.time);
         self.unwind(true);
         self.collector.finish(&self.processes);
-        self.closing.tally = self.tally();
-        self.closing.tally.lost.unsampled += self.engine.close(&self.sampling)?;
+        self.closing.meter = self.meter();
+        self.closing.meter.lost.unsampled += self.engine.close(&self.sampling)?;
         Ok((self.close_period(), self.collector.slowest.0))
     }
 
@@ -74,10 +74,10 @@ impl Capture {
             .unwrap_or_default()
     }
 
-    fn tally(&mut self) -> Tally {
-        let mut tally = self.engine.tally(&self.sampling);
-        tally.lost.undefined = self.collector.undefined;
-        tally
+    fn meter(&mut self) -> Meter {
+        let mut meter = self.engine.meter(&self.sampling);
+        meter.lost.undefined = self.collector.undefined;
+        meter
     }
 
     fn close_period(&mut self) -> Captured {

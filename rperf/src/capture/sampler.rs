@@ -10,7 +10,7 @@ use rperf_common::counts::CpuState;
 use rperf_common::stream::{self, hit};
 
 use super::Sampling;
-use super::account::Tally;
+use super::account::Meter;
 use super::program::{Program, SAMPLE};
 use super::refusal::{refusal, warn_of_throttle};
 use super::rings::{self, Owner, Rings, Scale};
@@ -119,10 +119,10 @@ impl Sampler {
         }
     }
 
-    pub fn tally(&self, sampling: &Sampling) -> Tally {
+    pub fn meter(&self, sampling: &Sampling) -> Meter {
         let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
         let unsampled = self.sum(|state| state.unsampled) + idle;
-        Tally {
+        Meter {
             lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
             paces: self.sum(|state| state.paces),
             pace_sum: self.sum(|state| state.pace_sum),
@@ -130,7 +130,7 @@ impl Sampler {
         }
     }
 
-    /// Gives the unsampled that no tally has. It must have been stopped.
+    /// Gives the unsampled that no meter has. It must have been stopped.
     pub fn close(&self, sampling: &Sampling) -> Result<u64> {
         let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
         debug!(

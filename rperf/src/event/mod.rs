@@ -21,7 +21,7 @@ pub use self::modifiers::Modifiers;
 pub use self::open::{is_forbidden, is_unsupported, open, print_attempts, why_forbidden};
 use self::pmu::Pmus;
 pub use self::rate::{Frequency, Rate};
-pub use self::suggest::nearest;
+pub use self::suggest::nearest_and;
 use self::tracepoint::Tracefs;
 pub use self::tracepoint::{ANY_CASE, Declaration};
 use crate::error::Result;
@@ -110,6 +110,15 @@ impl Machine {
     /// Gives the cause if it is out of reach.
     pub fn tracefs(&self) -> std::result::Result<&Tracefs, &str> {
         self.tracefs.get_or_init(Tracefs::find).as_ref().map_err(String::as_str)
+    }
+
+    /// The same, for a lookup that cannot do without it. `error` gets a message and a hint.
+    pub fn tracepoints<E>(
+        &self,
+        error: impl FnOnce(String, &str) -> E,
+    ) -> std::result::Result<&Tracefs, E> {
+        let hint = "tracepoints need root: run rperf with sudo";
+        self.tracefs().map_err(|cause| error(format!("cannot look up a tracepoint: {cause}"), hint))
     }
 }
 

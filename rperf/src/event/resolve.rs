@@ -61,10 +61,7 @@ fn plain<'a>(
         return Ok((vec![Event::new(label, vec![Source::generic(kind, config)])], modifiers));
     }
     let name = head.slice(0..first.text.len() + 1 + second.text.len());
-    let tracefs = machine.tracefs().map_err(|cause| {
-        name.mistake(format!("cannot look up a tracepoint: {cause}"))
-            .hint("tracepoints need root: run rperf with sudo")
-    })?;
+    let tracefs = machine.tracepoints(|message, hint| name.mistake(message).hint(hint))?;
     let events: Vec<Event> = (tracefs.matching(name.text).into_iter())
         .map(|(found, id)| {
             let label = format!("{found}{}", &label[name.text.len()..]);
@@ -72,15 +69,12 @@ fn plain<'a>(
         })
         .collect();
     if events.is_empty() {
-        let near =
-            suggest::nearest(name.text, tracefs.names().iter().cloned()).map(|near| near + " ");
         let system =
             tracefs.names().iter().any(|known| known.split(':').next() == Some(first.text));
         let topic = if system { first.text } else { "tracepoint" };
-        return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(format!(
-            "{}`rperf list {topic}` shows those that there are",
-            near.unwrap_or_default()
-        )));
+        let advice = format!("`rperf list {topic}` shows those that there are");
+        let hint = suggest::nearest_and(name.text, tracefs.names().iter().cloned(), &advice);
+        return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(hint));
     }
     Ok((events, modifiers))
 }

@@ -34,6 +34,11 @@ pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<S
     Some(format!("did you mean `{best}`?"))
 }
 
+/// That question, if there is one, and then `advice`.
+pub fn nearest_and(name: &str, candidates: impl Iterator<Item = String>, advice: &str) -> String {
+    nearest(name, candidates).map_or_else(|| advice.to_owned(), |near| format!("{near} {advice}"))
+}
+
 /// Vendors write their events like `ld_blocks.store_forward`.
 pub fn for_vendor_name(name: &str) -> Option<String> {
     name.contains('.').then(|| format!("rperf has no tables of vendors' names; {RAW_FORM}"))

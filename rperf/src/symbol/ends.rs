@@ -13,7 +13,7 @@ use crate::demangle;
 use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
 use crate::elf::Outline;
 use crate::error::{Error, Result};
-use crate::event::nearest;
+use crate::event::nearest_and;
 use crate::file::Reader;
 use crate::profile::{Function, ModuleId};
 
@@ -53,9 +53,8 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
     let wanted = called(&object, name);
     if wanted.is_empty() {
         let names = object.symbols.all().map(|(_, own)| demangle::short(&own));
-        let near = nearest(name, names).map(|near| near + " ").unwrap_or_default();
-        return Err(refuse("it has no such function")
-            .hint(format!("{near}one that is inlined or stripped has no symbol")));
+        let advice = "one that is inlined or stripped has no symbol";
+        return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
     }
 
     let (mut ends, layout) = (Ends::default(), object.layout());

@@ -8,7 +8,7 @@ use super::field::{Field, Shape};
 use super::filter::Filter;
 use super::{Hook, Measure, Series, Trace};
 use crate::error::{Error, Result};
-use crate::event::nearest;
+use crate::event::nearest_and;
 
 /// The bytes of each of two long strings in one key.
 const SHARED_TEXT: u32 = 80;
@@ -203,10 +203,13 @@ fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
         for (_, field) in fields().filter(|(_, it)| !it.name.starts_with("common_")) {
             names.extend((!names.contains(&field.name)).then(|| field.name.clone()));
         }
-        let near = nearest(name, names.iter().cloned()).map(|near| near + " ").unwrap_or_default();
+        let advice = format!("there are {}", names.join(", "));
         let mut titles: Vec<&str> = probes.iter().map(|probe| probe.title.as_str()).collect();
         titles.dedup();
-        Error::usage(format!("`{name}` is no field of {}", titles.join(" or ")))
-            .hint(format!("{near}there are {}", names.join(", ")))
+        Error::usage(format!("`{name}` is no field of {}", titles.join(" or "))).hint(nearest_and(
+            name,
+            names.into_iter(),
+            &advice,
+        ))
     })
 }

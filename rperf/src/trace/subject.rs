@@ -8,7 +8,7 @@ use super::draft::{Draft, Probe, Wishes};
 use super::field::{Field, Shape};
 use super::{Hook, Measure, Series, Trace, function};
 use crate::error::{Error, Result};
-use crate::event::{Machine, nearest};
+use crate::event::{Machine, nearest_and};
 
 /// Each with its meaning.
 pub const READY_MADE: [(&str, &str); 9] = [
@@ -214,10 +214,7 @@ fn interrupts(machine: &Machine) -> Result<Draft> {
 
 /// The subsystem may be left out where the name is unique.
 fn tracepoint(machine: &Machine, typed: &str, probe: usize, role: u32) -> Result<(Probe, Hook)> {
-    let tracefs = machine.tracefs().map_err(|cause| {
-        Error::new(format!("cannot look up a tracepoint: {cause}"))
-            .hint("tracepoints need root: run rperf with sudo")
-    })?;
+    let tracefs = machine.tracepoints(|message, hint| Error::new(message).hint(hint))?;
     let typed = typed.trim().trim_start_matches("tracepoint:").replace('/', ":");
     let mut found =
         tracefs.matching(&if typed.contains(':') { typed.clone() } else { format!("*:{typed}") });
@@ -228,11 +225,10 @@ fn tracepoint(machine: &Machine, typed: &str, probe: usize, role: u32) -> Result
     }
     let (name, id) = found.pop().ok_or_else(|| {
         let ready = READY_MADE.iter().map(|(name, _)| (*name).to_owned());
-        let near = nearest(&typed, ready.chain(tracefs.names().iter().cloned()));
-        Error::usage(format!("there is no tracepoint `{typed}`")).hint(format!(
-            "{}`rperf list tracepoint` and `rperf list hist` show what there is",
-            near.map(|near| near + " ").unwrap_or_default()
-        ))
+        let known = ready.chain(tracefs.names().iter().cloned());
+        let advice = "`rperf list tracepoint` and `rperf list hist` show what there is";
+        Error::usage(format!("there is no tracepoint `{typed}`"))
+            .hint(nearest_and(&typed, known, advice))
     })?;
     // A program on one of those gets registers, and no record.
     let is_probe = tracefs.is_probe(&name);

@@ -12,7 +12,7 @@ use rperf_common::unwind::{Ending, Frame};
 use self::attachment::{Attachment, Events};
 use self::names::Names;
 use self::sample::Sample;
-use super::account::Tally;
+use super::account::Meter;
 use super::collector::{Collector, Located};
 use super::definitions::user_frames;
 use super::engine::{Engine, Parts};
@@ -186,7 +186,7 @@ impl Engine for Plain {
                     self.accounted += lost;
                     self.lost.ring_full += lost;
                 }
-                // Those that a PMU has dropped. With a fixed period, the tally finds them by itself.
+                // Those that a PMU has dropped. With a fixed period, the meter finds them by itself.
                 abi::PERF_RECORD_LOST_SAMPLES => {
                     self.lost.unsampled += split::<u64>(body).map_or(0, |(count, _)| count);
                 }
@@ -224,7 +224,7 @@ impl Engine for Plain {
 
     /// By the events' own counts, which take in what the kernel has throttled, what it may not show, and
     /// the end of each task.
-    fn tally(&mut self, _: &Sampling) -> Tally {
+    fn meter(&mut self, _: &Sampling) -> Meter {
         if let Some(period) = self.period.filter(|_| self.count_is_targets) {
             let counts = self.events.sampling.iter().filter_map(|event| event.read().ok());
             // A clock's count stands still while it is throttled, and its time does not.
@@ -232,7 +232,7 @@ impl Engine for Plain {
             let due = due.sum::<u64>() / period;
             self.lost.unsampled = due.saturating_sub(self.accounted);
         }
-        Tally { lost: self.lost, ..Tally::default() }
+        Meter { lost: self.lost, ..Meter::default() }
     }
 
     fn close(&self, _: &Sampling) -> Result<u64> {
