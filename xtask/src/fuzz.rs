@@ -15,7 +15,7 @@ const LIBFUZZER: Package =
     Package { name: "libfuzzer-14-dev", check: "test -e /usr/lib/llvm-14/lib/libFuzzer.a" };
 
 /// Only rperf is instrumented, with the generic code that it takes from its libraries.
-const BUILD: &str = "rustc --release --locked --package rperf --lib --crate-type staticlib -- \
+const BUILD: &str = "rustc --profile fuzzed --locked --package rperf --lib --crate-type staticlib -- \
     --cfg fuzzing -Copt-level=1 -Coverflow-checks -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
@@ -38,7 +38,7 @@ pub fn fuzz(args: &Args) -> Result<()> {
     let rules = root().join("tests/workloads/Makefile");
     run(Command::new("make").arg("-sf").arg(rules).arg("seeds").current_dir(&folder))?;
     run(&mut cargo(BUILD))?;
-    let (rperf, fuzzer) = (target_dir().join("release/librperf.a"), folder.join("fuzzer"));
+    let (rperf, fuzzer) = (target_dir().join("fuzzed/librperf.a"), folder.join("fuzzer"));
     run(Command::new("g++").arg(LIBRARY).arg(rperf).arg("-o").arg(&fuzzer))?;
 
     let mut failed = Vec::new();
