@@ -7,22 +7,20 @@ use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 
 use super::refusal::NEWER_KERNEL;
 use crate::error::{Error, Result};
-use crate::sys::btf::Btf;
-
-const BTF: &str = "/sys/kernel/btf/vmlinux";
+use crate::sys::btf::{self, Btf};
 
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";
 
 pub fn offsets() -> Result<Offsets> {
     let no_btf = |cause: &dyn std::fmt::Display| {
-        Error::new(format!("cannot read the kernel's BTF from {BTF}: {cause}")).hint(
+        Error::new(format!("cannot read the kernel's BTF from {}: {cause}", btf::PATH)).hint(
             "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions are; \
              in a container, mount the host's /sys/kernel/btf",
         )
     };
-    let data = std::fs::read(BTF).map_err(|cause| no_btf(&cause))?;
-    let btf = Btf::parse(&data).ok_or_else(|| no_btf(&"it is not BTF"))?;
+    let data = btf::read().map_err(|cause| no_btf(&cause))?;
+    let btf = Btf::parse((*data).as_ref()).ok_or_else(|| no_btf(&"it is not BTF"))?;
     if !btf.has_function(NEWEST_HELPER) {
         let message = format!("this kernel is too old: it lacks the eBPF helper `{NEWEST_HELPER}`");
         return Err(Error::new(message).hint(NEWER_KERNEL));

@@ -2,6 +2,13 @@
 //!
 //! rustc emits no relocations for them, and aya keeps the members of the types it parses private.
 
+use std::fs::{self, File};
+use std::io;
+
+use memmap2::MmapOptions;
+
+pub const PATH: &str = "/sys/kernel/btf/vmlinux";
+
 const MAGIC: u16 = 0xEB9F;
 const TYPE_SIZE: usize = 12;
 const MEMBER_SIZE: usize = 12;
@@ -31,11 +38,39 @@ struct Type<'a> {
     members: &'a [u8],
 }
 
+impl<'a> Type<'a> {
+    /// Gives `None` if it is cut short, or of a newer kind, whose length is not known.
+    fn at_start_of(data: &'a [u8]) -> Option<Self> {
+        let info = word(data, 1)?;
+        let (kind, count) = (info >> 24 & 0x1F, info as usize & 0xFFFF);
+        let length = match kind {
+            kind::INT | kind::VAR | kind::DECL_TAG => 4,
+            kind::ARRAY => 12,
+            kind::ENUM | kind::FUNC_PROTO => 8 * count,
+            kind::STRUCT | kind::UNION | kind::DATASEC | kind::ENUM64 => 12 * count,
+            ..kind::ENUM64 => 0,
+            _ => return None,
+        };
+        let members = data.get(TYPE_SIZE..)?.get(..length)?;
+        Some(Self { name: word(data, 0)?, kind, has_bit_fields: info >> 31 != 0, members })
+    }
+}
+
+/// It is megabytes long, so it is mapped where the kernel allows that, as from Linux 6.16.
+pub fn read() -> io::Result<Box<dyn AsRef<[u8]>>> {
+    // SAFETY: the file is the running kernel's own constant data, which nothing changes.
+    match unsafe { MmapOptions::new().map_copy_read_only(&File::open(PATH)?) } {
+        Ok(mapped) => Ok(Box::new(mapped)),
+        Err(_) => Ok(Box::new(fs::read(PATH)?)),
+    }
+}
+
 pub struct Btf<'a> {
-    /// The first has id 1.
-    types: Vec<Type<'a>>,
-    /// Where the structures are among them, since each field's search would go through all.
-    structures: Vec<usize>,
+    types: &'a [u8],
+    /// Where each starts in those. The first has id 1.
+    starts: Vec<u32>,
+    /// The structures alone, since each field's search would go through all.
+    structures: Vec<Type<'a>>,
     strings: &'a [u8],
 }
 
@@ -49,37 +84,29 @@ impl<'a> Btf<'a> {
         let section = |field: usize| {
             sections.get(word(data, field)? as usize..)?.get(..word(data, field + 1)? as usize)
         };
-        let mut btf = Self { types: Vec::new(), structures: Vec::new(), strings: section(4)? };
-        let mut rest = section(2)?;
-        while !rest.is_empty() {
-            let info = word(rest, 1)?;
-            let (kind, count) = (info >> 24 & 0x1F, info as usize & 0xFFFF);
-            let length = match kind {
-                kind::INT | kind::VAR | kind::DECL_TAG => 4,
-                kind::ARRAY => 12,
-                kind::ENUM | kind::FUNC_PROTO => 8 * count,
-                kind::STRUCT | kind::UNION | kind::DATASEC | kind::ENUM64 => 12 * count,
-                ..kind::ENUM64 => 0,
-                // The length of a newer kind is not known, so nothing after it can be found.
-                _ => break,
-            };
-            let (members, after) = rest.get(TYPE_SIZE..)?.split_at_checked(length)?;
-            let has_bit_fields = info >> 31 != 0;
-            btf.structures.extend((kind == kind::STRUCT).then_some(btf.types.len()));
-            btf.types.push(Type { name: word(rest, 0)?, kind, has_bit_fields, members });
-            rest = after;
+        let (types, strings) = (section(2)?, section(4)?);
+        let (mut starts, mut structures, mut start) = (Vec::new(), Vec::new(), 0);
+        while let Some(found) = Type::at_start_of(&types[start..]) {
+            starts.push(start as u32);
+            start += TYPE_SIZE + found.members.len();
+            structures.extend((found.kind == kind::STRUCT).then_some(found));
         }
-        Some(btf)
+        Some(Self { types, starts, structures, strings })
     }
 
     pub fn has_function(&self, name: &str) -> bool {
-        self.types.iter().any(|found| found.kind == kind::FUNC && self.is_named(found.name, name))
+        let mut types = (1..).map_while(|id| self.by_id(id));
+        types.any(|found| found.kind == kind::FUNC && self.is_named(found.name, name))
+    }
+
+    fn by_id(&self, id: u32) -> Option<Type<'a>> {
+        let start = self.starts.get((id as usize).checked_sub(1)?)?;
+        Type::at_start_of(&self.types[*start as usize..])
     }
 
     /// The offset in bits of a field, which may be inside anonymous members.
     pub fn bit_offset(&self, structure: &str, field: &str) -> Option<u32> {
-        let structures = self.structures.iter().map(|&index| &self.types[index]);
-        let mut named = structures.filter(|found| self.is_named(found.name, structure));
+        let mut named = self.structures.iter().filter(|found| self.is_named(found.name, structure));
         named.find_map(|found| self.search(found, field, 0))
     }
 
@@ -93,8 +120,7 @@ impl<'a> Btf<'a> {
             if name != 0 {
                 return self.is_named(name, field).then_some(offset);
             }
-            let inner = self.types.get((id as usize).checked_sub(1)?)?;
-            offset.checked_add(self.search(inner, field, depth + 1)?)
+            offset.checked_add(self.search(&self.by_id(id)?, field, depth + 1)?)
         })
     }
 
