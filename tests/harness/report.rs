@@ -59,11 +59,15 @@ impl Report {
         self.rows.iter().filter(|row| chosen(row)).map(|row| row.self_weight as f64 / 1e9).sum()
     }
 
-    /// Checks that most of the `seconds` that a workload spends in `symbol` are charged to it.
+    /// Checks that most of the `seconds` that a workload spends in `symbol` are charged to it,
+    /// but for those that are shown as unsampled: a hypervisor may pause the CPU for a tenth of one.
     #[track_caller]
     pub fn assert_hot(&self, symbol: &str, seconds: f64) -> &Row {
         let row = self.row(symbol);
-        assert!(row.self_weight as f64 / 1e9 > seconds * 0.7, "{:#?}", self.top());
+        let unsampled = self.lost.get("unsampled").zip(self.frequency);
+        let unsampled = unsampled.map_or(0.0, |(&samples, rate)| samples as f64 / rate as f64);
+        let least = (seconds * 0.7 - unsampled).max(seconds * 0.2);
+        assert!(row.self_weight as f64 / 1e9 > least, "{:?} {:#?}", self.lost, self.top());
         row
     }
 
