@@ -96,6 +96,9 @@ pub struct Config {
     pub offsets: Offsets,
     /// One if each program's command line is sent.
     pub keeps_arguments: u32,
+    /// Zero where reading a process's memory could freeze the kernel. Each stack is then copied by
+    /// the kernel's own code, behind a [`crate::record::HandoverRecord`].
+    pub reads_stacks: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.
@@ -120,6 +123,10 @@ pub struct Offsets {
     pub task_earlier_runtime: u32,
     /// In bits, since it is a bit field.
     pub task_in_execve: u32,
+    /// Of `thread_info.status`, on x86-64.
+    pub task_status: u32,
+    pub mm_start_code: u32,
+    pub mm_end_code: u32,
     pub mm_start_stack: u32,
     pub mm_arg_start: u32,
     pub mm_arg_end: u32,
@@ -137,6 +144,8 @@ pub struct Offsets {
     pub inode_size: u32,
     pub inode_mtime_sec: u32,
     pub inode_mtime_nsec: u32,
+    pub inode_ctime_sec: u32,
+    pub inode_ctime_nsec: u32,
     pub css_set_dfl_cgrp: u32,
     /// Of `self.parent`.
     pub cgroup_parent: u32,

@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::hash::mix;
 use crate::stream::{MAX_STREAMS, Stream};
+use crate::trace::state::activity;
 
 /// How many slots a key may be away from its own before the sample spills to the ring.
 pub const PROBES: u32 = 8;
@@ -32,6 +33,18 @@ pub struct Key {
 
 /// A [`Key::kernel_leaf`] that stands for the first of its callers.
 pub const FROM_CALLERS: u64 = 1;
+
+/// One that stands for a stack that could not be taken, as a new thread has none.
+pub const NO_STACK: u64 = 2;
+
+/// The [`Key::state`] of a sample in the kernel, by the flags of its task.
+///
+/// The interrupt that takes a sample of a KVM guest arrives in the host's code, while `PF_VCPU` is set.
+#[must_use]
+pub fn sampled_state(task_flags: u32) -> u64 {
+    const PF_VCPU: u32 = 1;
+    if task_flags & PF_VCPU == 0 { activity::RUNNING } else { activity::IN_GUEST }
+}
 
 impl Key {
     /// Stands for a task and a stack that user space has been given in another way.

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::counts::Count;
 use crate::hash::mix;
 use crate::unwind::Frame;
-use crate::unwind::directory::MappedFile;
+use crate::unwind::directory::Mapping;
 
 /// The most frames of a user stack, the leaf included. A record of a ring is under 64 KiB.
 pub const MAX_FRAMES: usize = 8000;
@@ -145,9 +145,9 @@ pub struct HandoverRecord {
     pub count: Count,
     /// Where the walk goes on.
     pub frame: Frame,
-    /// The file that holds that frame's code, and has no table in the kernel. Its key is zero if
-    /// the kernel side could not tell.
-    pub file: MappedFile,
+    /// The mapping that holds that frame's code, and has no table in the kernel. The key of its file
+    /// is zero if the kernel side could not tell.
+    pub code: Mapping,
     /// The address of the first page of its stack.
     pub lowest: u64,
     /// A bit for each page from there on that is in its slot.

@@ -39,10 +39,7 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
     let key = &mut sample.count.key;
 
     task::describe_current(&mut task.task);
-    task.kind = kind::TASK;
-    task.id = task.task.id(config!(seed));
-    key.task = task.id;
-    ring.define(task.id, task, size_of::<TaskRecord>())?;
+    key.task = define_task(task, ring)?;
 
     match place {
         Place::User(address) => key.user_leaf = address,
@@ -55,7 +52,7 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
             }
         }
     }
-    if config!(keeps_arguments) != 0 {
+    if config!(keeps_arguments) != 0 && config!(reads_stacks) != 0 {
         arguments::send(&task.task, arguments, ring);
     }
     task::read_user_registers(registers);
@@ -70,6 +67,13 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
         key.user_callers = walker.callers.stack.define(ring)?;
     }
     Ok(())
+}
+
+/// Sends it unless user space has it, and gives its id.
+#[inline(always)]
+pub fn define_task(record: &mut TaskRecord, ring: &mut Ring) -> Result<u64, Full> {
+    (record.kind, record.id) = (kind::TASK, record.task.id(config!(seed)));
+    ring.define(record.id, record, size_of::<TaskRecord>()).map(|()| record.id)
 }
 
 /// Whether user space has been left to finish the walk of what was just described. Without room for

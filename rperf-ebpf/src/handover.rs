@@ -41,10 +41,12 @@ impl Handover {
         walker: &mut Walker,
         count: &Count,
     ) -> Result<(), Full> {
-        walker.frame.settle(&UserMemory, &ARCHITECTURE);
+        if config!(reads_stacks) != 0 {
+            walker.frame.settle(&UserMemory, &ARCHITECTURE);
+        }
         let (sp, record) = (walker.frame.values[ARCHITECTURE.sp], &mut self.record);
         (record.kind, record.count) = (kind::HANDOVER, *count);
-        (record.frame, record.file) = (walker.frame, walker.callers.code.mapping.file);
+        (record.frame, record.code) = (walker.frame, walker.callers.code.mapping);
         record.lowest = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
         record.present = bytemuck::zeroed();
 
@@ -54,7 +56,9 @@ impl Handover {
         let last = tree.end_of(sp).wrapping_sub(1);
         self.last = if first_frame < sp { last } else { last.min(first_frame) };
         (self.page.kind, self.page.time) = (kind::PAGE, count.first);
-        repeat(config!(copied_pages), (&mut *self, context), send_page);
+        if config!(reads_stacks) != 0 {
+            repeat(config!(copied_pages), (&mut *self, context), send_page);
+        }
         output(context, &COPIES, &self.record, size_of::<HandoverRecord>())
     }
 }

@@ -6,8 +6,9 @@
 
 use rperf_common::config::VMA_BYTES;
 use rperf_common::config::maple::{ARANGE_PIVOTS, RANGE_PIVOTS};
+use rperf_common::hash::mix;
 use rperf_common::unwind::Absent;
-use rperf_common::unwind::directory::MappedFile;
+use rperf_common::unwind::directory::{Mapping, file_time};
 
 use crate::memory::{read, read_into};
 use crate::repeat::{CONTINUE, STOP, repeat};
@@ -20,23 +21,10 @@ const LEAF: u64 = 1;
 const ARANGE: u64 = 3;
 
 const VM_EXEC: u64 = 4;
+const VM_HUGETLB: u64 = 0x40_0000;
 
-/// Executable memory.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Mapping {
-    pub start: u64,
-    pub end: u64,
-    /// The address that the file's offset zero has.
-    pub base: u64,
-    pub file: MappedFile,
-}
-
-impl Mapping {
-    pub fn holds(&self, address: u64) -> bool {
-        address.wrapping_sub(self.start) < self.end.wrapping_sub(self.start)
-    }
-}
+/// The size of the large pages that code is moved to.
+const LARGE_PAGE: u64 = 2 << 20;
 
 #[repr(C)]
 pub struct Tree {
@@ -59,33 +47,55 @@ impl Tree {
     #[inline(never)]
     pub fn find_code(&mut self, address: u64, found: &mut Mapping) -> Result<(), Absent> {
         self.search(address)?;
-        if self.field(config!(offsets.vma_flags)) & VM_EXEC == 0 {
+        let flags = self.field(config!(offsets.vma_flags));
+        if flags & VM_EXEC == 0 {
             return Err(Absent::NoCode);
         }
         found.start = self.field(config!(offsets.vma_start));
         found.end = self.field(config!(offsets.vma_end));
-        found.file = bytemuck::zeroed();
+        (found.base, found.file) = (0, bytemuck::zeroed());
+        let offset = self.field(config!(offsets.vma_pgoff)) << config!(page_shift);
         let file = self.field(config!(offsets.vma_file));
-        if file != 0 {
-            let offset = self.field(config!(offsets.vma_pgoff)) << config!(page_shift);
-            found.base = found.start.wrapping_sub(offset);
-            let inode: u64 = read(file, config!(offsets.file_inode));
-            found.file.inode = read(inode, config!(offsets.inode_ino));
-            found.file.size = read(inode, config!(offsets.inode_size));
-            found.file.seconds = read(inode, config!(offsets.inode_mtime_sec));
-            found.file.nanoseconds = read::<u32>(inode, config!(offsets.inode_mtime_nsec)).into();
-            found.file.identify(config!(seed), inode);
-            return Ok(());
-        }
         // A mapping of the kernel's own, such as the vDSO, points to its description.
         let special = self.field(config!(offsets.vma_private_data));
-        found.base = 0;
-        if special != 0 {
+        let object = if flags & VM_HUGETLB != 0 || file | special == 0 {
+            let Some(object) = self.moved_code(found, offset) else { return Ok(()) };
+            object
+        } else if file != 0 {
+            found.base = found.start.wrapping_sub(offset);
+            let inode: u64 = read(file, config!(offsets.file_inode));
+            let time = |seconds: u32, nanoseconds: u32| {
+                file_time(read(inode, seconds), read::<u32>(inode, nanoseconds).into())
+            };
+            found.file.inode = read(inode, config!(offsets.inode_ino));
+            found.file.size = read(inode, config!(offsets.inode_size));
+            found.file.modified =
+                time(config!(offsets.inode_mtime_sec), config!(offsets.inode_mtime_nsec));
+            found.file.changed =
+                time(config!(offsets.inode_ctime_sec), config!(offsets.inode_ctime_nsec));
+            inode
+        } else {
             found.base = found.start;
             // The vDSO of a 32-bit program has the same one.
-            found.file.identify(config!(seed), special + u64::from(found.start >> 32 == 0));
-        }
+            special + u64::from(found.start >> 32 == 0)
+        };
+        found.file.identify(config!(seed), object);
         Ok(())
+    }
+
+    /// Stands for anonymous memory in this run of the program and in its forks, if a file's code may
+    /// have been moved there. User space then tells which. A JIT's memory is seldom like this.
+    fn moved_code(&self, found: &Mapping, offset: u64) -> Option<u64> {
+        let text: [u64; 2] = [config!(offsets.mm_start_code), config!(offsets.mm_end_code)]
+            .map(|field| read(self.mm, field));
+        // Anonymous memory has the address at which it was made for its offset.
+        let is_likely = offset != found.start
+            || found.start < text[1] && text[0] < found.end
+            || (found.start | found.end).is_multiple_of(LARGE_PAGE);
+        is_likely.then(|| {
+            let run = mix(mix(read(self.mm, config!(offsets.mm_start_stack)), text[0]), text[1]);
+            mix(mix(run, found.start), found.end)
+        })
     }
 
     fn search(&mut self, address: u64) -> Result<(), Absent> {

@@ -7,7 +7,7 @@ use aya_ebpf::macros::perf_event;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use rperf_common::config::mode;
-use rperf_common::counts::CpuState;
+use rperf_common::counts::{CpuState, sampled_state};
 use rperf_common::stream::{MAX_STREAMS, Stream, hit};
 
 use crate::describe::{self, Place};
@@ -46,7 +46,8 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     } else {
         hit::TARGET
     };
-    if !is_on_time(context, state, hit) || hit == hit::OTHER {
+    // Reading the count of a precise event may drain the buffer of PEBS, from within its own draining.
+    if config!(is_precise) == 0 && !is_on_time(context, state, hit) || hit == hit::OTHER {
         return None;
     }
     state.samples += 1;
@@ -61,6 +62,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     let mut ring = Ring::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
         describe::describe(place(), scratch, &mut ring)?;
+        if scratch.sample.count.key.kernel_leaf != 0 {
+            scratch.sample.count.key.state = sampled_state(KernelTask::current().flags());
+        }
         if describe::hand_over(state, scratch, &mut ring) {
             return Ok(());
         }

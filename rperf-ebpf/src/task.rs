@@ -81,6 +81,11 @@ impl KernelTask {
         self.mm() != 0 && self.flags() & PF_KTHREAD == 0 && !in_execve
     }
 
+    /// Whether its system call has the numbers of a 32-bit program.
+    pub fn is_in_32_bit_call(self) -> bool {
+        arch::is_in_32_bit_call(user_register, || read(self.0, config!(offsets.task_status)))
+    }
+
     /// Zero while it runs or could.
     pub fn state(self) -> u32 {
         read(self.0, config!(offsets.task_state))
@@ -124,7 +129,7 @@ impl KernelTask {
         Self(read(self.0, config!(offsets.task_group_leader)))
     }
 
-    fn flags(self) -> u32 {
+    pub fn flags(self) -> u32 {
         read(self.0, config!(offsets.task_flags))
     }
 

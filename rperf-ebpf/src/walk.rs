@@ -2,12 +2,12 @@
 
 use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, Task};
-use rperf_common::unwind::directory::{self, EMPTY_TABLE, WAYS};
+use rperf_common::unwind::directory::{self, EMPTY_TABLE, Mapping, WAYS};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
-use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk, table};
+use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk, method, table};
 
 use crate::arch::ARCHITECTURE;
-use crate::mapping::{Mapping, Tree};
+use crate::mapping::Tree;
 use crate::maps::{DIRECTORY, RULES};
 use crate::recent::{RecentRules, Window};
 use crate::repeat::{CONTINUE, STOP, repeat};
@@ -54,6 +54,11 @@ impl Walker {
         callers.tree.mm = KernelTask::current().mm();
         for code in [&mut callers.code, &mut callers.previous] {
             (code.mapping.start, code.mapping.end) = (0, 0);
+        }
+        if config!(reads_stacks) == 0 && config!(unwinding.method) != method::NONE {
+            let _ = callers.enter(leaf);
+            callers.stack.head.ending = Ending::Waiting as u16;
+            return;
         }
         repeat(MAX_FRAMES as u32 + 1, self, advance);
     }
@@ -104,7 +109,7 @@ impl Walk<'static> for Callers {
 
     fn rule(&mut self, address: u64) -> Option<&'static Rule> {
         if self.code.table == UNKNOWN {
-            self.code.table = look_up(self.code.mapping.file.key, self.stack.head.time);
+            self.code.table = look_up(&mut self.code.mapping, self.stack.head.time);
         }
         let start = u32::try_from(self.code.table).ok()?;
         let Mapping { base, file, .. } = &self.code.mapping;
@@ -124,9 +129,10 @@ fn find_rule(start: u32, offset: u64) -> &'static Rule {
     table::find(offset, |block| RULES.get(start.wrapping_add(block))).unwrap_or(&NO_RULE)
 }
 
-/// The first block of a file's table.
+/// The first block of a file's table. Code that was moved gets its base too.
 #[inline(never)]
-fn look_up(key: u64, time: u64) -> u64 {
+fn look_up(mapping: &mut Mapping, time: u64) -> u64 {
+    let key = mapping.file.key;
     if key == 0 {
         return EMPTY_TABLE.into();
     }
@@ -138,6 +144,7 @@ fn look_up(key: u64, time: u64) -> u64 {
                 if (&raw const (*entry).used).read_volatile() != directory::tick(time) {
                     (&raw mut (*entry).used).write_volatile(directory::tick(time));
                 }
+                mapping.base |= (&raw const (*entry).base).read_volatile();
                 return start.into();
             }
         }

@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::file::OpenFile;
-use crate::jit::JitMap;
+use crate::jit::Jit;
 use crate::profile::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,11 +25,22 @@ pub enum Code {
     File(Arc<CodeFile>),
     Vdso,
     /// Executable memory with no file, such as a JIT's.
-    Anonymous(Option<Arc<JitMap>>),
+    Anonymous(Option<Jit>),
+    /// That of a KVM guest, which the host does not see.
+    Guest,
+    /// Stands for all frames of a stack that could not be taken.
+    NoStack,
     /// What was mapped there is not known.
     Unknown,
     /// Stands for the callers that a stack lacks.
     Truncated(Cut),
+}
+
+impl Address {
+    /// For code that has no offsets.
+    pub fn of(code: Code) -> Self {
+        Self { code, offset: 0 }
+    }
 }
 
 impl Code {
@@ -44,6 +55,11 @@ const ANONYMOUS: [&[u8]; 4] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SY
 /// `path` is the kernel's name for a mapping.
 pub fn is_anonymous(path: &[u8]) -> bool {
     !path.starts_with(b"/") || ANONYMOUS.iter().any(|name| path.starts_with(name))
+}
+
+/// Whether it names a file in memory. A JIT maps one twice, so that no page is both written and run.
+pub fn is_shared_memory(path: &[u8]) -> bool {
+    path.starts_with(b"/memfd:") || path.starts_with(b"/dev/shm/")
 }
 
 /// One version of a file that holds code. Two are equal only if they are the same value.

@@ -1,4 +1,4 @@
-//! C++ and Rust names as people read them.
+//! C++, Rust and OCaml names as people read them.
 
 use std::fmt::{self, Write};
 
@@ -18,6 +18,9 @@ pub fn with_parameters(mangled: &str) -> String {
 }
 
 fn demangle(mangled: &str, options: DemangleOptions) -> String {
+    if let Some(name) = ocaml(mangled) {
+        return name;
+    }
     let mut name = Bounded(String::new());
     // Both libraries also accept forms with no `_`, which plain C names such as `i` or `R2` fit.
     let written = if !mangled.starts_with("_Z") && !mangled.starts_with("_R") {
@@ -33,6 +36,24 @@ fn demangle(mangled: &str, options: DemangleOptions) -> String {
             .and_then(|()| name.write_str(suffix))
     };
     written.map_or_else(|_| mangled.to_owned(), |()| name.0)
+}
+
+/// After the prefix comes a module's name. `__` stands for a dot, and `$` and two digits for a byte.
+pub fn ocaml(mangled: &str) -> Option<String> {
+    let mut rest = mangled.as_bytes().strip_prefix(b"caml")?;
+    rest.first().filter(|first| first.is_ascii_uppercase())?;
+    let mut name = Vec::new();
+    while let Some(&first) = rest.first() {
+        let escaped = || hex::decode(rest.strip_prefix(b"$")?.get(..2)?).ok();
+        let (byte, length) = match escaped() {
+            Some(bytes) => (bytes[0], 3),
+            None if rest.starts_with(b"__") => (b'.', 2),
+            None => (first, 1),
+        };
+        name.push(byte);
+        rest = &rest[length..];
+    }
+    Some(String::from_utf8_lossy(&name).into())
 }
 
 struct Bounded(String);
@@ -60,6 +81,9 @@ mod tests {
             ("_ZNK5Shape4areaEv", "Shape::area"),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
             ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
+            ("camlWork__grind_81", "Work.grind_81"),
+            ("camlStdlib__List__$40_12$4", "Stdlib.List.@_12$4"),
+            ("caml_alloc_small", "caml_alloc_small"),
             ("_RNvCs1234_7mycrate4work", "mycrate::work"),
         ] {
             assert_eq!(short(mangled), expected);

@@ -10,6 +10,7 @@ use crate::capture::{self, Overflow, Sampling};
 use crate::error::{Error, Result};
 use crate::event::{Machine, Rate};
 use crate::symbol::kernel::Kernel;
+use crate::sys::lockdown;
 use crate::sys::perf_event::paranoia;
 use crate::target::{Scope, Target, Task, cpus};
 use crate::text::bytes;
@@ -49,7 +50,8 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
         ("kernel", kernel()),
         ("privilege", privilege()),
         ("BTF", capture::check_btf().map(say("it has all that the programs read"))),
-        ("eBPF", in_kernel.map(say("stacks are unwound and added up in the kernel"))),
+        ("eBPF", in_kernel.map(say("the sampling program loads"))),
+        ("unwinding", unwinding()),
         ("tracing", tracing.map(say("`hist`, `--off-cpu` and `--wall` work"))),
         ("plain events", plain.map(say("`stat` and `--no-bpf` work"))),
         ("paranoid level", paranoid_level()),
@@ -103,6 +105,19 @@ fn kernel() -> Result<String> {
     paranoia().and(Some(found.clone())).ok_or_else(|| {
         Error::new(format!("{found} has no perf events")).hint("boot one with CONFIG_PERF_EVENTS=y")
     })
+}
+
+fn unwinding() -> Result<String> {
+    if capture::reads_stacks()? {
+        return Ok("stacks are unwound and added up in the kernel".to_owned());
+    }
+    Err(Error::new(
+        "the safe way is taken: up to 64 KiB of each stack are copied, and unwound in rperf",
+    )
+    .hint(
+        "reading stacks in eBPF can freeze Linux 5.19 to 6.3, and this kernel is not known to be \
+        mended; 6.1.36, 6.3.10 and 6.4 are",
+    ))
 }
 
 fn privilege() -> Result<String> {
@@ -171,14 +186,12 @@ fn kernel_names() -> Result<String> {
 }
 
 fn lockdown() -> Result<String> {
-    let modes = setting("/sys/kernel/security/lockdown").unwrap_or_default();
-    match modes.split(['[', ']']).nth(1) {
-        Some("confidentiality") => {
-            Err(Error::new("confidentiality: no eBPF that reads the kernel")
-                .hint("boot with `lockdown=integrity`"))
-        }
-        mode => Ok(mode.unwrap_or("none is shown").to_owned()),
+    if lockdown::hides_kernel() {
+        return Err(
+            Error::new("confidentiality: no eBPF that reads the kernel").hint(lockdown::REMEDY)
+        );
     }
+    Ok(lockdown::mode().unwrap_or_else(|| "none is shown".to_owned()))
 }
 
 fn locked_memory() -> Result<String> {

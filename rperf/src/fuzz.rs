@@ -80,8 +80,9 @@ fn elf(bytes: &[u8]) {
     let memory =
         rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
     std::fs::write(path_of(&memory), bytes).expect("there is memory");
-    let opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
-    let opened = Some(OpenFile { stranger: Some(STRANGER.fetch_add(1, Relaxed)), ..opened });
+    let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
+    opened.stranger = Some(STRANGER.fetch_add(1, Relaxed));
+    let opened = Some(opened);
     let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened });
     allowance::on_behalf_of(file.stranger(), || Table::of(&Code::File(Arc::clone(&file))).is_ok());
     symbol::fuzz::object(&file);
@@ -95,7 +96,7 @@ fn of_kernel(bytes: &[u8]) {
             let _ = Btf::parse(bytes).map(|btf| (btf.has_function("f"), btf.bit_offset("s", "m")));
         }
         b'K' => symbol::fuzz::kallsyms(bytes),
-        b'J' => _ = jit::parse(&String::from_utf8_lossy(bytes)),
+        b'J' => jit::lines(bytes).for_each(drop),
         b'M' => drop(mounts::parse(bytes, "proc")),
         _ => capture::fuzz::record(choice, bytes),
     }

@@ -12,6 +12,8 @@ use flate2::bufread::GzDecoder;
 use log::debug;
 
 use crate::error::{Error, Result};
+use crate::file::OpenFile;
+use crate::profile::folded::Mistake;
 use crate::profile::pprof::{self, Unreadable};
 use crate::profile::{Profile, folded};
 use crate::symbol::{Detail, Search, Symbolizer};
@@ -71,6 +73,14 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     Ok(profile)
 }
 
+/// Whether it is the recording of a command that failed at once. Such a one is small.
+pub fn failed_at_once(opened: &OpenFile) -> bool {
+    const SMALL: u64 = 64 << 20;
+    let mut bytes = Vec::new();
+    GzDecoder::new(BufReader::new(&opened.file)).take(SMALL).read_to_end(&mut bytes).is_ok()
+        && pprof::read(&bytes).is_ok_and(|profile| profile.header.failed_at_once)
+}
+
 /// It stops once there is more than the limit. A checkpoint goes without an addition that was cut off.
 fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
     while bytes.len() as u64 <= LARGEST && !file.fill_buf()?.is_empty() {
@@ -102,14 +112,25 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
                 return Err(refuse("it is empty").hint("record again"));
             }
             let is_text = !text.contains(|letter: char| letter < '\t');
+            let first = text.lines().next().unwrap_or_default();
             match is_text.then(|| folded::read(&text)) {
                 Some(Ok(profile)) => Ok(profile),
-                Some(Err(line @ 2..))
-                    if folded::read(text.lines().next().unwrap_or_default()).is_ok() =>
+                Some(Err(Mistake::Line(line @ 2..)))
+                    if !matches!(folded::read(first), Err(Mistake::Line(_))) =>
                 {
                     Err(refuse(&format!("line {line} does not end in a space and a whole number"))
                         .hint("a folded stack reads `main;work 12`"))
                 }
+                Some(Err(Mistake::TwoWeights)) => Err(refuse(
+                    "each line ends in two numbers, as in a comparison of two profiles",
+                )
+                .hint(
+                    "give the two profiles to `rperf diff`; a folded stack reads `main;work 12`",
+                )),
+                Some(Err(Mistake::Columns)) => Err(refuse(
+                    "it has padded columns and no `;`, as the text of `perf script` has",
+                )
+                .hint("give `-i` the perf.data itself; a folded stack reads `main;work 12`")),
                 _ => Err(refuse("it is no profile, or is of a foreign format").hint(FORMATS)),
             }
         }

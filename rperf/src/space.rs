@@ -9,8 +9,8 @@ use crate::units::Timestamp;
 /// Code, and the address that its offset zero has.
 #[derive(Clone, PartialEq)]
 pub struct Placed {
-    code: Code,
-    base: u64,
+    pub code: Code,
+    pub base: u64,
 }
 
 impl Placed {

@@ -77,6 +77,15 @@ impl<T: Clone + PartialEq> Timeline<T> {
         }
     }
 
+    /// What lies at any of those addresses now, each with its part of them.
+    pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
+        let before_end = self.current.range(..addresses.end).rev().map(|(_, span)| span);
+        let overlapped = before_end.take_while(move |span| span.addresses.end > addresses.start);
+        overlapped.map(move |Span { addresses: own, value, .. }| {
+            (own.start.max(addresses.start)..own.end.min(addresses.end), value)
+        })
+    }
+
     pub fn has_history(&self) -> bool {
         !self.covered.is_empty()
     }

@@ -133,6 +133,8 @@ pub mod activity {
     pub const BLOCKED: u64 = 1;
     /// Waiting for a CPU.
     pub const RUNNABLE: u64 = 2;
+    /// On a CPU, which it has given to a KVM guest.
+    pub const IN_GUEST: u64 = 3;
 }
 
 /// One of the target's threads, as the scheduler has left it.

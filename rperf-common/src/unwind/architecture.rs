@@ -17,6 +17,10 @@ pub struct Architecture {
     pub fp: usize,
     /// The one other register that is followed through calls, since frames are addressed by it.
     pub base: usize,
+    /// Where a call leaves its return address, unless that is on the stack.
+    pub link: Option<usize>,
+    /// Where Go keeps the current goroutine.
+    pub goroutine: usize,
     /// Where a system call leaves its result.
     pub result: usize,
     /// How far the saved registers are above the stack pointer, in a signal's trampoline.
@@ -35,6 +39,8 @@ pub const X86_64: Architecture = Architecture {
     sp: 15,
     fp: 10,
     base: 11,
+    link: None,
+    goroutine: 6,
     result: 13,
     signal_context: 40,
     links_at_top: true,
@@ -48,6 +54,8 @@ pub const AARCH64: Architecture = Architecture {
     sp: 31,
     fp: 29,
     base: 19,
+    link: Some(30),
+    goroutine: 28,
     result: 0,
     signal_context: 128 + 176 + 8,
     links_at_top: false,

@@ -21,24 +21,59 @@ pub const EMPTY_TABLE: u32 = 0;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct MappedFile {
     /// Stands for all of this and for the kernel's own inode, which no other file can imitate.
-    /// Zero for anonymous memory.
+    /// Zero for anonymous memory, unless that may hold a file's code.
     pub key: u64,
-    /// The inode's number. This and the rest are zero for a mapping such as the vDSO.
+    /// The inode's number. This and the rest are zero for a mapping with no file, such as the vDSO.
     pub inode: u64,
     /// In bytes.
     pub size: u64,
-    /// The time of the last change to it.
-    pub seconds: u64,
-    /// The rest of that time.
-    pub nanoseconds: u64,
+    /// The [`file_time`] of the last change to its contents, which its owner can set back.
+    pub modified: u64,
+    /// That of the last change of any kind, which nobody can.
+    pub changed: u64,
 }
 
 impl MappedFile {
-    /// Sets the key, from the address of the kernel's own object.
+    /// Sets the key, from what stands for the kernel's own object.
     #[inline(always)]
     pub fn identify(&mut self, seed: u64, object: u64) {
-        let time = self.seconds << 30 ^ self.nanoseconds;
-        self.key = mix(mix(mix(mix(seed, object), self.inode), self.size), time) | 1 << 63;
+        let file = mix(mix(mix(seed, object), self.inode), self.size);
+        self.key = mix(mix(file, self.modified), self.changed) | 1 << 63;
+    }
+}
+
+/// One of an inode's times, in a word.
+#[must_use]
+pub fn file_time(seconds: u64, nanoseconds: u64) -> u64 {
+    // The kernel keeps a flag above the nanoseconds of a change.
+    seconds << 30 | nanoseconds & ((1 << 30) - 1)
+}
+
+/// Executable memory.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Mapping {
+    /// Its first address.
+    pub start: u64,
+    /// The one after its last.
+    pub end: u64,
+    /// The address that the file's offset zero has. Zero for anonymous memory.
+    pub base: u64,
+    /// What lies behind it.
+    pub file: MappedFile,
+}
+
+impl Mapping {
+    /// Whether `address` is in it.
+    #[must_use]
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.start) < self.end.wrapping_sub(self.start)
+    }
+
+    /// Whether it is anonymous memory that a file's code may have been moved to.
+    #[must_use]
+    pub fn may_be_moved(&self) -> bool {
+        self.file.key != 0 && self.base == 0 && self.file.inode == 0
     }
 }
 
@@ -51,6 +86,8 @@ pub struct Entry {
     pub word: u64,
     /// The [`tick`] in which a sample last used it.
     pub used: u64,
+    /// For code that was moved to anonymous memory, the address that its file's offset zero has.
+    pub base: u64,
 }
 
 /// The first of the entries that `key` can be in.

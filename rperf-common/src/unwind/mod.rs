@@ -7,8 +7,10 @@
 #![expect(clippy::inline_always, reason = "see above")]
 
 pub mod architecture;
+mod chain;
 pub mod directory;
 mod frame;
+mod go;
 pub mod rule;
 mod step;
 pub mod table;
@@ -50,7 +52,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Ending {
-    /// It has reached the entry code of a program, a loader or a thread.
+    /// It has reached the entry code of a program, a loader, a thread or a fiber.
     Whole,
     /// The code has no rule, and no frame pointer led on from it.
     NoTable,
@@ -128,6 +130,10 @@ pub fn advance<'a>(
     // This is what keeps a word that is no return address from becoming a frame.
     walk.enter(site).map_err(|absent| match absent {
         Absent::NotYet => Ending::Waiting,
+        // A fiber's first function is given a zero to return to.
+        Absent::NoCode if frame.is_by_rule() && site == u64::MAX && frame.depth > 1 => {
+            Ending::Whole
+        }
         Absent::NoCode if frame.is_by_rule() => Ending::UnreadableMemory,
         Absent::NoCode => Ending::NoTable,
     })?;
@@ -144,12 +150,17 @@ pub fn advance<'a>(
     } else {
         walk.rule(site).ok_or(Ending::Waiting)?
     };
-    if by_chain && rule.kind != kind::ENTRY && rule.kind != kind::CHAIN {
+    if by_chain && rule.kind != kind::ENTRY {
         rule = &NO_RULE;
     }
+    let is_root = rule.kind == kind::NONE && chain::is_fiber_root(frame, memory, architecture);
     if frame.depth != 0 {
-        // Nothing calls a signal's trampoline: the handler returns to its first byte.
-        walk.push(if rule.kind == kind::SIGNAL { frame.values[architecture.ip] } else { site });
+        // Nothing calls these: a signal's handler, or a fiber's first function, returns to their first byte.
+        let is_uncalled = is_root || matches!(rule.kind, kind::SIGNAL | kind::FIBER_EXIT);
+        walk.push(if is_uncalled { frame.values[architecture.ip] } else { site });
+    }
+    if is_root {
+        return Err(Ending::Whole);
     }
     frame.depth += 1;
     if options.method == method::TABLES && rule.kind == kind::NONE {

@@ -12,13 +12,23 @@ pub mod kind {
     pub const ENTRY: u8 = 2;
     /// It is the trampoline to which a signal handler returns.
     pub const SIGNAL: u8 = 3;
-    /// The code is known to keep frame pointers, and to end their chain with a zero. The other
-    /// fields, if they are set, tell the way while it has not linked its own frame in.
-    pub const CHAIN: u8 = 4;
+    /// Nothing is known of the code but that it keeps no frame pointer. The one in the register is a caller's.
+    pub const UNLINKED: u8 = 4;
     /// It follows `clone`: entry code where the result is zero, and else as [`FRAME`].
     pub const CLONE: u8 = 5;
     /// The code's own rule has a form that this one cannot hold.
     pub const UNSUPPORTED: u8 = 6;
+    /// It is the code to which a fiber's first function returns, and has no caller.
+    pub const FIBER_EXIT: u8 = 7;
+    /// Go's `systemstack`, on the thread's stack: as [`FRAME`], from where the goroutine left off.
+    /// `addend` is the offset of the thread's `curg`.
+    pub const GO_SYSTEM: u8 = 8;
+    /// Go's `morestack`, likewise. Its caller is where the goroutine left off, with its link register
+    /// at the offset `index` in the goroutine.
+    pub const GO_GROWTH: u8 = 9;
+    /// Go's `asmcgocall`: as [`FRAME`], on the stack of the goroutine that is saved at `index` from the
+    /// stack pointer, at the depth that is saved at `scale`.
+    pub const GO_CGO: u8 = 10;
 }
 
 /// The values of [`Saved::how`].

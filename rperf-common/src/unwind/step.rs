@@ -1,12 +1,10 @@
 //! One step up a stack.
 
 use super::architecture::Architecture;
+use super::chain::{by_chain, is_trampoline};
 use super::frame::{Frame, origin, read_word};
 use super::rule::{Rule, Saved, how, kind};
-use super::{Ending, Memory};
-
-/// The usual limit of a whole stack. A frame pointer that is further away is some other pointer.
-const LARGEST_FRAME: u64 = 8 << 20;
+use super::{Ending, Memory, go};
 
 /// Turns `frame` into its caller. Whether that lies in code is left to be checked.
 ///
@@ -24,19 +22,26 @@ pub fn step(
         kind::FRAME if is_plain(frame, rule, architecture) => {
             plainly(frame, rule, memory, architecture)
         }
-        kind::ENTRY => Err(Ending::Whole),
+        kind::ENTRY | kind::FIBER_EXIT => Err(Ending::Whole),
         kind::CLONE if frame.depth <= 1 && frame.values[architecture.result] == 0 => {
             Err(Ending::Whole)
         }
-        kind::FRAME | kind::CLONE => by_rule(frame, rule, memory, architecture),
-        kind::CHAIN if is_unlinked(frame, rule, architecture) => {
-            by_rule(frame, rule, memory, architecture)
+        kind::FRAME | kind::CLONE | kind::GO_SYSTEM..=kind::GO_CGO => {
+            if rule.kind >= kind::GO_SYSTEM {
+                go::switch_back(frame, rule, memory, architecture)?;
+            }
+            if rule.kind == kind::GO_GROWTH {
+                Ok(())
+            } else {
+                by_rule(frame, rule, memory, architecture)
+            }
         }
         kind::NONE if is_trampoline(frame, memory, architecture) => {
             let rule = Rule::frame(architecture.sp as u8, 16, Saved::in_frame(-8));
             by_rule(frame, &rule, memory, architecture)
         }
-        kind::NONE | kind::CHAIN => by_chain(frame, rule, memory, architecture),
+        kind::NONE => by_chain(frame, memory, architecture),
+        kind::UNLINKED => Err(Ending::NoTable),
         kind::SIGNAL => through_signal(frame, memory, architecture),
         _ => Err(Ending::UnsupportedRule),
     }?;
@@ -118,26 +123,6 @@ fn leave(frame: &mut Frame, rule: &Rule, top: u64, architecture: &Architecture) 
     (frame.values[sp], frame.origin) = (top, origin::RULE);
 }
 
-/// Whether all that it does after its call is `add $8, %rsp; ret`. Python makes such code for each
-/// of its functions, with no frame pointer.
-#[inline(always)]
-fn is_trampoline(frame: &Frame, memory: &impl Memory, architecture: &Architecture) -> bool {
-    let mut code = [0; 8];
-    architecture.links_at_top
-        && frame.origin == origin::RULE
-        && memory.read(frame.values[architecture.ip], &mut code).is_some()
-        && u64::from_le_bytes(code) & 0xFF_FFFF_FFFF == 0xC3_08C4_8348
-}
-
-/// Whether it is known to have no record in the chain, as a small leaf has none.
-#[inline(always)]
-fn is_unlinked(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
-    let record = beside(frame.values[architecture.sp], rule.offset).wrapping_sub(16);
-    frame.origin == origin::INTERRUPT
-        && rule.return_address.how != how::UNCHANGED
-        && frame.values[architecture.fp] != record
-}
-
 /// The caller's stack pointer.
 #[inline(always)]
 fn top_of(
@@ -195,36 +180,6 @@ fn restore(frame: &mut Frame, register: usize, saved: Saved, found: Option<u64>)
             };
         }
     }
-}
-
-/// Code without frame pointers keeps anything in that register, so a step must move up the stack.
-#[inline(always)]
-fn by_chain(
-    frame: &mut Frame,
-    rule: &Rule,
-    memory: &impl Memory,
-    architecture: &Architecture,
-) -> Result<(), Ending> {
-    let &Architecture { ip, sp, fp, .. } = architecture;
-    let link = frame.get(fp, memory).map_err(|_| Ending::NoTable)?;
-    if link == 0 && rule.kind == kind::CHAIN {
-        return Err(Ending::Whole);
-    }
-    let word = u64::from(frame.word);
-    if link & word.wrapping_sub(1) != 0 || link.wrapping_sub(frame.values[sp]) > LARGEST_FRAME {
-        return Err(Ending::NoTable);
-    }
-    let mut record = [0u64; 2];
-    if word == 8 {
-        memory.read(link, bytemuck::bytes_of_mut(&mut record)).ok_or(Ending::NoTable)?;
-    } else {
-        let both = read_word(link, memory).map_err(|_| Ending::NoTable)?;
-        record = [both & u64::from(u32::MAX), both >> 32];
-    }
-    [frame.values[fp], frame.values[ip]] = record;
-    frame.values[sp] = link.wrapping_add(2 * word);
-    (frame.known, frame.unread, frame.origin) = (1 << sp | 1 << fp, 0, origin::CHAIN);
-    Ok(())
 }
 
 #[inline(always)]

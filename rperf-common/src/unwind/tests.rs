@@ -88,11 +88,32 @@ fn on_arm64_the_frame_after_a_chain_is_found_by_its_own_record() {
 }
 
 #[test]
-fn a_chain_that_ends_is_whole_only_in_code_that_is_known_to_keep_one() {
-    let stack = [0, code(1)];
-    assert_eq!(walk(&X86_64, &[NO_RULE; 2], &stack, STACK), (vec![1], Ending::NoTable));
-    let rules = [Rule::of_kind(kind::CHAIN); 2];
-    assert_eq!(walk(&X86_64, &rules, &stack, STACK), (vec![1], Ending::Whole));
+fn a_chain_that_ends_is_whole_only_in_code_that_no_call_leads_to() {
+    // The last word is also the code before the return address.
+    let ending = |before: u64| {
+        let mut frame: Frame = bytemuck::zeroed();
+        (frame.values[X86_64.ip], frame.origin) = (STACK + 8, frame::origin::CHAIN);
+        frame.word = 8;
+        chain::is_fiber_root(&frame, &Stack(&[before]), &X86_64)
+    };
+    assert!(ending(u64::from_le_bytes([0x90; 8])));
+    assert!(!ending(u64::from_le_bytes([0x90, 0x90, 0x90, 0xE8, 1, 2, 3, 4])));
+    assert!(!ending(u64::from_le_bytes([0x90, 0x90, 0x90, 0x90, 0x90, 0x90, 0xFF, 0xD0])));
+    assert_eq!(walk(&X86_64, &[NO_RULE; 2], &[0, code(1)], STACK), (vec![1], Ending::NoTable));
+}
+
+#[test]
+fn code_that_keeps_no_frame_pointer_does_not_borrow_its_callers() {
+    let rules = [Rule::of_kind(kind::UNLINKED), ENTRY];
+    assert_eq!(walk(&X86_64, &rules, &[0, code(1)], STACK), (vec![], Ending::NoTable));
+}
+
+#[test]
+fn a_call_into_c_leads_back_to_the_goroutines_stack() {
+    let switch = Rule { kind: kind::GO_CGO, index: 8, scale: 0, ..frame(X86_64.sp, 8) };
+    let (goroutine, top) = (STACK + 16, STACK + 56);
+    let stack = [16, goroutine, 0, top, 0, code(1), 0];
+    assert_eq!(walk(&X86_64, &[switch, ENTRY], &stack, 0), (vec![1], Ending::Whole));
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(PSTATE) & EXCEPTION_LEVEL == 0
 }
 
-pub fn is_32_bit(register: impl Fn(usize) -> u64) -> bool {
+pub fn is_in_32_bit_call(register: impl Fn(usize) -> u64, _: impl Fn() -> u32) -> bool {
     register(PSTATE) & AARCH32 != 0
 }
 

@@ -20,8 +20,9 @@ pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(CS) & 3 != 0
 }
 
-pub fn is_32_bit(register: impl Fn(usize) -> u64) -> bool {
-    register(CS) as u16 == USER32_CS
+/// A 64-bit program can make one too, by `int $0x80`. So it is told by `TS_COMPAT`.
+pub fn is_in_32_bit_call(_: impl Fn(usize) -> u64, status: impl Fn() -> u32) -> bool {
+    status() & 2 != 0
 }
 
 pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {

@@ -8,9 +8,8 @@ use rperf_common::hash::mix;
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, Operand, Probe, source};
 
 use super::{Work, plan};
-use crate::arch;
 use crate::memory::read;
-use crate::task::{KernelTask, user_register};
+use crate::task::KernelTask;
 
 /// Copying these is quicker than the loop that the compiler would make, which Linux 6.1 refuses too.
 static ZEROS: [u64; KEY_WORDS] = [0; KEY_WORDS];
@@ -98,7 +97,7 @@ fn number(operand: &Operand, Subject { record, task }: Subject) -> u64 {
         source::CPU => unsafe { bpf_get_smp_processor_id() }.into(),
         source::SYSTEM_CALL => {
             let number = u64::from(read::<u32>(record, operand.offset));
-            if arch::is_32_bit(user_register) { number | IS_32_BIT } else { number }
+            if task.is_in_32_bit_call() { number | IS_32_BIT } else { number }
         }
         kind => {
             let unused = 64u32.wrapping_sub(operand.size * 8) % 64;

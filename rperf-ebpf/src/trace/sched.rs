@@ -99,6 +99,13 @@ fn arrive(turn: &mut Turn, task: KernelTask, now: u64) -> Option<()> {
         if plan().stacks != wanted::NONE {
             turn.work.event.stack = waiter.stack;
         }
+        // A new thread has not left a CPU yet, and under `-C` a thread may have left another.
+        if plan().stacks == wanted::COUNTED
+            && !waiter.stack.is_taken()
+            && (waiter.blocked != 0 || plan().series & 1 << series::RUNQ != 0)
+        {
+            stacks::take_task(turn);
+        }
         // With no wake-up, a signal has kept it from blocking after all.
         if waiter.state == activity::RUNNABLE {
             record(turn, series::OFF_CPU, waiter.blocked, waiter.since);

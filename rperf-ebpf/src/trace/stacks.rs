@@ -1,6 +1,6 @@
 //! Takes the stack of an event, to be counted or sent now or later.
 
-use rperf_common::counts::{Count, CpuState, Key};
+use rperf_common::counts::{Count, CpuState, Key, NO_STACK};
 use rperf_common::hash::mix;
 use rperf_common::record::kind;
 use rperf_common::trace::plan::stacks;
@@ -13,6 +13,7 @@ use crate::maps::{CPUS, RINGS, SCRATCH, Scratch};
 use crate::now;
 use crate::ring::{self, Full, Ring};
 use crate::table;
+use crate::task::KernelTask;
 
 /// Does `work` with what each CPU has only once, unless the program that this one has interrupted
 /// has it.
@@ -52,6 +53,17 @@ pub fn take(turn: &mut Turn, place: Place) -> Option<()> {
         let is_handed_over = describe::hand_over(state, scratch, ring);
         turn.work.event.stack =
             if is_handed_over { Key::of_ticket(ticket) } else { scratch.sample.count.key };
+        Ok(())
+    })
+}
+
+/// Gives the event its task alone, in place of a stack.
+#[inline(never)]
+pub fn take_task(turn: &mut Turn) -> Option<()> {
+    alone(turn, |turn, _, scratch, ring| {
+        KernelTask(turn.work.task).describe(&mut scratch.task.task);
+        let task = describe::define_task(&mut scratch.task, ring)?;
+        turn.work.event.stack = Key { task, kernel_leaf: NO_STACK, ..bytemuck::zeroed() };
         Ok(())
     })
 }

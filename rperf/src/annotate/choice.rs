@@ -8,7 +8,7 @@ use regex_lite::Regex;
 
 use crate::error::{Error, Result};
 use crate::profile::query::{Amount, Summary};
-use crate::profile::{Function, Location, LocationId, ModuleId};
+use crate::profile::{Function, Location, LocationId, ModuleId, names};
 
 /// glibc's names for the variants of a function, each for some kind of processor.
 static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,8 +41,12 @@ pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>
         lines.any(|line| profile[line.function].is_loosely_called(name))
     };
     // The first of these that fits any function is the one that was meant.
-    let readings: [Reading; 3] = [
+    let readings: [Reading; 4] = [
         &|hot, name| is_called(hot.symbol, name),
+        // It may have got its real name since.
+        &|hot, name| {
+            names::split_offset(name) == Some((profile[hot.symbol.module].name(), hot.symbol.start))
+        },
         &|hot, name| hot.symbol.is_loosely_called(name),
         &holds_inlined,
     ];

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use log::debug;
 use rperf_common::trace::plan::stacks::OF_SLOW;
 
 use super::account::Meter;
@@ -32,12 +33,22 @@ pub struct Bpf {
 }
 
 impl Bpf {
-    pub fn open(target: &mut Target, launched: Option<Pid>, sampling: &Sampling) -> Result<Parts> {
+    pub fn open(
+        target: &mut Target,
+        launched: Option<Pid>,
+        sampling: &mut Sampling,
+    ) -> Result<Parts> {
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let descriptors = streams.len() + 2 * target.cpus.len();
         let precision = streams.iter().map(|stream| stream.precision).min().unwrap_or(0);
         let mut program = Program::load(target, launched, sampling, precision > 0)?;
+        sampling.copies_stacks = !program.reads_stacks;
+        if sampling.copies_stacks {
+            debug!(
+                "this kernel may freeze if a program reads a stack, so it copies each for rperf"
+            );
+        }
         let online = cpus::online()?;
         let (rings, sideband) = rings::within_limit(0, |scale| {
             let rings = sampler::open_rings(&target.cpus, sampling, scale)?;
@@ -46,9 +57,10 @@ impl Bpf {
         let sampler = Sampler::new(streams, rings, &target.cpus, &mut program)?;
         let running = members::enrol(&mut target.scope, launched, &mut program)?;
         let tracer = sampling.trace.as_ref().map(|it| Tracer::attach(it, target, &mut program));
+        let shelf = || Shelf::new(&program, &target.cpus, shelf::blocks_for(&target.scope));
         Ok(Parts {
             sideband,
-            shelf: Some(Shelf::new(&program, &target.cpus, shelf::blocks_for(&target.scope))?),
+            shelf: program.reads_stacks.then(shelf).transpose()?,
             followed: members::followed(&target.scope, &program),
             running,
             descriptors,
@@ -98,7 +110,7 @@ impl Engine for Bpf {
 
     fn read(&mut self, collector: &mut Collector) -> Vec<Pid> {
         self.program.print_log();
-        self.sampler.read_rings(|cpu, record| collector.receive(cpu, record));
+        self.sampler.read_rings(|cpu, record, stack| collector.receive(cpu, record, stack));
         if let Some((tracer, bar)) = self.tracer.as_ref().zip(collector.slowest.bar()) {
             tracer.set_slow_above(bar);
         }

@@ -1,6 +1,7 @@
 //! Turns the kernel's counts, which refer to ids and raw addresses, into stacks that stand alone.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, TaskRecord, k
 use rperf_common::trace::state::{Sleeper, activity};
 use rperf_common::unwind::{Ending, directory};
 
+use super::Sampling;
 use super::definitions::{Definitions, user_frames};
 use super::processes::Processes;
 use super::sideband::split;
@@ -27,6 +29,7 @@ pub struct Located {
     pub frames: Vec<Address>,
     /// That of the first.
     pub time: Timestamp,
+    last: Timestamp,
     thread: Thread,
     cpu: Option<Cpu>,
     /// Zero for a stack alone, whose weight is then its ticket.
@@ -42,10 +45,15 @@ impl Located {
         cpu: Cpu,
         weight: u64,
     ) -> Self {
-        Self { frames, time, thread, cpu: Some(cpu), count: 1, weight }
+        Self { frames, time, last: time, thread, cpu: Some(cpu), count: 1, weight }
     }
 
     fn end(&mut self, ending: Ending) {
+        for Address { code, offset } in &mut self.frames {
+            if let Code::Anonymous(Some(jit)) = code {
+                jit.date(*offset, self.time, self.last);
+            }
+        }
         self.frames.extend(marker(ending));
         if self.frames.is_empty() {
             self.frames.push(Address { code: Code::Kernel, offset: 0 });
@@ -75,13 +83,13 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(sightings: Sightings, has_states: bool) -> Self {
+    pub fn new(sightings: Sightings, sampling: &Sampling) -> Self {
         let (stacks, spilled, arrived, pages, handed_over) = Default::default();
         Self {
             stacks,
             started: Timestamp::NEVER,
             undefined: 0,
-            definitions: Definitions::new(),
+            definitions: Definitions::new(sampling.keeps_arguments && sampling.copies_stacks),
             spilled,
             arrived,
             pages,
@@ -89,13 +97,13 @@ impl Collector {
             sightings,
             tickets: Tickets::default(),
             held: Vec::new(),
-            has_states,
+            has_states: sampling.counts_waits(),
             slowest: Slowest::default(),
         }
     }
 
-    /// Takes in one of the program's records.
-    pub fn receive(&mut self, cpu: Cpu, record: &[u8]) {
+    /// Takes in one of the program's records, with the `stack` that the kernel may have put behind it.
+    pub fn receive(&mut self, cpu: Cpu, record: &[u8], stack: Option<&[u8]>) {
         match split::<u64>(record).map(|(kind, _)| kind) {
             Some(kind::TASK) => {
                 let Some((TaskRecord { id, task, .. }, _)) = split(record) else { return };
@@ -117,7 +125,10 @@ impl Collector {
             }
             Some(kind::HANDOVER) => {
                 let Some((record, _)) = split::<HandoverRecord>(record) else { return };
-                let copy = self.pages.entry(cpu).or_default().copy_for(&record);
+                let copy = match stack {
+                    Some(bytes) => StackCopy::of_bytes(record.frame.values[NATIVE.sp], bytes),
+                    None => self.pages.entry(cpu).or_default().copy_for(&record),
+                };
                 self.handed_over.push((cpu, record, copy));
             }
             Some(kind::SLOW) => {
@@ -139,6 +150,17 @@ impl Collector {
         let tasks = self.handed_over.iter().map(|(_, record, _)| record.count.key.task);
         let pids = tasks.filter_map(|task| Some(self.definitions.task(task)?.pid));
         self.arrived.iter().map(|head| head.pid).chain(pids).map(Pid).collect()
+    }
+
+    /// The anonymous memory in which walks have stopped, since a file's code may have been moved there.
+    pub fn maybe_moved(&self) -> impl Iterator<Item = (Pid, Range<u64>, Timestamp)> {
+        let records = self.handed_over.iter().map(|(_, record, _)| record);
+        records.filter(|it| it.code.may_be_moved()).filter_map(
+            |HandoverRecord { count, code, .. }| {
+                let pid = Pid(self.definitions.task(count.key.task)?.pid);
+                Some((pid, code.start..code.end, Timestamp(count.first)))
+            },
+        )
     }
 
     /// The processes whose user code `counts` have hit.
@@ -172,7 +194,7 @@ impl Collector {
             let (sample, _) = self.place(Some(cpu), &record.count, processes)?;
             let space =
                 processes.space(sample.thread.pid, sample.time).cloned().unwrap_or_default();
-            Some(Unfinished { sample, frame: record.frame, file: record.file, stack, space })
+            Some(Unfinished { sample, frame: record.frame, mapping: record.code, stack, space })
         });
         unfinished.collect()
     }
@@ -202,6 +224,7 @@ impl Collector {
         let mut sample = Located {
             frames: frames.collect(),
             time,
+            last: time,
             thread,
             cpu: None,
             count: 0,
@@ -215,7 +238,7 @@ impl Collector {
         }
         sample.frames.extend(user_frames(processes, pid, time, leaf, &[]));
         let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
-        Some(Unfinished { sample, frame, file: bytemuck::zeroed(), stack, space })
+        Some(Unfinished { sample, frame, mapping: bytemuck::zeroed(), stack, space })
     }
 
     /// They go into the next slice that ends.
@@ -320,7 +343,7 @@ impl Collector {
         let (thread, time) =
             (Thread { state: self.state(&count.key), ..thread }, Timestamp::ALWAYS);
         let (count, weight) = (count.samples, count.weight);
-        Some(self.intern(Located { frames, time, thread, cpu, count, weight }))
+        Some(self.intern(Located { frames, time, last: time, thread, cpu, count, weight }))
     }
 
     fn state(&self, key: &Key) -> Option<State> {
@@ -345,8 +368,9 @@ impl Collector {
             return None;
         };
         let thread = Thread { state: self.state(&count.key), ..self.definitions.thread(task) };
-        let (time, count, weight) = (Timestamp(count.first), count.samples, count.weight);
-        Some((Located { frames, time, thread, cpu, count, weight }, ending))
+        let [time, last] = [count.first, count.last.max(count.first)].map(Timestamp);
+        let (count, weight) = (count.samples, count.weight);
+        Some((Located { frames, time, last, thread, cpu, count, weight }, ending))
     }
 
     fn intern(&mut self, Located { frames, thread, cpu, count, weight, .. }: Located) -> Sample {

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use rperf_common::counts::{Count, FROM_CALLERS, Key};
+use rperf_common::counts::{Count, FROM_CALLERS, Key, NO_STACK};
 use rperf_common::record::{StackHead, Task};
+use rperf_common::trace::state::activity;
 use rperf_common::unwind::Ending;
 
 use super::aging::Aging;
@@ -27,6 +28,8 @@ pub struct Definitions {
     tasks: Aging<Task>,
     /// By [`Task::program`].
     command_lines: HashMap<u64, String>,
+    /// Whether those must be read from `/proc`, since the kernel side does not send them.
+    reads_command_lines: bool,
     leaders: HashMap<u64, Option<String>>,
     callers: Aging<Callers>,
     /// About how many addresses those have.
@@ -36,11 +39,12 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    pub fn new() -> Self {
+    pub fn new(reads_command_lines: bool) -> Self {
         let (tasks, command_lines, leaders, callers, cgroup_paths) = Default::default();
         Self {
             tasks,
             command_lines,
+            reads_command_lines,
             leaders,
             callers,
             frames: 0,
@@ -112,9 +116,13 @@ impl Definitions {
     /// With the ending of its user stack.
     pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
         let (key, first) = (&count.key, Timestamp(count.first));
+        if key.kernel_leaf == NO_STACK {
+            return Some((vec![Address::of(Code::NoStack)], Ending::Whole));
+        }
         let user = self.callers.get(key.user_callers);
         // With room for the leaf and for a marker.
         let mut frames = Vec::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
+        frames.extend((key.state == activity::IN_GUEST).then(|| Address::of(Code::Guest)));
         if key.kernel_leaf != 0 {
             let callers = self.callers.get(key.kernel_callers)?;
             // A return address points after its call, which may be the next function's first byte.
@@ -155,6 +163,12 @@ impl Definitions {
     pub fn learn_of(&mut self, task: &Task) {
         if task.tid != task.pid {
             self.leaders.entry(task.program()).or_insert_with(|| tasks::name_of(Pid(task.pid)));
+        }
+        if self.reads_command_lines
+            && !self.command_lines.contains_key(&task.program())
+            && let Some(line) = tasks::command_line_of(Pid(task.pid))
+        {
+            self.command_lines.insert(task.program(), line);
         }
         if let Some(root) = &self.cgroup_root
             && !self.cgroup_paths.contains_key(&task.cgroup)

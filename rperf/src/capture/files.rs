@@ -1,29 +1,34 @@
-//! Opens each mapped file while it can still be reached, and makes sure that it is that file.
+//! What lies behind each mapping. A file is opened while it can still be reached, and is held open.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use log::{debug, warn};
+use object::elf::ELFMAG;
 
-use super::sideband::Mapping;
-use crate::code::{Code, CodeFile, is_anonymous};
+use super::deleted::Deletions;
+use super::mapping::Mapping;
+use super::reach;
+use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::file::{OpenFile, Version};
-use crate::jit::JitMap;
+use crate::jit::{Jit, JitMap};
 use crate::units::{Pid, Timestamp};
 
 /// A mapping's device, inode and generation.
 type Inode = (u64, u64, u64);
 
+#[derive(Default)]
 pub struct Files {
     by_inode: HashMap<Inode, Arc<CodeFile>>,
     by_version: HashMap<Version, Arc<CodeFile>>,
     out_of_reach: HashMap<PathBuf, Arc<CodeFile>>,
-    jits: HashMap<Pid, Option<Arc<JitMap>>>,
+    /// Those that have been deleted or overwritten, and are still open for their samples.
+    superseded: Vec<Arc<CodeFile>>,
+    deletions: Deletions,
+    jits: HashMap<Pid, Option<Jit>>,
     /// How many may be open.
     limit: usize,
     limit_reached: bool,
@@ -31,8 +36,7 @@ pub struct Files {
 
 impl Files {
     pub fn new(limit: usize) -> Self {
-        let (by_inode, by_version, out_of_reach, jits) = Default::default();
-        Self { by_inode, by_version, out_of_reach, jits, limit, limit_reached: false }
+        Self { limit, ..Self::default() }
     }
 
     /// What lies behind a mapping that was made at `time`.
@@ -42,51 +46,95 @@ impl Files {
         if path == b"[vdso]" && mapping.start > u32::MAX.into() {
             return Code::Vdso;
         }
-        if is_anonymous(path) {
-            let has_room = self.by_version.len() + self.jits.len() < self.limit;
-            let found = || JitMap::of_running(pid).filter(|_| has_room).map(Arc::new);
-            // The kernel's own pages, such as `[vsyscall]`, are of no JIT.
-            let is_made = !path.starts_with(b"[") || path.starts_with(b"[anon");
-            return Code::Anonymous(
-                is_made.then(|| self.jits.entry(pid).or_insert_with(found).clone()).flatten(),
-            );
+        // The kernel's own pages, such as `[vsyscall]`, are of no JIT.
+        if path.starts_with(b"[") && !path.starts_with(b"[anon") {
+            return Code::Anonymous(None);
         }
-        let path = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
-        Code::File(self.reach(mapping, path, time).unwrap_or_else(|| {
-            let file = self.out_of_reach.entry(path.to_owned()).or_insert_with(|| {
-                debug!("the file that was mapped as {} is out of reach", path.display());
-                Arc::new(CodeFile { path: path.to_owned(), opened: None })
-            });
-            Arc::clone(file)
-        }))
+        match (!is_anonymous(path)).then(|| self.file(mapping, time)).flatten() {
+            Some(file) => Code::File(file),
+            None => Code::Anonymous(self.jit(pid, None)),
+        }
     }
 
-    /// The process has become another.
+    /// Gives `None` for one that only lends its pages to a JIT.
+    pub fn file(&mut self, mapping: &Mapping, time: Timestamp) -> Option<Arc<CodeFile>> {
+        let is_unchanged =
+            |file: &&Arc<CodeFile>| file.opened.as_ref().is_some_and(OpenFile::is_unchanged);
+        let inode = (mapping.device, mapping.inode, mapping.generation);
+        if let Some(file) = self.by_inode.get(&inode).filter(is_unchanged) {
+            return Some(Arc::clone(file));
+        }
+        let (opened, path) = (reach::open(mapping, time), mapping.file());
+        let is_in_memory = is_shared_memory(path.as_os_str().as_bytes());
+        let Some(opened) = opened else {
+            return (!is_in_memory).then(|| self.out_of_reach(mapping));
+        };
+        if (is_in_memory || opened.metadata.nlink() == 0) && !is_elf(&opened) {
+            return None;
+        }
+        // On btrfs, files of different subvolumes share the device and inode that a mapping shows.
+        let inode_is_unique = opened.metadata.dev() == mapping.device;
+        let known = self.by_version.get(&opened.version()).filter(is_unchanged).cloned();
+        let Some(file) = known.or_else(|| self.hold(opened, mapping)) else {
+            return Some(self.out_of_reach(mapping));
+        };
+        if inode_is_unique {
+            self.by_inode.insert(inode, Arc::clone(&file));
+        }
+        Some(file)
+    }
+
+    /// The map of a process, which is a fork of the one that has `parent`.
+    pub fn jit(&mut self, pid: Pid, parent: Option<&Jit>) -> Option<Jit> {
+        let has_room = self.has_room();
+        let found = || {
+            let map = has_room.then(|| JitMap::of_running(pid))??;
+            Some(Jit::undated(match parent {
+                Some(parent) => map.forked_from(&parent.map),
+                None => map,
+            }))
+        };
+        self.jits.entry(pid).or_insert_with(found).clone()
+    }
+
+    pub fn jit_of(&self, pid: Pid) -> Option<&Jit> {
+        self.jits.get(&pid)?.as_ref()
+    }
+
+    /// The process has ended, or become another.
     pub fn forget_jit(&mut self, pid: Pid) {
         self.jits.remove(&pid);
     }
 
-    /// Closes the files that no process maps and no sample has hit.
-    pub fn close_unused(&mut self) {
-        self.by_inode.clear();
-        self.jits.retain(|_, map| map.as_ref().is_some_and(|map| Arc::strong_count(map) > 1));
-        self.by_version.retain(|_, file| Arc::strong_count(file) > 1);
-        self.out_of_reach.retain(|_, file| Arc::strong_count(file) > 1);
+    /// Gives whether any of the JITs' maps is growing.
+    pub fn watch_jits(&self) -> bool {
+        let now = Timestamp::now();
+        self.jits.values().flatten().filter(|jit| jit.map.watch(now)).count() > 0
     }
 
-    fn reach(&mut self, mapping: &Mapping, path: &Path, time: Timestamp) -> Option<Arc<CodeFile>> {
-        let inode = (mapping.device, mapping.inode, mapping.generation);
-        let known = self.by_inode.get(&inode);
-        if let Some(file) =
-            known.filter(|file| file.opened.as_ref().is_some_and(OpenFile::is_unchanged))
-        {
-            return Some(Arc::clone(file));
-        }
-        let opened = open(mapping, path, time)?;
-        // On btrfs, files of different subvolumes share the device and inode that a mapping shows.
-        let inode_is_unique = opened.metadata.dev() == mapping.device;
-        let version = opened.version();
-        if !self.by_version.contains_key(&version) && self.by_version.len() >= self.limit {
+    pub fn release_deleted(&mut self) {
+        let released = self.deletions.release_in_turn();
+        self.supersede(&released);
+    }
+
+    /// Closes the files that no process maps and no sample has hit. All samples from before `time` have been placed.
+    pub fn close_unused(&mut self, time: Timestamp) {
+        self.by_inode.clear();
+        self.jits.retain(|_, jit| jit.as_ref().is_some_and(|jit| Arc::strong_count(&jit.map) > 1));
+        self.jits.values().flatten().for_each(|jit| jit.map.forget_before(time));
+        self.by_version.retain(|_, file| Arc::strong_count(file) > 1);
+        self.out_of_reach.retain(|_, file| Arc::strong_count(file) > 1);
+        self.superseded.retain(|file| Arc::strong_count(file) > 1);
+    }
+
+    fn has_room(&self) -> bool {
+        self.by_version.len() + self.superseded.len() + self.jits.len() < self.limit
+    }
+
+    fn hold(&mut self, opened: OpenFile, mapping: &Mapping) -> Option<Arc<CodeFile>> {
+        let released = self.deletions.release_among_newest();
+        self.supersede(&released);
+        if !self.has_room() {
             if !std::mem::replace(&mut self.limit_reached, true) {
                 warn!(
                     "too many files are mapped to hold all open, so some \
@@ -95,44 +143,32 @@ impl Files {
             }
             return None;
         }
-        let file = self.by_version.entry(version);
-        let file = file
-            .or_insert_with(|| Arc::new(CodeFile { path: path.to_owned(), opened: Some(opened) }));
-        if inode_is_unique {
-            self.by_inode.insert(inode, Arc::clone(file));
+        let (version, opened) = (opened.version(), Some(opened.with_fingerprint()));
+        let file = Arc::new(CodeFile { path: mapping.file().to_owned(), opened });
+        self.deletions.watch(&file, mapping.link());
+        self.superseded.extend(self.by_version.insert(version, Arc::clone(&file)));
+        Some(file)
+    }
+
+    /// A new file may get the inode of one that has been let go of.
+    fn supersede(&mut self, files: &[Arc<CodeFile>]) {
+        if !files.is_empty() {
+            self.by_inode.retain(|_, file| !files.contains(file));
+            let known = self.by_version.extract_if(|_, file| files.contains(file));
+            self.superseded.extend(known.map(|(_, file)| file));
         }
-        Some(Arc::clone(file))
+    }
+
+    fn out_of_reach(&mut self, mapping: &Mapping) -> Arc<CodeFile> {
+        let file = self.out_of_reach.entry(mapping.file().to_owned()).or_insert_with_key(|path| {
+            debug!("the file that was mapped as {} is out of reach", path.display());
+            Arc::new(CodeFile { path: path.clone(), opened: None })
+        });
+        Arc::clone(file)
     }
 }
 
-fn open(mapping: &Mapping, path: &Path, time: Timestamp) -> Option<OpenFile> {
-    let process = PathBuf::from(format!("/proc/{}", mapping.thread));
-    let while_mapped = [
-        process.join(format!("map_files/{:x}-{:x}", mapping.start, mapping.end)),
-        process.join("exe"),
-    ];
-    let by_name = [process.join("root").join(path.strip_prefix("/").ok()?), path.to_owned()];
-    let since_mapped = |seconds: i64, nanoseconds: i64| {
-        let after_epoch =
-            Duration::new(seconds.try_into().unwrap_or(0), nanoseconds.cast_unsigned() as u32);
-        let moment = SystemTime::UNIX_EPOCH.checked_add(after_epoch);
-        time != Timestamp::ALWAYS
-            && moment.is_some_and(|moment| (time.wall_clock()..SystemTime::now()).contains(&moment))
-    };
-    let candidate = |path: &PathBuf| {
-        OpenFile::open(path).ok().filter(|OpenFile { metadata, .. }| {
-            // btrfs and overlayfs show `stat` another device than the mapping's.
-            let is_virtual = |device: u64| nix::sys::stat::major(device) == 0;
-            metadata.ino() == mapping.inode
-                && (metadata.dev() == mapping.device || is_virtual(metadata.dev()))
-                && !since_mapped(metadata.mtime(), metadata.mtime_nsec())
-        })
-    };
-    // Once nothing maps a file, its inode's number may go to a new one, and its times be set back.
-    let untouched =
-        |file: &OpenFile| !since_mapped(file.metadata.ctime(), file.metadata.ctime_nsec());
-    while_mapped
-        .iter()
-        .find_map(candidate)
-        .or_else(|| by_name.iter().filter_map(candidate).find(untouched))
+fn is_elf(opened: &OpenFile) -> bool {
+    let mut magic = [0; ELFMAG.len()];
+    opened.file.read_exact_at(&mut magic, 0).is_ok() && magic == ELFMAG
 }

@@ -1,6 +1,7 @@
 //! The way in to the readers of the kernel's records, for fuzzing.
 
-use super::{plain, processes, sideband};
+use super::mapping::Mapping;
+use super::{plain, sideband};
 use crate::sys::perf_event::abi;
 use crate::sys::ring::Record;
 use crate::units::Pid;
@@ -9,6 +10,6 @@ pub fn record(kind: u8, body: &[u8]) {
     let record = Record { kind: kind.into(), misc: abi::PERF_RECORD_MISC_COMM_EXEC as u16, body };
     sideband::parse(&record);
     sideband::parse_thread(&record);
-    plain::sample::parse(body, kind.is_multiple_of(2).then_some(1));
-    processes::parse_mapping(Pid(1), body);
+    plain::sample::parse(kind.into(), body, kind.is_multiple_of(2).then_some(1));
+    Mapping::parse(Pid(1), body);
 }

@@ -1,5 +1,6 @@
 //! Attaches the tracing programs where a plan wants them.
 
+use std::collections::HashSet;
 use std::error::Error as StdError;
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -184,15 +185,15 @@ impl Hooks {
     }
 }
 
-/// A probe slows every process that maps its file, unless it is for one that is running already.
+/// A probe slows every process that maps its file, unless it is tied to one task. Then it misses that
+/// task's children, and ends with the task. Nor can it be inherited: the kernel would look for the file's
+/// name in the memory of the task that forks, and fail the fork.
 fn uprobe_places(scope: &Scope) -> Option<Vec<Place<'static>>> {
-    let (Scope::Processes { processes: tasks, .. } | Scope::Threads(tasks)) = scope else {
-        return None;
-    };
-    let mut tasks: Vec<_> = tasks.iter().collect();
-    tasks.sort_by_key(|task| task.process);
-    tasks.dedup_by_key(|task| task.process);
-    Some(tasks.into_iter().map(|task| Place::Task(task.id)).collect())
+    let Scope::Threads(threads) = scope else { return None };
+    let processes: HashSet<_> = threads.iter().map(|thread| thread.process).collect();
+    // Each of two probes in one process would count the hits of both threads.
+    (processes.len() == threads.len())
+        .then(|| threads.iter().map(|it| Place::Task(it.id)).collect())
 }
 
 fn source_type(name: &str) -> io::Result<u32> {

@@ -6,13 +6,20 @@ use log::debug;
 use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 
 use super::refusal::NEWER_KERNEL;
+use super::usercopy::Identity;
 use crate::error::{Error, Result};
 use crate::sys::btf::{self, Btf};
 
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";
 
-pub fn offsets() -> Result<Offsets> {
+pub struct Kernel {
+    pub offsets: Offsets,
+    /// Whether a program may read a process's memory from wherever it runs.
+    pub has_safe_reads: bool,
+}
+
+pub fn examine() -> Result<Kernel> {
     let no_btf = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot read the kernel's BTF from {}: {cause}", btf::PATH)).hint(
             "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions are; \
@@ -25,6 +32,13 @@ pub fn offsets() -> Result<Offsets> {
         let message = format!("this kernel is too old: it lacks the eBPF helper `{NEWEST_HELPER}`");
         return Err(Error::new(message).hint(NEWER_KERNEL));
     }
+    // It is there only with `CONFIG_HARDENED_USERCOPY`.
+    let has_safe_reads =
+        Identity::of_running().is_free_of_deadlock() || !btf.has_function("__check_object_size");
+    Ok(Kernel { offsets: offsets(&btf)?, has_safe_reads })
+}
+
+fn offsets(btf: &Btf) -> Result<Offsets> {
     let bits = |structure: &str, field: &str| {
         btf.bit_offset(structure, field).ok_or_else(|| {
             Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
@@ -34,14 +48,18 @@ pub fn offsets() -> Result<Offsets> {
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
     // A kernel may be built without cgroups.
     let optional = |structure: &str, field: &str| bytes(structure, field).unwrap_or(0);
-    // It has been moved and renamed over the versions.
-    let modified = (bytes("inode", "i_mtime_sec"))
-        .or_else(|_| bytes("inode", "__i_mtime"))
-        .or_else(|_| bytes("inode", "i_mtime"))?;
+    // The seconds and the nanoseconds of a time, which have been moved and renamed over the versions.
+    let time = |name: &str| -> Result<(u32, u32)> {
+        let seconds = (bytes("inode", &format!("{name}_sec")))
+            .or_else(|_| bytes("inode", &format!("__{name}")))
+            .or_else(|_| bytes("inode", name))?;
+        Ok((seconds, bytes("inode", &format!("{name}_nsec")).unwrap_or(seconds + 8)))
+    };
+    let (modified, changed) = (time("i_mtime")?, time("i_ctime")?);
     // Without a field of these, or with one out of reach, the tree is of no use.
     let vma = ["vm_start", "vm_end", "vm_mm", "vm_flags", "vm_pgoff", "vm_file", "vm_private_data"]
         .map(|field| bytes("vm_area_struct", field).ok().filter(|&at| (at as usize) < VMA_BYTES));
-    let mm_root = tree_of_mappings(&btf).filter(|_| !vma.contains(&None));
+    let mm_root = tree_of_mappings(btf).filter(|_| !vma.contains(&None));
     if mm_root.is_none() {
         debug!("this kernel's tree of mappings is unknown, so stacks are walked in user space");
     }
@@ -64,6 +82,9 @@ pub fn offsets() -> Result<Offsets> {
         task_earlier_runtime: bytes("task_struct", "se")?
             + bytes("sched_entity", "prev_sum_exec_runtime")?,
         task_in_execve: bits("task_struct", "in_execve")?,
+        task_status: optional("task_struct", "thread_info") + optional("thread_info", "status"),
+        mm_start_code: bytes("mm_struct", "start_code")?,
+        mm_end_code: bytes("mm_struct", "end_code")?,
         mm_start_stack: bytes("mm_struct", "start_stack")?,
         mm_arg_start: bytes("mm_struct", "arg_start")?,
         mm_arg_end: bytes("mm_struct", "arg_end")?,
@@ -78,8 +99,10 @@ pub fn offsets() -> Result<Offsets> {
         file_inode: bytes("file", "f_inode")?,
         inode_ino: bytes("inode", "i_ino")?,
         inode_size: bytes("inode", "i_size")?,
-        inode_mtime_sec: modified,
-        inode_mtime_nsec: bytes("inode", "i_mtime_nsec").unwrap_or(modified + 8),
+        inode_mtime_sec: modified.0,
+        inode_mtime_nsec: modified.1,
+        inode_ctime_sec: changed.0,
+        inode_ctime_nsec: changed.1,
         css_set_dfl_cgrp: optional("css_set", "dfl_cgrp"),
         cgroup_parent: optional("cgroup", "self") + optional("cgroup_subsys_state", "parent"),
         cgroup_kn: optional("cgroup", "kn"),

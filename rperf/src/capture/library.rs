@@ -112,8 +112,9 @@ impl Library {
         Some(code)
     }
 
-    /// Gives the kernel side the table of `code`, which it knows by `key`, if there is room.
-    pub fn publish(&mut self, key: u64, code: &Code) {
+    /// Gives the kernel side the table of `code`, which it knows by `key`, if there is room. `base` is
+    /// zero unless the code has been moved.
+    pub fn publish(&mut self, key: u64, base: u64, code: &Code) {
         let tick = now();
         let Some(held) = self.held.get(code).filter(|held| held.refused != tick) else { return };
         let (start, blocks) = (held.start, held.table.blocks.len());
@@ -125,7 +126,7 @@ impl Library {
         let held = self.held.get_mut(code).expect("it was there above");
         held.start = start;
         if let Some((shelf, start)) = self.shelf.as_ref().zip(start) {
-            shelf.link(key, start, tick);
+            shelf.link(key, start, base, tick);
         } else if std::mem::replace(&mut held.refused, tick) == 0 {
             debug!("the kernel has no room for the table of {}", name(code));
         }

@@ -5,6 +5,7 @@ mod aging;
 mod bpf;
 mod collector;
 mod definitions;
+mod deleted;
 mod engine;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -12,12 +13,15 @@ pub mod fuzz;
 mod hooks;
 mod kernel;
 mod library;
+mod mapping;
 mod members;
+mod moved;
 mod partial;
 mod periods;
 mod plain;
 mod processes;
 mod program;
+mod reach;
 mod refusal;
 mod rings;
 mod sampler;
@@ -30,6 +34,7 @@ mod tables;
 mod tickets;
 mod tracer;
 mod unwinder;
+mod usercopy;
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
@@ -44,9 +49,9 @@ use self::bpf::Bpf;
 use self::collector::Collector;
 use self::engine::{Engine, Parts};
 use self::library::Library;
-pub use self::partial::{check_btf, trace_only, try_out};
+pub use self::mapping::executable_mappings;
+pub use self::partial::{check_btf, reads_stacks, trace_only, try_out};
 use self::processes::Processes;
-pub use self::processes::executable_mappings;
 pub use self::program::Program;
 pub use self::sampling::{Overflow, Sampling};
 use self::sideband::Sideband;
@@ -88,6 +93,8 @@ pub struct Capture {
     closing: Account,
     slice_end: Instant,
     precision: u64,
+    /// Whether a JIT is adding to its map, so that the times of its lines must be taken often.
+    is_jit_busy: bool,
 }
 
 impl Capture {
@@ -113,7 +120,7 @@ impl Capture {
         drop(hurry);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
-            collector: Collector::new(sightings, sampling.counts_waits()),
+            collector: Collector::new(sightings, &sampling),
             unwinder: Unwinder::new(Library::start(shelf)?, sampling.unwinding()),
             target,
             sampling,
@@ -125,6 +132,7 @@ impl Capture {
             closing,
             slice_end: Instant::now(),
             precision,
+            is_jit_busy: false,
         };
         if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
             capture.meet_sleepers()?;
@@ -182,9 +190,10 @@ impl Capture {
                     self.sideband.tick();
                     self.sideband.follow_hotplug();
                     self.read_rings();
+                    self.processes.files.release_deleted();
                     progress(Timestamp::now().since(self.opening.time));
                 }
-                _ = polls.tick(), if self.sideband.in_storm() => self.read_rings(),
+                _ = polls.tick(), if self.sideband.in_storm() || self.is_jit_busy => self.read_rings(),
                 () = self.unwinder.library.delivered() => self.unwind(false),
                 () = any_readable(&*self.engine, &self.sideband) => self.read_rings(),
             }
@@ -232,6 +241,10 @@ impl Capture {
         let pids = self.engine.read(&mut self.collector);
         self.read_sideband();
         self.discover(&pids);
+        for (pid, addresses, time) in self.collector.maybe_moved() {
+            self.processes.see_anonymous(pid, addresses, time);
+        }
+        self.is_jit_busy = self.processes.files.watch_jits();
         self.unwind(false);
         self.collector.report_sightings(&self.processes);
         self.collector.place_slowest(&self.processes);

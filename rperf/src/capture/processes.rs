@@ -1,19 +1,21 @@
 //! The mappings of every followed process, for as long as samples may still refer to them.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::ops::{Range, RangeInclusive};
-use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use super::files::Files;
+use super::mapping::Mapping;
 use super::members::Followed;
-use super::sideband::{Change, Mapping};
+use super::moved;
+use super::sideband::Change;
 use crate::code::{Address, Code};
 use crate::space::{AddressSpace, Placed, locate};
-use crate::target::tasks;
 use crate::timeline::Found;
 use crate::units::{Pid, Timestamp};
+
+/// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
+const MOST_DISPLACED: usize = 16;
 
 /// One program run by one process: from its `fork` or `exec` to its next `exec` or its end.
 struct Image {
@@ -23,6 +25,8 @@ struct Image {
     /// When it was read from there.
     read_at: Timestamp,
     leader_exited: bool,
+    /// The code that may yet be copied back to where it was.
+    displaced: Vec<(Range<u64>, Placed)>,
 }
 
 pub struct Processes {
@@ -30,7 +34,7 @@ pub struct Processes {
     images: HashMap<Pid, Vec<Image>>,
     /// The BPF functions that were loaded or unloaded during the capture.
     kernel: AddressSpace,
-    files: Files,
+    pub files: Files,
     followed: Followed,
     /// The end of the last gap in the records.
     blind_until: Timestamp,
@@ -70,24 +74,20 @@ impl Processes {
             }
             Change::Thread(..) => {}
             _ if time <= self.blind_until => {}
-            Change::Map { pid, mapping } => {
-                if let Some(space) =
-                    current(&mut self.images, pid).and_then(|image| image.space.as_mut())
-                {
-                    place(Rc::make_mut(space), pid, &mapping, time, &mut self.files);
-                }
-            }
+            Change::Map { pid, mapping } => self.map(pid, &mapping, time, false),
             Change::Exec { pid } => self.begin(pid, time, (self.followed)(pid).then(Rc::default)),
             Change::Fork { parent, child } => {
                 // What was read of the parent after the fork may be of a later program.
-                let parent = current(&mut self.images, parent).filter(|image| image.read_at < time);
-                let space = parent.and_then(|image| image.space.clone());
+                let image = current(&mut self.images, parent).filter(|image| image.read_at < time);
+                let space = image.and_then(|image| image.space.clone());
                 self.begin(child, time, space);
+                self.inherit_jit(parent, child, time);
             }
             Change::Exit { pid } => {
                 if let Some(image) = current(&mut self.images, pid) {
                     image.leader_exited = true;
                 }
+                self.files.forget_jit(pid);
             }
         }
     }
@@ -104,14 +104,34 @@ impl Processes {
             return false;
         };
         let mut space = AddressSpace::default();
-        let mappings = read_mappings(pid);
+        let mappings = Mapping::all_of(pid);
         image.read_at = Timestamp::now();
         image.leader_exited |= mappings.is_empty();
-        for mapping in mappings {
-            place(&mut space, pid, &mapping, Timestamp::ALWAYS, &mut self.files);
+        for (index, mapping) in mappings.iter().enumerate().filter(|(_, it)| it.is_executable) {
+            let code = self.files.code(pid, mapping, Timestamp::ALWAYS);
+            let neighbours = [index.wrapping_sub(1), index + 1].map(|index| mappings.get(index));
+            let neighbours = neighbours.into_iter().flatten();
+            let moved = matches!(code, Code::Anonymous(Some(_)))
+                .then(|| moved::find_beside(mapping, neighbours, &mut self.files));
+            let placed = Placed::new(code, mapping.start, mapping.offset);
+            for (addresses, placed) in
+                [(mapping.start..mapping.end, placed)].into_iter().chain(moved.flatten())
+            {
+                space.insert(addresses, Timestamp::ALWAYS, placed);
+            }
         }
         image.space = Some(Rc::new(space));
         true
+    }
+
+    /// A sample has found anonymous memory there. The kernel has no record of an `mremap`, so that may be news.
+    pub fn see_anonymous(&mut self, pid: Pid, addresses: Range<u64>, time: Timestamp) {
+        let image = current(&mut self.images, pid).filter(|image| image.time.contains(&time));
+        let Some(space) = image.and_then(|image| image.space.as_ref()) else { return };
+        let is_known = |(_, placed): (_, &Placed)| matches!(placed.code, Code::Anonymous(_));
+        if !space.within(addresses.clone()).any(is_known) {
+            self.map(pid, &Mapping::anonymous(pid, addresses), time, true);
+        }
     }
 
     pub fn space(&self, pid: Pid, time: Timestamp) -> Option<&Rc<AddressSpace>> {
@@ -142,7 +162,48 @@ impl Processes {
             !images.is_empty()
         });
         self.kernel.forget_before(time);
-        self.files.close_unused();
+        self.files.close_unused(time);
+    }
+
+    /// With `is_likely_moved`, the code that lay there stays if the process has gone before it could be compared.
+    fn map(&mut self, pid: Pid, mapping: &Mapping, time: Timestamp, is_likely_moved: bool) {
+        let Some(Image { space: Some(space), displaced, .. }) = current(&mut self.images, pid)
+        else {
+            return;
+        };
+        let (space, addresses) = (Rc::make_mut(space), mapping.start..mapping.end);
+        let code = self.files.code(pid, mapping, time);
+        let is_anonymous = matches!(code, Code::Anonymous(_));
+        let files =
+            space.within(addresses.clone()).filter(|(_, it)| matches!(it.code, Code::File(_)));
+        for (within, placed) in files.filter(|_| is_anonymous) {
+            displaced.retain(|(earlier, _)| *earlier != within);
+            displaced.push((within, placed.clone()));
+        }
+        displaced.drain(..displaced.len().saturating_sub(MOST_DISPLACED));
+        space.insert(addresses.clone(), time, Placed::new(code, mapping.start, mapping.offset));
+        for (earlier, placed) in displaced.iter().filter(|_| is_anonymous) {
+            let within = earlier.start.max(addresses.start)..earlier.end.min(addresses.end);
+            if !within.is_empty()
+                && moved::holds(mapping.thread, &within, placed).unwrap_or(is_likely_moved)
+            {
+                space.insert(within, time, placed.clone());
+            }
+        }
+    }
+
+    /// From now on the two have different code at one address, and each lists its own.
+    fn inherit_jit(&mut self, parent: Pid, child: Pid, time: Timestamp) {
+        let Some(inherited) = self.files.jit_of(parent).cloned() else { return };
+        let Some(space) = current(&mut self.images, child).and_then(|it| it.space.as_mut()) else {
+            return;
+        };
+        let own = Placed::new(Code::Anonymous(self.files.jit(child, Some(&inherited))), 0, 0);
+        let all =
+            space.within(0..u64::MAX).filter(|(_, it)| matches!(it.code, Code::Anonymous(Some(_))));
+        for addresses in all.map(|(addresses, _)| addresses).collect::<Vec<_>>() {
+            Rc::make_mut(space).insert(addresses, time, own.clone());
+        }
     }
 
     fn begin(&mut self, pid: Pid, time: Timestamp, space: Option<Rc<AddressSpace>>) {
@@ -163,6 +224,7 @@ impl Image {
             space,
             read_at: Timestamp::ALWAYS,
             leader_exited: false,
+            displaced: Vec::new(),
         }
     }
 
@@ -177,60 +239,4 @@ impl Image {
 
 fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image> {
     images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
-}
-
-fn place(
-    space: &mut AddressSpace,
-    pid: Pid,
-    mapping: &Mapping,
-    time: Timestamp,
-    files: &mut Files,
-) {
-    let placed = Placed::new(files.code(pid, mapping, time), mapping.start, mapping.offset);
-    space.insert(mapping.start..mapping.end, time, placed);
-}
-
-/// Where a running process has the code of that file, each with the offset of its first byte.
-pub fn executable_mappings(pid: Pid, path: &str) -> Vec<(Range<u64>, u64)> {
-    let own = read_mappings(pid)
-        .into_iter()
-        .filter(|mapping| mapping.path.to_string_lossy().trim_end_matches(" (deleted)") == path);
-    own.map(|mapping| (mapping.start..mapping.end, mapping.offset)).collect()
-}
-
-fn read_mappings(pid: Pid) -> Vec<Mapping> {
-    let read = |thread: Pid| {
-        let maps =
-            std::fs::read(format!("/proc/{thread}/maps")).ok().filter(|maps| !maps.is_empty())?;
-        Some(
-            maps.split(|&byte| byte == b'\n')
-                .filter_map(|line| parse_mapping(thread, line))
-                .collect(),
-        )
-    };
-    // A leader that has exited shows no mappings, but the other threads do.
-    read(pid)
-        .or_else(|| tasks::threads_of(pid).into_iter().skip(1).find_map(read))
-        .unwrap_or_default()
-}
-
-/// Reads a line of `/proc/PID/maps`, if it is executable. The procfs crate would refuse the whole
-/// file for one path that is not UTF-8.
-pub fn parse_mapping(thread: Pid, line: &[u8]) -> Option<Mapping> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut field = || str::from_utf8(fields.next()?).ok();
-    let hex = |text: &str| u64::from_str_radix(text, 16).ok();
-    let (start, end) = field()?.split_once('-')?;
-    field().filter(|permissions| permissions.contains('x'))?;
-    let (offset, (major, minor), inode) = (field()?, field()?.split_once(':')?, field()?);
-    Some(Mapping {
-        thread,
-        start: hex(start)?,
-        end: hex(end)?,
-        offset: hex(offset)?,
-        device: nix::sys::stat::makedev(hex(major)?, hex(minor)?),
-        inode: inode.parse().ok()?,
-        generation: 0,
-        path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),
-    })
 }

@@ -19,7 +19,7 @@ use rperf_common::record::MOST_PAGES;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::LEVELS;
 
-use super::kernel;
+use super::kernel::{self, Kernel};
 use super::refusal::refusal;
 use super::{Sampling, shelf, tables};
 use crate::error::{Context, Result};
@@ -71,6 +71,8 @@ pub struct Program {
     pub cpus: u32,
     /// The same of all that may ever run a tracepoint.
     pub all_cpus: u32,
+    /// See [`Config::reads_stacks`].
+    pub reads_stacks: bool,
 }
 
 impl Program {
@@ -81,10 +83,12 @@ impl Program {
         is_precise: bool,
     ) -> Result<Self> {
         let loader = threads::spawn("rperf-loader", loader_without_btf)?;
-        let offsets = kernel::offsets()?;
+        let Kernel { offsets, has_safe_reads } = kernel::examine()?;
+        let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
         let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
         let config = Config {
             is_precise: is_precise.into(),
+            reads_stacks: reads_stacks.into(),
             ..configure(target, launched, sampling, offsets)
         };
         let cpus = target.cpus.last().map_or(0, |cpu| cpu.0 + 1);
@@ -114,7 +118,10 @@ impl Program {
             .map_max_entries("SCRATCH", size(has_stacks, cpus))
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
-            .map_max_entries("RULES", size(has_stacks, shelf::blocks_for(&target.scope)))
+            .map_max_entries(
+                "RULES",
+                size(has_stacks && reads_stacks, shelf::blocks_for(&target.scope)),
+            )
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
             .map_max_entries("KNOWN", size(has_stacks, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
@@ -124,7 +131,8 @@ impl Program {
         let logger = logger.cannot("read the programs' log")?;
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
         let Config { slots, known, .. } = config;
-        let mut program = Self { ebpf, logger, members, slots, known, cpus, all_cpus };
+        let mut program =
+            Self { ebpf, logger, members, slots, known, cpus, all_cpus, reads_stacks };
         if sampling.overflow.is_some() {
             let sample = program.get::<PerfEvent>(SAMPLE);
             sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
@@ -260,6 +268,7 @@ fn configure(
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
         is_precise: 0,
+        reads_stacks: 0,
         kernel_frames: perf_event::most_frames(),
         faults: faults(),
         cgroup_ids,

@@ -10,6 +10,7 @@ use nix::libc;
 use crate::diagnostics::warn_once;
 use crate::error::Error;
 use crate::event::{self, Event};
+use crate::sys::lockdown;
 use crate::units::Cpu;
 
 pub const NEWER_KERNEL: &str =
@@ -24,13 +25,19 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
         Some(ProgramError::LoadError { verifier_log, .. }) => Some(verifier_log.to_string()),
         _ => None,
     });
-    if let Some(log) = verifier_log.filter(|log| !log.is_empty()) {
-        log.lines().for_each(|line| debug!("verifier: {line}"));
+    let log = verifier_log.unwrap_or_default();
+    log.lines().for_each(|line| debug!("verifier: {line}"));
+    let number = cause.downcast_ref().and_then(io::Error::raw_os_error);
+    let may_be_lockdown = !log.is_empty() || number == Some(libc::EPERM);
+    if lacks_kernel_reads(&log) || may_be_lockdown && lockdown::hides_kernel() {
+        return refuse(&"the kernel's lockdown forbids it").hint(lockdown::REMEDY);
+    }
+    if !log.is_empty() {
         return refuse(&"the kernel's verifier refused it")
             .hint("`-v` prints the verifier's reasons");
     }
     let refused = refuse(cause);
-    match cause.downcast_ref().and_then(io::Error::raw_os_error) {
+    match number {
         Some(libc::EPERM | libc::EACCES) if nix::unistd::geteuid().is_root() => refused.hint(
             "this root lacks CAP_BPF and CAP_PERFMON, or a policy denies them; \
              run rperf with sudo on the host, or in a privileged container",
@@ -43,8 +50,18 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
         }
         Some(libc::EMFILE) => refused.hint("raise the limit on open files with `ulimit -n`"),
         Some(libc::ENOMEM) => refused.hint("free some memory, or lower the rate with `-F`"),
+        Some(libc::ESRCH) => refused.hint("a task of the target has ended meanwhile; try again"),
         _ => refused.hint(NEWER_KERNEL),
     }
+}
+
+/// Every kernel that rperf loads a program into has that helper, and only lockdown takes it away. The
+/// file that tells of lockdown is often not mounted.
+fn lacks_kernel_reads(verifier_log: &str) -> bool {
+    verifier_log.lines().any(|line| {
+        (line.starts_with("unknown func") || line.contains("cannot use helper"))
+            && line.contains("bpf_probe_read_kernel")
+    })
 }
 
 /// A counter stands still meanwhile, so nothing tells how much has been missed.

@@ -11,9 +11,11 @@ use rperf_common::stream::{self, hit};
 
 use super::Sampling;
 use super::account::Meter;
+use super::plain::sample::{FEWEST_IN_RING, LARGEST_COPY, user_stack};
 use super::program::{Program, SAMPLE};
 use super::refusal::{refusal, warn_of_throttle};
 use super::rings::{self, Owner, Rings, Scale};
+use super::sideband::split;
 use super::streams::Stream;
 use super::tables::Tables;
 use crate::error::{Context, Result};
@@ -32,8 +34,8 @@ const ALL_COPIES: usize = 4 << 20;
 const SMALLEST_COPIES: usize = 256 << 10;
 const LARGEST_COPIES: usize = 1 << 20;
 
-/// Traced events come in bursts, hundreds of times as fast as a clock's samples.
-const COPIES_OF_TRACES: usize = 8;
+/// Those rings are larger where copies come in bursts, as at page faults and tracepoints, or are all of the largest size.
+const MANY_COPIES: usize = 8;
 
 pub struct Sampler {
     streams: Vec<Stream>,
@@ -50,13 +52,20 @@ pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result
     let size = scale.of(size.next_power_of_two() as usize);
     let copies =
         (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
-    let copies = scale.of(copies * if sampling.trace.is_some() { COPIES_OF_TRACES } else { 1 });
+    let has_many = sampling.hertz().is_none() || sampling.copies_stacks;
+    let copies = scale.of(copies * if has_many { MANY_COPIES } else { 1 });
     let mut output =
         perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
     output.sample_type = abi::PERF_SAMPLE_RAW.into();
     output.sample_period = 1;
-    // Each copy wakes rperf, since the kernel side goes on copying until it has the table.
-    let copies = rings::open(output, Owner::Cpu, cpus, copies, 1)?;
+    let mut with_stack = output;
+    if sampling.copies_stacks {
+        with_stack.sample_type |= u64::from(abi::PERF_SAMPLE_STACK_USER);
+        with_stack.sample_stack_user = LARGEST_COPY.min(copies / FEWEST_IN_RING) as u32;
+    }
+    // Each copy wakes rperf if the kernel side is waiting for a table.
+    let wake_after = if sampling.copies_stacks { copies / 8 } else { 1 };
+    let copies = rings::open(with_stack, Owner::Cpu, cpus, copies, wake_after)?;
     Ok([copies, rings::open(output, Owner::Cpu, cpus, size, size / 8)?])
 }
 
@@ -106,12 +115,16 @@ impl Sampler {
     }
 
     /// Consumes the program's records. It counts those that it could not write by itself.
-    pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8])) {
+    pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8], Option<&[u8]>)) {
         for (cpu, ring) in &mut self.rings {
             ring.get_mut().read(|record| {
                 if record.kind == abi::PERF_RECORD_SAMPLE {
                     // Raw data comes after its length.
-                    consume(*cpu, record.body.get(size_of::<u32>()..).unwrap_or_default());
+                    let raw = split::<u32>(record.body);
+                    let raw = raw.and_then(|(length, rest)| rest.split_at_checked(length as usize));
+                    if let Some((raw, rest)) = raw {
+                        consume(*cpu, raw, user_stack(rest));
+                    }
                 } else if record.kind == abi::PERF_RECORD_THROTTLE {
                     warn_of_throttle();
                 }

@@ -11,13 +11,14 @@ use super::kernel;
 use crate::event::{Event, Rate};
 use crate::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::sys::perf_event::abi;
-use crate::trace::Trace;
+use crate::trace::{Hook, Trace};
 
 /// A walk holds its CPU, so one may be deeper than [`FEWEST_FRAMES`] only while samples are rare.
 const FRAMES_PER_SECOND: u64 = 8_000_000;
 const FEWEST_FRAMES: u64 = 1024;
 
 /// It has an overflow, a trace, or for wall time both.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Sampling {
     pub name: String,
     pub overflow: Option<Overflow>,
@@ -32,6 +33,8 @@ pub struct Sampling {
     pub idle: bool,
     pub keeps_arguments: bool,
     pub may_use_bpf: bool,
+    /// Whether the programs leave the reading of stacks to the kernel's own code. The engine sets it.
+    pub copies_stacks: bool,
 }
 
 /// An event that is sampled each time that its counter overflows.
@@ -65,6 +68,7 @@ impl Sampling {
             idle: false,
             keeps_arguments: false,
             may_use_bpf: true,
+            copies_stacks: false,
         }
     }
 
@@ -81,6 +85,24 @@ impl Sampling {
     pub fn hertz(&self) -> Option<u64> {
         let Overflow { event, rate } = self.overflow.as_ref().filter(|_| self.trace.is_none())?;
         rate.frequency(event.is_clock())
+    }
+
+    /// Whether its samples are taken in a PMU's interrupt.
+    pub fn uses_pmu(&self) -> bool {
+        let others = [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT];
+        self.overflow.as_ref().is_some_and(|it| !others.iter().any(|&kind| it.event.is_of(kind)))
+    }
+
+    /// Whether stacks are taken wherever the kernel is, with any of its locks held.
+    pub fn may_interrupt_kernel(&self) -> bool {
+        let is_in_own_task = |hook: &Hook| match hook {
+            Hook::Uprobes { .. } | Hook::ThreadExit => true,
+            Hook::Tracepoint { name, .. } => {
+                name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
+            }
+            Hook::Scheduler | Hook::KernelFunction { .. } => false,
+        };
+        self.overflow.is_some() || self.trace.iter().any(|it| !it.hooks.iter().all(is_in_own_task))
     }
 
     pub fn takes_stacks(&self) -> bool {

@@ -63,7 +63,7 @@ impl Shelf {
     }
 
     /// From now on, the kernel side unwinds the file of `key` by the table at `start`.
-    pub fn link(&self, key: u64, start: u32, tick: u64) {
+    pub fn link(&self, key: u64, start: u32, base: u64, tick: u64) {
         let first = directory::first_entry(key);
         let rank = |&entry: &u32| {
             let is_own = directory::start(self.word(entry).load(Relaxed), key).is_some();
@@ -71,6 +71,13 @@ impl Shelf {
         };
         let entry = (first..first + WAYS).min_by_key(rank).unwrap_or(first);
         self.used(entry).store(tick, Relaxed);
+        let own_base = self.directory.field(entry as usize, offset_of!(Entry, base));
+        if own_base.load(Relaxed) != base {
+            // A sample may have read the old word, and have yet to read the base that goes with it.
+            self.word(entry).store(0, SeqCst);
+            self.counts.wait_for_samples();
+            own_base.store(base, SeqCst);
+        }
         self.word(entry).store(directory::word(key, start), SeqCst);
     }
 

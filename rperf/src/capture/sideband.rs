@@ -3,11 +3,11 @@
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use bytemuck::{Pod, Zeroable};
 use tokio::io::unix::AsyncFd;
 
+use super::mapping::Mapping;
 use super::rings::{self, Owner, Rings, Scale};
 use crate::diagnostics::warn_once;
 use crate::sys::perf_event::{self, Attributes, abi};
@@ -62,21 +62,6 @@ pub enum Naming {
     Inherited(Pid),
     Set(String),
     Ended,
-}
-
-/// Executable memory of a process.
-#[derive(Debug)]
-pub struct Mapping {
-    /// A thread through which the process can be looked at.
-    pub thread: Pid,
-    pub start: u64,
-    pub end: u64,
-    pub offset: u64,
-    pub device: u64,
-    pub inode: u64,
-    /// The inode's generation, or zero where it is not known.
-    pub generation: u64,
-    pub path: PathBuf,
 }
 
 pub struct Sideband {
@@ -250,6 +235,7 @@ pub fn parse(record: &Record) -> Option<Change> {
                 device: nix::sys::stat::makedev(map.major.into(), map.minor.into()),
                 inode: map.inode,
                 generation: map.generation,
+                is_executable: true,
                 path: OsStr::from_bytes(CStr::from_bytes_until_nul(path).ok()?.to_bytes()).into(),
             };
             Some(Change::Map { pid: Pid(map.pid), mapping })

@@ -11,7 +11,7 @@ use rperf_common::stream::MAX_STREAMS;
 use super::Overflow;
 use super::refusal::cannot_sample;
 use crate::error::{Error, Result};
-use crate::event::{self, Event, Rate, Source};
+use crate::event::{self, Event, Leeway, Rate, Source};
 use crate::sys::perf_event::{Attributes, PerfEvent, Place};
 use crate::units::Cpu;
 
@@ -39,7 +39,7 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
         None => vec![overflow.rate],
     };
     let event = &overflow.event;
-    let most_precise = wants_most_precise(event);
+    let leeway = Leeway::of(&event.modifiers);
     let mut streams = Vec::new();
     for &cpu in cpus {
         let Some(source) = event.sources.iter().find(|source| source.serves(cpu)) else { continue };
@@ -54,7 +54,10 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
                 &mut attributes,
                 Place::Cpu(cpu),
                 None,
-                most_precise && was_precise != Some(false),
+                Leeway {
+                    any_precision: leeway.any_precision && was_precise != Some(false),
+                    ..leeway
+                },
             )
             .and_then(|opened| opened.enable().map(|()| opened))
             .map_err(|cause| cannot_sample(event, cpu, &cause))?;
@@ -93,11 +96,6 @@ fn attributes(event: &Event, source: &Source, rate: Rate) -> Attributes {
     }
     set_rate(&mut attributes, rate);
     attributes
-}
-
-pub fn wants_most_precise(event: &Event) -> bool {
-    let modifiers = &event.modifiers;
-    modifiers.wants_highest_precision() || (event.is_hardware() && modifiers.precision() == 0)
 }
 
 pub fn set_rate(attributes: &mut Attributes, rate: Rate) {

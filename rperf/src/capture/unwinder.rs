@@ -1,15 +1,16 @@
 //! Finishes the walks that the kernel side could not, and gives it the tables that it lacked.
 
 use std::collections::HashMap;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
-use rperf_common::unwind::directory::MappedFile;
+use rperf_common::unwind::directory::{Mapping, file_time};
 use rperf_common::unwind::{Ending, Frame, Options};
 
 use super::collector::Located;
 use super::library::Library;
-use crate::code::Code;
+use crate::code::{Address, Code};
 use crate::space::{AddressSpace, locate};
 use crate::unwind::{NATIVE, StackCopy, Walker};
 
@@ -20,8 +21,8 @@ const MOST_WAITING: usize = 64 << 20;
 pub struct Unfinished {
     pub sample: Located,
     pub frame: Frame,
-    /// The file of that frame, when the kernel side gave up.
-    pub file: MappedFile,
+    /// That of the frame's code, when the kernel side gave up.
+    pub mapping: Mapping,
     pub stack: StackCopy,
     /// It stays as it was, however long the sample waits.
     pub space: Rc<AddressSpace>,
@@ -44,9 +45,13 @@ impl Unwinder {
     /// Walks on until the stack ends, or a table has to be built.
     pub fn resume(&mut self, mut walk: Unfinished) {
         let time = walk.sample.time;
-        let code = locate(&walk.space, walk.frame.site(NATIVE), &(time..=time)).map(|at| at.code);
-        if let Some(code) = code.filter(|code| is_same(&walk.file, code)) {
-            self.library.publish(walk.file.key, &code);
+        let site = walk.frame.site(NATIVE);
+        if let Some(found) = locate(&walk.space, site, &(time..=time))
+            && is_same(&walk.mapping, site, &found)
+        {
+            let base =
+                if walk.mapping.may_be_moved() { site.wrapping_sub(found.offset) } else { 0 };
+            self.library.publish(walk.mapping.file.key, base, &found.code);
         }
         let depth = walk.frame.depth;
         let walker = Walker {
@@ -61,7 +66,7 @@ impl Unwinder {
         };
         self.library.order(&code);
         if walk.frame.depth != depth {
-            walk.file.key = 0;
+            walk.mapping.file.key = 0;
         }
         self.waiting_bytes += walk.stack.size;
         self.waiting.entry(code).or_default().push(walk);
@@ -85,18 +90,25 @@ impl Unwinder {
 
 /// Whether the kernel side and this one mean the same. A mistake would give every process that maps
 /// the file another's table.
-fn is_same(file: &MappedFile, code: &Code) -> bool {
-    file.key != 0
-        && match code {
-            Code::File(own) => {
-                own.opened.as_ref().map(|opened| &opened.metadata).is_some_and(|own| {
-                    // overlayfs may put the number of a layer in the high bits.
-                    (own.ino() as u32, own.size()) == (file.inode as u32, file.size)
-                        && [own.mtime(), own.mtime_nsec()].map(i64::cast_unsigned)
-                            == [file.seconds, file.nanoseconds]
-                })
-            }
-            Code::Vdso => file.inode == 0,
-            _ => true,
+fn is_same(mapping: &Mapping, site: u64, found: &Address) -> bool {
+    let file = &mapping.file;
+    let is_file = |own: &Metadata| {
+        let time =
+            |seconds: i64, rest: i64| file_time(seconds.cast_unsigned(), rest.cast_unsigned());
+        // On overlayfs the kernel side sees the number of the file in its layer, which `stat` may not show.
+        let is_inode = own.ino() as u32 == file.inode as u32
+            || time(own.ctime(), own.ctime_nsec()) == file.changed;
+        is_inode && (own.size(), time(own.mtime(), own.mtime_nsec())) == (file.size, file.modified)
+    };
+    match &found.code {
+        _ if file.key == 0 => false,
+        // That key is of one run of one program.
+        _ if mapping.may_be_moved() => true,
+        Code::File(own) => {
+            own.opened.as_ref().is_some_and(|it| is_file(&it.metadata))
+                && found.offset == site.wrapping_sub(mapping.base)
         }
+        Code::Vdso => file.inode == 0,
+        _ => true,
+    }
 }

@@ -9,6 +9,7 @@ use super::target::{Purpose, TargetArgs};
 use crate::capture::Sampling;
 use crate::diagnostics;
 use crate::error::Result;
+use crate::event::RateLimitGuard;
 use crate::profile::Profile;
 use crate::runtime::block_on;
 use crate::session::{Session, Setup};
@@ -87,6 +88,8 @@ impl Plan<'_> {
 
     /// Finds the target. rperf must still have only one thread.
     pub fn set_up(self, choices: &Choices, streams: Streams) -> Result<Setup> {
+        let uses_pmu = self.samplings.iter().any(Sampling::uses_pmu);
+        let rate_limit = uses_pmu.then(RateLimitGuard::start).transpose()?;
         let command = self.args.operands.prepare_command(streams)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
@@ -100,16 +103,24 @@ impl Plan<'_> {
         let parts = parts.collect::<Result<_>>()?;
         let detail =
             choices.detail.min(if self.args.no_code { Detail::Lines } else { Detail::Code });
-        Ok(Setup { parts, command, delay: choices.delay, duration: self.duration, detail })
+        Ok(Setup {
+            parts,
+            command,
+            delay: choices.delay,
+            duration: self.duration,
+            detail,
+            rate_limit,
+        })
     }
 
     /// Gives the command's exit status too.
-    pub fn measure(self, choices: &Choices, outputs: &Outputs) -> Result<(Profile, u8)> {
+    pub fn measure(self, choices: &Choices, outputs: &mut Outputs) -> Result<(Profile, u8)> {
         let setup = self.set_up(choices, outputs.streams())?;
         let (profile, status) = block_on(async {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
         })?;
         diagnostics::clear_progress();
+        outputs.spare_earlier_recording(&profile)?;
         if profile.samples().next().is_none() {
             diagnostics::hint(if profile.events[0].rate.is_some() {
                 "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"

@@ -18,6 +18,7 @@ use crate::{diagnostics, render};
 /// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
 const GREW: u8 = 1;
 const TROUBLE: u8 = 2;
+const CANNOT_TELL: u8 = 3;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,7 +34,7 @@ pub struct Args {
     new: Option<PathBuf>,
 
     /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than this share
-    /// of its old weight, and beyond noise
+    /// of its old weight, and beyond noise. Exit with 3 if such growth may be hidden
     #[arg(long, value_name = "PERCENT", value_parser = rows::percent)]
     fail_above: Option<f64>,
 
@@ -78,6 +79,7 @@ fn compare(args: &Args) -> Result<u8> {
     let (outputs, default) = (args.outputs()?, Path::new(RECORDING));
     let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
     let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
+    outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
     let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
     if let Some(name) = &args.event {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
@@ -131,13 +133,20 @@ fn judge(diff: &Diff, percent: f64) -> u8 {
         }
         status = GREW;
     }
-    if let Some(slowdown) = diff.notable_slowdown().filter(|it| status == 0 && it.abs() > percent) {
-        warn!("{}, which could hide growth of that size", render::diff::pace(slowdown));
+    let Some((change, growth)) = diff.doubts(percent).next().filter(|_| status == 0) else {
+        return status;
+    };
+    let doubt = format!("cannot tell: {} may have grown by {growth:.1}%", change.name);
+    if let Some(slowdown) = diff.notable_slowdown() {
+        warn!("{doubt}; {}, which could hide that", render::diff::pace(slowdown));
         diagnostics::hint(
             "record both again while the machine is quiet, or with `-e instructions`",
         );
+    } else {
+        warn!("{doubt}, which is too near the noise");
+        diagnostics::hint("record both again for longer, or with a higher `-F`");
     }
-    status
+    CANNOT_TELL
 }
 
 fn common_event([old, new]: &[Profile; 2]) -> Result<[EventId; 2]> {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::profile::map::Map;
 use crate::profile::query::{Summary, View};
 use crate::profile::{Location, ModuleId, Profile};
-use crate::render::{Format, Layout};
+use crate::render::Layout;
 use crate::symbol::{self, Search};
 use crate::tui;
 use crate::units::Pid;
@@ -56,9 +56,6 @@ impl tui::Files for Files {
     fn save(&self, name: &Path, mut profile: Profile, view: &View) -> Result<()> {
         let outputs = Outputs::of_file(name)?;
         profile.keep_only(&view.filter);
-        if outputs.has(Format::Pprof) {
-            profile.keep_only_what_is_left(view.time.as_ref());
-        }
         if self.is_live() {
             // These were not worth reading at each refresh.
             symbol::name_again(&mut profile, &self.search)?;
@@ -66,6 +63,7 @@ impl tui::Files for Files {
                 symbol::keep_code(&mut profile, &self.search);
             }
         }
+        outputs.narrow(&mut profile, &view.filter, view.time.as_ref());
         outputs.save(&Summary::each(&profile, view), &Layout::default())
     }
 }

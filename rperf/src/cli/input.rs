@@ -95,9 +95,13 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        Ok(if self.input.is_empty() { vec![newest()?] } else { self.input.clone() })
+    }
+
     /// The view has the filters that leave 100% as it is. The others have been applied.
     pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
-        let paths = if self.input.is_empty() { vec![newest()?] } else { self.input.clone() };
+        let paths = self.paths()?;
         let (mut profile, period) = match &paths[..] {
             [folder] if folder.is_dir() => folder::open(folder, self.time.as_ref(), search)?,
             [file] => (open(file, search)?, self.time.clone()),
@@ -126,7 +130,9 @@ impl InputArgs {
         if self.no_inline {
             profile.fold_inlined();
         }
-        Ok((profile, View { filter: self.filter(), time, ..View::default() }))
+        let filter = self.filter();
+        profile.forget_target_unless_in(&filter);
+        Ok((profile, View { filter, time, ..View::default() }))
     }
 
     fn filter(&self) -> Filter {
@@ -184,7 +190,7 @@ pub fn hint_if_empty(is_empty: bool, profile: &Profile) {
 }
 
 pub fn why_empty(profile: &Profile) -> &'static str {
-    if profile.stacks.is_empty() {
+    if profile.stacks.is_empty() && !profile.header.is_partial {
         "the recording has no samples: its target was idle or waiting, unless the file was cut short"
     } else {
         "no sample is left by the filters; without them, `rperf report --sort comm,pid,cpu,dso,symbol` \

@@ -8,6 +8,7 @@ use clap::Command;
 use clap_mangen::Man;
 
 use crate::error::{Context, Result};
+use crate::output::OutputFile;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -46,5 +47,7 @@ fn write(command: &Command, folder: &Path) -> io::Result<()> {
             )?;
         }
     }
-    fs::write(folder.join(page.get_filename()), text)
+    OutputFile::report(&folder.join(page.get_filename()))?
+        .write(|out| out.write_all(&text))
+        .map(drop)
 }

@@ -6,6 +6,7 @@ mod completions;
 mod diff;
 mod doctor;
 pub mod duration;
+mod extension;
 mod files;
 mod folder;
 mod hist;

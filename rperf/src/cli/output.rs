@@ -1,20 +1,42 @@
 //! The flags that choose where a profile goes, and in which format.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use console::Term;
 use log::{info, warn};
 
-use crate::diagnostics;
+use super::extension;
 use crate::error::{Error, Result};
-use crate::output::{self, Checkpoints, OutputFile, is_standard_output, unwritable};
+use crate::output::{self, Checkpoints, OutputFile, is_standard_output, periods, unwritable};
+use crate::profile::filter::Filter;
 use crate::profile::query::Summary;
 use crate::profile::{Profile, pprof};
 use crate::render::{self, Format, Layout, Screen};
 use crate::target::Streams;
+use crate::{diagnostics, input};
 
 pub const RECORDING: &str = "rperf.data";
+
+/// What is added to the name of a recording whose command failed at once.
+const FAILED: &str = "failed";
+
+/// So many runs at once can each have a recording that nobody has named.
+const MOST_RUNS: usize = 64;
+
+const EXTENSIONS: [(&str, Format); 9] = [
+    ("txt", Format::Text),
+    ("text", Format::Text),
+    ("log", Format::Text),
+    ("folded", Format::Folded),
+    ("collapsed", Format::Folded),
+    ("json", Format::Json),
+    ("html", Format::Html),
+    ("htm", Format::Html),
+    ("svg", Format::Svg),
+];
 
 /// The rows of a terminal that the command line and the next prompt take.
 const PROMPT_ROWS: usize = 2;
@@ -73,7 +95,9 @@ impl Outputs {
             let file = recording.and_then(Destination::by_default);
             return Self { stdout: format.unwrap_or(Format::Text), file }.checked();
         };
-        Self::named(name, format.unwrap_or_else(|| format_by_extension(name)))
+        let hint = "end its name in .txt, .json, .folded, .html or .svg, or give `--format`";
+        let by_name = || extension::format_of(name, &EXTENSIONS, hint);
+        Self::named(name, format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Pprof))
     }
 
     /// Standard output is taken.
@@ -83,7 +107,15 @@ impl Outputs {
         })
     }
 
-    pub fn recording(name: &Path) -> Result<Self> {
+    pub fn recording(name: Option<&Path>) -> Result<Self> {
+        let Some(name) = name else {
+            let file = Destination::unnamed(RECORDING, true);
+            let file = file.map_err(|cause| unwritable(RECORDING.as_ref(), &cause))?;
+            return Ok(Self { stdout: Format::Text, file: Some(file) });
+        };
+        let hint = "`record` writes only recordings, such as run.data; \
+            `rperf profile -o` and `rperf report -o` write the other formats";
+        extension::format_of::<Format>(name, &[], hint)?;
         Self::named(name, Format::Pprof)
     }
 
@@ -91,10 +123,44 @@ impl Outputs {
         if name == Path::new("-") || is_standard_output(name) {
             return Self { stdout: format, file: None }.checked();
         }
-        let file = OutputFile::check(name, format == Format::Pprof)
-            .map_err(|cause| unwritable(name, &cause))?;
+        let open = if format == Format::Pprof { OutputFile::recording } else { OutputFile::report };
+        let file = open(name).map_err(|cause| unwritable(name, &cause))?;
         let file = Destination { name: name.to_owned(), file, format, is_required: true };
         Ok(Self { stdout: Format::Text, file: Some(file) })
+    }
+
+    /// Refuses to write over a file that is to be read.
+    pub fn spare_inputs(&self, inputs: &[PathBuf]) -> Result<()> {
+        let Some(output) = &self.file else { return Ok(()) };
+        let files = inputs.iter().flat_map(|input| match periods::list(input) {
+            Ok(periods) => periods.into_iter().map(|(_, path)| path).collect(),
+            Err(_) if input == Path::new("-") => vec!["/dev/stdin".into()],
+            Err(_) => vec![input.clone()],
+        });
+        files.into_iter().find(|file| output.file.would_displace(file)).map_or(Ok(()), |input| {
+            let (name, input) = (output.name.display(), input.display());
+            Err(Error::usage(format!("cannot write {name}: that would replace the input, {input}"))
+                .hint("give the output another name"))
+        })
+    }
+
+    /// The recording of a command that failed at once takes the place of no better one.
+    pub fn spare_earlier_recording(&mut self, profile: &Profile) -> Result<()> {
+        let is_at_risk = |it: &&mut Destination| {
+            profile.header.failed_at_once
+                && it.file.is_recording()
+                && it.file.earlier().is_some_and(|earlier| !input::failed_at_once(&earlier))
+        };
+        let Some(output) = self.file.as_mut().filter(is_at_risk) else { return Ok(()) };
+        warn!("the command failed at once, so {} stays as it was", output.name.display());
+        output.name.add_extension(FAILED);
+        output.file = output.file.beside(FAILED).map_err(|it| unwritable(&output.name, &it))?;
+        Ok(())
+    }
+
+    /// That of the file, or `-`.
+    pub fn name(&self) -> &Path {
+        self.file.as_ref().map_or("-".as_ref(), |file| &file.name)
     }
 
     fn checked(self) -> Result<Self> {
@@ -115,12 +181,22 @@ impl Outputs {
         Some(Checkpoints::new(recording.file.clone()))
     }
 
-    pub fn formats(&self) -> impl Iterator<Item = Format> {
+    fn formats(&self) -> impl Iterator<Item = Format> {
         [self.stdout].into_iter().chain(self.file.as_ref().map(|file| file.format))
     }
 
     pub fn has(&self, format: Format) -> bool {
         self.formats().any(|own| own == format)
+    }
+
+    /// A file of stacks has no rows to choose among, so it gets only what the view leaves.
+    pub fn narrow(&self, profile: &mut Profile, filter: &Filter, time: Option<&Range<Duration>>) {
+        if self.formats().any(Format::is_of_stacks) {
+            profile.keep_only(filter);
+        }
+        if let Some(time) = time.filter(|_| self.has(Format::Pprof)) {
+            profile.start_at(time);
+        }
     }
 
     /// There is a summary for each event.
@@ -183,15 +259,28 @@ impl Outputs {
 
 impl Destination {
     fn by_default(name: &str) -> Option<Self> {
-        let file = OutputFile::check(name.as_ref(), true).inspect_err(|cause| {
+        let tell = |cause: &io::Error| {
             warn!("cannot write {name} here: {cause}; `-o FILE` keeps the recording elsewhere");
-        });
-        Some(Self {
-            file: file.ok()?,
-            name: name.into(),
-            format: Format::Pprof,
-            is_required: false,
-        })
+        };
+        Self::unnamed(name, false).inspect_err(tell).ok()
+    }
+
+    /// A recording under its `usual` name, with a number added while other runs have that.
+    fn unnamed(usual: &str, is_required: bool) -> io::Result<Self> {
+        let (mut name, mut runs) = (PathBuf::from(usual), 1);
+        let file = loop {
+            match OutputFile::recording(&name) {
+                Err(cause) if cause.kind() == io::ErrorKind::ResourceBusy && runs < MOST_RUNS => {
+                    runs += 1;
+                    name = format!("{usual}.{runs}").into();
+                }
+                file => break file?,
+            }
+        };
+        if runs > 1 {
+            warn!("another rperf is writing {usual}, so this one writes {}", name.display());
+        }
+        Ok(Self { name, file, format: Format::Pprof, is_required })
     }
 
     fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -202,17 +291,5 @@ impl Destination {
             Err(cause) => warn!("cannot write {}: {cause}", self.name.display()),
         }
         Ok(())
-    }
-}
-
-fn format_by_extension(name: &Path) -> Format {
-    let extension = name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    match extension.as_str() {
-        "txt" => Format::Text,
-        "folded" => Format::Folded,
-        "json" => Format::Json,
-        "html" | "htm" => Format::Html,
-        "svg" => Format::Svg,
-        _ => Format::Pprof,
     }
 }

@@ -41,12 +41,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let mut plan = args.capture.plan()?;
-    let outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
+    let mut outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
     if outputs.has(Format::Html) {
         plan.prefer_slices_of(PAGE_SLICE);
     }
     let search = args.search.resolve()?;
-    let (mut profile, status) = plan.measure(&Choices::default(), &outputs)?;
+    let (mut profile, status) = plan.measure(&Choices::default(), &mut outputs)?;
     symbol::name_again(&mut profile, &search)?;
     let view = View { keys: Key::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;

@@ -10,9 +10,9 @@ use log::info;
 
 use super::capture::{CaptureArgs, Choices};
 use super::duration;
-use super::output::{Outputs, RECORDING};
+use super::output::Outputs;
 use crate::error::{Error, Result};
-use crate::output::{Rotation, unwritable};
+use crate::output::{Checkpoints, Rotation, unwritable};
 use crate::profile::{Losses, Profile};
 use crate::runtime::block_on;
 use crate::session::{NEVER, Periods, Session, Sink};
@@ -102,10 +102,9 @@ pub fn run(args: &Args) -> Result<u8> {
             session.in_periods(periods, pending::<()>(), folder).await
         });
     }
-    let name = args.output.as_deref().unwrap_or(RECORDING.as_ref());
-    let outputs = Outputs::recording(name)?;
-    let (profile, status) = plan.measure(&choices, &outputs)?;
-    tell_of(name, outputs.write_recording(&profile)?, &profile);
+    let mut outputs = Outputs::recording(args.output.as_deref())?;
+    let (profile, status) = plan.measure(&choices, &mut outputs)?;
+    tell_of(outputs.name(), outputs.write_recording(&profile)?, &profile);
     Ok(status)
 }
 
@@ -146,7 +145,8 @@ impl Sink for Folder {
     }
 
     fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {
-        self.rotation.checkpoints(checkpoint).keep(checkpoint, is_whole)
+        let checkpoints = self.rotation.checkpoints(checkpoint).inspect_err(Checkpoints::warn);
+        checkpoints.is_ok_and(|it| it.keep(checkpoint, is_whole))
     }
 }
 

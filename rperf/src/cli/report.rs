@@ -1,6 +1,6 @@
 //! `rperf report`.
 
-use log::warn;
+use std::collections::HashSet;
 
 use super::annotate::CodeArgs;
 use super::files::Files;
@@ -8,16 +8,20 @@ use super::input::{self, InputArgs};
 use super::output::FormatArgs;
 use super::rows::{RowArgs, percent};
 use crate::diagnostics;
-use crate::error::Result;
-use crate::profile::Profile;
+use crate::error::{Error, Result};
 use crate::profile::filter::Filter;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::profile::tree::Order;
+use crate::profile::{LocationId, Profile};
 use crate::render::facts::Extras;
-use crate::render::{Figure, Format, Graph, Layout, Shape};
+use crate::render::{Figure, Graph, Layout, Shape};
 use crate::runtime::block_on;
+use crate::text::count;
 use crate::tui::{self, Interface, Source};
+
+/// The most functions of one stack in a report with trees. No stack of rperf's own has so many frames.
+const MOST_IN_TREE: usize = 10_000;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,15 +84,14 @@ pub struct Args {
     output: FormatArgs,
 }
 
+/// `None` for no trees.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Trees {
-    graph: Option<Graph>,
-    wants_lines: bool,
-}
+struct Trees(Option<Graph>);
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
+    outputs.spare_inputs(&args.input.paths()?)?;
     let search = args.input.search.resolve()?;
     let (mut profile, view) = args.input.read(&search)?;
     let mut view = args.rows.view(view, || Key::usual(&profile));
@@ -99,15 +102,10 @@ pub fn run(args: &Args) -> Result<u8> {
     if args.header_only {
         view.percent_limit = f64::INFINITY;
     }
-    // A file of stacks has no rows to choose among, so it gets only the samples that were asked for.
-    if outputs.formats().any(Format::is_of_stacks) {
-        profile.keep_only(&Filter { anywhere: false, ..view.filter.clone() });
-    }
-    if outputs.has(Format::Pprof) {
-        profile.keep_only_what_is_left(view.time.as_ref());
-    }
-    if args.call_graph.is_some_and(|trees| trees.wants_lines) {
-        warn!("rperf's trees are of functions; `--sort symbol,srcline` tells lines apart");
+    let of_leaves = Filter { anywhere: false, ..view.filter.clone() };
+    outputs.narrow(&mut profile, &of_leaves, view.time.as_ref());
+    if layout.graph.is_some() && view.children != Some(false) {
+        check_depth(&profile)?;
     }
     hint_at_missing_keys(&profile, &view.keys);
     let summaries = Summary::each(&profile, &view);
@@ -130,7 +128,7 @@ pub fn run(args: &Args) -> Result<u8> {
 impl Args {
     fn layout(&self, view: &View) -> Layout {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
-        let graph = asked.and_then(|trees| trees.graph);
+        let graph = asked.and_then(|trees| trees.0);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
         let has_symbols = view.keys.contains(&Key::Symbol);
         let with_origin = self.header || self.header_only;
@@ -144,6 +142,23 @@ impl Args {
             with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
             fits_screen: is_for_people && graph.is_none() && !self.stdio,
         }
+    }
+}
+
+/// Each function of a stack gets a tree with the rest of that stack, so the text grows with the square.
+fn check_depth(profile: &Profile) -> Result<()> {
+    let deep = profile.stacks.iter().filter(|stack| stack.len() > MOST_IN_TREE);
+    let functions = |stack: &[LocationId]| {
+        stack.iter().map(|&at| profile[at].symbol()).collect::<HashSet<_>>().len()
+    };
+    match deep.map(|stack| functions(stack)).find(|&functions| functions > MOST_IN_TREE) {
+        Some(functions) => Err(Error::new(format!(
+            "cannot print trees: a stack has {} functions, and the limit is {}",
+            count(functions as u64),
+            count(MOST_IN_TREE as u64)
+        ))
+        .hint("give `--no-children`, or keep the innermost frames with `--max-stack 1000`")),
+        None => Ok(()),
     }
 }
 
@@ -162,10 +177,10 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
         order: Order::Caller,
         figure: Figure::Percent,
     };
-    let (mut has_threshold, mut wants_lines) = (false, false);
+    let mut has_threshold = false;
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
         match word {
-            "none" => return Ok(Trees { graph: None, wants_lines: false }),
+            "none" => return Ok(Trees(None)),
             "graph" => graph.shape = Shape::Graph,
             "fractal" => graph.shape = Shape::Fractal,
             "flat" => graph.shape = Shape::Flat,
@@ -175,7 +190,11 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             "percent" => graph.figure = Figure::Percent,
             "period" => graph.figure = Figure::Period,
             "count" => graph.figure = Figure::Count,
-            "address" | "srcline" => wants_lines = true,
+            "address" | "srcline" => {
+                return Err(
+                    "trees are of functions; `--sort symbol,srcline` tells lines apart".into()
+                );
+            }
             "function" | "" => {}
             _ => match (has_threshold, percent(word), word.parse::<usize>()) {
                 (false, Ok(threshold), _) => (graph.threshold, has_threshold) = (threshold, true),
@@ -189,5 +208,5 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             },
         }
     }
-    Ok(Trees { graph: Some(graph), wants_lines })
+    Ok(Trees(Some(graph)))
 }

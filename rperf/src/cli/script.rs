@@ -58,8 +58,14 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
     let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
     let is_change = words.iter().any(|word| word.starts_with(['+', '-']));
     let mut fields = if is_change { usual_fields() } else { Vec::new() };
-    // A recording keeps no tracepoint's fields, and recipes ask for them whatever the event.
-    for word in words.into_iter().filter(|word| !word.ends_with("trace")) {
+    for word in words.into_iter().filter(|word| !word.eq_ignore_ascii_case("-trace")) {
+        if word.trim_start_matches('+').eq_ignore_ascii_case("trace") {
+            return Err(
+                "samples are added up without their tracepoint's fields, so leave `trace` \
+                out; `rperf hist --by FIELD` counts by those"
+                    .into(),
+            );
+        }
         let field = Field::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
             format!("there is no field `{word}`; `rperf script --help` lists the fields")
         })?;

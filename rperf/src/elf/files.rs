@@ -41,7 +41,10 @@ impl ElfFile {
     }
 
     pub fn into_parts(self) -> (Arc<CodeFile>, Outline) {
-        (Arc::new(CodeFile { path: self.path, opened: Some(self.opened) }), self.outline)
+        (
+            Arc::new(CodeFile { path: self.path, opened: Some(self.opened.with_fingerprint()) }),
+            self.outline,
+        )
     }
 }
 

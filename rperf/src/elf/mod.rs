@@ -2,16 +2,18 @@
 
 mod compression;
 mod files;
+mod go;
 
 use std::io;
 use std::ops::Range;
 
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
-use object::{Endianness, FileKind, ReadRef};
+use object::{Endianness, FileKind, Pod, ReadRef};
 
 pub use self::compression::read_within;
 pub use self::files::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id, own_vdso};
+pub use self::go::{GoFunction, GoTable};
 use crate::allowance;
 
 /// The sections in which linkers put the stubs that jump to other files.
@@ -129,6 +131,31 @@ impl Outline {
         self.sections.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, part)| part)
     }
 
+    /// A section, as the array that it is.
+    pub fn entries<'a, T: Pod>(&self, data: impl ReadRef<'a>, name: &str) -> Option<&'a [T]> {
+        object::slice_from_all_bytes(self.section(name)?.contents(data, LARGEST_SECTION).ok()?).ok()
+    }
+
+    /// The offsets of a file of `size` bytes that are in none of the sections that are `unwanted`.
+    pub fn parts_without(
+        &self,
+        size: u64,
+        unwanted: impl Fn(&str, &Part) -> bool,
+    ) -> Vec<Range<u64>> {
+        let holes =
+            self.sections.iter().filter(|(name, it)| unwanted(&String::from_utf8_lossy(name), it));
+        let mut holes: Vec<&Range<u64>> = holes.map(|(_, section)| &section.offsets).collect();
+        holes.sort_by_key(|hole| hole.start);
+        let (mut parts, mut from) = (Vec::new(), 0);
+        for hole in holes {
+            parts.push(from..hole.start.min(size));
+            from = from.max(hole.end);
+        }
+        parts.push(from..size);
+        parts.retain(|part| !part.is_empty());
+        parts
+    }
+
     /// From the first section of code to the last. An executable segment may hold data too.
     pub fn span_of_code(&self) -> Range<u64> {
         let code =
@@ -138,7 +165,8 @@ impl Outline {
     }
 
     pub fn is_go(&self) -> bool {
-        [".note.go.buildid", ".go.buildinfo"].iter().any(|name| self.section(name).is_some())
+        let signs = [".note.go.buildid", ".go.buildinfo", ".noptrdata"];
+        signs.iter().any(|name| self.section(name).is_some())
     }
 
     /// A debug file has the headers of its program's sections of code, and nothing in them.

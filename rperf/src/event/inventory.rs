@@ -2,7 +2,7 @@
 
 use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
 use super::pmu::Pmu;
-use super::{Event, Machine, Source, cache, is_forbidden, open};
+use super::{Event, Leeway, Machine, Source, cache, is_forbidden, open};
 use crate::sys::perf_event::{Place, abi};
 use crate::units::Pid;
 
@@ -146,10 +146,10 @@ fn opens(event: &Event) -> bool {
             _ => Place::Task(Pid(0)),
         };
         let mut attributes = event.attributes(source);
-        match open(&mut attributes, place, None, false) {
+        match open(&mut attributes, place, None, Leeway::of(&event.modifiers)) {
             Err(cause) if is_forbidden(&cause) => {
                 attributes.set_exclude_kernel(1);
-                open(&mut attributes, place, None, false).is_ok()
+                open(&mut attributes, place, None, Leeway::of(&event.modifiers)).is_ok()
             }
             result => result.is_ok(),
         }

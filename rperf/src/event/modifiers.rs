@@ -84,6 +84,10 @@ impl Modifiers {
         self.has('P')
     }
 
+    pub fn tells_of_guests(&self) -> bool {
+        self.has('G') || self.has('H')
+    }
+
     pub fn apply(&self, attributes: &mut Attributes) {
         attributes.set_exclude_user((!self.counts_user()).into());
         attributes.set_exclude_kernel((!self.counts_kernel()).into());

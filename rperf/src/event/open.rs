@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
 
-use super::modifiers::HIGHEST_PRECISION;
+use super::modifiers::{HIGHEST_PRECISION, Modifiers};
 use crate::diagnostics;
 use crate::sys::perf_event::{Attributes, PerfEvent, Place, abi};
 
@@ -47,16 +47,49 @@ pub fn why_forbidden(level: i32, needed: i32) -> (String, String) {
     }
 }
 
-/// Leaves in `attributes` what was opened. With `most_precise`, it tries each precision from the
-/// highest down.
+/// How far what is opened may differ from an event's attributes.
+#[derive(Clone, Copy, Default)]
+pub struct Leeway {
+    /// Each precision is tried, from the highest down.
+    pub any_precision: bool,
+    /// Guests are left out only by default, so they may be counted after all.
+    pub with_guests: bool,
+}
+
+impl Leeway {
+    /// As in perf, it is only what the modifiers leave open.
+    pub fn of(modifiers: &Modifiers) -> Self {
+        Self {
+            any_precision: modifiers.wants_highest_precision(),
+            with_guests: !modifiers.tells_of_guests(),
+        }
+    }
+}
+
+/// Leaves in `attributes` what was opened.
 pub fn open(
     attributes: &mut Attributes,
     place: Place,
     leader: Option<&PerfEvent>,
-    most_precise: bool,
+    leeway: Leeway,
 ) -> io::Result<PerfEvent> {
+    negotiate(attributes, place, leeway, |attributes| {
+        let result = PerfEvent::open(*attributes, place, leader);
+        if PRINT_ATTEMPTS.load(Relaxed) {
+            diagnostics::dump(&describe(attributes, place, &result));
+        }
+        result
+    })
+}
+
+fn negotiate<T>(
+    attributes: &mut Attributes,
+    place: Place,
+    leeway: Leeway,
+    attempt: impl Fn(&Attributes) -> io::Result<T>,
+) -> io::Result<T> {
     let mut asked = *attributes;
-    let highest = if most_precise { HIGHEST_PRECISION } else { asked.precise_ip() };
+    let highest = if leeway.any_precision { HIGHEST_PRECISION } else { asked.precise_ip() };
     let (mut precision, mut with_guests) = (highest, false);
     loop {
         *attributes = asked;
@@ -68,13 +101,13 @@ pub fn open(
         if precision > 0 && asked.sample_period != 0 {
             attributes.sample_type |= u64::from(abi::PERF_SAMPLE_CALLCHAIN);
         }
-        let result = PerfEvent::open(*attributes, place, leader);
-        if PRINT_ATTEMPTS.load(Relaxed) {
-            diagnostics::dump(&describe(attributes, place, &result));
-        }
-        match result {
+        match attempt(attributes) {
             // Many PMUs cannot tell guests from the host, and refuse to be asked.
-            Err(cause) if is_unsupported(&cause) && attributes.exclude_guest() != 0 => {
+            Err(cause)
+                if is_unsupported(&cause)
+                    && attributes.exclude_guest() != 0
+                    && leeway.with_guests =>
+            {
                 with_guests = true;
             }
             Err(_) if precision > asked.precise_ip() => {
@@ -150,4 +183,38 @@ fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent
         "{rule}\nperf_event_attr:\n{}{rule}\nsys_perf_event_open: pid {pid}  cpu {cpu}  {outcome}\n",
         lines.concat()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::Machine;
+    use crate::units::Cpu;
+
+    /// AMD's, where a precise event goes to IBS, which has two precisions and cannot leave guests out.
+    fn amd(attributes: &Attributes) -> io::Result<()> {
+        match (attributes.precise_ip(), attributes.exclude_guest()) {
+            (0, _) | (1 | 2, 0) => Ok(()),
+            _ => Err(io::Error::from_raw_os_error(libc::EINVAL)),
+        }
+    }
+
+    #[test]
+    fn an_event_opens_with_the_precision_and_the_guests_that_were_asked_for() {
+        for (name, expected) in [
+            ("cycles", Some((0, 1))),
+            ("cycles:H", Some((0, 1))),
+            ("cycles:pp", Some((2, 0))),
+            ("cycles:P", Some((2, 0))),
+            ("cycles:PH", Some((0, 1))),
+            ("cycles:ppH", None),
+        ] {
+            let event = Machine::default().parse(name).unwrap().remove(0).remove(0);
+            let (mut attributes, leeway) =
+                (event.attributes(&event.sources[0]), Leeway::of(&event.modifiers));
+            let opened = negotiate(&mut attributes, Place::Cpu(Cpu(0)), leeway, amd).ok();
+            let opened = opened.map(|()| (attributes.precise_ip(), attributes.exclude_guest()));
+            assert_eq!(opened, expected, "{name}");
+        }
+    }
 }

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use log::warn;
 
-use super::Event;
-use crate::error::{Context, Result};
+use super::{Event, rate_limit};
+use crate::error::Result;
 use crate::sys::perf_event::abi;
 use crate::units::whole_number;
 
@@ -16,8 +16,6 @@ const NANOSECONDS: u64 = 1_000_000_000;
 
 /// The kernel runs a clock's timer no faster than this, but weighs samples as if it did.
 const FASTEST_CLOCK: u64 = 100_000;
-
-const LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
@@ -60,8 +58,7 @@ impl Rate {
             Some(Self::Period(period)) => (None, Some(period)),
             None => (frequency, period),
         };
-        let text = std::fs::read_to_string(LIMIT).cannot(format_args!("read {LIMIT}"))?;
-        let limit: u64 = text.trim().parse().cannot(format_args!("read {LIMIT}"))?;
+        let limit = rate_limit::read()?;
         let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
         let shortest = NANOSECONDS.div_ceil(fastest);
         // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.

@@ -26,11 +26,12 @@ impl Checkpoints {
     /// be only that.
     pub fn keep(&mut self, profile: &Profile, is_whole: bool) -> bool {
         let open = if is_whole { self.replace(profile).map(Some) } else { self.append(profile) };
-        self.open = open.unwrap_or_else(|cause| {
-            warn_once(format!("cannot save the recording so far: {cause}; rperf goes on trying"));
-            None
-        });
+        self.open = open.inspect_err(Self::warn).ok().flatten();
         self.open.is_some()
+    }
+
+    pub fn warn(cause: &io::Error) {
+        warn_once(format!("cannot save the recording so far: {cause}; rperf goes on trying"));
     }
 
     fn replace(&self, profile: &Profile) -> io::Result<(File, u64)> {

@@ -1,26 +1,31 @@
-//! Writes a file so that it is whole or absent.
+//! The one writer of files. Each is whole or absent, and a failure leaves the earlier one as it was.
 
-use std::fs::{self, File, Permissions};
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use log::warn;
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, close};
+use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 use tempfile::NamedTempFile;
 
-use super::buffered;
+use super::claim::Claim;
 use super::place::Place;
-use crate::file::path_of;
-use crate::users::{give_to_caller, is_trusted};
+use super::{append, buffered, draft};
+use crate::file::{OpenFile, path_of};
+use crate::users::give_to_caller;
+
+/// What is added to the name of the recording before the last.
+const OLD: &str = "old";
 
 #[derive(Clone)]
 pub struct OutputFile {
     place: Place,
     kind: Kind,
+    _claim: Option<Arc<Claim>>,
 }
 
 #[derive(Clone)]
@@ -30,36 +35,92 @@ enum Kind {
         is_of_this_run: Arc<AtomicBool>,
     },
     Report,
-    /// A device, a FIFO or an open descriptor, which is written in place.
+    /// A report that no other file can replace: it is a mount point, or its folder is read-only.
+    Fixed(Arc<File>),
+    /// A device, a FIFO, an open descriptor or a log, which is added to.
     Stream(Arc<File>),
 }
 
 impl OutputFile {
     /// Makes sure that the file can be written, and leaves no trace of that.
-    pub fn check(path: &Path, is_recording: bool) -> io::Result<Self> {
-        let (place, found) = find(path)?;
-        let file = match found {
-            Some(found) if !found.metadata()?.is_file() || place.is_descriptor() => {
-                access(&path_of(&found), AccessFlags::W_OK)?;
-                return Ok(Self { place, kind: Kind::Stream(Arc::new(found)) });
-            }
-            _ if is_recording => Self::recording(place),
-            _ => Self { place, kind: Kind::Report },
-        };
-        file.try_out().map(|()| file)
+    pub fn recording(path: &Path) -> io::Result<Self> {
+        let (place, found) = Place::for_file(path)?;
+        if let Some(found) = found.filter(|found| place.is_stream(found)) {
+            return Self::stream(place, found);
+        }
+        let old = place.with_added_extension(OLD);
+        if place.path().exists() && fs::symlink_metadata(old.path()).is_ok_and(|it| it.is_dir()) {
+            return Err(cannot_keep(&old, &io::ErrorKind::IsADirectory.into()));
+        }
+        Self::new_recording(place)?.tried_out()
     }
 
-    pub(super) fn recording(place: Place) -> Self {
-        Self { place, kind: Kind::Recording { is_of_this_run: Arc::default() } }
+    /// Likewise.
+    pub fn report(path: &Path) -> io::Result<Self> {
+        let (place, found) = Place::for_file(path)?;
+        let Some(found) = found else { return Self::claimed(place, Kind::Report)?.tried_out() };
+        if place.is_stream(&found) {
+            return Self::stream(place, found);
+        }
+        access(&path_of(&found), AccessFlags::W_OK)?;
+        let is_mounted = statx(&found, "", AtFlags::EMPTY_PATH, StatxFlags::empty())
+            .is_ok_and(|it| it.stx_attributes.contains(StatxAttributes::MOUNT_ROOT));
+        if is_mounted || access(&path_of(&place.folder), AccessFlags::W_OK).is_err() {
+            return Self::claimed(place, Kind::Fixed(Arc::new(found)));
+        }
+        Self::claimed(place, Kind::Report)?.tried_out()
     }
 
-    pub(super) fn try_out(&self) -> io::Result<()> {
+    pub(super) fn for_appending(path: &Path) -> io::Result<Self> {
+        let (place, found) = Place::for_file(path)?;
+        let mut options = File::options();
+        // Another run may be making it too.
+        options.append(true).create(true).custom_flags(nix::libc::O_NOFOLLOW);
+        let file = found.map_or_else(|| options.open(place.path()).inspect(give_to_caller), Ok)?;
+        Self::stream(place, file)
+    }
+
+    pub(super) fn new_recording(place: Place) -> io::Result<Self> {
+        Self::claimed(place, Kind::Recording { is_of_this_run: Arc::default() })
+    }
+
+    /// A recording beside this one, which takes the place of any earlier one of that name.
+    pub fn beside(&self, extension: &str) -> io::Result<Self> {
+        let kind = Kind::Recording { is_of_this_run: Arc::new(true.into()) };
+        Self::claimed(self.place.with_added_extension(extension), kind)
+    }
+
+    fn claimed(place: Place, kind: Kind) -> io::Result<Self> {
+        let claim = Claim::on_name(&place.folder, &place.name)?;
+        Ok(Self { place, kind, _claim: Some(Arc::new(claim)) })
+    }
+
+    fn stream(place: Place, found: File) -> io::Result<Self> {
+        access(&path_of(&found), AccessFlags::W_OK)?;
+        Ok(Self { place, kind: Kind::Stream(Arc::new(found)), _claim: None })
+    }
+
+    pub(super) fn tried_out(self) -> io::Result<Self> {
         // A full disk still takes an empty file.
-        self.draft()?.as_file().write_all(&[0])
+        self.draft()?.as_file().write_all(&[0]).map(|()| self)
     }
 
     pub fn is_recording(&self) -> bool {
         matches!(self.kind, Kind::Recording { .. })
+    }
+
+    /// The file that is there now.
+    pub fn earlier(&self) -> Option<OpenFile> {
+        OpenFile::open(&self.place.path()).ok()
+    }
+
+    /// Whether writing it would move, change or remove the file at `path`.
+    pub fn would_displace(&self, path: &Path) -> bool {
+        let identity = |file: fs::Metadata| file.is_file().then(|| (file.dev(), file.ino()));
+        let old = self.is_recording().then(|| self.place.with_added_extension(OLD));
+        let mut own = [&self.place].into_iter().chain(&old).map(|it| fs::metadata(it.path()));
+        let other = fs::metadata(path).ok().and_then(identity);
+        other.is_some() && own.any(|own| own.ok().and_then(identity) == other)
     }
 
     /// Gives the size of the file, if it is a regular one.
@@ -67,11 +128,8 @@ impl OutputFile {
         &self,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Option<u64>> {
-        if let Kind::Stream(stream) = &self.kind {
-            return buffered(File::options().append(true).open(path_of(stream))?, contents)
-                .map(|()| None);
-        }
-        Ok(Some(self.replace(contents)?.metadata()?.len()))
+        let size = self.replace(contents)?.metadata()?.len();
+        Ok((!matches!(self.kind, Kind::Stream(_))).then_some(size))
     }
 
     /// Gives the new file, open at its end.
@@ -79,59 +137,76 @@ impl OutputFile {
         &self,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<File> {
-        let (draft, path) = (self.draft()?, self.place.path());
-        buffered(draft.as_file(), contents)?;
-        give_to_caller(draft.as_file());
-        if let Kind::Recording { is_of_this_run } = &self.kind
-            && !is_of_this_run.swap(true, Relaxed)
-            && let Err(cause) = fs::rename(&path, path.with_added_extension("old"))
+        let at_end = |file: &File| File::options().append(true).open(path_of(file));
+        let mut bytes = Vec::new();
+        match &self.kind {
+            Kind::Stream(stream) if stream.metadata()?.is_file() => {
+                contents(&mut bytes)?;
+                at_end(stream).and_then(|file| append(&file, &bytes).map(|()| file))
+            }
+            Kind::Stream(stream) => {
+                at_end(stream).and_then(|file| buffered(&file, contents).map(|()| file))
+            }
+            Kind::Fixed(file) => {
+                contents(&mut bytes)?;
+                // At the end first, which shows that there is room.
+                let log = at_end(file)?;
+                append(&log, &bytes)?;
+                File::options().write(true).open(path_of(file))?.write_all_at(&bytes, 0)?;
+                log.set_len(bytes.len() as u64).map(|()| log)
+            }
+            Kind::Recording { .. } | Kind::Report => {
+                let draft = self.draft()?;
+                buffered(draft.as_file(), contents)?;
+                // NFS tells of a full disk only now.
+                close(draft.as_file().try_clone()?)?;
+                self.put_in_place(draft)
+            }
+        }
+    }
+
+    /// Where that fails, the draft is kept, since a run cannot be repeated.
+    fn put_in_place(&self, draft: NamedTempFile) -> io::Result<File> {
+        let (cause, draft) = match self.keep_earlier() {
+            Err(cause) => (cause, draft),
+            Ok(()) => match draft.persist(self.place.path()) {
+                Ok(file) => return Ok(file),
+                Err(failure) => (failure.error, failure.file),
+            },
+        };
+        let spare = self.place.with_added_extension("new");
+        Err(match draft.persist(spare.path()) {
+            Ok(_) => io::Error::other(format!("{cause}; the new one is {}", spare.name.display())),
+            Err(_) => cause,
+        })
+    }
+
+    fn keep_earlier(&self) -> io::Result<()> {
+        let Kind::Recording { is_of_this_run } = &self.kind else { return Ok(()) };
+        let old = self.place.with_added_extension(OLD);
+        if !is_of_this_run.load(Relaxed)
+            && let Err(cause) = fs::rename(self.place.path(), old.path())
             && cause.kind() != io::ErrorKind::NotFound
         {
-            let name = self.place.name.display();
-            warn!("cannot keep the earlier recording as {name}.old: {cause}");
+            return Err(cannot_keep(&old, &cause));
         }
-        Ok(draft.persist(path)?)
+        is_of_this_run.store(true, Relaxed);
+        Ok(())
     }
 
-    /// A new file beside the final one.
     fn draft(&self) -> io::Result<NamedTempFile> {
-        let mode = if self.is_recording() { 0o600 } else { 0o666 };
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".rperf-").permissions(Permissions::from_mode(mode));
-        // Its own message would name the draft, which means nothing to the user.
-        let draft = builder.tempfile_in(path_of(&self.place.folder));
-        draft.map_err(|cause| without_folder(cause.kind().into()))
-    }
-}
-
-/// Opens a file that is written bit by bit, at its end. What it holds is left there.
-pub fn open_log(path: &Path) -> io::Result<File> {
-    match find(path)? {
-        (_, Some(found)) => File::options().append(true).open(path_of(&found)),
-        (place, None) => {
-            File::options().append(true).create_new(true).open(place.path()).inspect(give_to_caller)
+        if self.is_recording() {
+            draft::private(&self.place)
+        } else {
+            draft::like_earlier(&self.place)
         }
     }
-}
 
-fn find(path: &Path) -> io::Result<(Place, Option<File>)> {
-    let (place, found) = Place::find(path).map_err(without_folder)?;
-    let is_folders_name = path.as_os_str().as_bytes().ends_with(b"/");
-    match found.as_ref().map(File::metadata).transpose()? {
-        Some(file) if file.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        // Its owner would get what is written.
-        Some(file) if file.file_type().is_fifo() && !is_trusted(file.uid()) => {
-            Err(io::Error::other("it is another user's FIFO"))
-        }
-        Some(_) if is_folders_name => Err(io::ErrorKind::NotADirectory.into()),
-        None if is_folders_name => Err(io::ErrorKind::IsADirectory.into()),
-        _ => Ok((place, found)),
+    pub(super) fn name(&self) -> &OsString {
+        &self.place.name
     }
 }
 
-fn without_folder(cause: io::Error) -> io::Error {
-    match cause.kind() {
-        io::ErrorKind::NotFound => io::Error::other("its folder does not exist or takes no files"),
-        _ => cause,
-    }
+fn cannot_keep(old: &Place, cause: &io::Error) -> io::Error {
+    io::Error::other(format!("the earlier recording cannot become {}: {cause}", old.name.display()))
 }

@@ -1,7 +1,10 @@
 //! Where results go: standard output, and files that belong to the user behind `sudo`.
 
 mod checkpoints;
+mod claim;
+mod draft;
 mod file;
+mod log;
 pub mod periods;
 mod place;
 mod rotation;
@@ -12,7 +15,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 pub use self::checkpoints::Checkpoints;
-pub use self::file::{OutputFile, open_log};
+pub use self::file::OutputFile;
+pub use self::log::Log;
 pub use self::rotation::Rotation;
 use crate::error::{Context, Error, Result};
 
@@ -24,6 +28,7 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             "make room there, or give `-o` a file on another disk; what was written earlier is kept"
         }
+        io::ErrorKind::ResourceBusy => "give `-o` another name, or wait for that run to end",
         io::ErrorKind::BrokenPipe => "see why its reader ended, or give `-o` a file",
         _ => "give `-o` the name of a file in a folder that you can write to",
     })
@@ -49,9 +54,11 @@ pub fn is_standard_output(path: &Path) -> bool {
     !is_null && identity(path).is_some() && identity(path) == identity(Path::new("/proc/self/fd/1"))
 }
 
-/// A pipe or a device cannot be emptied, and need not be.
-pub fn empty_log(file: &fs::File) -> io::Result<()> {
-    if file.metadata()?.is_file() { file.set_len(0) } else { Ok(()) }
+/// Adds all of `bytes` to a file that is open at its end, or none of them.
+fn append(mut file: &fs::File, bytes: &[u8]) -> io::Result<()> {
+    let before = file.metadata()?.len();
+    // A pipe or a device cannot be cut, and need not be.
+    file.write_all(bytes).inspect_err(|_| drop(file.set_len(before)))
 }
 
 fn buffered(

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct Place {
 
 impl Place {
     /// Also gives what is there now, which is not yet open for writing.
-    pub fn find(path: &Path) -> io::Result<(Self, Option<File>)> {
+    fn find(path: &Path) -> io::Result<(Self, Option<File>)> {
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<OsString>>();
         let (mut folder, mut left, mut links) = (hold(Path::new("."), 0)?, steps(path), 0);
         while let Some(name) = left.pop() {
@@ -64,6 +64,22 @@ impl Place {
         Err(io::ErrorKind::InvalidFilename.into())
     }
 
+    /// The same, for a file that is to be written.
+    pub fn for_file(path: &Path) -> io::Result<(Self, Option<File>)> {
+        let (place, found) = Self::find(path).map_err(without_folder)?;
+        let is_folders_name = path.as_os_str().as_bytes().ends_with(b"/");
+        match found.as_ref().map(File::metadata).transpose()? {
+            Some(file) if file.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            // Its owner would get what is written.
+            Some(file) if file.file_type().is_fifo() && !is_trusted(file.uid()) => {
+                Err(io::Error::other("it is another user's FIFO"))
+            }
+            Some(_) if is_folders_name => Err(io::ErrorKind::NotADirectory.into()),
+            None if is_folders_name => Err(io::ErrorKind::IsADirectory.into()),
+            _ => Ok((place, found)),
+        }
+    }
+
     /// Makes the folder if it is not there, and gives whether it did.
     pub fn folder(path: &Path) -> io::Result<(File, bool)> {
         let (place, found) = Self::find(path)?;
@@ -76,10 +92,15 @@ impl Place {
         Ok((opened?, found.is_none()))
     }
 
-    /// Whether it is one of the kernel's links, such as `/dev/fd/3`.
-    pub fn is_descriptor(&self) -> bool {
-        fstatfs(&self.folder).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC)
-            && self.path().is_symlink()
+    /// Whether what was `found` here is no regular file, or is one of the kernel's links, such as `/dev/fd/3`.
+    pub fn is_stream(&self, found: &File) -> bool {
+        !found.metadata().is_ok_and(|it| it.is_file())
+            || fstatfs(&self.folder).is_ok_and(|it| it.f_type == PROC_SUPER_MAGIC)
+    }
+
+    pub fn with_added_extension(&self, extension: &str) -> Self {
+        let name = Path::new(&self.name).with_added_extension(extension).into();
+        Self { folder: Arc::clone(&self.folder), name }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -89,4 +110,11 @@ impl Place {
 
 fn hold(path: &Path, flags: i32) -> io::Result<File> {
     File::options().read(true).custom_flags(O_PATH | flags).open(path)
+}
+
+pub fn without_folder(cause: io::Error) -> io::Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => io::Error::other("its folder does not exist or takes no files"),
+        _ => cause,
+    }
 }

@@ -54,6 +54,9 @@ impl Frames {
     /// The leaf first. There is at least one.
     pub fn of(&mut self, sample: &SampleRecord, space: &Space) -> Vec<Address> {
         let unknown = |address: u64| Address { code: Code::Unknown, offset: address };
+        if matches!(sample.cpu_mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
+            return vec![Address::of(Code::Guest)];
+        }
         let chain = sample.callchain.iter().flat_map(|chain| (0..).map_while(|at| chain.get(at)));
         let (mut frames, mut context, mut depth) = (Vec::new(), 0, 0);
         for address in chain {

@@ -11,10 +11,10 @@ use std::time::{Duration, SystemTime};
 use linux_perf_data::PerfFile;
 use log::warn;
 
-use crate::code::{Code, CodeFile, is_anonymous};
+use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::elf::Outline;
 use crate::file::OpenFile;
-use crate::jit::JitMap;
+use crate::jit::{Jit, JitMap};
 use crate::symbol::{Reach, Search, kernel};
 use crate::text::printable;
 use crate::units::Pid;
@@ -35,7 +35,7 @@ pub struct Machine<'a> {
     build_ids: HashMap<Vec<u8>, Vec<u8>>,
     written: Option<SystemTime>,
     booted: Option<SystemTime>,
-    jits: HashMap<Pid, Arc<JitMap>>,
+    jits: HashMap<Pid, Jit>,
     files: HashMap<(Vec<u8>, Identity), Code>,
     /// Whether the kernel that is running is the one that ran, at the same addresses.
     pub is_same_boot: bool,
@@ -77,10 +77,13 @@ impl<'a> Machine<'a> {
     pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: Identity) -> Code {
         if path == b"[vdso]" && start > u32::MAX.into() && self.has_same_vdso(&identity) {
             return Code::Vdso;
-        } else if is_anonymous(path) {
+        } else if is_anonymous(path)
+            || is_shared_memory(path) && self.build_id(path, &identity).is_none()
+        {
             let is_here = self.is_since_boot();
-            let map = self.jits.entry(pid).or_insert_with(|| Arc::new(JitMap::of_recorded(pid)));
-            return Code::Anonymous(is_here.then(|| Arc::clone(map)));
+            let map =
+                self.jits.entry(pid).or_insert_with(|| Jit::undated(JitMap::of_recorded(pid)));
+            return Code::Anonymous(is_here.then(|| map.clone()));
         }
         let key = (path.to_vec(), identity);
         if let Some(code) = self.files.get(&key) {

@@ -1,13 +1,13 @@
 //! What grew and what shrank between two profiles, and whether noise alone could explain it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::names::without_suffixes;
 use super::query::{Amount, Summary};
-use super::{Function, Module, TRUNCATED};
+use super::{Function, Module, ModuleId, TRUNCATED};
 
 /// The share of the total from which a function can fail a comparison, in percent.
 const MATTERS: f64 = 1.0;
@@ -27,6 +27,8 @@ pub struct Change {
     pub is_noise: bool,
     /// The part of the difference that no change of pace explains.
     unexplained: f64,
+    /// The largest growth that a change of pace could hide, in percent, if that is beyond noise.
+    most_growth: Option<f64>,
 }
 
 impl Change {
@@ -48,17 +50,21 @@ impl Change {
         self.shares.iter().any(|&share| share >= MATTERS)
     }
 
-    /// A program feels any part of `slowdown`, from none to all.
-    fn allow_for(&mut self, slowdown: f64) {
-        let most = self.amounts[0].weight as f64 * (slowdown - 1.0);
-        self.unexplained =
-            self.difference() - self.difference().clamp(most.min(0.0), most.max(0.0));
+    /// A program feels any part of `slowdown`, from none to all. `bound` is the noise, in standard deviations.
+    fn allow_for(&mut self, slowdown: f64, bound: f64) {
+        let old = self.amounts[0].weight as f64;
+        let felt = old * (slowdown - 1.0);
+        let (least, most) = (felt.min(0.0), felt.max(0.0));
+        self.unexplained = self.difference() - self.difference().clamp(least, most);
+        self.is_noise = self.deviations(self.unexplained) < bound;
+        let hidden = self.difference() - least;
+        self.most_growth = (self.deviations(hidden) >= bound).then(|| percent(hidden, old + least));
     }
 
-    /// What is unexplained, in standard deviations, were samples to fall at random.
-    fn deviations(&self) -> f64 {
+    /// A difference in standard deviations, were samples to fall at random.
+    fn deviations(&self, difference: f64) -> f64 {
         let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
-        self.unexplained.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
+        difference.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
     }
 }
 
@@ -77,17 +83,26 @@ pub struct Diff {
 impl Diff {
     pub fn new(summaries: [&Summary; 2]) -> Self {
         let mut functions: BTreeMap<(String, bool), [Amount; 2]> = BTreeMap::new();
+        let matcher = Matcher::new(&summaries);
         for (side, summary) in summaries.into_iter().enumerate() {
             for (function, amount) in summary.own_amounts() {
                 let module = &summary.profile[function.module];
-                let name = name_across_builds(function, module).into_owned();
+                let name = matcher.name(function, module).into_owned();
                 functions.entry((name, module.is_kernel)).or_default()[side] += amount;
             }
         }
         let totals = summaries.map(|summary| summary.shown);
         let change = |(name, is_kernel): (String, bool), amounts: [Amount; 2]| {
             let shares = [0, 1].map(|side| amounts[side].percent_of(totals[side]));
-            Change { name, is_kernel, amounts, shares, is_noise: true, unexplained: 0.0 }
+            Change {
+                name,
+                is_kernel,
+                amounts,
+                shares,
+                is_noise: true,
+                unexplained: 0.0,
+                most_growth: None,
+            }
         };
         let mut total = change(("the total".to_owned(), false), totals);
         let mut functions: Vec<Change> =
@@ -97,8 +112,7 @@ impl Diff {
         let [old, new] = summaries.map(pace);
         let slowdown = old.zip(new).map(|(old, new)| old / new);
         for change in functions.iter_mut().chain([&mut total]) {
-            change.allow_for(slowdown.unwrap_or(1.0));
-            change.is_noise = change.deviations() < bound;
+            change.allow_for(slowdown.unwrap_or(1.0), bound);
         }
         functions.sort_by(|a, b| b.difference().abs().total_cmp(&a.difference().abs()));
         Self { total, functions, slowdown }
@@ -119,14 +133,52 @@ impl Diff {
         let changes = [&self.total].into_iter().chain(&self.functions);
         changes.filter(move |it| it.matters() && !it.is_noise && it.least_growth() > percent)
     }
+
+    /// Those that may have grown by more than `percent`, each with how much, though no regression
+    /// shows: the pace has changed, or the total has too few samples.
+    pub fn doubts(&self, percent: f64) -> impl Iterator<Item = (&Change, f64)> {
+        let total = (&self.total, self.total.most_growth.unwrap_or(self.total.growth()));
+        let functions = self.functions.iter().filter(|it| it.matters());
+        let functions = functions.filter_map(|it| Some((it, it.most_growth?)));
+        [total].into_iter().chain(functions).filter(move |&(_, growth)| growth > percent)
+    }
 }
 
-pub fn name_across_builds<'a>(function: &'a Function, module: &Module) -> Cow<'a, str> {
-    // An offset means nothing in another build.
-    if function.mangled.is_empty() && function.name != TRUNCATED {
-        format!("[unnamed in {}]", module.name().trim_matches(['[', ']'])).into()
-    } else {
-        without_suffixes(&function.name)
+/// Gives functions the names that they are matched by.
+pub struct Matcher<'a> {
+    /// The files in which an offset means one function in all of the profiles.
+    comparable: HashSet<&'a str>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(summaries: &[&Summary<'a>]) -> Self {
+        let mut builds: HashMap<&str, HashSet<&str>> = HashMap::new();
+        for summary in summaries {
+            let profile = summary.profile;
+            let mut has_starts: HashMap<ModuleId, bool> = HashMap::new();
+            for function in profile.functions.iter().filter(|it| it.mangled.is_empty()) {
+                *has_starts.entry(function.module).or_default() |= function.start != 0;
+            }
+            for (id, module) in (0..).map(ModuleId).zip(&profile.modules) {
+                // Some files have a row for each address of a stripped function, and tell no start.
+                let is_known = has_starts.get(&id) != Some(&false);
+                let build = if is_known { module.build_id.as_str() } else { "" };
+                builds.entry(module.name()).or_default().insert(build);
+            }
+        }
+        builds.retain(|_, builds| builds.len() == 1 && !builds.contains(""));
+        Self { comparable: builds.into_keys().collect() }
+    }
+
+    pub fn name<'f>(&self, function: &'f Function, module: &Module) -> Cow<'f, str> {
+        if !function.mangled.is_empty() || function.name == TRUNCATED {
+            without_suffixes(&function.name)
+        } else if function.start != 0 && self.comparable.contains(module.name()) {
+            function.name.as_str().into()
+        } else {
+            // An offset means nothing in another build.
+            format!("[unnamed in {}]", module.name().trim_matches(['[', ']'])).into()
+        }
     }
 }
 

@@ -13,6 +13,7 @@ impl Profile {
     /// Takes out of a new capture's profile what was needed only until it had names.
     pub fn tidy(&mut self) {
         self.remove_tracing_frames();
+        self.settle_guest_frames();
         if !self.header.with_idle {
             self.remove_idle_loop();
         }
@@ -32,22 +33,20 @@ impl Profile {
         }
     }
 
-    /// For a profile that is to be saved, and may have been filtered or cut to a `time`. That becomes
-    /// its whole length, and it keeps no name or code of the samples that have gone.
-    pub fn keep_only_what_is_left(&mut self, time: Option<&Range<Duration>>) {
-        if let Some(Range { start, end }) = time.cloned() {
-            self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
-            for Slice { time, .. } in &mut self.slices {
-                *time = time.start.saturating_sub(start)..time.end.saturating_sub(start);
-            }
-            let header = &mut self.header;
-            header.started = header.started.and_then(|at| at.checked_add(start));
-            (header.duration, header.usage, header.is_partial) =
-                (end.saturating_sub(start), None, true);
+    /// Makes the `time` that a profile has been cut to its whole length.
+    pub fn start_at(&mut self, &Range { start, end }: &Range<Duration>) {
+        self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
+        for Slice { time, .. } in &mut self.slices {
+            *time = time.start.saturating_sub(start)..time.end.saturating_sub(start);
         }
-        if !self.header.is_partial {
-            return;
-        }
+        let header = &mut self.header;
+        header.started = header.started.and_then(|at| at.checked_add(start));
+        (header.duration, header.usage, header.is_partial) =
+            (end.saturating_sub(start), None, true);
+    }
+
+    /// Keeps no thread, name or code that no sample refers to.
+    pub(super) fn drop_unused(&mut self) {
         let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
         let mut excerpts = take(&mut self.excerpts);
         excerpts.retain(|kept| leaves.iter().any(|&at| kept.index_of(self, &self[at]).is_some()));

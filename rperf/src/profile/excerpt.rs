@@ -49,6 +49,19 @@ impl Excerpt {
         (index < self.code.len() && profile[location.module] == self.module).then_some(index)
     }
 
+    /// Takes out the names of some functions that it calls or has inlined, and the lines of those.
+    pub fn forget(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+        self.targets.retain(|_, name| !is_unwanted(name.split('@').next().unwrap_or(name)));
+        let unwanted: Vec<bool> = self.origins.iter().map(|it| is_unwanted(&it.function)).collect();
+        for lines in self.spans.values_mut() {
+            let first = lines.iter().position(|line| unwanted[line.origin as usize]);
+            lines.truncate(first.unwrap_or(lines.len()));
+        }
+        for (origin, _) in self.origins.iter_mut().zip(unwanted).filter(|(_, it)| *it) {
+            *origin = Origin { function: String::new(), file: String::new() };
+        }
+    }
+
     pub fn lines_at(&self, index: usize) -> &[SourceLine] {
         self.spans.range(..=index as u32).next_back().map_or(&[], |(_, lines)| lines)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regex_lite::Regex;
 
-use super::{Function, Location, Profile, Sample, Slice, Thread};
+use super::{Function, Line, Location, Profile, Sample, Slice, Thread};
 use crate::units::Pid;
 
 /// An empty list leaves everything in.
@@ -29,23 +29,32 @@ fn allows<T: PartialEq<U>, U: ?Sized>(list: &[T], item: &U) -> bool {
 }
 
 impl Filter {
-    /// Whether a location's symbol is among those that are asked for.
     pub fn shows(&self, profile: &Profile, location: &Location) -> bool {
+        self.shown_line(profile, location).is_some()
+    }
+
+    /// The index of the line that a location is shown as, if it is among those that are asked for. That
+    /// is its symbol's, unless only a function that was inlined there has one of the names.
+    pub fn shown_line(&self, profile: &Profile, location: &Location) -> Option<usize> {
         let module = &profile[location.module];
-        let is_called = |name: &String| profile[location.symbol()].is_called(name);
-        (allows(&self.dsos, &module.path) || allows(&self.dsos, module.name()))
-            && self.is_kernel.is_none_or(|is_kernel| is_kernel == module.is_kernel)
-            && (self.symbols.is_empty() || self.symbols.iter().any(is_called))
+        let is_named = |line: &Line| {
+            self.symbols.is_empty()
+                || self.symbols.iter().any(|it| profile[line.function].is_called(it))
+        };
+        let is_in_module = (allows(&self.dsos, &module.path) || allows(&self.dsos, module.name()))
+            && self.is_kernel.is_none_or(|is_kernel| is_kernel == module.is_kernel);
+        is_in_module.then(|| location.lines.iter().rposition(is_named))?
+    }
+
+    pub fn keeps_thread(&self, thread: &Thread) -> bool {
+        allows(&self.comms, &thread.comm)
+            && allows(&self.pids, &thread.pid)
+            && allows(&self.tids, &thread.tid)
     }
 
     /// Gives the test of a sample, having looked at each thread and stack once.
     pub fn compile(&self, profile: &Profile) -> impl Fn(&Sample) -> bool + use<> {
-        let keeps_thread = |thread: &Thread| {
-            allows(&self.comms, &thread.comm)
-                && allows(&self.pids, &thread.pid)
-                && allows(&self.tids, &thread.tid)
-        };
-        let threads: Vec<bool> = profile.threads.iter().map(keeps_thread).collect();
+        let threads: Vec<bool> = profile.threads.iter().map(|it| self.keeps_thread(it)).collect();
         let shown: Vec<bool> = profile.locations.iter().map(|at| self.shows(profile, at)).collect();
         let [focused, ignored] = [&self.focus, &self.ignore].map(|pattern| {
             let matches = |function: &Function| Some(pattern.as_ref()?.is_match(&function.name));
@@ -74,10 +83,27 @@ impl Profile {
         }
     }
 
+    /// Drops the samples that `filter` leaves out, and every thread, name and piece of code that only
+    /// they, or an earlier filter's, have referred to.
     pub fn keep_only(&mut self, filter: &Filter) {
         let before = self.samples().count();
+        self.forget_target_unless_in(filter);
         self.retain(filter.compile(self));
         self.header.is_partial |= self.samples().count() < before;
+        self.drop_unused();
+        if let Some(ignored) = &filter.ignore {
+            self.excerpts.iter_mut().for_each(|it| it.forget(|name| ignored.is_match(name)));
+        }
+    }
+
+    /// The target's words have the names and ids of tasks, which may be among those that are left out.
+    pub fn forget_target_unless_in(&mut self, filter: &Filter) {
+        let chooses_tasks =
+            !(filter.comms.is_empty() && filter.pids.is_empty() && filter.tids.is_empty());
+        let target = &mut self.header.target;
+        if chooses_tasks && ["`", "process", "thread"].iter().any(|it| target.starts_with(it)) {
+            target.clear();
+        }
     }
 
     /// Keeps the slices whose middle is in `time`, or else the one that holds the middle of that.

@@ -6,7 +6,7 @@ use std::iter::once;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::diff::name_across_builds;
+use super::diff::Matcher;
 use super::query::{Frame, Source, Summary};
 use super::{Function, Profile};
 
@@ -67,12 +67,12 @@ type Labels<'a> = IndexSet<Label<'a>, RandomState>;
 impl<'a> Flame<'a> {
     /// Below the root are the commands, then any states, then the functions.
     pub fn of(summaries: &[&Summary<'a>]) -> Self {
-        Self::build(summaries, false)
+        Self::build(summaries, None)
     }
 
     /// Only what holds from build to build: no commands, files or inlined functions.
     pub fn of_diff(summaries: [&Summary<'a>; 2]) -> Self {
-        Self::build(&summaries, true)
+        Self::build(&summaries, Some(&Matcher::new(&summaries)))
     }
 
     /// Each node's own weight in one of the summaries, which must be the `index`th.
@@ -97,11 +97,12 @@ impl<'a> Flame<'a> {
         (weights, ends)
     }
 
-    fn build(summaries: &[&Summary<'a>], is_diff: bool) -> Self {
+    /// A diff has a `matcher`.
+    fn build(summaries: &[&Summary<'a>], matcher: Option<&Matcher>) -> Self {
         let mut labels = Labels::from_iter([Label::new("all", Kind::Root)]);
         let mut paths: Vec<(Vec<u32>, usize, usize)> = Vec::new();
         for (side, summary) in summaries.iter().enumerate() {
-            let mut labeller = Labeller::new(summary.profile, is_diff, &mut labels);
+            let mut labeller = Labeller::new(summary.profile, matcher, &mut labels);
             let stacks = summary.stacks.iter().enumerate();
             paths.extend(stacks.map(|(index, (source, _))| (labeller.path(source), side, index)));
         }
@@ -133,31 +134,36 @@ impl<'a> Flame<'a> {
 
 struct Labeller<'l, 'a> {
     profile: &'a Profile,
-    is_diff: bool,
+    matcher: Option<&'l Matcher<'l>>,
     labels: &'l mut Labels<'a>,
     /// Those of each function that has been met, as a symbol and as inlined.
     of_functions: Vec<[Option<u32>; 2]>,
 }
 
 impl<'l, 'a> Labeller<'l, 'a> {
-    fn new(profile: &'a Profile, is_diff: bool, labels: &'l mut Labels<'a>) -> Self {
-        Self { profile, is_diff, labels, of_functions: vec![[None; 2]; profile.functions.len()] }
+    fn new(
+        profile: &'a Profile,
+        matcher: Option<&'l Matcher<'l>>,
+        labels: &'l mut Labels<'a>,
+    ) -> Self {
+        Self { profile, matcher, labels, of_functions: vec![[None; 2]; profile.functions.len()] }
     }
 
     /// From the outer end.
     fn path(&mut self, source: &Source) -> Vec<u32> {
         let (profile, thread) = (self.profile, &self.profile[source.thread]);
-        let has_command = !self.is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
+        let is_diff = self.matcher.is_some();
+        let has_command = !is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
         let command = once(Label::new(&thread.comm, Kind::Command)).filter(|_| has_command);
         let state = thread.state.map(|state| Label::new(state.name(), Kind::State));
         let mut path: Vec<u32> =
             command.chain(state).map(|label| self.labels.insert_full(label).0 as u32).collect();
         for &location in profile[source.stack].iter().rev() {
             let lines = profile[location].lines.iter().rev();
-            for (depth, line) in lines.take(if self.is_diff { 1 } else { usize::MAX }).enumerate() {
+            for (depth, line) in lines.take(if is_diff { 1 } else { usize::MAX }).enumerate() {
                 let known = &mut self.of_functions[line.function.0 as usize][depth.min(1)];
                 path.push(*known.get_or_insert_with(|| {
-                    let label = label(profile, &profile[line.function], depth > 0, self.is_diff);
+                    let label = label(profile, &profile[line.function], depth > 0, self.matcher);
                     self.labels.insert_full(label).0 as u32
                 }));
             }
@@ -170,7 +176,7 @@ fn label<'a>(
     profile: &'a Profile,
     function: &'a Function,
     is_inlined: bool,
-    is_diff: bool,
+    matcher: Option<&Matcher>,
 ) -> Label<'a> {
     let module = &profile[function.module];
     let kind = match (is_inlined, module.is_kernel) {
@@ -178,8 +184,8 @@ fn label<'a>(
         (false, true) => Kind::Kernel,
         (false, false) => Kind::User,
     };
-    if is_diff {
-        return Label::new(name_across_builds(function, module), kind);
+    if let Some(matcher) = matcher {
+        return Label::new(matcher.name(function, module), kind);
     }
     Label { module: module.name(), start: function.start, ..Label::new(&function.name, kind) }
 }

@@ -10,24 +10,39 @@ use super::{
 };
 use crate::units::Pid;
 
-/// Gives the number of the first line that is none, if that fails.
-///
+/// Why a text cannot be read as folded stacks.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Mistake {
+    /// The line of this number is none.
+    Line(usize),
+    /// Each stack has two weights, as in a comparison.
+    TwoWeights,
+    /// It has columns that end in a number, as `perf script -F comm,pid` prints them.
+    Columns,
+}
+
 /// Only some tools put the command first, and nothing tells which, so it is taken for a frame.
-pub fn read(text: &str) -> Result<Profile, usize> {
+pub fn read(text: &str) -> Result<Profile, Mistake> {
     let mut builder = Builder::default();
     let thread = builder.thread(Thread::new(Pid(0), Pid(0), String::new()));
     let mut samples = Vec::new();
-    for (number, line) in (1usize..).zip(text.lines().flat_map(|line| line.split_terminator('\r')))
-    {
-        let line = line.trim();
-        if line.is_empty() || line.starts_with("# ") {
-            continue;
-        }
-        let (frames, weight) = line.rsplit_once([' ', '\t']).ok_or(number)?;
-        let weight = weight_of(weight).ok_or(number)?;
-        let stack = locations(frames.trim_end(), &mut builder);
+    let lines = (1usize..).zip(text.lines().flat_map(|line| line.split_terminator('\r')));
+    let lines = lines.filter(|(_, line)| !line.trim().is_empty() && !line.trim().starts_with("# "));
+    let (mut has_two_weights, mut is_padded, mut has_callers) = (true, true, false);
+    for (number, line) in lines {
+        let (frames, weight) = last_word(line).ok_or(Mistake::Line(number))?;
+        let weight = weight_of(weight).ok_or(Mistake::Line(number))?;
+        has_two_weights &= last_word(frames).and_then(|(_, word)| weight_of(word)).is_some();
+        is_padded &= line.starts_with(' ') || line.ends_with(' ') || frames.ends_with(' ');
+        has_callers |= frames.contains(';');
+        let stack = locations(frames.trim(), &mut builder);
         let stack = builder.stack(stack);
         samples.push(Sample { event: EventId(0), stack, thread, cpu: None, count: weight, weight });
+    }
+    if !samples.is_empty() && is_padded && !has_callers {
+        return Err(Mistake::Columns);
+    } else if !samples.is_empty() && has_two_weights {
+        return Err(Mistake::TwoWeights);
     }
     // Weights that are times have the period in common, as counts of samples have one.
     let period = samples.iter().fold(0, |period, sample| num_integer::gcd(period, sample.weight));
@@ -52,6 +67,10 @@ pub fn read(text: &str) -> Result<Profile, usize> {
 
 /// In nanoseconds. A smaller common factor is chance.
 const SHORTEST_PERIOD: u64 = 10_000;
+
+fn last_word(text: &str) -> Option<(&str, &str)> {
+    text.trim().rsplit_once([' ', '\t'])
+}
 
 /// Some tools write a whole number as `12.0`.
 fn weight_of(text: &str) -> Option<u64> {

@@ -26,6 +26,8 @@ pub struct Header {
     pub is_partial: bool,
     /// Whether it was read from a checkpoint: its run was killed, or is still going.
     pub is_unfinished: bool,
+    /// Whether the command that was launched failed within moments.
+    pub failed_at_once: bool,
     /// Whether its names have just been read from this machine's files.
     pub is_named_here: bool,
 }
@@ -46,6 +48,7 @@ impl Header {
         (self.started, self.usage, self.pace, self.cost) = (None, None, None, None);
         self.with_idle |= later.with_idle;
         self.is_partial |= later.is_partial;
+        self.failed_at_once &= later.failed_at_once;
         self.is_named_here &= later.is_named_here;
     }
 }

@@ -1,6 +1,6 @@
 //! Tells the idle loop from the work that interrupts it.
 
-use super::{Profile, StackId};
+use super::{LocationId, Profile};
 
 /// The starts of the names of the functions through which work reaches an idle CPU.
 const WORK: &[&str] = &[
@@ -17,17 +17,20 @@ const WORK: &[&str] = &[
 ];
 
 impl Profile {
+    /// Whether those frames are of an interrupt's handler or a softirq.
+    pub(super) fn is_in_interrupt(&self, frames: &[LocationId]) -> bool {
+        let mut names = frames.iter().map(|&location| &self[self[location].symbol()].name);
+        names.any(|name| WORK.iter().any(|start| name.starts_with(start)))
+    }
+
     /// Drops the idle tasks' samples, except those in an interrupt or a softirq. A tracepoint keeps all its hits.
     pub fn remove_idle_loop(&mut self) {
-        let is_work = |stack: StackId| {
-            let mut names = self[stack].iter().map(|&location| &self[self[location].symbol()].name);
-            names.any(|name| WORK.iter().any(|start| name.starts_with(start)))
-        };
         let kept: Vec<bool> = self
             .samples()
             .map(|sample| {
                 let is_timed = self.events[usize::from(sample.event.0)].rate.is_some();
-                !(self[sample.thread].is_idle && is_timed) || is_work(sample.stack)
+                !(self[sample.thread].is_idle && is_timed)
+                    || self.is_in_interrupt(&self[sample.stack])
             })
             .collect();
         let mut kept = kept.into_iter();

@@ -8,6 +8,7 @@ pub mod fading;
 pub mod filter;
 pub mod flame;
 pub mod folded;
+mod guest;
 mod header;
 mod idle;
 pub mod map;
@@ -49,6 +50,12 @@ pub struct Profile {
 }
 
 pub const VDSO: &str = "[vdso]";
+
+/// The frame that stands for the code of a KVM guest.
+pub const GUEST: &str = "[guest]";
+
+/// The only frame of a wait whose stack could not be taken.
+pub const NO_STACK: &str = "[no stack]";
 
 /// An executable, a library, the kernel, or code with no file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -22,6 +22,17 @@ pub fn without_suffixes(name: &str) -> Cow<'_, str> {
     INCIDENTAL.replace_all(name, "")
 }
 
+/// What stands for the name of code that has no symbol.
+pub fn by_offset(path: &str, offset: u64) -> String {
+    format!("{}+{offset:#x}", path.rsplit('/').next().unwrap_or_default())
+}
+
+/// The file and the offset of such a name.
+pub fn split_offset(name: &str) -> Option<(&str, u64)> {
+    let (file, digits) = name.rsplit_once("+0x").or_else(|| name.rsplit_once("+0X"))?;
+    Some((file, u64::from_str_radix(digits, 16).ok()?))
+}
+
 impl Function {
     /// Mangled or not, and with or without its parameters or a compiler's suffix.
     pub fn is_called(&self, name: &str) -> bool {

@@ -151,7 +151,7 @@ impl<'a> Summary<'a> {
         let frame_of = frame_of.collect();
         let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
         let mut process_names = HashMap::default();
-        for thread in &profile.threads {
+        for thread in profile.threads.iter().filter(|thread| view.filter.keeps_thread(thread)) {
             let name = process_names
                 .entry(thread.pid)
                 .or_insert(thread.process.as_deref().unwrap_or(&thread.comm));

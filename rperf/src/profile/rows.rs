@@ -125,18 +125,20 @@ impl<'a> Summary<'a> {
     /// All that the view shows, in order, and the index of each location's.
     fn places(&self) -> (Vec<Place<'a>>, Vec<Option<u32>>) {
         let has_lines = self.view.keys.iter().any(|key| matches!(key, Key::Srcline | Key::Srcfile));
+        let has_names = !self.view.filter.symbols.is_empty();
         let mut found: Vec<Place> = Vec::new();
         let mut known = HashMap::default();
         known.reserve(self.profile.functions.len());
         let indexes = self.profile.locations.iter().map(|at| {
-            *known.entry((at.module, at.symbol(), has_lines.then(|| at.lines[0]))).or_insert_with(
-                || {
-                    let (index, is_shown) =
-                        (found.len() as u32, self.view.filter.shows(self.profile, at));
-                    found.extend(is_shown.then(|| self.place(at)));
-                    is_shown.then_some(index)
-                },
-            )
+            let place = || {
+                let (index, is_shown) =
+                    (found.len() as u32, self.view.filter.shows(self.profile, at));
+                found.extend(is_shown.then(|| self.place(at)));
+                is_shown.then_some(index)
+            };
+            // With names to look for, it depends on all that is inlined there.
+            let inlined = if has_names { &at.lines[..] } else { &at.lines[..has_lines.into()] };
+            *known.entry((at.module, at.symbol(), inlined)).or_insert_with(place)
         });
         let mut indexes: Vec<Option<u32>> = indexes.collect();
         // Most names differ in their first bytes, which are quicker to compare than to look up.
@@ -181,13 +183,21 @@ impl<'a> Summary<'a> {
         context
     }
 
+    /// Its symbol, or the inlined function that the filter names.
+    fn shown_frame(&self, location: &Location) -> Frame<'a> {
+        let (filter, symbol) = (&self.view.filter, location.lines.len() - 1);
+        let named = (!filter.symbols.is_empty()).then(|| filter.shown_line(self.profile, location));
+        let line = named.flatten().unwrap_or(symbol);
+        self.frame(location.lines[line].function, line < symbol)
+    }
+
     pub fn place(&self, location: &Location) -> Place<'a> {
         let innermost = location.lines[0];
         let mut place = Place::default();
         for key in &self.view.keys {
             match key {
                 Key::Dso => place.dso = self.profile[location.module].name(),
-                Key::Symbol => place.symbol = Some(self.frame(location.symbol(), false)),
+                Key::Symbol => place.symbol = Some(self.shown_frame(location)),
                 Key::Srcfile | Key::Srcline => {
                     place.source_file = &self.profile[innermost.function].source_file;
                     place.line = if *key == Key::Srcline { innermost.number } else { place.line };

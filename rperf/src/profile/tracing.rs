@@ -20,27 +20,36 @@ const DEEPEST: usize = 12;
 impl Profile {
     /// What a timer has sampled in there is rperf's own cost, and stays to be seen.
     pub fn remove_tracing_frames(&mut self) {
-        let is_traced = |sample: &&Sample| {
-            self.events[usize::from(sample.event.0)].rate.is_none()
-                || self[sample.thread].state.is_some_and(|state| state != State::Running)
+        let is_traced = |sample: &Sample| {
+            self.events[usize::from(sample.event.0)].rate.is_none() || self.is_wait(sample)
         };
+        for stack in self.stacks_of(is_traced) {
+            self.stacks[stack.0 as usize] = self.without_tracing(stack).into();
+        }
+    }
+
+    /// The kernel gives the stack of a thread that is asleep without the functions of its scheduler, as it
+    /// does for `ps -o wchan`. So the waits that were seen to begin lose them too, and are alike.
+    pub fn remove_from_waits(&mut self, is_scheduler: impl Fn(LocationId) -> bool) {
+        for stack in self.stacks_of(|sample| self.is_wait(sample)) {
+            let kept: Box<[_]> =
+                self[stack].iter().copied().filter(|&at| !is_scheduler(at)).collect();
+            if !kept.is_empty() {
+                self.stacks[stack.0 as usize] = kept;
+            }
+        }
+    }
+
+    fn is_wait(&self, sample: &Sample) -> bool {
+        self[sample.thread].state.is_some_and(|state| state != State::Running)
+    }
+
+    fn stacks_of(&self, is_chosen: impl Fn(&Sample) -> bool) -> Vec<StackId> {
         let mut stacks: Vec<StackId> =
-            self.samples().filter(is_traced).map(|it| it.stack).collect();
+            self.samples().filter(|sample| is_chosen(sample)).map(|it| it.stack).collect();
         stacks.sort_unstable();
         stacks.dedup();
-        let has_waits = self.threads.iter().any(|thread| thread.state.is_some());
-        for stack in stacks {
-            let mut frames = self.without_tracing(stack);
-            // Every wait ends in these, so a row of its own tells what it waits in.
-            while let [leaf, callers @ ..] = frames
-                && has_waits
-                && !callers.is_empty()
-                && ["__schedule", "schedule"].contains(&self[self[*leaf].symbol()].name.as_str())
-            {
-                frames = callers;
-            }
-            self.stacks[stack.0 as usize] = frames.into();
-        }
+        stacks
     }
 
     pub fn without_tracing(&self, stack: StackId) -> &[LocationId] {

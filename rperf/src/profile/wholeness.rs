@@ -13,9 +13,12 @@ pub enum Cut {
     NoTable = 1,
     UnsupportedRule = 2,
     UnreadableMemory = 3,
+    /// rperf had no room for the copy of the stack that it needed.
+    Behind = 4,
 }
 
-const CUT_NAMES: [&str; 4] = ["too_deep", "no_table", "unsupported_rule", "unreadable_memory"];
+const CUT_NAMES: [&str; 5] =
+    ["too_deep", "no_table", "unsupported_rule", "unreadable_memory", "behind"];
 
 /// Numbers of samples.
 #[derive(Default)]

@@ -69,7 +69,8 @@ pub fn cell(key: Key, row: &Row) -> String {
         (Key::Cpu, _) => context.cpu.map(|cpu| format!("{:03}", cpu.0)).unwrap_or_default(),
         (Key::Dso, _) => place.dso.to_owned(),
         (Key::Symbol, Some(symbol)) => {
-            format!("[{}] {}", mode_mark(symbol.is_kernel), symbol.name)
+            let inlined = if symbol.is_inlined { " (inlined)" } else { "" };
+            format!("[{}] {}{inlined}", mode_mark(symbol.is_kernel), symbol.name)
         }
         (Key::Srcline, Some(symbol)) if place.line == 0 => symbol.name.to_owned(),
         (Key::Srcline, _) => format!("{file}:{}", place.line),

@@ -17,6 +17,7 @@ pub use self::namer::Sink;
 use crate::capture::{Capture, Sampling};
 use crate::diagnostics;
 use crate::error::{Context, Result};
+use crate::event::RateLimitGuard;
 use crate::output::Checkpoints;
 use crate::profile::Profile;
 use crate::stacks::Captured;
@@ -25,6 +26,9 @@ use crate::target::{Command, Scope, Target};
 
 /// With the time that one takes, a file is never ten seconds behind.
 const CHECKPOINT: Duration = Duration::from_secs(8);
+
+/// A command that fails sooner has hardly begun its work.
+const AT_ONCE: Duration = Duration::from_secs(1);
 
 pub const NEVER: Duration = Duration::from_hours(100 * 365 * 24);
 
@@ -36,6 +40,7 @@ pub struct Setup {
     pub delay: Duration,
     pub duration: Option<Duration>,
     pub detail: Detail,
+    pub rate_limit: Option<RateLimitGuard>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,12 +58,13 @@ pub struct Session {
     progress: Box<dyn Fn(Duration)>,
     delay: Duration,
     detail: Detail,
+    rate_limit: Option<RateLimitGuard>,
 }
 
 impl Session {
     /// Gets everything ready, and takes no sample yet.
     pub async fn prepare(setup: Setup, search: Search) -> Result<Self> {
-        let Setup { parts, command, delay, duration, detail } = setup;
+        let Setup { parts, command, delay, duration, detail, rate_limit } = setup;
         let course = Course::new(duration, command)?;
         let progress = Box::new(course.progress("Profiling", &parts[0].0));
         let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
@@ -74,7 +80,7 @@ impl Session {
         while is_sampled && !symbolizer.is_ready() {
             sleep(Duration::from_millis(1)).await;
         }
-        Ok(Self { course, captures, symbolizer, progress, delay, detail })
+        Ok(Self { course, captures, symbolizer, progress, delay, detail, rate_limit })
     }
 
     pub fn held(&self) -> Held {
@@ -110,7 +116,9 @@ impl Session {
         quit: impl Future,
         sink: impl Sink,
     ) -> Result<(Namer, Vec<Captured>, u8)> {
-        let Self { mut course, mut captures, symbolizer, progress, delay, detail } = self;
+        // Bound first, so that it is dropped after the captures.
+        let _rate_limit = self.rate_limit;
+        let Self { mut course, mut captures, symbolizer, progress, delay, detail, .. } = self;
         let between_checkpoints = if sink.wants_checkpoints() { CHECKPOINT } else { NEVER };
         if sink.wants_checkpoints() {
             captures.iter_mut().for_each(Capture::keep_journal);
@@ -122,6 +130,7 @@ impl Session {
         let mut asked = asked.cannot("catch signals")?;
         let namer = Namer::start(symbolizer, detail, sink)?;
 
+        let started = Instant::now();
         let end = start(&mut course, &mut captures, delay).await?;
         let end = first_of(first_of(end, quit), namer.closed()).shared();
         let (mut cut, mut checkpoint) =
@@ -153,8 +162,11 @@ impl Session {
             cut = (cut.min(now) + length).max(now + length / 2);
         }
         drop(end);
-        let last = finish(captures)?;
+        let (mut last, length) = (finish(captures)?, started.elapsed());
         let status = course.stop().await?;
+        for captured in &mut last {
+            captured.header.failed_at_once = status != 0 && length < AT_ONCE;
+        }
         Ok((namer, last, status))
     }
 }

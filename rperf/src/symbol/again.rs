@@ -26,16 +26,22 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
     let mut tables = Functions::after(profile.functions.len());
     for location in &mut profile.locations {
         let sources = answers.next().unwrap_or_default();
-        let symbol = objects.get(&location.module).and_then(|it| it.symbol(location.offset));
-        let old = &profile.functions[location.symbol().0 as usize];
-        let name = match symbol {
+        let (old, module) = (
+            &profile.functions[location.symbol().0 as usize],
+            &profile.modules[location.module.0 as usize],
+        );
+        let Some(object) = objects.get(&location.module) else { continue };
+        let name = match Name::in_object(object, &module.path, location.offset) {
             // The kernel's own table is the one that ran, and chooses other aliases.
-            Some(_) if profile.modules[location.module.0 as usize].is_kernel => {
+            Name::Symbol { .. } if module.is_kernel => {
                 Name::Symbol { start: old.start, mangled: old.mangled.as_str().into() }
             }
-            Some((offsets, mangled)) => Name::Symbol { start: offsets.start, mangled },
-            None if sources.is_empty() || !old.mangled.is_empty() => continue,
-            None => Name::Absent(old.name.clone()),
+            Name::Absent { .. } if !old.mangled.is_empty() => continue,
+            // A debug file does not tell where the functions without symbols start.
+            Name::Absent { start: 0, .. } => {
+                Name::Absent { start: old.start, stand_in: old.name.clone() }
+            }
+            name => name,
         };
         location.lines = tables.lines(location.module, name, sources);
     }

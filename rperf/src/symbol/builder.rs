@@ -1,7 +1,8 @@
 //! Puts a capture's stacks and their names together as a profile.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -9,12 +10,15 @@ use indexmap::IndexSet;
 
 use super::dwarf::{Source, Sources};
 use super::kernel::{self, Kernel};
+use super::object::Object;
 use super::objects::Objects;
 use crate::code::{Address, Code};
 use crate::demangle;
-use crate::jit::JitMap;
+use crate::jit::{Jit, JitMap, Written};
+use crate::profile::names::by_offset;
 use crate::profile::{
-    Function, FunctionId, Line, Location, Module, ModuleId, Profile, TRUNCATED, VDSO,
+    Function, FunctionId, GUEST, Line, Location, Module, ModuleId, NO_STACK, Profile, TRUNCATED,
+    VDSO,
 };
 use crate::stacks::Captured;
 
@@ -47,7 +51,9 @@ pub fn build(
         is_kernel,
         bias,
     });
-    Profile {
+    let in_scheduler =
+        |address: &Address| address.code == Code::Kernel && kernel.is_scheduler(address.offset);
+    let mut profile = Profile {
         header,
         events,
         locations,
@@ -57,7 +63,9 @@ pub fn build(
         stacks: stacks.paths.into_iter().collect(),
         threads: stacks.threads.into_iter().collect(),
         slices: stacks.slices,
-    }
+    };
+    profile.remove_from_waits(|at| in_scheduler(&stacks.addresses[at.0 as usize]));
+    profile
 }
 
 /// A module, in a form that is cheap to make for each address.
@@ -80,31 +88,48 @@ pub enum Name<'a> {
         start: u64,
         mangled: Cow<'a, str>,
     },
-    /// What to show in place of one.
-    Absent(String),
+    /// `start` is zero unless the function's is known.
+    Absent {
+        start: u64,
+        stand_in: String,
+    },
 }
 
-/// By code and address.
-type JitNames = HashMap<Code, HashMap<u64, Arc<str>>>;
-
-/// They are read only now, since a runtime adds to them as it goes.
-fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames {
-    let mut wanted: HashMap<&Arc<JitMap>, BTreeSet<u64>> = HashMap::new();
-    for address in addresses {
-        if let Code::Anonymous(Some(map)) = &address.code {
-            wanted.entry(map).or_default().insert(address.offset);
+impl<'a> Name<'a> {
+    /// That of the code at `offset` in the file at `path`.
+    pub fn in_object(object: &'a Object, path: &str, offset: u64) -> Self {
+        match object.function(offset) {
+            Some((offsets, Some(mangled))) => Self::Symbol { start: offsets.start, mangled },
+            Some((Range { start, .. }, None)) => {
+                Self::Absent { start, stand_in: by_offset(path, start) }
+            }
+            None => Self::marker(by_offset(path, offset)),
         }
     }
-    let names =
-        wanted.into_iter().map(|(map, at)| (Code::Anonymous(Some(Arc::clone(map))), map.names(at)));
-    names.collect()
+
+    fn marker(stand_in: String) -> Self {
+        Self::Absent { start: 0, stand_in }
+    }
+}
+
+type JitNames<'a> = HashMap<&'a Arc<JitMap>, HashMap<(u64, Written), Arc<str>>>;
+
+/// They are read only now, since a runtime adds to them as it goes.
+fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames<'_> {
+    let mut wanted: HashMap<&Arc<JitMap>, Vec<(u64, Written)>> = HashMap::new();
+    for address in addresses {
+        if let Code::Anonymous(Some(Jit { map, written })) = &address.code {
+            wanted.entry(map).or_default().push((address.offset, *written));
+        }
+    }
+    wanted.into_iter().map(|(map, queries)| (map, map.names(queries))).collect()
 }
 
 fn place<'a>(
     address: &'a Address,
     kernel: &'a Kernel,
     objects: &'a Objects,
-    jits: &'a JitNames,
+    jits: &'a JitNames<'a>,
 ) -> Place<'a> {
     let offset = address.offset;
     let module = |path: &'a str, build_id: &'a str, is_kernel: bool| Owner {
@@ -115,35 +140,37 @@ fn place<'a>(
     };
     let in_object = |path: Cow<'a, str>| {
         let object = objects.get(&address.code);
-        let name = object.symbol(offset).map_or_else(
-            || Name::Absent(format!("{}+{offset:#x}", path.rsplit('/').next().unwrap_or_default())),
-            |(offsets, mangled)| Name::Symbol { start: offsets.start, mangled },
-        );
+        let name = Name::in_object(object, &path, offset);
         let (build_id, bias) = (object.build_id.as_str(), object.layout().bias());
         Place { module: Owner { path, build_id, is_kernel: false, bias }, offset, name }
     };
     let bare = |path: &'a str| Place {
         module: module(path, "", false),
         offset,
-        name: Name::Absent(format!("{offset:#x}")),
+        name: Name::marker(format!("{offset:#x}")),
     };
     let marker = |path: &'a str, is_kernel: bool| Place {
         module: module(path, "", is_kernel),
         offset: 0,
-        name: Name::Absent(path.into()),
+        name: Name::marker(path.into()),
     };
     match &address.code {
         Code::File(file) => in_object(file.path.to_string_lossy()),
         Code::Vdso => in_object(VDSO.into()),
-        Code::Anonymous(_) => match jits.get(&address.code).and_then(|names| names.get(&offset)) {
-            // With no start, so that a function that was compiled twice is one.
-            Some(name) => {
-                Place { name: Name::Symbol { start: 0, mangled: (**name).into() }, ..bare("[jit]") }
+        Code::Anonymous(jit) => {
+            match jit.as_ref().and_then(|it| jits[&it.map].get(&(offset, it.written))) {
+                // With no start, so that a function that was compiled twice is one.
+                Some(name) => Place {
+                    name: Name::Symbol { start: 0, mangled: (**name).into() },
+                    ..bare("[jit]")
+                },
+                None => bare("[anon]"),
             }
-            None => bare("[anon]"),
-        },
+        }
         Code::Unknown => bare("[unknown]"),
         &Code::Truncated(cut) => Place { offset: cut as u64, ..marker(TRUNCATED, false) },
+        Code::Guest => marker(GUEST, true),
+        Code::NoStack => marker(NO_STACK, true),
         Code::Bpf(name) => {
             let name = Name::Symbol { start: 0, mangled: (**name).into() };
             Place { module: module(kernel::BPF, "", true), offset, name }
@@ -215,8 +242,10 @@ impl Functions {
             Name::Symbol { start, mangled } => {
                 line(String::new(), start, Source { function: mangled.into(), ..outermost })
             }
-            Name::Absent(_) if !outermost.function.is_empty() => line(String::new(), 0, outermost),
-            Name::Absent(stand_in) => line(stand_in, 0, outermost),
+            Name::Absent { start, .. } if !outermost.function.is_empty() => {
+                line(String::new(), start, outermost)
+            }
+            Name::Absent { start, stand_in } => line(stand_in, start, outermost),
         });
         lines
     }

@@ -69,8 +69,8 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
             "on that kernel, root can read it from {KCORE}, if there is one; \
              or give its uncompressed image with `--vmlinux FILE`"
         ))
-    } else if object.is_some_and(|object| object.symbol(location.offset).is_none()) {
-        refuse("its file has no symbol that tells where its function starts and ends")
+    } else if object.is_some_and(|object| object.function(location.offset).is_none()) {
+        refuse("no symbol or unwinding table tells where its function starts and ends")
             .hint(format!("give the debug file of {} with `--debug-dir DIR`", module.name()))
     } else if has_file {
         refuse("its code is damaged, longer than 4 MiB, or neither x86 nor arm64")

@@ -8,7 +8,7 @@ use std::ops::Range;
 use lzma_rust2::XzReader;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, Pod, ReadRef};
+use object::{Endianness, ReadRef};
 
 use super::table::{Binding, Symbol};
 use crate::allowance;
@@ -31,15 +31,6 @@ pub struct Symbols {
     made: usize,
 }
 
-/// A section, as the array that it is.
-pub fn entries<'a, T: Pod>(
-    outline: &Outline,
-    data: impl ReadRef<'a>,
-    name: &str,
-) -> Option<&'a [T]> {
-    object::slice_from_all_bytes(outline.section(name)?.contents(data, LARGEST_SECTION).ok()?).ok()
-}
-
 impl Symbols {
     /// Takes in those of a file: of the one that ran, or of its debug file.
     pub fn read<'a>(&mut self, outline: &Outline, data: impl ReadRef<'a>) {
@@ -52,7 +43,7 @@ impl Symbols {
 
     /// Takes in those of `MiniDebugInfo`: an ELF file of symbols, compressed into a section.
     pub fn read_embedded<'a>(&mut self, outline: &Outline, data: impl ReadRef<'a>) -> Option<()> {
-        let packed: &[u8] = entries(outline, data, ".gnu_debugdata")?;
+        let packed: &[u8] = outline.entries(data, ".gnu_debugdata")?;
         let decoder = XzReader::new_mem_limit(packed, false, (LARGEST_EMBEDDED >> 10) as u32);
         self.read(outline, &read_within(decoder, LARGEST_EMBEDDED).ok()?[..]);
         Some(())
@@ -66,6 +57,15 @@ impl Symbols {
         self.strings.extend(name.iter().chain(&[0]));
         self.made += name.len() + size_of::<Symbol>();
         Some(())
+    }
+
+    /// Keeps a symbol that has no size from running on over the next of the `functions`, whose own
+    /// symbol may have been stripped.
+    pub fn bound_by(&mut self, functions: &[Range<u64>]) {
+        for symbol in self.list.iter_mut().filter(|symbol| !symbol.has_size) {
+            let next = functions.get(functions.partition_point(|it| it.start <= symbol.start));
+            symbol.end = next.map_or(symbol.end, |next| symbol.end.min(next.start));
+        }
     }
 
     fn read_as<'a, H: FileHeader<Endian = Endianness>>(

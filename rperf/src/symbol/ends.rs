@@ -11,11 +11,11 @@ use super::variants;
 use crate::code::CodeFile;
 use crate::demangle;
 use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
-use crate::elf::Outline;
+use crate::elf::{Outline, STUBS};
 use crate::error::{Error, Result};
 use crate::event::nearest_and;
 use crate::file::Reader;
-use crate::profile::{Function, ModuleId};
+use crate::profile::{Function, ModuleId, names};
 
 /// The kernel takes a while to remove each.
 const MOST_PROBES: usize = 256;
@@ -50,15 +50,34 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
             "`rperf profile` shows the one that runs, by its own name if there is a debug file",
         ));
     }
-    let wanted = called(&object, name);
+    let wanted = match names::split_offset(name).filter(|(own, _)| is_called(file, own)) {
+        // A probe in the middle of an instruction would change what the program does.
+        Some((_, offset)) => {
+            let found =
+                object.address_of(offset).and_then(|at| Some((at, object.function_at(at)?.0)));
+            let function = found.filter(|(address, function)| function.start == *address);
+            let misplaced = || {
+                refuse("no function starts there")
+                    .hint("give a name that `rperf profile` shows for this build")
+            };
+            vec![function.ok_or_else(misplaced)?.1]
+        }
+        None => called(&object, name),
+    };
     if wanted.is_empty() {
         let names = object.symbols.all().map(|(_, own)| demangle::short(&own));
-        let advice = "one that is inlined or stripped has no symbol";
+        let advice =
+            "one that is inlined has no symbol, and one that is stripped goes by FILE+0xSTART";
         return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
     }
 
     let (mut ends, layout) = (Ends::default(), object.layout());
     let offset = |address: u64| layout.offsets_from(address).map(|offsets| offsets.start);
+    let is_stub = |address: u64| {
+        STUBS
+            .iter()
+            .any(|name| outline.section(name).is_some_and(|it| it.addresses().contains(&address)))
+    };
     let mut seen: BTreeSet<u64> = wanted.iter().map(|function| function.start).collect();
     let mut pending = wanted.clone();
     while let Some(function) = pending.pop() {
@@ -82,7 +101,7 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
                     if function.contains(&to) {
                         continue;
                     }
-                    object.symbols.find(to).filter(|(_, name)| !name.ends_with("@plt"))
+                    object.function_at(to).filter(|_| !is_stub(to))
                 }
                 (Flow::Return, _) | (Flow::Jump, Some(Target::Operand(_))) => None,
                 _ => continue,
@@ -104,6 +123,15 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
     Ok(ends)
 }
 
+/// By the name under which it was opened, or the one that that leads to.
+fn is_called(file: &CodeFile, name: &str) -> bool {
+    let paths = [Some(file.path.clone()), file.path.read_link().ok()].into_iter().flatten();
+    paths.into_iter().any(|path| {
+        path.file_name()
+            .is_some_and(|own| own.to_string_lossy().trim_end_matches(" (deleted)") == name)
+    })
+}
+
 /// A cold part is jumped to, and a part that was split off is called by the rest.
 fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
     // Demangling is slow, and a mangled name has the plain one in it.
@@ -112,7 +140,8 @@ fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
     let plain = if name.contains("operator") || name.contains('~') { "" } else { plain };
     let is_piece =
         |own: &str| own != name && [".cold", ".part.", "@plt"].iter().any(|it| own.contains(it));
-    let candidates = object.symbols.all().filter(|(_, own)| own.contains(plain) && !is_piece(own));
+    let has_name = |own: &str| own.contains(plain) || demangle::ocaml(own).is_some();
+    let candidates = object.symbols.all().filter(|(_, own)| has_name(own) && !is_piece(own));
     let mut found: Vec<(Range<u64>, Function)> = candidates
         .map(|(addresses, own)| {
             let function = Function::unnamed(ModuleId(0), demangle::short(&own));

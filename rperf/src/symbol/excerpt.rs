@@ -14,6 +14,7 @@ use crate::elf::{Outline, own_vdso};
 use crate::file::Reader;
 use crate::profile::Module;
 use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
+use crate::profile::names::by_offset;
 use crate::{allowance, demangle};
 
 /// In bytes.
@@ -36,12 +37,14 @@ fn cut<'a>(
     offset: u64,
     data: impl ReadRef<'a>,
 ) -> Option<Excerpt> {
-    let (outline, (offsets, _)) = (Outline::read(data)?, object.symbol(offset)?);
+    let (outline, (offsets, _)) = (Outline::read(data)?, object.function(offset)?);
     let address = object.address_of(offsets.start)?;
     let mut excerpt = read(module, offsets, address, &outline, data)?;
     let name_of = |address: u64| {
-        let (function, name) = object.symbols.find(address)?;
-        Some((address - function.start, demangle::short(&name)))
+        let (function, name) = object.function_at(address)?;
+        let unnamed =
+            || Some(by_offset(&module.path, object.layout().offsets_from(function.start)?.start));
+        Some((address - function.start, name.map(|name| demangle::short(&name)).or_else(unnamed)?))
     };
     name_targets(&mut excerpt, name_of);
     let unnamed = targets(&excerpt).filter(|target| !excerpt.targets.contains_key(target));

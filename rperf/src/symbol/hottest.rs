@@ -26,7 +26,7 @@ pub fn excerpts<'a>(
     let excerpts = worth_keeping(profile).filter_map(|leaf| {
         let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
         let (offsets, _) =
-            object.symbol(location.offset).filter(|_| !mixed.contains(&location.module))?;
+            object.function(location.offset).filter(|_| !mixed.contains(&location.module))?;
         room = room.checked_sub(offsets.end.wrapping_sub(offsets.start) as usize)?;
         Some((excerpt::of_object(object, &profile[location.module], location.offset)?, object))
     });

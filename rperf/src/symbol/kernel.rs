@@ -29,6 +29,8 @@ pub(super) struct Part {
     /// Offsets are from its lowest symbol: addresses would give away the kernel's layout.
     base: u64,
     symbols: SymbolTable,
+    /// The addresses of the functions that are marked `__sched`.
+    scheduler: Range<u64>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -71,6 +73,10 @@ impl Kernel {
     /// Whether the kernel shows this user no addresses.
     pub fn is_hidden(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    pub fn is_scheduler(&self, address: u64) -> bool {
+        self.parts.first().is_some_and(|core| core.scheduler.contains(&address))
     }
 
     /// Where an offset of a profile's is now, if the same build of that part is loaded.
@@ -120,9 +126,14 @@ fn read_parts() -> Vec<Part> {
 
 pub(super) fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
     let mut parts: Vec<(String, Vec<Symbol>, Vec<u8>)> = Vec::new();
-    let mut line = String::new();
+    let (mut line, mut scheduler) = (String::new(), 0..0);
     while kallsyms.read_line(&mut line).is_ok_and(|length| length > 0) {
         if let Some((start, binding, name, module)) = parse_line(&line) {
+            match name {
+                "__sched_text_start" => scheduler.start = start,
+                "__sched_text_end" => scheduler.end = start,
+                _ => {}
+            }
             let index = parts.iter().rposition(|(name, ..)| name == module).unwrap_or_else(|| {
                 parts.push((module.to_owned(), Vec::new(), Vec::new()));
                 parts.len() - 1
@@ -156,6 +167,7 @@ pub(super) fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>)
             build_id: String::new(),
             base: symbols[0].start,
             symbols: SymbolTable::new(symbols, strings),
+            scheduler: scheduler.clone(),
         }
     };
     parts.into_iter().map(part).collect()
@@ -198,7 +210,9 @@ pub fn address_of_symbol(wanted: &[u8]) -> Option<u64> {
         BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
     lines.find_map(|line| {
         let (address, rest) = line.split_once(' ')?;
-        (rest.as_bytes().get(2..)? == wanted).then(|| u64::from_str_radix(address, 16).ok())?
+        // A module's name follows after a tab.
+        let name = rest.get(2..)?.split('\t').next()?;
+        (name.as_bytes() == wanted).then(|| u64::from_str_radix(address, 16).ok())?
     })
 }
 

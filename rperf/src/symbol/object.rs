@@ -16,7 +16,8 @@ use super::{go, link, stubs, variants};
 use crate::allowance;
 use crate::code::CodeFile;
 use crate::elf::{ElfFile, Layout, Outline, own_vdso};
-use crate::file::Reader;
+use crate::file::{Kept, Reader};
+use crate::unwind::function_ranges;
 
 #[derive(Default)]
 pub struct Object {
@@ -27,6 +28,8 @@ pub struct Object {
     /// If it is set, an address is an offset plus this, whatever the file's segments say.
     pub bias: Option<u64>,
     pub symbols: SymbolTable,
+    /// The addresses of the functions that have an entry in `.eh_frame` and no symbol, in order.
+    unnamed: Vec<Range<u64>>,
     layout: Layout,
     dwarf: Option<Arc<DebugInfo>>,
 }
@@ -35,7 +38,7 @@ impl Object {
     pub fn of_vdso() -> Option<Self> {
         let image = own_vdso()?;
         let outline = Outline::read(&image[..])?;
-        Some(Self::new(own_symbols(&outline, &image[..]), &outline))
+        Some(Self::new(own_symbols(&outline, &image[..]), function_ranges(&image[..]), &outline))
     }
 
     pub fn of_file(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
@@ -65,11 +68,16 @@ impl Object {
             }
             None
         };
-        if !opened.is_unchanged() {
+        let functions = function_ranges(data);
+        if opened.kept() < Kept::Symbols {
             debug!("{} was overwritten before its symbols were read", file.path.display());
             return None;
         }
-        Some(Self { file: Some(Arc::clone(file)), dwarf, ..Self::new(symbols, &outline) })
+        Some(Self {
+            file: Some(Arc::clone(file)),
+            dwarf,
+            ..Self::new(symbols, functions, &outline)
+        })
     }
 
     /// For the program at `path` that is not at hand. A debug file does not tell where the code
@@ -85,13 +93,18 @@ impl Object {
         symbols.read(&found.outline, &Reader::cached(&found.opened.file));
         let (file, outline) = found.into_parts();
         let dwarf = debug_info(file, &outline, path, search, reach);
-        Self { bias: Some(bias), dwarf, ..Self::new(symbols, &outline) }
+        Self { bias: Some(bias), dwarf, ..Self::new(symbols, Vec::new(), &outline) }
     }
 
-    fn new(symbols: Symbols, outline: &Outline) -> Self {
+    fn new(mut symbols: Symbols, mut functions: Vec<Range<u64>>, outline: &Outline) -> Self {
+        symbols.bound_by(&functions);
+        let symbols = SymbolTable::new(symbols.list, symbols.strings);
+        functions.retain(|it| !symbols.holds(it.start) || !symbols.holds(it.end - 1));
+        functions.shrink_to_fit();
         Self {
             build_id: outline.build_id.clone(),
-            symbols: SymbolTable::new(symbols.list, symbols.strings),
+            symbols,
+            unnamed: functions,
             layout: outline.layout(),
             ..Self::default()
         }
@@ -118,11 +131,20 @@ impl Object {
         self.bias.map(|bias| offset.wrapping_add(bias)).or_else(|| self.layout.address_of(offset))
     }
 
-    /// The offsets and the name of the symbol that holds `offset`.
-    pub fn symbol(&self, offset: u64) -> Option<(Range<u64>, Cow<'_, str>)> {
+    /// The offsets of the function that holds `offset`, and its name if it has a symbol.
+    pub fn function(&self, offset: u64) -> Option<(Range<u64>, Option<Cow<'_, str>>)> {
         let address = self.address_of(offset)?;
-        let (Range { start, end }, name) = self.symbols.find(address)?;
+        let (Range { start, end }, name) = self.function_at(address)?;
         Some((offset.wrapping_sub(address - start)..offset.saturating_add(end - address), name))
+    }
+
+    /// The same by addresses.
+    pub fn function_at(&self, address: u64) -> Option<(Range<u64>, Option<Cow<'_, str>>)> {
+        let unnamed = || {
+            let next = self.unnamed.get(self.unnamed.partition_point(|it| it.end <= address))?;
+            next.contains(&address).then(|| (next.clone(), None))
+        };
+        self.symbols.find(address).map(|(addresses, name)| (addresses, Some(name))).or_else(unnamed)
     }
 
     /// What to ask of its DWARF.

@@ -29,10 +29,13 @@ pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) ->
         let object = load(without_build_id(profile, id, search)?)?;
         // Another tool tells no starts, and may spell a name in its own way, as Go's runtime does.
         let is_same = |(location, function): (&Location, &Function)| {
-            object.symbol(location.offset).is_some_and(|(offsets, name)| match function.start {
+            let Some((offsets, Some(name))) = object.function(location.offset) else {
+                return false;
+            };
+            match function.start {
                 0 => name.starts_with(function.mangled.split('[').next().unwrap_or_default()),
                 start => name == function.mangled && start == offsets.start,
-            })
+            }
         };
         let agrees = named(profile, id).all(is_same);
         agrees.then_some(object)

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::elf::{self, Rela64, Sym64};
 use object::{LittleEndian, ReadRef};
 
-use super::elf::{Symbols, entries};
+use super::elf::Symbols;
 use super::table::bytes_at;
 use crate::elf::{Outline, Part, STUBS};
 
@@ -25,13 +25,13 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
     };
     let sections = STUBS.iter().filter_map(|&name| Some((name, outline.section(name)?)));
     let stubs = sections
-        .filter_map(|(name, it)| Some(find(name, it.address, entries(outline, data, name)?)));
+        .filter_map(|(name, it)| Some(find(name, it.address, outline.entries(data, name)?)));
     let mut stubs: HashMap<u64, _> = stubs.flatten().map(|(code, word)| (word, code)).collect();
 
     for name in [".rela.plt", ".rela.dyn"] {
         // The second is large, and seldom needed.
         let relocations: &[Rela64<LittleEndian>] =
-            if stubs.is_empty() { &[] } else { entries(outline, data, name).unwrap_or_default() };
+            if stubs.is_empty() { &[] } else { outline.entries(data, name).unwrap_or_default() };
         for relocation in relocations {
             let Some(code) = stubs.remove(&relocation.r_offset.get(LittleEndian)) else { continue };
             if let Some(name) = import(outline, data, relocation) {
@@ -60,7 +60,7 @@ pub fn slots<'a>(
         return Vec::new();
     }
     let relocations: &[Rela64<LittleEndian>] =
-        entries(outline, data, ".rela.dyn").unwrap_or_default();
+        outline.entries(data, ".rela.dyn").unwrap_or_default();
     let slots = relocations.iter().filter_map(|relocation| {
         let address = addresses.take(&relocation.r_offset.get(LittleEndian))?;
         Some((
@@ -83,9 +83,9 @@ fn import<'a>(
     data: impl ReadRef<'a>,
     relocation: &Rela64<LittleEndian>,
 ) -> Option<&'a [u8]> {
-    let table: &[Sym64<LittleEndian>] = entries(outline, data, ".dynsym")?;
+    let table: &[Sym64<LittleEndian>] = outline.entries(data, ".dynsym")?;
     let symbol = table.get(relocation.r_sym(LittleEndian, false) as usize)?;
-    let name = bytes_at(entries(outline, data, ".dynstr")?, symbol.st_name.get(LittleEndian));
+    let name = bytes_at(outline.entries(data, ".dynstr")?, symbol.st_name.get(LittleEndian));
     (!name.is_empty()).then_some(name)
 }
 

@@ -88,11 +88,17 @@ impl SymbolTable {
 
     /// The addresses and the name of the innermost symbol that holds `address`.
     pub fn find(&self, address: u64) -> Option<(Range<u64>, Cow<'_, str>)> {
+        self.innermost(address).map(|symbol| self.entry(symbol))
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        self.innermost(address).is_some()
+    }
+
+    fn innermost(&self, address: u64) -> Option<&Symbol> {
         let before =
             &self.symbols[..self.symbols.partition_point(|symbol| symbol.start <= address)];
-        let symbol =
-            before.iter().rev().take(DEEPEST_NESTING).find(|symbol| address < symbol.end)?;
-        Some(self.entry(symbol))
+        before.iter().rev().take(DEEPEST_NESTING).find(|symbol| address < symbol.end)
     }
 
     fn entry(&self, symbol: &Symbol) -> (Range<u64>, Cow<'_, str>) {

@@ -7,7 +7,7 @@ use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
 use object::ReadRef;
 use object::elf::{STT_GNU_IFUNC, Sym64};
 
-use super::elf::{Symbols, entries};
+use super::elf::Symbols;
 use super::table::bytes_at;
 use crate::disassembly::{InstructionSet, Target};
 use crate::elf::{LARGEST_SECTION, Outline};
@@ -18,7 +18,7 @@ const LONGEST_RESOLVER: u64 = 2048;
 
 pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
     let set = InstructionSet::of(outline.machine).filter(|_| outline.is_64)?;
-    let table: &[Sym64<object::LittleEndian>] = entries(outline, data, ".dynsym")?;
+    let table: &[Sym64<object::LittleEndian>] = outline.entries(data, ".dynsym")?;
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC).peekable();
     resolvers.peek()?;
 
@@ -54,8 +54,8 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
 
 pub fn is_indirect<'a>(outline: &Outline, data: impl ReadRef<'a>, name: &str) -> bool {
     let table: &[Sym64<object::LittleEndian>] =
-        entries(outline, data, ".dynsym").unwrap_or_default();
-    let strings = entries(outline, data, ".dynstr").unwrap_or_default();
+        outline.entries(data, ".dynsym").unwrap_or_default();
+    let strings = outline.entries(data, ".dynstr").unwrap_or_default();
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC);
     resolvers.any(|it| bytes_at(strings, it.st_name.get(object::LittleEndian)) == name.as_bytes())
 }

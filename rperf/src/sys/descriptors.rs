@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::sync::OnceLock;
 
 use nix::errno::Errno;
@@ -31,6 +31,13 @@ pub fn restore_limit() -> nix::Result<()> {
 pub fn inherited(number: RawFd) -> io::Result<File> {
     // SAFETY: the call checks the number, and nothing else owns the copy.
     unsafe { Ok(File::from_raw_fd(Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?)) }
+}
+
+/// Closes the file behind `held`, whose descriptor is from then on one of `other`.
+pub fn replace(held: &File, other: &File) -> io::Result<()> {
+    // SAFETY: the descriptor stays open throughout, and keeps its owner.
+    Errno::result(unsafe { libc::dup3(other.as_raw_fd(), held.as_raw_fd(), libc::O_CLOEXEC) })?;
+    Ok(())
 }
 
 /// For a child that is to have only the three standard streams.

@@ -9,11 +9,11 @@ pub mod fork;
 #[cfg(any(test, fuzzing))]
 mod fuzzer;
 pub mod locale;
+pub mod lockdown;
 pub mod mounts;
 pub mod perf_event;
 pub mod ring;
 pub mod shared_array;
-pub mod truncation;
 
 /// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.
 pub fn ignores(signal: std::ffi::c_int) -> bool {

@@ -126,6 +126,11 @@ pub fn command_line(words: &[u8]) -> String {
     String::from_utf8_lossy(words).trim_end_matches('\0').replace('\0', " ")
 }
 
+pub fn command_line_of(id: Pid) -> Option<String> {
+    let words = std::fs::read(format!("/proc/{id}/cmdline")).ok()?;
+    Some(command_line(&words[..words.len().min(rperf_common::record::MOST_ARGUMENTS)]))
+}
+
 pub fn name_of(id: Pid) -> Option<String> {
     let name = std::fs::read(format!("/proc/{id}/comm")).ok()?;
     Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())

@@ -13,14 +13,20 @@ use super::{Hook, Measure};
 use crate::diagnostics;
 use crate::elf::ElfFile;
 use crate::error::{Error, Result};
+use crate::profile::names;
 use crate::symbol::{self, kernel};
 
-/// `typed` is `PATH:SYMBOL` or `SYMBOL`.
+/// `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
 pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
     let name = format!("func:{typed}");
     let mut draft = Draft::new(&name, Measure::Duration);
     let mut first = if is_timed { role::START } else { role::STACK };
-    if let Some((path, symbol)) = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':')) {
+    let with_path = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':'));
+    let by_offset = || {
+        let (path, _) = names::split_offset(typed)?;
+        Some((path, typed.rsplit('/').next()?))
+    };
+    if let Some((path, symbol)) = with_path.or_else(by_offset) {
         let (file, outline) = open(path)?.into_parts();
         let mut ends = symbol::ends_of(&file, &outline, symbol.trim())?;
         if !is_timed {
@@ -72,8 +78,9 @@ fn open(typed: &str) -> Result<ElfFile> {
         );
         let stem = glob::Pattern::escape(typed.split(".so").next().unwrap_or(typed));
         let own = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
-        let patterns =
-            [&own, "/usr/lib64", "/usr/lib"].map(|folder| format!("{folder}/{stem}.so*"));
+        let folders = [&own, "/usr/lib64", "/usr/lib"];
+        paths.extend(folders.map(|folder| Path::new(folder).join(typed)));
+        let patterns = folders.map(|folder| format!("{folder}/{stem}.so*"));
         paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
     }
     // By its whole path, for the sake of a debug link.

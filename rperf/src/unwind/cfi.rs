@@ -7,8 +7,8 @@ use gimli::{
     DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry, LittleEndian, UnwindOffset,
     UnwindSection, Vendor,
 };
-use object::ReadRef;
-use rperf_common::unwind::architecture::{AARCH64, Architecture};
+use object::{ReadRef, elf};
+use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 
 use super::Flaw;
@@ -26,37 +26,58 @@ const STUB: u64 = 16;
 pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// With no `architecture`, as for a 32-bit program, only the entry code is marked.
-pub fn add<'a>(
+pub fn add_eh_frame<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: Option<&'static Architecture>,
     draft: &mut Draft,
 ) -> Result<(), Flaw> {
-    let vendor = if architecture == Some(&AARCH64) { Vendor::AArch64 } else { Vendor::Default };
-    let mut evaluation = Evaluation { architecture, entry: image.entry(), is_go: false, draft };
-    if let Some((address, bytes)) = image.eh_frame()? {
-        let mut section = EhFrame::new(bytes, LittleEndian);
-        section.set_address_size(image.address_size());
-        section.set_vendor(vendor);
-        evaluation.add_section(&section, &BaseAddresses::default().set_eh_frame(address))?;
-    }
-    if architecture.is_none() {
-        return Ok(());
-    }
-    evaluation.is_go = image.outline.is_go();
-    // Nothing that runs needs it, so it may be damaged with no harm to the rest.
-    if let Ok(Some(bytes)) = image.debug_frame() {
-        let mut section = DebugFrame::new(&bytes, LittleEndian);
-        section.set_address_size(image.address_size());
-        section.set_vendor(vendor);
-        let bases = BaseAddresses::default();
-        if for_each_function(&section, &bases, |_| Ok(())).is_ok() {
+    let mut evaluation = Evaluation { architecture, entry: image.entry(), draft };
+    for (index, (section, bases)) in eh_frames(image)?.into_iter().enumerate() {
+        // What follows a terminator may be anything.
+        if index == 0 || is_sound(&section, &bases) {
             evaluation.add_section(&section, &bases)?;
         }
     }
     Ok(())
 }
 
-fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
+pub fn add_debug_frame<'a>(
+    image: &Image<impl ReadRef<'a>>,
+    architecture: &'static Architecture,
+    draft: &mut Draft,
+) -> Result<(), Flaw> {
+    // Nothing that runs needs it, so it may be damaged with no harm to the rest.
+    let Ok(Some(bytes)) = image.debug_frame() else { return Ok(()) };
+    let (mut section, bases) = (DebugFrame::new(&bytes, LittleEndian), BaseAddresses::default());
+    section.set_address_size(image.address_size());
+    section.set_vendor(vendor(image));
+    let mut evaluation =
+        Evaluation { architecture: Some(architecture), entry: image.entry(), draft };
+    if is_sound(&section, &bases) { evaluation.add_section(&section, &bases) } else { Ok(()) }
+}
+
+/// Each run of entries as a section of its own, the one that counts first.
+pub fn eh_frames<'a>(
+    image: &Image<impl ReadRef<'a>>,
+) -> Result<Vec<(EhFrame<Bytes<'a>>, BaseAddresses)>, Flaw> {
+    let sections = image.eh_frames()?.into_iter().map(|(address, bytes)| {
+        let mut section = EhFrame::new(bytes, LittleEndian);
+        section.set_address_size(image.address_size());
+        section.set_vendor(vendor(image));
+        (section, BaseAddresses::default().set_eh_frame(address))
+    });
+    Ok(sections.collect())
+}
+
+fn vendor<R>(image: &Image<R>) -> Vendor {
+    if image.outline.machine == elf::EM_AARCH64 { Vendor::AArch64 } else { Vendor::Default }
+}
+
+fn is_sound<'a>(section: &impl UnwindSection<Bytes<'a>>, bases: &BaseAddresses) -> bool {
+    for_each_function(section, bases, |_| Ok(())).is_ok()
+}
+
+pub fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
     section: &S,
     bases: &BaseAddresses,
     mut visit: impl FnMut(&FrameDescriptionEntry<Bytes<'a>>) -> Result<(), Flaw>,
@@ -86,7 +107,6 @@ fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
 struct Evaluation<'d> {
     architecture: Option<&'static Architecture>,
     entry: Option<u64>,
-    is_go: bool,
     draft: &'d mut Draft,
 }
 
@@ -162,9 +182,6 @@ impl Evaluation<'_> {
         Range { start, end }: Range<u64>,
         (rule, pushed_at): (Rule, Option<u8>),
     ) -> Result<(), Flaw> {
-        if self.is_go {
-            return self.draft.set(start, chained(rule, self.architecture));
-        }
         let Some(pushed_at) = pushed_at else { return self.draft.set(start, rule) };
         let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
         for stub in (start - start % STUB..end).step_by(STUB as usize) {
@@ -178,14 +195,6 @@ impl Evaluation<'_> {
         }
         Ok(())
     }
-}
-
-/// Go's rules tell nothing of the frame pointer, nor of the runtime's switches between stacks. So
-/// they serve only for a function that is not in the chain.
-fn chained(rule: Rule, architecture: Option<&Architecture>) -> Rule {
-    let can_tell = architecture.is_some_and(|own| own.links_at_top) || rule.offset == 0;
-    let is_useful = can_tell && rule.kind == kind::FRAME;
-    Rule { kind: kind::CHAIN, ..if is_useful { rule } else { NO_RULE } }
 }
 
 /// A signal's trampoline is one system call. Other code that is marked as one, as some runtimes'

@@ -6,7 +6,7 @@ use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use object::{ReadRef, elf};
 
 use super::Flaw;
-use crate::elf::{Layout, Outline};
+use crate::elf::{GoTable, Layout, Outline};
 use crate::file::Reader;
 
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
@@ -18,6 +18,9 @@ const LARGEST_DYNAMIC: u64 = 64 << 10;
 /// Linkers make a handful.
 const MOST_SEGMENTS: usize = 256;
 
+/// BOLT adds one each time that it is run.
+const MOST_RUNS: usize = 16;
+
 const DAMAGED: &str = "its headers lead outside it";
 
 pub struct Image<R> {
@@ -26,6 +29,14 @@ pub struct Image<R> {
     data: R,
     /// The tags and values of its dynamic section.
     dynamic: Vec<[u64; 2]>,
+}
+
+/// An `.eh_frame`, which may go on past its last entry.
+struct Entries<'a> {
+    bytes: &'a [u8],
+    address: u64,
+    /// No entry starts after this address.
+    last: u64,
 }
 
 impl<'a, R: ReadRef<'a>> Image<R> {
@@ -69,20 +80,56 @@ impl<'a, R: ReadRef<'a>> Image<R> {
             .all(|name| self.bytes(strings.wrapping_add(name), 3) == Some(b"ld-"))
     }
 
-    /// Its address and its bytes.
-    pub fn eh_frame(&self) -> Result<Option<(u64, &'a [u8])>, Flaw> {
-        if let Some(section) = self.outline.section(".eh_frame") {
-            return Ok(Some((section.address, section.contents(self.data, LARGEST_SECTION)?)));
+    pub fn go_table(&self) -> Option<GoTable<'a>> {
+        GoTable::find(&self.outline, self.data)
+    }
+
+    /// The address and the bytes of each run of entries. BOLT keeps the old ones behind the terminator of its own.
+    pub fn eh_frames(&self) -> Result<Vec<(u64, &'a [u8])>, Flaw> {
+        let Some(Entries { bytes: mut rest, mut address, last }) = self.eh_frame()? else {
+            return Ok(Vec::new());
+        };
+        let mut runs = Vec::new();
+        while address <= last && runs.len() < MOST_RUNS {
+            let length = |at: usize| Some(u32::from_le_bytes(*rest.get(at..)?.first_chunk()?));
+            let mut end = 0;
+            while let Some(length) = length(end).filter(|&it| it != 0) {
+                end += 4 + length as usize;
+            }
+            let (run, after) = rest.split_at(end.min(rest.len()));
+            runs.push((address, run));
+            let Some(zeros) = after.as_chunks::<4>().0.iter().position(|it| *it != [0; 4]) else {
+                break;
+            };
+            (address, rest) = (address + (end + 4 * zeros) as u64, &after[4 * zeros..]);
         }
-        // Without sections, it runs from where its header says to an entry of no length.
+        Ok(runs)
+    }
+
+    fn eh_frame(&self) -> Result<Option<Entries<'a>>, Flaw> {
+        if let Some(section) = self.outline.section(".eh_frame") {
+            let bytes = section.contents(self.data, LARGEST_SECTION)?;
+            return Ok(Some(Entries {
+                bytes,
+                address: section.address,
+                last: section.addresses().end,
+            }));
+        }
+        // Without sections, only its header tells where it is.
         let Some(header) = self.outline.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
         let Some(head) = self.bytes(header.address, header.size().min(LARGEST_SECTION)) else {
             return Ok(None);
         };
         let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);
         let header = EhFrameHdr::new(head, LittleEndian).parse(&bases, self.address_size())?;
-        let address = header.eh_frame_ptr().direct()?;
-        Ok(Some((address, self.bytes(address, LARGEST_SECTION).ok_or(DAMAGED)?)))
+        let (address, table) = (header.eh_frame_ptr().direct()?, header.table());
+        let entries = table.iter().flat_map(|table| table.iter(&bases)).map_while(Result::ok);
+        let last = entries.map(|(_, entry)| entry.pointer()).fold(address, u64::max);
+        Ok(Some(Entries {
+            bytes: self.bytes(address, LARGEST_SECTION).ok_or(DAMAGED)?,
+            address,
+            last,
+        }))
     }
 
     /// Its own, or else that of its debug file.

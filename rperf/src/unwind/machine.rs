@@ -103,7 +103,7 @@ impl Machine {
             Instruction::Expression { register, expression } => {
                 self.save(register, translator.saved(expression.get(section).ok()?));
             }
-            // Go spells out what holds anyway.
+            // Some compilers spell out what holds anyway.
             Instruction::ValOffset { register, factored_offset: 0 }
                 if self.index_of(register) == Some(SP) => {}
             Instruction::ValOffset { register, .. }

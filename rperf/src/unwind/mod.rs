@@ -4,6 +4,8 @@ mod cfi;
 mod copy;
 mod draft;
 mod expression;
+mod functions;
+mod go;
 mod image;
 mod machine;
 pub mod registers;
@@ -19,12 +21,13 @@ use rperf_common::unwind::table::{self, Block};
 
 pub use self::copy::{Pages, StackCopy};
 use self::draft::Draft;
+pub use self::functions::function_ranges;
 use self::image::Image;
 pub use self::walk::{Walker, marker};
 use crate::allowance;
 use crate::code::Code;
 use crate::elf::own_vdso;
-use crate::file::Reader;
+use crate::file::{Kept, Reader};
 
 /// The architecture of this machine.
 pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
@@ -50,7 +53,11 @@ impl Table {
             Code::File(file) => {
                 let opened = file.opened.as_ref().ok_or("it is out of reach")?;
                 let table = Self::read(&Reader::cached(&opened.file));
-                if opened.is_unchanged() { table } else { Err("it has been overwritten".into()) }
+                if opened.kept() >= Kept::Symbols {
+                    table
+                } else {
+                    Err("it has been overwritten".into())
+                }
             }
             _ => Ok(Self::default()),
         }
@@ -68,8 +75,14 @@ impl Table {
             _ => None,
         };
         let mut draft = Draft::new(&image.layout)?;
-        cfi::add(&image, architecture, &mut draft)?;
-        runtime::add(&image, architecture, &mut draft)?;
+        cfi::add_eh_frame(&image, architecture, &mut draft)?;
+        if let Some(architecture) = architecture {
+            // Go's `.debug_frame` has less than its own table.
+            if !go::add(&image, architecture, &mut draft)? {
+                cfi::add_debug_frame(&image, architecture, &mut draft)?;
+            }
+            runtime::add(&image, architecture, &mut draft)?;
+        }
         Ok(Self { blocks: draft.pack()? })
     }
 }

@@ -117,7 +117,7 @@ fn for_each_row(
     architecture: &'static Architecture,
     mut check: impl FnMut(u64, u64, Option<Caller>),
 ) {
-    let (address, bytes) = Image::read(file).unwrap().eh_frame().unwrap().unwrap();
+    let (address, bytes) = Image::read(file).unwrap().eh_frames().unwrap()[0];
     let mut section = EhFrame::new(bytes, LittleEndian);
     section.set_vendor(Vendor::AArch64);
     let reference = Reference { section, architecture };
@@ -187,7 +187,7 @@ fn rules_that_are_traced_from_code_equal_the_compilers() {
 fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
     let image = Image::read(file).unwrap();
     let mut draft = Draft::new(&image.layout).unwrap();
-    runtime::add(&image, Some(architecture), &mut draft).unwrap();
+    runtime::add(&image, architecture, &mut draft).unwrap();
     let traced = Table { blocks: draft.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
     let truth = Table::read(file).unwrap();

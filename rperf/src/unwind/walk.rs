@@ -67,7 +67,8 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a Table>> Walk<
 pub fn marker(ending: Ending) -> Option<Address> {
     let cut = match ending {
         Ending::Whole => return None,
-        Ending::NoTable | Ending::Waiting => Cut::NoTable,
+        Ending::NoTable => Cut::NoTable,
+        Ending::Waiting => Cut::Behind,
         Ending::UnsupportedRule => Cut::UnsupportedRule,
         Ending::UnreadableMemory => Cut::UnreadableMemory,
         Ending::TooDeep => Cut::TooDeep,

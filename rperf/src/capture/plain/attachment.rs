@@ -12,7 +12,7 @@ use crate::capture::rings::Rings;
 use crate::capture::sideband::{self, Sideband};
 use crate::capture::{Overflow, streams};
 use crate::diagnostics::warn_once;
-use crate::event::{self, Rate};
+use crate::event::{self, Leeway, Rate};
 use crate::sys::perf_event::{Attributes, PerfEvent, Place};
 use crate::target::{Scope, tasks};
 use crate::units::Pid;
@@ -70,7 +70,7 @@ impl Attachment<'_> {
                     &mut attributes,
                     place,
                     ring.as_raw_fd(),
-                    false,
+                    Leeway::default(),
                 )?);
             }
         }
@@ -96,12 +96,13 @@ impl Attachment<'_> {
                 }
             };
             for place in places {
-                let is_best = streams::wants_most_precise(event) && attributes.precise_ip() == 0;
+                let mut leeway = Leeway::of(&event.modifiers);
+                leeway.any_precision &= attributes.precise_ip() == 0;
                 events.sampling.extend(open_into(
                     &mut attributes,
                     place,
                     ring.as_raw_fd(),
-                    is_best,
+                    leeway,
                 )?);
                 events.precision = attributes.precise_ip();
             }
@@ -115,9 +116,9 @@ fn open_into(
     attributes: &mut Attributes,
     place: Place,
     ring: RawFd,
-    most_precise: bool,
+    leeway: Leeway,
 ) -> io::Result<Option<PerfEvent>> {
-    match event::open(attributes, place, None, most_precise) {
+    match event::open(attributes, place, None, leeway) {
         Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => Ok(None),
         opened => opened.and_then(|event| event.write_to(ring).map(|()| Some(event))),
     }

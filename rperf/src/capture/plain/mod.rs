@@ -11,7 +11,7 @@ use rperf_common::unwind::{Ending, Frame};
 
 use self::attachment::{Attachment, Events};
 use self::names::Names;
-use self::sample::Sample;
+use self::sample::{FEWEST_IN_RING, LARGEST_COPY, Sample};
 use super::account::Meter;
 use super::collector::{Collector, Located};
 use super::definitions::user_frames;
@@ -21,6 +21,7 @@ use super::rings::{self, Owner, Rings};
 use super::sideband::{self, Change, Naming, Sideband, split};
 use super::unwinder::Unfinished;
 use super::{Overflow, Sampling, members, refusal};
+use crate::code::{Address, Code};
 use crate::diagnostics::warn_once;
 use crate::error::{Context, Error, Result};
 use crate::event;
@@ -35,10 +36,6 @@ const RING_SIZE: usize = 4 << 20;
 
 /// The usual limit on locked memory halves the rings so many times, on all but a small machine.
 const USUAL_HALVINGS: u32 = 4;
-
-/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
-const LARGEST_COPY: usize = (64 << 10) - 8;
-const FEWEST_IN_RING: usize = 8;
 
 pub struct Plain {
     events: Events,
@@ -136,7 +133,7 @@ impl Plain {
         sample: Sample,
         processes: &Processes,
     ) -> (Located, Option<(Frame, StackCopy)>) {
-        let Sample { ip, pid, tid, time, weight, mut kernel, user } = sample;
+        let Sample { ip, pid, tid, time, weight, mut kernel, user, is_in_guest } = sample;
         // A precise event tells of an earlier instruction than the one that was interrupted.
         if let Some(leaf) = kernel.first_mut().filter(|_| ip.cast_signed() < 0) {
             *leaf = ip;
@@ -152,6 +149,9 @@ impl Plain {
             sites.map(|it| processes.kernel_address(it, &(time..=time))).collect();
         if frames.len() >= self.kernel_frames.max(1) {
             frames.extend(marker(Ending::TooDeep));
+        }
+        if is_in_guest {
+            frames = vec![Address::of(Code::Guest)];
         }
         if let Some((frame, _)) = &user {
             let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
@@ -176,10 +176,11 @@ impl Engine for Plain {
 
     fn read(&mut self, _: &mut Collector) -> Vec<Pid> {
         for (cpu, ring) in &mut self.rings {
-            ring.get_mut().read(|Record { kind, body, .. }| match kind {
+            ring.get_mut().read(|Record { kind, misc, body }| match kind {
                 abi::PERF_RECORD_SAMPLE => {
                     self.accounted += 1;
-                    self.arrived.extend(sample::parse(body, self.period).map(|it| (*cpu, it)));
+                    self.arrived
+                        .extend(sample::parse(misc, body, self.period).map(|it| (*cpu, it)));
                 }
                 abi::PERF_RECORD_LOST => {
                     let lost = split::<[u64; 2]>(body).map_or(0, |([_, count], _)| count);
@@ -211,7 +212,7 @@ impl Engine for Plain {
                     walks.push(Unfinished {
                         sample,
                         frame,
-                        file: bytemuck::zeroed(),
+                        mapping: bytemuck::zeroed(),
                         stack,
                         space,
                     });

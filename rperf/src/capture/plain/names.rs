@@ -1,9 +1,6 @@
 //! What is known of each thread, from the kernel's records or else from `/proc`.
 
-use std::fs;
-
 use foldhash::HashMap;
-use rperf_common::record::MOST_ARGUMENTS;
 
 use crate::capture::sideband::Naming;
 use crate::profile::Thread;
@@ -50,7 +47,7 @@ impl Names {
         let process = Some(self.name(pid, time)).filter(|it| *it != name && !it.is_empty());
         let known = self.threads.entry(tid).or_default();
         let [cgroup, cmdline] = known.details.get_or_insert_with(|| {
-            [cgroup::of_task(tid), keeps_arguments.then(|| command_line(tid)).flatten()]
+            [cgroup::of_task(tid), keeps_arguments.then(|| tasks::command_line_of(tid)).flatten()]
         });
         Thread {
             process,
@@ -84,9 +81,4 @@ impl Names {
         let found = known.names.iter().rfind(|(since, _)| *since <= time);
         found.map(|(_, name)| name.clone()).unwrap_or_default()
     }
-}
-
-fn command_line(tid: Pid) -> Option<String> {
-    let words = fs::read(format!("/proc/{tid}/cmdline")).ok()?;
-    Some(tasks::command_line(&words[..words.len().min(MOST_ARGUMENTS)]))
 }

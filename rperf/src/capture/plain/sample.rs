@@ -7,7 +7,13 @@ use crate::sys::perf_event::{Attributes, abi};
 use crate::units::{Pid, Timestamp};
 use crate::unwind::{NATIVE, StackCopy, registers};
 
+/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
+pub const LARGEST_COPY: usize = (64 << 10) - 8;
+pub const FEWEST_IN_RING: usize = 8;
+
 pub struct Sample {
+    /// Whether `ip` is that of a KVM guest.
+    pub is_in_guest: bool,
     pub ip: u64,
     pub pid: Pid,
     pub tid: Pid,
@@ -35,7 +41,7 @@ pub fn ask(attributes: &mut Attributes, stack_bytes: usize) {
     attributes.clockid = nix::libc::CLOCK_MONOTONIC;
 }
 
-pub fn parse(body: &[u8], fixed_period: Option<u64>) -> Option<Sample> {
+pub fn parse(misc: u16, body: &[u8], fixed_period: Option<u64>) -> Option<Sample> {
     let (ip, rest) = split::<u64>(body)?;
     let ([pid, tid], rest) = split::<[u32; 2]>(rest)?;
     let (time, rest) = split::<u64>(rest)?;
@@ -45,7 +51,9 @@ pub fn parse(body: &[u8], fixed_period: Option<u64>) -> Option<Sample> {
     let chain = chain.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
     let kernel = chain.filter(|&address| address < abi::PERF_CONTEXT_MAX).collect();
     let (pid, tid, time) = (Pid(pid), Pid(tid), Timestamp(time));
-    Some(Sample { ip, pid, tid, time, weight, kernel, user: user(rest) })
+    let is_in_guest = [abi::PERF_RECORD_MISC_GUEST_KERNEL, abi::PERF_RECORD_MISC_GUEST_USER]
+        .contains(&(u32::from(misc) & abi::PERF_RECORD_MISC_CPUMODE_MASK));
+    Some(Sample { is_in_guest, ip, pid, tid, time, weight, kernel, user: user(rest) })
 }
 
 fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {
@@ -61,9 +69,14 @@ fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {
         let before = (mask & ((1 << number) - 1)).count_ones() as usize;
         Some(split(&values[before * 8..])?.0)
     })?;
+    Some((frame, StackCopy::of_bytes(frame.values[NATIVE.sp], user_stack(rest)?)))
+}
+
+/// The bytes of a `PERF_SAMPLE_STACK_USER`.
+pub fn user_stack(rest: &[u8]) -> Option<&[u8]> {
     let (size, rest) = split::<u64>(rest)?;
     let (bytes, rest) = rest.split_at_checked(size as usize)?;
     // It is absent after no bytes at all.
     let filled = split::<u64>(rest).map_or(0, |(filled, _)| filled as usize);
-    Some((frame, StackCopy::of_bytes(frame.values[NATIVE.sp], bytes.get(..filled)?)))
+    bytes.get(..filled)
 }

@@ -110,6 +110,9 @@ pub fn run(args: &Args) -> Result<u8> {
     let slow_above = args.over.as_deref().map(|text| threshold(text, &trace)).transpose()?;
     let has_intervals = args.interval.is_some() && !args.heatmap;
     let mut printer = Printer::new(args.output.as_deref(), args.format, has_intervals)?;
+    if slow_above.is_some() {
+        printer.check_for_slowest()?;
+    }
     if args.heatmap {
         printer.draw(Heatmap::new(args.interval.unwrap_or(HEATMAP_STEP)))?;
     }

@@ -1,21 +1,31 @@
 //! Where the intervals and the total of `rperf hist` go.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::cli::extension;
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::hist::{Ending, Heatmap, Tally};
-use crate::output::{self, OutputFile, is_standard_output, unwritable};
+use crate::output::{self, Log, OutputFile, is_standard_output, unwritable};
 use crate::render::hist::{self, Format, Page, Subject};
+
+const EXTENSIONS: [(&str, Format); 8] = [
+    ("txt", Format::Text),
+    ("text", Format::Text),
+    ("log", Format::Text),
+    ("json", Format::Json),
+    ("jsonl", Format::Json),
+    ("ndjson", Format::Json),
+    ("csv", Format::Csv),
+    ("prom", Format::Prometheus),
+];
 
 enum Sink {
     Stdout,
     /// It is replaced whole, so that a reader never sees a part.
     Replaced(PathBuf, OutputFile),
-    /// It is emptied when the first page comes.
-    Log(PathBuf, File),
+    Log(PathBuf, Log),
 }
 
 pub struct Printer {
@@ -33,11 +43,14 @@ impl Printer {
         let sinks = match path.filter(|path| *path != Path::new("-") && !is_standard_output(path)) {
             None => vec![(Sink::Stdout, format.unwrap_or(Format::Text))],
             Some(path) => {
-                let format = format.unwrap_or_else(|| format_by_extension(path));
+                let hint = "end its name in .txt, .json, .csv or .prom, or give `--format`";
+                let by_name = || extension::format_of(path, &EXTENSIONS, hint);
+                let format =
+                    format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Text);
                 let sink = if has_intervals && format != Format::Prometheus {
-                    output::open_log(path).map(|file| Sink::Log(path.to_owned(), file))
+                    Log::replacing(path).map(|file| Sink::Log(path.to_owned(), file))
                 } else {
-                    OutputFile::check(path, false).map(|file| Sink::Replaced(path.to_owned(), file))
+                    OutputFile::report(path).map(|file| Sink::Replaced(path.to_owned(), file))
                 };
                 vec![
                     (sink.map_err(|cause| unwritable(path, &cause))?, format),
@@ -57,6 +70,16 @@ impl Printer {
         Ok(())
     }
 
+    pub fn check_for_slowest(&self) -> Result<()> {
+        if matches!(self.sinks[..], [(_, Format::Csv | Format::Prometheus)]) {
+            return Err(Error::usage("only the text and the JSON have the events of `--over`")
+                .hint(
+                    "give `--format json`, or write the file with `-o` and read them in the text",
+                ));
+        }
+        Ok(())
+    }
+
     /// Whether a program will read standard output, so that nothing else may go there.
     pub fn owns_stdout(&self) -> bool {
         matches!(self.sinks[0], (Sink::Stdout, format) if format != Format::Text)
@@ -71,11 +94,6 @@ impl Printer {
 
     pub fn finish(mut self, subject: &Subject, last: &Tally, ending: &Ending) -> Result<()> {
         self.interval(subject, last)?;
-        if ending.slowest.is_some()
-            && matches!(self.sinks[..], [(_, Format::Csv | Format::Prometheus)])
-        {
-            diagnostics::note("only the text and the JSON have the slowest events");
-        }
         if self.total.histograms.is_empty() && ending.open > 0 {
             diagnostics::hint(
                 "nothing ended within the run; `rperf profile --off-cpu` shows what is still waiting",
@@ -94,7 +112,7 @@ impl Printer {
     ) -> Result<bool> {
         diagnostics::clear_progress();
         let is_first = std::mem::take(&mut self.is_first);
-        let written = self.sinks.iter().map(|(sink, format)| {
+        let written = self.sinks.iter_mut().map(|(sink, format)| {
             // Prometheus wants counters that only grow.
             let tally = interval.filter(|_| *format != Format::Prometheus).unwrap_or(&self.total);
             let page = Page { subject, tally, ending, heatmap: self.heatmap.as_ref(), is_first };
@@ -104,27 +122,13 @@ impl Printer {
                 Sink::Replaced(path, file) => {
                     file.write(write).map(|_| true).map_err(|it| unwritable(path, &it))
                 }
-                Sink::Log(path, file) => {
-                    let mut out = BufWriter::new(file);
-                    (if is_first { output::empty_log(file) } else { Ok(()) })
-                        .and_then(|()| write(&mut out))
-                        .and_then(|()| out.flush())
-                        .map(|()| true)
-                        .map_err(|cause| unwritable(path, &cause))
+                Sink::Log(path, log) => {
+                    log.add(write).map(|()| true).map_err(|it| unwritable(path, &it))
                 }
             }
         });
         // Neither is lost because the other failed.
         let written: Vec<Result<bool>> = written.collect();
         Ok(written.into_iter().collect::<Result<Vec<bool>>>()?.contains(&true))
-    }
-}
-
-fn format_by_extension(path: &Path) -> Format {
-    match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
-        "json" | "jsonl" | "ndjson" => Format::Json,
-        "csv" => Format::Csv,
-        "prom" => Format::Prometheus,
-        _ => Format::Text,
     }
 }

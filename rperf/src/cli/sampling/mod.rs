@@ -150,6 +150,7 @@ impl SamplingArgs {
             let clock = samplings.pop_if(|_| self.wall).and_then(|it| it.overflow);
             samplings.push(Sampling { overflow: clock, ..waits });
         }
+        self.check_against_traces(&samplings)?;
         if let Some(traced) = samplings.iter().find(|it| self.no_bpf && it.trace.is_some()) {
             return Err(Error::usage(format!("`{}` cannot be measured without eBPF", traced.name))
                 .hint("leave out `--no-bpf`"));
@@ -162,6 +163,27 @@ impl SamplingArgs {
             .hint("`rperf stat` counts any number"));
         }
         Ok(samplings)
+    }
+
+    /// Every hit of a tracepoint or a function counts, and every wait, in whichever mode it comes.
+    fn check_against_traces(&self, samplings: &[Sampling]) -> Result<()> {
+        let Some(traced) = samplings.iter().find(|it| it.overflow.is_none()) else { return Ok(()) };
+        let has_rate = self.freq.is_some() || self.count.is_some_and(|period| period > 1);
+        let has_mode =
+            |it: &Sampling| it.overflow.is_none() && it.modes != mode::USER | mode::KERNEL;
+        let (flags, name) = if has_rate && samplings.iter().all(|it| it.overflow.is_none()) {
+            ("`-F` and `-c`", &traced.name)
+        } else if self.all_user || self.all_kernel {
+            ("`--all-user` and `--all-kernel`", &traced.name)
+        } else if let Some(narrowed) = samplings.iter().find(|it| has_mode(it)) {
+            ("`:u` and `:k`", &narrowed.name)
+        } else {
+            return Ok(());
+        };
+        Err(Error::usage(format!(
+            "{flags} do not apply to `{name}`, which is traced and not sampled"
+        ))
+        .hint("leave that out: each one is counted, with its whole stack"))
     }
 
     fn named(&self, name: String) -> Sampling {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{Context, Error, Result};
-use crate::output;
+use crate::output::{self, Log};
 use crate::render::stat::{Layout, Marks, Span};
 use crate::stat::counts::Counts;
 use crate::sys::descriptors;
@@ -58,17 +58,15 @@ pub struct Printer {
     /// Whether rows that counted nothing are left out.
     pub hide_zeros: bool,
     pub is_quiet: bool,
-    /// `None` for standard error.
-    file: Option<File>,
-    /// Until the first result, the file keeps what it had.
-    opening: Option<Opening>,
+    sink: Sink,
     clear: bool,
     intervals: u64,
 }
 
-#[derive(Clone, Copy)]
-struct Opening {
-    truncate: bool,
+enum Sink {
+    Stderr,
+    Descriptor(File),
+    File { log: Log, has_heading: bool },
 }
 
 impl PrinterArgs {
@@ -93,23 +91,23 @@ impl PrinterArgs {
             }
             None => Layout::Text(users_marks()),
         };
-        let file = match (self.path(), self.log_fd) {
+        let sink = match (self.path(), self.log_fd) {
             (Some(path), _) => {
-                Some(output::open_log(path).map_err(|cause| output::unwritable(path, &cause))?)
+                let open = if self.append { Log::appending } else { Log::replacing };
+                let log = open(path).map_err(|cause| output::unwritable(path, &cause))?;
+                Sink::File { log, has_heading: false }
             }
-            (None, Some(fd)) => Some(descriptors::inherited(fd).map_err(|cause| {
+            (None, Some(fd)) => Sink::Descriptor(descriptors::inherited(fd).map_err(|cause| {
                 Error::usage(format!("cannot write to descriptor {fd}: {cause}"))
                     .hint(format!("open it in the shell: `{fd}>FILE`"))
             })?),
-            (None, None) => None,
+            (None, None) => Sink::Stderr,
         };
-        let opening = self.path().map(|_| Opening { truncate: !self.append });
         Ok(Printer {
             layout,
             hide_zeros: false,
             is_quiet: false,
-            file,
-            opening,
+            sink,
             clear: self.interval_clear,
             intervals: 0,
         })
@@ -138,14 +136,16 @@ impl Printer {
     }
 
     fn write(&mut self, text: &str) -> io::Result<()> {
-        let Some(file) = &mut self.file else { return io::stderr().write_all(text.as_bytes()) };
-        if let Some(Opening { truncate }) = self.opening.take() {
-            if truncate {
-                output::empty_log(file)?;
-            }
-            file.write_all(format!("# started on {}\n\n", local_time()).as_bytes())?;
+        match &mut self.sink {
+            Sink::Stderr => io::stderr().write_all(text.as_bytes()),
+            Sink::Descriptor(file) => file.write_all(text.as_bytes()),
+            Sink::File { log, has_heading } => log.add(|out| {
+                if !std::mem::replace(has_heading, true) {
+                    writeln!(out, "# started on {}\n", local_time())?;
+                }
+                out.write_all(text.as_bytes())
+            }),
         }
-        file.write_all(text.as_bytes())
     }
 }
 

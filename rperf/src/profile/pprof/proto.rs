@@ -176,6 +176,8 @@ pub struct Extension {
     pub is_unfinished: bool,
     #[prost(bool, tag = "22")]
     pub is_partial: bool,
+    #[prost(bool, tag = "23")]
+    pub failed_at_once: bool,
 }
 
 #[derive(Message)]

@@ -10,6 +10,7 @@ use super::prune::prune;
 use super::{VERSION, excerpt, proto};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
+use crate::profile::names::by_offset;
 use crate::profile::sequence::Sequence;
 use crate::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
@@ -109,6 +110,7 @@ fn header(file: &proto::Profile) -> Header {
         with_idle: own.is_none_or(|own| own.with_idle),
         is_partial: own.is_some_and(|own| own.is_partial),
         is_unfinished: own.is_some_and(|own| own.is_unfinished),
+        failed_at_once: own.is_some_and(|own| own.failed_at_once),
         is_named_here: false,
     }
 }
@@ -173,7 +175,7 @@ impl Reader<'_> {
                 lines.push(Line { function, number: line.line.try_into().unwrap_or(0) });
             }
             if lines.is_empty() {
-                let function = Function::unnamed(module, format!("{}+{offset:#x}", file.name()));
+                let function = Function::unnamed(module, by_offset(&file.path, offset));
                 lines.push(Line { function: self.builder.function(function), number: 0 });
             }
             self.locations

@@ -214,6 +214,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         half_life_nanos: header.half_life.unwrap_or_default().as_nanos() as u64,
         is_unfinished: false,
         is_partial: header.is_partial,
+        failed_at_once: header.failed_at_once,
         with_idle: header.with_idle,
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
         biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),

@@ -13,6 +13,9 @@ use super::facts::{self, Extras};
 use super::palette::Palette;
 use crate::profile::query::Summary;
 
+/// Takes one line. Trees can be far larger than their profile, so no lines are kept.
+type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
+
 /// The part of a terminal that a report may fill.
 #[derive(Clone, Copy)]
 pub struct Screen {
@@ -74,17 +77,18 @@ fn write_one(
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
     let facts = layout.with_headings.then(|| facts::all(summary, layout.extras));
-    let mut lines: Vec<String> = facts.iter().flatten().map(|it| palette.header(it)).collect();
-    if !summary.shown.is_empty() {
-        let stacks =
-            if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
-        let room =
-            screen.map(|it| (it.width, it.height.saturating_sub(lines.len() + stacks.len())));
-        lines.extend(rows::lines(summary, layout, room, &palette));
-        lines.extend(stacks);
-    }
-    lines.iter().try_for_each(|line| match screen {
+    let header: Vec<String> = facts.iter().flatten().map(|it| palette.header(it)).collect();
+    let print: Print = &mut |line| match screen {
         Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
         None => writeln!(out, "{line}"),
-    })
+    };
+    header.iter().try_for_each(|line| print(line))?;
+    if summary.shown.is_empty() {
+        return Ok(());
+    }
+    let stacks =
+        if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
+    let room = screen.map(|it| (it.width, it.height.saturating_sub(header.len() + stacks.len())));
+    rows::write(summary, layout, room, &palette, print)?;
+    stacks.iter().try_for_each(|line| print(line))
 }

@@ -1,6 +1,8 @@
 //! The table of rows.
 
-use super::{Layout, Palette, trees};
+use std::io;
+
+use super::{Layout, Palette, Print, trees};
 use crate::profile::query::Summary;
 use crate::profile::rows::{Key, Row};
 use crate::profile::tree::Trees;
@@ -11,30 +13,31 @@ use crate::text::count;
 const OTHER_LINES: usize = 3;
 
 /// `room` is a width and a height.
-pub fn lines(
+pub fn write(
     summary: &Summary,
     layout: &Layout,
     room: Option<(usize, usize)>,
     palette: &Palette,
-) -> Vec<String> {
+    print: Print,
+) -> io::Result<()> {
     let mut rows = summary.rows();
     rows.truncate(layout.most_rows);
     let fit = room.map_or(usize::MAX, |(_, height)| height.saturating_sub(OTHER_LINES).max(1));
     let rest = rows.split_off(fit.min(rows.len()));
 
     let table = Table::new(summary, layout, &rows, room.map(|(width, _)| width), palette);
-    let mut lines = Vec::new();
     if layout.with_headings {
-        lines.extend([String::new(), palette.heading.apply_to(table.heading()).to_string()]);
+        print("")?;
+        print(&palette.heading.apply_to(table.heading()).to_string())?;
     }
     let trees = layout
         .graph
         .as_ref()
         .map(|graph| (graph, Trees::new(summary, &rows, graph.order, graph.threshold)));
     for row in &rows {
-        lines.push(table.line(row));
+        print(&table.line(row))?;
         if let Some((graph, trees)) = &trees {
-            lines.extend(trees::lines(&trees.chains(row), &trees.frames, summary.total, graph));
+            trees::write(&trees.chains(row), &trees.frames, summary.total, graph, print)?;
         }
     }
     if !rest.is_empty() {
@@ -43,9 +46,9 @@ pub fn lines(
             "# {percent:.2}% in {} more rows; a pipe or `-o FILE.txt` gets them all",
             count(rest.len() as u64)
         );
-        lines.push(palette.faint.apply_to(more).to_string());
+        print(&palette.faint.apply_to(more).to_string())?;
     }
-    lines
+    Ok(())
 }
 
 struct Table<'a> {

@@ -1,7 +1,9 @@
 //! The callers or callees below a row, in perf's shapes.
 
 use std::cmp::Reverse;
+use std::io;
 
+use super::Print;
 use crate::profile::query::{Amount, Frame};
 use crate::profile::tree::{Chain, Order};
 use crate::render::folded_frame;
@@ -50,33 +52,33 @@ impl Graph {
 }
 
 /// `chains` are in the order of their frames.
-pub fn lines(chains: &[Chain], all: &[Frame], total: Amount, graph: &Graph) -> Vec<String> {
+pub fn write(
+    chains: &[Chain],
+    all: &[Frame],
+    total: Amount,
+    graph: &Graph,
+    print: Print,
+) -> io::Result<()> {
     let mut heavy: Vec<&Chain> =
         chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold).collect();
     heavy.sort_by_key(|(_, amount)| Reverse(amount.weight));
     let heavy = heavy.into_iter();
-    let mut lines: Vec<String> = match graph.shape {
-        Shape::Folded => heavy
-            .map(|(frames, amount)| {
-                let frames: Vec<String> =
-                    frames.iter().map(|&it| folded_frame(&all[it as usize])).collect();
-                format!("{} {}", graph.show(*amount, total), frames.join(";"))
-            })
-            .collect(),
-        Shape::Flat => heavy
-            .flat_map(|(frames, amount)| {
-                let frames =
-                    frames.iter().map(|&it| format!("{MARGIN}    {}", name(&all[it as usize])));
-                [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
-            })
-            .collect(),
-        Shape::Graph | Shape::Fractal => tree(chains, all, total, graph),
+    let lines: Box<dyn Iterator<Item = String>> = match graph.shape {
+        Shape::Folded => Box::new(heavy.map(|(frames, amount)| {
+            let frames: Vec<String> =
+                frames.iter().map(|&it| folded_frame(&all[it as usize])).collect();
+            format!("{} {}", graph.show(*amount, total), frames.join(";"))
+        })),
+        Shape::Flat => Box::new(heavy.flat_map(|(frames, amount)| {
+            let frames =
+                frames.iter().map(|&it| format!("{MARGIN}    {}", name(&all[it as usize])));
+            [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
+        })),
+        Shape::Graph | Shape::Fractal => Box::new(tree(chains, all, total, graph)),
     };
-    lines.truncate(graph.most_lines);
-    if !lines.is_empty() && graph.shape != Shape::Folded {
-        lines.push(String::new());
-    }
-    lines
+    let mut lines = lines.take(graph.most_lines).peekable();
+    let has_margin = lines.peek().is_some() && graph.shape != Shape::Folded;
+    lines.chain(has_margin.then(String::new)).try_for_each(|line| print(&line))
 }
 
 fn name(frame: &Frame) -> String {
@@ -94,7 +96,12 @@ struct Branch<'c> {
 }
 
 /// With a list of its own and no recursion, since a file's stacks may have any depth.
-fn tree(chains: &[Chain], frames: &[Frame], total: Amount, graph: &Graph) -> Vec<String> {
+fn tree(
+    chains: &[Chain],
+    frames: &[Frame],
+    total: Amount,
+    graph: &Graph,
+) -> impl Iterator<Item = String> {
     let all = Branch {
         chains,
         amount: sum(chains),
@@ -102,16 +109,13 @@ fn tree(chains: &[Chain], frames: &[Frame], total: Amount, graph: &Graph) -> Vec
         head: String::new(),
         indent: MARGIN.into(),
     };
-    let (mut lines, mut pending) = (Vec::new(), branches(&all, 0, total, graph));
-    while let Some(branch) = pending.pop().filter(|_| lines.len() < graph.most_lines) {
-        lines.push(format!(
-            "{}{}",
-            branch.head,
-            name(&frames[branch.chains[0].0[branch.depth] as usize])
-        ));
+    let mut pending = branches(&all, 0, total, graph);
+    std::iter::from_fn(move || {
+        let branch = pending.pop()?;
         pending.extend(branches(&branch, branch.depth + 1, total, graph));
-    }
-    lines
+        let frame = &frames[branch.chains[0].0[branch.depth] as usize];
+        Some(format!("{}{}", branch.head, name(frame)))
+    })
 }
 
 fn sum(chains: &[Chain]) -> Amount {

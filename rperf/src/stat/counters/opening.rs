@@ -139,7 +139,9 @@ impl Opening<'_> {
                 attributes
                     .set_enable_on_exec((self.at_exec && matches!(spot, Spot::Thread(_))).into());
             }
-            event::open(&mut attributes, place, leader, false)
+            let leeway =
+                event::Leeway { any_precision: false, ..event::Leeway::of(&event.modifiers) };
+            event::open(&mut attributes, place, leader, leeway)
         };
         let first = attempt(&counter.event);
         let modifiers = &counter.event.modifiers;

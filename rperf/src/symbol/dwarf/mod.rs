@@ -23,7 +23,6 @@ use crate::allowance;
 use crate::code::CodeFile;
 use crate::error::Result;
 use crate::file::OpenFile;
-use crate::sys::truncation;
 
 type Flaw = Box<dyn std::error::Error>;
 
@@ -91,9 +90,6 @@ impl DwarfReader {
 }
 
 fn serve(requests: &Receiver<Request>) {
-    if truncation::tolerate_on_this_thread().is_err() {
-        return;
-    }
     let mut resolvers = Resolvers::default();
     for request in requests {
         match request {
@@ -144,10 +140,10 @@ impl Resolvers {
 fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    Ok(if opened.stranger.is_some() || scattered::is_needed_for(opened)? {
-        Box::new(Scattered::open(opened, Arc::clone(info))?)
-    } else {
-        Box::new(Whole::open(opened)?)
+    let is_whole = opened.stranger.is_none() && !scattered::is_needed_for(opened)?;
+    Ok(match is_whole.then(|| whole::copy_of(opened)).flatten() {
+        Some(copy) if opened.is_unchanged() => Box::new(Whole::open(&copy)?),
+        _ => Box::new(Scattered::open(opened, Arc::clone(info))?),
     })
 }
 

@@ -22,7 +22,7 @@ use crate::file::{OpenFile, Reader};
 const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];
 
 /// They are large, and tell nothing of lines.
-const UNUSED: [SectionId; 5] = [
+pub const UNUSED: [SectionId; 5] = [
     SectionId::DebugLoc,
     SectionId::DebugLocLists,
     SectionId::DebugMacinfo,

@@ -1,16 +1,34 @@
 //! DWARF that is all in one file, read by blazesym.
 
+use std::fs::File;
+
 use blazesym::helper::ElfResolver;
 use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
+use object::elf::{SHF_ALLOC, SHT_PROGBITS};
 
+use super::scattered::UNUSED;
 use super::{Flaw, Resolver, Source, Sources};
-use crate::file::{OpenFile, path_of};
+use crate::elf::{LARGEST_SECTION, Outline};
+use crate::file::{OpenFile, Reader, copy, path_of};
 
 pub struct Whole(ElfResolver);
 
+/// blazesym maps its file, and panics if that changes. So it gets a copy of what it reads.
+pub fn copy_of(opened: &OpenFile) -> Option<File> {
+    let size = opened.metadata.len();
+    let parts =
+        Outline::read(&Reader::cached(&opened.file))?.parts_without(size, |name, section| {
+            let is_loaded =
+                section.kind == SHT_PROGBITS && section.flags & u64::from(SHF_ALLOC) != 0;
+            is_loaded || UNUSED.iter().any(|unused| unused.name() == name)
+        });
+    (copy::size_of(&parts) <= LARGEST_SECTION)
+        .then(|| copy::sealed(&opened.file, size, &parts).ok())?
+}
+
 impl Whole {
-    pub fn open(opened: &OpenFile) -> Result<Self, Flaw> {
-        Ok(Self(ElfResolver::open(path_of(&opened.file))?))
+    pub fn open(copy: &File) -> Result<Self, Flaw> {
+        Ok(Self(ElfResolver::open(path_of(copy))?))
     }
 }
 

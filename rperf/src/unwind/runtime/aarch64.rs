@@ -25,6 +25,12 @@ impl InstructionSet for Arm {
     /// `mov x8, #__NR_rt_sigreturn; svc #0`
     const TRAMPOLINE: &'static [u8] = &[0x68, 0x11, 0x80, 0xD2, 0x01, 0x00, 0x00, 0xD4];
 
+    /// `add x29, sp, #OFFSET`
+    fn first_link(code: &[u8]) -> Option<usize> {
+        let mut words = code.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        words.position(|word| word & 0xFFC0_03FF == 0x9100_03FD).map(|index| index * 4)
+    }
+
     fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
         let it =
             Word(u32::from_le_bytes(*bytes.first_chunk().filter(|_| address.is_multiple_of(4))?));

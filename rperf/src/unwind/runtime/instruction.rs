@@ -10,6 +10,10 @@ pub trait InstructionSet {
     /// The code that returns from a signal.
     const TRAMPOLINE: &'static [u8];
 
+    /// The index of the first bytes that could be an instruction which sets the frame pointer from the
+    /// stack pointer.
+    fn first_link(code: &[u8]) -> Option<usize>;
+
     fn decode(bytes: &[u8], address: u64) -> Option<Instruction>;
 
     /// In order. `bytes` starts with a valid instruction.

@@ -1,10 +1,11 @@
 //! Rules for the code that toolchains and C libraries supply without any: entry code, stubs,
 //! trampolines, arm64's vDSO, and all of musl.
 //!
-//! A program's own code is not looked into, unless it is linked together with the C library. It may
-//! be anything, and a wrong rule invents frames.
+//! A program's own code is not traced, unless it is linked together with the C library. It may be
+//! anything, and a wrong rule invents frames.
 
 mod aarch64;
+mod fibers;
 mod instruction;
 mod state;
 mod trace;
@@ -27,6 +28,9 @@ use crate::elf::STUBS;
 /// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
 const MOST_CODE: u64 = 8 << 20;
 
+/// glibc's code is a third of this.
+const LARGEST_C_LIBRARY: u64 = 4 << 20;
+
 /// The code that the toolchain adds to a program lies this near to where it is entered.
 const REACH: u64 = 256;
 
@@ -36,17 +40,10 @@ const ALIGNMENT: u64 = 16;
 
 pub fn add<'a>(
     image: &Image<impl ReadRef<'a>>,
-    architecture: Option<&Architecture>,
+    architecture: &Architecture,
     draft: &mut Draft,
 ) -> Result<(), Flaw> {
-    if image.outline.is_go() && architecture.is_some() {
-        let chain = Rule::of_kind(kind::CHAIN);
-        return draft.gaps().into_iter().try_for_each(|gap| draft.fill(gap, chain));
-    }
-    let is_arm = match architecture {
-        None => return Ok(()),
-        Some(architecture) => *architecture == AARCH64,
-    };
+    let is_arm = *architecture == AARCH64;
     let add_stubs = if is_arm { aarch64::add_stubs } else { x86_64::add_stubs };
     for section in STUBS.iter().filter_map(|name| image.outline.section(name)) {
         if let Some(code) = image.bytes(section.address, section.size().min(MOST_CODE))
@@ -60,21 +57,67 @@ pub fn add<'a>(
             let bytes = image.bytes(code.start, (code.end - code.start).min(REACH));
             image.has_c_library() && bytes.is_some_and(aarch64::calls_clone)
         });
-        add_traces(aarch64::Arm, image, draft)
+        add_to_gaps(aarch64::Arm, image, draft)
     } else {
-        add_traces(x86_64::X86(InstructionInfoFactory::new()), image, draft)
+        add_to_gaps(x86_64::X86(InstructionInfoFactory::new()), image, draft)
     }
+}
+
+fn add_to_gaps<'a, S: InstructionSet>(
+    set: S,
+    image: &Image<impl ReadRef<'a>>,
+    draft: &mut Draft,
+) -> Result<(), Flaw> {
+    let gaps = gaps(image, draft);
+    add_fibers::<S>(image, &gaps, draft)?;
+    if image.has_c_library() {
+        add_trampolines(&gaps, S::TRAMPOLINE, draft)?;
+    }
+    add_traces(set, image, &gaps, draft)?;
+    // Up to the first instruction that sets a frame pointer, the one in the register is a caller's.
+    for (start, bytes) in still_free(&gaps, draft) {
+        let end = start + S::first_link(bytes).unwrap_or(bytes.len()) as u64;
+        draft.fill(start..end, Rule::of_kind(kind::UNLINKED))?;
+    }
+    Ok(())
+}
+
+fn add_fibers<'a, S: InstructionSet>(
+    image: &Image<impl ReadRef<'a>>,
+    gaps: &[(u64, &[u8])],
+    draft: &mut Draft,
+) -> Result<(), Flaw> {
+    let is_arm = *S::ARCHITECTURE == AARCH64;
+    let (boost, glibc): (&[_], _) = if is_arm {
+        (&fibers::BOOST_ARM, &fibers::GLIBC_ARM)
+    } else {
+        (&fibers::BOOST_X86, &fibers::GLIBC_X86)
+    };
+    let mut rules = Vec::new();
+    for &(start, bytes) in gaps {
+        rules.extend(fibers::exits(start, bytes, boost));
+        rules.extend(fibers::switches(start, bytes).filter(|_| !is_arm));
+    }
+    // A static program has the C library last.
+    if let Some(text) = image.outline.section(".text").filter(|_| image.has_c_library()) {
+        let length = text.size().min(LARGEST_C_LIBRARY);
+        let start = text.addresses().end - length;
+        rules.extend(fibers::exits(start, image.bytes(start, length).unwrap_or_default(), glibc));
+    }
+    rules.into_iter().try_for_each(|(addresses, rule)| draft.fill(addresses, rule))?;
+    draft.settle();
+    Ok(())
 }
 
 fn add_traces<'a, S: InstructionSet>(
     set: S,
     image: &Image<impl ReadRef<'a>>,
+    gaps: &[(u64, &'a [u8])],
     draft: &mut Draft,
 ) -> Result<(), Flaw> {
-    add_trampolines(&library_gaps(image, draft), S::TRAMPOLINE, draft)?;
     let (starts, is_library) = (initialisers(image), image.has_c_library());
     let code =
-        if is_library { library_gaps(image, draft) } else { surroundings(image, &starts, draft) };
+        if is_library { still_free(gaps, draft) } else { surroundings(image, &starts, draft) };
     let mut tracer = Tracer::new(set, code);
     tracer.trace_from(image.entry(), &starts);
     if is_library {
@@ -83,11 +126,22 @@ fn add_traces<'a, S: InstructionSet>(
     tracer.rules().try_for_each(|(addresses, rule)| draft.fill(addresses, rule))
 }
 
-/// The address and the bytes of each gap in a C library.
-fn library_gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(u64, &'a [u8])> {
-    if !image.has_c_library() {
-        return Vec::new();
-    }
+/// The parts of those `gaps` that have got no rule since.
+fn still_free<'a>(gaps: &[(u64, &'a [u8])], draft: &mut Draft) -> Vec<(u64, &'a [u8])> {
+    let free = draft.gaps();
+    let parts = gaps.iter().flat_map(|&(start, bytes)| {
+        let end = start + bytes.len() as u64;
+        let within = free[free.partition_point(|it| it.end <= start)..].iter();
+        within.take_while(move |it| it.start < end).map(move |it| {
+            let first = it.start.max(start);
+            (first, &bytes[(first - start) as usize..(it.end.min(end) - start) as usize])
+        })
+    });
+    parts.collect()
+}
+
+/// The address and the bytes of each stretch of code that has no rule.
+fn gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(u64, &'a [u8])> {
     let mut left = MOST_CODE;
     let code = image.outline.span_of_code();
     let gaps = draft.gaps().into_iter().map(|gap| gap.start.max(code.start)..gap.end.min(code.end));

@@ -31,6 +31,14 @@ impl InstructionSet for X86 {
     /// `mov $__NR_rt_sigreturn, %rax; syscall`
     const TRAMPOLINE: &'static [u8] = &[0x48, 0xC7, 0xC0, 0x0F, 0, 0, 0, 0x0F, 0x05];
 
+    /// `mov %rsp, %rbp` in its two encodings, and `lea OFFSET(%rsp), %rbp` in its two widths.
+    fn first_link(code: &[u8]) -> Option<usize> {
+        let links: [&[u8]; 4] =
+            [b"\x48\x89\xE5", b"\x48\x8B\xEC", b"\x48\x8D\x6C\x24", b"\x48\x8D\xAC\x24"];
+        memchr::memchr_iter(0x48, code)
+            .find(|&at| links.iter().any(|link| code[at..].starts_with(link)))
+    }
+
     fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
         let it = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode();
         let target = (it.op0_kind() == OpKind::NearBranch64).then(|| it.near_branch_target());

@@ -1,15 +1,22 @@
 //! Opens and reads files that another user may control.
 
+pub mod copy;
+mod fingerprint;
+
 use std::fs::{File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::libc::{O_NONBLOCK, O_PATH};
 use nix::unistd::geteuid;
 use object::{ReadCache, ReadCacheOps};
 
+use self::fingerprint::Fingerprint;
+use crate::sys::descriptors;
 use crate::{allowance, users};
 
 /// A regular file, held open so that deleting or renaming it changes nothing.
@@ -20,6 +27,24 @@ pub struct OpenFile {
     pub metadata: Metadata,
     /// The untrusted user who may have crafted it.
     pub stranger: Option<u32>,
+    contents: Mutex<Contents>,
+}
+
+/// How much of what a file held when it was opened can still be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kept {
+    Nothing,
+    /// Its headers, symbols and unwinding tables.
+    Symbols,
+    All,
+}
+
+#[derive(Debug)]
+enum Contents {
+    /// They were the same at the last look, when the inode had this time of change.
+    OnDisk { changed: (i64, i64), fingerprint: Option<Fingerprint> },
+    /// The descriptor is of a copy, or the file has been overwritten.
+    Settled(Kept),
 }
 
 impl OpenFile {
@@ -33,7 +58,17 @@ impl OpenFile {
         }
         // Without `O_NONBLOCK`, the owner's lease on the file would hold this call up.
         let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path_of(&place))?;
-        Ok(Self { stranger: users::stranger_behind(&file, &metadata), file, metadata })
+        let changed = (metadata.ctime(), metadata.ctime_nsec());
+        let contents = Mutex::new(Contents::OnDisk { changed, fingerprint: None });
+        Ok(Self { stranger: users::stranger_behind(&file, &metadata), file, metadata, contents })
+    }
+
+    /// For a file that is held for long. Without this, renaming or deleting it counts as a change.
+    pub fn with_fingerprint(self) -> Self {
+        if let Contents::OnDisk { fingerprint, .. } = &mut *self.contents() {
+            *fingerprint = Some(Fingerprint::of(&self.file, &self.metadata));
+        }
+        self
     }
 
     /// What tells this file, as it was when opened, from any other.
@@ -57,7 +92,48 @@ impl OpenFile {
 
     /// Whether it still holds what it held when opened. `cp` overwrites a file in place.
     pub fn is_unchanged(&self) -> bool {
-        self.file.metadata().is_ok_and(|now| Version::of(&now) == self.version())
+        self.kept() == Kept::All
+    }
+
+    pub fn kept(&self) -> Kept {
+        self.look(&mut self.contents())
+    }
+
+    /// From now on, the descriptor is that of a copy of those `parts`, which hold what is `kept`.
+    pub fn replace_by_copy(&self, parts: &[Range<u64>], kept: Kept) -> io::Result<()> {
+        let size = if parts.is_empty() { 0 } else { self.metadata.len() };
+        let copy = copy::sealed(&self.file, size, parts)?;
+        let mut contents = self.contents();
+        let kept = kept.min(self.look(&mut contents));
+        descriptors::replace(&self.file, &copy)?;
+        *contents = Contents::Settled(kept);
+        Ok(())
+    }
+
+    fn look(&self, contents: &mut Contents) -> Kept {
+        let (changed, fingerprint) = match contents {
+            Contents::OnDisk { changed, fingerprint } => (changed, fingerprint),
+            Contents::Settled(kept) => return *kept,
+        };
+        let is_same = |now: &Metadata| {
+            let is_vouched_for = |earlier: &mut Fingerprint| {
+                let later = Fingerprint::of(&self.file, now);
+                std::mem::replace(earlier, later).vouches_for(earlier)
+            };
+            let time = (now.ctime(), now.ctime_nsec());
+            Version::of(now) == self.version()
+                && (std::mem::replace(changed, time) == time
+                    || fingerprint.as_mut().is_some_and(is_vouched_for))
+        };
+        if self.file.metadata().as_ref().is_ok_and(is_same) {
+            return Kept::All;
+        }
+        *contents = Contents::Settled(Kept::Nothing);
+        Kept::Nothing
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

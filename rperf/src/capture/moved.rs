@@ -1,0 +1,88 @@
+//! Knows a file's code again after a program has moved it to anonymous memory, as for large pages.
+//!
+//! The same address is only a sign. The bytes decide.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use object::elf::PF_X;
+
+use super::files::Files;
+use super::mapping::Mapping;
+use crate::code::{Code, CodeFile};
+use crate::elf::Outline;
+use crate::file::Reader;
+use crate::space::Placed;
+use crate::units::{Pid, Timestamp};
+
+/// So many pages are compared, spread over the code.
+const PAGES: u64 = 16;
+
+/// Whether the process has the bytes of that file's code at those addresses. `None` if that cannot be told.
+pub fn holds(thread: Pid, addresses: &Range<u64>, placed: &Placed) -> Option<bool> {
+    let Code::File(file) = &placed.code else { return None };
+    let (opened, page) = (file.opened.as_ref()?, procfs::page_size());
+    let offset = addresses.start.wrapping_sub(placed.base);
+    let memory = File::open(format!("/proc/{thread}/mem")).ok()?;
+    let length = (addresses.end - addresses.start).min(opened.metadata.len().checked_sub(offset)?);
+    let mut has_code = false;
+    for at in (0..length).step_by(length.div_ceil(PAGES).next_multiple_of(page).max(page) as usize)
+    {
+        let [mut own, mut seen] = [(); 2].map(|()| vec![0; page.min(length - at) as usize]);
+        opened.file.read_exact_at(&mut own, offset + at).ok()?;
+        memory.read_exact_at(&mut seen, addresses.start + at).ok()?;
+        if own != seen {
+            return Some(false);
+        }
+        has_code |= own.iter().any(|&byte| byte != 0);
+    }
+    Some(has_code)
+}
+
+/// For a process that had moved its code before it was first seen. The rest of the file is still mapped around that.
+pub fn find_beside<'a>(
+    anonymous: &Mapping,
+    neighbours: impl Iterator<Item = &'a Mapping>,
+    files: &mut Files,
+) -> Option<(Range<u64>, Placed)> {
+    neighbours.filter(|it| it.has_file()).find_map(|beside| {
+        let file = files.file(beside, Timestamp::ALWAYS)?;
+        let stretches = stretches(&file, beside, &(anonymous.start..anonymous.end)).into_iter();
+        let mut placed = stretches.map(|(addresses, offset)| {
+            let placed = Placed::new(Code::File(Arc::clone(&file)), addresses.start, offset);
+            (addresses, placed)
+        });
+        placed.find(|(addresses, placed)| holds(anonymous.thread, addresses, placed) == Some(true))
+    })
+}
+
+/// Where within `anonymous` the file would have its code, each with the offset of its first byte.
+fn stretches(file: &CodeFile, beside: &Mapping, anonymous: &Range<u64>) -> Vec<(Range<u64>, u64)> {
+    let outline = file.opened.as_ref().and_then(|it| Outline::read(&Reader::cached(&it.file)));
+    let (segments, page) =
+        (outline.map(|it| it.layout().0).unwrap_or_default(), procfs::page_size());
+    // Two segments may share the page that the mapping starts with.
+    let own = segments
+        .iter()
+        .filter(|it| (it.offsets.start / page * page..it.offsets.end).contains(&beside.offset));
+    let biases = own.take(2).map(|it| {
+        beside
+            .start
+            .wrapping_sub(beside.offset)
+            .wrapping_sub(it.address)
+            .wrapping_add(it.offsets.start)
+    });
+    let code = || segments.iter().filter(|it| it.flags & u64::from(PF_X) != 0);
+    let stretches = biases.flat_map(|bias| {
+        code().filter_map(move |segment| {
+            let first = segment.address.wrapping_add(bias);
+            let start = (first / page * page).max(anonymous.start);
+            let end = first.checked_add(segment.size())?.checked_next_multiple_of(page)?;
+            let offset = segment.offsets.start.wrapping_add(start).wrapping_sub(first);
+            Some((start..end.min(anonymous.end), offset)).filter(|(it, _)| !it.is_empty())
+        })
+    });
+    stretches.take(PAGES as usize).collect()
+}

@@ -1,0 +1,90 @@
+//! When each line of a JIT's map was written. The map tells no times, so its size is watched.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::{Written, lines};
+use crate::timeline::{Found, Timeline};
+use crate::units::Timestamp;
+
+/// More new bytes than this are not read at once, and may then be of any address.
+pub const LARGEST_BATCH: u64 = 256 << 10;
+
+/// The time between looks doubles while nothing changes, up to the first if there is a map, and else the second.
+const LONGEST_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+
+/// Lines that were written after one look, and before the next.
+struct Batch {
+    after: Timestamp,
+    before: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Growth {
+    /// That of the lines that have been seen.
+    pub size: u32,
+    pub last_look: Timestamp,
+    pause: Duration,
+    batches: VecDeque<Batch>,
+    /// Where the last line for each address ends in the map, from the earliest time that it may have been there.
+    ends: Timeline<u32>,
+}
+
+impl Growth {
+    pub fn is_due(&self, now: Timestamp) -> bool {
+        now.since(self.last_look) >= self.pause
+    }
+
+    pub fn is_brisk(&self) -> bool {
+        self.size > 0 && self.pause < LONGEST_PAUSES[0] / 2
+    }
+
+    pub fn saw_no_change(&mut self, now: Timestamp) {
+        let longest = LONGEST_PAUSES[usize::from(self.size == 0)];
+        (self.last_look, self.pause) = (now, (self.pause * 2).clamp(SHORTEST_PAUSE, longest));
+    }
+
+    /// `bytes` follow those that have been seen. A last line that has no end yet is left for later.
+    pub fn saw_more(&mut self, now: Timestamp, bytes: &[u8]) {
+        let whole = &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1)];
+        if whole.is_empty() {
+            return self.saw_no_change(now);
+        }
+        let after = self.begin_batch(now);
+        for line in lines(whole) {
+            self.ends.insert(line.addresses, after, self.size + line.end);
+        }
+        self.size += whole.len() as u32;
+    }
+
+    /// For a map that has been rewritten, or has grown by too much to read.
+    pub fn saw_size(&mut self, now: Timestamp, size: u32) {
+        let after = self.begin_batch(now);
+        self.ends.insert(0..u64::MAX, after, size);
+        self.size = size;
+    }
+
+    /// There must have been a look since `last`.
+    pub fn written(&self, address: u64, first: Timestamp, last: Timestamp) -> Written {
+        let end_at = |time: Timestamp| match self.ends.find(address, &(time..=time)) {
+            Found::One(&end) => end,
+            _ => 0,
+        };
+        let unsure = self.batches.get(self.batches.partition_point(|it| it.before <= first));
+        let sure_until = unsure.map_or(last, |batch| Timestamp(batch.after.0 - 1).min(last));
+        Written { surely: end_at(sure_until), maybe: end_at(last) }
+    }
+
+    pub fn forget_before(&mut self, time: Timestamp) {
+        while self.batches.pop_front_if(|batch| batch.before < time).is_some() {}
+        self.ends.forget_before(self.batches.front().map_or(time, |batch| batch.after.min(time)));
+    }
+
+    fn begin_batch(&mut self, now: Timestamp) -> Timestamp {
+        let after = Timestamp(self.last_look.0 + 1);
+        self.batches.push_back(Batch { after, before: now });
+        (self.last_look, self.pause) = (now, SHORTEST_PAUSE);
+        after
+    }
+}

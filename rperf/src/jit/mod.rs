@@ -1,0 +1,266 @@
+//! The `/tmp/perf-PID.map` in which a process lists the code that it has made.
+
+mod growth;
+mod names;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use log::debug;
+use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
+
+use self::growth::{Growth, LARGEST_BATCH};
+use self::names::{Answer, Query};
+use crate::file::{OpenFile, path_of};
+use crate::units::{Pid, Timestamp};
+use crate::{allowance, users};
+
+/// In bytes. A map is read into memory whole.
+const LARGEST: u64 = 1 << 30;
+const LONGEST_NAME: usize = 16 << 10;
+
+/// The times of files and of processes are each a little coarse.
+const SLACK: Duration = Duration::from_secs(2);
+
+/// A JIT's code at some time. An address gets new code when the old has been collected.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Jit {
+    pub map: Arc<JitMap>,
+    pub written: Written,
+}
+
+/// Offsets in a map. The lines for an address up to the first were there before its first sample, and
+/// none past the second was there before its last. By default nothing is known of that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Written {
+    surely: u32,
+    maybe: u32,
+}
+
+/// Two are equal only if they are the same value.
+pub struct JitMap {
+    /// The process's `/tmp`, held open, if that is not this one's.
+    folder: Option<File>,
+    /// As the process knows itself.
+    pid: Pid,
+    /// Anyone can write to that folder, so only a file of the process's own user, or of root, is believed.
+    owner: Option<u32>,
+    /// An older file is of an earlier process with that id.
+    since: SystemTime,
+    /// The map of the process that this one is a fork of, as it was then.
+    inherited: Option<Jit>,
+    growth: Mutex<Growth>,
+}
+
+impl Jit {
+    pub fn undated(map: JitMap) -> Self {
+        Self { map: Arc::new(map), written: Written::default() }
+    }
+
+    /// Notes how much of the map there was at the `first` and the `last` of some samples at `address`.
+    pub fn date(&mut self, address: u64, first: Timestamp, last: Timestamp) {
+        let mut growth = self.map.growth();
+        if growth.last_look < last {
+            self.map.look(&mut growth);
+        }
+        self.written = growth.written(address, first, last);
+    }
+}
+
+impl std::fmt::Debug for JitMap {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.path().fmt(formatter)
+    }
+}
+
+impl PartialEq for JitMap {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for JitMap {}
+
+impl Hash for JitMap {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
+impl JitMap {
+    /// Learns what it must while the process runs. The file is read later, and may not exist yet.
+    pub fn of_running(pid: Pid) -> Option<Self> {
+        let status =
+            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/status")).ok()?).into_owned();
+        let last_of = |name: &str| {
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix(name))?
+                .split_whitespace()
+                .last()?
+                .parse()
+                .ok()
+        };
+        let ticks = procfs::process::Process::new(pid.0.cast_signed()).ok()?.stat().ok()?.starttime;
+        let started = procfs::boot_time_secs().ok()? + ticks / procfs::ticks_per_second();
+        let mut options = File::options();
+        let folder = options.read(true).custom_flags(O_PATH | O_DIRECTORY | O_NOFOLLOW);
+        let identity = |folder: fs::Metadata| (folder.dev(), folder.ino());
+        let folder = folder.open(format!("/proc/{pid}/root/tmp")).ok().filter(|folder| {
+            folder.metadata().ok().map(identity) != fs::metadata("/tmp").ok().map(identity)
+        });
+        let map = Self {
+            folder,
+            pid: last_of("NSpid:").map_or(pid, Pid),
+            owner: Some(last_of("Uid:")?),
+            since: SystemTime::UNIX_EPOCH + Duration::from_secs(started),
+            ..Self::of_recorded(pid)
+        };
+        map.watch(Timestamp::NEVER);
+        Some(map)
+    }
+
+    /// For a process of which only the id is known.
+    pub fn of_recorded(pid: Pid) -> Self {
+        let (folder, owner, inherited, growth) = Default::default();
+        Self { folder, pid, owner, since: SystemTime::UNIX_EPOCH, inherited, growth }
+    }
+
+    /// It has the code that `parent` has listed so far, until it lists its own there.
+    pub fn forked_from(self, parent: &Arc<Self>) -> Self {
+        let mut growth = parent.growth();
+        parent.look(&mut growth);
+        let written = Written { surely: growth.size, maybe: growth.size };
+        // A chain of forks may be endless.
+        let has_own = growth.size > 0 && parent.inherited.is_none();
+        let own = has_own.then(|| Jit { map: Arc::clone(parent), written });
+        Self {
+            inherited: own.or_else(|| parent.inherited.clone().filter(|_| growth.size == 0)),
+            ..self
+        }
+    }
+
+    /// Looks at its size if that is due. Gives whether it has grown lately.
+    pub fn watch(&self, now: Timestamp) -> bool {
+        let mut growth = self.growth();
+        if growth.is_due(now) {
+            self.look(&mut growth);
+        }
+        growth.is_brisk()
+    }
+
+    /// No sample from before `time` is still to be dated, but for those of long waits.
+    pub fn forget_before(&self, time: Timestamp) {
+        self.growth().forget_before(time);
+    }
+
+    /// The names of those addresses that the file leaves no doubt about.
+    pub fn names(&self, queries: Vec<Query>) -> HashMap<Query, Arc<str>> {
+        let mut answers = self.answers(queries.into_iter());
+        if let Some(Jit { map, written }) = &self.inherited {
+            let unlisted = answers.iter().filter(|(_, answer)| !answer.has_line());
+            let parents = map.answers(unlisted.map(|((address, _), _)| (*address, *written)));
+            for ((address, _), answer) in answers.iter_mut().filter(|(_, it)| !it.has_line()) {
+                let inherited = parents.get(&(*address, *written)).filter(|it| it.is_timely);
+                *answer = inherited.cloned().unwrap_or_default();
+            }
+        }
+        answers
+            .into_iter()
+            .filter_map(|(query, answer)| Some((query, answer.into_name()?)))
+            .collect()
+    }
+
+    fn answers(&self, queries: impl Iterator<Item = Query>) -> BTreeMap<Query, Answer> {
+        let mut answers = queries.map(|query| (query, Answer::default())).collect();
+        let read = |opened: OpenFile| {
+            allowance::on_behalf_of(opened.stranger, || {
+                allowance::spend(opened.metadata.len()).ok()?;
+                let mut bytes = vec![0; opened.metadata.len() as usize];
+                opened.file.read_exact_at(&mut bytes, 0).ok()?;
+                names::answer(&bytes, &mut answers)
+            })?
+        };
+        // What a part of the file says may be overruled by the rest.
+        if self.open().and_then(read).is_none() {
+            for answer in answers.values_mut() {
+                *answer = Answer::default();
+            }
+        }
+        answers
+    }
+
+    fn look(&self, growth: &mut Growth) {
+        // The time comes first, so that no line is taken to be later than it is.
+        let (now, seen) = (Timestamp::now(), u64::from(growth.size));
+        let has_changed = fs::symlink_metadata(self.path()).is_ok_and(|it| it.len() != seen);
+        let Some(opened) = has_changed.then(|| self.open()).flatten() else {
+            return growth.saw_no_change(now);
+        };
+        let size = opened.metadata.len();
+        let more = size.checked_sub(seen).filter(|&more| more <= LARGEST_BATCH).and_then(|more| {
+            let mut bytes = vec![0; more as usize];
+            opened.file.read_exact_at(&mut bytes, seen).ok().map(|()| bytes)
+        });
+        match more {
+            Some(bytes) => growth.saw_more(Timestamp::now(), &bytes),
+            None => growth.saw_size(Timestamp::now(), size as u32),
+        }
+        growth.last_look = now;
+    }
+
+    fn growth(&self) -> MutexGuard<'_, Growth> {
+        self.growth.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn path(&self) -> PathBuf {
+        let folder = self.folder.as_ref().map_or_else(|| "/tmp".into(), path_of);
+        folder.join(format!("perf-{}.map", self.pid))
+    }
+
+    fn open(&self) -> Option<OpenFile> {
+        let path = self.path();
+        let (link, opened) = (fs::symlink_metadata(&path).ok()?, OpenFile::open(&path).ok()?);
+        let file = &opened.metadata;
+        // A user may have linked a file of root's there, to have it read.
+        let is_roots = users::is_trusted(file.uid()) && file.nlink() == 1;
+        let is_own = (link.dev(), link.ino()) == (file.dev(), file.ino())
+            && (self.owner.is_none_or(|owner| owner == file.uid()) || is_roots)
+            && file.modified().is_ok_and(|time| time >= self.since - SLACK);
+        if !is_own || file.len() > LARGEST {
+            debug!("perf-{}.map is a link, another user's, too old or too large", self.pid);
+            return None;
+        }
+        Some(opened)
+    }
+}
+
+pub struct Line<'a> {
+    addresses: Range<u64>,
+    name: &'a [u8],
+    /// The offset after it.
+    end: u32,
+}
+
+/// Those of `map` that read `START SIZE NAME`.
+pub fn lines(map: &[u8]) -> impl Iterator<Item = Line<'_>> {
+    /// Takes a number in hexadecimal off the front.
+    fn number(text: &[u8]) -> Option<(u64, &[u8])> {
+        let (digits, rest) = text.split_at(text.iter().position(u8::is_ascii_whitespace)?);
+        let digits = str::from_utf8(digits).ok()?.trim_start_matches("0x");
+        Some((u64::from_str_radix(digits, 16).ok()?, rest.trim_ascii_start()))
+    }
+    let mut end = 0;
+    map.split_inclusive(|&byte| byte == b'\n').filter_map(move |line| {
+        end += line.len() as u32;
+        let (start, rest) = number(line[..line.len().min(LONGEST_NAME)].trim_ascii())?;
+        let (size, name) = number(rest)?;
+        Some(Line { addresses: start..start.checked_add(size)?, name, end })
+    })
+}
