@@ -93,11 +93,12 @@ fn what_the_pmu_refuses_costs_the_other_events_nothing() {
 
 #[test]
 #[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
-fn a_profile_samples_cycles_at_the_highest_precision() {
+fn a_profile_samples_cycles_at_the_precision_that_is_asked_for() {
     let lab = Lab::new();
     let cycles = lab.build("instructions").stat("-e cycles ./instructions").of("cycles");
+    lab.run("rperf record -v -e cycles true").succeeds().says("at precision 0");
     let run = lab
-        .run("rperf profile -v --format json -e cycles ./instructions")
+        .run("rperf profile -v --format json -e cycles:P ./instructions")
         .succeeds()
         .says("at precision 3");
     let report = run.report();
@@ -105,7 +106,7 @@ fn a_profile_samples_cycles_at_the_highest_precision() {
     assert_near("cycles", report.weight as f64, cycles, cycles * 0.1);
 
     // A precise event's kernel stack comes another way, and must be the same.
-    let [by_cycles, by_clock] = ["cycles", "cpu-clock"]
+    let [by_cycles, by_clock] = ["cycles:P", "cpu-clock"]
         .map(|event| lab.build("faults").folded(&format!("-e {event} ./faults")));
     assert!(by_clock.0.iter().any(|(frames, _)| *frames == by_cycles.hottest()), "{by_cycles:?}");
 }
@@ -119,4 +120,21 @@ fn a_counter_that_is_throttled_is_told_of() {
     lab.build("instructions")
         .run(&format!("{setting}=250; {line}; {setting}=100000"))
         .says("throttled");
+}
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn the_machines_limit_on_samples_is_left_as_it_was() {
+    let lab = Lab::new();
+    let limit = "/proc/sys/kernel/perf_event_max_sample_rate";
+    let read = |text: &str| text.trim().parse::<u64>().unwrap();
+    lab.build("deep");
+    for ending in ["true", "kill -9 $PPID"] {
+        // A write also resets the time that the kernel allows a sample.
+        lab.run(&format!("echo 100000 > {limit}")).succeeds();
+        let job = format!("./deep 100 0.5; cat {limit} > during; {ending}");
+        let after = lab.run(&format!("rperf record -e cycles sh -c '{job}'; sleep 1; cat {limit}"));
+        assert!(read(&lab.read("during")) < 100_000, "the kernel has not lowered it");
+        assert_eq!(read(&after.stdout), 100_000, "{ending}");
+    }
 }

@@ -152,6 +152,12 @@ impl Lab {
         Running::start(self.shell(&format!("exec {line}")))
     }
 
+    pub fn start_as_nobody(&self, line: &str) -> Running {
+        let mut command = self.shell(&format!("exec {line}"));
+        command.uid(NOBODY).gid(NOBODY);
+        Running::start(command)
+    }
+
     /// Runs `rperf profile` to its end, with JSON on standard output.
     pub fn profile(&self, args: &str) -> Report {
         self.run(&format!("rperf profile --format json {args}")).succeeds().report()

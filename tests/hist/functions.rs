@@ -1,6 +1,6 @@
 //! The time in a function.
 
-use crate::harness::Lab;
+use crate::harness::{Histograms, Lab};
 
 #[test]
 fn each_level_of_a_recursion_is_timed() {
@@ -55,4 +55,45 @@ fn a_function_of_the_kernel_is_timed_and_has_stacks() {
     assert!((400..410).contains(&run.only().count) && run.lost["unpaired"] == 0, "{run:?}");
     let folded = lab.folded("-e func:ksys_read ./reads 100");
     assert_eq!(folded.filter(|frames| frames.contains(&"large")).weight(), 100);
+}
+
+#[test]
+fn the_children_of_a_process_are_followed() {
+    let lab = Lab::new();
+    lab.build("forks");
+    // The first child is older than the run, and the others are brief.
+    for (flags, children) in [("", 50), ("--tree", 51)] {
+        let mut parent = lab.start("./forks");
+        let line = format!(
+            "rperf hist -v --format json func:./forks:served {flags} -p {}",
+            parent.announcement()
+        );
+        let mut rperf = lab.start(&line);
+        rperf.await_stderr("rperf: tracing");
+        parent.send_line();
+        parent.finish().succeeds();
+        let run = Histograms::parse(&rperf.finish().succeeds().stdout);
+        assert_eq!(run.only().count, 2 * children, "{flags}");
+    }
+}
+
+#[test]
+fn a_tree_whose_children_come_and_go_can_be_probed() {
+    let lab = Lab::new();
+    let parent = lab.build("forks").start("sh -c 'while :; do echo | ./forks > /dev/null; done'");
+    for _ in 0..5 {
+        let run = lab.hist(&format!("func:./forks:served --tree -p {} 0.3s", parent.pid()));
+        assert!(run.only().count > 0);
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the kernel's code")]
+fn a_function_of_a_module_is_timed() {
+    let lab = Lab::new();
+    let write = "dd if=/dev/zero of=/dev/ram0 bs=4k count=200 oflag=direct";
+    let line =
+        format!("insmod brd.ko; rperf hist --format json func:brd_submit_bio {write}; rmmod brd");
+    let run = Histograms::parse(&lab.build("brd.ko").run(&line).stdout);
+    assert_eq!(run.only().count, 200);
 }

@@ -81,3 +81,17 @@ fn block_io_is_of_the_task_that_asked_for_it() {
     assert!((180..=260).contains(&requests), "{run:#?}");
     assert!(!run.with("dd").key["device"].as_str().unwrap().is_empty());
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_call_through_the_32_bit_gate_does_not_get_another_calls_name() {
+    let lab = Lab::new();
+    require!(
+        lab.build("gates").run("./gates").status == Some(0),
+        "a kernel that runs 32-bit programs"
+    );
+    let run = lab.hist("syscalls ./gates");
+    let seven = run.all.iter().filter(|it| it.count == 7).map(|it| it.key["syscall"].to_string());
+    assert!(seven.clone().any(|name| name.contains("20")), "{run:#?}");
+    assert!(!seven.clone().any(|name| name.contains("writev")));
+}

@@ -105,3 +105,12 @@ fn a_wait_is_in_each_slice_that_it_lasts_through() {
     lab.run("rperf record --off-cpu --slice 100ms sleep 1").succeeds();
     assert_near("the wait", lab.report("--time 0.3,0.6").weight as f64 / 1e9, 0.3, 0.1);
 }
+
+#[test]
+fn a_wait_is_one_row_whenever_it_began() {
+    let lab = Lab::new();
+    let mut pollers = lab.build("pollers").start("./pollers");
+    let report = lab.profile(&format!("--off-cpu -p {} 1s", pollers.announcement()));
+    assert!(report.rows[0].self_percent > 90.0, "{:#?}", &report.rows[..3]);
+    assert_near("the time", report.weight as f64 / 1e9, 2.0, 0.3);
+}

@@ -1,7 +1,10 @@
 mod accuracy;
 mod endings;
 mod errors;
+mod files;
+mod jits;
 mod names;
 mod outputs;
 mod recording;
+mod stripped;
 mod targets;

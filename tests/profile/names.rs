@@ -205,3 +205,14 @@ fn kernel_frames_lie_over_the_user_frames_that_called_them() {
     assert_eq!(frames[entry - 2..entry], ["main", "touch_pages"]);
     assert!(frames[entry..].iter().all(|frame| frame.ends_with("_[k]")));
 }
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs OCaml")]
+fn ocamls_names_are_demangled() {
+    let lab = Lab::new();
+    let source =
+        "let rec pairs n = if n < 2 then n else pairs (n - 1) + pairs (n - 2) let _ = pairs 39";
+    lab.run(&format!("echo '{source}' > rabbits.ml; ocamlopt rabbits.ml -o rabbits")).succeeds();
+    let report = lab.profile("./rabbits");
+    assert!(report.rows[0].symbol.starts_with("Rabbits.pairs_"), "{:?}", report.rows[0]);
+}

@@ -139,7 +139,7 @@ fn asking(urls: &str) -> String {
 fn debuginfod_gives_names_lines_and_code_and_is_asked_once() {
     let lab = Lab::new();
     build_stripped(&lab, "");
-    lab.run("rperf record ./spin 0.2 && mv spin kept").succeeds();
+    lab.run("rperf record --no-code ./spin 0.2 && mv spin kept").succeeds();
     // It listens on every address, so it gets a network that has only the loopback.
     let script = format!(
         "ip link set lo up

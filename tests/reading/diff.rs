@@ -39,10 +39,10 @@ fn it_passes_on_twenty_pairs_of_runs_of_one_program() {
 }
 
 #[test]
-fn the_same_work_on_a_cpu_that_has_slowed_is_no_growth() {
+fn on_a_cpu_that_has_slowed_the_gate_says_that_it_cannot_tell() {
     let lab = Lab::new();
     lab.with_fixture("paced").with_fixture("slowed");
-    let run = lab.run("rperf diff --fail-above 10 paced slowed").succeeds().says("could hide");
+    let run = lab.run("rperf diff --fail-above 10 paced slowed").exits_with(3).says("could hide");
     assert!(run.stdout.contains("% longer over fixed work"), "{}", run.stdout);
     // Field 7270 again, with no pace in it.
     lab.run("(zcat < slowed; printf '\\262\\306\\003\\003\\210\\001\\000') > unpaced");

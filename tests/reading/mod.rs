@@ -6,5 +6,6 @@ mod diff;
 mod files;
 mod names;
 mod perf;
+mod promises;
 mod record;
 mod report;

@@ -2,9 +2,11 @@
 
 mod caller;
 mod containers;
+mod deadlock;
 mod doctor;
 mod faults;
 mod mishaps;
+mod outputs;
 mod periods;
 mod strangers;
 mod unprivileged;

@@ -29,9 +29,9 @@ fn each_period_is_a_whole_file_and_together_they_lack_nothing() {
     assert!(early.report().has("sixty") && !early.report().has("thirty"));
     assert!(lab.run("rperf report -i day --time 2.2,2.8").stdout.contains("from 2.2"));
     assert!(lab.report("-i day --time 97%,").has("ten"));
-    // The second file's name has the time at which it starts.
+    // The second file's name has the time at which it starts, rounded down to a millisecond.
     let at = &names[1]["day/rperf-".len()..][..19];
-    let at = format!("{}-{}-{}:{}:{}Z", &at[..4], &at[4..6], &at[6..11], &at[11..13], &at[13..]);
+    let at = format!("{}-{}-{}:{}:{}999Z", &at[..4], &at[4..6], &at[6..11], &at[11..13], &at[13..]);
     assert_eq!(lab.report(&format!("-i day --time ,{at}")).samples, parts[0].samples);
 
     lab.run(&format!("truncate -s 100 {}", names[1])).succeeds();

@@ -67,7 +67,7 @@ fn the_causes_and_the_whole_stacks_add_up_to_the_samples() {
     let lab = Lab::new();
     let report = lab.build("deep").profile("--call-graph auto,1024 sh -c './deep 2000; ./deep 10'");
     let causes: Vec<&str> = report.truncated.keys().map(String::as_str).collect();
-    assert_eq!(causes, ["no_table", "too_deep", "unreadable_memory", "unsupported_rule"]);
+    assert_eq!(causes, ["behind", "no_table", "too_deep", "unreadable_memory", "unsupported_rule"]);
     let cut: u64 = report.truncated.values().sum();
     let marked = report.rows.iter().filter(|row| row.symbol == "[truncated]");
     assert_eq!(cut, marked.map(|row| row.total_samples).sum::<u64>());

@@ -75,10 +75,9 @@ fn the_kernel_unwinds_65536_call_paths() {
 }
 
 #[test]
-#[cfg_attr(feature = "guest", ignore = "needs Go")]
-fn go_is_walked_by_its_frame_pointers() {
+#[cfg_attr(feature = "guest", ignore = "needs rustc")]
+fn a_burst_of_page_faults_is_whole() {
     let lab = Lab::new();
-    let report = lab.profile("sh -c 'gofmt -l $(go env GOROOT)/src/net/http/*.go; true'");
-    // The runtime's own stacks, on which it collects garbage, are not linked to any other.
-    assert!(report.whole_stacks.unwrap() > 0.3, "{:?}", report.truncated);
+    let report = lab.profile(&format!("-e page-faults -- {}", programs::RUSTC.line));
+    assert!(report.whole_stacks > Some(0.99), "{:?} of {}", report.truncated, report.samples);
 }

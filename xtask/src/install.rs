@@ -130,15 +130,25 @@ pub fn rust_sources() -> Result<PathBuf> {
     found().context("rust-src was installed, but its `library` folder is missing")
 }
 
-/// A Python that has `-X perf`: the machine's own, or else conda-forge's if there is micromamba.
+/// A Python that has `-X perf`.
 pub fn python_with_perf() -> Result<Option<PathBuf>> {
-    let check = ["-Xperf", "-c", "import sys; assert sys.is_stack_trampoline_active()"];
-    let conda = target_dir().join("tools/python");
-    let candidates = [PathBuf::from("python3"), conda.join("bin/python3")];
+    let check = "import sys; assert sys.is_stack_trampoline_active()";
+    own_or_condas("python3", &["-Xperf", "-c", check], "python=3.12")
+}
+
+/// A Go whose binaries are laid out otherwise than those of Debian 12's. That package came with Go 1.26.
+pub fn new_go() -> Result<Option<PathBuf>> {
+    own_or_condas("go", &["list", "crypto/hpke"], "go-nocgo=1.26")
+}
+
+/// The machine's own program if it succeeds with `check`, or else conda-forge's if there is micromamba.
+fn own_or_condas(program: &str, check: &[&str], package: &str) -> Result<Option<PathBuf>> {
+    let conda = target_dir().join("tools").join(program);
+    let candidates = [PathBuf::from(program), conda.join("bin").join(program)];
     let found = || candidates.iter().find(|path| succeeds(Command::new(path).args(check))).cloned();
     if found().is_none() && succeeds(Command::new("micromamba").arg("--version")) {
-        eprintln!("xtask: installing Python 3.12 from conda-forge into {}", conda.display());
-        run(from_conda(&conda).arg("python=3.12"))?;
+        eprintln!("xtask: installing {package} from conda-forge into {}", conda.display());
+        run(from_conda(&conda).arg(package))?;
     }
     Ok(found())
 }

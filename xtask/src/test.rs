@@ -19,6 +19,11 @@ const PACKAGES: &[Package] = &[
     install::PERF,
     install::RUNQLAT,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
+    Package { name: "bolt-16", check: "test -x /usr/lib/llvm-16/bin/llvm-bolt" },
+    Package { name: "libbolt-16-dev", check: "test -e /usr/lib/llvm-16/lib/libbolt_rt_hugify.a" },
+    Package { name: "erlang-base", check: "command -v erlc" },
+    Package { name: "ocaml-nox", check: "ocamlopt -version" },
+    Package { name: "libboost-context-dev", check: "test -e /usr/include/boost/context/fiber.hpp" },
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
     Package { name: "time", check: "test -x /usr/bin/time" },
     Package { name: "strace", check: "strace -V" },
@@ -51,6 +56,8 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "functions::a_function_of_the_kernel",
         "stacks::a_thread_that_sleeps",
         "kinds::every_kind_of_frame",
+        "deadlock::the_safe_way",
+        "fibers::the_c_library",
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[
@@ -59,6 +66,9 @@ fn in_guest(guest: Guest) -> Vec<String> {
             "machine::a_user_with_little",
             "machine::each_level",
             "machine::hidden_addresses",
+            "locked::",
+            "files::a_layered",
+            "functions::a_function_of_a_module",
             "fields::a_field_is_where",
             "scheduler::every_switch",
         ],
@@ -109,7 +119,7 @@ fn prepare(build: fn() -> Result<PathBuf>) -> Result<impl Fn(&[&str]) -> Result<
         tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -156,7 +166,8 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     install_linters()?;
     install::rust_sources()?;
     let python = install::python_with_perf()?.map(|path| ("PYTHON_WITH_PERF", path));
-    Ok(python.into_iter().chain([("PROMTOOL", install::promtool()?)]).collect())
+    let go = install::new_go()?.map(|path| ("NEW_GO", path));
+    Ok(python.into_iter().chain(go).chain([("PROMTOOL", install::promtool()?)]).collect())
 }
 
 fn install_linters() -> Result<()> {

@@ -1,9 +1,12 @@
 //! `rperf script`.
 
 use clap::ValueEnum;
+use log::warn;
 
 use super::input::{self, InputArgs};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::event::is_tracepoint;
+use crate::profile::Profile;
 use crate::render::script::{self, Field, Layout};
 use crate::{diagnostics, output};
 
@@ -37,10 +40,13 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, args.quiet);
     let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
+    if args.fields.as_ref().is_some_and(|fields| fields.has_trace) {
+        do_without_trace(&profile)?;
+    }
     profile.retain(view.filter.compile(&profile));
     input::hint_if_empty(profile.samples().next().is_none(), &profile);
     let layout = Layout {
-        fields: args.fields.clone().map_or_else(usual_fields, |fields| fields.0),
+        fields: args.fields.clone().map_or_else(usual_fields, |fields| fields.printed),
         decimals: if args.ns { 9 } else { 6 },
         with_header: args.header,
     };
@@ -48,7 +54,23 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 #[derive(Clone)]
-struct Fields(Vec<Field>);
+struct Fields {
+    printed: Vec<Field>,
+    has_trace: bool,
+}
+
+/// Recipes ask for `trace` whatever the event, and perf too leaves it out where there is no tracepoint.
+fn do_without_trace(profile: &Profile) -> Result<()> {
+    let Some(event) = profile.events.iter().find(|it| is_tracepoint(&it.name)) else {
+        warn!("`trace` is left out, since only a tracepoint has that field");
+        return Ok(());
+    };
+    Err(Error::usage(format!(
+        "cannot print `trace`: the samples of {} are added up without their fields",
+        event.name
+    ))
+    .hint("leave `trace` out; `rperf hist --by FIELD` counts by those fields"))
+}
 
 fn usual_fields() -> Vec<Field> {
     Field::value_variants().iter().copied().filter(|&field| field != Field::Pid).collect()
@@ -58,13 +80,11 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
     let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
     let is_change = words.iter().any(|word| word.starts_with(['+', '-']));
     let mut fields = if is_change { usual_fields() } else { Vec::new() };
-    for word in words.into_iter().filter(|word| !word.eq_ignore_ascii_case("-trace")) {
-        if word.trim_start_matches('+').eq_ignore_ascii_case("trace") {
-            return Err(
-                "samples are added up without their tracepoint's fields, so leave `trace` \
-                out; `rperf hist --by FIELD` counts by those"
-                    .into(),
-            );
+    let mut has_trace = false;
+    for word in words {
+        if word.trim_start_matches(['+', '-']).eq_ignore_ascii_case("trace") {
+            has_trace = !word.starts_with('-');
+            continue;
         }
         let field = Field::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
             format!("there is no field `{word}`; `rperf script --help` lists the fields")
@@ -72,5 +92,5 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
         fields.retain(|&other| other != field);
         fields.extend((!word.starts_with('-')).then_some(field));
     }
-    Ok(Fields(fields))
+    Ok(Fields { printed: fields, has_trace })
 }

@@ -83,10 +83,21 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     generic.chain(TOOLS.iter().flat_map(|entry| entry.names)).copied()
 }
 
+/// Whether the name in a recording is that of a tracepoint.
+pub fn is_tracepoint(name: &str) -> bool {
+    split_modifiers(name).0.split_once(':').is_some_and(|(kind, _)| {
+        !["func", "mem"].contains(&kind) && !kind.bytes().all(|it| it.is_ascii_digit())
+    })
+}
+
+fn split_modifiers(name: &str) -> (&str, &str) {
+    let is_modifiers = |(_, last): &(&str, &str)| last.chars().all(|it| "ukhpPGHSDW".contains(it));
+    name.rsplit_once(':').filter(is_modifiers).unwrap_or((name, ""))
+}
+
 /// The same for all spellings of an event: without an alias, or modifiers that leave its count as it is.
 pub fn canonical(name: &str) -> String {
-    let is_modifiers = |(_, last): &(&str, &str)| last.chars().all(|it| "ukhpPGHSDW".contains(it));
-    let (name, modifiers) = name.rsplit_once(':').filter(is_modifiers).unwrap_or((name, ""));
+    let (name, modifiers) = split_modifiers(name);
     let mut spellings = HARDWARE.iter().chain(SOFTWARE).map(|event| event.names);
     let name = spellings.find(|names| names.contains(&name)).map_or(name, |names| names[0]);
     let modes: String = modifiers.chars().filter(|it| "uk".contains(*it)).collect();

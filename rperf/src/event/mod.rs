@@ -16,7 +16,7 @@ mod tracepoint;
 
 use std::cell::OnceCell;
 
-pub use self::catalogue::canonical;
+pub use self::catalogue::{canonical, is_tracepoint};
 pub use self::inventory::{Entry, Kind, entry, inventory};
 pub use self::modifiers::Modifiers;
 pub use self::open::{Leeway, is_forbidden, is_unsupported, open, print_attempts, why_forbidden};

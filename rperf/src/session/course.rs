@@ -19,7 +19,7 @@ pub struct Course {
     duration: Option<Duration>,
     command: Option<Command>,
     interrupts: Interrupts,
-    was_interrupted: bool,
+    pub was_interrupted: bool,
 }
 
 impl Course {

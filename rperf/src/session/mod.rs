@@ -165,7 +165,8 @@ impl Session {
         let (mut last, length) = (finish(captures)?, started.elapsed());
         let status = course.stop().await?;
         for captured in &mut last {
-            captured.header.failed_at_once = status != 0 && length < AT_ONCE;
+            captured.header.failed_at_once =
+                status != 0 && length < AT_ONCE && !course.was_interrupted;
         }
         Ok((namer, last, status))
     }

@@ -200,7 +200,7 @@ fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
             || hows == (how::IN_REGISTER, how::IN_FRAME);
         // One may go by the stack pointer and the other by the frame pointer.
         let verdict = match (rule.kind, right.kind) {
-            (kind::NONE | kind::UNSUPPORTED, _) => "absent",
+            (kind::NONE | kind::UNLINKED | kind::UNSUPPORTED, _) => "absent",
             (kind::FRAME, kind::FRAME) if rule.register != right.register => "other",
             (own, other) if (own, rule.offset) == (other, right.offset) && agrees => "right",
             _ => "wrong",

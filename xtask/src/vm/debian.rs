@@ -12,8 +12,8 @@ use crate::shell::{files_below, read, run};
 pub struct System {
     pub kernel: PathBuf,
     pub busybox: PathBuf,
-    /// A RAM disk's driver, for the test of modules' names.
-    pub module: PathBuf,
+    /// A RAM disk's driver, for the tests of modules, and overlayfs.
+    pub modules: [PathBuf; 2],
 }
 
 pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
@@ -34,7 +34,7 @@ pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
     };
     Ok(System {
         kernel: find("vmlinuz-")?,
-        module: find("brd.ko")?,
+        modules: [find("brd.ko")?, find("overlay.ko")?],
         busybox: unpacked.join("bin/busybox"),
     })
 }

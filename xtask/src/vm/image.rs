@@ -29,7 +29,10 @@ ln -s /proc/self/fd/1 /dev/stdout
 chmod 1777 /tmp
 export PATH=/bin RPERF=/bin/rperf CI=true
 uname -srm
-xargs -0 /bin/tests --color never --nocapture < /filters
+chosen() { xargs -0 /bin/tests --color never --nocapture \"$@\" < /filters; }
+# Nothing can lift a lockdown, so its test is the last.
+chosen --skip locked:: &&
+    if chosen --list | grep -q locked::; then /bin/tests --color never --nocapture locked::; fi
 ";
 
 /// Gives the path of the initramfs.
@@ -44,7 +47,8 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
         (&rperf, "bin/rperf"),
         (&tests, "bin/tests"),
         (&system.busybox, "bin/busybox"),
-        (&system.module, "workloads/brd.ko"),
+        (&system.modules[0], "workloads/brd.ko"),
+        (&system.modules[1], "workloads/overlay.ko"),
     ];
     for (from, to) in files {
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;

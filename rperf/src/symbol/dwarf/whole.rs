@@ -4,7 +4,7 @@ use std::fs::File;
 
 use blazesym::helper::ElfResolver;
 use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
-use object::elf::{SHF_ALLOC, SHT_PROGBITS};
+use object::elf::{SHF_ALLOC, SHF_COMPRESSED, SHT_PROGBITS};
 
 use super::scattered::UNUSED;
 use super::{Flaw, Resolver, Source, Sources};
@@ -20,7 +20,9 @@ pub fn copy_of(opened: &OpenFile) -> Option<File> {
         Outline::read(&Reader::cached(&opened.file))?.parts_without(size, |name, section| {
             let is_loaded =
                 section.kind == SHT_PROGBITS && section.flags & u64::from(SHF_ALLOC) != 0;
-            is_loaded || UNUSED.iter().any(|unused| unused.name() == name)
+            // It unpacks even those that it does not read.
+            let is_packed = section.flags & u64::from(SHF_COMPRESSED) != 0;
+            is_loaded || !is_packed && UNUSED.iter().any(|unused| unused.name() == name)
         });
     (copy::size_of(&parts) <= LARGEST_SECTION)
         .then(|| copy::sealed(&opened.file, size, &parts).ok())?

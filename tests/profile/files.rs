@@ -1,0 +1,60 @@
+//! A name belongs to the bytes that ran, whatever has become of their file.
+
+use crate::harness::Lab;
+
+#[test]
+fn a_build_of_the_same_size_and_time_has_its_own_names() {
+    let lab = Lab::new();
+    lab.build("first_build").build("other_build");
+    lab.run("truncate -s 100000 *_build; touch -r first_build other_build").succeeds();
+    for flags in ["", "--no-bpf"] {
+        let job = "for name in first other; do cp -p ${name}_build program; ./program 0.3; done";
+        let report = lab.profile(&format!("{flags} sh -c '{job}'"));
+        for name in ["first_build", "other_build"] {
+            report.assert_hot(name, 0.3);
+        }
+    }
+}
+
+#[test]
+fn a_program_that_is_emptied_causes_no_panic() {
+    let lab = Lab::new();
+    lab.build("spin");
+    let run = lab.run("rperf profile --format json sh -c './spin 0.3; : > spin'").succeeds();
+    assert!(!run.stderr.contains("panick"), "{}", run.stderr);
+    assert!(run.report().seconds(|row| row.dso == "spin") > 0.15);
+}
+
+#[test]
+fn deleted_programs_leave_their_disk_and_keep_their_names() {
+    let lab = Lab::new();
+    lab.build("punctual").run("head -c 1000000 /dev/urandom >> punctual; mkdir disk").succeeds();
+    let job = "for turn in $(seq 100); do \
+        cp punctual disk/$turn && disk/$turn 0.01 && rm disk/$turn || exit; done";
+    std::fs::write(lab.path("job"), job).unwrap();
+    let line =
+        "mount -t tmpfs -o size=40m none disk; rperf profile --format json --sort symbol sh job";
+    let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
+    assert!(!run.stderr.contains("No space"), "{}", run.stderr);
+    run.report().assert_hot("punctual", 1.0);
+}
+
+#[test]
+fn a_layered_file_system_is_like_any_other() {
+    let lab = Lab::new();
+    if cfg!(feature = "guest") {
+        lab.build("overlay.ko").run("insmod overlay.ko").succeeds();
+    }
+    lab.build("paths").run("mkdir lower upper both").succeeds();
+    for (xino, change) in [("off", "true"), ("off", "chmod 700 both/paths"), ("on", "true")] {
+        let layers = "lowerdir=lower,upperdir=upper/files,workdir=upper/work";
+        let run = lab.run(&format!(
+            "unshare -m sh -ec 'mount -t tmpfs none lower; mount -t tmpfs none upper; cp paths lower; \
+            mkdir upper/files upper/work; mount -t overlay -o {layers},xino={xino} none both; {change}; \
+            rperf profile -v --format json both/paths 1'"
+        ));
+        let (share, report) = (run.kernel_share(), run.succeeds().report());
+        assert!(report.row("main").total_percent > 90.0, "{xino} {change}");
+        assert!(share > 0.8 && report.whole_stacks > Some(0.95), "{xino} {change}: {share}");
+    }
+}

@@ -1,0 +1,57 @@
+//! Functions that have no symbol.
+
+use std::collections::BTreeSet;
+
+use crate::harness::{Lab, programs};
+
+/// The name that a function of a program has once that is stripped and called `bare`.
+fn bare_name(lab: &Lab, program: &str, symbol: &str) -> String {
+    let listed = lab.run(&format!("nm {program} | grep -w {symbol}")).succeeds().stdout;
+    format!("bare+{:#x}", u64::from_str_radix(&listed[..16], 16).unwrap())
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
+fn a_function_is_one_row_that_every_command_takes() {
+    let lab = Lab::new();
+    lab.build("shares").run("strip -o bare shares").succeeds();
+    lab.run("rperf record ./bare 0.5; rperf record ./bare 1").succeeds();
+    let (report, sixty) = (lab.report(""), bare_name(&lab, "shares", "sixty"));
+    assert!(report.row(&sixty).self_percent > 50.0, "{:#?}", report.rows);
+    assert_eq!(lab.annotate(&sixty).samples, report.row(&sixty).self_samples);
+    assert_eq!(lab.annotate("").symbol, sixty);
+    lab.run("rperf diff --fail-above 20").exits_with(1).says(&format!("{sixty} grew"));
+    lab.run(&format!("rperf report -o page.html; grep -F {sixty} page.html")).succeeds();
+
+    let id = "id=$(readelf -n bare | sed -n 's/.*Build ID: //p')";
+    let place = "debug/.build-id/$(echo $id | cut -c-2)";
+    let copy = format!("objcopy --only-keep-debug shares {place}/$(echo $id | cut -c3-).debug");
+    lab.run(&format!("{id}; mkdir -p {place}; {copy}")).succeeds();
+    let named = lab.report("--debug-dir debug");
+    assert_eq!(named.row("sixty").self_samples, report.row(&sixty).self_samples);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
+fn its_calls_are_timed() {
+    let lab = Lab::new();
+    lab.build("calls").run("strip -o bare calls").succeeds();
+    let name = bare_name(&lab, "calls", "recurse");
+    for event in [format!("func:./bare:{name}"), format!("func:./{name}")] {
+        assert_eq!(lab.hist(&format!("{event} ./bare")).only().count, 30);
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs xz")]
+fn a_shipped_librarys_rows_are_the_starts_of_its_functions() {
+    let lab = Lab::new();
+    lab.run(programs::XZ.setup).succeeds();
+    let report = lab.profile(&format!("-- {}", programs::XZ.line));
+    let library = "$(ldd $(command -v xz) | grep -o '/.*liblzma[^ ]*')";
+    let ranges = lab.run(&format!("readelf -wf {library} | grep -o 'pc=[0-9a-f]*'")).stdout;
+    let starts: BTreeSet<_> = ranges.lines().map(|it| it[3..].trim_start_matches('0')).collect();
+    let own = report.rows.iter().filter(|row| row.dso.starts_with("liblzma"));
+    let rows: Vec<_> = own.filter_map(|row| Some(row.symbol.split_once("+0x")?.1)).collect();
+    assert!(rows.len() > 3 && rows.iter().all(|it| starts.contains(it)), "{rows:?}");
+}

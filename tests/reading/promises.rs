@@ -1,0 +1,66 @@
+//! A filter or a flag is obeyed in every format, or refused.
+
+use crate::harness::Lab;
+
+#[test]
+fn what_a_filter_leaves_out_is_in_no_output() {
+    let lab = Lab::new();
+    lab.build("spin").build("in_bystander").run("mv in_bystander secret_job").succeeds();
+    let job = "./secret_job 0.2 > pid; ./spin 0.2 shown";
+    lab.run(&format!("rperf record sh -c '{job}'")).succeeds();
+    let pid = format!("[^0-9.]{}[^0-9]", lab.read("pid").trim());
+    for name in ["a.html", "a.svg", "a.json", "a.txt", "a.folded", "a.pb.gz"] {
+        lab.run(&format!("rperf report -c shown -o {name}")).succeeds();
+        let unpack = if name == "a.pb.gz" { "zcat" } else { "cat" };
+        let has = |pattern: &str| {
+            lab.run(&format!("{unpack} {name} | grep -q {pattern}")).status == Some(0)
+        };
+        assert!(has("hot_loop") && !has("secret_job") && !has("in_bystander"), "{name}");
+        // A drawing is full of numbers, and so is the page's script.
+        assert!(
+            name == "a.svg" || lab.read("pid").len() < 6 || !has(&format!("'{pid}'")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn an_inlined_function_can_be_chosen() {
+    let lab = Lab::new();
+    lab.build("spin").run("rperf record ./spin 0.3").succeeds();
+    let (all, chosen) = (lab.report(""), lab.report("-S count_to"));
+    assert!(chosen.samples > all.samples / 2 && chosen.samples <= all.row("hot_loop").self_samples);
+}
+
+#[test]
+fn a_flag_that_cannot_be_obeyed_is_refused() {
+    let lab = Lab::new();
+    lab.with_fixture("same-0").run("rperf record -e sched:sched_switch sleep 0.01").succeeds();
+    for (line, words) in [
+        ("script -F comm,trace", "leave `trace` out"),
+        ("report -i same-0 -g graph,0.5,caller,srcline", "trees are of functions"),
+        ("record -e sched:sched_switch -c 10 true", "traced and not sampled"),
+        ("record -e sched:sched_switch --all-user true", "traced and not sampled"),
+    ] {
+        lab.run(&format!("rperf {line}")).exits_with(2).says(words);
+    }
+}
+
+#[test]
+fn text_that_only_looks_like_folded_stacks_is_not_misread() {
+    let lab = Lab::new();
+    for (text, words) in [
+        ("main;a 100 120\\nmain;b 5 7\\n", "two numbers"),
+        ("            spin    4242 \\n            spin    4242 \\n", "`perf script`"),
+    ] {
+        lab.run(&format!("printf '{text}' > text; rperf report -i text")).exits_with(1).says(words);
+    }
+}
+
+#[test]
+fn a_tree_too_deep_to_print_is_refused() {
+    let lab = Lab::new();
+    let frames: Vec<_> = (0..200_000).map(|depth| format!("f{depth}")).collect();
+    std::fs::write(lab.path("deep"), format!("{} 1\n", frames.join(";"))).unwrap();
+    lab.run("ulimit -v 1000000; rperf report -g -i deep").exits_with(1).says("the limit is 10,000");
+}
