@@ -150,6 +150,8 @@ pub struct HandoverRecord {
     pub code: Mapping,
     /// The address of the first page of its stack.
     pub lowest: u64,
+    /// The last address that is worth sending.
+    pub last: u64,
     /// A bit for each page from there on that is in its slot.
     pub present: [u64; MOST_PAGES / 64],
 }

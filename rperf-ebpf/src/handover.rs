@@ -25,8 +25,7 @@ const PARTS: usize = 16;
 #[repr(C)]
 pub struct Handover {
     record: HandoverRecord,
-    /// The last address that is worth sending.
-    last: u64,
+    is_full: bool,
     hash: u64,
     /// The hash of the page that user space has in each slot.
     sent: [u64; MOST_PAGES],
@@ -54,10 +53,14 @@ impl Handover {
         let tree = &mut walker.callers.tree;
         let first_frame: u64 = read(tree.mm, config!(offsets.mm_start_stack));
         let last = tree.end_of(sp).wrapping_sub(1);
-        self.last = if first_frame < sp { last } else { last.min(first_frame) };
+        record.last = if first_frame < sp { last } else { last.min(first_frame) };
         (self.page.kind, self.page.time) = (kind::PAGE, count.first);
         if config!(reads_stacks) != 0 {
+            self.is_full = false;
             repeat(config!(copied_pages), (&mut *self, context), send_page);
+            if self.is_full {
+                return Err(Full);
+            }
         }
         output(context, &COPIES, &self.record, size_of::<HandoverRecord>())
     }
@@ -65,7 +68,7 @@ impl Handover {
 
 extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c_void)) -> u64 {
     let address = copy.record.lowest.wrapping_add(u64::from(index) * PAGE_SIZE as u64);
-    if address > copy.last {
+    if address > copy.record.last {
         return STOP;
     }
     // A frame's large buffer may have pages that were never touched.
@@ -78,6 +81,7 @@ extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c
     copy.page.address = address;
     if copy.sent[slot_of(address)] != copy.hash {
         if output(*context, &COPIES, &copy.page, size_of::<PageRecord>()).is_err() {
+            copy.is_full = true;
             return STOP;
         }
         copy.sent[slot_of(address)] = copy.hash;

@@ -80,6 +80,14 @@ impl Lab {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// The JSON that a page holds.
+    pub fn page_data(&self, name: &str) -> String {
+        // That is how gzip starts, in Base64.
+        self.run(&format!("grep -o 'H4sI[A-Za-z0-9+/=]*' {name} | base64 -d | zcat"))
+            .succeeds()
+            .stdout
+    }
+
     /// The names in the folder, sorted.
     pub fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(self.folder.path()).unwrap();

@@ -32,11 +32,10 @@ fn deleted_programs_leave_their_disk_and_keep_their_names() {
     let job = "for turn in $(seq 100); do \
         cp punctual disk/$turn && disk/$turn 0.01 && rm disk/$turn || exit; done";
     std::fs::write(lab.path("job"), job).unwrap();
-    let line =
-        "mount -t tmpfs -o size=40m none disk; rperf profile --format json --sort symbol sh job";
+    let line = "mount -t tmpfs -o size=40m none disk; rperf profile sh job > /dev/null";
     let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
     assert!(!run.stderr.contains("No space"), "{}", run.stderr);
-    run.report().assert_hot("punctual", 1.0);
+    lab.report("--sort symbol").assert_hot("punctual", 1.0);
 }
 
 #[test]

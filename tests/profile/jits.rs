@@ -28,8 +28,8 @@ fn a_reused_address_has_the_name_that_it_had_at_the_time() {
 fn nodes_later_functions_get_none_of_the_earlier_ones_time() {
     let lab = Lab::new();
     let script = "console.error(`${process.pid}`);
-        for (const [era, turns] of [['old', 4e6], ['new', 1e4]])
-            for (let i = 0; i < 80; i++) {
+        for (const [era, turns] of [['old', 2e7], ['new', 1e4]])
+            for (let i = 0; i < 30; i++) {
                 eval(`(function ${era}_${i}(n) { let x = ${i}; while (n--) x = x * 7 ^ n; return x })`)(turns);
                 gc();
             }";

@@ -21,7 +21,8 @@ fn a_function_is_one_row_that_every_command_takes() {
     assert_eq!(lab.annotate(&sixty).samples, report.row(&sixty).self_samples);
     assert_eq!(lab.annotate("").symbol, sixty);
     lab.run("rperf diff --fail-above 20").exits_with(1).says(&format!("{sixty} grew"));
-    lab.run(&format!("rperf report -o page.html; grep -F {sixty} page.html")).succeeds();
+    lab.run("rperf report -o page.html").succeeds();
+    assert!(lab.page_data("page.html").contains(&format!("\"{sixty}\"")));
 
     let id = "id=$(readelf -n bare | sed -n 's/.*Build ID: //p')";
     let place = "debug/.build-id/$(echo $id | cut -c-2)";

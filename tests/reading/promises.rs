@@ -1,27 +1,28 @@
 //! A filter or a flag is obeyed in every format, or refused.
 
+use serde_json::Value;
+
 use crate::harness::Lab;
 
 #[test]
 fn what_a_filter_leaves_out_is_in_no_output() {
     let lab = Lab::new();
     lab.build("spin").build("in_bystander").run("mv in_bystander secret_job").succeeds();
-    let job = "./secret_job 0.2 > pid; ./spin 0.2 shown";
+    let job = "./secret_job 0.2; ./spin 0.2 shown";
     lab.run(&format!("rperf record sh -c '{job}'")).succeeds();
-    let pid = format!("[^0-9.]{}[^0-9]", lab.read("pid").trim());
     for name in ["a.html", "a.svg", "a.json", "a.txt", "a.folded", "a.pb.gz"] {
         lab.run(&format!("rperf report -c shown -o {name}")).succeeds();
-        let unpack = if name == "a.pb.gz" { "zcat" } else { "cat" };
-        let has = |pattern: &str| {
-            lab.run(&format!("{unpack} {name} | grep -q {pattern}")).status == Some(0)
+        let text = match name {
+            "a.html" => lab.page_data(name),
+            "a.pb.gz" => lab.run("zcat a.pb.gz").stdout,
+            _ => lab.read(name),
         };
-        assert!(has("hot_loop") && !has("secret_job") && !has("in_bystander"), "{name}");
-        // A drawing is full of numbers, and so is the page's script.
-        assert!(
-            name == "a.svg" || lab.read("pid").len() < 6 || !has(&format!("'{pid}'")),
-            "{name}"
-        );
+        assert!(text.contains("hot_loop"), "{name}");
+        assert!(!text.contains("secret_job") && !text.contains("in_bystander"), "{name}");
     }
+    let page: Value = serde_json::from_str(&lab.page_data("a.html")).unwrap();
+    let threads = page["threads"].as_array().unwrap();
+    assert_eq!(threads.len(), 1, "{threads:?}");
 }
 
 #[test]
@@ -29,7 +30,8 @@ fn an_inlined_function_can_be_chosen() {
     let lab = Lab::new();
     lab.build("spin").run("rperf record ./spin 0.3").succeeds();
     let (all, chosen) = (lab.report(""), lab.report("-S count_to"));
-    assert!(chosen.samples > all.samples / 2 && chosen.samples <= all.row("hot_loop").self_samples);
+    let own = chosen.row("count_to").self_samples;
+    assert!(own > all.samples / 2 && own <= all.row("hot_loop").self_samples, "{chosen:#?}");
 }
 
 #[test]

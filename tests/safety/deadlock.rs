@@ -26,7 +26,7 @@ fn no_program_that_interrupts_reads_a_processs_memory() {
         let code: String =
             dumps.map(|it| lab.run(&format!("/usr/sbin/bpftool {it}")).stdout).collect();
         assert!(code.contains("call "), "{code}");
-        assert_eq!(code.contains("bpf_probe_read_user"), expected, "{release}");
+        assert_eq!(code.contains("bpf_probe_read_user#"), expected, "{release}");
     }
 }
 

@@ -26,7 +26,7 @@ fn an_input_is_never_the_output() {
         "report -i same-0 -o same-0 --format folded",
         "report -i link -o ./same-0 --format json",
         "report -i - -o same-0 --format folded < same-0",
-        "diff same-1 same-0 -o same-0 --format json",
+        "diff same-1 same-0 --output same-0 --format json",
     ] {
         lab.run(&format!("rperf {line}")).exits_with(2).says("would replace the input");
         lab.run("cmp same-0 kept").succeeds();
@@ -91,7 +91,7 @@ fn a_private_file_stays_private() {
         ("b.json", "profile -o b.json true"),
         ("c.csv", "hist syscalls -o c.csv true"),
         ("d.csv", "hist syscalls -I 100 -o d.csv true"),
-        ("e.json", "diff same-0 same-0 -o e.json"),
+        ("e.json", "diff same-0 same-0 --output e.json"),
         ("f.txt", "stat -o f.txt true"),
     ] {
         lab.run(&format!(": > {name}; chmod 600 {name}; rperf {line}")).succeeds();

@@ -95,3 +95,10 @@ fn a_wrong_or_strange_rule_ends_the_stack_with_its_cause() {
         assert_eq!(folded.hottest_symbols(), ["astray", "[truncated]", function, "work"]);
     }
 }
+
+#[test]
+fn a_stack_that_is_larger_than_its_copy_is_too_deep() {
+    let lab = Lab::new();
+    let report = lab.build("deep").profile("--no-bpf ./deep 1000");
+    assert!(report.truncated["too_deep"] > report.samples / 2, "{:?}", report.truncated);
+}

@@ -126,7 +126,8 @@ impl Collector {
             Some(kind::HANDOVER) => {
                 let Some((record, _)) = split::<HandoverRecord>(record) else { return };
                 let copy = match stack {
-                    Some(bytes) => StackCopy::of_bytes(record.frame.values[NATIVE.sp], bytes),
+                    Some(bytes) => StackCopy::of_bytes(record.frame.values[NATIVE.sp], bytes)
+                        .of_stack_up_to(record.last),
                     None => self.pages.entry(cpu).or_default().copy_for(&record),
                 };
                 self.handed_over.push((cpu, record, copy));

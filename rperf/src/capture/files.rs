@@ -14,7 +14,7 @@ use super::mapping::Mapping;
 use super::reach;
 use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::file::{OpenFile, Version};
-use crate::jit::{Jit, JitMap};
+use crate::jit::{Activity, Jit, JitMap};
 use crate::units::{Pid, Timestamp};
 
 /// A mapping's device, inode and generation.
@@ -106,10 +106,10 @@ impl Files {
         self.jits.remove(&pid);
     }
 
-    /// Gives whether any of the JITs' maps is growing.
-    pub fn watch_jits(&self) -> bool {
+    /// Gives the most that any of the JITs' maps is doing.
+    pub fn watch_jits(&self) -> Activity {
         let now = Timestamp::now();
-        self.jits.values().flatten().filter(|jit| jit.map.watch(now)).count() > 0
+        self.jits.values().flatten().map(|jit| jit.map.watch(now)).max().unwrap_or(Activity::Silent)
     }
 
     pub fn release_deleted(&mut self) {

@@ -59,6 +59,7 @@ pub use self::slowest::Slow;
 pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
 use crate::error::{Context, Result};
+use crate::jit::Activity as JitActivity;
 use crate::runtime::every;
 use crate::stacks::Sightings;
 use crate::sys::descriptors;
@@ -75,6 +76,9 @@ const POLL: Duration = Duration::from_millis(2);
 /// How long the start may be put off to read the mappings of running processes. Those left over
 /// are read when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(100);
+
+/// Counts are taken within a slice only after a pause of so many times what that last took.
+const EARLY_COUNTS_PAUSE: u32 = 50;
 
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
@@ -93,8 +97,9 @@ pub struct Capture {
     closing: Account,
     slice_end: Instant,
     precision: u64,
-    /// Whether a JIT is adding to its map, so that the times of its lines must be taken often.
-    is_jit_busy: bool,
+    /// That of the most active one.
+    jits: JitActivity,
+    next_early_counts: Instant,
 }
 
 impl Capture {
@@ -132,7 +137,8 @@ impl Capture {
             closing,
             slice_end: Instant::now(),
             precision,
-            is_jit_busy: false,
+            jits: JitActivity::Silent,
+            next_early_counts: Instant::now(),
         };
         if capture.sampling.counts_waits() && !matches!(capture.target.scope, Scope::Command) {
             capture.meet_sleepers()?;
@@ -189,11 +195,11 @@ impl Capture {
                     }
                     self.sideband.tick();
                     self.sideband.follow_hotplug();
-                    self.read_rings();
+                    self.poll();
                     self.processes.files.release_deleted();
                     progress(Timestamp::now().since(self.opening.time));
                 }
-                _ = polls.tick(), if self.sideband.in_storm() || self.is_jit_busy => self.read_rings(),
+                _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
                 () = self.unwinder.library.delivered() => self.unwind(false),
                 () = any_readable(&*self.engine, &self.sideband) => self.read_rings(),
             }
@@ -223,6 +229,14 @@ impl Capture {
 
     /// Places all that has been sampled.
     fn drain(&mut self, now: Timestamp) {
+        self.take_counts();
+        self.collector.forget_before(now);
+        self.processes.forget_before(now);
+        self.unwinder.library.forget_unused();
+        self.engine.forget_before(now, &mut self.collector, &self.sampling);
+    }
+
+    fn take_counts(&mut self) {
         // In this order: whatever a count refers to was written to a ring before it was counted.
         self.engine.bpf().into_iter().for_each(|bpf| bpf.sampler.tables.flip());
         self.read_rings();
@@ -231,10 +245,16 @@ impl Capture {
             self.discover(&self.collector.processes_of(&counts));
             self.collector.add_counts(&counts, &self.processes);
         }
-        self.collector.forget_before(now);
-        self.processes.forget_before(now);
-        self.unwinder.library.forget_unused();
-        self.engine.forget_before(now, &mut self.collector, &self.sampling);
+    }
+
+    /// A count that spans the reuse of a JIT's address has no name, so counts are kept brief while one lists its code.
+    fn poll(&mut self) {
+        self.read_rings();
+        let started = Instant::now();
+        if self.jits != JitActivity::Silent && started >= self.next_early_counts {
+            self.take_counts();
+            self.next_early_counts = started + started.elapsed() * EARLY_COUNTS_PAUSE;
+        }
     }
 
     fn read_rings(&mut self) {
@@ -244,7 +264,7 @@ impl Capture {
         for (pid, addresses, time) in self.collector.maybe_moved() {
             self.processes.see_anonymous(pid, addresses, time);
         }
-        self.is_jit_busy = self.processes.files.watch_jits();
+        self.jits = self.processes.files.watch_jits();
         self.unwind(false);
         self.collector.report_sightings(&self.processes);
         self.collector.place_slowest(&self.processes);

@@ -237,7 +237,10 @@ fn faults() -> u64 {
 }
 
 fn copied_pages(sampling: &Sampling) -> u32 {
-    let hertz = sampling.hertz().unwrap_or(USUAL_EVENT_RATE);
+    // A task that makes its own events waits for each copy, so those cannot take over its CPU.
+    let is_paced =
+        sampling.trace.is_none() && !sampling.uses_pmu() || !sampling.may_interrupt_kernel();
+    let hertz = sampling.hertz().unwrap_or(if is_paced { 1 } else { USUAL_EVENT_RATE });
     let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
     if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
 }

@@ -62,6 +62,9 @@ impl Unwinder {
         };
         let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
             Err(code) if self.waiting_bytes <= MOST_WAITING => code,
+            Ok(Ending::UnreadableMemory) if walk.stack.was_too_short() => {
+                return self.finished.push((walk.sample, Ending::TooDeep));
+            }
             ended => return self.finished.push((walk.sample, ended.unwrap_or(Ending::Waiting))),
         };
         self.library.order(&code);

@@ -14,6 +14,15 @@ pub const LARGEST_BATCH: u64 = 256 << 10;
 const LONGEST_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    /// There is no map, or it is empty.
+    Silent,
+    Settled,
+    /// It has grown lately, so the times of its lines must be taken often.
+    Brisk,
+}
+
 /// Lines that were written after one look, and before the next.
 struct Batch {
     after: Timestamp,
@@ -36,8 +45,12 @@ impl Growth {
         now.since(self.last_look) >= self.pause
     }
 
-    pub fn is_brisk(&self) -> bool {
-        self.size > 0 && self.pause < LONGEST_PAUSES[0] / 2
+    pub fn activity(&self) -> Activity {
+        match self.size {
+            0 => Activity::Silent,
+            _ if self.pause < LONGEST_PAUSES[0] / 2 => Activity::Brisk,
+            _ => Activity::Settled,
+        }
     }
 
     pub fn saw_no_change(&mut self, now: Timestamp) {

@@ -15,6 +15,7 @@ use std::time::{Duration, SystemTime};
 use log::debug;
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
+pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
 use self::names::{Answer, Query};
 use crate::file::{OpenFile, path_of};
@@ -146,13 +147,13 @@ impl JitMap {
         }
     }
 
-    /// Looks at its size if that is due. Gives whether it has grown lately.
-    pub fn watch(&self, now: Timestamp) -> bool {
+    /// Looks at its size if that is due.
+    pub fn watch(&self, now: Timestamp) -> Activity {
         let mut growth = self.growth();
         if growth.is_due(now) {
             self.look(&mut growth);
         }
-        growth.is_brisk()
+        growth.activity()
     }
 
     /// No sample from before `time` is still to be dated, but for those of long waits.

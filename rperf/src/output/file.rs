@@ -102,7 +102,8 @@ impl OutputFile {
 
     pub(super) fn tried_out(self) -> io::Result<Self> {
         // A full disk still takes an empty file.
-        self.draft()?.as_file().write_all(&[0]).map(|()| self)
+        self.draft()?.as_file().write_all(&[0])?;
+        Ok(self)
     }
 
     pub fn is_recording(&self) -> bool {

@@ -1,6 +1,8 @@
 //! What the kernel side has sent of a stack. It may hold secrets, so it is never shown or saved.
 
+use std::cell::Cell;
 use std::io::IoSliceMut;
+use std::ops::Range;
 use std::rc::Rc;
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
@@ -41,7 +43,8 @@ impl Pages {
             self.slots[slot].clone().filter(|_| is_present(index))
         });
         let size = (std::mem::take(&mut self.fresh) + 1) * PAGE_SIZE;
-        StackCopy { lowest: record.lowest, end: u64::MAX, pages: pages.collect(), size }
+        let end = record.lowest.saturating_add((length * PAGE_SIZE) as u64);
+        StackCopy::new(record.lowest..end, pages.collect(), size).of_stack_up_to(record.last)
     }
 }
 
@@ -49,12 +52,28 @@ pub struct StackCopy {
     lowest: u64,
     /// Its last page may be filled only this far.
     end: u64,
+    /// The stack itself goes on to this address, which may be beyond the limit of a copy.
+    last: u64,
+    was_too_short: Cell<bool>,
     pages: Vec<Option<Page>>,
     /// About the bytes that it adds to the copies before it.
     pub size: usize,
 }
 
 impl StackCopy {
+    fn new(Range { start, end }: Range<u64>, pages: Vec<Option<Page>>, size: usize) -> Self {
+        Self { lowest: start, end, last: 0, was_too_short: Cell::new(false), pages, size }
+    }
+
+    pub fn of_stack_up_to(self, last: u64) -> Self {
+        Self { last, ..self }
+    }
+
+    /// Whether a walk has asked for a part of the stack that the copy had no room for.
+    pub fn was_too_short(&self) -> bool {
+        self.was_too_short.get()
+    }
+
     /// `bytes` are from `sp` on.
     pub fn of_bytes(sp: u64, bytes: &[u8]) -> Self {
         let page = |bytes: &[u8]| {
@@ -63,8 +82,8 @@ impl StackCopy {
             Some(Rc::new(page))
         };
         let pages: Vec<Option<Page>> = bytes.chunks(PAGE_SIZE).map(page).collect();
-        let end = sp.saturating_add(bytes.len() as u64);
-        Self { lowest: sp, end, size: (pages.len() + 1) * PAGE_SIZE, pages }
+        let size = (pages.len() + 1) * PAGE_SIZE;
+        Self::new(sp..sp.saturating_add(bytes.len() as u64), pages, size)
     }
 
     /// That of a thread that is asleep, from `sp` up to the first page that cannot be read.
@@ -82,13 +101,17 @@ impl StackCopy {
                 (length == PAGE_SIZE).then(|| Some(Rc::new(page)))
             })
             .collect();
-        Self { lowest, end: u64::MAX, size: pages.len() * PAGE_SIZE, pages }
+        let size = pages.len() * PAGE_SIZE;
+        Self::new(lowest..lowest.saturating_add(size as u64), pages, size)
     }
 }
 
 impl Memory for StackCopy {
     fn read(&self, address: u64, mut into: &mut [u8]) -> Option<()> {
-        address.checked_add(into.len() as u64).filter(|&end| end <= self.end)?;
+        if address.checked_add(into.len() as u64)? > self.end {
+            self.was_too_short.update(|was| was || address <= self.last);
+            return None;
+        }
         let mut at = address.checked_sub(self.lowest)? as usize;
         while !into.is_empty() {
             let bytes = &self.pages.get(at / PAGE_SIZE)?.as_ref()?[at % PAGE_SIZE..];

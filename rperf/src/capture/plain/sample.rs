@@ -7,6 +7,10 @@ use crate::sys::perf_event::{Attributes, abi};
 use crate::units::{Pid, Timestamp};
 use crate::unwind::{NATIVE, StackCopy, registers};
 
+/// A record has under 64 KiB, and its other parts take less than the rest.
+const FULL_COPY: usize = 62 << 10;
+const USUAL_STACK: u64 = 8 << 20;
+
 /// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
 pub const LARGEST_COPY: usize = (64 << 10) - 8;
 pub const FEWEST_IN_RING: usize = 8;
@@ -69,7 +73,10 @@ fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {
         let before = (mask & ((1 << number) - 1)).count_ones() as usize;
         Some(split(&values[before * 8..])?.0)
     })?;
-    Some((frame, StackCopy::of_bytes(frame.values[NATIVE.sp], user_stack(rest)?)))
+    let (sp, bytes) = (frame.values[NATIVE.sp], user_stack(rest)?);
+    // The kernel stops where the stack ends, or where the record is full.
+    let last = if bytes.len() > FULL_COPY { sp.saturating_add(USUAL_STACK) } else { 0 };
+    Some((frame, StackCopy::of_bytes(sp, bytes).of_stack_up_to(last)))
 }
 
 /// The bytes of a `PERF_SAMPLE_STACK_USER`.
