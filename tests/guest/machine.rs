@@ -126,3 +126,22 @@ fn signed_return_addresses_are_unwound() {
     assert_eq!(frames[1], "_start");
     assert!(frames.ends_with(&["main", "descend", "descend", "descend", "bottom"]), "{frames:?}");
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes the machine")]
+fn a_kvm_guests_time_is_one_frame_below_the_thread_that_runs_it() {
+    let lab = Lab::new();
+    for module in ["irqbypass.ko", "kvm.ko", "kvm-amd.ko"] {
+        lab.build(module).run(&format!("insmod {module}")).succeeds();
+    }
+    for flags in ["", "--no-bpf"] {
+        let folded = lab.build("host").folded(&format!("{flags} ./host"));
+        let frames = folded.hottest_symbols();
+        assert!(frames.last().unwrap().starts_with("[guest]"), "{flags}: {folded:#?}");
+        assert!(
+            flags == "--no-bpf" || frames[1] == "_start" && frames.contains(&"run_guest"),
+            "{frames:?}"
+        );
+    }
+}

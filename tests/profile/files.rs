@@ -32,10 +32,13 @@ fn deleted_programs_leave_their_disk_and_keep_their_names() {
     let job = "for turn in $(seq 100); do \
         cp punctual disk/$turn && disk/$turn 0.01 && rm disk/$turn || exit; done";
     std::fs::write(lab.path("job"), job).unwrap();
-    let line = "mount -t tmpfs -o size=40m none disk; rperf profile sh job > /dev/null";
+    let line = "mount -t tmpfs -o size=40m none disk; rperf profile --format json sh job";
     let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
     assert!(!run.stderr.contains("No space"), "{}", run.stderr);
-    lab.report("--sort symbol").assert_hot("punctual", 1.0);
+    let report = run.report();
+    let own = report.rows.iter().filter(|row| row.dso.parse::<u8>().is_ok());
+    assert!(own.clone().filter(|row| row.symbol == "punctual").count() > 90, "{report:#?}");
+    assert!(own.clone().all(|row| !row.symbol.contains("0x")), "{report:#?}");
 }
 
 #[test]

@@ -63,6 +63,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
         Guest::X86 => &[
             "machine::a_kernel_stack",
             "machine::a_module",
+            "machine::a_kvm_guest",
             "machine::a_user_with_little",
             "machine::each_level",
             "machine::hidden_addresses",

@@ -12,8 +12,7 @@ use crate::shell::{files_below, read, run};
 pub struct System {
     pub kernel: PathBuf,
     pub busybox: PathBuf,
-    /// A RAM disk's driver, for the tests of modules, and overlayfs.
-    pub modules: [PathBuf; 2],
+    pub modules: Vec<PathBuf>,
 }
 
 pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
@@ -32,9 +31,14 @@ pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
             .cloned()
             .with_context(|| format!("no {start} in {}", unpacked.display()))
     };
+    // The first is a RAM disk's driver. QEMU emulates AMD's virtualisation.
+    let modules: &[&str] = match guest {
+        Guest::X86 => &["brd.ko", "overlay.ko", "irqbypass.ko", "kvm.ko", "kvm-amd.ko"],
+        Guest::Arm => &["brd.ko", "overlay.ko"],
+    };
     Ok(System {
         kernel: find("vmlinuz-")?,
-        modules: [find("brd.ko")?, find("overlay.ko")?],
+        modules: modules.iter().map(|name| find(name)).collect::<Result<_>>()?,
         busybox: unpacked.join("bin/busybox"),
     })
 }

@@ -43,16 +43,11 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
         fs::create_dir(tree.join(name))?;
     }
     let [rperf, tests] = programs(guest, folder)?;
-    let files = [
-        (&rperf, "bin/rperf"),
-        (&tests, "bin/tests"),
-        (&system.busybox, "bin/busybox"),
-        (&system.modules[0], "workloads/brd.ko"),
-        (&system.modules[1], "workloads/overlay.ko"),
-    ];
+    let files = [(&rperf, "bin/rperf"), (&tests, "bin/tests"), (&system.busybox, "bin/busybox")];
     for (from, to) in files {
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
     }
+    run(Command::new("cp").args(&system.modules).arg(tree.join("workloads")))?;
     // Each copy of them takes the guest seconds.
     run(Command::new(guest.compiler().replace("gcc", "strip"))
         .args(["bin/rperf", "bin/tests"])
