@@ -38,7 +38,7 @@ pub const TARGETS: [(&str, Target); 5] = [
 fn arguments(bytes: &[u8]) {
     thread_local!(static MACHINE: Machine = Machine::default());
     let text = String::from_utf8_lossy(bytes).into_owned();
-    let wishes = Wishes { value: None, by: &[], filters: std::slice::from_ref(&text) };
+    let wishes = Wishes { filters: std::slice::from_ref(&text), ..Wishes::default() };
     let errors = MACHINE.with(|machine| {
         [
             machine.parse(&text).err(),

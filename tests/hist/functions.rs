@@ -97,3 +97,25 @@ fn a_function_of_a_module_is_timed() {
     let run = Histograms::parse(&lab.build("brd.ko").run(&line).stdout);
     assert_eq!(run.only().count, 200);
 }
+
+#[test]
+fn the_file_that_is_probed_is_the_one_that_the_target_runs() {
+    let lab = Lab::new();
+    lab.build("forks").run("mkdir own other; cp forks other").succeeds();
+    for (name, change) in [("forks", "true"), ("own/forks", "cp forks new; mv new own/forks")] {
+        lab.run("rm -f own/forks; cp forks own").succeeds();
+        let mut parent = lab.start("own/forks");
+        let flags = format!("func:{name}:served -p {}", parent.announcement());
+        lab.run(change).succeeds();
+        let mut rperf =
+            lab.start(&format!("env PATH=other:$PATH rperf hist -v --format json {flags}"));
+        rperf.await_stderr("rperf: tracing");
+        parent.send_line();
+        parent.finish().succeeds();
+        assert_eq!(
+            Histograms::parse(&rperf.finish().succeeds().stdout).only().count,
+            100,
+            "{name}"
+        );
+    }
+}

@@ -20,6 +20,7 @@ fn a_function_is_one_row_that_every_command_takes() {
     assert!(report.row(&sixty).self_percent > 50.0, "{:#?}", report.rows);
     assert_eq!(lab.annotate(&sixty).samples, report.row(&sixty).self_samples);
     assert_eq!(lab.annotate("").symbol, sixty);
+    assert!(!lab.report(&format!("--ignore {sixty}")).has(&sixty));
     lab.run("rperf diff --fail-above 20").exits_with(1).says(&format!("{sixty} grew"));
     lab.run("rperf report -o page.html").succeeds();
     assert!(lab.page_data("page.html").contains(&format!("\"{sixty}\"")));
@@ -55,4 +56,16 @@ fn a_shipped_librarys_rows_are_the_starts_of_its_functions() {
     let own = report.rows.iter().filter(|row| row.dso.starts_with("liblzma"));
     let rows: Vec<_> = own.filter_map(|row| Some(row.symbol.split_once("+0x")?.1)).collect();
     assert!(rows.len() > 3 && rows.iter().all(|it| starts.contains(it)), "{rows:?}");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
+fn two_builds_of_one_name_share_no_row() {
+    let lab = Lab::new();
+    lab.build("first_build").build("other_build").run("mkdir a b").succeeds();
+    lab.run("strip -o a/bare first_build; strip -o b/bare other_build").succeeds();
+    let name = bare_name(&lab, "first_build", "first_build");
+    assert_eq!(name, bare_name(&lab, "other_build", "other_build"));
+    let report = lab.profile("sh -c 'a/bare 0.2; b/bare 0.2'");
+    assert_eq!(report.rows.iter().filter(|row| row.symbol == name).count(), 2);
 }

@@ -41,6 +41,9 @@ fn a_flag_that_cannot_be_obeyed_is_refused() {
     for (line, words) in [
         ("script -F comm,trace", "leave `trace` out"),
         ("report -i same-0 -g graph,0.5,caller,srcline", "trees are of functions"),
+        ("report -i same-0 --format folded --percent-limit 5", "this format has none"),
+        ("report -i same-0 --format json -g", "this format has none"),
+        ("record --wall --all-kernel true", "traced and not sampled"),
         ("record -e sched:sched_switch -c 10 true", "traced and not sampled"),
         ("record -e sched:sched_switch --all-user true", "traced and not sampled"),
     ] {

@@ -41,6 +41,14 @@ fn a_command_that_fails_at_once_displaces_no_recording() {
         assert_ne!(lab.run(&format!("rperf record {command}")).status, Some(0));
     }
     lab.run("cmp rperf.data good && rperf report -i rperf.data.failed").succeeds();
+
+    lab.run("rperf report -o page.html; cp page.html good; rperf profile -o page.html false");
+    lab.run("cmp page.html good").succeeds();
+
+    let in_periods = "rperf record --switch-output 1h --switch-max-files 2 -o periods";
+    let first = lab.run(&format!("{in_periods} true; ls periods")).stdout;
+    let all = lab.run(&format!("{in_periods} false; {in_periods} true; ls periods")).stdout;
+    assert!(all.contains(&first), "{first} {all}");
 }
 
 #[test]
@@ -109,4 +117,24 @@ fn a_name_that_promises_another_format_is_refused() {
         lab.run(&format!("rperf {line} touch ran")).exits_with(2).says("this command makes no");
     }
     assert_eq!(lab.files(), [""; 0]);
+}
+
+#[test]
+fn a_program_is_never_the_output() {
+    let lab = Lab::new();
+    lab.build("spin").run("cp spin kept").succeeds();
+    for command in ["record", "profile --format json", "stat", "stat --append", "hist syscalls"] {
+        lab.run(&format!("rperf {command} -o spin ./spin 0.1")).exits_with(1).says("is a program");
+        lab.run("cmp spin kept").succeeds();
+    }
+}
+
+#[test]
+fn a_report_keeps_the_recording_that_it_replaces() {
+    let lab = Lab::new();
+    lab.with_fixture("same-0");
+    for line in ["report -i same-0 --format folded -o run", "stat -o run true"] {
+        lab.run(&format!("rm -f run.old; cp same-0 run; rperf {line} && cmp run.old same-0"))
+            .succeeds();
+    }
 }

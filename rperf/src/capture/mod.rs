@@ -53,6 +53,7 @@ pub use self::mapping::executable_mappings;
 pub use self::partial::{check_btf, reads_stacks, trace_only, try_out};
 use self::processes::Processes;
 pub use self::program::Program;
+pub use self::reach::mapped_files;
 pub use self::sampling::{Overflow, Sampling};
 use self::sideband::Sideband;
 pub use self::slowest::Slow;

@@ -1,5 +1,6 @@
 //! Opens the file behind a mapping, and makes sure that it is that file.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,19 @@ pub fn open(mapping: &Mapping, time: Timestamp) -> Option<OpenFile> {
     (while_mapped(mapping.link()).or_else(|| while_mapped(process.join("exe"))))
         .or_else(|| by_name(&in_root, time != Timestamp::ALWAYS))
         .or_else(|| by_name(path, false))
+}
+
+/// The distinct files of code that `processes` have mapped by a path that `is_wanted`.
+pub fn mapped_files(
+    processes: &[Pid],
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Vec<(PathBuf, OpenFile)> {
+    let mut seen = HashSet::new();
+    let mappings = processes.iter().flat_map(|&pid| Mapping::all_of(pid));
+    let wanted = mappings.filter(|it| it.is_executable && it.has_file() && is_wanted(it.file()));
+    let opened =
+        wanted.filter_map(|it| Some((it.file().to_owned(), open(&it, Timestamp::ALWAYS)?)));
+    opened.filter(|(_, file)| seen.insert(file.version())).collect()
 }
 
 /// With `has_its_path`, the file is known to be the one at the mapping's path in the process's own tree.

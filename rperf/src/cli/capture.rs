@@ -68,7 +68,7 @@ impl CaptureArgs {
         Ok(Plan {
             args: self,
             duration: self.operands.duration()?,
-            samplings: self.sampling.resolve()?,
+            samplings: self.sampling.resolve(&|| self.target.programs(&self.operands))?,
         })
     }
 }
@@ -120,7 +120,7 @@ impl Plan<'_> {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
         })?;
         diagnostics::clear_progress();
-        outputs.spare_earlier_recording(&profile)?;
+        outputs.spare_earlier_profile(&profile)?;
         if profile.samples().next().is_none() {
             diagnostics::hint(if profile.events[0].rate.is_some() {
                 "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"

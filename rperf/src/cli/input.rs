@@ -67,11 +67,11 @@ pub struct InputArgs {
     time: Option<Period>,
 
     /// Only stacks with a function that matches
-    #[arg(long, value_name = "REGEX")]
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
     focus: Option<Regex>,
 
     /// Only stacks with no function that matches
-    #[arg(long, value_name = "REGEX")]
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
     ignore: Option<Regex>,
 
     /// Charge inlined functions to the ones that hold them
@@ -223,4 +223,10 @@ fn roughly(age: Duration) -> String {
 
 fn id(text: &str) -> std::result::Result<Pid, &'static str> {
     text.trim().parse().map(Pid).map_err(|_| "give numbers, with commas between them")
+}
+
+/// It also matches as plain text, since a name that is pasted may have a `+` or brackets.
+fn pattern(text: &str) -> std::result::Result<Regex, regex_lite::Error> {
+    Regex::new(text)?;
+    Regex::new(&format!("{}|{text}", regex_lite::escape(text)))
 }

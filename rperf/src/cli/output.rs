@@ -10,7 +10,9 @@ use log::{info, warn};
 
 use super::extension;
 use crate::error::{Error, Result};
-use crate::output::{self, Checkpoints, OutputFile, is_standard_output, periods, unwritable};
+use crate::output::{
+    self, Checkpoints, FAILED, OutputFile, is_standard_output, periods, unwritable,
+};
 use crate::profile::filter::Filter;
 use crate::profile::query::Summary;
 use crate::profile::{Profile, pprof};
@@ -19,9 +21,6 @@ use crate::target::Streams;
 use crate::{diagnostics, input};
 
 pub const RECORDING: &str = "rperf.data";
-
-/// What is added to the name of a recording whose command failed at once.
-const FAILED: &str = "failed";
 
 /// So many runs at once can each have a recording that nobody has named.
 const MOST_RUNS: usize = 64;
@@ -144,11 +143,10 @@ impl Outputs {
         })
     }
 
-    /// The recording of a command that failed at once takes the place of no better one.
-    pub fn spare_earlier_recording(&mut self, profile: &Profile) -> Result<()> {
+    /// The profile of a command that failed at once takes the place of no better one.
+    pub fn spare_earlier_profile(&mut self, profile: &Profile) -> Result<()> {
         let is_at_risk = |it: &&mut Destination| {
             profile.header.failed_at_once
-                && it.file.is_recording()
                 && it.file.earlier().is_some_and(|earlier| !input::failed_at_once(&earlier))
         };
         let Some(output) = self.file.as_mut().filter(is_at_risk) else { return Ok(()) };

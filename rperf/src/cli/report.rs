@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::annotate::CodeArgs;
 use super::files::Files;
 use super::input::{self, InputArgs};
-use super::output::FormatArgs;
+use super::output::{FormatArgs, Outputs};
 use super::rows::{RowArgs, percent};
 use crate::diagnostics;
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ use crate::profile::rows::Key;
 use crate::profile::tree::Order;
 use crate::profile::{LocationId, Profile};
 use crate::render::facts::Extras;
-use crate::render::{Figure, Graph, Layout, Shape};
+use crate::render::{Figure, Format, Graph, Layout, Shape};
 use crate::runtime::block_on;
 use crate::text::count;
 use crate::tui::{self, Interface, Source};
@@ -91,6 +91,7 @@ struct Trees(Option<Graph>);
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
+    args.check_flags_against(&outputs)?;
     outputs.spare_inputs(&args.input.paths()?)?;
     let search = args.input.search.resolve()?;
     let (mut profile, view) = args.input.read(&search)?;
@@ -126,6 +127,19 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Args {
+    /// Refuses a flag that none of the outputs has a use for.
+    fn check_flags_against(&self, outputs: &Outputs) -> Result<()> {
+        let has_trees = self.call_graph.map_or(self.inverted, |trees| trees.0.is_some());
+        let of_text = [(has_trees, "-g"), (self.field_separator.is_some(), "-t")];
+        let of_rows = self.rows.given().into_iter().chain([(self.header_only, "--header-only")]);
+        let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
+            .chain(of_rows.filter(|_| !outputs.has(Format::Text) && !outputs.has(Format::Json)));
+        unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
+Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this format has none"))
+.hint("leave it out; `--comms`, `--symbols`, `--focus` and `--time` choose samples in any format"))
+})
+    }
+
     fn layout(&self, view: &View) -> Layout {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
         let graph = asked.and_then(|trees| trees.0);

@@ -61,6 +61,16 @@ enum Percentage {
 }
 
 impl RowArgs {
+    /// Each flag that changes a table, with whether it was given.
+    pub fn given(&self) -> [(bool, &'static str); 4] {
+        [
+            (self.sort.is_some(), "--sort"),
+            (self.children, "--children"),
+            (self.show_nr_samples, "-n"),
+            (self.percent_limit > 0.0, "--percent-limit"),
+        ]
+    }
+
     pub fn view(&self, mut view: View, usual_keys: impl FnOnce() -> Vec<Key>) -> View {
         view.filter.anywhere = !self.no_children;
         View {

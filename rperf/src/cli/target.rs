@@ -8,6 +8,7 @@ use super::operands::Operands;
 use crate::diagnostics::warn_once;
 use crate::error::{Error, Result};
 use crate::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
+use crate::trace::Programs;
 use crate::units::Pid;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
@@ -116,6 +117,26 @@ impl TargetArgs {
             (Scope::Everything, on_cpus.unwrap_or_else(|| "all CPUs".to_owned()))
         };
         Ok(Target { cpus, scope, description })
+    }
+
+    /// What the target runs now. A mistake in these flags is left for [`Self::resolve`] to tell of.
+    pub fn programs(&self, operands: &Operands) -> Programs {
+        let mut tasks = if self.pid.is_empty() {
+            Task::threads(&self.tid.join(","))
+        } else {
+            Task::processes(&self.pid.join(","))
+        }
+        .unwrap_or_default();
+        if self.tree {
+            tasks.extend(tasks::descendants(&tasks));
+        }
+        let cgroups = self.cgroups(false, Purpose::Sampling).unwrap_or_default();
+        let processes =
+            tasks.iter().map(|task| task.process).chain(cgroups.iter().flat_map(Cgroup::processes));
+        Programs {
+            processes: processes.collect(),
+            launched: operands.command.first().map(Into::into),
+        }
     }
 
     /// The values of `-G` as they were typed.

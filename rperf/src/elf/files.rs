@@ -35,7 +35,10 @@ pub struct ElfFile {
 
 impl ElfFile {
     pub fn open(path: PathBuf) -> Option<Self> {
-        let opened = OpenFile::open(&path).ok()?;
+        OpenFile::open(&path).ok().and_then(|opened| Self::read(path, opened))
+    }
+
+    pub fn read(path: PathBuf, opened: OpenFile) -> Option<Self> {
         let outline = Outline::read(&Reader::cached(&opened.file))?;
         Some(Self { path, opened, outline })
     }

@@ -13,27 +13,29 @@ use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 use tempfile::NamedTempFile;
 
 use super::claim::Claim;
-use super::place::Place;
+use super::place::{Place, starts_with};
 use super::{append, buffered, draft};
 use crate::file::{OpenFile, path_of};
 use crate::users::give_to_caller;
 
 /// What is added to the name of the recording before the last.
 const OLD: &str = "old";
+/// How rperf's recordings start, and perf's.
+const RECORDINGS: [&[u8]; 2] = [b"\x1f\x8b", b"PERFILE2"];
 
 #[derive(Clone)]
 pub struct OutputFile {
     place: Place,
     kind: Kind,
+    /// Whether the file that is there must first become `.old`.
+    keeps_earlier: Arc<AtomicBool>,
     _claim: Option<Arc<Claim>>,
 }
 
 #[derive(Clone)]
 enum Kind {
-    /// Only its owner may read it. The one from an earlier run is kept.
-    Recording {
-        is_of_this_run: Arc<AtomicBool>,
-    },
+    /// Only its owner may read it.
+    Recording,
     Report,
     /// A report that no other file can replace: it is a mount point, or its folder is read-only.
     Fixed(Arc<File>),
@@ -68,7 +70,8 @@ impl OutputFile {
         if is_mounted || access(&path_of(&place.folder), AccessFlags::W_OK).is_err() {
             return Self::claimed(place, Kind::Fixed(Arc::new(found)));
         }
-        Self::claimed(place, Kind::Report)?.tried_out()
+        let keeps_earlier = Arc::new(RECORDINGS.iter().any(|it| starts_with(&found, it)).into());
+        Self { keeps_earlier, ..Self::claimed(place, Kind::Report)? }.tried_out()
     }
 
     pub(super) fn for_appending(path: &Path) -> io::Result<Self> {
@@ -81,23 +84,23 @@ impl OutputFile {
     }
 
     pub(super) fn new_recording(place: Place) -> io::Result<Self> {
-        Self::claimed(place, Kind::Recording { is_of_this_run: Arc::default() })
+        Ok(Self { keeps_earlier: Arc::new(true.into()), ..Self::claimed(place, Kind::Recording)? })
     }
 
-    /// A recording beside this one, which takes the place of any earlier one of that name.
+    /// A private file beside this one, which takes the place of any earlier one of that name.
     pub fn beside(&self, extension: &str) -> io::Result<Self> {
-        let kind = Kind::Recording { is_of_this_run: Arc::new(true.into()) };
-        Self::claimed(self.place.with_added_extension(extension), kind)
+        Self::claimed(self.place.with_added_extension(extension), Kind::Recording)
     }
 
     fn claimed(place: Place, kind: Kind) -> io::Result<Self> {
         let claim = Claim::on_name(&place.folder, &place.name)?;
-        Ok(Self { place, kind, _claim: Some(Arc::new(claim)) })
+        Ok(Self { place, kind, keeps_earlier: Arc::default(), _claim: Some(Arc::new(claim)) })
     }
 
     fn stream(place: Place, found: File) -> io::Result<Self> {
         access(&path_of(&found), AccessFlags::W_OK)?;
-        Ok(Self { place, kind: Kind::Stream(Arc::new(found)), _claim: None })
+        let kind = Kind::Stream(Arc::new(found));
+        Ok(Self { place, kind, keeps_earlier: Arc::default(), _claim: None })
     }
 
     pub(super) fn tried_out(self) -> io::Result<Self> {
@@ -107,18 +110,19 @@ impl OutputFile {
     }
 
     pub fn is_recording(&self) -> bool {
-        matches!(self.kind, Kind::Recording { .. })
+        matches!(self.kind, Kind::Recording)
     }
 
-    /// The file that is there now.
+    /// The file that it would replace, unless that is empty.
     pub fn earlier(&self) -> Option<OpenFile> {
-        OpenFile::open(&self.place.path()).ok()
+        let is_replaced = matches!(self.kind, Kind::Recording | Kind::Report);
+        OpenFile::open(&self.place.path()).ok().filter(|it| is_replaced && it.metadata.len() > 0)
     }
 
     /// Whether writing it would move, change or remove the file at `path`.
     pub fn would_displace(&self, path: &Path) -> bool {
         let identity = |file: fs::Metadata| file.is_file().then(|| (file.dev(), file.ino()));
-        let old = self.is_recording().then(|| self.place.with_added_extension(OLD));
+        let old = self.keeps_earlier.load(Relaxed).then(|| self.place.with_added_extension(OLD));
         let mut own = [&self.place].into_iter().chain(&old).map(|it| fs::metadata(it.path()));
         let other = fs::metadata(path).ok().and_then(identity);
         other.is_some() && own.any(|own| own.ok().and_then(identity) == other)
@@ -156,7 +160,7 @@ impl OutputFile {
                 File::options().write(true).open(path_of(file))?.write_all_at(&bytes, 0)?;
                 log.set_len(bytes.len() as u64).map(|()| log)
             }
-            Kind::Recording { .. } | Kind::Report => {
+            Kind::Recording | Kind::Report => {
                 let draft = self.draft()?;
                 buffered(draft.as_file(), contents)?;
                 // NFS tells of a full disk only now.
@@ -183,15 +187,14 @@ impl OutputFile {
     }
 
     fn keep_earlier(&self) -> io::Result<()> {
-        let Kind::Recording { is_of_this_run } = &self.kind else { return Ok(()) };
         let old = self.place.with_added_extension(OLD);
-        if !is_of_this_run.load(Relaxed)
+        if self.keeps_earlier.load(Relaxed)
             && let Err(cause) = fs::rename(self.place.path(), old.path())
             && cause.kind() != io::ErrorKind::NotFound
         {
             return Err(cannot_keep(&old, &cause));
         }
-        is_of_this_run.store(true, Relaxed);
+        self.keeps_earlier.store(false, Relaxed);
         Ok(())
     }
 

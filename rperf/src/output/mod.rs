@@ -20,6 +20,9 @@ pub use self::log::Log;
 pub use self::rotation::Rotation;
 use crate::error::{Context, Error, Result};
 
+/// What is added to the name of a profile whose command failed at once.
+pub const FAILED: &str = "failed";
+
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::new(format!("cannot write {}: {cause}", path.display())).hint(match cause.kind() {
         io::ErrorKind::InvalidData => {
@@ -29,6 +32,7 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
             "make room there, or give `-o` a file on another disk; what was written earlier is kept"
         }
         io::ErrorKind::ResourceBusy => "give `-o` another name, or wait for that run to end",
+        io::ErrorKind::ExecutableFileBusy => "give `-o` another name",
         io::ErrorKind::BrokenPipe => "see why its reader ended, or give `-o` a file",
         _ => "give `-o` the name of a file in a folder that you can write to",
     })

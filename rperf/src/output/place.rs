@@ -4,14 +4,15 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
+use object::elf::ELFMAG;
 use rustix::fs::{PROC_SUPER_MAGIC, fstatfs, readlinkat};
 
-use crate::file::path_of;
+use crate::file::{OpenFile, path_of};
 use crate::users::is_trusted;
 
 /// As many as the kernel follows.
@@ -74,6 +75,10 @@ impl Place {
             Some(file) if file.file_type().is_fifo() && !is_trusted(file.uid()) => {
                 Err(io::Error::other("it is another user's FIFO"))
             }
+            // Nobody means to write a result over a program, least of all over the one that is measured.
+            Some(file) if found.as_ref().is_some_and(|it| is_program(it, &file)) => {
+                Err(io::Error::new(io::ErrorKind::ExecutableFileBusy, "it is a program"))
+            }
             Some(_) if is_folders_name => Err(io::ErrorKind::NotADirectory.into()),
             None if is_folders_name => Err(io::ErrorKind::IsADirectory.into()),
             _ => Ok((place, found)),
@@ -110,6 +115,17 @@ impl Place {
 
 fn hold(path: &Path, flags: i32) -> io::Result<File> {
     File::options().read(true).custom_flags(O_PATH | flags).open(path)
+}
+
+fn is_program(found: &File, metadata: &fs::Metadata) -> bool {
+    starts_with(found, &ELFMAG) || metadata.mode() & 0o111 != 0 && starts_with(found, b"#!")
+}
+
+/// Whether what was `found` is a regular file that starts with `magic`.
+pub fn starts_with(found: &File, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    let read = OpenFile::open(&path_of(found)).and_then(|it| it.file.read_exact_at(&mut start, 0));
+    read.is_ok() && start == magic
 }
 
 pub fn without_folder(cause: io::Error) -> io::Error {

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use super::claim::Claim;
 use super::place::Place;
-use super::{Checkpoints, OutputFile, periods};
+use super::{Checkpoints, FAILED, OutputFile, periods};
 use crate::file::path_of;
 use crate::profile::{Profile, pprof};
 use crate::users::give_to_caller;
@@ -54,7 +54,12 @@ impl Rotation {
 
     /// Gives the name and the size of its file.
     pub fn add(&mut self, profile: &Profile) -> io::Result<(PathBuf, u64)> {
-        let Period { started, complete, .. } = self.take_period(profile)?;
+        let Period { started, mut complete, .. } = self.take_period(profile)?;
+        // As a period, it would come to push a good one out.
+        if profile.header.failed_at_once && self.most.is_some() {
+            let place = Place { folder: Arc::clone(&self.folder), name: "rperf".into() };
+            complete = OutputFile::new_recording(place)?.beside(FAILED)?;
+        }
         let file = complete.replace(|out| pprof::write(profile, out))?;
         remove(&self.place(started, false).path())?;
         if let Some(most) = self.most.filter(|_| !profile.header.failed_at_once) {

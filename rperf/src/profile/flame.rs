@@ -26,13 +26,13 @@ pub struct Label<'a> {
     pub name: Cow<'a, str>,
     pub module: &'a str,
     pub kind: Kind,
-    /// It tells apart functions of one name.
-    start: u64,
+    /// See [`Profile::identity`].
+    identity: u64,
 }
 
 impl<'a> Label<'a> {
     fn new(name: impl Into<Cow<'a, str>>, kind: Kind) -> Self {
-        Self { name: name.into(), module: "", kind, start: 0 }
+        Self { name: name.into(), module: "", kind, identity: 0 }
     }
 
     pub fn is_function(&self) -> bool {
@@ -42,7 +42,8 @@ impl<'a> Label<'a> {
     /// Whether it stands for that symbol.
     pub fn is_of(&self, frame: &Frame) -> bool {
         matches!(self.kind, Kind::User | Kind::Kernel)
-            && (&*self.name, self.module, self.start) == (frame.name, frame.module, frame.start)
+            && (&*self.name, self.module, self.identity)
+                == (frame.name, frame.module, frame.identity)
     }
 }
 
@@ -187,5 +188,9 @@ fn label<'a>(
     if let Some(matcher) = matcher {
         return Label::new(matcher.name(function, module), kind);
     }
-    Label { module: module.name(), start: function.start, ..Label::new(&function.name, kind) }
+    Label {
+        module: module.name(),
+        identity: profile.identity(function),
+        ..Label::new(&function.name, kind)
+    }
 }

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use foldhash::fast::FixedState;
 use regex_lite::Regex;
 
-use super::{Function, Profile};
+use super::{Function, Module, Profile};
 use crate::demangle;
 
 /// What differs from build to build: what compilers add to a name, and the tier and the place that
@@ -31,6 +33,17 @@ pub fn by_offset(path: &str, offset: u64) -> String {
 pub fn split_offset(name: &str) -> Option<(&str, u64)> {
     let (file, digits) = name.rsplit_once("+0x").or_else(|| name.rsplit_once("+0X"))?;
     Some((file, u64::from_str_radix(digits, 16).ok()?))
+}
+
+impl Profile {
+    /// What tells a function from others of its name, in modules of one name.
+    pub fn identity(&self, function: &Function) -> u64 {
+        let Module { path, build_id, .. } = &self[function.module];
+        // A name by offset means nothing in another build.
+        let build = if build_id.is_empty() { path } else { build_id };
+        let salt = function.mangled.is_empty().then(|| FixedState::default().hash_one(build));
+        function.start ^ salt.unwrap_or(0)
+    }
 }
 
 impl Function {

@@ -71,7 +71,8 @@ pub struct Frame<'a> {
     pub module: &'a str,
     pub is_kernel: bool,
     pub is_inlined: bool,
-    pub(super) start: u64,
+    /// See [`Profile::identity`].
+    pub(super) identity: u64,
 }
 
 /// One sequence of functions in one command.
@@ -139,15 +140,15 @@ impl<'a> Summary<'a> {
         let mut symbols =
             IndexSet::with_capacity_and_hasher(profile.functions.len(), RandomState::default());
         let module_names: Vec<&str> = profile.modules.iter().map(Module::name).collect();
-        let frame_of =
-            profile.functions.iter().map(|&Function { module, ref name, start, .. }| {
-                let (module, is_kernel) =
-                    (module_names[module.0 as usize], profile[module].is_kernel);
-                let index = symbols
-                    .insert_full(Frame { name, module, is_kernel, is_inlined: false, start })
-                    .0;
-                [2 * index as u32, 2 * index as u32 + 1]
-            });
+        let frame_of = profile.functions.iter().map(|function| {
+            let (module, name, identity) =
+                (function.module, &function.name, profile.identity(function));
+            let (module, is_kernel) = (module_names[module.0 as usize], profile[module].is_kernel);
+            let index = symbols
+                .insert_full(Frame { name, module, is_kernel, is_inlined: false, identity })
+                .0;
+            [2 * index as u32, 2 * index as u32 + 1]
+        });
         let frame_of = frame_of.collect();
         let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
         let mut process_names = HashMap::default();

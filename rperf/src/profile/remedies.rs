@@ -1,8 +1,10 @@
 //! What would give names or callers to the hot code that lacks them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use super::StackId;
 use super::query::{Amount, Summary};
+use crate::units::Pid;
 
 /// The percent from which it is worth a hint.
 const HOT: f64 = 10.0;
@@ -16,6 +18,9 @@ const JAVA: &str = "Java's methods have no names; run `jcmd PID Compiler.perfmap
 const JAVAS_STACKS: &str =
     "stacks stop in Java's methods; start java with -XX:+PreserveFramePointer";
 const JIT: &str = "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
+
+const REUSED: &str = "some of a JIT's code has no name: its map does not list it, or gave its \
+    address to other code at about the time of the sample";
 
 impl Summary<'_> {
     pub fn remedies(&self) -> Vec<String> {
@@ -35,7 +40,7 @@ impl Summary<'_> {
                     PYTHON.to_owned()
                 }
                 _ if !function.mangled.is_empty() => continue,
-                "[anon]" => for_jit.to_owned(),
+
                 path if path.starts_with('/') => format!(
                     "{} has no symbols for its hot code; install its debug package (-dbgsym or \
                      -debuginfo) and run `rperf report --debug-dir /usr/lib/debug`, or set \
@@ -45,6 +50,17 @@ impl Summary<'_> {
                 _ => continue,
             };
             *remedies.entry(remedy).or_default() += amount;
+        }
+        let leaves_in = |path: &'static str| {
+            let is_in =
+                move |stack: StackId| profile[profile[profile[stack][0]].module].path == path;
+            let stacks = self.stacks.iter().filter(move |(source, _)| is_in(source.stack));
+            stacks.map(|(source, amount)| (profile[source.thread].pid, *amount))
+        };
+        let with_map: HashSet<Pid> = leaves_in("[jit]").map(|(pid, _)| pid).collect();
+        for (pid, amount) in leaves_in("[anon]") {
+            let remedy = if with_map.contains(&pid) { REUSED } else { for_jit };
+            *remedies.entry(remedy.to_owned()).or_default() += amount;
         }
         let hot = remedies.into_iter().filter(|(_, amount)| amount.percent_of(self.shown) >= HOT);
         let mut hot: Vec<String> = hot.map(|(remedy, _)| remedy).collect();

@@ -18,6 +18,18 @@ const KCORE: &str = "/proc/kcore";
 /// It is always of the build that ran.
 pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Result<Excerpt> {
     let (id, module) = (location.module, &profile[location.module]);
+    let function = &profile[location.symbol()];
+    if module.is_file() && function.mangled.is_empty() && function.start == 0 && !search.is_given()
+    {
+        return Err(Error::new(format!(
+            "cannot annotate `{}`: the recording does not tell where its function starts",
+            function.name
+        ))
+        .hint(format!(
+            "give the debug file of {} with `--debug-dir DIR`, or the folder that has it",
+            module.name()
+        )));
+    }
     let kept = profile.excerpts.iter().find(|it| it.index_of(profile, location).is_some());
     let (mut found, object) = if let Some(kept) = kept {
         let lacks_lines = kept.spans.is_empty();

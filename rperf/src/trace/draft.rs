@@ -6,7 +6,7 @@ use rperf_common::trace::plan::{
 
 use super::field::{Field, Shape};
 use super::filter::Filter;
-use super::{Hook, Measure, Series, Trace};
+use super::{Hook, Measure, Programs, Series, Trace};
 use crate::error::{Error, Result};
 use crate::event::nearest_and;
 
@@ -19,6 +19,8 @@ pub struct Wishes<'a> {
     pub by: &'a [String],
     /// All must hold.
     pub filters: &'a [String],
+    /// Where the file of a `func:` is looked for first.
+    pub programs: Option<&'a dyn Fn() -> Programs>,
 }
 
 pub struct Probe {

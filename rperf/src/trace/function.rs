@@ -8,16 +8,26 @@ use std::path::{Path, PathBuf};
 
 use rperf_common::trace::plan::{pairing, role};
 
-use super::draft::{Draft, Probe};
+use super::draft::{Draft, Probe, Wishes};
 use super::{Hook, Measure};
+use crate::capture::mapped_files;
 use crate::diagnostics;
 use crate::elf::ElfFile;
 use crate::error::{Error, Result};
 use crate::profile::names;
 use crate::symbol::{self, kernel};
+use crate::units::Pid;
+
+/// What a target runs.
+#[derive(Default)]
+pub struct Programs {
+    pub processes: Vec<Pid>,
+    /// That of the command that is to be launched.
+    pub launched: Option<PathBuf>,
+}
 
 /// `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
-pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
+pub fn draft(typed: &str, is_timed: bool, wishes: &Wishes) -> Result<Draft> {
     let name = format!("func:{typed}");
     let mut draft = Draft::new(&name, Measure::Duration);
     let mut first = if is_timed { role::START } else { role::STACK };
@@ -27,7 +37,10 @@ pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
         Some((path, typed.rsplit('/').next()?))
     };
     if let Some((path, symbol)) = with_path.or_else(by_offset) {
-        let (file, outline) = open(path)?.into_parts();
+        let programs = wishes.programs.map(|programs| programs()).unwrap_or_default();
+        let file =
+            running(path, &programs.processes)?.map_or_else(|| open(path, programs.launched), Ok);
+        let (file, outline) = file?.into_parts();
         let mut ends = symbol::ends_of(&file, &outline, symbol.trim())?;
         if !is_timed {
             ends.returns.clear();
@@ -68,9 +81,35 @@ pub fn draft(typed: &str, is_timed: bool) -> Result<Draft> {
     Ok(draft)
 }
 
+/// The file of that path or name that the `processes` have mapped. An upgrade may have put another
+/// in its place, and another installation may come first in `PATH`.
+fn running(typed: &str, processes: &[Pid]) -> Result<Option<ElfFile>> {
+    let paths = [std::path::absolute(typed).ok(), Path::new(typed).canonicalize().ok()];
+    let is_meant = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_prefix(typed).is_some_and(|rest| {
+            rest.is_empty()
+                || rest.starts_with(".so")
+                || typed.contains(".so") && rest.starts_with('.')
+        }) || paths.iter().flatten().any(|it| it == path && !typed.starts_with("/proc/"))
+    };
+    let mut files = mapped_files(processes, is_meant);
+    if let [(first, _), (second, _), ..] = &files[..] {
+        return Err(Error::usage(format!(
+            "cannot probe {typed}: the target runs two such files, from {} and from {}",
+            first.display(),
+            second.display()
+        ))
+        .hint("name one by its process, as `/proc/PID/exe` or `/proc/PID/root/PATH`"));
+    }
+    Ok(files.pop().and_then(|(path, opened)| ElfFile::read(path, opened)))
+}
+
 /// A bare name may also be a command's, or a library's such as `libc`.
-fn open(typed: &str) -> Result<ElfFile> {
-    let mut paths = vec![PathBuf::from(typed)];
+fn open(typed: &str, launched: Option<PathBuf>) -> Result<ElfFile> {
+    let launched =
+        launched.filter(|it| it.file_name() == Some(typed.as_ref()) && it != Path::new(typed));
+    let mut paths: Vec<PathBuf> = launched.into_iter().chain([typed.into()]).collect();
     if !typed.contains('/') {
         paths.extend(
             env::split_paths(&env::var_os("PATH").unwrap_or_default())

@@ -14,6 +14,7 @@ use rperf_common::trace::plan::Plan;
 
 pub use self::draft::Wishes;
 pub use self::field::{Field, SOFTIRQS, Shape};
+pub use self::function::Programs;
 pub use self::subject::{READY_MADE, for_histograms, for_stacks, of_pair, of_waits};
 use crate::code::CodeFile;
 

@@ -44,7 +44,7 @@ pub fn for_histograms(machine: &Machine, what: &str, wishes: &Wishes) -> Result<
         _ => {}
     }
     if let Some(name) = what.strip_prefix("func:") {
-        return function::draft(name, true)?.finish(wishes, None);
+        return function::draft(name, true, wishes)?.finish(wishes, None);
     }
     let (measure, role) = if wishes.value.is_some() {
         (Measure::Field, role::VALUE)
@@ -82,7 +82,7 @@ pub fn of_pair(
 /// A tracepoint or a function, whose hits are counted by their stacks.
 pub fn for_stacks(machine: &Machine, what: &str, wishes: &Wishes) -> Result<Trace> {
     let mut draft = match what.strip_prefix("func:") {
-        Some(name) => function::draft(name, false)?,
+        Some(name) => function::draft(name, false, wishes)?,
         None => single(machine, what, Measure::Field, role::STACK, wishes.value)?,
     };
     draft.plan.stacks = stacks::COUNTED;

@@ -161,7 +161,13 @@ impl Args {
     }
 
     fn trace(&self) -> Result<Trace> {
-        let wishes = Wishes { value: self.value.as_deref(), by: &self.by, filters: &self.filter };
+        let programs = || self.target.programs(&self.operands);
+        let wishes = Wishes {
+            value: self.value.as_deref(),
+            by: &self.by,
+            filters: &self.filter,
+            programs: Some(&programs),
+        };
         let machine = Machine::default();
         match (&self.from, &self.to, self.operands.subject.as_ref().or(self.event.as_ref())) {
             (Some(from), Some(to), None) => {

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::event::{Frequency, Machine, Rate};
 use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
-use crate::trace::{self, Trace, Wishes};
+use crate::trace::{self, Programs, Trace, Wishes};
 use crate::units::whole_number;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
@@ -101,7 +101,7 @@ pub struct SamplingArgs {
 
 impl SamplingArgs {
     /// One for each event, in the order written.
-    pub fn resolve(&self) -> Result<Vec<Sampling>> {
+    pub fn resolve(&self, programs: &dyn Fn() -> Programs) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
         let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
         for piece in self.event.iter().flat_map(|list| around_functions(list)) {
@@ -113,7 +113,12 @@ impl SamplingArgs {
             }
         }
         lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
-        let wishes = Wishes { value: self.value.as_deref(), by: &[], filters: &self.filter };
+        let wishes = Wishes {
+            value: self.value.as_deref(),
+            by: &[],
+            filters: &self.filter,
+            programs: Some(programs),
+        };
         let mut placed = Vec::new();
         for (place, name) in functions {
             placed.push((place, self.traced(trace::for_stacks(&machine, &name, &wishes)?)));
@@ -167,7 +172,7 @@ impl SamplingArgs {
 
     /// Every hit of a tracepoint or a function counts, and every wait, in whichever mode it comes.
     fn check_against_traces(&self, samplings: &[Sampling]) -> Result<()> {
-        let Some(traced) = samplings.iter().find(|it| it.overflow.is_none()) else { return Ok(()) };
+        let Some(traced) = samplings.iter().find(|it| it.trace.is_some()) else { return Ok(()) };
         let has_rate = self.freq.is_some() || self.count.is_some_and(|period| period > 1);
         let has_mode =
             |it: &Sampling| it.overflow.is_none() && it.modes != mode::USER | mode::KERNEL;
