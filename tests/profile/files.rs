@@ -26,6 +26,7 @@ fn a_program_that_is_emptied_causes_no_panic() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs two CPUs")]
 fn deleted_programs_leave_their_disk_and_keep_their_names() {
     let lab = Lab::new();
     lab.build("punctual").run("head -c 1000000 /dev/urandom >> punctual; mkdir disk").succeeds();
