@@ -1,7 +1,7 @@
 //! Feeds any bytes to rperf's parsers: for `cargo xtask fuzz`, and for the property test below.
 
 use std::io::{self, Cursor};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -23,7 +23,7 @@ use crate::sys::{btf::Btf, mounts};
 use crate::target::cpus;
 use crate::trace::{self, Wishes};
 use crate::unwind::Table;
-use crate::{allowance, input, jit, perf_data};
+use crate::{input, jit, perf_data};
 
 pub type Target = fn(&[u8]);
 
@@ -67,11 +67,8 @@ fn recording(bytes: &[u8]) {
     }
 }
 
-/// A panic of the library that reads its records is an error to the command too.
 fn of_perf(bytes: &[u8]) {
-    let read =
-        || perf_data::read(Cursor::new(bytes), None, &Search::default(), Sightings::default());
-    let _ = catch_unwind(AssertUnwindSafe(read));
+    let _ = perf_data::read(Cursor::new(bytes), None, &Search::default(), Sightings::default());
 }
 
 fn elf(bytes: &[u8]) {
@@ -80,12 +77,16 @@ fn elf(bytes: &[u8]) {
     let memory =
         rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
     std::fs::write(path_of(&memory), bytes).expect("there is memory");
-    let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
-    opened.stranger = Some(STRANGER.fetch_add(1, Relaxed));
-    let opened = Some(opened);
-    let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened });
-    allowance::on_behalf_of(file.stranger(), || Table::of(&Code::File(Arc::clone(&file))).is_ok());
-    symbol::fuzz::object(&file);
+    // blazesym reads only a trusted file's DWARF, and addr2line any other's.
+    for stranger in [None, Some(STRANGER.fetch_add(1, Relaxed))] {
+        let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
+        opened.stranger = stranger;
+        let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened: Some(opened) });
+        if stranger.is_some() {
+            let _ = Table::of(&Code::File(Arc::clone(&file)));
+        }
+        symbol::fuzz::object(&file);
+    }
 }
 
 /// What the kernel writes, and a JIT's map. The first byte chooses.

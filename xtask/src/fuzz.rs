@@ -14,9 +14,9 @@ const LIBRARY: &str = "/usr/lib/llvm-14/lib/libFuzzer.a";
 const LIBFUZZER: Package =
     Package { name: "libfuzzer-14-dev", check: "test -e /usr/lib/llvm-14/lib/libFuzzer.a" };
 
-/// Only rperf is instrumented, with the generic code that it takes from its libraries.
-const BUILD: &str = "rustc --profile fuzzed --locked --package rperf --lib --crate-type staticlib -- \
-    --cfg fuzzing -Copt-level=1 -Coverflow-checks -Cpasses=sancov-module \
+const BUILD: &str = "rustc --profile fuzzed --locked --package rperf --lib --crate-type staticlib";
+/// The libraries are instrumented too, since they do much of the parsing.
+const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 
@@ -37,8 +37,11 @@ pub fn fuzz(args: &Args) -> Result<()> {
     fs::create_dir_all(&folder)?;
     let rules = root().join("tests/workloads/Makefile");
     run(Command::new("make").arg("-sf").arg(rules).arg("seeds").current_dir(&folder))?;
-    run(&mut cargo(BUILD))?;
-    let (rperf, fuzzer) = (target_dir().join("fuzzed/librperf.a"), folder.join("fuzzer"));
+    // With a target named, build scripts go without the flags.
+    let host = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    run(cargo(BUILD).args(["--target", &host]).env("RUSTFLAGS", FLAGS))?;
+    let (rperf, fuzzer) =
+        (target_dir().join(host).join("fuzzed/librperf.a"), folder.join("fuzzer"));
     run(Command::new("g++").arg(LIBRARY).arg(rperf).arg("-o").arg(&fuzzer))?;
 
     let mut failed = Vec::new();
