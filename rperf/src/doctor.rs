@@ -6,14 +6,14 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
 use serde::Serialize;
 
+use crate::base::error::{Error, Result};
+use crate::base::text::bytes;
 use crate::capture::{self, Overflow, Sampling};
-use crate::error::{Error, Result};
 use crate::event::{Machine, Rate};
 use crate::symbol::kernel::Kernel;
 use crate::sys::lockdown;
 use crate::sys::perf_event::paranoia;
 use crate::target::{Scope, Target, Task, cpus};
-use crate::text::bytes;
 use crate::trace;
 
 #[derive(Serialize)]

@@ -1,29 +1,30 @@
 //! Feeds any bytes to rperf's parsers: for `cargo xtask fuzz`, and for the property test below.
 
 use std::io::{self, Cursor};
-
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clap::ValueEnum;
 
 use crate::annotate::{Annotation, Listing, Sources};
-use crate::capture;
-use crate::cli::{duration, period::Period};
+use crate::base::error::Error;
+use crate::cli::duration;
+use crate::cli::period::Period;
 use crate::code::{Code, CodeFile};
 use crate::disassembly::Syntax;
-use crate::error::Error;
 use crate::event::Machine;
 use crate::file::{OpenFile, path_of};
 use crate::profile::query::{Amount, Summary, View};
 use crate::render::{self, Format, Layout};
 use crate::stacks::Sightings;
 use crate::symbol::{self, Search};
-use crate::sys::{btf::Btf, mounts};
+use crate::sys::btf::Btf;
+use crate::sys::mounts;
 use crate::target::cpus;
 use crate::trace::{self, Wishes};
 use crate::unwind::Table;
-use crate::{input, jit, perf_data};
+use crate::{capture, input, jit, perf_data};
 
 pub type Target = fn(&[u8]);
 

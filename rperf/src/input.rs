@@ -11,11 +11,11 @@ use std::time::SystemTime;
 use flate2::bufread::GzDecoder;
 use log::debug;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::file::OpenFile;
-use crate::profile::folded::Mistake;
+use crate::profile::Profile;
+use crate::profile::folded::{self, Mistake};
 use crate::profile::pprof::{self, Unreadable};
-use crate::profile::{Profile, folded};
 use crate::symbol::{Detail, Search, Symbolizer};
 use crate::{perf_data, users};
 

@@ -5,15 +5,14 @@
 mod allowance;
 mod annotate;
 mod arm;
+mod base;
 mod capture;
 mod cli;
 mod code;
 mod demangle;
-mod diagnostics;
 mod disassembly;
 mod doctor;
 mod elf;
-mod error;
 mod event;
 mod file;
 #[cfg(any(test, fuzzing))]
@@ -25,7 +24,6 @@ mod output;
 mod perf_data;
 mod profile;
 mod render;
-mod runtime;
 mod session;
 mod signals;
 mod space;
@@ -34,12 +32,9 @@ mod stat;
 mod symbol;
 mod sys;
 mod target;
-mod text;
-mod threads;
 mod timeline;
 mod trace;
 mod tui;
-mod units;
 mod unwind;
 mod users;
 

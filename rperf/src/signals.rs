@@ -6,7 +6,7 @@ use std::task::Poll;
 use nix::libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
 use crate::sys;
 
 pub struct Interrupts(Vec<Signal>);

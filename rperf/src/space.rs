@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use crate::base::units::Timestamp;
 use crate::code::{Address, Code};
 use crate::timeline::{Found, Timeline};
-use crate::units::Timestamp;
 
 /// Code, and the address that its offset zero has.
 #[derive(Clone, PartialEq)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-use crate::units::Timestamp;
+use crate::base::units::Timestamp;
 
 #[derive(Clone)]
 struct Span<T> {

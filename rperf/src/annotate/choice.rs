@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{Function, Location, LocationId, ModuleId, names};
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::units::{Cpu, Timestamp};
 use crate::profile::{Cost, Header, Losses};
 use crate::target::usage::CpuTimes;
-use crate::units::{Cpu, Timestamp};
 
 /// Fewer measures of the pace tell too little.
 const FEWEST_PACES: u64 = 8;

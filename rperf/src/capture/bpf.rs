@@ -17,9 +17,9 @@ use super::sideband::Sideband;
 use super::tracer::Tracer;
 use super::unwinder::Unfinished;
 use super::{Sampling, members, streams};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::{Pid, Timestamp};
 use crate::target::{Target, cpus};
-use crate::units::{Pid, Timestamp};
 
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);

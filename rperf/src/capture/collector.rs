@@ -17,10 +17,10 @@ use super::sideband::split;
 use super::slowest::Slowest;
 use super::tickets::Tickets;
 use super::unwinder::Unfinished;
+use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::code::{Address, Code};
 use crate::profile::{EventId, Sample, State, Thread};
 use crate::stacks::{Sightings, Stacks};
-use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 
 /// Samples whose addresses have been turned into places in files.

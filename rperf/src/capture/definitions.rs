@@ -10,12 +10,12 @@ use rperf_common::unwind::Ending;
 
 use super::aging::Aging;
 use super::processes::Processes;
+use crate::base::units::{Pid, Timestamp};
 use crate::code::{Address, Code};
 use crate::profile::Thread;
 use crate::space::locate;
 use crate::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::target::{cgroup, tasks};
-use crate::units::{Pid, Timestamp};
 use crate::unwind::marker;
 
 struct Callers {

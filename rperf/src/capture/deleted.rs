@@ -12,11 +12,11 @@ use std::sync::{Arc, Weak};
 
 use log::debug;
 
+use crate::base::diagnostics::warn_once;
+use crate::base::threads::{self, Hurry};
 use crate::code::CodeFile;
-use crate::diagnostics::warn_once;
 use crate::elf::Outline;
 use crate::file::{Kept, OpenFile, Reader, copy};
-use crate::threads::{self, Hurry};
 
 /// So many of the newest files are looked at whenever another comes, and as many of all at each tick.
 const BATCH: usize = 16;

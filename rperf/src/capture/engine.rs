@@ -13,10 +13,10 @@ use super::rings::Rings;
 use super::shelf::Shelf;
 use super::sideband::{Change, Sideband};
 use super::unwinder::Unfinished;
-use crate::diagnostics;
-use crate::error::Result;
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::units::{Pid, Timestamp};
 use crate::target::Target;
-use crate::units::{Pid, Timestamp};
 
 pub trait Engine {
     fn start(&mut self, sampling: &Sampling, now: Timestamp) -> Result<()>;

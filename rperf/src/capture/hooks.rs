@@ -15,8 +15,8 @@ use rperf_common::trace::state::Sleeper;
 
 use super::program::Program;
 use super::refusal::refusal;
+use crate::base::error::{Context, Error, Result};
 use crate::code::CodeFile;
-use crate::error::{Context, Error, Result};
 use crate::file::path_of;
 use crate::sys::perf_event::{self, PerfEvent, Place, abi};
 use crate::target::{Scope, Target};

@@ -13,12 +13,11 @@ use rperf_common::unwind::directory::{self, EMPTY_TABLE};
 use tokio::sync::Notify;
 
 use super::shelf::Shelf;
+use crate::base::error::Result;
+use crate::base::text::{bytes, printable};
+use crate::base::threads::{self, Hurry};
+use crate::base::units::Timestamp;
 use crate::code::Code;
-use crate::error::Result;
-use crate::text::{bytes, printable};
-use crate::threads;
-use crate::threads::Hurry;
-use crate::units::Timestamp;
 use crate::unwind::Table;
 
 /// More than one, so that a large file holds no other up.

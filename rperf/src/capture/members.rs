@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use rperf_common::members::{WORDS, position};
 
 use super::program::Program;
-use crate::diagnostics::hint;
-use crate::error::Result;
+use crate::base::diagnostics::hint;
+use crate::base::error::Result;
+use crate::base::units::Pid;
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Cgroup, Scope, Task, tasks};
-use crate::units::Pid;
 
 /// Whether a process's mappings are of interest.
 pub type Followed = Box<dyn Fn(Pid) -> bool>;

@@ -59,14 +59,14 @@ use self::sideband::Sideband;
 pub use self::slowest::Slow;
 pub use self::tracer::{Misses, Panel, Tracer};
 use self::unwinder::Unwinder;
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::event_loop::every;
+use crate::base::threads::Hurry;
+use crate::base::units::{Pid, Timestamp};
 use crate::jit::Activity as JitActivity;
-use crate::runtime::every;
 use crate::stacks::Sightings;
 use crate::sys::descriptors;
 use crate::target::{Scope, Target};
-use crate::threads::Hurry;
-use crate::units::{Pid, Timestamp};
 
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.
 const TICK: Duration = Duration::from_millis(50);

@@ -11,11 +11,11 @@ use object::elf::PF_X;
 
 use super::files::Files;
 use super::mapping::Mapping;
+use crate::base::units::{Pid, Timestamp};
 use crate::code::{Code, CodeFile};
 use crate::elf::Outline;
 use crate::file::Reader;
 use crate::space::Placed;
-use crate::units::{Pid, Timestamp};
 
 /// So many pages are compared, spread over the code.
 const PAGES: u64 = 16;

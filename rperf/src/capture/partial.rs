@@ -3,11 +3,11 @@
 use super::bpf::Bpf;
 use super::plain::Plain;
 use super::{Program, Sampling, Tracer, kernel, members};
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::units::Pid;
 use crate::sys::descriptors;
 use crate::target::Target;
 use crate::trace::Trace;
-use crate::units::Pid;
 
 /// Attaches a trace that takes no stacks, and so needs no capture.
 pub fn trace_only(

@@ -8,11 +8,11 @@ use tokio::time::Instant;
 
 use super::account::{Account, Meter};
 use super::{Capture, Slow};
-use crate::diagnostics::warn_once;
-use crate::error::Result;
+use crate::base::diagnostics::warn_once;
+use crate::base::error::Result;
+use crate::base::units::Timestamp;
 use crate::profile::Header;
 use crate::stacks::{Captured, Stacks};
-use crate::units::Timestamp;
 
 impl Capture {
     /// Gives what has come since the last call, and goes on. A sample that is still to be unwound

@@ -9,10 +9,10 @@ use super::mapping::Mapping;
 use super::members::Followed;
 use super::moved;
 use super::sideband::Change;
+use crate::base::units::{Pid, Timestamp};
 use crate::code::{Address, Code};
 use crate::space::{AddressSpace, Placed, locate};
 use crate::timeline::Found;
-use crate::units::{Pid, Timestamp};
 
 /// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
 const MOST_DISPLACED: usize = 16;

@@ -22,13 +22,13 @@ use rperf_common::trace::state::LEVELS;
 use super::kernel::{self, Kernel};
 use super::refusal::refusal;
 use super::{Sampling, shelf, tables};
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::threads;
+use crate::base::units::{Cpu, Pid};
 use crate::profile::CallGraph;
 use crate::sys::perf_event;
 use crate::sys::shared_array::SharedArray;
 use crate::target::{Scope, Target};
-use crate::threads;
-use crate::units::{Cpu, Pid};
 
 /// Without the tracing programs, and with them.
 #[cfg(target_arch = "x86_64")]

@@ -10,8 +10,8 @@ use memmap2::MmapOptions;
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, fstatfs};
 
 use super::mapping::Mapping;
+use crate::base::units::{Pid, Timestamp};
 use crate::file::OpenFile;
-use crate::units::{Pid, Timestamp};
 
 /// `time` is when the mapping was made.
 pub fn open(mapping: &Mapping, time: Timestamp) -> Option<OpenFile> {

@@ -6,11 +6,11 @@ use nix::sys::resource::{Resource, getrlimit};
 use tokio::io::unix::AsyncFd;
 
 use super::refusal::refusal;
-use crate::diagnostics::warn_once;
-use crate::error::{Error, Result};
+use crate::base::diagnostics::warn_once;
+use crate::base::error::{Error, Result};
+use crate::base::units::{Cpu, Pid};
 use crate::sys::perf_event::{Attributes, Place};
 use crate::sys::ring::Ring;
-use crate::units::{Cpu, Pid};
 
 /// Room for a few records of mappings.
 const SMALLEST: usize = 16 << 10;

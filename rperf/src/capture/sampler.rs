@@ -18,10 +18,10 @@ use super::rings::{self, Owner, Rings, Scale};
 use super::sideband::split;
 use super::streams::Stream;
 use super::tables::Tables;
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::units::Cpu;
 use crate::profile::Losses;
 use crate::sys::perf_event::{self, abi};
-use crate::units::Cpu;
 
 /// A ring holds a second of samples that each bring this many new bytes, within the bounds.
 const BYTES_PER_SAMPLE: u64 = 512;

@@ -12,10 +12,10 @@ use rperf_common::unwind::table::Block;
 
 use super::program::Program;
 use super::tables::Tables;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::Cpu;
 use crate::sys::shared_array::{self, SharedArray};
 use crate::target::Scope;
-use crate::units::Cpu;
 
 /// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
 pub fn blocks_for(scope: &Scope) -> u32 {

@@ -9,11 +9,11 @@ use tokio::io::unix::AsyncFd;
 
 use super::mapping::Mapping;
 use super::rings::{self, Owner, Rings, Scale};
-use crate::diagnostics::warn_once;
+use crate::base::diagnostics::warn_once;
+use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::sys::perf_event::{self, Attributes, abi};
 use crate::sys::ring::{Record, Ring};
 use crate::target::cpus;
-use crate::units::{Cpu, Pid, Timestamp};
 
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;

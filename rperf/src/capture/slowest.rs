@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use rperf_common::counts::Key;
 use rperf_common::trace::state::Occurrence;
 
+use crate::base::units::Timestamp;
 use crate::profile::{StackId, ThreadId};
-use crate::units::Timestamp;
 
 /// How many are kept.
 const MOST: usize = 20;

@@ -8,9 +8,9 @@ use rperf_common::stream::Stream;
 
 use super::Sampling;
 use super::program::Program;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::Cpu;
 use crate::sys::shared_array::SharedArray;
-use crate::units::Cpu;
 
 const FEWEST_SLOTS: u32 = 256;
 const MOST_SLOTS: u32 = 4096;

@@ -10,11 +10,11 @@ use rperf_common::trace::state::{Control, Occurrence, TraceCpu, Waiter, activity
 
 use super::hooks::Hooks;
 use super::program::Program;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::Timestamp;
 use crate::sys::shared_array::SharedArray;
 use crate::target::Target;
 use crate::trace::Trace;
-use crate::units::Timestamp;
 
 /// Events that are in no histogram, by cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,13 +7,14 @@ use log::warn;
 use super::input::{self, InputArgs};
 use super::output::PlainFormat;
 use crate::annotate::{self, Annotation, Listing, Sources};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::disassembly::Syntax;
-use crate::error::{Error, Result};
+use crate::output;
 use crate::profile::query::Summary;
 use crate::profile::{EventId, Location, Profile};
 use crate::render::annotation::{self, Parts};
 use crate::symbol::{self, Search};
-use crate::{diagnostics, output};
 
 const EXAMPLES: &str = "\
 Examples:

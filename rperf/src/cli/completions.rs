@@ -3,7 +3,7 @@
 use clap::Command;
 use clap_complete::generate;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::output;
 use crate::trace::READY_MADE;
 

@@ -8,12 +8,12 @@ use log::warn;
 use super::output::{Outputs, RECORDING};
 use super::search::SearchArgs;
 use super::{input, rows};
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::profile::diff::Diff;
 use crate::profile::query::{Summary, View};
 use crate::profile::{EventId, Profile, names};
-use crate::render::Format;
-use crate::{diagnostics, render};
+use crate::render::{self, Format};
 
 /// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
 const GREW: u8 = 1;

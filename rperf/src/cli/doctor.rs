@@ -1,9 +1,10 @@
 //! `rperf doctor`.
 
 use super::output::PlainFormat;
-use crate::error::Result;
-use crate::runtime::block_on;
-use crate::{diagnostics, doctor, output, render};
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::event_loop::block_on;
+use crate::{doctor, output, render};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Those of formats that people open with another program. Any other, as in `run.before`, says nothing.
 const KNOWN: &str = "csv tsv xls xlsx ods htm html svg png jpg jpeg gif pdf json jsonl ndjson xml \

@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use super::output::Outputs;
 use crate::annotate::Listing;
+use crate::base::error::Result;
+use crate::base::units::Pid;
 use crate::capture::executable_mappings;
 use crate::disassembly::Syntax;
-use crate::error::Result;
 use crate::profile::map::Map;
 use crate::profile::query::{Summary, View};
 use crate::profile::{Location, ModuleId, Profile};
 use crate::render::Layout;
 use crate::symbol::{self, Search};
 use crate::tui;
-use crate::units::Pid;
 
 pub struct Files {
     pub search: Search,

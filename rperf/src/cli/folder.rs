@@ -6,15 +6,15 @@ use std::time::{Duration, SystemTime};
 use log::{info, warn};
 
 use super::period::Period;
-use crate::diagnostics::note;
-use crate::error::{Context, Error, Result};
+use crate::base::diagnostics::note;
+use crate::base::error::{Context, Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::text::{count, seconds};
 use crate::input;
 use crate::output::periods;
 use crate::profile::Profile;
 use crate::profile::sequence::Sequence;
-use crate::runtime::block_on;
 use crate::symbol::{self, Search};
-use crate::text::{count, seconds};
 
 /// Reads only the files that `period` reaches into, and gives it as it is meant for those.
 pub fn open(

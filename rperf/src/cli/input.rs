@@ -13,17 +13,17 @@ use super::output::RECORDING;
 use super::period::Period;
 use super::rows::NameArgs;
 use super::search::SearchArgs;
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::text::seconds;
+use crate::base::units::Pid;
 use crate::event::canonical;
 use crate::profile::filter::Filter;
 use crate::profile::query::View;
 use crate::profile::{EventId, Profile};
-use crate::runtime::block_on;
 use crate::symbol::{self, Search};
 use crate::target::cpus;
-use crate::text::seconds;
-use crate::units::Pid;
 
 const PERFS: &str = "perf.data";
 

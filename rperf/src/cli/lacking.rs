@@ -1,6 +1,6 @@
 //! The commands and flags of `perf` that rperf lacks, each with the nearest thing that it has.
 
-use crate::error::Error;
+use crate::base::error::Error;
 
 /// Names with spaces between them, and what to use.
 type Table = &'static [(&'static str, &'static str)];

@@ -4,8 +4,8 @@ use std::io;
 
 use glob::Pattern;
 
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
 use crate::output;
 use crate::render::list;

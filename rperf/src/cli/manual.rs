@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Command;
 use clap_mangen::Man;
 
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
 use crate::output::OutputFile;
 
 #[derive(clap::Args)]

@@ -34,8 +34,8 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::diagnostics;
-use crate::error::Result;
+use crate::base::diagnostics;
+use crate::base::error::Result;
 
 /// A Linux profiler for people who know perf, which adds up its samples in the kernel
 #[derive(Parser)]

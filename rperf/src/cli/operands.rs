@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::Parser;
 
 use super::duration;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::target::{Command, Streams};
 
 #[derive(clap::Args)]

@@ -9,7 +9,9 @@ use console::Term;
 use log::{info, warn};
 
 use super::extension;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::input;
 use crate::output::{
     self, Checkpoints, FAILED, OutputFile, is_standard_output, periods, unwritable,
 };
@@ -18,7 +20,6 @@ use crate::profile::query::Summary;
 use crate::profile::{Profile, pprof};
 use crate::render::{self, Format, Layout, Screen};
 use crate::target::Streams;
-use crate::{diagnostics, input};
 
 pub const RECORDING: &str = "rperf.data";
 
@@ -283,7 +284,9 @@ impl Destination {
 
     fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
         match self.file.write(|out| contents(self.format, out)) {
-            Ok(Some(size)) => info!("Wrote {} ({})", self.name.display(), crate::text::bytes(size)),
+            Ok(Some(size)) => {
+                info!("Wrote {} ({})", self.name.display(), crate::base::text::bytes(size))
+            }
             Ok(None) => {}
             Err(cause) if self.is_required => return Err(unwritable(&self.name, &cause)),
             Err(cause) => warn!("cannot write {}: {cause}", self.name.display()),

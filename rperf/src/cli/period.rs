@@ -9,9 +9,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 
 use super::duration;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::text::seconds;
 use crate::profile::Profile;
-use crate::text::seconds;
 
 const DAY: Duration = Duration::from_hours(24);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::capture::{CaptureArgs, Choices};
 use super::output::{FormatArgs, RECORDING};
 use super::search::SearchArgs;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::render::{Format, Layout};

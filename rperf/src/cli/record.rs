@@ -11,15 +11,15 @@ use log::info;
 use super::capture::{CaptureArgs, Choices};
 use super::duration;
 use super::output::Outputs;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::text::{bytes, count};
 use crate::output::{Checkpoints, Rotation, unwritable};
 use crate::profile::{Losses, Profile};
-use crate::runtime::block_on;
 use crate::session::{NEVER, Periods, Session, Sink};
 use crate::symbol::Search;
 use crate::sys;
 use crate::target::Streams;
-use crate::text::{bytes, count};
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 

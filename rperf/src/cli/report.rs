@@ -7,8 +7,10 @@ use super::files::Files;
 use super::input::{self, InputArgs};
 use super::output::{FormatArgs, Outputs};
 use super::rows::{RowArgs, percent};
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::text::count;
 use crate::profile::filter::Filter;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
@@ -16,8 +18,6 @@ use crate::profile::tree::Order;
 use crate::profile::{LocationId, Profile};
 use crate::render::facts::Extras;
 use crate::render::{Figure, Format, Graph, Layout, Shape};
-use crate::runtime::block_on;
-use crate::text::count;
 use crate::tui::{self, Interface, Source};
 
 /// The most functions of one stack in a report with trees. No stack of rperf's own has so many frames.

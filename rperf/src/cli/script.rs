@@ -4,11 +4,12 @@ use clap::ValueEnum;
 use log::warn;
 
 use super::input::{self, InputArgs};
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::event::is_tracepoint;
+use crate::output;
 use crate::profile::Profile;
 use crate::render::script::{self, Field, Layout};
-use crate::{diagnostics, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

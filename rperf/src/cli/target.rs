@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use rperf_common::config::MAX_CGROUPS;
 
 use super::operands::Operands;
-use crate::diagnostics::warn_once;
-use crate::error::{Error, Result};
+use crate::base::diagnostics::warn_once;
+use crate::base::error::{Error, Result};
+use crate::base::units::Pid;
 use crate::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
 use crate::trace::Programs;
-use crate::units::Pid;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
 const RESERVED_PIDS: u32 = 300;

@@ -10,19 +10,20 @@ use super::duration;
 use super::files::Files;
 use super::rows::{NameArgs, RowArgs};
 use super::search::SearchArgs;
-use crate::error::Result;
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::event_loop::block_on;
+use crate::output;
 use crate::profile::Profile;
 use crate::profile::fading::Fading;
 use crate::profile::filter::Filter;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;
 use crate::render::{self, Layout, facts};
-use crate::runtime::block_on;
 use crate::session::{Periods, Session};
 use crate::symbol::Detail;
 use crate::target::Streams;
 use crate::tui::{self, Interface, Source};
-use crate::{diagnostics, output};
 
 const EXAMPLES: &str = "\
 Examples:

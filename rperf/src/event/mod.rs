@@ -9,7 +9,6 @@ mod pmu;
 mod rate;
 mod rate_limit;
 mod resolve;
-mod suggest;
 mod syntax;
 mod terms;
 mod tracepoint;
@@ -23,12 +22,12 @@ pub use self::open::{Leeway, is_forbidden, is_unsupported, open, print_attempts,
 use self::pmu::Pmus;
 pub use self::rate::{Frequency, Rate};
 pub use self::rate_limit::RateLimitGuard;
-pub use self::suggest::nearest_and;
 use self::tracepoint::Tracefs;
 pub use self::tracepoint::{ANY_CASE, Declaration};
-use crate::error::Result;
+use crate::base::error::Result;
+pub use crate::base::spelling::nearest_and;
+use crate::base::units::Cpu;
 use crate::sys::perf_event::{self, Attributes, abi};
-use crate::units::Cpu;
 
 /// One thing to count, and one row of a report.
 #[derive(Clone, Debug)]

@@ -1,12 +1,13 @@
 //! Opens an event, giving up what a PMU has no use for.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::libc;
 
 use super::modifiers::{HIGHEST_PRECISION, Modifiers};
-use crate::diagnostics;
+use crate::base::diagnostics;
 use crate::sys::perf_event::{Attributes, PerfEvent, Place, abi};
 
 static PRINT_ATTEMPTS: AtomicBool = AtomicBool::new(false);
@@ -188,8 +189,8 @@ fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::units::Cpu;
     use crate::event::Machine;
-    use crate::units::Cpu;
 
     /// AMD's, where a precise event goes to IBS, which has two precisions and cannot leave guests out.
     fn amd(attributes: &Attributes) -> io::Result<()> {

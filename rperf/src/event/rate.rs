@@ -5,9 +5,9 @@ use std::str::FromStr;
 use log::warn;
 
 use super::{Event, rate_limit};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::units::whole_number;
 use crate::sys::perf_event::abi;
-use crate::units::whole_number;
 
 /// Not a round number, so as not to keep in step with periodic work.
 const DEFAULT: Frequency = Frequency::Hertz(999);

@@ -15,7 +15,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpid, getppid, setsid};
 
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
 use crate::sys::fork::{exit_child, fork};
 
 const LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";

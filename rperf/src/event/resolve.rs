@@ -3,7 +3,8 @@
 use super::catalogue::{self, HARDWARE, SOFTWARE, TOOLS};
 use super::pmu::Pmu;
 use super::syntax::{Item, Mistake, Term, Word, Written};
-use super::{Event, Group, Machine, Modifiers, Source, cache, suggest, terms};
+use super::{Event, Group, Machine, Modifiers, Source, cache, terms};
+use crate::base::spelling;
 use crate::sys::perf_event::abi;
 
 type Result<T> = std::result::Result<T, Mistake>;
@@ -73,7 +74,7 @@ fn plain<'a>(
             tracefs.names().iter().any(|known| known.split(':').next() == Some(first.text));
         let topic = if system { first.text } else { "tracepoint" };
         let advice = format!("`rperf list {topic}` shows those that there are");
-        let hint = suggest::nearest_and(name.text, tracefs.names().iter().cloned(), &advice);
+        let hint = spelling::nearest_and(name.text, tracefs.names().iter().cloned(), &advice);
         return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(hint));
     }
     Ok((events, modifiers))
@@ -138,7 +139,7 @@ fn with_terms(machine: &Machine, written: &Written, terms: &[Term]) -> Result<Ve
         ([], _) => {
             let names = || machine.pmus.all().iter().map(|pmu| pmu.name.clone());
             let all = || format!("this machine has {}", names().collect::<Vec<_>>().join(", "));
-            let hint = suggest::nearest(head.text, names()).unwrap_or_else(all);
+            let hint = spelling::nearest(head.text, names()).unwrap_or_else(all);
             Err(head.mistake(format!("there is no PMU `{}`", head.text)).hint(hint))
         }
         // A generic event on one kind of core, such as `cpu_core/cycles/`.
@@ -217,9 +218,9 @@ fn unknown(machine: &Machine, name: Word) -> Mistake {
     let of_pmus = machine.pmus.all().iter().flat_map(Pmu::aliases).map(|alias| alias.name);
     let tracepoints =
         machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names().iter().cloned());
-    let hint = suggest::for_vendor_name(name.text)
+    let hint = spelling::for_vendor_name(name.text)
         .or_else(|| name.text.contains(' ').then(|| "put commas between events".to_owned()))
-        .or_else(|| suggest::nearest(name.text, generic.chain(of_pmus).chain(tracepoints)))
-        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", suggest::RAW_FORM));
+        .or_else(|| spelling::nearest(name.text, generic.chain(of_pmus).chain(tracepoints)))
+        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", spelling::RAW_FORM));
     name.mistake(format!("there is no event `{}`", name.text)).hint(hint)
 }

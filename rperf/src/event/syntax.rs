@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use crate::error::Error;
+use crate::base::error::Error;
 
 /// The longest list. The kernel allows no longer argument.
 const LONGEST: usize = 128 << 10;

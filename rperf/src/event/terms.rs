@@ -2,7 +2,8 @@
 
 use super::pmu::{Alias, Pmu};
 use super::syntax::{self, Mistake, Term, Word};
-use super::{Event, Rate, Source, suggest};
+use super::{Event, Rate, Source};
+use crate::base::spelling;
 use crate::target::cpus::ranges;
 
 const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
@@ -145,8 +146,8 @@ fn unknown(pmu: &Pmu, name: Word) -> Mistake {
     let terms = pmu.terms();
     let known = terms.iter().cloned().chain(pmu.aliases().map(|alias| alias.name));
     let known = known.chain(CONFIGS.iter().chain(&COMMON).map(ToString::to_string));
-    let hint = suggest::nearest(name.text, known)
-        .or_else(|| suggest::for_vendor_name(name.text))
+    let hint = spelling::nearest(name.text, known)
+        .or_else(|| spelling::for_vendor_name(name.text))
         .unwrap_or_else(|| {
             format!(
                 "its terms are {}",

@@ -9,8 +9,8 @@ use rperf_common::trace::state::{Cell, Control, KeySlot, tag};
 
 use super::key::Keys;
 use super::{Histogram, Misses, Tally};
+use crate::base::error::Result;
 use crate::capture::{Panel, Program};
-use crate::error::Result;
 use crate::sys::shared_array::SharedArray;
 use crate::trace::Trace;
 

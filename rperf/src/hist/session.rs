@@ -9,14 +9,14 @@ use rperf_common::trace::plan::stacks;
 
 use super::cells::{Cells, series_of};
 use super::{Ending, NamedFrame, SlowEvent, Tally};
+use crate::base::error::Result;
+use crate::base::event_loop::every;
+use crate::base::units::{Pid, Timestamp};
 use crate::capture::{self, Capture, Program, Sampling, Slow, Tracer};
-use crate::error::Result;
 use crate::profile::Profile;
-use crate::runtime::every;
 use crate::symbol::{Detail, Search, Symbolizer};
 use crate::target::Target;
 use crate::trace::Trace;
-use crate::units::{Pid, Timestamp};
 
 /// How often the tables are emptied, and the target is looked at.
 const TICK: Duration = Duration::from_millis(100);

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Written, lines};
+use crate::base::units::Timestamp;
 use crate::timeline::{Found, Timeline};
-use crate::units::Timestamp;
 
 /// More new bytes than this are not read at once, and may then be of any address.
 pub const LARGEST_BATCH: u64 = 256 << 10;

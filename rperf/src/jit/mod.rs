@@ -18,8 +18,8 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
 use self::names::{Answer, Query};
+use crate::base::units::{Pid, Timestamp};
 use crate::file::{OpenFile, path_of};
-use crate::units::{Pid, Timestamp};
 use crate::{allowance, users};
 
 /// In bytes. A map is read into memory whole.

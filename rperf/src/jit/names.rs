@@ -53,7 +53,7 @@ pub fn answer(map: &[u8], answers: &mut BTreeMap<Query, Answer>) -> Option<()> {
 mod tests {
     use super::super::growth::Growth;
     use super::*;
-    use crate::units::Timestamp;
+    use crate::base::units::Timestamp;
 
     #[test]
     fn an_address_has_the_name_of_its_time_or_none() {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 
 use super::{OutputFile, buffered};
-use crate::diagnostics::warn_once;
+use crate::base::diagnostics::warn_once;
 use crate::profile::{Profile, pprof};
 
 /// Additions repeat their names and stacks. Once they are larger than this and than the whole before

@@ -18,7 +18,7 @@ pub use self::checkpoints::Checkpoints;
 pub use self::file::OutputFile;
 pub use self::log::Log;
 pub use self::rotation::Rotation;
-use crate::error::{Context, Error, Result};
+use crate::base::error::{Context, Error, Result};
 
 /// What is added to the name of a profile whose command failed at once.
 pub const FAILED: &str = "failed";

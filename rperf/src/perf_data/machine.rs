@@ -11,13 +11,13 @@ use std::time::{Duration, SystemTime};
 use linux_perf_data::PerfFile;
 use log::warn;
 
+use crate::base::text::printable;
+use crate::base::units::Pid;
 use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::elf::Outline;
 use crate::file::OpenFile;
 use crate::jit::{Jit, JitMap};
 use crate::symbol::{Reach, Search, kernel};
-use crate::text::printable;
-use crate::units::Pid;
 
 const KERNEL: &[u8] = kernel::CORE.as_bytes();
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex_lite::Regex;
 
 use super::{Function, Line, Location, Profile, Sample, Slice, Thread};
-use crate::units::Pid;
+use crate::base::units::Pid;
 
 /// An empty list leaves everything in.
 #[derive(Clone, Default)]

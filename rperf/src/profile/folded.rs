@@ -8,7 +8,7 @@ use super::{
     COUNT, Event, EventId, Header, Line, Location, LocationId, Module, Profile, Sample, Slice,
     Thread,
 };
-use crate::units::Pid;
+use crate::base::units::Pid;
 
 /// Why a text cannot be read as folded stacks.
 #[derive(Debug, PartialEq, Eq)]

@@ -31,7 +31,7 @@ use self::excerpt::Excerpt;
 pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::slice::{Bound, Slice};
 pub use self::wholeness::{Cut, TRUNCATED};
-use crate::units::{Cpu, Pid};
+use crate::base::units::{Cpu, Pid};
 
 #[derive(Clone, Default)]
 pub struct Profile {

@@ -13,7 +13,7 @@ use super::{
     Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, State,
     ThreadId,
 };
-use crate::units::{Cpu, Pid};
+use crate::base::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {

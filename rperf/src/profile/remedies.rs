@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::StackId;
 use super::query::{Amount, Summary};
-use crate::units::Pid;
+use crate::base::units::Pid;
 
 /// The percent from which it is worth a hint.
 const HOT: f64 = 10.0;

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::query::{Amount, Frame, Source, Summary};
 use super::{Location, Profile, StackId, State, ThreadId};
-use crate::units::{Cpu, Pid};
+use crate::base::units::{Cpu, Pid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Key {

@@ -3,10 +3,10 @@
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::mode_mark;
+use crate::base::text::printable;
 use crate::profile::State;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::{Key, Row};
-use crate::text::printable;
 
 const NARROWEST: usize = 7;
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::json::{SCHEMA, pretty, rounded};
 use super::mode_mark;
+use crate::base::text::{count, printable, seconds};
 use crate::profile::Event;
 use crate::profile::diff::{Change, Diff};
-use crate::text::{count, printable, seconds};
 
 /// A function with less than this percent of both totals is left out of the text, if it is noise.
 const SMALLEST_SHOWN: f64 = 0.1;

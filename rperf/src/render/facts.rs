@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::base::text::{count, printable, seconds};
 use crate::event::Rate;
 use crate::profile::query::{Amount, Summary};
 use crate::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
-use crate::text::{count, printable, seconds};
 
 /// A line of a header.
 #[derive(Serialize)]

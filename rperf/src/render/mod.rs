@@ -21,9 +21,9 @@ use std::io::{self, Write};
 use self::folded::frame as folded_frame;
 pub use self::palette::Heat;
 pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
+use crate::base::text::printable;
 use crate::profile::pprof;
 use crate::profile::query::Summary;
-use crate::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -14,11 +14,11 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::facts::{self, Extras, Fact};
+use crate::base::text::printable;
 use crate::profile::Slice;
 use crate::profile::diff::Diff;
 use crate::profile::flame::{Flame, Kind};
 use crate::profile::query::{Source, Summary};
-use crate::text::printable;
 
 const MARKUP: &str = include_str!("../../page/page.html");
 const STYLE: &str = include_str!("../../page/page.css");

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::first_field;
+use crate::base::text::printable;
 use crate::profile::{Location, Profile, Sample, Slice};
-use crate::text::printable;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Field {

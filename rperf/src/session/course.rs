@@ -6,11 +6,11 @@ use std::time::Duration;
 use log::info;
 use tokio::time::sleep;
 
-use crate::diagnostics;
-use crate::error::Result;
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::units::Pid;
 use crate::signals::Interrupts;
 use crate::target::{Command, Target};
-use crate::units::Pid;
 
 /// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
 const ECHO_TIME: Duration = Duration::from_secs(1);

@@ -3,18 +3,19 @@
 use std::future::pending;
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
 use tokio::sync::mpsc;
 
+use crate::base::error::Result;
+use crate::base::event_loop::block_on;
+use crate::base::threads;
 use crate::capture::Capture;
-use crate::error::Result;
 use crate::profile::Profile;
-use crate::runtime::block_on;
 use crate::stacks::Captured;
 use crate::symbol::{Detail, Symbolizer};
-use crate::threads;
 
 /// What the pieces are for.
 pub trait Sink: Send + 'static {

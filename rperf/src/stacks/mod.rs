@@ -137,7 +137,7 @@ impl Stacks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::Cpu;
+    use crate::base::units::Cpu;
 
     #[test]
     fn a_long_run_stays_bounded_and_keeps_its_totals() {

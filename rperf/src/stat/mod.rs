@@ -20,8 +20,8 @@ pub use self::plan::{Counter, Plan};
 pub use self::slots::Split;
 use self::times::Clock;
 pub use self::times::CpuTime;
-use crate::error::Result;
-use crate::runtime::every;
+use crate::base::error::Result;
+use crate::base::event_loop::every;
 use crate::signals::Interrupts;
 use crate::target::{Command, Scope, Target};
 

@@ -6,8 +6,8 @@ use log::debug;
 use nix::libc;
 
 use super::slots::Spot;
-use crate::diagnostics::warn_once;
-use crate::error::Error;
+use crate::base::diagnostics::warn_once;
+use crate::base::error::Error;
 use crate::event::{self, Event};
 use crate::sys::descriptors;
 use crate::sys::perf_event::paranoia;

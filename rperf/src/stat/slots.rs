@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::Plan;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::{Cpu, Pid};
 use crate::target::{Scope, Target, Task, tasks};
-use crate::units::{Cpu, Pid};
 
 /// How counts are split into rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

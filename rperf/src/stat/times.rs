@@ -8,10 +8,10 @@ use nix::sys::time::{TimeVal, TimeValLike};
 use procfs::process::Process;
 
 use super::{Counter, Plan, Split};
+use crate::base::units::Pid;
 use crate::event::Tool;
 use crate::target::usage::{CpuTimes, from_ticks};
 use crate::target::{Scope, Target};
-use crate::units::Pid;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CpuTime {

@@ -7,7 +7,7 @@ use super::dwarf::DwarfReader;
 use super::object::Object;
 use super::recorded;
 use super::search::{Reach, Search};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::profile::{ModuleId, Profile};
 
 /// Servers are asked only for what is in one of this many samples, since their files are large.

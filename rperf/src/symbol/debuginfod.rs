@@ -2,21 +2,21 @@
 //! and other clients share.
 
 use std::cell::RefCell;
+use std::env;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
-use std::{env, io};
 
 use log::{debug, info, warn};
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::base::text::bytes;
+use crate::base::{diagnostics, threads};
 use crate::elf::ElfFile;
-use crate::text::bytes;
-use crate::{diagnostics, threads};
 
 /// How long a server may be silent, unless `DEBUGINFOD_TIMEOUT` gives other seconds.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -28,8 +28,7 @@ mod variants;
 
 use std::future::Future;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::vec::IntoIter;
 
@@ -46,12 +45,12 @@ use self::kernel::Kernel;
 pub use self::map::map_of;
 use self::objects::Objects;
 pub use self::search::{Reach, Search};
+use crate::base::diagnostics::warn_once;
+use crate::base::error::Result;
+use crate::base::threads::{Hurry, spawn};
 use crate::code::{Address, Code};
-use crate::diagnostics::warn_once;
-use crate::error::Result;
 use crate::profile::Profile;
 use crate::stacks::{Captured, Sightings};
-use crate::threads::{Hurry, spawn};
 
 /// How much a profile is given. Each has what the one before has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,8 +10,8 @@ use nix::errno::Errno;
 pub use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::{ioctls, perf_event_open};
 
-use crate::diagnostics::warn_once;
-use crate::units::{Cpu, Pid};
+use crate::base::diagnostics::warn_once;
+use crate::base::units::{Cpu, Pid};
 
 pub type Attributes = abi::perf_event_attr;
 

@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use nix::unistd::{Gid, Uid, User, geteuid, getgrouplist, getppid, setgid, setgroups, setuid};
 
-use crate::error::{Context, Error, Result};
+use crate::base::error::{Context, Error, Result};
 use crate::sys::descriptors;
 use crate::users;
 

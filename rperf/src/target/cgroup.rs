@@ -5,10 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::units::Pid;
 use crate::file::path_of;
 use crate::sys::mounts;
-use crate::units::Pid;
 
 /// The length of a container's id, in hexadecimal digits.
 const ID_LENGTH: usize = 64;

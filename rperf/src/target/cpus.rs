@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
-use crate::error::{Context, Error, Result};
-use crate::units::Cpu;
+use crate::base::error::{Context, Error, Result};
+use crate::base::units::Cpu;
 
 const ONLINE: &str = "/sys/devices/system/cpu/online";
 

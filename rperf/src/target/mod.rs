@@ -11,7 +11,7 @@ pub use cgroup::Cgroup;
 pub use command::{Command, Streams};
 pub use tasks::Task;
 
-use crate::units::{Cpu, Pid};
+use crate::base::units::{Cpu, Pid};
 
 pub struct Target {
     pub cpus: Vec<Cpu>,

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use procfs::process::{Process, Stat, StatFlags};
 
-use crate::error::{Error, Result};
-use crate::units::Pid;
+use crate::base::error::{Error, Result};
+use crate::base::units::Pid;
 
 /// A process or a single thread.
 pub struct Task {

@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::units::Cpu;
 use crate::profile::Usage;
-use crate::units::Cpu;
 
 /// Since boot, in clock ticks. Idle and stolen time are measured; the others are estimated.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use rperf_common::trace::plan::{
 use super::field::{Field, Shape};
 use super::filter::Filter;
 use super::{Hook, Measure, Programs, Series, Trace};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::event::nearest_and;
 
 /// The bytes of each of two long strings in one key.

@@ -10,13 +10,13 @@ use rperf_common::trace::plan::{pairing, role};
 
 use super::draft::{Draft, Probe, Wishes};
 use super::{Hook, Measure};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::units::Pid;
 use crate::capture::mapped_files;
-use crate::diagnostics;
 use crate::elf::ElfFile;
-use crate::error::{Error, Result};
 use crate::profile::names;
 use crate::symbol::{self, kernel};
-use crate::units::Pid;
 
 /// What a target runs.
 #[derive(Default)]

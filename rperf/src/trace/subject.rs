@@ -7,7 +7,7 @@ use rperf_common::trace::plan::{blocked, pairing, role, series, source, stacks};
 use super::draft::{Draft, Probe, Wishes};
 use super::field::{Field, Shape};
 use super::{Hook, Measure, Series, Trace, function};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::event::{Machine, nearest_and};
 
 /// Each with its meaning.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::app::App;
 use super::menu::{Action, Menu, Overlay};
 use super::screen::{Kind, Place, Screen, Subject};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::profile::query::{Summary, View};
 use crate::profile::{Location, Profile};
 

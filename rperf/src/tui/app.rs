@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyEvent};
 
-use super::chrome::Heading;
+use super::chrome::{self, Heading};
 use super::menu::{Action, Overlay};
 use super::screen::{Content, Kind, Place, Screen};
 use super::terminal::{Terminal, has_hung_up};
-use super::{Files, Last, Source, chrome};
-use crate::diagnostics;
-use crate::error::Error;
+use super::{Files, Last, Source};
+use crate::base::diagnostics;
+use crate::base::error::Error;
 use crate::profile::fading::MOST_PERIODS;
 use crate::profile::query::{Summary, View};
 use crate::profile::rows::Key;

@@ -10,8 +10,8 @@ use super::app::App;
 use super::menu::{Menu, Overlay};
 use super::screen::Kind;
 use super::{keys, style};
+use crate::base::text::printable;
 use crate::render::facts::Fact;
-use crate::text::printable;
 
 /// From this width the header has two columns, and below this height only its first line.
 const WIDE: u16 = 140;

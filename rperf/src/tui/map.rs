@@ -8,11 +8,11 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use super::screen::{Id, Subject, matches};
 use super::style;
+use crate::base::text::{count, printable};
 use crate::demangle;
 use crate::profile::map::Map;
 use crate::profile::query::{Amount, Frame, Summary};
 use crate::profile::{FunctionId, Module};
-use crate::text::{count, printable};
 
 /// So many of a module's mappings or segments are shown.
 const MOST_RANGES: usize = 2;

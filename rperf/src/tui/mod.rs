@@ -27,14 +27,14 @@ use self::app::{App, News};
 use self::terminal::Terminal;
 pub use self::terminal::is_possible;
 use crate::annotate::Listing;
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::threads;
+use crate::base::units::Pid;
 use crate::profile::fading::Fading;
 use crate::profile::map::Map;
 use crate::profile::query::View;
 use crate::profile::{Location, ModuleId, Profile};
 use crate::signals::Interrupts;
-use crate::threads;
-use crate::units::Pid;
 
 /// What the interface needs besides its profile.
 pub trait Files: Send + 'static {

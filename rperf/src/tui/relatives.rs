@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use super::screen::{Id, Kind, Opened, Subject, matches};
 use super::style;
+use crate::base::text::printable;
 use crate::profile::query::{Amount, Frame, Summary};
-use crate::text::printable;
 
 enum Entry<'a> {
     Title(&'static str),

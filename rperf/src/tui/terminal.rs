@@ -14,7 +14,7 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute};
 
-use crate::diagnostics;
+use crate::base::diagnostics;
 
 type Hook = dyn Fn(&panic::PanicHookInfo) + Send + Sync;
 

@@ -9,7 +9,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, slot_of};
 use rperf_common::unwind::Memory;
 
-use crate::units::Pid;
+use crate::base::units::Pid;
 
 type Page = Rc<[u8; PAGE_SIZE]>;
 

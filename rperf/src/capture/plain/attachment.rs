@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use nix::libc;
 
 use super::sample;
+use crate::base::diagnostics::warn_once;
+use crate::base::units::Pid;
 use crate::capture::rings::Rings;
 use crate::capture::sideband::{self, Sideband};
 use crate::capture::{Overflow, streams};
-use crate::diagnostics::warn_once;
 use crate::event::{self, Leeway, Rate};
 use crate::sys::perf_event::{Attributes, PerfEvent, Place};
 use crate::target::{Scope, tasks};
-use crate::units::Pid;
 
 /// How long it tries to open a process's events between two births of threads.
 const PATIENCE: Duration = Duration::from_secs(2);

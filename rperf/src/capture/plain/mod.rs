@@ -21,15 +21,15 @@ use super::rings::{self, Owner, Rings};
 use super::sideband::{self, Change, Naming, Sideband, split};
 use super::unwinder::Unfinished;
 use super::{Overflow, Sampling, members, refusal};
+use crate::base::diagnostics::warn_once;
+use crate::base::error::{Context, Error, Result};
+use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::code::{Address, Code};
-use crate::diagnostics::warn_once;
-use crate::error::{Context, Error, Result};
 use crate::event;
 use crate::profile::{CallGraph, Losses, Thread};
 use crate::sys::perf_event::{PerfEvent, abi, most_frames, paranoia};
 use crate::sys::ring::Record;
 use crate::target::{Scope, Target, cpus};
-use crate::units::{Cpu, Pid, Timestamp};
 use crate::unwind::{NATIVE, StackCopy, marker};
 
 const RING_SIZE: usize = 4 << 20;

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
+use crate::base::units::{Pid, Timestamp};
 use crate::capture::sideband::Naming;
 use crate::profile::Thread;
 use crate::target::{cgroup, tasks};
-use crate::units::{Pid, Timestamp};
 
 #[derive(Default)]
 struct Known {

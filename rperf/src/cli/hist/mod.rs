@@ -9,16 +9,16 @@ use self::printer::Printer;
 use super::duration;
 use super::operands::Operands;
 use super::target::{Purpose, TargetArgs};
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::units::whole_number;
 use crate::event::Machine;
 use crate::hist::{Heatmap, Session};
 use crate::render::hist::{Format, Subject};
-use crate::runtime::block_on;
 use crate::session::{Course, impatience};
 use crate::target::{Streams, Target};
 use crate::trace::{self, Trace, Wishes};
-use crate::units::whole_number;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::cli::extension;
-use crate::diagnostics;
-use crate::error::{Error, Result};
 use crate::hist::{Ending, Heatmap, Tally};
 use crate::output::{self, Log, OutputFile, is_standard_output, unwritable};
 use crate::render::hist::{self, Format, Page, Subject};

@@ -1,6 +1,6 @@
 //! Reads the lists of `-e`, which may have functions among their events.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::event::{Event, Machine};
 use crate::sys::perf_event::abi;
 

@@ -10,13 +10,13 @@ use rperf_common::trace::plan::blocked;
 
 use self::events::{around_functions, events};
 use super::duration;
+use crate::base::error::{Error, Result};
+use crate::base::units::whole_number;
 use crate::capture::{Overflow, Sampling};
-use crate::error::{Error, Result};
 use crate::event::{Frequency, Machine, Rate};
 use crate::profile::CallGraph;
 use crate::sys::perf_event::abi;
 use crate::trace::{self, Programs, Trace, Wishes};
-use crate::units::whole_number;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 

@@ -5,7 +5,7 @@ use std::ffi::CString;
 
 use clap::{ArgMatches, Command, FromArgMatches};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::event::{Event, Group, Machine};
 use crate::stat::Counter;
 use crate::sys::perf_event::abi;

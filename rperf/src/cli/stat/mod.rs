@@ -12,10 +12,10 @@ use self::session::Session;
 use super::duration;
 use super::operands::Operands;
 use super::target::{Purpose, TargetArgs};
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
 use crate::event::{self, Machine};
-use crate::runtime::block_on;
 use crate::stat::{Counter, Plan, Split, Timing};
 use crate::target::{Scope, Target};
 

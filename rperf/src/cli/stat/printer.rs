@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Context, Error, Result};
+use crate::base::error::{Context, Error, Result};
 use crate::output::{self, Log};
 use crate::render::stat::{Layout, Marks, Span};
 use crate::stat::counts::Counts;

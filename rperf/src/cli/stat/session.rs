@@ -4,8 +4,8 @@ use std::ffi::OsString;
 
 use super::RunArgs;
 use super::printer::Printer;
-use crate::diagnostics;
-use crate::error::{Error, Result};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
 use crate::render::stat::{Frame, Span, comparison};
 use crate::signals::Interrupts;
 use crate::stat::compare::Comparison;

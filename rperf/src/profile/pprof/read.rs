@@ -8,6 +8,7 @@ use regex_lite::Regex;
 
 use super::prune::prune;
 use super::{VERSION, excerpt, proto};
+use crate::base::units::{Cpu, Pid};
 use crate::event::Rate;
 use crate::profile::builder::Builder;
 use crate::profile::names::by_offset;
@@ -16,7 +17,6 @@ use crate::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
     ModuleId, Profile, Sample, Slice, State, Thread, Usage,
 };
-use crate::units::{Cpu, Pid};
 
 /// No profiler measures more things at once.
 const MOST_SAMPLE_TYPES: usize = 64;

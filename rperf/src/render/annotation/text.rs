@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::skid;
 use crate::annotate::{Annotation, Row};
+use crate::base::text::{count, printable};
 use crate::profile::excerpt::SourceLine;
 use crate::profile::query::{Amount, Summary};
 use crate::render::facts::Fact;
 use crate::render::palette::Palette;
-use crate::text::{count, printable};
 
 /// The summary has at most so many lines, each with at least this percent.
 const MOST_HOT_LINES: usize = 10;

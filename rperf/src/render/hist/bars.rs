@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::readable;
+use crate::base::text::count;
 use crate::hist::Histogram;
-use crate::text::count;
 use crate::trace::Series;
 
 const MOST_ROWS: usize = 16;

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::{Page, SHARES, unit};
+use crate::base::text::printable;
 use crate::hist::Part;
-use crate::text::printable;
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;

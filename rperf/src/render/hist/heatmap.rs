@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::readable;
+use crate::base::text::{count, printable, seconds};
 use crate::hist::Heatmap;
-use crate::text::{count, printable, seconds};
 use crate::trace::Series;
 
 const SHADES: [char; 4] = ['░', '▒', '▓', '█'];

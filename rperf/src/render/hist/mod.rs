@@ -9,8 +9,8 @@ mod text;
 
 use std::io::{self, Write};
 
+use crate::base::text::count;
 use crate::hist::{Ending, Heatmap, Misses, Tally};
-use crate::text::count;
 use crate::trace::Series;
 
 const SHARES: [f64; 4] = [0.5, 0.9, 0.99, 0.999];

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::{Page, by_cause};
+use crate::base::text::printable;
 use crate::hist::{Histogram, Part};
-use crate::text::printable;
 use crate::trace::{Measure, Series};
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {

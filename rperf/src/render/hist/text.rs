@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use console::{Alignment, measure_text_width, pad_str};
 
 use super::{Page, SHARES, bars, by_cause, heatmap, readable};
+use crate::base::text::{count, printable, seconds};
 use crate::hist::{Histogram, Part, SlowEvent};
 use crate::render::mode_mark;
-use crate::text::{count, printable, seconds};
 use crate::trace::{Measure, Series};
 
 /// So many of the top keys get bars.

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::{Layout, Marks, show};
+use crate::base::text::printable;
 use crate::stat::Counter;
 use crate::stat::compare::{CONFIDENCE, Comparison, Outcome};
 use crate::stat::counts::Value;
-use crate::text::printable;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,8 +1,8 @@
 //! The columns of `perf stat -x`. They are the same in every locale.
 
 use super::{Line, Marks, Span, label, timestamp};
+use crate::base::text::printable;
 use crate::stat::Split;
-use crate::text::printable;
 
 pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
     let mut fields: Vec<String> = Vec::new();

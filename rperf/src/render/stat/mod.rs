@@ -8,11 +8,11 @@ mod text;
 use std::time::Duration;
 
 pub use self::comparison::comparison;
+use crate::base::text::printable;
 use crate::event::Event;
 use crate::stat::counts::{Counts, Mean, Row, Value};
 use crate::stat::metrics::{self, Metric};
 use crate::stat::{CpuTime, Split};
-use crate::text::printable;
 
 /// The marks in a number such as `1,234.5`.
 #[derive(Clone, Debug)]

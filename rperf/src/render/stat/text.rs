@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{Frame, Line, Marks, Span, label, timestamp};
+use crate::base::text::printable;
 use crate::stat::Split;
 use crate::stat::counts::Counts;
-use crate::text::printable;
 
 const METRIC_WIDTH: usize = 37;
 

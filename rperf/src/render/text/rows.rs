@@ -3,11 +3,11 @@
 use std::io;
 
 use super::{Layout, Palette, Print, trees};
+use crate::base::text::count;
 use crate::profile::query::Summary;
 use crate::profile::rows::{Key, Row};
 use crate::profile::tree::Trees;
 use crate::render::columns::{self, cell, pad, title};
-use crate::text::count;
 
 /// The blank line, the heading, and the line that tells of the rest.
 const OTHER_LINES: usize = 3;

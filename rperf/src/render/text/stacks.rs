@@ -3,9 +3,9 @@
 use console::{measure_text_width, truncate_str};
 
 use super::{Palette, Screen};
+use crate::base::text::printable;
 use crate::profile::query::{CallPath, Summary};
 use crate::render::mode_mark;
-use crate::text::printable;
 
 /// How many a file or a pipe gets.
 const STACKS: usize = 10;

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::io;
 
 use super::Print;
+use crate::base::text::printable;
 use crate::profile::query::{Amount, Frame};
 use crate::profile::tree::{Chain, Order};
 use crate::render::folded_frame;
-use crate::text::printable;
 
 const MARGIN: &str = "            ";
 

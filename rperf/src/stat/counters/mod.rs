@@ -12,12 +12,12 @@ use super::counts::{Counts, Row, Value};
 use super::slots::{self, Slot, Spot};
 use super::times::CpuTime;
 use super::{Plan, Split};
-use crate::error::{Context, Result};
+use crate::base::error::{Context, Result};
+use crate::base::units::Pid;
 use crate::event::Tool;
 use crate::sys::descriptors;
 use crate::sys::perf_event::{PerfEvent, Reading};
 use crate::target::{Scope, Target};
-use crate::units::Pid;
 
 /// For how long to start again each time that a thread is born while the events are being opened.
 const PATIENCE: Duration = Duration::from_secs(2);

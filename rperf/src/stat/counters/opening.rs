@@ -8,8 +8,8 @@ use log::debug;
 use nix::libc;
 
 use super::{Counters, Opened};
-use crate::diagnostics::warn_once;
-use crate::error::{Error, Result};
+use crate::base::diagnostics::warn_once;
+use crate::base::error::{Error, Result};
 use crate::event::{self, Source};
 use crate::stat::slots::{self, Spot};
 use crate::stat::{Plan, Split, refusal};

@@ -20,8 +20,8 @@ pub use self::scattered::Companions;
 use self::scattered::Scattered;
 use self::whole::Whole;
 use crate::allowance;
+use crate::base::error::Result;
 use crate::code::CodeFile;
-use crate::error::Result;
 use crate::file::OpenFile;
 
 type Flaw = Box<dyn std::error::Error>;
@@ -63,7 +63,7 @@ pub struct DwarfReader(Sender<Request>);
 impl DwarfReader {
     pub fn start() -> Result<Self> {
         let (sender, requests) = mpsc::channel();
-        crate::threads::spawn("rperf-dwarf", move || serve(&requests))?;
+        crate::base::threads::spawn("rperf-dwarf", move || serve(&requests))?;
         Ok(Self(sender))
     }
 

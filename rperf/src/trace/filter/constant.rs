@@ -4,7 +4,7 @@ use nix::errno::Errno;
 use rperf_common::trace::plan::{TEXT_WORDS, Test};
 
 use super::{Comparison, Filter, QUOTES, Relation};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::trace::{Field, SOFTIRQS, Shape};
 
 const LAST_ERROR: i32 = nix::libc::EHWPOISON;

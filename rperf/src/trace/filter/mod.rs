@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rperf_common::trace::plan::MOST_TESTS;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const DEEPEST: usize = 32;
 const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];

@@ -4,7 +4,7 @@ use std::thread::{self, JoinHandle};
 
 use rustix::process::{getpriority_process, setpriority_process};
 
-use crate::error::{Context, Result};
+use super::error::{Context, Result};
 
 /// In steps of niceness.
 const HURRY: i32 = 10;

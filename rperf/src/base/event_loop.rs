@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use crate::error::{Context, Result};
+use super::error::{Context, Result};
 
 /// Runs the one loop over rings, timers, signals and the child, on this thread.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -2,14 +2,15 @@
 
 use std::fmt::Display;
 use std::io::{Write, stderr};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::{Style, Term};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use crate::error::Error;
-use crate::text::printable;
+use super::error::Error;
+use super::text::printable;
 
 /// How many characters an error shows on each side of the place that it points at.
 const EXCERPT: usize = 48;
