@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::file::OpenFile;
 use crate::jit::Jit;
+use crate::os::file::OpenFile;
 use crate::profile::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -10,9 +10,9 @@ use crate::base::error::{Error, Result};
 use crate::base::text::bytes;
 use crate::capture::{self, Overflow, Sampling};
 use crate::event::{Machine, Rate};
+use crate::os::lockdown;
+use crate::os::perf_event::paranoia;
 use crate::symbol::kernel::Kernel;
-use crate::sys::lockdown;
-use crate::sys::perf_event::paranoia;
 use crate::target::{Scope, Target, Task, cpus};
 use crate::trace;
 

@@ -12,12 +12,13 @@ use flate2::bufread::GzDecoder;
 use log::debug;
 
 use crate::base::error::{Error, Result};
-use crate::file::OpenFile;
+use crate::os::file::OpenFile;
+use crate::os::users;
+use crate::perf_data;
 use crate::profile::Profile;
 use crate::profile::folded::{self, Mistake};
 use crate::profile::pprof::{self, Unreadable};
 use crate::symbol::{Detail, Search, Symbolizer};
-use crate::{perf_data, users};
 
 /// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;

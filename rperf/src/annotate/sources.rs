@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::file::OpenFile;
+use crate::os::file::OpenFile;
 use crate::profile::excerpt::Excerpt;
 
 /// In bytes: of a function's files, of one, and of a line that is shown.

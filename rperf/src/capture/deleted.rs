@@ -16,7 +16,7 @@ use crate::base::diagnostics::warn_once;
 use crate::base::threads::{self, Hurry};
 use crate::code::CodeFile;
 use crate::elf::Outline;
-use crate::file::{Kept, OpenFile, Reader, copy};
+use crate::os::file::{Kept, OpenFile, Reader, copy};
 
 /// So many of the newest files are looked at whenever another comes, and as many of all at each tick.
 const BATCH: usize = 16;

@@ -14,8 +14,8 @@ use super::mapping::Mapping;
 use super::reach;
 use crate::base::units::{Pid, Timestamp};
 use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
-use crate::file::{OpenFile, Version};
 use crate::jit::{Activity, Jit, JitMap};
+use crate::os::file::{OpenFile, Version};
 
 /// A mapping's device, inode and generation.
 type Inode = (u64, u64, u64);

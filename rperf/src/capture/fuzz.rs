@@ -3,8 +3,8 @@
 use super::mapping::Mapping;
 use super::{plain, sideband};
 use crate::base::units::Pid;
-use crate::sys::perf_event::abi;
-use crate::sys::ring::Record;
+use crate::os::perf_event::abi;
+use crate::os::ring::Record;
 
 pub fn record(kind: u8, body: &[u8]) {
     let record = Record { kind: kind.into(), misc: abi::PERF_RECORD_MISC_COMM_EXEC as u16, body };

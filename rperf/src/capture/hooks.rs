@@ -17,8 +17,8 @@ use super::program::Program;
 use super::refusal::refusal;
 use crate::base::error::{Context, Error, Result};
 use crate::code::CodeFile;
-use crate::file::path_of;
-use crate::sys::perf_event::{self, PerfEvent, Place, abi};
+use crate::os::file::path_of;
+use crate::os::perf_event::{self, PerfEvent, Place, abi};
 use crate::target::{Scope, Target};
 use crate::trace::Hook;
 

@@ -8,7 +8,7 @@ use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 use super::refusal::NEWER_KERNEL;
 use super::usercopy::Identity;
 use crate::base::error::{Error, Result};
-use crate::sys::btf::{self, Btf};
+use crate::os::btf::{self, Btf};
 
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";

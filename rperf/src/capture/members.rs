@@ -10,7 +10,7 @@ use super::program::Program;
 use crate::base::diagnostics::hint;
 use crate::base::error::Result;
 use crate::base::units::Pid;
-use crate::sys::shared_array::SharedArray;
+use crate::os::shared_array::SharedArray;
 use crate::target::{Cgroup, Scope, Task, tasks};
 
 /// Whether a process's mappings are of interest.

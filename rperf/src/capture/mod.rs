@@ -64,8 +64,8 @@ use crate::base::event_loop::every;
 use crate::base::threads::Hurry;
 use crate::base::units::{Pid, Timestamp};
 use crate::jit::Activity as JitActivity;
+use crate::os::descriptors;
 use crate::stacks::Sightings;
-use crate::sys::descriptors;
 use crate::target::{Scope, Target};
 
 /// How often the rings are read and the target is looked at, when nothing wakes the loop.

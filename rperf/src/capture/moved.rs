@@ -14,7 +14,7 @@ use super::mapping::Mapping;
 use crate::base::units::{Pid, Timestamp};
 use crate::code::{Code, CodeFile};
 use crate::elf::Outline;
-use crate::file::Reader;
+use crate::os::file::Reader;
 use crate::space::Placed;
 
 /// So many pages are compared, spread over the code.

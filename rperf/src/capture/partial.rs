@@ -5,7 +5,7 @@ use super::plain::Plain;
 use super::{Program, Sampling, Tracer, kernel, members};
 use crate::base::error::{Context, Result};
 use crate::base::units::Pid;
-use crate::sys::descriptors;
+use crate::os::descriptors;
 use crate::target::Target;
 use crate::trace::Trace;
 

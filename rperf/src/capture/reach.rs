@@ -11,7 +11,7 @@ use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, fstatfs};
 
 use super::mapping::Mapping;
 use crate::base::units::{Pid, Timestamp};
-use crate::file::OpenFile;
+use crate::os::file::OpenFile;
 
 /// `time` is when the mapping was made.
 pub fn open(mapping: &Mapping, time: Timestamp) -> Option<OpenFile> {

@@ -11,7 +11,7 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
 use crate::base::units::Cpu;
 use crate::event::{self, Event};
-use crate::sys::lockdown;
+use crate::os::lockdown;
 
 pub const NEWER_KERNEL: &str =
     "this needs Linux 5.18 or later; `rperf doctor` tells what works here";

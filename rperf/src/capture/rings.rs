@@ -9,8 +9,8 @@ use super::refusal::refusal;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::sys::perf_event::{Attributes, Place};
-use crate::sys::ring::Ring;
+use crate::os::perf_event::{Attributes, Place};
+use crate::os::ring::Ring;
 
 /// Room for a few records of mappings.
 const SMALLEST: usize = 16 << 10;

@@ -14,7 +14,7 @@ use super::program::Program;
 use super::tables::Tables;
 use crate::base::error::Result;
 use crate::base::units::Cpu;
-use crate::sys::shared_array::{self, SharedArray};
+use crate::os::shared_array::{self, SharedArray};
 use crate::target::Scope;
 
 /// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.

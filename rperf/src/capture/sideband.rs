@@ -11,8 +11,8 @@ use super::mapping::Mapping;
 use super::rings::{self, Owner, Rings, Scale};
 use crate::base::diagnostics::warn_once;
 use crate::base::units::{Cpu, Pid, Timestamp};
-use crate::sys::perf_event::{self, Attributes, abi};
-use crate::sys::ring::{Record, Ring};
+use crate::os::perf_event::{self, Attributes, abi};
+use crate::os::ring::{Record, Ring};
 use crate::target::cpus;
 
 /// Room for the records of some 700 short processes.

@@ -13,7 +13,7 @@ use super::refusal::cannot_sample;
 use crate::base::error::{Error, Result};
 use crate::base::units::Cpu;
 use crate::event::{self, Event, Leeway, Rate, Source};
-use crate::sys::perf_event::{Attributes, PerfEvent, Place};
+use crate::os::perf_event::{Attributes, PerfEvent, Place};
 
 /// The streams' rates are as the square roots of these.
 const PRIMES: [u8; MAX_STREAMS] = [11, 13, 17, 19, 23, 29, 31, 37];

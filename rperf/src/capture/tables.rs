@@ -10,7 +10,7 @@ use super::Sampling;
 use super::program::Program;
 use crate::base::error::Result;
 use crate::base::units::Cpu;
-use crate::sys::shared_array::SharedArray;
+use crate::os::shared_array::SharedArray;
 
 const FEWEST_SLOTS: u32 = 256;
 const MOST_SLOTS: u32 = 4096;

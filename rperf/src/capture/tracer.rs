@@ -12,7 +12,7 @@ use super::hooks::Hooks;
 use super::program::Program;
 use crate::base::error::Result;
 use crate::base::units::Timestamp;
-use crate::sys::shared_array::SharedArray;
+use crate::os::shared_array::SharedArray;
 use crate::target::Target;
 use crate::trace::Trace;
 

@@ -14,11 +14,11 @@ use super::output::Outputs;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{bytes, count};
+use crate::os;
 use crate::output::{Checkpoints, Rotation, unwritable};
 use crate::profile::{Losses, Profile};
 use crate::session::{NEVER, Periods, Session, Sink};
 use crate::symbol::Search;
-use crate::sys;
 use crate::target::Streams;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
@@ -136,7 +136,7 @@ impl Sink for Folder {
         let (file, size) = self.rotation.add(&period).map_err(|it| unwritable(&self.name, &it))?;
         tell_of(&self.name.join(file), Some(size), &period);
         drop(period);
-        sys::trim_heap();
+        os::trim_heap();
         Ok(true)
     }
 

@@ -8,7 +8,7 @@ use object::elf::{self, CompressionHeader32, CompressionHeader64};
 use object::{Endianness, ReadRef};
 
 use super::Outline;
-use crate::allowance;
+use crate::os::budget;
 
 impl Outline {
     /// A section's bytes, decompressed. It fails if they are more than `most`.
@@ -46,7 +46,7 @@ pub fn read_within(mut decoder: impl Read, most: u64) -> io::Result<Vec<u8>> {
     const STEP: u64 = 1 << 20;
     let mut plain = Vec::new();
     while decoder.by_ref().take(STEP).read_to_end(&mut plain)? > 0 {
-        allowance::spend(STEP)?;
+        budget::spend(STEP)?;
         if plain.len() as u64 > most {
             return Err(io::Error::other("a section is too large"));
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Outline;
 use crate::code::CodeFile;
-use crate::file::{OpenFile, Reader};
+use crate::os::file::{OpenFile, Reader};
 
 pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";
 

@@ -14,7 +14,7 @@ use object::{Endianness, FileKind, Pod, ReadRef};
 pub use self::compression::read_within;
 pub use self::files::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id, own_vdso};
 pub use self::go::{GoFunction, GoTable};
-use crate::allowance;
+use crate::os::budget;
 
 /// The sections in which linkers put the stubs that jump to other files.
 pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
@@ -73,7 +73,7 @@ impl Part {
         if self.size() > most {
             return Err(io::Error::other("a section is too large"));
         }
-        allowance::spend(self.size())?;
+        budget::spend(self.size())?;
         let bytes = data.read_bytes_at(self.offsets.start, self.size());
         bytes.map_err(|()| io::Error::other("its headers lead outside it"))
     }

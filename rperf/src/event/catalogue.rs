@@ -1,7 +1,7 @@
 //! The kernel's generic events and rperf's own, under the names that `perf` gives them.
 
 use super::Tool;
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 pub struct Named<T> {
     /// The usual name, then its aliases.

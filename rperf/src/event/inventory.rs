@@ -4,7 +4,7 @@ use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
 use super::pmu::Pmu;
 use super::{Event, Leeway, Machine, Source, cache, is_forbidden, open};
 use crate::base::units::Pid;
-use crate::sys::perf_event::{Place, abi};
+use crate::os::perf_event::{Place, abi};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -27,7 +27,7 @@ pub use self::tracepoint::{ANY_CASE, Declaration};
 use crate::base::error::Result;
 pub use crate::base::spelling::nearest_and;
 use crate::base::units::Cpu;
-use crate::sys::perf_event::{self, Attributes, abi};
+use crate::os::perf_event::{self, Attributes, abi};
 
 /// One thing to count, and one row of a report.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! The letters after an event, with the meanings that `man perf-list` gives them.
 
 use super::syntax::{Mistake, Word};
-use crate::sys::perf_event::Attributes;
+use crate::os::perf_event::Attributes;
 
 const LETTERS: &str = "ukhIGHpPSDWeb";
 pub const HIGHEST_PRECISION: u64 = 3;

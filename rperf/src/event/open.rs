@@ -8,7 +8,7 @@ use nix::libc;
 
 use super::modifiers::{HIGHEST_PRECISION, Modifiers};
 use crate::base::diagnostics;
-use crate::sys::perf_event::{Attributes, PerfEvent, Place, abi};
+use crate::os::perf_event::{Attributes, PerfEvent, Place, abi};
 
 static PRINT_ATTEMPTS: AtomicBool = AtomicBool::new(false);
 

@@ -7,7 +7,7 @@ use std::{env, fs};
 use glob::Pattern;
 
 use super::{Domain, Source};
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 use crate::target::cpus;
 
 /// What a file of an event's properties has after the event's name.

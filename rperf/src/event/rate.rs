@@ -7,7 +7,7 @@ use log::warn;
 use super::{Event, rate_limit};
 use crate::base::error::Result;
 use crate::base::units::whole_number;
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 /// Not a round number, so as not to keep in step with periodic work.
 const DEFAULT: Frequency = Frequency::Hertz(999);

@@ -16,7 +16,7 @@ use nix::sys::wait::waitpid;
 use nix::unistd::{Pid, getpid, getppid, setsid};
 
 use crate::base::error::{Context, Result};
-use crate::sys::fork::{exit_child, fork};
+use crate::os::fork::{exit_child, fork};
 
 const LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
 

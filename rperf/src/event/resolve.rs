@@ -5,7 +5,7 @@ use super::pmu::Pmu;
 use super::syntax::{Item, Mistake, Term, Word, Written};
 use super::{Event, Group, Machine, Modifiers, Source, cache, terms};
 use crate::base::spelling;
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 type Result<T> = std::result::Result<T, Mistake>;
 

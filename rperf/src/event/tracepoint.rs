@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use glob::{MatchOptions, Pattern};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use crate::file::path_of;
-use crate::sys::mounts;
+use crate::os::file::path_of;
+use crate::os::mounts;
 
 pub const ANY_CASE: MatchOptions = MatchOptions {
     case_sensitive: false,

@@ -11,7 +11,7 @@ use super::key::Keys;
 use super::{Histogram, Misses, Tally};
 use crate::base::error::Result;
 use crate::capture::{Panel, Program};
-use crate::sys::shared_array::SharedArray;
+use crate::os::shared_array::SharedArray;
 use crate::trace::Trace;
 
 pub struct Cells {

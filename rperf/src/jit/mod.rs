@@ -19,8 +19,8 @@ pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
 use self::names::{Answer, Query};
 use crate::base::units::{Pid, Timestamp};
-use crate::file::{OpenFile, path_of};
-use crate::{allowance, users};
+use crate::os::file::{OpenFile, path_of};
+use crate::os::{budget, users};
 
 /// In bytes. A map is read into memory whole.
 const LARGEST: u64 = 1 << 30;
@@ -181,8 +181,8 @@ impl JitMap {
     fn answers(&self, queries: impl Iterator<Item = Query>) -> BTreeMap<Query, Answer> {
         let mut answers = queries.map(|query| (query, Answer::default())).collect();
         let read = |opened: OpenFile| {
-            allowance::on_behalf_of(opened.stranger, || {
-                allowance::spend(opened.metadata.len()).ok()?;
+            budget::on_behalf_of(opened.stranger, || {
+                budget::spend(opened.metadata.len()).ok()?;
                 let mut bytes = vec![0; opened.metadata.len() as usize];
                 opened.file.read_exact_at(&mut bytes, 0).ok()?;
                 names::answer(&bytes, &mut answers)

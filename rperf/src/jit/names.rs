@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Written, lines};
-use crate::allowance;
+use crate::os::budget;
 
 /// An address, and how much of the map had been written at its samples.
 pub type Query = (u64, Written);
@@ -32,12 +32,12 @@ impl Answer {
 /// It fails if the map is past its owner's allowance.
 pub fn answer(map: &[u8], answers: &mut BTreeMap<Query, Answer>) -> Option<()> {
     for line in lines(map) {
-        allowance::spend(line.name.len() as u64 + 16).ok()?;
+        budget::spend(line.name.len() as u64 + 16).ok()?;
         let name = LazyCell::new(|| Arc::<str>::from(String::from_utf8_lossy(line.name)));
         let [start, end] =
             [line.addresses.start, line.addresses.end].map(|it| (it, Written::default()));
         for ((_, written), answer) in answers.range_mut(start..end) {
-            allowance::spend(16).ok()?;
+            budget::spend(16).ok()?;
             let is_timely = line.end <= written.maybe;
             if is_timely || !answer.is_timely {
                 let differs = answer.name.as_ref().is_some_and(|earlier| *earlier != *name);

@@ -8,8 +8,8 @@ use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, lgetxattr};
 use tempfile::NamedTempFile;
 
 use super::place::{Place, without_folder};
-use crate::file::path_of;
-use crate::users::{give_to_caller, is_trusted};
+use crate::os::file::path_of;
+use crate::os::users::{give_to_caller, is_trusted};
 
 const ACL: &str = "system.posix_acl_access";
 const LARGEST_ACL: usize = 64 << 10;

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::unistd::{AccessFlags, access, close};
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
@@ -15,8 +16,8 @@ use tempfile::NamedTempFile;
 use super::claim::Claim;
 use super::place::{Place, starts_with};
 use super::{append, buffered, draft};
-use crate::file::{OpenFile, path_of};
-use crate::users::give_to_caller;
+use crate::os::file::{OpenFile, path_of};
+use crate::os::users::give_to_caller;
 
 /// What is added to the name of the recording before the last.
 const OLD: &str = "old";

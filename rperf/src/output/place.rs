@@ -12,8 +12,8 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 use object::elf::ELFMAG;
 use rustix::fs::{PROC_SUPER_MAGIC, fstatfs, readlinkat};
 
-use crate::file::{OpenFile, path_of};
-use crate::users::is_trusted;
+use crate::os::file::{OpenFile, path_of};
+use crate::os::users::is_trusted;
 
 /// As many as the kernel follows.
 const MOST_LINKS: usize = 40;

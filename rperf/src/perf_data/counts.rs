@@ -4,7 +4,7 @@ use linux_perf_data::linux_perf_event_reader::{
     RawData, RawEventRecord, ReadFormat, RecordType, SampleFormat,
 };
 
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 /// The fields that come before them, each of one word.
 const EARLIER: SampleFormat = SampleFormat::IDENTIFIER

@@ -15,8 +15,8 @@ use crate::base::text::printable;
 use crate::base::units::Pid;
 use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::elf::Outline;
-use crate::file::OpenFile;
 use crate::jit::{Jit, JitMap};
+use crate::os::file::OpenFile;
 use crate::symbol::{Reach, Search, kernel};
 
 const KERNEL: &[u8] = kernel::CORE.as_bytes();

@@ -24,10 +24,10 @@ use self::machine::Machine;
 use self::processes::Processes;
 use crate::base::units::{Cpu, Pid};
 use crate::event::Rate;
+use crate::os::perf_event::abi;
 use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
 use crate::stacks::{Captured, Sightings, Stacks};
 use crate::symbol::Search;
-use crate::sys::perf_event::abi;
 
 /// What such a file starts with.
 pub const MAGIC: &[u8] = b"PERFILE2";

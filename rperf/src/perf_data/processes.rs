@@ -8,9 +8,9 @@ use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId
 use super::machine::{Identity, Machine};
 use crate::base::units::{Pid, Timestamp};
 use crate::code::{Address, Code};
+use crate::os::perf_event::abi;
 use crate::profile::Thread;
 use crate::space::{AddressSpace, Placed, locate};
-use crate::sys::perf_event::abi;
 
 pub struct Processes<'a> {
     pub machine: Machine<'a>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use statrs::statistics::Statistics;
 
 use super::{Counter, Split};
-use crate::sys::perf_event::Reading;
+use crate::os::perf_event::Reading;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {

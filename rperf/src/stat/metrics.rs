@@ -2,7 +2,7 @@
 
 use super::counts::{Counts, Row};
 use crate::event::Event;
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 #[derive(Debug, PartialEq)]
 pub struct Metric {

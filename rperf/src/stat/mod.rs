@@ -22,7 +22,7 @@ use self::times::Clock;
 pub use self::times::CpuTime;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
-use crate::signals::Interrupts;
+use crate::os::signals::Interrupts;
 use crate::target::{Command, Scope, Target};
 
 /// How often a target that is not rperf's child is looked at, to see whether it has ended.

@@ -9,8 +9,8 @@ use super::slots::Spot;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
 use crate::event::{self, Event};
-use crate::sys::descriptors;
-use crate::sys::perf_event::paranoia;
+use crate::os::descriptors;
+use crate::os::perf_event::paranoia;
 
 /// Descriptors for all that is not an event.
 const SPARE_DESCRIPTORS: usize = 32;

@@ -9,7 +9,7 @@ use super::search::{Reach, Search};
 use super::{excerpt, recorded};
 use crate::base::error::{Error, Result};
 use crate::elf::Outline;
-use crate::file::Reader;
+use crate::os::file::Reader;
 use crate::profile::excerpt::Excerpt;
 use crate::profile::{Location, Profile};
 

@@ -11,8 +11,8 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, ReadRef};
 
 use super::table::{Binding, Symbol};
-use crate::allowance;
 use crate::elf::{LARGEST_SECTION, Outline, read_within};
+use crate::os::budget;
 
 /// The symbols that are packed into a file come to some megabytes.
 const LARGEST_EMBEDDED: u64 = 128 << 20;
@@ -52,7 +52,7 @@ impl Symbols {
     /// Adds one that no symbol table has. Gives `None` if there is no room for its name.
     pub fn push(&mut self, Range { start, end }: Range<u64>, name: &[u8]) -> Option<()> {
         let at = u32::try_from(self.strings.len()).ok().filter(|_| self.made < MOST_MADE)?;
-        allowance::spend(name.len() as u64).ok()?;
+        budget::spend(name.len() as u64).ok()?;
         self.list.push(Symbol { start, end, name: at, binding: Binding::Weak, has_size: true });
         self.strings.extend(name.iter().chain(&[0]));
         self.made += name.len() + size_of::<Symbol>();
@@ -109,7 +109,7 @@ fn read_symbols<'a, H: FileHeader, R: ReadRef<'a>>(
         return None;
     }
     // Both are kept in another form too.
-    allowance::spend(3 * (size + names.sh_size(endian).into())).ok()?;
+    budget::spend(3 * (size + names.sh_size(endian).into())).ok()?;
     let strings = names.data(endian, data).ok()?;
     let entries: &[H::Sym] = table.data_as_array(endian, data).ok()?;
     let symbols = entries.iter().filter_map(|entry| {

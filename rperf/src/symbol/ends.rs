@@ -14,7 +14,7 @@ use crate::demangle;
 use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
 use crate::elf::{Outline, STUBS};
 use crate::event::nearest_and;
-use crate::file::Reader;
+use crate::os::file::Reader;
 use crate::profile::{Function, ModuleId, names};
 
 /// The kernel takes a while to remove each.

@@ -9,13 +9,14 @@ use object::ReadRef;
 use super::dwarf::{Query, Sources};
 use super::object::Object;
 use super::stubs;
+use crate::demangle;
 use crate::disassembly::InstructionSet;
 use crate::elf::{Outline, own_vdso};
-use crate::file::Reader;
+use crate::os::budget;
+use crate::os::file::Reader;
 use crate::profile::Module;
 use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
 use crate::profile::names::by_offset;
-use crate::{allowance, demangle};
 
 /// In bytes.
 pub const LONGEST_FUNCTION: u64 = 4 << 20;
@@ -27,7 +28,7 @@ pub fn of_object(object: &Object, module: &Module, offset: u64) -> Option<Excerp
     };
     let opened = file.opened.as_ref()?;
     let cut = || cut(object, module, offset, &Reader::cached(&opened.file));
-    let excerpt = allowance::on_behalf_of(opened.stranger, cut)??;
+    let excerpt = budget::on_behalf_of(opened.stranger, cut)??;
     opened.is_unchanged().then(|| Excerpt { built: opened.metadata.modified().ok(), ..excerpt })
 }
 

@@ -12,7 +12,7 @@ use flate2::CrcWriter;
 
 use super::search::{Reach, Search};
 use crate::elf::{ElfFile, INSTALLED_DEBUG_FILES, Outline};
-use crate::file::{OpenFile, Reader};
+use crate::os::file::{OpenFile, Reader};
 
 /// A file without a build ID is told by a checksum of all of it, so it may be no larger.
 const LARGEST_TO_CHECK: u64 = 1 << 30;

@@ -13,10 +13,10 @@ use super::elf::Symbols;
 use super::search::{Reach, Search};
 use super::table::SymbolTable;
 use super::{go, link, stubs, variants};
-use crate::allowance;
 use crate::code::CodeFile;
 use crate::elf::{ElfFile, Layout, Outline, own_vdso};
-use crate::file::{Kept, Reader};
+use crate::os::budget;
+use crate::os::file::{Kept, Reader};
 use crate::unwind::function_ranges;
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Object {
     }
 
     pub fn of_file(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
-        allowance::on_behalf_of(file.stranger(), || Self::read(file, search, reach))?
+        budget::on_behalf_of(file.stranger(), || Self::read(file, search, reach))?
     }
 
     fn read(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {

@@ -7,8 +7,7 @@ use std::{env, fs, io};
 use nix::unistd::{Gid, Uid, User, geteuid, getgrouplist, getppid, setgid, setgroups, setuid};
 
 use crate::base::error::{Context, Error, Result};
-use crate::sys::descriptors;
-use crate::users;
+use crate::os::{descriptors, users};
 
 /// What `sudo` has replaced, and can be had from its own environment.
 const RESTORED: [&str; 2] = ["PATH", "XDG_RUNTIME_DIR"];

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
-use crate::file::path_of;
-use crate::sys::mounts;
+use crate::os::file::path_of;
+use crate::os::mounts;
 
 /// The length of a container's id, in hexadecimal digits.
 const ID_LENGTH: usize = 64;

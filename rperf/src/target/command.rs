@@ -16,8 +16,8 @@ use tokio::time::timeout;
 use super::caller::Caller;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
-use crate::sys::descriptors;
-use crate::sys::fork::{exit_child, fork};
+use crate::os::descriptors;
+use crate::os::fork::{exit_child, fork};
 
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;

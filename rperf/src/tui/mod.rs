@@ -30,11 +30,11 @@ use crate::annotate::Listing;
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::base::units::Pid;
+use crate::os::signals::Interrupts;
 use crate::profile::fading::Fading;
 use crate::profile::map::Map;
 use crate::profile::query::View;
 use crate::profile::{Location, ModuleId, Profile};
-use crate::signals::Interrupts;
 
 /// What the interface needs besides its profile.
 pub trait Files: Send + 'static {

@@ -7,7 +7,7 @@ use object::{ReadRef, elf};
 
 use super::Flaw;
 use crate::elf::{GoTable, Layout, Outline};
-use crate::file::Reader;
+use crate::os::file::Reader;
 
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
 const LARGEST_SECTION: u64 = 128 << 20;

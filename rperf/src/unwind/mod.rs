@@ -24,10 +24,10 @@ use self::draft::Draft;
 pub use self::functions::function_ranges;
 use self::image::Image;
 pub use self::walk::{Walker, marker};
-use crate::allowance;
 use crate::code::Code;
 use crate::elf::own_vdso;
-use crate::file::{Kept, Reader};
+use crate::os::budget;
+use crate::os::file::{Kept, Reader};
 
 /// The architecture of this machine.
 pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
@@ -43,7 +43,7 @@ pub struct Table {
 
 impl Table {
     pub fn of(code: &Code) -> Result<Self, Flaw> {
-        let table = allowance::on_behalf_of(code.stranger(), || Self::build(code));
+        let table = budget::on_behalf_of(code.stranger(), || Self::build(code));
         table.unwrap_or_else(|| Err("it is past the allowance".into()))
     }
 

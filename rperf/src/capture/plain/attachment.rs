@@ -14,7 +14,7 @@ use crate::capture::rings::Rings;
 use crate::capture::sideband::{self, Sideband};
 use crate::capture::{Overflow, streams};
 use crate::event::{self, Leeway, Rate};
-use crate::sys::perf_event::{Attributes, PerfEvent, Place};
+use crate::os::perf_event::{Attributes, PerfEvent, Place};
 use crate::target::{Scope, tasks};
 
 /// How long it tries to open a process's events between two births of threads.

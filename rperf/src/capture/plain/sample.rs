@@ -4,7 +4,7 @@ use rperf_common::unwind::Frame;
 
 use crate::base::units::{Pid, Timestamp};
 use crate::capture::sideband::split;
-use crate::sys::perf_event::{Attributes, abi};
+use crate::os::perf_event::{Attributes, abi};
 use crate::unwind::{NATIVE, StackCopy, registers};
 
 /// A record has under 64 KiB, and its other parts take less than the rest.

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::event::{Event, Machine};
-use crate::sys::perf_event::abi;
+use crate::os::perf_event::abi;
 
 /// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.
 pub fn around_functions(list: &str) -> Vec<String> {

@@ -7,8 +7,8 @@ use clap::{ArgMatches, Command, FromArgMatches};
 
 use crate::base::error::{Error, Result};
 use crate::event::{Event, Group, Machine};
+use crate::os::perf_event::abi;
 use crate::stat::Counter;
-use crate::sys::perf_event::abi;
 
 const ALWAYS: &str = "context-switches,cpu-migrations,page-faults,cycles";
 const STALLS: [&str; 2] = ["stalled-cycles-frontend", "stalled-cycles-backend"];

@@ -15,8 +15,8 @@ use super::{Plan, Split};
 use crate::base::error::{Context, Result};
 use crate::base::units::Pid;
 use crate::event::Tool;
-use crate::sys::descriptors;
-use crate::sys::perf_event::{PerfEvent, Reading};
+use crate::os::descriptors;
+use crate::os::perf_event::{PerfEvent, Reading};
 use crate::target::{Scope, Target};
 
 /// For how long to start again each time that a thread is born while the events are being opened.

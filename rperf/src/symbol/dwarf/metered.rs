@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use gimli::{EndianRcSlice, Error, LittleEndian, Reader, ReaderOffsetId, Result};
 
-use crate::allowance;
+use crate::os::budget;
 
 /// What a read costs besides its bytes.
 const OVERHEAD: usize = 16;
@@ -26,7 +26,7 @@ impl Metered {
 
 #[inline]
 fn charge(bytes: usize) -> Result<()> {
-    allowance::spend((bytes + OVERHEAD) as u64).map_err(|_| Error::Io)
+    budget::spend((bytes + OVERHEAD) as u64).map_err(|_| Error::Io)
 }
 
 impl Reader for Metered {

@@ -19,10 +19,10 @@ use tokio::sync::oneshot;
 pub use self::scattered::Companions;
 use self::scattered::Scattered;
 use self::whole::Whole;
-use crate::allowance;
 use crate::base::error::Result;
 use crate::code::CodeFile;
-use crate::file::OpenFile;
+use crate::os::budget;
+use crate::os::file::OpenFile;
 
 type Flaw = Box<dyn std::error::Error>;
 
@@ -150,7 +150,7 @@ fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
 /// Damaged DWARF costs its file the source lines, and nothing more.
 fn guarded<T>(file: &CodeFile, read: impl FnOnce() -> std::result::Result<T, Flaw>) -> Option<T> {
     let read = || catch_unwind(AssertUnwindSafe(read)).ok();
-    let result = allowance::on_behalf_of(file.stranger(), read)??;
+    let result = budget::on_behalf_of(file.stranger(), read)??;
     result
         .inspect_err(|cause| debug!("cannot read the DWARF of {}: {cause:#}", file.path.display()))
         .ok()

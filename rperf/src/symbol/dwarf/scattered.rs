@@ -14,9 +14,9 @@ use log::debug;
 
 use super::metered::Metered as Bytes;
 use super::{DebugInfo, Flaw, Resolver, Source, Sources};
-use crate::allowance;
 use crate::elf::{LARGEST_SECTION, Outline};
-use crate::file::{OpenFile, Reader};
+use crate::os::budget;
+use crate::os::file::{OpenFile, Reader};
 
 /// Sections that name other files, and one that is compressed in a way that blazesym does not know.
 const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];
@@ -96,7 +96,7 @@ fn sections(
         let data = &Reader::cached(&opened.file);
         let bytes = name_of(id).map_or(Ok(None), |it| outline.plain(data, it, LARGEST_SECTION));
         let bytes = bytes?.unwrap_or_default();
-        allowance::spend(bytes.len() as u64)?;
+        budget::spend(bytes.len() as u64)?;
         Ok(Bytes::new(&bytes))
     })
 }
@@ -163,7 +163,7 @@ impl Scattered {
             let name = frame.function.as_ref().map(addr2line::FunctionName::raw_name);
             sources.push(source(&name.transpose()?.unwrap_or_default(), frame.location.as_ref()));
             let size = sources.last().map_or(0, |it| it.file.len() + size_of::<Source>());
-            allowance::spend(size as u64).map_err(|_| gimli::Error::Io)?;
+            budget::spend(size as u64).map_err(|_| gimli::Error::Io)?;
         }
         // One with no name can only be the symbol itself.
         let outermost = sources.pop();

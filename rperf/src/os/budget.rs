@@ -12,10 +12,10 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::time::{ClockId, clock_gettime};
 use procfs::Current;
 
+use super::users;
 use crate::base::diagnostics::warn_once;
 use crate::base::text::bytes;
 use crate::target::cgroup;
-use crate::users;
 
 /// The CPU time that one user's files may take of one thread at a stretch, and the share of the time
 /// that they may take in the long run.

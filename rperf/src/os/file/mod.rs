@@ -16,8 +16,7 @@ use nix::unistd::geteuid;
 use object::{ReadCache, ReadCacheOps};
 
 use self::fingerprint::Fingerprint;
-use crate::sys::descriptors;
-use crate::{allowance, users};
+use super::{budget, descriptors, users};
 
 /// A regular file, held open so that deleting or renaming it changes nothing.
 #[derive(Debug)]
@@ -183,7 +182,7 @@ impl ReadCacheOps for Reader<'_> {
 
     fn read_exact(&mut self, buffer: &mut [u8]) -> Result<(), ()> {
         // The buffer's pages are not touched yet.
-        allowance::spend(buffer.len() as u64).map_err(drop)?;
+        budget::spend(buffer.len() as u64).map_err(drop)?;
         self.file.read_exact_at(buffer, self.position).map_err(drop)?;
         self.position += buffer.len() as u64;
         Ok(())

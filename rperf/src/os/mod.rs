@@ -4,7 +4,9 @@
 
 pub mod bpf_functions;
 pub mod btf;
+pub mod budget;
 pub mod descriptors;
+pub mod file;
 pub mod fork;
 #[cfg(any(test, fuzzing))]
 mod fuzzer;
@@ -14,6 +16,8 @@ pub mod mounts;
 pub mod perf_event;
 pub mod ring;
 pub mod shared_array;
+pub mod signals;
+pub mod users;
 
 /// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.
 pub fn ignores(signal: std::ffi::c_int) -> bool {

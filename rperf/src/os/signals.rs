@@ -7,15 +7,14 @@ use nix::libc::{SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIG
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::base::error::{Context, Result};
-use crate::sys;
+use crate::os;
 
 pub struct Interrupts(Vec<Signal>);
 
 impl Interrupts {
     /// Catches the signals from now on. It sees none that came earlier.
     pub fn catch() -> Result<Self> {
-        let numbers =
-            [SIGINT, SIGTERM].into_iter().chain((!sys::ignores(SIGHUP)).then_some(SIGHUP));
+        let numbers = [SIGINT, SIGTERM].into_iter().chain((!os::ignores(SIGHUP)).then_some(SIGHUP));
         let signals = numbers.map(|number| signal(SignalKind::from_raw(number)));
         Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
     }
