@@ -6,8 +6,8 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::jit::Jit;
+use crate::model::profile::Cut;
 use crate::os::file::OpenFile;
-use crate::profile::Cut;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {

@@ -7,17 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clap::ValueEnum;
 
-use crate::annotate::{Annotation, Listing, Sources};
 use crate::base::error::Error;
 use crate::cli::duration;
 use crate::cli::period::Period;
 use crate::code::{Code, CodeFile};
 use crate::disassembly::Syntax;
 use crate::event::Machine;
+use crate::model::annotation::{Annotation, Listing, Sources};
+use crate::model::query::summary::{Amount, Summary, View};
 use crate::os::btf::Btf;
 use crate::os::file::{OpenFile, path_of};
 use crate::os::mounts;
-use crate::profile::query::{Amount, Summary, View};
 use crate::render::{self, Format, Layout};
 use crate::stacks::Sightings;
 use crate::symbol::{self, Search};

@@ -12,12 +12,12 @@ use flate2::bufread::GzDecoder;
 use log::debug;
 
 use crate::base::error::{Error, Result};
+use crate::model::format::folded::{self, Mistake};
+use crate::model::format::pprof::{self, Unreadable};
+use crate::model::profile::Profile;
 use crate::os::file::OpenFile;
 use crate::os::users;
 use crate::perf_data;
-use crate::profile::Profile;
-use crate::profile::folded::{self, Mistake};
-use crate::profile::pprof::{self, Unreadable};
 use crate::symbol::{Detail, Search, Symbolizer};
 
 /// In bytes, once decompressed.

@@ -2,13 +2,11 @@
 //!
 //! The library is the `rperf` command: [`run`] is all that it offers.
 
-mod annotate;
 mod arm;
 mod base;
 mod capture;
 mod cli;
 mod code;
-mod demangle;
 mod disassembly;
 mod doctor;
 mod elf;
@@ -18,10 +16,10 @@ mod fuzz;
 mod hist;
 mod input;
 mod jit;
+mod model;
 mod os;
 mod output;
 mod perf_data;
-mod profile;
 mod render;
 mod session;
 mod space;

@@ -6,7 +6,7 @@ use nix::time::{ClockId, clock_gettime};
 
 use crate::base::error::{Context, Result};
 use crate::base::units::{Cpu, Timestamp};
-use crate::profile::{Cost, Header, Losses};
+use crate::model::profile::{Cost, Header, Losses};
 use crate::target::usage::CpuTimes;
 
 /// Fewer measures of the pace tell too little.

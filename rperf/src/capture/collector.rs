@@ -19,7 +19,7 @@ use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::code::{Address, Code};
-use crate::profile::{EventId, Sample, State, Thread};
+use crate::model::profile::{EventId, Sample, State, Thread};
 use crate::stacks::{Sightings, Stacks};
 use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 

@@ -12,7 +12,7 @@ use super::aging::Aging;
 use super::processes::Processes;
 use crate::base::units::{Pid, Timestamp};
 use crate::code::{Address, Code};
-use crate::profile::Thread;
+use crate::model::profile::Thread;
 use crate::space::locate;
 use crate::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::target::{cgroup, tasks};

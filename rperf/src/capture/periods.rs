@@ -11,7 +11,7 @@ use super::{Capture, Slow};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::units::Timestamp;
-use crate::profile::Header;
+use crate::model::profile::Header;
 use crate::stacks::{Captured, Stacks};
 
 impl Capture {

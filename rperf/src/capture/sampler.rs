@@ -20,8 +20,8 @@ use super::streams::Stream;
 use super::tables::Tables;
 use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
+use crate::model::profile::Losses;
 use crate::os::perf_event::{self, abi};
-use crate::profile::Losses;
 
 /// A ring holds a second of samples that each bring this many new bytes, within the bounds.
 const BYTES_PER_SAMPLE: u64 = 512;

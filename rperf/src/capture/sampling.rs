@@ -9,8 +9,8 @@ use rperf_common::unwind::{Options, method};
 
 use super::kernel;
 use crate::event::{Event, Rate};
+use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::os::perf_event::abi;
-use crate::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::trace::{Hook, Trace};
 
 /// A walk holds its CPU, so one may be deeper than [`FEWEST_FRAMES`] only while samples are rare.

@@ -6,7 +6,7 @@ use rperf_common::counts::Key;
 use rperf_common::trace::state::Occurrence;
 
 use crate::base::units::Timestamp;
-use crate::profile::{StackId, ThreadId};
+use crate::model::profile::{StackId, ThreadId};
 
 /// How many are kept.
 const MOST: usize = 20;

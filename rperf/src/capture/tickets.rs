@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
 use crate::code::Address;
-use crate::profile::Thread;
+use crate::model::profile::Thread;
 
 /// Beyond so many, only each thread's last is kept.
 const MOST: usize = 1 << 16;

@@ -6,13 +6,13 @@ use log::warn;
 
 use super::input::{self, InputArgs};
 use super::output::PlainFormat;
-use crate::annotate::{self, Annotation, Listing, Sources};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::disassembly::Syntax;
+use crate::model::annotation::{Annotation, Listing, Sources, choose};
+use crate::model::profile::{EventId, Location, Profile};
+use crate::model::query::summary::Summary;
 use crate::output;
-use crate::profile::query::Summary;
-use crate::profile::{EventId, Location, Profile};
 use crate::render::annotation::{self, Parts};
 use crate::symbol::{self, Search};
 
@@ -110,7 +110,7 @@ pub fn run(args: &Args) -> Result<u8> {
             summary.event.name
         ));
     }
-    let chosen = annotate::choose(&summary, &names)?;
+    let chosen = choose(&summary, &names)?;
     if chosen.is_empty() {
         return Err(Error::new("there is nothing to annotate").hint(input::why_empty(&profile)));
     }

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::capture::Sampling;
 use crate::event::RateLimitGuard;
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 use crate::session::{Session, Setup};
 use crate::symbol::{Detail, Search};
 use crate::target::{Command, Streams};

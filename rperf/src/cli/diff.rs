@@ -10,9 +10,9 @@ use super::search::SearchArgs;
 use super::{input, rows};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::profile::diff::Diff;
-use crate::profile::query::{Summary, View};
-use crate::profile::{EventId, Profile, names};
+use crate::model::profile::{EventId, Profile, names};
+use crate::model::query::diff::Diff;
+use crate::model::query::summary::{Summary, View};
 use crate::render::{self, Format};
 
 /// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.

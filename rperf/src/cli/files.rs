@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::output::Outputs;
-use crate::annotate::Listing;
 use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::capture::executable_mappings;
 use crate::disassembly::Syntax;
-use crate::profile::map::Map;
-use crate::profile::query::{Summary, View};
-use crate::profile::{Location, ModuleId, Profile};
+use crate::model::annotation::Listing;
+use crate::model::profile::map::Map;
+use crate::model::profile::{Location, ModuleId, Profile};
+use crate::model::query::summary::{Summary, View};
 use crate::render::Layout;
 use crate::symbol::{self, Search};
 use crate::tui;

@@ -11,9 +11,9 @@ use crate::base::error::{Context, Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{count, seconds};
 use crate::input;
+use crate::model::edit::sequence::Sequence;
+use crate::model::profile::Profile;
 use crate::output::periods;
-use crate::profile::Profile;
-use crate::profile::sequence::Sequence;
 use crate::symbol::{self, Search};
 
 /// Reads only the files that `period` reaches into, and gives it as it is meant for those.

@@ -19,9 +19,9 @@ use crate::base::event_loop::block_on;
 use crate::base::text::seconds;
 use crate::base::units::Pid;
 use crate::event::canonical;
-use crate::profile::filter::Filter;
-use crate::profile::query::View;
-use crate::profile::{EventId, Profile};
+use crate::model::profile::{EventId, Profile};
+use crate::model::query::filter::Filter;
+use crate::model::query::summary::View;
 use crate::symbol::{self, Search};
 use crate::target::cpus;
 

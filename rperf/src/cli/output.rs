@@ -12,12 +12,13 @@ use super::extension;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::input;
+use crate::model::format::pprof;
+use crate::model::profile::Profile;
+use crate::model::query::filter::Filter;
+use crate::model::query::summary::Summary;
 use crate::output::{
     self, Checkpoints, FAILED, OutputFile, is_standard_output, periods, unwritable,
 };
-use crate::profile::filter::Filter;
-use crate::profile::query::Summary;
-use crate::profile::{Profile, pprof};
 use crate::render::{self, Format, Layout, Screen};
 use crate::target::Streams;
 

@@ -11,7 +11,7 @@ use jiff::{Timestamp, Zoned};
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::text::seconds;
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 
 const DAY: Duration = Duration::from_hours(24);
 

@@ -6,8 +6,8 @@ use super::capture::{CaptureArgs, Choices};
 use super::output::{FormatArgs, RECORDING};
 use super::search::SearchArgs;
 use crate::base::error::Result;
-use crate::profile::query::{Summary, View};
-use crate::profile::rows::Key;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::{Summary, View};
 use crate::render::{Format, Layout};
 use crate::symbol;
 

@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use crate::profile::filter::Filter;
-use crate::profile::query::View;
-use crate::profile::rows::Key;
+use crate::model::query::filter::Filter;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
 pub struct RowArgs {

@@ -7,8 +7,8 @@ use super::input::{self, InputArgs};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::event::is_tracepoint;
+use crate::model::profile::Profile;
 use crate::output;
-use crate::profile::Profile;
 use crate::render::script::{self, Field, Layout};
 
 #[derive(clap::Args)]

@@ -15,7 +15,7 @@ pub use self::histogram::Histogram;
 pub use self::key::Part;
 pub use self::session::Session;
 pub use crate::capture::Misses;
-use crate::profile::Thread;
+use crate::model::profile::Thread;
 use crate::trace::Series;
 
 /// A run keeps so many keys. The events of further ones count as lost.

@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::base::units::{Pid, Timestamp};
 use crate::capture::{self, Capture, Program, Sampling, Slow, Tracer};
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 use crate::symbol::{Detail, Search, Symbolizer};
 use crate::target::Target;
 use crate::trace::Trace;
@@ -173,7 +173,7 @@ impl Engine {
     }
 }
 
-fn frames(profile: &Profile, stack: crate::profile::StackId) -> Vec<NamedFrame> {
+fn frames(profile: &Profile, stack: crate::model::profile::StackId) -> Vec<NamedFrame> {
     let locations = profile.without_tracing(stack).iter().map(|&location| &profile[location]);
     let frames = locations.flat_map(|location| {
         location.lines.iter().enumerate().map(move |(depth, line)| NamedFrame {

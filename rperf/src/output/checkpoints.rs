@@ -5,7 +5,8 @@ use std::io::{self, Seek};
 
 use super::{OutputFile, buffered};
 use crate::base::diagnostics::warn_once;
-use crate::profile::{Profile, pprof};
+use crate::model::format::pprof;
+use crate::model::profile::Profile;
 
 /// Additions repeat their names and stacks. Once they are larger than this and than the whole before
 /// them, the file is written afresh.

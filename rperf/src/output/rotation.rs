@@ -11,9 +11,10 @@ use std::time::{Duration, SystemTime};
 use super::claim::Claim;
 use super::place::Place;
 use super::{Checkpoints, FAILED, OutputFile, periods};
+use crate::model::format::pprof;
+use crate::model::profile::Profile;
 use crate::os::file::path_of;
 use crate::os::users::give_to_caller;
-use crate::profile::{Profile, pprof};
 
 /// A period's name is put off by a millisecond for each other run that has it, up to so many.
 const MOST_RUNS: u64 = 256;

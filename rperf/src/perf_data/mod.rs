@@ -24,8 +24,10 @@ use self::machine::Machine;
 use self::processes::Processes;
 use crate::base::units::{Cpu, Pid};
 use crate::event::Rate;
+use crate::model::profile::{
+    COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
+};
 use crate::os::perf_event::abi;
-use crate::profile::{COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample};
 use crate::stacks::{Captured, Sightings, Stacks};
 use crate::symbol::Search;
 

@@ -4,9 +4,9 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::mode_mark;
 use crate::base::text::printable;
-use crate::profile::State;
-use crate::profile::query::{Summary, View};
-use crate::profile::rows::{Key, Row};
+use crate::model::profile::State;
+use crate::model::query::rows::{Key, Row};
+use crate::model::query::summary::{Summary, View};
 
 const NARROWEST: usize = 7;
 

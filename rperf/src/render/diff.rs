@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::json::{SCHEMA, pretty, rounded};
 use super::mode_mark;
 use crate::base::text::{count, printable, seconds};
-use crate::profile::Event;
-use crate::profile::diff::{Change, Diff};
+use crate::model::profile::Event;
+use crate::model::query::diff::{Change, Diff};
 
 /// A function with less than this percent of both totals is left out of the text, if it is noise.
 const SMALLEST_SHOWN: f64 = 0.1;

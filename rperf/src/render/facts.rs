@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::base::text::{count, printable, seconds};
 use crate::event::Rate;
-use crate::profile::query::{Amount, Summary};
-use crate::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
+use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
+use crate::model::query::summary::{Amount, Summary};
 
 /// A line of a header.
 #[derive(Serialize)]

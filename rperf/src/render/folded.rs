@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::first_field;
-use crate::profile::query::{Frame, Summary};
+use crate::model::query::summary::{Frame, Summary};
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     // Functions of one name are one frame here, so their paths are one line.

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::profile::query::Summary;
-use crate::profile::rows::{self, Key};
-use crate::profile::{CallGraph, Losses, State};
+use crate::model::profile::{CallGraph, Losses, State};
+use crate::model::query::rows::{self, Key};
+use crate::model::query::summary::Summary;
 
 pub const SCHEMA: u32 = 1;
 

@@ -22,8 +22,8 @@ use self::folded::frame as folded_frame;
 pub use self::palette::Heat;
 pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
 use crate::base::text::printable;
-use crate::profile::pprof;
-use crate::profile::query::Summary;
+use crate::model::format::pprof;
+use crate::model::query::summary::Summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

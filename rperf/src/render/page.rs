@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use super::facts::{self, Extras, Fact};
 use crate::base::text::printable;
-use crate::profile::Slice;
-use crate::profile::diff::Diff;
-use crate::profile::flame::{Flame, Kind};
-use crate::profile::query::{Source, Summary};
+use crate::model::profile::Slice;
+use crate::model::query::diff::Diff;
+use crate::model::query::flame::{Flame, Kind};
+use crate::model::query::summary::{Source, Summary};
 
 const MARKUP: &str = include_str!("../../page/page.html");
 const STYLE: &str = include_str!("../../page/page.css");

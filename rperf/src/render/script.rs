@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::first_field;
 use crate::base::text::printable;
-use crate::profile::{Location, Profile, Sample, Slice};
+use crate::model::profile::{Location, Profile, Sample, Slice};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Field {

@@ -6,8 +6,8 @@ use inferno::flamegraph::color::{MultiPalette, Palette};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
 
 use super::{facts, folded};
-use crate::profile::flame::{Flame, Kind, Label};
-use crate::profile::query::Summary;
+use crate::model::query::flame::{Flame, Kind, Label};
+use crate::model::query::summary::Summary;
 
 /// Boxes narrower than this percent are left out, to keep the file small.
 const NARROWEST: f64 = 0.1;

@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::base::threads;
 use crate::capture::Capture;
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 use crate::stacks::Captured;
 use crate::symbol::{Detail, Symbolizer};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Stacks;
-use crate::profile::Sample;
+use crate::model::profile::Sample;
 
 #[derive(Clone, Copy)]
 enum When {

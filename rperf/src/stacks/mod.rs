@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use self::journal::Journal;
 pub use self::sightings::Sightings;
 use crate::code::{Address, Code};
-use crate::profile::{
+use crate::model::profile::{
     Bound, Cut, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId,
 };
 
@@ -145,7 +145,7 @@ mod tests {
         let sample = |stack| Sample {
             stack: StackId(stack),
             thread: ThreadId(0),
-            event: crate::profile::EventId(0),
+            event: crate::model::profile::EventId(0),
             cpu: Some(Cpu(0)),
             count: 2,
             weight: 5,

@@ -8,7 +8,7 @@ use super::object::Object;
 use super::recorded;
 use super::search::{Reach, Search};
 use crate::base::error::Result;
-use crate::profile::{ModuleId, Profile};
+use crate::model::profile::{ModuleId, Profile};
 
 /// Servers are asked only for what is in one of this many samples, since their files are large.
 const LEAST_SHARE: u64 = 200;

@@ -13,10 +13,10 @@ use super::kernel::{self, Kernel};
 use super::object::Object;
 use super::objects::Objects;
 use crate::code::{Address, Code};
-use crate::demangle;
 use crate::jit::{Jit, JitMap, Written};
-use crate::profile::names::by_offset;
-use crate::profile::{
+use crate::model::demangle;
+use crate::model::profile::names::by_offset;
+use crate::model::profile::{
     Function, FunctionId, GUEST, Line, Location, Module, ModuleId, NO_STACK, Profile, TRUNCATED,
     VDSO,
 };

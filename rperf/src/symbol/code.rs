@@ -9,9 +9,9 @@ use super::search::{Reach, Search};
 use super::{excerpt, recorded};
 use crate::base::error::{Error, Result};
 use crate::elf::Outline;
+use crate::model::profile::embedded_code::Excerpt;
+use crate::model::profile::{Location, Profile};
 use crate::os::file::Reader;
-use crate::profile::excerpt::Excerpt;
-use crate::profile::{Location, Profile};
 
 const KCORE: &str = "/proc/kcore";
 

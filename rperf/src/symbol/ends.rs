@@ -10,12 +10,12 @@ use super::search::{Reach, Search};
 use super::variants;
 use crate::base::error::{Error, Result};
 use crate::code::CodeFile;
-use crate::demangle;
 use crate::disassembly::{Flow, Instruction, InstructionSet, Target};
 use crate::elf::{Outline, STUBS};
 use crate::event::nearest_and;
+use crate::model::demangle;
+use crate::model::profile::{Function, ModuleId, names};
 use crate::os::file::Reader;
-use crate::profile::{Function, ModuleId, names};
 
 /// The kernel takes a while to remove each.
 const MOST_PROBES: usize = 256;

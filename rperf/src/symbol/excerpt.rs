@@ -9,14 +9,14 @@ use object::ReadRef;
 use super::dwarf::{Query, Sources};
 use super::object::Object;
 use super::stubs;
-use crate::demangle;
 use crate::disassembly::InstructionSet;
 use crate::elf::{Outline, own_vdso};
+use crate::model::demangle;
+use crate::model::profile::Module;
+use crate::model::profile::embedded_code::{Excerpt, Origin, SourceLine};
+use crate::model::profile::names::by_offset;
 use crate::os::budget;
 use crate::os::file::Reader;
-use crate::profile::Module;
-use crate::profile::excerpt::{Excerpt, Origin, SourceLine};
-use crate::profile::names::by_offset;
 
 /// In bytes.
 pub const LONGEST_FUNCTION: u64 = 4 << 20;

@@ -7,8 +7,8 @@ use super::dwarf::DwarfReader;
 use super::object::Object;
 use super::{Reach, Search, excerpt, kernel};
 use crate::code::CodeFile;
-use crate::demangle;
-use crate::profile::Module;
+use crate::model::demangle;
+use crate::model::profile::Module;
 
 pub fn object(file: &Arc<CodeFile>) {
     static DWARF: LazyLock<DwarfReader> =

@@ -7,8 +7,8 @@ use super::object::Object;
 use super::objects::Objects;
 use super::{Search, excerpt, excerpt_at};
 use crate::code::Code;
-use crate::profile::excerpt::Excerpt;
-use crate::profile::{FunctionId, LocationId, ModuleId, Profile};
+use crate::model::profile::embedded_code::Excerpt;
+use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
 
 /// The hottest is kept, and those with a hundredth of the weight: so many, in so many bytes.
 const LEAST_SHARE: u64 = 100;

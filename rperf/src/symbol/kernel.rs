@@ -12,8 +12,8 @@ use object::read::elf::NoteIterator;
 
 use super::table::{Binding, Symbol, SymbolTable};
 use crate::elf;
+use crate::model::profile::Module;
 use crate::os::bpf_functions;
-use crate::profile::Module;
 
 /// The name that `perf` gives the kernel proper.
 pub const CORE: &str = "[kernel.kallsyms]";

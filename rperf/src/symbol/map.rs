@@ -6,8 +6,8 @@ use object::elf::PF_X;
 
 use super::recorded;
 use super::search::{Reach, Search};
-use crate::profile::map::Map;
-use crate::profile::{ModuleId, Profile};
+use crate::model::profile::map::Map;
+use crate::model::profile::{ModuleId, Profile};
 
 /// It is empty unless the build that ran is at hand.
 pub fn map_of(profile: &Profile, id: ModuleId, search: &Search) -> Map {

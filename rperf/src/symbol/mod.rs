@@ -49,7 +49,7 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::threads::{Hurry, spawn};
 use crate::code::{Address, Code};
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 use crate::stacks::{Captured, Sightings};
 
 /// How much a profile is given. Each has what the one before has.

@@ -9,7 +9,7 @@ use super::dwarf::Query;
 use super::object::Object;
 use super::search::{Reach, Search};
 use crate::code::{Address, Code, CodeFile};
-use crate::profile::Module;
+use crate::model::profile::Module;
 
 /// A long run lets go of an object that no sample has hit for so long.
 const UNUSED_TIME: Duration = Duration::from_mins(1);

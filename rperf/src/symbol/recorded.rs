@@ -10,7 +10,7 @@ use super::kernel::CORE;
 use super::object::Object;
 use super::search::{Reach, Search};
 use crate::elf::ElfFile;
-use crate::profile::{Function, Location, ModuleId, Profile};
+use crate::model::profile::{Function, Location, ModuleId, Profile};
 
 /// It may have names and no code.
 pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) -> Option<Object> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
-use crate::profile::Usage;
+use crate::model::profile::Usage;
 
 /// Since boot, in clock ticks. Idle and stolen time are measured; the others are estimated.
 #[derive(Clone, Copy)]

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::capture::mapped_files;
 use crate::elf::ElfFile;
-use crate::profile::names;
+use crate::model::profile::names;
 use crate::symbol::{self, kernel};
 
 /// What a target runs.

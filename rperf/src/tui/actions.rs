@@ -6,8 +6,8 @@ use super::app::App;
 use super::menu::{Action, Menu, Overlay};
 use super::screen::{Kind, Place, Screen, Subject};
 use crate::base::error::{Error, Result};
-use crate::profile::query::{Summary, View};
-use crate::profile::{Location, Profile};
+use crate::model::profile::{Location, Profile};
+use crate::model::query::summary::{Summary, View};
 
 impl App<'_> {
     pub fn act(&mut self, action: Action, profile: &Profile) -> Result<()> {

@@ -8,8 +8,8 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use super::screen::{Id, Subject, matches};
 use super::{chrome, style};
-use crate::annotate::{Annotation, Listing};
-use crate::profile::query::{Amount, Summary};
+use crate::model::annotation::{Annotation, Listing};
+use crate::model::query::summary::{Amount, Summary};
 use crate::render::annotation::{self, Entry, Parts};
 
 pub struct Code<'a> {

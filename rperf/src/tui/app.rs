@@ -15,10 +15,10 @@ use super::terminal::{Terminal, has_hung_up};
 use super::{Files, Last, Source};
 use crate::base::diagnostics;
 use crate::base::error::Error;
-use crate::profile::fading::MOST_PERIODS;
-use crate::profile::query::{Summary, View};
-use crate::profile::rows::Key;
-use crate::profile::{EventId, Profile};
+use crate::model::edit::decay::MOST_PERIODS;
+use crate::model::profile::{EventId, Profile};
+use crate::model::query::rows::Key;
+use crate::model::query::summary::{Summary, View};
 use crate::render::facts::{self, Extras, Fact};
 
 /// How long a key is waited for before news is looked for.

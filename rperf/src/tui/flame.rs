@@ -12,9 +12,9 @@ use ratatui::widgets::Widget;
 use super::screen::{Content, Id, Kind, Opened, Place, Subject, matches};
 use super::style;
 use crate::base::text::printable;
-use crate::profile::State;
-use crate::profile::flame::{self, Flame, Label};
-use crate::profile::query::Summary;
+use crate::model::profile::State;
+use crate::model::query::flame::{self, Flame, Label};
+use crate::model::query::summary::Summary;
 
 /// A box of fewer columns has no name, and nothing below it until it is zoomed into.
 const NARROWEST: usize = 4;

@@ -5,7 +5,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::app::{App, Request};
 use super::menu::{Action, Menu, Overlay};
 use super::screen::{Content, Kind, Opened};
-use crate::profile::Profile;
+use crate::model::profile::Profile;
 
 pub const ALL: [(&str, &str); 18] = [
     ("arrows, j k", "move; also PgUp, PgDn, Home and End"),

@@ -9,10 +9,10 @@ use super::list::List;
 use super::screen::{Id, Subject, matches};
 use super::style;
 use crate::base::text::{count, printable};
-use crate::demangle;
-use crate::profile::map::Map;
-use crate::profile::query::{Amount, Frame, Summary};
-use crate::profile::{FunctionId, Module};
+use crate::model::demangle;
+use crate::model::profile::map::Map;
+use crate::model::profile::{FunctionId, Module};
+use crate::model::query::summary::{Amount, Frame, Summary};
 
 /// So many of a module's mappings or segments are shown.
 const MOST_RANGES: usize = 2;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use ratatui::crossterm::event::KeyCode;
 
 use super::screen::Subject;
-use crate::profile::query::View;
-use crate::profile::rows::Key;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::View;
 use crate::render::columns::title;
 
 #[derive(Clone)]

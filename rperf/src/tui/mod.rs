@@ -26,15 +26,15 @@ use tokio::sync::oneshot;
 use self::app::{App, News};
 use self::terminal::Terminal;
 pub use self::terminal::is_possible;
-use crate::annotate::Listing;
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::base::units::Pid;
+use crate::model::annotation::Listing;
+use crate::model::edit::decay::Fading;
+use crate::model::profile::map::Map;
+use crate::model::profile::{Location, ModuleId, Profile};
+use crate::model::query::summary::View;
 use crate::os::signals::Interrupts;
-use crate::profile::fading::Fading;
-use crate::profile::map::Map;
-use crate::profile::query::View;
-use crate::profile::{Location, ModuleId, Profile};
 
 /// What the interface needs besides its profile.
 pub trait Files: Send + 'static {

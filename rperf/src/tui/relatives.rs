@@ -6,7 +6,7 @@ use super::list::List;
 use super::screen::{Id, Kind, Opened, Subject, matches};
 use super::style;
 use crate::base::text::printable;
-use crate::profile::query::{Amount, Frame, Summary};
+use crate::model::query::summary::{Amount, Frame, Summary};
 
 enum Entry<'a> {
     Title(&'static str),

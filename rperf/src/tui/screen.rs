@@ -10,10 +10,10 @@ use ratatui::layout::Rect;
 
 use super::list::{Cursor, Scrolled};
 use super::{annotation, flame, map, relatives, table};
-use crate::annotate::Listing;
-use crate::profile::map::Map;
-use crate::profile::query::{Frame, Summary, View};
-use crate::profile::{Module, Thread};
+use crate::model::annotation::Listing;
+use crate::model::profile::map::Map;
+use crate::model::profile::{Module, Thread};
+use crate::model::query::summary::{Frame, Summary, View};
 
 /// Stands for a row, a function or a box, in this profile and in the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Subject {
         summary: &Summary,
         context: Option<Id>,
         frame: Option<Frame>,
-        fits: impl Fn(&crate::profile::Location) -> bool,
+        fits: impl Fn(&crate::model::profile::Location) -> bool,
     ) -> Option<Self> {
         let profile = summary.profile;
         let fitting: Vec<bool> = profile.locations.iter().map(fits).collect();

@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use super::screen::{Id, Subject, matches};
 use super::style;
-use crate::profile::query::Summary;
-use crate::profile::rows::{Key, Row};
+use crate::model::query::rows::{Key, Row};
+use crate::model::query::summary::Summary;
 use crate::render::columns::{self, cell, pad, title};
 
 /// The first so many rows set the columns' widths, so that those stay put as the table scrolls.

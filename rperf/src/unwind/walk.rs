@@ -6,7 +6,7 @@ use rperf_common::unwind::{self, Absent, Ending, Frame, Memory, Options, Walk};
 
 use super::Table;
 use crate::code::{Address, Code};
-use crate::profile::Cut;
+use crate::model::profile::Cut;
 
 /// The code of a process, and the tables that are at hand for it.
 pub struct Walker<'a, L, T> {

@@ -26,9 +26,9 @@ use crate::base::error::{Context, Error, Result};
 use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::code::{Address, Code};
 use crate::event;
+use crate::model::profile::{CallGraph, Losses, Thread};
 use crate::os::perf_event::{PerfEvent, abi, most_frames, paranoia};
 use crate::os::ring::Record;
-use crate::profile::{CallGraph, Losses, Thread};
 use crate::target::{Scope, Target, cpus};
 use crate::unwind::{NATIVE, StackCopy, marker};
 

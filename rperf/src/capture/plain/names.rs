@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::base::units::{Pid, Timestamp};
 use crate::capture::sideband::Naming;
-use crate::profile::Thread;
+use crate::model::profile::Thread;
 use crate::target::{cgroup, tasks};
 
 #[derive(Default)]

@@ -14,8 +14,8 @@ use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
 use crate::capture::{Overflow, Sampling};
 use crate::event::{Frequency, Machine, Rate};
+use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
-use crate::profile::CallGraph;
 use crate::trace::{self, Programs, Trace, Wishes};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);

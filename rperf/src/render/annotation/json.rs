@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::skid;
-use crate::annotate::Annotation;
-use crate::profile::excerpt::SourceLine;
-use crate::profile::query::{Amount, Summary};
+use crate::model::annotation::Annotation;
+use crate::model::profile::embedded_code::SourceLine;
+use crate::model::query::summary::{Amount, Summary};
 use crate::render::json::{SCHEMA, pretty, rounded};
 
 pub fn write_json(

@@ -5,7 +5,7 @@ mod text;
 
 pub use self::json::write_json;
 pub use self::text::{Entry, Parts, entries, facts, write_text};
-use crate::profile::query::Summary;
+use crate::model::query::summary::Summary;
 
 fn skid(summary: &Summary) -> Option<&'static str> {
     (!summary.event.is_exact).then_some(if summary.event.is_clock() {

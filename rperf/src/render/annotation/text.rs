@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::skid;
-use crate::annotate::{Annotation, Row};
 use crate::base::text::{count, printable};
-use crate::profile::excerpt::SourceLine;
-use crate::profile::query::{Amount, Summary};
+use crate::model::annotation::{Annotation, Row};
+use crate::model::profile::embedded_code::SourceLine;
+use crate::model::query::summary::{Amount, Summary};
 use crate::render::facts::Fact;
 use crate::render::palette::Palette;
 

@@ -59,7 +59,11 @@ fn by_cause(lost: Misses) -> [(&'static str, u64); 3] {
 }
 
 fn unit(series: &Series) -> &'static str {
-    if series.measure.is_time() { crate::profile::NANOSECONDS } else { crate::profile::COUNT }
+    if series.measure.is_time() {
+        crate::model::profile::NANOSECONDS
+    } else {
+        crate::model::profile::COUNT
+    }
 }
 
 /// A time to three digits, and any other value as it is.

@@ -11,7 +11,7 @@ use console::truncate_str;
 pub use self::trees::{Figure, Graph, Shape};
 use super::facts::{self, Extras};
 use super::palette::Palette;
-use crate::profile::query::Summary;
+use crate::model::query::summary::Summary;
 
 /// Takes one line. Trees can be far larger than their profile, so no lines are kept.
 type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;

@@ -4,9 +4,9 @@ use std::io;
 
 use super::{Layout, Palette, Print, trees};
 use crate::base::text::count;
-use crate::profile::query::Summary;
-use crate::profile::rows::{Key, Row};
-use crate::profile::tree::Trees;
+use crate::model::query::rows::{Key, Row};
+use crate::model::query::summary::Summary;
+use crate::model::query::tree::Trees;
 use crate::render::columns::{self, cell, pad, title};
 
 /// The blank line, the heading, and the line that tells of the rest.

@@ -4,7 +4,7 @@ use console::{measure_text_width, truncate_str};
 
 use super::{Palette, Screen};
 use crate::base::text::printable;
-use crate::profile::query::{CallPath, Summary};
+use crate::model::query::summary::{CallPath, Summary};
 use crate::render::mode_mark;
 
 /// How many a file or a pipe gets.

@@ -5,8 +5,8 @@ use std::io;
 
 use super::Print;
 use crate::base::text::printable;
-use crate::profile::query::{Amount, Frame};
-use crate::profile::tree::{Chain, Order};
+use crate::model::query::summary::{Amount, Frame};
+use crate::model::query::tree::{Chain, Order};
 use crate::render::folded_frame;
 
 const MARGIN: &str = "            ";

@@ -1,0 +1,134 @@
+//! Which functions a user means by a name.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use crate::base::error::{Error, Result};
+use crate::model::profile::{Function, Location, LocationId, ModuleId, names};
+use crate::model::query::summary::{Amount, Summary};
+
+/// glibc's names for the variants of a function, each for some kind of processor.
+static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
+    let kinds = "sse|ssse|avx|evex|erms|fma|generic|asimd|simd|sve|mte|mops|a64fx|emag|falkor|\
+        kunpeng|oryon|thunderx|zva|nosimd";
+    Regex::new(&format!(r"^__(?:libc_|ieee754_)?(\w+?)_(?:{kinds})\w*$")).expect("it is valid")
+});
+
+/// A function that has samples of its own.
+pub struct Hot<'a> {
+    pub name: &'a str,
+    symbol: &'a Function,
+    pub amount: Amount,
+    /// Never empty.
+    pub leaves: Vec<(&'a Location, Amount)>,
+}
+
+/// Whether a name fits a function.
+type Reading<'a> = &'a dyn Fn(&Hot, &str) -> bool;
+
+/// The hottest first. With no names, it gives them all.
+pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>>> {
+    let mut all = hot_functions(summary);
+    if names.is_empty() || all.is_empty() {
+        return Ok(all);
+    }
+    let profile = summary.profile;
+    let holds_inlined = |hot: &Hot, name: &str| {
+        let mut lines = hot.leaves.iter().flat_map(|(location, _)| &location.lines);
+        lines.any(|line| profile[line.function].is_loosely_called(name))
+    };
+    // The first of these that fits any function is the one that was meant.
+    let readings: [Reading; 4] = [
+        &|hot, name| is_called(hot.symbol, name),
+        // It may have got its real name since.
+        &|hot, name| {
+            names::split_offset(name) == Some((profile[hot.symbol.module].name(), hot.symbol.start))
+        },
+        &|hot, name| hot.symbol.is_loosely_called(name),
+        &holds_inlined,
+    ];
+    for fits in readings {
+        let is_meant = |hot: &Hot| names.iter().any(|name| fits(hot, name));
+        if all.iter().any(is_meant) {
+            all.retain(is_meant);
+            return Ok(all);
+        }
+    }
+    let name = names.last().map_or("", String::as_str);
+    let is_near = |hot: &&Hot| {
+        let [own, name] = [hot.name, name].map(str::to_lowercase);
+        own.contains(&name) || own.len() < 256 && strsim::jaro(&own, &name) > 0.85
+    };
+    let hint = match all.iter().find(is_near) {
+        Some(near) => format!("did you mean `{}`?", near.name),
+        None => format!("the hottest is `{}`; `rperf report` shows the others", all[0].name),
+    };
+    let is_caller = profile.functions.iter().any(|function| is_called(function, name));
+    let cause =
+        if is_caller { "no sample hit its own code" } else { "no sample has that function" };
+    Err(Error::new(format!("cannot annotate `{name}`: {cause}")).hint(hint))
+}
+
+fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<Hot<'a>> {
+    let profile = summary.profile;
+    let mut leaves: Vec<(LocationId, Amount)> = summary.leaves().into_iter().collect();
+    leaves.sort_unstable_by_key(|(id, _)| *id);
+    // A function is several in a profile if its lines are in several files.
+    let mut functions: HashMap<(ModuleId, u64, &str), Hot> = HashMap::new();
+    for (id, amount) in leaves {
+        let symbol = &profile[profile[id].symbol()];
+        let hot =
+            functions.entry((symbol.module, symbol.start, &symbol.name)).or_insert_with(|| Hot {
+                name: &symbol.name,
+                symbol,
+                amount: Amount::default(),
+                leaves: Vec::new(),
+            });
+        hot.amount += amount;
+        hot.leaves.push((&profile[id], amount));
+    }
+    let mut functions: Vec<Hot> = functions.into_values().collect();
+    functions.sort_unstable_by_key(|it| {
+        (Reverse(it.amount.weight), it.name, it.symbol.module, it.symbol.start)
+    });
+    functions
+}
+
+fn is_called(function: &Function, name: &str) -> bool {
+    // glibc has one code for both.
+    let is_variant = |of: &str| of == name || (of, name) == ("memmove", "memcpy");
+    function.is_called(name)
+        || is_variant(&function.name)
+        || VARIANT.captures(&function.name).is_some_and(|parts| is_variant(&parts[1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_answers_to_the_names_that_people_type() {
+        for (own, typed, expected) in [
+            ("__strcmp_avx2_rtm", "strcmp", true),
+            ("__memmove_avx_unaligned_erms", "memcpy", true),
+            ("__strncmp_avx2", "strcmp", false),
+            ("strcmp@plt", "strcmp", false),
+            ("work.isra.0", "work", true),
+            ("space::work(int)", "work", true),
+            ("space::Tree<int>::walk", "walk()", true),
+            ("go/parser.ParseFile", "parser.ParseFile", true),
+            ("sort<space::work>", "work", false),
+            ("homework", "work", false),
+        ] {
+            let function = Function::unnamed(ModuleId(0), own.into());
+            assert_eq!(
+                is_called(&function, typed) || function.is_loosely_called(typed),
+                expected,
+                "{own}"
+            );
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Changes to a profile, and ways to join several.
+
+pub mod builder;
+pub mod decay;
+pub mod guest;
+pub mod idle;
+pub mod sequence;
+pub mod tracing;
+pub mod trim;

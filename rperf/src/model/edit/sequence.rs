@@ -1,0 +1,92 @@
+//! Joins the pieces of one long run, each at its own time, with only one of them in memory at once.
+
+use std::time::{Duration, SystemTime};
+
+use super::builder::Builder;
+use crate::model::profile::{Bound, Cost, Event, Header, Profile, Slice, Usage, names};
+
+/// Pieces that are no further apart than this follow one another: the wall clock drifts.
+const SMALLEST_GAP: Duration = Duration::from_millis(100);
+
+/// Past this many samples in all slices, the slices are merged in pairs.
+const MOST_SAMPLES: usize = 1 << 22;
+
+#[derive(Default)]
+pub struct Sequence {
+    builder: Builder,
+    /// What times are counted from. By default it is the start of the first piece.
+    origin: Option<SystemTime>,
+    header: Option<Header>,
+    /// Between pieces: the time that none covers, and the most that two do.
+    pub gaps: Duration,
+    pub overlaps: Duration,
+    events: Vec<Event>,
+    slices: Vec<Slice>,
+    bound: Bound<MOST_SAMPLES>,
+}
+
+impl Sequence {
+    pub fn counted_from(origin: SystemTime) -> Self {
+        Self { origin: Some(origin), ..Self::default() }
+    }
+
+    pub fn push(&mut self, piece: Profile) {
+        let mut start = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
+        self.origin = self.origin.or(piece.header.started);
+        let apart = piece.header.started.zip(self.origin);
+        match apart.and_then(|(own, origin)| own.duration_since(origin).ok()) {
+            Some(own) if own.abs_diff(start) <= SMALLEST_GAP => {}
+            Some(own) if own > start => {
+                self.gaps +=
+                    self.header.as_ref().map_or(Duration::ZERO, |_| own.saturating_sub(start));
+                self.slices.push(Slice::new(start..own, Vec::new()));
+                start = own;
+            }
+            Some(own) => self.overlaps = self.overlaps.max(start.saturating_sub(own)),
+            None => {}
+        }
+        match &mut self.header {
+            Some(header) => go_on(header, &piece.header),
+            None => self.header = Some(Header { started: self.origin, ..piece.header.clone() }),
+        }
+        for slice in self.builder.append(piece, &mut self.events, start) {
+            self.bound.held += slice.samples.len();
+            self.slices.push(slice);
+        }
+        self.bound.keep(&mut self.slices, coarsen);
+    }
+
+    /// Gives `None` if there was no piece.
+    pub fn finish(self) -> Option<Profile> {
+        let mut profile = self.builder.finish(self.header?, self.events, self.slices);
+        names::agree_on_overloads(&mut [&mut profile]);
+        Some(profile)
+    }
+}
+
+/// The old and the new come to be equally long.
+fn coarsen(slices: &mut Vec<Slice>) {
+    let end = slices.last().map_or(Duration::ZERO, |last| last.time.end);
+    let length = (2 * end.as_nanos() / slices.len() as u128).max(1);
+    let bin = |slice: &Slice| slice.time.start.as_nanos() / length;
+    *slices = slices.chunk_by(|a, b| bin(a) == bin(b)).map(Slice::merged).collect();
+}
+
+/// Unlike runs on their own, pieces of one have a start, and averages that can be weighed together.
+fn go_on(header: &mut Header, next: &Header) {
+    let earlier = header.clone();
+    header.append(next);
+    let share = next.duration.div_duration_f64(header.duration.max(Duration::from_nanos(1)));
+    let mean = |own: f64, other: f64| own + (other - own) * share;
+    header.started = earlier.started;
+    header.usage = earlier.usage.zip(next.usage).map(|(own, other)| Usage {
+        cpus: own.cpus.max(other.cpus),
+        busy: mean(own.busy, other.busy),
+        stolen: mean(own.stolen, other.stolen),
+    });
+    header.cost = earlier.cost.zip(next.cost).map(|(own, other)| Cost {
+        process: mean(own.process, other.process),
+        program: mean(own.program, other.program),
+    });
+    header.is_unfinished |= next.is_unfinished;
+}

@@ -1,0 +1,65 @@
+//! Takes the kernel's machinery for tracing off the stacks that it has taken.
+
+use crate::model::profile::{LocationId, Profile, Sample, StackId, State};
+
+/// The starts of the names of the functions between a tracepoint and its program.
+const MACHINERY: &[&str] = &[
+    "__bpf_trace_",
+    "__traceiter_",
+    "bpf_prog_",
+    "bpf_trace_run",
+    "bpf_trampoline_",
+    "perf_call_bpf_",
+    "perf_syscall_",
+    "perf_trace_",
+];
+
+/// They are among so many of the innermost frames.
+const DEEPEST: usize = 12;
+
+impl Profile {
+    /// What a timer has sampled in there is rperf's own cost, and stays to be seen.
+    pub fn remove_tracing_frames(&mut self) {
+        let is_traced = |sample: &Sample| {
+            self.events[usize::from(sample.event.0)].rate.is_none() || self.is_wait(sample)
+        };
+        for stack in self.stacks_of(is_traced) {
+            self.stacks[stack.0 as usize] = self.without_tracing(stack).into();
+        }
+    }
+
+    /// The kernel gives the stack of a thread that is asleep without the functions of its scheduler, as it
+    /// does for `ps -o wchan`. So the waits that were seen to begin lose them too, and are alike.
+    pub fn remove_from_waits(&mut self, is_scheduler: impl Fn(LocationId) -> bool) {
+        for stack in self.stacks_of(|sample| self.is_wait(sample)) {
+            let kept: Box<[_]> =
+                self[stack].iter().copied().filter(|&at| !is_scheduler(at)).collect();
+            if !kept.is_empty() {
+                self.stacks[stack.0 as usize] = kept;
+            }
+        }
+    }
+
+    fn is_wait(&self, sample: &Sample) -> bool {
+        self[sample.thread].state.is_some_and(|state| state != State::Running)
+    }
+
+    fn stacks_of(&self, is_chosen: impl Fn(&Sample) -> bool) -> Vec<StackId> {
+        let mut stacks: Vec<StackId> =
+            self.samples().filter(|sample| is_chosen(sample)).map(|it| it.stack).collect();
+        stacks.sort_unstable();
+        stacks.dedup();
+        stacks
+    }
+
+    pub fn without_tracing(&self, stack: StackId) -> &[LocationId] {
+        let is_machinery = |&location: &LocationId| {
+            let name = &self[self[location].symbol()].name;
+            self[self[location].module].is_kernel
+                && MACHINERY.iter().any(|start| name.starts_with(start))
+        };
+        let stack = &self[stack];
+        let last = stack[..DEEPEST.min(stack.len() - 1)].iter().rposition(is_machinery);
+        &stack[last.map_or(0, |last| last + 1)..]
+    }
+}

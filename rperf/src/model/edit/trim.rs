@@ -1,0 +1,74 @@
+//! Changes to a profile's stacks and header.
+
+use std::collections::{HashMap, HashSet};
+use std::mem::take;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::builder::Builder;
+use crate::model::profile::{CallGraph, EventId, LocationId, Profile, Slice, StackId};
+
+impl Profile {
+    /// Takes out of a new capture's profile what was needed only until it had names.
+    pub fn tidy(&mut self) {
+        self.remove_tracing_frames();
+        self.settle_guest_frames();
+        if !self.header.with_idle {
+            self.remove_idle_loop();
+        }
+        // Only now, since the kernel's callers tell the idle loop from the work that interrupts it.
+        if self.header.call_graph == Some(CallGraph::None) {
+            self.remove_callers();
+        }
+    }
+
+    /// Leaves only the leaf of each stack.
+    pub fn remove_callers(&mut self) {
+        let mut by_leaf: HashMap<LocationId, StackId> = HashMap::new();
+        for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
+            let stack = &mut self.stacks[sample.stack.0 as usize];
+            *stack = [stack[0]].into();
+            sample.stack = *by_leaf.entry(stack[0]).or_insert(sample.stack);
+        }
+    }
+
+    /// Makes the `time` that a profile has been cut to its whole length.
+    pub fn start_at(&mut self, &Range { start, end }: &Range<Duration>) {
+        self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
+        for Slice { time, .. } in &mut self.slices {
+            *time = time.start.saturating_sub(start)..time.end.saturating_sub(start);
+        }
+        let header = &mut self.header;
+        header.started = header.started.and_then(|at| at.checked_add(start));
+        (header.duration, header.usage, header.is_partial) =
+            (end.saturating_sub(start), None, true);
+    }
+
+    /// Keeps no thread, name or code that no sample refers to.
+    pub fn drop_unused(&mut self) {
+        let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
+        let mut excerpts = take(&mut self.excerpts);
+        excerpts.retain(|kept| leaves.iter().any(|&at| kept.index_of(self, &self[at]).is_some()));
+        let (header, events) = (take(&mut self.header), take(&mut self.events));
+        let (mut builder, ids) = (Builder::default(), (0..events.len() as u16).map(EventId));
+        let slices =
+            builder.absorb(Self { excerpts, ..take(self) }, &ids.collect::<Vec<EventId>>());
+        *self = builder.finish(header, events, slices);
+    }
+
+    /// What is left no longer tells whether a stack was whole.
+    pub fn shorten_stacks(&mut self, most: NonZeroUsize) {
+        for stack in self.stacks.iter_mut().filter(|stack| stack.len() > most.get()) {
+            *stack = stack[..most.get()].into();
+            self.header.call_graph = None;
+        }
+    }
+
+    /// Charges inlined functions to the symbols that hold them.
+    pub fn fold_inlined(&mut self) {
+        for location in &mut self.locations {
+            location.lines.drain(..location.lines.len() - 1);
+        }
+    }
+}

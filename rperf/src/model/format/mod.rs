@@ -1,0 +1,4 @@
+//! The files that a profile is read from and saved as.
+
+pub mod folded;
+pub mod pprof;

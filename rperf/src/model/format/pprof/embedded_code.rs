@@ -1,0 +1,60 @@
+//! The code that a recording keeps.
+
+use std::time::{Duration, SystemTime};
+
+use super::proto;
+use crate::disassembly::InstructionSet;
+use crate::model::profile::Module;
+use crate::model::profile::embedded_code::{Excerpt, Origin, SourceLine};
+
+pub fn encode(excerpt: &Excerpt, mapping_id: u64) -> proto::Excerpt {
+    let built = excerpt.built.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let origins = excerpt.origins.iter().cloned();
+    let spans = excerpt.spans.iter().map(|(&start, lines)| proto::Span {
+        start,
+        origins: lines.iter().map(|line| line.origin).collect(),
+        lines: lines.iter().map(|line| line.number).collect(),
+    });
+    proto::Excerpt {
+        mapping_id,
+        offset: excerpt.offset,
+        address: excerpt.address,
+        instruction_set: excerpt.instruction_set.name().to_owned(),
+        code: excerpt.code.clone(),
+        built_nanos: built.map_or(0, |time| time.as_nanos() as u64),
+        origins: origins
+            .map(|Origin { function, file }| proto::Origin { function, file })
+            .collect(),
+        spans: spans.collect(),
+        targets: excerpt.targets.clone(),
+        stranger: excerpt.stranger,
+    }
+}
+
+/// Gives `None` for one that is damaged, or of an instruction set that only a later release knows.
+pub fn decode(kept: &proto::Excerpt, module: Module) -> Option<Excerpt> {
+    kept.address.checked_add(kept.code.len() as u64 + u64::from(u8::MAX))?;
+    let spans = kept.spans.iter().map(|span| {
+        let lines = span.origins.iter().zip(&span.lines).map(|(&origin, &number)| {
+            ((origin as usize) < kept.origins.len()).then_some(SourceLine { origin, number })
+        });
+        Some((span.start, lines.collect::<Option<_>>()?))
+    });
+    let origins = kept.origins.iter().cloned();
+    Some(Excerpt {
+        module,
+        offset: kept.offset,
+        address: kept.address,
+        instruction_set: (InstructionSet::ALL.into_iter())
+            .find(|set| set.name() == kept.instruction_set)?,
+        code: kept.code.clone(),
+        built: (kept.built_nanos > 0)
+            .then(|| SystemTime::UNIX_EPOCH + Duration::from_nanos(kept.built_nanos)),
+        origins: origins
+            .map(|proto::Origin { function, file }| Origin { function, file })
+            .collect(),
+        spans: spans.collect::<Option<_>>()?,
+        targets: kept.targets.clone(),
+        stranger: kept.stranger,
+    })
+}

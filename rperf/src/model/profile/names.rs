@@ -1,0 +1,114 @@
+//! The several ways in which one function is spelt.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use foldhash::fast::FixedState;
+use regex_lite::Regex;
+
+use super::{Function, Module, Profile};
+use crate::model::demangle;
+
+/// What differs from build to build: what compilers add to a name, and the tier and the place that
+/// Node gives.
+static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
+    let kinds = "llvm|isra|constprop|cold|part|lto_priv|localalias|specialized|__uniq";
+    let suffix = format!(r"\.({kinds})\b(\.[0-9A-Fa-f]+)?|\.\d+");
+    let tier = r"^(JS|LazyCompile|Function):[*~^+]?";
+    Regex::new(&format!(r"{tier}|:\d+:\d+$|(::h[0-9a-f]{{16}})?({suffix})*$")).expect("it is valid")
+});
+
+pub fn without_suffixes(name: &str) -> Cow<'_, str> {
+    INCIDENTAL.replace_all(name, "")
+}
+
+/// What stands for the name of code that has no symbol.
+pub fn by_offset(path: &str, offset: u64) -> String {
+    format!("{}+{offset:#x}", path.rsplit('/').next().unwrap_or_default())
+}
+
+/// The file and the offset of such a name.
+pub fn split_offset(name: &str) -> Option<(&str, u64)> {
+    let (file, digits) = name.rsplit_once("+0x").or_else(|| name.rsplit_once("+0X"))?;
+    Some((file, u64::from_str_radix(digits, 16).ok()?))
+}
+
+impl Profile {
+    /// What tells a function from others of its name, in modules of one name.
+    pub fn identity(&self, function: &Function) -> u64 {
+        let Module { path, build_id, .. } = &self[function.module];
+        // A name by offset means nothing in another build.
+        let build = if build_id.is_empty() { path } else { build_id };
+        let salt = function.mangled.is_empty().then(|| FixedState::default().hash_one(build));
+        function.start ^ salt.unwrap_or(0)
+    }
+}
+
+impl Function {
+    /// Mangled or not, and with or without its parameters or a compiler's suffix.
+    pub fn is_called(&self, name: &str) -> bool {
+        let is_cpp = self.mangled.starts_with("_Z");
+        let fits =
+            |own: &str| own == name || own.starts_with(name) && without_suffixes(own) == name;
+        self.mangled == name
+            || fits(&self.name)
+            || is_cpp && self.name.starts_with(name) && fits(&demangle::short(&self.mangled))
+            || is_cpp && name.contains('(') && fits(&demangle::with_parameters(&self.mangled))
+    }
+
+    /// Without its namespace, template arguments or parameters.
+    pub fn is_loosely_called(&self, name: &str) -> bool {
+        let own = without_suffixes(&self.name);
+        let own = own.strip_prefix("__GI_").unwrap_or(&own);
+        let name = name.strip_suffix("()").unwrap_or(name);
+        own.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&own[..at], &own[at + name.len()..]);
+            let is_outermost =
+                before.matches(['<', '(']).count() == before.matches(['>', ')']).count();
+            (["", "_", "__", "__libc_"].contains(&before)
+                || is_outermost && before.ends_with([':', '.', '/']))
+                && (after.is_empty()
+                    || after.starts_with(['(', '<', '['])
+                    || after.starts_with("::<"))
+        })
+    }
+}
+
+/// A name has its parameters only where its overloads were sampled too. This gives it them in all
+/// of the profiles if it has them in any.
+pub fn agree_on_overloads(profiles: &mut [&mut Profile]) {
+    let functions = profiles.iter().flat_map(|profile| &profile.functions);
+    let overloaded: HashSet<String> = functions
+        .filter(|function| function.mangled.starts_with("_Z") && function.name.contains('('))
+        .filter_map(|it| Some(demangle::short(&it.mangled)).filter(|short| *short != it.name))
+        .collect();
+    for function in profiles.iter_mut().flat_map(|profile| &mut profile.functions) {
+        if function.mangled.starts_with("_Z") && overloaded.contains(&function.name) {
+            function.name = demangle::with_parameters(&function.mangled);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_what_differs_between_builds() {
+        for (name, expected) in [
+            ("work.isra.0", "work"),
+            ("work.constprop.3.isra.0.cold", "work"),
+            ("work.specialized.1", "work"),
+            ("work.123", "work"),
+            ("a::b.llvm.9D1C9369", "a::b"),
+            ("a::b::h0123456789abcdef.llvm.12", "a::b"),
+            ("JS:*hot /app/n.js:1:15", "hot /app/n.js"),
+            ("main.partition", "main.partition"),
+            ("runtime.cold.start", "runtime.cold.start"),
+        ] {
+            assert_eq!(without_suffixes(name), expected);
+        }
+    }
+}

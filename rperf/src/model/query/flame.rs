@@ -1,0 +1,196 @@
+//! All stacks as one tree, as a flame graph draws them.
+
+use std::borrow::Cow;
+use std::iter::once;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::diff::Matcher;
+use super::summary::{Frame, Source, Summary};
+use crate::model::profile::{Function, Profile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Root,
+    Command,
+    State,
+    User,
+    Kernel,
+    Inlined,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label<'a> {
+    pub name: Cow<'a, str>,
+    pub module: &'a str,
+    pub kind: Kind,
+    /// See [`Profile::identity`].
+    identity: u64,
+}
+
+impl<'a> Label<'a> {
+    fn new(name: impl Into<Cow<'a, str>>, kind: Kind) -> Self {
+        Self { name: name.into(), module: "", kind, identity: 0 }
+    }
+
+    pub fn is_function(&self) -> bool {
+        self.kind >= Kind::User
+    }
+
+    /// Whether it stands for that symbol.
+    pub fn is_of(&self, frame: &Frame) -> bool {
+        matches!(self.kind, Kind::User | Kind::Kernel)
+            && (&*self.name, self.module, self.identity)
+                == (frame.name, frame.module, frame.identity)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    /// An index into [`Flame::labels`].
+    pub label: u32,
+    pub depth: u32,
+}
+
+pub struct Flame<'a> {
+    pub labels: Vec<Label<'a>>,
+    /// The root first, and each before its children, which are in the order of their names.
+    pub nodes: Vec<Node>,
+    /// For each summary, the node at which each of its stacks ends.
+    pub ends: Vec<Vec<u32>>,
+}
+
+/// Labels are numbered as they are met, until all are known.
+type Labels<'a> = IndexSet<Label<'a>, RandomState>;
+
+impl<'a> Flame<'a> {
+    /// Below the root are the commands, then any states, then the functions.
+    pub fn of(summaries: &[&Summary<'a>]) -> Self {
+        Self::build(summaries, None)
+    }
+
+    /// Only what holds from build to build: no commands, files or inlined functions.
+    pub fn of_diff(summaries: [&Summary<'a>; 2]) -> Self {
+        Self::build(&summaries, Some(&Matcher::new(&summaries)))
+    }
+
+    /// Each node's own weight in one of the summaries, which must be the `index`th.
+    pub fn own_weights(&self, index: usize, summary: &Summary) -> Vec<u64> {
+        let mut weights = vec![0u64; self.nodes.len()];
+        for (&node, (_, amount)) in self.ends[index].iter().zip(&summary.stacks) {
+            weights[node as usize] = weights[node as usize].saturating_add(amount.weight);
+        }
+        weights
+    }
+
+    /// From each node's own weight: its weight with its descendants', and the first node after those.
+    pub fn subtrees(&self, mut weights: Vec<u64>) -> (Vec<u64>, Vec<usize>) {
+        let mut ends: Vec<usize> = (1..=self.nodes.len()).collect();
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            while self.nodes.get(ends[index]).is_some_and(|next| next.depth > node.depth) {
+                let child = ends[index];
+                weights[index] = weights[index].saturating_add(weights[child]);
+                ends[index] = ends[child];
+            }
+        }
+        (weights, ends)
+    }
+
+    /// A diff has a `matcher`.
+    fn build(summaries: &[&Summary<'a>], matcher: Option<&Matcher>) -> Self {
+        let mut labels = Labels::from_iter([Label::new("all", Kind::Root)]);
+        let mut paths: Vec<(Vec<u32>, usize, usize)> = Vec::new();
+        for (side, summary) in summaries.iter().enumerate() {
+            let mut labeller = Labeller::new(summary.profile, matcher, &mut labels);
+            let stacks = summary.stacks.iter().enumerate();
+            paths.extend(stacks.map(|(index, (source, _))| (labeller.path(source), side, index)));
+        }
+        let mut sorted: Vec<(Label, usize)> = labels.into_iter().zip(0..).collect();
+        sorted.sort_unstable();
+        let mut ranks = vec![0; sorted.len()];
+        for (rank, (_, id)) in (0..).zip(&sorted) {
+            ranks[*id] = rank;
+        }
+        for label in paths.iter_mut().flat_map(|(path, ..)| path) {
+            *label = ranks[*label as usize];
+        }
+        paths.sort_unstable();
+
+        let mut nodes = vec![Node { label: ranks[0], depth: 0 }];
+        let mut ends: Vec<Vec<u32>> = summaries.iter().map(|it| vec![0; it.stacks.len()]).collect();
+        let mut previous: &[u32] = &[];
+        for (path, side, index) in &paths {
+            let shared = path.iter().zip(previous).take_while(|(a, b)| a == b).count();
+            let new = path.iter().zip(1..).skip(shared);
+            nodes.extend(new.map(|(&label, depth)| Node { label, depth }));
+            // In this order a path never comes after one that it is the start of.
+            ends[*side][*index] = nodes.len() as u32 - 1;
+            previous = path;
+        }
+        Self { labels: sorted.into_iter().map(|(label, _)| label).collect(), nodes, ends }
+    }
+}
+
+struct Labeller<'l, 'a> {
+    profile: &'a Profile,
+    matcher: Option<&'l Matcher<'l>>,
+    labels: &'l mut Labels<'a>,
+    /// Those of each function that has been met, as a symbol and as inlined.
+    of_functions: Vec<[Option<u32>; 2]>,
+}
+
+impl<'l, 'a> Labeller<'l, 'a> {
+    fn new(
+        profile: &'a Profile,
+        matcher: Option<&'l Matcher<'l>>,
+        labels: &'l mut Labels<'a>,
+    ) -> Self {
+        Self { profile, matcher, labels, of_functions: vec![[None; 2]; profile.functions.len()] }
+    }
+
+    /// From the outer end.
+    fn path(&mut self, source: &Source) -> Vec<u32> {
+        let (profile, thread) = (self.profile, &self.profile[source.thread]);
+        let is_diff = self.matcher.is_some();
+        let has_command = !is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
+        let command = once(Label::new(&thread.comm, Kind::Command)).filter(|_| has_command);
+        let state = thread.state.map(|state| Label::new(state.name(), Kind::State));
+        let mut path: Vec<u32> =
+            command.chain(state).map(|label| self.labels.insert_full(label).0 as u32).collect();
+        for &location in profile[source.stack].iter().rev() {
+            let lines = profile[location].lines.iter().rev();
+            for (depth, line) in lines.take(if is_diff { 1 } else { usize::MAX }).enumerate() {
+                let known = &mut self.of_functions[line.function.0 as usize][depth.min(1)];
+                path.push(*known.get_or_insert_with(|| {
+                    let label = label(profile, &profile[line.function], depth > 0, self.matcher);
+                    self.labels.insert_full(label).0 as u32
+                }));
+            }
+        }
+        path
+    }
+}
+
+fn label<'a>(
+    profile: &'a Profile,
+    function: &'a Function,
+    is_inlined: bool,
+    matcher: Option<&Matcher>,
+) -> Label<'a> {
+    let module = &profile[function.module];
+    let kind = match (is_inlined, module.is_kernel) {
+        (true, _) => Kind::Inlined,
+        (false, true) => Kind::Kernel,
+        (false, false) => Kind::User,
+    };
+    if let Some(matcher) = matcher {
+        return Label::new(matcher.name(function, module), kind);
+    }
+    Label {
+        module: module.name(),
+        identity: profile.identity(function),
+        ..Label::new(&function.name, kind)
+    }
+}

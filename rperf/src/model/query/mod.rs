@@ -1,0 +1,11 @@
+//! What reports ask of a profile.
+
+pub mod diff;
+pub mod filter;
+pub mod flame;
+pub mod hints;
+pub mod relatives;
+pub mod rows;
+pub mod summary;
+pub mod tree;
+pub mod wholeness;

@@ -1,0 +1,273 @@
+//! What reports ask of a profile.
+
+use std::ops::{AddAssign, Range};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::filter::Filter;
+use super::rows::Key;
+use crate::base::units::{Cpu, Pid};
+use crate::model::profile::{
+    Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, State,
+    ThreadId,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub samples: u64,
+    pub weight: u64,
+}
+
+impl Amount {
+    pub fn of(sample: &Sample) -> Self {
+        Self { samples: sample.count, weight: sample.weight }
+    }
+
+    /// The earlier parts of a long wait have a weight, and count as no sample.
+    pub fn is_empty(self) -> bool {
+        self.samples == 0 && self.weight == 0
+    }
+
+    pub fn percent_of(self, whole: Self) -> f64 {
+        100.0 * self.weight as f64 / whole.weight.max(1) as f64
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.samples = self.samples.saturating_add(other.samples);
+        self.weight = self.weight.saturating_add(other.weight);
+    }
+}
+
+/// Which samples to look at, and how to add them up.
+#[derive(Clone)]
+pub struct View {
+    pub filter: Filter,
+    /// Whether 100% is what the filter leaves, and not all samples.
+    pub is_relative: bool,
+    pub keys: Vec<Key>,
+    /// Whether callers have rows, and rank by their totals. By default they have, and do not.
+    pub children: Option<bool>,
+    pub percent_limit: f64,
+    /// The time that the profile has been cut to.
+    pub time: Option<Range<Duration>>,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        let (filter, keys) = (Filter::default(), Key::USUAL.into());
+        Self { filter, is_relative: false, keys, children: None, percent_limit: 0.0, time: None }
+    }
+}
+
+/// A function, as far as a reader can tell it from others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Frame<'a> {
+    pub name: &'a str,
+    pub module: &'a str,
+    pub is_kernel: bool,
+    pub is_inlined: bool,
+    /// See [`Profile::identity`].
+    pub(super) identity: u64,
+}
+
+/// One sequence of functions in one command.
+pub struct CallPath<'a> {
+    pub comm: &'a str,
+    pub state: Option<State>,
+    /// The leaf first.
+    pub frames: Vec<Frame<'a>>,
+    pub amount: Amount,
+}
+
+/// What samples share, time aside.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub thread: ThreadId,
+    pub cpu: Option<Cpu>,
+    pub stack: StackId,
+}
+
+impl Source {
+    pub fn of(sample: &Sample) -> Self {
+        Self { thread: sample.thread, cpu: sample.cpu, stack: sample.stack }
+    }
+}
+
+/// One event's samples that a view lets through, with time added up.
+pub struct Summary<'a> {
+    pub profile: &'a Profile,
+    pub view: &'a View,
+    pub event: &'a Event,
+    pub event_id: EventId,
+    /// What 100% is.
+    pub total: Amount,
+    /// What the filter has left.
+    pub shown: Amount,
+    pub stacks: Vec<(Source, Amount)>,
+    pub(super) frames: Vec<Frame<'a>>,
+    /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
+    frame_of: Vec<[u32; 2]>,
+    process_names: HashMap<Pid, &'a str>,
+}
+
+impl<'a> Summary<'a> {
+    /// One for each event.
+    pub fn each(profile: &'a Profile, view: &'a View) -> Vec<Self> {
+        (0..profile.events.len() as u16).map(|id| Self::of(profile, view, EventId(id))).collect()
+    }
+
+    pub fn of(profile: &'a Profile, view: &'a View, event: EventId) -> Self {
+        let [mut all, mut shown, mut own] = [Amount::default(); 3];
+        let keeps = view.filter.compile(profile);
+        let mut stacks: HashMap<Source, Amount> = HashMap::default();
+        for sample in profile.samples().filter(|sample| sample.event == event) {
+            all += Amount::of(sample);
+            if keeps(sample) {
+                shown += Amount::of(sample);
+                if view.is_relative
+                    && view.filter.shows(profile, &profile[profile[sample.stack][0]])
+                {
+                    own += Amount::of(sample);
+                }
+                *stacks.entry(Source::of(sample)).or_default() += Amount::of(sample);
+            }
+        }
+        let mut symbols =
+            IndexSet::with_capacity_and_hasher(profile.functions.len(), RandomState::default());
+        let module_names: Vec<&str> = profile.modules.iter().map(Module::name).collect();
+        let frame_of = profile.functions.iter().map(|function| {
+            let (module, name, identity) =
+                (function.module, &function.name, profile.identity(function));
+            let (module, is_kernel) = (module_names[module.0 as usize], profile[module].is_kernel);
+            let index = symbols
+                .insert_full(Frame { name, module, is_kernel, is_inlined: false, identity })
+                .0;
+            [2 * index as u32, 2 * index as u32 + 1]
+        });
+        let frame_of = frame_of.collect();
+        let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
+        let mut process_names = HashMap::default();
+        for thread in profile.threads.iter().filter(|thread| view.filter.keeps_thread(thread)) {
+            let name = process_names
+                .entry(thread.pid)
+                .or_insert(thread.process.as_deref().unwrap_or(&thread.comm));
+            if thread.tid == thread.pid {
+                *name = &thread.comm;
+            }
+        }
+        Self {
+            profile,
+            view,
+            event: &profile.events[usize::from(event.0)],
+            event_id: event,
+            total: match (view.is_relative, own.is_empty()) {
+                (false, _) => all,
+                (true, true) => shown,
+                (true, false) => own,
+            },
+            shown,
+            stacks: stacks.into_iter().collect(),
+            frame_of,
+            frames: frames.collect(),
+            process_names,
+        }
+    }
+
+    /// That of its first thread.
+    pub fn process_name(&self, pid: Pid) -> &'a str {
+        self.process_names[&pid]
+    }
+
+    /// Whether its total is of only a part of the run. Losses have no time or place, so they say
+    /// nothing of that.
+    pub fn is_partial(&self) -> bool {
+        self.view.time.is_some() || self.view.is_relative || self.profile.header.is_partial
+    }
+
+    /// `None` if the filter leaves all of the total.
+    pub fn percent_shown(&self) -> Option<f64> {
+        (self.shown != self.total && !self.view.is_relative)
+            .then(|| self.shown.percent_of(self.total))
+    }
+
+    /// Whether its weights are threads' time in some state, and not only CPU time.
+    pub fn has_waits(&self) -> bool {
+        self.stacks.iter().any(|(source, _)| self.profile[source.thread].state.is_some())
+    }
+
+    /// The samples at each instruction itself.
+    pub fn leaves(&self) -> HashMap<LocationId, Amount> {
+        let mut leaves: HashMap<LocationId, Amount> = HashMap::default();
+        for (source, amount) in &self.stacks {
+            *leaves.entry(self.profile[source.stack][0]).or_default() += *amount;
+        }
+        leaves
+    }
+
+    /// The same, in each symbol that has any.
+    pub fn own_amounts(&self) -> impl Iterator<Item = (&'a Function, Amount)> + use<'a> {
+        let mut amounts = vec![Amount::default(); self.profile.functions.len()];
+        for (location, amount) in self.leaves() {
+            amounts[self.profile[location].symbol().0 as usize] += amount;
+        }
+        self.profile.functions.iter().zip(amounts).filter(|(_, it)| *it != Amount::default())
+    }
+
+    pub fn frame(&self, function: FunctionId, is_inlined: bool) -> Frame<'a> {
+        self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
+    }
+
+    /// The `most` heaviest call paths, in order.
+    pub fn call_paths(
+        &self,
+        with_inlined: bool,
+        most: usize,
+    ) -> impl Iterator<Item = CallPath<'a>> {
+        type Path<'a> = ((&'a str, Option<State>), Vec<u32>);
+        let (mut paths, mut ids) = (HashMap::<Path, Amount>::default(), Vec::new());
+        for (source, amount) in &self.stacks {
+            ids.clear();
+            self.frame_ids(&self.profile[source.stack], with_inlined).for_each(|id| ids.push(id));
+            let thread = &self.profile[source.thread];
+            *paths.entry(((&thread.comm, thread.state), ids.clone())).or_default() += *amount;
+        }
+        // Ties go by name, since the order of ids differs between a profile and its recording.
+        let mut paths: Vec<(Path, Amount)> = paths.into_iter().collect();
+        let order = |(a, of_a): &(Path, Amount), (b, of_b): &(Path, Amount)| {
+            let frame = |&frame: &u32| &self.frames[frame as usize];
+            let by_frames = || a.1.iter().map(frame).cmp(b.1.iter().map(frame));
+            (of_b.weight, a.0).cmp(&(of_a.weight, b.0)).then_with(by_frames)
+        };
+        if most < paths.len() {
+            paths.select_nth_unstable_by(most, order);
+            paths.truncate(most);
+        }
+        paths.sort_unstable_by(order);
+        paths.into_iter().map(|(((comm, state), frames), amount)| CallPath {
+            comm,
+            state,
+            frames: frames.into_iter().map(|frame| self.frames[frame as usize]).collect(),
+            amount,
+        })
+    }
+
+    /// The functions at those locations, innermost first, each by its index in `frames`.
+    pub(super) fn frame_ids(
+        &self,
+        locations: &[LocationId],
+        with_inlined: bool,
+    ) -> impl Iterator<Item = u32> {
+        locations.iter().flat_map(move |&at| {
+            let lines = &self.profile[at].lines;
+            let symbol = lines.len() - 1;
+            (if with_inlined { 0 } else { symbol }..=symbol).map(move |depth| {
+                self.frame_of[lines[depth].function.0 as usize][usize::from(depth < symbol)]
+            })
+        })
+    }
+}
