@@ -9,11 +9,11 @@ use serde::Serialize;
 use crate::base::error::{Error, Result};
 use crate::base::text::bytes;
 use crate::capture::{self, Overflow, Sampling};
-use crate::event::{Machine, Rate};
+use crate::measure::event::{Machine, Rate};
+use crate::measure::target::{Scope, Target, Task, cpus};
 use crate::os::lockdown;
 use crate::os::perf_event::paranoia;
 use crate::symbol::kernel::Kernel;
-use crate::target::{Scope, Target, Task, cpus};
 use crate::trace;
 
 #[derive(Serialize)]

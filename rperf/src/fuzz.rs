@@ -8,23 +8,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use clap::ValueEnum;
 
 use crate::base::error::Error;
+use crate::binary::code::{Code, CodeFile};
+use crate::binary::disassembly::Syntax;
+use crate::binary::jit;
+use crate::binary::stacks::Sightings;
+use crate::binary::unwind::Table;
 use crate::cli::duration;
 use crate::cli::period::Period;
-use crate::code::{Code, CodeFile};
-use crate::disassembly::Syntax;
-use crate::event::Machine;
+use crate::measure::event::Machine;
+use crate::measure::target::cpus;
 use crate::model::annotation::{Annotation, Listing, Sources};
 use crate::model::query::summary::{Amount, Summary, View};
 use crate::os::btf::Btf;
 use crate::os::file::{OpenFile, path_of};
 use crate::os::mounts;
 use crate::render::{self, Format, Layout};
-use crate::stacks::Sightings;
 use crate::symbol::{self, Search};
-use crate::target::cpus;
 use crate::trace::{self, Wishes};
-use crate::unwind::Table;
-use crate::{capture, input, jit, perf_data};
+use crate::{capture, input, perf_data};
 
 pub type Target = fn(&[u8]);
 

@@ -2,34 +2,25 @@
 //!
 //! The library is the `rperf` command: [`run`] is all that it offers.
 
-mod arm;
 mod base;
+mod binary;
 mod capture;
 mod cli;
-mod code;
-mod disassembly;
 mod doctor;
-mod elf;
-mod event;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
 mod hist;
 mod input;
-mod jit;
+mod measure;
 mod model;
 mod os;
 mod output;
 mod perf_data;
 mod render;
 mod session;
-mod space;
-mod stacks;
 mod stat;
 mod symbol;
-mod target;
-mod timeline;
 mod trace;
 mod tui;
-mod unwind;
 
 pub use cli::run;

@@ -6,8 +6,8 @@ use nix::time::{ClockId, clock_gettime};
 
 use crate::base::error::{Context, Result};
 use crate::base::units::{Cpu, Timestamp};
+use crate::measure::target::usage::CpuTimes;
 use crate::model::profile::{Cost, Header, Losses};
-use crate::target::usage::CpuTimes;
 
 /// Fewer measures of the pace tell too little.
 const FEWEST_PACES: u64 = 8;

@@ -19,7 +19,7 @@ use super::unwinder::Unfinished;
 use super::{Sampling, members, streams};
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
-use crate::target::{Target, cpus};
+use crate::measure::target::{Target, cpus};
 
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);

@@ -18,10 +18,10 @@ use super::slowest::Slowest;
 use super::tickets::Tickets;
 use super::unwinder::Unfinished;
 use crate::base::units::{Cpu, Pid, Timestamp};
-use crate::code::{Address, Code};
+use crate::binary::code::{Address, Code};
+use crate::binary::stacks::{Sightings, Stacks};
+use crate::binary::unwind::{NATIVE, Pages, StackCopy, marker};
 use crate::model::profile::{EventId, Sample, State, Thread};
-use crate::stacks::{Sightings, Stacks};
-use crate::unwind::{NATIVE, Pages, StackCopy, marker};
 
 /// Samples whose addresses have been turned into places in files.
 pub struct Located {

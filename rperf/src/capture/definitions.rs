@@ -11,12 +11,12 @@ use rperf_common::unwind::Ending;
 use super::aging::Aging;
 use super::processes::Processes;
 use crate::base::units::{Pid, Timestamp};
-use crate::code::{Address, Code};
+use crate::binary::address_space::locate;
+use crate::binary::code::{Address, Code};
+use crate::binary::stacks::{FEW_FRAMES, MOST_FRAMES};
+use crate::binary::unwind::marker;
+use crate::measure::target::{cgroup, tasks};
 use crate::model::profile::Thread;
-use crate::space::locate;
-use crate::stacks::{FEW_FRAMES, MOST_FRAMES};
-use crate::target::{cgroup, tasks};
-use crate::unwind::marker;
 
 struct Callers {
     /// Innermost first.

@@ -14,8 +14,8 @@ use log::debug;
 
 use crate::base::diagnostics::warn_once;
 use crate::base::threads::{self, Hurry};
-use crate::code::CodeFile;
-use crate::elf::Outline;
+use crate::binary::code::CodeFile;
+use crate::binary::elf::Outline;
 use crate::os::file::{Kept, OpenFile, Reader, copy};
 
 /// So many of the newest files are looked at whenever another comes, and as many of all at each tick.

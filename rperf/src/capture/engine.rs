@@ -16,7 +16,7 @@ use super::unwinder::Unfinished;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
-use crate::target::Target;
+use crate::measure::target::Target;
 
 pub trait Engine {
     fn start(&mut self, sampling: &Sampling, now: Timestamp) -> Result<()>;

@@ -10,11 +10,11 @@ use log::{debug, warn};
 use object::elf::ELFMAG;
 
 use super::deleted::Deletions;
-use super::mapping::Mapping;
-use super::reach;
 use crate::base::units::{Pid, Timestamp};
-use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
-use crate::jit::{Activity, Jit, JitMap};
+use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
+use crate::binary::jit::{Activity, Jit, JitMap};
+use crate::binary::mapped_file;
+use crate::binary::mapping::Mapping;
 use crate::os::file::{OpenFile, Version};
 
 /// A mapping's device, inode and generation.
@@ -64,7 +64,7 @@ impl Files {
         if let Some(file) = self.by_inode.get(&inode).filter(is_unchanged) {
             return Some(Arc::clone(file));
         }
-        let (opened, path) = (reach::open(mapping, time), mapping.file());
+        let (opened, path) = (mapped_file::open(mapping, time), mapping.file());
         let is_in_memory = is_shared_memory(path.as_os_str().as_bytes());
         let Some(opened) = opened else {
             return (!is_in_memory).then(|| self.out_of_reach(mapping));

@@ -1,8 +1,8 @@
 //! The way in to the readers of the kernel's records, for fuzzing.
 
-use super::mapping::Mapping;
 use super::{plain, sideband};
 use crate::base::units::Pid;
+use crate::binary::mapping::Mapping;
 use crate::os::perf_event::abi;
 use crate::os::ring::Record;
 

@@ -16,10 +16,10 @@ use rperf_common::trace::state::Sleeper;
 use super::program::Program;
 use super::refusal::refusal;
 use crate::base::error::{Context, Error, Result};
-use crate::code::CodeFile;
+use crate::binary::code::CodeFile;
+use crate::measure::target::{Scope, Target};
 use crate::os::file::path_of;
 use crate::os::perf_event::{self, PerfEvent, Place, abi};
-use crate::target::{Scope, Target};
 use crate::trace::Hook;
 
 type Outcome<T> = std::result::Result<T, Box<dyn StdError>>;

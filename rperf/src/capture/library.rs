@@ -17,8 +17,8 @@ use crate::base::error::Result;
 use crate::base::text::{bytes, printable};
 use crate::base::threads::{self, Hurry};
 use crate::base::units::Timestamp;
-use crate::code::Code;
-use crate::unwind::Table;
+use crate::binary::code::Code;
+use crate::binary::unwind::Table;
 
 /// More than one, so that a large file holds no other up.
 const BUILDERS: usize = 2;

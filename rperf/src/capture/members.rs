@@ -10,8 +10,8 @@ use super::program::Program;
 use crate::base::diagnostics::hint;
 use crate::base::error::Result;
 use crate::base::units::Pid;
+use crate::measure::target::{Cgroup, Scope, Task, tasks};
 use crate::os::shared_array::SharedArray;
-use crate::target::{Cgroup, Scope, Task, tasks};
 
 /// Whether a process's mappings are of interest.
 pub type Followed = Box<dyn Fn(Pid) -> bool>;

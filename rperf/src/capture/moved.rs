@@ -10,12 +10,12 @@ use std::sync::Arc;
 use object::elf::PF_X;
 
 use super::files::Files;
-use super::mapping::Mapping;
 use crate::base::units::{Pid, Timestamp};
-use crate::code::{Code, CodeFile};
-use crate::elf::Outline;
+use crate::binary::address_space::Placed;
+use crate::binary::code::{Code, CodeFile};
+use crate::binary::elf::Outline;
+use crate::binary::mapping::Mapping;
 use crate::os::file::Reader;
-use crate::space::Placed;
 
 /// So many pages are compared, spread over the code.
 const PAGES: u64 = 16;

@@ -5,8 +5,8 @@ use super::plain::Plain;
 use super::{Program, Sampling, Tracer, kernel, members};
 use crate::base::error::{Context, Result};
 use crate::base::units::Pid;
+use crate::measure::target::Target;
 use crate::os::descriptors;
-use crate::target::Target;
 use crate::trace::Trace;
 
 /// Attaches a trace that takes no stacks, and so needs no capture.

@@ -11,8 +11,8 @@ use super::{Capture, Slow};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::units::Timestamp;
+use crate::binary::stacks::{Captured, Stacks};
 use crate::model::profile::Header;
-use crate::stacks::{Captured, Stacks};
 
 impl Capture {
     /// Gives what has come since the last call, and goes on. A sample that is still to be unwound

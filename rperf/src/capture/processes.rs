@@ -5,14 +5,14 @@ use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use super::files::Files;
-use super::mapping::Mapping;
 use super::members::Followed;
 use super::moved;
 use super::sideband::Change;
 use crate::base::units::{Pid, Timestamp};
-use crate::code::{Address, Code};
-use crate::space::{AddressSpace, Placed, locate};
-use crate::timeline::Found;
+use crate::binary::address_space::{AddressSpace, Placed, locate};
+use crate::binary::code::{Address, Code};
+use crate::binary::mapping::Mapping;
+use crate::binary::timeline::Found;
 
 /// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
 const MOST_DISPLACED: usize = 16;

@@ -25,10 +25,10 @@ use super::{Sampling, shelf, tables};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::base::units::{Cpu, Pid};
+use crate::measure::target::{Scope, Target};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event;
 use crate::os::shared_array::SharedArray;
-use crate::target::{Scope, Target};
 
 /// Without the tracing programs, and with them.
 #[cfg(target_arch = "x86_64")]

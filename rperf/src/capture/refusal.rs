@@ -10,7 +10,7 @@ use nix::libc;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
 use crate::base::units::Cpu;
-use crate::event::{self, Event};
+use crate::measure::event::{self, Event};
 use crate::os::lockdown;
 
 pub const NEWER_KERNEL: &str =

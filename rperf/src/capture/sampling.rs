@@ -8,7 +8,7 @@ use rperf_common::trace::plan::stacks;
 use rperf_common::unwind::{Options, method};
 
 use super::kernel;
-use crate::event::{Event, Rate};
+use crate::measure::event::{Event, Rate};
 use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::os::perf_event::abi;
 use crate::trace::{Hook, Trace};

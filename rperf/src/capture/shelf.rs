@@ -14,8 +14,8 @@ use super::program::Program;
 use super::tables::Tables;
 use crate::base::error::Result;
 use crate::base::units::Cpu;
+use crate::measure::target::Scope;
 use crate::os::shared_array::{self, SharedArray};
-use crate::target::Scope;
 
 /// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
 pub fn blocks_for(scope: &Scope) -> u32 {

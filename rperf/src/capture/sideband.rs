@@ -7,13 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use bytemuck::{Pod, Zeroable};
 use tokio::io::unix::AsyncFd;
 
-use super::mapping::Mapping;
 use super::rings::{self, Owner, Rings, Scale};
 use crate::base::diagnostics::warn_once;
 use crate::base::units::{Cpu, Pid, Timestamp};
+use crate::binary::mapping::Mapping;
+use crate::measure::target::cpus;
 use crate::os::perf_event::{self, Attributes, abi};
 use crate::os::ring::{Record, Ring};
-use crate::target::cpus;
 
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;

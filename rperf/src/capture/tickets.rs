@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
-use crate::code::Address;
+use crate::binary::code::Address;
 use crate::model::profile::Thread;
 
 /// Beyond so many, only each thread's last is kept.

@@ -12,8 +12,8 @@ use super::hooks::Hooks;
 use super::program::Program;
 use crate::base::error::Result;
 use crate::base::units::Timestamp;
+use crate::measure::target::Target;
 use crate::os::shared_array::SharedArray;
-use crate::target::Target;
 use crate::trace::Trace;
 
 /// Events that are in no histogram, by cause.

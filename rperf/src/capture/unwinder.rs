@@ -10,9 +10,9 @@ use rperf_common::unwind::{Ending, Frame, Options};
 
 use super::collector::Located;
 use super::library::Library;
-use crate::code::{Address, Code};
-use crate::space::{AddressSpace, locate};
-use crate::unwind::{NATIVE, StackCopy, Walker};
+use crate::binary::address_space::{AddressSpace, locate};
+use crate::binary::code::{Address, Code};
+use crate::binary::unwind::{NATIVE, StackCopy, Walker};
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
 const MOST_WAITING: usize = 64 << 20;

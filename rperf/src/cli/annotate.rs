@@ -8,7 +8,7 @@ use super::input::{self, InputArgs};
 use super::output::PlainFormat;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::disassembly::Syntax;
+use crate::binary::disassembly::Syntax;
 use crate::model::annotation::{Annotation, Listing, Sources, choose};
 use crate::model::profile::{EventId, Location, Profile};
 use crate::model::query::summary::Summary;

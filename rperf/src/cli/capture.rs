@@ -10,11 +10,11 @@ use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::capture::Sampling;
-use crate::event::RateLimitGuard;
+use crate::measure::event::RateLimitGuard;
+use crate::measure::target::{Command, Streams};
 use crate::model::profile::Profile;
 use crate::session::{Session, Setup};
 use crate::symbol::{Detail, Search};
-use crate::target::{Command, Streams};
 
 #[derive(clap::Args)]
 pub struct CaptureArgs {

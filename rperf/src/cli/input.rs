@@ -18,12 +18,12 @@ use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::seconds;
 use crate::base::units::Pid;
-use crate::event::canonical;
+use crate::measure::event::canonical;
+use crate::measure::target::cpus;
 use crate::model::profile::{EventId, Profile};
 use crate::model::query::filter::Filter;
 use crate::model::query::summary::View;
 use crate::symbol::{self, Search};
-use crate::target::cpus;
 
 const PERFS: &str = "perf.data";
 

@@ -6,7 +6,7 @@ use glob::Pattern;
 
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
+use crate::measure::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
 use crate::output;
 use crate::render::list;
 use crate::trace::READY_MADE;

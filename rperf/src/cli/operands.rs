@@ -7,7 +7,7 @@ use clap::Parser;
 
 use super::duration;
 use crate::base::error::{Error, Result};
-use crate::target::{Command, Streams};
+use crate::measure::target::{Command, Streams};
 
 #[derive(clap::Args)]
 pub struct Operands {

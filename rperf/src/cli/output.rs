@@ -12,6 +12,7 @@ use super::extension;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::input;
+use crate::measure::target::Streams;
 use crate::model::format::pprof;
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
@@ -20,7 +21,6 @@ use crate::output::{
     self, Checkpoints, FAILED, OutputFile, is_standard_output, periods, unwritable,
 };
 use crate::render::{self, Format, Layout, Screen};
-use crate::target::Streams;
 
 pub const RECORDING: &str = "rperf.data";
 

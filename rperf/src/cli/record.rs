@@ -14,12 +14,12 @@ use super::output::Outputs;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{bytes, count};
+use crate::measure::target::Streams;
 use crate::model::profile::{Losses, Profile};
 use crate::os;
 use crate::output::{Checkpoints, Rotation, unwritable};
 use crate::session::{NEVER, Periods, Session, Sink};
 use crate::symbol::Search;
-use crate::target::Streams;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 

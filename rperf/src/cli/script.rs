@@ -6,7 +6,7 @@ use log::warn;
 use super::input::{self, InputArgs};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::event::is_tracepoint;
+use crate::measure::event::is_tracepoint;
 use crate::model::profile::Profile;
 use crate::output;
 use crate::render::script::{self, Field, Layout};

@@ -13,6 +13,7 @@ use super::search::SearchArgs;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
+use crate::measure::target::Streams;
 use crate::model::edit::decay::Fading;
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
@@ -22,7 +23,6 @@ use crate::output;
 use crate::render::{self, Layout, facts};
 use crate::session::{Periods, Session};
 use crate::symbol::Detail;
-use crate::target::Streams;
 use crate::tui::{self, Interface, Source};
 
 const EXAMPLES: &str = "\

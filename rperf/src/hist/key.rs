@@ -1,13 +1,12 @@
 //! The words of a key, as people read them.
 
 use std::collections::HashMap;
-use std::fmt;
-use std::fs;
+use std::{fmt, fs};
 
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, MOST_PARTS, source};
 use serde::Serialize;
 
-use crate::target::cgroup;
+use crate::measure::target::cgroup;
 use crate::trace::{Field, SOFTIRQS, Shape, Trace};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -13,9 +13,9 @@ use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::base::units::{Pid, Timestamp};
 use crate::capture::{self, Capture, Program, Sampling, Slow, Tracer};
+use crate::measure::target::Target;
 use crate::model::profile::Profile;
 use crate::symbol::{Detail, Search, Symbolizer};
-use crate::target::Target;
 use crate::trace::Trace;
 
 /// How often the tables are emptied, and the target is looked at.

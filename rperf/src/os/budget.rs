@@ -15,7 +15,7 @@ use procfs::Current;
 use super::users;
 use crate::base::diagnostics::warn_once;
 use crate::base::text::bytes;
-use crate::target::cgroup;
+use crate::measure::target::cgroup;
 
 /// The CPU time that one user's files may take of one thread at a stretch, and the share of the time
 /// that they may take in the long run.

@@ -10,8 +10,8 @@ use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
 use rperf_common::unwind::{Memory, Options, method};
 
 use super::processes::Space;
-use crate::code::{Address, Code};
-use crate::unwind::{NATIVE, Table, Walker, marker, registers};
+use crate::binary::code::{Address, Code};
+use crate::binary::unwind::{NATIVE, Table, Walker, marker, registers};
 
 /// In a call chain: a cookie follows, and the user's frames come in a later record.
 const USER_DEFERRED: u64 = 640u64.wrapping_neg();

@@ -13,9 +13,9 @@ use log::warn;
 
 use crate::base::text::printable;
 use crate::base::units::Pid;
-use crate::code::{Code, CodeFile, is_anonymous, is_shared_memory};
-use crate::elf::Outline;
-use crate::jit::{Jit, JitMap};
+use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
+use crate::binary::elf::Outline;
+use crate::binary::jit::{Jit, JitMap};
 use crate::os::file::OpenFile;
 use crate::symbol::{Reach, Search, kernel};
 
@@ -135,7 +135,7 @@ impl<'a> Machine<'a> {
     }
 
     fn has_same_vdso(&self, identity: &Identity) -> bool {
-        let own = || Outline::read(&crate::elf::own_vdso()?[..]);
+        let own = || Outline::read(&crate::binary::elf::own_vdso()?[..]);
         (self.build_id(b"[vdso]", identity)).map_or(self.is_same_boot || !self.has_kernel, |id| {
             own().is_some_and(|own| own.is_build(&hex::encode(id)))
         })

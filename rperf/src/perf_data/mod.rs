@@ -23,12 +23,12 @@ use self::header::Repaired;
 use self::machine::Machine;
 use self::processes::Processes;
 use crate::base::units::{Cpu, Pid};
-use crate::event::Rate;
+use crate::binary::stacks::{Captured, Sightings, Stacks};
+use crate::measure::event::Rate;
 use crate::model::profile::{
     COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
 };
 use crate::os::perf_event::abi;
-use crate::stacks::{Captured, Sightings, Stacks};
 use crate::symbol::Search;
 
 /// What such a file starts with.

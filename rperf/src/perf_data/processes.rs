@@ -7,10 +7,10 @@ use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId
 
 use super::machine::{Identity, Machine};
 use crate::base::units::{Pid, Timestamp};
-use crate::code::{Address, Code};
+use crate::binary::address_space::{AddressSpace, Placed, locate};
+use crate::binary::code::{Address, Code};
 use crate::model::profile::Thread;
 use crate::os::perf_event::abi;
-use crate::space::{AddressSpace, Placed, locate};
 
 pub struct Processes<'a> {
     pub machine: Machine<'a>,

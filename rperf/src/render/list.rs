@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::json::pretty;
-use crate::event::{Entry, Kind, Source};
+use crate::measure::event::{Entry, Kind, Source};
 
 const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
     what the name suggests. Compare them only within one model of processor.";

@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::units::Pid;
+use crate::measure::target::{Command, Target};
 use crate::os::signals::Interrupts;
-use crate::target::{Command, Target};
 
 /// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
 const ECHO_TIME: Duration = Duration::from_secs(1);

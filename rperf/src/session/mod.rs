@@ -16,13 +16,13 @@ use self::namer::Namer;
 pub use self::namer::Sink;
 use crate::base::diagnostics;
 use crate::base::error::{Context, Result};
+use crate::binary::stacks::Captured;
 use crate::capture::{Capture, Sampling};
-use crate::event::RateLimitGuard;
+use crate::measure::event::RateLimitGuard;
+use crate::measure::target::{Command, Scope, Target};
 use crate::model::profile::Profile;
 use crate::output::Checkpoints;
-use crate::stacks::Captured;
 use crate::symbol::{Detail, Held, Search, Symbolizer};
-use crate::target::{Command, Scope, Target};
 
 /// With the time that one takes, a file is never ten seconds behind.
 const CHECKPOINT: Duration = Duration::from_secs(8);

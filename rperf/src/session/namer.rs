@@ -12,9 +12,9 @@ use tokio::sync::mpsc;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::base::threads;
+use crate::binary::stacks::Captured;
 use crate::capture::Capture;
 use crate::model::profile::Profile;
-use crate::stacks::Captured;
 use crate::symbol::{Detail, Symbolizer};
 
 /// What the pieces are for.

@@ -1,7 +1,7 @@
 //! The figures that are derived from counts, under `perf`'s names for them.
 
 use super::counts::{Counts, Row};
-use crate::event::Event;
+use crate::measure::event::Event;
 use crate::os::perf_event::abi;
 
 #[derive(Debug, PartialEq)]
@@ -102,7 +102,7 @@ mod tests {
     use super::super::counts::Value;
     use super::super::{Counter, Split};
     use super::*;
-    use crate::event::Machine;
+    use crate::measure::event::Machine;
 
     fn metrics(counted: &[(&str, f64)]) -> Vec<String> {
         let event = |name: &str| Machine::default().parse(name).unwrap().remove(0).remove(0);

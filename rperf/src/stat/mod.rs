@@ -22,8 +22,8 @@ use self::times::Clock;
 pub use self::times::CpuTime;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
+use crate::measure::target::{Command, Scope, Target};
 use crate::os::signals::Interrupts;
-use crate::target::{Command, Scope, Target};
 
 /// How often a target that is not rperf's child is looked at, to see whether it has ended.
 const POLL: Duration = Duration::from_millis(10);

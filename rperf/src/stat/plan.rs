@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use super::Split;
-use crate::event::Event;
+use crate::measure::event::Event;
 
 #[derive(Clone)]
 pub struct Counter {

@@ -8,7 +8,7 @@ use nix::libc;
 use super::slots::Spot;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
-use crate::event::{self, Event};
+use crate::measure::event::{self, Event};
 use crate::os::descriptors;
 use crate::os::perf_event::paranoia;
 

@@ -6,7 +6,7 @@ use std::fs;
 use super::Plan;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::target::{Scope, Target, Task, tasks};
+use crate::measure::target::{Scope, Target, Task, tasks};
 
 /// How counts are split into rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

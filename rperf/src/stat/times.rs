@@ -9,9 +9,9 @@ use procfs::process::Process;
 
 use super::{Counter, Plan, Split};
 use crate::base::units::Pid;
-use crate::event::Tool;
-use crate::target::usage::{CpuTimes, from_ticks};
-use crate::target::{Scope, Target};
+use crate::measure::event::Tool;
+use crate::measure::target::usage::{CpuTimes, from_ticks};
+use crate::measure::target::{Scope, Target};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CpuTime {

@@ -12,15 +12,15 @@ use super::dwarf::{Source, Sources};
 use super::kernel::{self, Kernel};
 use super::object::Object;
 use super::objects::Objects;
-use crate::code::{Address, Code};
-use crate::jit::{Jit, JitMap, Written};
+use crate::binary::code::{Address, Code};
+use crate::binary::jit::{Jit, JitMap, Written};
+use crate::binary::stacks::Captured;
 use crate::model::demangle;
 use crate::model::profile::names::by_offset;
 use crate::model::profile::{
     Function, FunctionId, GUEST, Line, Location, Module, ModuleId, NO_STACK, Profile, TRUNCATED,
     VDSO,
 };
-use crate::stacks::Captured;
 
 /// Many symbols can share one long name. Past so many bytes in all, further names are cut short, and
 /// past as many of demangled ones they stay mangled.

@@ -8,7 +8,7 @@ use super::object::Object;
 use super::search::{Reach, Search};
 use super::{excerpt, recorded};
 use crate::base::error::{Error, Result};
-use crate::elf::Outline;
+use crate::binary::elf::Outline;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{Location, Profile};
 use crate::os::file::Reader;

@@ -16,7 +16,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::base::text::bytes;
 use crate::base::{diagnostics, threads};
-use crate::elf::ElfFile;
+use crate::binary::elf::ElfFile;
 
 /// How long a server may be silent, unless `DEBUGINFOD_TIMEOUT` gives other seconds.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -11,7 +11,7 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, ReadRef};
 
 use super::table::{Binding, Symbol};
-use crate::elf::{LARGEST_SECTION, Outline, read_within};
+use crate::binary::elf::{LARGEST_SECTION, Outline, read_within};
 use crate::os::budget;
 
 /// The symbols that are packed into a file come to some megabytes.
@@ -152,7 +152,7 @@ mod tests {
 
     use super::super::table::SymbolTable;
     use super::*;
-    use crate::elf::own_vdso;
+    use crate::binary::elf::own_vdso;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::dwarf::DwarfReader;
 use super::object::Object;
 use super::{Reach, Search, excerpt, kernel};
-use crate::code::CodeFile;
+use crate::binary::code::CodeFile;
 use crate::model::demangle;
 use crate::model::profile::Module;
 

@@ -4,7 +4,7 @@ use object::ReadRef;
 
 use super::elf::Symbols;
 use super::table::bytes_at;
-use crate::elf::{GoTable, Outline};
+use crate::binary::elf::{GoTable, Outline};
 
 pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
     let table = GoTable::find(outline, data)?;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::object::Object;
 use super::objects::Objects;
 use super::{Search, excerpt, excerpt_at};
-use crate::code::Code;
+use crate::binary::code::Code;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
 

@@ -11,7 +11,7 @@ use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 
 use super::table::{Binding, Symbol, SymbolTable};
-use crate::elf;
+use crate::binary::elf;
 use crate::model::profile::Module;
 use crate::os::bpf_functions;
 

@@ -11,7 +11,7 @@ use std::path::Path;
 use flate2::CrcWriter;
 
 use super::search::{Reach, Search};
-use crate::elf::{ElfFile, INSTALLED_DEBUG_FILES, Outline};
+use crate::binary::elf::{ElfFile, INSTALLED_DEBUG_FILES, Outline};
 use crate::os::file::{OpenFile, Reader};
 
 /// A file without a build ID is told by a checksum of all of it, so it may be no larger.

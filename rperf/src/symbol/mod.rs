@@ -20,6 +20,7 @@ mod link;
 mod map;
 mod object;
 mod objects;
+pub mod prefetch;
 mod recorded;
 mod search;
 mod stubs;
@@ -48,9 +49,9 @@ pub use self::search::{Reach, Search};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::threads::{Hurry, spawn};
-use crate::code::{Address, Code};
+use crate::binary::code::{Address, Code};
+use crate::binary::stacks::{Captured, Sightings};
 use crate::model::profile::Profile;
-use crate::stacks::{Captured, Sightings};
 
 /// How much a profile is given. Each has what the one before has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,11 +13,11 @@ use super::elf::Symbols;
 use super::search::{Reach, Search};
 use super::table::SymbolTable;
 use super::{go, link, stubs, variants};
-use crate::code::CodeFile;
-use crate::elf::{ElfFile, Layout, Outline, own_vdso};
+use crate::binary::code::CodeFile;
+use crate::binary::elf::{ElfFile, Layout, Outline, own_vdso};
+use crate::binary::unwind::function_ranges;
 use crate::os::budget;
 use crate::os::file::{Kept, Reader};
-use crate::unwind::function_ranges;
 
 #[derive(Default)]
 pub struct Object {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::dwarf::Query;
 use super::object::Object;
 use super::search::{Reach, Search};
-use crate::code::{Address, Code, CodeFile};
+use crate::binary::code::{Address, Code, CodeFile};
 use crate::model::profile::Module;
 
 /// A long run lets go of an object that no sample has hit for so long.

@@ -9,7 +9,7 @@ use log::warn;
 use super::kernel::CORE;
 use super::object::Object;
 use super::search::{Reach, Search};
-use crate::elf::ElfFile;
+use crate::binary::elf::ElfFile;
 use crate::model::profile::{Function, Location, ModuleId, Profile};
 
 /// It may have names and no code.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Held;
 use super::debuginfod::Debuginfod;
-use crate::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
+use crate::binary::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
 
 /// So many entries of a folder are opened to learn their build IDs.
 const MOST_LISTED: usize = 10_000;

@@ -7,7 +7,7 @@ use object::{LittleEndian, ReadRef};
 
 use super::elf::Symbols;
 use super::table::bytes_at;
-use crate::elf::{Outline, Part, STUBS};
+use crate::binary::elf::{Outline, Part, STUBS};
 
 const ENDBR64: &[u8] = &[0xF3, 0x0F, 0x1E, 0xFA];
 

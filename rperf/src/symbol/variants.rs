@@ -9,8 +9,8 @@ use object::elf::{STT_GNU_IFUNC, Sym64};
 
 use super::elf::Symbols;
 use super::table::bytes_at;
-use crate::disassembly::{InstructionSet, Target};
-use crate::elf::{LARGEST_SECTION, Outline};
+use crate::binary::disassembly::{InstructionSet, Target};
+use crate::binary::elf::{LARGEST_SECTION, Outline};
 
 /// glibc has a few hundred, of a few hundred bytes.
 const MOST_RESOLVERS: usize = 4096;

@@ -8,7 +8,7 @@ use super::field::{Field, Shape};
 use super::filter::Filter;
 use super::{Hook, Measure, Programs, Series, Trace};
 use crate::base::error::{Error, Result};
-use crate::event::nearest_and;
+use crate::measure::event::nearest_and;
 
 /// The bytes of each of two long strings in one key.
 const SHARED_TEXT: u32 = 80;

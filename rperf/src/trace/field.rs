@@ -2,7 +2,7 @@
 
 use rperf_common::trace::plan::{Operand, source};
 
-use crate::event::Declaration;
+use crate::measure::event::Declaration;
 
 /// The most bytes that are read of a string or an array whose length varies.
 const LONGEST: u32 = 128;

@@ -13,8 +13,8 @@ use super::{Hook, Measure};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
+use crate::binary::elf::ElfFile;
 use crate::capture::mapped_files;
-use crate::elf::ElfFile;
 use crate::model::profile::names;
 use crate::symbol::{self, kernel};
 

@@ -16,7 +16,7 @@ pub use self::draft::Wishes;
 pub use self::field::{Field, SOFTIRQS, Shape};
 pub use self::function::Programs;
 pub use self::subject::{READY_MADE, for_histograms, for_stacks, of_pair, of_waits};
-use crate::code::CodeFile;
+use crate::binary::code::CodeFile;
 
 #[derive(Clone)]
 pub struct Trace {

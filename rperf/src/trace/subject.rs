@@ -8,7 +8,7 @@ use super::draft::{Draft, Probe, Wishes};
 use super::field::{Field, Shape};
 use super::{Hook, Measure, Series, Trace, function};
 use crate::base::error::{Error, Result};
-use crate::event::{Machine, nearest_and};
+use crate::measure::event::{Machine, nearest_and};
 
 /// Each with its meaning.
 pub const READY_MADE: [(&str, &str); 9] = [

@@ -13,9 +13,9 @@ use crate::base::units::Pid;
 use crate::capture::rings::Rings;
 use crate::capture::sideband::{self, Sideband};
 use crate::capture::{Overflow, streams};
-use crate::event::{self, Leeway, Rate};
+use crate::measure::event::{self, Leeway, Rate};
+use crate::measure::target::{Scope, tasks};
 use crate::os::perf_event::{Attributes, PerfEvent, Place};
-use crate::target::{Scope, tasks};
 
 /// How long it tries to open a process's events between two births of threads.
 const PATIENCE: Duration = Duration::from_secs(2);

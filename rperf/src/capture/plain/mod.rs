@@ -24,13 +24,13 @@ use super::{Overflow, Sampling, members, refusal};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::{Cpu, Pid, Timestamp};
-use crate::code::{Address, Code};
-use crate::event;
+use crate::binary::code::{Address, Code};
+use crate::binary::unwind::{NATIVE, StackCopy, marker};
+use crate::measure::event;
+use crate::measure::target::{Scope, Target, cpus};
 use crate::model::profile::{CallGraph, Losses, Thread};
 use crate::os::perf_event::{PerfEvent, abi, most_frames, paranoia};
 use crate::os::ring::Record;
-use crate::target::{Scope, Target, cpus};
-use crate::unwind::{NATIVE, StackCopy, marker};
 
 const RING_SIZE: usize = 4 << 20;
 

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use crate::base::units::{Pid, Timestamp};
 use crate::capture::sideband::Naming;
+use crate::measure::target::{cgroup, tasks};
 use crate::model::profile::Thread;
-use crate::target::{cgroup, tasks};
 
 #[derive(Default)]
 struct Known {

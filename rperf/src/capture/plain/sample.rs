@@ -3,9 +3,9 @@
 use rperf_common::unwind::Frame;
 
 use crate::base::units::{Pid, Timestamp};
+use crate::binary::unwind::{NATIVE, StackCopy, registers};
 use crate::capture::sideband::split;
 use crate::os::perf_event::{Attributes, abi};
-use crate::unwind::{NATIVE, StackCopy, registers};
 
 /// A record has under 64 KiB, and its other parts take less than the rest.
 const FULL_COPY: usize = 62 << 10;

@@ -1,7 +1,7 @@
 //! Reads the lists of `-e`, which may have functions among their events.
 
 use crate::base::error::{Error, Result};
-use crate::event::{Event, Machine};
+use crate::measure::event::{Event, Machine};
 use crate::os::perf_event::abi;
 
 /// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.

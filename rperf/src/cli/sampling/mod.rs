@@ -13,7 +13,7 @@ use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
 use crate::capture::{Overflow, Sampling};
-use crate::event::{Frequency, Machine, Rate};
+use crate::measure::event::{Frequency, Machine, Rate};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
 use crate::trace::{self, Programs, Trace, Wishes};

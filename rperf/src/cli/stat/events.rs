@@ -6,7 +6,7 @@ use std::ffi::CString;
 use clap::{ArgMatches, Command, FromArgMatches};
 
 use crate::base::error::{Error, Result};
-use crate::event::{Event, Group, Machine};
+use crate::measure::event::{Event, Group, Machine};
 use crate::os::perf_event::abi;
 use crate::stat::Counter;
 

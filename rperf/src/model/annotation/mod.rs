@@ -11,7 +11,7 @@ pub use self::sources::Sources;
 use super::profile::embedded_code::{Excerpt, Origin, SourceLine};
 use super::profile::{Location, Profile};
 use super::query::summary::Amount;
-use crate::disassembly::{Instruction, Syntax, Target};
+use crate::binary::disassembly::{Instruction, Syntax, Target};
 
 /// A function's code, and what is needed to show it.
 pub struct Listing {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use super::{Location, Module, Profile};
-use crate::disassembly::InstructionSet;
+use crate::binary::disassembly::InstructionSet;
 
 #[derive(Clone)]
 pub struct Excerpt {

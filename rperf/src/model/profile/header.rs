@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::event::{Rate, canonical};
+use crate::measure::event::{Rate, canonical};
 
 #[derive(Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]

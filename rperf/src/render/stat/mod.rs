@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use self::comparison::comparison;
 use crate::base::text::printable;
-use crate::event::Event;
+use crate::measure::event::Event;
 use crate::stat::counts::{Counts, Mean, Row, Value};
 use crate::stat::metrics::{self, Metric};
 use crate::stat::{CpuTime, Split};

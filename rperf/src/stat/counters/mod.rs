@@ -14,10 +14,10 @@ use super::times::CpuTime;
 use super::{Plan, Split};
 use crate::base::error::{Context, Result};
 use crate::base::units::Pid;
-use crate::event::Tool;
+use crate::measure::event::Tool;
+use crate::measure::target::{Scope, Target};
 use crate::os::descriptors;
 use crate::os::perf_event::{PerfEvent, Reading};
-use crate::target::{Scope, Target};
 
 /// For how long to start again each time that a thread is born while the events are being opened.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -10,11 +10,11 @@ use nix::libc;
 use super::{Counters, Opened};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
-use crate::event::{self, Source};
+use crate::measure::event::{self, Source};
+use crate::measure::target::{Scope, Target};
 use crate::os::perf_event::{PerfEvent, Place, abi};
 use crate::stat::slots::{self, Spot};
 use crate::stat::{Plan, Split, refusal};
-use crate::target::{Scope, Target};
 
 /// What all of one attempt to open a plan shares.
 pub struct Opening<'a> {

@@ -20,7 +20,7 @@ pub use self::scattered::Companions;
 use self::scattered::Scattered;
 use self::whole::Whole;
 use crate::base::error::Result;
-use crate::code::CodeFile;
+use crate::binary::code::CodeFile;
 use crate::os::budget;
 use crate::os::file::OpenFile;
 

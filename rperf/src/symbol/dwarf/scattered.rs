@@ -14,7 +14,7 @@ use log::debug;
 
 use super::metered::Metered as Bytes;
 use super::{DebugInfo, Flaw, Resolver, Source, Sources};
-use crate::elf::{LARGEST_SECTION, Outline};
+use crate::binary::elf::{LARGEST_SECTION, Outline};
 use crate::os::budget;
 use crate::os::file::{OpenFile, Reader};
 

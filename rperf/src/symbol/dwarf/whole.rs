@@ -8,7 +8,7 @@ use object::elf::{SHF_ALLOC, SHF_COMPRESSED, SHT_PROGBITS};
 
 use super::scattered::UNUSED;
 use super::{Flaw, Resolver, Source, Sources};
-use crate::elf::{LARGEST_SECTION, Outline};
+use crate::binary::elf::{LARGEST_SECTION, Outline};
 use crate::os::file::{OpenFile, Reader, copy, path_of};
 
 pub struct Whole(ElfResolver);

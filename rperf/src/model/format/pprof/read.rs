@@ -9,7 +9,7 @@ use regex_lite::Regex;
 use super::prune::prune;
 use super::{VERSION, embedded_code, proto};
 use crate::base::units::{Cpu, Pid};
-use crate::event::Rate;
+use crate::measure::event::Rate;
 use crate::model::edit::builder::Builder;
 use crate::model::edit::sequence::Sequence;
 use crate::model::profile::names::by_offset;

@@ -5,7 +5,7 @@ use rperf_common::unwind::rule::Rule;
 use rperf_common::unwind::{self, Absent, Ending, Frame, Memory, Options, Walk};
 
 use super::Table;
-use crate::code::{Address, Code};
+use crate::binary::code::{Address, Code};
 use crate::model::profile::Cut;
 
 /// The code of a process, and the tables that are at hand for it.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::mpsc::Sender;
 
-use crate::code::{Address, Code};
+use crate::binary::code::{Address, Code};
 
 /// One sighting is reported for each run of this many bytes of a file.
 const SPAN: u64 = 4096;

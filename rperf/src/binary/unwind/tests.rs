@@ -8,13 +8,14 @@ use gimli::{
     Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, UnwindTableRow, Value,
     Vendor,
 };
-use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rperf_common::hash::mix;
 use rperf_common::unwind::rule::{how, kind};
 use rperf_common::unwind::{Ending, Frame, Memory, step};
 
 use super::cfi::Bytes;
+use proptest::prelude::*;
+
 use super::*;
 
 /// Each word is a hash of its address, so two values are equal only if they were read alike.
@@ -187,7 +188,7 @@ fn rules_that_are_traced_from_code_equal_the_compilers() {
 fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
     let image = Image::read(file).unwrap();
     let mut draft = Draft::new(&image.layout).unwrap();
-    runtime::add(&image, architecture, &mut draft).unwrap();
+    inferred::add(&image, architecture, &mut draft).unwrap();
     let traced = Table { blocks: draft.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
     let truth = Table::read(file).unwrap();

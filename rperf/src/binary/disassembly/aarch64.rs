@@ -5,7 +5,7 @@ use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
 
 use super::{Flow, Instruction, Target};
-use crate::arm::Word;
+use crate::binary::arm64::Word;
 
 const LENGTH: usize = 4;
 

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use super::code::{Address, Code};
+use super::timeline::{Found, Timeline};
 use crate::base::units::Timestamp;
-use crate::code::{Address, Code};
-use crate::timeline::{Found, Timeline};
 
 /// Code, and the address that its offset zero has.
 #[derive(Clone, PartialEq)]

@@ -190,7 +190,7 @@ fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent
 mod tests {
     use super::*;
     use crate::base::units::Cpu;
-    use crate::event::Machine;
+    use crate::measure::event::Machine;
 
     /// AMD's, where a precise event goes to IBS, which has two precisions and cannot leave guests out.
     fn amd(attributes: &Attributes) -> io::Result<()> {

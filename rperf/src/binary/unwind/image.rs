@@ -6,7 +6,7 @@ use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use object::{ReadRef, elf};
 
 use super::Flaw;
-use crate::elf::{GoTable, Layout, Outline};
+use crate::binary::elf::{GoTable, Layout, Outline};
 use crate::os::file::Reader;
 
 /// No call frame information may be larger. That of LLVM comes to a sixteenth of this.

@@ -9,7 +9,7 @@ use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, BLOCK_WORDS, Block, PAGE_BITS, RULE_BITS};
 
 use super::Flaw;
-use crate::elf::{Layout, Part};
+use crate::binary::elf::{Layout, Part};
 
 /// LLVM has a twelfth of these rows.
 const MOST_ROWS: usize = 16 << 20;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Outline;
-use crate::code::CodeFile;
+use crate::binary::code::CodeFile;
 use crate::os::file::{OpenFile, Reader};
 
 pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";

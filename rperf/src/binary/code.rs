@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::jit::Jit;
+use super::jit::Jit;
 use crate::model::profile::Cut;
 use crate::os::file::OpenFile;
 

@@ -1,7 +1,6 @@
 //! What a capture or a `perf.data` yields: a profile but for the names.
 
 mod journal;
-mod sightings;
 
 use std::time::Duration;
 
@@ -9,11 +8,11 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use self::journal::Journal;
-pub use self::sightings::Sightings;
-use crate::code::{Address, Code};
+use super::code::{Address, Code};
 use crate::model::profile::{
     Bound, Cut, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId,
 };
+pub use crate::symbol::prefetch::Sightings;
 
 /// Past this many samples in all slices, the older slices are merged in pairs.
 const MOST_SAMPLES: usize = 1 << 20;

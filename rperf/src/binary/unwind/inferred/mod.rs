@@ -21,9 +21,9 @@ use rperf_common::unwind::rule::{Rule, kind};
 use self::instruction::InstructionSet;
 use self::trace::Tracer;
 use super::Flaw;
-use super::draft::Draft;
+use super::builder::Draft;
 use super::image::Image;
-use crate::elf::STUBS;
+use crate::binary::elf::STUBS;
 
 /// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
 const MOST_CODE: u64 = 8 << 20;

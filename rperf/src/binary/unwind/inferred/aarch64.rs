@@ -6,7 +6,7 @@ use rperf_common::unwind::rule::{Rule, Saved};
 use super::instruction::{Effect, Instruction, InstructionSet, Kind};
 use super::state::State;
 use super::{Draft, Flaw};
-use crate::arm::Word;
+use crate::binary::arm64::Word;
 
 /// `stp x16, x30, [sp, #-16]!`, with which the first stub turns to the loader.
 const PUSH: [u8; 4] = [0xF0, 0x7B, 0xBF, 0xA9];

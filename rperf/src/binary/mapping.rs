@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::code::is_anonymous;
 use crate::base::units::Pid;
-use crate::code::is_anonymous;
-use crate::target::tasks;
+use crate::measure::target::tasks;
 
 #[derive(Debug)]
 pub struct Mapping {

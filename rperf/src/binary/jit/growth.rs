@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Written, lines};
 use crate::base::units::Timestamp;
-use crate::timeline::{Found, Timeline};
+use crate::binary::timeline::{Found, Timeline};
 
 /// More new bytes than this are not read at once, and may then be of any address.
 pub const LARGEST_BATCH: u64 = 256 << 10;

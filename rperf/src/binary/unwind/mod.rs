@@ -1,15 +1,15 @@
 //! Turns a file's call frame information into a table of rules, and walks copies of stacks by them.
 
+mod builder;
 mod cfi;
-mod copy;
-mod draft;
 mod expression;
 mod functions;
 mod go;
 mod image;
-mod machine;
+mod inferred;
+mod interpreter;
 pub mod registers;
-mod runtime;
+mod stack_copy;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -19,13 +19,13 @@ use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
 use rperf_common::unwind::table::{self, Block};
 
-pub use self::copy::{Pages, StackCopy};
-use self::draft::Draft;
+use self::builder::Draft;
 pub use self::functions::function_ranges;
 use self::image::Image;
+pub use self::stack_copy::{Pages, StackCopy};
 pub use self::walk::{Walker, marker};
-use crate::code::Code;
-use crate::elf::own_vdso;
+use super::code::Code;
+use super::elf::own_vdso;
 use crate::os::budget;
 use crate::os::file::{Kept, Reader};
 
@@ -81,7 +81,7 @@ impl Table {
             if !go::add(&image, architecture, &mut draft)? {
                 cfi::add_debug_frame(&image, architecture, &mut draft)?;
             }
-            runtime::add(&image, architecture, &mut draft)?;
+            inferred::add(&image, architecture, &mut draft)?;
         }
         Ok(Self { blocks: draft.pack()? })
     }

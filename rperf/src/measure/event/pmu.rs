@@ -7,8 +7,8 @@ use std::{env, fs};
 use glob::Pattern;
 
 use super::{Domain, Source};
+use crate::measure::target::cpus;
 use crate::os::perf_event::abi;
-use crate::target::cpus;
 
 /// What a file of an event's properties has after the event's name.
 const PROPERTIES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];

@@ -4,7 +4,7 @@ use super::pmu::{Alias, Pmu};
 use super::syntax::{self, Mistake, Term, Word};
 use super::{Event, Rate, Source};
 use crate::base::spelling;
-use crate::target::cpus::ranges;
+use crate::measure::target::cpus::ranges;
 
 const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
 

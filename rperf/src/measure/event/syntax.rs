@@ -232,7 +232,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::event::Machine;
+    use crate::measure::event::Machine;
 
     #[test]
     fn commas_inside_terms_and_groups_do_not_end_an_item() {

@@ -12,9 +12,9 @@ use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 
 use super::Flaw;
-use super::draft::Draft;
+use super::builder::Draft;
 use super::image::Image;
-use super::machine::Machine;
+use super::interpreter::Machine;
 
 /// A common entry is evaluated again for each function, so a long one would take quadratic time.
 const LONGEST_COMMON_ENTRY: usize = 256;

@@ -13,9 +13,9 @@ use rperf_common::unwind::rule::{Rule, Saved, kind};
 
 use self::decode::{Action, decode};
 use super::Flaw;
-use super::draft::Draft;
+use super::builder::Draft;
 use super::image::Image;
-use crate::elf::{GoFunction, GoTable};
+use crate::binary::elf::{GoFunction, GoTable};
 
 /// Those at the root of a goroutine's stack, or of a thread's.
 const ROOTS: [&str; 3] = ["runtime.goexit", "runtime.mstart", "runtime.rt0_go"];

@@ -1,0 +1,13 @@
+//! Programs and their code: ELF files, address spaces, JIT maps, disassembly and unwinding tables.
+
+pub mod address_space;
+pub mod arm64;
+pub mod code;
+pub mod disassembly;
+pub mod elf;
+pub mod jit;
+pub mod mapped_file;
+pub mod mapping;
+pub mod stacks;
+pub mod timeline;
+pub mod unwind;
