@@ -13,7 +13,7 @@ use crate::measure::event::{Machine, Rate};
 use crate::measure::target::{Scope, Target, Task, cpus};
 use crate::os::lockdown;
 use crate::os::perf_event::paranoia;
-use crate::symbol::kernel::Kernel;
+use crate::symbol::table::kernel::Kernel;
 use crate::trace;
 
 #[derive(Serialize)]

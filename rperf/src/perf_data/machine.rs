@@ -17,7 +17,8 @@ use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::binary::elf::Outline;
 use crate::binary::jit::{Jit, JitMap};
 use crate::os::file::OpenFile;
-use crate::symbol::{Reach, Search, kernel};
+use crate::symbol::table::kernel;
+use crate::symbol::{Reach, Search};
 
 const KERNEL: &[u8] = kernel::CORE.as_bytes();
 

@@ -9,9 +9,9 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::dwarf::{Source, Sources};
-use super::kernel::{self, Kernel};
 use super::object::Object;
 use super::objects::Objects;
+use super::table::kernel::{self, Kernel};
 use crate::binary::code::{Address, Code};
 use crate::binary::jit::{Jit, JitMap, Written};
 use crate::binary::stacks::Captured;

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+use super::code::extract;
 use super::dwarf::DwarfReader;
 use super::object::Object;
-use super::{Reach, Search, excerpt, kernel};
+use super::table::kernel;
+use super::{Reach, Search};
 use crate::binary::code::CodeFile;
 use crate::model::demangle;
 use crate::model::profile::Module;
@@ -18,10 +20,10 @@ pub fn object(file: &Arc<CodeFile>) {
         demangle::with_parameters(&name);
         let offsets = object.layout().offsets_from(addresses.start).unwrap_or_default();
         if let Some(mut kept) =
-            excerpt::of_object(&object, &Module::named("", false), offsets.start)
+            extract::of_object(&object, &Module::named("", false), offsets.start)
         {
-            let answers = DWARF.wait_for(excerpt::queries(&kept, &object));
-            excerpt::add_lines(&mut kept, &object, &mut answers.into_iter());
+            let answers = DWARF.wait_for(extract::queries(&kept, &object));
+            extract::add_lines(&mut kept, &object, &mut answers.into_iter());
         }
     }
     DWARF.forget(Arc::clone(file));

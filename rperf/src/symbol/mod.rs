@@ -3,29 +3,18 @@
 //! Three threads work while the capture runs, so that little is left for its end: one reads the
 //! kernel's symbols, one the symbol tables of the files that samples hit, and one their DWARF.
 
-mod again;
 mod builder;
-mod code;
-mod debuginfod;
+pub mod code;
 mod dwarf;
-mod elf;
-mod ends;
-mod excerpt;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod go;
-mod hottest;
-pub mod kernel;
-mod link;
-mod map;
+pub mod locate;
 mod object;
 mod objects;
 pub mod prefetch;
 mod recorded;
-mod search;
-mod stubs;
-mod table;
-mod variants;
+mod resymbolize;
+pub mod table;
 
 use std::future::Future;
 use std::pin::pin;
@@ -36,16 +25,17 @@ use std::vec::IntoIter;
 use log::warn;
 use tokio::sync::Mutex;
 
-pub use self::again::name_again;
-pub use self::code::excerpt_at;
-pub use self::debuginfod::Debuginfod;
+pub use self::code::find::excerpt_at;
+pub use self::code::hottest::keep_code;
+pub use self::code::map::map_of;
+pub use self::code::probe_sites::ends_of;
+use self::code::{extract, hottest};
 use self::dwarf::{DwarfReader, Query, Sources};
-pub use self::ends::ends_of;
-pub use self::hottest::keep_code;
-use self::kernel::Kernel;
-pub use self::map::map_of;
+pub use self::locate::debuginfod::Debuginfod;
+pub use self::locate::search::{Reach, Search};
 use self::objects::Objects;
-pub use self::search::{Reach, Search};
+pub use self::resymbolize::name_again;
+use self::table::kernel::Kernel;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::threads::{Hurry, spawn};
@@ -145,8 +135,8 @@ impl Symbolizer {
                 (detail == Detail::Code).then(|| hottest::excerpts(&profile, &codes, &objects));
             for (mut kept, object) in hottest.into_iter().flatten() {
                 if object.has_dwarf() {
-                    let mut answers = dwarf.look_up(excerpt::queries(&kept, object)).await;
-                    excerpt::add_lines(&mut kept, object, &mut answers);
+                    let mut answers = dwarf.look_up(extract::queries(&kept, object)).await;
+                    extract::add_lines(&mut kept, object, &mut answers);
                 }
                 profile.excerpts.push(kept);
             }

@@ -9,10 +9,11 @@ use log::debug;
 use object::ReadRef;
 
 use super::dwarf::{Companions, DebugInfo, Query};
-use super::elf::Symbols;
-use super::search::{Reach, Search};
-use super::table::SymbolTable;
-use super::{go, link, stubs, variants};
+use super::locate::link;
+use super::locate::search::{Reach, Search};
+use super::table::elf::Symbols;
+use super::table::sorted::SymbolTable;
+use super::table::{go, stubs, variants};
 use crate::binary::code::CodeFile;
 use crate::binary::elf::{ElfFile, Layout, Outline, own_vdso};
 use crate::binary::unwind::function_ranges;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::dwarf::Query;
+use super::locate::search::{Reach, Search};
 use super::object::Object;
-use super::search::{Reach, Search};
 use crate::binary::code::{Address, Code, CodeFile};
 use crate::model::profile::Module;
 

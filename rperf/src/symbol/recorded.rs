@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use log::warn;
 
-use super::kernel::CORE;
+use super::locate::search::{Reach, Search};
 use super::object::Object;
-use super::search::{Reach, Search};
+use super::table::kernel::CORE;
 use crate::binary::elf::ElfFile;
 use crate::model::profile::{Function, Location, ModuleId, Profile};
 

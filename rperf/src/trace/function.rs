@@ -16,7 +16,8 @@ use crate::base::units::Pid;
 use crate::binary::elf::ElfFile;
 use crate::capture::mapped_files;
 use crate::model::profile::names;
-use crate::symbol::{self, kernel};
+use crate::symbol;
+use crate::symbol::table::kernel;
 
 /// What a target runs.
 #[derive(Default)]

@@ -5,7 +5,7 @@
 //! links or split units, or another user's, is left to `scattered`.
 
 mod metered;
-mod scattered;
+mod split;
 mod whole;
 
 use std::collections::HashMap;
@@ -16,8 +16,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use log::debug;
 use tokio::sync::oneshot;
 
-pub use self::scattered::Companions;
-use self::scattered::Scattered;
+pub use self::split::Companions;
+use self::split::Scattered;
 use self::whole::Whole;
 use crate::base::error::Result;
 use crate::binary::code::CodeFile;
@@ -140,7 +140,7 @@ impl Resolvers {
 fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    let is_whole = opened.stranger.is_none() && !scattered::is_needed_for(opened)?;
+    let is_whole = opened.stranger.is_none() && !split::is_needed_for(opened)?;
     Ok(match is_whole.then(|| whole::copy_of(opened)).flatten() {
         Some(copy) if opened.is_unchanged() => Box::new(Whole::open(&copy)?),
         _ => Box::new(Scattered::open(opened, Arc::clone(info))?),

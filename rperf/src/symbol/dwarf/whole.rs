@@ -6,7 +6,7 @@ use blazesym::helper::ElfResolver;
 use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
 use object::elf::{SHF_ALLOC, SHF_COMPRESSED, SHT_PROGBITS};
 
-use super::scattered::UNUSED;
+use super::split::UNUSED;
 use super::{Flaw, Resolver, Source, Sources};
 use crate::binary::elf::{LARGEST_SECTION, Outline};
 use crate::os::file::{OpenFile, Reader, copy, path_of};

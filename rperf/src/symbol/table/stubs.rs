@@ -6,7 +6,7 @@ use object::elf::{self, Rela64, Sym64};
 use object::{LittleEndian, ReadRef};
 
 use super::elf::Symbols;
-use super::table::bytes_at;
+use super::sorted::bytes_at;
 use crate::binary::elf::{Outline, Part, STUBS};
 
 const ENDBR64: &[u8] = &[0xF3, 0x0F, 0x1E, 0xFA];

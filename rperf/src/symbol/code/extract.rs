@@ -6,9 +6,6 @@ use std::ops::Range;
 use indexmap::IndexSet;
 use object::ReadRef;
 
-use super::dwarf::{Query, Sources};
-use super::object::Object;
-use super::stubs;
 use crate::binary::disassembly::InstructionSet;
 use crate::binary::elf::{Outline, own_vdso};
 use crate::model::demangle;
@@ -17,6 +14,9 @@ use crate::model::profile::embedded_code::{Excerpt, Origin, SourceLine};
 use crate::model::profile::names::by_offset;
 use crate::os::budget;
 use crate::os::file::Reader;
+use crate::symbol::dwarf::{Query, Sources};
+use crate::symbol::object::Object;
+use crate::symbol::table::stubs;
 
 /// In bytes.
 pub const LONGEST_FUNCTION: u64 = 4 << 20;

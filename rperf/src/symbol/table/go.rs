@@ -3,7 +3,7 @@
 use object::ReadRef;
 
 use super::elf::Symbols;
-use super::table::bytes_at;
+use super::sorted::bytes_at;
 use crate::binary::elf::{GoTable, Outline};
 
 pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {

@@ -10,7 +10,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, ReadRef};
 
-use super::table::{Binding, Symbol};
+use super::sorted::{Binding, Symbol};
 use crate::binary::elf::{LARGEST_SECTION, Outline, read_within};
 use crate::os::budget;
 
@@ -150,9 +150,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::table::SymbolTable;
     use super::*;
     use crate::binary::elf::own_vdso;
+    use crate::symbol::table::sorted::SymbolTable;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]

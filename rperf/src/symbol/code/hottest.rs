@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::object::Object;
-use super::objects::Objects;
-use super::{Search, excerpt, excerpt_at};
+use super::extract;
 use crate::binary::code::Code;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
+use crate::symbol::object::Object;
+use crate::symbol::objects::Objects;
+use crate::symbol::{Search, excerpt_at};
 
 /// The hottest is kept, and those with a hundredth of the weight: so many, in so many bytes.
 const LEAST_SHARE: u64 = 100;
@@ -28,7 +29,7 @@ pub fn excerpts<'a>(
         let (offsets, _) =
             object.function(location.offset).filter(|_| !mixed.contains(&location.module))?;
         room = room.checked_sub(offsets.end.wrapping_sub(offsets.start) as usize)?;
-        Some((excerpt::of_object(object, &profile[location.module], location.offset)?, object))
+        Some((extract::of_object(object, &profile[location.module], location.offset)?, object))
     });
     excerpts.take(MOST_FUNCTIONS).collect()
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::excerpt::LONGEST_FUNCTION;
-use super::object::Object;
-use super::search::{Reach, Search};
-use super::variants;
+use super::extract::LONGEST_FUNCTION;
 use crate::base::error::{Error, Result};
 use crate::binary::code::CodeFile;
 use crate::binary::disassembly::{Flow, Instruction, InstructionSet, Target};
@@ -16,6 +13,9 @@ use crate::measure::event::nearest_and;
 use crate::model::demangle;
 use crate::model::profile::{Function, ModuleId, names};
 use crate::os::file::Reader;
+use crate::symbol::locate::search::{Reach, Search};
+use crate::symbol::object::Object;
+use crate::symbol::table::variants;
 
 /// The kernel takes a while to remove each.
 const MOST_PROBES: usize = 256;

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Held;
 use super::debuginfod::Debuginfod;
 use crate::binary::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
+use crate::symbol::Held;
 
 /// So many entries of a folder are opened to learn their build IDs.
 const MOST_LISTED: usize = 10_000;

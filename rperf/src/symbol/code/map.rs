@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use object::elf::PF_X;
 
-use super::recorded;
-use super::search::{Reach, Search};
 use crate::model::profile::map::Map;
 use crate::model::profile::{ModuleId, Profile};
+use crate::symbol::locate::search::{Reach, Search};
+use crate::symbol::recorded;
 
 /// It is empty unless the build that ran is at hand.
 pub fn map_of(profile: &Profile, id: ModuleId, search: &Search) -> Map {

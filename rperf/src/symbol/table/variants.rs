@@ -8,7 +8,7 @@ use object::ReadRef;
 use object::elf::{STT_GNU_IFUNC, Sym64};
 
 use super::elf::Symbols;
-use super::table::bytes_at;
+use super::sorted::bytes_at;
 use crate::binary::disassembly::{InstructionSet, Target};
 use crate::binary::elf::{LARGEST_SECTION, Outline};
 

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::builder::{Functions, Name};
 use super::dwarf::DwarfReader;
+use super::locate::search::{Reach, Search};
 use super::object::Object;
 use super::recorded;
-use super::search::{Reach, Search};
 use crate::base::error::Result;
 use crate::model::profile::{ModuleId, Profile};
 

@@ -2,16 +2,17 @@
 
 use std::fs::File;
 
-use super::dwarf::DwarfReader;
-use super::kernel::{CORE, Kernel};
-use super::object::Object;
-use super::search::{Reach, Search};
-use super::{excerpt, recorded};
+use super::extract;
 use crate::base::error::{Error, Result};
 use crate::binary::elf::Outline;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{Location, Profile};
 use crate::os::file::Reader;
+use crate::symbol::dwarf::DwarfReader;
+use crate::symbol::locate::search::{Reach, Search};
+use crate::symbol::object::Object;
+use crate::symbol::recorded;
+use crate::symbol::table::kernel::{CORE, Kernel};
 
 const KCORE: &str = "/proc/kcore";
 
@@ -41,12 +42,12 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
         return Ok(running);
     } else {
         let object = recorded::object_with_code(profile, id, search);
-        let cut = object.as_ref().and_then(|it| excerpt::of_object(it, module, location.offset));
+        let cut = object.as_ref().and_then(|it| extract::of_object(it, module, location.offset));
         (cut.ok_or_else(|| missing(profile, location, object.as_ref()))?, object)
     };
     if let Some(object) = object.filter(Object::has_dwarf) {
-        let answers = DwarfReader::start()?.wait_for(excerpt::queries(&found, &object));
-        excerpt::add_lines(&mut found, &object, &mut answers.into_iter());
+        let answers = DwarfReader::start()?.wait_for(extract::queries(&found, &object));
+        extract::add_lines(&mut found, &object, &mut answers.into_iter());
     }
     Ok(found)
 }
@@ -65,8 +66,8 @@ fn in_running_kernel(profile: &Profile, location: &Location, search: &Search) ->
     }
     let data = &Reader::cached(&memory);
     let start = address - (symbol.offset - symbol.offsets.start);
-    let mut found = excerpt::read(module, symbol.offsets, start, &Outline::read(data)?, data)?;
-    excerpt::name_targets(&mut found, |address| {
+    let mut found = extract::read(module, symbol.offsets, start, &Outline::read(data)?, data)?;
+    extract::name_targets(&mut found, |address| {
         kernel.symbol(address).map(|it| (it.offset - it.offsets.start, it.name.into()))
     });
     Some(found)

@@ -10,7 +10,7 @@ use object::Endianness;
 use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 
-use super::table::{Binding, Symbol, SymbolTable};
+use super::sorted::{Binding, Symbol, SymbolTable};
 use crate::binary::elf;
 use crate::model::profile::Module;
 use crate::os::bpf_functions;
@@ -23,7 +23,7 @@ pub const BPF: &str = "[bpf]";
 const PAGE: u64 = 4096;
 
 /// The kernel proper, a module, or the BPF programs.
-pub(super) struct Part {
+pub struct Part {
     name: String,
     build_id: String,
     /// Offsets are from its lowest symbol: addresses would give away the kernel's layout.
@@ -100,7 +100,7 @@ impl Kernel {
     }
 }
 
-pub(super) fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
+pub fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
     // Parts interleave, so the nearest symbol of any of them is the one.
     let found = parts.iter().filter_map(|part| Some((part, part.symbols.find(address)?)));
     let (part, (Range { start, end }, name)) = found.max_by_key(|(_, (range, _))| range.start)?;
@@ -124,7 +124,7 @@ fn read_parts() -> Vec<Part> {
     parts
 }
 
-pub(super) fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
+pub fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
     let mut parts: Vec<(String, Vec<Symbol>, Vec<u8>)> = Vec::new();
     let (mut line, mut scheduler) = (String::new(), 0..0);
     while kallsyms.read_line(&mut line).is_ok_and(|length| length > 0) {

@@ -1,0 +1,5 @@
+//! Finds the programs and the debug files of a build.
+
+pub mod debuginfod;
+pub mod link;
+pub mod search;
