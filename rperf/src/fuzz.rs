@@ -15,6 +15,9 @@ use crate::binary::stacks::Sightings;
 use crate::binary::unwind::Table;
 use crate::cli::duration;
 use crate::cli::period::Period;
+use crate::collect::import::{self, perf_data};
+use crate::collect::sampling;
+use crate::collect::trace::{self, Wishes};
 use crate::measure::event::Machine;
 use crate::measure::target::cpus;
 use crate::model::annotation::{Annotation, Listing, Sources};
@@ -24,8 +27,6 @@ use crate::os::file::{OpenFile, path_of};
 use crate::os::mounts;
 use crate::render::{self, Format, Layout};
 use crate::symbol::{self, Search};
-use crate::trace::{self, Wishes};
-use crate::{capture, input, perf_data};
 
 pub type Target = fn(&[u8]);
 
@@ -57,7 +58,7 @@ fn arguments(bytes: &[u8]) {
 }
 
 fn recording(bytes: &[u8]) {
-    let Ok(profile) = input::parse(bytes, |cause| Error::new(cause)) else { return };
+    let Ok(profile) = import::parse(bytes, |cause| Error::new(cause)) else { return };
     let view = View::default();
     let summaries = Summary::each(&profile, &view);
     let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
@@ -101,7 +102,7 @@ fn of_kernel(bytes: &[u8]) {
         b'K' => symbol::fuzz::kallsyms(bytes),
         b'J' => jit::lines(bytes).for_each(drop),
         b'M' => drop(mounts::parse(bytes, "proc")),
-        _ => capture::fuzz::record(choice, bytes),
+        _ => sampling::fuzz::record(choice, bytes),
     }
 }
 

@@ -4,23 +4,17 @@
 
 mod base;
 mod binary;
-mod capture;
 mod cli;
-mod doctor;
+mod collect;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
-mod hist;
-mod input;
 mod measure;
 mod model;
 mod os;
 mod output;
-mod perf_data;
 mod render;
 mod session;
-mod stat;
 mod symbol;
-mod trace;
 mod tui;
 
 pub use cli::run;

@@ -9,7 +9,7 @@ use super::target::{Purpose, TargetArgs};
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
-use crate::capture::Sampling;
+use crate::collect::sampling::Sampling;
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Streams};
 use crate::model::profile::Profile;

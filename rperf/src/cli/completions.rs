@@ -4,8 +4,8 @@ use clap::Command;
 use clap_complete::generate;
 
 use crate::base::error::Result;
+use crate::collect::trace::READY_MADE;
 use crate::output;
-use crate::trace::READY_MADE;
 
 /// Each gives the events that the machine has, after the last comma of a list.
 const BASH: &str = r#"

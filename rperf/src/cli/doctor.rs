@@ -4,7 +4,8 @@ use super::output::PlainFormat;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
-use crate::{doctor, output, render};
+use crate::collect::doctor;
+use crate::{output, render};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

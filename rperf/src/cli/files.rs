@@ -6,7 +6,7 @@ use super::output::Outputs;
 use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::binary::disassembly::Syntax;
-use crate::capture::executable_mappings;
+use crate::collect::sampling::executable_mappings;
 use crate::model::annotation::Listing;
 use crate::model::profile::map::Map;
 use crate::model::profile::{Location, ModuleId, Profile};

@@ -10,7 +10,7 @@ use crate::base::diagnostics::note;
 use crate::base::error::{Context, Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{count, seconds};
-use crate::input;
+use crate::collect::import;
 use crate::model::edit::sequence::Sequence;
 use crate::model::profile::Profile;
 use crate::output::periods;
@@ -40,7 +40,7 @@ pub fn open(
             fixed = Some(Period::between(from, to));
         }
         for (_, path) in chosen {
-            match input::open(path, search).await {
+            match import::open(path, search).await {
                 Ok(piece) => {
                     sequence.push(piece);
                     read += 1;
@@ -79,7 +79,7 @@ pub fn open(
 /// From the start of the first to the end of the last that can be read.
 async fn length(files: &[(SystemTime, PathBuf)], search: &Search) -> Duration {
     for (started, path) in files.iter().rev() {
-        if let Ok(last) = input::open(path, search).await {
+        if let Ok(last) = import::open(path, search).await {
             return started.duration_since(files[0].0).unwrap_or_default() + last.end();
         }
     }

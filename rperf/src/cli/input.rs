@@ -151,7 +151,7 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
     if path.is_dir() {
         return folder::open(path, None, search).map(|(profile, _)| profile);
     }
-    let mut profile = block_on(crate::input::open(path, search))?;
+    let mut profile = block_on(crate::collect::import::open(path, search))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());

@@ -6,10 +6,10 @@ use glob::Pattern;
 
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
+use crate::collect::trace::READY_MADE;
 use crate::measure::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
 use crate::output;
 use crate::render::list;
-use crate::trace::READY_MADE;
 
 const EXAMPLES: &str = "\
 Examples:

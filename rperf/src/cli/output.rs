@@ -11,7 +11,7 @@ use log::{info, warn};
 use super::extension;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::input;
+use crate::collect::import;
 use crate::measure::target::Streams;
 use crate::model::format::pprof;
 use crate::model::profile::Profile;
@@ -149,7 +149,7 @@ impl Outputs {
     pub fn spare_earlier_profile(&mut self, profile: &Profile) -> Result<()> {
         let is_at_risk = |it: &&mut Destination| {
             profile.header.failed_at_once
-                && it.file.earlier().is_some_and(|earlier| !input::failed_at_once(&earlier))
+                && it.file.earlier().is_some_and(|earlier| !import::failed_at_once(&earlier))
         };
         let Some(output) = self.file.as_mut().filter(is_at_risk) else { return Ok(()) };
         warn!("the command failed at once, so {} stays as it was", output.name.display());

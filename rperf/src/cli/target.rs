@@ -8,8 +8,8 @@ use super::operands::Operands;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
+use crate::collect::trace::Programs;
 use crate::measure::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
-use crate::trace::Programs;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
 const RESERVED_PIDS: u32 = 300;

@@ -17,7 +17,7 @@ pub use self::namer::Sink;
 use crate::base::diagnostics;
 use crate::base::error::{Context, Result};
 use crate::binary::stacks::Captured;
-use crate::capture::{Capture, Sampling};
+use crate::collect::sampling::{Capture, Sampling};
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Scope, Target};
 use crate::model::profile::Profile;

@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::base::threads;
 use crate::binary::stacks::Captured;
-use crate::capture::Capture;
+use crate::collect::sampling::Capture;
 use crate::model::profile::Profile;
 use crate::symbol::{Detail, Symbolizer};
 

@@ -13,12 +13,12 @@ use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::units::whole_number;
-use crate::hist::{Heatmap, Session};
+use crate::collect::hist::{Heatmap, Session};
+use crate::collect::trace::{self, Trace, Wishes};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
 use crate::render::hist::{Format, Subject};
 use crate::session::{Course, impatience};
-use crate::trace::{self, Trace, Wishes};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::extension;
-use crate::hist::{Ending, Heatmap, Tally};
+use crate::collect::hist::{Ending, Heatmap, Tally};
 use crate::output::{self, Log, OutputFile, is_standard_output, unwritable};
 use crate::render::hist::{self, Format, Page, Subject};
 

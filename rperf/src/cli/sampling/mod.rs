@@ -12,11 +12,11 @@ use self::events::{around_functions, events};
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
-use crate::capture::{Overflow, Sampling};
+use crate::collect::sampling::{Overflow, Sampling};
+use crate::collect::trace::{self, Programs, Trace, Wishes};
 use crate::measure::event::{Frequency, Machine, Rate};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
-use crate::trace::{self, Programs, Trace, Wishes};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
 

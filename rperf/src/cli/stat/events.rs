@@ -6,9 +6,9 @@ use std::ffi::CString;
 use clap::{ArgMatches, Command, FromArgMatches};
 
 use crate::base::error::{Error, Result};
+use crate::collect::stat::Counter;
 use crate::measure::event::{Event, Group, Machine};
 use crate::os::perf_event::abi;
-use crate::stat::Counter;
 
 const ALWAYS: &str = "context-switches,cpu-migrations,page-faults,cycles";
 const STALLS: [&str; 2] = ["stalled-cycles-frontend", "stalled-cycles-backend"];

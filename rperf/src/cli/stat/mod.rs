@@ -15,9 +15,9 @@ use super::target::{Purpose, TargetArgs};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
+use crate::collect::stat::{Counter, Plan, Split, Timing};
 use crate::measure::event::{self, Machine};
 use crate::measure::target::{Scope, Target};
-use crate::stat::{Counter, Plan, Split, Timing};
 
 const EXAMPLES: &str = "\
 Examples:

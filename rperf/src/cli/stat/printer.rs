@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::base::error::{Context, Error, Result};
+use crate::collect::stat::counts::Counts;
 use crate::os::descriptors;
 use crate::os::locale::{self, local_time};
 use crate::output::{self, Log};
 use crate::render::stat::{Layout, Marks, Span};
-use crate::stat::counts::Counts;
 
 /// How many intervals follow each heading.
 const INTERVALS_PER_HEADING: u64 = 25;

@@ -6,12 +6,12 @@ use super::RunArgs;
 use super::printer::Printer;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
+use crate::collect::stat::compare::Comparison;
+use crate::collect::stat::counts::{Counts, Mean};
+use crate::collect::stat::{self, Plan, Run, Timing};
 use crate::measure::target::{Command, Streams, Target};
 use crate::os::signals::Interrupts;
 use crate::render::stat::{Frame, Span, comparison};
-use crate::stat::compare::Comparison;
-use crate::stat::counts::{Counts, Mean};
-use crate::stat::{self, Plan, Run, Timing};
 
 const PAIRS: u32 = 30;
 

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::readable;
 use crate::base::text::count;
-use crate::hist::Histogram;
-use crate::trace::Series;
+use crate::collect::hist::Histogram;
+use crate::collect::trace::Series;
 
 const MOST_ROWS: usize = 16;
 const WIDTH: u64 = 40;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{Page, SHARES, unit};
 use crate::base::text::printable;
-use crate::hist::Part;
+use crate::collect::hist::Part;
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;

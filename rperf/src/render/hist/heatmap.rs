@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::readable;
 use crate::base::text::{count, printable, seconds};
-use crate::hist::Heatmap;
-use crate::trace::Series;
+use crate::collect::hist::Heatmap;
+use crate::collect::trace::Series;
 
 const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
 

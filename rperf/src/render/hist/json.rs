@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Page, SHARES, by_cause, unit};
-use crate::hist::{self, Part, SlowEvent};
+use crate::collect::hist::{self, Part, SlowEvent};
+use crate::collect::trace::{Measure, Series};
 use crate::render::json::SCHEMA;
-use crate::trace::{Measure, Series};
 
 type Key<'a> = BTreeMap<&'a str, &'a Part>;
 

@@ -10,8 +10,8 @@ mod text;
 use std::io::{self, Write};
 
 use crate::base::text::count;
-use crate::hist::{Ending, Heatmap, Misses, Tally};
-use crate::trace::Series;
+use crate::collect::hist::{Ending, Heatmap, Misses, Tally};
+use crate::collect::trace::Series;
 
 const SHARES: [f64; 4] = [0.5, 0.9, 0.99, 0.999];
 

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use super::{Page, by_cause};
 use crate::base::text::printable;
-use crate::hist::{Histogram, Part};
-use crate::trace::{Measure, Series};
+use crate::collect::hist::{Histogram, Part};
+use crate::collect::trace::{Measure, Series};
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;

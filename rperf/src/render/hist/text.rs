@@ -6,9 +6,9 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::{Page, SHARES, bars, by_cause, heatmap, readable};
 use crate::base::text::{count, printable, seconds};
-use crate::hist::{Histogram, Part, SlowEvent};
+use crate::collect::hist::{Histogram, Part, SlowEvent};
+use crate::collect::trace::{Measure, Series};
 use crate::render::mode_mark;
-use crate::trace::{Measure, Series};
 
 /// So many of the top keys get bars.
 const MOST_WITH_BARS: usize = 3;

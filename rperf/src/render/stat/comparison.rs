@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::{Layout, Marks, show};
 use crate::base::text::printable;
-use crate::stat::Counter;
-use crate::stat::compare::{CONFIDENCE, Comparison, Outcome};
-use crate::stat::counts::Value;
+use crate::collect::stat::Counter;
+use crate::collect::stat::compare::{CONFIDENCE, Comparison, Outcome};
+use crate::collect::stat::counts::Value;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]

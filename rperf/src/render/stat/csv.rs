@@ -2,7 +2,7 @@
 
 use super::{Line, Marks, Span, label, timestamp};
 use crate::base::text::printable;
-use crate::stat::Split;
+use crate::collect::stat::Split;
 
 pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
     let mut fields: Vec<String> = Vec::new();

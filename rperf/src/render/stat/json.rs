@@ -1,7 +1,7 @@
 //! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
 
 use super::{Line, Marks, Span, timestamp};
-use crate::stat::Split;
+use crate::collect::stat::Split;
 
 pub fn line(line: &Line, split: Split, span: Span) -> String {
     let mut fields: Vec<(&str, String)> = Vec::new();

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 pub use self::comparison::comparison;
 use crate::base::text::printable;
+use crate::collect::stat::counts::{Counts, Mean, Row, Value};
+use crate::collect::stat::metrics::{self, Metric};
+use crate::collect::stat::{CpuTime, Split};
 use crate::measure::event::Event;
-use crate::stat::counts::{Counts, Mean, Row, Value};
-use crate::stat::metrics::{self, Metric};
-use crate::stat::{CpuTime, Split};
 
 /// The marks in a number such as `1,234.5`.
 #[derive(Clone, Debug)]

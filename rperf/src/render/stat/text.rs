@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Frame, Line, Marks, Span, label, timestamp};
 use crate::base::text::printable;
-use crate::stat::Split;
-use crate::stat::counts::Counts;
+use crate::collect::stat::Split;
+use crate::collect::stat::counts::Counts;
 
 const METRIC_WIDTH: usize = 37;
 

@@ -1,0 +1,88 @@
+//! User space's half of the tables of cells. It makes no system call.
+
+use std::collections::hash_map::Entry;
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::SeqCst;
+
+use foldhash::HashMap;
+use rperf_common::trace::state::{Cell, Control, KeySlot, tag};
+
+use super::key::Keys;
+use super::{Histogram, Misses, Tally};
+use crate::base::error::Result;
+use crate::collect::sampling::{Panel, Program};
+use crate::collect::trace::Trace;
+use crate::os::shared_array::SharedArray;
+
+pub struct Cells {
+    panel: Panel,
+    tables: SharedArray<Cell>,
+    used: SharedArray<u64>,
+    slots: SharedArray<KeySlot>,
+    /// The cells of each table.
+    size: usize,
+    epoch: u64,
+    /// What has been told of so far.
+    lost: Misses,
+    pub keys: Keys,
+}
+
+impl Cells {
+    pub fn map(program: &Program, trace: &Trace) -> Result<Self> {
+        let plan = &trace.plan;
+        Ok(Self {
+            panel: Panel::map(program)?,
+            tables: program.shared("CELLS", 2 * plan.cells)?,
+            used: program.shared("USED", 2 * plan.cells)?,
+            slots: program.shared("KEYS", 2 * plan.keys)?,
+            size: plan.cells as usize,
+            epoch: 0,
+            lost: Misses::default(),
+            keys: Keys::new(trace),
+        })
+    }
+
+    /// Turns the programs to the other table, and empties the one that they have left.
+    pub fn drain(&mut self) -> Tally {
+        let table = self.epoch as usize & 1;
+        self.epoch += 1;
+        self.panel.set(offset_of!(Control, epoch), self.epoch);
+        self.panel.wait_for_events();
+
+        let used =
+            self.panel.control.field(0, offset_of!(Control, used) + 8 * table).swap(0, SeqCst);
+        let mut by_slot: HashMap<(u32, usize), Histogram> = HashMap::default();
+        for place in (table * self.size..).take(used as usize) {
+            let cell = self.tables.take(self.used.get(place) as usize);
+            by_slot.entry((series_of(cell.tag), cell.key as usize)).or_default().add_cell(&cell);
+        }
+        let mut tally = Tally { lost: self.newly_lost(self.panel.misses()), ..Tally::default() };
+        let mut slots: HashMap<usize, KeySlot> = HashMap::default();
+        for ((series, slot), histogram) in by_slot {
+            let words = match slots.entry(slot) {
+                Entry::Occupied(taken) => taken.get().words,
+                Entry::Vacant(place) => place.insert(self.slots.take(slot)).words,
+            };
+            tally
+                .histograms
+                .entry((series, self.keys.read(series, &words)))
+                .or_default()
+                .add(&histogram);
+        }
+        tally
+    }
+
+    /// What `so_far` has that has not been told of.
+    pub fn newly_lost(&mut self, so_far: Misses) -> Misses {
+        let before = std::mem::replace(&mut self.lost, so_far);
+        Misses {
+            full: so_far.full - before.full,
+            skipped: so_far.skipped - before.skipped,
+            unpaired: so_far.unpaired - before.unpaired,
+        }
+    }
+}
+
+pub fn series_of(tag: u64) -> u32 {
+    (tag >> tag::SERIES_SHIFT) as u32 & 3
+}

@@ -1,0 +1,104 @@
+//! The words of a key, as people read them.
+
+use std::collections::HashMap;
+use std::{fmt, fs};
+
+use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, MOST_PARTS, source};
+use serde::Serialize;
+
+use crate::collect::trace::{Field, SOFTIRQS, Shape, Trace};
+use crate::measure::target::cgroup;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Part {
+    Number(i128),
+    Text(String),
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::Text(text) => text.fmt(formatter),
+        }
+    }
+}
+
+pub struct Keys {
+    starts: [u32; MOST_PARTS],
+    /// By the number of their series.
+    fields: HashMap<u32, Vec<Field>>,
+    cgroups: HashMap<u64, String>,
+    devices: HashMap<u64, String>,
+}
+
+impl Keys {
+    pub fn new(trace: &Trace) -> Self {
+        let fields =
+            trace.series.iter().map(|series| (series.number, series.parts.clone())).collect();
+        let (cgroups, devices) = Default::default();
+        Self { starts: trace.plan.part_starts, fields, cgroups, devices }
+    }
+
+    pub fn read(&mut self, series: u32, words: &[u64; KEY_WORDS]) -> Vec<Part> {
+        let fields = self.fields.get(&series).into_iter().flatten().zip(self.starts);
+        let parts = fields.map(|(field, start)| {
+            let words = &words[start as usize..][..field.words() as usize];
+            let (word, bytes): (u64, &[u8]) = (words[0], bytemuck::cast_slice(words));
+            Part::Text(match field.shape {
+                Shape::Number if field.is_signed() => {
+                    return Part::Number(word.cast_signed().into());
+                }
+                Shape::Number => return Part::Number(word.into()),
+                Shape::Address => format!("{word:#x}"),
+                Shape::Text => String::from_utf8_lossy(
+                    bytes.split(|&byte| byte == 0).next().unwrap_or_default(),
+                )
+                .into(),
+                Shape::Array { element, is_signed }
+                    if field.operand.source == source::LOCATED_BYTES =>
+                {
+                    array(&bytes[8..][..(word as usize).min(bytes.len() - 8)], element, is_signed)
+                }
+                Shape::Array { element, is_signed } => {
+                    array(&bytes[..field.operand.size as usize], element, is_signed)
+                }
+                Shape::Cgroup => {
+                    if !self.cgroups.contains_key(&word) {
+                        self.cgroups.extend(cgroup::paths_by_id());
+                    }
+                    self.cgroups.entry(word).or_insert_with(|| format!("[removed {word}]")).clone()
+                }
+                Shape::Device => self.devices.entry(word).or_insert_with(|| device(word)).clone(),
+                Shape::SystemCall if word & IS_32_BIT != 0 => format!("{} (32-bit)", word as u32),
+                Shape::SystemCall => syscalls::Sysno::new(word as usize)
+                    .map_or_else(|| (word as u32).cast_signed().to_string(), |it| it.name().into()),
+                Shape::Softirq => SOFTIRQS
+                    .get(word as usize)
+                    .map_or_else(|| word.to_string(), |&name| name.into()),
+            })
+        });
+        parts.collect()
+    }
+}
+
+fn array(bytes: &[u8], element: u32, is_signed: bool) -> String {
+    let numbers = bytes.chunks_exact(element as usize).map(|bytes| {
+        let word = bytes.iter().rev().fold(0u64, |word, &byte| word << 8 | u64::from(byte));
+        let unused = 64 - 8 * element;
+        if is_signed {
+            ((word << unused).cast_signed() >> unused).to_string()
+        } else {
+            word.to_string()
+        }
+    });
+    format!("[{}]", numbers.collect::<Vec<String>>().join(","))
+}
+
+/// Within the kernel, the minor number has twenty bits.
+fn device(number: u64) -> String {
+    let numbers = format!("{}:{}", number >> 20, number & 0xF_FFFF);
+    let link = fs::read_link(format!("/sys/dev/block/{numbers}")).unwrap_or_default();
+    link.file_name().map_or(numbers, |name| name.to_string_lossy().into())
+}

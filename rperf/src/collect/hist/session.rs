@@ -1,0 +1,186 @@
+//! One run of `rperf hist`.
+
+use std::future::Future;
+use std::pin::pin;
+use std::time::Duration;
+
+use log::{debug, warn};
+use rperf_common::trace::plan::stacks;
+
+use super::cells::{Cells, series_of};
+use super::{Ending, NamedFrame, SlowEvent, Tally};
+use crate::base::error::Result;
+use crate::base::event_loop::every;
+use crate::base::units::{Pid, Timestamp};
+use crate::collect::sampling::{self, Capture, Program, Sampling, Slow, Tracer};
+use crate::collect::trace::Trace;
+use crate::measure::target::Target;
+use crate::model::profile::Profile;
+use crate::symbol::{Detail, Search, Symbolizer};
+
+/// How often the tables are emptied, and the target is looked at.
+const TICK: Duration = Duration::from_millis(100);
+
+enum Engine {
+    Bare {
+        target: Target,
+        tracer: Box<Tracer>,
+        _program: Box<Program>,
+    },
+    /// It follows mappings and unwinds, for the stacks of slow events.
+    WithStacks(Box<Capture>, Symbolizer),
+}
+
+pub struct Session {
+    engine: Engine,
+    cells: Cells,
+    started: Timestamp,
+    /// What has come since the last interval ended.
+    recent: Tally,
+}
+
+impl Session {
+    /// With `slow_above`, it keeps the slowest events whose values are above that.
+    pub fn prepare(
+        mut target: Target,
+        launched: Option<Pid>,
+        mut trace: Trace,
+        slow_above: Option<u64>,
+    ) -> Result<Self> {
+        let plan = &mut trace.plan;
+        (plan.cells, plan.keys, plan.shard_mask) = match plan.key_words {
+            0 => (1 << 15, 1, 7),
+            _ => (1 << 17, 1 << 15, 0),
+        };
+        plan.stacks = if slow_above.is_some() { stacks::OF_SLOW } else { stacks::NONE };
+        let sampling = Sampling::of_histograms(trace.clone());
+        let (cells, engine) = if let Some(value) = slow_above {
+            let (symbolizer, sightings) =
+                Symbolizer::start(Some(Detail::Symbols), Search::default())?;
+            let mut capture = Capture::prepare(target, launched, sampling, sightings)?;
+            let (program, tracer) = capture.tracing().expect("it has a trace");
+            tracer.set_slow_above(value);
+            (Cells::map(program, &trace)?, Engine::WithStacks(capture.into(), symbolizer))
+        } else {
+            let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;
+            let cells = Cells::map(&program, &trace)?;
+            (cells, Engine::Bare { target, tracer: tracer.into(), _program: program.into() })
+        };
+        Ok(Self { engine, cells, started: Timestamp::ALWAYS, recent: Tally::default() })
+    }
+
+    pub fn start(&mut self) -> Result<()> {
+        self.started = Timestamp::now();
+        match &mut self.engine {
+            Engine::Bare { tracer, .. } => tracer.start(self.started),
+            Engine::WithStacks(capture, _) => capture.start()?,
+        }
+        debug!("tracing");
+        Ok(())
+    }
+
+    /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last, and
+    /// gives whether to go on.
+    pub async fn run_until(
+        &mut self,
+        end: impl Future,
+        interval: Option<Duration>,
+        progress: impl Fn(Duration),
+        mut tell: impl FnMut(Tally) -> Result<bool>,
+    ) -> Result<()> {
+        let [mut ticks, mut intervals] = [TICK, interval.unwrap_or(TICK)].map(every);
+        let Self { engine, cells, started, recent } = self;
+        let mut end = pin!(engine.run_until(end));
+        loop {
+            let ends_interval = tokio::select! {
+                biased;
+                () = &mut end => return Ok(()),
+                _ = intervals.tick(), if interval.is_some() => true,
+                _ = ticks.tick() => false,
+            };
+            let now = Timestamp::now().since(*started);
+            recent.append(&Tally { time: now..now, ..cells.drain() });
+            let next = Tally { time: now..now, ..Tally::default() };
+            if ends_interval && !tell(std::mem::replace(recent, next))? {
+                return Ok(());
+            }
+            progress(now);
+        }
+    }
+
+    /// Gives the last interval.
+    pub fn stop(&mut self) -> Result<Tally> {
+        match &mut self.engine {
+            Engine::Bare { tracer, .. } => tracer.stop(),
+            Engine::WithStacks(capture, _) => capture.stop()?,
+        }
+        let now = Timestamp::now().since(self.started);
+        self.recent.append(&self.cells.drain());
+        let lost = self.cells.newly_lost(self.engine.tracer().misses());
+        self.recent.append(&Tally { time: now..now, lost, ..Tally::default() });
+        Ok(std::mem::take(&mut self.recent))
+    }
+
+    /// `tell` comes before the programs are detached, which takes the kernel a while.
+    pub async fn finish(
+        mut self,
+        impatience: impl Future,
+        tell: impl FnOnce(Ending) -> Result<()>,
+    ) -> Result<()> {
+        let open = self.engine.tracer().open();
+        let Engine::WithStacks(capture, mut symbolizer) = self.engine else {
+            return tell(Ending { open, slowest: None });
+        };
+        let (captured, slowest) = capture.finish()?;
+        if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
+            warn!(
+                "slow events came faster than they could be sent, so the list may lack some; raise `--over`"
+            );
+        }
+        let profile = symbolizer.name(vec![captured], Detail::Lines, impatience).await;
+        let slowest = slowest.into_iter().map(|Slow { event, stack }| SlowEvent {
+            series: series_of(event.tag),
+            key: self.cells.keys.read(series_of(event.tag), &event.key),
+            value: event.value,
+            time: Timestamp(event.time).since(self.started),
+            thread: stack.map(|(thread, _)| profile[thread].clone()),
+            frames: stack.map(|(_, stack)| frames(&profile, stack)).unwrap_or_default(),
+        });
+        tell(Ending { open, slowest: Some(slowest.collect()) })
+    }
+}
+
+impl Engine {
+    fn tracer(&mut self) -> &Tracer {
+        match self {
+            Self::Bare { tracer, .. } => tracer,
+            Self::WithStacks(capture, _) => {
+                capture.tracing().expect("it was prepared with a trace").1
+            }
+        }
+    }
+
+    async fn run_until(&mut self, end: impl Future) {
+        match self {
+            Self::WithStacks(capture, _) => drop(capture.run_until(end, drop).await),
+            Self::Bare { target, .. } => {
+                let mut end = pin!(end);
+                while tokio::time::timeout(TICK, &mut end).await.is_err()
+                    && !target.scope.has_ended()
+                {}
+            }
+        }
+    }
+}
+
+fn frames(profile: &Profile, stack: crate::model::profile::StackId) -> Vec<NamedFrame> {
+    let locations = profile.without_tracing(stack).iter().map(|&location| &profile[location]);
+    let frames = locations.flat_map(|location| {
+        location.lines.iter().enumerate().map(move |(depth, line)| NamedFrame {
+            name: profile[line.function].name.clone(),
+            is_kernel: profile[location.module].is_kernel,
+            is_inlined: depth + 1 < location.lines.len(),
+        })
+    });
+    frames.collect()
+}

@@ -1,0 +1,158 @@
+//! Opens a profile of any format that rperf reads, which it tells by the content.
+
+pub mod perf_data;
+
+use std::fs::{self, File};
+use std::future::pending;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::os::unix::fs::MetadataExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
+use std::path::Path;
+use std::time::SystemTime;
+
+use flate2::bufread::GzDecoder;
+use log::debug;
+
+use crate::base::error::{Error, Result};
+use crate::model::format::folded::{self, Mistake};
+use crate::model::format::pprof::{self, Unreadable};
+use crate::model::profile::Profile;
+use crate::os::file::OpenFile;
+use crate::os::users;
+use crate::symbol::{Detail, Search, Symbolizer};
+
+/// In bytes, once decompressed.
+const LARGEST: u64 = 1 << 30;
+
+const GZIP: &[u8] = b"\x1f\x8b";
+
+const FORMATS: &str = "rperf reads its own recordings and perf's, pprof profiles and folded stacks";
+const AGAIN: &str = "copy it again from where it was made, as a binary file, or record again";
+
+/// `-` is standard input.
+pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
+    let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", path.display()));
+    let failed = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::NotFound => refuse("no such file").hint("`rperf record` makes one"),
+        io::ErrorKind::PermissionDenied => {
+            refuse("permission denied").hint("have its owner give it to you, with `chown`")
+        }
+        io::ErrorKind::UnexpectedEof => refuse("it is cut short").hint(AGAIN),
+        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
+            refuse(&format!("it is damaged: {cause}")).hint(AGAIN)
+        }
+        _ => refuse(&cause.to_string()).hint("give `-i` the file of a recording"),
+    };
+    let mut file: Box<dyn BufRead> = if path == Path::new("-") {
+        Box::new(io::stdin().lock())
+    } else {
+        Box::new(BufReader::new(File::open(path).map_err(failed)?))
+    };
+    let start = file.fill_buf().map_err(failed)?;
+    let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
+    if let Some(metadata) = on_disk.as_ref().filter(|_| start.starts_with(perf_data::MAGIC)) {
+        let file = File::open(path).map_err(failed)?;
+        return read_perfs(file, metadata.modified().ok(), search).await?.map_err(failed);
+    }
+    let is_gzip = !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b);
+    let mut bytes = Vec::new();
+    if is_gzip {
+        decompress(file, &mut bytes).map_err(failed)?;
+    } else {
+        file.take(LARGEST + 1).read_to_end(&mut bytes).map_err(failed)?;
+    }
+    if bytes.len() as u64 > LARGEST {
+        return Err(refuse("it holds more than 1 GiB").hint("record for less time"));
+    }
+    if bytes.starts_with(perf_data::MAGIC) {
+        return read_perfs(Cursor::new(bytes), None, search).await?.map_err(failed);
+    }
+    let mut profile = parse(&bytes, refuse)?;
+    // Whoever made the file has chosen the paths in it.
+    if let Some(owner) = on_disk.map(|it| it.uid()).filter(|&owner| !users::is_trusted(owner)) {
+        profile.excerpts.iter_mut().for_each(|excerpt| excerpt.stranger = Some(owner));
+    }
+    Ok(profile)
+}
+
+/// Whether it is the recording of a command that failed at once. Such a one is small.
+pub fn failed_at_once(opened: &OpenFile) -> bool {
+    const SMALL: u64 = 64 << 20;
+    let mut bytes = Vec::new();
+    GzDecoder::new(BufReader::new(&opened.file)).take(SMALL).read_to_end(&mut bytes).is_ok()
+        && pprof::read(&bytes).is_ok_and(|profile| profile.header.failed_at_once)
+}
+
+/// It stops once there is more than the limit. A checkpoint goes without an addition that was cut off.
+fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
+    while bytes.len() as u64 <= LARGEST && !file.fill_buf()?.is_empty() {
+        let whole = bytes.len();
+        let room = LARGEST + 1 - whole as u64;
+        if let Err(cause) = GzDecoder::new(&mut file).take(room).read_to_end(bytes) {
+            bytes.truncate(whole);
+            return if pprof::is_unfinished(bytes) { Ok(()) } else { Err(cause) };
+        }
+    }
+    Ok(())
+}
+
+/// A pprof profile or folded stacks.
+pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
+    match pprof::read(bytes) {
+        Ok(profile) => Ok(profile),
+        Err(Unreadable::Damaged(how)) => Err(refuse(&format!("it is damaged: {how}")).hint(AGAIN)),
+        Err(Unreadable::Negative) => Err(refuse("it has negative values, as a difference has")
+            .hint("give the two profiles to `rperf diff`")),
+        Err(Unreadable::Newer(version)) => Err(refuse(&format!(
+            "it is of a newer version, {version}, and this rperf reads up to {}",
+            pprof::VERSION
+        ))
+        .hint("install a newer rperf")),
+        Err(Unreadable::Foreign) => {
+            let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+            if text.trim().is_empty() {
+                return Err(refuse("it is empty").hint("record again"));
+            }
+            let is_text = !text.contains(|letter: char| letter < '\t');
+            let first = text.lines().next().unwrap_or_default();
+            match is_text.then(|| folded::read(&text)) {
+                Some(Ok(profile)) => Ok(profile),
+                Some(Err(Mistake::Line(line @ 2..)))
+                    if !matches!(folded::read(first), Err(Mistake::Line(_))) =>
+                {
+                    Err(refuse(&format!("line {line} does not end in a space and a whole number"))
+                        .hint("a folded stack reads `main;work 12`"))
+                }
+                Some(Err(Mistake::TwoWeights)) => Err(refuse(
+                    "each line ends in two numbers, as in a comparison of two profiles",
+                )
+                .hint(
+                    "give the two profiles to `rperf diff`; a folded stack reads `main;work 12`",
+                )),
+                Some(Err(Mistake::Columns)) => Err(refuse(
+                    "it has padded columns and no `;`, as the text of `perf script` has",
+                )
+                .hint("give `-i` the perf.data itself; a folded stack reads `main;work 12`")),
+                _ => Err(refuse("it is no profile, or is of a foreign format").hint(FORMATS)),
+            }
+        }
+    }
+}
+
+/// It has addresses and no names, so those are looked up here.
+async fn read_perfs(
+    file: impl Read + Seek,
+    written: Option<SystemTime>,
+    search: &Search,
+) -> Result<io::Result<Profile>> {
+    let (mut symbolizer, sightings) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
+    // The library asserts on some damage, which is the file's fault and is told as that.
+    let usual = take_hook();
+    set_hook(Box::new(|panic| debug!("{panic}")));
+    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
+    set_hook(usual);
+    Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
+        Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),
+        Err(cause) => Err(cause),
+    })
+}

@@ -1,0 +1,8 @@
+//! Gets the figures: by sampling, tracing or counting, or from a file.
+
+pub mod doctor;
+pub mod hist;
+pub mod import;
+pub mod sampling;
+pub mod stat;
+pub mod trace;

@@ -1,0 +1,195 @@
+//! What the ids of tasks and stacks stand for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use rperf_common::counts::{Count, FROM_CALLERS, Key, NO_STACK};
+use rperf_common::record::{StackHead, Task};
+use rperf_common::trace::state::activity;
+use rperf_common::unwind::Ending;
+
+use super::aging::Aging;
+use crate::base::units::{Pid, Timestamp};
+use crate::binary::address_space::locate;
+use crate::binary::code::{Address, Code};
+use crate::binary::stacks::{FEW_FRAMES, MOST_FRAMES};
+use crate::binary::unwind::marker;
+use crate::collect::sampling::mappings::processes::Processes;
+use crate::measure::target::{cgroup, tasks};
+use crate::model::profile::Thread;
+
+struct Callers {
+    /// Innermost first.
+    addresses: Box<[u64]>,
+    ending: Ending,
+}
+
+pub struct Definitions {
+    tasks: Aging<Task>,
+    /// By [`Task::program`].
+    command_lines: HashMap<u64, String>,
+    /// Whether those must be read from `/proc`, since the kernel side does not send them.
+    reads_command_lines: bool,
+    leaders: HashMap<u64, Option<String>>,
+    callers: Aging<Callers>,
+    /// About how many addresses those have.
+    frames: usize,
+    cgroup_root: Option<PathBuf>,
+    cgroup_paths: HashMap<u64, String>,
+}
+
+impl Definitions {
+    pub fn new(reads_command_lines: bool) -> Self {
+        let (tasks, command_lines, leaders, callers, cgroup_paths) = Default::default();
+        Self {
+            tasks,
+            command_lines,
+            reads_command_lines,
+            leaders,
+            callers,
+            frames: 0,
+            cgroup_root: cgroup::unified_root(),
+            cgroup_paths,
+        }
+    }
+
+    pub fn define_task(&mut self, id: u64, task: &Task) {
+        self.learn_of(task);
+        self.tasks.insert(id, *task);
+    }
+
+    /// `rest` is what follows the head.
+    pub fn define_stack(&mut self, head: &StackHead, rest: &[u8]) {
+        let most = if self.frames > MOST_FRAMES { FEW_FRAMES } else { usize::MAX };
+        let depth = usize::from(head.depth).min(most);
+        self.frames += depth;
+        let words = rest.as_chunks().0.iter().take(depth);
+        let addresses = words.copied().map(u64::from_ne_bytes).collect();
+        let ending = if depth < head.depth.into() {
+            Ending::TooDeep
+        } else {
+            Ending::ALL[usize::from(head.ending)]
+        };
+        self.callers.insert(head.id, Callers { addresses, ending });
+    }
+
+    pub fn define_arguments(&mut self, program: u64, words: &[u8]) {
+        self.command_lines.insert(program, tasks::command_line(words));
+    }
+
+    pub fn make_stale(&mut self) {
+        self.tasks.make_stale();
+        self.callers.make_stale();
+    }
+
+    pub fn renew(&mut self, key: &Key) {
+        self.tasks.renew(key.task);
+        self.callers.renew(key.kernel_callers);
+        self.callers.renew(key.user_callers);
+    }
+
+    pub fn drop_stale(&mut self) {
+        self.tasks.drop_stale();
+        self.callers.drop_stale();
+        self.frames = self.callers.values().map(|callers| callers.addresses.len()).sum();
+        let (programs, cgroups): (HashSet<u64>, HashSet<u64>) =
+            self.tasks.values().map(|task| (task.program(), task.cgroup)).unzip();
+        self.command_lines.retain(|program, _| programs.contains(program));
+        self.leaders.retain(|program, _| programs.contains(program));
+        self.cgroup_paths.retain(|cgroup, _| cgroups.contains(cgroup));
+    }
+
+    pub fn task(&self, id: u64) -> Option<&Task> {
+        self.tasks.get(id)
+    }
+
+    /// Those of the sample that a user stack was defined by.
+    pub fn first_frames(
+        &self,
+        head: &StackHead,
+        processes: &Processes,
+    ) -> impl Iterator<Item = Address> {
+        let callers = self.callers.get(head.id).map_or(&[][..], |callers| &callers.addresses);
+        user_frames(processes, Pid(head.pid), Timestamp(head.time), head.leaf, callers)
+    }
+
+    /// With the ending of its user stack.
+    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
+        let (key, first) = (&count.key, Timestamp(count.first));
+        if key.kernel_leaf == NO_STACK {
+            return Some((vec![Address::of(Code::NoStack)], Ending::Whole));
+        }
+        let user = self.callers.get(key.user_callers);
+        // With room for the leaf and for a marker.
+        let mut frames = Vec::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
+        frames.extend((key.state == activity::IN_GUEST).then(|| Address::of(Code::Guest)));
+        if key.kernel_leaf != 0 {
+            let callers = self.callers.get(key.kernel_callers)?;
+            // A return address points after its call, which may be the next function's first byte.
+            let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
+            let during = first..=Timestamp(count.last);
+            let addresses =
+                Some(key.kernel_leaf).filter(|&leaf| leaf != FROM_CALLERS).into_iter().chain(calls);
+            frames.extend(addresses.map(|address| processes.kernel_address(address, &during)));
+            frames.extend(marker(callers.ending));
+        }
+        if key.user_leaf == 0 && key.kernel_leaf != 0 {
+            return Some((frames, Ending::Whole));
+        }
+        let callers = user?;
+        let pid = Pid(self.tasks.get(key.task)?.pid);
+        frames.extend(user_frames(processes, pid, first, key.user_leaf, &callers.addresses));
+        Some((frames, callers.ending))
+    }
+
+    pub fn thread(&self, task: &Task) -> Thread {
+        let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
+        let is_idle = task.idle != 0;
+        let leader = self.leaders.get(&task.program()).and_then(Option::as_ref);
+        Thread {
+            process: leader.filter(|it| task.tid != task.pid && it.as_bytes() != name).cloned(),
+            pid: Pid(task.pid),
+            tid: Pid(task.tid),
+            // The idle tasks are named after their CPUs, and `perf` shows them as one.
+            comm: if is_idle { "swapper".into() } else { String::from_utf8_lossy(name).into() },
+            cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
+            cmdline: self.command_lines.get(&task.program()).cloned(),
+            is_idle,
+            state: None,
+        }
+    }
+
+    /// Looks up what the kernel side tells only by an id.
+    pub fn learn_of(&mut self, task: &Task) {
+        if task.tid != task.pid {
+            self.leaders.entry(task.program()).or_insert_with(|| tasks::name_of(Pid(task.pid)));
+        }
+        if self.reads_command_lines
+            && !self.command_lines.contains_key(&task.program())
+            && let Some(line) = tasks::command_line_of(Pid(task.pid))
+        {
+            self.command_lines.insert(task.program(), line);
+        }
+        if let Some(root) = &self.cgroup_root
+            && !self.cgroup_paths.contains_key(&task.cgroup)
+            && let Some(path) = cgroup::path_by_id(root, task.cgroup, Pid(task.tid))
+        {
+            self.cgroup_paths.insert(task.cgroup, path);
+        }
+    }
+}
+
+/// The id of a user stack tells its files, so the time of any of its samples serves for all.
+pub fn user_frames(
+    processes: &Processes,
+    pid: Pid,
+    time: Timestamp,
+    leaf: u64,
+    callers: &[u64],
+) -> impl Iterator<Item = Address> {
+    let space = processes.space(pid, time);
+    [leaf].into_iter().chain(callers.iter().copied()).map(move |address| {
+        let found = space.and_then(|space| locate(space, address, &(time..=time)));
+        found.unwrap_or(Address { code: Code::Unknown, offset: address })
+    })
+}

@@ -1,0 +1,292 @@
+//! Loads the kernel programs, and gives access to their maps.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::panic::resume_unwind;
+use std::rc::Rc;
+
+use aya::maps::{Array, CgroupArray, HashMap, Map, MapData};
+use aya::programs::{PerfEvent, RawTracePoint};
+use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
+use aya_log::EbpfLogger;
+use bytemuck::Pod;
+use log::{Level, Log, log_enabled, warn};
+use nix::sched::{CloneFlags, unshare};
+use nix::unistd::chroot;
+use rperf_common::config::{Config, MAX_CGROUPS, Offsets, fault, follow};
+use rperf_common::members;
+use rperf_common::record::MOST_PAGES;
+use rperf_common::trace::plan::role;
+use rperf_common::trace::state::LEVELS;
+
+use super::kernel::{self, Kernel};
+use super::{counts, table_arena};
+use crate::base::error::{Context, Result};
+use crate::base::threads;
+use crate::base::units::{Cpu, Pid};
+use crate::collect::sampling::Sampling;
+use crate::collect::sampling::refusal::refusal;
+use crate::measure::target::{Scope, Target};
+use crate::model::profile::CallGraph;
+use crate::os::perf_event;
+use crate::os::shared_array::SharedArray;
+
+/// Without the tracing programs, and with them.
+#[cfg(target_arch = "x86_64")]
+static OBJECTS: [&[u8]; 2] = [
+    include_bytes_aligned!("../../../../bpf/x86_64.o"),
+    include_bytes_aligned!("../../../../bpf/x86_64-tracing.o"),
+];
+#[cfg(target_arch = "aarch64")]
+static OBJECTS: [&[u8]; 2] = [
+    include_bytes_aligned!("../../../../bpf/aarch64.o"),
+    include_bytes_aligned!("../../../../bpf/aarch64-tracing.o"),
+];
+
+pub const SAMPLE: &str = "rperf_sample";
+const FORK: &str = "rperf_fork";
+
+/// Entries of the cache of known ids for each CPU, and at most.
+const KNOWN_PER_CPU: u32 = 1 << 15;
+const MOST_KNOWN: u32 = 1 << 20;
+
+/// A page of stack takes about a microsecond to copy, so copies hold a CPU for a quarter of its time
+/// at most. The rate of an event that has no fixed one is guessed.
+const PAGES_PER_SECOND: u64 = 256_000;
+const FEWEST_PAGES: u64 = 4;
+const USUAL_EVENT_RATE: u64 = 4000;
+
+/// The most starts that wait for their ends, and the most threads that the scheduler's programs follow.
+const MOST_PENDING: u32 = 1 << 15;
+const MOST_WAITERS: u32 = 1 << 16;
+
+pub struct Program {
+    ebpf: Ebpf,
+    logger: Option<EbpfLogger<&'static dyn Log>>,
+    pub members: Rc<SharedArray<u64>>,
+    /// The slots of each table of counts.
+    pub slots: u32,
+    /// The entries of the cache of known ids.
+    known: u32,
+    /// One more than the highest CPU that is sampled.
+    pub cpus: u32,
+    /// The same of all that may ever run a tracepoint.
+    pub all_cpus: u32,
+    /// See [`Config::reads_stacks`].
+    pub reads_stacks: bool,
+}
+
+impl Program {
+    pub fn load(
+        target: &Target,
+        launched: Option<Pid>,
+        sampling: &Sampling,
+        is_precise: bool,
+    ) -> Result<Self> {
+        let loader = threads::spawn("rperf-loader", loader_without_btf)?;
+        let Kernel { offsets, has_safe_reads } = kernel::examine()?;
+        let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
+        let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
+        let config = Config {
+            is_precise: is_precise.into(),
+            reads_stacks: reads_stacks.into(),
+            ..configure(target, launched, sampling, offsets)
+        };
+        let cpus = target.cpus.last().map_or(0, |cpu| cpu.0 + 1);
+        let verbose = log_enabled!(Level::Debug);
+        let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
+        let has_members = matches!(config.follow, follow::PROCESSES | follow::THREADS);
+        let member_words = if has_members { members::WORDS } else { 1 };
+        let plan = sampling.trace.as_ref().map_or_else(bytemuck::zeroed, |trace| trace.plan);
+        let all_cpus =
+            aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
+        let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
+        let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
+        let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
+        let mut ebpf = loader
+            .btf(None)
+            .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
+            .map_max_entries("TRACE_CPUS", all_cpus)
+            .map_max_entries("WORK", all_cpus * LEVELS)
+            .map_max_entries("CELLS", (2 * plan.cells).max(1))
+            .map_max_entries("USED", (2 * plan.cells).max(1))
+            .map_max_entries("KEYS", (2 * plan.keys).max(1))
+            .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
+            .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
+            .override_global("CONFIG", bytemuck::bytes_of(&config), true)
+            .override_global(aya_log::LEVEL, &log_level, true)
+            .map_max_entries("CPUS", cpus)
+            .map_max_entries("SCRATCH", size(has_stacks, cpus))
+            .map_max_entries("RINGS", cpus)
+            .map_max_entries("COPIES", cpus)
+            .map_max_entries(
+                "RULES",
+                size(has_stacks && reads_stacks, table_arena::blocks_for(&target.scope)),
+            )
+            .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
+            .map_max_entries("KNOWN", size(has_stacks, config.known))
+            .map_max_entries("MEMBERS", member_words as u32)
+            .load(OBJECTS[usize::from(is_traced)])
+            .map_err(|cause| refusal("create the eBPF maps", &cause))?;
+        let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
+        let logger = logger.cannot("read the programs' log")?;
+        let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
+        let Config { slots, known, .. } = config;
+        let mut program =
+            Self { ebpf, logger, members, slots, known, cpus, all_cpus, reads_stacks };
+        if sampling.overflow.is_some() {
+            let sample = program.get::<PerfEvent>(SAMPLE);
+            sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
+        }
+        Ok(program)
+    }
+
+    /// From now on, what a member starts is a member.
+    pub fn follow_forks(&mut self) -> Result<()> {
+        let fork = self.get::<RawTracePoint>(FORK);
+        let attached = fork.load().and_then(|()| fork.attach("task_newtask"));
+        attached.map(drop).map_err(|cause| refusal("load the program that follows forks", &cause))
+    }
+
+    /// Makes the programs send each task and stack again when they next meet it.
+    pub fn forget_known(&self) -> Result<()> {
+        self.shared::<u64>("KNOWN", self.known).map(|known| known.clear())
+    }
+
+    pub fn loaded(&self, name: &str) -> BorrowedFd<'_> {
+        let program = self.ebpf.program(name).expect("the object has this program");
+        program.fd().expect("it has been loaded").as_fd()
+    }
+
+    pub fn hash_map<V: aya::Pod>(&mut self, name: &str) -> Result<HashMap<MapData, u64, V>> {
+        HashMap::try_from(self.ebpf.take_map(name).expect("the object has this map"))
+            .cannot("use an eBPF map")
+    }
+
+    pub fn shared<T: Pod>(&self, name: &str, length: u32) -> Result<SharedArray<T>> {
+        shared(&self.ebpf, name, length as usize)
+    }
+
+    pub fn descriptor(&self, name: &str) -> Result<OwnedFd> {
+        array(&self.ebpf, name).try_clone_to_owned().cannot("hold an eBPF array")
+    }
+
+    pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
+        let map = self.ebpf.map_mut("CGROUPS").expect("the object has this map");
+        CgroupArray::try_from(map)
+            .and_then(|mut cgroups| cgroups.set(index, folder, 0))
+            .map_err(|cause| refusal("follow the cgroup", &cause))
+    }
+
+    /// Gives the program one of its sets of rings. It has them for as long as the result is kept.
+    pub fn set_rings(
+        &mut self,
+        name: &str,
+        rings: impl Iterator<Item = (Cpu, impl AsRawFd)>,
+    ) -> Result<Array<MapData, i32>> {
+        let Some(Map::PerfEventArray(map)) = self.ebpf.take_map(name) else {
+            unreachable!("the object has this map");
+        };
+        // aya's own type opens events that wake the reader on every record.
+        let mut array = Array::try_from(Map::Array(map)).cannot("use the map of rings")?;
+        for (cpu, ring) in rings {
+            array.set(cpu.0, ring.as_raw_fd(), 0).map_err(|cause| refusal("set a ring", &cause))?;
+        }
+        Ok(array)
+    }
+
+    pub fn print_log(&mut self) {
+        if let Some(logger) = &mut self.logger {
+            logger.flush();
+        }
+    }
+
+    pub fn get<'a, T>(&'a mut self, name: &str) -> &'a mut T
+    where
+        &'a mut T: TryFrom<&'a mut aya::programs::Program>,
+    {
+        let program = self.ebpf.program_mut(name).and_then(|program| program.try_into().ok());
+        program.expect("the object has this program")
+    }
+}
+
+/// aya parses all of the kernel's BTF for a new loader, which takes a third of rperf's start, and these
+/// programs need none of it. It goes without if the file is not there, so this thread gets another root.
+fn loader_without_btf<'a>() -> EbpfLoader<'a> {
+    let _ = unshare(CloneFlags::CLONE_FS).and_then(|()| chroot("/proc/self/fdinfo"));
+    EbpfLoader::new()
+}
+
+fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<T>> {
+    SharedArray::map(array(ebpf, name), length)
+        .map_err(|cause| refusal("map an eBPF array", &cause))
+}
+
+fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
+    let Some(Map::Array(map)) = ebpf.map(name) else { unreachable!("the object has this map") };
+    map.fd().as_fd()
+}
+
+fn faults() -> u64 {
+    let wanted = std::env::var("RPERF_FAULTS").unwrap_or_default();
+    let kinds =
+        fault::NAMES.into_iter().filter(|(name, _)| wanted.split(',').any(|it| it == *name));
+    kinds
+        .inspect(|(name, _)| warn!("RPERF_FAULTS makes one call in eight fail: {name}"))
+        .map(|(_, bit)| bit)
+        .sum()
+}
+
+fn copied_pages(sampling: &Sampling) -> u32 {
+    // A task that makes its own events waits for each copy, so those cannot take over its CPU.
+    let is_paced =
+        sampling.trace.is_none() && !sampling.uses_pmu() || !sampling.may_interrupt_kernel();
+    let hertz = sampling.hertz().unwrap_or(if is_paced { 1 } else { USUAL_EVENT_RATE });
+    let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
+    if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
+}
+
+fn configure(
+    target: &Target,
+    launched: Option<Pid>,
+    sampling: &Sampling,
+    offsets: Offsets,
+) -> Config {
+    let (follow, cgroups, launched) = match &target.scope {
+        Scope::Everything => (follow::EVERYTHING, 0, 0),
+        Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
+        Scope::Threads(threads) => {
+            let launched = launched.filter(|&pid| threads.iter().any(|thread| thread.id == pid));
+            (follow::THREADS, 0, launched.map_or(0, |pid| pid.0))
+        }
+        Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
+        Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
+    };
+    let mut cgroup_ids = [0; MAX_CGROUPS];
+    if let Scope::Cgroups(cgroups) = &target.scope {
+        for (id, cgroup) in cgroup_ids.iter_mut().zip(cgroups) {
+            *id = cgroup.folder.metadata().map_or(0, |folder| folder.ino());
+        }
+    }
+    Config {
+        seed: fastrand::u64(..),
+        clock_period: sampling.clock_period().unwrap_or(0),
+        is_precise: 0,
+        reads_stacks: 0,
+        kernel_frames: perf_event::most_frames(),
+        faults: faults(),
+        cgroup_ids,
+        unwinding: sampling.unwinding(),
+        follow,
+        cgroups,
+        launched,
+        pid_namespace: kernel::pid_namespace(),
+        modes: sampling.modes,
+        slots: counts::slots_for(sampling),
+        known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
+        copied_pages: copied_pages(sampling),
+        keeps_arguments: sampling.keeps_arguments.into(),
+        page_shift: procfs::page_size().ilog2(),
+        offsets,
+    }
+}

@@ -1,0 +1,182 @@
+//! Joins the events, the program and its rings, and keeps the account of what they lost.
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use aya::maps::{Array, MapData};
+use log::debug;
+use rperf_common::counts::CpuState;
+use rperf_common::stream::{self, hit};
+
+use super::counts::Tables;
+use super::program::{Program, SAMPLE};
+use crate::base::error::{Context, Result};
+use crate::base::units::Cpu;
+use crate::collect::sampling::Sampling;
+use crate::collect::sampling::account::Meter;
+use crate::collect::sampling::mappings::sideband::split;
+use crate::collect::sampling::plain::sample::{FEWEST_IN_RING, LARGEST_COPY, user_stack};
+use crate::collect::sampling::refusal::{refusal, warn_of_throttle};
+use crate::collect::sampling::rings::{self, Owner, Rings, Scale};
+use crate::collect::sampling::streams::Stream;
+use crate::model::profile::Losses;
+use crate::os::perf_event::{self, abi};
+
+/// A ring holds a second of samples that each bring this many new bytes, within the bounds.
+const BYTES_PER_SAMPLE: u64 = 512;
+const SMALLEST_RING: u64 = 128 << 10;
+const LARGEST_RING: u64 = 4 << 20;
+
+/// The rings for copies of stacks share this many bytes, within the bounds for each. On a small
+/// machine rperf waits longer for a CPU.
+const ALL_COPIES: usize = 4 << 20;
+const SMALLEST_COPIES: usize = 256 << 10;
+const LARGEST_COPIES: usize = 1 << 20;
+
+/// Those rings are larger where copies come in bursts, as at page faults and tracepoints, or are all of the largest size.
+const MANY_COPIES: usize = 8;
+
+pub struct Sampler {
+    streams: Vec<Stream>,
+    /// Those for copies first: whatever a copy refers to was written to another ring before it.
+    pub rings: Rings,
+    pub tables: Tables,
+    _maps_of_rings: [Array<MapData, i32>; 2],
+}
+
+/// Those for copies, and the others.
+pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result<[Rings; 2]> {
+    let hertz = sampling.hertz().unwrap_or(u64::MAX);
+    let size = hertz.saturating_mul(BYTES_PER_SAMPLE).clamp(SMALLEST_RING, LARGEST_RING);
+    let size = scale.of(size.next_power_of_two() as usize);
+    let copies =
+        (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
+    let has_many = sampling.hertz().is_none() || sampling.copies_stacks;
+    let copies = scale.of(copies * if has_many { MANY_COPIES } else { 1 });
+    let mut output =
+        perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
+    output.sample_type = abi::PERF_SAMPLE_RAW.into();
+    output.sample_period = 1;
+    let mut with_stack = output;
+    if sampling.copies_stacks {
+        with_stack.sample_type |= u64::from(abi::PERF_SAMPLE_STACK_USER);
+        with_stack.sample_stack_user = LARGEST_COPY.min(copies / FEWEST_IN_RING) as u32;
+    }
+    // Each copy wakes rperf if the kernel side is waiting for a table.
+    let wake_after = if sampling.copies_stacks { copies / 8 } else { 1 };
+    let copies = rings::open(with_stack, Owner::Cpu, cpus, copies, wake_after)?;
+    Ok([copies, rings::open(output, Owner::Cpu, cpus, size, size / 8)?])
+}
+
+impl Sampler {
+    pub fn new(
+        streams: Vec<Stream>,
+        [copies, others]: [Rings; 2],
+        cpus: &[Cpu],
+        program: &mut Program,
+    ) -> Result<Self> {
+        let mut set = |name: &str, rings: &Rings| {
+            program.set_rings(name, rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))
+        };
+        // The program lets no sample through, so all that they write is that they are throttled.
+        for (cpu, ring) in &others {
+            let mut own = streams.iter().filter(|it| it.cpu == *cpu && !it.is_clock);
+            own.try_for_each(|it| it.event.write_to(ring.as_raw_fd()))
+                .cannot("give an event its ring")?;
+        }
+        let maps = [set("COPIES", &copies)?, set("RINGS", &others)?];
+        let rings = copies.into_iter().chain(others).collect();
+        Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })
+    }
+
+    pub fn start(&self, program: &Program, sampling: &Sampling) -> Result<()> {
+        // Where each timer last fired, so that the program misses nothing before its first sample.
+        for stream in self.streams.iter().filter(|_| sampling.clock_period().is_some()) {
+            let reading = stream.event.read().cannot("read the event's count")?;
+            let since = stream.period.map_or(0, |period| reading.count % period);
+            let (count, unthrottled) =
+                (reading.count - since, reading.enabled.saturating_sub(since));
+            self.tables.set_stream(
+                stream.cpu,
+                stream.index,
+                stream::Stream { count, unthrottled, period: 0, hit: hit::OTHER },
+            );
+        }
+        let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE));
+        self.streams
+            .iter()
+            .try_for_each(attach)
+            .map_err(|cause| refusal("attach the sampling program", &cause))
+    }
+
+    pub fn stop(&self) -> Result<()> {
+        self.streams.iter().try_for_each(|stream| stream.event.disable()).cannot("stop sampling")
+    }
+
+    /// Consumes the program's records. It counts those that it could not write by itself.
+    pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8], Option<&[u8]>)) {
+        for (cpu, ring) in &mut self.rings {
+            ring.get_mut().read(|record| {
+                if record.kind == abi::PERF_RECORD_SAMPLE {
+                    // Raw data comes after its length.
+                    let raw = split::<u32>(record.body);
+                    let raw = raw.and_then(|(length, rest)| rest.split_at_checked(length as usize));
+                    if let Some((raw, rest)) = raw {
+                        consume(*cpu, raw, user_stack(rest));
+                    }
+                } else if record.kind == abi::PERF_RECORD_THROTTLE {
+                    warn_of_throttle();
+                }
+            });
+        }
+    }
+
+    pub fn meter(&self, sampling: &Sampling) -> Meter {
+        let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
+        let unsampled = self.sum(|state| state.unsampled) + idle;
+        Meter {
+            lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
+            paces: self.sum(|state| state.paces),
+            pace_sum: self.sum(|state| state.pace_sum),
+            spent: Duration::from_nanos(self.sum(|state| state.spent)),
+        }
+    }
+
+    /// Gives the unsampled that no meter has. It must have been stopped.
+    pub fn close(&self, sampling: &Sampling) -> Result<u64> {
+        let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
+        debug!(
+            "{samples} samples reached the program; {crossed} ({:.2}%) crossed to user space one \
+             by one, {} of them for want of a slot",
+            100.0 * crossed as f64 / samples.max(1) as f64,
+            self.sum(|state| state.spilled),
+        );
+        debug!("the program took {} ns a sample", self.sum(|state| state.spent) / samples.max(1));
+        let walked = self.sum(|state| state.walked);
+        let finished = walked - self.sum(|state| state.unfinished);
+        debug!(
+            "the kernel unwound {finished} of {walked} user stacks ({:.2}%)",
+            100.0 * finished as f64 / walked.max(1) as f64
+        );
+        let unsampled = self.streams.iter().map(|stream| self.unsampled_at_end(stream, sampling));
+        unsampled.sum::<io::Result<u64>>().cannot("read the event's count")
+    }
+
+    /// What no later sample brought to light, and what went by while other events had the counter.
+    fn unsampled_at_end(&self, stream: &Stream, sampling: &Sampling) -> io::Result<u64> {
+        let state = self.tables.state(stream.cpu);
+        let (last, reading) = (state.streams[stream.index], stream.event.read()?);
+        let is_target = last.hit == hit::TARGET || (last.hit == hit::IDLE && sampling.idle);
+        let now = if sampling.clock_period().is_some() { reading.enabled } else { reading.count };
+        let period = stream.period.filter(|_| is_target);
+        let overdue = period.map_or(0, |period| now.saturating_sub(last.unthrottled) / period);
+        let waiting = u128::from(reading.enabled.saturating_sub(reading.running));
+        let multiplexed = (u128::from(state.samples) * waiting).checked_div(reading.running.into());
+        Ok(overdue + multiplexed.unwrap_or(0) as u64)
+    }
+
+    fn sum(&self, field: impl Fn(CpuState) -> u64) -> u64 {
+        self.tables.states().map(field).sum()
+    }
+}

@@ -1,0 +1,117 @@
+//! The kernel's memory for unwinding tables, and the directory that leads to them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::mem::offset_of;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use rperf_common::unwind::directory::{self, EMPTY_TABLE, ENTRIES, Entry, START_BITS, WAYS};
+use rperf_common::unwind::table::Block;
+
+use super::counts::Tables;
+use super::program::Program;
+use crate::base::error::Result;
+use crate::base::units::Cpu;
+use crate::measure::target::Scope;
+use crate::os::shared_array::{self, SharedArray};
+
+/// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
+pub fn blocks_for(scope: &Scope) -> u32 {
+    let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
+    (mebibytes << 20) / size_of::<Block>() as u32
+}
+
+pub struct Shelf {
+    rules: OwnedFd,
+    capacity: u32,
+    counts: Tables,
+    directory: SharedArray<Entry>,
+    /// The blocks of each table, by its first.
+    taken: BTreeMap<u32, u32>,
+}
+
+impl Shelf {
+    pub fn new(program: &Program, cpus: &[Cpu], capacity: u32) -> Result<Self> {
+        Ok(Self {
+            rules: program.descriptor("RULES")?,
+            capacity,
+            counts: Tables::map(program, cpus)?,
+            directory: program.shared("DIRECTORY", ENTRIES)?,
+            taken: BTreeMap::from([(EMPTY_TABLE, 1)]),
+        })
+    }
+
+    pub fn could_hold(&self, blocks: usize) -> bool {
+        blocks < self.capacity as usize
+    }
+
+    /// The first place with room for so many blocks.
+    pub fn room_for(&self, blocks: usize) -> Option<u32> {
+        let ends = self.taken.iter().map(|(start, length)| start + length);
+        let nexts = self.taken.keys().skip(1).chain([&self.capacity]);
+        ends.zip(nexts).find(|&(end, next)| (next - end) as usize >= blocks).map(|(end, _)| end)
+    }
+
+    pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
+        // One may still be reading a table that was removed from there.
+        self.counts.wait_for_samples();
+        shared_array::write(self.rules.as_fd(), start as usize, blocks)?;
+        self.taken.insert(start, blocks.len() as u32);
+        Ok(())
+    }
+
+    /// From now on, the kernel side unwinds the file of `key` by the table at `start`.
+    pub fn link(&self, key: u64, start: u32, base: u64, tick: u64) {
+        let first = directory::first_entry(key);
+        let rank = |&entry: &u32| {
+            let is_own = directory::start(self.word(entry).load(Relaxed), key).is_some();
+            (!is_own, self.used(entry).load(Relaxed))
+        };
+        let entry = (first..first + WAYS).min_by_key(rank).unwrap_or(first);
+        self.used(entry).store(tick, Relaxed);
+        let own_base = self.directory.field(entry as usize, offset_of!(Entry, base));
+        if own_base.load(Relaxed) != base {
+            // A sample may have read the old word, and have yet to read the base that goes with it.
+            self.word(entry).store(0, SeqCst);
+            self.counts.wait_for_samples();
+            own_base.store(base, SeqCst);
+        }
+        self.word(entry).store(directory::word(key, start), SeqCst);
+    }
+
+    pub fn remove(&mut self, start: u32) {
+        for (entry, _) in self.links().filter(|&(_, linked)| linked == start) {
+            self.word(entry).store(0, SeqCst);
+            self.used(entry).store(0, Relaxed);
+        }
+        self.taken.remove(&start);
+    }
+
+    /// The tick in which the kernel side last used each table, by its first block.
+    pub fn last_uses(&self) -> HashMap<u32, u64> {
+        let mut uses: HashMap<u32, u64> = HashMap::new();
+        for (entry, start) in self.links() {
+            let last = uses.entry(start).or_default();
+            *last = self.used(entry).load(Relaxed).max(*last);
+        }
+        uses
+    }
+
+    /// Each entry that is in use, and the block that it leads to.
+    fn links(&self) -> impl Iterator<Item = (u32, u32)> {
+        (0..ENTRIES).filter_map(|entry| {
+            let word = self.word(entry).load(Relaxed);
+            (word != 0).then_some((entry, word as u32 % (1 << START_BITS)))
+        })
+    }
+
+    fn word(&self, entry: u32) -> &AtomicU64 {
+        self.directory.field(entry as usize, offset_of!(Entry, word))
+    }
+
+    fn used(&self, entry: u32) -> &AtomicU64 {
+        self.directory.field(entry as usize, offset_of!(Entry, used))
+    }
+}

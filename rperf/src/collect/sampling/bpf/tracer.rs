@@ -1,0 +1,171 @@
+//! Starts and stops the tracing programs, and keeps the account of what they lost.
+
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::SeqCst;
+
+use aya::maps::{HashMap, MapData};
+use rperf_common::counts::{Count, Key};
+use rperf_common::trace::plan::{Plan, role, series};
+use rperf_common::trace::state::{Control, Occurrence, TraceCpu, Waiter, activity};
+
+use super::hooks::Hooks;
+use super::program::Program;
+use crate::base::error::Result;
+use crate::base::units::Timestamp;
+use crate::collect::trace::Trace;
+use crate::measure::target::Target;
+use crate::os::shared_array::SharedArray;
+
+/// Events that are in no histogram, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Misses {
+    /// A table had no room.
+    pub full: u64,
+    /// They came while another program was running on their CPU.
+    pub skipped: u64,
+    /// Ends without a start, and starts that another took the place of.
+    pub unpaired: u64,
+}
+
+/// The words that user space shares with the programs.
+pub struct Panel {
+    pub control: SharedArray<Control>,
+    cpus: SharedArray<TraceCpu>,
+    count: usize,
+}
+
+impl Panel {
+    pub fn map(program: &Program) -> Result<Self> {
+        let (control, count) = (program.shared("CONTROL", 1)?, program.all_cpus);
+        Ok(Self { control, cpus: program.shared("TRACE_CPUS", count)?, count: count as usize })
+    }
+
+    pub fn set(&self, offset: usize, value: u64) {
+        self.control.field(0, offset).store(value, SeqCst);
+    }
+
+    /// Waits out the events that are being handled. Later ones see all that was written before.
+    pub fn wait_for_events(&self) {
+        for cpu in 0..self.count {
+            let levels = self.cpus.field(cpu, offset_of!(TraceCpu, levels));
+            let mut awaited = levels.load(SeqCst);
+            while awaited != 0 {
+                // The program may have been preempted, even by this thread.
+                std::thread::yield_now();
+                awaited &= levels.load(SeqCst);
+            }
+        }
+    }
+
+    pub fn misses(&self) -> Misses {
+        Misses {
+            full: self.sum(|it| it.full),
+            skipped: self.sum(|it| it.skipped),
+            unpaired: self.sum(|it| it.unpaired),
+        }
+    }
+
+    fn sum(&self, field: fn(TraceCpu) -> u64) -> u64 {
+        (0..self.count).map(|cpu| field(self.cpus.get(cpu))).sum()
+    }
+}
+
+pub struct Tracer {
+    plan: Plan,
+    hooks: Hooks,
+    panel: Panel,
+    pending: HashMap<MapData, u64, [u8; size_of::<Occurrence>()]>,
+    waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
+    /// The kernel's own count of skipped events, at the start and at the end.
+    skipped: (u64, Option<u64>),
+}
+
+impl Tracer {
+    pub fn attach(trace: &Trace, target: &Target, program: &mut Program) -> Result<Self> {
+        let (mut hooks, panel) = (Hooks::default(), Panel::map(program)?);
+        for cpu in &target.cpus {
+            panel.cpus.field(cpu.0 as usize, offset_of!(TraceCpu, is_target)).store(1, SeqCst);
+        }
+        trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, target, program))?;
+        let (pending, waiters) = (program.hash_map("PENDING")?, program.hash_map("WAITERS")?);
+        Ok(Self { plan: trace.plan, hooks, panel, pending, waiters, skipped: (0, None) })
+    }
+
+    pub fn start(&mut self, now: Timestamp) {
+        self.skipped.0 = self.hooks.misses();
+        self.count_from(now);
+    }
+
+    /// What lies before `time` of a wait is not counted.
+    pub fn count_from(&self, time: Timestamp) {
+        self.panel.set(offset_of!(Control, started), time.0);
+    }
+
+    pub fn stop(&mut self) {
+        self.panel.set(offset_of!(Control, has_ended), 1);
+        self.panel.set(offset_of!(Control, started), 0);
+        self.skipped.1 = Some(self.hooks.misses());
+        self.panel.wait_for_events();
+    }
+
+    /// From now on, only events whose value is above this are sent.
+    pub fn set_slow_above(&self, value: u64) {
+        self.panel.set(offset_of!(Control, slow_above), value);
+    }
+
+    pub fn misses(&self) -> Misses {
+        let (own, (start, end)) = (self.panel.misses(), self.skipped);
+        Misses { skipped: own.skipped + end.unwrap_or_else(|| self.hooks.misses()) - start, ..own }
+    }
+
+    /// How many times had begun, and not ended. It must have been stopped.
+    pub fn open(&self) -> u64 {
+        let is_open = |waiter: &Waiter| {
+            let series = match waiter.state {
+                activity::RUNNING => series::ON_CPU,
+                activity::BLOCKED => series::OFF_CPU,
+                _ => series::RUNQ,
+            };
+            self.plan.series >> series & 1 != 0
+        };
+        let starts =
+            if self.plan.probes[1].role == role::END { self.pending.keys().count() } else { 0 };
+        (starts + self.waiters().filter(is_open).count()) as u64 + self.panel.sum(|it| it.abandoned)
+    }
+
+    /// The parts of waits that lie within the run, and that nothing has ended.
+    pub fn open_waits(&self, started: Timestamp, ended: Timestamp) -> Vec<Count> {
+        let waits = self.waiters().filter(|waiter| waiter.stack.is_taken()).flat_map(|waiter| {
+            let woken = if waiter.state == activity::BLOCKED { ended.0 } else { waiter.since };
+            let is_long = woken.saturating_sub(waiter.blocked) >= self.plan.shortest_block;
+            let is_runnable =
+                waiter.state == activity::RUNNABLE && self.plan.series >> series::RUNQ & 1 != 0;
+            let blocked = (waiter.blocked != 0 && is_long).then_some((
+                activity::BLOCKED,
+                waiter.blocked,
+                woken,
+            ));
+            let parts = [blocked, is_runnable.then_some((activity::RUNNABLE, woken, ended.0))];
+            parts.into_iter().flatten().map(move |(state, from, to)| Count {
+                samples: 1,
+                weight: to.min(ended.0).saturating_sub(from.max(started.0)),
+                first: from,
+                last: from,
+                key: Key { state, ..waiter.stack },
+            })
+        });
+        waits.filter(|wait| wait.weight > 0).collect()
+    }
+
+    /// Those that may yet be counted, though they were taken before this call.
+    pub fn stacks_of_waits(&self) -> impl Iterator<Item = Key> {
+        self.panel.wait_for_events();
+        self.waiters().map(|waiter| waiter.stack)
+    }
+
+    fn waiters(&self) -> impl Iterator<Item = Waiter> {
+        // The kernel starts again from the first key if the one that it is at has gone.
+        let distinct: foldhash::HashMap<u64, _> = self.waiters.iter().flatten().collect();
+        distinct.into_values().map(|bytes| bytemuck::pod_read_unaligned(&bytes))
+    }
+}

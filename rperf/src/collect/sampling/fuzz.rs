@@ -1,0 +1,16 @@
+//! The way in to the readers of the kernel's records, for fuzzing.
+
+use super::mappings::sideband;
+use super::plain;
+use crate::base::units::Pid;
+use crate::binary::mapping::Mapping;
+use crate::os::perf_event::abi;
+use crate::os::ring::Record;
+
+pub fn record(kind: u8, body: &[u8]) {
+    let record = Record { kind: kind.into(), misc: abi::PERF_RECORD_MISC_COMM_EXEC as u16, body };
+    sideband::parse(&record);
+    sideband::parse_thread(&record);
+    plain::sample::parse(kind.into(), body, kind.is_multiple_of(2).then_some(1));
+    Mapping::parse(Pid(1), body);
+}

@@ -1,0 +1,242 @@
+//! The mappings of every followed process, for as long as samples may still refer to them.
+
+use std::collections::HashMap;
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
+
+use super::files::Files;
+use super::moved;
+use super::sideband::Change;
+use crate::base::units::{Pid, Timestamp};
+use crate::binary::address_space::{AddressSpace, Placed, locate};
+use crate::binary::code::{Address, Code};
+use crate::binary::mapping::Mapping;
+use crate::binary::timeline::Found;
+use crate::collect::sampling::bpf::members::Followed;
+
+/// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
+const MOST_DISPLACED: usize = 16;
+
+/// One program run by one process: from its `fork` or `exec` to its next `exec` or its end.
+struct Image {
+    time: Range<Timestamp>,
+    /// Shared with the parent until either changes. `None` if it has yet to be read from `/proc`.
+    space: Option<Rc<AddressSpace>>,
+    /// When it was read from there.
+    read_at: Timestamp,
+    leader_exited: bool,
+    /// The code that may yet be copied back to where it was.
+    displaced: Vec<(Range<u64>, Placed)>,
+}
+
+pub struct Processes {
+    /// Oldest first.
+    images: HashMap<Pid, Vec<Image>>,
+    /// The BPF functions that were loaded or unloaded during the capture.
+    kernel: AddressSpace,
+    pub files: Files,
+    followed: Followed,
+    /// The end of the last gap in the records.
+    blind_until: Timestamp,
+}
+
+impl Processes {
+    pub fn new(followed: Followed, open_files: usize) -> Self {
+        let (images, kernel) = Default::default();
+        Self {
+            images,
+            kernel,
+            files: Files::new(open_files),
+            followed,
+            blind_until: Timestamp::ALWAYS,
+        }
+    }
+
+    pub fn apply(&mut self, time: Timestamp, change: Change) {
+        match change {
+            Change::BpfFunction { start, end, name, is_new } => {
+                // One from before the start may have gone before `/proc/kallsyms` has been read.
+                if is_new || matches!(self.kernel.find(start, &(time..=time)), Found::Nothing) {
+                    let since = if is_new { time } else { Timestamp::ALWAYS };
+                    self.kernel.insert(
+                        start..end,
+                        since,
+                        Placed::new(Code::Bpf(name.into()), start, 0),
+                    );
+                }
+            }
+            Change::Gap { until } => {
+                // Any process may have become another. They are read again as samples hit them.
+                for image in self.images.values_mut().filter_map(|images| images.last_mut()) {
+                    image.end(time);
+                }
+                self.blind_until = self.blind_until.max(until);
+            }
+            Change::Thread(..) => {}
+            _ if time <= self.blind_until => {}
+            Change::Map { pid, mapping } => self.map(pid, &mapping, time, false),
+            Change::Exec { pid } => self.begin(pid, time, (self.followed)(pid).then(Rc::default)),
+            Change::Fork { parent, child } => {
+                // What was read of the parent after the fork may be of a later program.
+                let image = current(&mut self.images, parent).filter(|image| image.read_at < time);
+                let space = image.and_then(|image| image.space.clone());
+                self.begin(child, time, space);
+                self.inherit_jit(parent, child, time);
+            }
+            Change::Exit { pid } => {
+                if let Some(image) = current(&mut self.images, pid) {
+                    image.leader_exited = true;
+                }
+                self.files.forget_jit(pid);
+            }
+        }
+    }
+
+    /// Reads a process's mappings from `/proc`, unless they are known. Gives whether it did.
+    pub fn discover(&mut self, pid: Pid) -> bool {
+        if current(&mut self.images, pid).is_none() {
+            let images = self.images.entry(pid).or_default();
+            let since = images.last().map_or(Timestamp::ALWAYS, |image| image.time.end);
+            images.push(Image::new(since.max(self.blind_until), None));
+        }
+        let Some(image) = current(&mut self.images, pid).filter(|image| image.space.is_none())
+        else {
+            return false;
+        };
+        let mut space = AddressSpace::default();
+        let mappings = Mapping::all_of(pid);
+        image.read_at = Timestamp::now();
+        image.leader_exited |= mappings.is_empty();
+        for (index, mapping) in mappings.iter().enumerate().filter(|(_, it)| it.is_executable) {
+            let code = self.files.code(pid, mapping, Timestamp::ALWAYS);
+            let neighbours = [index.wrapping_sub(1), index + 1].map(|index| mappings.get(index));
+            let neighbours = neighbours.into_iter().flatten();
+            let moved = matches!(code, Code::Anonymous(Some(_)))
+                .then(|| moved::find_beside(mapping, neighbours, &mut self.files));
+            let placed = Placed::new(code, mapping.start, mapping.offset);
+            for (addresses, placed) in
+                [(mapping.start..mapping.end, placed)].into_iter().chain(moved.flatten())
+            {
+                space.insert(addresses, Timestamp::ALWAYS, placed);
+            }
+        }
+        image.space = Some(Rc::new(space));
+        true
+    }
+
+    /// A sample has found anonymous memory there. The kernel has no record of an `mremap`, so that may be news.
+    pub fn see_anonymous(&mut self, pid: Pid, addresses: Range<u64>, time: Timestamp) {
+        let image = current(&mut self.images, pid).filter(|image| image.time.contains(&time));
+        let Some(space) = image.and_then(|image| image.space.as_ref()) else { return };
+        let is_known = |(_, placed): (_, &Placed)| matches!(placed.code, Code::Anonymous(_));
+        if !space.within(addresses.clone()).any(is_known) {
+            self.map(pid, &Mapping::anonymous(pid, addresses), time, true);
+        }
+    }
+
+    pub fn space(&self, pid: Pid, time: Timestamp) -> Option<&Rc<AddressSpace>> {
+        self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
+    }
+
+    pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {
+        locate(&self.kernel, address, during)
+            .unwrap_or(Address { code: Code::Kernel, offset: address })
+    }
+
+    pub fn had_gaps(&self) -> bool {
+        self.blind_until != Timestamp::ALWAYS
+    }
+
+    /// Drops what no sample taken after `time` can refer to.
+    pub fn forget_before(&mut self, time: Timestamp) {
+        self.images.retain(|pid, images| {
+            images.retain(|image| image.time.end >= time);
+            for image in images.iter_mut() {
+                if image.leader_exited && !std::path::Path::new(&format!("/proc/{pid}")).exists() {
+                    image.end(Timestamp::now());
+                }
+                if let Some(space) = image.space.as_mut().filter(|space| space.has_history()) {
+                    Rc::make_mut(space).forget_before(time);
+                }
+            }
+            !images.is_empty()
+        });
+        self.kernel.forget_before(time);
+        self.files.close_unused(time);
+    }
+
+    /// With `is_likely_moved`, the code that lay there stays if the process has gone before it could be compared.
+    fn map(&mut self, pid: Pid, mapping: &Mapping, time: Timestamp, is_likely_moved: bool) {
+        let Some(Image { space: Some(space), displaced, .. }) = current(&mut self.images, pid)
+        else {
+            return;
+        };
+        let (space, addresses) = (Rc::make_mut(space), mapping.start..mapping.end);
+        let code = self.files.code(pid, mapping, time);
+        let is_anonymous = matches!(code, Code::Anonymous(_));
+        let files =
+            space.within(addresses.clone()).filter(|(_, it)| matches!(it.code, Code::File(_)));
+        for (within, placed) in files.filter(|_| is_anonymous) {
+            displaced.retain(|(earlier, _)| *earlier != within);
+            displaced.push((within, placed.clone()));
+        }
+        displaced.drain(..displaced.len().saturating_sub(MOST_DISPLACED));
+        space.insert(addresses.clone(), time, Placed::new(code, mapping.start, mapping.offset));
+        for (earlier, placed) in displaced.iter().filter(|_| is_anonymous) {
+            let within = earlier.start.max(addresses.start)..earlier.end.min(addresses.end);
+            if !within.is_empty()
+                && moved::holds(mapping.thread, &within, placed).unwrap_or(is_likely_moved)
+            {
+                space.insert(within, time, placed.clone());
+            }
+        }
+    }
+
+    /// From now on the two have different code at one address, and each lists its own.
+    fn inherit_jit(&mut self, parent: Pid, child: Pid, time: Timestamp) {
+        let Some(inherited) = self.files.jit_of(parent).cloned() else { return };
+        let Some(space) = current(&mut self.images, child).and_then(|it| it.space.as_mut()) else {
+            return;
+        };
+        let own = Placed::new(Code::Anonymous(self.files.jit(child, Some(&inherited))), 0, 0);
+        let all =
+            space.within(0..u64::MAX).filter(|(_, it)| matches!(it.code, Code::Anonymous(Some(_))));
+        for addresses in all.map(|(addresses, _)| addresses).collect::<Vec<_>>() {
+            Rc::make_mut(space).insert(addresses, time, own.clone());
+        }
+    }
+
+    fn begin(&mut self, pid: Pid, time: Timestamp, space: Option<Rc<AddressSpace>>) {
+        self.files.forget_jit(pid);
+        if let Some(old) = current(&mut self.images, pid) {
+            old.end(time);
+        }
+        if space.is_some() || (self.followed)(pid) {
+            self.images.entry(pid).or_default().push(Image::new(time, space));
+        }
+    }
+}
+
+impl Image {
+    fn new(since: Timestamp, space: Option<Rc<AddressSpace>>) -> Self {
+        Self {
+            time: since..Timestamp::NEVER,
+            space,
+            read_at: Timestamp::ALWAYS,
+            leader_exited: false,
+            displaced: Vec::new(),
+        }
+    }
+
+    fn end(&mut self, time: Timestamp) {
+        self.time.end = self.time.end.min(time);
+        if self.read_at > time {
+            // What was read is of whatever came next.
+            self.space = None;
+        }
+    }
+}
+
+fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image> {
+    images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
+}

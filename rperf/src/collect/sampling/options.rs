@@ -1,0 +1,147 @@
+//! What a capture is of.
+
+use std::time::Duration;
+
+use rperf_common::config::mode;
+use rperf_common::record::MAX_FRAMES;
+use rperf_common::trace::plan::stacks;
+use rperf_common::unwind::{Options, method};
+
+use super::bpf::kernel;
+use crate::collect::trace::{Hook, Trace};
+use crate::measure::event::{Event, Rate};
+use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
+use crate::os::perf_event::abi;
+
+/// A walk holds its CPU, so one may be deeper than [`FEWEST_FRAMES`] only while samples are rare.
+const FRAMES_PER_SECOND: u64 = 8_000_000;
+const FEWEST_FRAMES: u64 = 1024;
+
+/// It has an overflow, a trace, or for wall time both.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
+pub struct Sampling {
+    pub name: String,
+    pub overflow: Option<Overflow>,
+    pub trace: Option<Trace>,
+    /// Whose stacks are kept: bits of [`mode`].
+    pub modes: u32,
+    pub call_graph: CallGraph,
+    /// The most frames of a user stack.
+    pub frames: u32,
+    pub slice: Duration,
+    /// Whether the idle loop counts.
+    pub idle: bool,
+    pub keeps_arguments: bool,
+    pub may_use_bpf: bool,
+    /// Whether the programs leave the reading of stacks to the kernel's own code. The engine sets it.
+    pub copies_stacks: bool,
+}
+
+/// An event that is sampled each time that its counter overflows.
+pub struct Overflow {
+    /// With a source for each kind of core.
+    pub event: Event,
+    pub rate: Rate,
+}
+
+/// The least precision that asks for it. Below, the skid is only constant.
+const NO_SKID: u64 = 2;
+
+impl Overflow {
+    /// The nanoseconds that a sample stands for, if the event is a clock.
+    pub fn clock_period(&self) -> Option<u64> {
+        self.event.is_clock().then(|| self.rate.period(true))?
+    }
+}
+
+impl Sampling {
+    /// With what is usual, and as yet nothing to sample.
+    pub fn named(name: String) -> Self {
+        Self {
+            name,
+            overflow: None,
+            trace: None,
+            modes: mode::USER | mode::KERNEL,
+            call_graph: CallGraph::Auto,
+            frames: MAX_FRAMES as u32,
+            slice: Duration::from_secs(1),
+            idle: false,
+            keeps_arguments: false,
+            may_use_bpf: true,
+            copies_stacks: false,
+        }
+    }
+
+    pub fn of_histograms(trace: Trace) -> Self {
+        let usual = Self::named(trace.name.clone());
+        Self { trace: Some(trace), idle: true, ..usual }
+    }
+
+    pub fn clock_period(&self) -> Option<u64> {
+        self.overflow.as_ref()?.clock_period()
+    }
+
+    /// Samples per second on a busy CPU, where that is known.
+    pub fn hertz(&self) -> Option<u64> {
+        let Overflow { event, rate } = self.overflow.as_ref().filter(|_| self.trace.is_none())?;
+        rate.frequency(event.is_clock())
+    }
+
+    /// Whether its samples are taken in a PMU's interrupt.
+    pub fn uses_pmu(&self) -> bool {
+        let others = [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT];
+        self.overflow.as_ref().is_some_and(|it| !others.iter().any(|&kind| it.event.is_of(kind)))
+    }
+
+    /// Whether stacks are taken wherever the kernel is, with any of its locks held.
+    pub fn may_interrupt_kernel(&self) -> bool {
+        let is_in_own_task = |hook: &Hook| match hook {
+            Hook::Uprobes { .. } | Hook::ThreadExit => true,
+            Hook::Tracepoint { name, .. } => {
+                name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
+            }
+            Hook::Scheduler | Hook::KernelFunction { .. } => false,
+        };
+        self.overflow.is_some() || self.trace.iter().any(|it| !it.hooks.iter().all(is_in_own_task))
+    }
+
+    pub fn takes_stacks(&self) -> bool {
+        self.trace.as_ref().is_none_or(|trace| trace.plan.stacks != stacks::NONE)
+    }
+
+    /// Whether its weights are threads' waits.
+    pub fn counts_waits(&self) -> bool {
+        (self.trace.as_ref())
+            .is_some_and(|it| it.follows_scheduler() && it.plan.stacks == stacks::COUNTED)
+    }
+
+    /// As a profile tells of it.
+    pub fn event(&self, lost: Losses, precision: u64) -> profile::Event {
+        let overflow = self.overflow.as_ref();
+        // The kernel's other events come from within the instruction. arm64 accepts any precision.
+        let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
+            event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
+                || precision >= NO_SKID && cfg!(target_arch = "x86_64") && event.is_hardware()
+        });
+        let is_time = self.clock_period().is_some() || self.counts_waits();
+        profile::Event {
+            name: self.name.clone(),
+            unit: if is_time { NANOSECONDS } else { COUNT }.to_owned(),
+            rate: overflow.map(|overflow| overflow.rate),
+            lost: Some(lost),
+            is_exact,
+        }
+    }
+
+    pub fn unwinding(&self) -> Options {
+        let method = match self.call_graph {
+            CallGraph::Auto => method::AUTO,
+            CallGraph::FramePointers => method::FRAME_POINTERS,
+            CallGraph::Tables => method::TABLES,
+            CallGraph::None => method::NONE,
+        };
+        let affordable = FRAMES_PER_SECOND / self.hertz().unwrap_or(u64::MAX).max(1);
+        let frames = affordable.clamp(FEWEST_FRAMES, MAX_FRAMES as u64) as u32;
+        Options { address_mask: kernel::address_mask(), method, frames: frames.min(self.frames) }
+    }
+}

@@ -1,0 +1,117 @@
+//! Finishes the walks that the kernel side could not, and gives it the tables that it lacked.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
+
+use rperf_common::unwind::directory::{Mapping, file_time};
+use rperf_common::unwind::{Ending, Frame, Options};
+
+use super::collector::Located;
+use super::table_cache::Library;
+use crate::binary::address_space::{AddressSpace, locate};
+use crate::binary::code::{Address, Code};
+use crate::binary::unwind::{NATIVE, StackCopy, Walker};
+
+/// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
+const MOST_WAITING: usize = 64 << 20;
+
+/// A sample whose user stack is still to be walked.
+pub struct Unfinished {
+    pub sample: Located,
+    pub frame: Frame,
+    /// That of the frame's code, when the kernel side gave up.
+    pub mapping: Mapping,
+    pub stack: StackCopy,
+    /// It stays as it was, however long the sample waits.
+    pub space: Rc<AddressSpace>,
+}
+
+pub struct Unwinder {
+    pub library: Library,
+    options: Options,
+    /// By the code whose table they wait for.
+    waiting: HashMap<Code, Vec<Unfinished>>,
+    waiting_bytes: usize,
+    pub finished: Vec<(Located, Ending)>,
+}
+
+impl Unwinder {
+    pub fn new(library: Library, options: Options) -> Self {
+        Self { library, options, waiting: HashMap::new(), waiting_bytes: 0, finished: Vec::new() }
+    }
+
+    /// Walks on until the stack ends, or a table has to be built.
+    pub fn resume(&mut self, mut walk: Unfinished) {
+        let time = walk.sample.time;
+        let site = walk.frame.site(NATIVE);
+        if let Some(found) = locate(&walk.space, site, &(time..=time))
+            && is_same(&walk.mapping, site, &found)
+        {
+            let base =
+                if walk.mapping.may_be_moved() { site.wrapping_sub(found.offset) } else { 0 };
+            self.library.publish(walk.mapping.file.key, base, &found.code);
+        }
+        let depth = walk.frame.depth;
+        let walker = Walker {
+            locate: |address| locate(&walk.space, address, &(time..=time)),
+            table_of: |code: &Code| self.library.get(code),
+            architecture: NATIVE,
+            options: &self.options,
+        };
+        let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
+            Err(code) if self.waiting_bytes <= MOST_WAITING => code,
+            Ok(Ending::UnreadableMemory) if walk.stack.was_too_short() => {
+                return self.finished.push((walk.sample, Ending::TooDeep));
+            }
+            ended => return self.finished.push((walk.sample, ended.unwrap_or(Ending::Waiting))),
+        };
+        self.library.order(&code);
+        if walk.frame.depth != depth {
+            walk.mapping.file.key = 0;
+        }
+        self.waiting_bytes += walk.stack.size;
+        self.waiting.entry(code).or_default().push(walk);
+    }
+
+    /// Whether many more could not wait for their tables.
+    pub fn is_crowded(&self) -> bool {
+        self.waiting_bytes > MOST_WAITING / 2
+    }
+
+    /// Goes on with the samples whose tables have come. With `wait`, none is left.
+    pub fn take_tables(&mut self, wait: bool) {
+        while let Some(code) = self.library.receive(wait) {
+            for walk in self.waiting.remove(&code).unwrap_or_default() {
+                self.waiting_bytes -= walk.stack.size;
+                self.resume(walk);
+            }
+        }
+    }
+}
+
+/// Whether the kernel side and this one mean the same. A mistake would give every process that maps
+/// the file another's table.
+fn is_same(mapping: &Mapping, site: u64, found: &Address) -> bool {
+    let file = &mapping.file;
+    let is_file = |own: &Metadata| {
+        let time =
+            |seconds: i64, rest: i64| file_time(seconds.cast_unsigned(), rest.cast_unsigned());
+        // On overlayfs the kernel side sees the number of the file in its layer, which `stat` may not show.
+        let is_inode = own.ino() as u32 == file.inode as u32
+            || time(own.ctime(), own.ctime_nsec()) == file.changed;
+        is_inode && (own.size(), time(own.mtime(), own.mtime_nsec())) == (file.size, file.modified)
+    };
+    match &found.code {
+        _ if file.key == 0 => false,
+        // That key is of one run of one program.
+        _ if mapping.may_be_moved() => true,
+        Code::File(own) => {
+            own.opened.as_ref().is_some_and(|it| is_file(&it.metadata))
+                && found.offset == site.wrapping_sub(mapping.base)
+        }
+        Code::Vdso => file.inode == 0,
+        _ => true,
+    }
+}

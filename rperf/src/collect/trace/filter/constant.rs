@@ -1,0 +1,118 @@
+//! Turns a comparison with a constant into the test that the kernel side makes.
+
+use nix::errno::Errno;
+use rperf_common::trace::plan::{TEXT_WORDS, Test};
+
+use super::{Comparison, Filter, QUOTES, Relation};
+use crate::base::error::Result;
+use crate::collect::trace::{Field, SOFTIRQS, Shape};
+
+const LAST_ERROR: i32 = nix::libc::EHWPOISON;
+
+impl Filter<'_> {
+    /// The test that a comparison is, where its field is each of `fields` in one probe or another.
+    pub fn test(&self, comparison: &Comparison, fields: &[Field]) -> Result<Test> {
+        let refuse = |message: &str, hint: &str| {
+            self.mistake(message, comparison.constant.clone()).hint(hint)
+        };
+        let constant = self.text[comparison.constant.clone()].trim_matches(QUOTES);
+        let mut test = Test { mask: u64::MAX, ..bytemuck::zeroed() };
+        for field in fields {
+            let is_equal = comparison.relation == Relation::Equal;
+            match field.shape {
+                Shape::Text if is_equal || comparison.relation == Relation::Matches => {
+                    let prefix = constant.strip_suffix('*').filter(|_| !is_equal);
+                    if !is_equal && prefix.unwrap_or(constant).contains(['*', '?', '[']) {
+                        return Err(refuse(
+                            "a pattern may have only a `*` at its end",
+                            "write it like 'comm ~ \"kworker*\"'",
+                        ));
+                    }
+                    let longest = (field.operand.size as usize).min(TEXT_WORDS * 8) - 1;
+                    if prefix.unwrap_or(constant).len() > longest {
+                        let message =
+                            format!("only {longest} bytes of `{}` can be compared", field.name);
+                        return Err(refuse(&message, "give its start, as in 'comm ~ \"start*\"'"));
+                    }
+                    let bytes = prefix.unwrap_or(constant).as_bytes();
+                    bytemuck::bytes_of_mut(&mut test.text)[..bytes.len()].copy_from_slice(bytes);
+                    bytemuck::bytes_of_mut(&mut test.text_mask)
+                        [..bytes.len() + usize::from(prefix.is_none())]
+                        .fill(0xFF);
+                }
+                Shape::Text => {
+                    return Err(refuse("a string has no order", "use `==`, `!=` or `~`"));
+                }
+                Shape::Array { .. } | Shape::Cgroup => {
+                    let message = format!("`{}` cannot be compared", field.name);
+                    let hint =
+                        "compare an element of an array, as in `args[0]`; `-G` chooses a cgroup";
+                    return Err(self.mistake(&message, comparison.field.clone()).hint(hint));
+                }
+                _ => {
+                    let number = number(constant).or_else(|| named(field.shape, constant));
+                    // The name may be that of another probe's string, which then no number equals.
+                    let number = number.or((fields.len() > 1 && field.shape == Shape::Softirq)
+                        .then_some(SOFTIRQS.len() as i128));
+                    let number = number
+                        .filter(|_| comparison.relation != Relation::Matches || fields.len() > 1);
+                    let number = number.ok_or_else(|| refuse(&format!("this is no number that `{}` can be compared with", field.name), "give a whole number, an error such as -EBADF, or for `==` a name that its histogram shows"))?;
+                    (test.mask, test.low, test.span) = bounds(comparison.relation, number, field);
+                }
+            }
+        }
+        Ok(test)
+    }
+}
+
+fn number(text: &str) -> Option<i128> {
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
+    let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => digits.parse().ok().or_else(|| {
+            let is_named = |&number: &i32| format!("{:?}", Errno::from_raw(number)) == digits;
+            (1..=LAST_ERROR).find(is_named).map(|number| number.cast_unsigned().into())
+        }),
+    };
+    Some(sign * i128::from(magnitude?))
+}
+
+fn named(shape: Shape, name: &str) -> Option<i128> {
+    match shape {
+        Shape::SystemCall => Some(name.parse::<syscalls::Sysno>().ok()?.id().into()),
+        Shape::Softirq => {
+            Some(SOFTIRQS.iter().position(|own| own.eq_ignore_ascii_case(name))? as i128)
+        }
+        Shape::Device => {
+            let name = name.trim_start_matches("/dev/");
+            let numbers = std::fs::read_to_string(format!("/sys/class/block/{name}/dev"));
+            let (major, minor) = numbers.as_deref().unwrap_or(name).trim().split_once(':')?;
+            Some(
+                i128::from(major.parse::<u32>().ok()?) << 20
+                    | i128::from(minor.parse::<u32>().ok()?),
+            )
+        }
+        _ => None,
+    }
+}
+
+/// The mask, the low end and the span.
+#[expect(clippy::cast_sign_loss, reason = "the kernel side compares words that wrap around")]
+fn bounds(relation: Relation, number: i128, field: &Field) -> (u64, u64, u64) {
+    let (least, most): (i128, i128) =
+        if field.is_signed() { (i64::MIN.into(), i64::MAX.into()) } else { (0, u64::MAX.into()) };
+    let (low, high) = match relation {
+        Relation::SharesNoBits => return (number as u64, 0, 0),
+        Relation::Less => (least, number - 1),
+        Relation::Greater => (number + 1, most),
+        // Some fields are unsigned that people know as -1, and a register may hold only an `int`.
+        _ if number < least => {
+            let bytes = if number >= i32::MIN.into() { field.operand.size.min(4) } else { 8 };
+            let mask = u64::MAX >> (64 - 8 * bytes);
+            return (mask, number as u64 & mask, 0);
+        }
+        _ => (number, number),
+    };
+    let (low, high) = (low.max(least), high.min(most));
+    if low > high { (0, 1, 0) } else { (u64::MAX, low as u64, (high - low) as u64) }
+}

@@ -1,0 +1,141 @@
+//! The probes that time a function, or that count its calls.
+//!
+//! A return probe rewrites the return address, which kills Go programs and breaks exceptions. So a
+//! program's function gets a probe on each of its own return instructions.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use rperf_common::trace::plan::{pairing, role};
+
+use super::builder::{Draft, Probe, Wishes};
+use super::{Hook, Measure};
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::units::Pid;
+use crate::binary::elf::ElfFile;
+use crate::collect::sampling::mapped_files;
+use crate::model::profile::names;
+use crate::symbol;
+use crate::symbol::table::kernel;
+
+/// What a target runs.
+#[derive(Default)]
+pub struct Programs {
+    pub processes: Vec<Pid>,
+    /// That of the command that is to be launched.
+    pub launched: Option<PathBuf>,
+}
+
+/// `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
+pub fn draft(typed: &str, is_timed: bool, wishes: &Wishes) -> Result<Draft> {
+    let name = format!("func:{typed}");
+    let mut draft = Draft::new(&name, Measure::Duration);
+    let mut first = if is_timed { role::START } else { role::STACK };
+    let with_path = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':'));
+    let by_offset = || {
+        let (path, _) = names::split_offset(typed)?;
+        Some((path, typed.rsplit('/').next()?))
+    };
+    if let Some((path, symbol)) = with_path.or_else(by_offset) {
+        let programs = wishes.programs.map(|programs| programs()).unwrap_or_default();
+        let file =
+            running(path, &programs.processes)?.map_or_else(|| open(path, programs.launched), Ok);
+        let (file, outline) = file?.into_parts();
+        let mut ends = symbol::ends_of(&file, &outline, symbol.trim())?;
+        if !is_timed {
+            ends.returns.clear();
+        } else if ends.returns.is_empty() {
+            return Err(Error::usage(format!(
+                "cannot time `{symbol}`: it has no instruction that returns"
+            ))
+            .hint(format!("`rperf profile -e {name}` counts its calls")));
+        } else if ends.entries.iter().any(|entry| ends.returns.contains(entry)) {
+            return Err(Error::usage(format!(
+                "cannot time `{symbol}`: its first instruction returns, or jumps to another file"
+            ))
+            .hint(format!("time what it jumps to; `rperf profile -e {name}` counts its calls")));
+        } else if ends.leaves_file {
+            diagnostics::note(format_args!(
+                "where `{symbol}` ends in a jump to another file, its time ends there"
+            ));
+        }
+        if is_timed && ends.comes_back {
+            first = role::FIRST_START;
+        }
+        draft.plan.pairing = if outline.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
+        // What it jumps to may be called by others too.
+        draft.plan.expects_strays = 1;
+        draft.hooks.push(Hook::Uprobes { file, offsets: [ends.entries, ends.returns] });
+    } else {
+        if kernel::address_of_symbol(typed.as_bytes()).is_none() {
+            return Err(Error::usage(format!("the kernel has no function `{typed}`"))
+                .hint("/proc/kallsyms lists them; a program's own is written `func:PATH:SYMBOL`"));
+        }
+        draft.hooks.push(Hook::KernelFunction { name: typed.to_owned(), with_return: is_timed });
+        draft.hooks.extend(is_timed.then_some(Hook::ThreadExit));
+    }
+    let roles = [first].into_iter().chain(is_timed.then_some(role::END));
+    let probes =
+        roles.map(|role| Probe { title: name.clone(), role, fields: Vec::new() }).collect();
+    draft.series.push((name, probes));
+    Ok(draft)
+}
+
+/// The file of that path or name that the `processes` have mapped. An upgrade may have put another
+/// in its place, and another installation may come first in `PATH`.
+fn running(typed: &str, processes: &[Pid]) -> Result<Option<ElfFile>> {
+    let paths = [std::path::absolute(typed).ok(), Path::new(typed).canonicalize().ok()];
+    let is_meant = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_prefix(typed).is_some_and(|rest| {
+            rest.is_empty()
+                || rest.starts_with(".so")
+                || typed.contains(".so") && rest.starts_with('.')
+        }) || paths.iter().flatten().any(|it| it == path && !typed.starts_with("/proc/"))
+    };
+    let mut files = mapped_files(processes, is_meant);
+    if let [(first, _), (second, _), ..] = &files[..] {
+        return Err(Error::usage(format!(
+            "cannot probe {typed}: the target runs two such files, from {} and from {}",
+            first.display(),
+            second.display()
+        ))
+        .hint("name one by its process, as `/proc/PID/exe` or `/proc/PID/root/PATH`"));
+    }
+    Ok(files.pop().and_then(|(path, opened)| ElfFile::read(path, opened)))
+}
+
+/// A bare name may also be a command's, or a library's such as `libc`.
+fn open(typed: &str, launched: Option<PathBuf>) -> Result<ElfFile> {
+    let launched =
+        launched.filter(|it| it.file_name() == Some(typed.as_ref()) && it != Path::new(typed));
+    let mut paths: Vec<PathBuf> = launched.into_iter().chain([typed.into()]).collect();
+    if !typed.contains('/') {
+        paths.extend(
+            env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .map(|folder| folder.join(typed)),
+        );
+        let stem = glob::Pattern::escape(typed.split(".so").next().unwrap_or(typed));
+        let own = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+        let folders = [&own, "/usr/lib64", "/usr/lib"];
+        paths.extend(folders.map(|folder| Path::new(folder).join(typed)));
+        let patterns = folders.map(|folder| format!("{folder}/{stem}.so*"));
+        paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
+    }
+    // By its whole path, for the sake of a debug link.
+    let found = paths.into_iter().find_map(|path| {
+        // That of a running program leads to it even if another file has taken its name.
+        let is_live = path.starts_with("/proc");
+        ElfFile::open(if is_live { path } else { path.canonicalize().ok()? })
+    });
+    found.ok_or_else(|| {
+        let cause = if Path::new(typed).exists() {
+            "it is no program or library that can be read"
+        } else {
+            "no such file"
+        };
+        Error::usage(format!("cannot probe {typed}: {cause}"))
+            .hint("write it like `func:./server:handle` or `func:libc:malloc`")
+    })
+}
