@@ -13,8 +13,8 @@ use crate::binary::disassembly::Syntax;
 use crate::binary::jit;
 use crate::binary::stacks::Sightings;
 use crate::binary::unwind::Table;
-use crate::cli::duration;
-use crate::cli::period::Period;
+use crate::cli::flags::duration;
+use crate::cli::flags::time_range::Period;
 use crate::collect::import::{self, perf_data};
 use crate::collect::sampling;
 use crate::collect::trace::{self, Wishes};
@@ -25,8 +25,8 @@ use crate::model::query::summary::{Amount, Summary, View};
 use crate::os::btf::Btf;
 use crate::os::file::{OpenFile, path_of};
 use crate::os::mounts;
-use crate::render::{self, Format, Layout};
 use crate::symbol::{self, Search};
+use crate::view::{self, Format, Layout};
 
 pub type Target = fn(&[u8]);
 
@@ -62,7 +62,7 @@ fn recording(bytes: &[u8]) {
     let view = View::default();
     let summaries = Summary::each(&profile, &view);
     let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
-    let _ = render::write(&summaries, &Layout::default(), format, &mut io::sink());
+    let _ = view::write(&summaries, &Layout::default(), format, &mut io::sink());
     for excerpt in profile.excerpts.iter().cloned() {
         let listing = Listing { excerpt, sources: Sources::default(), syntax: Syntax::Att };
         let leaves = profile.locations.iter().map(|at| (at, Amount::default()));

@@ -11,10 +11,7 @@ mod fuzz;
 mod measure;
 mod model;
 mod os;
-mod output;
-mod render;
-mod session;
 mod symbol;
-mod tui;
+mod view;
 
 pub use cli::run;

@@ -1,32 +1,11 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
-mod annotate;
-mod capture;
-mod completions;
-mod diff;
-mod doctor;
-pub mod duration;
-mod extension;
-mod files;
-mod folder;
-mod hist;
-mod input;
-mod lacking;
-mod list;
-mod manual;
-mod operands;
-mod output;
-pub mod period;
-mod profile;
-mod record;
-mod report;
-mod rows;
-mod sampling;
-mod script;
-mod search;
-mod stat;
-mod target;
-mod top;
+pub mod commands;
+pub mod flags;
+pub mod output;
+pub mod session;
+mod terminal_files;
+mod unsupported;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -34,6 +13,11 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::commands::{
+    annotate, completions, diff, doctor, hist, list, manual, profile, record, report, script, stat,
+    top,
+};
+use self::flags::operands;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 
@@ -116,9 +100,9 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Manual(args)) => manual::run(&args, Cli::command()),
         Err(mut message) => {
             let lacking = match (message.kind(), message.get(ContextKind::InvalidArg)) {
-                (ErrorKind::InvalidSubcommand, _) => lacking::command(&command),
+                (ErrorKind::InvalidSubcommand, _) => unsupported::command(&command),
                 (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => {
-                    lacking::flag(&command, flag)
+                    unsupported::flag(&command, flag)
                 }
                 _ => None,
             };

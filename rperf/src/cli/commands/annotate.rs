@@ -1,0 +1,172 @@
+//! `rperf annotate`.
+
+use std::path::Path;
+
+use log::warn;
+
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::binary::disassembly::Syntax;
+use crate::cli::flags::input::{self, InputArgs};
+use crate::cli::flags::output::PlainFormat;
+use crate::cli::output;
+use crate::model::annotation::{Annotation, Listing, Sources, choose};
+use crate::model::profile::{EventId, Location, Profile};
+use crate::model::query::summary::Summary;
+use crate::symbol::{self, Search};
+use crate::view::annotation::{self, Parts};
+
+const EXAMPLES: &str = "\
+Examples:
+  rperf annotate                    the hottest function of the last recording
+  rperf annotate strcmp             the variant of it that ran
+  rperf annotate -M intel -n work   in Intel's syntax, with numbers of samples";
+
+/// A name may fit many instances of a template.
+const MOST_FUNCTIONS: usize = 50;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// The function [default: the hottest]
+    #[arg(value_name = "SYMBOL")]
+    name: Option<String>,
+
+    /// The same, as a flag
+    #[arg(short = 's', value_name = "SYMBOL")]
+    flagged_name: Option<String>,
+
+    #[command(flatten)]
+    code: CodeArgs,
+
+    /// Put its source line after each instruction that has samples
+    #[arg(short = 'l', long)]
+    print_line: bool,
+
+    /// Show the whole paths of source files
+    #[arg(short = 'P', long)]
+    full_paths: bool,
+
+    /// Show numbers of samples
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+
+    /// Show each instruction's bytes
+    #[arg(long)]
+    asm_raw: bool,
+
+    /// Put no source between the instructions
+    #[arg(long, overrides_with = "source")]
+    no_source: bool,
+
+    /// perf's flags for what is done anyway
+    #[arg(long, hide = true, overrides_with = "no_source")]
+    source: bool,
+
+    #[arg(long, hide = true, alias = "stdio2")]
+    stdio: bool,
+
+    /// The format of standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: PlainFormat,
+
+    /// Print no warnings, and not the file's name
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Tell of rperf's own work
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(clap::Args)]
+pub struct CodeArgs {
+    /// The syntax of x86 code
+    #[arg(
+        short = 'M',
+        long = "disassembler-style",
+        alias = "syntax",
+        default_value = "att",
+        ignore_case = true
+    )]
+    pub syntax: Syntax,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(args.verbose, args.quiet);
+    let search = args.input.search.resolve()?;
+    let (profile, mut view) = args.input.read(&search)?;
+    let mut names = std::mem::take(&mut view.filter.symbols);
+    names.extend(args.name.iter().chain(&args.flagged_name).map(|name| name.trim().to_owned()));
+    names.retain(|name| !name.is_empty());
+    let summary = Summary::of(&profile, &view, EventId(0));
+    if profile.events.len() > 1 {
+        diagnostics::note(format_args!(
+            "this is of {}; `--event` chooses another",
+            summary.event.name
+        ));
+    }
+    let chosen = choose(&summary, &names)?;
+    if chosen.is_empty() {
+        return Err(Error::new("there is nothing to annotate").hint(input::why_empty(&profile)));
+    }
+
+    let (mut listings, mut refusal) = (Vec::new(), None);
+    // If the hottest has no code at hand, one that is at least half as hot stands in.
+    let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
+    for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
+        match listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
+            Ok(listing) => listings.push((hot, listing)),
+            Err(error) => drop(refusal.get_or_insert(error)),
+        }
+        if names.is_empty() && !listings.is_empty() {
+            break;
+        }
+    }
+    if let Some(error) = refusal {
+        if listings.is_empty() {
+            return Err(error);
+        }
+        warn!("{}", error.message);
+        error.hint.into_iter().for_each(diagnostics::hint);
+    }
+    let annotations: Vec<Annotation> = (listings.iter())
+        .map(|(hot, it)| Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), it))
+        .collect();
+    let printed = output::print(|out| match args.format {
+        PlainFormat::Text => annotation::write_text(&summary, &annotations, &args.parts(), out),
+        PlainFormat::Json => annotation::write_json(&summary, &annotations, out),
+    });
+    printed.map(|()| 0)
+}
+
+/// That of the function at a location.
+pub fn listing(
+    profile: &Profile,
+    location: &Location,
+    search: &Search,
+    syntax: Syntax,
+) -> Result<Listing> {
+    let excerpt = symbol::excerpt_at(profile, location, search)?;
+    // A copy of the build can be newer than the run.
+    let built = excerpt.built.into_iter().chain(profile.header.started).min();
+    let places = |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
+    Ok(Listing { sources: Sources::read(&excerpt, built, places), excerpt, syntax })
+}
+
+impl Args {
+    fn parts(&self) -> Parts {
+        Parts {
+            source: !self.no_source,
+            samples: self.show_nr_samples,
+            raw_code: self.asm_raw,
+            places: self.print_line,
+            full_paths: self.full_paths,
+            colour: console::colors_enabled(),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! `rperf diff`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use log::warn;
+
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::cli::flags::output::{Outputs, RECORDING};
+use crate::cli::flags::search::SearchArgs;
+use crate::cli::flags::{input, rows};
+use crate::model::profile::{EventId, Profile, names};
+use crate::model::query::diff::Diff;
+use crate::model::query::summary::{Summary, View};
+use crate::view::{self, Format};
+
+/// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
+const GREW: u8 = 1;
+const TROUBLE: u8 = 2;
+const CANNOT_TELL: u8 = 3;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rperf diff                                the last two recordings here
+  rperf diff old.data new.data --fail-above 10
+  rperf diff --output change.html           a flame graph of the change")]
+pub struct Args {
+    /// The earlier recording [default: rperf.data.old]
+    old: Option<PathBuf>,
+
+    /// The later one [default: rperf.data]
+    new: Option<PathBuf>,
+
+    /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than this share
+    /// of its old weight, and beyond noise. Exit with 3 if such growth may be hidden
+    #[arg(long, value_name = "PERCENT", value_parser = rows::percent)]
+    fail_above: Option<f64>,
+
+    /// The event to compare [default: the first that both have]
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+
+    /// Write FILE, such as diff.html or diff.svg; `-` is standard output
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The format of FILE, or else of standard output: text, json, html or svg [default: by FILE's
+    /// extension]
+    #[arg(long, ignore_case = true, hide_possible_values = true)]
+    format: Option<Format>,
+
+    /// perf's flag for the column to sort by, which is easily taken for `--output`
+    #[arg(short, long, hide = true)]
+    order: Option<String>,
+
+    /// Print no warnings, and not the files' names
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// perf's flag to read another user's file, which rperf always does
+    #[arg(short, long, hide = true)]
+    force: bool,
+
+    #[arg(long, hide = true)]
+    stdio: bool,
+
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(false, args.quiet);
+    compare(args).map_err(|error| error.status(TROUBLE))
+}
+
+fn compare(args: &Args) -> Result<u8> {
+    let (outputs, default) = (args.outputs()?, Path::new(RECORDING));
+    let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
+    let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
+    outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
+    let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
+    if let Some(name) = &args.event {
+        profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
+    }
+    names::agree_on_overloads(&mut profiles.each_mut());
+    let (view, events) = (View::default(), common_event(&profiles)?);
+    let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &view, events[side]));
+    if old.total.is_empty() || new.total.is_empty() {
+        return Err(Error::new("cannot compare them: one has no samples").hint("record it again"));
+    }
+    if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {
+        warn!(
+            "such a file has weights and no numbers of samples, so what is noise is only a guess"
+        );
+    }
+    if old.is_partial() != new.is_partial() {
+        warn!("only one of the two is a part of its run, left by a filter or a time");
+    }
+    let diff = Diff::new([&old, &new]);
+    let write = |format: Format, out: &mut dyn Write| match format {
+        Format::Html => view::page::write_diff([&old, &new], &diff, out),
+        Format::Svg => view::svg::write_diff([&old, &new], out),
+        Format::Json => view::diff::write_json(&diff, new.event, out),
+        _ => view::diff::write_text(&diff, new.event, out),
+    };
+    outputs.write_with(write, |out| write(outputs.stdout, out))?;
+    Ok(args.fail_above.map_or(0, |percent| judge(&diff, percent)))
+}
+
+impl Args {
+    fn outputs(&self) -> Result<Outputs> {
+        if let Some(word) = &self.order {
+            return Err(Error::usage("as in perf, `-o` of `diff` is `--order`, which rperf lacks")
+                .hint(format!("to write a file, give `--output {word}`")));
+        }
+        let outputs = Outputs::new(self.output.as_deref(), self.format, None)?;
+        if outputs.has(Format::Pprof) || outputs.has(Format::Folded) {
+            return Err(Error::usage("a comparison is written as text, json, html or svg")
+                .hint("end the file's name in .txt, .json, .html or .svg, or give `--format`"));
+        }
+        Ok(outputs)
+    }
+}
+
+fn judge(diff: &Diff, percent: f64) -> u8 {
+    let mut status = 0;
+    for change in diff.regressions(percent) {
+        match change.growth() {
+            f64::INFINITY => warn!("{} is new, with {:.1}%", change.name, change.shares[1]),
+            growth => warn!("{} grew by {growth:.1}%", change.name),
+        }
+        status = GREW;
+    }
+    let Some((change, growth)) = diff.doubts(percent).next().filter(|_| status == 0) else {
+        return status;
+    };
+    let doubt = format!("cannot tell: {} may have grown by {growth:.1}%", change.name);
+    if let Some(slowdown) = diff.notable_slowdown() {
+        warn!("{doubt}; {}, which could hide that", view::diff::pace(slowdown));
+        diagnostics::hint(
+            "record both again while the machine is quiet, or with `-e instructions`",
+        );
+    } else {
+        warn!("{doubt}, which is too near the noise");
+        diagnostics::hint("record both again for longer, or with a higher `-F`");
+    }
+    CANNOT_TELL
+}
+
+fn common_event([old, new]: &[Profile; 2]) -> Result<[EventId; 2]> {
+    let found = (0..).zip(&new.events).find_map(|(id, event)| {
+        Some([EventId(old.events.iter().position(|it| it.is_same(event))? as u16), EventId(id)])
+    });
+    found.ok_or_else(|| {
+        let [old, new] = [old, new].map(|profile| &profile.events[0].name);
+        Error::new(format!("cannot compare recordings of different events: {old} and {new}"))
+            .hint("record both with the same `-e`")
+    })
+}

@@ -1,0 +1,208 @@
+//! `rperf hist`.
+
+mod printer;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use self::printer::Printer;
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::units::whole_number;
+use crate::cli::flags::duration;
+use crate::cli::flags::operands::Operands;
+use crate::cli::flags::target::{Purpose, TargetArgs};
+use crate::cli::session::{Course, impatience};
+use crate::collect::hist::{Heatmap, Session};
+use crate::collect::trace::{self, Trace, Wishes};
+use crate::measure::event::Machine;
+use crate::measure::target::{Streams, Target};
+use crate::view::hist::{Format, Subject};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo rperf hist sched_switch 5                  time on a CPU, blocked, and waiting for a CPU
+  sudo rperf hist syscalls --over 10ms -p 1234    system calls, and the stacks of the slowest
+  sudo rperf hist sys_exit_read --value ret --by comm --filter 'ret > 0' 5
+  sudo rperf hist func:./server:handle ./server   the time in a function
+  sudo rperf hist --from sys_enter_fsync --to sys_exit_fsync -I 1000";
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+const HEATMAP_STEP: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "rperf hist WHAT [OPTIONS] [DURATION | COMMAND]...\n       \
+    rperf hist --from TRACEPOINT --to TRACEPOINT [OPTIONS] [DURATION | COMMAND]...\n\n\
+    WHAT is a tracepoint, runq, offcpu, syscalls, block, irq, func:PATH:SYMBOL or func:SYMBOL")]
+pub struct Args {
+    #[command(flatten)]
+    pub operands: Operands,
+
+    /// perf's way to give WHAT
+    #[arg(short, long, hide = true)]
+    event: Option<String>,
+
+    /// The field whose values are counted [default: the time between hits]
+    #[arg(long, value_name = "FIELD")]
+    value: Option<String>,
+
+    /// One histogram for each value of these: comm, pid, tid, cpu, cgroup, and the event's fields
+    #[arg(long, value_name = "FIELDS")]
+    by: Vec<String>,
+
+    /// Only the events for which this holds, such as 'count > 0 && comm == "dd"'
+    #[arg(long, value_name = "CONDITION")]
+    filter: Vec<String>,
+
+    /// Measure the time from this tracepoint...
+    #[arg(long, value_name = "TRACEPOINT", requires = "to", conflicts_with = "event")]
+    from: Option<String>,
+
+    /// ...to this one, in the same thread
+    #[arg(long, value_name = "TRACEPOINT", requires = "from")]
+    to: Option<String>,
+
+    /// Pair them by these fields instead; `A=B` if they have different names
+    #[arg(long = "match", value_name = "FIELDS", value_delimiter = ',', requires = "from")]
+    matched: Vec<String>,
+
+    /// Also keep the slowest events above this, such as 10ms, each with its stack
+    #[arg(long, value_name = "VALUE")]
+    over: Option<String>,
+
+    /// Print what has come every so many milliseconds
+    #[arg(short = 'I', long, alias = "interval-print", value_name = "MS", value_parser = interval)]
+    interval: Option<Duration>,
+
+    /// Draw the intervals over time, in place of printing them
+    #[arg(long)]
+    heatmap: bool,
+
+    /// The most keys that the text shows
+    #[arg(long, value_name = "KEYS", default_value = "20")]
+    top: usize,
+
+    /// Write FILE; `-` is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// The format of FILE, or else of standard output [default: by FILE's extension]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+
+    /// Tell of rperf's own work, and print the verifier's log if it refuses
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Print no warnings, hints or progress
+    #[arg(short, long)]
+    quiet: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(args.verbose, args.quiet);
+    args.target.check_for_stray_ids(&args.operands)?;
+    let (duration, trace) = (args.operands.duration()?, args.trace()?);
+    let slow_above = args.over.as_deref().map(|text| threshold(text, &trace)).transpose()?;
+    let has_intervals = args.interval.is_some() && !args.heatmap;
+    let mut printer = Printer::new(args.output.as_deref(), args.format, has_intervals)?;
+    if slow_above.is_some() {
+        printer.check_for_slowest()?;
+    }
+    if args.heatmap {
+        printer.draw(Heatmap::new(args.interval.unwrap_or(HEATMAP_STEP)))?;
+    }
+    let command = args.operands.prepare_command(Streams::unless(printer.owns_stdout()))?;
+    let program = command.as_ref().map(|command| command.program.as_str());
+    let target =
+        args.target.resolve(program, duration.is_some() || command.is_some(), Purpose::Sampling)?;
+    let subject = Subject {
+        name: trace.name.clone(),
+        target: target.description.clone(),
+        series: trace.series.clone(),
+        has_intervals,
+        top: args.top,
+    };
+    let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
+    block_on(async {
+        let mut course = Course::new(duration, command)?;
+        measure(&mut course, (target, trace, slow_above), interval, &subject, printer).await
+    })
+}
+
+async fn measure(
+    course: &mut Course,
+    (target, trace, slow_above): (Target, Trace, Option<u64>),
+    interval: Option<Duration>,
+    subject: &Subject,
+    mut printer: Printer,
+) -> Result<u8> {
+    let progress = course.progress("Tracing", &target);
+    let mut session = Session::prepare(target, course.launched(), trace, slow_above)?;
+    session.start()?;
+    course.release()?;
+    let tell = |interval| printer.interval(subject, &interval);
+    let ran = session.run_until(course.end(Duration::ZERO), interval, progress, tell).await;
+    let last = session.stop()?;
+    let status = course.stop().await?;
+    ran?;
+    session.finish(impatience(), |ending| printer.finish(subject, &last, &ending)).await?;
+    Ok(status)
+}
+
+impl Args {
+    /// Whether WHAT is the first of the words that are no flags.
+    pub fn takes_subject(&self) -> bool {
+        self.from.is_none() && self.to.is_none() && self.event.is_none()
+    }
+
+    fn trace(&self) -> Result<Trace> {
+        let programs = || self.target.programs(&self.operands);
+        let wishes = Wishes {
+            value: self.value.as_deref(),
+            by: &self.by,
+            filters: &self.filter,
+            programs: Some(&programs),
+        };
+        let machine = Machine::default();
+        match (&self.from, &self.to, self.operands.subject.as_ref().or(self.event.as_ref())) {
+            (Some(from), Some(to), None) => {
+                trace::of_pair(&machine, [from, to], &self.matched, &wishes)
+            }
+            (None, None, Some(what)) => trace::for_histograms(&machine, what, &wishes),
+            (None, ..) => Err(Error::usage("nothing to measure was named")
+                .hint("write it like `rperf hist runq 5`; `rperf list hist` shows what there is")),
+            (.., what) => Err(Error::usage(format!(
+                "both `--from` and `{}` name what to measure",
+                what.map_or("", String::as_str)
+            ))
+            .hint("give one; put a command after all flags")),
+        }
+    }
+}
+
+/// A time must have its unit, since no one unit is what all would expect.
+fn threshold(text: &str, trace: &Trace) -> Result<u64> {
+    let refuse = |example: &str| {
+        Error::usage(format!("cannot read `--over {text}`")).hint(format!("give {example}"))
+    };
+    if text.trim() == "0" {
+        Ok(0)
+    } else if trace.series[0].measure.is_time() {
+        duration::with_unit(text)
+            .map(|time| time.as_nanos() as u64)
+            .ok_or_else(|| refuse("a time with its unit, such as 10ms or 500us"))
+    } else {
+        whole_number(text).ok_or_else(|| refuse("a whole number, such as 4096"))
+    }
+}
+
+fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
+    duration::milliseconds(text)
+        .filter(|time| *time >= SHORTEST_INTERVAL)
+        .ok_or("give at least 10 milliseconds")
+}

@@ -1,0 +1,134 @@
+//! Where the intervals and the total of `rperf hist` go.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::cli::flags::extension;
+use crate::cli::output::{self, Log, OutputFile, is_standard_output, unwritable};
+use crate::collect::hist::{Ending, Heatmap, Tally};
+use crate::view::hist::{self, Format, Page, Subject};
+
+const EXTENSIONS: [(&str, Format); 8] = [
+    ("txt", Format::Text),
+    ("text", Format::Text),
+    ("log", Format::Text),
+    ("json", Format::Json),
+    ("jsonl", Format::Json),
+    ("ndjson", Format::Json),
+    ("csv", Format::Csv),
+    ("prom", Format::Prometheus),
+];
+
+enum Sink {
+    Stdout,
+    /// It is replaced whole, so that a reader never sees a part.
+    Replaced(PathBuf, OutputFile),
+    Log(PathBuf, Log),
+}
+
+pub struct Printer {
+    /// With a file, standard output gets the text as well.
+    sinks: Vec<(Sink, Format)>,
+    has_intervals: bool,
+    heatmap: Option<Heatmap>,
+    total: Tally,
+    is_first: bool,
+}
+
+impl Printer {
+    /// Finds out, before any work is done, whether the results can be written.
+    pub fn new(path: Option<&Path>, format: Option<Format>, has_intervals: bool) -> Result<Self> {
+        let sinks = match path.filter(|path| *path != Path::new("-") && !is_standard_output(path)) {
+            None => vec![(Sink::Stdout, format.unwrap_or(Format::Text))],
+            Some(path) => {
+                let hint = "end its name in .txt, .json, .csv or .prom, or give `--format`";
+                let by_name = || extension::format_of(path, &EXTENSIONS, hint);
+                let format =
+                    format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Text);
+                let sink = if has_intervals && format != Format::Prometheus {
+                    Log::replacing(path).map(|file| Sink::Log(path.to_owned(), file))
+                } else {
+                    OutputFile::report(path).map(|file| Sink::Replaced(path.to_owned(), file))
+                };
+                vec![
+                    (sink.map_err(|cause| unwritable(path, &cause))?, format),
+                    (Sink::Stdout, Format::Text),
+                ]
+            }
+        };
+        Ok(Self { sinks, has_intervals, heatmap: None, total: Tally::default(), is_first: true })
+    }
+
+    pub fn draw(&mut self, heatmap: Heatmap) -> Result<()> {
+        if self.owns_stdout() {
+            return Err(Error::usage("only the text has a heatmap")
+                .hint("for the figures over time, give `-I MS` in its place"));
+        }
+        self.heatmap = Some(heatmap);
+        Ok(())
+    }
+
+    pub fn check_for_slowest(&self) -> Result<()> {
+        if matches!(self.sinks[..], [(_, Format::Csv | Format::Prometheus)]) {
+            return Err(Error::usage("only the text and the JSON have the events of `--over`")
+                .hint(
+                    "give `--format json`, or write the file with `-o` and read them in the text",
+                ));
+        }
+        Ok(())
+    }
+
+    /// Whether a program will read standard output, so that nothing else may go there.
+    pub fn owns_stdout(&self) -> bool {
+        matches!(self.sinks[0], (Sink::Stdout, format) if format != Format::Text)
+    }
+
+    /// Gives whether anyone is still reading.
+    pub fn interval(&mut self, subject: &Subject, interval: &Tally) -> Result<bool> {
+        self.total.append(interval);
+        self.heatmap.iter_mut().for_each(|heatmap| heatmap.add(interval));
+        if self.has_intervals { self.write(subject, Some(interval), None) } else { Ok(true) }
+    }
+
+    pub fn finish(mut self, subject: &Subject, last: &Tally, ending: &Ending) -> Result<()> {
+        self.interval(subject, last)?;
+        if self.total.histograms.is_empty() && ending.open > 0 {
+            diagnostics::hint(
+                "nothing ended within the run; `rperf profile --off-cpu` shows what is still waiting",
+            );
+        } else if self.total.histograms.is_empty() {
+            diagnostics::hint("no such event came in the target, or none passed the filter");
+        }
+        self.write(subject, None, Some(ending)).map(drop)
+    }
+
+    fn write(
+        &mut self,
+        subject: &Subject,
+        interval: Option<&Tally>,
+        ending: Option<&Ending>,
+    ) -> Result<bool> {
+        diagnostics::clear_progress();
+        let is_first = std::mem::take(&mut self.is_first);
+        let written = self.sinks.iter_mut().map(|(sink, format)| {
+            // Prometheus wants counters that only grow.
+            let tally = interval.filter(|_| *format != Format::Prometheus).unwrap_or(&self.total);
+            let page = Page { subject, tally, ending, heatmap: self.heatmap.as_ref(), is_first };
+            let write = |out: &mut dyn Write| hist::write(&page, *format, out);
+            match sink {
+                Sink::Stdout => output::print_if_open(write),
+                Sink::Replaced(path, file) => {
+                    file.write(write).map(|_| true).map_err(|it| unwritable(path, &it))
+                }
+                Sink::Log(path, log) => {
+                    log.add(write).map(|()| true).map_err(|it| unwritable(path, &it))
+                }
+            }
+        });
+        // Neither is lost because the other failed.
+        let written: Vec<Result<bool>> = written.collect();
+        Ok(written.into_iter().collect::<Result<Vec<bool>>>()?.contains(&true))
+    }
+}

@@ -1,0 +1,129 @@
+//! `rperf list`.
+
+use std::io;
+
+use glob::Pattern;
+
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::cli::output;
+use crate::collect::trace::READY_MADE;
+use crate::measure::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
+use crate::view::list;
+
+const EXAMPLES: &str = "\
+Examples:
+  rperf list                                every event that this machine can open
+  rperf list cache --all                    the cache events, whether it can or not
+  rperf list 'syscalls:sys_enter_*'         by a glob
+  rperf list sched_switch --details         a tracepoint's fields";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// A kind (hw, sw, cache, pmu, tracepoint, tool, hist), a glob, or a part of a name
+    #[arg(value_name = "KIND | GLOB | WORD")]
+    wanted: Vec<String>,
+
+    /// Also the events that this machine cannot open
+    #[arg(long)]
+    all: bool,
+
+    /// Each event's meaning and encoding, and a tracepoint's fields
+    #[arg(long, short_alias = 'v', alias = "long-desc")]
+    details: bool,
+
+    /// One JSON array
+    #[arg(short, long)]
+    json: bool,
+
+    /// Only the names, on one line
+    #[arg(long, conflicts_with = "json")]
+    raw_dump: bool,
+
+    /// perf's flags for vendors' events, of which rperf has none
+    #[arg(short = 'd', long = "desc", aliases = ["no-desc", "deprecated"], hide = true)]
+    for_vendors: bool,
+}
+
+enum Filter {
+    Kinds(&'static [Kind]),
+    Names(Pattern),
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(false, false);
+    let filters: Vec<Filter> =
+        args.wanted.iter().map(|word| filter(word)).collect::<Result<_>>()?;
+    let wanted = |kind: Kind, name: &str| {
+        filters.is_empty()
+            || filters.iter().any(|filter| match filter {
+                Filter::Kinds(kinds) => kinds.contains(&kind),
+                Filter::Names(pattern) => pattern.matches_with(name, ANY_CASE),
+            })
+    };
+    let machine = Machine::default();
+    let mut entries = inventory(&machine, &wanted, args.details);
+    // Programs take whatever the JSON has for an event.
+    let is_asked = filters.iter().any(|filter| matches!(filter, Filter::Kinds([Kind::Histogram])));
+    let ready = READY_MADE
+        .iter()
+        .filter(|(name, _)| (is_asked || !args.json) && wanted(Kind::Histogram, name));
+    entries.extend(ready.map(|&(name, meaning)| Entry {
+        is_available: true,
+        ..entry(Kind::Histogram, name.into(), meaning)
+    }));
+    let found = entries.len();
+    entries.retain(|entry| args.all || entry.is_available);
+    output::print(|out: &mut dyn io::Write| {
+        if args.raw_dump {
+            list::names(&entries, out)
+        } else if args.json {
+            list::json(&entries, out)
+        } else {
+            list::text(&entries, args.details, out)
+        }
+    })?;
+
+    let all_kinds = filters.iter().all(|filter| matches!(filter, Filter::Kinds(_)));
+    if let Some(cause) = machine
+        .why_no_tracepoints()
+        .filter(|_| wanted(Kind::Tracepoint, "") || (found == 0 && !all_kinds))
+    {
+        diagnostics::hint(format_args!("tracepoints are left out, since {cause}; root sees them"));
+    } else if entries.is_empty() && found > 0 {
+        diagnostics::hint("this machine can open none of those; `--all` lists them anyway");
+    } else if entries.is_empty() {
+        diagnostics::hint("no event matches; `rperf list` shows them all");
+    }
+    Ok(0)
+}
+
+fn filter(word: &str) -> Result<Filter> {
+    let word = word.trim();
+    Ok(Filter::Kinds(match word.to_ascii_lowercase().as_str() {
+        "hw" | "hardware" => &[Kind::Hardware],
+        "sw" | "software" => &[Kind::Software, Kind::Tool],
+        "tool" => &[Kind::Tool],
+        "metric" | "metrics" | "metricgroup" | "metricgroups" | "sdt" => {
+            return Err(Error::usage(format!("rperf has no events of the kind `{word}`")).hint(
+                "the kinds are hw, sw, cache, pmu, tracepoint, tool, hist, raw and breakpoint",
+            ));
+        }
+        "cache" | "hwcache" => &[Kind::Cache],
+        "hist" => &[Kind::Histogram],
+        "pmu" => &[Kind::Pmu],
+        "raw" => &[Kind::Raw],
+        "breakpoint" => &[Kind::Breakpoint],
+        "tracepoint" | "tracepoints" => &[Kind::Tracepoint],
+        _ => {
+            let glob =
+                if word.contains(['*', '?', '[']) { word.to_owned() } else { format!("*{word}*") };
+            return Pattern::new(&glob).map(Filter::Names).map_err(|cause| {
+                Error::usage(format!("`{word}` is not a glob: {}", cause.msg))
+                    .hint("write it like `'sched:*'`")
+            });
+        }
+    }))
+}

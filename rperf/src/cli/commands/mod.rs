@@ -1,0 +1,15 @@
+//! One file or folder for each command.
+
+pub mod annotate;
+pub mod completions;
+pub mod diff;
+pub mod doctor;
+pub mod hist;
+pub mod list;
+pub mod manual;
+pub mod profile;
+pub mod record;
+pub mod report;
+pub mod script;
+pub mod stat;
+pub mod top;

@@ -1,0 +1,54 @@
+//! `rperf profile`.
+
+use std::time::Duration;
+
+use crate::base::error::Result;
+use crate::cli::flags::capture::{CaptureArgs, Choices};
+use crate::cli::flags::output::{FormatArgs, RECORDING};
+use crate::cli::flags::search::SearchArgs;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::{Summary, View};
+use crate::symbol;
+use crate::view::{Format, Layout};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo rperf profile -a 5                   the whole machine, for 5 seconds
+  sudo rperf profile -p 1234                a process, until it ends or Ctrl-C
+  sudo rperf profile make -j8               a command and all that it starts
+  sudo rperf profile --wall -p 1234 5       running, runnable and blocked time
+  sudo rperf profile -a 5 -o out.html       a flame graph to open in a browser";
+
+/// A page's timeline has a bar for each slice.
+const PAGE_SLICE: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    pub capture: CaptureArgs,
+
+    #[command(flatten)]
+    output: FormatArgs,
+
+    /// Do not write rperf.data, as it does without `-o`
+    #[arg(long)]
+    no_save: bool,
+
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let mut plan = args.capture.plan()?;
+    let mut outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
+    if outputs.has(Format::Html) {
+        plan.prefer_slices_of(PAGE_SLICE);
+    }
+    let search = args.search.resolve()?;
+    let (mut profile, status) = plan.measure(&Choices::default(), &mut outputs)?;
+    symbol::name_again(&mut profile, &search)?;
+    let view = View { keys: Key::usual(&profile), ..View::default() };
+    outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
+    Ok(status)
+}

@@ -1,0 +1,226 @@
+//! `rperf report`.
+
+use std::collections::HashSet;
+
+use super::annotate::CodeArgs;
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::base::text::count;
+use crate::cli::flags::input::{self, InputArgs};
+use crate::cli::flags::output::{FormatArgs, Outputs};
+use crate::cli::flags::rows::{RowArgs, percent};
+use crate::cli::terminal_files::Files;
+use crate::model::profile::{LocationId, Profile};
+use crate::model::query::filter::Filter;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::{Summary, View};
+use crate::model::query::tree::Order;
+use crate::view::header::Extras;
+use crate::view::terminal::{self, Interface, Source};
+use crate::view::{Figure, Format, Graph, Layout, Shape};
+
+/// The most functions of one stack in a report with trees. No stack of rperf's own has so many frames.
+const MOST_IN_TREE: usize = 10_000;
+
+const EXAMPLES: &str = "\
+Examples:
+  rperf report                              the last recording here
+  rperf report --sort dso,srcline           by library and line
+  rperf report -g --no-children             with the paths that lead to each function
+  rperf report --time 2,3 -o out.folded     one second, for a flame graph";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    #[command(flatten)]
+    rows: RowArgs,
+
+    /// Show each row's callees or callers: `graph`, `fractal`, `flat`, `folded` or `none`; the
+    /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
+    #[arg(short = 'g', long, value_name = "SHAPE,...", value_parser = graph)]
+    #[arg(num_args = 0..=1, default_missing_value = "graph")]
+    call_graph: Option<Trees>,
+
+    /// perf's short way to say `-g caller`
+    #[arg(short = 'G', long, hide = true)]
+    inverted: bool,
+
+    /// Part the columns by SEP, and pad none
+    #[arg(short = 't', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    field_separator: Option<String>,
+
+    /// Print every row, even on a terminal, in place of the interactive report
+    #[arg(long, alias = "stdio2", overrides_with = "tui")]
+    stdio: bool,
+
+    #[arg(long, hide = true, overrides_with = "stdio")]
+    tui: bool,
+
+    #[command(flatten)]
+    code: CodeArgs,
+
+    /// Also tell when it was recorded, and how
+    #[arg(long)]
+    header: bool,
+
+    /// Print that, and no rows
+    #[arg(long)]
+    header_only: bool,
+
+    /// Print only the rows
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Tell of rperf's own work
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    input: InputArgs,
+
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+/// `None` for no trees.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Trees(Option<Graph>);
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(args.verbose, args.quiet);
+    let outputs = args.output.resolve(None)?;
+    args.check_flags_against(&outputs)?;
+    outputs.spare_inputs(&args.input.paths()?)?;
+    let search = args.input.search.resolve()?;
+    let (mut profile, view) = args.input.read(&search)?;
+    let mut view = args.rows.view(view, || Key::usual(&profile));
+    let layout = args.layout(&view);
+    // As in perf. The rows with the most samples of their own have little below them.
+    let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
+    view.children = view.children.or(shows_callees.then_some(true));
+    if args.header_only {
+        view.percent_limit = f64::INFINITY;
+    }
+    let of_leaves = Filter { anywhere: false, ..view.filter.clone() };
+    outputs.narrow(&mut profile, &of_leaves, view.time.as_ref());
+    if layout.graph.is_some() && view.children != Some(false) {
+        check_depth(&profile)?;
+    }
+    hint_at_missing_keys(&profile, &view.keys);
+    let summaries = Summary::each(&profile, &view);
+    input::hint_if_empty(summaries.iter().all(|it| it.shown.is_empty()), &profile);
+    let wants_text = !layout.fits_screen || layout.extras.origin || args.output.is_given();
+    if wants_text || summaries.iter().all(|it| it.stacks.is_empty()) || !terminal::is_possible() {
+        return outputs.write(&summaries, &layout).map(|()| 0);
+    }
+    summaries[0].remedies().into_iter().for_each(diagnostics::hint);
+    drop(summaries);
+    let files = Files { search, syntax: args.code.syntax, keeps_code: true };
+    block_on(async {
+        let source = Source::Recording(Box::new(profile));
+        let mut interface = Interface::open(source, view, layout.with_samples, files)?;
+        interface.closed().await;
+        interface.close().map(|_| 0)
+    })
+}
+
+impl Args {
+    /// Refuses a flag that none of the outputs has a use for.
+    fn check_flags_against(&self, outputs: &Outputs) -> Result<()> {
+        let has_trees = self.call_graph.map_or(self.inverted, |trees| trees.0.is_some());
+        let of_text = [(has_trees, "-g"), (self.field_separator.is_some(), "-t")];
+        let of_rows = self.rows.given().into_iter().chain([(self.header_only, "--header-only")]);
+        let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
+            .chain(of_rows.filter(|_| !outputs.has(Format::Text) && !outputs.has(Format::Json)));
+        unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
+Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this format has none"))
+.hint("leave it out; `--comms`, `--symbols`, `--focus` and `--time` choose samples in any format"))
+})
+    }
+
+    fn layout(&self, view: &View) -> Layout {
+        let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
+        let graph = asked.and_then(|trees| trees.0);
+        let is_for_people = self.field_separator.is_none() && !self.quiet;
+        let has_symbols = view.keys.contains(&Key::Symbol);
+        let with_origin = self.header || self.header_only;
+        Layout {
+            graph,
+            separator: self.field_separator.clone(),
+            with_samples: self.rows.show_nr_samples,
+            with_headings: !self.quiet,
+            extras: Extras { origin: with_origin, cost: with_origin },
+            most_rows: usize::MAX,
+            with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
+            fits_screen: is_for_people && graph.is_none() && !self.stdio,
+        }
+    }
+}
+
+/// Each function of a stack gets a tree with the rest of that stack, so the text grows with the square.
+fn check_depth(profile: &Profile) -> Result<()> {
+    let deep = profile.stacks.iter().filter(|stack| stack.len() > MOST_IN_TREE);
+    let functions = |stack: &[LocationId]| {
+        stack.iter().map(|&at| profile[at].symbol()).collect::<HashSet<_>>().len()
+    };
+    match deep.map(|stack| functions(stack)).find(|&functions| functions > MOST_IN_TREE) {
+        Some(functions) => Err(Error::new(format!(
+            "cannot print trees: a stack has {} functions, and the limit is {}",
+            count(functions as u64),
+            count(MOST_IN_TREE as u64)
+        ))
+        .hint("give `--no-children`, or keep the innermost frames with `--max-stack 1000`")),
+        None => Ok(()),
+    }
+}
+
+fn hint_at_missing_keys(profile: &Profile, keys: &[Key]) {
+    if keys.contains(&Key::Cmdline) && profile.threads.iter().all(|it| it.cmdline.is_none()) {
+        diagnostics::hint("this recording has no command lines; `rperf record --args` keeps them");
+    }
+}
+
+/// As in perf, the words may come in any order, and a second number is the most lines.
+fn graph(text: &str) -> std::result::Result<Trees, String> {
+    let mut graph = Graph {
+        shape: Shape::Graph,
+        threshold: 0.5,
+        most_lines: usize::MAX,
+        order: Order::Caller,
+        figure: Figure::Percent,
+    };
+    let mut has_threshold = false;
+    for word in text.to_ascii_lowercase().split(',').map(str::trim) {
+        match word {
+            "none" => return Ok(Trees(None)),
+            "graph" => graph.shape = Shape::Graph,
+            "fractal" => graph.shape = Shape::Fractal,
+            "flat" => graph.shape = Shape::Flat,
+            "folded" => graph.shape = Shape::Folded,
+            "caller" => graph.order = Order::Caller,
+            "callee" => graph.order = Order::Callee,
+            "percent" => graph.figure = Figure::Percent,
+            "period" => graph.figure = Figure::Period,
+            "count" => graph.figure = Figure::Count,
+            "address" | "srcline" => {
+                return Err(
+                    "trees are of functions; `--sort symbol,srcline` tells lines apart".into()
+                );
+            }
+            "function" | "" => {}
+            _ => match (has_threshold, percent(word), word.parse::<usize>()) {
+                (false, Ok(threshold), _) => (graph.threshold, has_threshold) = (threshold, true),
+                (true, _, Ok(0)) => {}
+                (true, _, Ok(lines)) => graph.most_lines = lines,
+                _ => {
+                    return Err(format!(
+                        "`{word}` has no meaning here; write it like graph,0.5,caller"
+                    ));
+                }
+            },
+        }
+    }
+    Ok(Trees(Some(graph)))
+}

@@ -1,0 +1,254 @@
+//! `rperf stat`.
+
+mod events;
+mod printer;
+mod session;
+
+use std::time::Duration;
+
+use self::events::EventArgs;
+use self::printer::PrinterArgs;
+use self::session::Session;
+use crate::base::diagnostics;
+use crate::base::error::{Error, Result};
+use crate::base::event_loop::block_on;
+use crate::cli::flags::duration;
+use crate::cli::flags::operands::Operands;
+use crate::cli::flags::target::{Purpose, TargetArgs};
+use crate::collect::stat::{Counter, Plan, Split, Timing};
+use crate::measure::event::{self, Machine};
+use crate::measure::target::{Scope, Target};
+
+const EXAMPLES: &str = "\
+Examples:
+  rperf stat make -j8                          a command and all that it starts
+  rperf stat -e cycles,instructions -p 1234    a process, until it ends or Ctrl-C
+  sudo rperf stat -a -I 1000 -x, -o stat.csv   the whole machine, each second
+  rperf stat --compare './old in' './new in'   is the change more than noise?";
+
+#[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+#[command(after_help = EXAMPLES, infer_long_args = true)]
+pub struct Args {
+    #[command(flatten)]
+    pub operands: Operands,
+
+    /// Tell why an event is not supported; twice, print what is asked of the kernel
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+
+    /// Print nothing but errors
+    #[arg(short, long)]
+    quiet: bool,
+
+    #[command(flatten)]
+    events: EventArgs,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    /// Leave out what the target starts
+    #[arg(short = 'i', long)]
+    no_inherit: bool,
+
+    #[command(flatten)]
+    runs: RunArgs,
+
+    #[command(flatten)]
+    split: SplitArgs,
+
+    #[command(flatten)]
+    printer: PrinterArgs,
+
+    /// Do not make up for the time that an event went without a counter
+    #[arg(long)]
+    no_scale: bool,
+
+    /// perf's flags that ask for what rperf does anyway
+    #[arg(long, hide = true, aliases = ["inherit", "no-metric-only", "metric-no-group", "metric-no-merge"])]
+    scale: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Time")]
+struct RunArgs {
+    /// Print the counts of each interval of MS milliseconds
+    #[arg(short = 'I', long, value_name = "MS", value_parser = whole_milliseconds)]
+    interval_print: Option<Duration>,
+
+    /// End after N intervals
+    #[arg(long, value_name = "N", requires = "interval_print")]
+    interval_count: Option<u64>,
+
+    /// After the intervals, print their total
+    #[arg(long)]
+    summary: bool,
+
+    /// With -x, give the total no first column
+    #[arg(long)]
+    no_csv_summary: bool,
+
+    /// End after MS milliseconds
+    #[arg(long, value_name = "MS", value_parser = whole_milliseconds)]
+    timeout: Option<Duration>,
+
+    /// Start counting after MS milliseconds
+    #[arg(short = 'D', long, value_name = "MS", value_parser = milliseconds, allow_negative_numbers = true)]
+    delay: Option<Duration>,
+
+    /// Run N times, and print means and their spread; 0 runs until Ctrl-C
+    #[arg(short, long, value_name = "N")]
+    repeat: Option<u32>,
+
+    /// Run two commands in turn (30 times, or -r), and print each event's change
+    #[arg(long, num_args = 2, value_names = ["A", "B"],
+          conflicts_with_all = ["command", "interval_print", "pid", "tid", "split"])]
+    compare: Vec<String>,
+
+    /// Run this in a shell before each run
+    #[arg(long, value_name = "LINE")]
+    pre: Option<String>,
+
+    /// Run this in a shell after each run
+    #[arg(long, value_name = "LINE")]
+    post: Option<String>,
+
+    /// Flush the file systems before each run
+    #[arg(short = 'S', long)]
+    sync: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rows")]
+#[group(id = "split", multiple = false)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+struct SplitArgs {
+    /// One for each CPU
+    #[arg(short = 'A', long)]
+    no_aggr: bool,
+
+    /// One for each core
+    #[arg(long)]
+    per_core: bool,
+
+    /// One for each die
+    #[arg(long)]
+    per_die: bool,
+
+    /// One for each socket
+    #[arg(long)]
+    per_socket: bool,
+
+    /// One for each NUMA node
+    #[arg(long)]
+    per_node: bool,
+
+    /// One for each thread of -p, -t or -a
+    #[arg(long)]
+    per_thread: bool,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    diagnostics::init(args.verbose > 0, args.quiet || args.printer.owns_stderr());
+    if args.verbose > 1 {
+        event::print_attempts();
+    }
+    args.target.check_for_stray_ids(&args.operands)?;
+    let timing = args.runs.timing(args.operands.duration()?);
+    let words = &args.operands.command;
+    if let Some(word) = words.first().filter(|word| *word == "record" || *word == "report") {
+        let word = word.display();
+        return Err(Error::usage(format!("rperf has no `stat {word}`"))
+            .hint(format!("`-o FILE` keeps the counts; a program of that name is `./{word}`")));
+    }
+    let program = words.first().map(|word| word.to_string_lossy()).or(args
+        .runs
+        .compare
+        .first()
+        .map(Into::into));
+    let is_timed = program.is_some() || timing.limit.is_some() || timing.intervals.is_some();
+    let target = args.target.resolve(program.as_deref(), is_timed, Purpose::Counting)?;
+    let plan = plan(args, &target)?;
+    if args.runs.repeat.is_some_and(|runs| runs != 1) && !is_timed {
+        return Err(Error::usage("-r repeats a run, but nothing ends this one")
+            .hint("give a command or a duration"));
+    }
+
+    let mut printer = args.printer.open()?;
+    printer.is_quiet = args.quiet;
+    printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
+    let title = args.target.title_for_perf(&target.scope, words);
+    block_on(async {
+        let mut session =
+            Session::new(plan, target, timing, &args.runs, printer, args.operands.as_user)?;
+        match &args.runs.compare[..] {
+            [first, second] => session.compare([first, second]).await,
+            _ => session.repeat(words, &title).await,
+        }
+    })
+}
+
+fn plan(args: &Args, target: &Target) -> Result<Plan> {
+    let split = args.split.choice();
+    split.check(&target.scope)?;
+    let machine = Machine::default();
+    let is_cpu_wide = target.scope.is_of_cpus();
+    let mut counters = args.events.counters(&machine, is_cpu_wide, args.target.cgroup_names())?;
+    if !args.runs.compare.is_empty()
+        && counters.iter().all(|counter| counter.event.tool != Some(event::Tool::Duration))
+    {
+        let event = machine.parse("duration_time")?.remove(0).remove(0);
+        counters.push(Counter { event, group: usize::MAX / 2, filter: None, cgroup: None });
+    }
+    if counters.iter().any(|counter| counter.event.is_hardware()) && !machine.has_core_pmu() {
+        diagnostics::note(
+            "this machine has no PMU, as is usual in a virtual \
+             one, so hardware events are not supported",
+        );
+    }
+    Ok(Plan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
+}
+
+impl RunArgs {
+    fn timing(&self, duration: Option<Duration>) -> Timing {
+        Timing {
+            delay: self.delay.unwrap_or_default(),
+            interval: self.interval_print.filter(|time| !time.is_zero()),
+            intervals: self.interval_count.filter(|&count| count > 0),
+            limit: duration.into_iter().chain(self.timeout.filter(|time| !time.is_zero())).min(),
+        }
+    }
+}
+
+impl SplitArgs {
+    fn choice(&self) -> Split {
+        let choices = [
+            (self.no_aggr, Split::Cpu),
+            (self.per_core, Split::Core),
+            (self.per_die, Split::Die),
+            (self.per_socket, Split::Socket),
+            (self.per_node, Split::Node),
+            (self.per_thread, Split::Thread),
+        ];
+        choices
+            .into_iter()
+            .find(|(is_chosen, _)| *is_chosen)
+            .map_or(Split::None, |(_, split)| split)
+    }
+}
+
+/// A bare number is milliseconds here, as in `perf`. One with a unit means what it says.
+fn milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    if text == "-1" {
+        return Err("rperf has no `--control` to start the counting later");
+    }
+    duration::milliseconds(text)
+        .ok_or("give milliseconds, such as 1000, or a duration with its unit, such as 2s")
+}
+
+/// Zero turns the flag off, as in `perf`.
+fn whole_milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    Some(milliseconds(text)?)
+        .filter(|time| time.is_zero() || time.as_millis() > 0)
+        .ok_or("the least is 1 millisecond")
+}

@@ -1,0 +1,154 @@
+//! The flags that choose where counts go and in which layout, and the printing itself.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::base::error::{Context, Error, Result};
+use crate::cli::output::{self, Log};
+use crate::collect::stat::counts::Counts;
+use crate::os::descriptors;
+use crate::os::locale::{self, local_time};
+use crate::view::stat::{Layout, Marks, Span};
+
+/// How many intervals follow each heading.
+const INTERVALS_PER_HEADING: u64 = 25;
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct PrinterArgs {
+    /// Columns for a program, with this between them
+    #[arg(short = 'x', long, value_name = "SEP", allow_hyphen_values = true)]
+    field_separator: Option<String>,
+
+    /// One JSON object for each row
+    #[arg(short, long, conflicts_with = "field_separator")]
+    json_output: bool,
+
+    /// Write to FILE, and not to standard error
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Add to FILE's end
+    #[arg(long)]
+    append: bool,
+
+    /// Write to this descriptor
+    #[arg(long, value_name = "FD", conflicts_with = "output")]
+    log_fd: Option<i32>,
+
+    /// Leave out the locale's marks between thousands
+    #[arg(long)]
+    no_big_num: bool,
+
+    #[arg(short = 'B', long, hide = true, overrides_with = "no_big_num")]
+    big_num: bool,
+
+    /// Clear the screen before each interval
+    #[arg(long, requires = "interval_print")]
+    interval_clear: bool,
+}
+
+pub struct Printer {
+    pub layout: Layout,
+    /// Whether rows that counted nothing are left out.
+    pub hide_zeros: bool,
+    pub is_quiet: bool,
+    sink: Sink,
+    clear: bool,
+    intervals: u64,
+}
+
+enum Sink {
+    Stderr,
+    Descriptor(File),
+    File { log: Log, has_heading: bool },
+}
+
+impl PrinterArgs {
+    /// Whether a program will read standard error, so that nothing but counts should go there.
+    pub fn owns_stderr(&self) -> bool {
+        (self.field_separator.is_some() || self.json_output)
+            && self.path().is_none()
+            && self.log_fd.is_none_or(|fd| fd == 2)
+    }
+
+    pub fn open(&self) -> Result<Printer> {
+        let layout = match self.field_separator.as_deref() {
+            Some("") => {
+                return Err(
+                    Error::usage("the separator of -x is empty").hint("write `-x,` or `-x ';'`")
+                );
+            }
+            Some(separator) => Layout::Csv(separator.replace("\\t", "\t")),
+            None if self.json_output => Layout::Json,
+            None if self.no_big_num => {
+                Layout::Text(Marks { thousands: String::new(), ..users_marks() })
+            }
+            None => Layout::Text(users_marks()),
+        };
+        let sink = match (self.path(), self.log_fd) {
+            (Some(path), _) => {
+                let open = if self.append { Log::appending } else { Log::replacing };
+                let log = open(path).map_err(|cause| output::unwritable(path, &cause))?;
+                Sink::File { log, has_heading: false }
+            }
+            (None, Some(fd)) => Sink::Descriptor(descriptors::inherited(fd).map_err(|cause| {
+                Error::usage(format!("cannot write to descriptor {fd}: {cause}"))
+                    .hint(format!("open it in the shell: `{fd}>FILE`"))
+            })?),
+            (None, None) => Sink::Stderr,
+        };
+        Ok(Printer {
+            layout,
+            hide_zeros: false,
+            is_quiet: false,
+            sink,
+            clear: self.interval_clear,
+            intervals: 0,
+        })
+    }
+
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+}
+
+impl Printer {
+    pub fn interval(&mut self, time: Duration, counts: &Counts) -> Result<()> {
+        let clear = if self.clear { CLEAR_SCREEN } else { "" };
+        let has_heading = self.clear || self.intervals.is_multiple_of(INTERVALS_PER_HEADING);
+        let heading =
+            if has_heading { self.layout.interval_heading(counts) } else { String::new() };
+        self.intervals += 1;
+        self.print(&format!(
+            "{clear}{heading}{}",
+            self.layout.table(counts, Span::Interval(time), self.hide_zeros)
+        ))
+    }
+
+    pub fn print(&mut self, text: &str) -> Result<()> {
+        if self.is_quiet { Ok(()) } else { self.write(text).cannot("write the counts") }
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        match &mut self.sink {
+            Sink::Stderr => io::stderr().write_all(text.as_bytes()),
+            Sink::Descriptor(file) => file.write_all(text.as_bytes()),
+            Sink::File { log, has_heading } => log.add(|out| {
+                if !std::mem::replace(has_heading, true) {
+                    writeln!(out, "# started on {}\n", local_time())?;
+                }
+                out.write_all(text.as_bytes())
+            }),
+        }
+    }
+}
+
+fn users_marks() -> Marks {
+    locale::marks().map_or_else(Marks::plain, |[thousands, decimal]| Marks { thousands, decimal })
+}

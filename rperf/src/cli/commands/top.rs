@@ -1,0 +1,194 @@
+//! `rperf top`.
+
+use std::future::pending;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use super::annotate::CodeArgs;
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::event_loop::block_on;
+use crate::cli::flags::capture::{CaptureArgs, Choices};
+use crate::cli::flags::duration;
+use crate::cli::flags::rows::{NameArgs, RowArgs};
+use crate::cli::flags::search::SearchArgs;
+use crate::cli::output;
+use crate::cli::session::{Periods, Session};
+use crate::cli::terminal_files::Files;
+use crate::measure::target::Streams;
+use crate::model::edit::decay::Fading;
+use crate::model::profile::Profile;
+use crate::model::query::filter::Filter;
+use crate::model::query::rows::Key;
+use crate::model::query::summary::{Summary, View};
+use crate::symbol::Detail;
+use crate::view::terminal::{self, Interface, Source};
+use crate::view::{self, Layout, header};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo rperf top                            the whole machine; `?` lists the keys
+  sudo rperf top -p 1234 --off-cpu          where a process waits
+  sudo rperf top -d 5 --iterations 12 >log  a table every 5 seconds, for a minute";
+
+const SHORTEST_DELAY: Duration = Duration::from_millis(100);
+
+/// The screen is not left empty for longer than this.
+const FIRST_GLANCE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+pub struct Args {
+    /// The time between refreshes
+    #[arg(short, long, value_name = "SECONDS", default_value = "2", value_parser = delay)]
+    delay: Duration,
+
+    /// End after so many refreshes
+    #[arg(long, value_name = "N", value_parser = crate::cli::flags::rows::positive::<NonZeroU64>)]
+    iterations: Option<NonZeroU64>,
+
+    /// Show only the samples since the last refresh
+    #[arg(short, long)]
+    zero: bool,
+
+    /// Print a table at each refresh, even on a terminal
+    #[arg(long)]
+    stdio: bool,
+
+    /// The most rows of such a table
+    #[arg(short = 'E', long, value_name = "ROWS", default_value = "15", value_parser = crate::cli::flags::rows::positive::<NonZeroUsize>)]
+    entries: NonZeroUsize,
+
+    /// Leave out the kernel's rows
+    #[arg(short = 'K', long = "no-kernel", aliases = ["hide_kernel_symbols", "hide-kernel-symbols"], conflicts_with = "hide_user_symbols")]
+    hide_kernel_symbols: bool,
+
+    /// Leave out all other rows
+    #[arg(short = 'U', long, alias = "hide_user_symbols")]
+    hide_user_symbols: bool,
+
+    #[command(flatten)]
+    code: CodeArgs,
+
+    /// perf's flags for what is done anyway
+    #[arg(short = 'i', long = "inherit", aliases = ["tui", "source"], hide = true)]
+    #[arg(action = clap::ArgAction::Count)]
+    defaults: u8,
+
+    #[arg(short, long, hide = true, value_name = "PAGES")]
+    mmap_pages: Option<String>,
+
+    #[command(flatten)]
+    rows: RowArgs,
+
+    #[command(flatten)]
+    names: NameArgs,
+
+    #[command(flatten)]
+    pub capture: CaptureArgs,
+
+    #[command(flatten)]
+    search: SearchArgs,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let plan = args.capture.plan()?;
+    let (view, search) = (args.view(plan.has_states()), args.search.resolve()?);
+    let is_interactive = !args.stdio && terminal::is_possible();
+    let streams = if is_interactive { Streams::OffTerminal } else { Streams::Shared };
+    let setup = plan.set_up(&Choices { detail: Detail::Symbols, ..Choices::default() }, streams)?;
+    let is_timed = setup.duration.is_some() || args.iterations.is_some();
+    block_on(async {
+        let session = Session::prepare(setup, search).await?;
+        if is_interactive {
+            args.show(session, view, is_timed).await
+        } else {
+            args.print(session, view).await
+        }
+    })
+}
+
+impl Args {
+    fn view(&self, has_states: bool) -> View {
+        let is_kernel = self.hide_kernel_symbols || self.hide_user_symbols;
+        let is_kernel = is_kernel.then_some(self.hide_user_symbols);
+        let filter = Filter { is_kernel, ..self.names.filter() };
+        let usual = has_states.then_some(Key::State).into_iter().chain(Key::USUAL);
+        self.rows.view(View { filter, ..View::default() }, || usual.collect())
+    }
+
+    fn fading(&self) -> Fading {
+        Fading::new((!self.zero).then_some(self.delay))
+    }
+
+    /// Gives what tells, after each refresh, whether there is to be another.
+    fn countdown(&self) -> impl FnMut() -> bool + use<> {
+        let mut left = self.iterations.map_or(u64::MAX, NonZeroU64::get);
+        move || {
+            left -= 1;
+            left > 0
+        }
+    }
+
+    /// When the target ends, its last table stays until the user has seen enough.
+    async fn show(&self, session: Session, view: View, is_timed: bool) -> Result<u8> {
+        let mut search = self.search.resolve()?;
+        search.held = Some(session.held());
+        let files = Files { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
+        let source = Source::Live(Box::new(self.fading()));
+        let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
+        let (feed, mut countdown) = (interface.feed(), self.countdown());
+        let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
+        let periods = Periods { first, length: self.delay, on_signal: false };
+        let take = move |period: Profile| Ok(feed.send(period) && countdown());
+        let status = session.in_periods(periods, interface.closed(), take).await?;
+        if !is_timed {
+            interface.tell_of_end();
+            interface.closed().await;
+        }
+        let (source, view) = interface.close()?;
+        let Some(profile) = source.profile().filter(|_| is_timed) else { return Ok(status) };
+        print_table(profile, &view, &self.layout()).map(|_| status)
+    }
+
+    async fn print(&self, session: Session, view: View) -> Result<u8> {
+        let (mut fading, mut countdown, layout) = (self.fading(), self.countdown(), self.layout());
+        let (delay, mut is_first) = (self.delay, true);
+        let take = move |period: Profile| {
+            // A run that ends just after a refresh would print nearly the same table again.
+            let is_stub = period.header.duration < delay / 10 && !is_first;
+            is_first = false;
+            fading.add(period);
+            let Some(profile) = fading.profile().filter(|_| !is_stub) else { return Ok(true) };
+            Ok(print_table(profile, &view, &layout)? && countdown())
+        };
+        let periods = Periods { first: delay, length: delay, on_signal: false };
+        session.in_periods(periods, pending::<()>(), take).await
+    }
+
+    fn layout(&self) -> Layout {
+        Layout {
+            with_samples: self.rows.show_nr_samples,
+            extras: header::Extras { origin: false, cost: true },
+            most_rows: self.entries.get(),
+            with_stacks: false,
+            ..Layout::default()
+        }
+    }
+}
+
+/// Gives whether standard output is still open.
+fn print_table(profile: &Profile, view: &View, layout: &Layout) -> Result<bool> {
+    let summaries = Summary::each(profile, view);
+    diagnostics::clear_progress();
+    output::print_if_open(|out| {
+        view::write_text(&summaries, layout, None, out).and_then(|()| writeln!(out))
+    })
+}
+
+fn delay(text: &str) -> std::result::Result<Duration, &'static str> {
+    duration::parse(text)
+        .filter(|time| (SHORTEST_DELAY..=duration::LONGEST).contains(time))
+        .ok_or("give at least 0.1 seconds, such as 2 or 500ms")
+}

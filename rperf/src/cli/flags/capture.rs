@@ -1,0 +1,133 @@
+//! The flags of the capture that `profile`, `record` and `top` share.
+
+use std::time::Duration;
+
+use super::operands::Operands;
+use super::output::Outputs;
+use super::sampling::SamplingArgs;
+use super::target::{Purpose, TargetArgs};
+use crate::base::diagnostics;
+use crate::base::error::Result;
+use crate::base::event_loop::block_on;
+use crate::cli::session::{Session, Setup};
+use crate::collect::sampling::Sampling;
+use crate::measure::event::RateLimitGuard;
+use crate::measure::target::{Command, Streams};
+use crate::model::profile::Profile;
+use crate::symbol::{Detail, Search};
+
+#[derive(clap::Args)]
+pub struct CaptureArgs {
+    #[command(flatten)]
+    pub operands: Operands,
+
+    /// Tell of rperf's own work, and print the verifier's log if it refuses
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Print no warnings, hints or progress
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Leave the code of the hottest functions out of the recording
+    #[arg(long)]
+    pub no_code: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+
+    #[command(flatten)]
+    sampling: SamplingArgs,
+}
+
+/// What differs from command to command.
+pub struct Choices {
+    /// Whether the target includes what it starts.
+    pub inherits: bool,
+    pub delay: Duration,
+    pub detail: Detail,
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Self { inherits: true, delay: Duration::ZERO, detail: Detail::Code }
+    }
+}
+
+/// A capture whose flags have been checked.
+pub struct Plan<'a> {
+    args: &'a CaptureArgs,
+    duration: Option<Duration>,
+    samplings: Vec<Sampling>,
+}
+
+impl CaptureArgs {
+    pub fn plan(&self) -> Result<Plan<'_>> {
+        diagnostics::init(self.verbose, self.quiet);
+        self.target.check_for_stray_ids(&self.operands)?;
+        Ok(Plan {
+            args: self,
+            duration: self.operands.duration()?,
+            samplings: self.sampling.resolve(&|| self.target.programs(&self.operands))?,
+        })
+    }
+}
+
+impl Plan<'_> {
+    /// Whether a thread may be in several states.
+    pub fn has_states(&self) -> bool {
+        self.samplings.iter().any(|it| it.counts_waits() && it.overflow.is_some())
+    }
+
+    /// It takes the place of the usual length, and not of `--slice`.
+    pub fn prefer_slices_of(&mut self, length: Duration) {
+        for sampling in &mut self.samplings {
+            sampling.slice = self.args.sampling.slice.unwrap_or(length);
+        }
+    }
+
+    /// Finds the target. rperf must still have only one thread.
+    pub fn set_up(self, choices: &Choices, streams: Streams) -> Result<Setup> {
+        let uses_pmu = self.samplings.iter().any(Sampling::uses_pmu);
+        let rate_limit = uses_pmu.then(RateLimitGuard::start).transpose()?;
+        let command = self.args.operands.prepare_command(streams)?;
+        let program = command.as_ref().map(|command| command.program.as_str());
+        let is_timed = self.duration.is_some() || command.is_some();
+        let parts = self.samplings.into_iter().map(|sampling| {
+            let mut target = self.args.target.resolve(program, is_timed, Purpose::Sampling)?;
+            if !choices.inherits {
+                target.scope.disinherit(command.as_ref().map(Command::pid));
+            }
+            Ok((target, sampling))
+        });
+        let parts = parts.collect::<Result<_>>()?;
+        let detail =
+            choices.detail.min(if self.args.no_code { Detail::Lines } else { Detail::Code });
+        Ok(Setup {
+            parts,
+            command,
+            delay: choices.delay,
+            duration: self.duration,
+            detail,
+            rate_limit,
+        })
+    }
+
+    /// Gives the command's exit status too.
+    pub fn measure(self, choices: &Choices, outputs: &mut Outputs) -> Result<(Profile, u8)> {
+        let setup = self.set_up(choices, outputs.streams())?;
+        let (profile, status) = block_on(async {
+            Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
+        })?;
+        diagnostics::clear_progress();
+        outputs.spare_earlier_profile(&profile)?;
+        if profile.samples().next().is_none() {
+            diagnostics::hint(if profile.events[0].rate.is_some() {
+                "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"
+            } else {
+                "no such event came in the target"
+            });
+        }
+        Ok((profile, status))
+    }
+}

@@ -1,0 +1,14 @@
+//! The groups of flags that commands share, and the syntax of their values.
+
+pub mod capture;
+pub mod duration;
+pub mod extension;
+pub mod folder;
+pub mod input;
+pub mod operands;
+pub mod output;
+pub mod rows;
+pub mod sampling;
+pub mod search;
+pub mod target;
+pub mod time_range;

@@ -1,0 +1,114 @@
+//! A folder with a recording for each period, of which only the newest are kept.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::claim::Claim;
+use super::pinned_path::Place;
+use super::{Checkpoints, FAILED, OutputFile, periods};
+use crate::model::format::pprof;
+use crate::model::profile::Profile;
+use crate::os::file::path_of;
+use crate::os::users::give_to_caller;
+
+/// A period's name is put off by a millisecond for each other run that has it, up to so many.
+const MOST_RUNS: u64 = 256;
+
+pub struct Rotation {
+    folder: Arc<File>,
+    most: Option<NonZeroUsize>,
+    claim: Claim,
+    /// The files that this run has written and may have to remove.
+    own: HashSet<PathBuf>,
+    /// The period that is under way, once it has a checkpoint.
+    current: Option<Period>,
+}
+
+struct Period {
+    started: SystemTime,
+    complete: OutputFile,
+    checkpoints: Checkpoints,
+}
+
+impl Rotation {
+    /// Makes the folder if it is not there.
+    pub fn open(path: &Path, most: Option<NonZeroUsize>) -> io::Result<Self> {
+        let (folder, is_new) = Place::folder(path)?;
+        if is_new {
+            give_to_caller(&folder);
+        }
+        let (claim, own) = (Claim::on_later_periods(&folder), HashSet::new());
+        let rotation = Self { folder: Arc::new(folder), most, claim, own, current: None };
+        rotation.begin(SystemTime::now())?.complete.tried_out().map(|_| rotation)
+    }
+
+    /// Those of the period that `profile` is a part of.
+    pub fn checkpoints(&mut self, profile: &Profile) -> io::Result<&mut Checkpoints> {
+        let period = self.take_period(profile)?;
+        Ok(&mut self.current.insert(period).checkpoints)
+    }
+
+    /// Gives the name and the size of its file.
+    pub fn add(&mut self, profile: &Profile) -> io::Result<(PathBuf, u64)> {
+        let Period { started, mut complete, .. } = self.take_period(profile)?;
+        // As a period, it would come to push a good one out.
+        if profile.header.failed_at_once && self.most.is_some() {
+            let place = Place { folder: Arc::clone(&self.folder), name: "rperf".into() };
+            complete = OutputFile::new_recording(place)?.beside(FAILED)?;
+        }
+        let file = complete.replace(|out| pprof::write(profile, out))?;
+        remove(&self.place(started, false).path())?;
+        if let Some(most) = self.most.filter(|_| !profile.header.failed_at_once) {
+            self.remove_oldest(started, most)?;
+        }
+        Ok((complete.name().into(), file.metadata()?.len()))
+    }
+
+    fn take_period(&mut self, profile: &Profile) -> io::Result<Period> {
+        let started = profile.header.started.unwrap_or_else(SystemTime::now);
+        self.current.take().map_or_else(|| self.begin(started), Ok)
+    }
+
+    fn begin(&self, started: SystemTime) -> io::Result<Period> {
+        let mut starts = (0..MOST_RUNS).map(|later| started + Duration::from_millis(later));
+        let period = starts.find_map(|started| {
+            let places = [true, false].map(|is_complete| self.place(started, is_complete));
+            let [complete, partial] = places.clone().map(OutputFile::new_recording);
+            let (complete, checkpoints) = (complete.ok()?, Checkpoints::new(partial.ok()?));
+            let is_free = !places.iter().any(|place| place.path().exists());
+            is_free.then_some(Period { started, complete, checkpoints })
+        });
+        period.ok_or_else(|| io::Error::other("other runs have taken the names of its files"))
+    }
+
+    /// Another run that is still going keeps its files, and they do not count.
+    fn remove_oldest(&mut self, newest: SystemTime, most: NonZeroUsize) -> io::Result<()> {
+        let mut others = periods::list(&path_of(&self.folder))?;
+        let newest_path = self.place(newest, true).path();
+        others.retain(|(started, path)| {
+            *path != newest_path && (self.own.contains(path) || !self.claim.is_shared_at(*started))
+        });
+        self.own.insert(newest_path);
+        // One from the future was written before the clock was set back.
+        others.sort_by_key(|(other, _)| *other <= newest);
+        others.iter().rev().skip(most.get() - 1).try_for_each(|(_, path)| {
+            self.own.remove(path);
+            remove(path)
+        })
+    }
+
+    fn place(&self, started: SystemTime, is_complete: bool) -> Place {
+        Place { folder: Arc::clone(&self.folder), name: periods::name(started, is_complete).into() }
+    }
+}
+
+/// Whoever collects the files may have been quicker.
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+        .or_else(|it| if it.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(it) })
+}

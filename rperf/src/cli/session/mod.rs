@@ -1,0 +1,214 @@
+//! The course of the captures behind `profile`, `record` and `top`: in one piece, or in periods.
+
+mod namer;
+mod stop_condition;
+
+use std::future::pending;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{join_all, try_join_all};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use self::namer::Namer;
+pub use self::namer::Sink;
+pub use self::stop_condition::{Course, impatience};
+use super::output::Checkpoints;
+use crate::base::diagnostics;
+use crate::base::error::{Context, Result};
+use crate::binary::stacks::Captured;
+use crate::collect::sampling::{Capture, Sampling};
+use crate::measure::event::RateLimitGuard;
+use crate::measure::target::{Command, Scope, Target};
+use crate::model::profile::Profile;
+use crate::symbol::{Detail, Held, Search, Symbolizer};
+
+/// With the time that one takes, a file is never ten seconds behind.
+const CHECKPOINT: Duration = Duration::from_secs(8);
+
+/// A command that fails sooner has hardly begun its work.
+const AT_ONCE: Duration = Duration::from_secs(1);
+
+pub const NEVER: Duration = Duration::from_hours(100 * 365 * 24);
+
+/// A capture whose target has been found, and whose command waits to be released.
+pub struct Setup {
+    /// Each event has a capture of its own, and so a target.
+    pub parts: Vec<(Target, Sampling)>,
+    pub command: Option<Command>,
+    pub delay: Duration,
+    pub duration: Option<Duration>,
+    pub detail: Detail,
+    pub rate_limit: Option<RateLimitGuard>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Periods {
+    pub first: Duration,
+    pub length: Duration,
+    /// Whether `SIGUSR2` ends one too.
+    pub on_signal: bool,
+}
+
+pub struct Session {
+    course: Course,
+    captures: Vec<Capture>,
+    symbolizer: Symbolizer,
+    progress: Box<dyn Fn(Duration)>,
+    delay: Duration,
+    detail: Detail,
+    rate_limit: Option<RateLimitGuard>,
+}
+
+impl Session {
+    /// Gets everything ready, and takes no sample yet.
+    pub async fn prepare(setup: Setup, search: Search) -> Result<Self> {
+        let Setup { parts, command, delay, duration, detail, rate_limit } = setup;
+        let course = Course::new(duration, command)?;
+        let progress = Box::new(course.progress("Profiling", &parts[0].0));
+        let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
+        // DWARF is slow to read, and that would be seen in a profile of the whole machine.
+        let early = if is_sampled { Detail::Symbols } else { detail };
+        let early = (detail > Detail::Symbols).then_some(early);
+        let (symbolizer, sightings) = Symbolizer::start(early, search)?;
+        let captures = parts.into_iter().map(|(target, sampling)| {
+            Capture::prepare(target, course.launched(), sampling, sightings.clone())
+        });
+        let captures = captures.collect::<Result<_>>()?;
+        // On a quiet machine, rperf's own start would head the report.
+        while is_sampled && !symbolizer.is_ready() {
+            sleep(Duration::from_millis(1)).await;
+        }
+        Ok(Self { course, captures, symbolizer, progress, delay, detail, rate_limit })
+    }
+
+    pub fn held(&self) -> Held {
+        self.symbolizer.held()
+    }
+
+    /// Gives the command's exit status too.
+    pub async fn whole(self, checkpoints: Option<Checkpoints>) -> Result<(Profile, u8)> {
+        let detail = self.detail;
+        let (namer, captured, status) = self.run(None, pending::<()>(), checkpoints).await?;
+        let mut profile = namer.finish()?.name(captured, detail, impatience()).await;
+        profile.tidy();
+        Ok((profile, status))
+    }
+
+    /// Gives `sink` each period on another thread, until it wants no more or `quit` is ready. A period
+    /// goes on for as long as the sink is behind.
+    pub async fn in_periods(
+        self,
+        periods: Periods,
+        quit: impl Future,
+        sink: impl Sink,
+    ) -> Result<u8> {
+        let (namer, last, status) = self.run(Some(periods), quit, sink).await?;
+        namer.give_last_period(last).await;
+        namer.finish().map(|_| status)
+    }
+
+    /// Gives the last period, and the command's exit status.
+    async fn run(
+        self,
+        periods: Option<Periods>,
+        quit: impl Future,
+        sink: impl Sink,
+    ) -> Result<(Namer, Vec<Captured>, u8)> {
+        // Bound first, so that it is dropped after the captures.
+        let _rate_limit = self.rate_limit;
+        let Self { mut course, mut captures, symbolizer, progress, delay, detail, .. } = self;
+        let between_checkpoints = if sink.wants_checkpoints() { CHECKPOINT } else { NEVER };
+        if sink.wants_checkpoints() {
+            captures.iter_mut().for_each(Capture::keep_journal);
+        }
+        let progress = if periods.is_none() { progress } else { Box::new(drop) };
+        let Periods { first, length, on_signal } =
+            periods.unwrap_or(Periods { first: NEVER, length: NEVER, on_signal: false });
+        let asked = on_signal.then(|| signal(SignalKind::user_defined2())).transpose();
+        let mut asked = asked.cannot("catch signals")?;
+        let namer = Namer::start(symbolizer, detail, sink)?;
+
+        let started = Instant::now();
+        let end = start(&mut course, &mut captures, delay).await?;
+        let end = first_of(first_of(end, quit), namer.closed()).shared();
+        let (mut cut, mut checkpoint) =
+            (Instant::now() + first, Instant::now() + between_checkpoints);
+        loop {
+            let is_cut_due = async {
+                tokio::select! {
+                    biased;
+                    Some(()) = async { asked.as_mut()?.recv().await } => true,
+                    () = sleep_until(cut.min(checkpoint)) => cut <= checkpoint,
+                }
+            };
+            let is_cut_due = is_cut_due.shared();
+            let pause = first_of(end.clone(), is_cut_due.clone()).shared();
+            let runs = captures.iter_mut().map(|it| it.run_until(pause.clone(), &progress));
+            if join_all(runs).await.contains(&true) || end.peek().is_some() {
+                break;
+            }
+            let is_cut_due = is_cut_due.await;
+            drop(pause);
+            let now = Instant::now();
+            checkpoint = now + between_checkpoints;
+            if !is_cut_due {
+                namer.offer_checkpoint(&mut captures)?;
+                continue;
+            }
+            namer.offer_period(&mut captures)?;
+            // After rperf has been held up, it does not hurry through the periods that it missed.
+            cut = (cut.min(now) + length).max(now + length / 2);
+        }
+        drop(end);
+        let (mut last, length) = (finish(captures)?, started.elapsed());
+        let status = course.stop().await?;
+        for captured in &mut last {
+            captured.header.failed_at_once =
+                status != 0 && length < AT_ONCE && !course.was_interrupted;
+        }
+        Ok((namer, last, status))
+    }
+}
+
+impl Sink for Option<Checkpoints> {
+    fn wants_checkpoints(&self) -> bool {
+        self.is_some()
+    }
+
+    fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {
+        self.as_mut().is_some_and(|it| it.keep(checkpoint, is_whole))
+    }
+}
+
+/// Gives what is ready at the end of the course.
+async fn start<'a>(
+    course: &'a mut Course,
+    captures: &mut [Capture],
+    delay: Duration,
+) -> Result<impl Future + Clone + use<'a>> {
+    if delay.is_zero() {
+        captures.iter_mut().try_for_each(Capture::start)?;
+    }
+    course.release()?;
+    let end = course.end(delay).shared();
+    if !delay.is_zero() {
+        try_join_all(captures.iter_mut().map(|it| it.start_after(delay, end.clone()))).await?;
+    }
+    Ok(end)
+}
+
+fn finish(mut captures: Vec<Capture>) -> Result<Vec<Captured>> {
+    captures.iter_mut().try_for_each(Capture::stop)?;
+    diagnostics::clear_progress();
+    captures.into_iter().map(|capture| Ok(capture.finish()?.0)).collect()
+}
+
+async fn first_of(one: impl Future, other: impl Future) {
+    tokio::select! {
+        biased;
+        _ = one => {}
+        _ = other => {}
+    }
+}

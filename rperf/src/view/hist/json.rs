@@ -1,0 +1,149 @@
+//! One object, or with intervals one on each line. `docs/formats.md` promises these keys.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Page, SHARES, by_cause, unit};
+use crate::collect::hist::{self, Part, SlowEvent};
+use crate::collect::trace::{Measure, Series};
+use crate::view::json::SCHEMA;
+
+type Key<'a> = BTreeMap<&'a str, &'a Part>;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    schema: u32,
+    target: &'a str,
+    total: bool,
+    time_ns: [u128; 2],
+    lost: BTreeMap<&'static str, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open: Option<u64>,
+    histograms: Vec<Histogram<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slowest: Option<Vec<Slow<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Histogram<'a> {
+    name: &'a str,
+    key: Key<'a>,
+    unit: &'static str,
+    count: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hits: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<u64>,
+    sum: i128,
+    min: Option<i128>,
+    max: Option<i128>,
+    p50: Option<i128>,
+    p90: Option<i128>,
+    p99: Option<i128>,
+    p999: Option<i128>,
+    buckets: Vec<Bucket>,
+}
+
+#[derive(Serialize)]
+struct Bucket {
+    low: i128,
+    high: i128,
+    count: u64,
+}
+
+#[derive(Serialize)]
+struct Slow<'a> {
+    name: &'a str,
+    key: Key<'a>,
+    value: u64,
+    time_ns: u128,
+    comm: Option<&'a str>,
+    pid: Option<u32>,
+    tid: Option<u32>,
+    stack: Vec<Frame<'a>>,
+}
+
+#[derive(Serialize)]
+struct Frame<'a> {
+    symbol: &'a str,
+    kernel: bool,
+    inlined: bool,
+}
+
+pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+    let (all, time) = (&page.subject.series, &page.tally.time);
+    let histograms = all.iter().flat_map(|series| {
+        page.tally.of(series).into_iter().map(move |(parts, it)| histogram(series, parts, it))
+    });
+    let slowest = page.ending.and_then(|ending| ending.slowest.as_ref());
+    let report = Report {
+        schema: SCHEMA,
+        target: &page.subject.target,
+        total: page.ending.is_some(),
+        time_ns: [time.start.as_nanos(), time.end.as_nanos()],
+        lost: by_cause(page.tally.lost).into(),
+        open: page.ending.map(|ending| ending.open),
+        histograms: histograms.collect(),
+        slowest: slowest.map(|events| events.iter().filter_map(|event| slow(all, event)).collect()),
+    };
+    if page.subject.has_intervals {
+        serde_json::to_writer(&mut *out, &report)?;
+    } else {
+        serde_json::to_writer_pretty(&mut *out, &report)?;
+    }
+    writeln!(out)
+}
+
+fn key<'a>(series: &'a Series, parts: &'a [Part]) -> Key<'a> {
+    series.parts.iter().map(|field| field.name.as_str()).zip(parts).collect()
+}
+
+fn histogram<'a>(
+    series: &'a Series,
+    parts: &'a [Part],
+    histogram: &hist::Histogram,
+) -> Histogram<'a> {
+    let [p50, p90, p99, p999] = histogram.quantiles(SHARES).map_or([None; 4], |all| all.map(Some));
+    let (min, max) = histogram.extremes.unzip();
+    Histogram {
+        name: &series.name,
+        key: key(series, parts),
+        unit: unit(series),
+        count: histogram.count,
+        hits: (series.measure == Measure::Gap).then(|| histogram.hits()),
+        errors: series.has_errors.then_some(histogram.errors),
+        sum: histogram.sum,
+        min,
+        max,
+        p50,
+        p90,
+        p99,
+        p999,
+        buckets: histogram
+            .buckets()
+            .map(|(low, high, count)| Bucket { low, high, count })
+            .collect(),
+    }
+}
+
+fn slow<'a>(all: &'a [Series], event: &'a SlowEvent) -> Option<Slow<'a>> {
+    let (series, thread) =
+        (all.iter().find(|it| it.number == event.series)?, event.thread.as_ref());
+    let frames = event.frames.iter().map(|it| Frame {
+        symbol: &it.name,
+        kernel: it.is_kernel,
+        inlined: it.is_inlined,
+    });
+    Some(Slow {
+        name: &series.name,
+        key: key(series, &event.key),
+        value: event.value,
+        time_ns: event.time.as_nanos(),
+        comm: thread.map(|thread| thread.comm.as_str()),
+        pid: thread.map(|thread| thread.pid.0),
+        tid: thread.map(|thread| thread.tid.0),
+        stack: frames.collect(),
+    })
+}

@@ -1,0 +1,75 @@
+//! The table of rows.
+
+use ratatui::text::{Line, Span};
+
+use super::list::List;
+use super::screen::{Id, Subject, matches};
+use super::style;
+use crate::model::query::rows::{Key, Row};
+use crate::model::query::summary::Summary;
+use crate::view::columns::{self, cell, pad, title};
+
+/// The first so many rows set the columns' widths, so that those stay put as the table scrolls.
+const MEASURED: usize = 100;
+
+pub struct Table<'a> {
+    summary: &'a Summary<'a>,
+    rows: Vec<Row<'a>>,
+    columns: Vec<(Key, usize)>,
+    with_samples: bool,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(summary: &'a Summary<'a>, search: &str, with_samples: bool) -> Self {
+        let mut rows = summary.rows();
+        if !search.is_empty() {
+            let keys = &summary.view.keys;
+            rows.retain(|row| keys.iter().any(|&key| matches(&cell(key, row), search)));
+        }
+        Self { summary, rows, columns: Vec::new(), with_samples }
+    }
+}
+
+impl List for Table<'_> {
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn id(&self, index: usize) -> Id {
+        Id::of((self.rows[index].context, self.rows[index].place))
+    }
+
+    fn heading(&mut self, width: usize) -> Vec<Line<'static>> {
+        let measured = &self.rows[..self.rows.len().min(MEASURED)];
+        self.columns = columns::of(self.summary, measured, Some(width));
+        let ranked = columns::percents(self.summary.view, "Self", "Total").into_iter().enumerate();
+        let percents = ranked.map(|(index, title)| match index {
+            0 => format!("{:>7}  ", format!("▾{title}")),
+            _ => format!("{title:>7}  "),
+        });
+        let samples = self.with_samples.then(|| "  Samples  ".to_owned());
+        let titles = self.columns.iter().map(|&(key, width)| pad(title(key), width) + "  ");
+        vec![Line::styled(percents.chain(samples).chain(titles).collect::<String>(), style::BOLD)]
+    }
+
+    fn line(&self, index: usize) -> Line<'static> {
+        let (row, summary) = (&self.rows[index], self.summary);
+        let percents = columns::percents(summary.view, row.own, row.total).into_iter();
+        let percents = percents.map(|amount| style::percent(amount.percent_of(summary.total)));
+        let samples = self.with_samples.then(|| format!("{:9}  ", row.own.samples).into());
+        let cells = self.columns.iter().map(|&(key, width)| {
+            let is_kernel = key == Key::Symbol && row.place.symbol.is_some_and(|it| it.is_kernel);
+            Span::styled(pad(&cell(key, row), width) + "  ", style::code(is_kernel))
+        });
+        percents.chain(samples).chain(cells).collect()
+    }
+
+    fn subject(&self, index: usize) -> Option<Subject> {
+        let (Row { context, place, .. }, summary) = (&self.rows[index], self.summary);
+        let found = Subject::find(summary, Some(Id::of(context)), place.symbol, |location| {
+            summary.place(location) == *place
+        })?;
+        let has_module = place.symbol.is_some() || !place.dso.is_empty();
+        Some(Subject { module: found.module.filter(|_| has_module), ..found })
+    }
+}

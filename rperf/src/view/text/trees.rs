@@ -1,0 +1,158 @@
+//! The callers or callees below a row, in perf's shapes.
+
+use std::cmp::Reverse;
+use std::io;
+
+use super::Print;
+use crate::base::text::printable;
+use crate::model::query::summary::{Amount, Frame};
+use crate::model::query::tree::{Chain, Order};
+use crate::view::folded_frame;
+
+const MARGIN: &str = "            ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A tree, with each branch's share of the whole profile.
+    Graph,
+    /// A tree, with each branch's share of the one that it comes from.
+    Fractal,
+    /// Each chain by itself, a frame to a line.
+    Flat,
+    /// Each chain on one line.
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Figure {
+    Percent,
+    Period,
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Graph {
+    pub shape: Shape,
+    /// The least percent that a branch or a chain is shown with.
+    pub threshold: f64,
+    /// The most lines below one row.
+    pub most_lines: usize,
+    pub order: Order,
+    pub figure: Figure,
+}
+
+impl Graph {
+    fn show(&self, amount: Amount, whole: Amount) -> String {
+        match self.figure {
+            Figure::Percent => format!("{:.2}%", amount.percent_of(whole)),
+            Figure::Period => amount.weight.to_string(),
+            Figure::Count => amount.samples.to_string(),
+        }
+    }
+}
+
+/// `chains` are in the order of their frames.
+pub fn write(
+    chains: &[Chain],
+    all: &[Frame],
+    total: Amount,
+    graph: &Graph,
+    print: Print,
+) -> io::Result<()> {
+    let mut heavy: Vec<&Chain> =
+        chains.iter().filter(|(_, amount)| amount.percent_of(total) >= graph.threshold).collect();
+    heavy.sort_by_key(|(_, amount)| Reverse(amount.weight));
+    let heavy = heavy.into_iter();
+    let lines: Box<dyn Iterator<Item = String>> = match graph.shape {
+        Shape::Folded => Box::new(heavy.map(|(frames, amount)| {
+            let frames: Vec<String> =
+                frames.iter().map(|&it| folded_frame(&all[it as usize])).collect();
+            format!("{} {}", graph.show(*amount, total), frames.join(";"))
+        })),
+        Shape::Flat => Box::new(heavy.flat_map(|(frames, amount)| {
+            let frames =
+                frames.iter().map(|&it| format!("{MARGIN}    {}", name(&all[it as usize])));
+            [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
+        })),
+        Shape::Graph | Shape::Fractal => Box::new(tree(chains, all, total, graph)),
+    };
+    let mut lines = lines.take(graph.most_lines).peekable();
+    let has_margin = lines.peek().is_some() && graph.shape != Shape::Folded;
+    lines.chain(has_margin.then(String::new)).try_for_each(|line| print(&line))
+}
+
+fn name(frame: &Frame) -> String {
+    format!("{}{}", printable(frame.name), if frame.is_inlined { " (inlined)" } else { "" })
+}
+
+/// Chains that have the same frames up to and with the one at `depth`.
+struct Branch<'c> {
+    chains: &'c [Chain],
+    amount: Amount,
+    depth: usize,
+    /// What its first line starts with, and the others.
+    head: String,
+    indent: String,
+}
+
+/// With a list of its own and no recursion, since a file's stacks may have any depth.
+fn tree(
+    chains: &[Chain],
+    frames: &[Frame],
+    total: Amount,
+    graph: &Graph,
+) -> impl Iterator<Item = String> {
+    let all = Branch {
+        chains,
+        amount: sum(chains),
+        depth: 0,
+        head: String::new(),
+        indent: MARGIN.into(),
+    };
+    let mut pending = branches(&all, 0, total, graph);
+    std::iter::from_fn(move || {
+        let branch = pending.pop()?;
+        pending.extend(branches(&branch, branch.depth + 1, total, graph));
+        let frame = &frames[branch.chains[0].0[branch.depth] as usize];
+        Some(format!("{}{}", branch.head, name(frame)))
+    })
+}
+
+fn sum(chains: &[Chain]) -> Amount {
+    let mut sum = Amount::default();
+    for (_, amount) in chains {
+        sum += *amount;
+    }
+    sum
+}
+
+/// Those that come from `parent` at `depth`, the heaviest last.
+fn branches<'c>(
+    parent: &Branch<'c>,
+    depth: usize,
+    total: Amount,
+    graph: &Graph,
+) -> Vec<Branch<'c>> {
+    let whole = if graph.shape == Shape::Fractal { parent.amount } else { total };
+    let mut parts: Vec<(&[Chain], Amount)> = (parent.chains)
+        .chunk_by(|a, b| a.0.get(depth) == b.0.get(depth))
+        .filter(|chains| chains[0].0.len() > depth)
+        .map(|chains| (chains, sum(chains)))
+        .filter(|(_, amount)| amount.percent_of(whole) >= graph.threshold)
+        .collect();
+    parts.sort_by_key(|(_, amount)| Reverse(amount.weight));
+    let (last, before) = (parts.len().wrapping_sub(1), &parent.indent);
+    let branches = parts.into_iter().enumerate().map(|(index, (chains, amount))| {
+        let (head, indent) = match (amount == parent.amount, depth, index == last) {
+            (true, 0, _) => (format!("{before}---"), format!("{before}   ")),
+            (true, ..) => (before.clone(), before.clone()),
+            (false, _, is_last) => {
+                let bar = if is_last { ' ' } else { '|' };
+                let figure = graph.show(amount, whole);
+                (format!("{before}{bar}--{figure}--"), format!("{before}{bar}          "))
+            }
+        };
+        Branch { chains, amount, depth, head, indent }
+    });
+    branches.rev().collect()
+}
