@@ -1,17 +1,16 @@
 //! Feeds any bytes to rperf's parsers: for `cargo xtask fuzz`, and for the property test below.
 
 use std::io::{self, Cursor};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use clap::ValueEnum;
 
 use crate::base::error::Error;
 use crate::binary::code::{Code, CodeFile};
-use crate::binary::disassembly::Syntax;
+use crate::binary::disassembly::{self, Syntax};
 use crate::binary::jit;
-use crate::binary::stacks::Sightings;
 use crate::binary::unwind::Table;
 use crate::cli::flags::duration;
 use crate::cli::flags::time_range::Period;
@@ -23,20 +22,34 @@ use crate::measure::target::cpus;
 use crate::model::annotation::{Annotation, Listing, Sources};
 use crate::model::query::summary::{Amount, Summary, View};
 use crate::os::btf::Btf;
-use crate::os::file::{OpenFile, path_of};
+use crate::os::descriptors::path_of;
+use crate::os::file::OpenFile;
 use crate::os::mounts;
+use crate::symbol::prefetch::Sightings;
 use crate::symbol::{self, Search};
 use crate::view::{self, Format, Layout};
 
-pub type Target = fn(&[u8]);
+type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 5] = [
+const TARGETS: [(&str, Target); 5] = [
     ("arguments", arguments),
     ("recording", recording),
     ("perf-data", of_perf),
     ("elf", elf),
     ("kernel", of_kernel),
 ];
+
+static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
+    // A panic is a finding even where rperf would catch it, or on another thread.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        std::process::abort();
+    }));
+    let wanted = std::env::var("RPERF_FUZZ").unwrap_or_default();
+    TARGETS.into_iter().find(|(name, _)| *name == wanted).expect("RPERF_FUZZ names a target").1
+});
+
+crate::fuzzer_entry!(CHOSEN);
 
 fn arguments(bytes: &[u8]) {
     thread_local!(static MACHINE: Machine = Machine::default());
@@ -64,7 +77,13 @@ fn recording(bytes: &[u8]) {
     let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
     let _ = view::write(&summaries, &Layout::default(), format, &mut io::sink());
     for excerpt in profile.excerpts.iter().cloned() {
-        let listing = Listing { excerpt, sources: Sources::default(), syntax: Syntax::Att };
+        let instructions = disassembly::decode(
+            excerpt.instruction_set,
+            &excerpt.code,
+            excerpt.address,
+            Some(Syntax::Att),
+        );
+        let listing = Listing { excerpt, sources: Sources::default(), instructions };
         let leaves = profile.locations.iter().map(|at| (at, Amount::default()));
         Annotation::new(&profile, "", leaves, &listing).hottest_lines();
     }
@@ -100,7 +119,7 @@ fn of_kernel(bytes: &[u8]) {
             let _ = Btf::parse(bytes).map(|btf| (btf.has_function("f"), btf.bit_offset("s", "m")));
         }
         b'K' => symbol::fuzz::kallsyms(bytes),
-        b'J' => jit::lines(bytes).for_each(drop),
+        b'J' => jit::lines::parse(bytes).for_each(drop),
         b'M' => drop(mounts::parse(bytes, "proc")),
         _ => sampling::fuzz::record(choice, bytes),
     }

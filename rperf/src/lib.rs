@@ -11,6 +11,7 @@ mod fuzz;
 mod measure;
 mod model;
 mod os;
+mod runtime;
 mod symbol;
 mod view;
 

@@ -6,9 +6,6 @@ const ALIKE: f64 = 0.66;
 /// No event's name is longer, and comparing takes time in proportion.
 const LONGEST: usize = 128;
 
-pub const RAW_FORM: &str = "a processor's own event is given by its raw code, from the vendor's \
-    manual: `rUUEE` or `cpu/event=0xEE,umask=0xUU/` (event 0xa8 with umask 0x01 is `r1a8`)";
-
 /// Asks about the candidate that is most like `name`, if any is like it.
 pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<String> {
     let name = Some(name.to_ascii_lowercase()).filter(|name| name.len() <= LONGEST)?;
@@ -37,9 +34,4 @@ pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<S
 /// That question, if there is one, and then `advice`.
 pub fn nearest_and(name: &str, candidates: impl Iterator<Item = String>, advice: &str) -> String {
     nearest(name, candidates).map_or_else(|| advice.to_owned(), |near| format!("{near} {advice}"))
-}
-
-/// Vendors write their events like `ld_blocks.store_forward`.
-pub fn for_vendor_name(name: &str) -> Option<String> {
-    name.contains('.').then(|| format!("rperf has no tables of vendors' names; {RAW_FORM}"))
 }

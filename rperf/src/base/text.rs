@@ -40,3 +40,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     };
     text.chars().map(spell).collect::<String>().into()
 }
+
+/// The items of a list. White space parts them as commas do, so that `"$(pgrep x)"` is one.
+pub fn list_items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|letter: char| letter == ',' || letter.is_whitespace())
+        .filter(|item| !item.is_empty())
+}

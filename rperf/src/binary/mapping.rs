@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::code::is_anonymous;
 use crate::base::units::Pid;
-use crate::measure::target::tasks;
+use crate::os::proc;
 
 #[derive(Debug)]
 pub struct Mapping {
@@ -64,7 +64,7 @@ impl Mapping {
         };
         // A leader that has exited shows no mappings, but the other threads do.
         read(pid)
-            .or_else(|| tasks::threads_of(pid).into_iter().skip(1).find_map(read))
+            .or_else(|| proc::threads_of(pid).into_iter().skip(1).find_map(read))
             .unwrap_or_default()
     }
 

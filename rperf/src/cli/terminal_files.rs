@@ -6,7 +6,7 @@ use super::flags::output::Outputs;
 use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::binary::disassembly::Syntax;
-use crate::collect::sampling::executable_mappings;
+use crate::binary::mapping::executable_mappings;
 use crate::model::annotation::Listing;
 use crate::model::profile::map::Map;
 use crate::model::profile::{Location, ModuleId, Profile};
@@ -30,7 +30,7 @@ impl Files {
 
 impl terminal::Files for Files {
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing> {
-        super::commands::annotate::listing(profile, location, &self.search, self.syntax)
+        symbol::listing(profile, location, &self.search, self.syntax)
     }
 
     fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map {

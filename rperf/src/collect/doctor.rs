@@ -4,25 +4,17 @@ use std::fs;
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
-use serde::Serialize;
 
 use super::sampling::{self, Overflow, Sampling};
 use super::trace;
 use crate::base::error::{Error, Result};
 use crate::base::text::bytes;
-use crate::measure::event::{Machine, Rate};
+use crate::measure::event::{Machine, allowed_rate};
 use crate::measure::target::{Scope, Target, Task, cpus};
+use crate::model::doctor::Finding;
 use crate::os::lockdown;
 use crate::os::perf_event::paranoia;
 use crate::symbol::table::kernel::Kernel;
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub name: &'static str,
-    pub works: bool,
-    pub found: String,
-    pub remedy: Option<String>,
-}
 
 impl Finding {
     fn new(name: &'static str, outcome: Result<String>) -> Self {
@@ -69,7 +61,7 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
 
 fn sampling_of(machine: &Machine, name: &str) -> Result<Sampling> {
     let event = machine.parse(name)?.remove(0).remove(0);
-    let rate = Rate::allowed(&event, None, None)?;
+    let rate = allowed_rate(&event, None, None)?;
     Ok(Sampling { overflow: Some(Overflow { event, rate }), ..Sampling::named(name.to_owned()) })
 }
 

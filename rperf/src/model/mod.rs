@@ -2,7 +2,13 @@
 
 pub mod annotation;
 pub mod demangle;
+pub mod doctor;
 pub mod edit;
+pub mod event_list;
+pub mod event_names;
 pub mod format;
+pub mod hist;
+pub mod instruction;
 pub mod profile;
 pub mod query;
+pub mod stat;

@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::io;
 
+use aya_obj::btf::{BtfType, Func, FuncLinkage, Ptr};
 use memmap2::MmapOptions;
 
 pub const PATH: &str = "/sys/kernel/btf/vmlinux";
@@ -65,6 +66,18 @@ pub fn read() -> io::Result<Box<dyn AsRef<[u8]>>> {
     }
 }
 
+/// BTF that holds only one function, under its `id` in the kernel's. aya takes the id of a function to
+/// attach to from nothing else, and would parse all of the kernel's types for it.
+pub fn with_one_function(name: &str, id: u32) -> aya::Btf {
+    let mut btf = aya::Btf::new();
+    let name = btf.add_string(name);
+    for _ in 1..id {
+        btf.add_type(BtfType::Ptr(Ptr::new(0, 0)));
+    }
+    btf.add_type(BtfType::Func(Func::new(name, 0, FuncLinkage::Static)));
+    btf
+}
+
 pub struct Btf<'a> {
     types: &'a [u8],
     /// Where each starts in those. The first has id 1.
@@ -95,8 +108,14 @@ impl<'a> Btf<'a> {
     }
 
     pub fn has_function(&self, name: &str) -> bool {
-        let mut types = (1..).map_while(|id| self.by_id(id));
-        types.any(|found| found.kind == kind::FUNC && self.is_named(found.name, name))
+        self.function_id(name).is_some()
+    }
+
+    pub fn function_id(&self, name: &str) -> Option<u32> {
+        let mut types = (1..).map_while(|id| Some((id, self.by_id(id)?)));
+        types
+            .find(|(_, it)| it.kind == kind::FUNC && self.is_named(it.name, name))
+            .map(|(id, _)| id)
     }
 
     fn by_id(&self, id: u32) -> Option<Type<'a>> {

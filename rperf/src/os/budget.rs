@@ -12,10 +12,9 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::time::{ClockId, clock_gettime};
 use procfs::Current;
 
-use super::users;
+use super::{cgroups, users};
 use crate::base::diagnostics::warn_once;
 use crate::base::text::bytes;
-use crate::measure::target::cgroup;
 
 /// The CPU time that one user's files may take of one thread at a stretch, and the share of the time
 /// that they may take in the long run.
@@ -34,7 +33,7 @@ const STRIDE: u64 = 1 << 20;
 static MEMORY: LazyLock<u64> = LazyLock::new(|| {
     let free = procfs::Meminfo::current().ok().and_then(|it| it.mem_available);
     let own = getrlimit(Resource::RLIMIT_DATA).ok().map(|(soft, _)| soft);
-    let limits = [free, own, cgroup::own_memory_limit()].into_iter().flatten();
+    let limits = [free, own, cgroups::own_memory_limit()].into_iter().flatten();
     limits.fold(MOST_MEMORY, |most, limit| most.min(limit / 2))
 });
 

@@ -1,4 +1,4 @@
-//! What only the C library knows: the user's way to write numbers, and the local time.
+//! What only the C library knows: the user's way to write numbers.
 
 use std::ffi::CStr;
 
@@ -19,12 +19,4 @@ pub fn marks() -> Option<[String; 2]> {
         libc::freelocale(locale);
         Some(marks)
     }
-}
-
-/// Like `Fri Dec 25 12:53:40 2026`.
-pub fn local_time() -> String {
-    let mut text = [0_u8; 32];
-    // SAFETY: `ctime_r` writes at most 26 bytes.
-    unsafe { libc::ctime_r(&libc::time(std::ptr::null_mut()), text.as_mut_ptr().cast()) };
-    String::from_utf8_lossy(&text).trim_end_matches(['\0', '\n']).to_owned()
 }

@@ -5,6 +5,7 @@
 pub mod bpf_functions;
 pub mod btf;
 pub mod budget;
+pub mod cgroups;
 pub mod descriptors;
 pub mod file;
 pub mod fork;
@@ -14,6 +15,7 @@ pub mod locale;
 pub mod lockdown;
 pub mod mounts;
 pub mod perf_event;
+pub mod proc;
 pub mod ring;
 pub mod shared_array;
 pub mod signals;

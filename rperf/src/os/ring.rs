@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -113,4 +114,10 @@ impl AsRawFd for Ring {
     fn as_raw_fd(&self) -> RawFd {
         self.event.as_fd().as_raw_fd()
     }
+}
+
+/// Takes a structure off the front of a record.
+pub fn split<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
+    let (head, rest) = bytes.split_at_checked(size_of::<T>())?;
+    Some((bytemuck::pod_read_unaligned(head), rest))
 }

@@ -17,7 +17,7 @@ pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) ->
     let module = &profile[id];
     let (path, build) = (Path::new(&module.path), module.build_id.as_str());
     let load = |file: ElfFile| Object::of_file(&file.into_parts().0, search, reach);
-    if let Some(file) = search.held.as_ref().and_then(|it| it.0.blocking_lock().file_of(module)) {
+    if let Some(file) = search.held.as_ref().and_then(|find| find(module)) {
         Object::of_file(&file, search, reach)
     } else if module.is_vdso() {
         Object::of_vdso().filter(|object| object.build_id == build && !build.is_empty())

@@ -2,10 +2,11 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::mode_mark;
+use super::names::mode_mark;
 use crate::base::text::printable;
 use crate::model::profile::State;
-use crate::model::query::rows::{Key, Row};
+use crate::model::query::key::Key;
+use crate::model::query::rows::Row;
 use crate::model::query::summary::{Summary, View};
 
 const NARROWEST: usize = 7;

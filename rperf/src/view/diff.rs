@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::json::{SCHEMA, pretty, rounded};
-use super::mode_mark;
+use super::names::mode_mark;
 use crate::base::text::{count, printable, seconds};
 use crate::model::profile::Event;
 use crate::model::query::diff::{Change, Diff};

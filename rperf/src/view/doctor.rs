@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::json::{SCHEMA, pretty};
 use crate::base::text::printable;
-use crate::collect::doctor::Finding;
+use crate::model::doctor::Finding;
 
 pub fn write_text(findings: &[Finding], out: &mut dyn Write) -> io::Result<()> {
     for Finding { name, works, found, remedy } in findings {

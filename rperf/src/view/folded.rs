@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::first_field;
+use super::names::first_field;
 use crate::model::query::summary::{Frame, Summary};
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {

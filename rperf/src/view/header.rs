@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::base::text::{count, printable, seconds};
-use crate::measure::event::Rate;
+use crate::model::profile::rate::Rate;
 use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
 use crate::model::query::summary::{Amount, Summary};
 

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::model::profile::{CallGraph, Losses, State};
-use crate::model::query::rows::{self, Key};
+use crate::model::query::key::Key;
+use crate::model::query::rows;
 use crate::model::query::summary::Summary;
 
 pub const SCHEMA: u32 = 1;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::json::pretty;
-use crate::measure::event::{Entry, Kind, Source};
+use crate::model::event_list::{Entry, Kind};
 
 const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
     what the name suggests. Compare them only within one model of processor.";
@@ -21,9 +21,9 @@ struct Object<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     brief_description: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    encoding: Option<String>,
+    encoding: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    scale_unit: Option<String>,
+    scale_unit: Option<&'a str>,
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
     details: &'a [String],
 }
@@ -36,8 +36,8 @@ pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::R
         writeln!(out, "  {:50} [{}]{note}", names.join(" OR "), title(entry.kind))?;
         if with_details {
             let meaning = Some(entry.meaning.clone()).filter(|meaning| !meaning.is_empty());
-            let scale = scale_unit(entry).map(|scale| format!("one count is {scale}"));
-            for line in meaning.iter().chain(&encoding(entry)).chain(&scale).chain(&entry.details) {
+            let scale = entry.scale_unit.as_ref().map(|scale| format!("one count is {scale}"));
+            for line in meaning.iter().chain(&entry.encoding).chain(&scale).chain(&entry.details) {
                 writeln!(out, "       {line}")?;
             }
         }
@@ -65,8 +65,8 @@ pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
         event_type: title(entry.kind),
         available: entry.is_available,
         brief_description: &entry.meaning,
-        encoding: encoding(entry),
-        scale_unit: scale_unit(entry),
+        encoding: entry.encoding.as_deref(),
+        scale_unit: entry.scale_unit.as_deref(),
         details: &entry.details,
     });
     pretty(&objects.collect::<Vec<Object>>(), out)
@@ -84,17 +84,4 @@ fn title(kind: Kind) -> &'static str {
         Kind::Histogram => "For rperf hist",
         Kind::Tracepoint => "Tracepoint event",
     }
-}
-
-fn encoding(entry: &Entry) -> Option<String> {
-    let Source { kind, config, .. } = entry.event.as_ref()?.sources.first()?;
-    let further = (1..).zip(&config[1..]).filter(|(_, word)| **word != 0);
-    let further: Vec<String> =
-        further.map(|(index, word)| format!(",config{index}={word:#x}")).collect();
-    Some(format!("type={kind},config={:#x}{}", config[0], further.concat()))
-}
-
-fn scale_unit(entry: &Entry) -> Option<String> {
-    let event = entry.event.as_ref().filter(|event| !event.unit.is_empty())?;
-    Some(format!("{:e} {}", event.scale, event.unit))
 }

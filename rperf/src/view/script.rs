@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::first_field;
+use super::names::first_field;
 use crate::base::text::printable;
 use crate::model::profile::{Location, Profile, Sample, Slice};
 

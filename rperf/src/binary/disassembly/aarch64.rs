@@ -4,8 +4,8 @@ use capstone::Capstone;
 use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
 
-use super::{Flow, Instruction, Target};
 use crate::binary::arm64::Word;
+use crate::model::instruction::{Flow, Instruction, Target};
 
 const LENGTH: usize = 4;
 

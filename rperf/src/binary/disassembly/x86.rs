@@ -5,7 +5,7 @@ use iced_x86::{
     IntelFormatter, MemorySizeOptions, Mnemonic, OpKind, Register,
 };
 
-use super::{Flow, Instruction, Syntax, Target};
+use crate::model::instruction::{Flow, Instruction, Target};
 
 pub fn decode(bits: u32, code: &[u8], address: u64, syntax: Option<Syntax>) -> Vec<Instruction> {
     let mut formatter = syntax.map(formatter);
@@ -87,4 +87,11 @@ fn formatter(syntax: Syntax) -> Box<dyn Formatter> {
         options.set_memory_size_options(MemorySizeOptions::Always);
     }
     formatter
+}
+
+/// Only x86 has a choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Syntax {
+    Att,
+    Intel,
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Written, lines};
+use super::lines::{self, Written};
 use crate::base::units::Timestamp;
 use crate::binary::timeline::{Found, Timeline};
 
@@ -65,7 +65,7 @@ impl Growth {
             return self.saw_no_change(now);
         }
         let after = self.begin_batch(now);
-        for line in lines(whole) {
+        for line in lines::parse(whole) {
             self.ends.insert(line.addresses, after, self.size + line.end);
         }
         self.size += whole.len() as u32;

@@ -1,12 +1,12 @@
 //! The `/tmp/perf-PID.map` in which a process lists the code that it has made.
 
 mod growth;
+pub mod lines;
 mod names;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,14 +17,15 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
 pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
+use self::lines::Written;
 use self::names::{Answer, Query};
 use crate::base::units::{Pid, Timestamp};
-use crate::os::file::{OpenFile, path_of};
+use crate::os::descriptors::path_of;
+use crate::os::file::OpenFile;
 use crate::os::{budget, users};
 
 /// In bytes. A map is read into memory whole.
 const LARGEST: u64 = 1 << 30;
-const LONGEST_NAME: usize = 16 << 10;
 
 /// The times of files and of processes are each a little coarse.
 const SLACK: Duration = Duration::from_secs(2);
@@ -34,14 +35,6 @@ const SLACK: Duration = Duration::from_secs(2);
 pub struct Jit {
     pub map: Arc<JitMap>,
     pub written: Written,
-}
-
-/// Offsets in a map. The lines for an address up to the first were there before its first sample, and
-/// none past the second was there before its last. By default nothing is known of that.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Written {
-    surely: u32,
-    maybe: u32,
 }
 
 /// Two are equal only if they are the same value.
@@ -240,28 +233,4 @@ impl JitMap {
         }
         Some(opened)
     }
-}
-
-pub struct Line<'a> {
-    addresses: Range<u64>,
-    name: &'a [u8],
-    /// The offset after it.
-    end: u32,
-}
-
-/// Those of `map` that read `START SIZE NAME`.
-pub fn lines(map: &[u8]) -> impl Iterator<Item = Line<'_>> {
-    /// Takes a number in hexadecimal off the front.
-    fn number(text: &[u8]) -> Option<(u64, &[u8])> {
-        let (digits, rest) = text.split_at(text.iter().position(u8::is_ascii_whitespace)?);
-        let digits = str::from_utf8(digits).ok()?.trim_start_matches("0x");
-        Some((u64::from_str_radix(digits, 16).ok()?, rest.trim_ascii_start()))
-    }
-    let mut end = 0;
-    map.split_inclusive(|&byte| byte == b'\n').filter_map(move |line| {
-        end += line.len() as u32;
-        let (start, rest) = number(line[..line.len().min(LONGEST_NAME)].trim_ascii())?;
-        let (size, name) = number(rest)?;
-        Some(Line { addresses: start..start.checked_add(size)?, name, end })
-    })
 }

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Written, lines};
+use super::lines::{self, Written};
 use crate::os::budget;
 
 /// An address, and how much of the map had been written at its samples.
@@ -31,7 +31,7 @@ impl Answer {
 
 /// It fails if the map is past its owner's allowance.
 pub fn answer(map: &[u8], answers: &mut BTreeMap<Query, Answer>) -> Option<()> {
-    for line in lines(map) {
+    for line in lines::parse(map) {
         budget::spend(line.name.len() as u64 + 16).ok()?;
         let name = LazyCell::new(|| Arc::<str>::from(String::from_utf8_lossy(line.name)));
         let [start, end] =

@@ -1,5 +1,6 @@
 //! What a capture or a `perf.data` yields: a profile but for the names.
 
+pub mod checkpoint;
 mod journal;
 
 use std::time::Duration;
@@ -12,7 +13,6 @@ use super::code::{Address, Code};
 use crate::model::profile::{
     Bound, Cut, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId,
 };
-pub use crate::symbol::prefetch::Sightings;
 
 /// Past this many samples in all slices, the older slices are merged in pairs.
 const MOST_SAMPLES: usize = 1 << 20;

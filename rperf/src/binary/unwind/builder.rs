@@ -8,7 +8,7 @@ use object::elf;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, BLOCK_WORDS, Block, PAGE_BITS, RULE_BITS};
 
-use super::Flaw;
+use super::error::Flaw;
 use crate::binary::elf::{Layout, Part};
 
 /// LLVM has a twelfth of these rows.

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CallFrameInstruction as Instruction, CieOrFde, CommonInformationEntry,
-    DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry, LittleEndian, UnwindOffset,
-    UnwindSection, Vendor,
+    DebugFrame, EhFrame, FrameDescriptionEntry, LittleEndian, UnwindOffset, UnwindSection, Vendor,
 };
 use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 
-use super::Flaw;
 use super::builder::Draft;
+use super::error::Flaw;
+use super::expression::Bytes;
 use super::image::Image;
 use super::interpreter::Machine;
 
@@ -22,8 +22,6 @@ const MOST_COMMON_ENTRIES: usize = 1 << 20;
 
 /// The size of an entry of the PLT.
 const STUB: u64 = 16;
-
-pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// With no `architecture`, as for a 32-bit program, only the entry code is marked.
 pub fn add_eh_frame<'a>(

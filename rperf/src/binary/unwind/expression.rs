@@ -1,10 +1,8 @@
 //! Puts DWARF's expressions into the few forms that a [`Rule`] has.
 
-use gimli::{Encoding, Expression, Operation as Op, Register};
+use gimli::{Encoding, EndianSlice, Expression, LittleEndian, Operation as Op, Register};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, how};
-
-use super::cfi::Bytes;
 
 /// No expression that has a form here is longer.
 const LONGEST: usize = 32;
@@ -90,3 +88,5 @@ impl Translator {
         is_short.then(|| expression.operations(self.encoding).collect::<Result<_, _>>().ok())?
     }
 }
+
+pub type Bytes<'a> = EndianSlice<'a, LittleEndian>;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use object::{ReadRef, elf};
 
-use super::Flaw;
+use super::error::Flaw;
 use crate::binary::elf::{GoTable, Layout, Outline};
 use crate::os::file::Reader;
 

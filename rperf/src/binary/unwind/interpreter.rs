@@ -7,8 +7,7 @@ use gimli::{CallFrameInstruction as Instruction, CommonInformationEntry, Registe
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, how, kind};
 
-use super::cfi::Bytes;
-use super::expression::{FrameAddress, Translator};
+use super::expression::{Bytes, FrameAddress, Translator};
 
 /// Compilers remember one state at a time.
 const MOST_REMEMBERED: usize = 16;

@@ -2,11 +2,12 @@
 
 mod builder;
 mod cfi;
+pub mod error;
 mod expression;
 mod functions;
 mod go;
 mod image;
-mod inferred;
+pub mod inferred;
 mod interpreter;
 pub mod registers;
 mod stack_copy;
@@ -20,6 +21,7 @@ use rperf_common::unwind::rule::{NO_RULE, Rule};
 use rperf_common::unwind::table::{self, Block};
 
 use self::builder::Draft;
+use self::error::Flaw;
 pub use self::functions::function_ranges;
 use self::image::Image;
 pub use self::stack_copy::{Pages, StackCopy};
@@ -31,9 +33,6 @@ use crate::os::file::{Kept, Reader};
 
 /// The architecture of this machine.
 pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
-
-/// Why a file has no table.
-type Flaw = Box<dyn std::error::Error + Send + Sync>;
 
 /// In the form that the kernel side reads.
 #[derive(Default)]

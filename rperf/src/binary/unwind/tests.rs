@@ -13,7 +13,7 @@ use rperf_common::hash::mix;
 use rperf_common::unwind::rule::{how, kind};
 use rperf_common::unwind::{Ending, Frame, Memory, step};
 
-use super::cfi::Bytes;
+use super::expression::Bytes;
 use proptest::prelude::*;
 
 use super::*;

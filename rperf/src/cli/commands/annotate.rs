@@ -1,7 +1,5 @@
 //! `rperf annotate`.
 
-use std::path::Path;
-
 use log::warn;
 
 use crate::base::diagnostics;
@@ -10,10 +8,10 @@ use crate::binary::disassembly::Syntax;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::PlainFormat;
 use crate::cli::output;
-use crate::model::annotation::{Annotation, Listing, Sources, choose};
-use crate::model::profile::{EventId, Location, Profile};
+use crate::model::annotation::{Annotation, choose};
+use crate::model::profile::EventId;
 use crate::model::query::summary::Summary;
-use crate::symbol::{self, Search};
+use crate::symbol;
 use crate::view::annotation::{self, Parts};
 
 const EXAMPLES: &str = "\
@@ -119,7 +117,7 @@ pub fn run(args: &Args) -> Result<u8> {
     // If the hottest has no code at hand, one that is at least half as hot stands in.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
-        match listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
+        match symbol::listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
             Ok(listing) => listings.push((hot, listing)),
             Err(error) => drop(refusal.get_or_insert(error)),
         }
@@ -142,20 +140,6 @@ pub fn run(args: &Args) -> Result<u8> {
         PlainFormat::Json => annotation::write_json(&summary, &annotations, out),
     });
     printed.map(|()| 0)
-}
-
-/// That of the function at a location.
-pub fn listing(
-    profile: &Profile,
-    location: &Location,
-    search: &Search,
-    syntax: Syntax,
-) -> Result<Listing> {
-    let excerpt = symbol::excerpt_at(profile, location, search)?;
-    // A copy of the build can be newer than the run.
-    let built = excerpt.built.into_iter().chain(profile.header.started).min();
-    let places = |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
-    Ok(Listing { sources: Sources::read(&excerpt, built, places), excerpt, syntax })
 }
 
 impl Args {

@@ -8,7 +8,8 @@ use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::output;
 use crate::collect::trace::READY_MADE;
-use crate::measure::event::{ANY_CASE, Entry, Kind, Machine, entry, inventory};
+use crate::measure::event::{ANY_CASE, Machine, inventory};
+use crate::model::event_list::{Entry, Kind, entry};
 use crate::view::list;
 
 const EXAMPLES: &str = "\

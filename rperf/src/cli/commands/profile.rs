@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::cli::flags::capture::{CaptureArgs, Choices};
 use crate::cli::flags::output::{FormatArgs, RECORDING};
 use crate::cli::flags::search::SearchArgs;
-use crate::model::query::rows::Key;
+use crate::model::query::key::Key;
 use crate::model::query::summary::{Summary, View};
 use crate::symbol;
 use crate::view::{Format, Layout};

@@ -13,9 +13,11 @@ use crate::cli::flags::rows::{RowArgs, percent};
 use crate::cli::terminal_files::Files;
 use crate::model::profile::{LocationId, Profile};
 use crate::model::query::filter::Filter;
-use crate::model::query::rows::Key;
+use crate::model::query::key::Key;
 use crate::model::query::summary::{Summary, View};
 use crate::model::query::tree::Order;
+use crate::os::signals::Interrupts;
+use crate::runtime::hints;
 use crate::view::header::Extras;
 use crate::view::terminal::{self, Interface, Source};
 use crate::view::{Figure, Format, Graph, Layout, Shape};
@@ -115,13 +117,14 @@ pub fn run(args: &Args) -> Result<u8> {
     if wants_text || summaries.iter().all(|it| it.stacks.is_empty()) || !terminal::is_possible() {
         return outputs.write(&summaries, &layout).map(|()| 0);
     }
-    summaries[0].remedies().into_iter().for_each(diagnostics::hint);
+    hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
     drop(summaries);
     let files = Files { search, syntax: args.code.syntax, keeps_code: true };
     block_on(async {
         let source = Source::Recording(Box::new(profile));
+        let mut signals = Interrupts::catch()?.with_all_others()?;
         let mut interface = Interface::open(source, view, layout.with_samples, files)?;
-        interface.closed().await;
+        interface.closed(signals.next()).await;
         interface.close().map(|_| 0)
     })
 }

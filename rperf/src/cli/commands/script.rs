@@ -7,7 +7,7 @@ use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::output;
-use crate::measure::event::is_tracepoint;
+use crate::model::event_names::is_tracepoint;
 use crate::model::profile::Profile;
 use crate::view::script::{self, Field, Layout};
 

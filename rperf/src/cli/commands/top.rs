@@ -19,8 +19,9 @@ use crate::measure::target::Streams;
 use crate::model::edit::decay::Fading;
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
-use crate::model::query::rows::Key;
+use crate::model::query::key::Key;
 use crate::model::query::summary::{Summary, View};
+use crate::os::signals::Interrupts;
 use crate::symbol::Detail;
 use crate::view::terminal::{self, Interface, Source};
 use crate::view::{self, Layout, header};
@@ -137,15 +138,16 @@ impl Args {
         search.held = Some(session.held());
         let files = Files { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
         let source = Source::Live(Box::new(self.fading()));
+        let mut signals = Interrupts::catch()?.with_all_others()?;
         let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
         let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
         let periods = Periods { first, length: self.delay, on_signal: false };
         let take = move |period: Profile| Ok(feed.send(period) && countdown());
-        let status = session.in_periods(periods, interface.closed(), take).await?;
+        let status = session.in_periods(periods, interface.closed(signals.next()), take).await?;
         if !is_timed {
             interface.tell_of_end();
-            interface.closed().await;
+            interface.closed(signals.next()).await;
         }
         let (source, view) = interface.close()?;
         let Some(profile) = source.profile().filter(|_| is_timed) else { return Ok(status) };

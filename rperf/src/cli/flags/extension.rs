@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use clap::ValueEnum;
+
 use crate::base::error::{Error, Result};
 
 /// Those of formats that people open with another program. Any other, as in `run.before`, says nothing.
@@ -10,25 +12,29 @@ const KNOWN: &str = "csv tsv xls xlsx ods htm html svg png jpg jpeg gif pdf json
 
 const COMPRESSIONS: [&str; 4] = ["gz", "xz", "zst", "bz2"];
 
-/// Gives the one of `formats` that the name's extension stands for, or `None` if it stands for no format.
+/// Gives the format that the name's extension stands for, or `None` if it stands for none.
 ///
 /// # Errors
-/// If it stands for another format. `hint` tells what to do then.
-pub fn format_of<T: Copy>(name: &Path, formats: &[(&str, T)], hint: &str) -> Result<Option<T>> {
+/// If it stands for a format that is not one of `T`'s.
+pub fn format_of<T: ValueEnum>(
+    name: &Path,
+    extensions_of: impl Fn(T) -> &'static [&'static str],
+) -> Result<Option<T>> {
+    let formats = || T::value_variants().iter().map(|it| (it.clone(), extensions_of(it.clone())));
     let lower = name.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let mut extensions = lower.trim_start_matches('.').split('.').skip(1).collect::<Vec<_>>();
     let compression = extensions.pop_if(|last| COMPRESSIONS.contains(last));
-    let Some(extension) = extensions.pop().filter(|it| KNOWN.split(' ').any(|known| known == *it))
-    else {
-        return Ok(None);
-    };
-    let found = formats.iter().find(|(own, _)| *own == extension && compression.is_none());
-    found.map(|&(_, format)| Some(format)).ok_or_else(|| {
-        let ending = [extension].into_iter().chain(compression).collect::<Vec<_>>().join(".");
-        Error::usage(format!(
-            "cannot write {}: this command makes no .{ending} file",
-            name.display()
-        ))
-        .hint(hint)
-    })
+    let Some(extension) = extensions.pop() else { return Ok(None) };
+    let found = formats().find(|(_, own)| own.contains(&extension) && compression.is_none());
+    if found.is_some() || !KNOWN.split(' ').any(|known| known == extension) {
+        return Ok(found.map(|(format, _)| format));
+    }
+    let ending = [extension].into_iter().chain(compression).collect::<Vec<_>>().join(".");
+    let usual: Vec<String> =
+        formats().filter_map(|(_, own)| Some(format!(".{}", own.first()?))).collect();
+    Err(Error::usage(format!(
+        "cannot write {}: this command makes no .{ending} file",
+        name.display()
+    ))
+    .hint(format!("end its name in one of {}, or give `--format`", usual.join(", "))))
 }

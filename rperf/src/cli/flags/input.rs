@@ -18,8 +18,8 @@ use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::seconds;
 use crate::base::units::Pid;
-use crate::measure::event::canonical;
 use crate::measure::target::cpus;
+use crate::model::event_names::canonical;
 use crate::model::profile::{EventId, Profile};
 use crate::model::query::filter::Filter;
 use crate::model::query::summary::View;
@@ -103,8 +103,7 @@ impl InputArgs {
     pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
         let paths = self.paths()?;
         let (mut profile, period) = match &paths[..] {
-            [folder] if folder.is_dir() => folder::open(folder, self.time.as_ref(), search)?,
-            [file] => (open(file, search)?, self.time.clone()),
+            [path] => open_part(path, self.time.as_ref(), search)?,
             _ => {
                 let profiles = paths.iter().map(|path| open(path, search));
                 (Profile::one_after_another(profiles.collect::<Result<_>>()?), self.time.clone())
@@ -146,10 +145,19 @@ impl InputArgs {
     }
 }
 
-/// Says which file it is, since yesterday's is easily taken for today's.
 pub fn open(path: &Path, search: &Search) -> Result<Profile> {
+    open_part(path, None, search).map(|(profile, _)| profile)
+}
+
+/// Says which file it is, since yesterday's is easily taken for today's. Also gives `time` as it
+/// applies to what was read.
+fn open_part(
+    path: &Path,
+    time: Option<&Period>,
+    search: &Search,
+) -> Result<(Profile, Option<Period>)> {
     if path.is_dir() {
-        return folder::open(path, None, search).map(|(profile, _)| profile);
+        return folder::open(path, time, search);
     }
     let mut profile = block_on(crate::collect::import::open(path, search))?;
     let age = modified(path).and_then(|time| time.elapsed().ok());
@@ -162,7 +170,7 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
         );
     }
     symbol::name_again(&mut profile, search)?;
-    Ok(profile)
+    Ok((profile, time.cloned()))
 }
 
 pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {

@@ -63,8 +63,12 @@ impl Operands {
             return Err(Error::usage("`--as-user` is about a command, and none is given")
                 .hint("name one after the flags, or leave `--as-user` out"));
         }
-        let prepare = || Command::prepare(&self.command, streams, self.as_user);
-        (!self.command.is_empty()).then(prepare).transpose()
+        self.prepare(&self.command, streams)
+    }
+
+    /// The same for any `words`, which may be none.
+    pub fn prepare(&self, words: &[OsString], streams: Streams) -> Result<Option<Command>> {
+        (!words.is_empty()).then(|| Command::prepare(words, streams, self.as_user)).transpose()
     }
 
     pub fn duration(&self) -> Result<Option<Duration>> {

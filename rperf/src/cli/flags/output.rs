@@ -20,24 +20,13 @@ use crate::model::format::pprof;
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
 use crate::model::query::summary::Summary;
+use crate::runtime::hints;
 use crate::view::{self, Format, Layout, Screen};
 
 pub const RECORDING: &str = "rperf.data";
 
 /// So many runs at once can each have a recording that nobody has named.
 const MOST_RUNS: usize = 64;
-
-const EXTENSIONS: [(&str, Format); 9] = [
-    ("txt", Format::Text),
-    ("text", Format::Text),
-    ("log", Format::Text),
-    ("folded", Format::Folded),
-    ("collapsed", Format::Folded),
-    ("json", Format::Json),
-    ("html", Format::Html),
-    ("htm", Format::Html),
-    ("svg", Format::Svg),
-];
 
 /// The rows of a terminal that the command line and the next prompt take.
 const PROMPT_ROWS: usize = 2;
@@ -96,8 +85,7 @@ impl Outputs {
             let file = recording.and_then(Destination::by_default);
             return Self { stdout: format.unwrap_or(Format::Text), file }.checked();
         };
-        let hint = "end its name in .txt, .json, .folded, .html or .svg, or give `--format`";
-        let by_name = || extension::format_of(name, &EXTENSIONS, hint);
+        let by_name = || extension::format_of(name, Format::extensions);
         Self::named(name, format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Pprof))
     }
 
@@ -116,7 +104,7 @@ impl Outputs {
         };
         let hint = "`record` writes only recordings, such as run.data; \
             `rperf profile -o` and `rperf report -o` write the other formats";
-        extension::format_of::<Format>(name, &[], hint)?;
+        extension::format_of::<Format>(name, |_| &[]).map_err(|error| error.hint(hint))?;
         Self::named(name, Format::Pprof)
     }
 
@@ -207,7 +195,7 @@ impl Outputs {
                 "that format holds one event, here {name}; `rperf report --event` chooses another"
             ));
         }
-        summaries[0].remedies().into_iter().for_each(diagnostics::hint);
+        hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
         self.write_with(
             |format, out| view::write(summaries, layout, format, out),
             |out| self.print(summaries, layout, out),

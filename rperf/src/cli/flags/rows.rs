@@ -5,7 +5,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 
 use crate::model::query::filter::Filter;
-use crate::model::query::rows::Key;
+use crate::model::query::key::Key;
 use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
@@ -100,7 +100,7 @@ impl NameArgs {
 fn keys(text: &str) -> std::result::Result<Keys, String> {
     let mut keys = Vec::new();
     for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
-        let key = Key::from_str(word, true).map_err(|_| {
+        let key = Key::from_name(word).ok_or_else(|| {
             format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state")
         })?;
         keys.extend((!keys.contains(&key)).then_some(key));

@@ -9,7 +9,8 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::collect::trace::Programs;
-use crate::measure::target::{Cgroup, Scope, Target, Task, cgroup, cpus, tasks};
+use crate::measure::target::{Cgroup, Scope, Target, Task, cpus, tasks};
+use crate::os::cgroups;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
 const RESERVED_PIDS: u32 = 300;
@@ -166,8 +167,8 @@ impl TargetArgs {
             .hint("a cgroup includes those below it"));
         }
         let root = match purpose {
-            Purpose::Sampling => cgroup::unified_root(),
-            Purpose::Counting => cgroup::perf_event_root(),
+            Purpose::Sampling => cgroups::unified_root(),
+            Purpose::Counting => cgroups::perf_event_root(),
         };
         names.into_iter().map(|name| Cgroup::find(root.as_deref(), name, end_when_empty)).collect()
     }

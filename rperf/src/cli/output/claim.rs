@@ -14,7 +14,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc::{F_RDLCK, F_UNLCK, F_WRLCK, flock};
 use rperf_common::hash::mix;
 
-use crate::os::file::path_of;
+use crate::os::descriptors::path_of;
 
 /// The bytes below this stand for milliseconds since 1970, and those from it on for names.
 const NAMES: i64 = 1 << 61;

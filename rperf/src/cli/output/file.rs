@@ -16,7 +16,8 @@ use tempfile::NamedTempFile;
 use super::claim::Claim;
 use super::pinned_path::{Place, starts_with};
 use super::{append, buffered, temporary};
-use crate::os::file::{OpenFile, path_of};
+use crate::os::descriptors::path_of;
+use crate::os::file::OpenFile;
 use crate::os::users::give_to_caller;
 
 /// What is added to the name of the recording before the last.

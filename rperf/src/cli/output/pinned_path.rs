@@ -12,7 +12,8 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 use object::elf::ELFMAG;
 use rustix::fs::{PROC_SUPER_MAGIC, fstatfs, readlinkat};
 
-use crate::os::file::{OpenFile, path_of};
+use crate::os::descriptors::path_of;
+use crate::os::file::OpenFile;
 use crate::os::users::is_trusted;
 
 /// As many as the kernel follows.

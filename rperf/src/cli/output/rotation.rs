@@ -13,7 +13,7 @@ use super::pinned_path::Place;
 use super::{Checkpoints, FAILED, OutputFile, periods};
 use crate::model::format::pprof;
 use crate::model::profile::Profile;
-use crate::os::file::path_of;
+use crate::os::descriptors::path_of;
 use crate::os::users::give_to_caller;
 
 /// A period's name is put off by a millisecond for each other run that has it, up to so many.

@@ -8,7 +8,7 @@ use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, lgetxattr};
 use tempfile::NamedTempFile;
 
 use super::pinned_path::{Place, without_folder};
-use crate::os::file::path_of;
+use crate::os::descriptors::path_of;
 use crate::os::users::{give_to_caller, is_trusted};
 
 const ACL: &str = "system.posix_acl_access";

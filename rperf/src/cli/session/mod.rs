@@ -18,7 +18,7 @@ use super::output::Checkpoints;
 use crate::base::diagnostics;
 use crate::base::error::{Context, Result};
 use crate::binary::stacks::Captured;
-use crate::collect::sampling::{Capture, Sampling};
+use crate::collect::sampling::{Capture, Sampling, open_engine};
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Scope, Target};
 use crate::model::profile::Profile;
@@ -73,7 +73,7 @@ impl Session {
         let early = (detail > Detail::Symbols).then_some(early);
         let (symbolizer, sightings) = Symbolizer::start(early, search)?;
         let captures = parts.into_iter().map(|(target, sampling)| {
-            Capture::prepare(target, course.launched(), sampling, sightings.clone())
+            Capture::prepare(target, course.launched(), sampling, sightings.clone(), open_engine)
         });
         let captures = captures.collect::<Result<_>>()?;
         // On a quiet machine, rperf's own start would head the report.

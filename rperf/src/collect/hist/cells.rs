@@ -8,10 +8,12 @@ use foldhash::HashMap;
 use rperf_common::trace::state::{Cell, Control, KeySlot, tag};
 
 use super::key::Keys;
-use super::{Histogram, Misses, Tally};
 use crate::base::error::Result;
-use crate::collect::sampling::{Panel, Program};
+use crate::collect::sampling::bpf::program::Program;
+use crate::collect::sampling::bpf::tracer::Panel;
 use crate::collect::trace::Trace;
+use crate::model::hist::histogram::Histogram;
+use crate::model::hist::tally::{Misses, Tally};
 use crate::os::shared_array::SharedArray;
 
 pub struct Cells {

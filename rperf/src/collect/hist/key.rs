@@ -1,29 +1,13 @@
 //! The words of a key, as people read them.
 
 use std::collections::HashMap;
-use std::{fmt, fs};
+use std::fs;
 
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, MOST_PARTS, source};
-use serde::Serialize;
 
 use crate::collect::trace::{Field, SOFTIRQS, Shape, Trace};
-use crate::measure::target::cgroup;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(untagged)]
-pub enum Part {
-    Number(i128),
-    Text(String),
-}
-
-impl fmt::Display for Part {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(formatter),
-            Self::Text(text) => text.fmt(formatter),
-        }
-    }
-}
+use crate::model::hist::tally::Part;
+use crate::os::cgroups;
 
 pub struct Keys {
     starts: [u32; MOST_PARTS],
@@ -36,7 +20,7 @@ pub struct Keys {
 impl Keys {
     pub fn new(trace: &Trace) -> Self {
         let fields =
-            trace.series.iter().map(|series| (series.number, series.parts.clone())).collect();
+            trace.series.iter().map(|series| series.number).zip(trace.key_fields.clone()).collect();
         let (cgroups, devices) = Default::default();
         Self { starts: trace.plan.part_starts, fields, cgroups, devices }
     }
@@ -66,7 +50,7 @@ impl Keys {
                 }
                 Shape::Cgroup => {
                     if !self.cgroups.contains_key(&word) {
-                        self.cgroups.extend(cgroup::paths_by_id());
+                        self.cgroups.extend(cgroups::paths_by_id());
                     }
                     self.cgroups.entry(word).or_insert_with(|| format!("[removed {word}]")).clone()
                 }

@@ -8,13 +8,17 @@ use log::{debug, warn};
 use rperf_common::trace::plan::stacks;
 
 use super::cells::{Cells, series_of};
-use super::{Ending, NamedFrame, SlowEvent, Tally};
 use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::base::units::{Pid, Timestamp};
-use crate::collect::sampling::{self, Capture, Program, Sampling, Slow, Tracer};
+use crate::collect::sampling::bpf::Bpf;
+use crate::collect::sampling::bpf::program::Program;
+use crate::collect::sampling::bpf::slowest::Slow;
+use crate::collect::sampling::bpf::tracer::Tracer;
+use crate::collect::sampling::{self, Capture, Sampling};
 use crate::collect::trace::Trace;
 use crate::measure::target::Target;
+use crate::model::hist::tally::{Ending, NamedFrame, SlowEvent, Tally};
 use crate::model::profile::Profile;
 use crate::symbol::{Detail, Search, Symbolizer};
 
@@ -28,7 +32,7 @@ enum Engine {
         _program: Box<Program>,
     },
     /// It follows mappings and unwinds, for the stacks of slow events.
-    WithStacks(Box<Capture>, Symbolizer),
+    WithStacks(Box<Capture<Bpf>>, Symbolizer),
 }
 
 pub struct Session {
@@ -57,10 +61,12 @@ impl Session {
         let (cells, engine) = if let Some(value) = slow_above {
             let (symbolizer, sightings) =
                 Symbolizer::start(Some(Detail::Symbols), Search::default())?;
-            let mut capture = Capture::prepare(target, launched, sampling, sightings)?;
-            let (program, tracer) = capture.tracing().expect("it has a trace");
-            tracer.set_slow_above(value);
-            (Cells::map(program, &trace)?, Engine::WithStacks(capture.into(), symbolizer))
+            let capture = Capture::prepare(target, launched, sampling, sightings, Bpf::open)?;
+            capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
+            (
+                Cells::map(&capture.engine.program, &trace)?,
+                Engine::WithStacks(capture.into(), symbolizer),
+            )
         } else {
             let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;
             let cells = Cells::map(&program, &trace)?;
@@ -131,14 +137,14 @@ impl Session {
         let Engine::WithStacks(capture, mut symbolizer) = self.engine else {
             return tell(Ending { open, slowest: None });
         };
-        let (captured, slowest) = capture.finish()?;
+        let (captured, mut bpf) = capture.finish()?;
         if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
             warn!(
                 "slow events came faster than they could be sent, so the list may lack some; raise `--over`"
             );
         }
         let profile = symbolizer.name(vec![captured], Detail::Lines, impatience).await;
-        let slowest = slowest.into_iter().map(|Slow { event, stack }| SlowEvent {
+        let slowest = bpf.take_slowest().into_iter().map(|Slow { event, stack }| SlowEvent {
             series: series_of(event.tag),
             key: self.cells.keys.read(series_of(event.tag), &event.key),
             value: event.value,
@@ -151,11 +157,11 @@ impl Session {
 }
 
 impl Engine {
-    fn tracer(&mut self) -> &Tracer {
+    fn tracer(&self) -> &Tracer {
         match self {
             Self::Bare { tracer, .. } => tracer,
             Self::WithStacks(capture, _) => {
-                capture.tracing().expect("it was prepared with a trace").1
+                capture.engine.tracer.as_ref().expect("it was prepared with a trace")
             }
         }
     }

@@ -1,74 +1,91 @@
-//! What takes a capture's samples: the eBPF programs, or plain events.
+//! What takes a capture's samples: the eBPF programs, or plain perf events.
 
-use std::sync::Once;
-
-use super::Sampling;
 use super::account::Meter;
-use super::bpf::Bpf;
-use super::bpf::members::Followed;
-use super::bpf::table_arena::Shelf;
 use super::collector::Collector;
-use super::mappings::processes::Processes;
+use super::mappings::processes::{Followed, Processes};
 use super::mappings::sideband::{Change, Sideband};
-use super::plain::Plain;
 use super::rings::Rings;
-use super::unwinder::Unfinished;
-use crate::base::diagnostics;
+use super::sample::{Located, Unfinished};
+use super::unwind::table_arena::Shelf;
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
-use crate::measure::target::Target;
 
+/// How much [`Engine::read`] takes from the kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Drain {
+    Rings,
+    /// Also the samples that the kernel has added up.
+    RingsAndCounts,
+}
+
+/// A capture calls `read`, brings the mappings up to date, and then calls `take_walks`, `add_walked`
+/// and `add_counts`. The methods that have a default are for an engine that adds up in the kernel.
 pub trait Engine {
-    fn start(&mut self, sampling: &Sampling, now: Timestamp) -> Result<()>;
+    fn start(&mut self, now: Timestamp) -> Result<()>;
 
     fn stop(&mut self) -> Result<()>;
 
     fn rings(&self) -> &Rings;
 
-    /// Consumes its records, and gives the processes that they are of.
-    fn read(&mut self, collector: &mut Collector) -> Vec<Pid>;
+    /// Gives the processes whose mappings are needed for what it has read.
+    fn read(&mut self, drain: Drain) -> Vec<Pid>;
 
-    /// The samples that it has read and that are still to be unwound, once the changes before them are known.
-    fn unfinished(&mut self, collector: &mut Collector, processes: &Processes) -> Vec<Unfinished>;
+    /// Whether `read` has more to give from before the start.
+    fn has_backlog(&self) -> bool {
+        false
+    }
 
-    fn meter(&mut self, sampling: &Sampling) -> Meter;
-
-    /// Gives the unsampled that no meter has. It must have been stopped.
-    fn close(&self, sampling: &Sampling) -> Result<u64>;
-
+    /// It is shown each sideband record, in time order.
     fn see(&mut self, _time: Timestamp, _change: &Change) {}
 
-    /// All that was sampled before `now` has been placed.
-    fn forget_before(&mut self, now: Timestamp, collector: &mut Collector, sampling: &Sampling);
+    /// Gives the samples whose user stacks are still to be walked.
+    fn take_walks(
+        &mut self,
+        processes: &mut Processes,
+        collector: &mut Collector,
+    ) -> Vec<Unfinished>;
 
-    fn bpf(&mut self) -> Option<&mut Bpf> {
-        None
+    /// Takes one of those back, with all its frames.
+    fn add_walked(&mut self, sample: Located, collector: &mut Collector) {
+        collector.add(sample);
     }
+
+    fn add_counts(&mut self, _processes: &Processes, _collector: &mut Collector) {}
+
+    /// The parts within that time of the waits that have not ended.
+    fn open_waits(
+        &mut self,
+        _from: Timestamp,
+        _to: Timestamp,
+        _processes: &Processes,
+    ) -> Vec<Located> {
+        Vec::new()
+    }
+
+    /// Those parts are to be counted in the period that ends, and not in the next.
+    fn end_period(&mut self, _from: Timestamp, _to: Timestamp) {}
+
+    /// Adds whatever it still holds, or counts it as lost. Every walk must have ended.
+    fn finish(&mut self, _processes: &Processes, _collector: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    fn meter(&mut self) -> Meter;
+
+    /// Every sample from before `now` has been added.
+    fn forget_before(&mut self, now: Timestamp);
 }
 
-/// An engine, with what the rest of its capture must have from it.
+/// What a capture gets from the opening of its engine.
 pub struct Parts {
-    pub engine: Box<dyn Engine>,
     pub sideband: Sideband,
-    pub shelf: Option<Shelf>,
+    /// `None` if the kernel unwinds nothing.
+    pub arena: Option<Shelf>,
     pub followed: Followed,
     /// The target's processes that are running already.
     pub running: Vec<Pid>,
-    /// How many it holds.
+    /// How many file descriptors the engine holds.
     pub descriptors: usize,
+    /// The events' `precise_ip`.
     pub precision: u64,
-}
-
-/// Falls back on plain events if it can, and narrows `sampling` to what those may see.
-pub fn open(target: &mut Target, launched: Option<Pid>, sampling: &mut Sampling) -> Result<Parts> {
-    static TOLD: Once = Once::new();
-    let refusal = match sampling.may_use_bpf.then(|| Bpf::open(target, launched, sampling)) {
-        Some(Err(refusal)) if sampling.trace.is_none() => Some(refusal),
-        Some(opened) => return opened,
-        None => None,
-    };
-    let (parts, manner) = Plain::open(target, launched, sampling)?;
-    let cause = refusal.map_or(String::new(), |refusal| format!(" ({})", refusal.message));
-    TOLD.call_once(|| diagnostics::note(format_args!("sampling without eBPF{cause}: {manner}")));
-    Ok(parts)
 }

@@ -7,9 +7,9 @@ use rperf_common::record::MAX_FRAMES;
 use rperf_common::trace::plan::stacks;
 use rperf_common::unwind::{Options, method};
 
-use super::bpf::kernel;
 use crate::collect::trace::{Hook, Trace};
-use crate::measure::event::{Event, Rate};
+use crate::measure::event::Event;
+use crate::model::profile::rate::Rate;
 use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::os::perf_event::abi;
 
@@ -142,6 +142,13 @@ impl Sampling {
         };
         let affordable = FRAMES_PER_SECOND / self.hertz().unwrap_or(u64::MAX).max(1);
         let frames = affordable.clamp(FEWEST_FRAMES, MAX_FRAMES as u64) as u32;
-        Options { address_mask: kernel::address_mask(), method, frames: frames.min(self.frames) }
+        Options { address_mask: address_mask(), method, frames: frames.min(self.frames) }
     }
+}
+
+/// The bits that a user address can have. No mapping is above the first stack unless asked to be.
+fn address_mask() -> u64 {
+    let local = 0u8;
+    let stack = (&raw const local).addr() as u64;
+    if cfg!(target_arch = "aarch64") { stack.next_power_of_two() - 1 } else { u64::MAX }
 }

@@ -10,7 +10,7 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
 use crate::os::perf_event::{Attributes, Place};
-use crate::os::ring::Ring;
+use crate::os::ring::{Ring, split};
 
 /// Room for a few records of mappings.
 const SMALLEST: usize = 16 << 10;
@@ -83,4 +83,17 @@ pub fn within_limit<T>(usual: u32, mut open: impl FnMut(Scale) -> io::Result<T>)
     .hint(
         "raise the limit with `ulimit -l 8192`, or `sudo sysctl kernel.perf_event_mlock_kb=2048`",
     ))
+}
+
+/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
+pub const LARGEST_COPY: usize = (64 << 10) - 8;
+pub const FEWEST_IN_RING: usize = 8;
+
+/// The bytes of a `PERF_SAMPLE_STACK_USER`.
+pub fn user_stack(rest: &[u8]) -> Option<&[u8]> {
+    let (size, rest) = split::<u64>(rest)?;
+    let (bytes, rest) = rest.split_at_checked(size as usize)?;
+    // It is absent after no bytes at all.
+    let filled = split::<u64>(rest).map_or(0, |(filled, _)| filled as usize);
+    bytes.get(..filled)
 }

@@ -12,7 +12,8 @@ use super::Overflow;
 use super::refusal::cannot_sample;
 use crate::base::error::{Error, Result};
 use crate::base::units::Cpu;
-use crate::measure::event::{self, Event, Leeway, Rate, Source};
+use crate::measure::event::{self, Event, Leeway, Source};
+use crate::model::profile::rate::Rate;
 use crate::os::perf_event::{Attributes, PerfEvent, Place};
 
 /// The streams' rates are as the square roots of these.

@@ -1,8 +1,10 @@
 //! Sets up only a part of a capture.
 
+use super::Sampling;
+use super::bpf::program::Program;
+use super::bpf::tracer::Tracer;
 use super::bpf::{Bpf, kernel, members};
 use super::plain::Plain;
-use super::{Program, Sampling, Tracer};
 use crate::base::error::{Context, Result};
 use crate::base::units::Pid;
 use crate::collect::trace::Trace;
@@ -33,10 +35,10 @@ pub fn try_out(mut target: Target, mut sampling: Sampling) -> Result<()> {
 }
 
 pub fn check_btf() -> Result<()> {
-    kernel::examine().map(drop)
+    kernel::examine(None).map(drop)
 }
 
 /// Whether the programs read stacks themselves, which is not safe on every kernel.
 pub fn reads_stacks() -> Result<bool> {
-    kernel::examine().map(|kernel| kernel.has_safe_reads)
+    kernel::examine(None).map(|kernel| kernel.has_safe_reads)
 }

@@ -1,16 +1,9 @@
 //! The figures that are derived from counts, under `perf`'s names for them.
 
-use super::counts::{Counts, Row};
+use super::plan::Counter;
 use crate::measure::event::Event;
+use crate::model::stat::counts::{Counts, Metric, Row};
 use crate::os::perf_event::abi;
-
-#[derive(Debug, PartialEq)]
-pub struct Metric {
-    pub value: f64,
-    pub decimals: usize,
-    pub is_percent: bool,
-    pub unit: &'static str,
-}
 
 const HARDWARE: u32 = abi::PERF_TYPE_HARDWARE;
 const CACHE: u32 = abi::PERF_TYPE_HW_CACHE;
@@ -32,15 +25,22 @@ const SHARES: [(u32, u32, u32, &str); 9] = [
     (CACHE, abi::PERF_COUNT_HW_CACHE_ITLB | MISSES, abi::PERF_COUNT_HW_CACHE_ITLB, "of all iTLB cache accesses"),
 ];
 
+/// Gives each row its metric. `counters` are those that were counted.
+pub fn add(counts: &mut Counts, counters: &[Counter]) {
+    for index in 0..counts.rows.len() {
+        counts.rows[index].metric = of(counts, counters, &counts.rows[index]);
+    }
+}
+
 /// Gives `None` where the denominator was not counted, or is zero.
-pub fn of(counts: &Counts, row: &Row) -> Option<Metric> {
-    let counter = &counts.counters[row.counter];
+fn of(counts: &Counts, counters: &[Counter], row: &Row) -> Option<Metric> {
+    let counter = &counters[row.counter];
     let (event, count) = (&counter.event, row.value.number()?);
     // Rows are sorted by slot.
     let slot = &counts.rows[counts.rows.partition_point(|other| other.slot < row.slot)..];
     let over = |is_wanted: &dyn Fn(&Event) -> bool| {
         let others = slot.iter().take_while(|other| other.slot == row.slot).filter(|other| {
-            let other = &counts.counters[other.counter];
+            let other = &counters[other.counter];
             other.cgroup == counter.cgroup && is_wanted(&other.event)
         });
         others
@@ -97,25 +97,24 @@ pub fn of(counts: &Counts, row: &Row) -> Option<Metric> {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::stat::counts::Value;
+    use crate::model::stat::split::Split;
     use std::time::Duration;
 
-    use super::super::counts::Value;
-    use super::super::{Counter, Split};
     use super::*;
     use crate::measure::event::Machine;
 
     fn metrics(counted: &[(&str, f64)]) -> Vec<String> {
         let event = |name: &str| Machine::default().parse(name).unwrap().remove(0).remove(0);
+        let counter = |&(name, _): &(&str, f64)| Counter {
+            event: event(name),
+            group: 0,
+            filter: None,
+            cgroup: None,
+        };
+        let counters: Vec<Counter> = counted.iter().map(counter).collect();
         let counts = Counts {
-            counters: counted
-                .iter()
-                .map(|(name, _)| Counter {
-                    event: event(name),
-                    group: 0,
-                    filter: None,
-                    cgroup: None,
-                })
-                .collect(),
+            counters: Vec::new(),
             rows: (counted.iter().enumerate())
                 .map(|(counter, &(_, count))| Row {
                     slot: 0,
@@ -125,6 +124,7 @@ mod tests {
                     enabled: 1,
                     running: 1,
                     spread: None,
+                    metric: None,
                 })
                 .collect(),
             split: Split::None,
@@ -132,7 +132,7 @@ mod tests {
             elapsed: Duration::from_secs(4),
         };
         let show = |row| {
-            of(&counts, row)
+            of(&counts, &counters, row)
                 .map_or("-".to_owned(), |metric| format!("{} {}", metric.value, metric.unit))
         };
         counts.rows.iter().map(show).collect()

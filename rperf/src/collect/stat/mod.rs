@@ -1,12 +1,10 @@
 //! Counts events with plain `perf_event_open`.
 
-pub mod compare;
 mod counters;
-pub mod counts;
 pub mod metrics;
 mod plan;
 mod refusal;
-mod slots;
+pub mod slots;
 mod times;
 
 use std::time::Duration;
@@ -15,14 +13,13 @@ use log::debug;
 use tokio::time::{Instant, sleep_until};
 
 use self::counters::Counters;
-use self::counts::Counts;
 pub use self::plan::{Counter, Plan};
-pub use self::slots::Split;
 use self::times::Clock;
-pub use self::times::CpuTime;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::measure::target::{Command, Scope, Target};
+use crate::model::stat::counts::Counts;
+use crate::model::stat::cpu_time::CpuTime;
 use crate::os::signals::Interrupts;
 
 /// How often a target that is not rperf's child is looked at, to see whether it has ended.

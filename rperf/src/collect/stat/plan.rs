@@ -2,8 +2,9 @@
 
 use std::ffi::CString;
 
-use super::Split;
 use crate::measure::event::Event;
+use crate::model::stat::counts::CountedEvent;
+use crate::model::stat::split::Split;
 
 #[derive(Clone)]
 pub struct Counter {
@@ -14,6 +15,13 @@ pub struct Counter {
     pub filter: Option<CString>,
     /// Its index among the target's cgroups, and its name as it was typed.
     pub cgroup: Option<(usize, String)>,
+}
+
+impl Counter {
+    pub fn shown(&self) -> CountedEvent {
+        let Event { name, scale, unit, .. } = self.event.clone();
+        CountedEvent { name, scale, unit, cgroup: self.cgroup.clone().map(|(_, name)| name) }
+    }
 }
 
 pub struct Plan {

@@ -7,18 +7,8 @@ use super::Plan;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
 use crate::measure::target::{Scope, Target, Task, tasks};
-
-/// How counts are split into rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Split {
-    None,
-    Cpu,
-    Core,
-    Die,
-    Socket,
-    Node,
-    Thread,
-}
+use crate::model::stat::split::Split;
+use crate::os::proc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Spot {
@@ -32,22 +22,15 @@ pub struct Slot {
     pub spots: Vec<Spot>,
 }
 
-impl Split {
-    /// Whether a row stands for several CPUs, and says how many.
-    pub fn is_topology(self) -> bool {
-        matches!(self, Self::Core | Self::Die | Self::Socket | Self::Node)
-    }
-
-    pub fn check(self, scope: &Scope) -> Result<()> {
-        match (self, scope) {
-            (Self::Thread, Scope::Command | Scope::Cgroups(_)) => {
-                Err(Error::usage("`--per-thread` is for threads that are running already")
-                    .hint("add `-p`, `-t` or `-a`"))
-            }
-            (Self::None | Self::Thread, _) | (_, Scope::Everything | Scope::Cgroups(_)) => Ok(()),
-            _ => Err(Error::usage("counts can be split by CPU only where whole CPUs are counted")
-                .hint("add `-a`, or `-C LIST`")),
+pub fn check_split(split: Split, scope: &Scope) -> Result<()> {
+    match (split, scope) {
+        (Split::Thread, Scope::Command | Scope::Cgroups(_)) => {
+            Err(Error::usage("`--per-thread` is for threads that are running already")
+                .hint("add `-p`, `-t` or `-a`"))
         }
+        (Split::None | Split::Thread, _) | (_, Scope::Everything | Scope::Cgroups(_)) => Ok(()),
+        _ => Err(Error::usage("counts can be split by CPU only where whole CPUs are counted")
+            .hint("add `-a`, or `-C LIST`")),
     }
 }
 
@@ -98,13 +81,13 @@ pub fn threads(scope: &Scope) -> Vec<Pid> {
     let processes: Vec<Pid> = match scope {
         Scope::Threads(threads) => return threads.iter().map(|thread| thread.id).collect(),
         Scope::Command | Scope::Cgroups(_) => Vec::new(),
-        Scope::Everything => tasks::ids_in("/proc"),
+        Scope::Everything => proc::ids_in("/proc"),
         Scope::Processes { processes, tree } => {
             let descendants = if *tree { tasks::descendants(processes) } else { Vec::new() };
             processes.iter().chain(&descendants).map(|process| process.id).collect()
         }
     };
-    processes.iter().flat_map(|&pid| tasks::threads_of(pid)).collect()
+    processes.iter().flat_map(|&pid| proc::threads_of(pid)).collect()
 }
 
 /// The numbers that place a CPU at the level of `split`, and their label.

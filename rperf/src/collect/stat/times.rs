@@ -7,26 +7,15 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use procfs::process::Process;
 
-use super::{Counter, Plan, Split};
+use super::{Counter, Plan};
 use crate::base::units::Pid;
 use crate::measure::event::Tool;
 use crate::measure::target::usage::{CpuTimes, from_ticks};
 use crate::measure::target::{Scope, Target};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CpuTime {
-    pub user: Duration,
-    pub system: Duration,
-}
+use crate::model::stat::cpu_time::CpuTime;
+use crate::model::stat::split::Split;
 
 impl CpuTime {
-    pub fn since(self, earlier: Self) -> Self {
-        Self {
-            user: self.user.saturating_sub(earlier.user),
-            system: self.system.saturating_sub(earlier.system),
-        }
-    }
-
     fn sum(times: impl Iterator<Item = Self>) -> Self {
         times.fold(Self::default(), |sum, time| Self {
             user: sum.user + time.user,

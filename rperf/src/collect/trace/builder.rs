@@ -1,14 +1,18 @@
 //! Fits the fields that a user names to the probes that can read them.
 
+use std::path::PathBuf;
+
 use rperf_common::trace::plan::{
     KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, Plan, TEXT_WORDS, role, source,
 };
 
 use super::field::{Field, Shape};
 use super::filter::Filter;
-use super::{Hook, Measure, Programs, Series, Trace};
+use super::{Hook, Trace};
 use crate::base::error::{Error, Result};
-use crate::measure::event::nearest_and;
+use crate::base::spelling::nearest_and;
+use crate::base::units::Pid;
+use crate::model::hist::series::{Measure, Series};
 
 /// The bytes of each of two long strings in one key.
 const SHARED_TEXT: u32 = 80;
@@ -105,16 +109,17 @@ impl Draft {
             _ => self.set_filter(&format!("({})", filters.join(") && (")))?,
         }
         let mut series = Vec::new();
-        for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(parts) {
+        for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(&parts) {
             let planned = &mut self.plan.probes[2 * number as usize..];
             for (planned, probe) in planned.iter_mut().zip(&probes) {
                 (planned.role, planned.series) = (probe.role, number);
             }
             let has_errors =
                 planned[1].role == role::END && planned[1].value.source != source::NONE;
-            series.push(Series { number, name, measure: self.measure, parts, has_errors });
+            let key_names = parts.iter().map(|field| field.name.clone()).collect();
+            series.push(Series { number, name, measure: self.measure, key_names, has_errors });
         }
-        Ok(Trace { name: self.name, plan: self.plan, hooks: self.hooks, series })
+        Ok(Trace { name: self.name, plan: self.plan, hooks: self.hooks, series, key_fields: parts })
     }
 
     /// Gives the parts of each histogram's key.
@@ -214,4 +219,12 @@ fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
             &advice,
         ))
     })
+}
+
+/// What a target runs.
+#[derive(Default)]
+pub struct Programs {
+    pub processes: Vec<Pid>,
+    /// That of the command that is to be launched.
+    pub launched: Option<PathBuf>,
 }

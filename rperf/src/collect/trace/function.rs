@@ -8,24 +8,17 @@ use std::path::{Path, PathBuf};
 
 use rperf_common::trace::plan::{pairing, role};
 
+use super::Hook;
 use super::builder::{Draft, Probe, Wishes};
-use super::{Hook, Measure};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::binary::elf::ElfFile;
-use crate::collect::sampling::mapped_files;
+use crate::binary::mapped_file::mapped_files;
+use crate::model::hist::series::Measure;
 use crate::model::profile::names;
 use crate::symbol;
 use crate::symbol::table::kernel;
-
-/// What a target runs.
-#[derive(Default)]
-pub struct Programs {
-    pub processes: Vec<Pid>,
-    /// That of the command that is to be launched.
-    pub launched: Option<PathBuf>,
-}
 
 /// `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
 pub fn draft(typed: &str, is_timed: bool, wishes: &Wishes) -> Result<Draft> {

@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use rperf_common::trace::plan::Plan;
 
-pub use self::builder::Wishes;
+pub use self::builder::{Programs, Wishes};
 pub use self::field::{Field, SOFTIRQS, Shape};
-pub use self::function::Programs;
 pub use self::subject::{READY_MADE, for_histograms, for_stacks, of_pair, of_waits};
 use crate::binary::code::CodeFile;
+use crate::model::hist::series::Series;
 
 #[derive(Clone)]
 pub struct Trace {
@@ -25,31 +25,8 @@ pub struct Trace {
     pub hooks: Vec<Hook>,
     /// The histograms that it fills.
     pub series: Vec<Series>,
-}
-
-#[derive(Clone)]
-pub struct Series {
-    /// As the kernel side knows it.
-    pub number: u32,
-    pub name: String,
-    pub measure: Measure,
-    /// Those of the key, each at its place in [`Plan::part_starts`].
-    pub parts: Vec<Field>,
-    pub has_errors: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Measure {
-    Duration,
-    /// The time between hits.
-    Gap,
-    Field,
-}
-
-impl Measure {
-    pub fn is_time(self) -> bool {
-        self != Self::Field
-    }
+    /// The fields of the key of each, at their places in [`Plan::part_starts`].
+    pub key_fields: Vec<Vec<Field>>,
 }
 
 /// Where a program is attached. `probe` is an index into [`Plan::probes`].

@@ -6,9 +6,11 @@ use rperf_common::trace::plan::{blocked, pairing, role, series, source, stacks};
 
 use super::builder::{Draft, Probe, Wishes};
 use super::field::{Field, Shape};
-use super::{Hook, Measure, Series, Trace, function};
+use super::{Hook, Trace, function};
 use crate::base::error::{Error, Result};
-use crate::measure::event::{Machine, nearest_and};
+use crate::base::spelling::nearest_and;
+use crate::measure::event::Machine;
+use crate::model::hist::series::{Measure, Series};
 
 /// Each with its meaning.
 pub const READY_MADE: [(&str, &str); 9] = [
@@ -110,9 +112,10 @@ fn scheduler(name: &str, wanted: u32, wishes: &Wishes) -> Result<Trace> {
     trace.series.extend(series.map(|(number, name)| Series {
         number,
         name: name.to_owned(),
-        parts: model.parts.clone(),
+        key_names: model.key_names.clone(),
         ..model
     }));
+    trace.key_fields = vec![trace.key_fields.remove(0); trace.series.len()];
     Ok(trace)
 }
 

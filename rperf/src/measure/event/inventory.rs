@@ -1,38 +1,14 @@
 //! Every event that has a name, for `rperf list`.
 
 use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
+use super::description::{Event, Source};
+use super::machine::Machine;
 use super::pmu::Pmu;
-use super::{Event, Leeway, Machine, Source, cache, is_forbidden, open};
+use super::{Leeway, cache, is_forbidden, open};
 use crate::base::units::Pid;
+use crate::model::event_list::{Entry, Kind, entry};
+use crate::model::event_names::aliases_of;
 use crate::os::perf_event::{Place, abi};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Hardware,
-    Software,
-    Tool,
-    Cache,
-    Pmu,
-    /// A way to write an event, not a name.
-    Raw,
-    Breakpoint,
-    Tracepoint,
-    /// What `rperf hist` has ready.
-    Histogram,
-}
-
-pub struct Entry {
-    pub kind: Kind,
-    pub name: String,
-    pub aliases: Vec<String>,
-    /// Whether this user can open it here.
-    pub is_available: bool,
-    pub meaning: String,
-    /// `None` for a form of syntax, and for an event that needs further terms.
-    pub event: Option<Event>,
-    /// A PMU event's definition, or the declarations of a tracepoint's fields.
-    pub details: Vec<String>,
-}
 
 /// The entries that `wanted` picks by their kind and names. A tracepoint's details are slow to
 /// read, and are left out unless `with_details`.
@@ -55,7 +31,7 @@ pub fn inventory(
         let events = machine.parse(&entry.name).into_iter().flatten().flatten();
         let (opening, others): (Vec<Event>, Vec<Event>) = events.partition(opens);
         entry.is_available = !opening.is_empty();
-        entry.event = opening.into_iter().chain(others).next();
+        opening.iter().chain(&others).take(1).for_each(|event| describe(event, entry));
     }
     if let Ok(tracefs) = machine.tracefs() {
         entries.extend(tracefs.names().iter().filter(|name| wanted(Kind::Tracepoint, name)).map(
@@ -68,29 +44,30 @@ pub fn inventory(
                 };
                 let event = Event::new(name, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
                 let details = tracefs.declarations(name).into_iter().map(|it| it.text).collect();
-                Entry { event: Some(event), details, ..listed }
+                let mut listed = Entry { details, ..listed };
+                describe(&event, &mut listed);
+                listed
             },
         ));
     }
     entries
 }
 
-pub fn entry(kind: Kind, name: String, meaning: &str) -> Entry {
-    Entry {
-        kind,
-        name,
-        aliases: Vec::new(),
-        is_available: false,
-        meaning: meaning.to_owned(),
-        event: None,
-        details: Vec::new(),
-    }
+fn describe(event: &Event, entry: &mut Entry) {
+    entry.scale_unit =
+        (!event.unit.is_empty()).then(|| format!("{:e} {}", event.scale, event.unit));
+    entry.encoding = event.sources.first().map(|Source { kind, config, .. }| {
+        let further = (1..).zip(&config[1..]).filter(|(_, word)| **word != 0);
+        let further: Vec<String> =
+            further.map(|(index, word)| format!(",config{index}={word:#x}")).collect();
+        format!("type={kind},config={:#x}{}", config[0], further.concat())
+    });
 }
 
 fn from_table<T>(kind: Kind, table: &[Named<T>]) -> impl Iterator<Item = Entry> {
     table.iter().map(move |named| Entry {
-        aliases: named.names[1..].iter().map(ToString::to_string).collect(),
-        ..entry(kind, named.names[0].to_owned(), named.meaning)
+        aliases: aliases_of(named.name).map(str::to_owned).collect(),
+        ..entry(kind, named.name.to_owned(), named.meaning)
     })
 }
 

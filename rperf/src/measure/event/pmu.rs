@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use glob::Pattern;
 
-use super::{Domain, Source};
+use super::description::{Domain, Source};
 use crate::measure::target::cpus;
 use crate::os::perf_event::abi;
 

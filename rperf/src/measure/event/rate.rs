@@ -4,26 +4,18 @@ use std::str::FromStr;
 
 use log::warn;
 
-use super::{Event, rate_limit};
+use super::description::Event;
+use super::rate_limit;
 use crate::base::error::Result;
 use crate::base::units::whole_number;
+use crate::model::profile::rate::{Rate, SECOND};
 use crate::os::perf_event::abi;
 
 /// Not a round number, so as not to keep in step with periodic work.
 const DEFAULT: Frequency = Frequency::Hertz(999);
 
-const NANOSECONDS: u64 = 1_000_000_000;
-
 /// The kernel runs a clock's timer no faster than this, but weighs samples as if it did.
 const FASTEST_CLOCK: u64 = 100_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rate {
-    /// Samples per second on each CPU.
-    Frequency(u64),
-    /// Events per sample.
-    Period(u64),
-}
 
 /// The value of `-F`.
 #[derive(Clone, Copy, Debug)]
@@ -46,58 +38,40 @@ impl FromStr for Frequency {
     }
 }
 
-impl Rate {
-    /// The rate that the event or else the flags ask for or, with a warning, the fastest that the kernel allows.
-    pub fn allowed(
-        event: &Event,
-        frequency: Option<Frequency>,
-        period: Option<u64>,
-    ) -> Result<Self> {
-        let (frequency, period) = match event.rate {
-            Some(Self::Frequency(hertz)) => (Some(Frequency::Hertz(hertz)), None),
-            Some(Self::Period(period)) => (None, Some(period)),
-            None => (frequency, period),
-        };
-        let limit = rate_limit::read()?;
-        let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
-        let shortest = NANOSECONDS.div_ceil(fastest);
-        // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.
-        let every_one = frequency.is_none()
-            && !event.is_clock()
-            && [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT]
-                .iter()
-                .any(|&kind| event.is_of(kind));
-        Ok(match (period.or(every_one.then_some(1)), frequency.unwrap_or(DEFAULT)) {
-            (Some(period), _) if event.is_clock() && period < shortest => {
-                warn!("a period of {period} ns is below the kernel's limit; using {shortest} ns");
-                Self::Period(shortest)
-            }
-            (Some(period), _) => Self::Period(period),
-            (None, Frequency::Hertz(hertz)) if hertz <= fastest => Self::Frequency(hertz),
-            (None, Frequency::Hertz(hertz)) => {
-                warn!(
-                    "{hertz} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); \
+/// The rate that the event or else the flags ask for or, with a warning, the fastest that the kernel allows.
+pub fn allowed_rate(
+    event: &Event,
+    frequency: Option<Frequency>,
+    period: Option<u64>,
+) -> Result<Rate> {
+    let (frequency, period) = match event.rate {
+        Some(Rate::Frequency(hertz)) => (Some(Frequency::Hertz(hertz)), None),
+        Some(Rate::Period(period)) => (None, Some(period)),
+        None => (frequency, period),
+    };
+    let limit = rate_limit::read()?;
+    let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
+    let shortest = SECOND.div_ceil(fastest);
+    // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.
+    let every_one = frequency.is_none()
+        && !event.is_clock()
+        && [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT]
+            .iter()
+            .any(|&kind| event.is_of(kind));
+    Ok(match (period.or(every_one.then_some(1)), frequency.unwrap_or(DEFAULT)) {
+        (Some(period), _) if event.is_clock() && period < shortest => {
+            warn!("a period of {period} ns is below the kernel's limit; using {shortest} ns");
+            Rate::Period(shortest)
+        }
+        (Some(period), _) => Rate::Period(period),
+        (None, Frequency::Hertz(hertz)) if hertz <= fastest => Rate::Frequency(hertz),
+        (None, Frequency::Hertz(hertz)) => {
+            warn!(
+                "{hertz} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); \
                      sampling at {fastest} Hz"
-                );
-                Self::Frequency(fastest)
-            }
-            (None, Frequency::Max) => Self::Frequency(fastest),
-        })
-    }
-
-    /// Events per sample, where that is fixed.
-    pub fn period(self, is_clock: bool) -> Option<u64> {
-        match self {
-            Self::Frequency(hertz) => is_clock.then(|| NANOSECONDS / hertz),
-            Self::Period(period) => Some(period),
+            );
+            Rate::Frequency(fastest)
         }
-    }
-
-    /// Samples per second on a busy CPU, where that is known.
-    pub fn frequency(self, is_clock: bool) -> Option<u64> {
-        match self {
-            Self::Frequency(hertz) => Some(hertz),
-            Self::Period(period) => is_clock.then(|| NANOSECONDS.div_ceil(period)),
-        }
-    }
+        (None, Frequency::Max) => Rate::Frequency(fastest),
+    })
 }

@@ -1,15 +1,26 @@
 //! Finds what the events of a list stand for on this machine.
 
 use super::catalogue::{self, HARDWARE, SOFTWARE, TOOLS};
+use super::description::{Event, Group, Source};
+use super::machine::Machine;
 use super::pmu::Pmu;
-use super::syntax::{Item, Mistake, Term, Word, Written};
-use super::{Event, Group, Machine, Modifiers, Source, cache, terms};
+use super::syntax::{self, Item, Mistake, Term, Word, Written};
+use super::{Modifiers, cache, terms, vendors};
 use crate::base::spelling;
 use crate::os::perf_event::abi;
 
 type Result<T> = std::result::Result<T, Mistake>;
 
-pub fn items(machine: &Machine, items: &[Item]) -> Result<Vec<Group>> {
+impl Machine {
+    /// Reads the value of one `-e`.
+    pub fn parse(&self, text: &str) -> crate::base::error::Result<Vec<Group>> {
+        syntax::parse(text)
+            .and_then(|items| groups(self, &items))
+            .map_err(|mistake| mistake.in_text(text))
+    }
+}
+
+fn groups(machine: &Machine, items: &[Item]) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
     for item in items {
         let mut events = Vec::new();
@@ -218,9 +229,9 @@ fn unknown(machine: &Machine, name: Word) -> Mistake {
     let of_pmus = machine.pmus.all().iter().flat_map(Pmu::aliases).map(|alias| alias.name);
     let tracepoints =
         machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names().iter().cloned());
-    let hint = spelling::for_vendor_name(name.text)
+    let hint = vendors::for_vendor_name(name.text)
         .or_else(|| name.text.contains(' ').then(|| "put commas between events".to_owned()))
         .or_else(|| spelling::nearest(name.text, generic.chain(of_pmus).chain(tracepoints)))
-        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", spelling::RAW_FORM));
+        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", vendors::RAW_FORM));
     name.mistake(format!("there is no event `{}`", name.text)).hint(hint)
 }

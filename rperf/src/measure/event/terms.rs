@@ -1,10 +1,12 @@
 //! The terms between an event's slashes, such as `event=0x3c,umask=0,name=x`.
 
+use super::description::{Event, Source};
 use super::pmu::{Alias, Pmu};
 use super::syntax::{self, Mistake, Term, Word};
-use super::{Event, Rate, Source};
+use super::vendors;
 use crate::base::spelling;
 use crate::measure::target::cpus::ranges;
+use crate::model::profile::rate::Rate;
 
 const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
 
@@ -147,7 +149,7 @@ fn unknown(pmu: &Pmu, name: Word) -> Mistake {
     let known = terms.iter().cloned().chain(pmu.aliases().map(|alias| alias.name));
     let known = known.chain(CONFIGS.iter().chain(&COMMON).map(ToString::to_string));
     let hint = spelling::nearest(name.text, known)
-        .or_else(|| spelling::for_vendor_name(name.text))
+        .or_else(|| vendors::for_vendor_name(name.text))
         .unwrap_or_else(|| {
             format!(
                 "its terms are {}",

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use glob::{MatchOptions, Pattern};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 
-use crate::os::file::path_of;
+use crate::os::descriptors::path_of;
 use crate::os::mounts;
 
 pub const ANY_CASE: MatchOptions = MatchOptions {

@@ -8,6 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
 use crate::base::error::{Context, Error, Result};
+use crate::base::text::list_items;
 use crate::base::units::Cpu;
 
 const ONLINE: &str = "/sys/devices/system/cpu/online";
@@ -56,7 +57,7 @@ pub fn typed(list: &str) -> Result<Vec<RangeInclusive<u32>>> {
 }
 
 pub fn ranges(list: &str) -> Option<Vec<RangeInclusive<u32>>> {
-    let ranges: Vec<RangeInclusive<u32>> = super::items(list)
+    let ranges: Vec<RangeInclusive<u32>> = list_items(list)
         .map(|item| {
             let (low, high) = item.split_once('-').unwrap_or((item, item));
             Some(low.parse().ok()?..=high.parse().ok()?).filter(|range| !range.is_empty())

@@ -12,6 +12,7 @@ pub use command::{Command, Streams};
 pub use tasks::Task;
 
 use crate::base::units::{Cpu, Pid};
+use crate::os::proc;
 
 pub struct Target {
     pub cpus: Vec<Cpu>,
@@ -45,7 +46,7 @@ impl Scope {
         let ids: Vec<Pid> = match self {
             Self::Command => launched.into_iter().collect(),
             Self::Processes { processes, .. } => {
-                (processes.iter()).flat_map(|process| tasks::threads_of(process.id)).collect()
+                (processes.iter()).flat_map(|process| proc::threads_of(process.id)).collect()
             }
             _ => return,
         };
@@ -65,10 +66,4 @@ impl Scope {
             }
         }
     }
-}
-
-/// The items of a list. White space parts them as commas do, so that `"$(pgrep x)"` is one.
-fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split(|letter: char| letter == ',' || letter.is_whitespace())
-        .filter(|item| !item.is_empty())
 }

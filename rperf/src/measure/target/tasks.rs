@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use procfs::process::{Process, Stat, StatFlags};
 
 use crate::base::error::{Error, Result};
+use crate::base::text::list_items;
 use crate::base::units::Pid;
+use crate::os::proc::ids_in;
 
 /// A process or a single thread.
 pub struct Task {
@@ -62,7 +64,7 @@ impl Task {
 
     fn each_of(list: &str, noun: &str) -> Result<Vec<Self>> {
         let ids: Option<BTreeSet<Pid>> =
-            super::items(list).map(|item| item.parse().ok().map(Pid)).collect();
+            list_items(list).map(|item| item.parse().ok().map(Pid)).collect();
         let ids = ids.filter(|ids| !ids.is_empty()).ok_or_else(|| {
             Error::usage(format!("`{list}` is not a list of {noun} ids"))
                 .hint("give numbers, such as `123,456`; `pgrep -d, NAME` prints them for a name")
@@ -89,16 +91,6 @@ pub fn is_kernel_thread(id: Pid) -> bool {
     stat(id).is_some_and(|stat| stat.flags & StatFlags::PF_KTHREAD.bits() != 0)
 }
 
-/// The numbered entries of a folder of `/proc`.
-pub fn ids_in(folder: &str) -> Vec<Pid> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid)).collect()
-}
-
-pub fn threads_of(process: Pid) -> Vec<Pid> {
-    ids_in(&format!("/proc/{process}/task"))
-}
-
 /// The running descendants of `roots`, apart from the roots themselves, rperf and its command.
 pub fn descendants(roots: &[Task]) -> Vec<Task> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
@@ -119,19 +111,4 @@ pub fn descendants(roots: &[Task]) -> Vec<Task> {
         }
     }
     found
-}
-
-/// `words` each end in a zero byte.
-pub fn command_line(words: &[u8]) -> String {
-    String::from_utf8_lossy(words).trim_end_matches('\0').replace('\0', " ")
-}
-
-pub fn command_line_of(id: Pid) -> Option<String> {
-    let words = std::fs::read(format!("/proc/{id}/cmdline")).ok()?;
-    Some(command_line(&words[..words.len().min(rperf_common::record::MOST_ARGUMENTS)]))
-}
-
-pub fn name_of(id: Pid) -> Option<String> {
-    let name = std::fs::read(format!("/proc/{id}/comm")).ok()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
 }

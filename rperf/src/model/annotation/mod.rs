@@ -8,16 +8,17 @@ use std::collections::BTreeMap;
 
 pub use self::choice::choose;
 pub use self::sources::Sources;
+use super::instruction::{Instruction, Target};
 use super::profile::embedded_code::{Excerpt, Origin, SourceLine};
 use super::profile::{Location, Profile};
 use super::query::summary::Amount;
-use crate::binary::disassembly::{Instruction, Syntax, Target};
 
 /// A function's code, and what is needed to show it.
 pub struct Listing {
     pub excerpt: Excerpt,
     pub sources: Sources,
-    pub syntax: Syntax,
+    /// They cover all of the code.
+    pub instructions: Vec<Instruction>,
 }
 
 pub struct Annotation<'a> {
@@ -42,12 +43,10 @@ impl<'a> Annotation<'a> {
         profile: &Profile,
         name: &'a str,
         leaves: impl IntoIterator<Item = (&'p Location, Amount)>,
-        Listing { excerpt, sources, syntax }: &'a Listing,
+        Listing { excerpt, sources, instructions }: &'a Listing,
     ) -> Self {
-        let instructions =
-            excerpt.instruction_set.decode(&excerpt.code, excerpt.address, Some(*syntax));
         let mut next = 0;
-        let mut rows: Vec<Row> = (instructions.into_iter())
+        let mut rows: Vec<Row> = (instructions.iter().cloned())
             .map(|instruction| {
                 let index = next;
                 next += instruction.length;
@@ -56,7 +55,7 @@ impl<'a> Annotation<'a> {
             .collect();
         let mut amount = Amount::default();
         for (location, of_location) in leaves {
-            if let Some(index) = excerpt.index_of(profile, location) {
+            if let Some(index) = profile.index_in(excerpt, location) {
                 let holder = rows.partition_point(|row| row.index <= index) - 1;
                 rows[holder].amount += of_location;
                 amount += of_location;

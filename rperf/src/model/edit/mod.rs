@@ -4,6 +4,7 @@ pub mod builder;
 pub mod decay;
 pub mod guest;
 pub mod idle;
+pub mod select;
 pub mod sequence;
 pub mod tracing;
 pub mod trim;

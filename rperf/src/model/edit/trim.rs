@@ -49,7 +49,7 @@ impl Profile {
     pub fn drop_unused(&mut self) {
         let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
         let mut excerpts = take(&mut self.excerpts);
-        excerpts.retain(|kept| leaves.iter().any(|&at| kept.index_of(self, &self[at]).is_some()));
+        excerpts.retain(|kept| leaves.iter().any(|&at| self.index_in(kept, &self[at]).is_some()));
         let (header, events) = (take(&mut self.header), take(&mut self.events));
         let (mut builder, ids) = (Builder::default(), (0..events.len() as u16).map(EventId));
         let slices =

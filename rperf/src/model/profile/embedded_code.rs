@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use super::{Location, Module, Profile};
-use crate::binary::disassembly::InstructionSet;
+use super::tables::Module;
+use crate::model::instruction::InstructionSet;
 
 #[derive(Clone)]
 pub struct Excerpt {
@@ -43,12 +43,6 @@ pub struct SourceLine {
 }
 
 impl Excerpt {
-    /// The index in `code` of a location, if it lies there.
-    pub fn index_of(&self, profile: &Profile, location: &Location) -> Option<usize> {
-        let index = location.offset.checked_sub(self.offset)? as usize;
-        (index < self.code.len() && profile[location.module] == self.module).then_some(index)
-    }
-
     /// Takes out the names of some functions that it calls or has inlined, and the lines of those.
     pub fn forget(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.targets.retain(|_, name| !is_unwanted(name.split('@').next().unwrap_or(name)));

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::measure::event::{Rate, canonical};
+use super::rate::Rate;
+use crate::model::event_names::canonical;
 
 #[derive(Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]

@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use foldhash::fast::FixedState;
 use regex_lite::Regex;
 
-use super::{Function, Module, Profile};
+use super::Profile;
+use super::tables::{Function, Module};
 use crate::model::demangle;
 
 /// What differs from build to build: what compilers add to a name, and the tier and the place that

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::Sample;
+use super::tables::Sample;
 
 #[derive(Clone)]
 pub struct Slice {

@@ -1,12 +1,9 @@
 //! Narrows a profile to the samples that a reader asks about.
 
-use std::ops::Range;
-use std::time::Duration;
-
 use regex_lite::Regex;
 
 use crate::base::units::Pid;
-use crate::model::profile::{Function, Line, Location, Profile, Sample, Slice, Thread};
+use crate::model::profile::{Function, Line, Location, Profile, Sample, Thread};
 
 /// An empty list leaves everything in.
 #[derive(Clone, Default)]
@@ -73,55 +70,5 @@ impl Filter {
             })
             .collect();
         move |sample| threads[sample.thread.0 as usize] && stacks[sample.stack.0 as usize]
-    }
-}
-
-impl Profile {
-    pub fn retain(&mut self, keeps: impl Fn(&Sample) -> bool) {
-        for slice in &mut self.slices {
-            slice.samples.retain(&keeps);
-        }
-    }
-
-    /// Drops the samples that `filter` leaves out, and every thread, name and piece of code that only
-    /// they, or an earlier filter's, have referred to.
-    pub fn keep_only(&mut self, filter: &Filter) {
-        let before = self.samples().count();
-        self.forget_target_unless_in(filter);
-        self.retain(filter.compile(self));
-        self.header.is_partial |= self.samples().count() < before;
-        self.drop_unused();
-        if let Some(ignored) = &filter.ignore {
-            self.excerpts.iter_mut().for_each(|it| it.forget(|name| ignored.is_match(name)));
-        }
-    }
-
-    /// The target's words have the names and ids of tasks, which may be among those that are left out.
-    pub fn forget_target_unless_in(&mut self, filter: &Filter) {
-        let chooses_tasks =
-            !(filter.comms.is_empty() && filter.pids.is_empty() && filter.tids.is_empty());
-        let target = &mut self.header.target;
-        if chooses_tasks && ["`", "process", "thread"].iter().any(|it| target.starts_with(it)) {
-            target.clear();
-        }
-    }
-
-    /// Keeps the slices whose middle is in `time`, or else the one that holds the middle of that.
-    /// Gives the time that they cover.
-    pub fn retain_time(&mut self, time: &Range<Duration>) -> Option<Range<Duration>> {
-        let middle = |time: &Range<Duration>| (time.start + time.end.min(self.end())) / 2;
-        let is_within = |slice: &Slice| time.contains(&middle(&slice.time));
-        let is_around = |slice: &Slice| slice.time.contains(&middle(time));
-        let first = self.slices.iter().position(is_within);
-        let chosen = first
-            .zip(self.slices.iter().rposition(is_within))
-            .or_else(|| self.slices.iter().position(is_around).map(|only| (only, only)));
-        let (first, last) = chosen?;
-        for (index, slice) in self.slices.iter_mut().enumerate() {
-            if !(first..=last).contains(&index) {
-                slice.samples = Vec::new();
-            }
-        }
-        Some(self.slices[first].time.start..self.slices[last].time.end)
     }
 }

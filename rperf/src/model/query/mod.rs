@@ -3,7 +3,7 @@
 pub mod diff;
 pub mod filter;
 pub mod flame;
-pub mod hints;
+pub mod key;
 pub mod relatives;
 pub mod rows;
 pub mod summary;

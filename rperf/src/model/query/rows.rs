@@ -6,37 +6,10 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
+use super::key::Key;
 use super::summary::{Amount, Frame, Source, Summary};
 use crate::base::units::{Cpu, Pid};
-use crate::model::profile::{Location, Profile, StackId, State, ThreadId};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Key {
-    #[value(alias = "command")]
-    Comm,
-    Pid,
-    Tid,
-    Cpu,
-    Dso,
-    #[value(alias = "sym")]
-    Symbol,
-    Srcline,
-    Srcfile,
-    Cgroup,
-    Cmdline,
-    State,
-}
-
-impl Key {
-    pub const USUAL: [Self; 3] = [Self::Comm, Self::Dso, Self::Symbol];
-
-    /// With the state, if the profile has several.
-    pub fn usual(profile: &Profile) -> Vec<Self> {
-        let mut states = profile.samples().filter_map(|sample| profile[sample.thread].state);
-        let differ = states.next().is_some_and(|first| states.any(|state| state != first));
-        differ.then_some(Self::State).into_iter().chain(Self::USUAL).collect()
-    }
-}
+use crate::model::profile::{Location, StackId, State, ThreadId};
 
 /// Who ran. What no key asks for is left at its default.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

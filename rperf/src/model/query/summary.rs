@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::filter::Filter;
-use super::rows::Key;
+use super::key::Key;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
     Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, State,

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 
-use super::path_of;
+use crate::os::descriptors::path_of;
 
 /// Linkers put a build ID within so many bytes of the start.
 const HEAD: usize = 4096;

@@ -6,7 +6,6 @@ mod fingerprint;
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,7 +15,8 @@ use nix::unistd::geteuid;
 use object::{ReadCache, ReadCacheOps};
 
 use self::fingerprint::Fingerprint;
-use super::{budget, descriptors, users};
+use super::descriptors::{self, path_of};
+use super::{budget, users};
 
 /// A regular file, held open so that deleting or renaming it changes nothing.
 #[derive(Debug)]
@@ -187,9 +187,4 @@ impl ReadCacheOps for Reader<'_> {
         self.position += buffer.len() as u64;
         Ok(())
     }
-}
-
-/// A path that leads to exactly this open file.
-pub fn path_of(file: impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()).into()
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use indexmap::IndexSet;
 use object::ReadRef;
 
-use crate::binary::disassembly::InstructionSet;
+use crate::binary::disassembly;
 use crate::binary::elf::{Outline, own_vdso};
 use crate::model::demangle;
 use crate::model::profile::Module;
@@ -73,7 +73,7 @@ pub fn read<'a>(
         module: module.clone(),
         offset: offsets.start,
         address,
-        instruction_set: InstructionSet::of(outline.machine)?,
+        instruction_set: disassembly::instruction_set(outline.machine)?,
         code: outline.layout().bytes(data, address, length)?.to_vec(),
         built: None,
         origins: Vec::new(),
@@ -86,7 +86,7 @@ pub fn read<'a>(
 /// Those outside the function.
 fn targets(excerpt: &Excerpt) -> impl Iterator<Item = u64> + use<> {
     let own = excerpt.address..excerpt.address + excerpt.code.len() as u64;
-    let instructions = excerpt.instruction_set.decode(&excerpt.code, own.start, None);
+    let instructions = disassembly::decode(excerpt.instruction_set, &excerpt.code, own.start, None);
     let targets = instructions.into_iter().filter_map(|it| Some(it.target?.address()));
     targets.filter(move |target| !own.contains(target))
 }
@@ -102,7 +102,7 @@ pub fn name_targets(excerpt: &mut Excerpt, name_of: impl Fn(u64) -> Option<(u64,
 
 /// The index of each instruction in the code.
 fn starts(excerpt: &Excerpt) -> impl Iterator<Item = u32> + use<> {
-    let instructions = excerpt.instruction_set.decode(&excerpt.code, 0, None);
+    let instructions = disassembly::decode(excerpt.instruction_set, &excerpt.code, 0, None);
     instructions.into_iter().map(|instruction| instruction.address as u32)
 }
 

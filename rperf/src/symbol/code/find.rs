@@ -1,10 +1,13 @@
 //! Finds the code of a profile's function: in the recording, in a file, or in the running kernel.
 
 use std::fs::File;
+use std::path::Path;
 
-use super::extract;
+use super::{extract, sources};
 use crate::base::error::{Error, Result};
+use crate::binary::disassembly::{self, Syntax};
 use crate::binary::elf::Outline;
+use crate::model::annotation::Listing;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{Location, Profile};
 use crate::os::file::Reader;
@@ -15,6 +18,22 @@ use crate::symbol::recorded;
 use crate::symbol::table::kernel::{CORE, Kernel};
 
 const KCORE: &str = "/proc/kcore";
+
+/// The code and the sources of the function at a location.
+pub fn listing(
+    profile: &Profile,
+    location: &Location,
+    search: &Search,
+    syntax: Syntax,
+) -> Result<Listing> {
+    let excerpt = excerpt_at(profile, location, search)?;
+    // A copy of the build can be newer than the run.
+    let built = excerpt.built.into_iter().chain(profile.header.started).min();
+    let places = |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
+    let instructions =
+        disassembly::decode(excerpt.instruction_set, &excerpt.code, excerpt.address, Some(syntax));
+    Ok(Listing { sources: sources::read(&excerpt, built, places), excerpt, instructions })
+}
 
 /// It is always of the build that ran.
 pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Result<Excerpt> {
@@ -31,7 +50,7 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
             module.name()
         )));
     }
-    let kept = profile.excerpts.iter().find(|it| it.index_of(profile, location).is_some());
+    let kept = profile.excerpts.iter().find(|it| profile.index_in(it, location).is_some());
     let (mut found, object) = if let Some(kept) = kept {
         let lacks_lines = kept.spans.is_empty();
         let object = lacks_lines.then(|| recorded::object(profile, id, search, Reach::Servers));

@@ -4,46 +4,53 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::extract;
+use super::find::excerpt_at;
 use crate::binary::code::Code;
 use crate::model::profile::embedded_code::Excerpt;
 use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
+use crate::symbol::Search;
 use crate::symbol::object::Object;
 use crate::symbol::objects::Objects;
-use crate::symbol::{Search, excerpt_at};
 
 /// The hottest is kept, and those with a hundredth of the weight: so many, in so many bytes.
 const LEAST_SHARE: u64 = 100;
 const MOST_FUNCTIONS: usize = 16;
 const MOST_BYTES: usize = 256 << 10;
 
-/// `codes` has that of each location. The kernel's code is left out: it would give away its layout.
+/// `codes` has that of each location.
 pub fn excerpts<'a>(
     profile: &Profile,
     codes: &[Code],
     objects: &'a Objects,
 ) -> Vec<(Excerpt, &'a Object)> {
     let mixed = mixed_modules(profile, codes);
-    let mut room = MOST_BYTES;
-    let excerpts = worth_keeping(profile).filter_map(|leaf| {
+    within_budget(profile, |leaf| {
         let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
-        let (offsets, _) =
-            object.function(location.offset).filter(|_| !mixed.contains(&location.module))?;
-        room = room.checked_sub(offsets.end.wrapping_sub(offsets.start) as usize)?;
-        Some((extract::of_object(object, &profile[location.module], location.offset)?, object))
-    });
-    excerpts.take(MOST_FUNCTIONS).collect()
+        let module =
+            Some(&profile[location.module]).filter(|_| !mixed.contains(&location.module))?;
+        Some((extract::of_object(object, module, location.offset)?, object))
+    })
 }
 
 /// The same, for a profile that has been named without its code.
 pub fn keep_code(profile: &mut Profile, search: &Search) {
-    let mut room = MOST_BYTES;
-    let hot = worth_keeping(profile).map(|leaf| &profile[leaf]);
-    let excerpts = hot.filter(|location| !profile[location.module].is_kernel).filter_map(|at| {
-        let excerpt = excerpt_at(profile, at, search).ok()?;
-        room = room.checked_sub(excerpt.code.len())?;
-        Some(excerpt)
+    let kept = within_budget(profile, |leaf| {
+        Some((excerpt_at(profile, &profile[leaf], search).ok()?, ()))
     });
-    profile.excerpts = excerpts.take(MOST_FUNCTIONS).collect();
+    profile.excerpts = kept.into_iter().map(|(code, ())| code).collect();
+}
+
+/// The kernel's code is left out: it would give away its layout.
+fn within_budget<T>(
+    profile: &Profile,
+    extract: impl Fn(LocationId) -> Option<(Excerpt, T)>,
+) -> Vec<(Excerpt, T)> {
+    let mut room = MOST_BYTES;
+    let leaves = worth_keeping(profile).filter(|&leaf| !profile[profile[leaf].module].is_kernel);
+    let fitting = leaves
+        .filter_map(extract)
+        .filter(|(code, _)| room.checked_sub(code.code.len()).map(|left| room = left).is_some());
+    fitting.take(MOST_FUNCTIONS).collect()
 }
 
 /// A location in each of those functions, the hottest first.

@@ -5,3 +5,4 @@ pub mod find;
 pub mod hottest;
 pub mod map;
 pub mod probe_sites;
+pub mod sources;

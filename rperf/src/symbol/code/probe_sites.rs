@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::extract::LONGEST_FUNCTION;
 use crate::base::error::{Error, Result};
+use crate::base::spelling::nearest_and;
 use crate::binary::code::CodeFile;
-use crate::binary::disassembly::{Flow, Instruction, InstructionSet, Target};
+use crate::binary::disassembly;
 use crate::binary::elf::{Outline, STUBS};
-use crate::measure::event::nearest_and;
 use crate::model::demangle;
+use crate::model::instruction::{Flow, Instruction, Target};
 use crate::model::profile::{Function, ModuleId, names};
 use crate::os::file::Reader;
 use crate::symbol::locate::search::{Reach, Search};
@@ -44,7 +45,7 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
         || refuse("its code cannot be read").hint("it must be for this machine's processor");
     let object = Object::of_file(file, &Search::default(), Reach::Local).ok_or_else(unreadable)?;
     let data = &Reader::cached(&file.opened.as_ref().ok_or_else(unreadable)?.file);
-    let set = InstructionSet::of(outline.machine).ok_or_else(unreadable)?;
+    let set = disassembly::instruction_set(outline.machine).ok_or_else(unreadable)?;
     if variants::is_indirect(outline, data, name) {
         return Err(refuse("it only chooses among variants for each processor").hint(
             "`rperf profile` shows the one that runs, by its own name if there is a debug file",
@@ -86,7 +87,8 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
             function.start,
             (function.end - function.start).min(LONGEST_FUNCTION),
         );
-        let instructions = set.decode(code.ok_or_else(unreadable)?, function.start, None);
+        let instructions =
+            disassembly::decode(set, code.ok_or_else(unreadable)?, function.start, None);
         if wanted.contains(&function) {
             ends.entries.extend(offset(if outline.is_go() {
                 after_go_prologue(&instructions)

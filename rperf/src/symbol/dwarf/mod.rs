@@ -5,6 +5,7 @@
 //! links or split units, or another user's, is left to `scattered`.
 
 mod metered;
+mod query;
 mod split;
 mod whole;
 
@@ -16,39 +17,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use log::debug;
 use tokio::sync::oneshot;
 
-pub use self::split::Companions;
+pub use self::query::{Companions, DebugInfo, Query, Source, Sources};
+use self::query::{Flaw, Resolver};
 use self::split::Scattered;
 use self::whole::Whole;
 use crate::base::error::Result;
 use crate::binary::code::CodeFile;
 use crate::os::budget;
 use crate::os::file::OpenFile;
-
-type Flaw = Box<dyn std::error::Error>;
-
-/// Where the DWARF of an object is.
-pub struct DebugInfo {
-    pub file: Arc<CodeFile>,
-    pub companions: Companions,
-}
-
-pub struct Query {
-    pub info: Arc<DebugInfo>,
-    /// As the linker gave it.
-    pub address: u64,
-}
-
-/// A function, and the place in it that an instruction belongs to.
-#[derive(Default)]
-pub struct Source {
-    pub function: String,
-    pub file: String,
-    pub line: u32,
-}
-
-/// The function that holds an instruction, then each one inlined into the one before. Empty where
-/// there is no DWARF.
-pub type Sources = Vec<Source>;
 
 enum Request {
     Prepare(Query),
@@ -103,10 +79,6 @@ fn serve(requests: &Receiver<Request>) {
     }
 }
 
-trait Resolver {
-    fn sources(&self, address: u64) -> std::result::Result<Sources, Flaw>;
-}
-
 /// `None` for a file whose DWARF cannot be read.
 #[derive(Default)]
 struct Resolvers(HashMap<Arc<CodeFile>, Option<Box<dyn Resolver>>>);
@@ -140,7 +112,9 @@ impl Resolvers {
 fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    let is_whole = opened.stranger.is_none() && !split::is_needed_for(opened)?;
+    let is_whole = opened.stranger.is_none()
+        && !split::is_needed_for(opened)?
+        && whole::has_sound_lines(opened).unwrap_or(false);
     Ok(match is_whole.then(|| whole::copy_of(opened)).flatten() {
         Some(copy) if opened.is_unchanged() => Box::new(Whole::open(&copy)?),
         _ => Box::new(Scattered::open(opened, Arc::clone(info))?),

@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
@@ -13,7 +13,7 @@ use gimli::{Dwarf, DwarfPackage, EndianSlice, LittleEndian, Reader as _, Section
 use log::debug;
 
 use super::metered::Metered as Bytes;
-use super::{DebugInfo, Flaw, Resolver, Source, Sources};
+use super::query::{DebugInfo, Flaw, Resolver, Source, Sources};
 use crate::binary::elf::{LARGEST_SECTION, Outline};
 use crate::os::budget;
 use crate::os::file::{OpenFile, Reader};
@@ -29,24 +29,6 @@ pub const UNUSED: [SectionId; 5] = [
     SectionId::DebugMacro,
     SectionId::DebugTypes,
 ];
-
-/// Where the other parts are, or may be.
-pub struct Companions {
-    pub supplement: Option<OpenFile>,
-    /// Where to look for a `.dwp`, and for a `.dwo` that is not where it was built.
-    pub folders: Vec<PathBuf>,
-    /// The name of the program or library, which its `.dwp` starts with.
-    pub name: PathBuf,
-    /// Who must be able to read them too.
-    pub stranger: Option<u32>,
-}
-
-impl Companions {
-    fn open(&self, paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = OpenFile> {
-        let files = paths.filter_map(|path| OpenFile::open(&path).ok());
-        files.filter(|file| file.may_serve(self.stranger))
-    }
-}
 
 pub struct Scattered {
     context: Context<Bytes>,

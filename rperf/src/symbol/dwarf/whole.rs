@@ -4,12 +4,14 @@ use std::fs::File;
 
 use blazesym::helper::ElfResolver;
 use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
+use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use object::elf::{SHF_ALLOC, SHF_COMPRESSED, SHT_PROGBITS};
 
+use super::query::{Flaw, Resolver, Source, Sources};
 use super::split::UNUSED;
-use super::{Flaw, Resolver, Source, Sources};
 use crate::binary::elf::{LARGEST_SECTION, Outline};
-use crate::os::file::{OpenFile, Reader, copy, path_of};
+use crate::os::descriptors::path_of;
+use crate::os::file::{OpenFile, Reader, copy};
 
 pub struct Whole(ElfResolver);
 
@@ -26,6 +28,28 @@ pub fn copy_of(opened: &OpenFile) -> Option<File> {
         });
     (copy::size_of(&parts) <= LARGEST_SECTION)
         .then(|| copy::sealed(&opened.file, size, &parts).ok())?
+}
+
+/// blazesym panics on a row of the line tables whose file is not listed.
+pub fn has_sound_lines(opened: &OpenFile) -> Result<bool, Flaw> {
+    let data = &Reader::cached(&opened.file);
+    let outline = Outline::read(data).ok_or("it is no ELF file")?;
+    let bytes = outline.plain(data, ".debug_line", LARGEST_SECTION)?.unwrap_or_default();
+    let (section, address_size) =
+        (DebugLine::new(&bytes, LittleEndian), if outline.is_64 { 8 } else { 4 });
+    let mut offset = 0;
+    while offset < bytes.len() {
+        let program = section.program(DebugLineOffset(offset), address_size, None, None)?;
+        offset += program.header().unit_length()
+            + usize::from(program.header().format().initial_length_size());
+        let mut rows = program.rows();
+        while let Some((header, row)) = rows.next_row()? {
+            if row.file_index() != 0 && row.file(header).is_none() {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
 
 impl Whole {

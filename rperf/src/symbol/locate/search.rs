@@ -4,13 +4,18 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::debuginfod::Debuginfod;
+use crate::binary::code::CodeFile;
 use crate::binary::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
-use crate::symbol::Held;
+use crate::model::profile::Module;
 
 /// So many entries of a folder are opened to learn their build IDs.
 const MOST_LISTED: usize = 10_000;
+
+/// Finds a module among the files that a capture holds open, which are the very ones that ran.
+pub type Held = Box<dyn Fn(&Module) -> Option<Arc<CodeFile>> + Send>;
 
 /// By default, only where the distribution and perf put files.
 #[derive(Default)]

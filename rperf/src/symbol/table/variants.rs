@@ -9,15 +9,16 @@ use object::elf::{STT_GNU_IFUNC, Sym64};
 
 use super::elf::Symbols;
 use super::sorted::bytes_at;
-use crate::binary::disassembly::{InstructionSet, Target};
+use crate::binary::disassembly;
 use crate::binary::elf::{LARGEST_SECTION, Outline};
+use crate::model::instruction::Target;
 
 /// glibc has a few hundred, of a few hundred bytes.
 const MOST_RESOLVERS: usize = 4096;
 const LONGEST_RESOLVER: u64 = 2048;
 
 pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
-    let set = InstructionSet::of(outline.machine).filter(|_| outline.is_64)?;
+    let set = disassembly::instruction_set(outline.machine).filter(|_| outline.is_64)?;
     let table: &[Sym64<object::LittleEndian>] = outline.entries(data, ".dynsym")?;
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC).peekable();
     resolvers.peek()?;
@@ -41,7 +42,7 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
             [resolver.st_value, resolver.st_size].map(|it| it.get(object::LittleEndian));
         let Some(code) = layout.bytes(data, address, size.min(LONGEST_RESOLVER)) else { continue };
         let name = bytes_at(strings, resolver.st_name.get(object::LittleEndian));
-        for instruction in set.decode(code, address, None) {
+        for instruction in disassembly::decode(set, code, address, None) {
             if let Some(Target::Operand(address)) = instruction.target
                 && let Some(variant) = function_at(address)
             {

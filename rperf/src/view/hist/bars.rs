@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::readable;
+use super::page::readable;
 use crate::base::text::count;
-use crate::collect::hist::Histogram;
-use crate::collect::trace::Series;
+use crate::model::hist::histogram::Histogram;
+use crate::model::hist::series::Series;
 
 const MOST_ROWS: usize = 16;
 const WIDTH: u64 = 40;

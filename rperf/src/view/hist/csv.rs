@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::{Page, SHARES, unit};
+use super::page::{Page, SHARES, unit};
 use crate::base::text::printable;
-use crate::collect::hist::Part;
+use crate::model::hist::tally::Part;
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
     if page.is_first {
-        let keys = all[0].parts.iter().map(|field| format!(",key_{}", field.name));
+        let keys = all[0].key_names.iter().map(|field| format!(",key_{field}"));
         let keys: String = keys.collect();
         writeln!(
             out,

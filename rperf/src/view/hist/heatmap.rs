@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::readable;
+use super::page::readable;
 use crate::base::text::{count, printable, seconds};
-use crate::collect::hist::Heatmap;
-use crate::collect::trace::Series;
+use crate::model::hist::heatmap::Heatmap;
+use crate::model::hist::series::Series;
 
 const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
 

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{Page, SHARES, by_cause, unit};
-use crate::collect::hist::{self, Part, SlowEvent};
-use crate::collect::trace::{Measure, Series};
+use super::page::{Page, SHARES, by_cause, unit};
+use crate::model::hist::histogram::Histogram;
+use crate::model::hist::series::{Measure, Series};
+use crate::model::hist::tally::{Part, SlowEvent};
 use crate::view::json::SCHEMA;
 
 type Key<'a> = BTreeMap<&'a str, &'a Part>;
@@ -21,13 +22,13 @@ struct Report<'a> {
     lost: BTreeMap<&'static str, u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     open: Option<u64>,
-    histograms: Vec<Histogram<'a>>,
+    histograms: Vec<HistogramJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     slowest: Option<Vec<Slow<'a>>>,
 }
 
 #[derive(Serialize)]
-struct Histogram<'a> {
+struct HistogramJson<'a> {
     name: &'a str,
     key: Key<'a>,
     unit: &'static str,
@@ -97,17 +98,17 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn key<'a>(series: &'a Series, parts: &'a [Part]) -> Key<'a> {
-    series.parts.iter().map(|field| field.name.as_str()).zip(parts).collect()
+    series.key_names.iter().map(String::as_str).zip(parts).collect()
 }
 
 fn histogram<'a>(
     series: &'a Series,
     parts: &'a [Part],
-    histogram: &hist::Histogram,
-) -> Histogram<'a> {
+    histogram: &Histogram,
+) -> HistogramJson<'a> {
     let [p50, p90, p99, p999] = histogram.quantiles(SHARES).map_or([None; 4], |all| all.map(Some));
     let (min, max) = histogram.extremes.unzip();
-    Histogram {
+    HistogramJson {
         name: &series.name,
         key: key(series, parts),
         unit: unit(series),

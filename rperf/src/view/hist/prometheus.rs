@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::{Page, by_cause};
+use super::page::{Page, by_cause};
 use crate::base::text::printable;
-use crate::collect::hist::{Histogram, Part};
-use crate::collect::trace::{Measure, Series};
+use crate::model::hist::histogram::Histogram;
+use crate::model::hist::series::{Measure, Series};
+use crate::model::hist::tally::Part;
 
 pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
@@ -78,8 +79,8 @@ fn edges(extremes: impl Iterator<Item = (i128, i128)>) -> Vec<i128> {
 }
 
 fn labels(series: &Series, key: &[Part]) -> String {
-    let parts = series.parts.iter().zip(key).map(|(field, part)| {
-        let name = field.name.to_ascii_lowercase().replace('[', "_").replace(']', "");
+    let parts = series.key_names.iter().zip(key).map(|(field, part)| {
+        let name = field.to_ascii_lowercase().replace('[', "_").replace(']', "");
         let is_taken =
             ["le", "quantile", "histogram"].contains(&name.as_str()) || name.starts_with("__");
         format!(",{}{name}=\"{}\"", if is_taken { "key_" } else { "" }, escaped(&part.to_string()))

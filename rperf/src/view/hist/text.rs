@@ -4,11 +4,13 @@ use std::io::{self, Write};
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::{Page, SHARES, bars, by_cause, heatmap, readable};
+use super::page::{Page, SHARES, by_cause, readable};
+use super::{bars, heatmap};
 use crate::base::text::{count, printable, seconds};
-use crate::collect::hist::{Histogram, Part, SlowEvent};
-use crate::collect::trace::{Measure, Series};
-use crate::view::mode_mark;
+use crate::model::hist::histogram::Histogram;
+use crate::model::hist::series::{Measure, Series};
+use crate::model::hist::tally::{Part, SlowEvent};
+use crate::view::names::mode_mark;
 
 /// So many of the top keys get bars.
 const MOST_WITH_BARS: usize = 3;
@@ -52,8 +54,7 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn title(series: &Series, key: &[Part]) -> String {
-    let parts =
-        series.parts.iter().zip(key).map(|(field, part)| format!(", {} {part}", field.name));
+    let parts = series.key_names.iter().zip(key).map(|(field, part)| format!(", {field} {part}"));
     let what = if series.measure == Measure::Gap { "between hits of " } else { "" };
     printable(&format!("{what}{}{}", series.name, parts.collect::<String>())).into_owned()
 }
@@ -67,7 +68,7 @@ fn table(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     heading.extend(["Sum", "Mean", "p50", "p90", "p99", "p99.9", "Max"].map(String::from));
     let figures = heading.len();
     heading.extend(has_names.then(String::new));
-    heading.extend(first.parts.iter().map(|field| field.name.clone()));
+    heading.extend(first.key_names.iter().cloned());
 
     let (mut rows, mut left_out) = (vec![heading], 0);
     for series in all {

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Layout, Marks, show};
+use super::Layout;
+use super::line::{Marks, show};
 use crate::base::text::printable;
-use crate::collect::stat::Counter;
-use crate::collect::stat::compare::{CONFIDENCE, Comparison, Outcome};
-use crate::collect::stat::counts::Value;
+use crate::model::stat::compare::{CONFIDENCE, Comparison, Outcome};
+use crate::model::stat::counts::Value;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,7 +24,7 @@ struct Line<'a> {
 }
 
 pub fn comparison(comparison: &Comparison, layout: &Layout) -> String {
-    let lines = comparison.rows.iter().map(|(Counter { event, .. }, outcome)| {
+    let lines = comparison.rows.iter().map(|(event, outcome)| {
         let (values, percent, verdict) = match outcome {
             Outcome::Changed(change) => {
                 (change.means.map(Value::Counted), change.percent(), change.verdict())

@@ -1,8 +1,8 @@
 //! The columns of `perf stat -x`. They are the same in every locale.
 
-use super::{Line, Marks, Span, label, timestamp};
+use super::line::{Line, Marks, Span, label, timestamp};
 use crate::base::text::printable;
-use crate::collect::stat::Split;
+use crate::model::stat::split::Split;
 
 pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
     let mut fields: Vec<String> = Vec::new();
@@ -25,7 +25,7 @@ pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
     fields.extend(line.cgroup.as_deref().map(|name| printable(name).into()));
     fields.extend(line.row.spread.map(|percent| format!("{percent:.2}%")));
     fields.extend([line.row.running.to_string(), format!("{:.2}", line.percent_running())]);
-    fields.extend(line.metric.as_ref().map_or_else(Default::default, |metric| {
+    fields.extend(line.row.metric.as_ref().map_or_else(Default::default, |metric| {
         [format!("{:.*}", metric.decimals, metric.value), metric.unit.to_owned()]
     }));
     fields.join(separator)

@@ -1,7 +1,7 @@
 //! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
 
-use super::{Line, Marks, Span, timestamp};
-use crate::collect::stat::Split;
+use super::line::{Line, Marks, Span, timestamp};
+use crate::model::stat::split::Split;
 
 pub fn line(line: &Line, split: Split, span: Span) -> String {
     let mut fields: Vec<(&str, String)> = Vec::new();
@@ -28,7 +28,7 @@ pub fn line(line: &Line, split: Split, span: Span) -> String {
     fields.push(("pcnt-running", format!("{:.2}", line.percent_running())));
     // `perf` has these keys on every line, with an empty unit where there is no figure.
     let (value, unit) =
-        line.metric.as_ref().map_or((0.0, ""), |metric| (metric.value, metric.unit));
+        line.row.metric.as_ref().map_or((0.0, ""), |metric| (metric.value, metric.unit));
     fields.extend([("metric-value", format!("{value:.6}")), ("metric-unit", string(unit))]);
     let fields: Vec<String> =
         fields.iter().map(|(key, value)| format!("\"{key}\" : {value}")).collect();

@@ -2,28 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Frame, Line, Marks, Span, label, timestamp};
+use super::line::{Frame, Line, Marks, Span, label, timestamp};
 use crate::base::text::printable;
-use crate::collect::stat::Split;
-use crate::collect::stat::counts::Counts;
+use crate::model::stat::counts::Counts;
+use crate::model::stat::split::Split;
 
 const METRIC_WIDTH: usize = 37;
-
-pub fn number(value: f64, decimals: usize, marks: &Marks) -> String {
-    let plain = format!("{value:.decimals$}");
-    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
-    let groups: Vec<&str> =
-        whole.as_bytes().rchunks(3).rev().filter_map(|group| str::from_utf8(group).ok()).collect();
-    let point = if fraction.is_empty() { "" } else { &marks.decimal };
-    format!("{}{point}{fraction}", groups.join(&marks.thousands))
-}
 
 fn ungrouped(value: f64, decimals: usize, marks: &Marks) -> String {
     format!("{value:.decimals$}").replace('.', &marks.decimal)
 }
 
 pub fn unit_width(counts: &Counts) -> usize {
-    counts.counters.iter().map(|counter| counter.event.unit.len()).fold("unit".len(), usize::max)
+    counts.counters.iter().map(|counter| counter.unit.len()).fold("unit".len(), usize::max)
 }
 
 pub fn interval_heading(counts: &Counts) -> String {
@@ -59,7 +50,7 @@ pub fn line(line: &Line, split: Split, span: Span, unit_width: usize, marks: &Ma
     };
     let cgroup =
         line.cgroup.as_ref().map(|name| format!(" {}", printable(name))).unwrap_or_default();
-    let metric = line.metric.as_ref().map(|metric| {
+    let metric = line.row.metric.as_ref().map(|metric| {
         let value = ungrouped(metric.value, metric.decimals, marks);
         match (metric.is_percent, metric.decimals) {
             (true, _) => format!(" # {value:>7}% {}", metric.unit),
@@ -120,6 +111,7 @@ pub fn framed(table: &str, elapsed: Duration, frame: &Frame, marks: &Marks) -> S
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::view::stat::line::number;
 
     #[test]
     fn numbers_take_the_locales_marks() {

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::app::App;
 use super::menu::{Action, Menu, Overlay};
-use super::screen::{Kind, Place, Screen, Subject};
+use super::screen::{Kind, Place, Screen};
+use super::subject::Subject;
 use crate::base::error::{Error, Result};
 use crate::model::profile::{Location, Profile};
 use crate::model::query::summary::{Summary, View};

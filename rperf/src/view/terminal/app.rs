@@ -1,31 +1,16 @@
-//! The loop: it makes the top screen's content from the profile, and draws that until a key or a
-//! new period calls for another.
+//! The state of the interface.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
 
-use ratatui::crossterm::event::{self, Event, KeyEvent};
+use ratatui::crossterm::event::KeyEvent;
 
-use super::chrome::{self, Heading};
-use super::device::{Terminal, has_hung_up};
 use super::menu::{Action, Overlay};
-use super::screen::{Content, Kind, Place, Screen};
-use super::{Files, Last, Source};
-use crate::base::diagnostics;
-use crate::base::error::Error;
-use crate::model::edit::decay::MOST_PERIODS;
+use super::screen::{Kind, Place, Screen};
+use super::source::Files;
 use crate::model::profile::{EventId, Profile};
-use crate::model::query::rows::Key;
-use crate::model::query::summary::{Summary, View};
-use crate::view::header::{self, Extras, Fact};
-
-/// How long a key is waited for before news is looked for.
-const POLL: Duration = Duration::from_millis(100);
-
-/// With no time at all, no key would be read.
-const GLANCE: Duration = Duration::from_millis(1);
+use crate::model::query::key::Key;
+use crate::model::query::summary::View;
 
 pub enum News {
     Period(Box<Profile>),
@@ -47,12 +32,6 @@ pub enum Request {
     Quit,
 }
 
-enum Awaited {
-    Key(KeyEvent),
-    Resize,
-    News(News),
-}
-
 #[expect(clippy::struct_excessive_bools, reason = "each changes by itself")]
 pub struct App<'a> {
     /// Never empty. The last is shown.
@@ -67,10 +46,10 @@ pub struct App<'a> {
     pub is_paused: bool,
     pub has_ended: bool,
     /// The last periods that are not shown yet.
-    arrivals: VecDeque<Profile>,
-    with_samples: bool,
+    pub arrivals: VecDeque<Profile>,
+    pub with_samples: bool,
     pub files: &'a dyn Files,
-    news: Receiver<News>,
+    pub news: Receiver<News>,
 }
 
 impl<'a> App<'a> {
@@ -107,126 +86,5 @@ impl<'a> App<'a> {
 
     pub fn state(&self) -> Option<&'static str> {
         self.has_ended.then_some("ended").or(self.is_paused.then_some("paused"))
-    }
-
-    pub fn run(mut self, mut source: Source, terminal: &mut Terminal) -> io::Result<Last> {
-        self.is_live = matches!(source, Source::Live(_));
-        loop {
-            let request = self.show(source.profile(), terminal);
-            let request = if has_hung_up() { Request::Quit } else { request? };
-            let mut done = Ok(());
-            match (request, &mut source) {
-                (Request::Quit, _) => break,
-                (Request::Open(kind, title), _) => self.open(kind, title),
-                (Request::Act(action), source) => {
-                    done = source.profile().map_or(Ok(()), |profile| self.act(action, profile));
-                }
-                (Request::Save(name), source) => {
-                    done = source.profile().map_or(Ok(()), |profile| self.save(&name, profile));
-                }
-                (Request::Advance, Source::Live(fading)) => {
-                    self.arrivals.drain(..).for_each(|period| fading.add(period));
-                }
-                (Request::Reset, Source::Live(fading)) => {
-                    fading.clear();
-                    (self.arrivals, self.is_paused) = Default::default();
-                }
-                _ => {}
-            }
-            if let Err(Error { message, hint, .. }) = done {
-                self.overlay = Some(Overlay::Notice([message].into_iter().chain(hint).collect()));
-            }
-            self.message = diagnostics::newly_held().or(self.message.take());
-        }
-        Ok((source, self.screens.swap_remove(0).view))
-    }
-
-    /// Returns when the content is no longer the right one.
-    fn show(&mut self, profile: Option<&Profile>, terminal: &mut Terminal) -> io::Result<Request> {
-        let (kind, view) = (self.screen().kind.clone(), self.screen().view.clone());
-        let mut summary = profile.map(|profile| Summary::of(profile, &view, self.event));
-        let extras = Extras { origin: false, cost: true };
-        let facts = summary.as_ref().map_or_else(
-            || vec![Fact::new("Event", "waiting for samples".to_owned())],
-            |summary| header::all(summary, extras),
-        );
-        let heading =
-            Heading { facts, percent_shown: summary.as_ref().and_then(Summary::percent_shown) };
-        if let Some(summary) = &mut summary {
-            kind.narrow(summary);
-        }
-        let search = &self.screen().place.search;
-        let mut content = summary.as_ref().map(|it| kind.content(it, search, self.with_samples));
-        loop {
-            // What is on the screen stays while the user chooses or names something.
-            let is_asking = matches!(self.overlay, Some(Overlay::Menu(_) | Overlay::Save(_)));
-            if !self.arrivals.is_empty() && !self.is_paused && !is_asking {
-                return Ok(Request::Advance);
-            }
-            self.draw(&heading, content.as_deref_mut(), terminal)?;
-            let request = match self.wait(terminal)? {
-                Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
-                Awaited::Resize => None,
-                Awaited::News(news) => self.hear(news),
-            };
-            match request {
-                None => {}
-                Some(Request::Redraw) => terminal.forget()?,
-                Some(Request::Suspend) => terminal.suspend()?,
-                Some(request @ (Request::Act(_) | Request::Save(_))) => {
-                    self.message = Some("working…".to_owned());
-                    self.draw(&heading, content.as_deref_mut(), terminal)?;
-                    self.message = None;
-                    return Ok(request);
-                }
-                Some(request) => return Ok(request),
-            }
-        }
-    }
-
-    fn draw(
-        &mut self,
-        heading: &Heading,
-        content: Option<&mut (dyn Content + '_)>,
-        terminal: &mut Terminal,
-    ) -> io::Result<()> {
-        terminal.draw(|frame| {
-            let area = chrome::draw_around(self, heading, frame);
-            if let Some(content) = content {
-                content.draw(&mut self.screen_mut().place, area, frame.buffer_mut());
-            }
-            chrome::draw_over(self, frame);
-        })
-    }
-
-    fn wait(&mut self, terminal: &mut Terminal) -> io::Result<Awaited> {
-        if let Some(key) = self.typed_ahead.take() {
-            return Ok(Awaited::Key(key));
-        }
-        let mut patience = GLANCE;
-        loop {
-            match event::poll(patience)?.then(event::read).transpose()? {
-                Some(Event::Key(key)) => return Ok(Awaited::Key(key)),
-                Some(_) => return Ok(Awaited::Resize),
-                None if has_hung_up() => return Ok(Awaited::News(News::Close)),
-                None if terminal.take_back()? => return Ok(Awaited::Resize),
-                None => patience = POLL,
-            }
-            if let Ok(news) = self.news.try_recv() {
-                return Ok(Awaited::News(news));
-            }
-        }
-    }
-
-    fn hear(&mut self, news: News) -> Option<Request> {
-        match news {
-            News::Period(period) => {
-                self.arrivals.drain(..self.arrivals.len().saturating_sub(MOST_PERIODS - 1));
-                self.arrivals.push_back(*period);
-            }
-            News::Ended => self.has_ended = true,
-            News::Close => return Some(Request::Quit),
-        }
-        None
     }
 }

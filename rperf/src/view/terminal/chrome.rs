@@ -39,17 +39,11 @@ pub fn draw_around(app: &App, heading: &Heading, frame: &mut Frame) -> Rect {
             .areas(frame.area());
     let halves = Layout::horizontal(vec![Constraint::Fill(1); columns.min(shown.len())]).spacing(2);
     for (facts, area) in shown.chunks(rows.max(1)).zip(halves.split(header).iter()) {
-        frame.render_widget(facts.iter().map(|fact| line_of(fact)).collect::<Text>(), *area);
+        frame.render_widget(facts.iter().map(|fact| style::line_of(fact)).collect::<Text>(), *area);
     }
     draw_trail(app, heading.percent_shown, trail, frame);
     draw_footer(app, footer, frame);
     content
-}
-
-pub fn line_of(fact: &Fact) -> Line<'static> {
-    let look = if fact.is_alarming { style::alarm() } else { style::PLAIN };
-    let label = Span::styled(format!("{:9}", fact.label), style::FAINT);
-    Line::from_iter([label, Span::styled(fact.text.clone(), look)])
 }
 
 /// The screens that Esc goes back through, and how things stand.

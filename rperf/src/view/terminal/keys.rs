@@ -4,7 +4,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Request};
 use super::menu::{Action, Menu, Overlay};
-use super::screen::{Content, Kind, Opened};
+use super::screen::{Content, Cursor, Kind, Opened};
 use crate::model::profile::Profile;
 
 pub const ALL: [(&str, &str); 18] = [
@@ -79,7 +79,7 @@ impl App<'_> {
             Some(Overlay::Search) => {
                 let place = &mut self.screen_mut().place;
                 change(&mut place.search);
-                place.cursor = super::list::Cursor::default();
+                place.cursor = Cursor::default();
                 return Some(Request::Refresh);
             }
             _ => {}

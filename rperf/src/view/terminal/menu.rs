@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use ratatui::crossterm::event::KeyCode;
 
-use super::screen::Subject;
-use crate::model::query::rows::Key;
+use super::subject::Subject;
+use crate::model::query::key::Key;
 use crate::model::query::summary::View;
 use crate::view::columns::title;
 

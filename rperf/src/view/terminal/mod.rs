@@ -2,22 +2,19 @@
 //! no key or slow terminal holds a capture up.
 
 mod actions;
-mod annotation;
 mod app;
 mod chrome;
 mod device;
-mod flame;
-mod keys;
-mod list;
-mod map;
+mod event_loop;
+pub mod keys;
 mod menu;
-mod relatives;
 mod screen;
+pub mod screens;
+mod source;
 mod style;
-mod table;
+pub mod subject;
 
 use std::panic::resume_unwind;
-use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
@@ -26,46 +23,12 @@ use tokio::sync::oneshot;
 use self::app::{App, News};
 use self::device::Terminal;
 pub use self::device::is_possible;
+use self::source::Last;
+pub use self::source::{Files, Source};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
-use crate::base::units::Pid;
-use crate::model::annotation::Listing;
-use crate::model::edit::decay::Fading;
-use crate::model::profile::map::Map;
-use crate::model::profile::{Location, ModuleId, Profile};
+use crate::model::profile::Profile;
 use crate::model::query::summary::View;
-use crate::os::signals::Interrupts;
-
-/// What the interface needs besides its profile.
-pub trait Files: Send + 'static {
-    /// That of the function at a location.
-    fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
-
-    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map;
-
-    /// The file that a typed name stands for, and whether it exists.
-    fn resolve(&self, name: &str) -> (PathBuf, bool);
-
-    /// Writes the samples that the view lets through.
-    fn save(&self, name: &Path, profile: Profile, view: &View) -> Result<()>;
-}
-
-pub enum Source {
-    Recording(Box<Profile>),
-    Live(Box<Fading>),
-}
-
-impl Source {
-    pub fn profile(&self) -> Option<&Profile> {
-        match self {
-            Self::Recording(profile) => Some(profile),
-            Self::Live(fading) => fading.profile(),
-        }
-    }
-}
-
-/// What was last shown, and the first screen's view of it.
-type Last = (Source, View);
 
 /// The terminal is as it was once this is dropped.
 pub struct Interface {
@@ -73,7 +36,6 @@ pub struct Interface {
     thread: Option<JoinHandle<Result<Last>>>,
     /// Nothing is sent. It is closed when the thread ends, in whatever way.
     is_open: Option<oneshot::Receiver<()>>,
-    interrupts: Interrupts,
 }
 
 pub struct Feed(SyncSender<News>);
@@ -87,7 +49,6 @@ impl Feed {
 
 impl Interface {
     pub fn open(source: Source, view: View, with_samples: bool, files: impl Files) -> Result<Self> {
-        let interrupts = Interrupts::catch()?.with_all_others()?;
         let mut terminal = Terminal::enter().cannot("take over the terminal")?;
         let ((news, heard), (open, is_open)) = (mpsc::sync_channel(1), oneshot::channel());
         let thread = threads::spawn("rperf-screen", move || {
@@ -95,7 +56,7 @@ impl Interface {
             let app = App::new(view, with_samples, &files, heard);
             app.run(source, &mut terminal).cannot("use the terminal")
         })?;
-        Ok(Self { news, thread: Some(thread), is_open: Some(is_open), interrupts })
+        Ok(Self { news, thread: Some(thread), is_open: Some(is_open) })
     }
 
     pub fn feed(&self) -> Feed {
@@ -107,12 +68,12 @@ impl Interface {
         let _ = self.news.send(News::Ended);
     }
 
-    /// Ready once the user has quit, or a signal has come.
-    pub async fn closed(&mut self) {
+    /// Ready once the user has quit, or `signal` is.
+    pub async fn closed(&mut self, signal: impl Future) {
         if let Some(is_open) = &mut self.is_open {
             tokio::select! {
                 _ = is_open => {}
-                () = self.interrupts.next() => {}
+                _ = signal => {}
             }
         }
         self.is_open = None;

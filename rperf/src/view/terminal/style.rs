@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use ratatui::style::{Color, Style};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use crate::view::Heat;
+use crate::view::header::Fact;
 
 pub const PLAIN: Style = Style::new();
 pub const FAINT: Style = Style::new().dim();
@@ -41,4 +42,10 @@ pub fn heat(percent: f64) -> Style {
 /// Seven columns, and two after them.
 pub fn percent(percent: f64) -> Span<'static> {
     Span::styled(format!("{percent:6.2}%  "), heat(percent))
+}
+
+pub fn line_of(fact: &Fact) -> Line<'static> {
+    let look = if fact.is_alarming { alarm() } else { PLAIN };
+    let label = Span::styled(format!("{:9}", fact.label), FAINT);
+    Line::from_iter([label, Span::styled(fact.text.clone(), look)])
 }

@@ -1,57 +1,19 @@
 //! The report for people: a header, a row for each symbol, and the hottest stacks.
 
+pub mod layout;
 mod rows;
-mod stacks;
+pub mod stacks;
 mod trees;
 
 use std::io::{self, Write};
 
 use console::truncate_str;
 
-pub use self::trees::{Figure, Graph, Shape};
-use super::header::{self, Extras};
+use self::layout::Print;
+pub use self::layout::{Figure, Graph, Layout, Screen, Shape};
+use super::header;
 use super::palette::Palette;
 use crate::model::query::summary::Summary;
-
-/// Takes one line. Trees can be far larger than their profile, so no lines are kept.
-type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
-
-/// The part of a terminal that a report may fill.
-#[derive(Clone, Copy)]
-pub struct Screen {
-    pub width: usize,
-    pub height: usize,
-    pub has_colour: bool,
-}
-
-/// What a report has besides its rows, and how those are set.
-#[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
-pub struct Layout {
-    pub graph: Option<Graph>,
-    pub separator: Option<String>,
-    pub with_samples: bool,
-    pub with_headings: bool,
-    pub extras: Extras,
-    pub most_rows: usize,
-    pub with_stacks: bool,
-    /// Whether a terminal gets only what fits on it.
-    pub fits_screen: bool,
-}
-
-impl Default for Layout {
-    fn default() -> Self {
-        Self {
-            graph: None,
-            separator: None,
-            with_samples: false,
-            with_headings: true,
-            extras: Extras::default(),
-            most_rows: usize::MAX,
-            with_stacks: true,
-            fits_screen: true,
-        }
-    }
-}
 
 /// A screen gets what fits on it, and a file or a pipe gets every row.
 pub fn write(

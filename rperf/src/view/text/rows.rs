@@ -2,9 +2,11 @@
 
 use std::io;
 
-use super::{Layout, Palette, Print, trees};
+use super::layout::{Layout, Print};
+use super::{Palette, trees};
 use crate::base::text::count;
-use crate::model::query::rows::{Key, Row};
+use crate::model::query::key::Key;
+use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
 use crate::model::query::tree::Trees;
 use crate::view::columns::{self, cell, pad, title};

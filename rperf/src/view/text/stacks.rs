@@ -2,10 +2,11 @@
 
 use console::{measure_text_width, truncate_str};
 
-use super::{Palette, Screen};
+use super::Palette;
+use super::layout::Screen;
 use crate::base::text::printable;
 use crate::model::query::summary::{CallPath, Summary};
-use crate::view::mode_mark;
+use crate::view::names::mode_mark;
 
 /// How many a file or a pipe gets.
 const STACKS: usize = 10;

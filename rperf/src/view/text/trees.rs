@@ -3,43 +3,13 @@
 use std::cmp::Reverse;
 use std::io;
 
-use super::Print;
+use super::layout::{Figure, Graph, Print, Shape};
 use crate::base::text::printable;
 use crate::model::query::summary::{Amount, Frame};
-use crate::model::query::tree::{Chain, Order};
-use crate::view::folded_frame;
+use crate::model::query::tree::Chain;
+use crate::view::folded;
 
 const MARGIN: &str = "            ";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    /// A tree, with each branch's share of the whole profile.
-    Graph,
-    /// A tree, with each branch's share of the one that it comes from.
-    Fractal,
-    /// Each chain by itself, a frame to a line.
-    Flat,
-    /// Each chain on one line.
-    Folded,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Figure {
-    Percent,
-    Period,
-    Count,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Graph {
-    pub shape: Shape,
-    /// The least percent that a branch or a chain is shown with.
-    pub threshold: f64,
-    /// The most lines below one row.
-    pub most_lines: usize,
-    pub order: Order,
-    pub figure: Figure,
-}
 
 impl Graph {
     fn show(&self, amount: Amount, whole: Amount) -> String {
@@ -66,7 +36,7 @@ pub fn write(
     let lines: Box<dyn Iterator<Item = String>> = match graph.shape {
         Shape::Folded => Box::new(heavy.map(|(frames, amount)| {
             let frames: Vec<String> =
-                frames.iter().map(|&it| folded_frame(&all[it as usize])).collect();
+                frames.iter().map(|&it| folded::frame(&all[it as usize])).collect();
             format!("{} {}", graph.show(*amount, total), frames.join(";"))
         })),
         Shape::Flat => Box::new(heavy.flat_map(|(frames, amount)| {

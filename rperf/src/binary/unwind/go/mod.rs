@@ -12,8 +12,8 @@ use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, kind};
 
 use self::decode::{Action, decode};
-use super::Flaw;
 use super::builder::Draft;
+use super::error::Flaw;
 use super::image::Image;
 use crate::binary::elf::{GoFunction, GoTable};
 

@@ -3,10 +3,11 @@
 use rperf_common::unwind::architecture::{AARCH64, Architecture};
 use rperf_common::unwind::rule::{Rule, Saved};
 
+use super::Draft;
 use super::instruction::{Effect, Instruction, InstructionSet, Kind};
 use super::state::State;
-use super::{Draft, Flaw};
 use crate::binary::arm64::Word;
+use crate::binary::unwind::error::Flaw;
 
 /// `stp x16, x30, [sp, #-16]!`, with which the first stub turns to the loader.
 const PUSH: [u8; 4] = [0xF0, 0x7B, 0xBF, 0xA9];

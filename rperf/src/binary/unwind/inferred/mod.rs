@@ -6,7 +6,7 @@
 
 mod aarch64;
 mod fibers;
-mod instruction;
+pub mod instruction;
 mod state;
 mod trace;
 mod x86_64;
@@ -20,8 +20,8 @@ use rperf_common::unwind::rule::{Rule, kind};
 
 use self::instruction::InstructionSet;
 use self::trace::Tracer;
-use super::Flaw;
 use super::builder::Draft;
+use super::error::Flaw;
 use super::image::Image;
 use crate::binary::elf::STUBS;
 

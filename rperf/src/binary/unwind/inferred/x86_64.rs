@@ -7,9 +7,10 @@ use iced_x86::{
 use rperf_common::unwind::architecture::{Architecture, X86_64};
 use rperf_common::unwind::rule::{Rule, Saved};
 
+use super::Draft;
 use super::instruction::{Effect, Instruction, InstructionSet, Kind};
 use super::state::State;
-use super::{Draft, Flaw};
+use crate::binary::unwind::error::Flaw;
 
 const STUB: u64 = 16;
 

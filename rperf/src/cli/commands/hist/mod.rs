@@ -14,10 +14,11 @@ use crate::cli::flags::duration;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
 use crate::cli::session::{Course, impatience};
-use crate::collect::hist::{Heatmap, Session};
+use crate::collect::hist::Session;
 use crate::collect::trace::{self, Trace, Wishes};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
+use crate::model::hist::heatmap::Heatmap;
 use crate::view::hist::{Format, Subject};
 
 const EXAMPLES: &str = "\

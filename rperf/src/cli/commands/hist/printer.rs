@@ -7,19 +7,9 @@ use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::extension;
 use crate::cli::output::{self, Log, OutputFile, is_standard_output, unwritable};
-use crate::collect::hist::{Ending, Heatmap, Tally};
+use crate::model::hist::heatmap::Heatmap;
+use crate::model::hist::tally::{Ending, Tally};
 use crate::view::hist::{self, Format, Page, Subject};
-
-const EXTENSIONS: [(&str, Format); 8] = [
-    ("txt", Format::Text),
-    ("text", Format::Text),
-    ("log", Format::Text),
-    ("json", Format::Json),
-    ("jsonl", Format::Json),
-    ("ndjson", Format::Json),
-    ("csv", Format::Csv),
-    ("prom", Format::Prometheus),
-];
 
 enum Sink {
     Stdout,
@@ -43,8 +33,7 @@ impl Printer {
         let sinks = match path.filter(|path| *path != Path::new("-") && !is_standard_output(path)) {
             None => vec![(Sink::Stdout, format.unwrap_or(Format::Text))],
             Some(path) => {
-                let hint = "end its name in .txt, .json, .csv or .prom, or give `--format`";
-                let by_name = || extension::format_of(path, &EXTENSIONS, hint);
+                let by_name = || extension::format_of(path, Format::extensions);
                 let format =
                     format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Text);
                 let sink = if has_intervals && format != Format::Prometheus {

@@ -2,22 +2,23 @@
 
 mod events;
 mod printer;
+pub mod runs;
 mod session;
-
-use std::time::Duration;
 
 use self::events::EventArgs;
 use self::printer::PrinterArgs;
+use self::runs::RunArgs;
 use self::session::Session;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
-use crate::cli::flags::duration;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
-use crate::collect::stat::{Counter, Plan, Split, Timing};
+use crate::collect::stat::slots::check_split;
+use crate::collect::stat::{Counter, Plan};
 use crate::measure::event::{self, Machine};
 use crate::measure::target::{Scope, Target};
+use crate::model::stat::split::Split;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,55 +68,6 @@ pub struct Args {
     /// perf's flags that ask for what rperf does anyway
     #[arg(long, hide = true, aliases = ["inherit", "no-metric-only", "metric-no-group", "metric-no-merge"])]
     scale: bool,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Time")]
-struct RunArgs {
-    /// Print the counts of each interval of MS milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = whole_milliseconds)]
-    interval_print: Option<Duration>,
-
-    /// End after N intervals
-    #[arg(long, value_name = "N", requires = "interval_print")]
-    interval_count: Option<u64>,
-
-    /// After the intervals, print their total
-    #[arg(long)]
-    summary: bool,
-
-    /// With -x, give the total no first column
-    #[arg(long)]
-    no_csv_summary: bool,
-
-    /// End after MS milliseconds
-    #[arg(long, value_name = "MS", value_parser = whole_milliseconds)]
-    timeout: Option<Duration>,
-
-    /// Start counting after MS milliseconds
-    #[arg(short = 'D', long, value_name = "MS", value_parser = milliseconds, allow_negative_numbers = true)]
-    delay: Option<Duration>,
-
-    /// Run N times, and print means and their spread; 0 runs until Ctrl-C
-    #[arg(short, long, value_name = "N")]
-    repeat: Option<u32>,
-
-    /// Run two commands in turn (30 times, or -r), and print each event's change
-    #[arg(long, num_args = 2, value_names = ["A", "B"],
-          conflicts_with_all = ["command", "interval_print", "pid", "tid", "split"])]
-    compare: Vec<String>,
-
-    /// Run this in a shell before each run
-    #[arg(long, value_name = "LINE")]
-    pre: Option<String>,
-
-    /// Run this in a shell after each run
-    #[arg(long, value_name = "LINE")]
-    post: Option<String>,
-
-    /// Flush the file systems before each run
-    #[arg(short = 'S', long)]
-    sync: bool,
 }
 
 #[derive(clap::Args)]
@@ -179,8 +131,7 @@ pub fn run(args: &Args) -> Result<u8> {
     printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
     let title = args.target.title_for_perf(&target.scope, words);
     block_on(async {
-        let mut session =
-            Session::new(plan, target, timing, &args.runs, printer, args.operands.as_user)?;
+        let mut session = Session::new(plan, target, timing, &args.runs, printer, &args.operands)?;
         match &args.runs.compare[..] {
             [first, second] => session.compare([first, second]).await,
             _ => session.repeat(words, &title).await,
@@ -190,7 +141,7 @@ pub fn run(args: &Args) -> Result<u8> {
 
 fn plan(args: &Args, target: &Target) -> Result<Plan> {
     let split = args.split.choice();
-    split.check(&target.scope)?;
+    check_split(split, &target.scope)?;
     let machine = Machine::default();
     let is_cpu_wide = target.scope.is_of_cpus();
     let mut counters = args.events.counters(&machine, is_cpu_wide, args.target.cgroup_names())?;
@@ -209,17 +160,6 @@ fn plan(args: &Args, target: &Target) -> Result<Plan> {
     Ok(Plan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
 }
 
-impl RunArgs {
-    fn timing(&self, duration: Option<Duration>) -> Timing {
-        Timing {
-            delay: self.delay.unwrap_or_default(),
-            interval: self.interval_print.filter(|time| !time.is_zero()),
-            intervals: self.interval_count.filter(|&count| count > 0),
-            limit: duration.into_iter().chain(self.timeout.filter(|time| !time.is_zero())).min(),
-        }
-    }
-}
-
 impl SplitArgs {
     fn choice(&self) -> Split {
         let choices = [
@@ -235,20 +175,4 @@ impl SplitArgs {
             .find(|(is_chosen, _)| *is_chosen)
             .map_or(Split::None, |(_, split)| split)
     }
-}
-
-/// A bare number is milliseconds here, as in `perf`. One with a unit means what it says.
-fn milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
-    if text == "-1" {
-        return Err("rperf has no `--control` to start the counting later");
-    }
-    duration::milliseconds(text)
-        .ok_or("give milliseconds, such as 1000, or a duration with its unit, such as 2s")
-}
-
-/// Zero turns the flag off, as in `perf`.
-fn whole_milliseconds(text: &str) -> std::result::Result<Duration, &'static str> {
-    Some(milliseconds(text)?)
-        .filter(|time| time.is_zero() || time.as_millis() > 0)
-        .ok_or("the least is 1 millisecond")
 }

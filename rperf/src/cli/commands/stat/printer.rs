@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use crate::base::error::{Context, Error, Result};
 use crate::cli::output::{self, Log};
-use crate::collect::stat::counts::Counts;
-use crate::os::descriptors;
-use crate::os::locale::{self, local_time};
+use crate::model::stat::counts::Counts;
+use crate::os::{descriptors, locale};
 use crate::view::stat::{Layout, Marks, Span};
 
 /// How many intervals follow each heading.
@@ -141,7 +140,11 @@ impl Printer {
             Sink::Descriptor(file) => file.write_all(text.as_bytes()),
             Sink::File { log, has_heading } => log.add(|out| {
                 if !std::mem::replace(has_heading, true) {
-                    writeln!(out, "# started on {}\n", local_time())?;
+                    writeln!(
+                        out,
+                        "# started on {}\n",
+                        jiff::Zoned::now().strftime("%a %b %e %T %Y")
+                    )?;
                 }
                 out.write_all(text.as_bytes())
             }),

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 
-use super::RunArgs;
 use super::printer::Printer;
+use super::runs::RunArgs;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::collect::stat::compare::Comparison;
-use crate::collect::stat::counts::{Counts, Mean};
-use crate::collect::stat::{self, Plan, Run, Timing};
-use crate::measure::target::{Command, Streams, Target};
+use crate::cli::flags::operands::Operands;
+use crate::collect::stat::{self, Plan, Run, Timing, metrics};
+use crate::measure::target::{Streams, Target};
+use crate::model::stat::compare::Comparison;
+use crate::model::stat::counts::{Counts, Mean};
 use crate::os::signals::Interrupts;
 use crate::view::stat::{Frame, Span, comparison};
 
@@ -22,7 +23,7 @@ pub struct Session<'a> {
     args: &'a RunArgs,
     printer: Printer,
     interrupts: Interrupts,
-    as_user: bool,
+    operands: &'a Operands,
 }
 
 impl<'a> Session<'a> {
@@ -32,9 +33,9 @@ impl<'a> Session<'a> {
         timing: Timing,
         args: &'a RunArgs,
         printer: Printer,
-        as_user: bool,
+        operands: &'a Operands,
     ) -> Result<Self> {
-        Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()?, as_user })
+        Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()?, operands })
     }
 
     pub async fn repeat(&mut self, words: &[OsString], title: &str) -> Result<u8> {
@@ -64,7 +65,9 @@ impl<'a> Session<'a> {
                         runs: Some((runs.len(), Mean::of(&seconds))),
                         cpu_time: None,
                     };
-                    self.print(&Counts::mean(&runs), &frame)?;
+                    let mut mean = Counts::mean(&runs);
+                    metrics::add(&mut mean, &self.plan.counters);
+                    self.print(&mean, &frame)?;
                 }
                 return Ok(run.status);
             }
@@ -117,19 +120,17 @@ impl<'a> Session<'a> {
     }
 
     async fn run(&mut self, words: &[OsString]) -> Result<Run> {
-        hook("--pre", self.args.pre.as_deref(), self.as_user).await?;
+        hook("--pre", self.args.pre.as_deref(), self.operands).await?;
         if self.args.sync {
             nix::unistd::sync();
         }
-        let command = (!words.is_empty())
-            .then(|| Command::prepare(words, Streams::Shared, self.as_user))
-            .transpose()?;
+        let command = self.operands.prepare(words, Streams::Shared)?;
         let Self { plan, target, timing, printer, interrupts, .. } = self;
         let run = stat::run(plan, target, command, *timing, interrupts, &mut |time, counts| {
             printer.interval(time, counts)
         })
         .await?;
-        hook("--post", self.args.post.as_deref(), self.as_user).await?;
+        hook("--post", self.args.post.as_deref(), self.operands).await?;
         Ok(run)
     }
 
@@ -165,9 +166,9 @@ fn commands(lines: [&String; 2]) -> Result<[Vec<OsString>; 2]> {
     Ok(if lines.iter().all(is_plain) { lines.map(words) } else { lines.map(|line| in_shell(line)) })
 }
 
-async fn hook(flag: &str, line: Option<&str>, as_user: bool) -> Result<()> {
-    let Some(line) = line else { return Ok(()) };
-    let mut command = Command::prepare(&in_shell(line), Streams::Shared, as_user)?;
+async fn hook(flag: &str, line: Option<&str>, operands: &Operands) -> Result<()> {
+    let words = line.map(in_shell).unwrap_or_default();
+    let Some(mut command) = operands.prepare(&words, Streams::Shared)? else { return Ok(()) };
     command.release()?;
     match command.exited().await? {
         0 => Ok(()),

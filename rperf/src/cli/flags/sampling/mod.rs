@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
 use crate::collect::sampling::{Overflow, Sampling};
 use crate::collect::trace::{self, Programs, Trace, Wishes};
-use crate::measure::event::{Frequency, Machine, Rate};
+use crate::measure::event::{Frequency, Machine, allowed_rate};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
 
@@ -135,7 +135,7 @@ impl SamplingArgs {
                 self.traced(trace::for_stacks(&machine, &name.join(":"), &wishes)?)
             } else {
                 let (name, rate) =
-                    (event.name.clone(), Rate::allowed(&event, self.freq, self.count)?);
+                    (event.name.clone(), allowed_rate(&event, self.freq, self.count)?);
                 Sampling { overflow: Some(Overflow { event, rate }), ..self.named(name) }
             };
             placed.push((place, Sampling { modes, ..sampling }));

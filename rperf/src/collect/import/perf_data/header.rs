@@ -85,6 +85,10 @@ impl<F: Read + Seek> Repaired<F> {
         if !header.attributes.is_within(length) || header.data.offset > length {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        // The library would divide by it.
+        if header.attribute_size == 0 {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "its events have no size"));
+        }
         // perf has not written the first for a decade, and the others are another tool's.
         (header.event_types, header.features[2], header.features[3]) = (Section::zeroed(), 0, 0);
         let features = u64::from(header.features.iter().map(|bits| bits.count_ones()).sum::<u32>());

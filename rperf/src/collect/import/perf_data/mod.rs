@@ -23,13 +23,14 @@ use self::header::Repaired;
 use self::machine::Machine;
 use self::processes::Processes;
 use crate::base::units::{Cpu, Pid};
-use crate::binary::stacks::{Captured, Sightings, Stacks};
-use crate::measure::event::Rate;
+use crate::binary::stacks::{Captured, Stacks};
+use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
 };
 use crate::os::perf_event::abi;
 use crate::symbol::Search;
+use crate::symbol::prefetch::Sightings;
 
 /// What such a file starts with.
 pub const MAGIC: &[u8] = b"PERFILE2";
@@ -138,6 +139,11 @@ impl<'a> Reading<'a> {
         let (mut unreadable, mut lost_samples) = (0u64, 0u64);
         loop {
             match record_iter.next_record(&mut perf_file) {
+                Ok(Some(PerfFileRecord::EventRecord { record, .. }))
+                    if sizes::has_overlong_build_id(&record) =>
+                {
+                    unreadable += 1
+                }
                 Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
                     let mut body = Vec::new();
                     let (record, count) = counts::take_out(&record, read_format, &mut body);

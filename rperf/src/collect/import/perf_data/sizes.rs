@@ -3,6 +3,9 @@
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
+use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
+use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType};
+
 /// That of a header that is followed by records alone.
 pub const SIZE_IN_A_PIPE: u64 = 16;
 
@@ -15,6 +18,15 @@ const HEADER_FEATURE: u32 = 80;
 
 fn damaged(how: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, how)
+}
+
+/// The library asserts that a mapping's build ID fits its field.
+pub fn has_overlong_build_id(record: &RawEventRecord) -> bool {
+    const LENGTH_AT: usize = 32;
+    const LONGEST: u8 = 20;
+    record.record_type == RecordType::MMAP2
+        && record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
+        && record.data.as_slice().get(LENGTH_AT) > Some(&LONGEST)
 }
 
 pub fn check_events(section: &[u8]) -> io::Result<()> {

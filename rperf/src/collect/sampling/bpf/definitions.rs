@@ -10,13 +10,12 @@ use rperf_common::unwind::Ending;
 
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
-use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::binary::unwind::marker;
 use crate::collect::sampling::mappings::processes::Processes;
-use crate::measure::target::{cgroup, tasks};
 use crate::model::profile::Thread;
+use crate::os::{cgroups, proc};
 
 struct Callers {
     /// Innermost first.
@@ -48,7 +47,7 @@ impl Definitions {
             leaders,
             callers,
             frames: 0,
-            cgroup_root: cgroup::unified_root(),
+            cgroup_root: cgroups::unified_root(),
             cgroup_paths,
         }
     }
@@ -74,7 +73,7 @@ impl Definitions {
     }
 
     pub fn define_arguments(&mut self, program: u64, words: &[u8]) {
-        self.command_lines.insert(program, tasks::command_line(words));
+        self.command_lines.insert(program, proc::command_line(words));
     }
 
     pub fn make_stale(&mut self) {
@@ -110,7 +109,7 @@ impl Definitions {
         processes: &Processes,
     ) -> impl Iterator<Item = Address> {
         let callers = self.callers.get(head.id).map_or(&[][..], |callers| &callers.addresses);
-        user_frames(processes, Pid(head.pid), Timestamp(head.time), head.leaf, callers)
+        processes.user_frames(Pid(head.pid), Timestamp(head.time), head.leaf, callers)
     }
 
     /// With the ending of its user stack.
@@ -138,7 +137,7 @@ impl Definitions {
         }
         let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
-        frames.extend(user_frames(processes, pid, first, key.user_leaf, &callers.addresses));
+        frames.extend(processes.user_frames(pid, first, key.user_leaf, &callers.addresses));
         Some((frames, callers.ending))
     }
 
@@ -162,34 +161,19 @@ impl Definitions {
     /// Looks up what the kernel side tells only by an id.
     pub fn learn_of(&mut self, task: &Task) {
         if task.tid != task.pid {
-            self.leaders.entry(task.program()).or_insert_with(|| tasks::name_of(Pid(task.pid)));
+            self.leaders.entry(task.program()).or_insert_with(|| proc::name_of(Pid(task.pid)));
         }
         if self.reads_command_lines
             && !self.command_lines.contains_key(&task.program())
-            && let Some(line) = tasks::command_line_of(Pid(task.pid))
+            && let Some(line) = proc::command_line_of(Pid(task.pid))
         {
             self.command_lines.insert(task.program(), line);
         }
         if let Some(root) = &self.cgroup_root
             && !self.cgroup_paths.contains_key(&task.cgroup)
-            && let Some(path) = cgroup::path_by_id(root, task.cgroup, Pid(task.tid))
+            && let Some(path) = cgroups::path_by_id(root, task.cgroup, Pid(task.tid))
         {
             self.cgroup_paths.insert(task.cgroup, path);
         }
     }
-}
-
-/// The id of a user stack tells its files, so the time of any of its samples serves for all.
-pub fn user_frames(
-    processes: &Processes,
-    pid: Pid,
-    time: Timestamp,
-    leaf: u64,
-    callers: &[u64],
-) -> impl Iterator<Item = Address> {
-    let space = processes.space(pid, time);
-    [leaf].into_iter().chain(callers.iter().copied()).map(move |address| {
-        let found = space.and_then(|space| locate(space, address, &(time..=time)));
-        found.unwrap_or(Address { code: Code::Unknown, offset: address })
-    })
 }

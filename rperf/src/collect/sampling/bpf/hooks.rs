@@ -8,18 +8,17 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 
-use aya::Btf;
 use aya::programs::{FEntry, FExit, Iter, KProbe, RawTracePoint, TracePoint};
 use log::debug;
 use rperf_common::trace::state::Sleeper;
 
 use super::program::Program;
-use crate::base::error::{Context, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::binary::code::CodeFile;
 use crate::collect::sampling::refusal::refusal;
 use crate::collect::trace::Hook;
 use crate::measure::target::{Scope, Target};
-use crate::os::file::path_of;
+use crate::os::descriptors::path_of;
 use crate::os::perf_event::{self, PerfEvent, Place, abi};
 
 type Outcome<T> = std::result::Result<T, Box<dyn StdError>>;
@@ -172,7 +171,7 @@ impl Hooks {
 
     /// The exit comes first, so that nothing is counted if either fails.
     fn trampolines(&mut self, program: &mut Program, name: &str, with_return: bool) -> Outcome<()> {
-        let btf = Btf::from_sys_fs()?;
+        let btf = program.attach_btf();
         let entry = program.get::<FEntry>("rperf_fentry");
         entry.load(name, &btf)?;
         if with_return {
@@ -210,7 +209,7 @@ fn require_source(name: &str, option: &str) -> Result<()> {
 
 /// The target's threads that are blocked now. The scheduler must be followed already.
 pub fn sleepers(program: &mut Program) -> Result<Vec<Sleeper>> {
-    let btf = Btf::from_sys_fs().cannot("read the kernel's BTF")?;
+    let btf = program.attach_btf();
     let iterator = program.get::<Iter>("rperf_sleepers");
     let mut open = || -> Outcome<File> {
         iterator.load("task", &btf)?;

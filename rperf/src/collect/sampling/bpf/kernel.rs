@@ -17,9 +17,11 @@ pub struct Kernel {
     pub offsets: Offsets,
     /// Whether a program may read a process's memory from wherever it runs.
     pub has_safe_reads: bool,
+    /// The id in its BTF of the function that was asked for, if it has that.
+    pub function_id: Option<u32>,
 }
 
-pub fn examine() -> Result<Kernel> {
+pub fn examine(function: Option<&str>) -> Result<Kernel> {
     let no_btf = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot read the kernel's BTF from {}: {cause}", btf::PATH)).hint(
             "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions are; \
@@ -35,7 +37,11 @@ pub fn examine() -> Result<Kernel> {
     // It is there only with `CONFIG_HARDENED_USERCOPY`.
     let has_safe_reads =
         Identity::of_running().is_free_of_deadlock() || !btf.has_function("__check_object_size");
-    Ok(Kernel { offsets: offsets(&btf)?, has_safe_reads })
+    Ok(Kernel {
+        offsets: offsets(&btf)?,
+        has_safe_reads,
+        function_id: function.and_then(|name| btf.function_id(name)),
+    })
 }
 
 fn offsets(btf: &Btf) -> Result<Offsets> {
@@ -125,13 +131,6 @@ fn tree_of_mappings(btf: &Btf) -> Option<u32> {
     (has_pivots("maple_range_64", maple::RANGE_PIVOTS)
         && has_pivots("maple_arange_64", maple::ARANGE_PIVOTS))
     .then_some(bits / 8)
-}
-
-/// The bits that a user address can have. No mapping is above the first stack unless asked to be.
-pub fn address_mask() -> u64 {
-    let local = 0u8;
-    let stack = (&raw const local).addr() as u64;
-    if cfg!(target_arch = "aarch64") { stack.next_power_of_two() - 1 } else { u64::MAX }
 }
 
 /// The inode number of rperf's pid namespace. A kernel built without them has no file for it.

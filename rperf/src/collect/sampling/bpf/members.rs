@@ -7,14 +7,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use rperf_common::members::{WORDS, position};
 
 use super::program::Program;
-use crate::base::diagnostics::hint;
 use crate::base::error::Result;
 use crate::base::units::Pid;
+use crate::collect::sampling::mappings::processes::Followed;
+use crate::collect::sampling::scope::hint_at_tree;
 use crate::measure::target::{Cgroup, Scope, Task, tasks};
+use crate::os::proc;
 use crate::os::shared_array::SharedArray;
-
-/// Whether a process's mappings are of interest.
-pub type Followed = Box<dyn Fn(Pid) -> bool>;
 
 /// Gives the target's processes that are running already.
 pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) -> Result<Vec<Pid>> {
@@ -23,7 +22,7 @@ pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) ->
         program.follow_forks()?;
     }
     Ok(match scope {
-        Scope::Everything => tasks::ids_in("/proc"),
+        Scope::Everything => proc::ids_in("/proc"),
         Scope::Command => {
             launched.map(|pid| add(program, pid));
             Vec::new()
@@ -47,25 +46,6 @@ pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) ->
     })
 }
 
-/// The same where no program follows the target, and with the launched command.
-pub fn without_program(scope: &mut Scope, launched: Option<Pid>) -> Vec<Pid> {
-    match scope {
-        Scope::Everything => tasks::ids_in("/proc"),
-        Scope::Command => launched.into_iter().collect(),
-        Scope::Threads(threads) => threads.iter().map(|thread| thread.process).collect(),
-        Scope::Processes { processes, tree } => {
-            let others = tasks::descendants(processes);
-            if *tree {
-                processes.extend(others);
-            } else {
-                hint_at_tree(others.len());
-            }
-            processes.iter().map(|process| process.id).collect()
-        }
-        Scope::Cgroups(cgroups) => cgroups.iter().flat_map(Cgroup::processes).collect(),
-    }
-}
-
 fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
     for process in &*processes {
         add(program, process.id);
@@ -78,16 +58,6 @@ fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
             return hint_at_tree(others.len());
         }
         processes.extend(others.into_iter().filter(|task| add(program, task.id)));
-    }
-}
-
-fn hint_at_tree(descendants: usize) {
-    match descendants {
-        0 => {}
-        1 => hint("the target has a child that is left out; `--tree` adds it"),
-        count => hint(format_args!(
-            "the target has {count} descendants that are left out; `--tree` adds them"
-        )),
     }
 }
 

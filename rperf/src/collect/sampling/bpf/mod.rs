@@ -1,6 +1,7 @@
 //! The eBPF programs as a capture's engine.
 
 pub mod aging;
+pub mod config;
 pub mod counts;
 pub mod deferred;
 pub mod definitions;
@@ -8,42 +9,66 @@ pub mod hooks;
 pub mod kernel;
 pub mod members;
 pub mod program;
+mod records;
+mod resolver;
 pub mod sampler;
 pub mod slowest;
-pub mod table_arena;
 pub mod tracer;
 pub mod usercopy;
 
+use std::mem::take;
 use std::time::Duration;
 
 use log::debug;
+use rperf_common::counts::Count;
 use rperf_common::trace::plan::stacks::OF_SLOW;
+use rperf_common::trace::state::Sleeper;
 
 use self::program::Program;
+use self::resolver::Resolver;
 use self::sampler::Sampler;
-use self::table_arena::Shelf;
+use self::slowest::Slow;
 use self::tracer::Tracer;
 use super::account::Meter;
 use super::collector::Collector;
-use super::engine::{Engine, Parts};
+use super::engine::{Drain, Engine, Parts};
 use super::mappings::processes::Processes;
 use super::mappings::sideband::Sideband;
 use super::rings::{self, Rings};
-use super::unwinder::Unfinished;
+use super::sample::{Located, Unfinished};
 use super::{Sampling, streams};
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
-use crate::measure::target::{Target, cpus};
+use crate::measure::target::{Scope, Target, cpus};
 
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);
 
+/// The stacks of so many sleeping threads are copied at a time.
+const SLEEPERS_AT_ONCE: usize = 16;
+
 pub struct Bpf {
-    pub sampler: Sampler,
+    sampler: Sampler,
     pub tracer: Option<Tracer>,
     pub program: Program,
-    /// When all ids were last made stale, and whether the next drain is to drop those that still are.
-    renewal: (Timestamp, bool),
+    resolver: Resolver,
+    /// The threads that were asleep at the start, and whose stacks have yet to be read.
+    sleepers: Vec<Sleeper>,
+    counts_waits: bool,
+    /// Whether the last `read` took counts.
+    has_counts: bool,
+    /// `None` where ids cannot be renewed.
+    renewal: Option<Renewal>,
+    /// The samples that were due after each timer's last one.
+    unsampled_at_end: u64,
+}
+
+#[derive(Default)]
+struct Renewal {
+    /// When all ids were last made stale.
+    time: Timestamp,
+    /// Whether the next drain is to drop those that still are.
+    is_under_way: bool,
 }
 
 impl Bpf {
@@ -51,7 +76,7 @@ impl Bpf {
         target: &mut Target,
         launched: Option<Pid>,
         sampling: &mut Sampling,
-    ) -> Result<Parts> {
+    ) -> Result<(Box<Self>, Parts)> {
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let descriptors = streams.len() + 2 * target.cpus.len();
@@ -68,93 +93,156 @@ impl Bpf {
             let rings = sampler::open_rings(&target.cpus, sampling, scale)?;
             Ok((rings, Sideband::of_machine(&online, scale)?))
         })?;
-        let sampler = Sampler::new(streams, rings, &target.cpus, &mut program)?;
+        let sampler = Sampler::new(streams, rings, &target.cpus, sampling, &mut program)?;
         let running = members::enrol(&mut target.scope, launched, &mut program)?;
-        let tracer = sampling.trace.as_ref().map(|it| Tracer::attach(it, target, &mut program));
-        let shelf = || Shelf::new(&program, &target.cpus, table_arena::blocks_for(&target.scope));
-        Ok(Parts {
-            sideband,
-            shelf: program.reads_stacks.then(shelf).transpose()?,
-            followed: members::followed(&target.scope, &program),
-            running,
-            descriptors,
-            precision,
-            engine: Box::new(Self {
-                sampler,
-                tracer: tracer.transpose()?,
-                program,
-                renewal: Default::default(),
-            }),
-        })
+        let tracer = sampling
+            .trace
+            .as_ref()
+            .map(|it| Tracer::attach(it, target, &mut program))
+            .transpose()?;
+        let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
+        let sleepers = if has_sleepers { hooks::sleepers(&mut program)? } else { Vec::new() };
+        let arena = program.reads_stacks.then(|| program.table_arena(target)).transpose()?;
+        let followed = members::followed(&target.scope, &program);
+        // A histogram keeps the stacks of calls that have not returned, where they cannot be seen.
+        let can_renew = sampling.trace.as_ref().is_none_or(|trace| trace.plan.stacks != OF_SLOW);
+        let engine = Self {
+            sampler,
+            tracer,
+            program,
+            resolver: Resolver::new(sampling),
+            sleepers,
+            counts_waits: sampling.counts_waits(),
+            has_counts: false,
+            renewal: can_renew.then(Renewal::default),
+            unsampled_at_end: 0,
+        };
+        Ok((Box::new(engine), Parts { sideband, arena, followed, running, descriptors, precision }))
     }
 
-    /// Has the kernel side define again the ids that it goes on using. Gives whether it will, so that
+    /// A histogram's slowest events, the slowest first.
+    pub fn take_slowest(&mut self) -> Vec<Slow> {
+        take(&mut self.resolver.records.slowest.0)
+    }
+
+    /// Has the kernel define again the ids that it goes on using. Gives whether it will, so that
     /// the others can be dropped once the next drain has taken their last counts.
-    fn renew(&self, collector: &mut Collector, sampling: &Sampling) -> bool {
-        // A histogram keeps the stacks of calls that have not returned, where they cannot be seen.
-        if sampling.trace.as_ref().is_some_and(|trace| trace.plan.stacks == OF_SLOW) {
-            return false;
-        }
-        collector.make_stale();
+    fn renew(&mut self) -> bool {
+        self.resolver.make_stale();
         // A sample that is under way may have sent its stack, and have yet to mark it as known.
-        self.sampler.tables.wait_for_samples();
+        self.sampler.tables.cpus.wait_for_samples();
         let is_cleared = self.program.forget_known().is_ok();
-        self.sampler.tables.wait_for_samples();
+        self.sampler.tables.cpus.wait_for_samples();
         for key in self.tracer.iter().flat_map(Tracer::stacks_of_waits) {
-            collector.renew(&key);
+            self.resolver.renew(&key);
         }
         is_cleared
+    }
+
+    fn counts_of_open_waits(&self, from: Timestamp, to: Timestamp) -> Vec<Count> {
+        let tracer = self.tracer.as_ref().filter(|_| self.counts_waits);
+        tracer.map(|tracer| tracer.open_waits(from, to)).unwrap_or_default()
+    }
+
+    /// Where the next few sleepers start.
+    fn next_sleepers(&self) -> usize {
+        self.sleepers.len().saturating_sub(SLEEPERS_AT_ONCE)
     }
 }
 
 impl Engine for Bpf {
-    fn start(&mut self, sampling: &Sampling, now: Timestamp) -> Result<()> {
-        self.renewal.0 = now;
+    fn start(&mut self, now: Timestamp) -> Result<()> {
+        self.renewal.iter_mut().for_each(|renewal| renewal.time = now);
         self.tracer.iter_mut().for_each(|tracer| tracer.start(now));
-        self.sampler.start(&self.program, sampling)
+        self.sampler.start(&self.program)
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.sampler.stop()
+        self.sampler.stop().inspect(|()| self.tracer.iter_mut().for_each(Tracer::stop))
     }
 
     fn rings(&self) -> &Rings {
         &self.sampler.rings
     }
 
-    fn read(&mut self, collector: &mut Collector) -> Vec<Pid> {
+    fn read(&mut self, drain: Drain) -> Vec<Pid> {
+        self.has_counts = drain == Drain::RingsAndCounts;
+        // In this order: whatever a count refers to was written to a ring before it was counted.
+        if self.has_counts {
+            self.sampler.tables.flip();
+        }
         self.program.print_log();
-        self.sampler.read_rings(|cpu, record, stack| collector.receive(cpu, record, stack));
-        if let Some((tracer, bar)) = self.tracer.as_ref().zip(collector.slowest.bar()) {
+        let records = &mut self.resolver.records;
+        self.sampler.read_rings(|cpu, record, stack| _ = records.receive(cpu, record, stack));
+        if let Some((tracer, bar)) = self.tracer.as_ref().zip(records.slowest.bar()) {
             tracer.set_slow_above(bar);
         }
-        collector.processes_with_new_stacks()
+        let mut pids: Vec<Pid> = records.processes().collect();
+        if self.has_counts {
+            pids.extend(self.resolver.receive_counts(self.sampler.tables.take_previous()));
+        }
+        pids.extend(self.sleepers[self.next_sleepers()..].iter().map(|it| Pid(it.task.pid)));
+        pids
     }
 
-    fn unfinished(&mut self, collector: &mut Collector, processes: &Processes) -> Vec<Unfinished> {
-        collector.take_unfinished(processes)
+    fn has_backlog(&self) -> bool {
+        !self.sleepers.is_empty()
     }
 
-    fn meter(&mut self, sampling: &Sampling) -> Meter {
-        let mut meter = self.sampler.meter(sampling);
-        meter.lost.unsampled +=
-            self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
+    fn take_walks(&mut self, processes: &mut Processes, _: &mut Collector) -> Vec<Unfinished> {
+        let mut walks = self.resolver.take_walks(processes);
+        let sleepers = self.sleepers.drain(self.next_sleepers()..);
+        walks.extend(sleepers.filter_map(|sleeper| self.resolver.walk_of(&sleeper, processes)));
+        walks
+    }
+
+    fn add_walked(&mut self, sample: Located, collector: &mut Collector) {
+        self.resolver.add_walked(sample, collector);
+    }
+
+    fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
+        self.resolver.follow_up(processes, collector);
+        if self.has_counts {
+            self.resolver.add_counts(processes, collector);
+        }
+    }
+
+    fn open_waits(
+        &mut self,
+        from: Timestamp,
+        to: Timestamp,
+        processes: &Processes,
+    ) -> Vec<Located> {
+        let waits = self.counts_of_open_waits(from, to);
+        waits.iter().filter_map(|wait| self.resolver.resolve(None, wait, processes)).collect()
+    }
+
+    fn end_period(&mut self, from: Timestamp, to: Timestamp) {
+        self.resolver.receive_waits(self.counts_of_open_waits(from, to));
+        self.tracer.iter().filter(|it| !it.has_stopped()).for_each(|tracer| tracer.count_from(to));
+    }
+
+    fn finish(&mut self, processes: &Processes, collector: &mut Collector) -> Result<()> {
+        self.resolver.finish(processes, collector);
+        self.unsampled_at_end = self.sampler.close()?;
+        Ok(())
+    }
+
+    fn meter(&mut self) -> Meter {
+        let mut meter = self.sampler.meter();
+        let missed = self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
+        meter.lost.unsampled += missed + self.unsampled_at_end;
+        meter.lost.undefined = self.resolver.undefined;
         meter
     }
 
-    fn close(&self, sampling: &Sampling) -> Result<u64> {
-        self.sampler.close(sampling)
-    }
-
-    fn forget_before(&mut self, now: Timestamp, collector: &mut Collector, sampling: &Sampling) {
-        if std::mem::take(&mut self.renewal.1) {
-            collector.drop_stale();
-        } else if now.since(self.renewal.0) >= RENEWAL {
-            self.renewal = (now, self.renew(collector, sampling));
+    fn forget_before(&mut self, now: Timestamp) {
+        self.resolver.forget_before(now);
+        let Some(renewal) = &mut self.renewal else { return };
+        if take(&mut renewal.is_under_way) {
+            self.resolver.drop_stale();
+        } else if now.since(renewal.time) >= RENEWAL {
+            self.renewal = Some(Renewal { time: now, is_under_way: self.renew() });
         }
-    }
-
-    fn bpf(&mut self) -> Option<&mut Bpf> {
-        Some(self)
     }
 }

@@ -1,7 +1,6 @@
 //! Loads the kernel programs, and gives access to their maps.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::panic::resume_unwind;
 use std::rc::Rc;
 
@@ -10,25 +9,28 @@ use aya::programs::{PerfEvent, RawTracePoint};
 use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
-use log::{Level, Log, log_enabled, warn};
+use log::{Level, Log, log_enabled};
 use nix::sched::{CloneFlags, unshare};
 use nix::unistd::chroot;
-use rperf_common::config::{Config, MAX_CGROUPS, Offsets, fault, follow};
+use rperf_common::config::{Config, follow};
 use rperf_common::members;
-use rperf_common::record::MOST_PAGES;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::LEVELS;
+use rperf_common::unwind::directory::ENTRIES;
+use rperf_common::unwind::table::Block;
 
+use super::config::configure;
 use super::kernel::{self, Kernel};
-use super::{counts, table_arena};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::base::units::{Cpu, Pid};
 use crate::collect::sampling::Sampling;
+use crate::collect::sampling::cpu_states::CpuStates;
 use crate::collect::sampling::refusal::refusal;
+use crate::collect::sampling::unwind::table_arena::Shelf;
+use crate::collect::trace::Hook;
 use crate::measure::target::{Scope, Target};
-use crate::model::profile::CallGraph;
-use crate::os::perf_event;
+use crate::os::btf;
 use crate::os::shared_array::SharedArray;
 
 /// Without the tracing programs, and with them.
@@ -45,16 +47,6 @@ static OBJECTS: [&[u8]; 2] = [
 
 pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
-
-/// Entries of the cache of known ids for each CPU, and at most.
-const KNOWN_PER_CPU: u32 = 1 << 15;
-const MOST_KNOWN: u32 = 1 << 20;
-
-/// A page of stack takes about a microsecond to copy, so copies hold a CPU for a quarter of its time
-/// at most. The rate of an event that has no fixed one is guessed.
-const PAGES_PER_SECOND: u64 = 256_000;
-const FEWEST_PAGES: u64 = 4;
-const USUAL_EVENT_RATE: u64 = 4000;
 
 /// The most starts that wait for their ends, and the most threads that the scheduler's programs follow.
 const MOST_PENDING: u32 = 1 << 15;
@@ -74,6 +66,8 @@ pub struct Program {
     pub all_cpus: u32,
     /// See [`Config::reads_stacks`].
     pub reads_stacks: bool,
+    /// The kernel function that a program attaches to by BTF, with its id there.
+    attach_to: Option<(String, u32)>,
 }
 
 impl Program {
@@ -84,7 +78,9 @@ impl Program {
         is_precise: bool,
     ) -> Result<Self> {
         let loader = threads::spawn("rperf-loader", loader_without_btf)?;
-        let Kernel { offsets, has_safe_reads } = kernel::examine()?;
+        let function = attach_function(sampling);
+        let Kernel { offsets, has_safe_reads, function_id } = kernel::examine(function)?;
+        let attach_to = function.map(str::to_owned).zip(function_id);
         let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
         let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
         let config = Config {
@@ -119,10 +115,7 @@ impl Program {
             .map_max_entries("SCRATCH", size(has_stacks, cpus))
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
-            .map_max_entries(
-                "RULES",
-                size(has_stacks && reads_stacks, table_arena::blocks_for(&target.scope)),
-            )
+            .map_max_entries("RULES", size(has_stacks && reads_stacks, blocks_for(&target.scope)))
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
             .map_max_entries("KNOWN", size(has_stacks, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
@@ -133,7 +126,7 @@ impl Program {
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
         let Config { slots, known, .. } = config;
         let mut program =
-            Self { ebpf, logger, members, slots, known, cpus, all_cpus, reads_stacks };
+            Self { ebpf, logger, members, slots, known, cpus, all_cpus, reads_stacks, attach_to };
         if sampling.overflow.is_some() {
             let sample = program.get::<PerfEvent>(SAMPLE);
             sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
@@ -153,6 +146,12 @@ impl Program {
         self.shared::<u64>("KNOWN", self.known).map(|known| known.clear())
     }
 
+    /// What aya needs to attach an fentry program or an iterator.
+    pub fn attach_btf(&self) -> aya::Btf {
+        let found = self.attach_to.as_ref().map(|(name, id)| btf::with_one_function(name, *id));
+        found.unwrap_or_default()
+    }
+
     pub fn loaded(&self, name: &str) -> BorrowedFd<'_> {
         let program = self.ebpf.program(name).expect("the object has this program");
         program.fd().expect("it has been loaded").as_fd()
@@ -167,8 +166,15 @@ impl Program {
         shared(&self.ebpf, name, length as usize)
     }
 
-    pub fn descriptor(&self, name: &str) -> Result<OwnedFd> {
-        array(&self.ebpf, name).try_clone_to_owned().cannot("hold an eBPF array")
+    pub fn cpu_states(&self, cpus: &[Cpu]) -> Result<CpuStates> {
+        Ok(CpuStates { states: self.shared("CPUS", self.cpus)?, cpus: cpus.to_vec() })
+    }
+
+    pub fn table_arena(&self, target: &Target) -> Result<Shelf> {
+        let rules = array(&self.ebpf, "RULES").try_clone_to_owned().cannot("hold an eBPF array")?;
+        let (directory, cpus) =
+            (self.shared("DIRECTORY", ENTRIES)?, self.cpu_states(&target.cpus)?);
+        Ok(Shelf::new(rules, blocks_for(&target.scope), directory, cpus))
     }
 
     pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
@@ -210,6 +216,15 @@ impl Program {
     }
 }
 
+/// A trace has at most one: the kernel function that it times, or the iterator that lists sleepers.
+fn attach_function(sampling: &Sampling) -> Option<&str> {
+    sampling.trace.as_ref()?.hooks.iter().find_map(|hook| match hook {
+        Hook::KernelFunction { name, .. } => Some(name.as_str()),
+        Hook::Scheduler if sampling.counts_waits() => Some("bpf_iter_task"),
+        _ => None,
+    })
+}
+
 /// aya parses all of the kernel's BTF for a new loader, which takes a third of rperf's start, and these
 /// programs need none of it. It goes without if the file is not there, so this thread gets another root.
 fn loader_without_btf<'a>() -> EbpfLoader<'a> {
@@ -227,66 +242,8 @@ fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     map.fd().as_fd()
 }
 
-fn faults() -> u64 {
-    let wanted = std::env::var("RPERF_FAULTS").unwrap_or_default();
-    let kinds =
-        fault::NAMES.into_iter().filter(|(name, _)| wanted.split(',').any(|it| it == *name));
-    kinds
-        .inspect(|(name, _)| warn!("RPERF_FAULTS makes one call in eight fail: {name}"))
-        .map(|(_, bit)| bit)
-        .sum()
-}
-
-fn copied_pages(sampling: &Sampling) -> u32 {
-    // A task that makes its own events waits for each copy, so those cannot take over its CPU.
-    let is_paced =
-        sampling.trace.is_none() && !sampling.uses_pmu() || !sampling.may_interrupt_kernel();
-    let hertz = sampling.hertz().unwrap_or(if is_paced { 1 } else { USUAL_EVENT_RATE });
-    let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
-    if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
-}
-
-fn configure(
-    target: &Target,
-    launched: Option<Pid>,
-    sampling: &Sampling,
-    offsets: Offsets,
-) -> Config {
-    let (follow, cgroups, launched) = match &target.scope {
-        Scope::Everything => (follow::EVERYTHING, 0, 0),
-        Scope::Processes { .. } => (follow::PROCESSES, 0, 0),
-        Scope::Threads(threads) => {
-            let launched = launched.filter(|&pid| threads.iter().any(|thread| thread.id == pid));
-            (follow::THREADS, 0, launched.map_or(0, |pid| pid.0))
-        }
-        Scope::Cgroups(cgroups) => (follow::CGROUPS, cgroups.len() as u32, 0),
-        Scope::Command => (follow::PROCESSES, 0, launched.map_or(0, |pid| pid.0)),
-    };
-    let mut cgroup_ids = [0; MAX_CGROUPS];
-    if let Scope::Cgroups(cgroups) = &target.scope {
-        for (id, cgroup) in cgroup_ids.iter_mut().zip(cgroups) {
-            *id = cgroup.folder.metadata().map_or(0, |folder| folder.ino());
-        }
-    }
-    Config {
-        seed: fastrand::u64(..),
-        clock_period: sampling.clock_period().unwrap_or(0),
-        is_precise: 0,
-        reads_stacks: 0,
-        kernel_frames: perf_event::most_frames(),
-        faults: faults(),
-        cgroup_ids,
-        unwinding: sampling.unwinding(),
-        follow,
-        cgroups,
-        launched,
-        pid_namespace: kernel::pid_namespace(),
-        modes: sampling.modes,
-        slots: counts::slots_for(sampling),
-        known: (target.cpus.len() as u32 * KNOWN_PER_CPU).next_power_of_two().min(MOST_KNOWN),
-        copied_pages: copied_pages(sampling),
-        keeps_arguments: sampling.keeps_arguments.into(),
-        page_shift: procfs::page_size().ilog2(),
-        offsets,
-    }
+/// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
+fn blocks_for(scope: &Scope) -> u32 {
+    let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
+    (mebibytes << 20) / size_of::<Block>() as u32
 }

@@ -15,13 +15,14 @@ use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
 use crate::collect::sampling::Sampling;
 use crate::collect::sampling::account::Meter;
-use crate::collect::sampling::mappings::sideband::split;
-use crate::collect::sampling::plain::sample::{FEWEST_IN_RING, LARGEST_COPY, user_stack};
 use crate::collect::sampling::refusal::{refusal, warn_of_throttle};
-use crate::collect::sampling::rings::{self, Owner, Rings, Scale};
+use crate::collect::sampling::rings::{
+    self, FEWEST_IN_RING, LARGEST_COPY, Owner, Rings, Scale, user_stack,
+};
 use crate::collect::sampling::streams::Stream;
 use crate::model::profile::Losses;
 use crate::os::perf_event::{self, abi};
+use crate::os::ring::split;
 
 /// A ring holds a second of samples that each bring this many new bytes, within the bounds.
 const BYTES_PER_SAMPLE: u64 = 512;
@@ -42,6 +43,9 @@ pub struct Sampler {
     /// Those for copies first: whatever a copy refers to was written to another ring before it.
     pub rings: Rings,
     pub tables: Tables,
+    /// Whether the event is a clock, and whether the idle loop counts.
+    is_clock: bool,
+    with_idle: bool,
     _maps_of_rings: [Array<MapData, i32>; 2],
 }
 
@@ -74,6 +78,7 @@ impl Sampler {
         streams: Vec<Stream>,
         [copies, others]: [Rings; 2],
         cpus: &[Cpu],
+        sampling: &Sampling,
         program: &mut Program,
     ) -> Result<Self> {
         let mut set = |name: &str, rings: &Rings| {
@@ -87,17 +92,24 @@ impl Sampler {
         }
         let maps = [set("COPIES", &copies)?, set("RINGS", &others)?];
         let rings = copies.into_iter().chain(others).collect();
-        Ok(Self { streams, rings, tables: Tables::map(program, cpus)?, _maps_of_rings: maps })
+        Ok(Self {
+            streams,
+            rings,
+            tables: Tables::map(program, cpus)?,
+            is_clock: sampling.clock_period().is_some(),
+            with_idle: sampling.idle,
+            _maps_of_rings: maps,
+        })
     }
 
-    pub fn start(&self, program: &Program, sampling: &Sampling) -> Result<()> {
+    pub fn start(&self, program: &Program) -> Result<()> {
         // Where each timer last fired, so that the program misses nothing before its first sample.
-        for stream in self.streams.iter().filter(|_| sampling.clock_period().is_some()) {
+        for stream in self.streams.iter().filter(|_| self.is_clock) {
             let reading = stream.event.read().cannot("read the event's count")?;
             let since = stream.period.map_or(0, |period| reading.count % period);
             let (count, unthrottled) =
                 (reading.count - since, reading.enabled.saturating_sub(since));
-            self.tables.set_stream(
+            self.tables.cpus.set_stream(
                 stream.cpu,
                 stream.index,
                 stream::Stream { count, unthrottled, period: 0, hit: hit::OTHER },
@@ -132,8 +144,8 @@ impl Sampler {
         }
     }
 
-    pub fn meter(&self, sampling: &Sampling) -> Meter {
-        let idle = if sampling.idle { self.sum(|state| state.unsampled_idle) } else { 0 };
+    pub fn meter(&self) -> Meter {
+        let idle = if self.with_idle { self.sum(|state| state.unsampled_idle) } else { 0 };
         let unsampled = self.sum(|state| state.unsampled) + idle;
         Meter {
             lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
@@ -143,8 +155,8 @@ impl Sampler {
         }
     }
 
-    /// Gives the unsampled that no meter has. It must have been stopped.
-    pub fn close(&self, sampling: &Sampling) -> Result<u64> {
+    /// Gives the samples that were due after each timer's last one. It must have been stopped.
+    pub fn close(&self) -> Result<u64> {
         let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
         debug!(
             "{samples} samples reached the program; {crossed} ({:.2}%) crossed to user space one \
@@ -159,16 +171,16 @@ impl Sampler {
             "the kernel unwound {finished} of {walked} user stacks ({:.2}%)",
             100.0 * finished as f64 / walked.max(1) as f64
         );
-        let unsampled = self.streams.iter().map(|stream| self.unsampled_at_end(stream, sampling));
+        let unsampled = self.streams.iter().map(|stream| self.unsampled_at_end(stream));
         unsampled.sum::<io::Result<u64>>().cannot("read the event's count")
     }
 
     /// What no later sample brought to light, and what went by while other events had the counter.
-    fn unsampled_at_end(&self, stream: &Stream, sampling: &Sampling) -> io::Result<u64> {
-        let state = self.tables.state(stream.cpu);
+    fn unsampled_at_end(&self, stream: &Stream) -> io::Result<u64> {
+        let state = self.tables.cpus.of(stream.cpu);
         let (last, reading) = (state.streams[stream.index], stream.event.read()?);
-        let is_target = last.hit == hit::TARGET || (last.hit == hit::IDLE && sampling.idle);
-        let now = if sampling.clock_period().is_some() { reading.enabled } else { reading.count };
+        let is_target = last.hit == hit::TARGET || (last.hit == hit::IDLE && self.with_idle);
+        let now = if self.is_clock { reading.enabled } else { reading.count };
         let period = stream.period.filter(|_| is_target);
         let overdue = period.map_or(0, |period| now.saturating_sub(last.unthrottled) / period);
         let waiting = u128::from(reading.enabled.saturating_sub(reading.running));
@@ -177,6 +189,6 @@ impl Sampler {
     }
 
     fn sum(&self, field: impl Fn(CpuState) -> u64) -> u64 {
-        self.tables.states().map(field).sum()
+        self.tables.cpus.all().map(field).sum()
     }
 }

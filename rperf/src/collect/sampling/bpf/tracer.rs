@@ -14,18 +14,8 @@ use crate::base::error::Result;
 use crate::base::units::Timestamp;
 use crate::collect::trace::Trace;
 use crate::measure::target::Target;
+use crate::model::hist::tally::Misses;
 use crate::os::shared_array::SharedArray;
-
-/// Events that are in no histogram, by cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Misses {
-    /// A table had no room.
-    pub full: u64,
-    /// They came while another program was running on their CPU.
-    pub skipped: u64,
-    /// Ends without a start, and starts that another took the place of.
-    pub unpaired: u64,
-}
 
 /// The words that user space shares with the programs.
 pub struct Panel {
@@ -99,6 +89,10 @@ impl Tracer {
     /// What lies before `time` of a wait is not counted.
     pub fn count_from(&self, time: Timestamp) {
         self.panel.set(offset_of!(Control, started), time.0);
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.skipped.1.is_some()
     }
 
     pub fn stop(&mut self) {

@@ -12,7 +12,6 @@ use crate::binary::address_space::{AddressSpace, Placed, locate};
 use crate::binary::code::{Address, Code};
 use crate::binary::mapping::Mapping;
 use crate::binary::timeline::Found;
-use crate::collect::sampling::bpf::members::Followed;
 
 /// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
 const MOST_DISPLACED: usize = 16;
@@ -138,6 +137,21 @@ impl Processes {
         self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
     }
 
+    /// The places in code of a user stack's addresses at `time`, the leaf first.
+    pub fn user_frames(
+        &self,
+        pid: Pid,
+        time: Timestamp,
+        leaf: u64,
+        callers: &[u64],
+    ) -> impl Iterator<Item = Address> {
+        let space = self.space(pid, time);
+        [leaf].into_iter().chain(callers.iter().copied()).map(move |address| {
+            let found = space.and_then(|space| locate(space, address, &(time..=time)));
+            found.unwrap_or(Address { code: Code::Unknown, offset: address })
+        })
+    }
+
     pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {
         locate(&self.kernel, address, during)
             .unwrap_or(Address { code: Code::Kernel, offset: address })
@@ -240,3 +254,6 @@ impl Image {
 fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image> {
     images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
 }
+
+/// Whether a process's mappings are of interest.
+pub type Followed = Box<dyn Fn(Pid) -> bool>;

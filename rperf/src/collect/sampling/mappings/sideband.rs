@@ -13,7 +13,7 @@ use crate::binary::mapping::Mapping;
 use crate::collect::sampling::rings::{self, Owner, Rings, Scale};
 use crate::measure::target::cpus;
 use crate::os::perf_event::{self, Attributes, abi};
-use crate::os::ring::{Record, Ring};
+use crate::os::ring::{Record, Ring, split};
 
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;
@@ -280,10 +280,4 @@ pub fn parse_thread(record: &Record) -> Option<Change> {
         _ => return None,
     };
     Some(Change::Thread(Pid(thread), naming))
-}
-
-/// Takes a structure off the front of a record.
-pub fn split<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
-    let (head, rest) = bytes.split_at_checked(size_of::<T>())?;
-    Some((bytemuck::pod_read_unaligned(head), rest))
 }

@@ -13,9 +13,11 @@ use crate::base::units::Pid;
 use crate::collect::sampling::mappings::sideband::{self, Sideband};
 use crate::collect::sampling::rings::Rings;
 use crate::collect::sampling::{Overflow, streams};
-use crate::measure::event::{self, Leeway, Rate};
-use crate::measure::target::{Scope, tasks};
+use crate::measure::event::{self, Leeway};
+use crate::measure::target::Scope;
+use crate::model::profile::rate::Rate;
 use crate::os::perf_event::{Attributes, PerfEvent, Place};
+use crate::os::proc;
 
 /// How long it tries to open a process's events between two births of threads.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -55,7 +57,7 @@ impl Attachment<'_> {
     }
 
     pub fn threads(&self) -> BTreeSet<Pid> {
-        self.processes.iter().flat_map(|&pid| tasks::threads_of(pid)).collect()
+        self.processes.iter().flat_map(|&pid| proc::threads_of(pid)).collect()
     }
 
     fn open_on(&self, threads: &BTreeSet<Pid>, overflow: &Overflow) -> io::Result<Events> {

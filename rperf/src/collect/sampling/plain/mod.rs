@@ -11,17 +11,15 @@ use rperf_common::unwind::{Ending, Frame};
 
 use self::attachment::{Attachment, Events};
 use self::names::Names;
-use self::sample::{FEWEST_IN_RING, LARGEST_COPY, Sample};
+use self::sample::Sample;
 use super::account::Meter;
-use super::bpf::definitions::user_frames;
-use super::bpf::members;
-use super::collector::{Collector, Located};
-use super::engine::{Engine, Parts};
+use super::collector::Collector;
+use super::engine::{Drain, Engine, Parts};
 use super::mappings::processes::Processes;
-use super::mappings::sideband::{self, Change, Naming, Sideband, split};
-use super::rings::{self, Owner, Rings};
-use super::unwinder::Unfinished;
-use super::{Overflow, Sampling, refusal};
+use super::mappings::sideband::{self, Change, Naming, Sideband};
+use super::rings::{self, FEWEST_IN_RING, LARGEST_COPY, Owner, Rings};
+use super::sample::{Located, Unfinished};
+use super::{Overflow, Sampling, refusal, scope};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::{Cpu, Pid, Timestamp};
@@ -31,7 +29,7 @@ use crate::measure::event;
 use crate::measure::target::{Scope, Target, cpus};
 use crate::model::profile::{CallGraph, Losses, Thread};
 use crate::os::perf_event::{PerfEvent, abi, most_frames, paranoia};
-use crate::os::ring::Record;
+use crate::os::ring::{Record, split};
 
 const RING_SIZE: usize = 4 << 20;
 
@@ -62,8 +60,8 @@ impl Plain {
         target: &mut Target,
         launched: Option<Pid>,
         sampling: &mut Sampling,
-    ) -> Result<(Parts, String)> {
-        let running = members::without_program(&mut target.scope, launched);
+    ) -> Result<(Box<Self>, Parts, String)> {
+        let running = scope::running_processes(&mut target.scope, launched);
         let is_of_tasks = !target.scope.is_of_cpus();
         let overflow = sampling.overflow.as_mut().expect("without a trace, it has one");
         let online = cpus::online()?;
@@ -123,7 +121,8 @@ impl Plain {
         });
         let followed = Box::new(|_| true);
         Ok((
-            Parts { engine, sideband, shelf: None, followed, running, descriptors, precision },
+            engine,
+            Parts { sideband, arena: None, followed, running, descriptors, precision },
             manner,
         ))
     }
@@ -156,14 +155,14 @@ impl Plain {
         }
         if let Some((frame, _)) = &user {
             let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
-            frames.extend(user_frames(processes, pid, time, leaf, &[]));
+            frames.extend(processes.user_frames(pid, time, leaf, &[]));
         }
         (Located::one(frames, time, thread, cpu, weight), user)
     }
 }
 
 impl Engine for Plain {
-    fn start(&mut self, _: &Sampling, _: Timestamp) -> Result<()> {
+    fn start(&mut self, _: Timestamp) -> Result<()> {
         self.events.sampling.iter().try_for_each(PerfEvent::enable).cannot("start sampling")
     }
 
@@ -175,7 +174,7 @@ impl Engine for Plain {
         &self.rings
     }
 
-    fn read(&mut self, _: &mut Collector) -> Vec<Pid> {
+    fn read(&mut self, _: Drain) -> Vec<Pid> {
         for (cpu, ring) in &mut self.rings {
             ring.get_mut().read(|Record { kind, misc, body }| match kind {
                 abi::PERF_RECORD_SAMPLE => {
@@ -199,7 +198,11 @@ impl Engine for Plain {
         self.arrived.iter().filter(|(_, it)| it.user.is_some()).map(|(_, it)| it.pid).collect()
     }
 
-    fn unfinished(&mut self, collector: &mut Collector, processes: &Processes) -> Vec<Unfinished> {
+    fn take_walks(
+        &mut self,
+        processes: &mut Processes,
+        collector: &mut Collector,
+    ) -> Vec<Unfinished> {
         let mut walks = Vec::new();
         for (cpu, sample) in std::mem::take(&mut self.arrived) {
             let (pid, time) = (sample.pid, sample.time);
@@ -218,7 +221,7 @@ impl Engine for Plain {
                         space,
                     });
                 }
-                None => collector.add_finished(sample, Ending::Whole),
+                None => collector.add(sample.ended(Ending::Whole)),
             }
         }
         walks
@@ -226,7 +229,7 @@ impl Engine for Plain {
 
     /// By the events' own counts, which take in what the kernel has throttled, what it may not show, and
     /// the end of each task.
-    fn meter(&mut self, _: &Sampling) -> Meter {
+    fn meter(&mut self) -> Meter {
         if let Some(period) = self.period.filter(|_| self.count_is_targets) {
             let counts = self.events.sampling.iter().filter_map(|event| event.read().ok());
             // A clock's count stands still while it is throttled, and its time does not.
@@ -235,10 +238,6 @@ impl Engine for Plain {
             self.lost.unsampled = due.saturating_sub(self.accounted);
         }
         Meter { lost: self.lost, ..Meter::default() }
-    }
-
-    fn close(&self, _: &Sampling) -> Result<u64> {
-        Ok(0)
     }
 
     fn see(&mut self, time: Timestamp, change: &Change) {
@@ -260,7 +259,7 @@ impl Engine for Plain {
         }
     }
 
-    fn forget_before(&mut self, now: Timestamp, _: &mut Collector, _: &Sampling) {
+    fn forget_before(&mut self, now: Timestamp) {
         self.names.forget_before(now);
     }
 }

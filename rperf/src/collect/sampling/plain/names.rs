@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::mappings::sideband::Naming;
-use crate::measure::target::{cgroup, tasks};
 use crate::model::profile::Thread;
+use crate::os::{cgroups, proc};
 
 #[derive(Default)]
 struct Known {
@@ -47,7 +47,7 @@ impl Names {
         let process = Some(self.name(pid, time)).filter(|it| *it != name && !it.is_empty());
         let known = self.threads.entry(tid).or_default();
         let [cgroup, cmdline] = known.details.get_or_insert_with(|| {
-            [cgroup::of_task(tid), keeps_arguments.then(|| tasks::command_line_of(tid)).flatten()]
+            [cgroups::of_task(tid), keeps_arguments.then(|| proc::command_line_of(tid)).flatten()]
         });
         Thread {
             process,
@@ -74,7 +74,7 @@ impl Names {
     pub fn name(&mut self, tid: Pid, time: Timestamp) -> String {
         let known = self.threads.entry(tid).or_default();
         if known.names.is_empty() {
-            let name = tasks::name_of(tid);
+            let name = proc::name_of(tid);
             known.has_ended = name.is_none();
             known.names.push((Timestamp::ALWAYS, name.unwrap_or_default()));
         }

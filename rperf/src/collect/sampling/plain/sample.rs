@@ -4,16 +4,13 @@ use rperf_common::unwind::Frame;
 
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::unwind::{NATIVE, StackCopy, registers};
-use crate::collect::sampling::mappings::sideband::split;
+use crate::collect::sampling::rings::user_stack;
 use crate::os::perf_event::{Attributes, abi};
+use crate::os::ring::split;
 
 /// A record has under 64 KiB, and its other parts take less than the rest.
 const FULL_COPY: usize = 62 << 10;
 const USUAL_STACK: u64 = 8 << 20;
-
-/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
-pub const LARGEST_COPY: usize = (64 << 10) - 8;
-pub const FEWEST_IN_RING: usize = 8;
 
 pub struct Sample {
     /// Whether `ip` is that of a KVM guest.
@@ -77,13 +74,4 @@ fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {
     // The kernel stops where the stack ends, or where the record is full.
     let last = if bytes.len() > FULL_COPY { sp.saturating_add(USUAL_STACK) } else { 0 };
     Some((frame, StackCopy::of_bytes(sp, bytes).of_stack_up_to(last)))
-}
-
-/// The bytes of a `PERF_SAMPLE_STACK_USER`.
-pub fn user_stack(rest: &[u8]) -> Option<&[u8]> {
-    let (size, rest) = split::<u64>(rest)?;
-    let (bytes, rest) = rest.split_at_checked(size as usize)?;
-    // It is absent after no bytes at all.
-    let filled = split::<u64>(rest).map_or(0, |(filled, _)| filled as usize);
-    bytes.get(..filled)
 }

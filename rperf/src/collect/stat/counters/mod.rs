@@ -2,25 +2,17 @@
 
 mod opening;
 
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use log::warn;
-
-use self::opening::Opening;
-use super::counts::{Counts, Row, Value};
-use super::slots::{self, Slot, Spot};
-use super::times::CpuTime;
-use super::{Plan, Split};
+use super::plan::Counter;
+use super::slots::Slot;
+use super::{Plan, metrics};
 use crate::base::error::{Context, Result};
-use crate::base::units::Pid;
 use crate::measure::event::Tool;
-use crate::measure::target::{Scope, Target};
-use crate::os::descriptors;
+use crate::model::stat::counts::{Counts, Row, Value};
+use crate::model::stat::cpu_time::CpuTime;
+use crate::model::stat::split::Split;
 use crate::os::perf_event::{PerfEvent, Reading};
-
-/// For how long to start again each time that a thread is born while the events are being opened.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One group in the kernel, its leader first.
 struct Opened {
@@ -59,38 +51,6 @@ pub struct Totals {
 }
 
 impl Counters {
-    pub fn open(
-        plan: &mut Plan,
-        target: &Target,
-        launched: Option<Pid>,
-        at_once: bool,
-    ) -> Result<Self> {
-        descriptors::raise_limit().cannot("raise the limit on open files")?;
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            let slots = slots::slots(plan, target, launched);
-            let cells = vec![vec![Cell::default(); plan.counters.len()]; slots.len()];
-            let counters = Self { slots, opened: Vec::new(), cells };
-            let mut opening =
-                Opening { plan, target, at_exec: launched.is_some() && at_once, counters };
-            if !opening.open_all()? {
-                continue;
-            }
-            // A process that has inherited only a part of a group keeps it from being read.
-            if opening.counters.has_unreadable_group() && Instant::now() <= deadline {
-                continue;
-            }
-            // A thread born meanwhile may have inherited all, some or none of the events.
-            if !opening.counters.has_missed_a_thread(&target.scope) {
-                return Ok(opening.counters);
-            }
-            if Instant::now() > deadline {
-                warn!("the target keeps starting threads, so a few of them may go uncounted");
-                return Ok(opening.counters);
-            }
-        }
-    }
-
     pub fn enable(&self) -> Result<()> {
         let mut waiting = self.opened.iter().filter(|group| !group.starts_at_exec);
         waiting.try_for_each(|group| group.members[0].1.enable()).cannot("start counting")
@@ -160,7 +120,7 @@ impl Counters {
                     }
                     None if cell.spots == 0 && plan.split != Split::None => continue,
                     None if cell.is_refused && !cell.is_open => (Value::NotSupported, reading),
-                    None => (Value::of(reading, plan.scale), reading),
+                    None => (value_of(reading, plan.scale), reading),
                 };
                 let (enabled, running) = (reading.enabled, reading.running);
                 rows.push(Row {
@@ -171,25 +131,37 @@ impl Counters {
                     enabled,
                     running,
                     spread: None,
+                    metric: None,
                 });
             }
         }
         let labels = self.slots.iter().map(|slot| slot.label.clone()).collect();
-        Counts { counters: plan.counters.clone(), split: plan.split, labels, rows, elapsed }
+        let counters = plan.counters.iter().map(Counter::shown).collect();
+        let mut counts = Counts { counters, split: plan.split, labels, rows, elapsed };
+        metrics::add(&mut counts, &plan.counters);
+        counts
     }
+}
 
-    fn has_unreadable_group(&self) -> bool {
-        let mut groups = self.opened.iter().filter(|group| group.reads_as_group);
-        groups.any(|group| group.members[0].1.read_group(group.members.len()).is_err())
-    }
-
-    fn has_missed_a_thread(&self, scope: &Scope) -> bool {
-        let known = || -> HashSet<Spot> {
-            self.slots.iter().flat_map(|slot| &slot.spots).copied().collect()
-        };
-        matches!(scope, Scope::Processes { .. }) && {
-            let known = known();
-            slots::threads(scope).into_iter().any(|thread| !known.contains(&Spot::Thread(thread)))
+fn value_of(reading: Reading, scale: bool) -> Value {
+    match reading {
+        Reading { running: 0, .. } => Value::NotCounted,
+        Reading { count, enabled, running } if scale && running < enabled => {
+            Value::Counted((count as f64 * enabled as f64 / running as f64).round())
         }
+        Reading { count, .. } => Value::Counted(count as f64),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_is_scaled_by_the_time_that_it_ran() {
+        let quarter = Reading { count: 10, enabled: 400, running: 100 };
+        assert_eq!(value_of(quarter, true), Value::Counted(40.0));
+        assert_eq!(value_of(quarter, false), Value::Counted(10.0));
+        assert_eq!(value_of(Reading { running: 0, count: 0, ..quarter }, true), Value::NotCounted);
     }
 }

@@ -1,33 +1,91 @@
 //! Opens a plan's events, making do with less where the kernel or the PMU asks for that.
 
+use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
-use log::debug;
+use log::{debug, warn};
 use nix::libc;
+use tokio::time::Instant;
 
-use super::{Counters, Opened};
+use super::{Cell, Counters, Opened};
 use crate::base::diagnostics::warn_once;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Context, Error, Result};
+use crate::base::units::Pid;
 use crate::collect::stat::slots::{self, Spot};
-use crate::collect::stat::{Plan, Split, refusal};
+use crate::collect::stat::{Plan, refusal};
 use crate::measure::event::{self, Source};
 use crate::measure::target::{Scope, Target};
+use crate::model::stat::split::Split;
+use crate::os::descriptors;
 use crate::os::perf_event::{PerfEvent, Place, abi};
 
+/// For how long to start again each time that a thread is born while the events are being opened.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl Counters {
+    pub fn open(
+        plan: &mut Plan,
+        target: &Target,
+        launched: Option<Pid>,
+        at_once: bool,
+    ) -> Result<Self> {
+        descriptors::raise_limit().cannot("raise the limit on open files")?;
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let slots = slots::slots(plan, target, launched);
+            let cells = vec![vec![Cell::default(); plan.counters.len()]; slots.len()];
+            let counters = Self { slots, opened: Vec::new(), cells };
+            let mut opening =
+                Opening { plan, target, at_exec: launched.is_some() && at_once, counters };
+            if !opening.open_all()? {
+                continue;
+            }
+            // A process that has inherited only a part of a group keeps it from being read.
+            if opening.counters.has_unreadable_group() && Instant::now() <= deadline {
+                continue;
+            }
+            // A thread born meanwhile may have inherited all, some or none of the events.
+            if !opening.counters.has_missed_a_thread(&target.scope) {
+                return Ok(opening.counters);
+            }
+            if Instant::now() > deadline {
+                warn!("the target keeps starting threads, so a few of them may go uncounted");
+                return Ok(opening.counters);
+            }
+        }
+    }
+
+    fn has_unreadable_group(&self) -> bool {
+        let mut groups = self.opened.iter().filter(|group| group.reads_as_group);
+        groups.any(|group| group.members[0].1.read_group(group.members.len()).is_err())
+    }
+
+    fn has_missed_a_thread(&self, scope: &Scope) -> bool {
+        let known = || -> HashSet<Spot> {
+            self.slots.iter().flat_map(|slot| &slot.spots).copied().collect()
+        };
+        matches!(scope, Scope::Processes { .. }) && {
+            let known = known();
+            slots::threads(scope).into_iter().any(|thread| !known.contains(&Spot::Thread(thread)))
+        }
+    }
+}
+
 /// What all of one attempt to open a plan shares.
-pub struct Opening<'a> {
-    pub plan: &'a mut Plan,
-    pub target: &'a Target,
+struct Opening<'a> {
+    plan: &'a mut Plan,
+    target: &'a Target,
     /// Whether the kernel is to start the counting when the command calls `exec`.
-    pub at_exec: bool,
-    pub counters: Counters,
+    at_exec: bool,
+    counters: Counters,
 }
 
 impl Opening<'_> {
     /// Gives `false` if the plan had to change, so that all must be opened again.
-    pub fn open_all(&mut self) -> Result<bool> {
+    fn open_all(&mut self) -> Result<bool> {
         for group in self.plan.groups() {
             for slot in 0..self.counters.slots.len() {
                 for spot in self.counters.slots[slot].spots.clone() {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::proto;
-use crate::binary::disassembly::InstructionSet;
+use crate::model::instruction::InstructionSet;
 use crate::model::profile::Module;
 use crate::model::profile::embedded_code::{Excerpt, Origin, SourceLine};
 

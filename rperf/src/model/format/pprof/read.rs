@@ -9,10 +9,10 @@ use regex_lite::Regex;
 use super::prune::prune;
 use super::{VERSION, embedded_code, proto};
 use crate::base::units::{Cpu, Pid};
-use crate::measure::event::Rate;
 use crate::model::edit::builder::Builder;
 use crate::model::edit::sequence::Sequence;
 use crate::model::profile::names::by_offset;
+use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
     ModuleId, Profile, Sample, Slice, State, Thread, Usage,

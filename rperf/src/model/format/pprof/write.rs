@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use prost::Message;
 
 use super::{VERSION, embedded_code, proto};
-use crate::measure::event::Rate;
+use crate::model::profile::rate::Rate;
 use crate::model::profile::{CallGraph, Event, Losses, Profile, Sample, Slice};
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {

@@ -12,7 +12,7 @@ use log::debug;
 use rperf_common::unwind::directory::{self, EMPTY_TABLE};
 use tokio::sync::Notify;
 
-use super::bpf::table_arena::Shelf;
+use super::table_arena::Shelf;
 use crate::base::error::Result;
 use crate::base::text::{bytes, printable};
 use crate::base::threads::{self, Hurry};

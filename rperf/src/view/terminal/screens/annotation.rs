@@ -6,11 +6,11 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use super::screen::{Id, Subject, matches};
-use super::{chrome, style};
 use crate::model::annotation::{Annotation, Listing};
 use crate::model::query::summary::{Amount, Summary};
 use crate::view::annotation::{self, Entry, Parts};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject, matches};
 
 pub struct Code<'a> {
     subject: &'a Subject,
@@ -32,7 +32,7 @@ impl<'a> Code<'a> {
         let parts = Parts { source: true, ..Parts::default() };
         let (titles, entries) = annotation::entries(&annotation, &parts);
         let titles = Line::styled(format!("   Self  {titles}"), style::BOLD);
-        let heading = facts.iter().map(chrome::line_of).chain([titles]).collect();
+        let heading = facts.iter().map(style::line_of).chain([titles]).collect();
         let all = || 0..entries.len();
         let mut hottest: Vec<usize> = all().filter(|&it| !entries[it].amount.is_empty()).collect();
         hottest.sort_by_key(|&it| Reverse(entries[it].amount.weight));

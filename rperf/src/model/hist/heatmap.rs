@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Tally;
+use super::tally::Tally;
 
 /// A screen has room for no more.
 const MOST_COLUMNS: usize = 64;

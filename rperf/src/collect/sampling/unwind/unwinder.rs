@@ -3,30 +3,18 @@
 use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::rc::Rc;
 
 use rperf_common::unwind::directory::{Mapping, file_time};
-use rperf_common::unwind::{Ending, Frame, Options};
+use rperf_common::unwind::{Ending, Options};
 
-use super::collector::Located;
 use super::table_cache::Library;
-use crate::binary::address_space::{AddressSpace, locate};
+use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
-use crate::binary::unwind::{NATIVE, StackCopy, Walker};
+use crate::binary::unwind::{NATIVE, Walker};
+use crate::collect::sampling::sample::{Located, Unfinished};
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
 const MOST_WAITING: usize = 64 << 20;
-
-/// A sample whose user stack is still to be walked.
-pub struct Unfinished {
-    pub sample: Located,
-    pub frame: Frame,
-    /// That of the frame's code, when the kernel side gave up.
-    pub mapping: Mapping,
-    pub stack: StackCopy,
-    /// It stays as it was, however long the sample waits.
-    pub space: Rc<AddressSpace>,
-}
 
 pub struct Unwinder {
     pub library: Library,

@@ -7,8 +7,7 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::Counter;
-use super::counts::{Counts, Value};
+use super::counts::{CountedEvent, Counts, Value};
 
 /// The chance that every interval of a comparison holds its true change.
 pub const CONFIDENCE: f64 = 0.99;
@@ -19,7 +18,7 @@ const TRIM: usize = 10;
 pub struct Comparison {
     pub commands: [String; 2],
     pub pairs: usize,
-    pub rows: Vec<(Counter, Outcome)>,
+    pub rows: Vec<(CountedEvent, Outcome)>,
 }
 
 pub enum Outcome {

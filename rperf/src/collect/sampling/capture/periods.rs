@@ -3,28 +3,26 @@
 use std::mem::take;
 
 use log::debug;
-use rperf_common::counts::Count;
 use tokio::time::Instant;
 
-use super::account::{Account, Meter};
-use super::{Capture, Slow};
+use super::Capture;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
-use crate::base::units::Timestamp;
 use crate::binary::stacks::{Captured, Stacks};
+use crate::collect::sampling::account::Account;
+use crate::collect::sampling::engine::Engine;
 use crate::model::profile::Header;
 
-impl Capture {
+impl<E: Engine + ?Sized> Capture<E> {
     /// Gives what has come since the last call, and goes on. A sample that is still to be unwound
     /// comes in the next period.
     pub fn take_period(&mut self) -> Result<Captured> {
         self.closing = Account::read(&self.target.cpus)?;
-        self.hold_open_waits();
         let now = self.closing.time;
-        self.tracing().into_iter().for_each(|(_, tracer)| tracer.count_from(now));
+        self.engine.end_period(self.opening.time, now);
         self.end_slice(now);
         self.slice_end = Instant::now() + self.sampling.slice;
-        self.closing.meter = self.meter();
+        self.closing.meter = self.engine.meter();
         Ok(self.close_period())
     }
 
@@ -32,10 +30,10 @@ impl Capture {
     pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
         let mut now = Account::read(&self.target.cpus)?;
         self.drain(now.time);
-        now.meter = self.meter();
+        now.meter = self.engine.meter();
         let since = if whole { &self.opening } else { &self.checkpoint }.clone();
-        let waits = self.open_waits(since.time, now.time);
-        let stacks = self.collector.take_copy(now.time, whole, &waits, &self.processes);
+        let waits = self.engine.open_waits(since.time, now.time, &self.processes);
+        let stacks = self.collector.checkpoint(now.time, whole, waits);
         let captured = self.captured(stacks, &since, &now);
         self.checkpoint = now;
         Ok(captured)
@@ -44,40 +42,21 @@ impl Capture {
     pub fn stop(&mut self) -> Result<()> {
         self.engine.stop()?;
         self.closing = Account::read(&self.target.cpus)?;
-        self.tracing().into_iter().for_each(|(_, tracer)| tracer.stop());
+
         let draining = self.closing.draining.saturating_sub(self.opening.draining);
         debug!("the last period took {} ms to drain", draining.as_millis());
         Ok(())
     }
 
-    /// Gives the last period, and a trace's slowest events. It must have been stopped.
-    pub fn finish(mut self) -> Result<(Captured, Vec<Slow>)> {
-        self.hold_open_waits();
+    /// Gives the last period, and the engine. It must have been stopped.
+    pub fn finish(mut self) -> Result<(Captured, Box<E>)> {
+        self.engine.end_period(self.opening.time, self.closing.time);
         self.end_slice(self.closing.time);
-        self.unwind(true);
-        self.collector.finish(&self.processes);
-        self.closing.meter = self.meter();
-        self.closing.meter.lost.unsampled += self.engine.close(&self.sampling)?;
-        Ok((self.close_period(), self.collector.slowest.0))
-    }
-
-    fn hold_open_waits(&mut self) {
-        let waits = self.open_waits(self.opening.time, self.closing.time);
-        self.collector.hold(waits);
-    }
-
-    fn open_waits(&mut self, from: Timestamp, to: Timestamp) -> Vec<Count> {
-        let counts_waits = self.sampling.counts_waits();
-        self.tracing()
-            .filter(|_| counts_waits)
-            .map(|(_, it)| it.open_waits(from, to))
-            .unwrap_or_default()
-    }
-
-    fn meter(&mut self) -> Meter {
-        let mut meter = self.engine.meter(&self.sampling);
-        meter.lost.undefined = self.collector.undefined;
-        meter
+        self.add_walked(true);
+        self.engine.finish(&self.processes, &mut self.collector)?;
+        self.collector.stacks.close();
+        self.closing.meter = self.engine.meter();
+        Ok((self.close_period(), self.engine))
     }
 
     fn close_period(&mut self) -> Captured {
@@ -88,7 +67,7 @@ impl Capture {
         let stacks = self.collector.take_stacks();
         let captured = self.captured(stacks, &self.opening, &self.closing);
         (self.opening, self.checkpoint) = (self.closing.clone(), take(&mut self.closing));
-        self.collector.started = self.opening.time;
+        self.collector.period_start = self.opening.time;
         captured
     }
 

@@ -10,37 +10,27 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use rperf_common::unwind::directory::{self, EMPTY_TABLE, ENTRIES, Entry, START_BITS, WAYS};
 use rperf_common::unwind::table::Block;
 
-use super::counts::Tables;
-use super::program::Program;
-use crate::base::error::Result;
-use crate::base::units::Cpu;
-use crate::measure::target::Scope;
+use crate::collect::sampling::cpu_states::CpuStates;
 use crate::os::shared_array::{self, SharedArray};
-
-/// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
-pub fn blocks_for(scope: &Scope) -> u32 {
-    let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
-    (mebibytes << 20) / size_of::<Block>() as u32
-}
 
 pub struct Shelf {
     rules: OwnedFd,
     capacity: u32,
-    counts: Tables,
+    cpus: CpuStates,
     directory: SharedArray<Entry>,
     /// The blocks of each table, by its first.
     taken: BTreeMap<u32, u32>,
 }
 
 impl Shelf {
-    pub fn new(program: &Program, cpus: &[Cpu], capacity: u32) -> Result<Self> {
-        Ok(Self {
-            rules: program.descriptor("RULES")?,
-            capacity,
-            counts: Tables::map(program, cpus)?,
-            directory: program.shared("DIRECTORY", ENTRIES)?,
-            taken: BTreeMap::from([(EMPTY_TABLE, 1)]),
-        })
+    /// `rules` is the kernel's array of `capacity` blocks.
+    pub fn new(
+        rules: OwnedFd,
+        capacity: u32,
+        directory: SharedArray<Entry>,
+        cpus: CpuStates,
+    ) -> Self {
+        Self { rules, capacity, cpus, directory, taken: BTreeMap::from([(EMPTY_TABLE, 1)]) }
     }
 
     pub fn could_hold(&self, blocks: usize) -> bool {
@@ -56,7 +46,7 @@ impl Shelf {
 
     pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
         // One may still be reading a table that was removed from there.
-        self.counts.wait_for_samples();
+        self.cpus.wait_for_samples();
         shared_array::write(self.rules.as_fd(), start as usize, blocks)?;
         self.taken.insert(start, blocks.len() as u32);
         Ok(())
@@ -75,7 +65,7 @@ impl Shelf {
         if own_base.load(Relaxed) != base {
             // A sample may have read the old word, and have yet to read the base that goes with it.
             self.word(entry).store(0, SeqCst);
-            self.counts.wait_for_samples();
+            self.cpus.wait_for_samples();
             own_base.store(base, SeqCst);
         }
         self.word(entry).store(directory::word(key, start), SeqCst);

@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
-use super::screen::{Content, Id, Opened, Place, Subject};
-use super::style;
+use crate::view::terminal::screen::{Content, Cursor, Opened, Place};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject};
 
 /// Only the lines that are in sight are ever put into words.
 pub trait List {
@@ -35,16 +36,6 @@ pub trait List {
     fn jump(&self, _key: KeyCode, _from: usize) -> Option<usize> {
         None
     }
-}
-
-#[derive(Default)]
-pub struct Cursor {
-    /// What the user has chosen. The selection goes wherever that does.
-    id: Option<Id>,
-    index: usize,
-    /// The first line that is in sight, and how many are.
-    top: usize,
-    height: usize,
 }
 
 pub struct Scrolled<L>(L);

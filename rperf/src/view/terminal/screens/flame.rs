@@ -9,12 +9,13 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::screen::{Content, Id, Kind, Opened, Place, Subject, matches};
-use super::style;
 use crate::base::text::printable;
 use crate::model::profile::State;
 use crate::model::query::flame::{self, Flame, Label};
 use crate::model::query::summary::Summary;
+use crate::view::terminal::screen::{Content, Kind, Opened, Place};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject, matches};
 
 /// A box of fewer columns has no name, and nothing below it until it is zoomed into.
 const NARROWEST: usize = 4;

@@ -3,11 +3,12 @@
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use super::screen::{Id, Subject, matches};
-use super::style;
-use crate::model::query::rows::{Key, Row};
+use crate::model::query::key::Key;
+use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
 use crate::view::columns::{self, cell, pad, title};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject, matches};
 
 /// The first so many rows set the columns' widths, so that those stay put as the table scrolls.
 const MEASURED: usize = 100;

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use statrs::statistics::Statistics;
 
-use super::{Counter, Split};
-use crate::os::perf_event::Reading;
+use super::split::Split;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
@@ -18,22 +17,31 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn of(reading: Reading, scale: bool) -> Self {
-        match reading {
-            Reading { running: 0, .. } => Self::NotCounted,
-            Reading { count, enabled, running } if scale && running < enabled => {
-                Self::Counted((count as f64 * enabled as f64 / running as f64).round())
-            }
-            Reading { count, .. } => Self::Counted(count as f64),
-        }
-    }
-
     pub fn number(self) -> Option<f64> {
         match self {
             Self::Counted(number) => Some(number),
             _ => None,
         }
     }
+}
+
+/// An event, as its rows show it.
+#[derive(Clone)]
+pub struct CountedEvent {
+    pub name: String,
+    /// What one count is worth in `unit`.
+    pub scale: f64,
+    pub unit: String,
+    pub cgroup: Option<String>,
+}
+
+/// A figure that is derived from counts, such as instructions per cycle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Metric {
+    pub value: f64,
+    pub decimals: usize,
+    pub is_percent: bool,
+    pub unit: &'static str,
 }
 
 /// One counter in one slot.
@@ -49,11 +57,12 @@ pub struct Row {
     pub running: u64,
     /// Over several runs, the standard error of the mean in percent of it.
     pub spread: Option<f64>,
+    pub metric: Option<Metric>,
 }
 
 #[derive(Clone)]
 pub struct Counts {
-    pub counters: Vec<Counter>,
+    pub counters: Vec<CountedEvent>,
     pub split: Split,
     /// Of each slot.
     pub labels: Vec<String>,
@@ -92,7 +101,7 @@ impl Counts {
         let mut mean = runs[runs.len() - 1].clone();
         mean.elapsed = runs.iter().map(|run| run.elapsed).sum::<Duration>() / runs.len() as u32;
         for row in &mut mean.rows {
-            row.spread = Some(0.0);
+            (row.spread, row.metric) = (Some(0.0), None);
             if let Some(all) = rows.get(&(mean.labels[row.slot].as_str(), row.counter)) {
                 let values = Mean::of(
                     &all.iter().filter_map(|row| row.value.number()).collect::<Vec<f64>>(),
@@ -125,14 +134,6 @@ impl Counts {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_count_is_scaled_by_the_time_that_it_ran() {
-        let quarter = Reading { count: 10, enabled: 400, running: 100 };
-        assert_eq!(Value::of(quarter, true), Value::Counted(40.0));
-        assert_eq!(Value::of(quarter, false), Value::Counted(10.0));
-        assert_eq!(Value::of(Reading { running: 0, count: 0, ..quarter }, true), Value::NotCounted);
-    }
 
     #[test]
     fn the_spread_is_the_standard_error_of_the_mean() {

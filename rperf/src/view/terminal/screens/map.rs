@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use super::screen::{Id, Subject, matches};
-use super::style;
 use crate::base::text::{count, printable};
 use crate::model::demangle;
 use crate::model::profile::map::Map;
 use crate::model::profile::{FunctionId, Module};
 use crate::model::query::summary::{Amount, Frame, Summary};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject, matches};
 
 /// So many of a module's mappings or segments are shown.
 const MOST_RANGES: usize = 2;

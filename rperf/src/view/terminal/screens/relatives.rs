@@ -3,10 +3,11 @@
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use super::screen::{Id, Kind, Opened, Subject, matches};
-use super::style;
 use crate::base::text::printable;
 use crate::model::query::summary::{Amount, Frame, Summary};
+use crate::view::terminal::screen::{Kind, Opened};
+use crate::view::terminal::style;
+use crate::view::terminal::subject::{Id, Subject, matches};
 
 enum Entry<'a> {
     Title(&'static str),

@@ -1,0 +1,93 @@
+//! Decodes the records that the sampling program sends through its rings, and holds them until the
+//! mappings of their processes are known.
+
+use std::collections::HashMap;
+
+use rperf_common::counts::{Count, Key};
+use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, TaskRecord, kind};
+use rperf_common::unwind::directory;
+
+use super::definitions::Definitions;
+use super::slowest::Slowest;
+use crate::base::units::{Cpu, Pid, Timestamp};
+use crate::binary::unwind::{NATIVE, Pages, StackCopy};
+use crate::os::ring::split;
+
+pub struct Records {
+    pub definitions: Definitions,
+    /// The user stacks whose symbols have yet to be prefetched.
+    pub new_stacks: Vec<StackHead>,
+    /// The samples that the kernel has left to be unwound here.
+    pub unwind_requests: Vec<(Cpu, HandoverRecord, StackCopy)>,
+    pub slowest: Slowest,
+    /// The samples that found no slot in their CPU's table.
+    spilled: HashMap<(Cpu, Key), Count>,
+    pages: HashMap<Cpu, Pages>,
+}
+
+impl Records {
+    pub fn new(definitions: Definitions) -> Self {
+        let (new_stacks, unwind_requests, slowest, spilled, pages) = Default::default();
+        Self { definitions, new_stacks, unwind_requests, slowest, spilled, pages }
+    }
+
+    /// `stack` is the copy of the user stack that the kernel may have put behind the record.
+    pub fn receive(&mut self, cpu: Cpu, record: &[u8], stack: Option<&[u8]>) -> Option<()> {
+        match split::<u64>(record)?.0 {
+            kind::TASK => {
+                let (TaskRecord { id, task, .. }, _) = split(record)?;
+                self.definitions.define_task(id, &task);
+            }
+            kind::STACK => {
+                let (head, callers) = split::<StackHead>(record)?;
+                self.definitions.define_stack(&head, callers);
+                self.new_stacks.extend((head.pid != 0).then_some(head));
+            }
+            kind::ARGUMENTS => {
+                let ([_, program, length], words) = split::<[u64; 3]>(record)?;
+                self.definitions
+                    .define_arguments(program, words.get(..length as usize).unwrap_or(words));
+            }
+            kind::PAGE => self.pages.entry(cpu).or_default().add(&split(record)?.0),
+            kind::HANDOVER => {
+                let (record, _) = split::<HandoverRecord>(record)?;
+                let copy = match stack {
+                    Some(bytes) => StackCopy::of_bytes(record.frame.values[NATIVE.sp], bytes)
+                        .of_stack_up_to(record.last),
+                    None => self.pages.entry(cpu).or_default().copy_for(&record),
+                };
+                self.unwind_requests.push((cpu, record, copy));
+            }
+            kind::SLOW => self.slowest.add(&split(record)?.0),
+            kind::SPILL => {
+                let (SpillRecord { count, .. }, _) = split(record)?;
+                self.spilled
+                    .entry((cpu, count.key))
+                    .and_modify(|sum| sum.add(&count))
+                    .or_insert(count);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    pub fn take_spilled(&mut self) -> impl Iterator<Item = (Cpu, Count)> {
+        self.spilled.drain().map(|((cpu, _), count)| (cpu, count))
+    }
+
+    /// The processes of the new stacks and of the requests to unwind.
+    pub fn processes(&self) -> impl Iterator<Item = Pid> {
+        let requests =
+            self.unwind_requests.iter().filter_map(|(_, it, _)| self.process_of(&it.count.key));
+        self.new_stacks.iter().map(|head| Pid(head.pid)).chain(requests)
+    }
+
+    pub fn process_of(&self, key: &Key) -> Option<Pid> {
+        self.definitions.task(key.task).map(|task| Pid(task.pid))
+    }
+
+    /// Drops the pages of stack that no sample taken after `time` can refer to.
+    pub fn forget_before(&mut self, time: Timestamp) {
+        self.pages.retain(|_, pages| directory::tick(pages.time) >= directory::tick(time.0));
+    }
+}

@@ -1,0 +1,235 @@
+//! Turns the kernel's counts, which refer to ids and raw addresses, into samples that stand alone.
+
+use std::mem::take;
+
+use rperf_common::counts::{Count, Key};
+use rperf_common::trace::state::{Sleeper, activity};
+use rperf_common::unwind::Ending;
+
+use super::deferred::Tickets;
+use super::definitions::Definitions;
+use super::records::Records;
+use crate::base::units::{Cpu, Pid, Timestamp};
+use crate::binary::unwind::{NATIVE, StackCopy};
+use crate::collect::sampling::collector::Collector;
+use crate::collect::sampling::mappings::processes::Processes;
+use crate::collect::sampling::options::Sampling;
+use crate::collect::sampling::sample::{Located, Unfinished};
+use crate::model::profile::{State, Thread};
+
+pub struct Resolver {
+    pub records: Records,
+    /// Samples that referred to an id whose record never arrived.
+    pub undefined: u64,
+    deferred: Tickets,
+    /// Counts that wait for the mappings, for the end of their slice, or for the walk of a deferred stack.
+    pending: Vec<(Option<Cpu>, Count)>,
+    /// Whether a thread is told apart by its state.
+    has_states: bool,
+}
+
+impl Resolver {
+    pub fn new(sampling: &Sampling) -> Self {
+        Self {
+            records: Records::new(Definitions::new(
+                sampling.keeps_arguments && sampling.copies_stacks,
+            )),
+            undefined: 0,
+            deferred: Tickets::default(),
+            pending: Vec::new(),
+            has_states: sampling.counts_waits(),
+        }
+    }
+
+    /// Takes in the tables' `counts` and the spilled ones. Gives the processes whose user code they have hit.
+    pub fn receive_counts(&mut self, counts: impl Iterator<Item = (Cpu, Count)>) -> Vec<Pid> {
+        let first = self.pending.len();
+        self.pending.extend(
+            counts.chain(self.records.take_spilled()).map(|(cpu, count)| (Some(cpu), count)),
+        );
+        let keys = self.pending[first..].iter().map(|(_, count)| &count.key);
+        keys.filter(|key| key.user_leaf != 0)
+            .filter_map(|key| self.records.process_of(key))
+            .collect()
+    }
+
+    /// They go into the next slice that ends.
+    pub fn receive_waits(&mut self, waits: Vec<Count>) {
+        self.pending.extend(waits.into_iter().map(|count| (None, count)));
+    }
+
+    /// Gives the samples that the kernel has left to be unwound here.
+    pub fn take_walks(&mut self, processes: &mut Processes) -> Vec<Unfinished> {
+        let requests = take(&mut self.records.unwind_requests);
+        // A walk that stopped in anonymous memory may have met a file's code that was moved there.
+        for (_, record, _) in requests.iter().filter(|(_, it, _)| it.code.may_be_moved()) {
+            if let Some(pid) = self.records.process_of(&record.count.key) {
+                processes.see_anonymous(
+                    pid,
+                    record.code.start..record.code.end,
+                    Timestamp(record.count.first),
+                );
+            }
+        }
+        let walks = requests.into_iter().filter_map(|(cpu, record, stack)| {
+            let Some((sample, _)) = self.locate(Some(cpu), &record.count, processes) else {
+                self.undefined += record.count.samples;
+                return None;
+            };
+            let space =
+                processes.space(sample.thread.pid, sample.time).cloned().unwrap_or_default();
+            Some(Unfinished { sample, frame: record.frame, mapping: record.code, stack, space })
+        });
+        walks.collect()
+    }
+
+    /// Gives the walk of the user stack of a thread that was asleep at the start, if it has one.
+    pub fn walk_of(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
+        let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
+        self.records.definitions.learn_of(task);
+        let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
+        let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
+        let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task));
+        let mut sample = Located {
+            frames: frames.collect(),
+            time,
+            last: time,
+            thread,
+            cpu: None,
+            count: 0,
+            weight: sleeper.ticket,
+        };
+        let leaf = frame.values[NATIVE.ip];
+        if leaf == 0 {
+            self.define_deferred(sample.ended(Ending::Whole));
+            return None;
+        }
+        sample.frames.extend(processes.user_frames(pid, time, leaf, &[]));
+        let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
+        let space = processes.space(pid, time).cloned().unwrap_or_default();
+        Some(Unfinished { sample, frame, mapping: bytemuck::zeroed(), stack, space })
+    }
+
+    pub fn add_walked(&mut self, sample: Located, collector: &mut Collector) {
+        if sample.count == 0 { self.define_deferred(sample) } else { collector.add(sample) }
+    }
+
+    /// Prefetches the symbols of the new stacks, and finds the stacks of the slowest events.
+    pub fn follow_up(&mut self, processes: &Processes, collector: &mut Collector) {
+        let Records { definitions, new_stacks, .. } = &mut self.records;
+        for head in new_stacks.drain(..) {
+            collector.prefetch(Pid(head.pid), definitions.first_frames(&head, processes));
+        }
+        let mut slowest = take(&mut self.records.slowest);
+        slowest.place(|&key, time| {
+            let count = Count { samples: 0, weight: 0, first: time.0, last: time.0, key };
+            let sample = collector.intern(self.resolve(None, &count, processes)?);
+            Some((sample.thread, sample.stack))
+        });
+        self.records.slowest = slowest;
+    }
+
+    /// Adds the pending counts, but for those whose deferred stack has yet to be walked.
+    pub fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
+        let now = Timestamp::now();
+        for (cpu, count) in take(&mut self.pending) {
+            match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
+                (None, _) if count.key.ticket().is_some() => self.pending.push((cpu, count)),
+                (None, _) => self.undefined += count.samples,
+                // A count has the time of its stack, which for a thread that is woken is that of its block.
+                (Some(wait), Some(State::Blocked)) => {
+                    collector.add_wait(Timestamp(count.first), wait)
+                }
+                (Some(wait), Some(State::Runnable)) => {
+                    collector.add_wait(Timestamp(now.0.saturating_sub(count.weight)), wait)
+                }
+                (Some(sample), _) => collector.add_to_open_slice(sample),
+            }
+        }
+    }
+
+    /// Every walk must have ended, so a deferred stack that is missing now will never come.
+    pub fn finish(&mut self, processes: &Processes, collector: &mut Collector) {
+        self.add_counts(processes, collector);
+        self.undefined += self.pending.drain(..).map(|(_, count)| count.samples).sum::<u64>();
+        self.follow_up(processes, collector);
+    }
+
+    /// Gives `None` if one of its ids is not defined.
+    pub fn resolve(
+        &self,
+        cpu: Option<Cpu>,
+        count: &Count,
+        processes: &Processes,
+    ) -> Option<Located> {
+        let Some(id) = count.key.ticket() else {
+            return self.locate(cpu, count, processes).map(|(sample, ending)| sample.ended(ending));
+        };
+        let (thread, frames) = (*self.deferred.by_id.get(id)?.stack).clone();
+        let (thread, time) =
+            (Thread { state: self.state(&count.key), ..thread }, Timestamp::ALWAYS);
+        Some(Located {
+            frames,
+            time,
+            last: time,
+            thread,
+            cpu,
+            count: count.samples,
+            weight: count.weight,
+        })
+    }
+
+    /// From now on, only the ids that are sent again or renewed outlive [`Self::drop_stale`].
+    pub fn make_stale(&mut self) {
+        self.records.definitions.make_stale();
+        self.deferred.by_id.make_stale();
+    }
+
+    pub fn renew(&mut self, key: &Key) {
+        match key.ticket() {
+            Some(id) => self.deferred.by_id.renew(id),
+            None => self.records.definitions.renew(key),
+        }
+    }
+
+    pub fn drop_stale(&mut self) {
+        self.records.definitions.drop_stale();
+        self.deferred.by_id.drop_stale();
+    }
+
+    /// Drops what no sample taken after `time` can refer to.
+    pub fn forget_before(&mut self, time: Timestamp) {
+        self.records.forget_before(time);
+        self.deferred.forget_before(time);
+    }
+
+    fn define_deferred(&mut self, Located { weight: id, thread, frames, time, .. }: Located) {
+        self.deferred.insert(id, thread, frames, time);
+    }
+
+    fn state(&self, key: &Key) -> Option<State> {
+        self.has_states.then_some(match key.state {
+            activity::BLOCKED => State::Blocked,
+            activity::RUNNABLE => State::Runnable,
+            _ => State::Running,
+        })
+    }
+
+    /// Also gives how the kernel's walk of its user stack ended.
+    fn locate(
+        &self,
+        cpu: Option<Cpu>,
+        count: &Count,
+        processes: &Processes,
+    ) -> Option<(Located, Ending)> {
+        let definitions = &self.records.definitions;
+        let ((frames, ending), task) =
+            definitions.frames(count, processes).zip(definitions.task(count.key.task))?;
+        let thread = Thread { state: self.state(&count.key), ..definitions.thread(task) };
+        let [time, last] = [count.first, count.last.max(count.first)].map(Timestamp);
+        Some((
+            Located { frames, time, last, thread, cpu, count: count.samples, weight: count.weight },
+            ending,
+        ))
+    }
+}

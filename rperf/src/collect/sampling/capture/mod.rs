@@ -1,0 +1,237 @@
+//! The loop that drains an engine, keeps the mappings up to date, and unwinds.
+
+pub mod periods;
+
+use std::future::{Future, poll_fn};
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use log::debug;
+use tokio::time::{Instant, sleep_until};
+
+use super::account::Account;
+use super::collector::Collector;
+use super::engine::{Drain, Engine, Parts};
+use super::mappings::processes::Processes;
+use super::mappings::sideband::Sideband;
+use super::options::Sampling;
+use super::rings::Rings;
+use super::unwind::table_cache::Library;
+use super::unwind::unwinder::Unwinder;
+use crate::base::error::{Context, Result};
+use crate::base::event_loop::every;
+use crate::base::threads::Hurry;
+use crate::base::units::{Pid, Timestamp};
+use crate::binary::jit::Activity as JitActivity;
+use crate::measure::target::Target;
+use crate::os::descriptors;
+use crate::symbol::prefetch::Sightings;
+
+/// How often the rings are read and the target is looked at, when nothing wakes the loop.
+const TICK: Duration = Duration::from_millis(50);
+/// How often they are read during a storm of new processes.
+const POLL: Duration = Duration::from_millis(2);
+/// How long the start may be put off to read the mappings of running processes. Those left over
+/// are read when a sample first hits them.
+const SURVEY_TIME: Duration = Duration::from_millis(100);
+/// Counts are taken within a slice only after a pause of so many times what that last took.
+const EARLY_COUNTS_PAUSE: u32 = 50;
+/// Descriptors kept free for everything but mapped files, beyond those of the events.
+const SPARE_DESCRIPTORS: usize = 128;
+
+pub struct Capture<E: ?Sized = dyn Engine> {
+    target: Target,
+    sampling: Sampling,
+    pub engine: Box<E>,
+    sideband: Sideband,
+    processes: Processes,
+    collector: Collector,
+    unwinder: Unwinder,
+    /// At the start of the period, at its last checkpoint, and once it has been stopped.
+    opening: Account,
+    checkpoint: Account,
+    closing: Account,
+    slice_end: Instant,
+    precision: u64,
+    /// That of the most active one.
+    jits: JitActivity,
+    next_early_counts: Instant,
+}
+
+impl<E: Engine + ?Sized> Capture<E> {
+    /// Gets everything ready, with the engine that `open` gives, but takes no sample yet.
+    pub fn prepare(
+        mut target: Target,
+        launched: Option<Pid>,
+        mut sampling: Sampling,
+        sightings: Sightings,
+        open: impl FnOnce(&mut Target, Option<Pid>, &mut Sampling) -> Result<(Box<E>, Parts)>,
+    ) -> Result<Self> {
+        let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
+        let hurry = Hurry::start();
+        let (engine, parts) = open(&mut target, launched, &mut sampling)?;
+        let Parts { sideband, arena, followed, running, descriptors, precision } = parts;
+        let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
+        let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
+        let deadline = Instant::now() + SURVEY_TIME;
+        // The newest are the likeliest to end before they are read otherwise.
+        for pid in running.into_iter().rev().take_while(|_| Instant::now() < deadline) {
+            processes.discover(pid);
+        }
+        drop(hurry);
+        let (opening, checkpoint, closing) = Default::default();
+        let mut capture = Self {
+            collector: Collector::new(sightings),
+            unwinder: Unwinder::new(Library::start(arena)?, sampling.unwinding()),
+            target,
+            sampling,
+            engine,
+            sideband,
+            processes,
+            opening,
+            checkpoint,
+            closing,
+            slice_end: Instant::now(),
+            precision,
+            jits: JitActivity::Silent,
+            next_early_counts: Instant::now(),
+        };
+        while capture.engine.has_backlog() {
+            capture.read(Drain::Rings);
+            capture.add_walked(capture.unwinder.is_crowded());
+        }
+        Ok(capture)
+    }
+
+    /// It must be called before the start, for [`Self::take_checkpoint`] to have anything to give.
+    pub fn keep_journal(&mut self) {
+        self.collector.stacks.keep_journal();
+    }
+
+    pub fn start(&mut self) -> Result<()> {
+        self.opening = Account::read(&self.target.cpus)?;
+        (self.checkpoint, self.slice_end) =
+            (self.opening.clone(), Instant::now() + self.sampling.slice);
+        self.collector.period_start = self.opening.time;
+        self.engine.start(self.opening.time).inspect(|()| debug!("sampling"))
+    }
+
+    /// Follows the mappings meanwhile. It starts early if `end` is ready.
+    pub async fn start_after(&mut self, delay: Duration, end: impl Future) -> Result<()> {
+        let mut end = pin!(tokio::time::timeout(delay, end));
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut end => return self.start(),
+                () = tokio::time::sleep(POLL) => self.sideband.tick(),
+                () = any_readable(self.engine.rings(), &self.sideband) => {}
+            }
+            self.read(Drain::Rings);
+        }
+    }
+
+    /// Samples until `end` is ready or the target has gone, and gives whether it has. `progress` is
+    /// told the time so far.
+    pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
+        let [mut ticks, mut polls] = [TICK, POLL].map(every);
+        let mut end = pin!(end);
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut end => return false,
+                () = sleep_until(self.slice_end) => self.end_slice(Timestamp::now()),
+                _ = ticks.tick() => {
+                    if self.target.scope.has_ended() {
+                        return true;
+                    }
+                    self.sideband.tick();
+                    self.sideband.follow_hotplug();
+                    self.poll();
+                    self.processes.files.release_deleted();
+                    progress(Timestamp::now().since(self.opening.time));
+                }
+                _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
+                () = self.unwinder.library.delivered() => self.add_walked(false),
+                () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
+            }
+        }
+    }
+
+    fn end_slice(&mut self, now: Timestamp) {
+        self.drain(now);
+        self.collector.stacks.end_slice(now.since(self.opening.time));
+        while self.slice_end <= Instant::now() {
+            self.slice_end += self.sampling.slice;
+        }
+    }
+
+    /// Adds all that has been sampled.
+    fn drain(&mut self, now: Timestamp) {
+        self.read(Drain::RingsAndCounts);
+        self.processes.forget_before(now);
+        self.unwinder.library.forget_unused();
+        self.engine.forget_before(now);
+    }
+
+    /// A count that spans the reuse of a JIT's address has no name, so counts are kept brief while one lists its code.
+    fn poll(&mut self) {
+        self.read(Drain::Rings);
+        let started = Instant::now();
+        if self.jits != JitActivity::Silent && started >= self.next_early_counts {
+            self.read(Drain::RingsAndCounts);
+            self.next_early_counts = started + started.elapsed() * EARLY_COUNTS_PAUSE;
+        }
+    }
+
+    fn read(&mut self, drain: Drain) {
+        // The sideband comes second, so that it has every mapping that a sample was taken in.
+        let pids = self.engine.read(drain);
+        self.read_sideband();
+        self.discover(&pids);
+        for walk in self.engine.take_walks(&mut self.processes, &mut self.collector) {
+            self.unwinder.resume(walk);
+        }
+        self.jits = self.processes.files.watch_jits();
+        self.add_walked(false);
+        self.engine.add_counts(&self.processes, &mut self.collector);
+    }
+
+    fn read_sideband(&mut self) {
+        self.sideband.read(|time, change| {
+            self.engine.see(time, &change);
+            self.processes.apply(time, change);
+        });
+    }
+
+    /// Goes on with the walks whose tables have been built or, with `wait`, finishes all.
+    fn add_walked(&mut self, wait: bool) {
+        self.unwinder.take_tables(wait);
+        for (sample, ending) in self.unwinder.finished.drain(..) {
+            self.collector.prefetch(sample.thread.pid, sample.frames.iter());
+            self.engine.add_walked(sample.ended(ending), &mut self.collector);
+        }
+    }
+
+    /// Reads the mappings of those of `pids` that no record has told of.
+    fn discover(&mut self, pids: &[Pid]) {
+        if pids.iter().filter(|&&pid| self.processes.discover(pid)).count() > 0 {
+            // One of them may have called `exec` just before its mappings were read.
+            self.read_sideband();
+        }
+    }
+}
+
+async fn any_readable(rings: &Rings, sideband: &Sideband) {
+    poll_fn(|context| {
+        let mut any = sideband.has_pending();
+        for (_, ring) in rings.iter().chain(sideband.rings()) {
+            if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
+                any |= !readiness.ready().is_read_closed();
+                readiness.clear_ready();
+            }
+        }
+        if any { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}

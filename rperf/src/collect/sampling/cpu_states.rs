@@ -1,0 +1,47 @@
+//! Each CPU's state in the sampling program, which this process maps.
+
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::SeqCst;
+
+use rperf_common::counts::CpuState;
+use rperf_common::stream::Stream;
+
+use crate::base::units::Cpu;
+use crate::os::shared_array::SharedArray;
+
+pub struct CpuStates {
+    pub states: SharedArray<CpuState>,
+    /// Those that are sampled.
+    pub cpus: Vec<Cpu>,
+}
+
+impl CpuStates {
+    /// Waits out the samples that are being taken. Later ones see all that was written before.
+    pub fn wait_for_samples(&self) {
+        for cpu in &self.cpus {
+            let sequence = self.states.field(cpu.0 as usize, offset_of!(CpuState, sequence));
+            let seen = sequence.load(SeqCst);
+            while seen % 2 == 1 && sequence.load(SeqCst) == seen {
+                // A program on a probe may have been preempted, even by this thread.
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    /// The program must not be running yet.
+    pub fn set_stream(&self, cpu: Cpu, index: usize, stream: Stream) {
+        let start = offset_of!(CpuState, streams) + index * size_of::<Stream>();
+        let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&stream));
+        for (offset, &word) in (start..).step_by(size_of::<u64>()).zip(words) {
+            self.states.field(cpu.0 as usize, offset).store(word, SeqCst);
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = CpuState> {
+        self.cpus.iter().map(|&cpu| self.of(cpu))
+    }
+
+    pub fn of(&self, cpu: Cpu) -> CpuState {
+        self.states.get(cpu.0 as usize)
+    }
+}

@@ -1,0 +1,64 @@
+//! A sample on its way from the kernel's addresses to a slice.
+
+use std::rc::Rc;
+
+use rperf_common::unwind::directory::Mapping;
+use rperf_common::unwind::{Ending, Frame};
+
+use crate::base::units::{Cpu, Timestamp};
+use crate::binary::address_space::AddressSpace;
+use crate::binary::code::{Address, Code};
+use crate::binary::unwind::{StackCopy, marker};
+use crate::model::profile::Thread;
+
+/// Samples of one stack, whose addresses have been turned into places in files.
+pub struct Located {
+    /// The leaf first.
+    pub frames: Vec<Address>,
+    /// The time of the first sample, and of the last.
+    pub time: Timestamp,
+    pub last: Timestamp,
+    pub thread: Thread,
+    pub cpu: Option<Cpu>,
+    /// Zero for a deferred stack, whose id is then in `weight`.
+    pub count: u64,
+    pub weight: u64,
+}
+
+impl Located {
+    pub fn one(
+        frames: Vec<Address>,
+        time: Timestamp,
+        thread: Thread,
+        cpu: Cpu,
+        weight: u64,
+    ) -> Self {
+        Self { frames, time, last: time, thread, cpu: Some(cpu), count: 1, weight }
+    }
+
+    /// Completes it once its walk has come to that `ending`.
+    #[must_use]
+    pub fn ended(mut self, ending: Ending) -> Self {
+        for Address { code, offset } in &mut self.frames {
+            if let Code::Anonymous(Some(jit)) = code {
+                jit.date(*offset, self.time, self.last);
+            }
+        }
+        self.frames.extend(marker(ending));
+        if self.frames.is_empty() {
+            self.frames.push(Address::of(Code::Kernel));
+        }
+        self
+    }
+}
+
+/// A sample whose user stack is still to be walked.
+pub struct Unfinished {
+    pub sample: Located,
+    pub frame: Frame,
+    /// The mapping of the frame's code, if the kernel began the walk.
+    pub mapping: Mapping,
+    pub stack: StackCopy,
+    /// The process's code at the time of the sample, however long the walk waits.
+    pub space: Rc<AddressSpace>,
+}

@@ -1,0 +1,108 @@
+//! The histograms of a stretch of time, and what is known only at the end of a run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::histogram::Histogram;
+use super::series::Series;
+use crate::model::profile::Thread;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Part {
+    Number(i128),
+    Text(String),
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::Text(text) => text.fmt(formatter),
+        }
+    }
+}
+
+/// Events that are in no histogram, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Misses {
+    /// A table had no room.
+    pub full: u64,
+    /// They came while another program was running on their CPU.
+    pub skipped: u64,
+    /// Ends without a start, and starts that another took the place of.
+    pub unpaired: u64,
+}
+
+/// A run keeps so many keys. The events of further ones count as lost.
+const MOST_KEYS: usize = 200_000;
+
+/// What was counted in some stretch of time.
+#[derive(Default)]
+pub struct Tally {
+    /// From the start.
+    pub time: Range<Duration>,
+    /// By the number of their series, and their key.
+    pub histograms: BTreeMap<(u32, Vec<Part>), Histogram>,
+    pub lost: Misses,
+}
+
+impl Tally {
+    /// Adds one that follows it.
+    pub fn append(&mut self, later: &Self) {
+        self.time.end = later.time.end;
+        self.lost.full += later.lost.full;
+        self.lost.skipped += later.lost.skipped;
+        self.lost.unpaired += later.lost.unpaired;
+        for (key, histogram) in &later.histograms {
+            if let Some(own) = self.histograms.get_mut(key) {
+                own.add(histogram);
+            } else if self.histograms.len() < MOST_KEYS {
+                self.histograms.insert(key.clone(), histogram.clone());
+            } else {
+                self.lost.full += histogram.hits();
+            }
+        }
+    }
+
+    /// The most hits first.
+    pub fn of(&self, series: &Series) -> Vec<(&[Part], &Histogram)> {
+        let own = self.histograms.iter().filter(|((number, _), _)| *number == series.number);
+        let mut own: Vec<_> = own.map(|((_, key), histogram)| (&key[..], histogram)).collect();
+        if own.is_empty() && series.key_names.is_empty() {
+            own.push((&[], Histogram::empty()));
+        }
+        own.sort_by_key(|(_, histogram)| std::cmp::Reverse(histogram.hits()));
+        own
+    }
+}
+
+/// What is known only at the end.
+#[derive(Default)]
+pub struct Ending {
+    /// How many times had begun, and not ended.
+    pub open: u64,
+    /// The slowest first, if they were asked for.
+    pub slowest: Option<Vec<SlowEvent>>,
+}
+
+pub struct SlowEvent {
+    pub series: u32,
+    pub key: Vec<Part>,
+    pub value: u64,
+    /// When it began, from the start.
+    pub time: Duration,
+    pub thread: Option<Thread>,
+    /// Innermost first.
+    pub frames: Vec<NamedFrame>,
+}
+
+pub struct NamedFrame {
+    pub name: String,
+    pub is_kernel: bool,
+    pub is_inlined: bool,
+}

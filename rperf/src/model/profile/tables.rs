@@ -1,0 +1,158 @@
+//! The entries of a profile's tables.
+
+use crate::base::units::{Cpu, Pid};
+
+pub const VDSO: &str = "[vdso]";
+/// The frame that stands for the code of a KVM guest.
+pub const GUEST: &str = "[guest]";
+/// The only frame of a wait whose stack could not be taken.
+pub const NO_STACK: &str = "[no stack]";
+
+/// An executable, a library, the kernel, or code with no file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Module {
+    /// A path, or a name in brackets.
+    pub path: String,
+    /// In hexadecimal. Empty if it has none.
+    pub build_id: String,
+    pub is_kernel: bool,
+    /// What turns an offset into the address that the linker gave, as a debug file needs.
+    pub bias: Option<u64>,
+}
+
+impl Module {
+    /// One of which only the name is known.
+    pub fn named(path: &str, is_kernel: bool) -> Self {
+        Self { path: path.into(), build_id: String::new(), is_kernel, bias: None }
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.path.starts_with('/')
+    }
+
+    pub fn is_vdso(&self) -> bool {
+        self.path == VDSO
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub module: ModuleId,
+    /// As shown. For code with no symbol, it tells the place.
+    pub name: String,
+    /// As in the symbol table or DWARF. Empty for code with no symbol.
+    pub mangled: String,
+    pub source_file: String,
+    /// The offset of its symbol in the module, which tells apart functions of one name. Zero for
+    /// an inlined function.
+    pub start: u64,
+}
+
+impl Function {
+    /// Stands for code with no symbol, which `name` tells the place of.
+    pub fn unnamed(module: ModuleId, name: String) -> Self {
+        Self { module, name, mangled: String::new(), source_file: String::new(), start: 0 }
+    }
+}
+
+/// An instruction.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub module: ModuleId,
+    pub offset: u64,
+    /// The functions inlined here, innermost first, then the symbol that holds it. Never empty.
+    pub lines: Vec<Line>,
+}
+
+impl Location {
+    pub fn symbol(&self) -> FunctionId {
+        self.lines[self.lines.len() - 1].function
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Line {
+    pub function: FunctionId,
+    /// Zero if it is not known.
+    pub number: u32,
+}
+
+/// What a thread was doing, in a profile that is not only of CPU time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum State {
+    Running,
+    Runnable,
+    Blocked,
+}
+
+impl State {
+    pub const ALL: [Self; 3] = [Self::Running, Self::Runnable, Self::Blocked];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Runnable => "runnable",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+/// A thread under one name, in one cgroup and in one state.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Thread {
+    pub pid: Pid,
+    pub tid: Pid,
+    /// Empty if it is not known.
+    pub comm: String,
+    /// That of its process's first thread, where that is another and is known.
+    pub process: Option<String>,
+    pub cgroup: Option<String>,
+    pub cmdline: Option<String>,
+    pub is_idle: bool,
+    pub state: Option<State>,
+}
+
+impl Thread {
+    pub fn new(pid: Pid, tid: Pid, comm: String) -> Self {
+        Self {
+            pid,
+            tid,
+            comm,
+            process: None,
+            cgroup: None,
+            cmdline: None,
+            is_idle: false,
+            state: None,
+        }
+    }
+}
+
+/// The samples of one event, stack, thread and CPU in a slice.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub event: EventId,
+    pub stack: StackId,
+    pub thread: ThreadId,
+    pub cpu: Option<Cpu>,
+    pub count: u64,
+    /// The sum of their periods.
+    pub weight: u64,
+}
+
+/// An index into a profile's events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EventId(pub u16);
+
+/// Declares the indices into a profile's tables.
+macro_rules! ids {
+    ($($id:ident),*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub u32);
+    )*};
+}
+
+ids!(ModuleId, FunctionId, LocationId, StackId, ThreadId);

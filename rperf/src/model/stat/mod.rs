@@ -1,0 +1,6 @@
+//! The results of `rperf stat`.
+
+pub mod compare;
+pub mod counts;
+pub mod cpu_time;
+pub mod split;

@@ -1,0 +1,20 @@
+//! How counts are split into rows.
+
+/// How counts are split into rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    None,
+    Cpu,
+    Core,
+    Die,
+    Socket,
+    Node,
+    Thread,
+}
+
+impl Split {
+    /// Whether a row stands for several CPUs, and says how many.
+    pub fn is_topology(self) -> bool {
+        matches!(self, Self::Core | Self::Die | Self::Socket | Self::Node)
+    }
+}

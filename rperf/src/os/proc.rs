@@ -1,0 +1,28 @@
+//! What `/proc` tells of running tasks.
+
+use crate::base::units::Pid;
+
+/// The numbered entries of a folder of `/proc`.
+pub fn ids_in(folder: &str) -> Vec<Pid> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid)).collect()
+}
+
+pub fn threads_of(process: Pid) -> Vec<Pid> {
+    ids_in(&format!("/proc/{process}/task"))
+}
+
+/// `words` each end in a zero byte.
+pub fn command_line(words: &[u8]) -> String {
+    String::from_utf8_lossy(words).trim_end_matches('\0').replace('\0', " ")
+}
+
+pub fn command_line_of(id: Pid) -> Option<String> {
+    let words = std::fs::read(format!("/proc/{id}/cmdline")).ok()?;
+    Some(command_line(&words[..words.len().min(rperf_common::record::MOST_ARGUMENTS)]))
+}
+
+pub fn name_of(id: Pid) -> Option<String> {
+    let name = std::fs::read(format!("/proc/{id}/comm")).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}

@@ -1,0 +1,66 @@
+//! What would give names or callers to the hot code that lacks them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::ALL;
+use crate::base::units::Pid;
+use crate::model::profile::{Function, Profile, StackId};
+use crate::model::query::summary::{Amount, Summary};
+
+/// The percent of the samples from which code is worth a hint.
+const HOT: f64 = 10.0;
+
+const ANY_JIT: &str =
+    "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
+const REUSED: &str = "some of a JIT's code has no name: its map does not list it, or gave its \
+    address to other code at about the time of the sample";
+
+pub fn of(summary: &Summary) -> Vec<String> {
+    let profile = summary.profile;
+    let has_module = |name: &&str| profile.modules.iter().any(|it| it.name().starts_with(name));
+    let jit = ALL.iter().find(|language| language.jit_modules.iter().any(has_module));
+    let for_jit = jit.map_or(ANY_JIT, |language| language.hint_for_names);
+
+    let mut hints: BTreeMap<String, Amount> = BTreeMap::new();
+    for (function, amount) in summary.own_amounts() {
+        if let Some(hint) = for_native(profile, function) {
+            *hints.entry(hint).or_default() += amount;
+        }
+    }
+    let with_map: HashSet<Pid> = leaves_in(summary, "[jit]").map(|(pid, _)| pid).collect();
+    for (pid, amount) in leaves_in(summary, "[anon]") {
+        let hint = if with_map.contains(&pid) { REUSED } else { for_jit };
+        *hints.entry(hint.to_owned()).or_default() += amount;
+    }
+    hints.retain(|_, amount| amount.percent_of(summary.shown) >= HOT);
+
+    let is_truncated =
+        || summary.wholeness().share().is_some_and(|whole| 100.0 * (1.0 - whole) >= HOT);
+    let for_stacks = jit.and_then(|language| language.hint_for_stacks);
+    let for_stacks = for_stacks.filter(|_| !hints.contains_key(for_jit) && is_truncated());
+    hints.into_keys().chain(for_stacks.map(str::to_owned)).collect()
+}
+
+fn for_native(profile: &Profile, function: &Function) -> Option<String> {
+    let has_names = |prefix: &str| profile.functions.iter().any(|it| it.name.starts_with(prefix));
+    let interpreted = ALL.iter().find(|language| {
+        language
+            .interpreter
+            .is_some_and(|(name, prefix)| function.name == name && !has_names(prefix))
+    });
+    let module = &profile[function.module];
+    let for_stripped = || {
+        (function.mangled.is_empty() && module.is_file()).then(|| format!(
+"{} has no symbols for its hot code; install its debug package (-dbgsym or \
+                 -debuginfo) and run `rperf report --debug-dir /usr/lib/debug`, or set DEBUGINFOD_URLS", module.name()))
+    };
+    interpreted.map(|language| language.hint_for_names.to_owned()).or_else(for_stripped)
+}
+
+/// The samples whose leaf is in the module of that path, each with its process.
+fn leaves_in<'a>(summary: &'a Summary, path: &'a str) -> impl Iterator<Item = (Pid, Amount)> + 'a {
+    let profile = summary.profile;
+    let is_in = move |stack: StackId| profile[profile[profile[stack][0]].module].path == path;
+    let stacks = summary.stacks.iter().filter(move |(source, _)| is_in(source.stack));
+    stacks.map(|(source, amount)| (profile[source.thread].pid, *amount))
+}

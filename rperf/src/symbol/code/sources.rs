@@ -1,0 +1,56 @@
+//! Reads the source files of a function.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::model::annotation::Sources;
+use crate::model::profile::embedded_code::Excerpt;
+use crate::os::file::OpenFile;
+
+/// In bytes: of a function's files, of one, and of a line that is shown.
+pub const MOST_IN_ALL: u64 = 256 << 20;
+const LARGEST: u64 = 64 << 20;
+pub const LONGEST_LINE: usize = 400;
+
+/// `places` tells where a file may be. The build was made no later than `built`.
+pub fn read(
+    excerpt: &Excerpt,
+    built: Option<SystemTime>,
+    places: impl Fn(&Path) -> Vec<PathBuf>,
+) -> Sources {
+    let mut wanted: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
+    for line in excerpt.spans.values().flatten().filter(|line| line.number > 0) {
+        wanted.entry(&excerpt.origins[line.origin as usize].file).or_default().insert(line.number);
+    }
+    let (mut sources, mut room) = (Sources::default(), MOST_IN_ALL);
+    for (path, numbers) in wanted {
+        let Some((bytes, written)) =
+            places(path.as_ref()).iter().find_map(|it| read_file(it, excerpt.stranger, &mut room))
+        else {
+            sources.missing.push(path.to_owned());
+            continue;
+        };
+        if built.is_some_and(|built| written > built) {
+            sources.newer.push(path.to_owned());
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let lines = (1..).zip(text.lines()).filter(|(number, _)| numbers.contains(number));
+        let lines = lines.map(|(number, line)| {
+            (number, line[..line.floor_char_boundary(LONGEST_LINE)].trim().replace('\t', " "))
+        });
+        sources.lines.insert(path.to_owned(), lines.collect());
+    }
+    sources
+}
+
+fn read_file(path: &Path, stranger: Option<u32>, room: &mut u64) -> Option<(Vec<u8>, SystemTime)> {
+    let opened = OpenFile::open(path).ok().filter(|it| it.may_serve(stranger))?;
+    let size = Some(opened.metadata.len()).filter(|&size| size <= LARGEST)?;
+    *room = room.checked_sub(size)?;
+    let mut bytes = Vec::new();
+    // Files of /proc claim to be empty, and some never end.
+    opened.file.take(size).read_to_end(&mut bytes).ok()?;
+    Some((bytes, opened.metadata.modified().ok()?))
+}

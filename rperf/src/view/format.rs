@@ -1,0 +1,54 @@
+//! The list of formats that a profile can be written in.
+
+use std::io::{self, Write};
+
+use super::text::{self, Layout};
+use super::{folded, json, page, svg};
+use crate::model::format::pprof;
+use crate::model::query::summary::Summary;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Folded,
+    Json,
+    Pprof,
+    Html,
+    Svg,
+}
+
+impl Format {
+    /// Those of the files that get this format, the usual one first. Any other file is a recording.
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Text => &["txt", "text", "log"],
+            Self::Folded => &["folded", "collapsed"],
+            Self::Json => &["json"],
+            Self::Pprof => &[],
+            Self::Html => &["html", "htm"],
+            Self::Svg => &["svg"],
+        }
+    }
+
+    /// Whether it holds stacks, and so no rows to choose among.
+    pub fn is_of_stacks(self) -> bool {
+        !matches!(self, Self::Text | Self::Json)
+    }
+}
+
+/// There is a summary for each event.
+pub fn write(
+    summaries: &[Summary],
+    layout: &Layout,
+    format: Format,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    match format {
+        Format::Text => text::write(summaries, layout, None, out),
+        Format::Folded => folded::write(&summaries[0], out),
+        Format::Json => json::write(summaries, out),
+        Format::Pprof => pprof::write(summaries[0].profile, out),
+        Format::Html => page::write(summaries, out),
+        Format::Svg => svg::write(&summaries[0], out),
+    }
+}

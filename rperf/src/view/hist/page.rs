@@ -1,0 +1,65 @@
+//! What every format of histograms is given, and how it spells values.
+
+use crate::base::text::count;
+use crate::model::hist::heatmap::Heatmap;
+use crate::model::hist::series::Series;
+use crate::model::hist::tally::{Ending, Misses, Tally};
+
+pub const SHARES: [f64; 4] = [0.5, 0.9, 0.99, 0.999];
+
+/// What stays the same throughout a run.
+pub struct Subject {
+    pub name: String,
+    pub target: String,
+    pub series: Vec<Series>,
+    /// Whether intervals are written before the total.
+    pub has_intervals: bool,
+    /// The most keys of each series that the text shows.
+    pub top: usize,
+}
+
+/// An interval, or with an ending the total.
+pub struct Page<'a> {
+    pub subject: &'a Subject,
+    pub tally: &'a Tally,
+    pub ending: Option<&'a Ending>,
+    pub heatmap: Option<&'a Heatmap>,
+    /// Whether nothing has been written before it.
+    pub is_first: bool,
+}
+
+pub fn by_cause(lost: Misses) -> [(&'static str, u64); 3] {
+    [("full", lost.full), ("skipped", lost.skipped), ("unpaired", lost.unpaired)]
+}
+
+pub fn unit(series: &Series) -> &'static str {
+    if series.measure.is_time() {
+        crate::model::profile::NANOSECONDS
+    } else {
+        crate::model::profile::COUNT
+    }
+}
+
+/// A time to three digits, and any other value as it is.
+#[expect(clippy::cast_sign_loss, reason = "it is a magnitude")]
+pub fn readable(series: &Series, value: f64) -> String {
+    if !series.measure.is_time() {
+        return match value.abs() {
+            1e15.. => format!("{value:.3e}"),
+            ..100.0 if value.fract() != 0.0 => format!("{value:.2}"),
+            magnitude => {
+                format!("{}{}", if value < 0.0 { "-" } else { "" }, count(magnitude.round() as u64))
+            }
+        };
+    }
+    let units = [(1.0, "ns"), (1e3, "µs"), (1e6, "ms")].into_iter();
+    let (scale, unit) =
+        units.into_iter().find(|(scale, _)| value < 999.5 * scale).unwrap_or((1e9, "s"));
+    let decimals = match value / scale {
+        _ if unit == "ns" => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{:.decimals$} {unit}", value / scale)
+}

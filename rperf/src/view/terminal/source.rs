@@ -1,0 +1,42 @@
+//! Where the interface gets its profile, and the files that go with it.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::error::Result;
+use crate::base::units::Pid;
+use crate::model::annotation::Listing;
+use crate::model::edit::decay::Fading;
+use crate::model::profile::map::Map;
+use crate::model::profile::{Location, ModuleId, Profile};
+use crate::model::query::summary::View;
+
+/// What the interface needs besides its profile.
+pub trait Files: Send + 'static {
+    /// That of the function at a location.
+    fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
+
+    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map;
+
+    /// The file that a typed name stands for, and whether it exists.
+    fn resolve(&self, name: &str) -> (PathBuf, bool);
+
+    /// Writes the samples that the view lets through.
+    fn save(&self, name: &Path, profile: Profile, view: &View) -> Result<()>;
+}
+
+pub enum Source {
+    Recording(Box<Profile>),
+    Live(Box<Fading>),
+}
+
+impl Source {
+    pub fn profile(&self) -> Option<&Profile> {
+        match self {
+            Self::Recording(profile) => Some(profile),
+            Self::Live(fading) => fading.profile(),
+        }
+    }
+}
+
+/// What was last shown, and the first screen's view of it.
+pub type Last = (Source, View);

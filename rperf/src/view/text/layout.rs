@@ -1,0 +1,76 @@
+//! What the text report shows, and how much room it has.
+
+use std::io;
+
+use crate::model::query::tree::Order;
+use crate::view::header::Extras;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A tree, with each branch's share of the whole profile.
+    Graph,
+    /// A tree, with each branch's share of the one that it comes from.
+    Fractal,
+    /// Each chain by itself, a frame to a line.
+    Flat,
+    /// Each chain on one line.
+    Folded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Figure {
+    Percent,
+    Period,
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Graph {
+    pub shape: Shape,
+    /// The least percent that a branch or a chain is shown with.
+    pub threshold: f64,
+    /// The most lines below one row.
+    pub most_lines: usize,
+    pub order: Order,
+    pub figure: Figure,
+}
+
+/// Takes one line. Trees can be far larger than their profile, so no lines are kept.
+pub type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
+
+/// The part of a terminal that a report may fill.
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub width: usize,
+    pub height: usize,
+    pub has_colour: bool,
+}
+
+/// What a report has besides its rows, and how those are set.
+#[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
+pub struct Layout {
+    pub graph: Option<Graph>,
+    pub separator: Option<String>,
+    pub with_samples: bool,
+    pub with_headings: bool,
+    pub extras: Extras,
+    pub most_rows: usize,
+    pub with_stacks: bool,
+    /// Whether a terminal gets only what fits on it.
+    pub fits_screen: bool,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            graph: None,
+            separator: None,
+            with_samples: false,
+            with_headings: true,
+            extras: Extras::default(),
+            most_rows: usize::MAX,
+            with_stacks: true,
+            fits_screen: true,
+        }
+    }
+}
