@@ -4,7 +4,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::unwind::Options;
+use crate::unwind::WalkOptions;
 
 /// The most cgroups that one capture can follow.
 pub const MAX_CGROUPS: usize = 32;
@@ -45,7 +45,7 @@ pub mod fault {
     /// Reading a process's memory.
     pub const USER_MEMORY: u64 = 16;
 
-    /// As `RPERF_FAULTS` takes them.
+    /// Each fault's name in `RPERF_FAULTS`.
     pub const NAMES: [(&str, u64); 5] = [
         ("ring", RING),
         ("table", TABLE),
@@ -61,26 +61,26 @@ pub mod fault {
 pub struct Config {
     /// A random start for every hash, so that no program can be built to collide.
     pub seed: u64,
-    /// The weight of each sample of a clock, whichever stream takes it. Zero for another event.
+    /// The weight of each sample of a clock event, whichever timer takes it. Zero for other events.
     pub clock_period: u64,
-    /// One if the event is precise. The kernel then gives its own call chain for the kernel stack,
-    /// which starts with a marker.
+    /// One if the event is precise. Its kernel stack is then perf's own call chain, which starts
+    /// with a context marker.
     pub is_precise: u32,
-    /// `kernel.perf_event_max_stack`, which takes in the frames that are left out.
+    /// `kernel.perf_event_max_stack`. Skipped frames count towards this limit.
     pub kernel_frames: u32,
     /// For tests: bits of [`fault`].
     pub faults: u64,
     /// The ids of the cgroups that are followed.
     pub cgroup_ids: [u64; MAX_CGROUPS],
     /// How to walk user stacks.
-    pub unwinding: Options,
+    pub unwinding: WalkOptions,
     /// Which tasks are the target: one of [`follow`].
     pub follow: u32,
     /// How many entries of the cgroup map are in use.
     pub cgroups: u32,
     /// The launched command, which is rperf's own code until its first `exec`. Zero for none.
     pub launched: u32,
-    /// The inode number of rperf's pid namespace. Every id that leaves the kernel is of it.
+    /// The inode number of rperf's pid namespace. All pids and tids are translated into it.
     pub pid_namespace: u32,
     /// Which samples to keep: bits of [`mode`].
     pub modes: u32,
@@ -88,16 +88,16 @@ pub struct Config {
     pub slots: u32,
     /// The entries of the cache of ids that user space knows. A power of two.
     pub known: u32,
-    /// The most pages of a stack that are sent for user space to walk.
+    /// The most stack pages that are copied for a user-space unwind.
     pub copied_pages: u32,
-    /// The bits of an offset within one of the kernel's pages.
+    /// The kernel's `PAGE_SHIFT`.
     pub page_shift: u32,
     /// Where the running kernel keeps the fields that the programs read.
     pub offsets: Offsets,
     /// One if each program's command line is sent.
     pub keeps_arguments: u32,
-    /// Zero where reading a process's memory could freeze the kernel. Each stack is then copied by
-    /// the kernel's own code, behind a [`crate::record::HandoverRecord`].
+    /// Zero on kernels where reading user memory could deadlock. perf's own code then copies each
+    /// stack, after a [`crate::record::UserUnwindRecord`].
     pub reads_stacks: u32,
 }
 
@@ -117,20 +117,20 @@ pub struct Offsets {
     pub task_thread_pid: u32,
     pub task_start_time: u32,
     pub task_self_exec_id: u32,
-    /// Of `se.exec_start`, `se.sum_exec_runtime` and `se.prev_sum_exec_runtime`.
+    /// `se.exec_start`. The next two are `se.sum_exec_runtime` and `se.prev_sum_exec_runtime`.
     pub task_last_ran: u32,
     pub task_runtime: u32,
     pub task_earlier_runtime: u32,
     /// In bits, since it is a bit field.
     pub task_in_execve: u32,
-    /// Of `thread_info.status`, on x86-64.
+    /// `thread_info.status`, on x86-64.
     pub task_status: u32,
     pub mm_start_code: u32,
     pub mm_end_code: u32,
     pub mm_start_stack: u32,
     pub mm_arg_start: u32,
     pub mm_arg_end: u32,
-    /// Of `mm_mt.ma_root`. Zero if the kernel keeps its mappings in no tree that rperf knows.
+    /// `mm_mt.ma_root`. Zero if the kernel keeps its mappings in no tree that rperf knows.
     pub mm_root: u32,
     pub vma_start: u32,
     pub vma_end: u32,
@@ -147,7 +147,7 @@ pub struct Offsets {
     pub inode_ctime_sec: u32,
     pub inode_ctime_nsec: u32,
     pub css_set_dfl_cgrp: u32,
-    /// Of `self.parent`.
+    /// `self.parent`.
     pub cgroup_parent: u32,
     pub cgroup_kn: u32,
     pub kernfs_node_id: u32,
@@ -162,7 +162,7 @@ pub struct Offsets {
 pub mod maple {
     /// The pivots of a `maple_range_64`. They follow one word, and its slots follow them.
     pub const RANGE_PIVOTS: u32 = 15;
-    /// Likewise of a `maple_arange_64`.
+    /// The pivots of a `maple_arange_64`.
     pub const ARANGE_PIVOTS: u32 = 9;
 }
 

@@ -1,43 +1,43 @@
 //! The tables in which the kernel adds samples up.
 //!
-//! Each CPU has two tables in one array that user space maps. The program adds to one, while user
-//! space empties the other. The kernel never nests `perf_event` programs on a CPU, and the others
-//! take turns by a flag, so a table has one writer.
+//! Each CPU has two tables in one array that user space maps. The program adds to one while user
+//! space drains the other. A table has one writer: the kernel never nests `perf_event` programs on
+//! a CPU, and the tracing programs exclude one another with a flag.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::hash::mix;
-use crate::stream::{MAX_STREAMS, Stream};
+use crate::stream::{MAX_STREAMS, StreamState};
 use crate::trace::state::activity;
 
-/// How many slots a key may be away from its own before the sample spills to the ring.
+/// How many slots are tried for a key before its sample spills to the ring.
 pub const PROBES: u32 = 8;
 
 /// What samples must share to be added up. Ids stand for records sent through the ring.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
-pub struct Key {
+pub struct CountKey {
     /// The id of the task.
     pub task: u64,
     /// The kernel instruction, or zero for a sample in user space.
     pub kernel_leaf: u64,
-    /// The id of its callers.
+    /// The id of the kernel callers.
     pub kernel_callers: u64,
     /// The user instruction, or zero for a task with no user address space.
     pub user_leaf: u64,
-    /// The id of its callers.
+    /// The id of the user callers.
     pub user_callers: u64,
-    /// One of [`crate::trace::state::activity`].
+    /// One of [`activity`].
     pub state: u64,
 }
 
-/// A [`Key::kernel_leaf`] that stands for the first of its callers.
+/// A [`CountKey::kernel_leaf`] which says that the first kernel caller is the leaf.
 pub const FROM_CALLERS: u64 = 1;
 
-/// One that stands for a stack that could not be taken, as a new thread has none.
+/// A [`CountKey::kernel_leaf`] which says that no stack could be taken, as for a new thread.
 pub const NO_STACK: u64 = 2;
 
-/// The [`Key::state`] of a sample in the kernel, by the flags of its task.
+/// The [`CountKey::state`] of a sample in the kernel, by the flags of its task.
 ///
 /// The interrupt that takes a sample of a KVM guest arrives in the host's code, while `PF_VCPU` is set.
 #[must_use]
@@ -46,20 +46,21 @@ pub fn sampled_state(task_flags: u32) -> u64 {
     if task_flags & PF_VCPU == 0 { activity::RUNNING } else { activity::IN_GUEST }
 }
 
-impl Key {
-    /// Stands for a task and a stack that user space has been given in another way.
+impl CountKey {
+    /// A key that holds only a deferred stack id. User space resolves the id to a task and a stack
+    /// once it has unwound them.
     #[must_use]
-    pub fn of_ticket(ticket: u64) -> Self {
-        Self { user_callers: ticket, ..bytemuck::zeroed() }
+    pub fn of_deferred_id(deferred_id: u64) -> Self {
+        Self { user_callers: deferred_id, ..bytemuck::zeroed() }
     }
 
-    /// See [`Key::of_ticket`].
+    /// The deferred stack id, if the key was made by [`CountKey::of_deferred_id`].
     #[must_use]
-    pub fn ticket(&self) -> Option<u64> {
+    pub fn deferred_id(&self) -> Option<u64> {
         (self.task == 0 && self.user_callers != 0).then_some(self.user_callers)
     }
 
-    /// Whether it is more than zeros.
+    /// Whether the key has been filled in.
     #[must_use]
     pub fn is_taken(&self) -> bool {
         self.task | self.user_callers != 0
@@ -81,12 +82,12 @@ pub struct Count {
     pub samples: u64,
     /// The sum of their periods.
     pub weight: u64,
-    /// The time of the first, on `CLOCK_MONOTONIC`.
+    /// The time of the first sample, on `CLOCK_MONOTONIC`.
     pub first: u64,
-    /// The time of the last.
+    /// The time of the last sample.
     pub last: u64,
-    /// What they share.
-    pub key: Key,
+    /// What the samples share.
+    pub key: CountKey,
 }
 
 impl Count {
@@ -104,8 +105,8 @@ pub fn table_start(cpu: u32, epoch: u64, slots: u32) -> u32 {
     (cpu * 2 + (epoch & 1) as u32) * slots
 }
 
-/// Makes a pace the number of times that its work could be done in a second.
-pub const PACE_SCALE: u64 = 1_000_000_000;
+/// Divided by the nanoseconds of a calibration, it gives calibrations per second.
+pub const SPEED_SCALE: u64 = 1_000_000_000;
 
 /// One CPU's share of the state. It fills whole cache lines, so that no CPU disturbs another.
 #[repr(C)]
@@ -113,38 +114,38 @@ pub const PACE_SCALE: u64 = 1_000_000_000;
 pub struct CpuState {
     /// Chooses the table to add to. Only user space writes it.
     pub epoch: u64,
-    /// Odd while the program may be writing to a table of counts, or reading one of rules.
+    /// Odd while the program may be writing to a table of counts or reading an unwinding table.
     pub sequence: u64,
     /// The target's samples that the kernel never delivered, or delivered far too late.
     pub unsampled: u64,
-    /// Likewise the idle task's, if that is of the target.
+    /// The same for the idle task, if the target includes it.
     pub unsampled_idle: u64,
     /// The target's samples.
     pub samples: u64,
-    /// Those of them that wrote to the ring.
+    /// The samples that wrote a record to the ring.
     pub crossed: u64,
-    /// Those of them that found no slot, and went through the ring whole.
+    /// The samples that found no free slot, and went through the ring.
     pub spilled: u64,
-    /// Those of them that are lost, because they needed the ring and it was full.
+    /// The samples that were lost because the ring was full.
     pub ring_full: u64,
-    /// Those of them that have a user stack.
+    /// The samples that have a user stack.
     pub walked: u64,
-    /// Those of these whose walk the kernel side could not finish.
+    /// The samples that needed a user-space unwind.
     pub unfinished: u64,
-    /// The nanoseconds that the sampling program has taken over them.
+    /// The nanoseconds spent in the sampling program.
     pub spent: u64,
-    /// How often the CPU's pace was measured.
-    pub paces: u64,
-    /// The sum of [`PACE_SCALE`] over the nanoseconds that each measure took.
-    pub pace_sum: u64,
-    /// What that work came to, so that it is not optimized away.
-    pub pace_result: u64,
-    /// Nonzero once the log has told that the ring was full.
-    pub has_told_of_loss: u64,
-    /// The address of the target's task that was last sampled.
+    /// How many speed calibrations have run.
+    pub calibrations: u64,
+    /// The sum of their speeds: [`SPEED_SCALE`] over each one's nanoseconds.
+    pub speed_sum: u64,
+    /// The result of the calibration's work, kept so that the compiler cannot remove the work.
+    pub calibration_result: u64,
+    /// Nonzero once a full ring has been logged.
+    pub has_logged_loss: u64,
+    /// The `task_struct` of the target's last sample.
     pub last_target: u64,
     /// Each stream at its last sample.
-    pub streams: [Stream; MAX_STREAMS],
+    pub streams: [StreamState; MAX_STREAMS],
 }
 
 const _: () = assert!(size_of::<CpuState>().is_multiple_of(64));

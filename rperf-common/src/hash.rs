@@ -14,12 +14,12 @@ pub fn mix(hash: u64, word: u64) -> u64 {
     mixed ^ (mixed >> 29)
 }
 
-/// Folds many words into a hash, at an eighth of the cost. Changes that are all in the words' top
-/// bits can cancel, so it serves for addresses, which have none there.
+/// Folds many addresses into a hash, at an eighth of the cost of [`mix`]. Differences in the words'
+/// top bits alone can cancel, but addresses do not differ there.
 #[inline]
 #[must_use]
 pub fn mix_quickly(hash: u64, words: &[u64]) -> u64 {
-    // Apart, so that the multiplications overlap.
+    // Four independent lanes, so that the multiplications overlap.
     let mut lanes = [hash; 4];
     for words in words.as_chunks::<4>().0 {
         for (lane, word) in lanes.iter_mut().zip(words) {

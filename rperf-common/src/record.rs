@@ -8,9 +8,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::counts::Count;
 use crate::hash::mix;
 use crate::unwind::Frame;
-use crate::unwind::directory::Mapping;
+use crate::unwind::directory::CodeMapping;
 
-/// The most frames of a user stack, the leaf included. A record of a ring is under 64 KiB.
+/// The most frames of a user stack, the leaf included. A ring's record must be under 64 KiB.
 pub const MAX_FRAMES: usize = 8000;
 
 /// The values of a record's first word.
@@ -23,18 +23,18 @@ pub mod kind {
     pub const SPILL: u64 = 3;
     /// A [`super::PageRecord`].
     pub const PAGE: u64 = 4;
-    /// A [`super::HandoverRecord`].
-    pub const HANDOVER: u64 = 5;
+    /// A [`super::UserUnwindRecord`].
+    pub const USER_UNWIND: u64 = 5;
     /// A [`super::ArgumentsRecord`].
     pub const ARGUMENTS: u64 = 6;
-    /// A [`crate::trace::state::Occurrence`] that was slow.
+    /// A [`crate::trace::state::TraceEvent`] that was slow.
     pub const SLOW: u64 = 7;
 }
 
 /// A thread, as it was when it was sampled.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Task {
+pub struct TaskInfo {
     /// The process, or zero if it is outside rperf's pid namespace.
     pub pid: u32,
     /// The thread.
@@ -49,8 +49,8 @@ pub struct Task {
     pub idle: u64,
 }
 
-impl Task {
-    /// Stands for this run of a program by this process.
+impl TaskInfo {
+    /// Identifies the process together with the program that it runs. `exec` changes it.
     #[must_use]
     pub fn program(&self) -> u64 {
         mix(self.generation, self.pid.into())
@@ -64,7 +64,7 @@ impl Task {
     }
 }
 
-/// Gives a task's id its meaning.
+/// Defines a task id.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct TaskRecord {
@@ -73,11 +73,11 @@ pub struct TaskRecord {
     /// The id.
     pub id: u64,
     /// The task.
-    pub task: Task,
+    pub task: TaskInfo,
 }
 
-/// Gives a stack's id its meaning. `depth` callers follow it, innermost first: the kernel's by
-/// their return addresses, and a process's by an address within their calls.
+/// Defines a stack id. `depth` callers follow, innermost first. A kernel caller is a return
+/// address, and a user caller is an address within the call instruction.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct StackHead {
@@ -85,15 +85,15 @@ pub struct StackHead {
     pub kind: u64,
     /// The id.
     pub id: u64,
-    /// The time of the sample that had it first.
+    /// The time of the first sample with this stack.
     pub time: u64,
-    /// That sample's instruction, so that its file can be read before the next drain.
+    /// That sample's instruction, so that its file's symbols can be prefetched.
     pub leaf: u64,
     /// That sample's process, or zero for a kernel stack.
     pub pid: u32,
     /// How many callers follow.
     pub depth: u16,
-    /// The number of its [`crate::unwind::Ending`].
+    /// Why the walk ended: a [`crate::unwind::WalkEnd`] as a number.
     pub ending: u16,
 }
 
@@ -107,19 +107,20 @@ pub struct SpillRecord {
     pub count: Count,
 }
 
-/// The bytes of stack in a [`PageRecord`]. No page of any architecture is smaller.
+/// The bytes of stack in a [`PageRecord`]: the smallest page of any architecture.
 pub const PAGE_SIZE: usize = 4096;
 
-/// The most pages of one stack. rustc's takes more than half of them.
+/// The most pages of one stack that can be copied. rustc's stack takes more than half as many.
 pub const MOST_PAGES: usize = 256;
 
-/// Where both sides keep what they know of the page that a CPU last sent from `address`.
+/// The slot of the page at `address`. Both sides keep, for each CPU, the page last sent for each
+/// slot.
 #[must_use]
 pub fn slot_of(address: u64) -> usize {
     address as usize / PAGE_SIZE % MOST_PAGES
 }
 
-/// A piece of a stack. It stays in its slot for the [`HandoverRecord`]s of the same
+/// One page of a stack. It serves every [`UserUnwindRecord`] of the same
 /// [`crate::unwind::directory::tick`].
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -130,29 +131,29 @@ pub struct PageRecord {
     pub time: u64,
     /// A multiple of [`PAGE_SIZE`].
     pub address: u64,
-    /// What lay there.
+    /// The page's contents.
     pub words: [u64; PAGE_SIZE / 8],
 }
 
-/// A sample whose walk user space must finish.
+/// A sample that needs a user-space unwind.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct HandoverRecord {
-    /// [`kind::HANDOVER`].
+pub struct UserUnwindRecord {
+    /// [`kind::USER_UNWIND`].
     pub kind: u64,
-    /// The sample, with the user callers that were found so far. If it has no samples, it is only a
-    /// stack, and its weight is the ticket by which later counts refer to it.
+    /// The sample, with the user callers found so far. If `samples` is zero, the record is only a
+    /// stack, and `weight` is the deferred stack id by which later counts refer to it.
     pub count: Count,
-    /// Where the walk goes on.
+    /// The frame at which the walk resumes.
     pub frame: Frame,
-    /// The mapping that holds that frame's code, and has no table in the kernel. The key of its file
-    /// is zero if the kernel side could not tell.
-    pub code: Mapping,
-    /// The address of the first page of its stack.
+    /// The mapping of that frame's code, which has no table in the kernel. The file's key is zero
+    /// if the lookup failed.
+    pub code: CodeMapping,
+    /// The address of the stack's first copied page.
     pub lowest: u64,
     /// The last address that is worth sending.
     pub last: u64,
-    /// A bit for each page from there on that is in its slot.
+    /// A bit for each page from `lowest` on, set if user space has the page in its slot.
     pub present: [u64; MOST_PAGES / 64],
 }
 
@@ -165,10 +166,10 @@ pub const MOST_ARGUMENTS: usize = 4096;
 pub struct ArgumentsRecord {
     /// [`kind::ARGUMENTS`].
     pub kind: u64,
-    /// The [`Task::program`] that it is of.
+    /// The [`TaskInfo::program`] whose command line this is.
     pub program: u64,
     /// How many of the bytes are in use.
     pub length: u64,
-    /// The words, each ending in a zero.
+    /// The arguments, each ending in a zero.
     pub bytes: [u8; MOST_ARGUMENTS],
 }

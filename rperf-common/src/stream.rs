@@ -1,19 +1,19 @@
-//! Notices the samples that the kernel never delivered, by the event's own count.
+//! Detects samples that the kernel never delivered, from the event's own count.
 //!
-//! A stream is one event on one CPU. A clock is sampled by several, whose periods differ.
+//! A stream is one event on one CPU. A clock is sampled by several streams with different periods.
 
 use bytemuck::{Pod, Zeroable};
 
-/// The most streams of one CPU. A clock's stream has a period whose remainder by this is its index.
+/// The most streams of one CPU. A clock stream's period, modulo this, is its index.
 pub const MAX_STREAMS: usize = 8;
 
-/// The values of [`Stream::hit`].
+/// The values of [`StreamState::hit`].
 pub mod hit {
     /// There has been no sample yet.
     pub const NOTHING: u64 = 0;
-    /// Something that is not of the target.
+    /// A task outside the target.
     pub const OTHER: u64 = 1;
-    /// The idle task, where that is of the target.
+    /// The idle task, if the target includes it.
     pub const IDLE: u64 = 2;
     /// Any other task of the target.
     pub const TARGET: u64 = 3;
@@ -22,13 +22,13 @@ pub mod hit {
 /// A stream at one of its samples.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Stream {
+pub struct StreamState {
     /// The event's count.
     pub count: u64,
-    /// For a clock, the time since it was enabled, which unlike its count runs on while the kernel
-    /// throttles it. For another event, the count again.
+    /// For a clock, the time since it was enabled, which keeps running while the kernel throttles
+    /// the event. For other events, the count again.
     pub unthrottled: u64,
-    /// The sample's own.
+    /// The sample's period.
     pub period: u64,
     /// What the sample hit: one of [`hit`].
     pub hit: u64,
@@ -39,18 +39,19 @@ pub struct Stream {
 pub struct Gap {
     /// The samples that were due and never came.
     pub skipped: u64,
-    /// Those that the kernel's throttle held back.
+    /// The samples that the kernel's throttling held back.
     pub throttled: u64,
     /// Whether the later sample is itself more than a sample's weight overdue. After a pause all
     /// streams fire at once, and would charge the whole pause to one instruction.
     pub is_stale: bool,
 }
 
-impl Stream {
-    /// `weight` is what one sample stands for: the period, were there only one stream.
+impl StreamState {
+    /// The gap between this sample and `now`. `weight` is what one sample stands for: the period,
+    /// if there were only one stream.
     #[must_use]
     pub fn gap_until(&self, now: &Self, weight: u64) -> Gap {
-        // Where the kernel adjusts it, a PMU tells either the one that has passed or the next.
+        // When the kernel adjusts the period, a PMU may report either the last or the next one.
         let period = self.period.max(now.period);
         if self.hit == hit::NOTHING || period == 0 {
             return Gap::default();
@@ -73,8 +74,8 @@ mod tests {
     use super::*;
 
     fn gap(count: u64, unthrottled: u64, period: u64) -> (u64, u64, bool) {
-        let before = Stream { count: 5000, unthrottled: 5000, period, hit: hit::TARGET };
-        let now = Stream { count: 5000 + count, unthrottled: 5000 + unthrottled, ..before };
+        let before = StreamState { count: 5000, unthrottled: 5000, period, hit: hit::TARGET };
+        let now = StreamState { count: 5000 + count, unthrottled: 5000 + unthrottled, ..before };
         let gap = before.gap_until(&now, 100);
         (gap.skipped, gap.throttled, gap.is_stale)
     }
@@ -88,8 +89,8 @@ mod tests {
 
     #[test]
     fn a_period_that_the_kernel_has_cut_is_no_loss() {
-        let before = Stream { count: 0, unthrottled: 0, period: 9000, hit: hit::TARGET };
-        let now = Stream { count: 9000, unthrottled: 9000, period: 100, ..before };
+        let before = StreamState { count: 0, unthrottled: 0, period: 9000, hit: hit::TARGET };
+        let now = StreamState { count: 9000, unthrottled: 9000, period: 100, ..before };
         assert_eq!(before.gap_until(&now, 100), Gap::default());
     }
 

@@ -1,18 +1,18 @@
-//! Sends a program's command line, which a short process would take with it before user space looked.
+//! Sends a program's command line, since a short process exits before user space can read it.
 
 use core::mem::offset_of;
 
 use rperf_common::hash::mix;
-use rperf_common::record::{ArgumentsRecord, MOST_ARGUMENTS, Task, kind};
+use rperf_common::record::{ArgumentsRecord, MOST_ARGUMENTS, TaskInfo, kind};
 use rperf_common::unwind::Memory;
 
 use crate::memory::{UserMemory, read};
-use crate::ring::{self, Ring};
+use crate::ring::{self, CpuRing};
 use crate::task::KernelTask;
 
-/// If that fails, it is tried again at the next sample.
+/// A failed read or write is retried at the next sample.
 #[inline(never)]
-pub fn send(task: &Task, record: &mut ArgumentsRecord, ring: &mut Ring) {
+pub fn send(task: &TaskInfo, record: &mut ArgumentsRecord, ring: &mut CpuRing) {
     let id = mix(!config!(seed), task.program());
     if ring::is_known(id) {
         return;

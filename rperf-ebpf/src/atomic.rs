@@ -3,7 +3,7 @@
 use core::intrinsics::AtomicOrdering::SeqCst;
 use core::intrinsics::{atomic_and, atomic_cxchg, atomic_or, atomic_xadd, atomic_xchg};
 
-/// Each gives the value that the word had. Only the forms that fetch are full barriers on arm64.
+/// Each method returns the word's old value. Only the forms that fetch are full barriers on arm64.
 pub trait Atomic {
     fn load(&self) -> u64;
     fn fetch_add(&mut self, value: u64) -> u64;

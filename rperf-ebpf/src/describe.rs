@@ -4,13 +4,13 @@ use rperf_common::counts::{CpuState, FROM_CALLERS};
 use rperf_common::record::{SpillRecord, TaskRecord, kind};
 
 use crate::maps::Scratch;
-use crate::ring::{Full, Ring};
+use crate::ring::{CpuRing, Full};
 use crate::task::{self, KernelTask};
 use crate::{arch, arguments, table};
 
-/// Where the event came.
+/// Where the event fired.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Site {
     User(u64),
     Kernel(u64),
     /// A tracepoint has no registers of its own. Without a value here, the compiler would pass an
@@ -18,12 +18,12 @@ pub enum Place {
     Tracepoint(u64),
 }
 
-impl Place {
+impl Site {
     pub const TRACEPOINT: Self = Self::Tracepoint(FROM_CALLERS);
 
-    /// By the registers that a program's context starts with.
+    /// From the registers that a program's context starts with.
     pub fn of(context: *const u64) -> Self {
-        // SAFETY: they are there. The verifier wants each read whole.
+        // SAFETY: the context starts with `pt_regs`. The verifier wants each word read whole.
         let register = |index: usize| unsafe { context.add(index).read_volatile() };
         let address = register(arch::IP);
         if arch::in_user_mode(register) { Self::User(address) } else { Self::Kernel(address) }
@@ -32,7 +32,7 @@ impl Place {
 
 /// Fills in the key of `scratch.sample`, and sends whichever of its task and stacks are new.
 #[inline(never)]
-pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<(), Full> {
+pub fn describe(site: Site, scratch: &mut Scratch, ring: &mut CpuRing) -> Result<(), Full> {
     let Scratch { task, sample, registers, walker, arguments, .. } = scratch;
     let now = sample.count.first;
     sample.count.key = bytemuck::zeroed();
@@ -41,11 +41,11 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
     task::describe_current(&mut task.task);
     key.task = define_task(task, ring)?;
 
-    match place {
-        Place::User(address) => key.user_leaf = address,
-        Place::Kernel(address) | Place::Tracepoint(address) => {
+    match site {
+        Site::User(address) => key.user_leaf = address,
+        Site::Kernel(address) | Site::Tracepoint(address) => {
             key.kernel_leaf = address;
-            let has_leaf = matches!(place, Place::Kernel(_));
+            let has_leaf = matches!(site, Site::Kernel(_));
             key.kernel_callers = walker.callers.stack.kernel(has_leaf, ring)?;
             if !KernelTask::current().has_user_stack() {
                 return Ok(());
@@ -60,7 +60,7 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
     // The kernel's workers within a process, such as io_uring's, have no user address.
     if registers[arch::IP] != 0 {
         walker.walk(&task.task, now);
-        // A precise event tells of an earlier instruction than the one that was interrupted.
+        // A precise event has already set an earlier instruction than the interrupted one.
         if key.user_leaf == 0 {
             key.user_leaf = registers[arch::IP];
         }
@@ -69,17 +69,21 @@ pub fn describe(place: Place, scratch: &mut Scratch, ring: &mut Ring) -> Result<
     Ok(())
 }
 
-/// Sends it unless user space has it, and gives its id.
+/// Sends the task if it is new, and gives its id.
 #[inline(always)]
-pub fn define_task(record: &mut TaskRecord, ring: &mut Ring) -> Result<u64, Full> {
+pub fn define_task(record: &mut TaskRecord, ring: &mut CpuRing) -> Result<u64, Full> {
     (record.kind, record.id) = (kind::TASK, record.task.id(config!(seed)));
     ring.define(record.id, record, size_of::<TaskRecord>()).map(|()| record.id)
 }
 
-/// Whether user space has been left to finish the walk of what was just described. Without room for
-/// that, the sample stays with the callers found so far.
-pub fn hand_over(state: &mut CpuState, scratch: &mut Scratch, ring: &mut Ring) -> bool {
-    let Scratch { sample, walker, handover, .. } = scratch;
+/// Sends an unfinished walk for a user-space unwind, and says whether it did. If the ring is full,
+/// the sample keeps the callers found so far.
+pub fn defer_to_user_space(
+    state: &mut CpuState,
+    scratch: &mut Scratch,
+    ring: &mut CpuRing,
+) -> bool {
+    let Scratch { sample, walker, copier, .. } = scratch;
     if sample.count.key.user_leaf == 0 {
         return false;
     }
@@ -89,15 +93,15 @@ pub fn hand_over(state: &mut CpuState, scratch: &mut Scratch, ring: &mut Ring) -
     }
     state.unfinished += 1;
     ring.used = true;
-    handover.send(ring.context, walker, &sample.count).is_ok()
+    copier.send(ring.context, walker, &sample.count).is_ok()
 }
 
-/// Adds the sample to its CPU's table, or else sends it.
+/// Adds the sample to its CPU's table, or spills it to the ring.
 pub fn count(
     cpu: u32,
     state: &mut CpuState,
     sample: &mut SpillRecord,
-    ring: &mut Ring,
+    ring: &mut CpuRing,
 ) -> Result<(), Full> {
     if !table::add(cpu, state, &sample.count) {
         sample.kind = kind::SPILL;

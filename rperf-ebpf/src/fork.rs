@@ -1,4 +1,4 @@
-//! Keeps the member set as tasks are born.
+//! Updates the set of target ids when a task is created.
 //!
 //! Every id passes through here before its task runs, so a reused id is cleared here too. No exit
 //! hook is needed, and a member is sampled to the very end of its exit.

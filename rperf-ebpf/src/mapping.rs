@@ -1,14 +1,14 @@
-//! Finds what is mapped at an address of the current process, in the kernel's own tree.
+//! Finds the mapping at an address of the current process, in the kernel's maple tree.
 //!
-//! So the answer is of this very moment, and a new process needs nothing from user space.
-//! `bpf_find_vma` cannot serve: with interrupts off it works once, and it fails while any thread
-//! maps memory. No lock is held here, so an answer is believed only if it holds the address.
+//! The answer is always current, and a new process needs nothing from user space. `bpf_find_vma` is
+//! no use: with interrupts off it works once, and it fails while any thread maps memory. No lock is
+//! held here, so an answer is trusted only if it holds the address.
 
 use rperf_common::config::VMA_BYTES;
 use rperf_common::config::maple::{ARANGE_PIVOTS, RANGE_PIVOTS};
 use rperf_common::hash::mix;
-use rperf_common::unwind::Absent;
-use rperf_common::unwind::directory::{Mapping, file_time};
+use rperf_common::unwind::NoMapping;
+use rperf_common::unwind::directory::{CodeMapping, file_time};
 
 use crate::memory::{read, read_into};
 use crate::repeat::{CONTINUE, STOP, repeat};
@@ -27,7 +27,7 @@ const VM_HUGETLB: u64 = 0x40_0000;
 const LARGE_PAGE: u64 = 2 << 20;
 
 #[repr(C)]
-pub struct Tree {
+pub struct VmaTree {
     pub mm: u64,
     address: u64,
     /// The next node, and in the end what its leaf holds.
@@ -37,7 +37,7 @@ pub struct Tree {
     vma: [u64; VMA_BYTES / 8],
 }
 
-impl Tree {
+impl VmaTree {
     /// The end of the mapping that holds `address`, of whatever kind. Zero if none was found.
     #[inline(never)]
     pub fn end_of(&mut self, address: u64) -> u64 {
@@ -45,11 +45,11 @@ impl Tree {
     }
 
     #[inline(never)]
-    pub fn find_code(&mut self, address: u64, found: &mut Mapping) -> Result<(), Absent> {
+    pub fn find_code(&mut self, address: u64, found: &mut CodeMapping) -> Result<(), NoMapping> {
         self.search(address)?;
         let flags = self.field(config!(offsets.vma_flags));
         if flags & VM_EXEC == 0 {
-            return Err(Absent::NoCode);
+            return Err(NoMapping::NoCode);
         }
         found.start = self.field(config!(offsets.vma_start));
         found.end = self.field(config!(offsets.vma_end));
@@ -76,19 +76,20 @@ impl Tree {
             inode
         } else {
             found.base = found.start;
-            // The vDSO of a 32-bit program has the same one.
+            // A 32-bit program's vDSO has the same description as a 64-bit one's.
             special + u64::from(found.start >> 32 == 0)
         };
         found.file.identify(config!(seed), object);
         Ok(())
     }
 
-    /// Stands for anonymous memory in this run of the program and in its forks, if a file's code may
-    /// have been moved there. User space then tells which. A JIT's memory is seldom like this.
-    fn moved_code(&self, found: &Mapping, offset: u64) -> Option<u64> {
+    /// Identifies anonymous memory to which a file's code may have been moved, within this run of
+    /// the program and its forks. User space then finds the file. A JIT's memory seldom passes
+    /// these tests.
+    fn moved_code(&self, found: &CodeMapping, offset: u64) -> Option<u64> {
         let text: [u64; 2] = [config!(offsets.mm_start_code), config!(offsets.mm_end_code)]
             .map(|field| read(self.mm, field));
-        // Anonymous memory has the address at which it was made for its offset.
+        // The offset of anonymous memory is the address at which it was created.
         let is_likely = offset != found.start
             || found.start < text[1] && text[0] < found.end
             || (found.start | found.end).is_multiple_of(LARGE_PAGE);
@@ -98,25 +99,25 @@ impl Tree {
         })
     }
 
-    fn search(&mut self, address: u64) -> Result<(), Absent> {
+    fn search(&mut self, address: u64) -> Result<(), NoMapping> {
         let root = config!(offsets.mm_root);
         if root == 0 {
-            return Err(Absent::NotYet);
+            return Err(NoMapping::NotYet);
         }
         (self.address, self.next, self.is_at_leaf) = (address, read(self.mm, root), 0);
         repeat(DEEPEST_TREE, &mut *self, descend);
         if self.is_at_leaf == 0 {
-            return Err(Absent::NotYet);
+            return Err(NoMapping::NotYet);
         }
         if self.next == 0 {
-            return Err(Absent::NoCode);
+            return Err(NoMapping::NoCode);
         }
         read_into(self.next, &mut self.vma);
         let addresses =
             self.field(config!(offsets.vma_start))..self.field(config!(offsets.vma_end));
         let is_right =
             self.field(config!(offsets.vma_mm)) == self.mm && addresses.contains(&address);
-        if is_right { Ok(()) } else { Err(Absent::NotYet) }
+        if is_right { Ok(()) } else { Err(NoMapping::NotYet) }
     }
 
     fn field(&self, offset: u32) -> u64 {
@@ -124,7 +125,7 @@ impl Tree {
     }
 }
 
-extern "C" fn descend(_: u32, tree: &mut &mut Tree) -> u64 {
+extern "C" fn descend(_: u32, tree: &mut &mut VmaTree) -> u64 {
     let (node, kind) = (tree.next & !0xFF, tree.next >> 3 & 0xF);
     if node == 0 {
         return STOP;

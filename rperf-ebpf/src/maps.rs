@@ -1,4 +1,4 @@
-//! The maps and constants. User space sets the size of each map that has one entry here.
+//! The maps. User space resizes each one that is declared with a single entry.
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::btf_maps::{Array, CgroupArray, PerfEventByteArray};
@@ -6,15 +6,15 @@ use aya_ebpf::macros::btf_map;
 use rperf_common::config::{Config, MAX_CGROUPS};
 use rperf_common::counts::{Count, CpuState};
 use rperf_common::record::{ArgumentsRecord, SpillRecord, TaskRecord};
-use rperf_common::unwind::directory::{ENTRIES, Entry};
+use rperf_common::unwind::directory::{DirectoryEntry, ENTRIES};
 use rperf_common::unwind::table::Block;
 
 use crate::arch;
-use crate::handover::Handover;
-use crate::walk::Walker;
+use crate::copier::StackCopier;
+use crate::walk::KernelWalker;
 
-/// An array that user space maps. It needs no system call on these, during which the kernel would
-/// skip the program.
+/// An array that user space maps. A map system call would make the kernel skip the program
+/// meanwhile.
 pub type Shared<T, const LENGTH: usize = 1> = Array<T, LENGTH, { BPF_F_MMAPABLE as usize }>;
 
 /// Working space for what does not fit in a program's 512 bytes of stack.
@@ -23,10 +23,10 @@ pub struct Scratch {
     pub task: TaskRecord,
     pub sample: SpillRecord,
     pub registers: [u64; arch::WORDS],
-    pub handover: Handover,
+    pub copier: StackCopier,
     pub arguments: ArgumentsRecord,
     /// Last, since an instruction reaches only 32 KB from a pointer.
-    pub walker: Walker,
+    pub walker: KernelWalker,
 }
 
 #[unsafe(no_mangle)]
@@ -52,15 +52,15 @@ pub static MEMBERS: Shared<u64> = Shared::new();
 #[btf_map]
 pub static CGROUPS: CgroupArray<MAX_CGROUPS> = CgroupArray::new();
 
-/// The unwinding tables, one after another.
+/// The table arena: all unwinding tables, one after another.
 #[btf_map]
 pub static RULES: Shared<Block> = Shared::new();
 
 #[btf_map]
-pub static DIRECTORY: Shared<Entry, { ENTRIES as usize }> = Shared::new();
+pub static DIRECTORY: Shared<DirectoryEntry, { ENTRIES as usize }> = Shared::new();
 
-/// The ids that have been sent, each at its low bits. One that is pushed out is sent again, and
-/// user space clears them all now and then.
+/// A cache of the ids that have been sent, indexed by their low bits. An evicted id is sent again,
+/// and user space clears the cache now and then.
 #[btf_map]
 pub static KNOWN: Shared<u64> = Shared::new();
 

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use rperf_common::config::fault;
 use rperf_common::unwind::Memory;
 
-use crate::fault::strikes;
+use crate::fault::is_injected;
 
 /// Fills `into` from kernel memory, or with zeros if nothing is there.
 pub fn read_into<T: Pod>(address: u64, into: &mut T) {
@@ -21,13 +21,13 @@ pub fn read<T: Pod>(base: u64, offset: u32) -> T {
     value
 }
 
-/// That of the current process. A page that is not resident cannot be read.
+/// The memory of the current process. A page that is not resident cannot be read.
 pub struct UserMemory;
 
 impl Memory for UserMemory {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
         let length = into.len() as u32;
-        let address = if strikes(fault::USER_MEMORY) { 0 } else { address };
+        let address = if is_injected(fault::USER_MEMORY) { 0 } else { address };
         // SAFETY: the helper checks the address, and the buffer has the size that it is told.
         (unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) } == 0)
             .then_some(())

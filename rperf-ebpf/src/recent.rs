@@ -1,4 +1,4 @@
-//! What a walk has lately found, since most frames need the same again.
+//! Caches for a walk: recent rules, and a window of the stack.
 
 use core::cell::{Cell, UnsafeCell};
 
@@ -14,13 +14,13 @@ const RULES: usize = 256;
 const WINDOW_WORDS: usize = 64;
 const WINDOW_BYTES: u64 = WINDOW_WORDS as u64 * 8;
 
-/// The rules at the places where this CPU last looked. A version of a file keeps its rules, so they
-/// hold from one sample to the next.
+/// A per-CPU cache of rules, by file and offset. A version of a file keeps its rules, so entries
+/// stay valid between samples.
 #[repr(C)]
 pub struct RecentRules([(u64, Rule); RULES]);
 
 impl RecentRules {
-    /// The result holds until the next call.
+    /// The result is valid until the next call.
     #[inline(always)]
     pub fn get(&mut self, key: u64, offset: u64, find: impl FnOnce() -> Rule) -> &Rule {
         let place = mix(key, offset);
@@ -56,7 +56,7 @@ impl Memory for Window {
         if !address.is_multiple_of(8) {
             return UserMemory.next_word(address);
         }
-        // It is aligned, and so within the page of the word that is asked for.
+        // The window is aligned, so it never leaves the page of the word that is asked for.
         let start = address & !(WINDOW_BYTES - 1);
         // SAFETY: no other reference to the words outlasts a call.
         let words = unsafe { &mut *self.words.get() };

@@ -6,7 +6,7 @@ use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
 use aya_ebpf::btf_maps::PerfEventByteArray;
 use aya_ebpf::helpers::generated::bpf_perf_event_output;
 
-use crate::fault::strikes;
+use crate::fault::is_injected;
 use crate::maps::{KNOWN, RINGS};
 use rperf_common::config::fault;
 
@@ -14,12 +14,12 @@ use rperf_common::config::fault;
 pub struct Full;
 
 /// This CPU's ring, for the length of one sample.
-pub struct Ring {
+pub struct CpuRing {
     pub context: *mut c_void,
     pub used: bool,
 }
 
-impl Ring {
+impl CpuRing {
     pub fn new(context: *mut c_void) -> Self {
         Self { context, used: false }
     }
@@ -30,7 +30,7 @@ impl Ring {
         output(self.context, &RINGS, record, length)
     }
 
-    /// Sends the record that gives `id` its meaning, unless user space has it.
+    /// Sends the record that defines `id`, unless user space has it.
     pub fn define<T>(&mut self, id: u64, record: &T, length: usize) -> Result<(), Full> {
         let known = KNOWN.get_ptr_mut(id as u32 & (config!(known) - 1)).ok_or(Full)?;
         // SAFETY: the word is in the map. Other CPUs may write it too, but always whole.
@@ -49,14 +49,14 @@ pub fn is_known(id: u64) -> bool {
     KNOWN.get(id as u32 & (config!(known) - 1)) == Some(&id)
 }
 
-/// Writes the first `length` bytes of `record` to this CPU's one of `rings`.
+/// Writes the first `length` bytes of `record` to this CPU's ring in `rings`.
 pub fn output<T>(
     context: *mut c_void,
     rings: &PerfEventByteArray,
     record: &T,
     length: usize,
 ) -> Result<(), Full> {
-    if strikes(fault::RING) {
+    if is_injected(fault::RING) {
         return Err(Full);
     }
     // SAFETY: the length is within the record, which the verifier checks again.

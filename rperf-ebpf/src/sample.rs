@@ -8,13 +8,13 @@ use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use rperf_common::config::mode;
 use rperf_common::counts::{CpuState, sampled_state};
-use rperf_common::stream::{MAX_STREAMS, Stream, hit};
+use rperf_common::stream::{MAX_STREAMS, StreamState, hit};
 
-use crate::describe::{self, Place};
+use crate::describe::{self, Site};
 use crate::maps::{CPUS, SCRATCH};
-use crate::ring::Ring;
+use crate::ring::CpuRing;
 use crate::task::KernelTask;
-use crate::{pace, table, target};
+use crate::{calibration, table, target};
 
 /// On a busy CPU the next tick lifts the throttle. In nanoseconds.
 const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
@@ -32,13 +32,14 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         let cpu = bpf_get_smp_processor_id();
         (cpu, &mut *CPUS.get_ptr_mut(cpu)?, &mut *SCRATCH.get_ptr_mut(cpu)?)
     };
-    // A sample late: the verifier would go through the log's code for each path that leads to it.
-    if state.ring_full != 0 && core::mem::replace(&mut state.has_told_of_loss, 1) == 0 {
-        tell_of_full_ring(context, cpu);
+    // Logged at the next sample: at the failure, the verifier would check the logging code once for
+    // each path that leads there.
+    if state.ring_full != 0 && core::mem::replace(&mut state.has_logged_loss, 1) == 0 {
+        log_full_ring(context, cpu);
     }
-    // Read anew each time, so that the verifier need not keep the two cases apart meanwhile.
-    let place = || Place::of(context.as_ptr().cast());
-    let mode = if matches!(place(), Place::User(_)) { mode::USER } else { mode::KERNEL };
+    // Read again at each use, so that the verifier need not track the user and kernel cases apart.
+    let site = || Site::of(context.as_ptr().cast());
+    let mode = if matches!(site(), Site::User(_)) { mode::USER } else { mode::KERNEL };
     let hit = if config!(modes) & mode == 0 || !target::includes_current() {
         hit::OTHER
     } else if KernelTask::current().is_idle() {
@@ -46,7 +47,8 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     } else {
         hit::TARGET
     };
-    // Reading the count of a precise event may drain the buffer of PEBS, from within its own draining.
+    // Reading a precise event's count can drain the PEBS buffer, and this program may run inside
+    // such a drain.
     if config!(is_precise) == 0 && !is_on_time(context, state, hit) || hit == hit::OTHER {
         return None;
     }
@@ -55,17 +57,17 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         state.last_target = KernelTask::current().0;
     }
     if hit == hit::TARGET && config!(clock_period) != 0 {
-        pace::measure(state);
+        calibration::measure(state);
     }
     let count = &mut scratch.sample.count;
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
-    let mut ring = Ring::new(context.as_ptr());
+    let mut ring = CpuRing::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
-        describe::describe(place(), scratch, &mut ring)?;
+        describe::describe(site(), scratch, &mut ring)?;
         if scratch.sample.count.key.kernel_leaf != 0 {
             scratch.sample.count.key.state = sampled_state(KernelTask::current().flags());
         }
-        if describe::hand_over(state, scratch, &mut ring) {
+        if describe::defer_to_user_space(state, scratch, &mut ring) {
             return Ok(());
         }
         describe::count(cpu, state, &mut scratch.sample, &mut ring)
@@ -77,11 +79,12 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
 }
 
 #[inline(never)]
-fn tell_of_full_ring(context: &PerfEventContext, cpu: u32) {
+fn log_full_ring(context: &PerfEventContext, cpu: u32) {
     warn!(context, "the ring of CPU {} filled up", cpu);
 }
 
-/// Counts the samples that this one's stream has lost since its last.
+/// Counts the samples that this stream has lost since its last one, and says whether this one is on
+/// time.
 ///
 /// Samples that were held back (by a paused virtual CPU, interrupts off, a map system call) are the
 /// target's if it ran at either end of the gap.
@@ -95,7 +98,7 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
     }
     let (period, is_clock) = (period(context), config!(clock_period) != 0);
     let unthrottled = if is_clock { value.enabled } else { value.counter };
-    let now = Stream { count: value.counter, unthrottled, period, hit };
+    let now = StreamState { count: value.counter, unthrottled, period, hit };
     let index = if is_clock { period as usize % MAX_STREAMS } else { 0 };
     let before = core::mem::replace(&mut state.streams[index], now);
     let gap = before.gap_until(&now, weight(context));
@@ -107,32 +110,37 @@ fn is_on_time(context: &PerfEventContext, state: &mut CpuState, hit: u64) -> boo
         _ => {}
     }
     if gap.throttled != 0 {
-        share_out(state, gap.throttled, period, [before.hit, hit]);
+        split_throttled_gap(state, gap.throttled, period, [before.hit, hit]);
     }
     !gap.is_stale
 }
 
-/// The task that runs now has had the end of a throttled gap, and the one before the gap its start.
+/// Splits a throttled gap between the task that ran before it and the task that runs now.
 #[inline(never)]
-fn share_out(state: &mut CpuState, throttled: u64, period: u64, [before, after]: [u64; 2]) {
+fn split_throttled_gap(
+    state: &mut CpuState,
+    throttled: u64,
+    period: u64,
+    [before, after]: [u64; 2],
+) {
     let task = KernelTask::current();
     let in_samples = |time: u64| throttled.min((time + period / 2) / period.max(1));
-    let turn = task.last_turn();
+    let run = task.last_run();
     // The scheduler does not time the idle task.
     let later = if task.is_idle() {
         throttled - in_samples(LONGEST_BUSY_THROTTLE) / 2
     } else {
-        in_samples(turn.end - turn.start)
+        in_samples(run.end - run.start)
     };
-    // What a tick wakes is often at both ends, with the target's turn between them.
+    // A task that ticks wake is often at both ends of the gap, while the target ran in between.
     if before == hit::OTHER && after == hit::OTHER && !task.is_idle() {
-        let between = KernelTask(state.last_target).last_turn();
-        let start = between.start.max(turn.end.saturating_sub(throttled * period));
-        if between.end <= turn.start {
+        let between = KernelTask(state.last_target).last_run();
+        let start = between.start.max(run.end.saturating_sub(throttled * period));
+        if between.end <= run.start {
             state.unsampled += in_samples(between.end.saturating_sub(start));
         }
     }
-    // The throttle also sets in on a CPU that is idle for long, and lifts when some task wakes there.
+    // The kernel also throttles a CPU that is idle for long, until some task wakes there.
     let most = if before == hit::IDLE { u64::MAX } else { LONGEST_BUSY_THROTTLE / period.max(1) };
     for (hit, samples) in [(before, most.min(throttled - later)), (after, later)] {
         match hit {

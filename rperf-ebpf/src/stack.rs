@@ -5,25 +5,25 @@
 use aya_ebpf::helpers::generated::bpf_get_stack;
 use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, StackHead, kind};
-use rperf_common::unwind::Ending;
+use rperf_common::unwind::WalkEnd;
 
-use crate::fault::strikes;
+use crate::fault::is_injected;
 use crate::repeat::{CONTINUE, STOP, repeat};
-use crate::ring::{Full, Ring};
+use crate::ring::{CpuRing, Full};
 use rperf_common::config::fault;
 
 /// The default of `kernel.perf_event_max_stack`, less the leaf.
 const MAX_KERNEL_CALLERS: usize = 126;
 
 #[repr(C)]
-pub struct Stack {
+pub struct StackRecord {
     pub head: StackHead,
     callers: [u64; MAX_FRAMES],
 }
 
-impl Stack {
+impl StackRecord {
     /// Defines the kernel callers of the interrupted instruction, and gives their id.
-    pub fn kernel(&mut self, has_leaf: bool, ring: &mut Ring) -> Result<u64, Full> {
+    pub fn kernel(&mut self, has_leaf: bool, ring: &mut CpuRing) -> Result<u64, Full> {
         self.begin(config!(seed), 0, 0, 0);
         let callers = self.callers.as_mut_ptr().cast();
         // The flags are the number of frames to leave out: the leaf, and any marker before it.
@@ -31,15 +31,15 @@ impl Stack {
         // SAFETY: the buffer is larger than the helper is told.
         let bytes =
             unsafe { bpf_get_stack(ring.context, callers, MAX_KERNEL_CALLERS as u32 * 8, skipped) };
-        let bytes = if strikes(fault::KERNEL_STACK) { -1 } else { bytes };
+        let bytes = if is_injected(fault::KERNEL_STACK) { -1 } else { bytes };
         let depth = bytes.max(0).cast_unsigned() as usize / 8;
         self.head.depth = depth as u16;
         self.head.ending = match depth {
             // Some kernels give a system call's tracepoints only the registers of user space.
-            _ if bytes < 0 && has_leaf => Ending::UnreadableMemory,
-            MAX_KERNEL_CALLERS => Ending::TooDeep,
-            _ if depth as u64 + skipped >= config!(kernel_frames).into() => Ending::TooDeep,
-            _ => Ending::Whole,
+            _ if bytes < 0 && has_leaf => WalkEnd::UnreadableMemory,
+            MAX_KERNEL_CALLERS => WalkEnd::TooDeep,
+            _ if depth as u64 + skipped >= config!(kernel_frames).into() => WalkEnd::TooDeep,
+            _ => WalkEnd::Whole,
         } as u16;
         repeat(depth as u32, &mut *self, hash_caller);
         self.define(ring)
@@ -62,8 +62,8 @@ impl Stack {
         }
     }
 
-    /// Sends it unless user space has it, and gives its id.
-    pub fn define(&mut self, ring: &mut Ring) -> Result<u64, Full> {
+    /// Sends the stack if it is new, and gives its id.
+    pub fn define(&mut self, ring: &mut CpuRing) -> Result<u64, Full> {
         self.distinguish(self.head.ending.into());
         let length = size_of::<StackHead>() + usize::from(self.head.depth) * 8;
         ring.define(self.head.id, self, length)?;
@@ -71,7 +71,7 @@ impl Stack {
     }
 }
 
-extern "C" fn hash_caller(index: u32, stack: &mut &mut Stack) -> u64 {
+extern "C" fn hash_caller(index: u32, stack: &mut &mut StackRecord) -> u64 {
     let Some(&caller) = stack.callers.get(index as usize) else { return STOP };
     stack.distinguish(caller);
     CONTINUE

@@ -3,14 +3,15 @@
 use rperf_common::counts::{Count, CpuState, PROBES, table_start};
 
 use crate::atomic::Atomic;
-use crate::fault::strikes;
+use crate::fault::is_injected;
 use crate::maps::COUNTS;
 use rperf_common::config::fault;
 
-/// Does `work` with the sequence number odd, so that user space can wait for its end.
+/// Runs `work` with the sequence number odd, so that user space can wait for it to end.
 ///
-/// User space writes an epoch or withdraws a table, and then reads the number. This is the mirror
-/// of that, so either it waits for this sample, or this sample sees the change.
+/// User space writes an epoch or evicts a table, and then reads the number. This side writes the
+/// number and then reads. So either user space waits for this sample, or this sample sees the
+/// change.
 #[inline(always)]
 pub fn in_sequence<T>(state: &mut CpuState, work: impl FnOnce(&mut CpuState) -> T) -> Option<T> {
     let before = state.sequence.fetch_add(1);
@@ -19,10 +20,11 @@ pub fn in_sequence<T>(state: &mut CpuState, work: impl FnOnce(&mut CpuState) -> 
     (state.sequence.fetch_add(1) != before).then_some(result)
 }
 
-/// Whether there was room for the sample. It must be called [`in_sequence`].
+/// Adds the sample, and says whether there was room. Call it only within [`in_sequence`].
 #[inline(never)]
 pub fn add(cpu: u32, state: &CpuState, sample: &Count) -> bool {
-    !strikes(fault::TABLE) && probe(table_start(cpu, state.epoch.load(), config!(slots)), sample)
+    !is_injected(fault::TABLE)
+        && probe(table_start(cpu, state.epoch.load(), config!(slots)), sample)
 }
 
 fn probe(start: u32, sample: &Count) -> bool {

@@ -7,7 +7,7 @@ use rperf_common::members::position;
 use crate::atomic::Atomic;
 use crate::maps::{CGROUPS, MEMBERS};
 use crate::repeat::{CONTINUE, STOP, repeat};
-use crate::task::{Cgroup, KernelTask};
+use crate::task::{KernelCgroup, KernelTask};
 
 /// Cgroups nest no deeper in any real use.
 const DEEPEST_CGROUP: u32 = 64;
@@ -31,7 +31,7 @@ pub fn is_everything() -> bool {
     config!(follow) == follow::EVERYTHING
 }
 
-/// Whether any task is of the target, or will be once it has been launched.
+/// Whether `task` is in the target, or will be once the launched command calls `exec`.
 pub fn may_include(task: KernelTask) -> bool {
     match config!(follow) {
         follow::PROCESSES => is_member(task.pid()),
@@ -41,7 +41,7 @@ pub fn may_include(task: KernelTask) -> bool {
     }
 }
 
-/// Whether one that [`may_include`] has let through is of the target now.
+/// Whether a task that has passed [`may_include`] is in the target now.
 pub fn still_includes(task: KernelTask) -> bool {
     if config!(follow) == follow::CGROUPS { is_in_cgroups(task) } else { !is_launching(task) }
 }
@@ -49,8 +49,8 @@ pub fn still_includes(task: KernelTask) -> bool {
 /// The kernel's helper answers only for the current task.
 #[inline(never)]
 fn is_in_cgroups(task: KernelTask) -> bool {
-    /// It stops at one that is followed.
-    extern "C" fn climb(_: u32, cgroup: &mut &mut Cgroup) -> u64 {
+    /// Stops at the first followed cgroup.
+    extern "C" fn climb(_: u32, cgroup: &mut &mut KernelCgroup) -> u64 {
         let id = cgroup.id();
         for index in 0..config!(cgroups).min(MAX_CGROUPS as u32) as usize {
             // SAFETY: as in `config!`.

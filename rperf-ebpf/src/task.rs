@@ -7,7 +7,7 @@ use aya_ebpf::helpers::generated::{
 };
 use rperf_common::config::ROOT_PID_NAMESPACE;
 use rperf_common::hash::mix;
-use rperf_common::record::Task;
+use rperf_common::record::TaskInfo;
 
 use crate::arch;
 use crate::memory::{read, read_into};
@@ -31,7 +31,7 @@ impl KernelTask {
         Self(unsafe { bpf_get_current_task_btf() } as u64)
     }
 
-    /// The id of the thread in rperf's namespace, or zero if it is not in there.
+    /// The thread's id in rperf's pid namespace, or zero if it is outside.
     ///
     /// This is the one place that translates ids.
     #[inline(never)]
@@ -73,20 +73,20 @@ impl KernelTask {
         self.flags() & PF_FORKNOEXEC == 0
     }
 
-    /// Whether its saved user registers and its memory belong together. They do not in a kernel
-    /// thread, at the end of an exit, or while `execve` replaces the one before the other.
+    /// Whether the task's saved user registers match its memory. They do not in a kernel thread, at
+    /// the end of an exit, or while `execve` has replaced only one of them.
     pub fn has_user_stack(self) -> bool {
         let bit = config!(offsets.task_in_execve);
         let in_execve = read::<u8>(self.0, bit / 8) >> (bit % 8) & 1 != 0;
         self.mm() != 0 && self.flags() & PF_KTHREAD == 0 && !in_execve
     }
 
-    /// Whether its system call has the numbers of a 32-bit program.
+    /// Whether the task's current system call uses the 32-bit numbers.
     pub fn is_in_32_bit_call(self) -> bool {
         arch::is_in_32_bit_call(user_register, || read(self.0, config!(offsets.task_status)))
     }
 
-    /// Zero while it runs or could.
+    /// Zero while the task is running or runnable.
     pub fn state(self) -> u32 {
         read(self.0, config!(offsets.task_state))
     }
@@ -95,31 +95,35 @@ impl KernelTask {
         read(self.0, config!(offsets.task_start_time))
     }
 
-    /// Its last turn on a CPU, on the scheduler's clock. One that goes on is as of the last tick.
-    pub fn last_turn(self) -> Range<u64> {
+    /// The task's last interval on a CPU, on the scheduler's clock. A running task's ends at the
+    /// last tick.
+    pub fn last_run(self) -> Range<u64> {
         let end: u64 = read(self.0, config!(offsets.task_last_ran));
         let length = read::<u64>(self.0, config!(offsets.task_runtime))
             .wrapping_sub(read(self.0, config!(offsets.task_earlier_runtime)));
         end.saturating_sub(length)..end
     }
 
-    /// The address of its name.
+    /// The address of its `comm`.
     pub fn name(self) -> u64 {
         self.0 + u64::from(config!(offsets.task_comm))
     }
 
-    /// In the unified hierarchy.
-    pub fn cgroup(self) -> Cgroup {
-        Cgroup(read(read(self.0, config!(offsets.task_cgroups)), config!(offsets.css_set_dfl_cgrp)))
+    /// The task's cgroup in the unified hierarchy.
+    pub fn cgroup(self) -> KernelCgroup {
+        KernelCgroup(read(
+            read(self.0, config!(offsets.task_cgroups)),
+            config!(offsets.css_set_dfl_cgrp),
+        ))
     }
 
-    pub fn describe(self, task: &mut Task) {
+    pub fn describe(self, task: &mut TaskInfo) {
         self.identify(task);
         read_into(self.name(), &mut task.comm);
         task.cgroup = self.cgroup().id();
     }
 
-    fn identify(self, task: &mut Task) {
+    fn identify(self, task: &mut TaskInfo) {
         (task.pid, task.tid, task.idle) = (self.pid(), self.tid(), self.is_idle().into());
         let executions = read(self.0, config!(offsets.task_self_exec_id));
         task.generation = mix(self.leader().start_time(), executions);
@@ -140,9 +144,9 @@ impl KernelTask {
 
 /// The address of a `cgroup`.
 #[derive(Clone, Copy)]
-pub struct Cgroup(pub u64);
+pub struct KernelCgroup(pub u64);
 
-impl Cgroup {
+impl KernelCgroup {
     pub fn id(self) -> u64 {
         read(read(self.0, config!(offsets.cgroup_kn)), config!(offsets.kernfs_node_id))
     }
@@ -154,7 +158,7 @@ impl Cgroup {
 }
 
 /// The same as [`KernelTask::describe`], by quicker helpers.
-pub fn describe_current(task: &mut Task) {
+pub fn describe_current(task: &mut TaskInfo) {
     KernelTask::current().identify(task);
     // SAFETY: the buffer has the size that the helper is told.
     unsafe {
@@ -165,7 +169,7 @@ pub fn describe_current(task: &mut Task) {
 
 /// The address of the registers with which the current task left user space.
 fn user_registers() -> u64 {
-    // SAFETY: the one helper gives what the other takes.
+    // SAFETY: `bpf_task_pt_regs` takes the pointer that `bpf_get_current_task_btf` returns.
     unsafe { bpf_task_pt_regs(bpf_get_current_task_btf()) }.cast_unsigned()
 }
 

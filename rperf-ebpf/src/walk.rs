@@ -1,51 +1,51 @@
 //! Walks the current task's user stack, by the tables that user space has loaded.
 
 use rperf_common::hash::mix;
-use rperf_common::record::{MAX_FRAMES, Task};
-use rperf_common::unwind::directory::{self, EMPTY_TABLE, Mapping, WAYS};
+use rperf_common::record::{MAX_FRAMES, TaskInfo};
+use rperf_common::unwind::directory::{self, CodeMapping, EMPTY_TABLE, WAYS};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
-use rperf_common::unwind::{self, Absent, Ending, Frame, Options, Walk, method, table};
+use rperf_common::unwind::{self, Frame, NoMapping, Walk, WalkEnd, WalkOptions, method, table};
 
 use crate::arch::ARCHITECTURE;
-use crate::mapping::Tree;
+use crate::mapping::VmaTree;
 use crate::maps::{DIRECTORY, RULES};
 use crate::recent::{RecentRules, Window};
 use crate::repeat::{CONTINUE, STOP, repeat};
-use crate::stack::Stack;
+use crate::stack::StackRecord;
 use crate::task::KernelTask;
 
-/// Stands for the start of a table that has not been looked up.
+/// The value of `table` before the directory has been searched.
 const UNKNOWN: u64 = u64::MAX;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Code {
-    pub mapping: Mapping,
+pub struct CurrentMapping {
+    pub mapping: CodeMapping,
     table: u64,
 }
 
 #[repr(C)]
-pub struct Callers {
-    pub code: Code,
-    /// Stacks go back and forth between a program and a library.
-    previous: Code,
-    pub tree: Tree,
+pub struct WalkState {
+    pub code: CurrentMapping,
+    /// The previous mapping, since stacks go back and forth between a program and a library.
+    previous: CurrentMapping,
+    pub tree: VmaTree,
     rules: RecentRules,
-    pub stack: Stack,
+    pub stack: StackRecord,
 }
 
 #[repr(C)]
-pub struct Walker {
+pub struct KernelWalker {
     pub frame: Frame,
     window: Window,
-    pub callers: Callers,
+    pub callers: WalkState,
 }
 
-impl Walker {
+impl KernelWalker {
     /// Collects the callers of `self.frame`.
-    pub fn walk(&mut self, task: &Task, time: u64) {
-        // With the process and the leaf's page in the id, user space hears at once of every file
-        // that samples hit, and can read its symbols before anything overwrites it.
+    pub fn walk(&mut self, task: &TaskInfo, time: u64) {
+        // The id includes the process and the leaf's page. So user space hears at once of each file
+        // that samples hit, and can read its symbols before the file is overwritten.
         let leaf = self.frame.values[ARCHITECTURE.ip];
         let process = mix(config!(seed), task.program());
         self.window.clear();
@@ -57,20 +57,20 @@ impl Walker {
         }
         if config!(reads_stacks) == 0 && config!(unwinding.method) != method::NONE {
             let _ = callers.enter(leaf);
-            callers.stack.head.ending = Ending::Waiting as u16;
+            callers.stack.head.ending = WalkEnd::Waiting as u16;
             return;
         }
         repeat(MAX_FRAMES as u32 + 1, self, advance);
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.callers.stack.head.ending == Ending::Waiting as u16
+        self.callers.stack.head.ending == WalkEnd::Waiting as u16
     }
 }
 
-extern "C" fn advance(_: u32, walker: &mut &mut Walker) -> u64 {
-    let Walker { frame, window, callers } = walker;
-    let options = Options {
+extern "C" fn advance(_: u32, walker: &mut &mut KernelWalker) -> u64 {
+    let KernelWalker { frame, window, callers } = walker;
+    let options = WalkOptions {
         address_mask: config!(unwinding.address_mask),
         method: config!(unwinding.method),
         frames: config!(unwinding.frames),
@@ -78,32 +78,32 @@ extern "C" fn advance(_: u32, walker: &mut &mut Walker) -> u64 {
     match unwind::advance(frame, callers, window, &ARCHITECTURE, &options) {
         Ok(()) => CONTINUE,
         Err(ending) => {
-            // The leaf must be in code, so the tree was being changed.
-            let is_lost = frame.depth == 0 && ending == Ending::NoTable;
-            callers.stack.head.ending = if is_lost { Ending::Waiting } else { ending } as u16;
+            // The leaf is always in code, so the lookup raced with a change of the tree.
+            let is_lost = frame.depth == 0 && ending == WalkEnd::NoTable;
+            callers.stack.head.ending = if is_lost { WalkEnd::Waiting } else { ending } as u16;
             STOP
         }
     }
 }
 
-impl Callers {
+impl WalkState {
     #[inline(never)]
-    fn change_code(&mut self, address: u64) -> Result<(), Absent> {
+    fn change_code(&mut self, address: u64) -> Result<(), NoMapping> {
         core::mem::swap(&mut self.code, &mut self.previous);
         if !self.code.mapping.holds(address) {
             (self.code.table, self.code.mapping.file.key) = (UNKNOWN, 0);
             self.tree.find_code(address, &mut self.code.mapping)?;
-            // So no count holds samples of two files that took turns at an address.
+            // Keeps apart the samples of two files that were mapped at one address.
             self.stack.distinguish(self.code.mapping.file.key ^ self.code.mapping.base);
         }
         Ok(())
     }
 }
 
-impl Walk<'static> for Callers {
-    /// A return is dear where the kernel guards against speculation, so the usual case makes no call.
+impl Walk<'static> for WalkState {
+    /// Returns are slow where the kernel mitigates speculation, so the common case makes no call.
     #[inline(always)]
-    fn enter(&mut self, address: u64) -> Result<(), Absent> {
+    fn enter(&mut self, address: u64) -> Result<(), NoMapping> {
         if self.code.mapping.holds(address) { Ok(()) } else { self.change_code(address) }
     }
 
@@ -112,7 +112,7 @@ impl Walk<'static> for Callers {
             self.code.table = look_up(&mut self.code.mapping, self.stack.head.time);
         }
         let start = u32::try_from(self.code.table).ok()?;
-        let Mapping { base, file, .. } = &self.code.mapping;
+        let CodeMapping { base, file, .. } = &self.code.mapping;
         let offset = address.wrapping_sub(*base);
         let rule = self.rules.get(file.key, offset, || *find_rule(start, offset));
         // SAFETY: it is in a map, and a walk is done with one rule before it asks for the next.
@@ -129,9 +129,9 @@ fn find_rule(start: u32, offset: u64) -> &'static Rule {
     table::find(offset, |block| RULES.get(start.wrapping_add(block))).unwrap_or(&NO_RULE)
 }
 
-/// The first block of a file's table. Code that was moved gets its base too.
+/// The first block of the mapping's table. For moved code, it also sets the mapping's base.
 #[inline(never)]
-fn look_up(mapping: &mut Mapping, time: u64) -> u64 {
+fn look_up(mapping: &mut CodeMapping, time: u64) -> u64 {
     let key = mapping.file.key;
     if key == 0 {
         return EMPTY_TABLE.into();

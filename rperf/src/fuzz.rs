@@ -11,27 +11,27 @@ use crate::base::error::Error;
 use crate::binary::code::{Code, CodeFile};
 use crate::binary::disassembly::{self, Syntax};
 use crate::binary::jit;
-use crate::binary::unwind::Table;
+use crate::binary::unwind::UnwindTable;
 use crate::cli::flags::duration;
-use crate::cli::flags::time_range::Period;
+use crate::cli::flags::time_range::TimeRange;
 use crate::collect::import::{self, perf_data};
 use crate::collect::sampling;
-use crate::collect::trace::{self, Wishes};
+use crate::collect::trace::{self, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::cpus;
-use crate::model::annotation::{Annotation, Listing, Sources};
+use crate::model::annotation::{Annotation, Listing, SourceFiles};
 use crate::model::query::summary::{Amount, Summary, View};
 use crate::os::btf::Btf;
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
 use crate::os::mounts;
-use crate::symbol::prefetch::Sightings;
+use crate::symbol::prefetch::SymbolPrefetch;
 use crate::symbol::{self, Search};
 use crate::view::{self, Format, Layout};
 
-type Target = fn(&[u8]);
+type FuzzTarget = fn(&[u8]);
 
-const TARGETS: [(&str, Target); 5] = [
+const TARGETS: [(&str, FuzzTarget); 5] = [
     ("arguments", arguments),
     ("recording", recording),
     ("perf-data", of_perf),
@@ -39,7 +39,7 @@ const TARGETS: [(&str, Target); 5] = [
     ("kernel", of_kernel),
 ];
 
-static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
+static CHOSEN: LazyLock<FuzzTarget> = LazyLock::new(|| {
     // A panic is a finding even where rperf would catch it, or on another thread.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
@@ -54,19 +54,19 @@ crate::fuzzer_entry!(CHOSEN);
 fn arguments(bytes: &[u8]) {
     thread_local!(static MACHINE: Machine = Machine::default());
     let text = String::from_utf8_lossy(bytes).into_owned();
-    let wishes = Wishes { filters: std::slice::from_ref(&text), ..Wishes::default() };
+    let options = TraceOptions { filters: std::slice::from_ref(&text), ..TraceOptions::default() };
     let errors = MACHINE.with(|machine| {
         [
             machine.parse(&text).err(),
-            trace::for_stacks(machine, "sched:sched_switch", &wishes).err(),
+            trace::for_stacks(machine, "sched:sched_switch", &options).err(),
         ]
     });
-    for (text, place) in errors.into_iter().filter_map(|error| error?.excerpt) {
+    for (text, place) in errors.into_iter().filter_map(|error| error?.context) {
         assert!(text.get(place).is_some());
     }
     let _ = (duration::parse(&text), duration::milliseconds(&text), cpus::ranges(&text));
-    if let Ok(period) = text.parse::<Period>() {
-        let _ = period.within(Some(std::time::UNIX_EPOCH), duration::LONGEST);
+    if let Ok(range) = text.parse::<TimeRange>() {
+        let _ = range.within(Some(std::time::UNIX_EPOCH), duration::LONGEST);
     }
 }
 
@@ -76,36 +76,37 @@ fn recording(bytes: &[u8]) {
     let summaries = Summary::each(&profile, &view);
     let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
     let _ = view::write(&summaries, &Layout::default(), format, &mut io::sink());
-    for excerpt in profile.excerpts.iter().cloned() {
+    for embedded in profile.embedded_code.iter().cloned() {
         let instructions = disassembly::decode(
-            excerpt.instruction_set,
-            &excerpt.code,
-            excerpt.address,
+            embedded.instruction_set,
+            &embedded.code,
+            embedded.address,
             Some(Syntax::Att),
         );
-        let listing = Listing { excerpt, sources: Sources::default(), instructions };
+        let listing = Listing { embedded, sources: SourceFiles::default(), instructions };
         let leaves = profile.locations.iter().map(|at| (at, Amount::default()));
         Annotation::new(&profile, "", leaves, &listing).hottest_lines();
     }
 }
 
 fn of_perf(bytes: &[u8]) {
-    let _ = perf_data::read(Cursor::new(bytes), None, &Search::default(), Sightings::default());
+    let _ =
+        perf_data::read(Cursor::new(bytes), None, &Search::default(), SymbolPrefetch::default());
 }
 
 fn elf(bytes: &[u8]) {
-    // Each is a new user's, who has all of the allowance.
-    static STRANGER: AtomicU32 = AtomicU32::new(1);
+    // Each input has a new owner, with a full budget.
+    static NEXT_OWNER: AtomicU32 = AtomicU32::new(1);
     let memory =
         rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
     std::fs::write(path_of(&memory), bytes).expect("there is memory");
     // blazesym reads only a trusted file's DWARF, and addr2line any other's.
-    for stranger in [None, Some(STRANGER.fetch_add(1, Relaxed))] {
+    for untrusted_owner in [None, Some(NEXT_OWNER.fetch_add(1, Relaxed))] {
         let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
-        opened.stranger = stranger;
+        opened.untrusted_owner = untrusted_owner;
         let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened: Some(opened) });
-        if stranger.is_some() {
-            let _ = Table::of(&Code::File(Arc::clone(&file)));
+        if untrusted_owner.is_some() {
+            let _ = UnwindTable::of(&Code::File(Arc::clone(&file)));
         }
         symbol::fuzz::object(&file);
     }

@@ -66,6 +66,6 @@ fn tables_that_are_not_in_use_make_room_for_others() {
     assert!(Folded::parse(&run.stdout).whole_share() > 0.99);
 
     let line = "rperf profile -v --format folded sh -c './first 1.5 & ./second 1.5; wait'";
-    let run = lab.run(line).succeeds().says("the kernel has no room for the table of");
+    let run = lab.run(line).succeeds().says("the table arena has no room for the table of");
     assert!(Folded::parse(&run.stdout).whole_share() > 0.99);
 }

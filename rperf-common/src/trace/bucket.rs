@@ -20,7 +20,8 @@ pub fn edges(index: u32) -> (u64, u64) {
     (low, low + ((1 << shift) - 1))
 }
 
-/// With no branch, each of which would double the verifier's work. eBPF has no instruction for it.
+/// eBPF has no instruction for this. It is branchless, since each branch would double the
+/// verifier's work.
 #[inline]
 fn highest_bit(mut value: u64) -> u32 {
     for shift in [1, 2, 4, 8, 16, 32] {

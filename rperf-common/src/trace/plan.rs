@@ -6,9 +6,9 @@ use bytemuck::{Pod, Zeroable};
 
 /// The most tracepoints or kinds of probe.
 pub const MOST_PROBES: usize = 4;
-/// The most parts of a key, and its most words.
+/// The most parts of a key.
 pub const MOST_PARTS: usize = 6;
-/// See [`MOST_PARTS`].
+/// The most words of a key.
 pub const KEY_WORDS: usize = 24;
 /// The most fields by which a start and an end are paired.
 pub const MOST_MATCHED: usize = 4;
@@ -19,7 +19,7 @@ pub const TEXT_WORDS: usize = 8;
 
 /// The values of [`Operand::source`].
 pub mod source {
-    /// This probe does not read it.
+    /// This probe does not read the operand.
     pub const NONE: u32 = 0;
     /// An unsigned field, or the bytes of an array.
     pub const UNSIGNED: u32 = 1;
@@ -29,64 +29,64 @@ pub mod source {
     pub const TEXT: u32 = 3;
     /// A `__data_loc` string: the field has its offset in the record, and its length above that.
     pub const LOCATED_TEXT: u32 = 4;
-    /// Any other such array. Its first word gets its length in bytes.
+    /// Any other `__data_loc` array. Its first word receives its length in bytes.
     pub const LOCATED_BYTES: u32 = 5;
-    /// A pointer to a string of the kernel's.
+    /// A pointer to a string in kernel memory.
     pub const KERNEL_TEXT: u32 = 6;
-    /// A pointer to a string of the process's.
+    /// A pointer to a string in user memory.
     pub const USER_TEXT: u32 = 7;
     /// The task's name.
     pub const COMM: u32 = 8;
-    /// Its process.
+    /// The process id.
     pub const PID: u32 = 9;
-    /// Its id.
+    /// The thread id.
     pub const TID: u32 = 10;
-    /// The id of its cgroup.
+    /// The cgroup id.
     pub const CGROUP: u32 = 11;
     /// The CPU.
     pub const CPU: u32 = 12;
-    /// The number of a system call, with [`super::IS_32_BIT`] if it is of such a program.
+    /// The number of a system call, with [`super::IS_32_BIT`] set for a 32-bit call.
     pub const SYSTEM_CALL: u32 = 13;
 }
 
 /// See [`source::SYSTEM_CALL`].
 pub const IS_32_BIT: u64 = 1 << 32;
 
-/// Something that is read when an event comes.
+/// A value that is read when an event fires.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 pub struct Operand {
     /// One of [`source`].
     pub source: u32,
-    /// That of the field in the record.
+    /// The field's offset in the tracepoint's record.
     pub offset: u32,
     /// The bytes of the field, or the most that are read through it.
     pub size: u32,
-    /// What a located array's offset is from. Only a `__rel_loc` has any.
+    /// The base of a `__rel_loc` array's offset. Zero for other fields.
     pub origin: u32,
 }
 
 /// The values of [`Probe::role`].
 pub mod role {
-    /// Its value is a field.
+    /// The histogram is of a field's value.
     pub const VALUE: u32 = 0;
-    /// Its value is the time since the last hit with the same key.
+    /// The histogram is of the time since the last hit with the same key.
     pub const GAP: u32 = 1;
-    /// It starts a time.
+    /// The probe starts a duration.
     pub const START: u32 = 2;
-    /// It starts one, unless that has been started already.
+    /// The probe starts a duration, unless one is already open.
     pub const FIRST_START: u32 = 3;
-    /// It ends one.
+    /// The probe ends a duration.
     pub const END: u32 = 4;
-    /// It adds to its stack's count.
+    /// The probe adds to its stack's count.
     pub const STACK: u32 = 5;
 }
 
-/// The values of [`Plan::pairing`]: what a start and its end have in common, besides their fields.
+/// The values of [`TracePlan::pairing`]: what a start and its end have in common, besides their fields.
 pub mod pairing {
     /// The thread.
     pub const THREAD: u32 = 0;
-    /// Nothing.
+    /// Only the fields.
     pub const FIELDS: u32 = 1;
     /// The CPU.
     pub const CPU: u32 = 2;
@@ -98,7 +98,7 @@ pub mod pairing {
 
 /// The scheduler's histograms. A set of them has the bit of each.
 pub mod series {
-    /// The length of a turn on a CPU.
+    /// The time on a CPU, from one switch to the next.
     pub const ON_CPU: u32 = 0;
     /// The time blocked.
     pub const OFF_CPU: u32 = 1;
@@ -106,13 +106,13 @@ pub mod series {
     pub const RUNQ: u32 = 2;
 }
 
-/// The bits of [`Plan::blocked_states`].
+/// The bits of [`TracePlan::blocked_states`].
 pub mod blocked {
     /// `S`.
     pub const INTERRUPTIBLE: u32 = 1;
     /// `D`.
     pub const UNINTERRUPTIBLE: u32 = 2;
-    /// `I`: an idle thread of the kernel's.
+    /// `I`: an idle kernel thread.
     pub const IDLE: u32 = 4;
     /// `T`, and whatever else.
     pub const STOPPED: u32 = 8;
@@ -120,13 +120,13 @@ pub mod blocked {
     pub const ANY: u32 = 15;
 }
 
-/// The values of [`Plan::stacks`].
+/// The values of [`TracePlan::stacks`].
 pub mod stacks {
-    /// None is taken.
+    /// No stacks are taken.
     pub const NONE: u32 = 0;
-    /// Those of slow events are sent.
+    /// The stacks of slow events are sent.
     pub const OF_SLOW: u32 = 1;
-    /// Events are counted by them, and not in histograms.
+    /// Events are counted by stack, and not in histograms.
     pub const COUNTED: u32 = 2;
 }
 
@@ -136,20 +136,21 @@ pub mod stacks {
 pub struct Probe {
     /// One of [`role`].
     pub role: u32,
-    /// Which of the histograms it is of.
+    /// The histogram that the probe adds to.
     pub series: u32,
-    /// What is measured, or at an end what tells an error.
+    /// The value to measure. For an end probe, the return value that marks an error.
     pub value: Operand,
-    /// See [`Plan::pairing`].
+    /// See [`TracePlan::pairing`].
     pub matched: [Operand; MOST_MATCHED],
-    /// The parts of the key. A start and an end each have those that they can read.
+    /// The parts of the key. A start probe and an end probe each fill in the parts that they can
+    /// read.
     pub key: [Operand; MOST_PARTS],
-    /// Likewise what each of [`Plan::tests`] is of.
+    /// The operand of each of [`TracePlan::tests`].
     pub tested: [Operand; MOST_TESTS],
 }
 
-/// It is passed if the masked value is at most `span` above `low`. The value of a string is `low` if
-/// it has the bits of `text` wherever `text_mask` has any.
+/// One comparison of a filter. It passes if the masked value is at most `span` above `low`. A
+/// string's value is `low` if it equals `text` in every bit of `text_mask`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[expect(missing_docs, reason = "see above")]
@@ -170,29 +171,30 @@ impl Test {
     }
 }
 
-/// All of it.
+/// Everything that the tracing programs are told.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Plan {
-    /// The scheduler's programs read the key and the tests of the first.
+pub struct TracePlan {
+    /// The scheduler's programs use the key and the tests of the first probe.
     pub probes: [Probe; MOST_PROBES],
     /// The filter's comparisons.
     pub tests: [Test; MOST_TESTS],
-    /// A bit for each set of passed tests: whether the filter then leaves the event out.
+    /// The filter's truth table: for each set of passed tests, a bit that rejects the event.
     pub rejects: [u64; (1 << MOST_TESTS) / 64],
     /// Shorter waits are left out of a profile, in nanoseconds.
     pub shortest_block: u64,
-    /// One if an end without a start is nothing amiss, and is not counted.
-    pub expects_strays: u64,
+    /// One if ends without a start are normal, and so are not counted as unpaired.
+    pub allows_unpaired_ends: u64,
     /// Where in the key each part starts, in words.
     pub part_starts: [u32; MOST_PARTS],
     /// The words of the key that are in use.
     pub key_words: u32,
-    /// The cells and the keys of each of the two tables. Powers of two.
+    /// The cells of each of the two tables. A power of two.
     pub cells: u32,
-    /// See [`Plan::cells`].
+    /// The key slots of each of the two tables. A power of two.
     pub keys: u32,
-    /// The bits of a CPU's number that choose its own cells, so that CPUs seldom share one.
+    /// The bits of a CPU's number that choose its shard of the cells, so that CPUs seldom share
+    /// one.
     pub shard_mask: u32,
     /// One of [`pairing`].
     pub pairing: u32,

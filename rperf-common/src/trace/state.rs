@@ -7,30 +7,30 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::plan::KEY_WORDS;
-use crate::counts::Key;
-use crate::record::Task;
+use crate::counts::CountKey;
+use crate::record::TaskInfo;
 use crate::unwind::Frame;
 
-/// How far from its own place a cell or a key may be.
+/// How many places are tried for a cell or a key.
 pub const PROBES: u32 = 32;
 
-/// How many programs can be under way on one CPU.
+/// How deeply programs can nest on one CPU.
 pub const LEVELS: u32 = 4;
 
-/// What user space tells all CPUs.
+/// The control block: what user space tells all CPUs.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Control {
+pub struct ControlBlock {
     /// When the measurement began. Zero before, and after its end.
     pub started: u64,
     /// Chooses the table to add to.
     pub epoch: u64,
     /// An event is slow if its value is above this.
     pub slow_above: u64,
-    /// One after the end, so that the threads' states stay as they were then.
+    /// One once the measurement has ended, which freezes the threads' states.
     pub has_ended: u64,
     padding: [u64; 4],
-    /// How many cells each table has in use. They are listed.
+    /// How many cells each table has in use. Their indexes are in the `USED` map.
     pub used: [u64; 2],
 }
 
@@ -38,17 +38,17 @@ pub struct Control {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct TraceCpu {
-    /// One if it is of the target. Only user space writes it.
+    /// One if the target includes this CPU. Only user space writes it.
     pub is_target: u64,
-    /// A bit for each level that a program is at.
+    /// A bit for each nesting level in use.
     pub levels: u64,
     /// One while a program takes a stack.
     pub is_walking: u64,
     /// The events for which a table had no room.
     pub full: u64,
-    /// Those that came while too many others were under way.
+    /// The events that were skipped because programs were nested too deeply.
     pub skipped: u64,
-    /// The ends without a start, and the starts that another took the place of.
+    /// The ends without a start, and the starts that a later start replaced.
     pub unpaired: u64,
     /// The starts whose threads have exited.
     pub abandoned: u64,
@@ -57,17 +57,17 @@ pub struct TraceCpu {
 
 /// The parts of [`Cell::tag`]. Its low bits are the bucket of the values' magnitude.
 pub mod tag {
-    /// Those low bits.
+    /// The bucket's bits.
     pub const BUCKET: u64 = 0xFFFF;
     /// The values are below zero.
     pub const NEGATIVE: u64 = 1 << 16;
     /// The events were errors.
     pub const ERROR: u64 = 1 << 17;
-    /// They have no value, being the first of their key.
+    /// The events have no value: each is the first hit of its key.
     pub const FIRST: u64 = 1 << 18;
-    /// The histogram's number is in two bits from here.
+    /// The position of the two bits of the histogram's number.
     pub const SERIES_SHIFT: u32 = 20;
-    /// The CPU's shard is from here.
+    /// The position of the CPU's shard.
     pub const SHARD_SHIFT: u32 = 24;
 }
 
@@ -75,21 +75,21 @@ pub mod tag {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Cell {
-    /// Stands for the key and the tag. Zero if it is free.
+    /// A hash of the key and the tag. Zero if the cell is free.
     pub id: u64,
     /// See [`tag`].
     pub tag: u64,
     /// The index of its [`KeySlot`].
     pub key: u64,
-    /// How many.
+    /// The number of events.
     pub count: u64,
-    /// The sum of their magnitudes, and how often that has wrapped around.
+    /// The sum of their magnitudes.
     pub sum: u64,
-    /// See [`Cell::sum`].
+    /// How often `sum` has wrapped around.
     pub carries: u64,
     /// The least magnitude, with its bits inverted so that it too only grows.
     pub inverted_least: u64,
-    /// The greatest.
+    /// The greatest magnitude.
     pub greatest: u64,
 }
 
@@ -99,14 +99,14 @@ pub struct Cell {
 pub struct KeySlot {
     /// Zero if it is free.
     pub id: u64,
-    /// Its parts.
+    /// The key's parts.
     pub words: [u64; KEY_WORDS],
 }
 
-/// An event. A start waits for its end as one, and a slow one is sent as one.
+/// One traced event. It is also the stored form of an open start, and the record of a slow event.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Occurrence {
+pub struct TraceEvent {
     /// [`crate::record::kind::SLOW`].
     pub kind: u64,
     /// When it began.
@@ -117,15 +117,15 @@ pub struct Occurrence {
     pub tag: u64,
     /// A bit for each of the filter's tests that it has passed.
     pub passed: u64,
-    /// All zeros if it has none.
-    pub stack: Key,
-    /// A time at which the process had that stack. It may have become another program since.
+    /// The event's stack, or zeros.
+    pub stack: CountKey,
+    /// When the stack was taken. The process may have called `exec` since.
     pub stack_time: u64,
     /// The parts of its key.
     pub key: [u64; KEY_WORDS],
 }
 
-/// The values of [`Waiter::state`] and of [`Key::state`].
+/// What a thread is doing: the values of [`CountKey::state`].
 pub mod activity {
     /// On a CPU.
     pub const RUNNING: u64 = 0;
@@ -145,10 +145,10 @@ pub struct Waiter {
     pub state: u64,
     /// When it came into that state. Zero if that is not known.
     pub since: u64,
-    /// When the block began that a wake-up has ended. Zero if there was none that counts.
+    /// When the thread last blocked. Zero if it did not, or if such blocks are not measured.
     pub blocked: u64,
-    /// Where it left its CPU.
-    pub stack: Key,
+    /// The thread's stack when it left its CPU.
+    pub stack: CountKey,
 }
 
 /// The most frames of a sleeping thread's kernel stack.
@@ -158,10 +158,10 @@ const SLEEPERS_FRAMES: usize = 48;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Sleeper {
-    /// The [`Key::ticket`] that stands for its stack.
-    pub ticket: u64,
+    /// The [`CountKey::deferred_id`] of its stack.
+    pub deferred_id: u64,
     /// The thread.
-    pub task: Task,
+    pub task: TaskInfo,
     /// Its registers in user space. The address of its instruction is zero if it has none.
     pub frame: Frame,
     /// Return addresses, innermost first, and then zeros.

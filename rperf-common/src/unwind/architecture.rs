@@ -25,7 +25,7 @@ pub struct Architecture {
     pub result: usize,
     /// How far the saved registers are above the stack pointer, in a signal's trampoline.
     pub signal_context: u64,
-    /// Whether a frame pointer points to the top of its frame, and so tells the caller's stack
+    /// Whether a frame pointer points to the top of its frame, and so gives the caller's stack
     /// pointer.
     pub links_at_top: bool,
     /// The number here of each register, by its number in DWARF.

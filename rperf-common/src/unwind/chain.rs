@@ -2,7 +2,7 @@
 
 use super::architecture::Architecture;
 use super::frame::{Frame, origin, read_word};
-use super::{Ending, Memory};
+use super::{Memory, WalkEnd};
 
 /// The usual limit of a whole stack. A frame pointer that is further away is some other pointer.
 const LARGEST_FRAME: u64 = 8 << 20;
@@ -16,24 +16,24 @@ pub fn by_chain(
     frame: &mut Frame,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     let &Architecture { ip, sp, fp, .. } = architecture;
-    let link = frame.get(fp, memory).map_err(|_| Ending::NoTable)?;
+    let link = frame.get(fp, memory).map_err(|_| WalkEnd::NoTable)?;
     let word = u64::from(frame.word);
     if link & word.wrapping_sub(1) != 0 {
-        return Err(Ending::NoTable);
+        return Err(WalkEnd::NoTable);
     }
     let mut record = [0u64; 2];
     if word == 8 {
-        memory.read(link, bytemuck::bytes_of_mut(&mut record)).ok_or(Ending::NoTable)?;
+        memory.read(link, bytemuck::bytes_of_mut(&mut record)).ok_or(WalkEnd::NoTable)?;
     } else {
-        let both = read_word(link, memory).map_err(|_| Ending::NoTable)?;
+        let both = read_word(link, memory).map_err(|_| WalkEnd::NoTable)?;
         record = [both & u64::from(u32::MAX), both >> 32];
     }
     if link.wrapping_sub(frame.values[sp]) > LARGEST_FRAME
         && !is_on_own_stack(frame, link, record, architecture)
     {
-        return Err(Ending::NoTable);
+        return Err(WalkEnd::NoTable);
     }
     [frame.values[fp], frame.values[ip]] = record;
     frame.values[sp] = link.wrapping_add(2 * word);
@@ -41,8 +41,8 @@ pub fn by_chain(
     Ok(())
 }
 
-/// Whether a JIT's code has called native code on the thread's stack, and has its own frames on
-/// another, as in Erlang. The record there must lead up that stack, and into the same JIT's code.
+/// Whether JIT code with a stack of its own, as in Erlang, has called native code on the thread's
+/// stack. The frame record must then lead up the JIT's stack, and into the same JIT's code.
 #[inline(always)]
 fn is_on_own_stack(
     frame: &Frame,
@@ -82,8 +82,8 @@ fn may_end_in_call(code: u64, is_x86: bool) -> bool {
     }
 }
 
-/// Whether all that it does after its call is `add $8, %rsp; ret`. Python makes such code for each
-/// of its functions, with no frame pointer.
+/// Whether the code after the call is just `add $8, %rsp; ret`. Python makes such a trampoline,
+/// with no frame pointer, for each of its functions.
 #[inline(always)]
 pub fn is_trampoline(frame: &Frame, memory: &impl Memory, architecture: &Architecture) -> bool {
     architecture.links_at_top

@@ -1,40 +1,40 @@
-//! Where in the kernel's memory the table of each file starts.
+//! The directory: where each file's unwinding table starts in the table arena.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::hash::mix;
 
-/// How many entries a file can be in.
+/// How many entries are tried for a file.
 pub const WAYS: u32 = 4;
 
-/// How many entries there are.
+/// The size of the directory.
 pub const ENTRIES: u32 = 8192;
 
-/// The bits of [`Entry::word`] that give a table's first block.
+/// The bits of [`DirectoryEntry::word`] that give a table's first block.
 pub const START_BITS: u32 = 22;
 
-/// The first block of all, which stays an empty table.
+/// Block zero, which always holds an empty table.
 pub const EMPTY_TABLE: u32 = 0;
 
 /// One version of a file, as the kernel side sees it behind a mapping.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct MappedFile {
-    /// Stands for all of this and for the kernel's own inode, which no other file can imitate.
-    /// Zero for anonymous memory, unless that may hold a file's code.
+    /// A hash of the fields below and of the inode's kernel address, which no other file can
+    /// imitate. Zero for anonymous memory, unless a file's code may have been moved there.
     pub key: u64,
     /// The inode's number. This and the rest are zero for a mapping with no file, such as the vDSO.
     pub inode: u64,
     /// In bytes.
     pub size: u64,
-    /// The [`file_time`] of the last change to its contents, which its owner can set back.
+    /// The [`file_time`] of its mtime, which its owner can set back.
     pub modified: u64,
-    /// That of the last change of any kind, which nobody can.
+    /// The [`file_time`] of its ctime, which nobody can set back.
     pub changed: u64,
 }
 
 impl MappedFile {
-    /// Sets the key, from what stands for the kernel's own object.
+    /// Sets the key. `object` identifies the kernel's inode, or the anonymous memory.
     #[inline(always)]
     pub fn identify(&mut self, seed: u64, object: u64) {
         let file = mix(mix(mix(seed, object), self.inode), self.size);
@@ -42,28 +42,28 @@ impl MappedFile {
     }
 }
 
-/// One of an inode's times, in a word.
+/// Packs one of an inode's times into a word.
 #[must_use]
 pub fn file_time(seconds: u64, nanoseconds: u64) -> u64 {
-    // The kernel keeps a flag above the nanoseconds of a change.
+    // The kernel keeps a flag above the nanoseconds of a ctime.
     seconds << 30 | nanoseconds & ((1 << 30) - 1)
 }
 
 /// Executable memory.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Mapping {
+pub struct CodeMapping {
     /// Its first address.
     pub start: u64,
-    /// The one after its last.
+    /// The address after its last.
     pub end: u64,
     /// The address that the file's offset zero has. Zero for anonymous memory.
     pub base: u64,
-    /// What lies behind it.
+    /// The mapped file.
     pub file: MappedFile,
 }
 
-impl Mapping {
+impl CodeMapping {
     /// Whether `address` is in it.
     #[must_use]
     pub fn holds(&self, address: u64) -> bool {
@@ -77,10 +77,10 @@ impl Mapping {
     }
 }
 
-/// A place in the directory.
+/// An entry of the directory.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Entry {
+pub struct DirectoryEntry {
     /// The top of a file's key above its table's first block, or zero. In one word, so that the
     /// kernel side sees both or neither.
     pub word: u64,

@@ -3,19 +3,19 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::architecture::{Architecture, MAX_REGISTERS};
-use super::{Ending, Memory};
+use super::{Memory, WalkEnd};
 
 /// The values of [`Frame::origin`].
 pub(super) mod origin {
-    /// It was interrupted, by a sample or by a signal.
+    /// The frame was interrupted, by a sample or by a signal.
     pub const INTERRUPT: u16 = 0;
-    /// A rule led to it.
+    /// An unwinding rule led to the frame.
     pub const RULE: u16 = 1;
-    /// A frame pointer led to it.
+    /// A frame pointer led to the frame.
     pub const CHAIN: u16 = 2;
 }
 
-/// A place in a walk.
+/// The registers of the frame that a walk has reached.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Frame {
@@ -34,14 +34,14 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Makes a leaf of it, once `values` holds the registers at an interrupt.
+    /// Starts a walk here. `values` must hold the interrupted registers.
     #[inline(always)]
     pub fn begin(&mut self, word: u16) {
         self.interrupt();
         (self.depth, self.word) = (0, word);
     }
 
-    /// An address within the instruction that it is at.
+    /// An address within the frame's current instruction.
     #[inline(always)]
     #[must_use]
     pub fn site(&self, architecture: &Architecture) -> u64 {
@@ -61,10 +61,10 @@ impl Frame {
     /// # Errors
     /// If it is lost, or its place cannot be read.
     #[inline(always)]
-    pub fn get(&self, register: usize, memory: &impl Memory) -> Result<u64, Ending> {
-        let value = *self.values.get(register).ok_or(Ending::UnsupportedRule)?;
+    pub fn get(&self, register: usize, memory: &impl Memory) -> Result<u64, WalkEnd> {
+        let value = *self.values.get(register).ok_or(WalkEnd::UnsupportedRule)?;
         if self.known >> register & 1 == 0 {
-            Err(Ending::UnsupportedRule)
+            Err(WalkEnd::UnsupportedRule)
         } else if self.unread >> register & 1 == 0 {
             Ok(value)
         } else {
@@ -93,8 +93,8 @@ impl Frame {
 }
 
 #[inline(always)]
-pub(super) fn read_word(address: u64, memory: &impl Memory) -> Result<u64, Ending> {
+pub(super) fn read_word(address: u64, memory: &impl Memory) -> Result<u64, WalkEnd> {
     let mut word = 0;
-    memory.read(address, bytemuck::bytes_of_mut(&mut word)).ok_or(Ending::UnreadableMemory)?;
+    memory.read(address, bytemuck::bytes_of_mut(&mut word)).ok_or(WalkEnd::UnreadableMemory)?;
     Ok(word)
 }

@@ -1,9 +1,9 @@
-//! The way back from a thread's own stack to that of the goroutine which it works for.
+//! Unwinds from a Go thread's system stack back to its goroutine's stack.
 
 use super::architecture::Architecture;
 use super::frame::{Frame, origin, read_word};
 use super::rule::{Rule, kind};
-use super::{Ending, Memory};
+use super::{Memory, WalkEnd};
 
 /// Offsets in the runtime's `g`, which every version since Go 1.5 has kept.
 const STACK_TOP: u64 = 8;
@@ -19,27 +19,27 @@ pub fn switch_back(
     rule: &Rule,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     let &Architecture { ip, sp, link, .. } = architecture;
     let field = |base: u64, offset: u64| read_word(base.wrapping_add(offset), memory);
     if rule.kind == kind::GO_CGO {
-        // It is kept as a depth, since a callback may move the goroutine's stack.
+        // Go saves a depth and not an address, since a callback may move the goroutine's stack.
         let goroutine = field(frame.values[sp], rule.index.into())?;
         let depth = field(frame.values[sp], rule.scale.into())?;
         frame.values[sp] =
             if goroutine == 0 { depth } else { field(goroutine, STACK_TOP)?.wrapping_sub(depth) };
         return Ok(());
     }
-    // Code in C may have used the register, but then no thread points back to its value.
+    // C code may have overwritten the register. The thread then does not point back to `running`.
     let running = frame.values[architecture.goroutine];
     let thread = field(running, THREAD)?;
     let goroutine = field(thread, rule.addend.cast_unsigned().into())?;
     if running != goroutine && running != field(thread, 0)? {
-        return Err(Ending::UnsupportedRule);
+        return Err(WalkEnd::UnsupportedRule);
     }
     if goroutine == 0 {
-        // It has been preempted, and the thread has gone on to schedule another.
-        return Err(Ending::Whole);
+        // The goroutine was preempted, and the thread is scheduling another.
+        return Err(WalkEnd::Whole);
     }
     frame.values[sp] = field(goroutine, SAVED_SP)?;
     if rule.kind == kind::GO_GROWTH {

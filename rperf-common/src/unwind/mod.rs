@@ -24,7 +24,7 @@ pub use self::frame::Frame;
 use self::rule::{NO_RULE, Rule, kind};
 pub use self::step::step;
 
-/// The values of [`Options::method`].
+/// The values of [`WalkOptions::method`].
 pub mod method {
     /// By tables, and by frame pointers through code that has none.
     pub const AUTO: u32 = 0;
@@ -39,7 +39,7 @@ pub mod method {
 /// How to walk.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Options {
+pub struct WalkOptions {
     /// The bits that a user address can have. A signed return address has its signature above.
     pub address_mask: u64,
     /// One of [`method`].
@@ -51,22 +51,22 @@ pub struct Options {
 /// Why a walk went no further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Ending {
-    /// It has reached the entry code of a program, a loader, a thread or a fiber.
+pub enum WalkEnd {
+    /// The walk reached the entry code of a program, a loader, a thread or a fiber.
     Whole,
     /// The code has no rule, and no frame pointer led on from it.
     NoTable,
-    /// Its rule is of a form that [`Rule`] cannot hold, or needs a register that is lost.
+    /// The code's rule has a form that `Rule` cannot hold, or needs a register that is lost.
     UnsupportedRule,
     /// The stack could not be read, or what it held was no return address.
     UnreadableMemory,
-    /// There are more frames than [`Options::frames`].
+    /// There are more frames than [`WalkOptions::frames`].
     TooDeep,
-    /// The code's table is not at hand. The walk can go on from the same frame once it is.
+    /// The code's table is not loaded. The walk can resume from the same frame once it is.
     Waiting,
 }
 
-impl Ending {
+impl WalkEnd {
     /// Each at the index that is its number.
     pub const ALL: [Self; 6] = [
         Self::Whole,
@@ -83,34 +83,36 @@ pub trait Memory: Sized {
     /// Fills `into`, or gives `None`.
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()>;
 
-    /// A word that most often lies a little above the last one.
+    /// Reads a return address. It is usually a little above the last one, so an implementation may
+    /// read ahead.
     #[inline(always)]
     fn next_word(&self, address: u64) -> Option<u64> {
         frame::read_word(address, self).ok()
     }
 }
 
-/// Why there is no rule to be had for an address.
+/// Why an address has no mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Absent {
-    /// It is not in executable memory.
+pub enum NoMapping {
+    /// The address is not in executable memory.
     NoCode,
-    /// It cannot be told yet.
+    /// The mapping cannot be found right now.
     NotYet,
 }
 
 /// The code of the sampled process, and the callers that have been found in it.
 pub trait Walk<'a> {
-    /// Turns to the code that holds `address`.
+    /// Selects the mapping that holds `address`.
     ///
     /// # Errors
-    /// If there is none, or that cannot be told.
-    fn enter(&mut self, address: u64) -> Result<(), Absent>;
+    ///
+    /// If there is none, or it cannot be found.
+    fn enter(&mut self, address: u64) -> Result<(), NoMapping>;
 
-    /// The rule at the address that was last entered. `None` while its table is not at hand.
+    /// The rule at an address of the selected mapping. `None` if its table is not loaded.
     fn rule(&mut self, address: u64) -> Option<&'a Rule>;
 
-    /// Adds a caller, which is in the code that was last entered.
+    /// Adds a caller, which is in the selected mapping.
     fn push(&mut self, address: u64);
 }
 
@@ -124,31 +126,31 @@ pub fn advance<'a>(
     walk: &mut impl Walk<'a>,
     memory: &impl Memory,
     architecture: &Architecture,
-    options: &Options,
-) -> Result<(), Ending> {
+    options: &WalkOptions,
+) -> Result<(), WalkEnd> {
     let site = frame.site(architecture);
-    // This is what keeps a word that is no return address from becoming a frame.
+    // This check keeps a word that is not a return address from becoming a frame.
     walk.enter(site).map_err(|absent| match absent {
-        Absent::NotYet => Ending::Waiting,
+        NoMapping::NotYet => WalkEnd::Waiting,
         // A fiber's first function is given a zero to return to.
-        Absent::NoCode if frame.is_by_rule() && site == u64::MAX && frame.depth > 1 => {
-            Ending::Whole
+        NoMapping::NoCode if frame.is_by_rule() && site == u64::MAX && frame.depth > 1 => {
+            WalkEnd::Whole
         }
-        Absent::NoCode if frame.is_by_rule() => Ending::UnreadableMemory,
-        Absent::NoCode => Ending::NoTable,
+        NoMapping::NoCode if frame.is_by_rule() => WalkEnd::UnreadableMemory,
+        NoMapping::NoCode => WalkEnd::NoTable,
     })?;
     if options.method == method::NONE {
-        return Err(Ending::Whole);
+        return Err(WalkEnd::Whole);
     }
     if frame.depth >= options.frames {
-        return Err(Ending::TooDeep);
+        return Err(WalkEnd::TooDeep);
     }
     // Where a chain of frame pointers ends, only a table can tell whether that is the entry code.
     let by_chain = options.method == method::FRAME_POINTERS;
     let mut rule = if by_chain && frame.values[architecture.fp] != 0 {
         &NO_RULE
     } else {
-        walk.rule(site).ok_or(Ending::Waiting)?
+        walk.rule(site).ok_or(WalkEnd::Waiting)?
     };
     if by_chain && rule.kind != kind::ENTRY {
         rule = &NO_RULE;
@@ -160,11 +162,11 @@ pub fn advance<'a>(
         walk.push(if is_uncalled { frame.values[architecture.ip] } else { site });
     }
     if is_root {
-        return Err(Ending::Whole);
+        return Err(WalkEnd::Whole);
     }
     frame.depth += 1;
     if options.method == method::TABLES && rule.kind == kind::NONE {
-        return Err(Ending::NoTable);
+        return Err(WalkEnd::NoTable);
     }
     step(frame, rule, memory, architecture, options.address_mask)
 }

@@ -6,25 +6,25 @@ use bytemuck::{Pod, Zeroable};
 pub mod kind {
     /// Nothing is known of the code. It may keep a frame pointer.
     pub const NONE: u8 = 0;
-    /// The other fields tell the way.
+    /// An ordinary frame, described by the rule's other fields.
     pub const FRAME: u8 = 1;
-    /// It is entry code, which has no caller.
+    /// Entry code, which has no caller.
     pub const ENTRY: u8 = 2;
-    /// It is the trampoline to which a signal handler returns.
+    /// The trampoline to which a signal handler returns.
     pub const SIGNAL: u8 = 3;
-    /// Nothing is known of the code but that it keeps no frame pointer. The one in the register is a caller's.
+    /// Code with no rule that is known to keep no frame pointer. The register holds a caller's.
     pub const UNLINKED: u8 = 4;
-    /// It follows `clone`: entry code where the result is zero, and else as [`FRAME`].
+    /// The code after `clone`: entry code in the child, and a [`FRAME`] in the parent.
     pub const CLONE: u8 = 5;
-    /// The code's own rule has a form that this one cannot hold.
+    /// The code's CFI has a form that a rule cannot hold.
     pub const UNSUPPORTED: u8 = 6;
-    /// It is the code to which a fiber's first function returns, and has no caller.
+    /// The code to which a fiber's first function returns. It has no caller.
     pub const FIBER_EXIT: u8 = 7;
     /// Go's `systemstack`, on the thread's stack: as [`FRAME`], from where the goroutine left off.
     /// `addend` is the offset of the thread's `curg`.
     pub const GO_SYSTEM: u8 = 8;
-    /// Go's `morestack`, likewise. Its caller is where the goroutine left off, with its link register
-    /// at the offset `index` in the goroutine.
+    /// Go's `morestack`, on the thread's stack. Its caller is where the goroutine left off, whose
+    /// link register is at the offset `index` in the goroutine.
     pub const GO_GROWTH: u8 = 9;
     /// Go's `asmcgocall`: as [`FRAME`], on the stack of the goroutine that is saved at `index` from the
     /// stack pointer, at the depth that is saved at `scale`.
@@ -33,15 +33,15 @@ pub mod kind {
 
 /// The values of [`Saved::how`].
 pub mod how {
-    /// It is where it was.
+    /// The register still holds the value.
     pub const UNCHANGED: u8 = 0;
-    /// It is in memory, at `offset` from the caller's stack pointer.
+    /// The value is in memory, at `offset` from the caller's stack pointer.
     pub const IN_FRAME: u8 = 1;
-    /// It is in memory, at `offset` from `register`.
+    /// The value is in memory, at `offset` from `register`.
     pub const AT_REGISTER: u8 = 2;
-    /// It is in `register`.
+    /// The value is in `register`.
     pub const IN_REGISTER: u8 = 3;
-    /// It cannot be had.
+    /// The value cannot be recovered.
     pub const LOST: u8 = 4;
 }
 
@@ -98,7 +98,7 @@ pub struct Rule {
     pub base: Saved,
 }
 
-/// That of code about which nothing is known.
+/// The rule for code about which nothing is known.
 pub const NO_RULE: Rule = Rule::of_kind(kind::NONE);
 
 impl Rule {

@@ -4,12 +4,13 @@ use super::architecture::Architecture;
 use super::chain::{by_chain, is_trampoline};
 use super::frame::{Frame, origin, read_word};
 use super::rule::{Rule, Saved, how, kind};
-use super::{Ending, Memory, go};
+use super::{Memory, WalkEnd, go};
 
-/// Turns `frame` into its caller. Whether that lies in code is left to be checked.
+/// Turns `frame` into its caller, without checking that the caller lies in code.
 ///
 /// # Errors
-/// With the reason that there is no caller to be had.
+///
+/// With the reason that there is no caller.
 #[inline(always)]
 pub fn step(
     frame: &mut Frame,
@@ -17,14 +18,14 @@ pub fn step(
     memory: &impl Memory,
     architecture: &Architecture,
     address_mask: u64,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     match rule.kind {
         kind::FRAME if is_plain(frame, rule, architecture) => {
             plainly(frame, rule, memory, architecture)
         }
-        kind::ENTRY | kind::FIBER_EXIT => Err(Ending::Whole),
+        kind::ENTRY | kind::FIBER_EXIT => Err(WalkEnd::Whole),
         kind::CLONE if frame.depth <= 1 && frame.values[architecture.result] == 0 => {
-            Err(Ending::Whole)
+            Err(WalkEnd::Whole)
         }
         kind::FRAME | kind::CLONE | kind::GO_SYSTEM..=kind::GO_CGO => {
             if rule.kind >= kind::GO_SYSTEM {
@@ -41,15 +42,15 @@ pub fn step(
             by_rule(frame, &rule, memory, architecture)
         }
         kind::NONE => by_chain(frame, memory, architecture),
-        kind::UNLINKED => Err(Ending::NoTable),
+        kind::UNLINKED => Err(WalkEnd::NoTable),
         kind::SIGNAL => through_signal(frame, memory, architecture),
-        _ => Err(Ending::UnsupportedRule),
+        _ => Err(WalkEnd::UnsupportedRule),
     }?;
     frame.values[architecture.ip] &= address_mask;
     Ok(())
 }
 
-/// Whether the frame has a fixed size, and all that it has saved is in it. Most are so.
+/// Whether the frame has a fixed size and holds all its saved registers, as most do.
 #[inline(always)]
 fn is_plain(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
     frame.origin == origin::RULE
@@ -59,18 +60,18 @@ fn is_plain(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
         && rule.is_indirect | (rule.fp.how | rule.base.how) & !how::IN_FRAME == 0
 }
 
-/// Does what [`by_rule`] does with such a frame, in a third of the instructions.
+/// The fast path of [`by_rule`] for a plain frame, in a third of the instructions.
 #[inline(always)]
 fn plainly(
     frame: &mut Frame,
     rule: &Rule,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     let &Architecture { ip, sp, fp, base, .. } = architecture;
     let top = beside(frame.values[sp], rule.offset);
     let return_address = memory.next_word(beside(top, rule.return_address.offset));
-    frame.values[ip] = return_address.ok_or(Ending::UnreadableMemory)?;
+    frame.values[ip] = return_address.ok_or(WalkEnd::UnreadableMemory)?;
     for (register, saved) in [(fp, rule.fp), (base, rule.base)] {
         if saved.how == how::IN_FRAME {
             restore(frame, register, saved, Some(beside(top, saved.offset)));
@@ -86,12 +87,12 @@ fn by_rule(
     rule: &Rule,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     let &Architecture { ip, sp, fp, base, .. } = architecture;
     let top = top_of(frame, rule, memory, architecture)?;
     // Only an interrupted function can be without a frame. Any other would be its own caller.
     if top == frame.values[sp] && frame.origin != origin::INTERRUPT {
-        return Err(Ending::UnreadableMemory);
+        return Err(WalkEnd::UnreadableMemory);
     }
     let return_address = match rule.return_address.how {
         how::IN_FRAME => read_word(beside(top, rule.return_address.offset), memory)?,
@@ -101,11 +102,11 @@ fn by_rule(
         }
         how::AT_REGISTER => {
             let place = locate(frame, rule.return_address, top);
-            read_word(place.ok_or(Ending::UnsupportedRule)?, memory)?
+            read_word(place.ok_or(WalkEnd::UnsupportedRule)?, memory)?
         }
-        _ => return Err(Ending::UnsupportedRule),
+        _ => return Err(WalkEnd::UnsupportedRule),
     };
-    // Both before either is changed, since the place of one can depend on the other.
+    // Locate both before changing either, since one's place can depend on the other.
     let (saved_fp, saved_base) = (locate(frame, rule.fp, top), locate(frame, rule.base, top));
     restore(frame, fp, rule.fp, saved_fp);
     restore(frame, base, rule.base, saved_base);
@@ -130,14 +131,14 @@ fn top_of(
     rule: &Rule,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<u64, Ending> {
+) -> Result<u64, WalkEnd> {
     let &Architecture { sp, fp, links_at_top, .. } = architecture;
     if !links_at_top && frame.origin == origin::CHAIN && usize::from(rule.register) == sp {
         // The stack pointer is not known, but the frame pointer points to where it was saved.
         let is_linked = rule.fp.how == how::IN_FRAME
             && rule.return_address.offset.wrapping_sub(rule.fp.offset) == 8;
         let top = beside(frame.values[fp], rule.fp.offset.wrapping_neg());
-        return if is_linked && top > frame.values[sp] { Ok(top) } else { Err(Ending::NoTable) };
+        return if is_linked && top > frame.values[sp] { Ok(top) } else { Err(WalkEnd::NoTable) };
     }
     if rule.fp.how == how::AT_REGISTER {
         frame.settle(memory, architecture);
@@ -187,15 +188,15 @@ fn through_signal(
     frame: &mut Frame,
     memory: &impl Memory,
     architecture: &Architecture,
-) -> Result<(), Ending> {
+) -> Result<(), WalkEnd> {
     let &Architecture { ip, sp, links_at_top, signal_context, .. } = architecture;
     if !links_at_top && frame.origin == origin::CHAIN {
         // The stack pointer is not known, and the chain would skip the interrupted function.
-        return Err(Ending::NoTable);
+        return Err(WalkEnd::NoTable);
     }
     let context = frame.values[sp].wrapping_add(signal_context);
     let registers = bytemuck::cast_slice_mut(&mut frame.values[..=ip]);
-    memory.read(context, registers).ok_or(Ending::UnreadableMemory)?;
+    memory.read(context, registers).ok_or(WalkEnd::UnreadableMemory)?;
     frame.interrupt();
     Ok(())
 }

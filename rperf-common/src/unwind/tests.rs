@@ -31,9 +31,9 @@ struct Functions<'a> {
 }
 
 impl<'a> Walk<'a> for Functions<'a> {
-    fn enter(&mut self, address: u64) -> Result<(), Absent> {
+    fn enter(&mut self, address: u64) -> Result<(), NoMapping> {
         self.entered = (address.wrapping_sub(0x40_0000) / 0x1000) as usize;
-        self.rules.get(self.entered).map(drop).ok_or(Absent::NoCode)
+        self.rules.get(self.entered).map(drop).ok_or(NoMapping::NoCode)
     }
 
     fn rule(&mut self, _: u64) -> Option<&'a Rule> {
@@ -45,11 +45,11 @@ impl<'a> Walk<'a> for Functions<'a> {
     }
 }
 
-fn walk(own: &Architecture, rules: &[Rule], stack: &[u64], fp: u64) -> (Vec<usize>, Ending) {
+fn walk(own: &Architecture, rules: &[Rule], stack: &[u64], fp: u64) -> (Vec<usize>, WalkEnd) {
     let mut frame: Frame = bytemuck::zeroed();
     (frame.values[own.ip], frame.values[own.sp], frame.values[own.fp]) = (code(0), STACK, fp);
     frame.begin(8);
-    let options = Options { address_mask: (1 << 48) - 1, method: method::AUTO, frames: 100 };
+    let options = WalkOptions { address_mask: (1 << 48) - 1, method: method::AUTO, frames: 100 };
     let mut functions = Functions { rules, entered: 0, callers: Vec::new() };
     loop {
         if let Err(ending) = advance(&mut frame, &mut functions, &Stack(stack), own, &options) {
@@ -69,7 +69,7 @@ fn a_frame_pointer_that_a_rule_has_saved_leads_through_code_with_none() {
     let saves = Rule { fp: Saved::in_frame(-16), ..frame(X86_64.sp, 16) };
     let stack = [STACK + 24, code(1), 99, 0, code(2), code(3)];
     let rules = [saves, NO_RULE, frame(X86_64.sp, 8), ENTRY];
-    assert_eq!(walk(&X86_64, &rules, &stack, 42), (vec![1, 2, 3], Ending::Whole));
+    assert_eq!(walk(&X86_64, &rules, &stack, 42), (vec![1, 2, 3], WalkEnd::Whole));
 }
 
 #[test]
@@ -82,9 +82,9 @@ fn on_arm64_the_frame_after_a_chain_is_found_by_its_own_record() {
     let signature = 0x5A << 48;
     let stack = [STACK + 32, code(1), 9, 9, 0, code(2) | signature, 9, 9, 9, code(3)];
     let rules = [NO_RULE, linked, frame(AARCH64.sp, 16), ENTRY];
-    assert_eq!(walk(&AARCH64, &rules, &stack, STACK), (vec![1, 2, 3], Ending::Whole));
+    assert_eq!(walk(&AARCH64, &rules, &stack, STACK), (vec![1, 2, 3], WalkEnd::Whole));
     let rules = [NO_RULE, frame(AARCH64.sp, 32), ENTRY];
-    assert_eq!(walk(&AARCH64, &rules, &stack, STACK), (vec![1], Ending::NoTable));
+    assert_eq!(walk(&AARCH64, &rules, &stack, STACK), (vec![1], WalkEnd::NoTable));
 }
 
 #[test]
@@ -99,13 +99,13 @@ fn a_chain_that_ends_is_whole_only_in_code_that_no_call_leads_to() {
     assert!(ending(u64::from_le_bytes([0x90; 8])));
     assert!(!ending(u64::from_le_bytes([0x90, 0x90, 0x90, 0xE8, 1, 2, 3, 4])));
     assert!(!ending(u64::from_le_bytes([0x90, 0x90, 0x90, 0x90, 0x90, 0x90, 0xFF, 0xD0])));
-    assert_eq!(walk(&X86_64, &[NO_RULE; 2], &[0, code(1)], STACK), (vec![1], Ending::NoTable));
+    assert_eq!(walk(&X86_64, &[NO_RULE; 2], &[0, code(1)], STACK), (vec![1], WalkEnd::NoTable));
 }
 
 #[test]
 fn code_that_keeps_no_frame_pointer_does_not_borrow_its_callers() {
     let rules = [Rule::of_kind(kind::UNLINKED), ENTRY];
-    assert_eq!(walk(&X86_64, &rules, &[0, code(1)], STACK), (vec![], Ending::NoTable));
+    assert_eq!(walk(&X86_64, &rules, &[0, code(1)], STACK), (vec![], WalkEnd::NoTable));
 }
 
 #[test]
@@ -113,14 +113,14 @@ fn a_call_into_c_leads_back_to_the_goroutines_stack() {
     let switch = Rule { kind: kind::GO_CGO, index: 8, scale: 0, ..frame(X86_64.sp, 8) };
     let (goroutine, top) = (STACK + 16, STACK + 56);
     let stack = [16, goroutine, 0, top, 0, code(1), 0];
-    assert_eq!(walk(&X86_64, &[switch, ENTRY], &stack, 0), (vec![1], Ending::Whole));
+    assert_eq!(walk(&X86_64, &[switch, ENTRY], &stack, 0), (vec![1], WalkEnd::Whole));
 }
 
 #[test]
 fn a_register_that_is_no_frame_pointer_gives_no_frame() {
     let stack = [STACK + 16, code(1), 0, STACK];
     for fp in [0, 42, STACK + 4, STACK + 16, STACK - 16, STACK + (1 << 30), u64::MAX - 7] {
-        assert_eq!(walk(&X86_64, &[NO_RULE; 2], &stack, fp), (vec![], Ending::NoTable));
+        assert_eq!(walk(&X86_64, &[NO_RULE; 2], &stack, fp), (vec![], WalkEnd::NoTable));
     }
 }
 
@@ -128,16 +128,16 @@ fn a_register_that_is_no_frame_pointer_gives_no_frame() {
 fn a_frame_that_leads_to_itself_is_given_once() {
     assert_eq!(walk(&X86_64, &[NO_RULE; 2], &[STACK, code(1)], STACK).0, [1]);
     let rules = [frame(X86_64.fp, 16); 2];
-    assert_eq!(walk(&X86_64, &rules, &[0, code(1)], STACK), (vec![1], Ending::UnreadableMemory));
+    assert_eq!(walk(&X86_64, &rules, &[0, code(1)], STACK), (vec![1], WalkEnd::UnreadableMemory));
 }
 
 #[test]
 fn a_register_that_a_callee_has_saved_is_not_believed() {
     let by_r8 = Rule { offset: (STACK + 16) as i32, ..frame(0, 0) };
     let mut rules = [frame(X86_64.sp, 8), by_r8, ENTRY];
-    assert_eq!(walk(&X86_64, &rules, &[code(1), code(2)], 0), (vec![1, 2], Ending::Whole));
+    assert_eq!(walk(&X86_64, &rules, &[code(1), code(2)], 0), (vec![1, 2], WalkEnd::Whole));
     rules[0].saves_others = 1;
-    assert_eq!(walk(&X86_64, &rules, &[code(1), code(2)], 0), (vec![1], Ending::UnsupportedRule));
+    assert_eq!(walk(&X86_64, &rules, &[code(1), code(2)], 0), (vec![1], WalkEnd::UnsupportedRule));
 }
 
 proptest! {

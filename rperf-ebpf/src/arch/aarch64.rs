@@ -3,7 +3,7 @@
 use rperf_common::unwind::Frame;
 pub use rperf_common::unwind::architecture::AARCH64 as ARCHITECTURE;
 
-/// The one in which Go keeps the current goroutine.
+/// x28, in which Go keeps the current goroutine.
 pub const GOROUTINE: usize = 28;
 
 pub const SP: usize = 31;

@@ -20,7 +20,7 @@ pub fn in_user_mode(register: impl Fn(usize) -> u64) -> bool {
     register(CS) & 3 != 0
 }
 
-/// A 64-bit program can make one too, by `int $0x80`. So it is told by `TS_COMPAT`.
+/// A 64-bit program can make a 32-bit system call too, by `int $0x80`, so this tests `TS_COMPAT`.
 pub fn is_in_32_bit_call(_: impl Fn(usize) -> u64, status: impl Fn() -> u32) -> bool {
     status() & 2 != 0
 }

@@ -2,27 +2,27 @@
 
 use rperf_common::hash::mix;
 use rperf_common::trace::bucket;
-use rperf_common::trace::state::{Cell, Occurrence, PROBES, tag};
+use rperf_common::trace::state::{Cell, PROBES, TraceEvent, tag};
 
-use super::{CELLS, KEYS, Turn, USED, plan};
+use super::{CELLS, Handler, KEYS, USED, plan};
 use crate::atomic::Atomic;
 
-/// How often another CPU may raise an extreme first.
+/// How often a compare-and-swap is retried.
 const TRIES: usize = 8;
 
-pub fn key_id(event: &Occurrence) -> u64 {
+pub fn key_id(event: &TraceEvent) -> u64 {
     let words = event.key.iter().take(plan().key_words as usize);
     words.fold(config!(seed), |hash, &word| mix(hash, word)) | 1
 }
 
 #[inline(never)]
-pub fn add(turn: &mut Turn) {
-    let event = &mut turn.work.event;
-    let shard = u64::from(turn.cpu & plan().shard_mask) << tag::SHARD_SHIFT;
+pub fn add(handler: &mut Handler) {
+    let event = &mut handler.work.event;
+    let shard = u64::from(handler.cpu & plan().shard_mask) << tag::SHARD_SHIFT;
     event.tag = event.tag & !tag::BUCKET | u64::from(bucket::index(event.value)) | shard;
     let value = event.value;
-    let Some(cell) = find(turn) else {
-        turn.state.full.fetch_add(1);
+    let Some(cell) = find(handler) else {
+        handler.state.full.fetch_add(1);
         return;
     };
     cell.count.fetch_add(1);
@@ -46,11 +46,11 @@ fn raise(word: &mut u64, value: u64) {
 }
 
 #[inline(always)]
-fn find(turn: &mut Turn) -> Option<&'static mut Cell> {
-    let (event, plan) = (&turn.work.event, plan());
-    let (table, key) = (turn.control.epoch.load() as usize & 1, key_id(event));
+fn find(handler: &mut Handler) -> Option<&'static mut Cell> {
+    let (event, plan) = (&handler.work.event, plan());
+    let (table, key) = (handler.control.epoch.load() as usize & 1, key_id(event));
     let (first, id) = (table as u32 * plan.cells, mix(key, event.tag) | 1);
-    let index = place(first, id);
+    let index = find_place(first, id);
     // SAFETY: the cell is in the map. Only whoever claims it writes to it other than atomically.
     let cell = unsafe { &mut *CELLS.get_ptr_mut(index)? };
     if cell.id.load() == id {
@@ -65,7 +65,7 @@ fn find(turn: &mut Turn) -> Option<&'static mut Cell> {
     let cell = unsafe { &mut *CELLS.get_ptr_mut(index & !IS_NEW)? };
     if index & IS_NEW != 0 {
         (cell.tag, cell.key) = (event.tag, slot.into());
-        let used = turn.control.used[table].fetch_add(1) as u32;
+        let used = handler.control.used[table].fetch_add(1) as u32;
         // SAFETY: the word is in the map, and is this event's.
         unsafe { *USED.get_ptr_mut(first + used)? = (index & !IS_NEW).into() };
     }
@@ -75,13 +75,13 @@ fn find(turn: &mut Turn) -> Option<&'static mut Cell> {
 const IS_NEW: u32 = 1 << 31;
 
 fn index(first: u32, id: u64, distance: u32, size: u32) -> u32 {
-    // Ever larger steps, so that full places do not run together.
+    // Quadratic probing, so that full cells do not cluster.
     first + (((id >> 32) as u32).wrapping_add(distance * (distance + 1) / 2) & (size - 1))
 }
 
-/// The cell of `id`, or else a free one, or else none.
+/// The index of the cell of `id`, or else of a free cell, or else `u32::MAX`.
 #[inline(never)]
-fn place(first: u32, id: u64) -> u32 {
+fn find_place(first: u32, id: u64) -> u32 {
     for distance in 0..PROBES {
         let index = index(first, id, distance, plan().cells);
         let Some(cell) = CELLS.get(index) else { break };
@@ -92,11 +92,11 @@ fn place(first: u32, id: u64) -> u32 {
     u32::MAX
 }
 
-/// The cell of `id`, with [`IS_NEW`] if it has only now become that.
+/// Finds or claims the cell of `id`. The index has [`IS_NEW`] if this call claimed it.
 #[inline(never)]
 fn claim(first: u32, id: u64) -> u32 {
     for _ in 0..TRIES {
-        let index = place(first, id);
+        let index = find_place(first, id);
         let Some(cell) = CELLS.get_ptr_mut(index) else { break };
         // SAFETY: the cell is in the map.
         match unsafe { (*cell).id.compare_exchange(0, id) } {
@@ -108,9 +108,9 @@ fn claim(first: u32, id: u64) -> u32 {
     u32::MAX
 }
 
-/// The slot of the event's key, or none.
+/// Finds or claims the slot of the event's key. Gives `u32::MAX` if there is no room.
 #[inline(never)]
-fn define(first: u32, id: u64, event: &Occurrence) -> u32 {
+fn define(first: u32, id: u64, event: &TraceEvent) -> u32 {
     for distance in 0..PROBES {
         let index = index(first, id, distance, plan().keys);
         // SAFETY: the slot is in the map. Only whoever claims it writes its words.

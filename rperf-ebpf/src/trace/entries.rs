@@ -7,7 +7,7 @@
 use core::ffi::c_void;
 
 use super::probe::{on_exit, on_hit};
-use crate::describe::Place;
+use crate::describe::Site;
 
 macro_rules! entries {
     ($section:literal, $result:literal, $handle:ident: $($name:ident $index:literal),*) => {$(
@@ -34,10 +34,10 @@ extern "C" fn rperf_exit(context: *mut c_void) -> i32 {
 
 #[inline(never)]
 fn without_registers(context: *mut c_void, index: usize) {
-    on_hit(context, index, || Place::TRACEPOINT);
+    on_hit(context, index, || Site::TRACEPOINT);
 }
 
 #[inline(never)]
 fn with_registers(context: *mut c_void, index: usize) {
-    on_hit(context, index, || Place::of(context.cast()));
+    on_hit(context, index, || Site::of(context.cast()));
 }

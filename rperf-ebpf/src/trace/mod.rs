@@ -17,17 +17,19 @@ use core::ffi::c_void;
 use aya_ebpf::btf_maps::{Array, HashMap};
 use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
-use rperf_common::trace::plan::{Plan, TEXT_WORDS};
-use rperf_common::trace::state::{Cell, Control, KeySlot, LEVELS, Occurrence, TraceCpu, Waiter};
+use rperf_common::trace::plan::{TEXT_WORDS, TracePlan};
+use rperf_common::trace::state::{
+    Cell, ControlBlock, KeySlot, LEVELS, TraceCpu, TraceEvent, Waiter,
+};
 
 use crate::atomic::Atomic;
 use crate::maps::Shared;
 
 #[unsafe(no_mangle)]
-static PLAN: Plan = bytemuck::zeroed();
+static PLAN: TracePlan = bytemuck::zeroed();
 
 #[btf_map]
-static CONTROL: Shared<Control> = Shared::new();
+static CONTROL: Shared<ControlBlock> = Shared::new();
 
 #[btf_map]
 static TRACE_CPUS: Shared<TraceCpu> = Shared::new();
@@ -44,48 +46,48 @@ static KEYS: Shared<KeySlot> = Shared::new();
 
 /// The starts that wait for their ends.
 #[btf_map]
-static PENDING: HashMap<u64, Occurrence, 1> = HashMap::new();
+static PENDING: HashMap<u64, TraceEvent, 1> = HashMap::new();
 
-/// By the address of the task.
+/// The target's threads, by the address of their `task_struct`.
 #[btf_map]
 static WAITERS: HashMap<u64, Waiter, 1> = HashMap::new();
 
-/// For each CPU and level.
+/// One for each CPU and nesting level.
 #[btf_map]
-static WORK: Array<Work, 1> = Array::new();
+static WORK: Array<Workspace, 1> = Array::new();
 
-/// In a map, where the verifier tracks no values, and not on the small stack.
+/// One event's working space. It is in a map, where the verifier tracks no values.
 #[repr(C)]
-struct Work {
-    event: Occurrence,
+struct Workspace {
+    event: TraceEvent,
     text: [u64; TEXT_WORDS],
     /// The address of the tracepoint's record.
     record: u64,
-    /// That of the task that the event is of.
+    /// The address of the event's `task_struct`.
     task: u64,
     waiter: Waiter,
-    /// Keeps each on cache lines of its own.
+    /// Keeps workspaces on separate cache lines.
     padding: [u64; 8],
 }
 
-fn plan() -> &'static Plan {
+fn plan() -> &'static TracePlan {
     let plan = &raw const PLAN;
     // SAFETY: the static is valid. The compiler must not see through to its zeros, since the loader
     // replaces them.
     unsafe { &*(&raw const plan).read_volatile() }
 }
 
-/// The handling of one event. User space waits for its end before it empties a table.
-struct Turn {
+/// The handling of one event. User space waits for it to end before it drains a table.
+struct Handler {
     context: *mut c_void,
     cpu: u32,
     level: u64,
     state: &'static mut TraceCpu,
-    control: &'static mut Control,
-    work: &'static mut Work,
+    control: &'static mut ControlBlock,
+    work: &'static mut Workspace,
 }
 
-impl Turn {
+impl Handler {
     #[inline(always)]
     fn begin(context: *mut c_void) -> Option<Self> {
         // SAFETY: the values are in their maps. What is shared is changed atomically, and the level
@@ -111,13 +113,14 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for Handler {
     fn drop(&mut self) {
         self.state.levels.fetch_and(!(1 << self.level));
     }
 }
 
-/// The lowest that is free. The verifier cannot tell which, and so checks what follows only once.
+/// Takes the lowest free nesting level. The verifier cannot tell which, and so checks the code
+/// after it only once.
 #[inline(never)]
 fn take_level(state: &mut TraceCpu) -> u64 {
     for _ in 0..LEVELS {

@@ -7,7 +7,7 @@ use aya_ebpf::helpers::generated::{
 use rperf_common::hash::mix;
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, Operand, Probe, source};
 
-use super::{Work, plan};
+use super::{Workspace, plan};
 use crate::memory::read;
 use crate::task::KernelTask;
 
@@ -16,22 +16,22 @@ static ZEROS: [u64; KEY_WORDS] = [0; KEY_WORDS];
 
 /// What an event's operands are read from.
 #[derive(Clone, Copy)]
-struct Subject {
+struct OperandContext {
     record: u64,
     task: KernelTask,
 }
 
-impl Work {
-    fn subject(&self) -> Subject {
-        Subject { record: self.record, task: KernelTask(self.task) }
+impl Workspace {
+    fn subject(&self) -> OperandContext {
+        OperandContext { record: self.record, task: KernelTask(self.task) }
     }
 
-    /// A signed one has its sign spread over the word.
+    /// Reads a numeric operand. A signed one is sign-extended.
     pub fn number(&self, operand: &Operand) -> u64 {
         number(operand, self.subject())
     }
 
-    /// Adds what `probe` knows to the event's key and to the tests that it has passed.
+    /// Fills in the parts of the key, and runs the filter's tests, that `probe` can read.
     #[inline(never)]
     pub fn gather(&mut self, probe: &Probe) {
         let (plan, subject) = (plan(), self.subject());
@@ -66,7 +66,7 @@ impl Work {
         rejects[passed / 64 % rejects.len()] >> (passed % 64) & 1 != 0
     }
 
-    /// Stands for the fields that a start and its end are paired by.
+    /// Hashes the fields by which a start and its end are paired.
     #[inline(never)]
     pub fn matched(&mut self, probe: &Probe, mut hash: u64) -> u64 {
         let subject = self.subject();
@@ -88,7 +88,7 @@ fn is_number(operand: &Operand) -> bool {
 }
 
 #[inline(never)]
-fn number(operand: &Operand, Subject { record, task }: Subject) -> u64 {
+fn number(operand: &Operand, OperandContext { record, task }: OperandContext) -> u64 {
     match operand.source {
         source::PID => task.pid().into(),
         source::TID => task.tid().into(),
@@ -113,7 +113,7 @@ fn number(operand: &Operand, Subject { record, task }: Subject) -> u64 {
 
 /// Writes the operand at the start of `words`, and zeros up to its size.
 #[inline(never)]
-fn fill(operand: &Operand, subject: Subject, words: &mut [u64]) {
+fn fill(operand: &Operand, subject: OperandContext, words: &mut [u64]) {
     let Some(words) = words.get_mut(..operand.size.div_ceil(8) as usize) else { return };
     let length = size_of_val(words) as u32;
     let Some((first, rest)) = words.split_first_mut() else { return };
@@ -121,7 +121,7 @@ fn fill(operand: &Operand, subject: Subject, words: &mut [u64]) {
         *first = number(operand, subject);
         return;
     }
-    let Subject { record, task } = subject;
+    let OperandContext { record, task } = subject;
     let field = record + u64::from(operand.offset);
     let located = || {
         let [offset, length]: [u16; 2] = read(field, 0);

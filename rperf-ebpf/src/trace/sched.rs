@@ -1,7 +1,7 @@
 //! Follows the target's threads on and off their CPUs.
 //!
-//! A wait is counted when its thread runs again. They are followed from before the start, so that
-//! the first waits are known too.
+//! A wait is counted when its thread runs again. Threads are followed from before the measurement
+//! starts, so that the first waits are known too.
 
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::BPF_NOEXIST;
@@ -10,10 +10,10 @@ use aya_ebpf::programs::RawTracePointContext;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, activity, tag};
 
-use super::{Turn, WAITERS, cells, plan, stacks};
+use super::{Handler, WAITERS, cells, plan, stacks};
 use crate::atomic::Atomic;
-use crate::describe::Place;
-use crate::fault::strikes;
+use crate::describe::Site;
+use crate::fault::is_injected;
 use crate::now;
 use crate::target;
 use crate::task::KernelTask;
@@ -29,17 +29,17 @@ pub fn rperf_switch(context: RawTracePointContext) -> i32 {
     let is_preempted = context.arg::<u64>(0) & 1 != 0;
     let (previous, next) = (KernelTask(context.arg(1)), KernelTask(context.arg(2)));
     let state: u32 = context.arg(3);
-    if let Some(turn) = &mut Turn::begin(context.as_ptr())
-        && turn.control.has_ended.load() == 0
+    if let Some(handler) = &mut Handler::begin(context.as_ptr())
+        && handler.control.has_ended.load() == 0
     {
         let now = now();
-        arrive(turn, next, now);
-        leave(turn, previous, if is_preempted { 0 } else { state }, now);
+        arrive(handler, next, now);
+        leave(handler, previous, if is_preempted { 0 } else { state }, now);
     }
     0
 }
 
-/// It serves `sched_wakeup_new` too.
+/// Also attached to `sched_wakeup_new`.
 #[raw_tracepoint(tracepoint = "sched_wakeup")]
 pub fn rperf_wakeup(context: RawTracePointContext) -> i32 {
     let task = KernelTask(context.arg(0));
@@ -50,8 +50,8 @@ pub fn rperf_wakeup(context: RawTracePointContext) -> i32 {
         }
         Some(_) => {}
         None => {
-            if let Some(turn) = &mut Turn::begin(context.as_ptr())
-                && let Some(waiter) = enrol(turn, task)
+            if let Some(handler) = &mut Handler::begin(context.as_ptr())
+                && let Some(waiter) = enrol(handler, task)
             {
                 (waiter.state, waiter.since) = (activity::RUNNABLE, now());
             }
@@ -72,74 +72,78 @@ pub fn is_wanted(state: u32) -> bool {
 }
 
 #[inline(never)]
-fn enrol(turn: &mut Turn, task: KernelTask) -> Option<&'static mut Waiter> {
+fn enrol(handler: &mut Handler, task: KernelTask) -> Option<&'static mut Waiter> {
     if task.is_idle() || !target::may_include(task) {
         return None;
     }
-    turn.work.waiter = bytemuck::zeroed();
-    if strikes(fault::MAP) || WAITERS.insert(task.0, &turn.work.waiter, BPF_NOEXIST.into()).is_err()
+    handler.work.waiter = bytemuck::zeroed();
+    if is_injected(fault::MAP)
+        || WAITERS.insert(task.0, &handler.work.waiter, BPF_NOEXIST.into()).is_err()
     {
-        turn.state.full.fetch_add(1);
+        handler.state.full.fetch_add(1);
     }
     // SAFETY: as in `rperf_wakeup`.
     WAITERS.get_ptr_mut(task.0).map(|waiter| unsafe { &mut *waiter })
 }
 
 #[inline(always)]
-fn waiter(turn: &mut Turn, task: KernelTask) -> Option<&'static mut Waiter> {
+fn waiter(handler: &mut Handler, task: KernelTask) -> Option<&'static mut Waiter> {
     // SAFETY: as in `rperf_wakeup`.
-    WAITERS.get_ptr_mut(task.0).map(|waiter| unsafe { &mut *waiter }).or_else(|| enrol(turn, task))
+    WAITERS
+        .get_ptr_mut(task.0)
+        .map(|waiter| unsafe { &mut *waiter })
+        .or_else(|| enrol(handler, task))
 }
 
 #[inline(always)]
-fn arrive(turn: &mut Turn, task: KernelTask, now: u64) -> Option<()> {
-    let waiter = waiter(turn, task)?;
-    if waiter.state != activity::RUNNING && turn.counts() && target::still_includes(task) {
-        turn.work.task = task.0;
+fn arrive(handler: &mut Handler, task: KernelTask, now: u64) -> Option<()> {
+    let waiter = waiter(handler, task)?;
+    if waiter.state != activity::RUNNING && handler.counts() && target::still_includes(task) {
+        handler.work.task = task.0;
         if plan().stacks != wanted::NONE {
-            turn.work.event.stack = waiter.stack;
+            handler.work.event.stack = waiter.stack;
         }
         // A new thread has not left a CPU yet, and under `-C` a thread may have left another.
         if plan().stacks == wanted::COUNTED
             && !waiter.stack.is_taken()
             && (waiter.blocked != 0 || plan().series & 1 << series::RUNQ != 0)
         {
-            stacks::take_task(turn);
+            stacks::take_task(handler);
         }
-        // With no wake-up, a signal has kept it from blocking after all.
+        // A thread that had no wake-up never blocked: a pending signal kept it runnable.
         if waiter.state == activity::RUNNABLE {
-            record(turn, series::OFF_CPU, waiter.blocked, waiter.since);
+            record(handler, series::OFF_CPU, waiter.blocked, waiter.since);
         }
-        record(turn, series::RUNQ, waiter.since, now);
+        record(handler, series::RUNQ, waiter.since, now);
     }
     (waiter.state, waiter.since, waiter.blocked) = (activity::RUNNING, now, 0);
     Some(())
 }
 
 #[inline(always)]
-fn leave(turn: &mut Turn, task: KernelTask, state: u32, now: u64) -> Option<()> {
+fn leave(handler: &mut Handler, task: KernelTask, state: u32, now: u64) -> Option<()> {
     let is_dead = state & TASK_DEAD != 0;
     let waiter = if is_dead {
         // SAFETY: as in `rperf_wakeup`.
         unsafe { &mut *WAITERS.get_ptr_mut(task.0)? }
     } else {
-        waiter(turn, task)?
+        waiter(handler, task)?
     };
     let is_counted = state != 0 && is_wanted(state);
     if plan().stacks != wanted::NONE {
-        turn.work.event.stack = bytemuck::zeroed();
+        handler.work.event.stack = bytemuck::zeroed();
         if is_counted || plan().series & !(1 << series::OFF_CPU) != 0 {
-            stacks::take(turn, Place::TRACEPOINT);
+            stacks::take(handler, Site::TRACEPOINT);
         }
-        waiter.stack = turn.work.event.stack;
+        waiter.stack = handler.work.event.stack;
     }
     if plan().series & 1 << series::ON_CPU != 0
         && waiter.state == activity::RUNNING
-        && turn.counts()
+        && handler.counts()
         && target::still_includes(task)
     {
-        turn.work.task = task.0;
-        record(turn, series::ON_CPU, waiter.since, now);
+        handler.work.task = task.0;
+        record(handler, series::ON_CPU, waiter.since, now);
     }
     waiter.state = if state == 0 { activity::RUNNABLE } else { activity::BLOCKED };
     (waiter.since, waiter.blocked) = (now, if is_counted { now } else { 0 });
@@ -149,36 +153,36 @@ fn leave(turn: &mut Turn, task: KernelTask, state: u32, now: u64) -> Option<()> 
     Some(())
 }
 
-/// `from` is zero if it is not known.
+/// Records the interval of one series. `from` is zero if it is not known.
 #[inline(never)]
-fn record(turn: &mut Turn, series: u32, from: u64, to: u64) {
+fn record(handler: &mut Handler, series: u32, from: u64, to: u64) {
     let plan = plan();
     if plan.series & 1 << series == 0 || from == 0 {
         return;
     }
-    let event = &mut turn.work.event;
+    let event = &mut handler.work.event;
     (event.time, event.value, event.passed) = (from, to.saturating_sub(from), 0);
     event.stack_time = if series == series::ON_CPU { to } else { from };
     event.tag = u64::from(series) << tag::SERIES_SHIFT;
-    turn.work.gather(&plan.probes[0]);
-    if turn.work.is_rejected() {
+    handler.work.gather(&plan.probes[0]);
+    if handler.work.is_rejected() {
         return;
     }
     if plan.stacks == wanted::COUNTED {
         let is_block = series == series::OFF_CPU;
-        let within = to.saturating_sub(from.max(turn.control.started.load()));
-        let is_brief = is_block && turn.work.event.value < plan.shortest_block;
-        if within != 0 && !is_brief && turn.work.event.stack.is_taken() {
+        let within = to.saturating_sub(from.max(handler.control.started.load()));
+        let is_brief = is_block && handler.work.event.value < plan.shortest_block;
+        if within != 0 && !is_brief && handler.work.event.stack.is_taken() {
             stacks::count(
-                turn,
+                handler,
                 within,
                 if is_block { activity::BLOCKED } else { activity::RUNNABLE },
             );
         }
         return;
     }
-    if stacks::is_slow(turn) {
-        stacks::send_slow(turn);
+    if stacks::is_slow(handler) {
+        stacks::send_slow(handler);
     }
-    cells::add(turn);
+    cells::add(handler);
 }

@@ -1,4 +1,4 @@
-//! Tells of the target's threads that are off their CPUs already, and so may never hit a tracepoint.
+//! Reports the target's threads that are already asleep, and so may never hit a tracepoint.
 
 use core::ffi::c_void;
 
@@ -6,12 +6,12 @@ use aya_ebpf::bindings::BPF_NOEXIST;
 use aya_ebpf::btf_maps::Array;
 use aya_ebpf::helpers::generated::{bpf_get_task_stack, bpf_seq_write, bpf_task_pt_regs};
 use aya_ebpf::macros::btf_map;
-use rperf_common::counts::Key;
+use rperf_common::counts::CountKey;
 use rperf_common::hash::mix;
 use rperf_common::trace::state::{Sleeper, Waiter, activity};
 
 use super::{WAITERS, sched};
-use crate::fault::strikes;
+use crate::fault::is_injected;
 use crate::memory::read_into;
 use crate::now;
 use crate::task::KernelTask;
@@ -19,30 +19,30 @@ use crate::{arch, target};
 use rperf_common::config::fault;
 
 #[repr(C)]
-struct Space {
+struct SleeperScratch {
     sleeper: Sleeper,
     waiter: Waiter,
     registers: [u64; arch::WORDS],
 }
 
 #[btf_map]
-static SLEEPER: Array<Space, 1> = Array::new();
+static SLEEPER: Array<SleeperScratch, 1> = Array::new();
 
 /// `struct bpf_iter__task`. The first word of `meta` is the file to write to.
 #[repr(C)]
-pub struct Context {
+pub struct IteratorContext {
     meta: *const *mut c_void,
     task: *mut c_void,
 }
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "iter/task")]
-extern "C" fn rperf_sleepers(context: &Context) -> i32 {
+extern "C" fn rperf_sleepers(context: &IteratorContext) -> i32 {
     let _ = describe(context);
     0
 }
 
-fn describe(context: &Context) -> Option<()> {
+fn describe(context: &IteratorContext) -> Option<()> {
     let (pointer, task) = (context.task, KernelTask(context.task as u64));
     // Zombies are listed too.
     let is_asleep = || task.state() != 0 && task.state() & sched::TASK_DEAD == 0;
@@ -50,17 +50,17 @@ fn describe(context: &Context) -> Option<()> {
         return None;
     }
     // SAFETY: the value is in the map, and only this program has it.
-    let Space { sleeper, waiter, registers } = unsafe { &mut *SLEEPER.get_ptr_mut(0)? };
-    sleeper.ticket = mix(task.start_time(), task.tid().into()) | 1;
-    let (since, stack) = (now(), Key::of_ticket(sleeper.ticket));
+    let SleeperScratch { sleeper, waiter, registers } = unsafe { &mut *SLEEPER.get_ptr_mut(0)? };
+    sleeper.deferred_id = mix(task.start_time(), task.tid().into()) | 1;
+    let (since, stack) = (now(), CountKey::of_deferred_id(sleeper.deferred_id));
     let blocked = if sched::is_wanted(task.state()) { since } else { 0 };
     *waiter = Waiter { state: activity::BLOCKED, since, blocked, stack };
-    // It fails for one that has been seen to move, and for one that is told of a second time because
-    // the file's buffer was full.
-    if strikes(fault::MAP) || WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
+    // The insert fails for a thread that the scheduler's programs have seen, and for one that the
+    // iterator visits again because its buffer was full.
+    if is_injected(fault::MAP) || WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
         // SAFETY: the value is in the map.
         let known = unsafe { &*WAITERS.get_ptr(task.0)? };
-        known.stack.ticket().filter(|&ticket| ticket == sleeper.ticket)?;
+        known.stack.deferred_id().filter(|&deferred_id| deferred_id == sleeper.deferred_id)?;
     }
     task.describe(&mut sleeper.task);
     // SAFETY: the helpers get the task and the file that the kernel gave, and buffers of those sizes.

@@ -12,14 +12,14 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use super::error::Error;
 use super::text::printable;
 
-/// How many characters an error shows on each side of the place that it points at.
-const EXCERPT: usize = 48;
+/// How many characters of context an error shows on each side of the mistake.
+const CONTEXT: usize = 48;
 
 static WARNED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
 static ROWS_USED: AtomicUsize = AtomicUsize::new(0);
 
-/// While the screen is drawn on: the messages so far, and how many of them have been shown on it.
+/// While the terminal interface is open: the held messages, and how many of them it has shown.
 static HELD: Mutex<Option<(Vec<String>, usize)>> = Mutex::new(None);
 const MOST_HELD: usize = 1000;
 
@@ -27,7 +27,7 @@ struct Logger;
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        // Libraries log what they meet on the way, and return what matters.
+        // Libraries' logs are noise: what matters comes back as their errors.
         metadata.target().starts_with("rperf")
     }
 
@@ -61,12 +61,12 @@ pub fn init(verbose: bool, quiet: bool) {
 
 pub fn report(error: &Error) {
     say("error: ", Style::new().red().bold(), &error.message);
-    if let Some((text, place)) = &error.excerpt {
+    if let Some((text, place)) = &error.context {
         let before = printable(&text[..place.start]);
-        // Of a long list, what is near the place is enough.
-        let start = before.char_indices().rev().nth(EXCERPT).map_or(0, |(at, _)| at);
+        // Of a long argument, show only what is near the mistake.
+        let start = before.char_indices().rev().nth(CONTEXT).map_or(0, |(at, _)| at);
         let (before, fault) = (&before[start..], printable(&text[place.clone()]));
-        let after: String = text[place.end..].chars().take(EXCERPT).collect();
+        let after: String = text[place.end..].chars().take(CONTEXT).collect();
         let [indent, width] = [before, &fault].map(console::measure_text_width);
         say("       ", Style::new(), format_args!("{before}{fault}{after}"));
         say(
@@ -92,7 +92,7 @@ pub fn note(text: impl Display) {
     }
 }
 
-/// For what is met on every CPU, thread or run.
+/// Warns only the first time, for a condition that recurs on every CPU, thread or run.
 pub fn warn_once(text: String) {
     let mut warned = WARNED.lock().unwrap_or_else(PoisonError::into_inner);
     if !warned.contains(&text) {
@@ -101,12 +101,12 @@ pub fn warn_once(text: String) {
     }
 }
 
-/// Prints lines of rperf's own as they are.
+/// Prints rperf's own text with no label and no escaping.
 pub fn dump(lines: &str) {
     emit(lines);
 }
 
-/// Whether someone is watching standard error, and wants to be told how things stand.
+/// Whether standard error is a terminal that should show a progress line.
 pub fn shows_progress() -> bool {
     log::max_level() >= Level::Info && Term::stderr().is_term() && held().is_none()
 }
@@ -137,7 +137,7 @@ pub fn hold() {
     *held() = Some((Vec::new(), 0));
 }
 
-/// The last message that has been held since the last call.
+/// The newest message that was held since the last call.
 pub fn newly_held() -> Option<String> {
     let mut held = held();
     let (messages, shown) = held.as_mut()?;

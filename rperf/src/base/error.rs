@@ -10,17 +10,17 @@ pub struct Error {
     pub message: String,
     pub hint: Option<String>,
     /// What the user typed, and the bytes of it that are at fault.
-    pub excerpt: Option<(String, Range<usize>)>,
+    pub context: Option<(String, Range<usize>)>,
     /// The exit status.
     pub status: u8,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, excerpt: None, status: 1 }
+        Self { message: message.into(), hint: None, context: None, status: 1 }
     }
 
-    /// A mistake in the command line, with the status that clap gives those that it finds.
+    /// A mistake in the command line. It has clap's exit status.
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(message).status(2)
     }
@@ -30,7 +30,7 @@ impl Error {
     }
 
     pub fn pointing_at(self, text: &str, place: Range<usize>) -> Self {
-        Self { excerpt: Some((text.to_owned(), place)), ..self }
+        Self { context: Some((text.to_owned(), place)), ..self }
     }
 
     pub fn status(self, status: u8) -> Self {

@@ -12,7 +12,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     runtime.cannot("start")?.block_on(work)
 }
 
-/// It first fires after one period, and does not make up for those that it has missed.
+/// A timer that first fires after one period, and skips the ticks that it misses.
 pub fn every(period: Duration) -> Interval {
     let mut timer = interval_at(Instant::now() + period, period);
     timer.set_missed_tick_behavior(MissedTickBehavior::Skip);

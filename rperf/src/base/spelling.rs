@@ -1,12 +1,12 @@
-//! What someone may have meant by a name that is unknown.
+//! Spelling hints for unknown names.
 
-/// How alike two names must be, out of 1, for one to be taken as a slip for the other.
+/// The similarity, out of 1, from which one name is taken for a typo of another.
 const ALIKE: f64 = 0.66;
 
 /// No event's name is longer, and comparing takes time in proportion.
 const LONGEST: usize = 128;
 
-/// Asks about the candidate that is most like `name`, if any is like it.
+/// A "did you mean" for the candidate that is most like `name`, if any is close.
 pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<String> {
     let name = Some(name.to_ascii_lowercase()).filter(|name| name.len() <= LONGEST)?;
     let likeness = |candidate: &str| {
@@ -31,7 +31,7 @@ pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<S
     Some(format!("did you mean `{best}`?"))
 }
 
-/// That question, if there is one, and then `advice`.
+/// [`nearest`], if there is one, followed by `advice`.
 pub fn nearest_and(name: &str, candidates: impl Iterator<Item = String>, advice: &str) -> String {
     nearest(name, candidates).map_or_else(|| advice.to_owned(), |near| format!("{near} {advice}"))
 }

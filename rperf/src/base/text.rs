@@ -27,7 +27,7 @@ pub fn bytes(number: u64) -> String {
     }
 }
 
-/// Spells out the characters that would act on a terminal, end a line or reorder one.
+/// Escapes the characters that would control a terminal, end a line or reorder one.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |letter: char| {
         letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
@@ -41,7 +41,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect::<String>().into()
 }
 
-/// The items of a list. White space parts them as commas do, so that `"$(pgrep x)"` is one.
+/// Splits a list at commas and white space, so that `"$(pgrep x)"` works as a list.
 pub fn list_items(list: &str) -> impl Iterator<Item = &str> {
     list.split(|letter: char| letter == ',' || letter.is_whitespace())
         .filter(|item| !item.is_empty())

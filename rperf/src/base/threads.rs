@@ -6,8 +6,8 @@ use rustix::process::{getpriority_process, setpriority_process};
 
 use super::error::{Context, Result};
 
-/// In steps of niceness.
-const HURRY: i32 = 10;
+/// How far a priority boost lowers the nice value.
+const BOOST: i32 = 10;
 
 pub fn spawn<T: Send + 'static>(
     name: &str,
@@ -16,18 +16,18 @@ pub fn spawn<T: Send + 'static>(
     thread::Builder::new().name(name.to_owned()).spawn(work).cannot("start a thread")
 }
 
-/// Puts this thread, and those that it starts meanwhile, ahead of a busy machine's other work until it
-/// is dropped. Without the privilege, they only take longer.
-pub struct Hurry(Option<i32>);
+/// Raises the priority of this thread, and of the threads that it starts, until dropped. Without
+/// the privilege it does nothing.
+pub struct PriorityBoost(Option<i32>);
 
-impl Hurry {
+impl PriorityBoost {
     pub fn start() -> Self {
         let before = getpriority_process(None).ok();
-        Self(before.filter(|&before| setpriority_process(None, before - HURRY).is_ok()))
+        Self(before.filter(|&before| setpriority_process(None, before - BOOST).is_ok()))
     }
 }
 
-impl Drop for Hurry {
+impl Drop for PriorityBoost {
     fn drop(&mut self) {
         let _ = self.0.map(|before| setpriority_process(None, before));
     }

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::code::{Address, Code};
-use super::timeline::{Found, Timeline};
+use super::history::{Found, History};
 use crate::base::units::Timestamp;
 
-/// Code, and the address that its offset zero has.
+/// Code, and the address at which its offset zero is mapped.
 #[derive(Clone, PartialEq)]
 pub struct Placed {
     pub code: Code,
@@ -25,9 +25,9 @@ impl Placed {
     }
 }
 
-pub type AddressSpace = Timeline<Placed>;
+pub type AddressSpace = History<Placed>;
 
-/// Gives `None` if no code lay there.
+/// The code and offset at `address` during that time. `None` if no code was mapped there.
 pub fn locate(
     space: &AddressSpace,
     address: u64,

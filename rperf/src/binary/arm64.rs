@@ -1,9 +1,9 @@
 //! The fields of an arm64 instruction.
 
 #[derive(Clone, Copy)]
-pub struct Word(pub u32);
+pub struct ArmWord(pub u32);
 
-impl Word {
+impl ArmWord {
     pub fn is(self, mask: u32, bits: u32) -> bool {
         self.0 & mask == bits
     }
@@ -20,7 +20,7 @@ impl Word {
         self.field(lowest, 5) as usize
     }
 
-    /// Where it leads, if it is a jump, a call or a branch to a fixed place.
+    /// The destination of a direct jump, call or branch.
     pub fn target(self, address: u64) -> Option<u64> {
         let words = match self {
             // b and bl

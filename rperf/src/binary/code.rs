@@ -1,4 +1,4 @@
-//! Places in code, told in a way that holds after their process has gone.
+//! Code addresses as a file and an offset, which stay valid after their process has exited.
 
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::jit::Jit;
-use crate::model::profile::Cut;
+use crate::model::profile::Truncation;
 use crate::os::file::OpenFile;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,14 +26,14 @@ pub enum Code {
     Vdso,
     /// Executable memory with no file, such as a JIT's.
     Anonymous(Option<Jit>),
-    /// That of a KVM guest, which the host does not see.
+    /// A KVM guest's code, which the host cannot see.
     Guest,
-    /// Stands for all frames of a stack that could not be taken.
+    /// The only frame of a stack that could not be taken.
     NoStack,
     /// What was mapped there is not known.
     Unknown,
-    /// Stands for the callers that a stack lacks.
-    Truncated(Cut),
+    /// The frame that stands for a truncated stack's missing callers.
+    Truncated(Truncation),
 }
 
 impl Address {
@@ -44,12 +44,12 @@ impl Address {
 }
 
 impl Code {
-    pub fn stranger(&self) -> Option<u32> {
-        if let Self::File(file) = self { file.stranger() } else { None }
+    pub fn untrusted_owner(&self) -> Option<u32> {
+        if let Self::File(file) = self { file.untrusted_owner() } else { None }
     }
 }
 
-/// The kernel's names for executable memory that no file of code lies behind.
+/// The kernel's names for executable memory that is not backed by a file of code.
 const ANONYMOUS: [&[u8]; 4] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
 
 /// `path` is the kernel's name for a mapping.
@@ -57,12 +57,13 @@ pub fn is_anonymous(path: &[u8]) -> bool {
     !path.starts_with(b"/") || ANONYMOUS.iter().any(|name| path.starts_with(name))
 }
 
-/// Whether it names a file in memory. A JIT maps one twice, so that no page is both written and run.
+/// Whether `path` is a file in memory. A JIT maps one twice, so that no page is both writable and
+/// executable.
 pub fn is_shared_memory(path: &[u8]) -> bool {
     path.starts_with(b"/memfd:") || path.starts_with(b"/dev/shm/")
 }
 
-/// One version of a file that holds code. Two are equal only if they are the same value.
+/// One version of a file of code. Equality is by identity.
 #[derive(Debug)]
 pub struct CodeFile {
     /// The path by which it was mapped, which may lead elsewhere by now.
@@ -72,8 +73,8 @@ pub struct CodeFile {
 }
 
 impl CodeFile {
-    pub fn stranger(&self) -> Option<u32> {
-        self.opened.as_ref()?.stranger
+    pub fn untrusted_owner(&self) -> Option<u32> {
+        self.opened.as_ref()?.untrusted_owner
     }
 }
 

@@ -32,7 +32,8 @@ pub fn open(mapping: &Mapping, time: Timestamp) -> Option<OpenFile> {
     let while_mapped = |link: PathBuf| {
         candidate(&link, link.read_link().is_ok_and(|target| target == mapping.path))
     };
-    // Once nothing maps a file, its inode's number may go to a new one, and its times be set back.
+    // Once nothing maps a file, a new file can get its inode number and mtime. So the ctime is
+    // checked too.
     let by_name = |path: &Path, has_its_path: bool| {
         candidate(path, has_its_path)
             .filter(|file| !since_mapped(file.metadata.ctime(), file.metadata.ctime_nsec()))
@@ -56,7 +57,7 @@ pub fn mapped_files(
     opened.filter(|(_, file)| seen.insert(file.version())).collect()
 }
 
-/// With `has_its_path`, the file is known to be the one at the mapping's path in the process's own tree.
+/// `has_its_path` says that the file was opened by the mapping's path in the process's own root.
 fn is_mapped(opened: &OpenFile, mapping: &Mapping, has_its_path: bool) -> bool {
     let metadata = &opened.metadata;
     // btrfs and overlayfs show `stat` another device than the mapping's.
@@ -64,8 +65,8 @@ fn is_mapped(opened: &OpenFile, mapping: &Mapping, has_its_path: bool) -> bool {
     if metadata.ino() == mapping.inode && (metadata.dev() == mapping.device || is_virtual) {
         return true;
     }
-    // A mapping may have the number of the file in its layer. `stat` gives a copied-up file the number
-    // of its origin, and with `xino` puts the layer in the high bits.
+    // On overlayfs, a mapping may have the inode number of the underlying layer. `stat` gives a
+    // copied-up file the number of its origin, and with `xino` puts the layer in the high bits.
     fstatfs(&opened.file).is_ok_and(|it| it.filesystem_type() == OVERLAYFS_SUPER_MAGIC)
         && (has_its_path || as_mapped(opened) == Some((mapping.device, mapping.inode)))
 }

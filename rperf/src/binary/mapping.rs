@@ -1,4 +1,4 @@
-//! One of a process's mappings, as a record of the kernel or `/proc` tells of it.
+//! One mapping of a process, from an `MMAP2` record or from `/proc`.
 
 use std::ffi::OsStr;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::os::proc;
 
 #[derive(Debug)]
 pub struct Mapping {
-    /// A thread through which the process can be looked at.
+    /// A thread through which the process can be read in `/proc`.
     pub thread: Pid,
     pub start: u64,
     pub end: u64,
@@ -51,7 +51,7 @@ impl Mapping {
         Self { thread, start, end, offset, device, inode, generation, is_executable: true, path }
     }
 
-    /// Those of a running process, in order.
+    /// All mappings of a running process, in order.
     pub fn all_of(pid: Pid) -> Vec<Self> {
         let read = |thread: Pid| {
             let maps =
@@ -78,13 +78,13 @@ impl Mapping {
         OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).as_ref()
     }
 
-    /// The kernel's link to its file, which is there for as long as the mapping is.
+    /// The mapping's link in `map_files`, which lasts as long as the mapping.
     pub fn link(&self) -> PathBuf {
         format!("/proc/{}/map_files/{:x}-{:x}", self.thread, self.start, self.end).into()
     }
 }
 
-/// Where a running process has the code of that file, each with the offset of its first byte.
+/// The address ranges at which a running process has the code of `path`, each with its file offset.
 pub fn executable_mappings(pid: Pid, path: &str) -> Vec<(Range<u64>, u64)> {
     let own = Mapping::all_of(pid).into_iter();
     let own = own.filter(|it| it.is_executable && it.file().to_string_lossy() == path);

@@ -32,13 +32,13 @@ Examples:
 enum Cli {
     /// Sample call stacks, print a report and keep the recording
     Profile(Box<profile::Args>),
-    /// Show where the time goes now, and refresh it
+    /// Show a live profile
     Top(Box<top::Args>),
     /// Sample call stacks into a recording
     Record(Box<record::Args>),
-    /// Print where the time of a recording went
+    /// Show where a recording's time went
     Report(Box<report::Args>),
-    /// Show a function's instructions, each with its share
+    /// Show a function's instructions, each with its share of the samples
     Annotate(Box<annotate::Args>),
     /// Compare two recordings
     Diff(Box<diff::Args>),
@@ -50,9 +50,9 @@ enum Cli {
     Stat(Box<stat::Args>),
     /// List the events that this machine has
     List(list::Args),
-    /// Tell what works on this machine, and how to mend what does not
+    /// Check what works on this machine, and how to fix what does not
     Doctor(doctor::Args),
-    /// Print the script with which a shell completes rperf's words
+    /// Print a shell completion script
     Completions(completions::Args),
     /// Write a man page for each command
     Manual(manual::Args),
@@ -99,14 +99,14 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Completions(args)) => completions::run(&args, Cli::command()),
         Ok(Cli::Manual(args)) => manual::run(&args, Cli::command()),
         Err(mut message) => {
-            let lacking = match (message.kind(), message.get(ContextKind::InvalidArg)) {
+            let unsupported_error = match (message.kind(), message.get(ContextKind::InvalidArg)) {
                 (ErrorKind::InvalidSubcommand, _) => unsupported::command(&command),
                 (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => {
                     unsupported::flag(&command, flag)
                 }
                 _ => None,
             };
-            lacking.map_or(Ok(()), Err)?;
+            unsupported_error.map_or(Ok(()), Err)?;
             // clap would suggest `-- --flag`, which runs the flag as a command.
             message.remove(ContextKind::Suggested);
             if matches!(message.kind(), ErrorKind::InvalidSubcommand | ErrorKind::UnknownArgument)
@@ -116,7 +116,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
                     "`profile` samples and reports; `rperf --help` lists the other commands".into();
                 message.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
             }
-            // It is the help or a mistake, and whoever closed the pipe wants no more of either.
+            // A closed pipe needs no help text or error.
             let _ = message.print();
             Ok(message.exit_code().cast_unsigned() as u8)
         }

@@ -8,32 +8,32 @@ use crate::base::units::Pid;
 use crate::binary::disassembly::Syntax;
 use crate::binary::mapping::executable_mappings;
 use crate::model::annotation::Listing;
-use crate::model::profile::map::Map;
+use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{Location, ModuleId, Profile};
 use crate::model::query::summary::{Summary, View};
 use crate::symbol::{self, Search};
 use crate::view::{Layout, terminal};
 
-pub struct Files {
+pub struct TerminalFiles {
     pub search: Search,
     pub syntax: Syntax,
     /// Whether a capture that is saved keeps the code of its hottest functions.
     pub keeps_code: bool,
 }
 
-impl Files {
+impl TerminalFiles {
     /// Whether the profile is of a capture that is under way.
     fn is_live(&self) -> bool {
         self.search.held.is_some()
     }
 }
 
-impl terminal::Files for Files {
+impl terminal::Files for TerminalFiles {
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing> {
         symbol::listing(profile, location, &self.search, self.syntax)
     }
 
-    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map {
+    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> ModuleMap {
         let mut map = symbol::map_of(profile, module, &self.search);
         // By now another process may have a recording's pid.
         if self.is_live() {
@@ -56,8 +56,8 @@ impl terminal::Files for Files {
         let outputs = Outputs::of_file(name)?;
         profile.keep_only(&view.filter);
         if self.is_live() {
-            // These were not worth reading at each refresh.
-            symbol::name_again(&mut profile, &self.search)?;
+            // Lines and code are too slow to read at each refresh, so they are added now.
+            symbol::resymbolize(&mut profile, &self.search)?;
             if self.keeps_code {
                 symbol::keep_code(&mut profile, &self.search);
             }

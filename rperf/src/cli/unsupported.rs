@@ -2,10 +2,10 @@
 
 use crate::base::error::Error;
 
-/// Names with spaces between them, and what to use.
-type Table = &'static [(&'static str, &'static str)];
+/// Space-separated names, and what to use instead.
+type Alternatives = &'static [(&'static str, &'static str)];
 
-const COMMANDS: Table = &[
+const COMMANDS: Alternatives = &[
     (
         "sched timechart kwork",
         "`rperf hist runq` and `rperf profile --wall` show who waits for what",
@@ -39,7 +39,7 @@ const NO_RAW: &str =
 const SORT: &str = "`--sort` chooses the columns, and `--format json` gives all the figures";
 const FILES: &str = "`--symfs`, `--debug-dir` and `--vmlinux` tell `rperf report` where files are";
 
-const OF_CAPTURES: Table = &[
+const OF_CAPTURES: Alternatives = &[
     ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
     ("-b --branch-any -j --branch-filter -S --snapshot --aux-sample --transaction", BRANCHES),
     (
@@ -77,7 +77,7 @@ const OF_CAPTURES: Table = &[
     ),
 ];
 
-const OF_READERS: Table = &[
+const OF_READERS: Alternatives = &[
     (
         "-b --branch-stack --branch-history --itrace --stitch-lbr --total-cycles --mem-mode --call-trace \
       --call-ret-trace --insn-trace --graph-function --xed --max-blocks --cycles-hist --stream",
@@ -128,7 +128,7 @@ const OF_READERS: Table = &[
     ),
 ];
 
-const OF_SCRIPT: Table = &[
+const OF_SCRIPT: Alternatives = &[
     (
         "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters",
         "pipe `rperf script` or `rperf report --format json` into your program",
@@ -138,7 +138,7 @@ const OF_SCRIPT: Table = &[
     ("-a --all-cpus -d --debug-mode --deltatime --show-kernel-path", NO_RAW),
 ];
 
-const OF_DIFF: Table = &[
+const OF_DIFF: Alternatives = &[
     (
         "-b --baseline-only -c --compute -F --formula -p --period -s --sort -t --field-separator --percentage",
         "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
@@ -149,13 +149,13 @@ const OF_DIFF: Table = &[
     ),
 ];
 
-const OF_ANNOTATE: Table = &[
+const OF_ANNOTATE: Alternatives = &[
     ("--tui", "in `rperf report` on a terminal, `a` annotates a row"),
     ("--percent-type --show-total-period", "`--format json` gives all the figures"),
     ("--percent-limit", "name the functions that you want"),
 ];
 
-const OF_STAT: Table = &[
+const OF_STAT: Alternatives = &[
     (
         "-M --metrics --metric-only --topdown --td-level -T --transaction \
       --smi-cost --iostat",
@@ -172,7 +172,7 @@ const OF_STAT: Table = &[
     ("--percore-show-thread", "`-A` counts each CPU, and `--per-core` each core"),
 ];
 
-fn find(table: Table, name: &str) -> Option<&'static str> {
+fn find(table: Alternatives, name: &str) -> Option<&'static str> {
     let has = |names: &str| names.split_whitespace().any(|own| own == name);
     table.iter().find(|(names, _)| has(names)).map(|(_, nearest)| *nearest)
 }
@@ -182,7 +182,7 @@ pub fn command(name: &str) -> Option<Error> {
 }
 
 pub fn flag(command: &str, flag: &str) -> Option<Error> {
-    let tables: &[Table] = match command {
+    let tables: &[Alternatives] = match command {
         "record" | "profile" => &[OF_CAPTURES],
         "top" => &[OF_CAPTURES, OF_READERS],
         "report" => &[OF_READERS],

@@ -14,7 +14,7 @@ use crate::measure::target::{Scope, Target, Task, cpus};
 use crate::model::doctor::Finding;
 use crate::os::lockdown;
 use crate::os::perf_event::paranoia;
-use crate::symbol::table::kernel::Kernel;
+use crate::symbol::table::kernel::KernelSymbols;
 
 impl Finding {
     fn new(name: &'static str, outcome: Result<String>) -> Self {
@@ -25,7 +25,7 @@ impl Finding {
     }
 }
 
-/// Also gives whether any profile can be taken.
+/// Gives the findings, and whether any profile can be taken.
 pub fn examine() -> Result<(Vec<Finding>, bool)> {
     let machine = Machine::default();
     let clock = || sampling_of(&machine, "cpu-clock");
@@ -41,7 +41,7 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
     let findings = [
         ("kernel", kernel()),
         ("privilege", privilege()),
-        ("BTF", sampling::check_btf().map(say("it has all that the programs read"))),
+        ("BTF", sampling::check_btf().map(say("it has every field that the eBPF programs read"))),
         ("eBPF", in_kernel.map(say("the sampling program loads"))),
         ("unwinding", unwinding()),
         ("tracing", tracing.map(say("`hist`, `--off-cpu` and `--wall` work"))),
@@ -65,7 +65,7 @@ fn sampling_of(machine: &Machine, name: &str) -> Result<Sampling> {
     Ok(Sampling { overflow: Some(Overflow { event, rate }), ..Sampling::named(name.to_owned()) })
 }
 
-/// On rperf itself.
+/// Opens a capture of rperf itself.
 fn try_out(sampling: Sampling) -> Result<()> {
     let processes = Task::processes(&std::process::id().to_string())?;
     let scope = Scope::Processes { processes, tree: false };
@@ -81,7 +81,7 @@ fn has(wanted: CapabilitySet) -> bool {
     capabilities(None).is_ok_and(|own| own.effective.contains(wanted))
 }
 
-/// In a user namespace, capabilities count for none of this.
+/// In a user namespace, capabilities allow nothing that rperf needs.
 fn is_in_user_namespace() -> bool {
     setting("/proc/self/uid_map")
         .is_some_and(|map| !map.split_whitespace().eq(["0", "0", "4294967295"]))
@@ -107,8 +107,7 @@ fn unwinding() -> Result<String> {
         "the safe way is taken: up to 64 KiB of each stack are copied, and unwound in rperf",
     )
     .hint(
-        "reading stacks in eBPF can freeze Linux 5.19 to 6.3, and this kernel is not known to be \
-        mended; 6.1.36, 6.3.10 and 6.4 are",
+        "reading stacks in eBPF can freeze Linux 5.19 to 6.3, and this kernel is not known to have the fix; 6.1.36, 6.3.10 and 6.4 have it",
     ))
 }
 
@@ -134,7 +133,7 @@ fn paranoid_level() -> Result<String> {
     let lower = |level: i32| format!("`sudo sysctl kernel.perf_event_paranoid={level}`");
     match paranoia() {
         None => Err(Error::new("there is no such setting")),
-        Some(level) if may_watch_all() => Ok(format!("{level}, which does not bind this user")),
+        Some(level) if may_watch_all() => Ok(format!("{level}, which does not restrict this user")),
         Some(level @ ..=0) => Ok(format!("{level}: the whole machine, and the kernel too")),
         Some(1) => Err(Error::new("1: only one's own processes").hint(lower(0))),
         Some(2) => {
@@ -165,7 +164,7 @@ fn tracefs(machine: &Machine) -> Result<String> {
 
 fn kernel_names() -> Result<String> {
     let level = setting("/proc/sys/kernel/kptr_restrict").unwrap_or_default();
-    if !Kernel::read().is_hidden() {
+    if !KernelSymbols::read().is_hidden() {
         return Ok(format!("{level}: the kernel's frames have names"));
     }
     Err(Error::new(format!("{level}: this user sees no names in the kernel")).hint(
@@ -190,7 +189,7 @@ fn locked_memory() -> Result<String> {
     const USUAL: u64 = 8 << 20;
     let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft);
     if limit == RLIM_INFINITY || has(CapabilitySet::IPC_LOCK) && !is_in_user_namespace() {
-        Ok("no limit binds this user".to_owned())
+        Ok("unlimited for this user".to_owned())
     } else if limit >= USUAL {
         Ok(bytes(limit))
     } else {

@@ -1,4 +1,4 @@
-//! Gets the figures: by sampling, tracing or counting, or from a file.
+//! Collects the figures: by sampling, tracing or counting, or from a file.
 
 pub mod doctor;
 pub mod hist;

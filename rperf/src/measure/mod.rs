@@ -1,4 +1,4 @@
-//! What to measure, and of whom: events and targets.
+//! What to measure: events and targets.
 
 pub mod event;
 pub mod target;

@@ -38,7 +38,7 @@ fn demangle(mangled: &str, options: DemangleOptions) -> String {
     written.map_or_else(|_| mangled.to_owned(), |()| name.0)
 }
 
-/// After the prefix comes a module's name. `__` stands for a dot, and `$` and two digits for a byte.
+/// Demangles an OCaml symbol: `caml`, then a module's name. `__` is a dot, and `$XX` is a byte.
 pub fn ocaml(mangled: &str) -> Option<String> {
     let mut rest = mangled.as_bytes().strip_prefix(b"caml")?;
     rest.first().filter(|first| first.is_ascii_uppercase())?;

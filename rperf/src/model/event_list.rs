@@ -1,7 +1,7 @@
 //! What `rperf list` shows.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum EventKind {
     Hardware,
     Software,
     Tool,
@@ -15,8 +15,8 @@ pub enum Kind {
     Histogram,
 }
 
-pub struct Entry {
-    pub kind: Kind,
+pub struct ListedEvent {
+    pub kind: EventKind,
     pub name: String,
     pub aliases: Vec<String>,
     /// Whether this user can open it here.
@@ -30,8 +30,8 @@ pub struct Entry {
     pub details: Vec<String>,
 }
 
-pub fn entry(kind: Kind, name: String, meaning: &str) -> Entry {
-    Entry {
+pub fn entry(kind: EventKind, name: String, meaning: &str) -> ListedEvent {
+    ListedEvent {
         kind,
         name,
         aliases: Vec::new(),

@@ -1,4 +1,4 @@
-//! The spellings of one event, as recordings have them.
+//! Compares the event names in recordings, which spell one event in several ways.
 
 /// perf's short names for generic events, each with the event's usual name.
 const ALIASES: [(&str, &str); 7] = [
@@ -27,7 +27,7 @@ fn split_modifiers(name: &str) -> (&str, &str) {
     name.rsplit_once(':').filter(is_modifiers).unwrap_or((name, ""))
 }
 
-/// The same for all spellings of an event: without an alias, or modifiers that leave its count as it is.
+/// One name for all spellings of an event: no alias, and only the modifiers that change its count.
 pub fn canonical(name: &str) -> String {
     let (name, modifiers) = split_modifiers(name);
     let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual);

@@ -13,13 +13,13 @@ pub struct Instruction {
     pub length: usize,
     /// Without the address that it branches to.
     pub text: String,
-    pub target: Option<Target>,
+    pub target: Option<InstructionTarget>,
     pub flow: Flow,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
-    /// A call comes back, so it is one of these.
+    /// Execution continues with the next instruction. That includes calls.
     Onward,
     /// With or without a condition.
     Jump,
@@ -27,14 +27,14 @@ pub enum Flow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum InstructionTarget {
     /// Where it jumps or calls.
     Branch(u64),
     /// What it reads, writes or takes the address of.
     Operand(u64),
 }
 
-impl Target {
+impl InstructionTarget {
     pub fn address(self) -> u64 {
         let (Self::Branch(address) | Self::Operand(address)) = self;
         address

@@ -40,7 +40,7 @@ struct Type<'a> {
 }
 
 impl<'a> Type<'a> {
-    /// Gives `None` if it is cut short, or of a newer kind, whose length is not known.
+    /// Gives `None` if the type is cut short, or is of a newer kind whose length is not known.
     fn at_start_of(data: &'a [u8]) -> Option<Self> {
         let info = word(data, 1)?;
         let (kind, count) = (info >> 24 & 0x1F, info as usize & 0xFFFF);
@@ -57,7 +57,8 @@ impl<'a> Type<'a> {
     }
 }
 
-/// It is megabytes long, so it is mapped where the kernel allows that, as from Linux 6.16.
+/// Reads the kernel's BTF. It is megabytes long, so it is mapped where the kernel allows that (from
+/// Linux 6.16).
 pub fn read() -> io::Result<Box<dyn AsRef<[u8]>>> {
     // SAFETY: the file is the running kernel's own constant data, which nothing changes.
     match unsafe { MmapOptions::new().map_copy_read_only(&File::open(PATH)?) } {
@@ -66,8 +67,8 @@ pub fn read() -> io::Result<Box<dyn AsRef<[u8]>>> {
     }
 }
 
-/// BTF that holds only one function, under its `id` in the kernel's. aya takes the id of a function to
-/// attach to from nothing else, and would parse all of the kernel's types for it.
+/// Makes BTF that holds only one function, under the `id` that it has in the kernel's BTF. aya
+/// looks up an attach target only in parsed BTF, and parsing all of the kernel's is slow.
 pub fn with_one_function(name: &str, id: u32) -> aya::Btf {
     let mut btf = aya::Btf::new();
     let name = btf.add_string(name);
@@ -80,9 +81,9 @@ pub fn with_one_function(name: &str, id: u32) -> aya::Btf {
 
 pub struct Btf<'a> {
     types: &'a [u8],
-    /// Where each starts in those. The first has id 1.
+    /// The offset of each type in `types`. The first has id 1.
     starts: Vec<u32>,
-    /// The structures alone, since each field's search would go through all.
+    /// The structures alone, so that a field's search need not go through all types.
     structures: Vec<Type<'a>>,
     strings: &'a [u8],
 }

@@ -1,4 +1,4 @@
-//! Bounds the time, the memory and the stack that other users' files can make rperf spend.
+//! The budget for untrusted files: the time, memory and stack that they can make rperf spend.
 //!
 //! Each file has limits of its own, but a user can make any number of files.
 
@@ -16,18 +16,18 @@ use super::{cgroups, users};
 use crate::base::diagnostics::warn_once;
 use crate::base::text::bytes;
 
-/// The CPU time that one user's files may take of one thread at a stretch, and the share of the time
-/// that they may take in the long run.
+/// The CPU time that one user's files may take from a thread in one burst. The budget refills at
+/// one `LONG_RUN`th of the wall time.
 const MOST_TIME: Duration = Duration::from_secs(20);
 const LONG_RUN: u32 = 4;
 
-/// No more is read of them once rperf holds this much, or half of what it could get.
+/// Untrusted files are not read once rperf holds this much memory, or half of what is available.
 const MOST_MEMORY: u64 = 4 << 30;
 
 /// Half of a thread's stack.
 const MOST_STACK: usize = 1 << 20;
 
-/// The clock and the memory are looked at after so many bytes.
+/// The clock and the memory are checked once in this many bytes.
 const STRIDE: u64 = 1 << 20;
 
 static MEMORY: LazyLock<u64> = LazyLock::new(|| {
@@ -38,7 +38,7 @@ static MEMORY: LazyLock<u64> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy)]
-struct Turn {
+struct Spending {
     user: u32,
     /// On the thread's clock.
     deadline: Duration,
@@ -46,15 +46,15 @@ struct Turn {
 }
 
 thread_local! {
-    static TURN: Cell<Option<Turn>> = const { Cell::new(None) };
+    static SPENDING: Cell<Option<Spending>> = const { Cell::new(None) };
     static UNCHECKED: Cell<u64> = const { Cell::new(0) };
-    /// What each user had left, and when.
+    /// Each user's remaining time, and when it was measured.
     static LEFT: RefCell<HashMap<u32, (Duration, Instant)>> = RefCell::default();
 }
 
-/// Does `work` on a file of `stranger`'s, unless they have used up their time.
-pub fn on_behalf_of<T>(stranger: Option<u32>, work: impl FnOnce() -> T) -> Option<T> {
-    let Some(user) = stranger else { return Some(work()) };
+/// Runs `work` on the budget of `untrusted_owner`. Gives `None` if their time is used up.
+pub fn charge_to<T>(untrusted_owner: Option<u32>, work: impl FnOnce() -> T) -> Option<T> {
+    let Some(user) = untrusted_owner else { return Some(work()) };
     let left = LEFT.with_borrow(|all| all.get(&user).copied());
     let left = left.map_or(MOST_TIME, |(left, at)| (left + at.elapsed() / LONG_RUN).min(MOST_TIME));
     if left < MOST_TIME / 100 {
@@ -62,24 +62,29 @@ pub fn on_behalf_of<T>(stranger: Option<u32>, work: impl FnOnce() -> T) -> Optio
         return None;
     }
     let deadline = thread_time() + left;
-    let outer = TURN.replace(Some(Turn { user, deadline, lowest_frame: frame() - MOST_STACK }));
+    let outer =
+        SPENDING.replace(Some(Spending { user, deadline, lowest_frame: frame() - MOST_STACK }));
     let done = work();
-    TURN.set(outer);
+    SPENDING.set(outer);
     let left = deadline.saturating_sub(thread_time());
     LEFT.with_borrow_mut(|all| all.insert(user, (left, Instant::now())));
     Some(done)
 }
 
-/// Tells that so many bytes are about to be read or made. It fails if that goes past the allowance.
+/// Charges `size` bytes that are about to be read or allocated. Fails if the budget is exceeded.
 #[inline]
 pub fn spend(size: u64) -> io::Result<()> {
-    let Some(turn) = TURN.get() else { return Ok(()) };
+    let Some(spending) = SPENDING.get() else { return Ok(()) };
     UNCHECKED.set(UNCHECKED.get().saturating_add(size));
-    if UNCHECKED.get() < STRIDE && frame() > turn.lowest_frame { Ok(()) } else { check(turn, size) }
+    if UNCHECKED.get() < STRIDE && frame() > spending.lowest_frame {
+        Ok(())
+    } else {
+        check(spending, size)
+    }
 }
 
 #[cold]
-fn check(Turn { user, deadline, lowest_frame }: Turn, size: u64) -> io::Result<()> {
+fn check(Spending { user, deadline, lowest_frame }: Spending, size: u64) -> io::Result<()> {
     let resident = procfs::process::Process::myself().and_then(|own| own.statm());
     let resident = resident.map_or(0, |it| (it.resident - it.shared) * procfs::page_size());
     if frame() <= lowest_frame {
@@ -99,7 +104,7 @@ fn refuse(user: u32, what: &str) -> io::Error {
     warn_once(format!(
         "the files of {owner} take too much {what}, so some names, lines or callers are missing"
     ));
-    io::Error::other("it is past the allowance")
+    io::Error::other("its owner's files have used up their budget")
 }
 
 fn thread_time() -> Duration {
@@ -122,16 +127,16 @@ mod tests {
 
     #[test]
     fn only_a_strangers_file_is_stopped() {
-        assert!(on_behalf_of(None, || spend(u64::MAX)).unwrap().is_ok());
-        assert!(on_behalf_of(Some(7), || spend(MOST_MEMORY)).unwrap().is_err());
-        assert!(on_behalf_of(Some(7), || descend(0)).unwrap() > 100);
+        assert!(charge_to(None, || spend(u64::MAX)).unwrap().is_ok());
+        assert!(charge_to(Some(7), || spend(MOST_MEMORY)).unwrap().is_err());
+        assert!(charge_to(Some(7), || descend(0)).unwrap() > 100);
     }
 
     #[test]
     fn a_user_who_has_used_up_their_time_holds_no_other_up() {
         LEFT.with_borrow_mut(|all| all.insert(7, (MOST_TIME / 99, Instant::now())));
-        assert!(on_behalf_of(Some(7), || while spend(STRIDE).is_ok() {}).is_some());
-        assert!(on_behalf_of(Some(7), || ()).is_none());
-        assert!(on_behalf_of(Some(8), || spend(STRIDE)).unwrap().is_ok());
+        assert!(charge_to(Some(7), || while spend(STRIDE).is_ok() {}).is_some());
+        assert!(charge_to(Some(7), || ()).is_none());
+        assert!(charge_to(Some(8), || spend(STRIDE)).unwrap().is_ok());
     }
 }

@@ -25,14 +25,14 @@ pub fn of_task(thread: Pid) -> Option<String> {
     String::from_utf8_lossy(&list).lines().find_map(|line| line.strip_prefix("0::")).map(Into::into)
 }
 
-/// The same within the hierarchy at `root`, if its id is still `id`.
+/// The path of `thread`'s cgroup in the hierarchy at `root`, if that cgroup's id is `id`.
 pub fn path_by_id(root: &Path, id: u64, thread: Pid) -> Option<String> {
     let path = of_task(thread).unwrap_or_else(|| "/".to_owned());
     // A cgroup's id is the inode number of its folder.
     (fs::metadata(root.join(path.strip_prefix('/')?)).ok()?.ino() == id).then_some(path)
 }
 
-/// Those of the unified hierarchy.
+/// The id and the path of every cgroup in the unified hierarchy.
 pub fn paths_by_id() -> Vec<(u64, String)> {
     let (mut paths, root) = (Vec::new(), unified_root().unwrap_or_default());
     walk(&root, &mut |folder| {
@@ -43,7 +43,7 @@ pub fn paths_by_id() -> Vec<(u64, String)> {
     paths
 }
 
-/// The least of those on rperf's cgroup and on the ones above it, in bytes.
+/// The lowest `memory.max` of rperf's cgroup and its ancestors, in bytes.
 pub fn own_memory_limit() -> Option<u64> {
     let (root, own) = (unified_root()?, of_task(Pid(std::process::id()))?);
     let own = Path::new(own.strip_prefix('/')?);

@@ -21,7 +21,7 @@ pub fn raise_limit() -> nix::Result<u64> {
     Ok(hard)
 }
 
-/// For a child, which must behave as it would without rperf.
+/// Restores the inherited limit in a child, which must behave as it would without rperf.
 pub fn restore_limit() -> nix::Result<()> {
     INHERITED_LIMIT
         .get()
@@ -34,14 +34,14 @@ pub fn inherited(number: RawFd) -> io::Result<File> {
     unsafe { Ok(File::from_raw_fd(Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?)) }
 }
 
-/// Closes the file behind `held`, whose descriptor is from then on one of `other`.
+/// Makes `held`'s descriptor refer to `other`, which closes the file that it held.
 pub fn replace(held: &File, other: &File) -> io::Result<()> {
     // SAFETY: the descriptor stays open throughout, and keeps its owner.
     Errno::result(unsafe { libc::dup3(other.as_raw_fd(), held.as_raw_fd(), libc::O_CLOEXEC) })?;
     Ok(())
 }
 
-/// For a child that is to have only the three standard streams.
+/// Marks every descriptor but the three standard streams close-on-exec.
 pub fn close_others_on_exec() -> io::Result<()> {
     for entry in std::fs::read_dir("/proc/self/fd")? {
         let number = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok());

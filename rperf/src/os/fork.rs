@@ -8,7 +8,7 @@ use nix::unistd::{ForkResult, Pid};
 
 /// Gives the child's pid to the parent, and `None` to the child.
 pub fn fork() -> io::Result<Option<Pid>> {
-    // The folder has two links of its own, and one for each thread.
+    // The folder's link count is two, plus one for each thread.
     if std::fs::metadata("/proc/self/task")?.nlink() != 3 {
         return Err(io::Error::other("this process has more than one thread"));
     }

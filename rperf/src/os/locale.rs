@@ -1,4 +1,4 @@
-//! What only the C library knows: the user's way to write numbers.
+//! The locale's number format, from the C library.
 
 use std::ffi::CStr;
 

@@ -31,7 +31,7 @@ pub fn ignores(signal: std::ffi::c_int) -> bool {
     }
 }
 
-/// Gives the memory that has been freed back to the kernel. glibc keeps what lies between live blocks.
+/// Returns freed memory to the kernel. Otherwise glibc keeps what lies between live blocks.
 pub fn trim_heap() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it may be called at any time.

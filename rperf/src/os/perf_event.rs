@@ -27,19 +27,19 @@ pub fn attributes(kind: u32, config: u64) -> Attributes {
 
 /// Where an event counts.
 #[derive(Clone, Copy, Debug)]
-pub enum Place<'a> {
-    /// Whatever runs there.
+pub enum Placement<'a> {
+    /// Whatever runs on the CPU.
     Cpu(Cpu),
     /// One thread, wherever it runs. Zero is the calling one.
     Task(Pid),
-    /// The same, only while it runs on that CPU.
+    /// One thread, only while it runs on that CPU.
     TaskOnCpu(Pid, Cpu),
     /// The tasks in or below the cgroup of this folder, while they run on the CPU.
     Cgroup(BorrowedFd<'a>, Cpu),
 }
 
-impl Place<'_> {
-    /// As the system call takes them.
+impl Placement<'_> {
+    /// The `pid` and `cpu` arguments of `perf_event_open`.
     pub fn pid_and_cpu(self) -> (i32, i32) {
         match self {
             Self::Cpu(cpu) => (-1, cpu.0.cast_signed()),
@@ -55,7 +55,7 @@ pub struct Reading {
     pub count: u64,
     /// Nanoseconds for which the event was enabled.
     pub enabled: u64,
-    /// Those of them in which it had a counter.
+    /// Nanoseconds for which it had a hardware counter.
     pub running: u64,
 }
 
@@ -65,12 +65,13 @@ impl PerfEvent {
     /// Opens an event, in the group of `leader` if there is one.
     pub fn open(
         mut attributes: Attributes,
-        place: Place,
+        place: Placement,
         leader: Option<&Self>,
     ) -> io::Result<Self> {
         let (pid, cpu) = place.pid_and_cpu();
         let group = leader.map_or(-1, |leader| leader.0.as_raw_fd());
-        let cgroup = if matches!(place, Place::Cgroup(..)) { abi::PERF_FLAG_PID_CGROUP } else { 0 };
+        let cgroup =
+            if matches!(place, Placement::Cgroup(..)) { abi::PERF_FLAG_PID_CGROUP } else { 0 };
         let flags = (abi::PERF_FLAG_FD_CLOEXEC | cgroup).into();
         attributes.size = attributes.size.min(size_of::<Attributes>() as u32);
         // SAFETY: the attributes are as large as they say. The kernel checks any address in them.
@@ -96,7 +97,7 @@ impl PerfEvent {
         check(unsafe { ioctls::SET_BPF(self.0.as_raw_fd(), program.as_raw_fd().cast_unsigned()) })
     }
 
-    /// Its records go to the ring of another event of the same CPU and clock.
+    /// Redirects this event's records to the ring of another event with the same CPU and clock.
     pub fn write_to(&self, ring: RawFd) -> io::Result<()> {
         // SAFETY: the call takes a number, and touches no memory.
         check(unsafe { ioctls::SET_OUTPUT(self.0.as_raw_fd(), ring) })
@@ -116,7 +117,7 @@ impl PerfEvent {
         Ok(Reading { count, enabled, running })
     }
 
-    /// Reads at one moment the `members` events, this leader first, of a group that was opened with
+    /// Reads all `members` of this leader's group at once, the leader first. The group must have
     /// `PERF_FORMAT_GROUP` and `PERF_FORMAT_ID`.
     pub fn read_group(&self, members: usize) -> io::Result<Vec<Reading>> {
         let mut words = vec![0_u64; 3 + 2 * members];

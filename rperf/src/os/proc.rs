@@ -12,7 +12,7 @@ pub fn threads_of(process: Pid) -> Vec<Pid> {
     ids_in(&format!("/proc/{process}/task"))
 }
 
-/// `words` each end in a zero byte.
+/// Joins arguments that each end in a zero byte.
 pub fn command_line(words: &[u8]) -> String {
     String::from_utf8_lossy(words).trim_end_matches('\0').replace('\0', " ")
 }

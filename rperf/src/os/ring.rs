@@ -10,7 +10,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use super::perf_event::{Attributes, PerfEvent, Place, abi};
+use super::perf_event::{Attributes, PerfEvent, Placement, abi};
 
 const HEADER_SIZE: usize = size_of::<abi::perf_event_header>();
 
@@ -23,7 +23,7 @@ pub struct Record<'a> {
 pub struct Ring {
     memory: MmapRaw,
     event: PerfEvent,
-    /// The bytes of records that it holds. They follow one page of bookkeeping.
+    /// The size of the data area, which follows one page of metadata.
     size: usize,
     /// Room for a record that wraps around.
     joined: Vec<u8>,
@@ -35,7 +35,7 @@ impl Ring {
     /// [`io::ErrorKind::QuotaExceeded`] if no more memory may be locked.
     pub fn open(
         mut attributes: Attributes,
-        place: Place,
+        place: Placement,
         size: usize,
         wake_after: usize,
     ) -> io::Result<AsyncFd<Self>> {
@@ -54,8 +54,8 @@ impl Ring {
         Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
     }
 
-    /// Consumes the records that are there. Gives the least room that the writer can have had
-    /// since the last call: a record larger than that may have been dropped.
+    /// Consumes all pending records. Gives the least free space that the kernel can have had since
+    /// the last call: a larger record may have been dropped.
     pub fn read(&mut self, mut consume: impl FnMut(Record)) -> usize {
         let start = self.tail().load(Ordering::Relaxed);
         let head = self.head().load(Ordering::Acquire);
@@ -77,7 +77,8 @@ impl Ring {
         self.size.saturating_sub((self.head().load(Ordering::SeqCst) - start) as usize)
     }
 
-    /// They must be between the tail and the head. Those that wrap around are put in `joined`.
+    /// The bytes at `position`, which must be between the tail and the head. Bytes that wrap around
+    /// are copied to `joined`.
     fn bytes<'a>(&'a self, position: u64, length: usize, joined: &'a mut Vec<u8>) -> &'a [u8] {
         assert!(length <= self.size);
         let start = position as usize % self.size;

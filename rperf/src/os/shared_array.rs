@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
 
-/// The kernel writes it too, so it is only ever touched through atomic words.
+/// The kernel writes to the array too, so all access is through atomic words.
 pub struct SharedArray<T> {
     memory: MmapRaw,
     element: PhantomData<T>,
@@ -29,7 +29,7 @@ impl<T: Pod> SharedArray<T> {
         &self.words(index)[offset / 8]
     }
 
-    /// A copy of an element. It is of one moment only if the kernel is not writing to it.
+    /// Copies an element. The copy can be torn if the kernel is writing to it.
     pub fn get(&self, index: usize) -> T {
         let mut element = T::zeroed();
         let words: &mut [u64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut element));
@@ -39,7 +39,7 @@ impl<T: Pod> SharedArray<T> {
         element
     }
 
-    /// The same, leaving zeros.
+    /// Copies an element and zeroes it.
     pub fn take(&self, index: usize) -> T {
         let element = self.get(index);
         self.words(index).iter().for_each(|word| word.store(0, Relaxed));
@@ -60,8 +60,8 @@ impl<T: Pod> SharedArray<T> {
     }
 }
 
-/// Writes elements from `index` on, which the kernel must not be reading. Only they are mapped, and
-/// only for a moment, so that a large array does not count as this process's memory too.
+/// Writes elements from `index` on. The kernel must not be reading them. Only they are mapped, and
+/// only briefly, so that a large array does not add to this process's resident memory.
 pub fn write<T: Pod>(map: BorrowedFd, index: usize, elements: &[T]) -> io::Result<()> {
     let bytes: &[u8] = bytemuck::cast_slice(elements);
     let offset = (index * size_of::<T>()) as u64;

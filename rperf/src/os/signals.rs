@@ -12,14 +12,14 @@ use crate::os;
 pub struct Interrupts(Vec<Signal>);
 
 impl Interrupts {
-    /// Catches the signals from now on. It sees none that came earlier.
+    /// Catches the signals from now on. Earlier ones are not seen.
     pub fn catch() -> Result<Self> {
         let numbers = [SIGINT, SIGTERM].into_iter().chain((!os::ignores(SIGHUP)).then_some(SIGHUP));
         let signals = numbers.map(|number| signal(SignalKind::from_raw(number)));
         Ok(Self(signals.collect::<std::io::Result<_>>().cannot("catch signals")?))
     }
 
-    /// For when the terminal must be given back, whatever ends rperf.
+    /// Also catches the other fatal signals, so that the terminal can be restored.
     pub fn with_all_others(mut self) -> Result<Self> {
         for number in [SIGQUIT, SIGABRT, SIGALRM, SIGUSR1, SIGUSR2] {
             self.0.push(signal(SignalKind::from_raw(number)).cannot("catch signals")?);
@@ -27,9 +27,9 @@ impl Interrupts {
         Ok(self)
     }
 
-    /// Whether one has come that `next` has not yet told of.
+    /// Whether a signal has arrived that `next` has not yet reported.
     pub async fn has_come(&mut self) -> bool {
-        // The runtime must have a turn, to hear of it.
+        // tokio learns of a signal only when its driver runs.
         tokio::task::yield_now().await;
         tokio::select! {
             biased;

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use nix::unistd::geteuid;
 use rustix::fs::{AtFlags, StatxFlags, statx};
 
-/// Stands for the root of a container, who is not the machine's.
+/// A pseudo-uid for a container's root, who is not trusted as the machine's root is.
 const FOREIGN_ROOT: u32 = u32::MAX;
 
 /// The ids of the user and the group that called `sudo`.
@@ -29,8 +29,8 @@ pub fn is_trusted(user: u32) -> bool {
     user == 0 || user == geteuid().as_raw() || caller().is_some_and(|(caller, _)| caller == user)
 }
 
-/// The user who may have crafted a file, unless they are trusted.
-pub fn stranger_behind(file: &File, metadata: &Metadata) -> Option<u32> {
+/// The owner of a file, unless rperf trusts them.
+pub fn untrusted_owner_of(file: &File, metadata: &Metadata) -> Option<u32> {
     static OWN_MOUNTS: LazyLock<HashSet<u64>> = LazyLock::new(|| {
         let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
         let table = String::from_utf8_lossy(&table);

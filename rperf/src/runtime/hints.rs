@@ -1,4 +1,4 @@
-//! What would give names or callers to the hot code that lacks them.
+//! Hints on how to get the names or the callers that hot code lacks.
 
 use std::collections::{BTreeMap, HashSet};
 

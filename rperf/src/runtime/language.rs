@@ -1,9 +1,10 @@
-//! What one language tells of itself.
+//! What each language's folder provides.
 
 pub struct Language {
-    /// How the file names of a runtime with a JIT start.
+    /// Prefixes of the file names of a runtime that has a JIT.
     pub jit_modules: &'static [&'static str],
-    /// The native function in which it interprets, and how its own functions' names start if it lists them.
+    /// The interpreter's main native function, and the prefix of the language's functions in a perf
+    /// map.
     pub interpreter: Option<(&'static str, &'static str)>,
     /// How to get the names of its functions.
     pub hint_for_names: &'static str,

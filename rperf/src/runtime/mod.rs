@@ -8,5 +8,5 @@ mod python;
 
 use self::language::Language;
 
-/// The first that a profile has gives the hint for code from a JIT.
+/// All languages. The first that matches a profile gives the hint for JIT code.
 const ALL: [Language; 3] = [java::LANGUAGE, node::LANGUAGE, python::LANGUAGE];

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::dwarf::{Source, Sources};
+use super::dwarf::{SourceFrame, SourceFrames};
 use super::object::Object;
 use super::objects::Objects;
-use super::table::kernel::{self, Kernel};
+use super::table::kernel::{self, KernelSymbols};
 use crate::binary::code::{Address, Code};
-use crate::binary::jit::lines::Written;
+use crate::binary::jit::lines::WrittenOffsets;
 use crate::binary::jit::{Jit, JitMap};
 use crate::binary::stacks::Captured;
 use crate::model::demangle;
@@ -23,30 +23,30 @@ use crate::model::profile::{
     VDSO,
 };
 
-/// Many symbols can share one long name. Past so many bytes in all, further names are cut short, and
-/// past as many of demangled ones they stay mangled.
+/// Many symbols can share one long name. Past this many bytes of names, further ones are cut short.
+/// Past as many bytes of demangled names, further ones stay mangled.
 const MOST_TEXT: usize = 256 << 20;
 const SHORT_TEXT: usize = 64;
 
-/// `sources` goes on with an entry for each of the addresses, or none at all.
+/// `sources` yields the DWARF frames of each address in turn, or nothing if there is no DWARF.
 pub fn build(
     Captured { header, events, stacks, .. }: Captured,
-    kernel: &Kernel,
+    kernel: &KernelSymbols,
     objects: &Objects,
-    sources: &mut impl Iterator<Item = Sources>,
+    sources: &mut impl Iterator<Item = SourceFrames>,
 ) -> Profile {
     let (mut modules, mut functions) =
-        (IndexSet::<Owner, RandomState>::default(), Functions::after(0));
+        (IndexSet::<ModuleRef, RandomState>::default(), FunctionTable::after(0));
     let jits = read_jit_maps(&stacks.addresses);
     let locations = (stacks.addresses.iter())
         .map(|address| {
-            let Place { module, offset, name } = place(address, kernel, objects, &jits);
+            let Symbolized { module, offset, name } = place(address, kernel, objects, &jits);
             let module = ModuleId(modules.insert_full(module).0 as u32);
             let lines = functions.lines(module, name, sources.next().unwrap_or_default());
             Location { module, offset, lines }
         })
         .collect();
-    let modules = modules.into_iter().map(|Owner { path, build_id, is_kernel, bias }| Module {
+    let modules = modules.into_iter().map(|ModuleRef { path, build_id, is_kernel, bias }| Module {
         path: path.into(),
         build_id: build_id.into(),
         is_kernel,
@@ -60,7 +60,7 @@ pub fn build(
         locations,
         modules: modules.collect(),
         functions: functions.into_functions(),
-        excerpts: Vec::new(),
+        embedded_code: Vec::new(),
         stacks: stacks.paths.into_iter().collect(),
         threads: stacks.threads.into_iter().collect(),
         slices: stacks.slices,
@@ -71,15 +71,15 @@ pub fn build(
 
 /// A module, in a form that is cheap to make for each address.
 #[derive(PartialEq, Eq, Hash)]
-struct Owner<'a> {
+struct ModuleRef<'a> {
     path: Cow<'a, str>,
     build_id: &'a str,
     is_kernel: bool,
     bias: Option<u64>,
 }
 
-struct Place<'a> {
-    module: Owner<'a>,
+struct Symbolized<'a> {
+    module: ModuleRef<'a>,
     offset: u64,
     name: Name<'a>,
 }
@@ -89,7 +89,7 @@ pub enum Name<'a> {
         start: u64,
         mangled: Cow<'a, str>,
     },
-    /// `start` is zero unless the function's is known.
+    /// No symbol. `start` is the function's offset if that is known, and else zero.
     Absent {
         start: u64,
         stand_in: String,
@@ -97,7 +97,7 @@ pub enum Name<'a> {
 }
 
 impl<'a> Name<'a> {
-    /// That of the code at `offset` in the file at `path`.
+    /// The name of the code at `offset` in the file at `path`.
     pub fn in_object(object: &'a Object, path: &str, offset: u64) -> Self {
         match object.function(offset) {
             Some((offsets, Some(mangled))) => Self::Symbol { start: offsets.start, mangled },
@@ -113,11 +113,11 @@ impl<'a> Name<'a> {
     }
 }
 
-type JitNames<'a> = HashMap<&'a Arc<JitMap>, HashMap<(u64, Written), Arc<str>>>;
+type JitNames<'a> = HashMap<&'a Arc<JitMap>, HashMap<(u64, WrittenOffsets), Arc<str>>>;
 
-/// They are read only now, since a runtime adds to them as it goes.
+/// Perf maps are read this late because a runtime keeps adding to them.
 fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames<'_> {
-    let mut wanted: HashMap<&Arc<JitMap>, Vec<(u64, Written)>> = HashMap::new();
+    let mut wanted: HashMap<&Arc<JitMap>, Vec<(u64, WrittenOffsets)>> = HashMap::new();
     for address in addresses {
         if let Code::Anonymous(Some(Jit { map, written })) = &address.code {
             wanted.entry(map).or_default().push((address.offset, *written));
@@ -128,12 +128,12 @@ fn read_jit_maps(addresses: &IndexSet<Address, RandomState>) -> JitNames<'_> {
 
 fn place<'a>(
     address: &'a Address,
-    kernel: &'a Kernel,
+    kernel: &'a KernelSymbols,
     objects: &'a Objects,
     jits: &'a JitNames<'a>,
-) -> Place<'a> {
+) -> Symbolized<'a> {
     let offset = address.offset;
-    let module = |path: &'a str, build_id: &'a str, is_kernel: bool| Owner {
+    let module = |path: &'a str, build_id: &'a str, is_kernel: bool| ModuleRef {
         path: path.into(),
         build_id,
         is_kernel,
@@ -143,14 +143,14 @@ fn place<'a>(
         let object = objects.get(&address.code);
         let name = Name::in_object(object, &path, offset);
         let (build_id, bias) = (object.build_id.as_str(), object.layout().bias());
-        Place { module: Owner { path, build_id, is_kernel: false, bias }, offset, name }
+        Symbolized { module: ModuleRef { path, build_id, is_kernel: false, bias }, offset, name }
     };
-    let bare = |path: &'a str| Place {
+    let bare = |path: &'a str| Symbolized {
         module: module(path, "", false),
         offset,
         name: Name::marker(format!("{offset:#x}")),
     };
-    let marker = |path: &'a str, is_kernel: bool| Place {
+    let marker = |path: &'a str, is_kernel: bool| Symbolized {
         module: module(path, "", is_kernel),
         offset: 0,
         name: Name::marker(path.into()),
@@ -160,8 +160,8 @@ fn place<'a>(
         Code::Vdso => in_object(VDSO.into()),
         Code::Anonymous(jit) => {
             match jit.as_ref().and_then(|it| jits[&it.map].get(&(offset, it.written))) {
-                // With no start, so that a function that was compiled twice is one.
-                Some(name) => Place {
+                // No start, so that a function that was compiled twice has one row.
+                Some(name) => Symbolized {
                     name: Name::Symbol { start: 0, mangled: (**name).into() },
                     ..bare("[jit]")
                 },
@@ -169,16 +169,16 @@ fn place<'a>(
             }
         }
         Code::Unknown => bare("[unknown]"),
-        &Code::Truncated(cut) => Place { offset: cut as u64, ..marker(TRUNCATED, false) },
+        &Code::Truncated(cut) => Symbolized { offset: cut as u64, ..marker(TRUNCATED, false) },
         Code::Guest => marker(GUEST, true),
         Code::NoStack => marker(NO_STACK, true),
         Code::Bpf(name) => {
             let name = Name::Symbol { start: 0, mangled: (**name).into() };
-            Place { module: module(kernel::BPF, "", true), offset, name }
+            Symbolized { module: module(kernel::BPF, "", true), offset, name }
         }
         Code::Kernel => kernel.symbol(offset).map_or_else(
             || marker("[kernel]", true),
-            |symbol| Place {
+            |symbol| Symbolized {
                 module: module(symbol.module, symbol.build_id, true),
                 offset: symbol.offset,
                 name: Name::Symbol { start: symbol.offsets.start, mangled: symbol.name },
@@ -187,19 +187,19 @@ fn place<'a>(
     }
 }
 
-/// The functions that locations are given.
-pub struct Functions {
-    /// How many the profile has already.
+/// Interns the functions of a profile's locations.
+pub struct FunctionTable {
+    /// How many functions the profile has already.
     earlier: usize,
-    /// Those with a mangled name have no other yet.
+    /// Mangled names are demangled only at the end.
     distinct: IndexSet<Function, RandomState>,
-    /// The index of the last one without lines at each start.
+    /// A cache: the last function without lines at each module and start.
     plain: HashMap<(ModuleId, u64), usize, RandomState>,
-    /// Of their names and paths.
+    /// The total size of their names and paths.
     bytes: usize,
 }
 
-impl Functions {
+impl FunctionTable {
     pub fn after(earlier: usize) -> Self {
         Self { earlier, distinct: IndexSet::default(), plain: HashMap::default(), bytes: 0 }
     }
@@ -208,7 +208,7 @@ impl Functions {
         demangle_all(self.distinct)
     }
 
-    pub fn lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
+    pub fn lines(&mut self, module: ModuleId, name: Name, sources: SourceFrames) -> Vec<Line> {
         let (Name::Symbol { start, mangled }, true) = (&name, sources.is_empty()) else {
             return self.new_lines(module, name, sources);
         };
@@ -223,8 +223,8 @@ impl Functions {
         lines
     }
 
-    fn new_lines(&mut self, module: ModuleId, name: Name, sources: Sources) -> Vec<Line> {
-        let mut line = |name: String, start: u64, source: Source| {
+    fn new_lines(&mut self, module: ModuleId, name: Name, sources: SourceFrames) -> Vec<Line> {
+        let mut line = |name: String, start: u64, source: SourceFrame| {
             let (mangled, source_file) = (source.function, source.file);
             let mut function = Function { module, name, mangled, source_file, start };
             if self.bytes > MOST_TEXT && !self.distinct.contains(&function) {
@@ -241,7 +241,7 @@ impl Functions {
             sources.rev().map(|inlined| line(String::new(), 0, inlined)).collect();
         lines.push(match name {
             Name::Symbol { start, mangled } => {
-                line(String::new(), start, Source { function: mangled.into(), ..outermost })
+                line(String::new(), start, SourceFrame { function: mangled.into(), ..outermost })
             }
             Name::Absent { start, .. } if !outermost.function.is_empty() => {
                 line(String::new(), start, outermost)
@@ -264,7 +264,7 @@ fn demangle_all(functions: IndexSet<Function, RandomState>) -> Vec<Function> {
     let mut room = MOST_TEXT;
     let mut within_room = |demangle: fn(&str) -> String, mangled: &str| {
         let name = if room == 0 { mangled.to_owned() } else { demangle(mangled) };
-        // One that fails for its length has cost as much as the longest.
+        // A name that is too long to demangle has cost as much as the longest.
         let has_failed = name == mangled && mangled.starts_with("_Z");
         room = room.saturating_sub(if has_failed { demangle::LONGEST } else { name.len() });
         name

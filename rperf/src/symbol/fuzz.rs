@@ -1,4 +1,4 @@
-//! The way in to the readers of symbols and DWARF, for fuzzing.
+//! Fuzzing entry points for symbols and DWARF.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};

@@ -8,17 +8,17 @@ use std::sync::Arc;
 use log::debug;
 use object::ReadRef;
 
-use super::dwarf::{Companions, DebugInfo, Query};
+use super::dwarf::{Companions, DebugInfo, DwarfQuery};
 use super::locate::link;
 use super::locate::search::{Reach, Search};
 use super::table::elf::Symbols;
 use super::table::sorted::SymbolTable;
 use super::table::{go, stubs, variants};
 use crate::binary::code::CodeFile;
-use crate::binary::elf::{ElfFile, Layout, Outline, own_vdso};
+use crate::binary::elf::{ElfFile, ElfHeaders, LoadSegments, own_vdso};
 use crate::binary::unwind::function_ranges;
 use crate::os::budget;
-use crate::os::file::{Kept, Reader};
+use crate::os::file::{FileReader, Kept};
 
 #[derive(Default)]
 pub struct Object {
@@ -29,43 +29,43 @@ pub struct Object {
     /// If it is set, an address is an offset plus this, whatever the file's segments say.
     pub bias: Option<u64>,
     pub symbols: SymbolTable,
-    /// The addresses of the functions that have an entry in `.eh_frame` and no symbol, in order.
+    /// The sorted addresses of the functions that have an `.eh_frame` entry and no symbol.
     unnamed: Vec<Range<u64>>,
-    layout: Layout,
+    layout: LoadSegments,
     dwarf: Option<Arc<DebugInfo>>,
 }
 
 impl Object {
     pub fn of_vdso() -> Option<Self> {
         let image = own_vdso()?;
-        let outline = Outline::read(&image[..])?;
-        Some(Self::new(own_symbols(&outline, &image[..]), function_ranges(&image[..]), &outline))
+        let headers = ElfHeaders::read(&image[..])?;
+        Some(Self::new(own_symbols(&headers, &image[..]), function_ranges(&image[..]), &headers))
     }
 
     pub fn of_file(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
-        budget::on_behalf_of(file.stranger(), || Self::read(file, search, reach))?
+        budget::charge_to(file.untrusted_owner(), || Self::read(file, search, reach))?
     }
 
     fn read(file: &Arc<CodeFile>, search: &Search, reach: Reach) -> Option<Self> {
         let opened = file.opened.as_ref()?;
-        let data = &Reader::cached(&opened.file);
-        let outline = Outline::read(data)?;
-        let mut symbols = own_symbols(&outline, data);
+        let data = &FileReader::cached(&opened.file);
+        let headers = ElfHeaders::read(data)?;
+        let mut symbols = own_symbols(&headers, data);
         let debug_file = || {
-            (search.debug_file(&file.path, &outline.build_id, Reach::Local))
-                .or_else(|| link::debug_file(&file.path, opened, &outline, search))
-                .or_else(|| search.debug_file(&file.path, &outline.build_id, reach))
+            (search.debug_file(&file.path, &headers.build_id, Reach::Local))
+                .or_else(|| link::debug_file(&file.path, opened, &headers, search))
+                .or_else(|| search.debug_file(&file.path, &headers.build_id, reach))
         };
-        let dwarf = if outline.has_dwarf() {
-            debug_info(Arc::clone(file), &outline, &file.path, search, reach)
+        let dwarf = if headers.has_dwarf() {
+            debug_info(Arc::clone(file), &headers, &file.path, search, reach)
         } else if let Some(found) = debug_file() {
-            symbols.read(&found.outline, &Reader::cached(&found.opened.file));
-            let (found, outline) = found.into_parts();
-            debug_info(found, &outline, &file.path, search, reach)
+            symbols.read(&found.headers, &FileReader::cached(&found.opened.file));
+            let (found, headers) = found.into_parts();
+            debug_info(found, &headers, &file.path, search, reach)
         } else {
-            if outline.section(".symtab").is_none() {
-                symbols.read_embedded(&outline, data);
-                variants::add(&outline, data, &mut symbols);
+            if headers.section(".symtab").is_none() {
+                symbols.read_embedded(&headers, data);
+                variants::add(&headers, data, &mut symbols);
             }
             None
         };
@@ -77,12 +77,12 @@ impl Object {
         Some(Self {
             file: Some(Arc::clone(file)),
             dwarf,
-            ..Self::new(symbols, functions, &outline)
+            ..Self::new(symbols, functions, &headers)
         })
     }
 
-    /// For the program at `path` that is not at hand. A debug file does not tell where the code
-    /// lay in it, so `bias` must.
+    /// An object from a debug file alone, for a missing program at `path`. A debug file has no file
+    /// offsets of code, so `bias` gives them.
     pub fn of_debug_file(
         found: ElfFile,
         path: &Path,
@@ -91,27 +91,27 @@ impl Object {
         reach: Reach,
     ) -> Self {
         let mut symbols = Symbols::default();
-        symbols.read(&found.outline, &Reader::cached(&found.opened.file));
-        let (file, outline) = found.into_parts();
-        let dwarf = debug_info(file, &outline, path, search, reach);
-        Self { bias: Some(bias), dwarf, ..Self::new(symbols, Vec::new(), &outline) }
+        symbols.read(&found.headers, &FileReader::cached(&found.opened.file));
+        let (file, headers) = found.into_parts();
+        let dwarf = debug_info(file, &headers, path, search, reach);
+        Self { bias: Some(bias), dwarf, ..Self::new(symbols, Vec::new(), &headers) }
     }
 
-    fn new(mut symbols: Symbols, mut functions: Vec<Range<u64>>, outline: &Outline) -> Self {
+    fn new(mut symbols: Symbols, mut functions: Vec<Range<u64>>, headers: &ElfHeaders) -> Self {
         symbols.bound_by(&functions);
         let symbols = SymbolTable::new(symbols.list, symbols.strings);
         functions.retain(|it| !symbols.holds(it.start) || !symbols.holds(it.end - 1));
         functions.shrink_to_fit();
         Self {
-            build_id: outline.build_id.clone(),
+            build_id: headers.build_id.clone(),
             symbols,
             unnamed: functions,
-            layout: outline.layout(),
+            layout: headers.layout(),
             ..Self::default()
         }
     }
 
-    pub fn layout(&self) -> &Layout {
+    pub fn layout(&self) -> &LoadSegments {
         &self.layout
     }
 
@@ -119,9 +119,9 @@ impl Object {
         self.dwarf.is_some()
     }
 
-    /// The other user who may have made up its paths.
-    pub fn stranger(&self) -> Option<u32> {
-        self.dwarf.as_ref()?.file.stranger()
+    /// The untrusted owner of the DWARF, who may have made up its source paths.
+    pub fn untrusted_owner(&self) -> Option<u32> {
+        self.dwarf.as_ref()?.file.untrusted_owner()
     }
 
     pub fn dwarf_file(&self) -> Option<Arc<CodeFile>> {
@@ -139,7 +139,8 @@ impl Object {
         Some((offset.wrapping_sub(address - start)..offset.saturating_add(end - address), name))
     }
 
-    /// The same by addresses.
+    /// The addresses of the function that holds the link-time `address`, and its name if it has a
+    /// symbol.
     pub fn function_at(&self, address: u64) -> Option<(Range<u64>, Option<Cow<'_, str>>)> {
         let unnamed = || {
             let next = self.unnamed.get(self.unnamed.partition_point(|it| it.end <= address))?;
@@ -148,39 +149,39 @@ impl Object {
         self.symbols.find(address).map(|(addresses, name)| (addresses, Some(name))).or_else(unnamed)
     }
 
-    /// What to ask of its DWARF.
-    pub fn query(&self, offset: u64) -> Option<Query> {
-        Some(Query { info: self.dwarf.clone()?, address: self.address_of(offset)? })
+    /// The DWARF query for the instruction at `offset`.
+    pub fn query(&self, offset: u64) -> Option<DwarfQuery> {
+        Some(DwarfQuery { info: self.dwarf.clone()?, address: self.address_of(offset)? })
     }
 }
 
-fn own_symbols<'a>(outline: &Outline, data: impl ReadRef<'a>) -> Symbols {
+fn own_symbols<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>) -> Symbols {
     let mut symbols = Symbols::default();
-    symbols.read(outline, data);
-    stubs::add(outline, data, &mut symbols);
-    if outline.section(".symtab").is_none() {
-        go::add(outline, data, &mut symbols);
+    symbols.read(headers, data);
+    stubs::add(headers, data, &mut symbols);
+    if headers.section(".symtab").is_none() {
+        go::add(headers, data, &mut symbols);
     }
     symbols
 }
 
 fn debug_info(
     file: Arc<CodeFile>,
-    outline: &Outline,
+    headers: &ElfHeaders,
     program: &Path,
     search: &Search,
     reach: Reach,
 ) -> Option<Arc<DebugInfo>> {
-    let opened = file.opened.as_ref().filter(|_| outline.has_dwarf())?;
+    let opened = file.opened.as_ref().filter(|_| headers.has_dwarf())?;
     let near =
         [program, &file.path].into_iter().filter_map(|path| path.parent().map(Path::to_owned));
     let mut folders: Vec<_> = near.chain(search.places.iter().cloned()).collect();
     folders.dedup();
     let companions = Companions {
-        supplement: link::supplement(&file.path, opened, outline, search, reach),
+        supplement: link::supplement(&file.path, opened, headers, search, reach),
         folders,
         name: program.file_name().unwrap_or_default().into(),
-        stranger: opened.stranger,
+        untrusted_owner: opened.untrusted_owner,
     };
     Some(Arc::new(DebugInfo { file, companions }))
 }

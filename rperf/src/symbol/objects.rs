@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::dwarf::Query;
+use super::dwarf::DwarfQuery;
 use super::locate::search::{Reach, Search};
 use super::object::Object;
 use crate::binary::code::{Address, Code, CodeFile};
 use crate::model::profile::Module;
 
-/// A long run lets go of an object that no sample has hit for so long.
+/// A long run drops an object that no sample has hit for this long.
 const UNUSED_TIME: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Objects {
-    /// Each with when it was last wanted, which is only noted at a sweep.
+    /// Each object, and the first sweep that found it unused.
     held: HashMap<Code, (Object, Option<Instant>)>,
     search: Search,
 }
@@ -26,8 +26,8 @@ impl Objects {
         Self { held: HashMap::default(), search }
     }
 
-    /// Reads the object of `address` unless that is done. Gives what to ask of its DWARF.
-    pub fn load(&mut self, address: &Address) -> Option<Query> {
+    /// Reads the object of `address`, once, and gives the DWARF query for it.
+    pub fn load(&mut self, address: &Address) -> Option<DwarfQuery> {
         let (object, wanted) = self.held.entry(address.code.clone()).or_insert_with(|| {
             let object = match &address.code {
                 Code::File(file) => Object::of_file(file, &self.search, Reach::Local),
@@ -45,7 +45,7 @@ impl Objects {
         &self.held[code].0
     }
 
-    /// The file that a module stands for, unless that could be any of several.
+    /// The file of a module, unless several files match it.
     pub fn file_of(&self, module: &Module) -> Option<Arc<CodeFile>> {
         let objects = self.held.values().filter(|(object, _)| object.build_id == module.build_id);
         let files = objects.filter_map(|(object, _)| object.file.as_ref());
@@ -53,7 +53,7 @@ impl Objects {
         files.next().filter(|_| !module.build_id.is_empty() || files.next().is_none()).cloned()
     }
 
-    /// Gives those that it has dropped.
+    /// Drops the unused objects, and gives them.
     pub fn sweep(&mut self) -> impl Iterator<Item = Object> {
         let now = Instant::now();
         let is_unused = move |_: &Code, (_, wanted): &mut (Object, Option<Instant>)| {

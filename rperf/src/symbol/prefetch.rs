@@ -1,33 +1,34 @@
-//! Tells of the code that samples hit, so that its symbols can be read while the capture runs.
+//! Symbol prefetch: reports the code that samples hit, so that its symbols are read while the
+//! capture runs.
 
 use std::collections::HashSet;
 use std::sync::mpsc::Sender;
 
 use crate::binary::code::{Address, Code};
 
-/// One sighting is reported for each run of this many bytes of a file.
+/// One address is reported for each span of this many bytes of a file.
 const SPAN: u64 = 4096;
 
-/// By default it tells nobody.
+/// The sender of prefetch requests. The default sends none.
 #[derive(Clone, Default)]
-pub struct Sightings {
+pub struct SymbolPrefetch {
     reported: HashSet<Address, foldhash::fast::RandomState>,
     listener: Option<Sender<Address>>,
-    /// Without this, it is enough to tell of the files that leaves are in.
+    /// Without lines, only the files of leaves need prefetching.
     wants_lines: bool,
 }
 
-impl Sightings {
+impl SymbolPrefetch {
     pub fn new(listener: Sender<Address>, wants_lines: bool) -> Self {
         Self { reported: HashSet::default(), listener: Some(listener), wants_lines }
     }
 
-    /// How many of a stack's innermost frames are worth telling of.
+    /// How many of a stack's innermost frames to prefetch.
     pub fn depth(&self) -> usize {
         if self.wants_lines { usize::MAX } else { self.listener.is_some().into() }
     }
 
-    /// Lets go of the files that it has told of.
+    /// Drops its references to the reported files.
     pub fn clear(&mut self) {
         self.reported.clear();
     }
@@ -37,7 +38,7 @@ impl Sightings {
         if let (Some(listener), Code::File(_)) = (&self.listener, &address.code)
             && self.reported.insert(Address { offset, ..address.clone() })
         {
-            // They are only a head start, so it is no harm if nobody listens.
+            // A prefetch is only a head start, so a failed send does no harm.
             let _ = listener.send(address.clone());
         }
     }

@@ -12,7 +12,7 @@ use super::table::kernel::CORE;
 use crate::binary::elf::ElfFile;
 use crate::model::profile::{Function, Location, ModuleId, Profile};
 
-/// It may have names and no code.
+/// Finds a module's object, which may have symbols and no code.
 pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) -> Option<Object> {
     let module = &profile[id];
     let (path, build) = (Path::new(&module.path), module.build_id.as_str());
@@ -27,7 +27,8 @@ pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) ->
         None
     } else if build.is_empty() {
         let object = load(without_build_id(profile, id, search)?)?;
-        // Another tool tells no starts, and may spell a name in its own way, as Go's runtime does.
+        // Other tools record no function starts, and may spell a name their own way, as Go's
+        // runtime does.
         let is_same = |(location, function): (&Location, &Function)| {
             let Some((offsets, Some(name))) = object.function(location.offset) else {
                 return false;
@@ -54,7 +55,7 @@ pub fn object(profile: &Profile, id: ModuleId, search: &Search, reach: Reach) ->
     }
 }
 
-/// The same, for its code.
+/// Finds a module's object, with its code.
 pub fn object_with_code(profile: &Profile, id: ModuleId, search: &Search) -> Option<Object> {
     let module = &profile[id];
     let found = object(profile, id, search, Reach::Servers);
@@ -65,14 +66,15 @@ pub fn object_with_code(profile: &Profile, id: ModuleId, search: &Search) -> Opt
     })
 }
 
-/// The locations of a module that have a symbol, each with it.
+/// A module's locations that have a symbol, each with that symbol.
 fn named(profile: &Profile, id: ModuleId) -> impl Iterator<Item = (&Location, &Function)> {
     let locations = profile.locations.iter().filter(move |location| location.module == id);
     let symbols = locations.map(|location| (location, &profile[location.symbol()]));
     symbols.filter(|(_, function)| !function.mangled.is_empty())
 }
 
-/// At its own path, it must have lain there untouched since the run. A copy is taken on trust.
+/// Finds a file that has no build ID. At its own path it must be unchanged since the run. A copy
+/// under `--symfs` is taken on trust.
 fn without_build_id(profile: &Profile, id: ModuleId, search: &Search) -> Option<ElfFile> {
     let path = Path::new(&profile[id].path);
     if let Some(copy) = search.in_root(path).and_then(ElfFile::open) {
@@ -89,16 +91,16 @@ fn without_build_id(profile: &Profile, id: ModuleId, search: &Search) -> Option<
         let is_older =
             |at: Duration| changed <= (at.as_secs().cast_signed(), at.subsec_nanos().into());
         let gave_names = profile.header.is_named_here && named(profile, id).next().is_some();
-        file.outline.build_id.is_empty() && (gave_names || started.is_some_and(is_older))
+        file.headers.build_id.is_empty() && (gave_names || started.is_some_and(is_older))
     })
 }
 
 /// The kernel's offsets are from the lowest symbol of `/proc/kallsyms`. That is the start of the
 /// image or of its `.text`, as it was configured, and the recorded names tell which.
 fn kernel(profile: &Profile, id: ModuleId, vmlinux: ElfFile, search: &Search) -> Option<Object> {
-    let (file, outline) = vmlinux.into_parts();
+    let (file, headers) = vmlinux.into_parts();
     let mut object = Object::of_file(&file, search, Reach::Local)?;
-    let starts = [".head.text", ".text"].into_iter().filter_map(|name| outline.section(name));
+    let starts = [".head.text", ".text"].into_iter().filter_map(|name| headers.section(name));
     let agreeing = |base: u64| {
         let agrees = |(_, function): &(&Location, &Function)| {
             let found = object.symbols.find(base.wrapping_add(function.start));
@@ -108,6 +110,6 @@ fn kernel(profile: &Profile, id: ModuleId, vmlinux: ElfFile, search: &Search) ->
     };
     let (count, base) = starts.map(|section| (agreeing(section.address), section.address)).max()?;
     object.bias = Some(base);
-    object.file = object.file.filter(|_| outline.has_code());
+    object.file = object.file.filter(|_| headers.has_code());
     (count > 0).then_some(object)
 }

@@ -1,8 +1,9 @@
-//! Gives a profile the names and lines that it lacks, from files that have been found since.
+//! Resymbolizes a profile: adds the names and lines that it lacks, from files that have been found
+//! since.
 
 use std::collections::{HashMap, HashSet};
 
-use super::builder::{Functions, Name};
+use super::builder::{FunctionTable, Name};
 use super::dwarf::DwarfReader;
 use super::locate::search::{Reach, Search};
 use super::object::Object;
@@ -10,11 +11,13 @@ use super::recorded;
 use crate::base::error::Result;
 use crate::model::profile::{ModuleId, Profile};
 
-/// Servers are asked only for what is in one of this many samples, since their files are large.
+/// debuginfod is asked only for a module that is in at least one of this many samples, since its
+/// files are large.
 const LEAST_SHARE: u64 = 200;
 
-/// Unless the user has told of a place, a recording reads the same on every machine.
-pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
+/// Does nothing unless the user has named a place to look, so that a recording reads the same on
+/// every machine.
+pub fn resymbolize(profile: &mut Profile, search: &Search) -> Result<()> {
     if !search.is_given() {
         return Ok(());
     }
@@ -23,7 +26,7 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
         .collect();
     let queries = profile.locations.iter().map(|at| objects.get(&at.module)?.query(at.offset));
     let mut answers = DwarfReader::start()?.wait_for(queries.collect()).into_iter();
-    let mut tables = Functions::after(profile.functions.len());
+    let mut tables = FunctionTable::after(profile.functions.len());
     for location in &mut profile.locations {
         let sources = answers.next().unwrap_or_default();
         let (old, module) = (
@@ -32,7 +35,7 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
         );
         let Some(object) = objects.get(&location.module) else { continue };
         let name = match Name::in_object(object, &module.path, location.offset) {
-            // The kernel's own table is the one that ran, and chooses other aliases.
+            // Keep the name from `/proc/kallsyms`, since `vmlinux` may prefer another alias.
             Name::Symbol { .. } if module.is_kernel => {
                 Name::Symbol { start: old.start, mangled: old.mangled.as_str().into() }
             }
@@ -49,7 +52,7 @@ pub fn name_again(profile: &mut Profile, search: &Search) -> Result<()> {
     Ok(())
 }
 
-/// The heaviest first.
+/// The modules that have no source lines, the heaviest first.
 fn without_lines(profile: &Profile) -> Vec<(ModuleId, Reach)> {
     let mut samples = vec![0u64; profile.stacks.len()];
     for sample in profile.samples() {

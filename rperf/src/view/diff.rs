@@ -38,7 +38,7 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
     };
     writeln!(out, "# Event: {}; ~ marks a change within noise", printable(&event.name))?;
     if let Some(slowdown) = diff.notable_slowdown() {
-        writeln!(out, "# Pace:  {}", pace(slowdown))?;
+        writeln!(out, "# Speed: {}", describe_slowdown(slowdown))?;
     }
     writeln!(
         out,
@@ -57,9 +57,9 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
     Ok(())
 }
 
-pub fn pace(slowdown: f64) -> String {
-    let way = if slowdown > 0.0 { "longer" } else { "less time" };
-    format!("the CPUs took {:.0}% {way} over fixed work in the new run", slowdown.abs())
+pub fn describe_slowdown(slowdown: f64) -> String {
+    let way = if slowdown > 0.0 { "slower" } else { "faster" };
+    format!("the CPUs ran a fixed test {:.0}% {way} in the new run", slowdown.abs())
 }
 
 pub fn write_json(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result<()> {

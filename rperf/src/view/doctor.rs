@@ -14,7 +14,7 @@ pub fn write_text(findings: &[Finding], out: &mut dyn Write) -> io::Result<()> {
         let mark = if *works { style("ok").green() } else { style("no").red() };
         writeln!(out, "{mark}  {name:<15}{}", printable(found))?;
         if let Some(remedy) = remedy {
-            writeln!(out, "{:19}to mend: {}", "", printable(remedy))?;
+            writeln!(out, "{:19}to fix: {}", "", printable(remedy))?;
         }
     }
     Ok(())

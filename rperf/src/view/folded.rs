@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::names::first_field;
-use crate::model::query::summary::{Frame, Summary};
+use crate::model::query::summary::{ShownFrame, Summary};
 
 pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     // Functions of one name are one frame here, so their paths are one line.
@@ -24,7 +24,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     lines.iter().try_for_each(|(line, weight)| writeln!(out, "{line} {weight}"))
 }
 
-pub fn frame(frame: &Frame) -> String {
+pub fn frame(frame: &ShownFrame) -> String {
     marked(frame.name, frame.is_kernel, frame.is_inlined)
 }
 

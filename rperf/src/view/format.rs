@@ -18,7 +18,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Those of the files that get this format, the usual one first. Any other file is a recording.
+    /// The extensions that select this format, the usual one first. Any other file is a recording.
     pub fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Text => &["txt", "text", "log"],

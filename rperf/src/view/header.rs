@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use crate::base::text::{count, printable, seconds};
 use crate::model::profile::rate::Rate;
-use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, State, Usage};
+use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, ThreadState, Usage};
 use crate::model::query::summary::{Amount, Summary};
+use crate::view::causes;
 
-/// A line of a header.
+/// One line of a header.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Fact {
@@ -25,7 +26,7 @@ impl Fact {
     }
 }
 
-/// The lines that a header has only when asked.
+/// The header lines that appear only on request.
 #[derive(Clone, Copy, Default)]
 pub struct Extras {
     /// When and how it was recorded.
@@ -33,7 +34,7 @@ pub struct Extras {
     pub cost: bool,
 }
 
-/// One is left out if the profile does not tell.
+/// The header's lines. A line is left out if the profile lacks its data.
 pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let header = &summary.profile.header;
     let time = summary.view.time.as_ref().map(|time| {
@@ -94,7 +95,7 @@ pub fn units(event: &Event) -> &str {
 
 fn busy(header: &Header) -> String {
     let Some(Usage { cpus, busy, stolen }) = header.reliable_usage() else {
-        return "too short a run to tell how many CPUs were".to_owned();
+        return "unknown (the run was too short)".to_owned();
     };
     let busy = format!("{busy:.2} of {cpus} CPU{} on average", if cpus == 1 { "" } else { "s" });
     if stolen < f64::from(cpus) / 100.0 {
@@ -117,20 +118,21 @@ fn samples(summary: &Summary) -> Fact {
     let taken = count(summary.total.samples);
     let Some(lost) = summary.event.lost.filter(|_| !summary.is_partial()).map(Losses::by_cause)
     else {
-        let part =
-            if summary.profile.header.is_partial { ", a part of those recorded" } else { "" };
+        let part = if summary.profile.header.is_partial {
+            " (filtered from a larger recording)"
+        } else {
+            ""
+        };
         return Fact::new("Samples", taken + part);
     };
     let all = lost.iter().fold(summary.total.samples as f64, |all, &(_, count)| all + count as f64);
     let percent = |number: u64| 100.0 * number as f64 / all;
     let causes: Vec<String> = (lost.iter().filter(|(_, number)| *number > 0))
-        .map(|&(cause, number)| format!("{} {cause} ({:.1}%)", count(number), percent(number)))
+        .map(|&(cause, number)| {
+            format!("{} lost ({:.1}%, {})", count(number), percent(number), causes::explain(cause))
+        })
         .collect();
-    let text = if causes.is_empty() {
-        format!("{taken}; none lost")
-    } else {
-        format!("{taken}; lost {}", causes.join(", "))
-    };
+    let text = format!("{taken}; {}", causes::list(&causes));
     Fact { label: "Samples", text, is_alarming: lost.iter().any(|&(_, it)| percent(it) >= 1.0) }
 }
 
@@ -143,14 +145,12 @@ fn stacks(summary: &Summary) -> Fact {
     // Rounded down, so that 100% means all.
     let percent = (share * 1000.0).floor() / 10.0;
     let mut parts = vec![format!("{percent:.1}% whole")];
-    let causes: Vec<String> = (wholeness.by_cause().filter(|(_, number)| *number > 0))
-        .map(|(cause, number)| format!("{} {cause}", count(number)))
-        .collect();
-    if !causes.is_empty() {
-        parts.push(format!("truncated {}", causes.join(", ")));
-    }
+    let truncated = wholeness.by_cause().filter(|(_, number)| *number > 0);
+    parts.extend(truncated.map(|(cause, number)| {
+        format!("{} truncated ({})", count(number), causes::explain(cause))
+    }));
     if wholeness.kernel_only > 0 {
-        parts.push(format!("{} more in the kernel only", count(wholeness.kernel_only)));
+        parts.push(format!("{} kernel-only", count(wholeness.kernel_only)));
     }
     Fact { label: "Stacks", text: parts.join("; "), is_alarming: percent < 90.0 }
 }
@@ -171,14 +171,14 @@ pub fn whole(summary: &Summary) -> String {
     if event.lost.is_none() {
         return seconds(time);
     }
-    let mut states = [Amount::default(); State::ALL.len()];
+    let mut states = [Amount::default(); ThreadState::ALL.len()];
     for (source, amount) in &summary.stacks {
         summary.profile[source.thread]
             .state
             .into_iter()
             .for_each(|it| states[it as usize] += *amount);
     }
-    let states = State::ALL.iter().zip(states).filter(|(_, amount)| !amount.is_empty());
+    let states = ThreadState::ALL.iter().zip(states).filter(|(_, amount)| !amount.is_empty());
     let states: Vec<String> = states
         .map(|(state, it)| format!("{:.1}% {}", it.percent_of(summary.total), state.name()))
         .collect();

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::profile::{CallGraph, Losses, State};
-use crate::model::query::key::Key;
+use crate::model::profile::{CallGraph, Losses, ThreadState};
+use crate::model::query::key::SortKey;
 use crate::model::query::rows;
 use crate::model::query::summary::Summary;
 
 pub const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct ReportJson<'a> {
     schema: u32,
     event: &'a str,
     unit: &'a str,
@@ -35,13 +35,13 @@ struct Report<'a> {
     whole_stacks: Option<f64>,
     truncated: BTreeMap<&'static str, u64>,
     kernel_only: u64,
-    rows: Vec<Row<'a>>,
+    rows: Vec<RowJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    more_events: Vec<Report<'a>>,
+    more_events: Vec<ReportJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct RowJson<'a> {
     #[serde(flatten)]
     keys: BTreeMap<&'static str, Value<'a>>,
     self_percent: f64,
@@ -62,7 +62,7 @@ enum Value<'a> {
 
 pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
     let more_events = summaries[1..].iter().map(report).collect();
-    pretty(&Report { more_events, ..report(&summaries[0]) }, out)
+    pretty(&ReportJson { more_events, ..report(&summaries[0]) }, out)
 }
 
 pub fn pretty(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
@@ -74,9 +74,9 @@ pub fn rounded(number: f64) -> f64 {
     (number * 1e4).round() / 1e4
 }
 
-fn report<'a>(summary: &Summary<'a>) -> Report<'a> {
+fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
     let (header, event) = (&summary.profile.header, summary.event);
-    let rows = summary.rows().into_iter().map(|row| Row {
+    let rows = summary.rows().into_iter().map(|row| RowJson {
         keys: summary.view.keys.iter().flat_map(|&key| keys(key, &row)).collect(),
         self_percent: rounded(row.own.percent_of(summary.total)),
         total_percent: rounded(row.total.percent_of(summary.total)),
@@ -86,7 +86,7 @@ fn report<'a>(summary: &Summary<'a>) -> Report<'a> {
         total_weight: row.total.weight,
     });
     let wholeness = summary.wholeness();
-    Report {
+    ReportJson {
         schema: SCHEMA,
         event: &event.name,
         unit: &event.unit,
@@ -112,26 +112,28 @@ fn report<'a>(summary: &Summary<'a>) -> Report<'a> {
     }
 }
 
-fn keys<'a>(key: Key, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
+fn keys<'a>(key: SortKey, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
     use Value::{Number, Text, Truth};
-    let (context, place) = (row.context, row.place);
-    let symbol = place
+    let (context, code) = (row.context, row.code);
+    let symbol = code
         .symbol
         .into_iter()
         .flat_map(|symbol| [("symbol", Text(symbol.name)), ("kernel", Truth(symbol.is_kernel))]);
     match key {
-        Key::Comm => vec![("comm", Text(context.comm))],
-        Key::Pid => vec![("pid", Number(context.pid.map(|(pid, _)| pid.0)))],
-        Key::Tid => vec![("tid", Number(context.tid.map(|(tid, _)| tid.0)))],
-        Key::Cpu => vec![("cpu", Number(context.cpu.map(|cpu| cpu.0)))],
-        Key::State => vec![("state", Text(context.state.unwrap_or(State::Running).name()))],
-        Key::Cgroup => vec![("cgroup", Text(context.cgroup))],
-        Key::Cmdline => vec![("cmdline", Text(context.cmdline))],
-        Key::Dso => vec![("dso", Text(place.dso))],
-        Key::Symbol => symbol.collect(),
-        Key::Srcfile => vec![("srcfile", Text(place.source_file))],
-        Key::Srcline => {
-            let line = [("srcfile", Text(place.source_file)), ("line", Number(Some(place.line)))];
+        SortKey::Comm => vec![("comm", Text(context.comm))],
+        SortKey::Pid => vec![("pid", Number(context.pid.map(|(pid, _)| pid.0)))],
+        SortKey::Tid => vec![("tid", Number(context.tid.map(|(tid, _)| tid.0)))],
+        SortKey::Cpu => vec![("cpu", Number(context.cpu.map(|cpu| cpu.0)))],
+        SortKey::State => {
+            vec![("state", Text(context.state.unwrap_or(ThreadState::Running).name()))]
+        }
+        SortKey::Cgroup => vec![("cgroup", Text(context.cgroup))],
+        SortKey::Cmdline => vec![("cmdline", Text(context.cmdline))],
+        SortKey::Dso => vec![("dso", Text(code.dso))],
+        SortKey::Symbol => symbol.collect(),
+        SortKey::Srcfile => vec![("srcfile", Text(code.source_file))],
+        SortKey::Srcline => {
+            let line = [("srcfile", Text(code.source_file)), ("line", Number(Some(code.line)))];
             line.into_iter().chain(symbol).collect()
         }
     }

@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::json::pretty;
-use crate::model::event_list::{Entry, Kind};
+use crate::model::event_list::{EventKind, ListedEvent};
 
 const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
     what the name suggests. Compare them only within one model of processor.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
-struct Object<'a> {
+struct EventJson<'a> {
     event_name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     event_alias: Option<&'a str>,
@@ -28,7 +28,7 @@ struct Object<'a> {
     details: &'a [String],
 }
 
-pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn text(entries: &[ListedEvent], with_details: bool, out: &mut dyn Write) -> io::Result<()> {
     for entry in entries {
         let names: Vec<&str> =
             [&entry.name].into_iter().chain(&entry.aliases).map(String::as_str).collect();
@@ -43,23 +43,23 @@ pub fn text(entries: &[Entry], with_details: bool, out: &mut dyn Write) -> io::R
         }
     }
     if with_details
-        && entries.iter().any(|entry| matches!(entry.kind, Kind::Hardware | Kind::Cache))
+        && entries.iter().any(|entry| matches!(entry.kind, EventKind::Hardware | EventKind::Cache))
     {
         writeln!(out, "\n{VENDORS_DIFFER}")?;
     }
     Ok(())
 }
 
-pub fn names(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
-    let events = entries
-        .iter()
-        .filter(|entry| !matches!(entry.kind, Kind::Raw | Kind::Breakpoint | Kind::Histogram));
+pub fn names(entries: &[ListedEvent], out: &mut dyn Write) -> io::Result<()> {
+    let events = entries.iter().filter(|entry| {
+        !matches!(entry.kind, EventKind::Raw | EventKind::Breakpoint | EventKind::Histogram)
+    });
     let names = events.flat_map(|entry| [&entry.name].into_iter().chain(&entry.aliases));
     writeln!(out, "{}", names.map(String::as_str).collect::<Vec<&str>>().join(" "))
 }
 
-pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
-    let objects = entries.iter().map(|entry| Object {
+pub fn json(entries: &[ListedEvent], out: &mut dyn Write) -> io::Result<()> {
+    let objects = entries.iter().map(|entry| EventJson {
         event_name: &entry.name,
         event_alias: entry.aliases.first().map(String::as_str),
         event_type: title(entry.kind),
@@ -69,19 +69,19 @@ pub fn json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
         scale_unit: entry.scale_unit.as_deref(),
         details: &entry.details,
     });
-    pretty(&objects.collect::<Vec<Object>>(), out)
+    pretty(&objects.collect::<Vec<EventJson>>(), out)
 }
 
-fn title(kind: Kind) -> &'static str {
+fn title(kind: EventKind) -> &'static str {
     match kind {
-        Kind::Hardware => "Hardware event",
-        Kind::Software => "Software event",
-        Kind::Tool => "Tool event",
-        Kind::Cache => "Hardware cache event",
-        Kind::Pmu => "Kernel PMU event",
-        Kind::Raw => "Raw hardware event descriptor",
-        Kind::Breakpoint => "Hardware breakpoint",
-        Kind::Histogram => "For rperf hist",
-        Kind::Tracepoint => "Tracepoint event",
+        EventKind::Hardware => "Hardware event",
+        EventKind::Software => "Software event",
+        EventKind::Tool => "Tool event",
+        EventKind::Cache => "Hardware cache event",
+        EventKind::Pmu => "Kernel PMU event",
+        EventKind::Raw => "Raw hardware event descriptor",
+        EventKind::Breakpoint => "Hardware breakpoint",
+        EventKind::Histogram => "For rperf hist",
+        EventKind::Tracepoint => "Tracepoint event",
     }
 }

@@ -1,6 +1,7 @@
 //! Writes a profile for people and for other programs.
 
 pub mod annotation;
+mod causes;
 pub mod columns;
 pub mod diff;
 pub mod doctor;
@@ -21,5 +22,5 @@ pub mod text;
 
 pub use self::format::{Format, write};
 pub use self::palette::Heat;
-pub use self::text::{Figure, Graph, Layout, Screen, Shape, write as write_text};
+pub use self::text::{Figure, Graph, GraphShape, Layout, TerminalSize, write as write_text};
 use crate::base::text::printable;

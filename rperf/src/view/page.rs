@@ -1,7 +1,7 @@
 //! One HTML file that holds a profile, or two, and the script that shows them.
 //!
-//! `page/src/data.ts` has the same types. They go in compressed and in base 64, so no name can end
-//! the element that holds it.
+//! `page/src/data.ts` has the same types. The data is compressed and in base 64, so no name can
+//! close the element that holds it.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
@@ -17,8 +17,8 @@ use super::header::{self, Extras, Fact};
 use crate::base::text::printable;
 use crate::model::profile::Slice;
 use crate::model::query::diff::Diff;
-use crate::model::query::flame::{Flame, Kind};
-use crate::model::query::summary::{Source, Summary};
+use crate::model::query::flame::{Flame, LabelKind};
+use crate::model::query::summary::{SampleKey, Summary};
 
 const MARKUP: &str = include_str!("../../page/page.html");
 const STYLE: &str = include_str!("../../page/page.css");
@@ -30,47 +30,48 @@ struct Data<'a> {
     /// Whether the series are an old and a new profile, and not the events of one.
     is_diff: bool,
     facts: Vec<Fact>,
-    labels: Vec<Label<'a>>,
-    /// Of each node of the tree, its label, and how many levels it is above a child of the last.
+    labels: Vec<LabelJson<'a>>,
+    /// For each node of the tree: its label, and how many levels it lies above a child of the
+    /// previous node.
     node_labels: Vec<u32>,
     node_rises: Vec<u32>,
-    threads: Vec<Thread<'a>>,
+    threads: Vec<ThreadJson<'a>>,
     /// In seconds: the start of the first slice, and the end of each.
     slice_edges: Vec<f64>,
-    series: Vec<Series<'a>>,
+    series: Vec<SeriesJson<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Label<'a> {
+struct LabelJson<'a> {
     name: Cow<'a, str>,
     module: Cow<'a, str>,
-    kind: Kind,
+    kind: LabelKind,
     /// In a diff, whether the change of its own weight is beyond noise.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     has_changed: bool,
 }
 
 #[derive(Serialize)]
-struct Thread<'a> {
+struct ThreadJson<'a> {
     pid: u32,
     tid: u32,
     name: Cow<'a, str>,
     process: Cow<'a, str>,
 }
 
-/// Its samples are in columns, sorted by node.
+/// One event or one side of a diff. Its samples are stored by column, sorted by node.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Series<'a> {
+struct SeriesJson<'a> {
     name: Cow<'a, str>,
     unit: Cow<'a, str>,
-    /// What a weight over the time of its slice is a number of.
+    /// The unit of a weight divided by its slice's time.
     load: &'static str,
     /// The mean weight of a sample.
     period: u64,
     facts: Vec<Fact>,
-    /// Each from the one before.
+    /// Each sample's node, as the difference from the previous one.
     node_steps: Vec<u32>,
     threads: Vec<u32>,
     slices: Vec<u32>,
@@ -82,7 +83,7 @@ pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
     let summaries: Vec<&Summary> = summaries.iter().collect();
     let (flame, first) = (Flame::of(&summaries), summaries[0]);
     let mut data = Data::new(&flame, &summaries);
-    let threads = first.profile.threads.iter().map(|thread| Thread {
+    let threads = first.profile.threads.iter().map(|thread| ThreadJson {
         pid: thread.pid.0,
         tid: thread.tid.0,
         name: printable(&thread.comm),
@@ -102,20 +103,20 @@ pub fn write_diff(summaries: [&Summary; 2], diff: &Diff, out: &mut dyn Write) ->
     let beyond_noise = diff.functions.iter().filter(|change| !change.is_noise);
     let changed: HashSet<(&str, bool)> = beyond_noise.map(|it| (&*it.name, it.is_kernel)).collect();
     for (shown, label) in data.labels.iter_mut().zip(&flame.labels) {
-        shown.has_changed = changed.contains(&(&*label.name, label.kind == Kind::Kernel));
+        shown.has_changed = changed.contains(&(&*label.name, label.kind == LabelKind::Kernel));
     }
     let side = |label: &'static str, summary: &Summary| {
         Fact::new(label, format!("{}; {}", header::event(summary), header::whole(summary)))
     };
     data.facts = vec![side("Old", summaries[0]), side("New", summaries[1])];
-    let pace = diff.notable_slowdown().map(super::diff::pace);
-    data.facts.extend(pace.map(|text| Fact { is_alarming: true, ..Fact::new("Pace", text) }));
+    let cpu_speed = diff.notable_slowdown().map(super::diff::describe_slowdown);
+    data.facts.extend(cpu_speed.map(|text| Fact { is_alarming: true, ..Fact::new("Speed", text) }));
     data.write(out)
 }
 
 impl<'a> Data<'a> {
     fn new(flame: &'a Flame, summaries: &[&Summary<'a>]) -> Self {
-        let labels = flame.labels.iter().map(|label| Label {
+        let labels = flame.labels.iter().map(|label| LabelJson {
             name: printable(&label.name),
             module: printable(label.module),
             kind: label.kind,
@@ -146,7 +147,7 @@ impl<'a> Data<'a> {
     }
 }
 
-/// Those of the time that the profile has been cut to.
+/// The slices within the view's time range.
 fn slices<'a>(summary: &Summary<'a>) -> &'a [Slice] {
     let (all, Some(time)) = (&summary.profile.slices, &summary.view.time) else {
         return &summary.profile.slices;
@@ -155,13 +156,13 @@ fn slices<'a>(summary: &Summary<'a>) -> &'a [Slice] {
     &all[before(time.start)..before(time.end)]
 }
 
-fn series<'a>(summary: &Summary<'a>, ends: &[u32]) -> Series<'a> {
-    let nodes: HashMap<Source, u32> =
+fn series<'a>(summary: &Summary<'a>, ends: &[u32]) -> SeriesJson<'a> {
+    let nodes: HashMap<SampleKey, u32> =
         summary.stacks.iter().zip(ends).map(|((source, _), &node)| (*source, node)).collect();
     let mut samples: Vec<([u32; 3], u64)> = Vec::new();
     for (index, slice) in (0..).zip(slices(summary)) {
         for sample in slice.samples.iter().filter(|sample| sample.event == summary.event_id) {
-            let node = nodes.get(&Source::of(sample));
+            let node = nodes.get(&SampleKey::of(sample));
             samples.extend(node.map(|&node| ([node, sample.thread.0, index], sample.weight)));
         }
     }
@@ -171,7 +172,7 @@ fn series<'a>(summary: &Summary<'a>, ends: &[u32]) -> Series<'a> {
         next.0 == sum.0
     });
     let column = |index: usize| samples.iter().map(move |(key, _)| key[index]);
-    Series {
+    SeriesJson {
         name: printable(&summary.event.name),
         unit: printable(header::units(summary.event)),
         load: load(summary),

@@ -51,7 +51,7 @@ impl Palette {
         }
     }
 
-    /// Seven columns.
+    /// A coloured percent, seven columns wide.
     pub fn percent(&self, percent: f64) -> String {
         let style = match Heat::of(percent) {
             Heat::Hot => &self.hot,

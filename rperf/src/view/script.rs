@@ -7,7 +7,7 @@ use crate::base::text::printable;
 use crate::model::profile::{Location, Profile, Sample, Slice};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Field {
+pub enum ScriptField {
     Comm,
     Pid,
     Tid,
@@ -21,20 +21,20 @@ pub enum Field {
     Dso,
 }
 
-pub struct Layout {
-    pub fields: Vec<Field>,
-    /// Those of a time, which is in seconds from the start.
+pub struct ScriptLayout {
+    pub fields: Vec<ScriptField>,
+    /// The decimals of a time, which is in seconds from the start.
     pub decimals: usize,
     pub with_header: bool,
 }
 
-impl Layout {
-    fn show(&self, field: Field, text: impl FnOnce() -> String) -> String {
+impl ScriptLayout {
+    fn show(&self, field: ScriptField, text: impl FnOnce() -> String) -> String {
         if self.fields.contains(&field) { text() } else { String::new() }
     }
 }
 
-pub fn write(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(profile: &Profile, layout: &ScriptLayout, out: &mut dyn Write) -> io::Result<()> {
     if layout.with_header {
         writeln!(out, "# ========\n# target : {}", printable(&profile.header.target))?;
         for event in &profile.events {
@@ -50,16 +50,18 @@ pub fn write(profile: &Profile, layout: &Layout, out: &mut dyn Write) -> io::Res
             }
             record.push(b'\n');
             // With no period, a reader takes each record for one sample.
-            let copies = if layout.fields.contains(&Field::Period) { 1 } else { sample.count };
+            let copies =
+                if layout.fields.contains(&ScriptField::Period) { 1 } else { sample.count };
             (0..copies).try_for_each(|_| out.write_all(&record))?;
         }
     }
     Ok(())
 }
 
-fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &Layout) -> String {
+fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &ScriptLayout) -> String {
     let thread = &profile[sample.thread];
-    let ids = match [Field::Pid, Field::Tid].map(|field| layout.fields.contains(&field)) {
+    let ids = match [ScriptField::Pid, ScriptField::Tid].map(|field| layout.fields.contains(&field))
+    {
         [true, true] => format!("{:>7}/{:<7} ", thread.pid, thread.tid),
         [true, false] => format!("{:>7} ", thread.pid),
         [false, true] => format!("{:>7} ", thread.tid),
@@ -67,16 +69,16 @@ fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &Layout) -
     };
     let event = &profile.events[usize::from(sample.event.0)].name;
     [
-        layout.show(Field::Comm, || first_field(&thread.comm) + " "),
+        layout.show(ScriptField::Comm, || first_field(&thread.comm) + " "),
         ids,
-        layout.show(Field::Cpu, || {
+        layout.show(ScriptField::Cpu, || {
             sample.cpu.map(|it| format!("[{:03}] ", it.0)).unwrap_or_default()
         }),
-        layout.show(Field::Time, || {
+        layout.show(ScriptField::Time, || {
             format!("{:>12.*}: ", layout.decimals, slice.time.start.as_secs_f64())
         }),
-        layout.show(Field::Period, || format!("{:>10} ", sample.weight)),
-        layout.show(Field::Event, || format!("{}: ", printable(event))),
+        layout.show(ScriptField::Period, || format!("{:>10} ", sample.weight)),
+        layout.show(ScriptField::Event, || format!("{}: ", printable(event))),
         "\n".to_owned(),
     ]
     .concat()
@@ -85,21 +87,22 @@ fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &Layout) -
 fn write_frames(
     profile: &Profile,
     location: &Location,
-    layout: &Layout,
+    layout: &ScriptLayout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let (offset, symbol) = (location.offset, &profile[location.symbol()]);
-    let address = layout.show(Field::Ip, || format!("{offset:>16x}"));
+    let address = layout.show(ScriptField::Ip, || format!("{offset:>16x}"));
     let within = match symbol.start {
         0 => String::new(),
-        start => layout.show(Field::Symoff, || format!("+{:#x}", offset.wrapping_sub(start))),
+        start => layout.show(ScriptField::Symoff, || format!("+{:#x}", offset.wrapping_sub(start))),
     };
     for (index, line) in location.lines.iter().enumerate() {
         let is_inlined = index + 1 < location.lines.len();
         let module = if is_inlined { "inlined" } else { &profile[location.module].path };
-        let name = layout
-            .show(Field::Sym, || format!(" {}{within}", printable(&profile[line.function].name)));
-        let module = layout.show(Field::Dso, || format!(" ({})", printable(module)));
+        let name = layout.show(ScriptField::Sym, || {
+            format!(" {}{within}", printable(&profile[line.function].name))
+        });
+        let module = layout.show(ScriptField::Dso, || format!(" ({})", printable(module)));
         if !(address.is_empty() && name.is_empty() && module.is_empty()) {
             writeln!(out, "\t{address}{name}{module}")?;
         }

@@ -6,7 +6,7 @@ use inferno::flamegraph::color::{MultiPalette, Palette};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
 
 use super::{folded, header};
-use crate::model::query::flame::{Flame, Kind, Label};
+use crate::model::query::flame::{Flame, Label, LabelKind};
 use crate::model::query::summary::Summary;
 
 /// Boxes narrower than this percent are left out, to keep the file small.
@@ -18,17 +18,17 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     draw(&Flame::of(&[summary]), &[summary], options, out)
 }
 
-/// Its widths are those of the new profile.
+/// Draws a differential flame graph, with the widths of the new profile.
 pub fn write_diff(summaries: [&Summary; 2], out: &mut dyn Write) -> io::Result<()> {
     let mut options = options(summaries[1]);
-    options.subtitle = Some("red has grown by itself, and blue has shrunk".to_owned());
+    options.subtitle = Some("red: self time grew; blue: self time shrank".to_owned());
     draw(&Flame::of_diff(summaries), &summaries, options, out)
 }
 
 fn options(summary: &Summary) -> Options<'static> {
     let mut options = Options::default();
     options.title = header::event(summary);
-    // It is the one that gives kernel and inlined frames colours of their own.
+    // This palette gives kernel and inlined frames colours of their own.
     options.colors = Palette::Multi(MultiPalette::Java);
     options.deterministic = true;
     options.min_width = NARROWEST;
@@ -67,8 +67,8 @@ fn draw(
 
 fn frame(label: &Label) -> String {
     let name = match label.kind {
-        Kind::State => format!("[{}]", label.name),
-        kind => folded::marked(&label.name, kind == Kind::Kernel, kind == Kind::Inlined),
+        LabelKind::State => format!("[{}]", label.name),
+        kind => folded::marked(&label.name, kind == LabelKind::Kernel, kind == LabelKind::Inlined),
     };
     // inferno would take a last word that is a number for a weight, and XML cannot hold these two.
     let name = name.replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}");

@@ -4,8 +4,8 @@ use capstone::Capstone;
 use capstone::arch::BuildsCapstone;
 use capstone::arch::arm64::ArchMode;
 
-use crate::binary::arm64::Word;
-use crate::model::instruction::{Flow, Instruction, Target};
+use crate::binary::arm64::ArmWord;
+use crate::model::instruction::{Flow, Instruction, InstructionTarget};
 
 const LENGTH: usize = 4;
 
@@ -17,15 +17,15 @@ pub fn decode(code: &[u8], address: u64, with_text: bool) -> Vec<Instruction> {
     let instructions =
         code.chunks(LENGTH).zip((address..).step_by(LENGTH)).map(|(bytes, address)| {
             let word = bytes.try_into().map_or(0, u32::from_le_bytes);
-            let it = Word(word);
+            let it = ArmWord(word);
             let in_page = |offset: u32| {
                 let (_, page) = page.filter(|&(register, _)| register == it.field(5, 5))?;
-                Some(Target::Operand(page.wrapping_add(offset.into())))
+                Some(InstructionTarget::Operand(page.wrapping_add(offset.into())))
             };
             let target = match word & 0xFFC0_0000 {
                 0x9100_0000 => in_page(it.field(10, 12)),     // add
                 0xF940_0000 => in_page(it.field(10, 12) * 8), // ldr
-                _ => it.target(address).map(Target::Branch),
+                _ => it.target(address).map(InstructionTarget::Branch),
             };
             let pages = i64::from(it.signed(5, 19)) << 2 | i64::from(it.field(29, 2));
             page = (it.is(0x9F00_0000, 0x9000_0000))
@@ -43,20 +43,27 @@ pub fn decode(code: &[u8], address: u64, with_text: bool) -> Vec<Instruction> {
     instructions.collect()
 }
 
-fn flow(word: u32, target: Option<Target>) -> Flow {
+fn flow(word: u32, target: Option<InstructionTarget>) -> Flow {
     match (word, target) {
         _ if word & 0xFFFF_F000 == 0xD65F_0000 => Flow::Return, // ret, retaa, retab
         _ if word & 0xFEFF_F000 == 0xD61F_0000 => Flow::Jump,   // br, and its signed forms
-        (_, Some(Target::Branch(_))) if word & 0xFC00_0000 != 0x9400_0000 => Flow::Jump,
+        (_, Some(InstructionTarget::Branch(_))) if word & 0xFC00_0000 != 0x9400_0000 => Flow::Jump,
         _ => Flow::Onward,
     }
 }
 
-fn text(capstone: &Capstone, bytes: &[u8], address: u64, target: Option<Target>) -> Option<String> {
+fn text(
+    capstone: &Capstone,
+    bytes: &[u8],
+    address: u64,
+    target: Option<InstructionTarget>,
+) -> Option<String> {
     let decoded = capstone.disasm_count(bytes, address, 1).ok()?;
     let (mnemonic, operands) = (decoded.first()?.mnemonic()?, decoded.first()?.op_str()?);
     Some(match target {
-        Some(Target::Branch(_)) => format!("{mnemonic:6} {}", operands.rsplit_once('#')?.0),
+        Some(InstructionTarget::Branch(_)) => {
+            format!("{mnemonic:6} {}", operands.rsplit_once('#')?.0)
+        }
         _ => format!("{mnemonic:6} {operands}").trim_end().to_owned(),
     })
 }

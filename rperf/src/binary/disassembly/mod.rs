@@ -18,8 +18,8 @@ pub fn instruction_set(machine: u16) -> Option<InstructionSet> {
     }
 }
 
-/// The instructions cover all of `code`, bytes that are none too. Without a syntax they have
-/// no text, which is much quicker.
+/// Decodes all of `code`, invalid bytes included. Without a `syntax` the instructions get no text,
+/// which is much quicker.
 pub fn decode(
     set: InstructionSet,
     code: &[u8],

@@ -5,17 +5,17 @@ use iced_x86::{
     IntelFormatter, MemorySizeOptions, Mnemonic, OpKind, Register,
 };
 
-use crate::model::instruction::{Flow, Instruction, Target};
+use crate::model::instruction::{Flow, Instruction, InstructionTarget};
 
 pub fn decode(bits: u32, code: &[u8], address: u64, syntax: Option<Syntax>) -> Vec<Instruction> {
     let mut formatter = syntax.map(formatter);
     let decoder = Decoder::with_ip(bits, code, address, DecoderOptions::NONE);
     let instructions = decoder.into_iter().map(|decoded| {
         let target = if is_branch(&decoded) {
-            Some(Target::Branch(decoded.near_branch_target()))
+            Some(InstructionTarget::Branch(decoded.near_branch_target()))
         } else {
             (decoded.is_ip_rel_memory_operand())
-                .then(|| Target::Operand(decoded.ip_rel_memory_address()))
+                .then(|| InstructionTarget::Operand(decoded.ip_rel_memory_address()))
         };
         let bytes = &code[(decoded.ip() - address) as usize..][..decoded.len()];
         let text =
@@ -36,7 +36,7 @@ fn is_branch(decoded: &Decoded) -> bool {
     matches!(decoded.op0_kind(), OpKind::NearBranch16 | OpKind::NearBranch32 | OpKind::NearBranch64)
 }
 
-/// iced's own, with objdump's way where no option gives it.
+/// iced's text, adjusted to objdump's where iced has no option for it.
 fn text(decoded: &Decoded, bytes: &[u8], formatter: &mut dyn Formatter) -> String {
     let (mut mnemonic, mut operands) = (String::new(), String::new());
     formatter.format_mnemonic(decoded, &mut mnemonic);
@@ -58,7 +58,7 @@ fn text(decoded: &Decoded, bytes: &[u8], formatter: &mut dyn Formatter) -> Strin
             let register = formatter.format_register(decoded.op0_register());
             operands = operands.replace(register, &format!("{register},{register}"));
         }
-        // Prefixes that only pad it.
+        // objdump spells out a `nop`'s padding prefixes.
         Mnemonic::Nop if decoded.segment_prefix() == Register::CS => {
             let sizes = bytes.iter().take_while(|&&byte| byte == 0x66).count();
             mnemonic = format!("{}cs {mnemonic}", "data16 ".repeat(sizes.saturating_sub(1)));
@@ -89,7 +89,7 @@ fn formatter(syntax: Syntax) -> Box<dyn Formatter> {
     formatter
 }
 
-/// Only x86 has a choice.
+/// The assembly syntax, for x86 only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Syntax {
     Att,

@@ -7,10 +7,10 @@ use flate2::read::ZlibDecoder;
 use object::elf::{self, CompressionHeader32, CompressionHeader64};
 use object::{Endianness, ReadRef};
 
-use super::Outline;
+use super::ElfHeaders;
 use crate::os::budget;
 
-impl Outline {
+impl ElfHeaders {
     /// A section's bytes, decompressed. It fails if they are more than `most`.
     pub fn plain<'a>(
         &self,
@@ -19,7 +19,7 @@ impl Outline {
         most: u64,
     ) -> io::Result<Option<Cow<'a, [u8]>>> {
         let Some(section) = self.section(name) else {
-            // The older way has a `z` in the name, and a header of twelve bytes.
+            // The older GNU format has a `z` in the name, and a header of twelve bytes.
             let Some(section) = self.section(&name.replacen('.', ".z", 1)) else { return Ok(None) };
             let packed = section.contents(data, most)?.get(12..).unwrap_or_default();
             return Ok(Some(read_within(ZlibDecoder::new(packed), most)?.into()));

@@ -5,22 +5,22 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Outline;
+use super::ElfHeaders;
 use crate::binary::code::CodeFile;
-use crate::os::file::{OpenFile, Reader};
+use crate::os::file::{FileReader, OpenFile};
 
 pub const INSTALLED_DEBUG_FILES: &str = "/usr/lib/debug";
 
-impl Outline {
+impl ElfHeaders {
     /// The debug file that the distribution has installed for this build.
     pub fn installed_debug_file(&self) -> Option<ElfFile> {
         let path = by_build_id(Path::new(INSTALLED_DEBUG_FILES), &self.build_id)?;
         ElfFile::open(path.with_added_extension("debug"))
-            .filter(|it| it.outline.is_build(&self.build_id))
+            .filter(|it| it.headers.is_build(&self.build_id))
     }
 }
 
-/// A build's place in a tree of files, but for the extension.
+/// The path of a build ID below `tree/.build-id`, without an extension.
 pub fn by_build_id(tree: &Path, id: &str) -> Option<PathBuf> {
     let (folder, name) =
         id.split_at_checked(2).filter(|_| id.bytes().all(|it| it.is_ascii_hexdigit()))?;
@@ -30,7 +30,7 @@ pub fn by_build_id(tree: &Path, id: &str) -> Option<PathBuf> {
 pub struct ElfFile {
     pub path: PathBuf,
     pub opened: OpenFile,
-    pub outline: Outline,
+    pub headers: ElfHeaders,
 }
 
 impl ElfFile {
@@ -39,14 +39,14 @@ impl ElfFile {
     }
 
     pub fn read(path: PathBuf, opened: OpenFile) -> Option<Self> {
-        let outline = Outline::read(&Reader::cached(&opened.file))?;
-        Some(Self { path, opened, outline })
+        let headers = ElfHeaders::read(&FileReader::cached(&opened.file))?;
+        Some(Self { path, opened, headers })
     }
 
-    pub fn into_parts(self) -> (Arc<CodeFile>, Outline) {
+    pub fn into_parts(self) -> (Arc<CodeFile>, ElfHeaders) {
         (
             Arc::new(CodeFile { path: self.path, opened: Some(self.opened.with_fingerprint()) }),
-            self.outline,
+            self.headers,
         )
     }
 }

@@ -1,7 +1,8 @@
-//! The table of functions that a Go program keeps for its own stack traces, even when it is stripped.
+//! Go's `pclntab`: the function table that a Go program keeps even when it is stripped.
 //!
-//! It is found as the runtime finds it, through `runtime.firstmoduledata`. Not every link mode gives it a
-//! section, and only that structure tells where Go's code starts, which may be behind that of C.
+//! It is found as the runtime finds it, through `runtime.firstmoduledata`. Not every link mode
+//! gives it a section, and only that structure has the start of Go's code, which may come after C
+//! code.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,13 +11,13 @@ use gimli::{EndianSlice, LittleEndian, leb128};
 use object::ReadRef;
 use object::elf::{self, Rela64};
 
-use super::{LARGEST_SECTION, Layout, Outline};
+use super::{ElfHeaders, LARGEST_SECTION, LoadSegments};
 
 /// The sections that have held `runtime.firstmoduledata`.
 const MODULE_SECTIONS: [&str; 2] = [".go.module", ".noptrdata"];
 
-/// The words of that structure that are read, since Go 1.16: its slices of names, of the sizes of frames
-/// and of functions, and the ends of its code.
+/// Word indexes in `moduledata`, since Go 1.16: the slices `funcnametab`, `pctab` and `pclntable`,
+/// and then `maxpc` and `text`.
 const SLICES: [usize; 3] = [1, 10, 13];
 const LAST_ADDRESS: usize = 21;
 const TEXT: usize = 22;
@@ -24,9 +25,9 @@ const TEXT: usize = 22;
 /// A function's flag for one that sets the stack pointer itself.
 const WRITES_SP: u8 = 2;
 
-/// By the release that brought it.
+/// The table's format, by the release that introduced it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Format {
+enum PclntabFormat {
     Go2,
     Go16,
     Go18,
@@ -35,38 +36,38 @@ enum Format {
 
 pub struct GoTable<'a> {
     bytes: Cow<'a, [u8]>,
-    format: Format,
+    format: PclntabFormat,
     /// The size of a pointer.
     word: usize,
-    /// What functions' addresses are counted from.
+    /// The base of functions' addresses.
     text: u64,
 }
 
 pub struct GoFunction<'t> {
     pub addresses: Range<u64>,
-    /// It ends at its first zero.
+    /// The name, which ends at the first zero.
     pub name: &'t [u8],
     pub writes_sp: bool,
-    /// Pairs of changes to the frame's size and to the address.
+    /// The `pcsp` table: pairs of deltas to the frame size and to the address.
     frame_sizes: &'t [u8],
-    /// The unit of the latter.
+    /// The unit of the address deltas.
     quantum: u64,
 }
 
-/// A file's memory as it is once the loader has moved it to address zero.
+/// A file's memory image, relocated for address zero.
 struct Loaded<R> {
     data: R,
-    layout: Layout,
+    layout: LoadSegments,
     /// Addresses of words with their values, in order.
     relocations: Vec<[u64; 2]>,
 }
 
 impl<'a, R: ReadRef<'a>> Loaded<R> {
-    fn new(outline: &Outline, data: R) -> Self {
-        // A 32-bit program has the values in place.
-        let sections = [".rela.dyn", ".rela"].into_iter().filter(|_| outline.is_64);
+    fn new(headers: &ElfHeaders, data: R) -> Self {
+        // A 32-bit program keeps its addends in place, and needs no relocation.
+        let sections = [".rela.dyn", ".rela"].into_iter().filter(|_| headers.is_64);
         let entries =
-            sections.filter_map(|name| outline.entries::<Rela64<object::LittleEndian>>(data, name));
+            sections.filter_map(|name| headers.entries::<Rela64<object::LittleEndian>>(data, name));
         let relative = entries.flatten().filter(|it| {
             [elf::R_X86_64_RELATIVE, elf::R_AARCH64_RELATIVE]
                 .contains(&it.r_type(object::LittleEndian, false))
@@ -79,7 +80,7 @@ impl<'a, R: ReadRef<'a>> Loaded<R> {
         });
         let mut relocations: Vec<[u64; 2]> = relocations.collect();
         relocations.sort_unstable();
-        Self { data, layout: outline.layout(), relocations }
+        Self { data, layout: headers.layout(), relocations }
     }
 
     fn read(&self, address: u64, most: u64) -> Option<Cow<'a, [u8]>> {
@@ -101,10 +102,10 @@ fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
 }
 
 impl<'a> GoTable<'a> {
-    pub fn find(outline: &Outline, data: impl ReadRef<'a>) -> Option<Self> {
-        let mut sections = MODULE_SECTIONS.iter().filter_map(|name| outline.section(name));
-        let (section, word) = (sections.next()?, if outline.is_64 { 8 } else { 4 });
-        let memory = Loaded::new(outline, data);
+    pub fn find(headers: &ElfHeaders, data: impl ReadRef<'a>) -> Option<Self> {
+        let mut sections = MODULE_SECTIONS.iter().filter_map(|name| headers.section(name));
+        let (section, word) = (sections.next()?, if headers.is_64 { 8 } else { 4 });
+        let memory = Loaded::new(headers, data);
         let bytes = memory.read(section.address, section.size())?;
         (0..bytes.len()).step_by(word).find_map(|at| Self::of_module(&memory, &bytes[at..], word))
     }
@@ -113,23 +114,24 @@ impl<'a> GoTable<'a> {
     fn of_module(memory: &Loaded<impl ReadRef<'a>>, module: &[u8], word: usize) -> Option<Self> {
         let field = |index: usize| number(module, index * word, word);
         let (start, head) = (field(0)?, 8 + word as u64);
-        // The structure starts with a pointer to the header and a slice behind that, or with the whole slice.
+        // Since Go 1.16, `moduledata` starts with a pointer to the header and then the slice of
+        // names. Before, it starts with a slice of the whole table.
         let is_new = (head..256).contains(&field(1)?.wrapping_sub(start)) && field(2) == field(3);
         if !is_new && field(3)? != start.wrapping_add(head) {
             return None;
         }
         let format = match (number(&memory.read(start, 8)?, 0, 6)?, is_new) {
-            (0xFFFF_FFFB, false) => Format::Go2,
-            (0xFFFF_FFFA, true) => Format::Go16,
-            (0xFFFF_FFF0, true) => Format::Go18,
-            (0xFFFF_FFF1, true) => Format::Go20,
+            (0xFFFF_FFFB, false) => PclntabFormat::Go2,
+            (0xFFFF_FFFA, true) => PclntabFormat::Go16,
+            (0xFFFF_FFF0, true) => PclntabFormat::Go18,
+            (0xFFFF_FFF1, true) => PclntabFormat::Go20,
             _ => return None,
         };
         let ends = SLICES.iter().filter_map(|&slice| field(slice)?.checked_add(field(slice + 1)?));
         let length = if is_new { ends.max()?.checked_sub(start)? } else { field(1)? };
-        let text = if format >= Format::Go18 { field(TEXT)? } else { 0 };
+        let text = if format >= PclntabFormat::Go18 { field(TEXT)? } else { 0 };
         let table = Self { bytes: memory.read(start, length)?, format, word, text };
-        // Otherwise the linker has put code of its own between Go's, and the offsets are no distances.
+        // If these differ, the linker has split Go's text, and the offsets are wrong.
         (!is_new || table.start_of(table.header(0)?) == field(LAST_ADDRESS)).then_some(table)
     }
 
@@ -142,24 +144,25 @@ impl<'a> GoTable<'a> {
         number(&self.bytes, 8 + index * self.word, self.word).map(|it| it as usize)
     }
 
-    /// The offsets of the names, of the sizes of frames, and of the functions.
+    /// The tables of names, of frame sizes and of functions.
     fn parts(&self) -> Option<[&[u8]; 3]> {
         let part = |index: usize| self.bytes.get(self.header(index)?..);
         Some(match self.format {
-            Format::Go2 => [&self.bytes; 3],
-            Format::Go16 => [part(2)?, part(5)?, part(6)?],
-            Format::Go18 | Format::Go20 => [part(3)?, part(6)?, part(7)?],
+            PclntabFormat::Go2 => [&self.bytes; 3],
+            PclntabFormat::Go16 => [part(2)?, part(5)?, part(6)?],
+            PclntabFormat::Go18 | PclntabFormat::Go20 => [part(3)?, part(6)?, part(7)?],
         })
     }
 
     /// The size of an address in the table.
     fn width(&self) -> usize {
-        if self.format >= Format::Go18 { 4 } else { self.word }
+        if self.format >= PclntabFormat::Go18 { 4 } else { self.word }
     }
 
-    /// The index has each function's address and the offset of its record, and then the last one's end.
+    /// An entry of `functab`, which has each function's address and record offset, and then the
+    /// last function's end.
     fn in_index(&self, entry: usize) -> Option<u64> {
-        let first = if self.format == Format::Go2 { 8 + self.word } else { 0 };
+        let first = if self.format == PclntabFormat::Go2 { 8 + self.word } else { 0 };
         number(self.parts()?[2], entry.checked_mul(self.width())?.checked_add(first)?, self.width())
     }
 
@@ -171,9 +174,9 @@ impl<'a> GoTable<'a> {
         let [names, sizes, records] = self.parts()?;
         let record = records.get(self.in_index(2 * index + 1)? as usize..)?.get(self.width()..)?;
         let flags = match self.format {
-            Format::Go2 => 0,
-            Format::Go16 | Format::Go18 => *record.get(33)?,
-            Format::Go20 => *record.get(37)?,
+            PclntabFormat::Go2 => 0,
+            PclntabFormat::Go16 | PclntabFormat::Go18 => *record.get(33)?,
+            PclntabFormat::Go20 => *record.get(37)?,
         };
         let frame_sizes = match number(record, 12, 4)? {
             0 => &[][..],
@@ -194,7 +197,7 @@ impl GoFunction<'_> {
         self.name.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.first() == Some(&0))
     }
 
-    /// The addresses at which its frame has each size, without the return address of x86.
+    /// The function's frame size at each range of addresses, without x86's return address.
     pub fn frame_sizes(&self) -> impl Iterator<Item = (Range<u64>, i32)> {
         let mut bytes = EndianSlice::new(self.frame_sizes, LittleEndian);
         let (mut address, mut size) = (self.addresses.start, -1i32);

@@ -1,4 +1,4 @@
-//! The outline of an ELF file, which anyone may have crafted.
+//! The headers of an ELF file, which anyone may have crafted.
 
 mod compression;
 mod files;
@@ -16,10 +16,10 @@ pub use self::files::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id, own_vdso};
 pub use self::go::{GoFunction, GoTable};
 use crate::os::budget;
 
-/// The sections in which linkers put the stubs that jump to other files.
+/// The PLT sections.
 pub const STUBS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
-/// No section that is read may be larger. Chromium's names come to a quarter of this.
+/// The largest section that is read. Chromium's string table is a quarter of this.
 pub const LARGEST_SECTION: u64 = 1 << 30;
 
 /// The kernel runs no program with more.
@@ -28,33 +28,33 @@ const MOST_SEGMENTS: usize = 2048;
 /// No section that rperf looks for has a longer name.
 const LONGEST_NAME: usize = 32;
 
-pub struct Outline {
+pub struct ElfHeaders {
     pub is_64: bool,
     /// An `EM_` value.
     pub machine: u16,
-    /// Whether it can be loaded at any address.
+    /// Whether the file is position-independent.
     pub is_movable: bool,
     pub entry: u64,
     /// In hexadecimal. Empty if it has none.
     pub build_id: String,
-    pub segments: Vec<Part>,
-    /// A program runs without its sections, so it may have none, or damaged ones.
-    sections: Vec<(Vec<u8>, Part)>,
+    pub segments: Vec<Region>,
+    /// A program runs without section headers, so they may be missing or damaged.
+    sections: Vec<(Vec<u8>, Region)>,
 }
 
 /// A segment or a section.
 #[derive(Clone)]
-pub struct Part {
+pub struct Region {
     /// A `PT_` or an `SHT_` value.
     pub kind: u32,
     pub flags: u64,
     pub offsets: Range<u64>,
-    /// The address that the linker gave its first byte.
+    /// The link-time address of its first byte.
     pub address: u64,
 }
 
-impl Part {
-    /// It fails for one that would wrap around.
+impl Region {
+    /// Gives `None` if the offsets or the addresses would overflow.
     fn new(kind: u32, flags: u64, (offset, size): (u64, u64), address: u64) -> Option<Self> {
         address.checked_add(size)?;
         Some(Self { kind, flags, offsets: offset..offset.checked_add(size)?, address })
@@ -68,22 +68,22 @@ impl Part {
         self.address..self.address + self.size()
     }
 
-    /// It fails if they are more than `most` bytes.
+    /// The bytes in the file. Fails if there are more than `most`.
     pub fn contents<'a>(&self, data: impl ReadRef<'a>, most: u64) -> io::Result<&'a [u8]> {
         if self.size() > most {
             return Err(io::Error::other("a section is too large"));
         }
         budget::spend(self.size())?;
         let bytes = data.read_bytes_at(self.offsets.start, self.size());
-        bytes.map_err(|()| io::Error::other("its headers lead outside it"))
+        bytes.map_err(|()| io::Error::other("its headers point outside the file"))
     }
 }
 
 /// The loaded segments.
 #[derive(Default)]
-pub struct Layout(pub Vec<Part>);
+pub struct LoadSegments(pub Vec<Region>);
 
-impl Layout {
+impl LoadSegments {
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         let part = self.0.iter().find(|part| part.offsets.contains(&offset))?;
         Some(part.address + (offset - part.offsets.start))
@@ -101,7 +101,7 @@ impl Layout {
         data.read_bytes_at(offsets.start, most.min(offsets.end - offsets.start)).ok()
     }
 
-    /// What turns an offset of code into its address, if that is the same for all code.
+    /// The link-time address minus the file offset, if that is the same for all code.
     pub fn bias(&self) -> Option<u64> {
         let code = self.0.iter().filter(|part| part.flags & u64::from(elf::PF_X) != 0);
         let mut biases = code.map(|part| part.address.wrapping_sub(part.offsets.start));
@@ -109,7 +109,7 @@ impl Layout {
     }
 }
 
-impl Outline {
+impl ElfHeaders {
     pub fn read<'a>(data: impl ReadRef<'a>) -> Option<Self> {
         match FileKind::parse(data).ok()? {
             FileKind::Elf32 => Self::read_as::<FileHeader32<Endianness>>(data),
@@ -118,29 +118,31 @@ impl Outline {
         }
     }
 
-    pub fn layout(&self) -> Layout {
-        Layout(self.segments.iter().filter(|part| part.kind == elf::PT_LOAD).cloned().collect())
+    pub fn layout(&self) -> LoadSegments {
+        LoadSegments(
+            self.segments.iter().filter(|part| part.kind == elf::PT_LOAD).cloned().collect(),
+        )
     }
 
-    pub fn segment(&self, kind: u32) -> Option<&Part> {
+    pub fn segment(&self, kind: u32) -> Option<&Region> {
         self.segments.iter().find(|part| part.kind == kind)
     }
 
     /// A section that has contents in this file.
-    pub fn section(&self, name: &str) -> Option<&Part> {
+    pub fn section(&self, name: &str) -> Option<&Region> {
         self.sections.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, part)| part)
     }
 
-    /// A section, as the array that it is.
+    /// A section as an array of `T`.
     pub fn entries<'a, T: Pod>(&self, data: impl ReadRef<'a>, name: &str) -> Option<&'a [T]> {
         object::slice_from_all_bytes(self.section(name)?.contents(data, LARGEST_SECTION).ok()?).ok()
     }
 
-    /// The offsets of a file of `size` bytes that are in none of the sections that are `unwanted`.
+    /// The ranges of a file of `size` bytes that are outside all `unwanted` sections.
     pub fn parts_without(
         &self,
         size: u64,
-        unwanted: impl Fn(&str, &Part) -> bool,
+        unwanted: impl Fn(&str, &Region) -> bool,
     ) -> Vec<Range<u64>> {
         let holes =
             self.sections.iter().filter(|(name, it)| unwanted(&String::from_utf8_lossy(name), it));
@@ -169,19 +171,20 @@ impl Outline {
         signs.iter().any(|name| self.section(name).is_some())
     }
 
-    /// A debug file has the headers of its program's sections of code, and nothing in them.
+    /// False for a debug file, whose code sections have headers but no contents.
     pub fn has_code(&self) -> bool {
-        let is_code = |(_, it): &(Vec<u8>, Part)| it.flags & u64::from(elf::SHF_EXECINSTR) != 0;
+        let is_code = |(_, it): &(Vec<u8>, Region)| it.flags & u64::from(elf::SHF_EXECINSTR) != 0;
         self.sections.is_empty() || self.sections.iter().any(is_code)
     }
 
-    /// What `dwz` has moved out may be only strings.
+    /// A `dwz` supplementary file may hold only strings.
     pub fn has_dwarf(&self) -> bool {
         [".debug_info", ".zdebug_info"].iter().any(|name| self.section(name).is_some())
             || self.segments.is_empty() && self.section(".debug_str").is_some()
     }
 
-    /// perf keeps at most twenty bytes of an ID, and older ones fill up to that with zeros.
+    /// Compares build IDs. perf keeps at most twenty bytes of one, and older versions pad it with
+    /// zeros.
     pub fn is_build(&self, id: &str) -> bool {
         let own = self.build_id.as_str();
         let kept = own.get(..id.len().max(40)).unwrap_or(own);
@@ -211,14 +214,14 @@ impl Outline {
         for segment in header.program_headers(endian, data).ok()? {
             let (kind, flags) = (segment.p_type(endian), segment.p_flags(endian).into());
             let address = segment.p_vaddr(endian).into();
-            let part = Part::new(kind, flags, segment.file_range(endian), address)?;
+            let part = Region::new(kind, flags, segment.file_range(endian), address)?;
             if file.build_id.is_empty() && part.size() <= u16::MAX.into() {
                 file.build_id = build_id(segment.notes(endian, data).ok().flatten(), endian);
             }
             file.segments.push(part);
         }
         if let Ok(sections) = header.sections(endian, data) {
-            // What `dwz` makes has no segments.
+            // A `dwz` supplementary file has no segments.
             if let Some((_, notes)) = sections.section_by_name(endian, b".note.gnu.build-id")
                 && file.segments.is_empty()
                 && notes.sh_size(endian).into() <= u16::MAX.into()
@@ -229,7 +232,7 @@ impl Outline {
                 let name = sections.section_name(endian, section).ok()?;
                 let (kind, flags) = (section.sh_type(endian), section.sh_flags(endian).into());
                 let address = section.sh_addr(endian).into();
-                let part = Part::new(kind, flags, section.file_range(endian)?, address)?;
+                let part = Region::new(kind, flags, section.file_range(endian)?, address)?;
                 (name.len() <= LONGEST_NAME).then(|| (name.to_vec(), part))
             }));
         }

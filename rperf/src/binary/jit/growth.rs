@@ -1,16 +1,17 @@
-//! When each line of a JIT's map was written. The map tells no times, so its size is watched.
+//! Dates the lines of a perf map. The map has no times, so its size is polled.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::lines::{self, Written};
+use super::lines::{self, WrittenOffsets};
 use crate::base::units::Timestamp;
-use crate::binary::timeline::{Found, Timeline};
+use crate::binary::history::{Found, History};
 
-/// More new bytes than this are not read at once, and may then be of any address.
+/// A larger growth is not read line by line, and is taken to cover every address.
 pub const LARGEST_BATCH: u64 = 256 << 10;
 
-/// The time between looks doubles while nothing changes, up to the first if there is a map, and else the second.
+/// The poll interval doubles while nothing changes, up to the first of these if there is a map, or
+/// else the second.
 const LONGEST_PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
@@ -19,11 +20,11 @@ pub enum Activity {
     /// There is no map, or it is empty.
     Silent,
     Settled,
-    /// It has grown lately, so the times of its lines must be taken often.
+    /// The map grew recently, so it must be polled often.
     Brisk,
 }
 
-/// Lines that were written after one look, and before the next.
+/// Lines that were written between two polls.
 struct Batch {
     after: Timestamp,
     before: Timestamp,
@@ -31,13 +32,14 @@ struct Batch {
 
 #[derive(Default)]
 pub struct Growth {
-    /// That of the lines that have been seen.
+    /// The bytes of the complete lines seen so far.
     pub size: u32,
     pub last_look: Timestamp,
     pause: Duration,
     batches: VecDeque<Batch>,
-    /// Where the last line for each address ends in the map, from the earliest time that it may have been there.
-    ends: Timeline<u32>,
+    /// For each address over time, the end offset of its latest line. A line counts from the
+    /// earliest time that it may have been written.
+    ends: History<u32>,
 }
 
 impl Growth {
@@ -58,7 +60,7 @@ impl Growth {
         (self.last_look, self.pause) = (now, (self.pause * 2).clamp(SHORTEST_PAUSE, longest));
     }
 
-    /// `bytes` follow those that have been seen. A last line that has no end yet is left for later.
+    /// Takes in the bytes that follow those seen so far. An incomplete last line is left for later.
     pub fn saw_more(&mut self, now: Timestamp, bytes: &[u8]) {
         let whole = &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1)];
         if whole.is_empty() {
@@ -78,15 +80,16 @@ impl Growth {
         self.size = size;
     }
 
-    /// There must have been a look since `last`.
-    pub fn written(&self, address: u64, first: Timestamp, last: Timestamp) -> Written {
+    /// How much of the map was written during the samples of `address`. The map must have been
+    /// polled since `last`.
+    pub fn written(&self, address: u64, first: Timestamp, last: Timestamp) -> WrittenOffsets {
         let end_at = |time: Timestamp| match self.ends.find(address, &(time..=time)) {
             Found::One(&end) => end,
             _ => 0,
         };
         let unsure = self.batches.get(self.batches.partition_point(|it| it.before <= first));
         let sure_until = unsure.map_or(last, |batch| Timestamp(batch.after.0 - 1).min(last));
-        Written { surely: end_at(sure_until), maybe: end_at(last) }
+        WrittenOffsets { surely: end_at(sure_until), maybe: end_at(last) }
     }
 
     pub fn forget_before(&mut self, time: Timestamp) {

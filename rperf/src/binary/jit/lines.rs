@@ -4,23 +4,23 @@ use std::ops::Range;
 
 const LONGEST_NAME: usize = 16 << 10;
 
-/// Offsets in a map. The lines for an address up to the first were there before its first sample, and
-/// none past the second was there before its last. By default nothing is known of that.
+/// Two offsets in a map. The lines that end by `surely` were written before an address's first
+/// sample. Those that end past `maybe` were written after its last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Written {
+pub struct WrittenOffsets {
     pub surely: u32,
     pub maybe: u32,
 }
 
-pub struct Line<'a> {
+pub struct MapLine<'a> {
     pub addresses: Range<u64>,
     pub name: &'a [u8],
-    /// The offset after it.
+    /// The offset of the line's end in the map.
     pub end: u32,
 }
 
 /// The lines of `map` that read `START SIZE NAME`.
-pub fn parse(map: &[u8]) -> impl Iterator<Item = Line<'_>> {
+pub fn parse(map: &[u8]) -> impl Iterator<Item = MapLine<'_>> {
     /// Takes a number in hexadecimal off the front.
     fn number(text: &[u8]) -> Option<(u64, &[u8])> {
         let (digits, rest) = text.split_at(text.iter().position(u8::is_ascii_whitespace)?);
@@ -32,6 +32,6 @@ pub fn parse(map: &[u8]) -> impl Iterator<Item = Line<'_>> {
         end += line.len() as u32;
         let (start, rest) = number(line[..line.len().min(LONGEST_NAME)].trim_ascii())?;
         let (size, name) = number(rest)?;
-        Some(Line { addresses: start..start.checked_add(size)?, name, end })
+        Some(MapLine { addresses: start..start.checked_add(size)?, name, end })
     })
 }

@@ -17,8 +17,8 @@ use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
 pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
-use self::lines::Written;
-use self::names::{Answer, Query};
+use self::lines::WrittenOffsets;
+use self::names::{Answer, JitQuery};
 use crate::base::units::{Pid, Timestamp};
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
@@ -30,31 +30,32 @@ const LARGEST: u64 = 1 << 30;
 /// The times of files and of processes are each a little coarse.
 const SLACK: Duration = Duration::from_secs(2);
 
-/// A JIT's code at some time. An address gets new code when the old has been collected.
+/// A JIT's code at one time. An address is reused once its old code has been collected.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Jit {
     pub map: Arc<JitMap>,
-    pub written: Written,
+    pub written: WrittenOffsets,
 }
 
-/// Two are equal only if they are the same value.
+/// One process's perf map. Equality is by identity.
 pub struct JitMap {
-    /// The process's `/tmp`, held open, if that is not this one's.
+    /// The process's `/tmp`, held open, if it differs from rperf's.
     folder: Option<File>,
-    /// As the process knows itself.
+    /// The pid in the process's own namespace.
     pid: Pid,
-    /// Anyone can write to that folder, so only a file of the process's own user, or of root, is believed.
+    /// The process's user. Anyone can write to `/tmp`, so only a map of this user or of root is
+    /// trusted.
     owner: Option<u32>,
-    /// An older file is of an earlier process with that id.
+    /// When the process started. An older map belongs to an earlier process with that pid.
     since: SystemTime,
-    /// The map of the process that this one is a fork of, as it was then.
+    /// The parent's map, as it was at the fork.
     inherited: Option<Jit>,
     growth: Mutex<Growth>,
 }
 
 impl Jit {
     pub fn undated(map: JitMap) -> Self {
-        Self { map: Arc::new(map), written: Written::default() }
+        Self { map: Arc::new(map), written: WrittenOffsets::default() }
     }
 
     /// Notes how much of the map there was at the `first` and the `last` of some samples at `address`.
@@ -88,7 +89,8 @@ impl Hash for JitMap {
 }
 
 impl JitMap {
-    /// Learns what it must while the process runs. The file is read later, and may not exist yet.
+    /// Records what can be read only while the process runs. The map is read later, and may not
+    /// exist yet.
     pub fn of_running(pid: Pid) -> Option<Self> {
         let status =
             String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/status")).ok()?).into_owned();
@@ -126,12 +128,12 @@ impl JitMap {
         Self { folder, pid, owner, since: SystemTime::UNIX_EPOCH, inherited, growth }
     }
 
-    /// It has the code that `parent` has listed so far, until it lists its own there.
+    /// Inherits the code that `parent` has listed so far, until the child lists other code there.
     pub fn forked_from(self, parent: &Arc<Self>) -> Self {
         let mut growth = parent.growth();
         parent.look(&mut growth);
-        let written = Written { surely: growth.size, maybe: growth.size };
-        // A chain of forks may be endless.
+        let written = WrittenOffsets { surely: growth.size, maybe: growth.size };
+        // Only one level is kept, since a chain of forks may be endless.
         let has_own = growth.size > 0 && parent.inherited.is_none();
         let own = has_own.then(|| Jit { map: Arc::clone(parent), written });
         Self {
@@ -140,7 +142,7 @@ impl JitMap {
         }
     }
 
-    /// Looks at its size if that is due.
+    /// Polls the map's size if a poll is due.
     pub fn watch(&self, now: Timestamp) -> Activity {
         let mut growth = self.growth();
         if growth.is_due(now) {
@@ -149,13 +151,13 @@ impl JitMap {
         growth.activity()
     }
 
-    /// No sample from before `time` is still to be dated, but for those of long waits.
+    /// Drops the history before `time`. Only long waits can still refer to it.
     pub fn forget_before(&self, time: Timestamp) {
         self.growth().forget_before(time);
     }
 
-    /// The names of those addresses that the file leaves no doubt about.
-    pub fn names(&self, queries: Vec<Query>) -> HashMap<Query, Arc<str>> {
+    /// The names of those addresses that the map names unambiguously.
+    pub fn names(&self, queries: Vec<JitQuery>) -> HashMap<JitQuery, Arc<str>> {
         let mut answers = self.answers(queries.into_iter());
         if let Some(Jit { map, written }) = &self.inherited {
             let unlisted = answers.iter().filter(|(_, answer)| !answer.has_line());
@@ -171,17 +173,17 @@ impl JitMap {
             .collect()
     }
 
-    fn answers(&self, queries: impl Iterator<Item = Query>) -> BTreeMap<Query, Answer> {
+    fn answers(&self, queries: impl Iterator<Item = JitQuery>) -> BTreeMap<JitQuery, Answer> {
         let mut answers = queries.map(|query| (query, Answer::default())).collect();
         let read = |opened: OpenFile| {
-            budget::on_behalf_of(opened.stranger, || {
+            budget::charge_to(opened.untrusted_owner, || {
                 budget::spend(opened.metadata.len()).ok()?;
                 let mut bytes = vec![0; opened.metadata.len() as usize];
                 opened.file.read_exact_at(&mut bytes, 0).ok()?;
                 names::answer(&bytes, &mut answers)
             })?
         };
-        // What a part of the file says may be overruled by the rest.
+        // A partly read map gives no names, since a later line may override an earlier one.
         if self.open().and_then(read).is_none() {
             for answer in answers.values_mut() {
                 *answer = Answer::default();
@@ -191,7 +193,7 @@ impl JitMap {
     }
 
     fn look(&self, growth: &mut Growth) {
-        // The time comes first, so that no line is taken to be later than it is.
+        // The time is read first, so that no line is dated later than it was written.
         let (now, seen) = (Timestamp::now(), u64::from(growth.size));
         let has_changed = fs::symlink_metadata(self.path()).is_ok_and(|it| it.len() != seen);
         let Some(opened) = has_changed.then(|| self.open()).flatten() else {
@@ -222,7 +224,7 @@ impl JitMap {
         let path = self.path();
         let (link, opened) = (fs::symlink_metadata(&path).ok()?, OpenFile::open(&path).ok()?);
         let file = &opened.metadata;
-        // A user may have linked a file of root's there, to have it read.
+        // A user may have hard-linked one of root's files there, to have it read.
         let is_roots = users::is_trusted(file.uid()) && file.nlink() == 1;
         let is_own = (link.dev(), link.ino()) == (file.dev(), file.ino())
             && (self.owner.is_none_or(|owner| owner == file.uid()) || is_roots)

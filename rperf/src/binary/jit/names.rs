@@ -4,18 +4,18 @@ use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::lines::{self, Written};
+use super::lines::{self, WrittenOffsets};
 use crate::os::budget;
 
 /// An address, and how much of the map had been written at its samples.
-pub type Query = (u64, Written);
+pub type JitQuery = (u64, WrittenOffsets);
 
 #[derive(Clone, Default)]
 pub struct Answer {
     name: Option<Arc<str>>,
     /// Whether other code may have been there instead.
     is_ambiguous: bool,
-    /// Whether its line may be from before the samples. Then no later one counts.
+    /// Whether the line may predate the samples. If so, lines written after them are ignored.
     pub is_timely: bool,
 }
 
@@ -29,13 +29,13 @@ impl Answer {
     }
 }
 
-/// It fails if the map is past its owner's allowance.
-pub fn answer(map: &[u8], answers: &mut BTreeMap<Query, Answer>) -> Option<()> {
+/// Fills in `answers` from the map. Fails if that exceeds its owner's budget.
+pub fn answer(map: &[u8], answers: &mut BTreeMap<JitQuery, Answer>) -> Option<()> {
     for line in lines::parse(map) {
         budget::spend(line.name.len() as u64 + 16).ok()?;
         let name = LazyCell::new(|| Arc::<str>::from(String::from_utf8_lossy(line.name)));
         let [start, end] =
-            [line.addresses.start, line.addresses.end].map(|it| (it, Written::default()));
+            [line.addresses.start, line.addresses.end].map(|it| (it, WrittenOffsets::default()));
         for ((_, written), answer) in answers.range_mut(start..end) {
             budget::spend(16).ok()?;
             let is_timely = line.end <= written.maybe;

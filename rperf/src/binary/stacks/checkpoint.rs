@@ -14,15 +14,15 @@ impl Stacks {
         self.journal.entries = Some(Vec::new());
     }
 
-    /// Starts afresh.
+    /// Takes all stacks and samples, leaving none.
     pub fn take(&mut self) -> Self {
         let entries = self.journal.entries.take().map(|_| Vec::new());
         let journal = Journal { entries, ..Journal::default() };
         replace(self, Self { journal, ..Self::default() })
     }
 
-    /// Of what has been added since the last copy, or of the `whole`, up to `now`. `waits` are the
-    /// parts within that time of those that have not ended.
+    /// Copies the samples added since the last copy, or all of them if `whole`, up to `now`.
+    /// `waits` are the parts of the open waits that fall in that time.
     pub fn take_copy(&mut self, now: Duration, whole: bool, waits: Vec<Sample>) -> Self {
         let recent = self.journal.entries.as_mut().map(take).filter(|_| !whole);
         let before = replace(&mut self.journal.copied, now);

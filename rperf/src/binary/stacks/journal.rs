@@ -7,7 +7,7 @@ use crate::model::profile::Sample;
 #[derive(Clone, Copy)]
 pub enum When {
     At(Duration),
-    /// A wait.
+    /// A wait, by its start.
     Since(Duration),
 }
 
@@ -15,7 +15,7 @@ pub enum When {
 pub struct Journal {
     /// The samples that have been added since the last copy, if copies are wanted.
     pub entries: Option<Vec<(When, Sample)>>,
-    /// When that copy was taken.
+    /// When the last copy was taken.
     pub copied: Duration,
 }
 
@@ -24,7 +24,7 @@ impl Journal {
         self.entries.iter_mut().for_each(|entries| entries.push((When::At(time), sample)));
     }
 
-    /// Without the part that an earlier copy has.
+    /// Notes a wait, less the part that an earlier copy holds.
     pub fn note_wait(&mut self, begun: Duration, wait: Sample) {
         let saved = self.copied.saturating_sub(begun).as_nanos() as u64;
         let unsaved = Sample { weight: wait.weight.saturating_sub(saved), ..wait };

@@ -1,4 +1,4 @@
-//! What a capture or a `perf.data` yields: a profile but for the names.
+//! Unsymbolized stacks and their samples: what a capture or a `perf.data` yields.
 
 pub mod checkpoint;
 mod journal;
@@ -11,14 +11,14 @@ use indexmap::IndexSet;
 use self::journal::Journal;
 use super::code::{Address, Code};
 use crate::model::profile::{
-    Bound, Cut, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId,
+    Bound, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId, Truncation,
 };
 
 /// Past this many samples in all slices, the older slices are merged in pairs.
 const MOST_SAMPLES: usize = 1 << 20;
 
-/// Past this many frames in all stacks, or so many addresses, a new stack keeps only a few frames.
-/// Past twice as many it keeps none.
+/// Past this many frames in all stacks, or `MOST_ADDRESSES` addresses, a new stack keeps only
+/// `FEW_FRAMES`. Past twice as many it keeps none.
 pub const MOST_FRAMES: usize = 1 << 26;
 const MOST_ADDRESSES: usize = 1 << 21;
 pub const FEW_FRAMES: usize = 32;
@@ -37,7 +37,7 @@ pub struct Stacks {
     pub paths: IndexSet<Box<[LocationId]>, RandomState>,
     pub threads: IndexSet<Thread, RandomState>,
     pub slices: Vec<Slice>,
-    /// Those of the slice that has yet to end.
+    /// The samples of the current slice.
     open: Vec<Sample>,
     bound: Bound<MOST_SAMPLES>,
     frames: usize,
@@ -59,7 +59,7 @@ impl Stacks {
                 return StackId(id as u32);
             }
             frames.truncate(most);
-            frames.push(Address { code: Code::Truncated(Cut::TooDeep), offset: 0 });
+            frames.push(Address { code: Code::Truncated(Truncation::TooDeep), offset: 0 });
         }
         let path = frames.iter().map(|frame| self.location_id(frame)).collect();
         self.path_id(path)
@@ -90,7 +90,7 @@ impl Stacks {
         self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);
     }
 
-    /// Each slice that it has lasted through gets its part, and the last one its count.
+    /// Spreads a wait over the slices that it spans. The last one gets its count.
     pub fn add_wait(&mut self, begun: Duration, mut wait: Sample) {
         self.journal.note_wait(begun, wait);
         let first = self.slices.partition_point(|slice| slice.time.end <= begun);
@@ -110,7 +110,7 @@ impl Stacks {
         self.stay_bounded();
     }
 
-    /// It runs from the end of the last one.
+    /// Ends the current slice, which began at the end of the last one.
     pub fn end_slice(&mut self, end: Duration) {
         let start = self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end);
         let slice = Slice::new(start..end, std::mem::take(&mut self.open));
@@ -119,7 +119,7 @@ impl Stacks {
         self.stay_bounded();
     }
 
-    /// What has come after the last slice's end goes into that one.
+    /// Moves the samples that came after the last slice's end into that slice.
     pub fn close(&mut self) {
         self.slices.last_mut().into_iter().for_each(|last| last.samples.append(&mut self.open));
     }

@@ -1,4 +1,4 @@
-//! A table in the making: rules by the addresses that the linker gave.
+//! Builds an unwinding table from rules at link-time addresses.
 
 use std::ops::Range;
 
@@ -8,8 +8,8 @@ use object::elf;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, BLOCK_WORDS, Block, PAGE_BITS, RULE_BITS};
 
-use super::error::Flaw;
-use crate::binary::elf::{Layout, Part};
+use super::error::TableError;
+use crate::binary::elf::{LoadSegments, Region};
 
 /// LLVM has a twelfth of these rows.
 const MOST_ROWS: usize = 16 << 20;
@@ -20,15 +20,15 @@ const WIDEST_CODE: u64 = 2 << 30;
 
 const WIDEST_PADDING: u64 = 64;
 
-/// Consecutive code, such as a function.
-struct Piece {
+/// A contiguous range of code, such as a function.
+struct Extent {
     addresses: Range<u64>,
     rows: Range<u32>,
 }
 
 #[derive(Clone, Copy)]
-struct Row {
-    /// From the start of its piece.
+struct RuleRow {
+    /// From the start of its extent.
     distance: u32,
     rule: u32,
 }
@@ -50,27 +50,27 @@ impl From<Words> for Rule {
     }
 }
 
-pub struct Draft {
+pub struct TableBuilder {
     /// The executable segments, in the order of their offsets.
-    segments: Vec<Part>,
+    segments: Vec<Region>,
     /// The first is [`NO_RULE`].
     rules: IndexSet<Words, RandomState>,
-    rows: Vec<Row>,
-    pieces: Vec<Piece>,
-    /// How many of the pieces are in order and apart.
+    rows: Vec<RuleRow>,
+    extents: Vec<Extent>,
+    /// How many of the extents are sorted and disjoint.
     settled: usize,
     /// How many rows were set, with those that changed nothing.
     attempts: usize,
 }
 
-impl Draft {
-    pub fn new(layout: &Layout) -> Result<Self, Flaw> {
+impl TableBuilder {
+    pub fn new(layout: &LoadSegments) -> Result<Self, TableError> {
         let mut segments = layout.0.clone();
         segments.retain(|part| part.flags & u64::from(elf::PF_X) != 0 && part.size() > 0);
         segments.sort_by_key(|part| part.offsets.start);
 
         let (first, last) = segments.first().zip(segments.last()).ok_or("it has no code")?;
-        let in_order = |pair: &[Part]| {
+        let in_order = |pair: &[Region]| {
             pair[0].offsets.end <= pair[1].offsets.start
                 && pair[0].addresses().end <= pair[1].address
         };
@@ -80,63 +80,64 @@ impl Draft {
             return Err("its code is too large, or out of order".into());
         }
         let rules = IndexSet::from_iter([NO_RULE.into()]);
-        Ok(Self { segments, rules, rows: Vec::new(), pieces: Vec::new(), settled: 0, attempts: 0 })
+        Ok(Self { segments, rules, rows: Vec::new(), extents: Vec::new(), settled: 0, attempts: 0 })
     }
 
-    /// Starts a piece, if those addresses are all of code that no settled piece has.
+    /// Starts an extent, if all of `addresses` is code that no settled extent covers.
     pub fn begin(&mut self, addresses: Range<u64>) -> bool {
-        let settled = &self.pieces[..self.settled];
-        let next = settled.partition_point(|piece| piece.addresses.end <= addresses.start);
-        let holds =
-            |part: &Part| part.address <= addresses.start && addresses.end <= part.addresses().end;
+        let settled = &self.extents[..self.settled];
+        let next = settled.partition_point(|extent| extent.addresses.end <= addresses.start);
+        let holds = |part: &Region| {
+            part.address <= addresses.start && addresses.end <= part.addresses().end
+        };
         let is_free = !addresses.is_empty()
-            && settled.get(next).is_none_or(|piece| piece.addresses.start >= addresses.end)
+            && settled.get(next).is_none_or(|extent| extent.addresses.start >= addresses.end)
             && self.segments.iter().any(holds);
         if is_free {
             let rows = self.rows.len() as u32;
-            self.pieces.push(Piece { addresses, rows: rows..rows });
+            self.extents.push(Extent { addresses, rows: rows..rows });
         }
         is_free
     }
 
-    /// Gives the last piece a rule from `address` on. Addresses must come in order.
-    pub fn set(&mut self, address: u64, rule: Rule) -> Result<(), Flaw> {
+    /// Gives the last extent a rule from `address` on. Addresses must ascend.
+    pub fn set(&mut self, address: u64, rule: Rule) -> Result<(), TableError> {
         let rule = self.rules.insert_full(rule.into()).0 as u32;
         self.attempts += 1;
         if self.attempts > MOST_ROWS || self.rules.len() > MOST_RULES {
             return Err("it has too many rules".into());
         }
-        let piece = self.pieces.last_mut().expect("a piece has been begun");
-        let repeats = !piece.rows.is_empty() && self.rows[self.rows.len() - 1].rule == rule;
-        if piece.addresses.contains(&address) && !repeats {
-            self.rows.push(Row { distance: (address - piece.addresses.start) as u32, rule });
-            piece.rows.end += 1;
+        let extent = self.extents.last_mut().expect("an extent has been begun");
+        let repeats = !extent.rows.is_empty() && self.rows[self.rows.len() - 1].rule == rule;
+        if extent.addresses.contains(&address) && !repeats {
+            self.rows.push(RuleRow { distance: (address - extent.addresses.start) as u32, rule });
+            extent.rows.end += 1;
         }
         Ok(())
     }
 
-    /// Adds a piece with one rule, if it is free.
-    pub fn fill(&mut self, addresses: Range<u64>, rule: Rule) -> Result<(), Flaw> {
+    /// Adds an extent with one rule, if its addresses are free.
+    pub fn fill(&mut self, addresses: Range<u64>, rule: Rule) -> Result<(), TableError> {
         let start = addresses.start;
         if self.begin(addresses) { self.set(start, rule) } else { Ok(()) }
     }
 
-    /// Closes the pieces so far to later ones. Of two that overlap, the first is kept.
+    /// Makes the extents so far final. Of two that overlap, the first is kept.
     pub fn settle(&mut self) {
-        self.pieces.sort_by_key(|piece| piece.addresses.start);
-        self.pieces.dedup_by(|next, kept| next.addresses.start < kept.addresses.end);
-        self.settled = self.pieces.len();
+        self.extents.sort_by_key(|extent| extent.addresses.start);
+        self.extents.dedup_by(|next, kept| next.addresses.start < kept.addresses.end);
+        self.settled = self.extents.len();
     }
 
-    /// The code that is in no piece, in order.
+    /// The code that no extent covers, in order.
     pub fn gaps(&mut self) -> Vec<Range<u64>> {
         self.settle();
         let mut gaps = Vec::new();
         for segment in &self.segments {
             let mut from = segment.address;
-            for piece in self.pieces_in(segment) {
-                gaps.push(from..piece.addresses.start);
-                from = piece.addresses.end;
+            for extent in self.extents_in(segment) {
+                gaps.push(from..extent.addresses.start);
+                from = extent.addresses.end;
             }
             gaps.push(from..segment.addresses().end);
         }
@@ -144,13 +145,14 @@ impl Draft {
         gaps
     }
 
-    /// Gives [`kind::CLONE`] to each piece that runs into entry code, if `is_clone` says so.
+    /// Gives [`kind::CLONE`] to each extent that falls through into entry code and passes
+    /// `is_clone`.
     pub fn mark_clones(&mut self, is_clone: impl Fn(&Range<u64>) -> bool) {
         self.settle();
         let Some(entry) = self.rules.get_index_of(&Words::from(Rule::of_kind(kind::ENTRY))) else {
             return;
         };
-        for pair in self.pieces.windows(2) {
+        for pair in self.extents.windows(2) {
             let is_entry =
                 pair[1].rows.clone().any(|row| self.rows[row as usize].rule as usize == entry);
             if is_entry
@@ -169,14 +171,14 @@ impl Draft {
         }
     }
 
-    pub fn pack(mut self) -> Result<Vec<Block>, Flaw> {
+    pub fn pack(mut self) -> Result<Vec<Block>, TableError> {
         self.settle();
         let first_page = self.segments[0].offsets.start >> PAGE_BITS;
         let end = self.segments[self.segments.len() - 1].offsets.end;
         let pages = (end.div_ceil(1 << PAGE_BITS) - first_page) as u32;
         let index = (1 + self.rules.len() as u32) * BLOCK_WORDS;
         let mut words = table::head(first_page.try_into()?, pages, index).to_vec();
-        words.reserve(self.rows.len() + self.pieces.len() + 2 * pages as usize + index as usize);
+        words.reserve(self.rows.len() + self.extents.len() + 2 * pages as usize + index as usize);
         words.extend(
             self.rules.iter().flat_map(|&rule| bytemuck::must_cast::<Rule, Block>(rule.into())),
         );
@@ -186,11 +188,11 @@ impl Draft {
         for segment in &self.segments {
             let first = segment.offsets.start - (first_page << PAGE_BITS);
             let place = |address: u64| (address - segment.address + first) as u32;
-            for piece in self.pieces_in(segment) {
-                for row in &self.rows[piece.rows.start as usize..piece.rows.end as usize] {
-                    packer.add(place(piece.addresses.start) + row.distance, row.rule);
+            for extent in self.extents_in(segment) {
+                for row in &self.rows[extent.rows.start as usize..extent.rows.end as usize] {
+                    packer.add(place(extent.addresses.start) + row.distance, row.rule);
                 }
-                packer.add(place(piece.addresses.end), 0);
+                packer.add(place(extent.addresses.end), 0);
             }
         }
         // The start of the page after the last is where the rows end.
@@ -200,13 +202,14 @@ impl Draft {
         Ok(bytemuck::cast_vec(words_exactly(words)))
     }
 
-    fn pieces_in(&self, segment: &Part) -> &[Piece] {
-        let before = |end: u64| self.pieces.partition_point(|piece| piece.addresses.start < end);
-        &self.pieces[before(segment.address)..before(segment.addresses().end)]
+    fn extents_in(&self, segment: &Region) -> &[Extent] {
+        let before = |end: u64| self.extents.partition_point(|extent| extent.addresses.start < end);
+        &self.extents[before(segment.address)..before(segment.addresses().end)]
     }
 }
 
-/// A vector can be cast only if its capacity divides too.
+/// Drops spare capacity, since a vector can be cast only if its capacity is a whole number of
+/// blocks.
 fn words_exactly(words: Vec<u32>) -> Vec<u32> {
     words.into_boxed_slice().into_vec()
 }

@@ -10,13 +10,13 @@ use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 
-use super::builder::Draft;
-use super::error::Flaw;
+use super::builder::TableBuilder;
+use super::error::TableError;
 use super::expression::Bytes;
 use super::image::Image;
-use super::interpreter::Machine;
+use super::interpreter::CfiInterpreter;
 
-/// A common entry is evaluated again for each function, so a long one would take quadratic time.
+/// The longest CIE. It is evaluated again for each FDE, so a long one would take quadratic time.
 const LONGEST_COMMON_ENTRY: usize = 256;
 const MOST_COMMON_ENTRIES: usize = 1 << 20;
 
@@ -27,9 +27,9 @@ const STUB: u64 = 16;
 pub fn add_eh_frame<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: Option<&'static Architecture>,
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
-    let mut evaluation = Evaluation { architecture, entry: image.entry(), draft };
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
+    let mut evaluation = Evaluation { architecture, entry: image.entry(), builder };
     for (index, (section, bases)) in eh_frames(image)?.into_iter().enumerate() {
         // What follows a terminator may be anything.
         if index == 0 || is_sound(&section, &bases) {
@@ -42,22 +42,22 @@ pub fn add_eh_frame<'a>(
 pub fn add_debug_frame<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: &'static Architecture,
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
-    // Nothing that runs needs it, so it may be damaged with no harm to the rest.
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
+    // Nothing needs `.debug_frame` to run, so damage there must not cost the rest of the table.
     let Ok(Some(bytes)) = image.debug_frame() else { return Ok(()) };
     let (mut section, bases) = (DebugFrame::new(&bytes, LittleEndian), BaseAddresses::default());
     section.set_address_size(image.address_size());
     section.set_vendor(vendor(image));
     let mut evaluation =
-        Evaluation { architecture: Some(architecture), entry: image.entry(), draft };
+        Evaluation { architecture: Some(architecture), entry: image.entry(), builder };
     if is_sound(&section, &bases) { evaluation.add_section(&section, &bases) } else { Ok(()) }
 }
 
-/// Each run of entries as a section of its own, the one that counts first.
+/// Each run of entries as a section of its own. The first has priority.
 pub fn eh_frames<'a>(
     image: &Image<impl ReadRef<'a>>,
-) -> Result<Vec<(EhFrame<Bytes<'a>>, BaseAddresses)>, Flaw> {
+) -> Result<Vec<(EhFrame<Bytes<'a>>, BaseAddresses)>, TableError> {
     let sections = image.eh_frames()?.into_iter().map(|(address, bytes)| {
         let mut section = EhFrame::new(bytes, LittleEndian);
         section.set_address_size(image.address_size());
@@ -68,7 +68,7 @@ pub fn eh_frames<'a>(
 }
 
 fn vendor<R>(image: &Image<R>) -> Vendor {
-    if image.outline.machine == elf::EM_AARCH64 { Vendor::AArch64 } else { Vendor::Default }
+    if image.headers.machine == elf::EM_AARCH64 { Vendor::AArch64 } else { Vendor::Default }
 }
 
 fn is_sound<'a>(section: &impl UnwindSection<Bytes<'a>>, bases: &BaseAddresses) -> bool {
@@ -78,23 +78,23 @@ fn is_sound<'a>(section: &impl UnwindSection<Bytes<'a>>, bases: &BaseAddresses) 
 pub fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
     section: &S,
     bases: &BaseAddresses,
-    mut visit: impl FnMut(&FrameDescriptionEntry<Bytes<'a>>) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
-    // In the order of their offsets. Tools put each before the functions that use it.
+    mut visit: impl FnMut(&FrameDescriptionEntry<Bytes<'a>>) -> Result<(), TableError>,
+) -> Result<(), TableError> {
+    // The CIEs, by offset. Tools put each before the FDEs that use it.
     let mut common: Vec<CommonInformationEntry<Bytes>> = Vec::new();
     let mut entries = section.entries(bases);
     while let Some(entry) = entries.next()? {
         match entry {
             CieOrFde::Cie(entry) => {
                 if entry.entry_len() > LONGEST_COMMON_ENTRY || common.len() == MOST_COMMON_ENTRIES {
-                    return Err("its common entries are too long".into());
+                    return Err("its CIEs are too long or too many".into());
                 }
                 common.push(entry);
             }
             CieOrFde::Fde(function) => {
                 let offset = UnwindOffset::into(function.cie_offset());
                 let found = common.binary_search_by_key(&offset, CommonInformationEntry::offset);
-                let found = found.map_err(|_| "a function has no common entry")?;
+                let found = found.map_err(|_| "an FDE has no CIE")?;
                 visit(&function.parse(|_, _, _| Ok(common[found].clone()))?)?;
             }
         }
@@ -105,7 +105,7 @@ pub fn for_each_function<'a, S: UnwindSection<Bytes<'a>>>(
 struct Evaluation<'d> {
     architecture: Option<&'static Architecture>,
     entry: Option<u64>,
-    draft: &'d mut Draft,
+    builder: &'d mut TableBuilder,
 }
 
 impl Evaluation<'_> {
@@ -113,31 +113,33 @@ impl Evaluation<'_> {
         &mut self,
         section: &impl UnwindSection<Bytes<'a>>,
         bases: &BaseAddresses,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), TableError> {
         let mut trampolines = Vec::new();
         for_each_function(section, bases, |function| {
             let start = function.initial_address();
             // A function that the linker has dropped is left at address zero.
-            if start == 0 || !self.draft.begin(start..function.end_address()) {
+            if start == 0 || !self.builder.begin(start..function.end_address()) {
                 return Ok(());
             }
             match self.architecture {
-                // One that is written in C claims to have a caller.
-                _ if self.entry == Some(start) => self.draft.set(start, Rule::of_kind(kind::ENTRY)),
-                None => self.draft.set(start, NO_RULE),
+                // An entry point that is written in C claims to have a caller.
+                _ if self.entry == Some(start) => {
+                    self.builder.set(start, Rule::of_kind(kind::ENTRY))
+                }
+                None => self.builder.set(start, NO_RULE),
                 _ if function.is_signal_trampoline() && is_short(function) => {
                     trampolines.push(function.end_address());
-                    self.draft.set(start, Rule::of_kind(kind::SIGNAL))
+                    self.builder.set(start, Rule::of_kind(kind::SIGNAL))
                 }
                 Some(architecture) => self.add_rows(function, architecture, section, bases),
             }
         })?;
-        self.draft.settle();
+        self.builder.settle();
         // A thread that is in a trampoline's system call is at the byte after it.
         for end in trampolines {
-            self.draft.fill(end..end.saturating_add(1), Rule::of_kind(kind::SIGNAL))?;
+            self.builder.fill(end..end.saturating_add(1), Rule::of_kind(kind::SIGNAL))?;
         }
-        self.draft.settle();
+        self.builder.settle();
         Ok(())
     }
 
@@ -147,12 +149,12 @@ impl Evaluation<'_> {
         architecture: &'static Architecture,
         section: &impl UnwindSection<Bytes<'a>>,
         bases: &BaseAddresses,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), TableError> {
         let (common, end) = (function.cie(), function.end_address());
-        let mut machine = Machine::new(common, architecture);
+        let mut interpreter = CfiInterpreter::new(common, architecture);
         let mut is_sound = (common.instructions(section, bases))
-            .all(|next| next.is_ok_and(|next| machine.run(&next, section).is_some()));
-        machine.begin_function();
+            .all(|next| next.is_ok_and(|next| interpreter.run(&next, section).is_some()));
+        interpreter.begin_function();
         let mut instructions = function.instructions(section, bases);
         let mut address = function.initial_address();
         while is_sound && address < end {
@@ -165,38 +167,38 @@ impl Evaluation<'_> {
                 Ok(Some(Instruction::SetLoc { address: next })) if next >= address => next,
                 other => {
                     is_sound =
-                        matches!(other, Ok(Some(ref it)) if machine.run(it, section).is_some());
+                        matches!(other, Ok(Some(ref it)) if interpreter.run(it, section).is_some());
                     continue;
                 }
             };
-            self.add_row(address..next.min(end), machine.rule())?;
+            self.add_row(address..next.min(end), interpreter.rule())?;
             address = next;
         }
-        if is_sound { Ok(()) } else { self.draft.set(address, Rule::of_kind(kind::UNSUPPORTED)) }
+        if is_sound { Ok(()) } else { self.builder.set(address, Rule::of_kind(kind::UNSUPPORTED)) }
     }
 
     fn add_row(
         &mut self,
         Range { start, end }: Range<u64>,
         (rule, pushed_at): (Rule, Option<u8>),
-    ) -> Result<(), Flaw> {
-        let Some(pushed_at) = pushed_at else { return self.draft.set(start, rule) };
+    ) -> Result<(), TableError> {
+        let Some(pushed_at) = pushed_at else { return self.builder.set(start, rule) };
         let pushed = Rule { offset: rule.offset.wrapping_add(8), ..rule };
         for stub in (start - start % STUB..end).step_by(STUB as usize) {
             let push = stub + u64::from(pushed_at);
             if push > start {
-                self.draft.set(stub.max(start), rule)?;
+                self.builder.set(stub.max(start), rule)?;
             }
             if push < end {
-                self.draft.set(push.max(start), pushed)?;
+                self.builder.set(push.max(start), pushed)?;
             }
         }
         Ok(())
     }
 }
 
-/// A signal's trampoline is one system call. Other code that is marked as one, as some runtimes'
-/// switches between stacks are, has no frame of the kernel's below it.
+/// A signal trampoline is one system call. Longer code with that mark, such as some runtimes' stack
+/// switches, has no signal frame below it.
 fn is_short(function: &FrameDescriptionEntry<Bytes>) -> bool {
     function.len() <= 16
 }

@@ -1,3 +1,3 @@
 //! Why a file has no unwinding table.
 
-pub type Flaw = Box<dyn std::error::Error + Send + Sync>;
+pub type TableError = Box<dyn std::error::Error + Send + Sync>;

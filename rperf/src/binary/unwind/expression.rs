@@ -1,13 +1,13 @@
-//! Puts DWARF's expressions into the few forms that a [`Rule`] has.
+//! Translates DWARF expressions into the few forms that a [`Rule`] can hold.
 
 use gimli::{Encoding, EndianSlice, Expression, LittleEndian, Operation as Op, Register};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, how};
 
-/// No expression that has a form here is longer.
+/// The longest expression that can be translated.
 const LONGEST: usize = 32;
 
-/// Where a frame ends.
+/// The canonical frame address (CFA).
 #[derive(Clone, Copy)]
 pub struct FrameAddress {
     /// Only its fields for the caller's stack pointer are set.

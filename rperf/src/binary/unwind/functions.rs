@@ -1,4 +1,4 @@
-//! Where functions start and end, by the entries of `.eh_frame`. A stripped file has no other word of that.
+//! Function boundaries from `.eh_frame`, the only source of them in a stripped file.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use object::ReadRef;
 use super::cfi;
 use super::image::Image;
 
-/// In order, and apart. They are the addresses that the linker gave.
+/// The functions' link-time addresses, sorted and disjoint.
 pub fn function_ranges<'a>(data: impl ReadRef<'a>) -> Vec<Range<u64>> {
     let mut ranges: Vec<Range<u64>> = Vec::new();
     let Ok(image) = Image::read(data) else { return ranges };

@@ -1,31 +1,31 @@
-//! The parts of an ELF file that tell how to unwind it.
+//! The parts of an ELF file that an unwinding table is built from.
 
 use std::borrow::Cow;
 
 use gimli::{BaseAddresses, EhFrameHdr, LittleEndian};
 use object::{ReadRef, elf};
 
-use super::error::Flaw;
-use crate::binary::elf::{GoTable, Layout, Outline};
-use crate::os::file::Reader;
+use super::error::TableError;
+use crate::binary::elf::{ElfHeaders, GoTable, LoadSegments};
+use crate::os::file::FileReader;
 
-/// No call frame information may be larger. That of LLVM comes to a sixteenth of this.
+/// The largest section of call frame information. LLVM's is a sixteenth of this.
 const LARGEST_SECTION: u64 = 128 << 20;
 
-/// More of a dynamic section than this is not looked at.
+/// The most bytes of a dynamic section that are read.
 const LARGEST_DYNAMIC: u64 = 64 << 10;
 
 /// Linkers make a handful.
 const MOST_SEGMENTS: usize = 256;
 
-/// BOLT adds one each time that it is run.
+/// The most runs of `.eh_frame` entries. BOLT adds one each time that it is run.
 const MOST_RUNS: usize = 16;
 
-const DAMAGED: &str = "its headers lead outside it";
+const DAMAGED: &str = "its headers point outside the file";
 
 pub struct Image<R> {
-    pub outline: Outline,
-    pub layout: Layout,
+    pub headers: ElfHeaders,
+    pub layout: LoadSegments,
     data: R,
     /// The tags and values of its dynamic section.
     dynamic: Vec<[u64; 2]>,
@@ -40,18 +40,18 @@ struct Entries<'a> {
 }
 
 impl<'a, R: ReadRef<'a>> Image<R> {
-    pub fn read(data: R) -> Result<Self, Flaw> {
-        let outline = Outline::read(data).ok_or("it is no ELF file")?;
-        if outline.segments.len() > MOST_SEGMENTS {
+    pub fn read(data: R) -> Result<Self, TableError> {
+        let headers = ElfHeaders::read(data).ok_or("it is not an ELF file")?;
+        if headers.segments.len() > MOST_SEGMENTS {
             return Err("it has too many segments".into());
         }
-        let dynamic = outline.segment(elf::PT_DYNAMIC).filter(|_| outline.is_64).and_then(|part| {
+        let dynamic = headers.segment(elf::PT_DYNAMIC).filter(|_| headers.is_64).and_then(|part| {
             data.read_bytes_at(part.offsets.start, part.size().min(LARGEST_DYNAMIC)).ok()
         });
         let entries =
             dynamic.unwrap_or_default().chunks_exact(16).map(bytemuck::pod_read_unaligned);
         let dynamic = entries.take_while(|&[tag, _]: &[u64; 2]| tag != 0).collect();
-        Ok(Self { layout: outline.layout(), outline, data, dynamic })
+        Ok(Self { layout: headers.layout(), headers, data, dynamic })
     }
 
     /// The bytes at `address`: `most` of them, or as many as its segment has.
@@ -64,16 +64,16 @@ impl<'a, R: ReadRef<'a>> Image<R> {
         self.dynamic.iter().filter(move |[tag, _]| *tag == wanted).map(|[_, value]| *value)
     }
 
-    /// Where it starts to run, if it is a program or a loader. Older linkers give a library an
-    /// entry point too, which is just its first function.
+    /// The entry point of a program or a loader. Older linkers give a library one too, but that is
+    /// just its first function.
     pub fn entry(&self) -> Option<u64> {
-        let runs = !self.outline.is_movable
-            || self.outline.segment(elf::PT_INTERP).is_some()
+        let runs = !self.headers.is_movable
+            || self.headers.segment(elf::PT_INTERP).is_some()
             || self.dynamic(elf::DT_NEEDED).next().is_none();
-        (runs && self.outline.entry != 0).then_some(self.outline.entry)
+        (runs && self.headers.entry != 0).then_some(self.headers.entry)
     }
 
-    /// Whether it holds the C library, as one that needs no library but the loader must.
+    /// Whether the file contains the C library, judged by its needing no library but the loader.
     pub fn has_c_library(&self) -> bool {
         let strings = self.dynamic(elf::DT_STRTAB).next().unwrap_or_default();
         self.dynamic(elf::DT_NEEDED)
@@ -81,11 +81,11 @@ impl<'a, R: ReadRef<'a>> Image<R> {
     }
 
     pub fn go_table(&self) -> Option<GoTable<'a>> {
-        GoTable::find(&self.outline, self.data)
+        GoTable::find(&self.headers, self.data)
     }
 
     /// The address and the bytes of each run of entries. BOLT keeps the old ones behind the terminator of its own.
-    pub fn eh_frames(&self) -> Result<Vec<(u64, &'a [u8])>, Flaw> {
+    pub fn eh_frames(&self) -> Result<Vec<(u64, &'a [u8])>, TableError> {
         let Some(Entries { bytes: mut rest, mut address, last }) = self.eh_frame()? else {
             return Ok(Vec::new());
         };
@@ -106,8 +106,8 @@ impl<'a, R: ReadRef<'a>> Image<R> {
         Ok(runs)
     }
 
-    fn eh_frame(&self) -> Result<Option<Entries<'a>>, Flaw> {
-        if let Some(section) = self.outline.section(".eh_frame") {
+    fn eh_frame(&self) -> Result<Option<Entries<'a>>, TableError> {
+        if let Some(section) = self.headers.section(".eh_frame") {
             let bytes = section.contents(self.data, LARGEST_SECTION)?;
             return Ok(Some(Entries {
                 bytes,
@@ -115,8 +115,8 @@ impl<'a, R: ReadRef<'a>> Image<R> {
                 last: section.addresses().end,
             }));
         }
-        // Without sections, only its header tells where it is.
-        let Some(header) = self.outline.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
+        // Without section headers, only `.eh_frame_hdr` gives its address.
+        let Some(header) = self.headers.segment(elf::PT_GNU_EH_FRAME) else { return Ok(None) };
         let Some(head) = self.bytes(header.address, header.size().min(LARGEST_SECTION)) else {
             return Ok(None);
         };
@@ -132,18 +132,18 @@ impl<'a, R: ReadRef<'a>> Image<R> {
         }))
     }
 
-    /// Its own, or else that of its debug file.
-    pub fn debug_frame(&self) -> Result<Option<Cow<'a, [u8]>>, Flaw> {
-        if let Some(own) = self.outline.plain(self.data, ".debug_frame", LARGEST_SECTION)? {
+    /// The file's `.debug_frame`, or else that of its debug file.
+    pub fn debug_frame(&self) -> Result<Option<Cow<'a, [u8]>>, TableError> {
+        if let Some(own) = self.headers.plain(self.data, ".debug_frame", LARGEST_SECTION)? {
             return Ok(Some(own));
         }
-        let Some(file) = self.outline.installed_debug_file() else { return Ok(None) };
-        let data = &Reader::cached(&file.opened.file);
-        let found = file.outline.plain(data, ".debug_frame", LARGEST_SECTION)?;
+        let Some(file) = self.headers.installed_debug_file() else { return Ok(None) };
+        let data = &FileReader::cached(&file.opened.file);
+        let found = file.headers.plain(data, ".debug_frame", LARGEST_SECTION)?;
         Ok(found.map(|bytes| bytes.into_owned().into()))
     }
 
     pub fn address_size(&self) -> u8 {
-        if self.outline.is_64 { 8 } else { 4 }
+        if self.headers.is_64 { 8 } else { 4 }
     }
 }

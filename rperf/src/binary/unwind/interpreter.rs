@@ -1,7 +1,7 @@
-//! Runs call frame instructions, for the few registers that a [`Rule`] follows.
+//! Interprets call frame instructions, for the few registers that a [`Rule`] follows.
 //!
-//! gimli's own machine follows them all and takes three times as long, during which a large
-//! program's samples would all be walked in user space.
+//! gimli's interpreter follows them all and takes three times as long. Meanwhile, all of a large
+//! program's samples would need user-space unwinds.
 
 use gimli::{CallFrameInstruction as Instruction, CommonInformationEntry, Register, UnwindSection};
 use rperf_common::unwind::architecture::Architecture;
@@ -12,7 +12,7 @@ use super::expression::{Bytes, FrameAddress, Translator};
 /// Compilers remember one state at a time.
 const MOST_REMEMBERED: usize = 16;
 
-/// The indices of [`State::saved`].
+/// The indices of [`CfiState::saved`].
 const LINK: usize = 0;
 const SP: usize = 1;
 const FP: usize = 2;
@@ -22,8 +22,8 @@ const BASE: usize = 3;
 const UNDEFINED: Saved = Saved { offset: 1, ..Saved::LOST };
 
 #[derive(Clone, Copy)]
-struct State {
-    /// `None` if it has no form here.
+struct CfiState {
+    /// `None` if a rule cannot hold it.
     frame: Option<FrameAddress>,
     saved: [Saved; 4],
     /// A bit for each other register that has been saved.
@@ -31,22 +31,22 @@ struct State {
 }
 
 #[derive(Clone)]
-pub struct Machine {
+pub struct CfiInterpreter {
     translator: Translator,
     link: Register,
     data_factor: i64,
-    state: State,
-    /// The state that the common entry leaves.
-    initial: State,
-    remembered: Vec<State>,
+    state: CfiState,
+    /// The state after the CIE's instructions.
+    initial: CfiState,
+    remembered: Vec<CfiState>,
 }
 
-impl Machine {
+impl CfiInterpreter {
     pub fn new(
         common: &CommonInformationEntry<Bytes>,
         architecture: &'static Architecture,
     ) -> Self {
-        let state = State { frame: None, saved: [Saved::UNCHANGED; 4], others: 0 };
+        let state = CfiState { frame: None, saved: [Saved::UNCHANGED; 4], others: 0 };
         Self {
             translator: Translator { architecture, encoding: common.encoding() },
             link: common.return_address_register(),
@@ -57,12 +57,12 @@ impl Machine {
         }
     }
 
-    /// Marks the end of the common entry's instructions.
+    /// Marks the end of the CIE's instructions.
     pub fn begin_function(&mut self) {
         self.initial = self.state;
     }
 
-    /// Runs any instruction but those that move on in the code. Gives `None` if it makes no sense.
+    /// Runs any instruction that does not advance the address. Gives `None` if it is invalid.
     #[inline]
     pub fn run<'a>(
         &mut self,

@@ -20,8 +20,8 @@ use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
 use rperf_common::unwind::table::{self, Block};
 
-use self::builder::Draft;
-use self::error::Flaw;
+use self::builder::TableBuilder;
+use self::error::TableError;
 pub use self::functions::function_ranges;
 use self::image::Image;
 pub use self::stack_copy::{Pages, StackCopy};
@@ -29,29 +29,29 @@ pub use self::walk::{Walker, marker};
 use super::code::Code;
 use super::elf::own_vdso;
 use crate::os::budget;
-use crate::os::file::{Kept, Reader};
+use crate::os::file::{FileReader, Kept};
 
 /// The architecture of this machine.
 pub const NATIVE: &Architecture = if cfg!(target_arch = "aarch64") { &AARCH64 } else { &X86_64 };
 
-/// In the form that the kernel side reads.
+/// One file's unwinding table, in the form that the kernel programs read.
 #[derive(Default)]
-pub struct Table {
+pub struct UnwindTable {
     pub blocks: Vec<Block>,
 }
 
-impl Table {
-    pub fn of(code: &Code) -> Result<Self, Flaw> {
-        let table = budget::on_behalf_of(code.stranger(), || Self::build(code));
-        table.unwrap_or_else(|| Err("it is past the allowance".into()))
+impl UnwindTable {
+    pub fn of(code: &Code) -> Result<Self, TableError> {
+        let table = budget::charge_to(code.untrusted_owner(), || Self::build(code));
+        table.unwrap_or_else(|| Err("its owner's files have used up their budget".into()))
     }
 
-    fn build(code: &Code) -> Result<Self, Flaw> {
+    fn build(code: &Code) -> Result<Self, TableError> {
         match code {
             Code::Vdso => Self::read(&own_vdso().ok_or("it cannot be read")?[..]),
             Code::File(file) => {
-                let opened = file.opened.as_ref().ok_or("it is out of reach")?;
-                let table = Self::read(&Reader::cached(&opened.file));
+                let opened = file.opened.as_ref().ok_or("it cannot be opened")?;
+                let table = Self::read(&FileReader::cached(&opened.file));
                 if opened.kept() >= Kept::Symbols {
                     table
                 } else {
@@ -66,22 +66,22 @@ impl Table {
         table::find(offset, |block| self.blocks.get(block as usize)).unwrap_or(&NO_RULE)
     }
 
-    fn read<'a>(data: impl ReadRef<'a>) -> Result<Self, Flaw> {
+    fn read<'a>(data: impl ReadRef<'a>) -> Result<Self, TableError> {
         let image = Image::read(data)?;
-        let architecture = match (image.outline.machine, image.outline.is_64) {
+        let architecture = match (image.headers.machine, image.headers.is_64) {
             (elf::EM_X86_64, true) => Some(&X86_64),
             (elf::EM_AARCH64, true) => Some(&AARCH64),
             _ => None,
         };
-        let mut draft = Draft::new(&image.layout)?;
-        cfi::add_eh_frame(&image, architecture, &mut draft)?;
+        let mut builder = TableBuilder::new(&image.layout)?;
+        cfi::add_eh_frame(&image, architecture, &mut builder)?;
         if let Some(architecture) = architecture {
             // Go's `.debug_frame` has less than its own table.
-            if !go::add(&image, architecture, &mut draft)? {
-                cfi::add_debug_frame(&image, architecture, &mut draft)?;
+            if !go::add(&image, architecture, &mut builder)? {
+                cfi::add_debug_frame(&image, architecture, &mut builder)?;
             }
-            inferred::add(&image, architecture, &mut draft)?;
+            inferred::add(&image, architecture, &mut builder)?;
         }
-        Ok(Self { blocks: draft.pack()? })
+        Ok(Self { blocks: builder.pack()? })
     }
 }

@@ -10,12 +10,12 @@ fn numbers(architecture: &Architecture) -> impl Iterator<Item = u64> {
     (0..=architecture.ip).map(|own| if *architecture == X86_64 { X86[own] } else { own as u64 })
 }
 
-/// Those that a walk needs, as `sample_regs_user` takes them.
+/// The registers that a walk needs, as a `sample_regs_user` mask.
 pub fn mask(architecture: &Architecture) -> u64 {
     numbers(architecture).map(|number| 1 << number).sum()
 }
 
-/// `word` is the size of the program's pointers.
+/// The leaf frame of a sample. `word` is the size of the program's pointers.
 pub fn leaf(
     architecture: &Architecture,
     word: u16,

@@ -1,4 +1,4 @@
-//! What the kernel side has sent of a stack. It may hold secrets, so it is never shown or saved.
+//! Copies of user stacks. They may hold secrets, so they are never shown or saved.
 
 use std::cell::Cell;
 use std::io::IoSliceMut;
@@ -6,19 +6,19 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, slot_of};
+use rperf_common::record::{MOST_PAGES, PAGE_SIZE, PageRecord, UserUnwindRecord, slot_of};
 use rperf_common::unwind::Memory;
 
 use crate::base::units::Pid;
 
 type Page = Rc<[u8; PAGE_SIZE]>;
 
-/// The pages that one CPU has sent, each in its slot. It sends one again only if that has changed.
+/// The pages that one CPU has sent, each in its slot. A page is sent again only if it has changed.
 pub struct Pages {
     slots: Vec<Option<Page>>,
-    /// How many have come since the last copy was made.
+    /// How many pages have arrived since the last copy was made.
     fresh: usize,
-    /// The time of the last.
+    /// The time of the last page.
     pub time: u64,
 }
 
@@ -35,7 +35,7 @@ impl Pages {
         self.time = page.time;
     }
 
-    pub fn copy_for(&mut self, record: &HandoverRecord) -> StackCopy {
+    pub fn copy_for(&mut self, record: &UserUnwindRecord) -> StackCopy {
         let is_present = |index: usize| record.present[index / 64] >> (index % 64) & 1 != 0;
         let length = (0..MOST_PAGES).rposition(is_present).map_or(0, |last| last + 1);
         let pages = (0..length).map(|index| {
@@ -50,13 +50,13 @@ impl Pages {
 
 pub struct StackCopy {
     lowest: u64,
-    /// Its last page may be filled only this far.
+    /// The end of the copy, which may be within its last page.
     end: u64,
-    /// The stack itself goes on to this address, which may be beyond the limit of a copy.
+    /// The end of the real stack, which may be beyond the copy.
     last: u64,
     was_too_short: Cell<bool>,
     pages: Vec<Option<Page>>,
-    /// About the bytes that it adds to the copies before it.
+    /// Roughly the memory that this copy adds to the earlier ones, with which it shares pages.
     pub size: usize,
 }
 
@@ -74,7 +74,7 @@ impl StackCopy {
         self.was_too_short.get()
     }
 
-    /// `bytes` are from `sp` on.
+    /// A copy of the `bytes` from `sp` on.
     pub fn of_bytes(sp: u64, bytes: &[u8]) -> Self {
         let page = |bytes: &[u8]| {
             let mut page = [0; PAGE_SIZE];
@@ -86,7 +86,7 @@ impl StackCopy {
         Self::new(sp..sp.saturating_add(bytes.len() as u64), pages, size)
     }
 
-    /// That of a thread that is asleep, from `sp` up to the first page that cannot be read.
+    /// Copies a sleeping thread's stack, from `sp` up to the first page that cannot be read.
     pub fn of_sleeper(thread: Pid, sp: u64) -> Self {
         let lowest = sp & !(PAGE_SIZE as u64 - 1);
         let addresses =

@@ -11,7 +11,7 @@ use gimli::{
 use proptest::test_runner::RngSeed;
 use rperf_common::hash::mix;
 use rperf_common::unwind::rule::{how, kind};
-use rperf_common::unwind::{Ending, Frame, Memory, step};
+use rperf_common::unwind::{Frame, Memory, WalkEnd, step};
 
 use super::expression::Bytes;
 use proptest::prelude::*;
@@ -45,7 +45,7 @@ fn leaf(architecture: &Architecture, ip: u64) -> Frame {
 /// The caller's instruction, stack and frame pointers, and its base register.
 type Caller = [Option<u64>; 4];
 
-fn by_rule(rule: &Rule, architecture: &Architecture, ip: u64) -> Result<Caller, Ending> {
+fn by_rule(rule: &Rule, architecture: &Architecture, ip: u64) -> Result<Caller, WalkEnd> {
     let mut frame = leaf(architecture, ip);
     step(&mut frame, rule, &Noise, architecture, u64::MAX)?;
     let [sp, fp, base] = [architecture.sp, architecture.fp, architecture.base]
@@ -143,7 +143,7 @@ fn for_each_row(
     }
 }
 
-fn library(architecture: &str, name: &str) -> Vec<u8> {
+fn table_cache(architecture: &str, name: &str) -> Vec<u8> {
     let is_own = architecture == std::env::consts::ARCH;
     let compiler = if is_own { "g++".to_owned() } else { format!("{architecture}-linux-gnu-g++") };
     let found = Command::new(&compiler).arg(format!("-print-file-name={name}")).output();
@@ -159,15 +159,16 @@ fn every_row_of_the_system_libraries_equals_gimlis_evaluation() {
         (&AARCH64, "aarch64", "ld-linux-aarch64.so.1"),
     ] {
         for name in [loader, "libc.so.6", "libstdc++.so.6"] {
-            let file = library(machine, name);
-            let (table, image) = (Table::read(&file[..]).unwrap(), Image::read(&file[..]).unwrap());
+            let file = table_cache(machine, name);
+            let (table, image) =
+                (UnwindTable::read(&file[..]).unwrap(), Image::read(&file[..]).unwrap());
             let (mut rows, mut unsupported) = (0, 0);
             for_each_row(&file, architecture, |ip, function, expected| {
                 let rule = table.rule(image.layout.offsets_from(ip).unwrap().start);
                 rows += 1;
                 match by_rule(rule, architecture, ip) {
-                    Err(Ending::UnsupportedRule) => unsupported += 1,
-                    Err(Ending::Whole) => {
+                    Err(WalkEnd::UnsupportedRule) => unsupported += 1,
+                    Err(WalkEnd::Whole) => {
                         assert!(expected.unwrap()[0].is_none() || image.entry() == Some(function));
                     }
                     found => assert_eq!(found.ok(), expected, "{machine} {name} at {ip:#x}"),
@@ -181,17 +182,17 @@ fn every_row_of_the_system_libraries_equals_gimlis_evaluation() {
 /// musl has no tables to compare with, but the same compiler has built the loader's code.
 #[test]
 fn rules_that_are_traced_from_code_equal_the_compilers() {
-    assert_traces_are_right(&X86_64, &library("x86_64", "ld-linux-x86-64.so.2"));
-    assert_traces_are_right(&AARCH64, &library("aarch64", "ld-linux-aarch64.so.1"));
+    assert_traces_are_right(&X86_64, &table_cache("x86_64", "ld-linux-x86-64.so.2"));
+    assert_traces_are_right(&AARCH64, &table_cache("aarch64", "ld-linux-aarch64.so.1"));
 }
 
 fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
     let image = Image::read(file).unwrap();
-    let mut draft = Draft::new(&image.layout).unwrap();
-    inferred::add(&image, architecture, &mut draft).unwrap();
-    let traced = Table { blocks: draft.pack().unwrap() };
+    let mut builder = TableBuilder::new(&image.layout).unwrap();
+    inferred::add(&image, architecture, &mut builder).unwrap();
+    let traced = UnwindTable { blocks: builder.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
-    let truth = Table::read(file).unwrap();
+    let truth = UnwindTable::read(file).unwrap();
     for_each_row(file, architecture, |ip, _, _| {
         let offset = image.layout.offsets_from(ip).unwrap().start;
         let (rule, right) = (traced.rule(offset), truth.rule(offset));
@@ -224,10 +225,10 @@ proptest! {
         for (place, byte) in damage {
             *place.get_mut(&mut bytes) = byte;
         }
-        if let Ok(table) = Table::read(&bytes[..]) {
+        if let Ok(table) = UnwindTable::read(&bytes[..]) {
             prop_assert!(size_of_val(&table.blocks[..]) < 8 << 20);
             for offset in (0..bytes.len() as u64).step_by(16) {
-                prop_assert!(by_rule(table.rule(offset), NATIVE, offset) != Err(Ending::Waiting));
+                prop_assert!(by_rule(table.rule(offset), NATIVE, offset) != Err(WalkEnd::Waiting));
             }
         }
     }

@@ -2,53 +2,53 @@
 
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::Rule;
-use rperf_common::unwind::{self, Absent, Ending, Frame, Memory, Options, Walk};
+use rperf_common::unwind::{self, Frame, Memory, NoMapping, Walk, WalkEnd, WalkOptions};
 
-use super::Table;
+use super::UnwindTable;
 use crate::binary::code::{Address, Code};
-use crate::model::profile::Cut;
+use crate::model::profile::Truncation;
 
 /// The code of a process, and the tables that are at hand for it.
 pub struct Walker<'a, L, T> {
     pub locate: L,
     pub table_of: T,
     pub architecture: &'a Architecture,
-    pub options: &'a Options,
+    pub options: &'a WalkOptions,
 }
 
-impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a Table>> Walker<'a, L, T> {
-    /// Adds callers to `frames`. If it needs a table first, it gives that table's code, and can go
-    /// on from the same `frame` later.
+impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>> Walker<'a, L, T> {
+    /// Adds callers to `frames`. If a table is missing, it fails with the code that needs one, and
+    /// can resume from the same `frame` later.
     pub fn walk(
         &self,
         frame: &mut Frame,
         stack: &impl Memory,
         frames: &mut Vec<Address>,
-    ) -> Result<Ending, Code> {
+    ) -> Result<WalkEnd, Code> {
         let entered = Address { code: Code::Unknown, offset: 0 };
-        let mut callers = Callers { walker: self, entered, entered_at: 0, frames };
+        let mut callers = CallerList { walker: self, entered, entered_at: 0, frames };
         loop {
             match unwind::advance(frame, &mut callers, stack, self.architecture, self.options) {
                 Ok(()) => {}
-                Err(Ending::Waiting) => return Err(callers.entered.code),
+                Err(WalkEnd::Waiting) => return Err(callers.entered.code),
                 Err(ending) => return Ok(ending),
             }
         }
     }
 }
 
-struct Callers<'w, 'a, L, T> {
+struct CallerList<'w, 'a, L, T> {
     walker: &'w Walker<'a, L, T>,
     entered: Address,
     entered_at: u64,
     frames: &'w mut Vec<Address>,
 }
 
-impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a Table>> Walk<'a>
-    for Callers<'_, 'a, L, T>
+impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>> Walk<'a>
+    for CallerList<'_, 'a, L, T>
 {
-    fn enter(&mut self, address: u64) -> Result<(), Absent> {
-        self.entered = (self.walker.locate)(address).ok_or(Absent::NoCode)?;
+    fn enter(&mut self, address: u64) -> Result<(), NoMapping> {
+        self.entered = (self.walker.locate)(address).ok_or(NoMapping::NoCode)?;
         self.entered_at = address;
         Ok(())
     }
@@ -63,15 +63,15 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a Table>> Walk<
     }
 }
 
-/// The frame that stands for what a stack lacks.
-pub fn marker(ending: Ending) -> Option<Address> {
+/// The `[truncated]` frame for a walk that ended early.
+pub fn marker(ending: WalkEnd) -> Option<Address> {
     let cut = match ending {
-        Ending::Whole => return None,
-        Ending::NoTable => Cut::NoTable,
-        Ending::Waiting => Cut::Behind,
-        Ending::UnsupportedRule => Cut::UnsupportedRule,
-        Ending::UnreadableMemory => Cut::UnreadableMemory,
-        Ending::TooDeep => Cut::TooDeep,
+        WalkEnd::Whole => return None,
+        WalkEnd::NoTable => Truncation::NoTable,
+        WalkEnd::Waiting => Truncation::Behind,
+        WalkEnd::UnsupportedRule => Truncation::UnsupportedRule,
+        WalkEnd::UnreadableMemory => Truncation::UnreadableMemory,
+        WalkEnd::TooDeep => Truncation::TooDeep,
     };
     Some(Address { code: Code::Truncated(cut), offset: 0 })
 }

@@ -12,7 +12,7 @@ use crate::model::annotation::{Annotation, choose};
 use crate::model::profile::EventId;
 use crate::model::query::summary::Summary;
 use crate::symbol;
-use crate::view::annotation::{self, Parts};
+use crate::view::annotation::{self, ListingOptions};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,22 +31,22 @@ pub struct Args {
     #[arg(value_name = "SYMBOL")]
     name: Option<String>,
 
-    /// The same, as a flag
+    /// The function, as perf's flag
     #[arg(short = 's', value_name = "SYMBOL")]
     flagged_name: Option<String>,
 
     #[command(flatten)]
     code: CodeArgs,
 
-    /// Put its source line after each instruction that has samples
+    /// Print the source line after each instruction that has samples
     #[arg(short = 'l', long)]
     print_line: bool,
 
-    /// Show the whole paths of source files
+    /// Show the full paths of source files
     #[arg(short = 'P', long)]
     full_paths: bool,
 
-    /// Show numbers of samples
+    /// Show the number of samples
     #[arg(short = 'n', long)]
     show_nr_samples: bool,
 
@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long)]
     asm_raw: bool,
 
-    /// Put no source between the instructions
+    /// Do not interleave source code with the instructions
     #[arg(long, overrides_with = "source")]
     no_source: bool,
 
@@ -73,7 +73,7 @@ pub struct Args {
     #[arg(short, long)]
     quiet: bool,
 
-    /// Tell of rperf's own work
+    /// Log what rperf is doing
     #[arg(short, long)]
     verbose: bool,
 
@@ -104,7 +104,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let summary = Summary::of(&profile, &view, EventId(0));
     if profile.events.len() > 1 {
         diagnostics::note(format_args!(
-            "this is of {}; `--event` chooses another",
+            "showing {}; `--event` chooses another event",
             summary.event.name
         ));
     }
@@ -114,7 +114,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
 
     let (mut listings, mut refusal) = (Vec::new(), None);
-    // If the hottest has no code at hand, one that is at least half as hot stands in.
+    // If the hottest function's code is not available, use one that is at least half as hot.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
         match symbol::listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
@@ -143,8 +143,8 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Args {
-    fn parts(&self) -> Parts {
-        Parts {
+    fn parts(&self) -> ListingOptions {
+        ListingOptions {
             source: !self.no_source,
             samples: self.show_nr_samples,
             raw_code: self.asm_raw,

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::cli::output;
 use crate::collect::trace::READY_MADE;
 
-/// Each gives the events that the machine has, after the last comma of a list.
+/// Each script completes this machine's events, after the last comma of a list.
 const BASH: &str = r#"
 _rperf_with_events() {
     local line=${COMP_LINE:0:COMP_POINT}
@@ -76,7 +76,7 @@ pub fn run(args: &Args, mut command: Command) -> Result<u8> {
         String::from_utf8_lossy(&script).into_owned()
     };
     let script = match args.shell {
-        // Bash's own way with files knows of spaces and folders.
+        // Bash's own file completion handles spaces and folders.
         Shell::Bash => {
             script_for(clap_complete::Shell::Bash).replace(r#"($(compgen -f "${cur}"))"#, "()")
                 + BASH

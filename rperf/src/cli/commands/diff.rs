@@ -15,7 +15,7 @@ use crate::model::query::diff::Diff;
 use crate::model::query::summary::{Summary, View};
 use crate::view::{self, Format};
 
-/// As for `diff` and `cmp`: 1 tells of the files, and 2 of trouble.
+/// As for `diff` and `cmp`: 1 means that the files differ, and 2 an error.
 const GREW: u8 = 1;
 const TROUBLE: u8 = 2;
 const CANNOT_TELL: u8 = 3;
@@ -33,8 +33,8 @@ pub struct Args {
     /// The later one [default: rperf.data]
     new: Option<PathBuf>,
 
-    /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than this share
-    /// of its old weight, and beyond noise. Exit with 3 if such growth may be hidden
+    /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than PERCENT
+    /// and beyond noise. Exit with 3 if noise or a change of CPU speed could hide such growth
     #[arg(long, value_name = "PERCENT", value_parser = rows::percent)]
     fail_above: Option<f64>,
 
@@ -91,12 +91,10 @@ fn compare(args: &Args) -> Result<u8> {
         return Err(Error::new("cannot compare them: one has no samples").hint("record it again"));
     }
     if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {
-        warn!(
-            "such a file has weights and no numbers of samples, so what is noise is only a guess"
-        );
+        warn!("a file has weights but no sample counts, so the noise is only a guess");
     }
     if old.is_partial() != new.is_partial() {
-        warn!("only one of the two is a part of its run, left by a filter or a time");
+        warn!("one recording was cut down by a filter or `--time`, and the other was not");
     }
     let diff = Diff::new([&old, &new]);
     let write = |format: Format, out: &mut dyn Write| match format {
@@ -138,7 +136,7 @@ fn judge(diff: &Diff, percent: f64) -> u8 {
     };
     let doubt = format!("cannot tell: {} may have grown by {growth:.1}%", change.name);
     if let Some(slowdown) = diff.notable_slowdown() {
-        warn!("{doubt}; {}, which could hide that", view::diff::pace(slowdown));
+        warn!("{doubt}; {}, which could hide that", view::diff::describe_slowdown(slowdown));
         diagnostics::hint(
             "record both again while the machine is quiet, or with `-e instructions`",
         );

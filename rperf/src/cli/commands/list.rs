@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::cli::output;
 use crate::collect::trace::READY_MADE;
 use crate::measure::event::{ANY_CASE, Machine, inventory};
-use crate::model::event_list::{Entry, Kind, entry};
+use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::view::list;
 
 const EXAMPLES: &str = "\
@@ -27,19 +27,19 @@ pub struct Args {
     #[arg(value_name = "KIND | GLOB | WORD")]
     wanted: Vec<String>,
 
-    /// Also the events that this machine cannot open
+    /// Also list the events that this machine cannot open
     #[arg(long)]
     all: bool,
 
-    /// Each event's meaning and encoding, and a tracepoint's fields
+    /// Show each event's meaning and encoding, and a tracepoint's fields
     #[arg(long, short_alias = 'v', alias = "long-desc")]
     details: bool,
 
-    /// One JSON array
+    /// Print one JSON array
     #[arg(short, long)]
     json: bool,
 
-    /// Only the names, on one line
+    /// Print only the names, on one line
     #[arg(long, conflicts_with = "json")]
     raw_dump: bool,
 
@@ -48,32 +48,33 @@ pub struct Args {
     for_vendors: bool,
 }
 
-enum Filter {
-    Kinds(&'static [Kind]),
+enum ListFilter {
+    Kinds(&'static [EventKind]),
     Names(Pattern),
 }
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, false);
-    let filters: Vec<Filter> =
+    let filters: Vec<ListFilter> =
         args.wanted.iter().map(|word| filter(word)).collect::<Result<_>>()?;
-    let wanted = |kind: Kind, name: &str| {
+    let wanted = |kind: EventKind, name: &str| {
         filters.is_empty()
             || filters.iter().any(|filter| match filter {
-                Filter::Kinds(kinds) => kinds.contains(&kind),
-                Filter::Names(pattern) => pattern.matches_with(name, ANY_CASE),
+                ListFilter::Kinds(kinds) => kinds.contains(&kind),
+                ListFilter::Names(pattern) => pattern.matches_with(name, ANY_CASE),
             })
     };
     let machine = Machine::default();
     let mut entries = inventory(&machine, &wanted, args.details);
-    // Programs take whatever the JSON has for an event.
-    let is_asked = filters.iter().any(|filter| matches!(filter, Filter::Kinds([Kind::Histogram])));
+    // Programs treat every JSON entry as an event, so histograms appear there only on request.
+    let is_asked =
+        filters.iter().any(|filter| matches!(filter, ListFilter::Kinds([EventKind::Histogram])));
     let ready = READY_MADE
         .iter()
-        .filter(|(name, _)| (is_asked || !args.json) && wanted(Kind::Histogram, name));
-    entries.extend(ready.map(|&(name, meaning)| Entry {
+        .filter(|(name, _)| (is_asked || !args.json) && wanted(EventKind::Histogram, name));
+    entries.extend(ready.map(|&(name, meaning)| ListedEvent {
         is_available: true,
-        ..entry(Kind::Histogram, name.into(), meaning)
+        ..entry(EventKind::Histogram, name.into(), meaning)
     }));
     let found = entries.len();
     entries.retain(|entry| args.all || entry.is_available);
@@ -87,10 +88,10 @@ pub fn run(args: &Args) -> Result<u8> {
         }
     })?;
 
-    let all_kinds = filters.iter().all(|filter| matches!(filter, Filter::Kinds(_)));
+    let all_kinds = filters.iter().all(|filter| matches!(filter, ListFilter::Kinds(_)));
     if let Some(cause) = machine
         .why_no_tracepoints()
-        .filter(|_| wanted(Kind::Tracepoint, "") || (found == 0 && !all_kinds))
+        .filter(|_| wanted(EventKind::Tracepoint, "") || (found == 0 && !all_kinds))
     {
         diagnostics::hint(format_args!("tracepoints are left out, since {cause}; root sees them"));
     } else if entries.is_empty() && found > 0 {
@@ -101,27 +102,27 @@ pub fn run(args: &Args) -> Result<u8> {
     Ok(0)
 }
 
-fn filter(word: &str) -> Result<Filter> {
+fn filter(word: &str) -> Result<ListFilter> {
     let word = word.trim();
-    Ok(Filter::Kinds(match word.to_ascii_lowercase().as_str() {
-        "hw" | "hardware" => &[Kind::Hardware],
-        "sw" | "software" => &[Kind::Software, Kind::Tool],
-        "tool" => &[Kind::Tool],
+    Ok(ListFilter::Kinds(match word.to_ascii_lowercase().as_str() {
+        "hw" | "hardware" => &[EventKind::Hardware],
+        "sw" | "software" => &[EventKind::Software, EventKind::Tool],
+        "tool" => &[EventKind::Tool],
         "metric" | "metrics" | "metricgroup" | "metricgroups" | "sdt" => {
             return Err(Error::usage(format!("rperf has no events of the kind `{word}`")).hint(
                 "the kinds are hw, sw, cache, pmu, tracepoint, tool, hist, raw and breakpoint",
             ));
         }
-        "cache" | "hwcache" => &[Kind::Cache],
-        "hist" => &[Kind::Histogram],
-        "pmu" => &[Kind::Pmu],
-        "raw" => &[Kind::Raw],
-        "breakpoint" => &[Kind::Breakpoint],
-        "tracepoint" | "tracepoints" => &[Kind::Tracepoint],
+        "cache" | "hwcache" => &[EventKind::Cache],
+        "hist" => &[EventKind::Histogram],
+        "pmu" => &[EventKind::Pmu],
+        "raw" => &[EventKind::Raw],
+        "breakpoint" => &[EventKind::Breakpoint],
+        "tracepoint" | "tracepoints" => &[EventKind::Tracepoint],
         _ => {
             let glob =
                 if word.contains(['*', '?', '[']) { word.to_owned() } else { format!("*{word}*") };
-            return Pattern::new(&glob).map(Filter::Names).map_err(|cause| {
+            return Pattern::new(&glob).map(ListFilter::Names).map_err(|cause| {
                 Error::usage(format!("`{word}` is not a glob: {}", cause.msg))
                     .hint("write it like `'sched:*'`")
             });

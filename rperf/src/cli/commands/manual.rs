@@ -15,7 +15,7 @@ use crate::cli::output::OutputFile;
 Examples:
   rperf manual ~/.local/share/man/man1    then `man rperf-profile`")]
 pub struct Args {
-    /// Where to write them
+    /// The folder for the man pages
     folder: PathBuf,
 }
 
@@ -32,7 +32,7 @@ pub fn run(args: &Args, command: Command) -> Result<u8> {
 fn write(command: &Command, folder: &Path) -> io::Result<()> {
     let (page, mut text) = (Man::new(command.clone().after_help(None::<&str>)), Vec::new());
     page.render(&mut text)?;
-    // The library would fill their lines.
+    // The library would reflow the examples.
     let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     let (notes, examples) = after.split_once("Examples:\n").unwrap_or((&after, ""));
     for (heading, lines) in [("NOTES", notes.trim()), ("EXAMPLES\n.nf", examples)] {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::cli::flags::capture::{CaptureArgs, Choices};
+use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::output::{FormatArgs, RECORDING};
 use crate::cli::flags::search::SearchArgs;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
 use crate::symbol;
 use crate::view::{Format, Layout};
@@ -31,7 +31,7 @@ pub struct Args {
     #[command(flatten)]
     output: FormatArgs,
 
-    /// Do not write rperf.data, as it does without `-o`
+    /// Do not save the recording as rperf.data
     #[arg(long)]
     no_save: bool,
 
@@ -46,9 +46,9 @@ pub fn run(args: &Args) -> Result<u8> {
         plan.prefer_slices_of(PAGE_SLICE);
     }
     let search = args.search.resolve()?;
-    let (mut profile, status) = plan.measure(&Choices::default(), &mut outputs)?;
-    symbol::name_again(&mut profile, &search)?;
-    let view = View { keys: Key::usual(&profile), ..View::default() };
+    let (mut profile, status) = plan.measure(&CaptureOptions::default(), &mut outputs)?;
+    symbol::resymbolize(&mut profile, &search)?;
+    let view = View { keys: SortKey::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
     Ok(status)
 }

@@ -11,7 +11,7 @@ use log::info;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{bytes, count};
-use crate::cli::flags::capture::{CaptureArgs, Choices};
+use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
 use crate::cli::flags::output::Outputs;
 use crate::cli::output::{Checkpoints, Rotation, unwritable};
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Write a file into the folder of `-o` after each such time, such as 60s, and at each SIGUSR2
+    /// Start a new file in the folder of `-o` every TIME, such as 60s, and at each SIGUSR2
     #[arg(long, value_name = "TIME|signal", value_parser = periods)]
     #[arg(num_args = 0..=1, default_missing_value = "signal")]
     switch_output: Option<Periods>,
@@ -52,15 +52,15 @@ pub struct Args {
     #[arg(short = 'i', long)]
     no_inherit: bool,
 
-    /// Start sampling only after so many milliseconds
+    /// Start sampling after MS milliseconds
     #[arg(short = 'D', long, value_name = "MS", value_parser = delay, allow_hyphen_values = true)]
     delay: Option<Duration>,
 
     #[command(flatten)]
     pub capture: CaptureArgs,
 
-    /// perf's flags that have nothing to do here: the rings size themselves, the file is always
-    /// compressed and replaced, and it needs no cache of builds
+    /// perf's flags that are accepted and ignored: the rings size themselves, the file is always
+    /// compressed and replaced, and it needs no build-ID cache
     #[arg(short, long, hide = true, value_name = "PAGES")]
     mmap_pages: Option<String>,
 
@@ -93,7 +93,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
     let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
-    let choices = Choices { inherits, delay, ..Choices::default() };
+    let choices = CaptureOptions { inherits, delay, ..CaptureOptions::default() };
     if let Some(periods) = args.switch_output {
         let folder = Folder::open(args.output.as_deref(), args.switch_max_files)?;
         let setup = plan.set_up(&choices, Streams::Shared)?;
@@ -104,7 +104,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let mut outputs = Outputs::recording(args.output.as_deref())?;
     let (profile, status) = plan.measure(&choices, &mut outputs)?;
-    tell_of(outputs.name(), outputs.write_recording(&profile)?, &profile);
+    log_written(outputs.name(), outputs.write_recording(&profile)?, &profile);
     Ok(status)
 }
 
@@ -118,7 +118,7 @@ impl Folder {
     fn open(name: Option<&Path>, most: Option<NonZeroUsize>) -> Result<Self> {
         let name = name.unwrap_or(".".as_ref());
         if name == Path::new("-") || name.exists() && !name.is_dir() {
-            return Err(Error::usage(format!("{} is no folder", name.display()))
+            return Err(Error::usage(format!("{} is not a folder", name.display()))
                 .hint("`--switch-output` writes many files: give `-o` a folder, or a new name"));
         }
         let rotation = Rotation::open(name, most).map_err(|cause| match cause.kind() {
@@ -134,7 +134,7 @@ impl Folder {
 impl Sink for Folder {
     fn take_period(&mut self, period: Profile) -> Result<bool> {
         let (file, size) = self.rotation.add(&period).map_err(|it| unwritable(&self.name, &it))?;
-        tell_of(&self.name.join(file), Some(size), &period);
+        log_written(&self.name.join(file), Some(size), &period);
         drop(period);
         os::trim_heap();
         Ok(true)
@@ -150,7 +150,7 @@ impl Sink for Folder {
     }
 }
 
-fn tell_of(name: &Path, size: Option<u64>, profile: &Profile) {
+fn log_written(name: &Path, size: Option<u64>, profile: &Profile) {
     let samples: u64 = profile.samples().map(|sample| sample.count).sum();
     let causes = profile.events.iter().filter_map(|event| event.lost).flat_map(Losses::by_cause);
     let mut facts: Vec<String> = size.map(bytes).into_iter().collect();
@@ -162,7 +162,8 @@ fn tell_of(name: &Path, size: Option<u64>, profile: &Profile) {
     info!("Wrote {} ({})", name.display(), facts.join(", "));
 }
 
-/// As in perf, it may be both. The signal always ends a period, since it would otherwise end rperf.
+/// Parses `--switch-output`, which as in perf may have both a time and `signal`. SIGUSR2 always
+/// ends a period, since it would otherwise kill rperf.
 fn periods(text: &str) -> std::result::Result<Periods, &'static str> {
     let mut length = NEVER;
     for word in text.split(',').map(str::trim).filter(|word| !word.eq_ignore_ascii_case("signal")) {

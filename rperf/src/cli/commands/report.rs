@@ -10,17 +10,17 @@ use crate::base::text::count;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::{FormatArgs, Outputs};
 use crate::cli::flags::rows::{RowArgs, percent};
-use crate::cli::terminal_files::Files;
+use crate::cli::terminal_files::TerminalFiles;
 use crate::model::profile::{LocationId, Profile};
 use crate::model::query::filter::Filter;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
 use crate::model::query::tree::Order;
 use crate::os::signals::Interrupts;
 use crate::runtime::hints;
 use crate::view::header::Extras;
-use crate::view::terminal::{self, Interface, Source};
-use crate::view::{Figure, Format, Graph, Layout, Shape};
+use crate::view::terminal::{self, Interface, ProfileSource};
+use crate::view::{Figure, Format, Graph, GraphShape, Layout};
 
 /// The most functions of one stack in a report with trees. No stack of rperf's own has so many frames.
 const MOST_IN_TREE: usize = 10_000;
@@ -43,17 +43,17 @@ pub struct Args {
     /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
     #[arg(short = 'g', long, value_name = "SHAPE,...", value_parser = graph)]
     #[arg(num_args = 0..=1, default_missing_value = "graph")]
-    call_graph: Option<Trees>,
+    call_graph: Option<GraphFlag>,
 
     /// perf's short way to say `-g caller`
     #[arg(short = 'G', long, hide = true)]
     inverted: bool,
 
-    /// Part the columns by SEP, and pad none
+    /// Separate the columns with SEP, without padding
     #[arg(short = 't', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
 
-    /// Print every row, even on a terminal, in place of the interactive report
+    /// Print every row, even on a terminal, instead of the interactive report
     #[arg(long, alias = "stdio2", overrides_with = "tui")]
     stdio: bool,
 
@@ -63,11 +63,11 @@ pub struct Args {
     #[command(flatten)]
     code: CodeArgs,
 
-    /// Also tell when it was recorded, and how
+    /// Also print when and how the profile was recorded
     #[arg(long)]
     header: bool,
 
-    /// Print that, and no rows
+    /// Print only that header
     #[arg(long)]
     header_only: bool,
 
@@ -75,7 +75,7 @@ pub struct Args {
     #[arg(short, long)]
     quiet: bool,
 
-    /// Tell of rperf's own work
+    /// Log what rperf is doing
     #[arg(short, long)]
     verbose: bool,
 
@@ -88,7 +88,7 @@ pub struct Args {
 
 /// `None` for no trees.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Trees(Option<Graph>);
+struct GraphFlag(Option<Graph>);
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
@@ -97,9 +97,9 @@ pub fn run(args: &Args) -> Result<u8> {
     outputs.spare_inputs(&args.input.paths()?)?;
     let search = args.input.search.resolve()?;
     let (mut profile, view) = args.input.read(&search)?;
-    let mut view = args.rows.view(view, || Key::usual(&profile));
+    let mut view = args.rows.view(view, || SortKey::usual(&profile));
     let layout = args.layout(&view);
-    // As in perf. The rows with the most samples of their own have little below them.
+    // As in perf, callee trees rank by total: the rows with the most self samples have few callees.
     let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
     view.children = view.children.or(shows_callees.then_some(true));
     if args.header_only {
@@ -119,9 +119,9 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
     drop(summaries);
-    let files = Files { search, syntax: args.code.syntax, keeps_code: true };
+    let files = TerminalFiles { search, syntax: args.code.syntax, keeps_code: true };
     block_on(async {
-        let source = Source::Recording(Box::new(profile));
+        let source = ProfileSource::Recording(Box::new(profile));
         let mut signals = Interrupts::catch()?.with_all_others()?;
         let mut interface = Interface::open(source, view, layout.with_samples, files)?;
         interface.closed(signals.next()).await;
@@ -147,7 +147,7 @@ Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
         let graph = asked.and_then(|trees| trees.0);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
-        let has_symbols = view.keys.contains(&Key::Symbol);
+        let has_symbols = view.keys.contains(&SortKey::Symbol);
         let with_origin = self.header || self.header_only;
         Layout {
             graph,
@@ -162,7 +162,8 @@ Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this
     }
 }
 
-/// Each function of a stack gets a tree with the rest of that stack, so the text grows with the square.
+/// Refuses trees of very deep stacks. Each function gets a tree of the rest of its stack, so the
+/// text grows quadratically.
 fn check_depth(profile: &Profile) -> Result<()> {
     let deep = profile.stacks.iter().filter(|stack| stack.len() > MOST_IN_TREE);
     let functions = |stack: &[LocationId]| {
@@ -179,16 +180,16 @@ fn check_depth(profile: &Profile) -> Result<()> {
     }
 }
 
-fn hint_at_missing_keys(profile: &Profile, keys: &[Key]) {
-    if keys.contains(&Key::Cmdline) && profile.threads.iter().all(|it| it.cmdline.is_none()) {
+fn hint_at_missing_keys(profile: &Profile, keys: &[SortKey]) {
+    if keys.contains(&SortKey::Cmdline) && profile.threads.iter().all(|it| it.cmdline.is_none()) {
         diagnostics::hint("this recording has no command lines; `rperf record --args` keeps them");
     }
 }
 
 /// As in perf, the words may come in any order, and a second number is the most lines.
-fn graph(text: &str) -> std::result::Result<Trees, String> {
+fn graph(text: &str) -> std::result::Result<GraphFlag, String> {
     let mut graph = Graph {
-        shape: Shape::Graph,
+        shape: GraphShape::Graph,
         threshold: 0.5,
         most_lines: usize::MAX,
         order: Order::Caller,
@@ -197,11 +198,11 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
     let mut has_threshold = false;
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
         match word {
-            "none" => return Ok(Trees(None)),
-            "graph" => graph.shape = Shape::Graph,
-            "fractal" => graph.shape = Shape::Fractal,
-            "flat" => graph.shape = Shape::Flat,
-            "folded" => graph.shape = Shape::Folded,
+            "none" => return Ok(GraphFlag(None)),
+            "graph" => graph.shape = GraphShape::Graph,
+            "fractal" => graph.shape = GraphShape::Fractal,
+            "flat" => graph.shape = GraphShape::Flat,
+            "folded" => graph.shape = GraphShape::Folded,
             "caller" => graph.order = Order::Caller,
             "callee" => graph.order = Order::Callee,
             "percent" => graph.figure = Figure::Percent,
@@ -225,5 +226,5 @@ fn graph(text: &str) -> std::result::Result<Trees, String> {
             },
         }
     }
-    Ok(Trees(Some(graph)))
+    Ok(GraphFlag(Some(graph)))
 }

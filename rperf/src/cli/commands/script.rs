@@ -9,7 +9,7 @@ use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::output;
 use crate::model::event_names::is_tracepoint;
 use crate::model::profile::Profile;
-use crate::view::script::{self, Field, Layout};
+use crate::view::script::{self, ScriptField, ScriptLayout};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     ns: bool,
 
-    /// Start with comments that tell of the recording
+    /// Start with comments that describe the recording
     #[arg(long)]
     header: bool,
 
@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     profile.retain(view.filter.compile(&profile));
     input::hint_if_empty(profile.samples().next().is_none(), &profile);
-    let layout = Layout {
+    let layout = ScriptLayout {
         fields: args.fields.clone().map_or_else(usual_fields, |fields| fields.printed),
         decimals: if args.ns { 9 } else { 6 },
         with_header: args.header,
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<u8> {
 
 #[derive(Clone)]
 struct Fields {
-    printed: Vec<Field>,
+    printed: Vec<ScriptField>,
     has_trace: bool,
 }
 
@@ -73,8 +73,12 @@ fn do_without_trace(profile: &Profile) -> Result<()> {
     .hint("leave `trace` out; `rperf hist --by FIELD` counts by those fields"))
 }
 
-fn usual_fields() -> Vec<Field> {
-    Field::value_variants().iter().copied().filter(|&field| field != Field::Pid).collect()
+fn usual_fields() -> Vec<ScriptField> {
+    ScriptField::value_variants()
+        .iter()
+        .copied()
+        .filter(|&field| field != ScriptField::Pid)
+        .collect()
 }
 
 fn fields(text: &str) -> std::result::Result<Fields, String> {
@@ -87,9 +91,10 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
             has_trace = !word.starts_with('-');
             continue;
         }
-        let field = Field::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
-            format!("there is no field `{word}`; `rperf script --help` lists the fields")
-        })?;
+        let field =
+            ScriptField::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
+                format!("there is no field `{word}`; `rperf script --help` lists the fields")
+            })?;
         fields.retain(|&other| other != field);
         fields.extend((!word.starts_with('-')).then_some(field));
     }

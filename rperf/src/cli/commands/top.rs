@@ -8,22 +8,22 @@ use super::annotate::CodeArgs;
 use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
-use crate::cli::flags::capture::{CaptureArgs, Choices};
+use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
 use crate::cli::flags::rows::{NameArgs, RowArgs};
 use crate::cli::flags::search::SearchArgs;
 use crate::cli::output;
 use crate::cli::session::{Periods, Session};
-use crate::cli::terminal_files::Files;
+use crate::cli::terminal_files::TerminalFiles;
 use crate::measure::target::Streams;
-use crate::model::edit::decay::Fading;
+use crate::model::edit::decay::Decay;
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
 use crate::os::signals::Interrupts;
 use crate::symbol::Detail;
-use crate::view::terminal::{self, Interface, Source};
+use crate::view::terminal::{self, Interface, ProfileSource};
 use crate::view::{self, Layout, header};
 
 const EXAMPLES: &str = "\
@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(short, long, value_name = "SECONDS", default_value = "2", value_parser = delay)]
     delay: Duration,
 
-    /// End after so many refreshes
+    /// End after N refreshes
     #[arg(long, value_name = "N", value_parser = crate::cli::flags::rows::positive::<NonZeroU64>)]
     iterations: Option<NonZeroU64>,
 
@@ -57,15 +57,15 @@ pub struct Args {
     #[arg(long)]
     stdio: bool,
 
-    /// The most rows of such a table
+    /// The most rows of a printed table
     #[arg(short = 'E', long, value_name = "ROWS", default_value = "15", value_parser = crate::cli::flags::rows::positive::<NonZeroUsize>)]
     entries: NonZeroUsize,
 
-    /// Leave out the kernel's rows
+    /// Hide kernel symbols
     #[arg(short = 'K', long = "no-kernel", aliases = ["hide_kernel_symbols", "hide-kernel-symbols"], conflicts_with = "hide_user_symbols")]
     hide_kernel_symbols: bool,
 
-    /// Leave out all other rows
+    /// Hide user symbols
     #[arg(short = 'U', long, alias = "hide_user_symbols")]
     hide_user_symbols: bool,
 
@@ -98,7 +98,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let (view, search) = (args.view(plan.has_states()), args.search.resolve()?);
     let is_interactive = !args.stdio && terminal::is_possible();
     let streams = if is_interactive { Streams::OffTerminal } else { Streams::Shared };
-    let setup = plan.set_up(&Choices { detail: Detail::Symbols, ..Choices::default() }, streams)?;
+    let setup = plan.set_up(
+        &CaptureOptions { detail: Detail::Symbols, ..CaptureOptions::default() },
+        streams,
+    )?;
     let is_timed = setup.duration.is_some() || args.iterations.is_some();
     block_on(async {
         let session = Session::prepare(setup, search).await?;
@@ -115,15 +118,15 @@ impl Args {
         let is_kernel = self.hide_kernel_symbols || self.hide_user_symbols;
         let is_kernel = is_kernel.then_some(self.hide_user_symbols);
         let filter = Filter { is_kernel, ..self.names.filter() };
-        let usual = has_states.then_some(Key::State).into_iter().chain(Key::USUAL);
+        let usual = has_states.then_some(SortKey::State).into_iter().chain(SortKey::USUAL);
         self.rows.view(View { filter, ..View::default() }, || usual.collect())
     }
 
-    fn fading(&self) -> Fading {
-        Fading::new((!self.zero).then_some(self.delay))
+    fn decay(&self) -> Decay {
+        Decay::new((!self.zero).then_some(self.delay))
     }
 
-    /// Gives what tells, after each refresh, whether there is to be another.
+    /// Gives a closure that says, after each refresh, whether there is to be another.
     fn countdown(&self) -> impl FnMut() -> bool + use<> {
         let mut left = self.iterations.map_or(u64::MAX, NonZeroU64::get);
         move || {
@@ -132,12 +135,14 @@ impl Args {
         }
     }
 
-    /// When the target ends, its last table stays until the user has seen enough.
+    /// Runs the interactive screen. When the target ends, its last table stays until the user
+    /// quits.
     async fn show(&self, session: Session, view: View, is_timed: bool) -> Result<u8> {
         let mut search = self.search.resolve()?;
         search.held = Some(session.held());
-        let files = Files { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
-        let source = Source::Live(Box::new(self.fading()));
+        let files =
+            TerminalFiles { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
+        let source = ProfileSource::Live(Box::new(self.decay()));
         let mut signals = Interrupts::catch()?.with_all_others()?;
         let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
@@ -146,7 +151,7 @@ impl Args {
         let take = move |period: Profile| Ok(feed.send(period) && countdown());
         let status = session.in_periods(periods, interface.closed(signals.next()), take).await?;
         if !is_timed {
-            interface.tell_of_end();
+            interface.announce_end();
             interface.closed(signals.next()).await;
         }
         let (source, view) = interface.close()?;
@@ -155,14 +160,14 @@ impl Args {
     }
 
     async fn print(&self, session: Session, view: View) -> Result<u8> {
-        let (mut fading, mut countdown, layout) = (self.fading(), self.countdown(), self.layout());
+        let (mut decay, mut countdown, layout) = (self.decay(), self.countdown(), self.layout());
         let (delay, mut is_first) = (self.delay, true);
         let take = move |period: Profile| {
             // A run that ends just after a refresh would print nearly the same table again.
             let is_stub = period.header.duration < delay / 10 && !is_first;
             is_first = false;
-            fading.add(period);
-            let Some(profile) = fading.profile().filter(|_| !is_stub) else { return Ok(true) };
+            decay.add(period);
+            let Some(profile) = decay.profile().filter(|_| !is_stub) else { return Ok(true) };
             Ok(print_table(profile, &view, &layout)? && countdown())
         };
         let periods = Periods { first: delay, length: delay, on_signal: false };
@@ -180,7 +185,7 @@ impl Args {
     }
 }
 
-/// Gives whether standard output is still open.
+/// Prints a table, and says whether standard output is still open.
 fn print_table(profile: &Profile, view: &View, layout: &Layout) -> Result<bool> {
     let summaries = Summary::each(profile, view);
     diagnostics::clear_progress();

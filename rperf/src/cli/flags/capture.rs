@@ -21,7 +21,7 @@ pub struct CaptureArgs {
     #[command(flatten)]
     pub operands: Operands,
 
-    /// Tell of rperf's own work, and print the verifier's log if it refuses
+    /// Log what rperf is doing, and the verifier's reasons if it rejects a program
     #[arg(short, long)]
     verbose: bool,
 
@@ -29,7 +29,7 @@ pub struct CaptureArgs {
     #[arg(short, long)]
     quiet: bool,
 
-    /// Leave the code of the hottest functions out of the recording
+    /// Do not embed the code of the hottest functions in the recording
     #[arg(long)]
     pub no_code: bool,
 
@@ -40,32 +40,32 @@ pub struct CaptureArgs {
     sampling: SamplingArgs,
 }
 
-/// What differs from command to command.
-pub struct Choices {
+/// The capture options that differ between commands.
+pub struct CaptureOptions {
     /// Whether the target includes what it starts.
     pub inherits: bool,
     pub delay: Duration,
     pub detail: Detail,
 }
 
-impl Default for Choices {
+impl Default for CaptureOptions {
     fn default() -> Self {
         Self { inherits: true, delay: Duration::ZERO, detail: Detail::Code }
     }
 }
 
 /// A capture whose flags have been checked.
-pub struct Plan<'a> {
+pub struct CapturePlan<'a> {
     args: &'a CaptureArgs,
     duration: Option<Duration>,
     samplings: Vec<Sampling>,
 }
 
 impl CaptureArgs {
-    pub fn plan(&self) -> Result<Plan<'_>> {
+    pub fn plan(&self) -> Result<CapturePlan<'_>> {
         diagnostics::init(self.verbose, self.quiet);
         self.target.check_for_stray_ids(&self.operands)?;
-        Ok(Plan {
+        Ok(CapturePlan {
             args: self,
             duration: self.operands.duration()?,
             samplings: self.sampling.resolve(&|| self.target.programs(&self.operands))?,
@@ -73,13 +73,13 @@ impl CaptureArgs {
     }
 }
 
-impl Plan<'_> {
+impl CapturePlan<'_> {
     /// Whether a thread may be in several states.
     pub fn has_states(&self) -> bool {
         self.samplings.iter().any(|it| it.counts_waits() && it.overflow.is_some())
     }
 
-    /// It takes the place of the usual length, and not of `--slice`.
+    /// Changes the default length of a slice. `--slice` still wins.
     pub fn prefer_slices_of(&mut self, length: Duration) {
         for sampling in &mut self.samplings {
             sampling.slice = self.args.sampling.slice.unwrap_or(length);
@@ -87,7 +87,7 @@ impl Plan<'_> {
     }
 
     /// Finds the target. rperf must still have only one thread.
-    pub fn set_up(self, choices: &Choices, streams: Streams) -> Result<Setup> {
+    pub fn set_up(self, choices: &CaptureOptions, streams: Streams) -> Result<Setup> {
         let uses_pmu = self.samplings.iter().any(Sampling::uses_pmu);
         let rate_limit = uses_pmu.then(RateLimitGuard::start).transpose()?;
         let command = self.args.operands.prepare_command(streams)?;
@@ -113,8 +113,8 @@ impl Plan<'_> {
         })
     }
 
-    /// Gives the command's exit status too.
-    pub fn measure(self, choices: &Choices, outputs: &mut Outputs) -> Result<(Profile, u8)> {
+    /// Runs the capture. Gives the profile and the command's exit status.
+    pub fn measure(self, choices: &CaptureOptions, outputs: &mut Outputs) -> Result<(Profile, u8)> {
         let setup = self.set_up(choices, outputs.streams())?;
         let (profile, status) = block_on(async {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
@@ -125,7 +125,7 @@ impl Plan<'_> {
             diagnostics::hint(if profile.events[0].rate.is_some() {
                 "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"
             } else {
-                "no such event came in the target"
+                "the event never fired in the target"
             });
         }
         Ok((profile, status))

@@ -34,12 +34,12 @@ pub fn parse(text: &str) -> Option<Duration> {
     }
 }
 
-/// The same, where a bare number is milliseconds.
+/// Parses a duration in which a bare number is milliseconds.
 pub fn milliseconds(text: &str) -> Option<Duration> {
     parse(&format!("{}ms", text.trim())).or_else(|| parse(text)).filter(|time| *time <= LONGEST)
 }
 
-/// For where a bare number would be ambiguous.
+/// Parses a duration that must have a unit.
 pub fn with_unit(text: &str) -> Option<Duration> {
     parse(text).filter(|time| text.contains(char::is_alphabetic) && *time <= LONGEST)
 }

@@ -6,7 +6,8 @@ use clap::ValueEnum;
 
 use crate::base::error::{Error, Result};
 
-/// Those of formats that people open with another program. Any other, as in `run.before`, says nothing.
+/// Extensions that promise a format to other programs. Any other, as in `run.before`, promises
+/// nothing.
 const KNOWN: &str = "csv tsv xls xlsx ods htm html svg png jpg jpeg gif pdf json jsonl ndjson xml \
     yaml yml toml md txt text log dot folded collapsed prom zip tar speedscope";
 

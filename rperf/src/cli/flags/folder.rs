@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use log::{info, warn};
 
-use super::time_range::Period;
+use super::time_range::TimeRange;
 use crate::base::diagnostics::note;
 use crate::base::error::{Context, Error, Result};
 use crate::base::event_loop::block_on;
@@ -16,12 +16,12 @@ use crate::model::edit::sequence::Sequence;
 use crate::model::profile::Profile;
 use crate::symbol::{self, Search};
 
-/// Reads only the files that `period` reaches into, and gives it as it is meant for those.
+/// Reads only the files that overlap `range`, and gives that range in absolute times.
 pub fn open(
     folder: &Path,
-    period: Option<&Period>,
+    range: Option<&TimeRange>,
     search: &Search,
-) -> Result<(Profile, Option<Period>)> {
+) -> Result<(Profile, Option<TimeRange>)> {
     let files = periods::list(folder).cannot(format_args!("read {}", folder.display()))?;
     let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", folder.display()));
     let &(first, _) = files.first().ok_or_else(|| {
@@ -31,13 +31,13 @@ pub fn open(
     let (mut sequence, mut read, mut fixed) = (Sequence::counted_from(first), 0, None);
     block_on(async {
         let mut chosen = &files[..];
-        if let Some(period) = period {
-            let time = period.within(Some(first), length(&files, search).await)?;
+        if let Some(range) = range {
+            let time = range.within(Some(first), length(&files, search).await)?;
             let [from, to] = [time.start, time.end].map(|time| first + time);
             chosen = &chosen[..chosen.partition_point(|(started, _)| *started < to)];
             let earlier = chosen.partition_point(|(started, _)| *started <= from);
             chosen = &chosen[earlier.saturating_sub(1)..];
-            fixed = Some(Period::between(from, to));
+            fixed = Some(TimeRange::between(from, to));
         }
         for (_, path) in chosen {
             match import::open(path, search).await {
@@ -70,9 +70,9 @@ pub fn open(
         );
     }
     if profile.header.is_unfinished {
-        note("one is of a period that is under way or was never finished, and has no source lines");
+        note("one period is still in progress or was never finished, and has no source lines");
     }
-    symbol::name_again(&mut profile, search)?;
+    symbol::resymbolize(&mut profile, search)?;
     Ok((profile, fixed))
 }
 

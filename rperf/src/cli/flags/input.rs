@@ -12,7 +12,7 @@ use super::folder;
 use super::output::RECORDING;
 use super::rows::NameArgs;
 use super::search::SearchArgs;
-use super::time_range::Period;
+use super::time_range::TimeRange;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
@@ -64,21 +64,21 @@ pub struct InputArgs {
     /// Only this time: seconds from the start (1.5,3), clock times (14:03:10,14:04), with or without
     /// a date, or percents (10%,20%). Either end may be left out
     #[arg(long, value_name = "FROM,TO")]
-    time: Option<Period>,
+    time: Option<TimeRange>,
 
-    /// Only stacks with a function that matches
+    /// Only stacks with a function that matches REGEX
     #[arg(long, value_name = "REGEX", value_parser = pattern)]
     focus: Option<Regex>,
 
-    /// Only stacks with no function that matches
+    /// Only stacks with no function that matches REGEX
     #[arg(long, value_name = "REGEX", value_parser = pattern)]
     ignore: Option<Regex>,
 
-    /// Charge inlined functions to the ones that hold them
+    /// Charge inlined functions to the functions that contain them
     #[arg(long, overrides_with = "inline")]
     no_inline: bool,
 
-    /// Keep only so many of each stack's innermost frames
+    /// Keep only this many of each stack's innermost frames
     #[arg(long, value_name = "FRAMES", value_parser = super::rows::positive::<NonZeroUsize>)]
     max_stack: Option<NonZeroUsize>,
 
@@ -99,10 +99,11 @@ impl InputArgs {
         Ok(if self.input.is_empty() { vec![newest()?] } else { self.input.clone() })
     }
 
-    /// The view has the filters that leave 100% as it is. The others have been applied.
+    /// Reads the input. The view holds the filters that do not change what 100% is. The others have
+    /// been applied.
     pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
         let paths = self.paths()?;
-        let (mut profile, period) = match &paths[..] {
+        let (mut profile, range) = match &paths[..] {
             [path] => open_part(path, self.time.as_ref(), search)?,
             _ => {
                 let profiles = paths.iter().map(|path| open(path, search));
@@ -115,14 +116,14 @@ impl InputArgs {
         if let Some(list) = &self.cpu {
             let ranges = cpus::typed(list)?;
             if profile.samples().all(|sample| sample.cpu.is_none()) {
-                return Err(Error::usage("the recording does not tell which CPU a sample is of")
+                return Err(Error::usage("the recording lacks its samples' CPUs")
                     .hint("leave out `-C`; `perf record --sample-cpu` keeps that"));
             }
             let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
             profile.header.is_partial = true;
             profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
         }
-        let time = period.map(|period| period.apply(&mut profile)).transpose()?;
+        let time = range.map(|range| range.apply(&mut profile)).transpose()?;
         if let Some(most) = self.max_stack {
             profile.shorten_stacks(most);
         }
@@ -149,13 +150,13 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
     open_part(path, None, search).map(|(profile, _)| profile)
 }
 
-/// Says which file it is, since yesterday's is easily taken for today's. Also gives `time` as it
-/// applies to what was read.
+/// Opens a file, and prints its name and age, since yesterday's is easily taken for today's. Also
+/// gives `time` as it applies to what was read.
 fn open_part(
     path: &Path,
-    time: Option<&Period>,
+    time: Option<&TimeRange>,
     search: &Search,
-) -> Result<(Profile, Option<Period>)> {
+) -> Result<(Profile, Option<TimeRange>)> {
     if path.is_dir() {
         return folder::open(path, time, search);
     }
@@ -169,7 +170,7 @@ fn open_part(
             seconds(profile.end())
         );
     }
-    symbol::name_again(&mut profile, search)?;
+    symbol::resymbolize(&mut profile, search)?;
     Ok((profile, time.cloned()))
 }
 
@@ -190,7 +191,7 @@ pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Tells of an empty result, which is more often a slip in a filter than a finding.
+/// Explains an empty result, which is more often a typo in a filter than a finding.
 pub fn hint_if_empty(is_empty: bool, profile: &Profile) {
     if is_empty {
         diagnostics::hint(why_empty(profile));
@@ -201,8 +202,7 @@ pub fn why_empty(profile: &Profile) -> &'static str {
     if profile.stacks.is_empty() && !profile.header.is_partial {
         "the recording has no samples: its target was idle or waiting, unless the file was cut short"
     } else {
-        "no sample is left by the filters; without them, `rperf report --sort comm,pid,cpu,dso,symbol` \
-         shows the whole names and the numbers that they take"
+        "no sample is left by the filters; `rperf report --sort comm,pid,cpu,dso,symbol` shows the exact names and numbers to filter by"
     }
 }
 
@@ -233,7 +233,7 @@ fn id(text: &str) -> std::result::Result<Pid, &'static str> {
     text.trim().parse().map(Pid).map_err(|_| "give numbers, with commas between them")
 }
 
-/// It also matches as plain text, since a name that is pasted may have a `+` or brackets.
+/// The pattern also matches as plain text, since a pasted name may have a `+` or brackets.
 fn pattern(text: &str) -> std::result::Result<Regex, regex_lite::Error> {
     Regex::new(text)?;
     Regex::new(&format!("{}|{text}", regex_lite::escape(text)))

@@ -1,4 +1,4 @@
-//! The words that are no flags: a duration, a command, or both.
+//! The operands: a duration, a command, or both.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -23,7 +23,7 @@ pub struct Operands {
     #[arg(skip)]
     pub durations: Vec<String>,
 
-    /// Whether the first other word is what to measure, and no command.
+    /// Whether the first other word names what to measure, and is not a command.
     #[arg(skip)]
     pub takes_subject: bool,
 
@@ -66,7 +66,7 @@ impl Operands {
         self.prepare(&self.command, streams)
     }
 
-    /// The same for any `words`, which may be none.
+    /// Forks the command of `words`, unless there are none.
     pub fn prepare(&self, words: &[OsString], streams: Streams) -> Result<Option<Command>> {
         (!words.is_empty()).then(|| Command::prepare(words, streams, self.as_user)).transpose()
     }

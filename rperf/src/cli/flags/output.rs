@@ -21,11 +21,11 @@ use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
 use crate::model::query::summary::Summary;
 use crate::runtime::hints;
-use crate::view::{self, Format, Layout, Screen};
+use crate::view::{self, Format, Layout, TerminalSize};
 
 pub const RECORDING: &str = "rperf.data";
 
-/// So many runs at once can each have a recording that nobody has named.
+/// The most concurrent runs that can each have a recording with a default name.
 const MOST_RUNS: usize = 64;
 
 /// The rows of a terminal that the command line and the next prompt take.
@@ -43,7 +43,7 @@ pub struct FormatArgs {
     format: Option<Format>,
 }
 
-/// For results that are no profile.
+/// The formats of results that are not profiles.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum PlainFormat {
     Text,
@@ -89,7 +89,7 @@ impl Outputs {
         Self::named(name, format.map_or_else(by_name, |it| Ok(Some(it)))?.unwrap_or(Format::Pprof))
     }
 
-    /// Standard output is taken.
+    /// The outputs for saving from the terminal interface, which has standard output.
     pub fn of_file(name: &Path) -> Result<Self> {
         Some(Self::new(Some(name), None, None)?).filter(|it| it.file.is_some()).ok_or_else(|| {
             Error::usage("standard output is the screen").hint("give the name of a file")
@@ -133,7 +133,7 @@ impl Outputs {
         })
     }
 
-    /// The profile of a command that failed at once takes the place of no better one.
+    /// Keeps a command that failed at once from replacing a good recording.
     pub fn spare_earlier_profile(&mut self, profile: &Profile) -> Result<()> {
         let is_at_risk = |it: &&mut Destination| {
             profile.header.failed_at_once
@@ -146,7 +146,7 @@ impl Outputs {
         Ok(())
     }
 
-    /// That of the file, or `-`.
+    /// The file's name, or `-`.
     pub fn name(&self) -> &Path {
         self.file.as_ref().map_or("-".as_ref(), |file| &file.name)
     }
@@ -177,7 +177,8 @@ impl Outputs {
         self.formats().any(|own| own == format)
     }
 
-    /// A file of stacks has no rows to choose among, so it gets only what the view leaves.
+    /// Applies the view's filters to the profile itself, for the formats that hold stacks and not
+    /// rows.
     pub fn narrow(&self, profile: &mut Profile, filter: &Filter, time: Option<&Range<Duration>>) {
         if self.formats().any(Format::is_of_stacks) {
             profile.keep_only(filter);
@@ -214,7 +215,7 @@ impl Outputs {
         save: impl Fn(Format, &mut dyn Write) -> io::Result<()>,
         print: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        // Neither is lost because the other failed.
+        // Write both before reporting a failure of either.
         self.file.as_ref().map_or(Ok(()), |file| file.save(save)).and(output::print(print))
     }
 
@@ -234,9 +235,9 @@ impl Outputs {
             return view::write(summaries, layout, self.stdout, out);
         }
         let (height, width) = terminal.size();
-        // However much has been said, the report gets half of the screen.
+        // However many messages there were, the report gets half of the screen.
         let taken = (PROMPT_ROWS + diagnostics::rows_used()).min(usize::from(height) / 2);
-        let screen = Screen {
+        let screen = TerminalSize {
             width: width.into(),
             height: (usize::from(height) - taken) / summaries.len(),
             has_colour: console::colors_enabled(),
@@ -253,7 +254,7 @@ impl Destination {
         Self::unnamed(name, false).inspect_err(tell).ok()
     }
 
-    /// A recording under its `usual` name, with a number added while other runs have that.
+    /// A recording under its `usual` name, with a number added if other runs are writing that.
     fn unnamed(usual: &str, is_required: bool) -> io::Result<Self> {
         let (mut name, mut runs) = (PathBuf::from(usual), 1);
         let file = loop {

@@ -5,21 +5,21 @@ use std::str::FromStr;
 use clap::ValueEnum;
 
 use crate::model::query::filter::Filter;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// What a row is: any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state
-    /// [default: comm,dso,symbol]
+    /// Group rows by any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and
+    /// state [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEYS", value_parser = keys)]
-    sort: Option<Keys>,
+    sort: Option<SortKeys>,
 
     /// Rank rows by their total, callees included
     #[arg(long, overrides_with = "no_children")]
     children: bool,
 
-    /// Show only what functions cost by themselves
+    /// Show only self time, without callees
     #[arg(long, overrides_with = "children")]
     no_children: bool,
 
@@ -52,7 +52,7 @@ pub struct NameArgs {
 }
 
 #[derive(Clone)]
-struct Keys(Vec<Key>);
+struct SortKeys(Vec<SortKey>);
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Percentage {
@@ -71,7 +71,7 @@ impl RowArgs {
         ]
     }
 
-    pub fn view(&self, mut view: View, usual_keys: impl FnOnce() -> Vec<Key>) -> View {
+    pub fn view(&self, mut view: View, usual_keys: impl FnOnce() -> Vec<SortKey>) -> View {
         view.filter.anywhere = !self.no_children;
         View {
             keys: self.sort.clone().map_or_else(usual_keys, |keys| keys.0),
@@ -86,7 +86,7 @@ impl RowArgs {
 impl NameArgs {
     pub fn filter(&self) -> Filter {
         let trimmed = |name: &str| name.trim().to_owned();
-        // A name of C++ or Rust may have commas of its own, so the whole is taken for one too.
+        // A C++ or Rust name may contain commas, so the whole list also counts as one name.
         let symbols = self.symbols.iter().flat_map(|list| list.split(',').chain([list.as_str()]));
         Filter {
             comms: self.comms.iter().map(|name| trimmed(name)).collect(),
@@ -97,10 +97,10 @@ impl NameArgs {
     }
 }
 
-fn keys(text: &str) -> std::result::Result<Keys, String> {
+fn keys(text: &str) -> std::result::Result<SortKeys, String> {
     let mut keys = Vec::new();
     for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
-        let key = Key::from_name(word).ok_or_else(|| {
+        let key = SortKey::from_name(word).ok_or_else(|| {
             format!("`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and state")
         })?;
         keys.extend((!keys.contains(&key)).then_some(key));
@@ -108,7 +108,7 @@ fn keys(text: &str) -> std::result::Result<Keys, String> {
     if keys.is_empty() {
         Err("give at least one key, such as `symbol`".into())
     } else {
-        Ok(Keys(keys))
+        Ok(SortKeys(keys))
     }
 }
 

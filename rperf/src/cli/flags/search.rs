@@ -12,11 +12,11 @@ pub struct SearchArgs {
     #[arg(long, value_name = "DIR")]
     symfs: Option<PathBuf>,
 
-    /// Look for debug files in DIR, by build ID; a file serves too
+    /// Look for debug files in DIR, by build ID; DIR may also be one debug file
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
 
-    /// The kernel's uncompressed image, for its code and lines
+    /// The uncompressed kernel image, for its code and source lines
     #[arg(short = 'k', long, value_name = "FILE")]
     vmlinux: Option<PathBuf>,
 }

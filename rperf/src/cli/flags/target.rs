@@ -36,7 +36,7 @@ pub struct TargetArgs {
     #[arg(short, long, value_name = "PIDS")]
     pid: Vec<String>,
 
-    /// With -p, also the descendants that they have already
+    /// With -p, also their existing descendants
     #[arg(long, requires = "pid")]
     tree: bool,
 
@@ -44,7 +44,7 @@ pub struct TargetArgs {
     #[arg(short, long, value_name = "TIDS")]
     tid: Vec<String>,
 
-    /// These cgroups and those below them: paths, or the starts of containers' ids
+    /// These cgroups and their descendants, by path or by a prefix of a container ID
     #[arg(short = 'G', long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["pid", "tid"])]
     cgroup: Vec<String>,
 }
@@ -120,7 +120,8 @@ impl TargetArgs {
         Ok(Target { cpus, scope, description })
     }
 
-    /// What the target runs now. A mistake in these flags is left for [`Self::resolve`] to tell of.
+    /// The target's running programs. Mistakes in the flags are left for [`Self::resolve`] to
+    /// report.
     pub fn programs(&self, operands: &Operands) -> Programs {
         let mut tasks = if self.pid.is_empty() {
             Task::threads(&self.tid.join(","))

@@ -25,9 +25,9 @@ enum Moment {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Period([Moment; 2]);
+pub struct TimeRange([Moment; 2]);
 
-impl FromStr for Period {
+impl FromStr for TimeRange {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
@@ -65,13 +65,13 @@ impl FromStr for Period {
     }
 }
 
-/// It is in the reader's time zone unless it has an offset.
+/// Parses a date and time, in the reader's time zone unless it has an offset.
 fn with_date(text: &str) -> Option<Timestamp> {
     text.contains('-').then_some(())?;
     text.parse().or_else(|_| TimeZone::system().to_timestamp(text.parse::<DateTime>()?)).ok()
 }
 
-impl Period {
+impl TimeRange {
     pub fn between(from: SystemTime, to: SystemTime) -> Self {
         Self([from, to].map(Moment::At))
     }
@@ -82,10 +82,10 @@ impl Period {
         profile.retain_time(&self.within(started, end)?).ok_or_else(|| outside(started, end))
     }
 
-    /// What it means for a recording that lasts until `end`.
+    /// The range within a recording that lasts until `end`.
     pub fn within(&self, started: Option<SystemTime>, end: Duration) -> Result<Range<Duration>> {
         if end.is_zero() {
-            return Err(Error::usage("this file tells no times").hint("leave `--time` out"));
+            return Err(Error::usage("this file has no timestamps").hint("leave `--time` out"));
         }
         let start = || {
             started.and_then(|at| Zoned::try_from(at).ok()).ok_or_else(|| {
@@ -108,13 +108,13 @@ impl Period {
                 },
             })
         };
-        // Of several days, the last that has that time is meant.
+        // In a recording of several days, the last day that has that time is meant.
         let last_day = end.saturating_sub(DAY);
         let from: Result<Duration> = after_start(self.0[0], last_day);
         let from = from?;
         let is_open = matches!(self.0[0], Moment::Percent(_));
         let time = from..after_start(self.0[1], if is_open { last_day } else { from })?.min(end);
-        // It runs over midnight, from before the start.
+        // The range crosses midnight, and begins before the recording.
         let is_over_midnight =
             matches!(self.0, [Moment::Clock(from), Moment::Clock(to)] if to < from);
         let time = if is_over_midnight && from >= end && time.end < end {
@@ -153,7 +153,7 @@ mod tests {
         let start: Zoned =
             "2026-01-05T10:00".parse::<DateTime>().unwrap().to_zoned(TimeZone::system()).unwrap();
         let hours = |text: &str, length| {
-            let period: Period = text.parse().unwrap();
+            let period: TimeRange = text.parse().unwrap();
             let time = period.within(Some((&start).into()), Duration::from_hours(length)).unwrap();
             [time.start, time.end].map(|it| it.as_secs() / 3600)
         };
@@ -179,13 +179,13 @@ mod tests {
                 [Clock(Time::constant(9, 3, 10, 500_000_000)), Clock(Time::constant(14, 4, 0, 0))],
             ),
         ] {
-            assert_eq!(text.parse(), Ok(Period(expected)), "{text}");
+            assert_eq!(text.parse(), Ok(TimeRange(expected)), "{text}");
         }
         let at = |seconds| At(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
         let dated = "1970-01-02T00:00Z, 1970-01-02 01:01:00+01:00".parse();
-        assert_eq!(dated, Ok(Period([at(86_400), at(86_460)])));
+        assert_eq!(dated, Ok(TimeRange([at(86_400), at(86_460)])));
         for text in ["5", "a,b", "10%,200%", "25:00,26:00", "10%/11", "1,2,3"] {
-            assert!(text.parse::<Period>().is_err(), "{text}");
+            assert!(text.parse::<TimeRange>().is_err(), "{text}");
         }
     }
 }

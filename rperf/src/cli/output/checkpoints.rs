@@ -14,7 +14,7 @@ const ROOM_FOR_ADDITIONS: u64 = 1 << 20;
 
 pub struct Checkpoints {
     destination: OutputFile,
-    /// With the size that it may grow to. `None` until it has all that came before the next addition.
+    /// The open file and the size that it may grow to. `None` if the next checkpoint must be whole.
     open: Option<(File, u64)>,
 }
 
@@ -23,8 +23,8 @@ impl Checkpoints {
         Self { destination, open: None }
     }
 
-    /// `profile` is the whole so far, or what has come since the last call. Gives whether the next may
-    /// be only that.
+    /// Saves a checkpoint: the whole profile so far, or an addition. Says whether the next may be
+    /// an addition.
     pub fn keep(&mut self, profile: &Profile, is_whole: bool) -> bool {
         let open = if is_whole { self.replace(profile).map(Some) } else { self.append(profile) };
         self.open = open.inspect_err(Self::warn).ok().flatten();

@@ -16,17 +16,17 @@ use rperf_common::hash::mix;
 
 use crate::os::descriptors::path_of;
 
-/// The bytes below this stand for milliseconds since 1970, and those from it on for names.
+/// Lock offsets below this stand for milliseconds since 1970, and those from it on for names.
 const NAMES: i64 = 1 << 61;
 
 /// Two runs that claim a name at the same moment both give way, and try again.
 const TRIES: usize = 4;
 
-/// It is empty where the folder cannot be read or locked.
+/// A held lock. It is empty if the folder cannot be read or locked.
 pub struct Claim(Option<File>);
 
 impl Claim {
-    /// It fails with [`io::ErrorKind::ResourceBusy`] if another run has that name.
+    /// Claims a name. Fails with [`io::ErrorKind::ResourceBusy`] if another run has it.
     pub fn on_name(folder: &File, name: &OsStr) -> io::Result<Self> {
         let hash = name.as_bytes().iter().fold(0, |hash, &byte| mix(hash, byte.into()));
         let byte = NAMES + (hash >> 3).cast_signed();

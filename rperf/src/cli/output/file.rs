@@ -14,41 +14,41 @@ use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 use tempfile::NamedTempFile;
 
 use super::claim::Claim;
-use super::pinned_path::{Place, starts_with};
+use super::pinned_path::{PinnedPath, starts_with};
 use super::{append, buffered, temporary};
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
 use crate::os::users::give_to_caller;
 
-/// What is added to the name of the recording before the last.
+/// The extension of the previous recording.
 const OLD: &str = "old";
-/// How rperf's recordings start, and perf's.
+/// The first bytes of rperf's recordings, and of perf's.
 const RECORDINGS: [&[u8]; 2] = [b"\x1f\x8b", b"PERFILE2"];
 
 #[derive(Clone)]
 pub struct OutputFile {
-    place: Place,
-    kind: Kind,
+    place: PinnedPath,
+    kind: FileKind,
     /// Whether the file that is there must first become `.old`.
     keeps_earlier: Arc<AtomicBool>,
     _claim: Option<Arc<Claim>>,
 }
 
 #[derive(Clone)]
-enum Kind {
-    /// Only its owner may read it.
+enum FileKind {
+    /// A recording, which only its owner may read.
     Recording,
     Report,
     /// A report that no other file can replace: it is a mount point, or its folder is read-only.
     Fixed(Arc<File>),
-    /// A device, a FIFO, an open descriptor or a log, which is added to.
+    /// A device, a FIFO, an open descriptor or a log, which is appended to.
     Stream(Arc<File>),
 }
 
 impl OutputFile {
-    /// Makes sure that the file can be written, and leaves no trace of that.
+    /// A recording's file. Checks that it can be written, and leaves no trace of the check.
     pub fn recording(path: &Path) -> io::Result<Self> {
-        let (place, found) = Place::for_file(path)?;
+        let (place, found) = PinnedPath::for_file(path)?;
         if let Some(found) = found.filter(|found| place.is_stream(found)) {
             return Self::stream(place, found);
         }
@@ -59,10 +59,10 @@ impl OutputFile {
         Self::new_recording(place)?.tried_out()
     }
 
-    /// Likewise.
+    /// A report's file, checked in the same way.
     pub fn report(path: &Path) -> io::Result<Self> {
-        let (place, found) = Place::for_file(path)?;
-        let Some(found) = found else { return Self::claimed(place, Kind::Report)?.tried_out() };
+        let (place, found) = PinnedPath::for_file(path)?;
+        let Some(found) = found else { return Self::claimed(place, FileKind::Report)?.tried_out() };
         if place.is_stream(&found) {
             return Self::stream(place, found);
         }
@@ -70,14 +70,14 @@ impl OutputFile {
         let is_mounted = statx(&found, "", AtFlags::EMPTY_PATH, StatxFlags::empty())
             .is_ok_and(|it| it.stx_attributes.contains(StatxAttributes::MOUNT_ROOT));
         if is_mounted || access(&path_of(&place.folder), AccessFlags::W_OK).is_err() {
-            return Self::claimed(place, Kind::Fixed(Arc::new(found)));
+            return Self::claimed(place, FileKind::Fixed(Arc::new(found)));
         }
         let keeps_earlier = Arc::new(RECORDINGS.iter().any(|it| starts_with(&found, it)).into());
-        Self { keeps_earlier, ..Self::claimed(place, Kind::Report)? }.tried_out()
+        Self { keeps_earlier, ..Self::claimed(place, FileKind::Report)? }.tried_out()
     }
 
     pub(super) fn for_appending(path: &Path) -> io::Result<Self> {
-        let (place, found) = Place::for_file(path)?;
+        let (place, found) = PinnedPath::for_file(path)?;
         let mut options = File::options();
         // Another run may be making it too.
         options.append(true).create(true).custom_flags(nix::libc::O_NOFOLLOW);
@@ -85,39 +85,42 @@ impl OutputFile {
         Self::stream(place, file)
     }
 
-    pub(super) fn new_recording(place: Place) -> io::Result<Self> {
-        Ok(Self { keeps_earlier: Arc::new(true.into()), ..Self::claimed(place, Kind::Recording)? })
+    pub(super) fn new_recording(place: PinnedPath) -> io::Result<Self> {
+        Ok(Self {
+            keeps_earlier: Arc::new(true.into()),
+            ..Self::claimed(place, FileKind::Recording)?
+        })
     }
 
     /// A private file beside this one, which takes the place of any earlier one of that name.
     pub fn beside(&self, extension: &str) -> io::Result<Self> {
-        Self::claimed(self.place.with_added_extension(extension), Kind::Recording)
+        Self::claimed(self.place.with_added_extension(extension), FileKind::Recording)
     }
 
-    fn claimed(place: Place, kind: Kind) -> io::Result<Self> {
+    fn claimed(place: PinnedPath, kind: FileKind) -> io::Result<Self> {
         let claim = Claim::on_name(&place.folder, &place.name)?;
         Ok(Self { place, kind, keeps_earlier: Arc::default(), _claim: Some(Arc::new(claim)) })
     }
 
-    fn stream(place: Place, found: File) -> io::Result<Self> {
+    fn stream(place: PinnedPath, found: File) -> io::Result<Self> {
         access(&path_of(&found), AccessFlags::W_OK)?;
-        let kind = Kind::Stream(Arc::new(found));
+        let kind = FileKind::Stream(Arc::new(found));
         Ok(Self { place, kind, keeps_earlier: Arc::default(), _claim: None })
     }
 
     pub(super) fn tried_out(self) -> io::Result<Self> {
         // A full disk still takes an empty file.
-        self.draft()?.as_file().write_all(&[0])?;
+        self.new_file()?.as_file().write_all(&[0])?;
         Ok(self)
     }
 
     pub fn is_recording(&self) -> bool {
-        matches!(self.kind, Kind::Recording)
+        matches!(self.kind, FileKind::Recording)
     }
 
-    /// The file that it would replace, unless that is empty.
+    /// The file that this one would replace, unless that is empty.
     pub fn earlier(&self) -> Option<OpenFile> {
-        let is_replaced = matches!(self.kind, Kind::Recording | Kind::Report);
+        let is_replaced = matches!(self.kind, FileKind::Recording | FileKind::Report);
         OpenFile::open(&self.place.path()).ok().filter(|it| is_replaced && it.metadata.len() > 0)
     }
 
@@ -136,7 +139,7 @@ impl OutputFile {
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Option<u64>> {
         let size = self.replace(contents)?.metadata()?.len();
-        Ok((!matches!(self.kind, Kind::Stream(_))).then_some(size))
+        Ok((!matches!(self.kind, FileKind::Stream(_))).then_some(size))
     }
 
     /// Gives the new file, open at its end.
@@ -147,42 +150,43 @@ impl OutputFile {
         let at_end = |file: &File| File::options().append(true).open(path_of(file));
         let mut bytes = Vec::new();
         match &self.kind {
-            Kind::Stream(stream) if stream.metadata()?.is_file() => {
+            FileKind::Stream(stream) if stream.metadata()?.is_file() => {
                 contents(&mut bytes)?;
                 at_end(stream).and_then(|file| append(&file, &bytes).map(|()| file))
             }
-            Kind::Stream(stream) => {
+            FileKind::Stream(stream) => {
                 at_end(stream).and_then(|file| buffered(&file, contents).map(|()| file))
             }
-            Kind::Fixed(file) => {
+            FileKind::Fixed(file) => {
                 contents(&mut bytes)?;
-                // At the end first, which shows that there is room.
+                // Append first, which proves that there is room.
                 let log = at_end(file)?;
                 append(&log, &bytes)?;
                 File::options().write(true).open(path_of(file))?.write_all_at(&bytes, 0)?;
                 log.set_len(bytes.len() as u64).map(|()| log)
             }
-            Kind::Recording | Kind::Report => {
-                let draft = self.draft()?;
-                buffered(draft.as_file(), contents)?;
-                // NFS tells of a full disk only now.
-                close(draft.as_file().try_clone()?)?;
-                self.put_in_place(draft)
+            FileKind::Recording | FileKind::Report => {
+                let new_file = self.new_file()?;
+                buffered(new_file.as_file(), contents)?;
+                // NFS reports a full disk only at close.
+                close(new_file.as_file().try_clone()?)?;
+                self.put_in_place(new_file)
             }
         }
     }
 
-    /// Where that fails, the draft is kept, since a run cannot be repeated.
-    fn put_in_place(&self, draft: NamedTempFile) -> io::Result<File> {
-        let (cause, draft) = match self.keep_earlier() {
-            Err(cause) => (cause, draft),
-            Ok(()) => match draft.persist(self.place.path()) {
+    /// Renames the temporary file into place. If that fails it is kept, since a run cannot be
+    /// repeated.
+    fn put_in_place(&self, new_file: NamedTempFile) -> io::Result<File> {
+        let (cause, new_file) = match self.keep_earlier() {
+            Err(cause) => (cause, new_file),
+            Ok(()) => match new_file.persist(self.place.path()) {
                 Ok(file) => return Ok(file),
                 Err(failure) => (failure.error, failure.file),
             },
         };
         let spare = self.place.with_added_extension("new");
-        Err(match draft.persist(spare.path()) {
+        Err(match new_file.persist(spare.path()) {
             Ok(_) => io::Error::other(format!("{cause}; the new one is {}", spare.name.display())),
             Err(_) => cause,
         })
@@ -200,7 +204,7 @@ impl OutputFile {
         Ok(())
     }
 
-    fn draft(&self) -> io::Result<NamedTempFile> {
+    fn new_file(&self) -> io::Result<NamedTempFile> {
         if self.is_recording() {
             temporary::private(&self.place)
         } else {
@@ -213,6 +217,6 @@ impl OutputFile {
     }
 }
 
-fn cannot_keep(old: &Place, cause: &io::Error) -> io::Error {
+fn cannot_keep(old: &PinnedPath, cause: &io::Error) -> io::Error {
     io::Error::other(format!("the earlier recording cannot become {}: {cause}", old.name.display()))
 }

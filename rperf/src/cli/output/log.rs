@@ -1,4 +1,5 @@
-//! A file that is written bit by bit, such as one of intervals. It never ends in a part of a bit.
+//! A file that is appended to record by record, such as one of intervals. It never ends in a
+//! partial record.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,7 +9,7 @@ use super::{OutputFile, append};
 
 pub struct Log {
     destination: OutputFile,
-    /// Until the first bit has been written whole, the earlier file stays as it is.
+    /// `None` until the first record is written. Until then the earlier file stays as it is.
     open: Option<File>,
 }
 

@@ -20,7 +20,7 @@ pub use self::log::Log;
 pub use self::rotation::Rotation;
 use crate::base::error::{Context, Error, Result};
 
-/// What is added to the name of a profile whose command failed at once.
+/// The extension of a profile whose command failed at once.
 pub const FAILED: &str = "failed";
 
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
@@ -38,12 +38,12 @@ pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
     })
 }
 
-/// Writes to standard output. Whoever has closed it wants no more, which is no error.
+/// Writes to standard output. A closed pipe is not an error.
 pub fn print(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     print_if_open(contents).map(drop)
 }
 
-/// The same, and gives whether it is still open.
+/// Writes to standard output, and says whether it is still open.
 pub fn print_if_open(contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
     match buffered(io::stdout().lock(), contents) {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-/// With the start of the period, in UTC.
+/// The name of a complete period, with its start in UTC.
 const COMPLETE: &str = "rperf-%Y%m%dT%H%M%S%.3fZ.pb.gz";
 
-/// It hides a period that is under way from what collects `*.pb.gz`.
+/// The suffix of a period in progress, which hides it from tools that collect `*.pb.gz`.
 const PARTIAL: &str = ".partial";
 
 pub fn name(started: SystemTime, is_complete: bool) -> String {

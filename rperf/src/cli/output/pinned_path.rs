@@ -21,13 +21,13 @@ const MOST_LINKS: usize = 40;
 
 /// A name in a folder that is held open, so that no link can be slipped into its path later.
 #[derive(Clone)]
-pub struct Place {
+pub struct PinnedPath {
     pub folder: Arc<File>,
     pub name: OsString,
 }
 
-impl Place {
-    /// Also gives what is there now, which is not yet open for writing.
+impl PinnedPath {
+    /// Resolves `path`. Also gives what is there now, not yet open for writing.
     fn find(path: &Path) -> io::Result<(Self, Option<File>)> {
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<OsString>>();
         let (mut folder, mut left, mut links) = (hold(Path::new("."), 0)?, steps(path), 0);
@@ -42,7 +42,7 @@ impl Place {
             };
             let metadata = found.metadata()?;
             if metadata.is_symlink() {
-                // The kernel's own links may have no path for their text, as one to a pipe has none.
+                // The text of a `/proc` link need not be a path, as for a pipe.
                 let is_kernels = fstatfs(&found)?.f_type == PROC_SUPER_MAGIC;
                 if is_kernels {
                     found = hold(&entry, 0)?;
@@ -66,7 +66,7 @@ impl Place {
         Err(io::ErrorKind::InvalidFilename.into())
     }
 
-    /// The same, for a file that is to be written.
+    /// Resolves the path of a file that is to be written.
     pub fn for_file(path: &Path) -> io::Result<(Self, Option<File>)> {
         let (place, found) = Self::find(path).map_err(without_folder)?;
         let is_folders_name = path.as_os_str().as_bytes().ends_with(b"/");
@@ -86,7 +86,7 @@ impl Place {
         }
     }
 
-    /// Makes the folder if it is not there, and gives whether it did.
+    /// Opens a folder, creating it if needed, and says whether it is new.
     pub fn folder(path: &Path) -> io::Result<(File, bool)> {
         let (place, found) = Self::find(path)?;
         if found.is_none() {

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::claim::Claim;
-use super::pinned_path::Place;
+use super::pinned_path::PinnedPath;
 use super::{Checkpoints, FAILED, OutputFile, periods};
 use crate::model::format::pprof;
 use crate::model::profile::Profile;
 use crate::os::descriptors::path_of;
 use crate::os::users::give_to_caller;
 
-/// A period's name is put off by a millisecond for each other run that has it, up to so many.
+/// A period's name is delayed by a millisecond for each other run that has it, up to this many.
 const MOST_RUNS: u64 = 256;
 
 pub struct Rotation {
@@ -38,7 +38,7 @@ struct Period {
 impl Rotation {
     /// Makes the folder if it is not there.
     pub fn open(path: &Path, most: Option<NonZeroUsize>) -> io::Result<Self> {
-        let (folder, is_new) = Place::folder(path)?;
+        let (folder, is_new) = PinnedPath::folder(path)?;
         if is_new {
             give_to_caller(&folder);
         }
@@ -47,18 +47,18 @@ impl Rotation {
         rotation.begin(SystemTime::now())?.complete.tried_out().map(|_| rotation)
     }
 
-    /// Those of the period that `profile` is a part of.
+    /// The checkpoints of the period that `profile` belongs to.
     pub fn checkpoints(&mut self, profile: &Profile) -> io::Result<&mut Checkpoints> {
         let period = self.take_period(profile)?;
         Ok(&mut self.current.insert(period).checkpoints)
     }
 
-    /// Gives the name and the size of its file.
+    /// Writes a finished period, and gives its file's name and size.
     pub fn add(&mut self, profile: &Profile) -> io::Result<(PathBuf, u64)> {
         let Period { started, mut complete, .. } = self.take_period(profile)?;
-        // As a period, it would come to push a good one out.
+        // As a period, a failed command's profile would rotate a good one out.
         if profile.header.failed_at_once && self.most.is_some() {
-            let place = Place { folder: Arc::clone(&self.folder), name: "rperf".into() };
+            let place = PinnedPath { folder: Arc::clone(&self.folder), name: "rperf".into() };
             complete = OutputFile::new_recording(place)?.beside(FAILED)?;
         }
         let file = complete.replace(|out| pprof::write(profile, out))?;
@@ -86,7 +86,7 @@ impl Rotation {
         period.ok_or_else(|| io::Error::other("other runs have taken the names of its files"))
     }
 
-    /// Another run that is still going keeps its files, and they do not count.
+    /// Removes the oldest periods. Those of another live run stay, and do not count.
     fn remove_oldest(&mut self, newest: SystemTime, most: NonZeroUsize) -> io::Result<()> {
         let mut others = periods::list(&path_of(&self.folder))?;
         let newest_path = self.place(newest, true).path();
@@ -102,8 +102,11 @@ impl Rotation {
         })
     }
 
-    fn place(&self, started: SystemTime, is_complete: bool) -> Place {
-        Place { folder: Arc::clone(&self.folder), name: periods::name(started, is_complete).into() }
+    fn place(&self, started: SystemTime, is_complete: bool) -> PinnedPath {
+        PinnedPath {
+            folder: Arc::clone(&self.folder),
+            name: periods::name(started, is_complete).into(),
+        }
     }
 }
 

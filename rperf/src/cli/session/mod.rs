@@ -1,7 +1,7 @@
-//! The course of the captures behind `profile`, `record` and `top`: in one piece, or in periods.
+//! Runs the captures behind `profile`, `record` and `top`, in one piece or in periods.
 
-mod namer;
 mod stop_condition;
+mod symbolizer_thread;
 
 use std::future::pending;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::namer::Namer;
-pub use self::namer::Sink;
-pub use self::stop_condition::{Course, impatience};
+pub use self::stop_condition::{StopCondition, interrupt};
+pub use self::symbolizer_thread::Sink;
+use self::symbolizer_thread::SymbolizerThread;
 use super::output::Checkpoints;
 use crate::base::diagnostics;
 use crate::base::error::{Context, Result};
@@ -22,9 +22,9 @@ use crate::collect::sampling::{Capture, Sampling, open_engine};
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Scope, Target};
 use crate::model::profile::Profile;
-use crate::symbol::{Detail, Held, Search, Symbolizer};
+use crate::symbol::{Detail, OpenFileLookup, Search, Symbolizer};
 
-/// With the time that one takes, a file is never ten seconds behind.
+/// The time between checkpoints. With the time to write one, a file is never ten seconds behind.
 const CHECKPOINT: Duration = Duration::from_secs(8);
 
 /// A command that fails sooner has hardly begun its work.
@@ -47,12 +47,12 @@ pub struct Setup {
 pub struct Periods {
     pub first: Duration,
     pub length: Duration,
-    /// Whether `SIGUSR2` ends one too.
+    /// Whether `SIGUSR2` also ends a period.
     pub on_signal: bool,
 }
 
 pub struct Session {
-    course: Course,
+    stop_condition: StopCondition,
     captures: Vec<Capture>,
     symbolizer: Symbolizer,
     progress: Box<dyn Fn(Duration)>,
@@ -65,48 +65,55 @@ impl Session {
     /// Gets everything ready, and takes no sample yet.
     pub async fn prepare(setup: Setup, search: Search) -> Result<Self> {
         let Setup { parts, command, delay, duration, detail, rate_limit } = setup;
-        let course = Course::new(duration, command)?;
-        let progress = Box::new(course.progress("Profiling", &parts[0].0));
+        let stop_condition = StopCondition::new(duration, command)?;
+        let progress = Box::new(stop_condition.progress("Profiling", &parts[0].0));
         let is_sampled = matches!(parts[0].0.scope, Scope::Everything);
-        // DWARF is slow to read, and that would be seen in a profile of the whole machine.
+        // DWARF is slow to read, and that work would show in a profile of the whole machine.
         let early = if is_sampled { Detail::Symbols } else { detail };
         let early = (detail > Detail::Symbols).then_some(early);
-        let (symbolizer, sightings) = Symbolizer::start(early, search)?;
+        let (symbolizer, prefetch) = Symbolizer::start(early, search)?;
         let captures = parts.into_iter().map(|(target, sampling)| {
-            Capture::prepare(target, course.launched(), sampling, sightings.clone(), open_engine)
+            Capture::prepare(
+                target,
+                stop_condition.launched(),
+                sampling,
+                prefetch.clone(),
+                open_engine,
+            )
         });
         let captures = captures.collect::<Result<_>>()?;
         // On a quiet machine, rperf's own start would head the report.
         while is_sampled && !symbolizer.is_ready() {
             sleep(Duration::from_millis(1)).await;
         }
-        Ok(Self { course, captures, symbolizer, progress, delay, detail, rate_limit })
+        Ok(Self { stop_condition, captures, symbolizer, progress, delay, detail, rate_limit })
     }
 
-    pub fn held(&self) -> Held {
+    pub fn held(&self) -> OpenFileLookup {
         self.symbolizer.held()
     }
 
-    /// Gives the command's exit status too.
+    /// Captures in one piece. Gives the profile and the command's exit status.
     pub async fn whole(self, checkpoints: Option<Checkpoints>) -> Result<(Profile, u8)> {
         let detail = self.detail;
-        let (namer, captured, status) = self.run(None, pending::<()>(), checkpoints).await?;
-        let mut profile = namer.finish()?.name(captured, detail, impatience()).await;
+        let (symbolizer_thread, captured, status) =
+            self.run(None, pending::<()>(), checkpoints).await?;
+        let mut profile = symbolizer_thread.finish()?.name(captured, detail, interrupt()).await;
         profile.tidy();
         Ok((profile, status))
     }
 
-    /// Gives `sink` each period on another thread, until it wants no more or `quit` is ready. A period
-    /// goes on for as long as the sink is behind.
+    /// Gives `sink` each period on another thread, until it wants no more or `quit` is ready. A
+    /// period grows longer while the sink is behind.
     pub async fn in_periods(
         self,
         periods: Periods,
         quit: impl Future,
         sink: impl Sink,
     ) -> Result<u8> {
-        let (namer, last, status) = self.run(Some(periods), quit, sink).await?;
-        namer.give_last_period(last).await;
-        namer.finish().map(|_| status)
+        let (symbolizer_thread, last, status) = self.run(Some(periods), quit, sink).await?;
+        symbolizer_thread.give_last_period(last).await;
+        symbolizer_thread.finish().map(|_| status)
     }
 
     /// Gives the last period, and the command's exit status.
@@ -115,10 +122,11 @@ impl Session {
         periods: Option<Periods>,
         quit: impl Future,
         sink: impl Sink,
-    ) -> Result<(Namer, Vec<Captured>, u8)> {
+    ) -> Result<(SymbolizerThread, Vec<Captured>, u8)> {
         // Bound first, so that it is dropped after the captures.
         let _rate_limit = self.rate_limit;
-        let Self { mut course, mut captures, symbolizer, progress, delay, detail, .. } = self;
+        let Self { mut stop_condition, mut captures, symbolizer, progress, delay, detail, .. } =
+            self;
         let between_checkpoints = if sink.wants_checkpoints() { CHECKPOINT } else { NEVER };
         if sink.wants_checkpoints() {
             captures.iter_mut().for_each(Capture::keep_journal);
@@ -128,11 +136,11 @@ impl Session {
             periods.unwrap_or(Periods { first: NEVER, length: NEVER, on_signal: false });
         let asked = on_signal.then(|| signal(SignalKind::user_defined2())).transpose();
         let mut asked = asked.cannot("catch signals")?;
-        let namer = Namer::start(symbolizer, detail, sink)?;
+        let symbolizer_thread = SymbolizerThread::start(symbolizer, detail, sink)?;
 
         let started = Instant::now();
-        let end = start(&mut course, &mut captures, delay).await?;
-        let end = first_of(first_of(end, quit), namer.closed()).shared();
+        let end = start(&mut stop_condition, &mut captures, delay).await?;
+        let end = first_of(first_of(end, quit), symbolizer_thread.closed()).shared();
         let (mut cut, mut checkpoint) =
             (Instant::now() + first, Instant::now() + between_checkpoints);
         loop {
@@ -154,21 +162,21 @@ impl Session {
             let now = Instant::now();
             checkpoint = now + between_checkpoints;
             if !is_cut_due {
-                namer.offer_checkpoint(&mut captures)?;
+                symbolizer_thread.offer_checkpoint(&mut captures)?;
                 continue;
             }
-            namer.offer_period(&mut captures)?;
-            // After rperf has been held up, it does not hurry through the periods that it missed.
+            symbolizer_thread.offer_period(&mut captures)?;
+            // After a stall, skip the missed periods.
             cut = (cut.min(now) + length).max(now + length / 2);
         }
         drop(end);
         let (mut last, length) = (finish(captures)?, started.elapsed());
-        let status = course.stop().await?;
+        let status = stop_condition.stop().await?;
         for captured in &mut last {
             captured.header.failed_at_once =
-                status != 0 && length < AT_ONCE && !course.was_interrupted;
+                status != 0 && length < AT_ONCE && !stop_condition.was_interrupted;
         }
-        Ok((namer, last, status))
+        Ok((symbolizer_thread, last, status))
     }
 }
 
@@ -182,17 +190,17 @@ impl Sink for Option<Checkpoints> {
     }
 }
 
-/// Gives what is ready at the end of the course.
+/// Starts the captures and the command. Gives a future of the stop condition.
 async fn start<'a>(
-    course: &'a mut Course,
+    stop_condition: &'a mut StopCondition,
     captures: &mut [Capture],
     delay: Duration,
 ) -> Result<impl Future + Clone + use<'a>> {
     if delay.is_zero() {
         captures.iter_mut().try_for_each(Capture::start)?;
     }
-    course.release()?;
-    let end = course.end(delay).shared();
+    stop_condition.release()?;
+    let end = stop_condition.end(delay).shared();
     if !delay.is_zero() {
         try_join_all(captures.iter_mut().map(|it| it.start_after(delay, end.clone()))).await?;
     }

@@ -1,4 +1,4 @@
-//! What starts and ends a measurement: a duration, a command, or the user.
+//! What stops a measurement: a duration, the command's exit, or a signal.
 
 use std::future::pending;
 use std::time::Duration;
@@ -12,17 +12,17 @@ use crate::base::units::Pid;
 use crate::measure::target::{Command, Target};
 use crate::os::signals::Interrupts;
 
-/// One Ctrl-C or `timeout` can arrive as two signals, so those that follow so soon mean nothing.
+/// One Ctrl-C or `timeout` can arrive as two signals, so signals within this time are ignored.
 const ECHO_TIME: Duration = Duration::from_secs(1);
 
-pub struct Course {
+pub struct StopCondition {
     duration: Option<Duration>,
     command: Option<Command>,
     interrupts: Interrupts,
     pub was_interrupted: bool,
 }
 
-impl Course {
+impl StopCondition {
     pub fn new(duration: Option<Duration>, command: Option<Command>) -> Result<Self> {
         Ok(Self { duration, command, interrupts: Interrupts::catch()?, was_interrupted: false })
     }
@@ -35,7 +35,7 @@ impl Course {
         self.command.as_mut().map_or(Ok(()), Command::release)
     }
 
-    /// The duration starts after `delay`.
+    /// Waits for the stop. The duration starts after `delay`.
     pub async fn end(&mut self, delay: Duration) {
         let Self { duration, command, interrupts, was_interrupted } = self;
         tokio::select! {
@@ -54,7 +54,8 @@ impl Course {
         }
     }
 
-    /// Gives what redraws the progress line. A command shares the terminal, so it gets one fixed line.
+    /// Gives a closure that redraws the progress line. A command shares the terminal, so it gets
+    /// one fixed line.
     pub fn progress(&self, verb: &str, target: &Target) -> impl Fn(Duration) + use<> {
         let (start, has_command) =
             (format!("{verb} {}", target.description), self.command.is_some());
@@ -72,8 +73,8 @@ impl Course {
     }
 }
 
-/// Ready once the user has tired of waiting for debug information.
-pub async fn impatience() {
+/// Ready when the user interrupts the reading of debug information.
+pub async fn interrupt() {
     sleep(ECHO_TIME).await;
     diagnostics::progress("Reading debug information; Ctrl-C skips it");
     match Interrupts::catch() {

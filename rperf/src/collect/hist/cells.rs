@@ -5,60 +5,63 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use foldhash::HashMap;
-use rperf_common::trace::state::{Cell, Control, KeySlot, tag};
+use rperf_common::trace::state::{Cell, ControlBlock, KeySlot, tag};
 
-use super::key::Keys;
+use super::key::KeyDecoder;
 use crate::base::error::Result;
 use crate::collect::sampling::bpf::program::Program;
-use crate::collect::sampling::bpf::tracer::Panel;
+use crate::collect::sampling::bpf::tracer::Control;
 use crate::collect::trace::Trace;
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::tally::{Misses, Tally};
 use crate::os::shared_array::SharedArray;
 
 pub struct Cells {
-    panel: Panel,
+    control: Control,
     tables: SharedArray<Cell>,
     used: SharedArray<u64>,
     slots: SharedArray<KeySlot>,
     /// The cells of each table.
     size: usize,
     epoch: u64,
-    /// What has been told of so far.
+    /// The losses that have been reported so far.
     lost: Misses,
-    pub keys: Keys,
+    pub keys: KeyDecoder,
 }
 
 impl Cells {
     pub fn map(program: &Program, trace: &Trace) -> Result<Self> {
         let plan = &trace.plan;
         Ok(Self {
-            panel: Panel::map(program)?,
+            control: Control::map(program)?,
             tables: program.shared("CELLS", 2 * plan.cells)?,
             used: program.shared("USED", 2 * plan.cells)?,
             slots: program.shared("KEYS", 2 * plan.keys)?,
             size: plan.cells as usize,
             epoch: 0,
             lost: Misses::default(),
-            keys: Keys::new(trace),
+            keys: KeyDecoder::new(trace),
         })
     }
 
-    /// Turns the programs to the other table, and empties the one that they have left.
+    /// Switches the programs to the other table, and drains the old one.
     pub fn drain(&mut self) -> Tally {
         let table = self.epoch as usize & 1;
         self.epoch += 1;
-        self.panel.set(offset_of!(Control, epoch), self.epoch);
-        self.panel.wait_for_events();
+        self.control.set(offset_of!(ControlBlock, epoch), self.epoch);
+        self.control.wait_for_events();
 
-        let used =
-            self.panel.control.field(0, offset_of!(Control, used) + 8 * table).swap(0, SeqCst);
+        let used = self
+            .control
+            .control
+            .field(0, offset_of!(ControlBlock, used) + 8 * table)
+            .swap(0, SeqCst);
         let mut by_slot: HashMap<(u32, usize), Histogram> = HashMap::default();
         for place in (table * self.size..).take(used as usize) {
             let cell = self.tables.take(self.used.get(place) as usize);
             by_slot.entry((series_of(cell.tag), cell.key as usize)).or_default().add_cell(&cell);
         }
-        let mut tally = Tally { lost: self.newly_lost(self.panel.misses()), ..Tally::default() };
+        let mut tally = Tally { lost: self.newly_lost(self.control.misses()), ..Tally::default() };
         let mut slots: HashMap<usize, KeySlot> = HashMap::default();
         for ((series, slot), histogram) in by_slot {
             let words = match slots.entry(slot) {
@@ -74,7 +77,7 @@ impl Cells {
         tally
     }
 
-    /// What `so_far` has that has not been told of.
+    /// The losses since the last call, from the running total `so_far`.
     pub fn newly_lost(&mut self, so_far: Misses) -> Misses {
         let before = std::mem::replace(&mut self.lost, so_far);
         Misses {

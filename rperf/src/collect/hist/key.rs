@@ -1,23 +1,23 @@
-//! The words of a key, as people read them.
+//! Decodes a histogram's key into values that people can read.
 
 use std::collections::HashMap;
 use std::fs;
 
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, MOST_PARTS, source};
 
-use crate::collect::trace::{Field, SOFTIRQS, Shape, Trace};
-use crate::model::hist::tally::Part;
+use crate::collect::trace::{Field, FieldKind, SOFTIRQS, Trace};
+use crate::model::hist::tally::KeyPart;
 use crate::os::cgroups;
 
-pub struct Keys {
+pub struct KeyDecoder {
     starts: [u32; MOST_PARTS],
-    /// By the number of their series.
+    /// The key's fields, by series number.
     fields: HashMap<u32, Vec<Field>>,
     cgroups: HashMap<u64, String>,
     devices: HashMap<u64, String>,
 }
 
-impl Keys {
+impl KeyDecoder {
     pub fn new(trace: &Trace) -> Self {
         let fields =
             trace.series.iter().map(|series| series.number).zip(trace.key_fields.clone()).collect();
@@ -25,40 +25,44 @@ impl Keys {
         Self { starts: trace.plan.part_starts, fields, cgroups, devices }
     }
 
-    pub fn read(&mut self, series: u32, words: &[u64; KEY_WORDS]) -> Vec<Part> {
+    pub fn read(&mut self, series: u32, words: &[u64; KEY_WORDS]) -> Vec<KeyPart> {
         let fields = self.fields.get(&series).into_iter().flatten().zip(self.starts);
         let parts = fields.map(|(field, start)| {
             let words = &words[start as usize..][..field.words() as usize];
             let (word, bytes): (u64, &[u8]) = (words[0], bytemuck::cast_slice(words));
-            Part::Text(match field.shape {
-                Shape::Number if field.is_signed() => {
-                    return Part::Number(word.cast_signed().into());
+            KeyPart::Text(match field.shape {
+                FieldKind::Number if field.is_signed() => {
+                    return KeyPart::Number(word.cast_signed().into());
                 }
-                Shape::Number => return Part::Number(word.into()),
-                Shape::Address => format!("{word:#x}"),
-                Shape::Text => String::from_utf8_lossy(
+                FieldKind::Number => return KeyPart::Number(word.into()),
+                FieldKind::Address => format!("{word:#x}"),
+                FieldKind::Text => String::from_utf8_lossy(
                     bytes.split(|&byte| byte == 0).next().unwrap_or_default(),
                 )
                 .into(),
-                Shape::Array { element, is_signed }
+                FieldKind::Array { element, is_signed }
                     if field.operand.source == source::LOCATED_BYTES =>
                 {
                     array(&bytes[8..][..(word as usize).min(bytes.len() - 8)], element, is_signed)
                 }
-                Shape::Array { element, is_signed } => {
+                FieldKind::Array { element, is_signed } => {
                     array(&bytes[..field.operand.size as usize], element, is_signed)
                 }
-                Shape::Cgroup => {
+                FieldKind::Cgroup => {
                     if !self.cgroups.contains_key(&word) {
                         self.cgroups.extend(cgroups::paths_by_id());
                     }
                     self.cgroups.entry(word).or_insert_with(|| format!("[removed {word}]")).clone()
                 }
-                Shape::Device => self.devices.entry(word).or_insert_with(|| device(word)).clone(),
-                Shape::SystemCall if word & IS_32_BIT != 0 => format!("{} (32-bit)", word as u32),
-                Shape::SystemCall => syscalls::Sysno::new(word as usize)
+                FieldKind::Device => {
+                    self.devices.entry(word).or_insert_with(|| device(word)).clone()
+                }
+                FieldKind::SystemCall if word & IS_32_BIT != 0 => {
+                    format!("{} (32-bit)", word as u32)
+                }
+                FieldKind::SystemCall => syscalls::Sysno::new(word as usize)
                     .map_or_else(|| (word as u32).cast_signed().to_string(), |it| it.name().into()),
-                Shape::Softirq => SOFTIRQS
+                FieldKind::Softirq => SOFTIRQS
                     .get(word as usize)
                     .map_or_else(|| word.to_string(), |&name| name.into()),
             })

@@ -4,4 +4,4 @@ mod cells;
 mod key;
 mod session;
 
-pub use self::session::Session;
+pub use self::session::HistSession;

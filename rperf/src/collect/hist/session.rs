@@ -13,37 +13,37 @@ use crate::base::event_loop::every;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::bpf::Bpf;
 use crate::collect::sampling::bpf::program::Program;
-use crate::collect::sampling::bpf::slowest::Slow;
+use crate::collect::sampling::bpf::slowest::KeptEvent;
 use crate::collect::sampling::bpf::tracer::Tracer;
 use crate::collect::sampling::{self, Capture, Sampling};
 use crate::collect::trace::Trace;
 use crate::measure::target::Target;
-use crate::model::hist::tally::{Ending, NamedFrame, SlowEvent, Tally};
+use crate::model::hist::tally::{FinalResults, NamedFrame, SlowEvent, Tally};
 use crate::model::profile::Profile;
 use crate::symbol::{Detail, Search, Symbolizer};
 
-/// How often the tables are emptied, and the target is looked at.
+/// How often the tables are drained and the target is checked.
 const TICK: Duration = Duration::from_millis(100);
 
-enum Engine {
+enum Tracing {
     Bare {
         target: Target,
         tracer: Box<Tracer>,
         _program: Box<Program>,
     },
-    /// It follows mappings and unwinds, for the stacks of slow events.
+    /// A full capture, to unwind the stacks of slow events.
     WithStacks(Box<Capture<Bpf>>, Symbolizer),
 }
 
-pub struct Session {
-    engine: Engine,
+pub struct HistSession {
+    engine: Tracing,
     cells: Cells,
     started: Timestamp,
     /// What has come since the last interval ended.
     recent: Tally,
 }
 
-impl Session {
+impl HistSession {
     /// With `slow_above`, it keeps the slowest events whose values are above that.
     pub fn prepare(
         mut target: Target,
@@ -59,18 +59,18 @@ impl Session {
         plan.stacks = if slow_above.is_some() { stacks::OF_SLOW } else { stacks::NONE };
         let sampling = Sampling::of_histograms(trace.clone());
         let (cells, engine) = if let Some(value) = slow_above {
-            let (symbolizer, sightings) =
+            let (symbolizer, prefetch) =
                 Symbolizer::start(Some(Detail::Symbols), Search::default())?;
-            let capture = Capture::prepare(target, launched, sampling, sightings, Bpf::open)?;
+            let capture = Capture::prepare(target, launched, sampling, prefetch, Bpf::open)?;
             capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
             (
                 Cells::map(&capture.engine.program, &trace)?,
-                Engine::WithStacks(capture.into(), symbolizer),
+                Tracing::WithStacks(capture.into(), symbolizer),
             )
         } else {
             let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;
             let cells = Cells::map(&program, &trace)?;
-            (cells, Engine::Bare { target, tracer: tracer.into(), _program: program.into() })
+            (cells, Tracing::Bare { target, tracer: tracer.into(), _program: program.into() })
         };
         Ok(Self { engine, cells, started: Timestamp::ALWAYS, recent: Tally::default() })
     }
@@ -78,15 +78,15 @@ impl Session {
     pub fn start(&mut self) -> Result<()> {
         self.started = Timestamp::now();
         match &mut self.engine {
-            Engine::Bare { tracer, .. } => tracer.start(self.started),
-            Engine::WithStacks(capture, _) => capture.start()?,
+            Tracing::Bare { tracer, .. } => tracer.start(self.started),
+            Tracing::WithStacks(capture, _) => capture.start()?,
         }
         debug!("tracing");
         Ok(())
     }
 
-    /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last, and
-    /// gives whether to go on.
+    /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last,
+    /// and says whether to go on.
     pub async fn run_until(
         &mut self,
         end: impl Future,
@@ -114,11 +114,11 @@ impl Session {
         }
     }
 
-    /// Gives the last interval.
+    /// Stops counting, and gives the last interval.
     pub fn stop(&mut self) -> Result<Tally> {
         match &mut self.engine {
-            Engine::Bare { tracer, .. } => tracer.stop(),
-            Engine::WithStacks(capture, _) => capture.stop()?,
+            Tracing::Bare { tracer, .. } => tracer.stop(),
+            Tracing::WithStacks(capture, _) => capture.stop()?,
         }
         let now = Timestamp::now().since(self.started);
         self.recent.append(&self.cells.drain());
@@ -127,15 +127,15 @@ impl Session {
         Ok(std::mem::take(&mut self.recent))
     }
 
-    /// `tell` comes before the programs are detached, which takes the kernel a while.
+    /// Calls `tell` before detaching the programs, since detaching is slow.
     pub async fn finish(
         mut self,
-        impatience: impl Future,
-        tell: impl FnOnce(Ending) -> Result<()>,
+        interrupt: impl Future,
+        tell: impl FnOnce(FinalResults) -> Result<()>,
     ) -> Result<()> {
         let open = self.engine.tracer().open();
-        let Engine::WithStacks(capture, mut symbolizer) = self.engine else {
-            return tell(Ending { open, slowest: None });
+        let Tracing::WithStacks(capture, mut symbolizer) = self.engine else {
+            return tell(FinalResults { open, slowest: None });
         };
         let (captured, mut bpf) = capture.finish()?;
         if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
@@ -143,8 +143,8 @@ impl Session {
                 "slow events came faster than they could be sent, so the list may lack some; raise `--over`"
             );
         }
-        let profile = symbolizer.name(vec![captured], Detail::Lines, impatience).await;
-        let slowest = bpf.take_slowest().into_iter().map(|Slow { event, stack }| SlowEvent {
+        let profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
+        let slowest = bpf.take_slowest().into_iter().map(|KeptEvent { event, stack }| SlowEvent {
             series: series_of(event.tag),
             key: self.cells.keys.read(series_of(event.tag), &event.key),
             value: event.value,
@@ -152,11 +152,11 @@ impl Session {
             thread: stack.map(|(thread, _)| profile[thread].clone()),
             frames: stack.map(|(_, stack)| frames(&profile, stack)).unwrap_or_default(),
         });
-        tell(Ending { open, slowest: Some(slowest.collect()) })
+        tell(FinalResults { open, slowest: Some(slowest.collect()) })
     }
 }
 
-impl Engine {
+impl Tracing {
     fn tracer(&self) -> &Tracer {
         match self {
             Self::Bare { tracer, .. } => tracer,

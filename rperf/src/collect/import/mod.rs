@@ -1,4 +1,4 @@
-//! Opens a profile of any format that rperf reads, which it tells by the content.
+//! Opens a profile in any format that rperf reads, recognising the format by content.
 
 pub mod perf_data;
 
@@ -14,7 +14,7 @@ use flate2::bufread::GzDecoder;
 use log::debug;
 
 use crate::base::error::{Error, Result};
-use crate::model::format::folded::{self, Mistake};
+use crate::model::format::folded::{self, FoldedError};
 use crate::model::format::pprof::{self, Unreadable};
 use crate::model::profile::Profile;
 use crate::os::file::OpenFile;
@@ -70,12 +70,15 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     let mut profile = parse(&bytes, refuse)?;
     // Whoever made the file has chosen the paths in it.
     if let Some(owner) = on_disk.map(|it| it.uid()).filter(|&owner| !users::is_trusted(owner)) {
-        profile.excerpts.iter_mut().for_each(|excerpt| excerpt.stranger = Some(owner));
+        profile
+            .embedded_code
+            .iter_mut()
+            .for_each(|embedded| embedded.untrusted_owner = Some(owner));
     }
     Ok(profile)
 }
 
-/// Whether it is the recording of a command that failed at once. Such a one is small.
+/// Whether the file is the recording of a command that failed at once. Those are always small.
 pub fn failed_at_once(opened: &OpenFile) -> bool {
     const SMALL: u64 = 64 << 20;
     let mut bytes = Vec::new();
@@ -83,7 +86,8 @@ pub fn failed_at_once(opened: &OpenFile) -> bool {
         && pprof::read(&bytes).is_ok_and(|profile| profile.header.failed_at_once)
 }
 
-/// It stops once there is more than the limit. A checkpoint goes without an addition that was cut off.
+/// Decompresses up to just past the limit. A checkpoint whose last addition was cut off keeps the
+/// earlier ones.
 fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
     while bytes.len() as u64 <= LARGEST && !file.fill_buf()?.is_empty() {
         let whole = bytes.len();
@@ -104,7 +108,7 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
         Err(Unreadable::Negative) => Err(refuse("it has negative values, as a difference has")
             .hint("give the two profiles to `rperf diff`")),
         Err(Unreadable::Newer(version)) => Err(refuse(&format!(
-            "it is of a newer version, {version}, and this rperf reads up to {}",
+            "it has the newer format version {version}, and this rperf reads up to {}",
             pprof::VERSION
         ))
         .hint("install a newer rperf")),
@@ -117,39 +121,39 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
             let first = text.lines().next().unwrap_or_default();
             match is_text.then(|| folded::read(&text)) {
                 Some(Ok(profile)) => Ok(profile),
-                Some(Err(Mistake::Line(line @ 2..)))
-                    if !matches!(folded::read(first), Err(Mistake::Line(_))) =>
+                Some(Err(FoldedError::Line(line @ 2..)))
+                    if !matches!(folded::read(first), Err(FoldedError::Line(_))) =>
                 {
                     Err(refuse(&format!("line {line} does not end in a space and a whole number"))
                         .hint("a folded stack reads `main;work 12`"))
                 }
-                Some(Err(Mistake::TwoWeights)) => Err(refuse(
+                Some(Err(FoldedError::TwoWeights)) => Err(refuse(
                     "each line ends in two numbers, as in a comparison of two profiles",
                 )
                 .hint(
                     "give the two profiles to `rperf diff`; a folded stack reads `main;work 12`",
                 )),
-                Some(Err(Mistake::Columns)) => Err(refuse(
+                Some(Err(FoldedError::Columns)) => Err(refuse(
                     "it has padded columns and no `;`, as the text of `perf script` has",
                 )
                 .hint("give `-i` the perf.data itself; a folded stack reads `main;work 12`")),
-                _ => Err(refuse("it is no profile, or is of a foreign format").hint(FORMATS)),
+                _ => Err(refuse("it is not a profile in any known format").hint(FORMATS)),
             }
         }
     }
 }
 
-/// It has addresses and no names, so those are looked up here.
+/// Reads a `perf.data`. It has only addresses, so it is symbolized here.
 async fn read_perfs(
     file: impl Read + Seek,
     written: Option<SystemTime>,
     search: &Search,
 ) -> Result<io::Result<Profile>> {
-    let (mut symbolizer, sightings) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
-    // The library asserts on some damage, which is the file's fault and is told as that.
+    let (mut symbolizer, prefetch) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
+    // The library panics on some damage, which is reported as a damaged file.
     let usual = take_hook();
     set_hook(Box::new(|panic| debug!("{panic}")));
-    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, sightings)));
+    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, prefetch)));
     set_hook(usual);
     Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
         Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),

@@ -1,4 +1,4 @@
-//! The figures that only grow during a capture. A period's are the difference of two readings.
+//! A capture's running totals. A period's figures are the difference of two readings.
 
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use crate::base::units::{Cpu, Timestamp};
 use crate::measure::target::usage::CpuTimes;
 use crate::model::profile::{Cost, Header, Losses};
 
-/// Fewer measures of the pace tell too little.
-const FEWEST_PACES: u64 = 8;
+/// The fewest speed calibrations that give a usable mean.
+const FEWEST_CALIBRATIONS: u64 = 8;
 
-/// What the kernel side has counted on all CPUs.
+/// An engine's running totals, over all CPUs.
 #[derive(Clone, Copy, Default)]
-pub struct Meter {
+pub struct EngineTotals {
     pub lost: Losses,
-    pub paces: u64,
-    pub pace_sum: u64,
+    pub calibrations: u64,
+    pub speed_sum: u64,
     /// The time in the sampling program.
     pub spent: Duration,
 }
@@ -25,15 +25,15 @@ pub struct Meter {
 #[derive(Clone, Default)]
 pub struct Account {
     pub time: Timestamp,
-    pub meter: Meter,
+    pub totals: EngineTotals,
     cpus: CpuTimes,
     own_time: Duration,
-    /// The part of that on the thread that drains.
+    /// The CPU time of the thread that drains the rings.
     pub draining: Duration,
 }
 
 impl Account {
-    /// Its meter is left to be filled in.
+    /// Reads the clocks. The caller fills in the engine's totals.
     pub fn read(cpus: &[Cpu]) -> Result<Self> {
         let read = |clock: ClockId| clock_gettime(clock).map(Duration::from).cannot("read a clock");
         Ok(Self {
@@ -41,24 +41,25 @@ impl Account {
             draining: read(ClockId::CLOCK_THREAD_CPUTIME_ID)?,
             cpus: CpuTimes::of(cpus)?,
             time: Timestamp::now(),
-            meter: Meter::default(),
+            totals: EngineTotals::default(),
         })
     }
 
     pub fn lost_since(&self, earlier: &Self) -> Losses {
-        self.meter.lost.minus(earlier.meter.lost)
+        self.totals.lost.minus(earlier.totals.lost)
     }
 
-    /// Only what it has figures for is set.
+    /// The header of the period since `earlier`, with only the measured fields set.
     pub fn header_since(&self, earlier: &Self) -> Header {
-        let (duration, now, then) = (self.time.since(earlier.time), self.meter, earlier.meter);
+        let (duration, now, then) = (self.time.since(earlier.time), self.totals, earlier.totals);
         let cpus = |time: Duration| time.div_duration_f64(duration.max(Duration::from_nanos(1)));
-        let paces = now.paces - then.paces;
+        let calibrations = now.calibrations - then.calibrations;
         Header {
             started: Some(earlier.time.wall_clock()),
             duration,
             usage: Some(self.cpus.usage_since(&earlier.cpus, duration)),
-            pace: (paces >= FEWEST_PACES).then(|| (now.pace_sum - then.pace_sum) / paces),
+            cpu_speed: (calibrations >= FEWEST_CALIBRATIONS)
+                .then(|| (now.speed_sum - then.speed_sum) / calibrations),
             cost: Some(Cost {
                 process: cpus(self.own_time.saturating_sub(earlier.own_time)),
                 program: cpus(now.spent.saturating_sub(then.spent)),

@@ -9,21 +9,21 @@ use crate::base::units::{Pid, Timestamp};
 use crate::binary::code::Address;
 use crate::binary::stacks::Stacks;
 use crate::model::profile::{EventId, Sample};
-use crate::symbol::prefetch::Sightings;
+use crate::symbol::prefetch::SymbolPrefetch;
 
 pub struct Collector {
     pub stacks: Stacks,
     /// The start of the current period.
     pub period_start: Timestamp,
-    prefetch: Sightings,
+    prefetch: SymbolPrefetch,
 }
 
 impl Collector {
-    pub fn new(prefetch: Sightings) -> Self {
+    pub fn new(prefetch: SymbolPrefetch) -> Self {
         Self { stacks: Stacks::default(), period_start: Timestamp::NEVER, prefetch }
     }
 
-    /// Has the symbols of a new stack's files read while the capture runs.
+    /// Prefetches the symbols of a new stack's files.
     pub fn prefetch(&mut self, pid: Pid, frames: impl Iterator<Item = impl Borrow<Address>>) {
         static OWN: LazyLock<Pid> = LazyLock::new(|| Pid(std::process::id()));
         // Reading rperf's own symbols would only give it more samples of its own.
@@ -31,7 +31,7 @@ impl Collector {
         frames.take(depth).for_each(|address| self.prefetch.report(address.borrow()));
     }
 
-    /// Adds it to the slice of its time, which may have ended.
+    /// Adds a sample to the slice of its time, which may have ended.
     pub fn add(&mut self, sample: Located) {
         let (time, sample) = (sample.time, self.intern(sample));
         self.stacks.add(time.since(self.period_start), sample);
@@ -42,7 +42,7 @@ impl Collector {
         self.stacks.add(Duration::MAX, sample);
     }
 
-    /// Shares it out among the slices since it was `begun`.
+    /// Spreads a wait over the slices since it was `begun`.
     pub fn add_wait(&mut self, begun: Timestamp, wait: Located) {
         let wait = self.intern(wait);
         self.stacks.add_wait(begun.since(self.period_start), wait);

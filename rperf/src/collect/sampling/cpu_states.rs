@@ -4,19 +4,19 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rperf_common::counts::CpuState;
-use rperf_common::stream::Stream;
+use rperf_common::stream::StreamState;
 
 use crate::base::units::Cpu;
 use crate::os::shared_array::SharedArray;
 
 pub struct CpuStates {
     pub states: SharedArray<CpuState>,
-    /// Those that are sampled.
+    /// The CPUs that are sampled.
     pub cpus: Vec<Cpu>,
 }
 
 impl CpuStates {
-    /// Waits out the samples that are being taken. Later ones see all that was written before.
+    /// Waits for the samples that are being taken. Later samples see all earlier writes.
     pub fn wait_for_samples(&self) {
         for cpu in &self.cpus {
             let sequence = self.states.field(cpu.0 as usize, offset_of!(CpuState, sequence));
@@ -29,8 +29,8 @@ impl CpuStates {
     }
 
     /// The program must not be running yet.
-    pub fn set_stream(&self, cpu: Cpu, index: usize, stream: Stream) {
-        let start = offset_of!(CpuState, streams) + index * size_of::<Stream>();
+    pub fn set_stream(&self, cpu: Cpu, index: usize, stream: StreamState) {
+        let start = offset_of!(CpuState, streams) + index * size_of::<StreamState>();
         let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&stream));
         for (offset, &word) in (start..).step_by(size_of::<u64>()).zip(words) {
             self.states.field(cpu.0 as usize, offset).store(word, SeqCst);

@@ -1,12 +1,12 @@
 //! What takes a capture's samples: the eBPF programs, or plain perf events.
 
-use super::account::Meter;
+use super::account::EngineTotals;
 use super::collector::Collector;
 use super::mappings::processes::{Followed, Processes};
-use super::mappings::sideband::{Change, Sideband};
+use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::Rings;
 use super::sample::{Located, Unfinished};
-use super::unwind::table_arena::Shelf;
+use super::unwind::table_arena::TableArena;
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
 
@@ -27,7 +27,7 @@ pub trait Engine {
 
     fn rings(&self) -> &Rings;
 
-    /// Gives the processes whose mappings are needed for what it has read.
+    /// Reads the rings, and gives the processes whose mappings the new samples need.
     fn read(&mut self, drain: Drain) -> Vec<Pid>;
 
     /// Whether `read` has more to give from before the start.
@@ -35,8 +35,8 @@ pub trait Engine {
         false
     }
 
-    /// It is shown each sideband record, in time order.
-    fn see(&mut self, _time: Timestamp, _change: &Change) {}
+    /// Called for each sideband record, in time order.
+    fn see(&mut self, _time: Timestamp, _change: &SidebandEvent) {}
 
     /// Gives the samples whose user stacks are still to be walked.
     fn take_walks(
@@ -45,14 +45,14 @@ pub trait Engine {
         collector: &mut Collector,
     ) -> Vec<Unfinished>;
 
-    /// Takes one of those back, with all its frames.
+    /// Takes back a sample from `take_walks`, with all its frames.
     fn add_walked(&mut self, sample: Located, collector: &mut Collector) {
         collector.add(sample);
     }
 
     fn add_counts(&mut self, _processes: &Processes, _collector: &mut Collector) {}
 
-    /// The parts within that time of the waits that have not ended.
+    /// The parts of the open waits that fall in that time.
     fn open_waits(
         &mut self,
         _from: Timestamp,
@@ -62,25 +62,25 @@ pub trait Engine {
         Vec::new()
     }
 
-    /// Those parts are to be counted in the period that ends, and not in the next.
+    /// Counts the open waits up to `to` in the period that ends, and not in the next.
     fn end_period(&mut self, _from: Timestamp, _to: Timestamp) {}
 
-    /// Adds whatever it still holds, or counts it as lost. Every walk must have ended.
+    /// Adds whatever the engine still holds, or counts it as lost. Every walk must have ended.
     fn finish(&mut self, _processes: &Processes, _collector: &mut Collector) -> Result<()> {
         Ok(())
     }
 
-    fn meter(&mut self) -> Meter;
+    fn totals(&mut self) -> EngineTotals;
 
-    /// Every sample from before `now` has been added.
+    /// Drops old state. Every sample from before `now` has been added.
     fn forget_before(&mut self, now: Timestamp);
 }
 
 /// What a capture gets from the opening of its engine.
-pub struct Parts {
+pub struct EngineParts {
     pub sideband: Sideband,
     /// `None` if the kernel unwinds nothing.
-    pub arena: Option<Shelf>,
+    pub arena: Option<TableArena>,
     pub followed: Followed,
     /// The target's processes that are running already.
     pub running: Vec<Pid>,

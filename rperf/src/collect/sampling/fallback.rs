@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use super::bpf::Bpf;
-use super::engine::{Engine, Parts};
+use super::engine::{Engine, EngineParts};
 use super::options::Sampling;
 use super::plain::Plain;
 use crate::base::diagnostics;
@@ -11,12 +11,13 @@ use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::measure::target::Target;
 
-/// With plain events, it narrows `sampling` to what those may see.
+/// Opens the eBPF engine, or else plain events. With plain events, it narrows `sampling` to what
+/// they may see.
 pub fn open_engine(
     target: &mut Target,
     launched: Option<Pid>,
     sampling: &mut Sampling,
-) -> Result<(Box<dyn Engine>, Parts)> {
+) -> Result<(Box<dyn Engine>, EngineParts)> {
     static TOLD: Once = Once::new();
     let refusal = match sampling.may_use_bpf.then(|| Bpf::open(target, launched, sampling)) {
         Some(Ok((bpf, parts))) => return Ok((bpf, parts)),

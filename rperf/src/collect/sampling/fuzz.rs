@@ -1,4 +1,4 @@
-//! The way in to the readers of the kernel's records, for fuzzing.
+//! Fuzzing entry points for the kernel's records.
 
 use super::mappings::sideband;
 use super::plain;

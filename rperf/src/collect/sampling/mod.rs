@@ -1,4 +1,5 @@
-//! Samples a target: the kernel adds stacks up, and this side drains and places them.
+//! Samples a target: the kernel adds up stacks, and user space drains them and turns addresses into
+//! files and offsets.
 
 mod account;
 pub mod bpf;

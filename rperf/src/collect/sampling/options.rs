@@ -1,14 +1,14 @@
-//! What a capture is of.
+//! The options of a capture.
 
 use std::time::Duration;
 
 use rperf_common::config::mode;
 use rperf_common::record::MAX_FRAMES;
 use rperf_common::trace::plan::stacks;
-use rperf_common::unwind::{Options, method};
+use rperf_common::unwind::{WalkOptions, method};
 
 use crate::collect::trace::{Hook, Trace};
-use crate::measure::event::Event;
+use crate::measure::event::EventSpec;
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::os::perf_event::abi;
@@ -17,13 +17,13 @@ use crate::os::perf_event::abi;
 const FRAMES_PER_SECOND: u64 = 8_000_000;
 const FEWEST_FRAMES: u64 = 1024;
 
-/// It has an overflow, a trace, or for wall time both.
+/// What to sample: an overflow event, a trace, or both for wall time.
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Sampling {
     pub name: String,
     pub overflow: Option<Overflow>,
     pub trace: Option<Trace>,
-    /// Whose stacks are kept: bits of [`mode`].
+    /// The modes whose samples are kept: bits of [`mode`].
     pub modes: u32,
     pub call_graph: CallGraph,
     /// The most frames of a user stack.
@@ -33,18 +33,19 @@ pub struct Sampling {
     pub idle: bool,
     pub keeps_arguments: bool,
     pub may_use_bpf: bool,
-    /// Whether the programs leave the reading of stacks to the kernel's own code. The engine sets it.
+    /// Whether perf's code copies the stacks, because the programs may not read them. The engine
+    /// sets it.
     pub copies_stacks: bool,
 }
 
 /// An event that is sampled each time that its counter overflows.
 pub struct Overflow {
     /// With a source for each kind of core.
-    pub event: Event,
+    pub event: EventSpec,
     pub rate: Rate,
 }
 
-/// The least precision that asks for it. Below, the skid is only constant.
+/// The least `precise_ip` that asks for no skid. Below it, the skid is only constant.
 const NO_SKID: u64 = 2;
 
 impl Overflow {
@@ -55,7 +56,7 @@ impl Overflow {
 }
 
 impl Sampling {
-    /// With what is usual, and as yet nothing to sample.
+    /// The default options, with nothing to sample yet.
     pub fn named(name: String) -> Self {
         Self {
             name,
@@ -93,7 +94,7 @@ impl Sampling {
         self.overflow.as_ref().is_some_and(|it| !others.iter().any(|&kind| it.event.is_of(kind)))
     }
 
-    /// Whether stacks are taken wherever the kernel is, with any of its locks held.
+    /// Whether stacks can be taken anywhere in the kernel, with any of its locks held.
     pub fn may_interrupt_kernel(&self) -> bool {
         let is_in_own_task = |hook: &Hook| match hook {
             Hook::Uprobes { .. } | Hook::ThreadExit => true,
@@ -115,10 +116,11 @@ impl Sampling {
             .is_some_and(|it| it.follows_scheduler() && it.plan.stacks == stacks::COUNTED)
     }
 
-    /// As a profile tells of it.
+    /// The event as a profile describes it.
     pub fn event(&self, lost: Losses, precision: u64) -> profile::Event {
         let overflow = self.overflow.as_ref();
-        // The kernel's other events come from within the instruction. arm64 accepts any precision.
+        // Software events other than clocks fire within the instruction. arm64 accepts any
+        // precision without giving it.
         let is_exact = overflow.is_none_or(|Overflow { event, .. }| {
             event.is_of(abi::PERF_TYPE_SOFTWARE) && !event.is_clock()
                 || precision >= NO_SKID && cfg!(target_arch = "x86_64") && event.is_hardware()
@@ -133,7 +135,7 @@ impl Sampling {
         }
     }
 
-    pub fn unwinding(&self) -> Options {
+    pub fn unwinding(&self) -> WalkOptions {
         let method = match self.call_graph {
             CallGraph::Auto => method::AUTO,
             CallGraph::FramePointers => method::FRAME_POINTERS,
@@ -142,7 +144,7 @@ impl Sampling {
         };
         let affordable = FRAMES_PER_SECOND / self.hertz().unwrap_or(u64::MAX).max(1);
         let frames = affordable.clamp(FEWEST_FRAMES, MAX_FRAMES as u64) as u32;
-        Options { address_mask: address_mask(), method, frames: frames.min(self.frames) }
+        WalkOptions { address_mask: address_mask(), method, frames: frames.min(self.frames) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What to say when the kernel will not sample.
+//! The errors for when the kernel refuses to sample.
 
 use std::error::Error as StdError;
 use std::io;
@@ -10,7 +10,7 @@ use nix::libc;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
 use crate::base::units::Cpu;
-use crate::measure::event::{self, Event};
+use crate::measure::event::{self, EventSpec};
 use crate::os::lockdown;
 
 pub const NEWER_KERNEL: &str =
@@ -55,8 +55,8 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
     }
 }
 
-/// Every kernel that rperf loads a program into has that helper, and only lockdown takes it away. The
-/// file that tells of lockdown is often not mounted.
+/// Every supported kernel has this helper unless it is locked down. The lockdown file itself is
+/// often not mounted.
 fn lacks_kernel_reads(verifier_log: &str) -> bool {
     verifier_log.lines().any(|line| {
         (line.starts_with("unknown func") || line.contains("cannot use helper"))
@@ -64,14 +64,14 @@ fn lacks_kernel_reads(verifier_log: &str) -> bool {
     })
 }
 
-/// A counter stands still meanwhile, so nothing tells how much has been missed.
+/// A throttled counter stops, so the number of missed events is unknown.
 pub fn warn_of_throttle() {
     let text = "the kernel throttled the event and did not count it meanwhile, so the totals are too low; \
         lower `-F` or raise `-c`";
     warn_once(text.to_owned());
 }
 
-pub fn cannot_sample(event: &Event, cpu: Cpu, cause: &io::Error) -> Error {
+pub fn cannot_sample(event: &EventSpec, cpu: Cpu, cause: &io::Error) -> Error {
     let action = format!("sample `{}` on CPU {cpu}", event.name);
     match cause.raw_os_error() {
         _ if event::is_unsupported(cause) => {

@@ -9,30 +9,30 @@ use super::refusal::refusal;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::os::perf_event::{Attributes, Place};
+use crate::os::perf_event::{Attributes, Placement};
 use crate::os::ring::{Ring, split};
 
 /// Room for a few records of mappings.
 const SMALLEST: usize = 16 << 10;
 
-/// Rings are halved at most so many times.
+/// The most times that the rings are halved.
 const MOST_HALVINGS: u32 = 7;
 
 pub type Rings = Vec<(Cpu, AsyncFd<Ring>)>;
 
-/// Where the events that own the rings are.
+/// What the events that own the rings are attached to.
 #[derive(Clone, Copy)]
-pub enum Owner {
+pub enum RingOwner {
     Cpu,
-    /// It needs no privilege, and outlasts any task whose events write there.
+    /// rperf's own thread, which needs no privilege and outlasts the target's tasks.
     Rperf,
 }
 
-impl Owner {
-    pub fn place(self, cpu: Cpu) -> Place<'static> {
+impl RingOwner {
+    pub fn place(self, cpu: Cpu) -> Placement<'static> {
         match self {
-            Self::Cpu => Place::Cpu(cpu),
-            Self::Rperf => Place::TaskOnCpu(Pid(0), cpu),
+            Self::Cpu => Placement::Cpu(cpu),
+            Self::Rperf => Placement::TaskOnCpu(Pid(0), cpu),
         }
     }
 }
@@ -49,7 +49,7 @@ impl Scale {
 
 pub fn open(
     attributes: Attributes,
-    owner: Owner,
+    owner: RingOwner,
     cpus: &[Cpu],
     size: usize,
     wake_after: usize,
@@ -59,7 +59,8 @@ pub fn open(
         .collect()
 }
 
-/// `open` opens all the rings of a capture. A warning comes if they are halved more than `usual` times.
+/// Calls `open` with ever smaller rings until they fit. It warns if they are halved more than
+/// `usual` times.
 pub fn within_limit<T>(usual: u32, mut open: impl FnMut(Scale) -> io::Result<T>) -> Result<T> {
     for halvings in 0..=MOST_HALVINGS {
         match open(Scale(halvings)) {
@@ -85,7 +86,7 @@ pub fn within_limit<T>(usual: u32, mut open: impl FnMut(Scale) -> io::Result<T>)
     ))
 }
 
-/// The most that the kernel copies of a stack. It takes that much of the ring for each sample.
+/// The largest stack copy. The kernel reserves that much of the ring for each sample.
 pub const LARGEST_COPY: usize = (64 << 10) - 8;
 pub const FEWEST_IN_RING: usize = 8;
 
@@ -93,7 +94,7 @@ pub const FEWEST_IN_RING: usize = 8;
 pub fn user_stack(rest: &[u8]) -> Option<&[u8]> {
     let (size, rest) = split::<u64>(rest)?;
     let (bytes, rest) = rest.split_at_checked(size as usize)?;
-    // It is absent after no bytes at all.
+    // `dyn_size` is absent if `size` is zero.
     let filled = split::<u64>(rest).map_or(0, |(filled, _)| filled as usize);
     bytes.get(..filled)
 }

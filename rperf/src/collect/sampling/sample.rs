@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use rperf_common::unwind::directory::Mapping;
-use rperf_common::unwind::{Ending, Frame};
+use rperf_common::unwind::directory::CodeMapping;
+use rperf_common::unwind::{Frame, WalkEnd};
 
 use crate::base::units::{Cpu, Timestamp};
 use crate::binary::address_space::AddressSpace;
@@ -11,7 +11,7 @@ use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{StackCopy, marker};
 use crate::model::profile::Thread;
 
-/// Samples of one stack, whose addresses have been turned into places in files.
+/// Samples of one stack, whose addresses have been turned into files and offsets.
 pub struct Located {
     /// The leaf first.
     pub frames: Vec<Address>,
@@ -36,9 +36,9 @@ impl Located {
         Self { frames, time, last: time, thread, cpu: Some(cpu), count: 1, weight }
     }
 
-    /// Completes it once its walk has come to that `ending`.
+    /// Completes the sample once its walk has ended.
     #[must_use]
-    pub fn ended(mut self, ending: Ending) -> Self {
+    pub fn ended(mut self, ending: WalkEnd) -> Self {
         for Address { code, offset } in &mut self.frames {
             if let Code::Anonymous(Some(jit)) = code {
                 jit.date(*offset, self.time, self.last);
@@ -57,7 +57,7 @@ pub struct Unfinished {
     pub sample: Located,
     pub frame: Frame,
     /// The mapping of the frame's code, if the kernel began the walk.
-    pub mapping: Mapping,
+    pub mapping: CodeMapping,
     pub stack: StackCopy,
     /// The process's code at the time of the sample, however long the walk waits.
     pub space: Rc<AddressSpace>,

@@ -5,7 +5,8 @@ use crate::base::units::Pid;
 use crate::measure::target::{Cgroup, Scope, tasks};
 use crate::os::proc;
 
-/// With the launched command. It serves where no eBPF program follows the target.
+/// The target's processes, the launched command included, for when no eBPF program follows the
+/// target.
 pub fn running_processes(scope: &mut Scope, launched: Option<Pid>) -> Vec<Pid> {
     match scope {
         Scope::Everything => proc::ids_in("/proc"),

@@ -12,19 +12,19 @@ use super::Overflow;
 use super::refusal::cannot_sample;
 use crate::base::error::{Error, Result};
 use crate::base::units::Cpu;
-use crate::measure::event::{self, Event, Leeway, Source};
+use crate::measure::event::{self, Encoding, EventSpec, Fallbacks};
 use crate::model::profile::rate::Rate;
-use crate::os::perf_event::{Attributes, PerfEvent, Place};
+use crate::os::perf_event::{Attributes, PerfEvent, Placement};
 
 /// The streams' rates are as the square roots of these.
 const PRIMES: [u8; MAX_STREAMS] = [11, 13, 17, 19, 23, 29, 31, 37];
 
-/// A timer with so long a period, in nanoseconds, is too slow for a task to keep in step with.
+/// A timer with this period, in nanoseconds, is too slow for a task to fall into step with.
 const SLOW_ENOUGH: u64 = 8_000_000;
 
 pub struct Stream {
     pub cpu: Cpu,
-    /// Among those of its CPU.
+    /// The stream's index on its CPU.
     pub index: usize,
     /// `None` if the kernel adjusts it.
     pub period: Option<u64>,
@@ -33,19 +33,22 @@ pub struct Stream {
     pub event: PerfEvent,
 }
 
-/// The events run from now on, with no program yet, so that timers drift apart before the start.
+/// Opens and enables the events, with no program yet, so that the timers drift apart before the
+/// start.
 pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
     let rates = match overflow.clock_period() {
         Some(period) => split(period).into_iter().map(Rate::Period).collect(),
         None => vec![overflow.rate],
     };
     let event = &overflow.event;
-    let leeway = Leeway::of(&event.modifiers);
+    let fallbacks = Fallbacks::of(&event.modifiers);
     let mut streams = Vec::new();
     for &cpu in cpus {
-        let Some(source) = event.sources.iter().find(|source| source.serves(cpu)) else { continue };
+        let Some(encoding) = event.encodings.iter().find(|encoding| encoding.serves(cpu)) else {
+            continue;
+        };
         for (index, &rate) in rates.iter().enumerate() {
-            let mut attributes = attributes(event, source, rate);
+            let mut attributes = attributes(event, encoding, rate);
             // The program is told once whether samples are precise, so all CPUs must agree.
             let was_precise = streams.first().map(|first: &Stream| first.precision > 0);
             if was_precise == Some(true) {
@@ -53,11 +56,11 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
             }
             let opened = event::open(
                 &mut attributes,
-                Place::Cpu(cpu),
+                Placement::Cpu(cpu),
                 None,
-                Leeway {
-                    any_precision: leeway.any_precision && was_precise != Some(false),
-                    ..leeway
+                Fallbacks {
+                    any_precision: fallbacks.any_precision && was_precise != Some(false),
+                    ..fallbacks
                 },
             )
             .and_then(|opened| opened.enable().map(|()| opened))
@@ -86,10 +89,10 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
     Ok(streams)
 }
 
-fn attributes(event: &Event, source: &Source, rate: Rate) -> Attributes {
-    let mut attributes = event.attributes(source);
-    // A clock runs on in the mode that is left out, and the samples that the kernel then held back
-    // would look lost. So the program gets them all, and chooses.
+fn attributes(event: &EventSpec, encoding: &Encoding, rate: Rate) -> Attributes {
+    let mut attributes = event.attributes(encoding);
+    // A clock keeps counting in an excluded mode, and the samples dropped there would look lost. So
+    // the program gets them all, and filters them itself.
     if event.is_clock() {
         attributes.set_exclude_user(0);
         attributes.set_exclude_kernel(0);

@@ -1,4 +1,4 @@
-//! Sets up only a part of a capture.
+//! Partial captures, for `hist` without stacks and for `doctor`.
 
 use super::Sampling;
 use super::bpf::program::Program;

@@ -1,8 +1,8 @@
 //! The figures that are derived from counts, under `perf`'s names for them.
 
 use super::plan::Counter;
-use crate::measure::event::Event;
-use crate::model::stat::counts::{Counts, Metric, Row};
+use crate::measure::event::EventSpec;
+use crate::model::stat::counts::{CountRow, Counts, Metric};
 use crate::os::perf_event::abi;
 
 const HARDWARE: u32 = abi::PERF_TYPE_HARDWARE;
@@ -33,12 +33,12 @@ pub fn add(counts: &mut Counts, counters: &[Counter]) {
 }
 
 /// Gives `None` where the denominator was not counted, or is zero.
-fn of(counts: &Counts, counters: &[Counter], row: &Row) -> Option<Metric> {
+fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
     let counter = &counters[row.counter];
     let (event, count) = (&counter.event, row.value.number()?);
     // Rows are sorted by slot.
     let slot = &counts.rows[counts.rows.partition_point(|other| other.slot < row.slot)..];
-    let over = |is_wanted: &dyn Fn(&Event) -> bool| {
+    let over = |is_wanted: &dyn Fn(&EventSpec) -> bool| {
         let others = slot.iter().take_while(|other| other.slot == row.slot).filter(|other| {
             let other = &counters[other.counter];
             other.cgroup == counter.cgroup && is_wanted(&other.event)
@@ -83,7 +83,7 @@ fn of(counts: &Counts, counters: &[Counter], row: &Row) -> Option<Metric> {
             "insn per cycle",
         ));
     }
-    let per_nanosecond = over(&Event::is_clock)?;
+    let per_nanosecond = over(&EventSpec::is_clock)?;
     if event.is(HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES) {
         return Some(plain(per_nanosecond, 3, "GHz"));
     }
@@ -97,7 +97,7 @@ fn of(counts: &Counts, counters: &[Counter], row: &Row) -> Option<Metric> {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::stat::counts::Value;
+    use crate::model::stat::counts::CountValue;
     use crate::model::stat::split::Split;
     use std::time::Duration;
 
@@ -116,11 +116,11 @@ mod tests {
         let counts = Counts {
             counters: Vec::new(),
             rows: (counted.iter().enumerate())
-                .map(|(counter, &(_, count))| Row {
+                .map(|(counter, &(_, count))| CountRow {
                     slot: 0,
                     counter,
                     cpus: 1,
-                    value: Value::Counted(count),
+                    value: CountValue::Counted(count),
                     enabled: 1,
                     running: 1,
                     spread: None,

@@ -13,7 +13,7 @@ use log::debug;
 use tokio::time::{Instant, sleep_until};
 
 use self::counters::Counters;
-pub use self::plan::{Counter, Plan};
+pub use self::plan::{CountPlan, Counter};
 use self::times::Clock;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
@@ -45,7 +45,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
+enum StopReason {
     TargetEnded,
     TimeIsUp,
     LastInterval,
@@ -54,7 +54,7 @@ enum Ending {
 
 /// Counts once. `on_interval` is given the time since the start and each interval's own counts.
 pub async fn run(
-    plan: &mut Plan,
+    plan: &mut CountPlan,
     target: &mut Target,
     mut command: Option<Command>,
     timing: Timing,
@@ -93,28 +93,28 @@ pub async fn run(
         });
         let wake = due.into_iter().chain(limit).min();
         ending = wait(wake, target, &mut command, interrupts, &mut clock).await;
-        ending = ending.or((wake == limit).then_some(Ending::TimeIsUp));
+        ending = ending.or((wake == limit).then_some(StopReason::TimeIsUp));
         if ending.is_none() {
             let now = counters.read(start.elapsed(), clock.of_interval(target))?;
             on_interval(now.elapsed, &counters.counts(plan, &before, &now))?;
             (before, printed) = (now, printed + 1);
-            ending = (timing.intervals == Some(printed)).then_some(Ending::LastInterval);
+            ending = (timing.intervals == Some(printed)).then_some(StopReason::LastInterval);
         }
     };
 
     let elapsed = start.elapsed();
     counters.disable()?;
     let mut total = counters.read(elapsed, clock.of_interval(target))?;
-    if ending == Ending::LastInterval {
+    if ending == StopReason::LastInterval {
         total = before;
     } else if timing.interval.is_some() {
         on_interval(elapsed, &counters.counts(plan, &before, &total))?;
     }
     // As in `perf`, the last interval does not cut a command short.
-    if ending == Ending::LastInterval && command.is_some() {
+    if ending == StopReason::LastInterval && command.is_some() {
         ending = wait(limit, target, &mut command, interrupts, &mut clock).await.unwrap_or(ending);
     }
-    let was_interrupted = ending == Ending::Interrupted || interrupts.has_come().await;
+    let was_interrupted = ending == StopReason::Interrupted || interrupts.has_come().await;
     let (status, cpu_time) = match &mut command {
         Some(command) => (
             command.stop(was_interrupted).await?,
@@ -134,7 +134,7 @@ async fn wait(
     command: &mut Option<Command>,
     interrupts: &mut Interrupts,
     clock: &mut Clock,
-) -> Option<Ending> {
+) -> Option<StopReason> {
     let gone = async {
         if matches!(target.scope, Scope::Everything | Scope::Command) {
             return None;
@@ -149,9 +149,9 @@ async fn wait(
     };
     tokio::select! {
         biased;
-        () = interrupts.next() => Some(Ending::Interrupted),
-        Some(_) = async { Some(command.as_mut()?.exited().await) } => Some(Ending::TargetEnded),
-        Some(()) = gone => Some(Ending::TargetEnded),
+        () = interrupts.next() => Some(StopReason::Interrupted),
+        Some(_) = async { Some(command.as_mut()?.exited().await) } => Some(StopReason::TargetEnded),
+        Some(()) = gone => Some(StopReason::TargetEnded),
         Some(()) = async { sleep_until(until?).await; Some(()) } => None,
     }
 }

@@ -2,16 +2,16 @@
 
 use std::ffi::CString;
 
-use crate::measure::event::Event;
+use crate::measure::event::EventSpec;
 use crate::model::stat::counts::CountedEvent;
 use crate::model::stat::split::Split;
 
 #[derive(Clone)]
 pub struct Counter {
-    pub event: Event,
-    /// Neighbours with the same number are counted as a group.
+    pub event: EventSpec,
+    /// Adjacent counters with the same number form a group.
     pub group: usize,
-    /// For a tracepoint.
+    /// A tracepoint's filter.
     pub filter: Option<CString>,
     /// Its index among the target's cgroups, and its name as it was typed.
     pub cgroup: Option<(usize, String)>,
@@ -19,21 +19,21 @@ pub struct Counter {
 
 impl Counter {
     pub fn shown(&self) -> CountedEvent {
-        let Event { name, scale, unit, .. } = self.event.clone();
+        let EventSpec { name, scale, unit, .. } = self.event.clone();
         CountedEvent { name, scale, unit, cgroup: self.cgroup.clone().map(|(_, name)| name) }
     }
 }
 
-pub struct Plan {
+pub struct CountPlan {
     pub counters: Vec<Counter>,
     pub split: Split,
     /// Whether what a task starts is counted with it.
     pub inherit: bool,
-    /// Whether to make up for the time that an event went without a counter.
+    /// Whether to scale counts for multiplexing.
     pub scale: bool,
 }
 
-impl Plan {
+impl CountPlan {
     /// The indices of each group's counters.
     pub fn groups(&self) -> Vec<std::ops::Range<usize>> {
         let mut end = 0;

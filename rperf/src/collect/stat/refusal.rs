@@ -1,4 +1,4 @@
-//! What to say when the kernel will not count.
+//! The errors for when the kernel refuses to count.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use nix::libc;
 use super::slots::Spot;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Error;
-use crate::measure::event::{self, Event};
+use crate::measure::event::{self, EventSpec};
 use crate::os::descriptors;
 use crate::os::perf_event::paranoia;
 
@@ -28,15 +28,15 @@ pub fn is_busy(cause: &io::Error) -> bool {
     matches!(cause.raw_os_error(), Some(libc::EBUSY | libc::ENOSPC))
 }
 
-/// Speaks up where `<not supported>` alone would mislead.
-pub fn explain_unsupported(event: &Event, cause: &io::Error, fits_alone: bool) {
+/// Warns where `<not supported>` alone would mislead.
+pub fn explain_unsupported(event: &EventSpec, cause: &io::Error, fits_alone: bool) {
     let name = &event.name;
     if fits_alone {
         warn_once(format!(
             "`{name}` does not fit in its group; `:W` after the group lets it be split up"
         ));
     } else if is_busy(cause) {
-        warn_once(format!("`{name}` is not counted, since what it needs is in use"));
+        warn_once(format!("`{name}` is not counted, since its counter is in use"));
     } else {
         debug!("the kernel's answer to `{name}`: {cause}");
     }
@@ -54,7 +54,7 @@ pub fn too_many_files(events: usize) -> Error {
     ))
 }
 
-pub fn explain(event: &Event, spot: Spot, cause: &io::Error) -> Error {
+pub fn explain(event: &EventSpec, spot: Spot, cause: &io::Error) -> Error {
     let (place, needed) = match spot {
         Spot::Cpu(_) => ("on whole CPUs".to_owned(), 0),
         Spot::Thread(_) if !event.modifiers.counts_user() => ("in the kernel".to_owned(), 1),
@@ -66,7 +66,7 @@ pub fn explain(event: &Event, spot: Spot, cause: &io::Error) -> Error {
     match paranoia() {
         None => refuse(cause).hint("the kernel must be built with CONFIG_PERF_EVENTS"),
         Some(_) if !event::is_forbidden(cause) => {
-            refuse(cause).hint("`-vv` shows what was asked of the kernel")
+            refuse(cause).hint("`-vv` prints the attributes that the kernel refused")
         }
         Some(level) => {
             let (cause, hint) = event::why_forbidden(level, needed);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use super::Plan;
+use super::CountPlan;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
 use crate::measure::target::{Scope, Target, Task, tasks};
@@ -35,11 +35,11 @@ pub fn check_split(split: Split, scope: &Scope) -> Result<()> {
 }
 
 /// Whether events are opened on CPUs, and not on threads.
-pub fn is_cpu_wide(plan: &Plan, scope: &Scope) -> bool {
+pub fn is_cpu_wide(plan: &CountPlan, scope: &Scope) -> bool {
     scope.is_of_cpus() && plan.split != Split::Thread
 }
 
-pub fn slots(plan: &Plan, target: &Target, launched: Option<Pid>) -> Vec<Slot> {
+pub fn slots(plan: &CountPlan, target: &Target, launched: Option<Pid>) -> Vec<Slot> {
     if is_cpu_wide(plan, &target.scope) {
         let mut slots: BTreeMap<Vec<i64>, Slot> = BTreeMap::new();
         for &cpu in &target.cpus {
@@ -66,8 +66,8 @@ pub fn slots(plan: &Plan, target: &Target, launched: Option<Pid>) -> Vec<Slot> {
     let domains = plan
         .counters
         .iter()
-        .flat_map(|counter| &counter.event.sources)
-        .filter_map(|source| source.domain.as_ref());
+        .flat_map(|counter| &counter.event.encodings)
+        .filter_map(|encoding| encoding.domain.as_ref());
     let uncore = domains.filter(|domain| domain.is_uncore).flat_map(|domain| &domain.cpus);
     let mut spots: Vec<Spot> =
         threads.map(Spot::Thread).chain(uncore.copied().map(Spot::Cpu)).collect();

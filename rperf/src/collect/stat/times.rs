@@ -7,7 +7,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use procfs::process::Process;
 
-use super::{Counter, Plan};
+use super::{CountPlan, Counter};
 use crate::base::units::Pid;
 use crate::measure::event::Tool;
 use crate::measure::target::usage::{CpuTimes, from_ticks};
@@ -35,7 +35,7 @@ impl CpuTime {
         )
     }
 
-    /// With the children that it has waited for.
+    /// A process's CPU time, with that of the children that it has waited for.
     fn of_process(pid: Pid) -> Option<Self> {
         let stat = Process::new(pid.0.cast_signed()).ok()?.stat().ok()?;
         Some(Self {
@@ -51,19 +51,19 @@ impl CpuTime {
     }
 }
 
-/// As in `perf`, a command's own time is taken whatever the target is.
+/// Measures CPU time. As in perf, a launched command's own time is taken, whatever the target is.
 pub struct Clock {
-    /// Whether an event needs the time of a target that is no command. It is of no use for one row
-    /// among several.
+    /// Whether an event needs the CPU time of a target that is not a command. A split count cannot
+    /// use it.
     is_wanted: bool,
     children_before: CpuTime,
     at_start: CpuTime,
-    /// The last that was seen of each task.
+    /// The last reading of each task.
     tasks: HashMap<Pid, CpuTime>,
 }
 
 impl Clock {
-    pub fn new(plan: &Plan, has_command: bool) -> Self {
+    pub fn new(plan: &CountPlan, has_command: bool) -> Self {
         let is_time =
             |counter: &Counter| matches!(counter.event.tool, Some(Tool::User | Tool::System));
         Self {
@@ -80,7 +80,8 @@ impl Clock {
         self.at_start = self.read(target).unwrap_or_default();
     }
 
-    /// A process gets all of a child's time when that ends, which would fall into one interval.
+    /// The time for an interval. Processes get none: a child's whole time would fall into the
+    /// interval in which it ends.
     pub fn of_interval(&mut self, target: &Target) -> Option<CpuTime> {
         self.read(target).filter(|_| !matches!(target.scope, Scope::Processes { .. }))
     }

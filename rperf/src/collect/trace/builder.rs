@@ -1,13 +1,13 @@
-//! Fits the fields that a user names to the probes that can read them.
+//! Builds a trace's plan: matches the fields that a user names to the probes that can read them.
 
 use std::path::PathBuf;
 
 use rperf_common::trace::plan::{
-    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, Plan, TEXT_WORDS, role, source,
+    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source,
 };
 
-use super::field::{Field, Shape};
-use super::filter::Filter;
+use super::field::{Field, FieldKind};
+use super::filter::TraceFilter;
 use super::{Hook, Trace};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
@@ -18,44 +18,44 @@ use crate::model::hist::series::{Measure, Series};
 const SHARED_TEXT: u32 = 80;
 
 #[derive(Default)]
-pub struct Wishes<'a> {
+pub struct TraceOptions<'a> {
     pub value: Option<&'a str>,
     pub by: &'a [String],
-    /// All must hold.
+    /// Filters that must all hold.
     pub filters: &'a [String],
     /// Where the file of a `func:` is looked for first.
     pub programs: Option<&'a dyn Fn() -> Programs>,
 }
 
-pub struct Probe {
+pub struct ProbeSpec {
     /// What to call it in a message.
     pub title: String,
     pub role: u32,
     pub fields: Vec<Field>,
 }
 
-pub struct Draft {
+pub struct TraceBuilder {
     pub name: String,
-    pub plan: Plan,
+    pub plan: TracePlan,
     pub hooks: Vec<Hook>,
     /// For each histogram its name and its probes: one, or a start and an end. The scheduler's
     /// histograms all have the first probe.
-    pub series: Vec<(String, Vec<Probe>)>,
+    pub series: Vec<(String, Vec<ProbeSpec>)>,
     pub measure: Measure,
 }
 
-impl Draft {
+impl TraceBuilder {
     pub fn new(name: &str, measure: Measure) -> Self {
         let (hooks, series) = Default::default();
         Self { name: name.to_owned(), plan: bytemuck::zeroed(), hooks, series, measure }
     }
 
-    /// Each probe with its index in the plan, for each histogram.
-    fn chains(&self) -> impl Iterator<Item = (usize, &[Probe])> {
+    /// Each histogram's probes, with the index of the first in the plan.
+    fn chains(&self) -> impl Iterator<Item = (usize, &[ProbeSpec])> {
         self.series.iter().enumerate().map(|(index, (_, probes))| (2 * index, &probes[..]))
     }
 
-    /// For each histogram, the index of the first probe that has it, and the field there.
+    /// Finds a field: for each histogram, the first probe that has it, and the field there.
     fn find(&self, name: &str) -> Result<Vec<(usize, Field)>> {
         let found = self
             .chains()
@@ -86,23 +86,23 @@ impl Draft {
         Ok(())
     }
 
-    /// `usual` is the key unless another is wished for.
-    pub fn finish(mut self, wishes: &Wishes, usual: Option<&str>) -> Result<Trace> {
+    /// Completes the plan. `usual` is the default key.
+    pub fn finish(mut self, options: &TraceOptions, usual: Option<&str>) -> Result<Trace> {
         let mut names: Vec<&str> = Vec::new();
-        for name in wishes
+        for name in options
             .by
             .iter()
             .flat_map(|list| list.split([',', ' ']))
-            .chain(usual.filter(|_| wishes.by.is_empty()))
+            .chain(usual.filter(|_| options.by.is_empty()))
         {
             names.extend(
                 (!name.trim().is_empty() && !names.contains(&name.trim())).then_some(name.trim()),
             );
         }
         let parts = self.set_key(&names)?;
-        wishes.value.map(|name| self.set_value(name.trim())).transpose()?;
+        options.value.map(|name| self.set_value(name.trim())).transpose()?;
         let filters: Vec<&str> =
-            wishes.filters.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
+            options.filters.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
         match filters[..] {
             [] => {}
             [filter] => self.set_filter(filter)?,
@@ -128,7 +128,8 @@ impl Draft {
         let mut all: Vec<Vec<(usize, Field)>> =
             names.iter().map(|name| self.find(name)).collect::<Result<_>>()?;
         if all.iter().filter(|found| found[0].1.operand.size > SHARED_TEXT).count() > 1 {
-            for (_, field) in all.iter_mut().flatten().filter(|(_, it)| it.shape == Shape::Text) {
+            for (_, field) in all.iter_mut().flatten().filter(|(_, it)| it.shape == FieldKind::Text)
+            {
                 field.operand.size = field.operand.size.min(SHARED_TEXT);
             }
         }
@@ -152,8 +153,8 @@ impl Draft {
 
     fn set_value(&mut self, name: &str) -> Result<()> {
         if self.measure != Measure::Field {
-            return Err(Error::usage(format!("`{}` is a time, and takes no `--value`", self.name))
-                .hint("`--value` is for a field of one tracepoint"));
+            return Err(Error::usage(format!("`--value` does not apply to `{}`, whose histogram is of durations", self.name))
+                .hint("leave `--value` out, or name one tracepoint, as in `rperf hist sys_exit_read --value ret`"));
         }
         let (_, field) = self.find(name)?.remove(0);
         if !field.is_number() {
@@ -169,7 +170,7 @@ impl Draft {
     }
 
     fn set_filter(&mut self, text: &str) -> Result<()> {
-        let filter = Filter::parse(text)?;
+        let filter = TraceFilter::parse(text)?;
         for (index, comparison) in filter.comparisons.iter().enumerate() {
             let place = comparison.field.clone();
             let found =
@@ -185,13 +186,13 @@ impl Draft {
     }
 }
 
-/// As much of it as the kernel side compares.
+/// The field's operand, cut to the length that the programs compare.
 fn compared(field: &Field) -> Operand {
     Operand { size: field.operand.size.min(TEXT_WORDS as u32 * 8), ..field.operand }
 }
 
-/// A probe's own fields come before those of the task, which is that of the first probe.
-fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
+/// Finds a field by name. A probe's own fields win over the task's, which the first probe reads.
+fn find(probes: &[ProbeSpec], name: &str) -> Result<(usize, Field)> {
     let of_task = Field::of_task();
     let own = probes
         .iter()
@@ -213,11 +214,8 @@ fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
         let advice = format!("there are {}", names.join(", "));
         let mut titles: Vec<&str> = probes.iter().map(|probe| probe.title.as_str()).collect();
         titles.dedup();
-        Error::usage(format!("`{name}` is no field of {}", titles.join(" or "))).hint(nearest_and(
-            name,
-            names.into_iter(),
-            &advice,
-        ))
+        Error::usage(format!("`{name}` is not a field of {}", titles.join(" or ")))
+            .hint(nearest_and(name, names.into_iter(), &advice))
     })
 }
 
@@ -225,6 +223,6 @@ fn find(probes: &[Probe], name: &str) -> Result<(usize, Field)> {
 #[derive(Default)]
 pub struct Programs {
     pub processes: Vec<Pid>,
-    /// That of the command that is to be launched.
+    /// The program of the launched command.
     pub launched: Option<PathBuf>,
 }

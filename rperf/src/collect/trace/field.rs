@@ -1,4 +1,4 @@
-//! What can be read of an event: the fields of the running kernel's `format` file, and its task's.
+//! The fields of an event: those in the running kernel's `format` file, and its task's.
 
 use rperf_common::trace::plan::{Operand, source};
 
@@ -15,12 +15,12 @@ pub const SOFTIRQS: [&str; 10] =
 pub struct Field {
     pub name: String,
     pub operand: Operand,
-    pub shape: Shape,
+    pub shape: FieldKind,
 }
 
-/// How a value reads.
+/// How a value is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum FieldKind {
     Number,
     Address,
     Text,
@@ -32,20 +32,21 @@ pub enum Shape {
 }
 
 impl Field {
-    /// Those that every event has. `common_` before one tells it from a field of the same name.
+    /// The fields that every event has. The `common_` prefix avoids a clash with a tracepoint's own
+    /// field.
     pub fn of_task() -> Vec<Self> {
         let own = [
-            ("comm", source::COMM, 16, Shape::Text),
-            ("pid", source::PID, 8, Shape::Number),
-            ("tid", source::TID, 8, Shape::Number),
-            ("cpu", source::CPU, 8, Shape::Number),
-            ("cgroup", source::CGROUP, 8, Shape::Cgroup),
-            ("common_comm", source::COMM, 16, Shape::Text),
+            ("comm", source::COMM, 16, FieldKind::Text),
+            ("pid", source::PID, 8, FieldKind::Number),
+            ("tid", source::TID, 8, FieldKind::Number),
+            ("cpu", source::CPU, 8, FieldKind::Number),
+            ("cgroup", source::CGROUP, 8, FieldKind::Cgroup),
+            ("common_comm", source::COMM, 16, FieldKind::Text),
             // The kernel's own field of that name is the thread.
-            ("common_pid", source::TID, 8, Shape::Number),
-            ("common_cpu", source::CPU, 8, Shape::Number),
+            ("common_pid", source::TID, 8, FieldKind::Number),
+            ("common_cpu", source::CPU, 8, FieldKind::Number),
         ];
-        let field = |(name, source, size, shape): (&str, u32, u32, Shape)| Self {
+        let field = |(name, source, size, shape): (&str, u32, u32, FieldKind)| Self {
             name: name.to_owned(),
             operand: Operand { source, size, ..Operand::default() },
             shape,
@@ -53,7 +54,7 @@ impl Field {
         own.map(field).into()
     }
 
-    /// `is_system_call` tells that its pointers are the process's.
+    /// A field from its declaration. A system call's pointers are to user memory.
     pub fn declared(declared: &Declaration, is_system_call: bool) -> Option<Self> {
         let &Declaration { offset, size, is_signed, .. } = declared;
         let text = declared.text.trim();
@@ -69,39 +70,41 @@ impl Field {
         let origin = if words.first() == Some(&"__rel_loc") { offset + size } else { 0 };
         let (source, size, shape) = match (&words[..], length) {
             (["__data_loc" | "__rel_loc", ..], _) if is_text => {
-                (source::LOCATED_TEXT, LONGEST, Shape::Text)
+                (source::LOCATED_TEXT, LONGEST, FieldKind::Text)
             }
             (["__data_loc" | "__rel_loc", element @ ..], _) => {
-                let shape = Shape::Array { element: size_of_type(element), is_signed };
+                let shape = FieldKind::Array { element: size_of_type(element), is_signed };
                 (source::LOCATED_BYTES, LONGEST, shape)
             }
-            (_, Some(_)) if is_text => (source::TEXT, size.min(LONGEST), Shape::Text),
+            (_, Some(_)) if is_text => (source::TEXT, size.min(LONGEST), FieldKind::Text),
             (element, Some(length)) => {
                 let by_length = length.parse().ok().and_then(|length| size.checked_div(length));
                 let element = by_length
                     .filter(|it| [1, 2, 4, 8].contains(it))
                     .unwrap_or_else(|| size_of_type(element));
-                (source::UNSIGNED, size, Shape::Array { element, is_signed })
+                (source::UNSIGNED, size, FieldKind::Array { element, is_signed })
             }
             // A system call's `buf` holds data, and its other such arguments are paths and names.
             (["const", "char", "*"], _) if is_system_call && !name.contains("buf") => {
-                (source::USER_TEXT, LONGEST, Shape::Text)
+                (source::USER_TEXT, LONGEST, FieldKind::Text)
             }
             (["const", "char", "*"], _) if !is_system_call => {
-                (source::KERNEL_TEXT, LONGEST, Shape::Text)
+                (source::KERNEL_TEXT, LONGEST, FieldKind::Text)
             }
-            _ if kind.contains('*') => (source::UNSIGNED, size, Shape::Address),
-            (["dev_t"], _) => (source::UNSIGNED, size, Shape::Device),
+            _ if kind.contains('*') => (source::UNSIGNED, size, FieldKind::Address),
+            (["dev_t"], _) => (source::UNSIGNED, size, FieldKind::Device),
             // A system call's arguments are each a whole register, and none is marked as signed.
             (["int" | "pid_t"] | ["const", "int" | "clockid_t"], _) => {
-                (source::SIGNED, 4, Shape::Number)
+                (source::SIGNED, 4, FieldKind::Number)
             }
-            (["unsigned", "int"] | ["unsigned" | "u32"], _) => (source::UNSIGNED, 4, Shape::Number),
-            (["long" | "off_t" | "loff_t"], _) => (source::SIGNED, size, Shape::Number),
+            (["unsigned", "int"] | ["unsigned" | "u32"], _) => {
+                (source::UNSIGNED, 4, FieldKind::Number)
+            }
+            (["long" | "off_t" | "loff_t"], _) => (source::SIGNED, size, FieldKind::Number),
             _ if size > 8 => {
-                (source::UNSIGNED, size, Shape::Array { element: 1, is_signed: false })
+                (source::UNSIGNED, size, FieldKind::Array { element: 1, is_signed: false })
             }
-            _ => (number, size, Shape::Number),
+            _ => (number, size, FieldKind::Number),
         };
         (size > 0).then(|| Self {
             name: name.to_owned(),
@@ -112,7 +115,7 @@ impl Field {
 
     /// The field `NAME[index]` of an array whose length is fixed.
     pub fn element(&self, index: u32) -> Option<Self> {
-        let Shape::Array { element, is_signed } = self.shape else { return None };
+        let FieldKind::Array { element, is_signed } = self.shape else { return None };
         let is_there =
             self.operand.source == source::UNSIGNED && index < self.operand.size / element;
         is_there.then(|| Self {
@@ -123,7 +126,7 @@ impl Field {
                 size: element,
                 origin: 0,
             },
-            shape: Shape::Number,
+            shape: FieldKind::Number,
         })
     }
 
@@ -136,7 +139,7 @@ impl Field {
     }
 
     pub fn is_number(&self) -> bool {
-        !matches!(self.shape, Shape::Text | Shape::Array { .. })
+        !matches!(self.shape, FieldKind::Text | FieldKind::Array { .. })
     }
 }
 
@@ -155,10 +158,15 @@ mod tests {
 
     #[test]
     fn a_declaration_tells_how_its_field_is_read() {
-        let bytes = Shape::Array { element: 1, is_signed: false };
+        let bytes = FieldKind::Array { element: 1, is_signed: false };
         for (text, size, is_system_call, expected) in [
-            ("char prev_comm[16]", 16, false, ("prev_comm", source::TEXT, 16, Shape::Text)),
-            ("__data_loc char[] name", 4, false, ("name", source::LOCATED_TEXT, 128, Shape::Text)),
+            ("char prev_comm[16]", 16, false, ("prev_comm", source::TEXT, 16, FieldKind::Text)),
+            (
+                "__data_loc char[] name",
+                4,
+                false,
+                ("name", source::LOCATED_TEXT, 128, FieldKind::Text),
+            ),
             ("__data_loc u8[] data", 4, false, ("data", source::LOCATED_BYTES, 128, bytes)),
             (
                 "__u8 saddr[sizeof(struct in6_addr)]",
@@ -166,10 +174,15 @@ mod tests {
                 false,
                 ("saddr", source::UNSIGNED, 16, bytes),
             ),
-            ("int dfd", 8, true, ("dfd", source::SIGNED, 4, Shape::Number)),
-            ("const char * filename", 8, true, ("filename", source::USER_TEXT, 128, Shape::Text)),
-            ("const char * buf", 8, true, ("buf", source::UNSIGNED, 8, Shape::Address)),
-            ("size_t count", 8, true, ("count", source::UNSIGNED, 8, Shape::Number)),
+            ("int dfd", 8, true, ("dfd", source::SIGNED, 4, FieldKind::Number)),
+            (
+                "const char * filename",
+                8,
+                true,
+                ("filename", source::USER_TEXT, 128, FieldKind::Text),
+            ),
+            ("const char * buf", 8, true, ("buf", source::UNSIGNED, 8, FieldKind::Address)),
+            ("size_t count", 8, true, ("count", source::UNSIGNED, 8, FieldKind::Number)),
         ] {
             let declared = Declaration { text: text.into(), offset: 8, size, is_signed: false };
             let Field { name, operand, shape } =

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use rperf_common::trace::plan::{pairing, role};
 
 use super::Hook;
-use super::builder::{Draft, Probe, Wishes};
+use super::builder::{ProbeSpec, TraceBuilder, TraceOptions};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
@@ -20,10 +20,10 @@ use crate::model::profile::names;
 use crate::symbol;
 use crate::symbol::table::kernel;
 
-/// `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
-pub fn draft(typed: &str, is_timed: bool, wishes: &Wishes) -> Result<Draft> {
+/// The probes of `func:`. `typed` is `PATH:SYMBOL`, `FILE+0xSTART` or `SYMBOL`.
+pub fn builder(typed: &str, is_timed: bool, options: &TraceOptions) -> Result<TraceBuilder> {
     let name = format!("func:{typed}");
-    let mut draft = Draft::new(&name, Measure::Duration);
+    let mut builder = TraceBuilder::new(&name, Measure::Duration);
     let mut first = if is_timed { role::START } else { role::STACK };
     let with_path = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':'));
     let by_offset = || {
@@ -31,48 +31,48 @@ pub fn draft(typed: &str, is_timed: bool, wishes: &Wishes) -> Result<Draft> {
         Some((path, typed.rsplit('/').next()?))
     };
     if let Some((path, symbol)) = with_path.or_else(by_offset) {
-        let programs = wishes.programs.map(|programs| programs()).unwrap_or_default();
+        let programs = options.programs.map(|programs| programs()).unwrap_or_default();
         let file =
             running(path, &programs.processes)?.map_or_else(|| open(path, programs.launched), Ok);
-        let (file, outline) = file?.into_parts();
-        let mut ends = symbol::ends_of(&file, &outline, symbol.trim())?;
+        let (file, headers) = file?.into_parts();
+        let mut sites = symbol::probe_sites_of(&file, &headers, symbol.trim())?;
         if !is_timed {
-            ends.returns.clear();
-        } else if ends.returns.is_empty() {
+            sites.returns.clear();
+        } else if sites.returns.is_empty() {
             return Err(Error::usage(format!(
                 "cannot time `{symbol}`: it has no instruction that returns"
             ))
             .hint(format!("`rperf profile -e {name}` counts its calls")));
-        } else if ends.entries.iter().any(|entry| ends.returns.contains(entry)) {
+        } else if sites.entries.iter().any(|entry| sites.returns.contains(entry)) {
             return Err(Error::usage(format!(
                 "cannot time `{symbol}`: its first instruction returns, or jumps to another file"
             ))
             .hint(format!("time what it jumps to; `rperf profile -e {name}` counts its calls")));
-        } else if ends.leaves_file {
+        } else if sites.leaves_file {
             diagnostics::note(format_args!(
                 "where `{symbol}` ends in a jump to another file, its time ends there"
             ));
         }
-        if is_timed && ends.comes_back {
+        if is_timed && sites.comes_back {
             first = role::FIRST_START;
         }
-        draft.plan.pairing = if outline.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
-        // What it jumps to may be called by others too.
-        draft.plan.expects_strays = 1;
-        draft.hooks.push(Hook::Uprobes { file, offsets: [ends.entries, ends.returns] });
+        builder.plan.pairing = if headers.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
+        // A tail-called function has other callers too, whose returns have no start.
+        builder.plan.allows_unpaired_ends = 1;
+        builder.hooks.push(Hook::Uprobes { file, offsets: [sites.entries, sites.returns] });
     } else {
         if kernel::address_of_symbol(typed.as_bytes()).is_none() {
             return Err(Error::usage(format!("the kernel has no function `{typed}`"))
                 .hint("/proc/kallsyms lists them; a program's own is written `func:PATH:SYMBOL`"));
         }
-        draft.hooks.push(Hook::KernelFunction { name: typed.to_owned(), with_return: is_timed });
-        draft.hooks.extend(is_timed.then_some(Hook::ThreadExit));
+        builder.hooks.push(Hook::KernelFunction { name: typed.to_owned(), with_return: is_timed });
+        builder.hooks.extend(is_timed.then_some(Hook::ThreadExit));
     }
     let roles = [first].into_iter().chain(is_timed.then_some(role::END));
     let probes =
-        roles.map(|role| Probe { title: name.clone(), role, fields: Vec::new() }).collect();
-    draft.series.push((name, probes));
-    Ok(draft)
+        roles.map(|role| ProbeSpec { title: name.clone(), role, fields: Vec::new() }).collect();
+    builder.series.push((name, probes));
+    Ok(builder)
 }
 
 /// The file of that path or name that the `processes` have mapped. An upgrade may have put another
@@ -116,15 +116,15 @@ fn open(typed: &str, launched: Option<PathBuf>) -> Result<ElfFile> {
         let patterns = folders.map(|folder| format!("{folder}/{stem}.so*"));
         paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
     }
-    // By its whole path, for the sake of a debug link.
+    // The path is made absolute so that a debug link can be followed.
     let found = paths.into_iter().find_map(|path| {
-        // That of a running program leads to it even if another file has taken its name.
+        // A `/proc` link leads to the running file even after another has taken its name.
         let is_live = path.starts_with("/proc");
         ElfFile::open(if is_live { path } else { path.canonicalize().ok()? })
     });
     found.ok_or_else(|| {
         let cause = if Path::new(typed).exists() {
-            "it is no program or library that can be read"
+            "it is not a readable program or library"
         } else {
             "no such file"
         };

@@ -10,10 +10,10 @@ mod subject;
 
 use std::sync::Arc;
 
-use rperf_common::trace::plan::Plan;
+use rperf_common::trace::plan::TracePlan;
 
-pub use self::builder::{Programs, Wishes};
-pub use self::field::{Field, SOFTIRQS, Shape};
+pub use self::builder::{Programs, TraceOptions};
+pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::subject::{READY_MADE, for_histograms, for_stacks, of_pair, of_waits};
 use crate::binary::code::CodeFile;
 use crate::model::hist::series::Series;
@@ -21,22 +21,22 @@ use crate::model::hist::series::Series;
 #[derive(Clone)]
 pub struct Trace {
     pub name: String,
-    pub plan: Plan,
+    pub plan: TracePlan,
     pub hooks: Vec<Hook>,
     /// The histograms that it fills.
     pub series: Vec<Series>,
-    /// The fields of the key of each, at their places in [`Plan::part_starts`].
+    /// The key's fields for each histogram, at the positions in [`TracePlan::part_starts`].
     pub key_fields: Vec<Vec<Field>>,
 }
 
-/// Where a program is attached. `probe` is an index into [`Plan::probes`].
+/// Where a program is attached. `probe` is an index into [`TracePlan::probes`].
 #[derive(Clone)]
 pub enum Hook {
     Tracepoint {
         probe: usize,
         name: String,
         id: u64,
-        /// Whether it is a kprobe or a uprobe that has been made in tracefs.
+        /// Whether the tracepoint is a dynamic kprobe or uprobe.
         is_probe: bool,
     },
     Scheduler,

@@ -4,7 +4,7 @@
 
 struct Cache {
     names: &'static [&'static str],
-    /// The numbers of the operations that it has.
+    /// The numbers of the operations that this cache has.
     operations: &'static [usize],
     meaning: &'static str,
 }

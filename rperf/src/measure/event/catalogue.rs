@@ -1,4 +1,4 @@
-//! The kernel's generic events and rperf's own, under the names that `perf` gives them.
+//! The kernel's generic events and rperf's tool events, under perf's names.
 
 use super::description::Tool;
 use crate::model::event_names::aliases_of;
@@ -48,7 +48,7 @@ pub const HARDWARE: &[Named<u32>] = &[
 #[rustfmt::skip]
 pub const SOFTWARE: &[Named<u32>] = &[
     named("alignment-faults", abi::PERF_COUNT_SW_ALIGNMENT_FAULTS,
-        "Unaligned accesses that the kernel had to mend."),
+        "Unaligned accesses that the kernel had to fix up."),
     named("bpf-output", abi::PERF_COUNT_SW_BPF_OUTPUT,
         "Carries the output of BPF programs, and counts nothing."),
     named("cgroup-switches", abi::PERF_COUNT_SW_CGROUP_SWITCHES,
@@ -60,7 +60,7 @@ pub const SOFTWARE: &[Named<u32>] = &[
     named("cpu-migrations", abi::PERF_COUNT_SW_CPU_MIGRATIONS,
         "Times that a task moved to another CPU."),
     named("dummy", abi::PERF_COUNT_SW_DUMMY,
-        "Carries the kernel's records, and counts nothing."),
+        "Carries sideband records, and counts nothing."),
     named("emulation-faults", abi::PERF_COUNT_SW_EMULATION_FAULTS,
         "Instructions that the kernel had to emulate."),
     named("major-faults", abi::PERF_COUNT_SW_PAGE_FAULTS_MAJ,

@@ -7,11 +7,11 @@ use crate::os::perf_event::{self, Attributes, abi};
 
 /// One thing to count, and one row of a report.
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct EventSpec {
     /// As it was typed, or as its `name` term gives it.
     pub name: String,
     /// Several where a machine has several PMUs of a kind, and none for a [`Tool`].
-    pub sources: Vec<Source>,
+    pub encodings: Vec<Encoding>,
     pub tool: Option<Tool>,
     pub modifiers: Modifiers,
     /// What one count is worth in `unit`.
@@ -19,15 +19,15 @@ pub struct Event {
     pub unit: String,
     /// From a `period` or `freq` term.
     pub rate: Option<Rate>,
-    /// Where in its list it was written. The events of one glob share it.
+    /// The event's offset in the `-e` list. The events of one glob share it.
     pub written_at: usize,
 }
 
-impl Event {
-    pub(super) fn new(name: &str, sources: Vec<Source>) -> Self {
+impl EventSpec {
+    pub(super) fn new(name: &str, encodings: Vec<Encoding>) -> Self {
         let mut event = Self {
             name: name.to_owned(),
-            sources,
+            encodings,
             tool: None,
             modifiers: Modifiers::default(),
             scale: 1.0,
@@ -49,11 +49,13 @@ impl Event {
 
     /// Whether it is this generic event, on whichever kind of core.
     pub fn is(&self, kind: u32, config: u32) -> bool {
-        self.sources.iter().any(|source| source.kind == kind && source.config[0] as u32 == config)
+        self.encodings
+            .iter()
+            .any(|encoding| encoding.kind == kind && encoding.config[0] as u32 == config)
     }
 
     pub fn is_of(&self, kind: u32) -> bool {
-        self.sources.iter().any(|source| source.kind == kind)
+        self.encodings.iter().any(|encoding| encoding.kind == kind)
     }
 
     /// Whether it needs one of the processor's own counters.
@@ -65,10 +67,10 @@ impl Event {
 
     /// The PMU that it is bound to, if it is bound to one.
     pub fn pmu(&self) -> Option<&str> {
-        Some(&self.sources.first()?.domain.as_ref()?.pmu)
+        Some(&self.encodings.first()?.domain.as_ref()?.pmu)
     }
 
-    /// The same in only the mode of `letter`, `u` or `k`, which its name then has too.
+    /// The event restricted to the mode `letter`, `u` or `k`, with that modifier in its name.
     pub fn restricted_to(&self, letter: char) -> Self {
         let own = self.name.rfind([':', '/']).map(|at| self.name.split_at(at + 1));
         let has_own = self.modifiers != Modifiers::default();
@@ -82,23 +84,23 @@ impl Event {
         event
     }
 
-    pub fn attributes(&self, source: &Source) -> Attributes {
-        let mut attributes = perf_event::attributes(source.kind, source.config[0]);
-        attributes.config1 = source.config[1];
-        attributes.config2 = source.config[2];
-        attributes.config3 = source.config[3];
-        attributes.bp_type = source.access;
+    pub fn attributes(&self, encoding: &Encoding) -> Attributes {
+        let mut attributes = perf_event::attributes(encoding.kind, encoding.config[0]);
+        attributes.config1 = encoding.config[1];
+        attributes.config2 = encoding.config[2];
+        attributes.config3 = encoding.config[3];
+        attributes.bp_type = encoding.access;
         self.modifiers.apply(&mut attributes);
         attributes
     }
 }
 
 /// Events that the kernel must count at the same times. Most have only one.
-pub type Group = Vec<Event>;
+pub type Group = Vec<EventSpec>;
 
 /// An event's encoding on one PMU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Source {
+pub struct Encoding {
     pub kind: u32,
     /// `config`, `config1`, `config2` and `config3`.
     pub config: [u64; 4],
@@ -108,7 +110,7 @@ pub struct Source {
     pub domain: Option<Domain>,
 }
 
-impl Source {
+impl Encoding {
     pub(super) fn generic(kind: u32, config: u64) -> Self {
         Self { kind, config: [config, 0, 0, 0], ..Self::default() }
     }

@@ -1,26 +1,30 @@
 //! Every event that has a name, for `rperf list`.
 
 use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
-use super::description::{Event, Source};
+use super::description::{Encoding, EventSpec};
 use super::machine::Machine;
 use super::pmu::Pmu;
-use super::{Leeway, cache, is_forbidden, open};
+use super::{Fallbacks, cache, is_forbidden, open};
 use crate::base::units::Pid;
-use crate::model::event_list::{Entry, Kind, entry};
+use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::model::event_names::aliases_of;
-use crate::os::perf_event::{Place, abi};
+use crate::os::perf_event::{Placement, abi};
 
-/// The entries that `wanted` picks by their kind and names. A tracepoint's details are slow to
-/// read, and are left out unless `with_details`.
+/// The entries that `wanted` picks by kind and name. A tracepoint's details are slow to read, so
+/// they need `with_details`.
 pub fn inventory(
     machine: &Machine,
-    wanted: &dyn Fn(Kind, &str) -> bool,
+    wanted: &dyn Fn(EventKind, &str) -> bool,
     with_details: bool,
-) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = from_table(Kind::Hardware, HARDWARE)
-        .chain(from_table(Kind::Software, SOFTWARE))
-        .chain(from_table(Kind::Tool, TOOLS))
-        .chain(cache::all().into_iter().map(|event| entry(Kind::Cache, event.name, &event.meaning)))
+) -> Vec<ListedEvent> {
+    let mut entries: Vec<ListedEvent> = from_table(EventKind::Hardware, HARDWARE)
+        .chain(from_table(EventKind::Software, SOFTWARE))
+        .chain(from_table(EventKind::Tool, TOOLS))
+        .chain(
+            cache::all()
+                .into_iter()
+                .map(|event| entry(EventKind::Cache, event.name, &event.meaning)),
+        )
         .chain(machine.pmus.all().iter().flat_map(of_pmu))
         .chain(forms(machine))
         .filter(|entry| {
@@ -29,34 +33,38 @@ pub fn inventory(
         .collect();
     for entry in entries.iter_mut().filter(|entry| !entry.is_available) {
         let events = machine.parse(&entry.name).into_iter().flatten().flatten();
-        let (opening, others): (Vec<Event>, Vec<Event>) = events.partition(opens);
+        let (opening, others): (Vec<EventSpec>, Vec<EventSpec>) = events.partition(opens);
         entry.is_available = !opening.is_empty();
         opening.iter().chain(&others).take(1).for_each(|event| describe(event, entry));
     }
     if let Ok(tracefs) = machine.tracefs() {
-        entries.extend(tracefs.names().iter().filter(|name| wanted(Kind::Tracepoint, name)).map(
-            |name| {
-                // Trying them would take minutes: closing one waits for the kernel.
-                let listed =
-                    Entry { is_available: true, ..entry(Kind::Tracepoint, name.clone(), "") };
+        entries.extend(
+            tracefs.names().iter().filter(|name| wanted(EventKind::Tracepoint, name)).map(|name| {
+                // Opening every tracepoint would take minutes, since closing one waits for the
+                // kernel.
+                let listed = ListedEvent {
+                    is_available: true,
+                    ..entry(EventKind::Tracepoint, name.clone(), "")
+                };
                 let Some(id) = with_details.then(|| tracefs.id(name)).flatten() else {
                     return listed;
                 };
-                let event = Event::new(name, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
+                let event =
+                    EventSpec::new(name, vec![Encoding::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
                 let details = tracefs.declarations(name).into_iter().map(|it| it.text).collect();
-                let mut listed = Entry { details, ..listed };
+                let mut listed = ListedEvent { details, ..listed };
                 describe(&event, &mut listed);
                 listed
-            },
-        ));
+            }),
+        );
     }
     entries
 }
 
-fn describe(event: &Event, entry: &mut Entry) {
+fn describe(event: &EventSpec, entry: &mut ListedEvent) {
     entry.scale_unit =
         (!event.unit.is_empty()).then(|| format!("{:e} {}", event.scale, event.unit));
-    entry.encoding = event.sources.first().map(|Source { kind, config, .. }| {
+    entry.encoding = event.encodings.first().map(|Encoding { kind, config, .. }| {
         let further = (1..).zip(&config[1..]).filter(|(_, word)| **word != 0);
         let further: Vec<String> =
             further.map(|(index, word)| format!(",config{index}={word:#x}")).collect();
@@ -64,23 +72,23 @@ fn describe(event: &Event, entry: &mut Entry) {
     });
 }
 
-fn from_table<T>(kind: Kind, table: &[Named<T>]) -> impl Iterator<Item = Entry> {
-    table.iter().map(move |named| Entry {
+fn from_table<T>(kind: EventKind, table: &[Named<T>]) -> impl Iterator<Item = ListedEvent> {
+    table.iter().map(move |named| ListedEvent {
         aliases: aliases_of(named.name).map(str::to_owned).collect(),
         ..entry(kind, named.name.to_owned(), named.meaning)
     })
 }
 
-fn of_pmu(pmu: &Pmu) -> impl Iterator<Item = Entry> {
-    pmu.aliases().map(|alias| Entry {
+fn of_pmu(pmu: &Pmu) -> impl Iterator<Item = ListedEvent> {
+    pmu.aliases().map(|alias| ListedEvent {
         details: vec![format!("{}/{}/", pmu.name, alias.terms)],
-        // Only with its missing terms could it be tried.
+        // An event with missing terms cannot be tried, so it is taken to work.
         is_available: alias.terms.contains('?'),
-        ..entry(Kind::Pmu, format!("{}/{}/", pmu.name, alias.name), "")
+        ..entry(EventKind::Pmu, format!("{}/{}/", pmu.name, alias.name), "")
     })
 }
 
-fn forms(machine: &Machine) -> [Entry; 3] {
+fn forms(machine: &Machine) -> [ListedEvent; 3] {
     let terms = machine.pmus.all().iter().filter(|pmu| !pmu.terms().is_empty()).map(|pmu| {
         let formats: Vec<String> = pmu
             .terms()
@@ -89,47 +97,47 @@ fn forms(machine: &Machine) -> [Entry; 3] {
             .collect();
         format!("{}: {}", pmu.name, formats.join(", "))
     });
-    let form = |kind: Kind, name: &str, meaning: &str| Entry {
+    let form = |kind: EventKind, name: &str, meaning: &str| ListedEvent {
         is_available: true,
         ..entry(kind, name.to_owned(), meaning)
     };
     [
         form(
-            Kind::Raw,
+            EventKind::Raw,
             "rNNN",
             "A processor's own event, by its code in hexadecimal: \
              on x86, the umask and then the event.",
         ),
-        Entry {
+        ListedEvent {
             details: terms.collect(),
             ..form(
-                Kind::Raw,
+                EventKind::Raw,
                 "PMU/t1=v1[,t2=v2,t3 ...]/modifier",
                 "An event of a PMU, by the terms that it takes.",
             )
         },
         form(
-            Kind::Breakpoint,
+            EventKind::Breakpoint,
             "mem:<addr>[/len][:access]",
             "Reads (r), writes (w) or execution (x) of an address.",
         ),
     ]
 }
 
-fn opens(event: &Event) -> bool {
-    let opens_on = |source: &Source| {
-        let place = match &source.domain {
-            Some(domain) if domain.is_uncore => Place::Cpu(domain.cpus[0]),
-            _ => Place::Task(Pid(0)),
+fn opens(event: &EventSpec) -> bool {
+    let opens_on = |encoding: &Encoding| {
+        let place = match &encoding.domain {
+            Some(domain) if domain.is_uncore => Placement::Cpu(domain.cpus[0]),
+            _ => Placement::Task(Pid(0)),
         };
-        let mut attributes = event.attributes(source);
-        match open(&mut attributes, place, None, Leeway::of(&event.modifiers)) {
+        let mut attributes = event.attributes(encoding);
+        match open(&mut attributes, place, None, Fallbacks::of(&event.modifiers)) {
             Err(cause) if is_forbidden(&cause) => {
                 attributes.set_exclude_kernel(1);
-                open(&mut attributes, place, None, Leeway::of(&event.modifiers)).is_ok()
+                open(&mut attributes, place, None, Fallbacks::of(&event.modifiers)).is_ok()
             }
             result => result.is_ok(),
         }
     };
-    event.tool.is_some() || event.sources.iter().any(opens_on)
+    event.tool.is_some() || event.encodings.iter().any(opens_on)
 }

@@ -27,12 +27,12 @@ impl Machine {
         self.tracefs().err()
     }
 
-    /// Gives the cause if it is out of reach.
+    /// tracefs, or the reason that it cannot be read.
     pub fn tracefs(&self) -> std::result::Result<&Tracefs, &str> {
         self.tracefs.get_or_init(Tracefs::find).as_ref().map_err(String::as_str)
     }
 
-    /// The same, for a lookup that cannot do without it. `error` gets a message and a hint.
+    /// tracefs, for a lookup that needs it. On failure, `error` gets a message and a hint.
     pub fn tracepoints<E>(
         &self,
         error: impl FnOnce(String, &str) -> E,

@@ -16,11 +16,13 @@ mod terms;
 mod tracepoint;
 pub mod vendors;
 
-pub use self::description::{Event, Group, Source, Tool};
+pub use self::description::{Encoding, EventSpec, Group, Tool};
 pub use self::inventory::inventory;
 pub use self::machine::Machine;
 pub use self::modifiers::Modifiers;
-pub use self::open::{Leeway, is_forbidden, is_unsupported, open, print_attempts, why_forbidden};
+pub use self::open::{
+    Fallbacks, is_forbidden, is_unsupported, open, print_attempts, why_forbidden,
+};
 pub use self::rate::{Frequency, allowed_rate};
 pub use self::rate_limit::RateLimitGuard;
 pub use self::tracepoint::{ANY_CASE, Declaration};

@@ -1,6 +1,6 @@
 //! The letters after an event, with the meanings that `man perf-list` gives them.
 
-use super::syntax::{Mistake, Word};
+use super::syntax::{SyntaxError, Token};
 use crate::os::perf_event::Attributes;
 
 const LETTERS: &str = "ukhIGHpPSDWeb";
@@ -8,14 +8,14 @@ pub const HIGHEST_PRECISION: u64 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Modifiers {
-    /// The event's own, then its group's.
+    /// The event's own modifiers, then its group's.
     letters: String,
     /// Whether the event has some of its own.
     has_own: bool,
 }
 
 impl Modifiers {
-    pub fn parse(own: Option<Word>, of_group: Option<Word>) -> Result<Self, Mistake> {
+    pub fn parse(own: Option<Token>, of_group: Option<Token>) -> Result<Self, SyntaxError> {
         let mut letters = String::new();
         for word in own.into_iter().chain(of_group) {
             if word.text.is_empty() {
@@ -51,7 +51,7 @@ impl Modifiers {
         self.includes('k', "ukh")
     }
 
-    /// Makes it count only in the mode of `letter`, `u` or `k`.
+    /// Restricts counting to the mode `letter`, `u` or `k`.
     pub fn restrict_to(&mut self, letter: char) {
         self.letters.retain(|other| !"ukh".contains(other));
         self.letters.push(letter);
@@ -84,7 +84,7 @@ impl Modifiers {
         self.has('P')
     }
 
-    pub fn tells_of_guests(&self) -> bool {
+    pub fn has_guest_modifier(&self) -> bool {
         self.has('G') || self.has('H')
     }
 

@@ -1,4 +1,4 @@
-//! Opens an event, giving up what a PMU has no use for.
+//! Opens an event, falling back as perf does when a PMU lacks a feature.
 
 use std::io;
 use std::sync::atomic::AtomicBool;
@@ -8,7 +8,7 @@ use nix::libc;
 
 use super::modifiers::{HIGHEST_PRECISION, Modifiers};
 use crate::base::diagnostics;
-use crate::os::perf_event::{Attributes, PerfEvent, Place, abi};
+use crate::os::perf_event::{Attributes, PerfEvent, Placement, abi};
 
 static PRINT_ATTEMPTS: AtomicBool = AtomicBool::new(false);
 
@@ -28,7 +28,8 @@ pub fn is_forbidden(cause: &io::Error) -> bool {
     cause.kind() == io::ErrorKind::PermissionDenied
 }
 
-/// Why the kernel has forbidden what it allows up to the level `needed`, and what mends that.
+/// The cause and the remedy for `EACCES`, where `needed` is the highest `perf_event_paranoid` that
+/// allows the event.
 pub fn why_forbidden(level: i32, needed: i32) -> (String, String) {
     if level > needed {
         let setting = format!("`sudo sysctl kernel.perf_event_paranoid={needed}`");
@@ -48,33 +49,33 @@ pub fn why_forbidden(level: i32, needed: i32) -> (String, String) {
     }
 }
 
-/// How far what is opened may differ from an event's attributes.
+/// The fallbacks that opening an event may use.
 #[derive(Clone, Copy, Default)]
-pub struct Leeway {
+pub struct Fallbacks {
     /// Each precision is tried, from the highest down.
     pub any_precision: bool,
-    /// Guests are left out only by default, so they may be counted after all.
+    /// `exclude_guest` was only a default, so it may be dropped.
     pub with_guests: bool,
 }
 
-impl Leeway {
-    /// As in perf, it is only what the modifiers leave open.
+impl Fallbacks {
+    /// As in perf, only what the modifiers leave open may change.
     pub fn of(modifiers: &Modifiers) -> Self {
         Self {
             any_precision: modifiers.wants_highest_precision(),
-            with_guests: !modifiers.tells_of_guests(),
+            with_guests: !modifiers.has_guest_modifier(),
         }
     }
 }
 
-/// Leaves in `attributes` what was opened.
+/// Opens the event, and leaves in `attributes` what the kernel accepted.
 pub fn open(
     attributes: &mut Attributes,
-    place: Place,
+    place: Placement,
     leader: Option<&PerfEvent>,
-    leeway: Leeway,
+    fallbacks: Fallbacks,
 ) -> io::Result<PerfEvent> {
-    negotiate(attributes, place, leeway, |attributes| {
+    negotiate(attributes, place, fallbacks, |attributes| {
         let result = PerfEvent::open(*attributes, place, leader);
         if PRINT_ATTEMPTS.load(Relaxed) {
             diagnostics::dump(&describe(attributes, place, &result));
@@ -85,12 +86,12 @@ pub fn open(
 
 fn negotiate<T>(
     attributes: &mut Attributes,
-    place: Place,
-    leeway: Leeway,
+    place: Placement,
+    fallbacks: Fallbacks,
     attempt: impl Fn(&Attributes) -> io::Result<T>,
 ) -> io::Result<T> {
     let mut asked = *attributes;
-    let highest = if leeway.any_precision { HIGHEST_PRECISION } else { asked.precise_ip() };
+    let highest = if fallbacks.any_precision { HIGHEST_PRECISION } else { asked.precise_ip() };
     let (mut precision, mut with_guests) = (highest, false);
     loop {
         *attributes = asked;
@@ -98,7 +99,7 @@ fn negotiate<T>(
         if with_guests {
             attributes.set_exclude_guest(0);
         }
-        // The kernel lets a program read the stack of a precise sample only from this.
+        // A program can read a precise sample's kernel stack only from this call chain.
         if precision > 0 && asked.sample_period != 0 {
             attributes.sample_type |= u64::from(abi::PERF_SAMPLE_CALLCHAIN);
         }
@@ -107,18 +108,18 @@ fn negotiate<T>(
             Err(cause)
                 if is_unsupported(&cause)
                     && attributes.exclude_guest() != 0
-                    && leeway.with_guests =>
+                    && fallbacks.with_guests =>
             {
                 with_guests = true;
             }
             Err(_) if precision > asked.precise_ip() => {
                 (precision, with_guests) = (precision - 1, false);
             }
-            // Before Linux 6.6, Arm's PMUs cannot be named in a generic event. A CPU tells its own.
+            // Before Linux 6.6, a generic event cannot name an Arm PMU. The CPU then selects it.
             Err(cause)
                 if is_unsupported(&cause)
                     && names_its_pmu(&asked)
-                    && !matches!(place, Place::Task(_)) =>
+                    && !matches!(place, Placement::Task(_)) =>
             {
                 asked.config = (asked.config as u32).into();
                 (precision, with_guests) = (highest, false);
@@ -134,7 +135,7 @@ fn names_its_pmu(attributes: &Attributes) -> bool {
         && attributes.config >> abi::PERF_PMU_TYPE_SHIFT != 0
 }
 
-fn describe(attributes: &Attributes, place: Place, result: &io::Result<PerfEvent>) -> String {
+fn describe(attributes: &Attributes, place: Placement, result: &io::Result<PerfEvent>) -> String {
     let number = |value: u64| if value == 0 { String::new() } else { value.to_string() };
     let hex = |value: u64| if value == 0 { String::new() } else { format!("{value:#x}") };
     let flags = |value: u64, names: &[(u32, &str)]| {
@@ -211,9 +212,9 @@ mod tests {
             ("cycles:ppH", None),
         ] {
             let event = Machine::default().parse(name).unwrap().remove(0).remove(0);
-            let (mut attributes, leeway) =
-                (event.attributes(&event.sources[0]), Leeway::of(&event.modifiers));
-            let opened = negotiate(&mut attributes, Place::Cpu(Cpu(0)), leeway, amd).ok();
+            let (mut attributes, fallbacks) =
+                (event.attributes(&event.encodings[0]), Fallbacks::of(&event.modifiers));
+            let opened = negotiate(&mut attributes, Placement::Cpu(Cpu(0)), fallbacks, amd).ok();
             let opened = opened.map(|()| (attributes.precise_ip(), attributes.exclude_guest()));
             assert_eq!(opened, expected, "{name}");
         }

@@ -6,11 +6,11 @@ use std::{env, fs};
 
 use glob::Pattern;
 
-use super::description::{Domain, Source};
+use super::description::{Domain, Encoding};
 use crate::measure::target::cpus;
 use crate::os::perf_event::abi;
 
-/// What a file of an event's properties has after the event's name.
+/// The suffixes of the sysfs files that hold an event's properties.
 const PROPERTIES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
 
 pub struct Pmu {
@@ -29,7 +29,7 @@ pub struct Alias {
 
 impl Pmu {
     /// An event of this PMU with nothing set.
-    pub fn source(&self) -> Option<Source> {
+    pub fn encoding(&self) -> Option<Encoding> {
         let domain =
             [("cpumask", true), ("cpus", false)].into_iter().find_map(|(file, is_uncore)| {
                 Some(Domain {
@@ -38,10 +38,10 @@ impl Pmu {
                     is_uncore,
                 })
             });
-        Some(Source { kind: self.read("type")?.parse().ok()?, domain, ..Source::default() })
+        Some(Encoding { kind: self.read("type")?.parse().ok()?, domain, ..Encoding::default() })
     }
 
-    /// Whether it is the processor's own. Those of Arm and of hybrid processors list their CPUs.
+    /// Whether this is a core PMU. Those of Arm and of hybrid processors list their CPUs.
     pub fn is_core(&self) -> bool {
         self.name == "cpu" || self.lists_cpus
     }
@@ -93,7 +93,7 @@ impl Pmu {
 pub struct Pmus {
     all: OnceCell<Vec<Pmu>>,
     /// An event of each kind of core, if there are several.
-    kinds_of_core: OnceCell<Vec<Source>>,
+    kinds_of_core: OnceCell<Vec<Encoding>>,
 }
 
 impl Pmus {
@@ -140,21 +140,22 @@ impl Pmus {
     }
 
     /// A hardware, cache or raw event: once, or once for each kind of core.
-    pub fn on_each_core(&self, kind: u32, config: u64) -> Vec<Source> {
+    pub fn on_each_core(&self, kind: u32, config: u64) -> Vec<Encoding> {
         let cores = self.kinds_of_core.get_or_init(|| {
-            self.all().iter().filter(|pmu| pmu.lists_cpus).filter_map(Pmu::source).collect()
+            self.all().iter().filter(|pmu| pmu.lists_cpus).filter_map(Pmu::encoding).collect()
         });
         if cores.len() < 2 {
-            return vec![Source::generic(kind, config)];
+            return vec![Encoding::generic(kind, config)];
         }
-        let on_core = |core: &Source| {
+        let on_core = |core: &Encoding| {
             let generic = match kind {
-                abi::PERF_TYPE_RAW => Source::generic(core.kind, config),
-                _ => {
-                    Source::generic(kind, config | u64::from(core.kind) << abi::PERF_PMU_TYPE_SHIFT)
-                }
+                abi::PERF_TYPE_RAW => Encoding::generic(core.kind, config),
+                _ => Encoding::generic(
+                    kind,
+                    config | u64::from(core.kind) << abi::PERF_PMU_TYPE_SHIFT,
+                ),
             };
-            Source { domain: core.domain.clone(), ..generic }
+            Encoding { domain: core.domain.clone(), ..generic }
         };
         cores.iter().map(on_core).collect()
     }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use log::warn;
 
-use super::description::Event;
+use super::description::EventSpec;
 use super::rate_limit;
 use crate::base::error::Result;
 use crate::base::units::whole_number;
@@ -38,9 +38,10 @@ impl FromStr for Frequency {
     }
 }
 
-/// The rate that the event or else the flags ask for or, with a warning, the fastest that the kernel allows.
+/// The rate that the event's terms or else the flags ask for. Above the kernel's limit, it warns
+/// and gives the limit.
 pub fn allowed_rate(
-    event: &Event,
+    event: &EventSpec,
     frequency: Option<Frequency>,
     period: Option<u64>,
 ) -> Result<Rate> {
@@ -52,7 +53,8 @@ pub fn allowed_rate(
     let limit = rate_limit::read()?;
     let fastest = limit.clamp(1, if event.is_clock() { FASTEST_CLOCK } else { u64::MAX });
     let shortest = SECOND.div_ceil(fastest);
-    // The kernel's frequency is a poor guide to events that come in bursts, so each one counts.
+    // The kernel's frequency mode follows bursty events poorly, so these default to a period of
+    // one.
     let every_one = frequency.is_none()
         && !event.is_clock()
         && [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_BREAKPOINT]

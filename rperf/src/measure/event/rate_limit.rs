@@ -20,7 +20,7 @@ use crate::os::fork::{exit_child, fork};
 
 const LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
 
-/// It holds the limit from before the first of the runs that overlap. Each has a shared lock on it.
+/// Holds the limit from before the first of any overlapping runs. Each run has a shared lock on it.
 const FOUND: &str = "/run/rperf-max-sample-rate";
 
 pub fn read() -> Result<u64> {
@@ -28,10 +28,10 @@ pub fn read() -> Result<u64> {
     text.trim().parse().cannot(format_args!("read {LIMIT}"))
 }
 
-/// The limit is put back when this is dropped, which must be after the last sample.
+/// Restores the limit when dropped, which must be after the last sample.
 pub struct RateLimitGuard {
     child: Pid,
-    /// The child acts when it reads a byte from this, or the end.
+    /// The child restores the limit when it reads a byte from this pipe, or the pipe closes.
     done: PipeWriter,
     found: u64,
 }
@@ -47,9 +47,9 @@ impl RateLimitGuard {
             return Ok(Self { child, done, found });
         }
         drop(done);
-        // What is sent to rperf's terminal or group is not for this process.
+        // Signals to rperf's terminal or process group must not kill this process.
         let _ = (setsid(), SigSet::all().thread_block());
-        // A killed process closes its events after its pipes, and gives its children away after both.
+        // A killed process closes its pipes, then its events, and only then reparents its children.
         let was_killed = wait.read_exact(&mut [0]).is_err();
         while was_killed && getppid() == parent {
             std::thread::sleep(Duration::from_millis(1));
@@ -78,7 +78,7 @@ impl Drop for RateLimitGuard {
     }
 }
 
-/// Gives the locked file, and the limit that it holds. A run that is alone puts `now` there.
+/// Gives the locked file, and the limit that it holds. The first run writes `now` there.
 fn join_other_runs(now: u64) -> Option<(File, u64)> {
     loop {
         let mut options = File::options();
@@ -87,7 +87,7 @@ fn join_other_runs(now: u64) -> Option<(File, u64)> {
             file.write_all_at(&now.to_ne_bytes(), 0).ok()?;
         }
         file.lock_shared().ok()?;
-        // Otherwise the last of the others has just removed it.
+        // With no links, the last of the other runs has just removed the file: try again.
         if file.metadata().ok()?.nlink() > 0 {
             let mut found = [0; 8];
             file.read_exact_at(&mut found, 0).ok()?;

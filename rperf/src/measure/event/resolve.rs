@@ -1,15 +1,15 @@
 //! Finds what the events of a list stand for on this machine.
 
 use super::catalogue::{self, HARDWARE, SOFTWARE, TOOLS};
-use super::description::{Event, Group, Source};
+use super::description::{Encoding, EventSpec, Group};
 use super::machine::Machine;
 use super::pmu::Pmu;
-use super::syntax::{self, Item, Mistake, Term, Word, Written};
+use super::syntax::{self, EventSyntax, Item, SyntaxError, Term, Token};
 use super::{Modifiers, cache, terms, vendors};
 use crate::base::spelling;
 use crate::os::perf_event::abi;
 
-type Result<T> = std::result::Result<T, Mistake>;
+type Result<T> = std::result::Result<T, SyntaxError>;
 
 impl Machine {
     /// Reads the value of one `-e`.
@@ -36,7 +36,11 @@ fn groups(machine: &Machine, items: &[Item]) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-fn resolve(machine: &Machine, written: &Written, of_group: Option<Word>) -> Result<Vec<Event>> {
+fn resolve(
+    machine: &Machine,
+    written: &EventSyntax,
+    of_group: Option<Token>,
+) -> Result<Vec<EventSpec>> {
     let (mut events, own) = match &written.terms {
         Some(terms) => (with_terms(machine, written, terms)?, written.modifiers),
         None => plain(machine, written.head, written.all.text)?,
@@ -53,13 +57,13 @@ fn resolve(machine: &Machine, written: &Written, of_group: Option<Word>) -> Resu
 /// Reads an event without terms, to be shown as `label`. Also gives its modifiers.
 fn plain<'a>(
     machine: &Machine,
-    head: Word<'a>,
+    head: Token<'a>,
     label: &str,
-) -> Result<(Vec<Event>, Option<Word<'a>>)> {
+) -> Result<(Vec<EventSpec>, Option<Token<'a>>)> {
     let (first, rest) = head.split(':');
     if let Some(rest) = rest.filter(|_| first.text.eq_ignore_ascii_case("mem")) {
-        let (source, modifiers) = breakpoint(rest)?;
-        return Ok((vec![Event::new(label, vec![source])], modifiers));
+        let (encoding, modifiers) = breakpoint(rest)?;
+        return Ok((vec![EventSpec::new(label, vec![encoding])], modifiers));
     }
     if let Some(events) = by_name(machine, first, label)? {
         return Ok((events, rest));
@@ -70,14 +74,14 @@ fn plain<'a>(
         return Err(unknown(machine, first));
     };
     if let (Ok(Ok(kind)), Ok(config)) = (first.number().map(u32::try_from), second.number()) {
-        return Ok((vec![Event::new(label, vec![Source::generic(kind, config)])], modifiers));
+        return Ok((vec![EventSpec::new(label, vec![Encoding::generic(kind, config)])], modifiers));
     }
     let name = head.slice(0..first.text.len() + 1 + second.text.len());
     let tracefs = machine.tracepoints(|message, hint| name.mistake(message).hint(hint))?;
-    let events: Vec<Event> = (tracefs.matching(name.text).into_iter())
+    let events: Vec<EventSpec> = (tracefs.matching(name.text).into_iter())
         .map(|(found, id)| {
             let label = format!("{found}{}", &label[name.text.len()..]);
-            Event::new(&label, vec![Source::generic(abi::PERF_TYPE_TRACEPOINT, id)])
+            EventSpec::new(&label, vec![Encoding::generic(abi::PERF_TYPE_TRACEPOINT, id)])
         })
         .collect();
     if events.is_empty() {
@@ -91,25 +95,25 @@ fn plain<'a>(
     Ok((events, modifiers))
 }
 
-fn by_name(machine: &Machine, name: Word, label: &str) -> Result<Option<Vec<Event>>> {
+fn by_name(machine: &Machine, name: Token, label: &str) -> Result<Option<Vec<EventSpec>>> {
     if let Some(config) = catalogue::find(SOFTWARE, name.text) {
-        return Ok(Some(vec![Event::new(
+        return Ok(Some(vec![EventSpec::new(
             label,
-            vec![Source::generic(abi::PERF_TYPE_SOFTWARE, config.into())],
+            vec![Encoding::generic(abi::PERF_TYPE_SOFTWARE, config.into())],
         )]));
     }
     if let Some(tool) = catalogue::find(TOOLS, name.text) {
-        return Ok(Some(vec![Event {
+        return Ok(Some(vec![EventSpec {
             tool: Some(tool),
             unit: "ns".to_owned(),
-            ..Event::new(label, Vec::new())
+            ..EventSpec::new(label, Vec::new())
         }]));
     }
     let raw = || Some((abi::PERF_TYPE_RAW, terms::raw_code(name.text)?));
     if let Some((kind, config)) = generic(name.text).or_else(raw) {
-        let sources = machine.pmus.on_each_core(kind, config);
+        let encodings = machine.pmus.on_each_core(kind, config);
         return Ok(Some(label_cores(
-            sources.into_iter().map(|source| Event::new(label, vec![source])).collect(),
+            encodings.into_iter().map(|encoding| EventSpec::new(label, vec![encoding])).collect(),
         )));
     }
     let pmus: Vec<&Pmu> =
@@ -124,8 +128,8 @@ fn generic(name: &str) -> Option<(u32, u64)> {
     hardware.or_else(|| Some((abi::PERF_TYPE_HW_CACHE, cache::find(name)?)))
 }
 
-/// Where one name stands for an event on each kind of core, each says which it is.
-fn label_cores(mut events: Vec<Event>) -> Vec<Event> {
+/// Where one name expands to an event for each kind of core, each gets its PMU in its name.
+fn label_cores(mut events: Vec<EventSpec>) -> Vec<EventSpec> {
     if events.len() > 1 {
         for event in &mut events {
             if let Some(pmu) = event.pmu() {
@@ -136,7 +140,7 @@ fn label_cores(mut events: Vec<Event>) -> Vec<Event> {
     events
 }
 
-fn with_terms(machine: &Machine, written: &Written, terms: &[Term]) -> Result<Vec<Event>> {
+fn with_terms(machine: &Machine, written: &EventSyntax, terms: &[Term]) -> Result<Vec<EventSpec>> {
     let (head, label) = (written.head, written.all.text);
     let pmus = machine.pmus.matching(head.text);
     let own_terms: Vec<&Term> = terms.iter().filter(|term| !terms::is_common(term)).collect();
@@ -159,28 +163,30 @@ fn with_terms(machine: &Machine, written: &Written, terms: &[Term]) -> Result<Ve
                 && pmu.alias(name.text).is_none()
                 && let Some((kind, config)) = generic(name.text) =>
         {
-            let mut sources = machine.pmus.on_each_core(kind, config);
-            sources.retain(|source| {
-                source.domain.as_ref().is_none_or(|domain| domain.pmu == pmu.name)
+            let mut encodings = machine.pmus.on_each_core(kind, config);
+            encodings.retain(|encoding| {
+                encoding.domain.as_ref().is_none_or(|domain| domain.pmu == pmu.name)
             });
-            Ok(vec![Event::new(label, sources)])
+            Ok(vec![EventSpec::new(label, encodings)])
         }
         _ => on_pmus(&pmus, head, terms, label).map(label_cores),
     }
 }
 
 /// The PMUs of a family, such as the memory controllers, add up to one event. Kinds of core do not.
-fn on_pmus(pmus: &[&Pmu], place: Word, terms: &[Term], label: &str) -> Result<Vec<Event>> {
-    let mut events: Vec<Event> = Vec::new();
+fn on_pmus(pmus: &[&Pmu], place: Token, terms: &[Term], label: &str) -> Result<Vec<EventSpec>> {
+    let mut events: Vec<EventSpec> = Vec::new();
     let mut first_mistake = None;
     for pmu in pmus {
         match (terms::encode(pmu, place, terms), events.last_mut()) {
             (Err(mistake), _) => first_mistake = first_mistake.or(Some(mistake)),
-            (Ok((source, _)), Some(sum)) if source.is_uncore() && sum.sources[0].is_uncore() => {
-                sum.sources.push(source);
+            (Ok((encoding, _)), Some(sum))
+                if encoding.is_uncore() && sum.encodings[0].is_uncore() =>
+            {
+                sum.encodings.push(encoding);
             }
-            (Ok((source, alias)), _) => {
-                let mut event = Event::new(label, vec![source]);
+            (Ok((encoding, alias)), _) => {
+                let mut event = EventSpec::new(label, vec![encoding]);
                 if let Some(alias) = alias {
                     event.scale = alias.scale.unwrap_or(event.scale);
                     event.unit = alias.unit.unwrap_or(event.unit);
@@ -194,7 +200,7 @@ fn on_pmus(pmus: &[&Pmu], place: Word, terms: &[Term], label: &str) -> Result<Ve
 }
 
 /// Reads `ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]`.
-fn breakpoint(text: Word<'_>) -> Result<(Source, Option<Word<'_>>)> {
+fn breakpoint(text: Token<'_>) -> Result<(Encoding, Option<Token<'_>>)> {
     let (place, rest) = text.split(':');
     let (address, length) = place.split('/');
     let (letters, modifiers) = match rest.map(|rest| rest.split(':')) {
@@ -219,10 +225,10 @@ fn breakpoint(text: Word<'_>) -> Result<(Source, Option<Word<'_>>)> {
         _ => Err(length.mistake("a breakpoint cannot have this length").hint("give 1, 2, 4 or 8")),
     })?;
     let config = [0, address.number()?, bytes, 0];
-    Ok((Source { kind: abi::PERF_TYPE_BREAKPOINT, config, access, domain: None }, modifiers))
+    Ok((Encoding { kind: abi::PERF_TYPE_BREAKPOINT, config, access, domain: None }, modifiers))
 }
 
-fn unknown(machine: &Machine, name: Word) -> Mistake {
+fn unknown(machine: &Machine, name: Token) -> SyntaxError {
     let generic = catalogue::names()
         .map(str::to_owned)
         .chain(cache::all().into_iter().map(|event| event.name));

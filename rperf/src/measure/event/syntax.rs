@@ -1,4 +1,4 @@
-//! Splits a list of events into its parts, each of which remembers its place.
+//! Parses an `-e` list into tokens, each with its position for error messages.
 //!
 //! ```text
 //! list  = item ("," item)*
@@ -14,15 +14,15 @@ use crate::base::error::Error;
 /// The longest list. The kernel allows no longer argument.
 const LONGEST: usize = 128 << 10;
 
-/// A piece of the list.
+/// A token of the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Word<'a> {
+pub struct Token<'a> {
     pub text: &'a str,
     /// Its offset in the list.
     pub start: usize,
 }
 
-impl<'a> Word<'a> {
+impl<'a> Token<'a> {
     pub fn whole(text: &'a str) -> Self {
         Self { text, start: 0 }
     }
@@ -49,7 +49,7 @@ impl<'a> Word<'a> {
     }
 
     /// Decimal, or hexadecimal after `0x`.
-    pub fn number(self) -> Result<u64, Mistake> {
+    pub fn number(self) -> Result<u64, SyntaxError> {
         let digits = self.text.strip_prefix("0x").or_else(|| self.text.strip_prefix("0X"));
         digits.map_or_else(|| self.text.parse(), |digits| u64::from_str_radix(digits, 16)).map_err(
             |_| {
@@ -59,19 +59,23 @@ impl<'a> Word<'a> {
         )
     }
 
-    pub fn mistake(self, cause: impl Into<String>) -> Mistake {
-        Mistake { place: self.start..self.start + self.text.len(), cause: cause.into(), hint: None }
+    pub fn mistake(self, cause: impl Into<String>) -> SyntaxError {
+        SyntaxError {
+            place: self.start..self.start + self.text.len(),
+            cause: cause.into(),
+            hint: None,
+        }
     }
 }
 
 #[derive(Debug)]
-pub struct Mistake {
+pub struct SyntaxError {
     place: Range<usize>,
     pub cause: String,
     hint: Option<String>,
 }
 
-impl Mistake {
+impl SyntaxError {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -86,31 +90,31 @@ impl Mistake {
 
 #[derive(Debug)]
 pub struct Item<'a> {
-    pub events: Vec<Written<'a>>,
+    pub events: Vec<EventSyntax<'a>>,
     pub is_group: bool,
-    /// The group's.
-    pub modifiers: Option<Word<'a>>,
+    /// The group's modifiers.
+    pub modifiers: Option<Token<'a>>,
 }
 
 /// One event as it was written.
 #[derive(Debug)]
-pub struct Written<'a> {
-    pub all: Word<'a>,
+pub struct EventSyntax<'a> {
+    pub all: Token<'a>,
     /// All that is before the terms. Without terms, it may end in modifiers.
-    pub head: Word<'a>,
+    pub head: Token<'a>,
     pub terms: Option<Vec<Term<'a>>>,
-    /// Those after the terms.
-    pub modifiers: Option<Word<'a>>,
+    /// The modifiers after the terms.
+    pub modifiers: Option<Token<'a>>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Term<'a> {
-    pub name: Word<'a>,
-    pub value: Option<Word<'a>>,
+    pub name: Token<'a>,
+    pub value: Option<Token<'a>>,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Item<'_>>, Mistake> {
-    let mut rest = Word::whole(text);
+pub fn parse(text: &str) -> Result<Vec<Item<'_>>, SyntaxError> {
+    let mut rest = Token::whole(text);
     if text.len() > LONGEST {
         return Err(rest.slice(0..0).mistake(format!("the list is longer than {LONGEST} bytes")));
     }
@@ -126,7 +130,7 @@ pub fn parse(text: &str) -> Result<Vec<Item<'_>>, Mistake> {
 }
 
 /// Reads a list of terms, such as `event=0x3c,inv,name='a,b'`.
-pub fn terms(mut rest: Word<'_>) -> Result<Vec<Term<'_>>, Mistake> {
+pub fn terms(mut rest: Token<'_>) -> Result<Vec<Term<'_>>, SyntaxError> {
     let mut terms = Vec::new();
     let mut more = !rest.text.trim().is_empty();
     while more {
@@ -136,7 +140,7 @@ pub fn terms(mut rest: Word<'_>) -> Result<Vec<Term<'_>>, Mistake> {
             letter == ',' && !quoted
         });
         let (name, value) = term.split('=');
-        let (name, value) = (name.trim(), value.map(Word::trim));
+        let (name, value) = (name.trim(), value.map(Token::trim));
         if let Some(missing) =
             [Some(name), value].into_iter().flatten().find(|word| word.text.is_empty())
         {
@@ -150,7 +154,7 @@ pub fn terms(mut rest: Word<'_>) -> Result<Vec<Term<'_>>, Mistake> {
     Ok(terms)
 }
 
-fn item<'a>(rest: &mut Word<'a>) -> Result<Item<'a>, Mistake> {
+fn item<'a>(rest: &mut Token<'a>) -> Result<Item<'a>, SyntaxError> {
     let mut ahead = *rest;
     // A group may have a name, which nothing shows.
     take_until(&mut ahead, |letter| ",{}/".contains(letter));
@@ -181,7 +185,7 @@ fn item<'a>(rest: &mut Word<'a>) -> Result<Item<'a>, Mistake> {
     }
 }
 
-fn event<'a>(rest: &mut Word<'a>) -> Result<Written<'a>, Mistake> {
+fn event<'a>(rest: &mut Token<'a>) -> Result<EventSyntax<'a>, SyntaxError> {
     let start = *rest;
     // The slash of a breakpoint comes before its length.
     let is_breakpoint =
@@ -193,7 +197,7 @@ fn event<'a>(rest: &mut Word<'a>) -> Result<Written<'a>, Mistake> {
         return Err(head.mistake("an event's name is missing"));
     }
     if !rest.text.starts_with('/') {
-        return Ok(Written { all: head, head, terms: None, modifiers: None });
+        return Ok(EventSyntax { all: head, head, terms: None, modifiers: None });
     }
     let (inside, Some(after)) = rest.skip(1).split('/') else {
         return Err(rest
@@ -203,7 +207,7 @@ fn event<'a>(rest: &mut Word<'a>) -> Result<Written<'a>, Mistake> {
     };
     *rest = after;
     let modifiers = take_until(rest, |letter| ",{}".contains(letter)).trim();
-    Ok(Written {
+    Ok(EventSyntax {
         all: start.slice(0..rest.start - start.start).trim(),
         head,
         terms: Some(terms(inside)?),
@@ -212,7 +216,7 @@ fn event<'a>(rest: &mut Word<'a>) -> Result<Written<'a>, Mistake> {
     })
 }
 
-fn take_until<'a>(rest: &mut Word<'a>, stop: impl FnMut(char) -> bool) -> Word<'a> {
+fn take_until<'a>(rest: &mut Token<'a>, stop: impl FnMut(char) -> bool) -> Token<'a> {
     let end = rest.text.find(stop).unwrap_or(rest.text.len());
     let taken = rest.slice(0..end);
     *rest = rest.skip(end);
@@ -220,7 +224,7 @@ fn take_until<'a>(rest: &mut Word<'a>, stop: impl FnMut(char) -> bool) -> Word<'
 }
 
 /// Takes the punctuation that `take_until` stopped at.
-fn take_mark<'a>(rest: &mut Word<'a>) -> Option<Word<'a>> {
+fn take_mark<'a>(rest: &mut Token<'a>) -> Option<Token<'a>> {
     let mark = (!rest.text.is_empty()).then(|| rest.slice(0..1))?;
     *rest = rest.skip(1);
     Some(mark)
@@ -259,7 +263,7 @@ mod tests {
             let machine = Machine { tracefs: Err("none".to_owned()).into(), ..Machine::default() };
             match machine.parse(&text) {
                 Ok(groups) => prop_assert!(!groups.is_empty() && groups.iter().all(|group| !group.is_empty())),
-                Err(error) => prop_assert!(text.get(error.excerpt.unwrap().1).is_some()),
+                Err(error) => prop_assert!(text.get(error.context.unwrap().1).is_some()),
             }
         }
     }

@@ -1,8 +1,8 @@
 //! The terms between an event's slashes, such as `event=0x3c,umask=0,name=x`.
 
-use super::description::{Event, Source};
+use super::description::{Encoding, EventSpec};
 use super::pmu::{Alias, Pmu};
-use super::syntax::{self, Mistake, Term, Word};
+use super::syntax::{self, SyntaxError, Term, Token};
 use super::vendors;
 use crate::base::spelling;
 use crate::measure::target::cpus::ranges;
@@ -10,8 +10,7 @@ use crate::model::profile::rate::Rate;
 
 const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
 
-/// Terms that any event takes. After the first three, they tune a recording of `perf`'s, and have
-/// nothing to do here.
+/// Terms that any event takes. All but the first three tune `perf record`, and are ignored.
 const COMMON: [&str; 8] =
     ["name", "period", "freq", "call-graph", "stack-size", "max-stack", "time", "metric-id"];
 
@@ -20,7 +19,7 @@ pub fn is_common(term: &Term) -> bool {
 }
 
 /// Applies the terms that any event takes.
-pub fn apply_common(event: &mut Event, terms: &[Term]) -> Result<(), Mistake> {
+pub fn apply_common(event: &mut EventSpec, terms: &[Term]) -> Result<(), SyntaxError> {
     for (name, value) in terms.iter().filter_map(|term| Some((term.name.text, term.value?))) {
         let positive = || match value.number()? {
             number if number.cast_signed() > 0 => Ok(number),
@@ -47,9 +46,13 @@ pub fn raw_code(name: &str) -> Option<u64> {
 }
 
 /// Encodes `terms` for `pmu`. Also gives the event that one of them names, if one does.
-pub fn encode(pmu: &Pmu, place: Word, terms: &[Term]) -> Result<(Source, Option<Alias>), Mistake> {
-    let mut source = pmu
-        .source()
+pub fn encode(
+    pmu: &Pmu,
+    place: Token,
+    terms: &[Term],
+) -> Result<(Encoding, Option<Alias>), SyntaxError> {
+    let mut encoding = pmu
+        .encoding()
         .ok_or_else(|| place.mistake(format!("`{}` has no type in sysfs", pmu.name)))?;
     let mut named: Option<Alias> = None;
     let mut fields = Vec::new();
@@ -69,35 +72,35 @@ pub fn encode(pmu: &Pmu, place: Word, terms: &[Term]) -> Result<(Source, Option<
                     .mistake(format!("`{}` has named the event already", first.name)));
             }
             (Some(alias), None) => {
-                apply_alias(pmu, &alias, terms, &mut source)
+                apply_alias(pmu, &alias, terms, &mut encoding)
                     .map_err(|cause| term.name.mistake(cause))?;
                 named = Some(alias);
             }
             (None, _) => fields.push(term),
         }
     }
-    // A whole word first, and then the fields within it.
+    // Whole `config` words first, so that the fields within them are not overwritten.
     fields.sort_by_key(|term| !CONFIGS.contains(&term.name.text));
-    fields.into_iter().try_for_each(|term| apply(pmu, term, &mut source))?;
-    Ok((source, named))
+    fields.into_iter().try_for_each(|term| apply(pmu, term, &mut encoding))?;
+    Ok((encoding, named))
 }
 
 fn apply_alias(
     pmu: &Pmu,
     alias: &Alias,
     given: &[Term],
-    source: &mut Source,
+    encoding: &mut Encoding,
 ) -> Result<(), String> {
-    let unusable = |mistake: Mistake| {
+    let unusable = |mistake: SyntaxError| {
         format!("sysfs defines `{}` as `{}`, but {}", alias.name, alias.terms, mistake.cause)
     };
-    for term in syntax::terms(Word::whole(&alias.terms))
+    for term in syntax::terms(Token::whole(&alias.terms))
         .map_err(unusable)?
         .iter()
         .filter(|term| !is_common(term))
     {
         if term.value.is_none_or(|value| value.text != "?") {
-            apply(pmu, term, source).map_err(unusable)?;
+            apply(pmu, term, encoding).map_err(unusable)?;
         } else if !given.iter().any(|other| other.name.text == term.name.text) {
             return Err(format!("`{}` needs a term `{}=NUMBER`", alias.name, term.name.text));
         }
@@ -105,11 +108,11 @@ fn apply_alias(
     Ok(())
 }
 
-fn apply(pmu: &Pmu, term: &Term, source: &mut Source) -> Result<(), Mistake> {
+fn apply(pmu: &Pmu, term: &Term, encoding: &mut Encoding) -> Result<(), SyntaxError> {
     let name = term.name.text;
     let whole_word = CONFIGS.contains(&name).then(|| format!("{name}:0-63"));
     let Some(format) = pmu.format(name).or(whole_word) else {
-        source.config[0] = raw_code(name)
+        encoding.config[0] = raw_code(name)
             .filter(|_| term.value.is_none())
             .ok_or_else(|| unknown(pmu, term.name))?;
         return Ok(());
@@ -118,7 +121,7 @@ fn apply(pmu: &Pmu, term: &Term, source: &mut Source) -> Result<(), Mistake> {
         term.name
             .mistake(format!("sysfs gives `{name}` the format `{format}`, which rperf cannot read"))
     })?;
-    let value = term.value.map_or(Ok(1), Word::number)?;
+    let value = term.value.map_or(Ok(1), Token::number)?;
     let most = u64::MAX >> mask.count_zeros();
     if value > most {
         let place = term.value.unwrap_or(term.name);
@@ -130,7 +133,7 @@ fn apply(pmu: &Pmu, term: &Term, source: &mut Source) -> Result<(), Mistake> {
     let places = (0..64).filter(|bit| mask >> bit & 1 != 0);
     let bits =
         places.enumerate().fold(0, |bits, (index, place)| bits | (value >> index & 1) << place);
-    source.config[word] = source.config[word] & !mask | bits;
+    encoding.config[word] = encoding.config[word] & !mask | bits;
     Ok(())
 }
 
@@ -144,7 +147,7 @@ fn field(format: &str) -> Option<(usize, u64)> {
     Some((CONFIGS.iter().position(|name| *name == word)?, mask))
 }
 
-fn unknown(pmu: &Pmu, name: Word) -> Mistake {
+fn unknown(pmu: &Pmu, name: Token) -> SyntaxError {
     let terms = pmu.terms();
     let known = terms.iter().cloned().chain(pmu.aliases().map(|alias| alias.name));
     let known = known.chain(CONFIGS.iter().chain(&COMMON).map(ToString::to_string));

@@ -28,13 +28,13 @@ pub struct Declaration {
 
 pub struct Tracefs {
     root: PathBuf,
-    /// A mount that is in no tree: nobody else sees it, and it goes when this is closed.
+    /// A detached mount: nobody else sees it, and it goes when this is closed.
     _private: Option<OwnedFd>,
     names: OnceCell<Vec<String>>,
 }
 
 impl Tracefs {
-    /// Gives the cause if it is out of reach.
+    /// Finds or mounts tracefs, or says why it cannot.
     pub fn find() -> Result<Self, String> {
         let mounted: Vec<PathBuf> =
             mounts::of_kind("tracefs").into_iter().map(|mount| mount.path).collect();
@@ -54,7 +54,7 @@ impl Tracefs {
         }
     }
 
-    /// All of them, sorted, like `sched:sched_switch`.
+    /// All tracepoints, sorted, like `sched:sched_switch`.
     pub fn names(&self) -> &[String] {
         self.names.get_or_init(|| {
             let list = fs::read_to_string(self.root.join("available_events")).unwrap_or_default();
@@ -65,7 +65,7 @@ impl Tracefs {
         })
     }
 
-    /// The names and ids of those that a name or a glob stands for.
+    /// The names and ids of the tracepoints that match a name or a glob.
     pub fn matching(&self, glob: &str) -> Vec<(String, u64)> {
         if let Some(id) = self.id(glob) {
             return vec![(glob.to_owned(), id)];
@@ -79,7 +79,7 @@ impl Tracefs {
         self.read(name, "id")?.trim().parse().ok()
     }
 
-    /// Its own fields.
+    /// A tracepoint's fields, without the common ones.
     pub fn declarations(&self, name: &str) -> Vec<Declaration> {
         let format = self.read(name, "format").unwrap_or_default();
         let declared = format.lines().filter_map(|line| {
@@ -101,7 +101,7 @@ impl Tracefs {
         declared.filter(|field| !field.text.contains(" common_") && !is_absent(field)).collect()
     }
 
-    /// Whether it is a probe that has been made here, as by `perf probe`.
+    /// Whether the tracepoint is a dynamic probe, as from `perf probe`.
     pub fn is_probe(&self, name: &str) -> bool {
         let list = fs::read_to_string(self.root.join("dynamic_events")).unwrap_or_default();
         let heads = list.lines().filter_map(|line| line.split(' ').next()?.split_once(':'));

@@ -1,4 +1,4 @@
-//! What to tell someone who has typed one of a vendor's own event names.
+//! The hint for a vendor's event name.
 
 pub const RAW_FORM: &str = "a processor's own event is given by its raw code, from the vendor's \
     manual: `rUUEE` or `cpu/event=0xEE,umask=0xUU/` (event 0xa8 with umask 0x01 is `r1a8`)";

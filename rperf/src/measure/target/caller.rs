@@ -9,18 +9,18 @@ use nix::unistd::{Gid, Uid, User, geteuid, getgrouplist, getppid, setgid, setgro
 use crate::base::error::{Context, Error, Result};
 use crate::os::{descriptors, users};
 
-/// What `sudo` has replaced, and can be had from its own environment.
+/// Variables that `sudo` replaces, and that can be read back from its own environment.
 const RESTORED: [&str; 2] = ["PATH", "XDG_RUNTIME_DIR"];
 
-pub struct Caller {
+pub struct SudoUser {
     user: Uid,
     group: Gid,
     groups: Vec<Gid>,
     environment: Vec<(&'static str, OsString)>,
 }
 
-impl Caller {
-    /// Gives `None` if rperf runs as the user already.
+impl SudoUser {
+    /// The user who called `sudo`. `None` if rperf is not root, and so is that user already.
     pub fn find() -> Result<Option<Self>> {
         if !geteuid().is_root() {
             return Ok(None);
@@ -44,7 +44,7 @@ impl Caller {
         Ok(Some(caller))
     }
 
-    /// Makes this process the user's for good, and gives `command` their environment.
+    /// Drops root for good, and gives `command` the user's environment.
     pub fn become_for(&self, command: &mut std::process::Command) -> io::Result<()> {
         let roots = ["HOME", "SHELL", "USER", "LOGNAME", "MAIL"].map(OsString::from);
         let sudos =
@@ -60,7 +60,7 @@ impl Caller {
     }
 }
 
-/// The kernel keeps what a process was started with, whatever it changes.
+/// `/proc/PID/environ` has the environment that `sudo` was started with.
 fn before_sudo() -> Vec<(&'static str, OsString)> {
     let stat = |pid: i32| procfs::process::Process::new(pid).and_then(|it| it.stat()).ok();
     let mut ancestors = std::iter::successors(stat(getppid().as_raw()), |it| stat(it.ppid));

@@ -16,7 +16,7 @@ const ID_LENGTH: usize = 64;
 pub struct Cgroup {
     pub path: PathBuf,
     pub folder: File,
-    /// Whether it has ended once its last task has left, not only once it is removed.
+    /// Whether the target ends when the cgroup empties, and not only when it is removed.
     ends_when_empty: bool,
     was_populated: bool,
 }
@@ -40,7 +40,7 @@ impl Cgroup {
         }
         let containers = containers(root, name);
         if let [first, second, ..] = &containers[..] {
-            return Err(refuse("several containers have an id that starts so").hint(format!(
+            return Err(refuse("several container IDs have that prefix").hint(format!(
                 "give more of the id, or a path such as {} or {}",
                 first.display(),
                 second.display()
@@ -55,7 +55,7 @@ impl Cgroup {
         })
     }
 
-    /// The processes that are in it or below it now.
+    /// The processes in the cgroup and its descendants.
     pub fn processes(&self) -> Vec<Pid> {
         let mut pids = Vec::new();
         walk(&self.path, &mut |folder| {

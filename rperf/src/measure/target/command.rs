@@ -13,7 +13,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
-use super::caller::Caller;
+use super::caller::SudoUser;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
 use crate::os::descriptors;
@@ -39,7 +39,7 @@ pub enum Streams {
 }
 
 impl Streams {
-    /// They are shared, unless standard output is rperf's alone.
+    /// Shared streams, unless rperf's result goes to standard output.
     pub fn unless(owns_stdout: bool) -> Self {
         if owns_stdout { Self::OutputToStderr } else { Self::Shared }
     }
@@ -71,7 +71,7 @@ pub struct Command {
 impl Command {
     /// Forks the child. rperf must still have only one thread.
     pub fn prepare(words: &[OsString], streams: Streams, as_user: bool) -> Result<Self> {
-        let caller = if as_user { Caller::find()? } else { None };
+        let caller = if as_user { SudoUser::find()? } else { None };
         let program = words[0].to_string_lossy().into_owned();
         let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
         let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
@@ -109,10 +109,10 @@ impl Command {
 
     /// Lets the command run, and waits until its program has been found.
     pub fn release(&mut self) -> Result<()> {
-        // rperf may have been started with this signal ignored, which discards a child's status.
+        // rperf may have inherited an ignored `SIGCHLD`, which would discard the child's status.
         drop(signal(SignalKind::child()).cannot("watch the command")?);
         if let Some(mut gate) = self.gate.take() {
-            // If a signal has killed the child meanwhile, its status tells of that.
+            // If a signal has killed the child meanwhile, its exit status will say so.
             let _ = gate.write_all(&[0]);
         }
         let mut number = [0; 4];
@@ -158,8 +158,8 @@ impl Command {
         }
     }
 
-    /// Ends the command if it still runs, as `perf` does, and gives its status. That is success if
-    /// it is ended only because the measurement is over, and not because rperf `was_interrupted`.
+    /// Ends the command if it still runs, as perf does, and gives its status. A command that is
+    /// ended because the measurement is over counts as a success, unless rperf `was_interrupted`.
     pub async fn stop(&mut self, was_interrupted: bool) -> Result<u8> {
         let grace = if was_interrupted { GRACE } else { Duration::ZERO };
         if let Ok(status) = timeout(grace, self.exited()).await {

@@ -41,7 +41,7 @@ pub fn choose(list: &str) -> Result<Vec<Cpu>> {
 }
 
 fn read_online() -> Result<String> {
-    // A capture looks many times a second, and opening it is most of the cost.
+    // A capture polls this file many times a second, and opening it is most of the cost.
     static FILE: LazyLock<io::Result<File>> = LazyLock::new(|| File::open(ONLINE));
     let mut text = [0; 4096];
     let file = FILE.as_ref().cannot(format_args!("read {ONLINE}"))?;

@@ -24,7 +24,7 @@ pub struct Target {
 /// Which of the tasks on the target's CPUs belong to it.
 pub enum Scope {
     Everything,
-    /// These and what they start. With `tree`, also the descendants that they have already.
+    /// These processes and their new children. With `tree`, also their existing descendants.
     Processes {
         processes: Vec<Task>,
         tree: bool,
@@ -36,12 +36,13 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// Whether it is all that runs on some CPUs, or in some cgroups there, and no list of tasks.
+    /// Whether the scope is by CPU or cgroup, and not a list of tasks.
     pub fn is_of_cpus(&self) -> bool {
         matches!(self, Self::Everything | Self::Cgroups(_))
     }
 
-    /// Narrows it to the threads that it has now. `launched` is the command, if there is one.
+    /// Narrows the scope to its current threads, for `--no-inherit`. `launched` is the command, if
+    /// any.
     pub fn disinherit(&mut self, launched: Option<Pid>) {
         let ids: Vec<Pid> = match self {
             Self::Command => launched.into_iter().collect(),
@@ -53,7 +54,7 @@ impl Scope {
         *self = Self::Threads(ids.into_iter().filter_map(|id| Task::find(id, true)).collect());
     }
 
-    /// Whether the last of it has gone. A command's end is told by [`Command`].
+    /// Whether everything in the scope has gone. [`Command`] reports a launched command's end.
     pub fn has_ended(&mut self) -> bool {
         match self {
             Self::Everything | Self::Command => false,
@@ -61,7 +62,7 @@ impl Scope {
                 tasks.iter_mut().all(Task::has_ended)
             }
             Self::Cgroups(cgroups) => {
-                // Each is asked every time, since it must see its cgroup in use to see it emptied.
+                // No short circuit: each cgroup must be seen in use before it can be seen to empty.
                 cgroups.iter_mut().map(Cgroup::has_ended).filter(|ended| !ended).count() == 0
             }
         }

@@ -12,11 +12,11 @@ use crate::os::proc::ids_in;
 /// A process or a single thread.
 pub struct Task {
     pub id: Pid,
-    /// The process that it is, or is part of.
+    /// The task's process.
     pub process: Pid,
     pub name: String,
     is_thread: bool,
-    /// Tells it from a later task with the same id.
+    /// Tells the task from a later one with the same id.
     start_time: u64,
     ended: bool,
 }

@@ -8,7 +8,8 @@ use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
 use crate::model::profile::Usage;
 
-/// Since boot, in clock ticks. Idle and stolen time are measured; the others are estimated.
+/// One CPU's times since boot, in clock ticks. Idle and stolen time are measured; the others are
+/// estimated.
 #[derive(Clone, Copy)]
 struct Times {
     user: u64,

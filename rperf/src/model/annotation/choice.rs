@@ -1,4 +1,4 @@
-//! Which functions a user means by a name.
+//! Finds the functions that a user means by a name.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::model::profile::{Function, Location, LocationId, ModuleId, names};
 use crate::model::query::summary::{Amount, Summary};
 
-/// glibc's names for the variants of a function, each for some kind of processor.
+/// Matches glibc's CPU-specific variants of a function, such as `__memcpy_avx_unaligned`.
 static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = "sse|ssse|avx|evex|erms|fma|generic|asimd|simd|sve|mte|mops|a64fx|emag|falkor|\
         kunpeng|oryon|thunderx|zva|nosimd";
@@ -18,7 +18,7 @@ static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A function that has samples of its own.
-pub struct Hot<'a> {
+pub struct HotFunction<'a> {
     pub name: &'a str,
     symbol: &'a Function,
     pub amount: Amount,
@@ -26,24 +26,24 @@ pub struct Hot<'a> {
     pub leaves: Vec<(&'a Location, Amount)>,
 }
 
-/// Whether a name fits a function.
-type Reading<'a> = &'a dyn Fn(&Hot, &str) -> bool;
+/// One way to match a name against a function.
+type NameMatch<'a> = &'a dyn Fn(&HotFunction, &str) -> bool;
 
-/// The hottest first. With no names, it gives them all.
-pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>>> {
+/// The functions that `names` select, the hottest first. No names select them all.
+pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<HotFunction<'a>>> {
     let mut all = hot_functions(summary);
     if names.is_empty() || all.is_empty() {
         return Ok(all);
     }
     let profile = summary.profile;
-    let holds_inlined = |hot: &Hot, name: &str| {
+    let holds_inlined = |hot: &HotFunction, name: &str| {
         let mut lines = hot.leaves.iter().flat_map(|(location, _)| &location.lines);
         lines.any(|line| profile[line.function].is_loosely_called(name))
     };
-    // The first of these that fits any function is the one that was meant.
-    let readings: [Reading; 4] = [
+    // From strict to loose. The first that matches any function wins.
+    let readings: [NameMatch; 4] = [
         &|hot, name| is_called(hot.symbol, name),
-        // It may have got its real name since.
+        // A `FILE+0xSTART` name still selects a function that has since been symbolized.
         &|hot, name| {
             names::split_offset(name) == Some((profile[hot.symbol.module].name(), hot.symbol.start))
         },
@@ -51,14 +51,14 @@ pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>
         &holds_inlined,
     ];
     for fits in readings {
-        let is_meant = |hot: &Hot| names.iter().any(|name| fits(hot, name));
+        let is_meant = |hot: &HotFunction| names.iter().any(|name| fits(hot, name));
         if all.iter().any(is_meant) {
             all.retain(is_meant);
             return Ok(all);
         }
     }
     let name = names.last().map_or("", String::as_str);
-    let is_near = |hot: &&Hot| {
+    let is_near = |hot: &&HotFunction| {
         let [own, name] = [hot.name, name].map(str::to_lowercase);
         own.contains(&name) || own.len() < 256 && strsim::jaro(&own, &name) > 0.85
     };
@@ -72,25 +72,27 @@ pub fn choose<'a>(summary: &Summary<'a>, names: &[String]) -> Result<Vec<Hot<'a>
     Err(Error::new(format!("cannot annotate `{name}`: {cause}")).hint(hint))
 }
 
-fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<Hot<'a>> {
+fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<HotFunction<'a>> {
     let profile = summary.profile;
     let mut leaves: Vec<(LocationId, Amount)> = summary.leaves().into_iter().collect();
     leaves.sort_unstable_by_key(|(id, _)| *id);
-    // A function is several in a profile if its lines are in several files.
-    let mut functions: HashMap<(ModuleId, u64, &str), Hot> = HashMap::new();
+    // A profile has one entry for each source file of a function, so they are merged here.
+    let mut functions: HashMap<(ModuleId, u64, &str), HotFunction> = HashMap::new();
     for (id, amount) in leaves {
         let symbol = &profile[profile[id].symbol()];
         let hot =
-            functions.entry((symbol.module, symbol.start, &symbol.name)).or_insert_with(|| Hot {
-                name: &symbol.name,
-                symbol,
-                amount: Amount::default(),
-                leaves: Vec::new(),
+            functions.entry((symbol.module, symbol.start, &symbol.name)).or_insert_with(|| {
+                HotFunction {
+                    name: &symbol.name,
+                    symbol,
+                    amount: Amount::default(),
+                    leaves: Vec::new(),
+                }
             });
         hot.amount += amount;
         hot.leaves.push((&profile[id], amount));
     }
-    let mut functions: Vec<Hot> = functions.into_values().collect();
+    let mut functions: Vec<HotFunction> = functions.into_values().collect();
     functions.sort_unstable_by_key(|it| {
         (Reverse(it.amount.weight), it.name, it.symbol.module, it.symbol.start)
     });
@@ -98,7 +100,7 @@ fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<Hot<'a>> {
 }
 
 fn is_called(function: &Function, name: &str) -> bool {
-    // glibc has one code for both.
+    // glibc's `memcpy` and `memmove` share their code.
     let is_variant = |of: &str| of == name || (of, name) == ("memmove", "memcpy");
     function.is_called(name)
         || is_variant(&function.name)

@@ -7,74 +7,74 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub use self::choice::choose;
-pub use self::sources::Sources;
-use super::instruction::{Instruction, Target};
-use super::profile::embedded_code::{Excerpt, Origin, SourceLine};
+pub use self::sources::SourceFiles;
+use super::instruction::{Instruction, InstructionTarget};
+use super::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
 use super::profile::{Location, Profile};
 use super::query::summary::Amount;
 
 /// A function's code, and what is needed to show it.
 pub struct Listing {
-    pub excerpt: Excerpt,
-    pub sources: Sources,
-    /// They cover all of the code.
+    pub embedded: EmbeddedCode,
+    pub sources: SourceFiles,
+    /// They cover all of the function's code.
     pub instructions: Vec<Instruction>,
 }
 
 pub struct Annotation<'a> {
     pub name: &'a str,
-    pub excerpt: &'a Excerpt,
-    /// The function's own, which is 100%.
+    pub embedded: &'a EmbeddedCode,
+    /// The function's own samples, which are 100%.
     pub amount: Amount,
-    pub rows: Vec<Row>,
-    pub sources: &'a Sources,
+    pub rows: Vec<InstructionRow>,
+    pub sources: &'a SourceFiles,
 }
 
-pub struct Row {
+pub struct InstructionRow {
     pub instruction: Instruction,
-    /// That of its first byte in the excerpt's code.
+    /// The index of its first byte in the embedded code.
     pub index: usize,
     pub amount: Amount,
 }
 
 impl<'a> Annotation<'a> {
-    /// Those of `leaves` that are not in the listing are left out.
+    /// Leaves outside the listing are ignored.
     pub fn new<'p>(
         profile: &Profile,
         name: &'a str,
         leaves: impl IntoIterator<Item = (&'p Location, Amount)>,
-        Listing { excerpt, sources, instructions }: &'a Listing,
+        Listing { embedded, sources, instructions }: &'a Listing,
     ) -> Self {
         let mut next = 0;
-        let mut rows: Vec<Row> = (instructions.iter().cloned())
+        let mut rows: Vec<InstructionRow> = (instructions.iter().cloned())
             .map(|instruction| {
                 let index = next;
                 next += instruction.length;
-                Row { instruction, index, amount: Amount::default() }
+                InstructionRow { instruction, index, amount: Amount::default() }
             })
             .collect();
         let mut amount = Amount::default();
         for (location, of_location) in leaves {
-            if let Some(index) = profile.index_in(excerpt, location) {
+            if let Some(index) = profile.index_in(embedded, location) {
                 let holder = rows.partition_point(|row| row.index <= index) - 1;
                 rows[holder].amount += of_location;
                 amount += of_location;
             }
         }
-        Self { name, excerpt, amount, rows, sources }
+        Self { name, embedded, amount, rows, sources }
     }
 
     pub fn origin(&self, line: SourceLine) -> &Origin {
-        &self.excerpt.origins[line.origin as usize]
+        &self.embedded.origins[line.origin as usize]
     }
 
-    /// From the function itself to the innermost one inlined.
-    pub fn lines(&self, row: &Row) -> &[SourceLine] {
-        self.excerpt.lines_at(row.index)
+    /// The row's source lines, from the function itself to the innermost inlined call.
+    pub fn lines(&self, row: &InstructionRow) -> &[SourceLine] {
+        self.embedded.lines_at(row.index)
     }
 
-    pub fn code(&self, row: &Row) -> &[u8] {
-        &self.excerpt.code[row.index..][..row.instruction.length]
+    pub fn code(&self, row: &InstructionRow) -> &[u8] {
+        &self.embedded.code[row.index..][..row.instruction.length]
     }
 
     /// The innermost lines that have samples, the heaviest first, each with whether it is inlined.
@@ -91,23 +91,25 @@ impl<'a> Annotation<'a> {
         lines
     }
 
-    pub fn name_of(&self, target: Target) -> Option<String> {
-        match target.address().checked_sub(self.excerpt.address) {
+    pub fn name_of(&self, target: InstructionTarget) -> Option<String> {
+        match target.address().checked_sub(self.embedded.address) {
             Some(0) => Some(self.name.to_owned()),
-            Some(within) if within < self.excerpt.code.len() as u64 => {
+            Some(within) if within < self.embedded.code.len() as u64 => {
                 Some(format!("{}+{within:#x}", self.name))
             }
-            _ => self.excerpt.targets.get(&target.address()).cloned(),
+            _ => self.embedded.targets.get(&target.address()).cloned(),
         }
     }
 
     /// The whole instruction, with the name of its target.
-    pub fn text(&self, row: &Row) -> String {
+    pub fn text(&self, row: &InstructionRow) -> String {
         let Instruction { text, target, .. } = &row.instruction;
         let name = target.and_then(|it| self.name_of(it)).map(|name| format!(" <{name}>"));
         match (target, name) {
-            (Some(Target::Branch(to)), name) => format!("{text}{to:x}{}", name.unwrap_or_default()),
-            (Some(Target::Operand(at)), Some(name)) => format!("{text}  # {at:x}{name}"),
+            (Some(InstructionTarget::Branch(to)), name) => {
+                format!("{text}{to:x}{}", name.unwrap_or_default())
+            }
+            (Some(InstructionTarget::Operand(at)), Some(name)) => format!("{text}  # {at:x}{name}"),
             _ => text.clone(),
         }
     }

@@ -1,17 +1,17 @@
-//! The text of the source files that a function is of.
+//! The text of a function's source files.
 
 use std::collections::BTreeMap;
 
-/// Each goes by the path that the compiler knew.
+/// Files are keyed by the path that the compiler recorded.
 #[derive(Default)]
-pub struct Sources {
+pub struct SourceFiles {
     pub lines: BTreeMap<String, BTreeMap<u32, String>>,
     pub missing: Vec<String>,
-    /// Those that were written after the build, so that their lines may have moved.
+    /// The files that changed after the build, whose lines may have moved.
     pub newer: Vec<String>,
 }
 
-impl Sources {
+impl SourceFiles {
     pub fn line(&self, path: &str, number: u32) -> Option<&str> {
         self.lines.get(path)?.get(&number).map(String::as_str)
     }

@@ -12,7 +12,7 @@ use crate::model::profile::{
     Profile, Sample, Slice, StackId, Thread, ThreadId,
 };
 
-/// Finds the items of a table.
+/// A hash index over one of the profile's tables.
 #[derive(Default)]
 struct Index(HashTable<u32>, RandomState);
 
@@ -27,8 +27,8 @@ impl Index {
 }
 
 #[derive(Default)]
-pub struct Builder {
-    /// An item that is changed in its tables may come to be in them twice.
+pub struct ProfileBuilder {
+    /// Changing an item in its tables defeats the deduplication of that item.
     pub profile: Profile,
     modules: Index,
     functions: Index,
@@ -37,7 +37,7 @@ pub struct Builder {
     threads: Index,
 }
 
-impl Builder {
+impl ProfileBuilder {
     pub fn module(&mut self, module: Module) -> ModuleId {
         ModuleId(self.modules.of(&mut self.profile.modules, module))
     }
@@ -66,11 +66,11 @@ impl Builder {
     }
 
     pub fn finish(self, header: Header, events: Vec<Event>, slices: Vec<Slice>) -> Profile {
-        let excerpts = reconcile(self.profile.excerpts);
-        Profile { header, events, slices, excerpts, ..self.profile }
+        let embedded_code = reconcile(self.profile.embedded_code);
+        Profile { header, events, slices, embedded_code, ..self.profile }
     }
 
-    /// Takes in a profile that began at `start`, adds its events to `events`, and gives its slices.
+    /// Appends a profile that began at `start`. Adds its events to `events`, and gives its slices.
     pub fn append(
         &mut self,
         profile: Profile,
@@ -81,7 +81,7 @@ impl Builder {
         self.absorb(profile, &ids).into_iter().map(move |slice| slice.later_by(start))
     }
 
-    /// Takes in what a profile's samples refer to, and gives its slices by the new ids.
+    /// Interns everything that a profile's samples refer to, and gives its slices with the new ids.
     pub fn absorb(&mut self, profile: Profile, events: &[EventId]) -> Vec<Slice> {
         let used = Used::by(&profile);
         let modules = taken(profile.modules, &used.modules, |it| self.module(it).0);
@@ -100,7 +100,7 @@ impl Builder {
             self.stack(stack).0
         });
         let threads = taken(profile.threads, &used.threads, |it| self.thread(it).0);
-        self.profile.excerpts.extend(profile.excerpts);
+        self.profile.embedded_code.extend(profile.embedded_code);
         let mut slices = profile.slices;
         for sample in slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             *sample = Sample {
@@ -167,7 +167,8 @@ impl Profile {
         for profile in &profiles[1..] {
             header.append(&profile.header);
         }
-        let (mut builder, mut events, mut slices) = (Builder::default(), Vec::new(), Vec::new());
+        let (mut builder, mut events, mut slices) =
+            (ProfileBuilder::default(), Vec::new(), Vec::new());
         let mut start = Duration::ZERO;
         for profile in profiles {
             let length = profile.end();
@@ -184,7 +185,7 @@ impl Profile {
             cost.program = profiles.iter().filter_map(|it| Some(it.header.cost?.program)).sum();
         }
         let events: Vec<Event> = profiles.iter().map(|profile| profile.events[0].clone()).collect();
-        let (mut builder, mut slices) = (Builder::default(), Vec::<Slice>::new());
+        let (mut builder, mut slices) = (ProfileBuilder::default(), Vec::<Slice>::new());
         for (id, profile) in (0..).zip(profiles) {
             for slice in builder.absorb(profile, &[EventId(id)]) {
                 if id == 0 {
@@ -201,7 +202,7 @@ impl Profile {
     }
 }
 
-/// Events of one name and unit are one.
+/// Finds or adds an event. Events with the same name and unit are merged.
 fn enrol(events: &mut Vec<Event>, event: &Event) -> EventId {
     let found = events.iter().position(|own| own.is_same(event));
     if let Some(own) = found.map(|index| &mut events[index]) {

@@ -1,55 +1,54 @@
-//! The last few periods of a live capture as one profile, in which each counts half as much as the
-//! next.
+//! Decay for `top`: the last few periods as one profile, each weighing half as much as the next.
 
 use std::collections::VecDeque;
 use std::mem::take;
 use std::time::{Duration, SystemTime};
 
-use super::builder::Builder;
+use super::builder::ProfileBuilder;
 use crate::model::profile::names::agree_on_overloads;
 use crate::model::profile::{EventId, Header, Losses, Profile};
 
-/// An older one would be under a thirtieth of the whole.
+/// An older period would weigh under a thirtieth of the whole.
 pub const MOST_PERIODS: usize = 4;
 
-/// What only faded samples referred to is dropped once in so many periods.
+/// Every so many periods, the entries that only expired samples used are dropped.
 const BETWEEN_SWEEPS: usize = 6;
 
-/// What its part of the profile does not tell.
-struct Period {
+/// What the merged profile does not keep about one period.
+struct PeriodInfo {
     started: Option<SystemTime>,
     slices: usize,
     /// By event.
     lost: Vec<Losses>,
 }
 
-pub struct Fading {
-    builder: Builder,
+pub struct Decay {
+    builder: ProfileBuilder,
     /// The oldest first.
-    periods: VecDeque<Period>,
+    periods: VecDeque<PeriodInfo>,
     added: usize,
-    /// That of a period. Without it, only the last one counts.
+    /// The length of a period. With `None`, only the last period counts.
     half_life: Option<Duration>,
 }
 
-impl Fading {
+impl Decay {
     pub fn new(half_life: Option<Duration>) -> Self {
-        Self { builder: Builder::default(), periods: VecDeque::new(), added: 0, half_life }
+        Self { builder: ProfileBuilder::default(), periods: VecDeque::new(), added: 0, half_life }
     }
 
     pub fn clear(&mut self) {
         *self = Self::new(self.half_life);
     }
 
-    /// What the CPUs and rperf did is told of the last period.
+    /// The merged profile. Its CPU usage and rperf's cost are those of the last period.
     pub fn profile(&self) -> Option<&Profile> {
         self.periods.front().map(|_| &self.builder.profile)
     }
 
     pub fn add(&mut self, mut new: Profile) {
         let ids: Vec<EventId> = (0..new.events.len() as u16).map(EventId).collect();
-        self.fade(&ids);
-        self.periods.push_back(Period {
+        self.halve(&ids);
+        self.periods.push_back(PeriodInfo {
             started: new.header.started,
             slices: new.slices.len(),
             lost: new.events.iter().map(|event| event.lost.unwrap_or_default()).collect(),
@@ -67,8 +66,9 @@ impl Fading {
         all.events = events;
     }
 
-    /// Times are halved too, so that a weight over a time is still a number of CPUs.
-    fn fade(&mut self, events: &[EventId]) {
+    /// Halves all weights. Times are halved too, so that weight over time is still a number of
+    /// CPUs.
+    fn halve(&mut self, events: &[EventId]) {
         if self.half_life.is_none() {
             self.clear();
         }
@@ -78,7 +78,7 @@ impl Fading {
         }
         let start = slices.first().map_or(Duration::ZERO, |slice| slice.time.start);
         let halved = |time: Duration| time.saturating_sub(start) / 2;
-        // What is lost to rounding goes to the next sample, since a weight can be as small as one.
+        // The remainder carries to the next sample, since a weight can be as small as one.
         let mut odd = vec![0; events.len()];
         for slice in slices {
             slice.time = halved(slice.time.start)..halved(slice.time.end);
@@ -103,11 +103,11 @@ mod tests {
 
     #[test]
     fn old_periods_count_less_and_then_leave_nothing_behind() {
-        let mut fading = Fading::new(Some(Duration::from_secs(1)));
+        let mut decay = Decay::new(Some(Duration::from_secs(1)));
         for period in 0..100 {
-            fading.add(folded::read(&format!("main;work{period} 800")).unwrap());
+            decay.add(folded::read(&format!("main;work{period} 800")).unwrap());
         }
-        let profile = fading.profile().unwrap();
+        let profile = decay.profile().unwrap();
         let leaf = |it: &crate::model::profile::Sample| {
             &profile[profile[profile[it.stack][0]].symbol()].name
         };

@@ -1,10 +1,11 @@
-//! Tells the time of a KVM guest from the host's work around it.
+//! Separates a KVM guest's time from the host's work around it.
 
 use crate::model::profile::{GUEST, LocationId, Profile, TRUNCATED};
 
 impl Profile {
-    /// A sample that was taken while a guest had the CPU comes with [`GUEST`] over the host's frames.
-    /// Those tell only where the host took the interrupt, unless it was at work in another by then.
+    /// A sample of a guest arrives with [`GUEST`] on top of the host's frames. Those frames only
+    /// show where the host took the interrupt, so they are dropped. But if the host was handling
+    /// another interrupt, the sample is the host's.
     pub fn settle_guest_frames(&mut self) {
         if !self.modules.iter().any(|module| module.path == GUEST) {
             return;

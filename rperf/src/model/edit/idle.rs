@@ -1,8 +1,8 @@
-//! Tells the idle loop from the work that interrupts it.
+//! Separates the idle loop from the work that interrupts it.
 
 use crate::model::profile::{LocationId, Profile};
 
-/// The starts of the names of the functions through which work reaches an idle CPU.
+/// Prefixes of the kernel functions through which work reaches an idle CPU.
 const WORK: &[&str] = &[
     "asm_common_interrupt",
     "asm_sysvec_",
@@ -17,7 +17,7 @@ const WORK: &[&str] = &[
 ];
 
 impl Profile {
-    /// Whether those frames are of an interrupt's handler or a softirq.
+    /// Whether the frames are in an interrupt handler or a softirq.
     pub(super) fn is_in_interrupt(&self, frames: &[LocationId]) -> bool {
         let mut names = frames.iter().map(|&location| &self[self[location].symbol()].name);
         names.any(|name| WORK.iter().any(|start| name.starts_with(start)))

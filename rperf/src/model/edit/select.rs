@@ -22,8 +22,8 @@ impl Profile {
         }
     }
 
-    /// Drops the samples that `filter` leaves out, and every thread, name and piece of code that only
-    /// they, or an earlier filter's, have referred to.
+    /// Drops the samples that `filter` rejects, and then every thread, name and embedded code that
+    /// no sample refers to.
     pub fn keep_only(&mut self, filter: &Filter) {
         let before = self.samples().count();
         self.forget_target_unless_in(filter);
@@ -31,11 +31,11 @@ impl Profile {
         self.header.is_partial |= self.samples().count() < before;
         self.drop_unused();
         if let Some(ignored) = &filter.ignore {
-            self.excerpts.iter_mut().for_each(|it| it.forget(|name| ignored.is_match(name)));
+            self.embedded_code.iter_mut().for_each(|it| it.forget(|name| ignored.is_match(name)));
         }
     }
 
-    /// The target's words have the names and ids of tasks, which may be among those that are left out.
+    /// Clears the target's description if it could name a task that `filter` leaves out.
     pub fn forget_target_unless_in(&mut self, filter: &Filter) {
         let chooses_tasks =
             !(filter.comms.is_empty() && filter.pids.is_empty() && filter.tids.is_empty());
@@ -45,8 +45,8 @@ impl Profile {
         }
     }
 
-    /// Keeps the slices whose middle is in `time`, or else the one that holds the middle of that.
-    /// Gives the time that they cover.
+    /// Keeps the slices whose middle is in `time`, or else the slice that holds the middle of
+    /// `time`. Gives the range that they cover.
     pub fn retain_time(&mut self, time: &Range<Duration>) -> Option<Range<Duration>> {
         let middle = |time: &Range<Duration>| (time.start + time.end.min(self.end())) / 2;
         let is_within = |slice: &Slice| time.contains(&middle(&slice.time));

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::builder::Builder;
+use super::builder::ProfileBuilder;
 use crate::model::profile::{Bound, Cost, Event, Header, Profile, Slice, Usage, names};
 
-/// Pieces that are no further apart than this follow one another: the wall clock drifts.
+/// Pieces this close count as adjacent, since the wall clock drifts.
 const SMALLEST_GAP: Duration = Duration::from_millis(100);
 
 /// Past this many samples in all slices, the slices are merged in pairs.
@@ -13,11 +13,11 @@ const MOST_SAMPLES: usize = 1 << 22;
 
 #[derive(Default)]
 pub struct Sequence {
-    builder: Builder,
-    /// What times are counted from. By default it is the start of the first piece.
+    builder: ProfileBuilder,
+    /// The zero of all times. By default it is the start of the first piece.
     origin: Option<SystemTime>,
     header: Option<Header>,
-    /// Between pieces: the time that none covers, and the most that two do.
+    /// The total time that no piece covers, and the longest overlap of two pieces.
     pub gaps: Duration,
     pub overlaps: Duration,
     events: Vec<Event>,
@@ -64,7 +64,7 @@ impl Sequence {
     }
 }
 
-/// The old and the new come to be equally long.
+/// Merges slices so that there are half as many, of equal length.
 fn coarsen(slices: &mut Vec<Slice>) {
     let end = slices.last().map_or(Duration::ZERO, |last| last.time.end);
     let length = (2 * end.as_nanos() / slices.len() as u128).max(1);
@@ -72,7 +72,8 @@ fn coarsen(slices: &mut Vec<Slice>) {
     *slices = slices.chunk_by(|a, b| bin(a) == bin(b)).map(Slice::merged).collect();
 }
 
-/// Unlike runs on their own, pieces of one have a start, and averages that can be weighed together.
+/// Extends the header by the next piece. Unlike separate runs, pieces keep their start time and
+/// their averages.
 fn go_on(header: &mut Header, next: &Header) {
     let earlier = header.clone();
     header.append(next);

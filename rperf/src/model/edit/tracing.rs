@@ -1,8 +1,8 @@
-//! Takes the kernel's machinery for tracing off the stacks that it has taken.
+//! Removes the kernel's tracing frames from the stacks that tracing took.
 
-use crate::model::profile::{LocationId, Profile, Sample, StackId, State};
+use crate::model::profile::{LocationId, Profile, Sample, StackId, ThreadState};
 
-/// The starts of the names of the functions between a tracepoint and its program.
+/// Prefixes of the kernel functions between a tracepoint and its program.
 const MACHINERY: &[&str] = &[
     "__bpf_trace_",
     "__traceiter_",
@@ -14,11 +14,11 @@ const MACHINERY: &[&str] = &[
     "perf_trace_",
 ];
 
-/// They are among so many of the innermost frames.
+/// How many of the innermost frames can be tracing frames.
 const DEEPEST: usize = 12;
 
 impl Profile {
-    /// What a timer has sampled in there is rperf's own cost, and stays to be seen.
+    /// Timer samples keep their tracing frames, since those show rperf's own cost.
     pub fn remove_tracing_frames(&mut self) {
         let is_traced = |sample: &Sample| {
             self.events[usize::from(sample.event.0)].rate.is_none() || self.is_wait(sample)
@@ -28,8 +28,8 @@ impl Profile {
         }
     }
 
-    /// The kernel gives the stack of a thread that is asleep without the functions of its scheduler, as it
-    /// does for `ps -o wchan`. So the waits that were seen to begin lose them too, and are alike.
+    /// The kernel omits the scheduler's frames from a sleeping thread's stack, as for `ps -o
+    /// wchan`. Removing them from traced waits too makes both kinds of stack match.
     pub fn remove_from_waits(&mut self, is_scheduler: impl Fn(LocationId) -> bool) {
         for stack in self.stacks_of(|sample| self.is_wait(sample)) {
             let kept: Box<[_]> =
@@ -41,7 +41,7 @@ impl Profile {
     }
 
     fn is_wait(&self, sample: &Sample) -> bool {
-        self[sample.thread].state.is_some_and(|state| state != State::Running)
+        self[sample.thread].state.is_some_and(|state| state != ThreadState::Running)
     }
 
     fn stacks_of(&self, is_chosen: impl Fn(&Sample) -> bool) -> Vec<StackId> {

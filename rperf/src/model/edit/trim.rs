@@ -6,11 +6,11 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::builder::Builder;
+use super::builder::ProfileBuilder;
 use crate::model::profile::{CallGraph, EventId, LocationId, Profile, Slice, StackId};
 
 impl Profile {
-    /// Takes out of a new capture's profile what was needed only until it had names.
+    /// Removes the frames and samples that a new capture needed only until it was symbolized.
     pub fn tidy(&mut self) {
         self.remove_tracing_frames();
         self.settle_guest_frames();
@@ -33,7 +33,7 @@ impl Profile {
         }
     }
 
-    /// Makes the `time` that a profile has been cut to its whole length.
+    /// Makes `time`, to which the profile has been cut, its whole duration.
     pub fn start_at(&mut self, &Range { start, end }: &Range<Duration>) {
         self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
         for Slice { time, .. } in &mut self.slices {
@@ -48,16 +48,17 @@ impl Profile {
     /// Keeps no thread, name or code that no sample refers to.
     pub fn drop_unused(&mut self) {
         let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
-        let mut excerpts = take(&mut self.excerpts);
-        excerpts.retain(|kept| leaves.iter().any(|&at| self.index_in(kept, &self[at]).is_some()));
+        let mut embedded_code = take(&mut self.embedded_code);
+        embedded_code
+            .retain(|kept| leaves.iter().any(|&at| self.index_in(kept, &self[at]).is_some()));
         let (header, events) = (take(&mut self.header), take(&mut self.events));
-        let (mut builder, ids) = (Builder::default(), (0..events.len() as u16).map(EventId));
+        let (mut builder, ids) = (ProfileBuilder::default(), (0..events.len() as u16).map(EventId));
         let slices =
-            builder.absorb(Self { excerpts, ..take(self) }, &ids.collect::<Vec<EventId>>());
+            builder.absorb(Self { embedded_code, ..take(self) }, &ids.collect::<Vec<EventId>>());
         *self = builder.finish(header, events, slices);
     }
 
-    /// What is left no longer tells whether a stack was whole.
+    /// Cuts stacks to `most` frames. The profile then no longer knows which were whole.
     pub fn shorten_stacks(&mut self, most: NonZeroUsize) {
         for stack in self.stacks.iter_mut().filter(|stack| stack.len() > most.get()) {
             *stack = stack[..most.get()].into();

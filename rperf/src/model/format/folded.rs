@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::base::units::Pid;
-use crate::model::edit::builder::Builder;
+use crate::model::edit::builder::ProfileBuilder;
 use crate::model::profile::{
     COUNT, Event, EventId, Header, Line, Location, LocationId, Module, Profile, Sample, Slice,
     Thread,
@@ -12,8 +12,8 @@ use crate::model::profile::{
 
 /// Why a text cannot be read as folded stacks.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Mistake {
-    /// The line of this number is none.
+pub enum FoldedError {
+    /// The line with this number is not a folded stack.
     Line(usize),
     /// Each stack has two weights, as in a comparison.
     TwoWeights,
@@ -21,17 +21,18 @@ pub enum Mistake {
     Columns,
 }
 
-/// Only some tools put the command first, and nothing tells which, so it is taken for a frame.
-pub fn read(text: &str) -> Result<Profile, Mistake> {
-    let mut builder = Builder::default();
+/// Parses folded stacks. Only some tools put the command first, and nothing marks it, so it is read
+/// as a frame.
+pub fn read(text: &str) -> Result<Profile, FoldedError> {
+    let mut builder = ProfileBuilder::default();
     let thread = builder.thread(Thread::new(Pid(0), Pid(0), String::new()));
     let mut samples = Vec::new();
     let lines = (1usize..).zip(text.lines().flat_map(|line| line.split_terminator('\r')));
     let lines = lines.filter(|(_, line)| !line.trim().is_empty() && !line.trim().starts_with("# "));
     let (mut has_two_weights, mut is_padded, mut has_callers) = (true, true, false);
     for (number, line) in lines {
-        let (frames, weight) = last_word(line).ok_or(Mistake::Line(number))?;
-        let weight = weight_of(weight).ok_or(Mistake::Line(number))?;
+        let (frames, weight) = last_word(line).ok_or(FoldedError::Line(number))?;
+        let weight = weight_of(weight).ok_or(FoldedError::Line(number))?;
         has_two_weights &= last_word(frames).and_then(|(_, word)| weight_of(word)).is_some();
         is_padded &= line.starts_with(' ') || line.ends_with(' ') || frames.ends_with(' ');
         has_callers |= frames.contains(';');
@@ -40,11 +41,11 @@ pub fn read(text: &str) -> Result<Profile, Mistake> {
         samples.push(Sample { event: EventId(0), stack, thread, cpu: None, count: weight, weight });
     }
     if !samples.is_empty() && is_padded && !has_callers {
-        return Err(Mistake::Columns);
+        return Err(FoldedError::Columns);
     } else if !samples.is_empty() && has_two_weights {
-        return Err(Mistake::TwoWeights);
+        return Err(FoldedError::TwoWeights);
     }
-    // Weights that are times have the period in common, as counts of samples have one.
+    // Weights that are times share the sampling period as a factor. Sample counts share none.
     let period = samples.iter().fold(0, |period, sample| num_integer::gcd(period, sample.weight));
     let weights: HashSet<u64> = samples.iter().map(|sample| sample.weight).collect();
     // A few round counts have a large factor in common too.
@@ -65,7 +66,7 @@ pub fn read(text: &str) -> Result<Profile, Mistake> {
     Ok(builder.finish(Header { with_idle: true, ..Header::default() }, vec![event], slices))
 }
 
-/// In nanoseconds. A smaller common factor is chance.
+/// In nanoseconds. A smaller common factor is a coincidence.
 const SHORTEST_PERIOD: u64 = 10_000;
 
 fn last_word(text: &str) -> Option<(&str, &str)> {
@@ -79,7 +80,7 @@ fn weight_of(text: &str) -> Option<u64> {
 }
 
 /// The leaf first.
-fn locations(frames: &str, builder: &mut Builder) -> Box<[LocationId]> {
+fn locations(frames: &str, builder: &mut ProfileBuilder) -> Box<[LocationId]> {
     let mut stack = Vec::new();
     let mut inlined: Vec<&str> = Vec::new();
     let mut frames = frames.rsplit(';').map(str::trim).peekable();

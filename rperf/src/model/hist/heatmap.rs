@@ -8,10 +8,10 @@ use super::tally::Tally;
 /// A screen has room for no more.
 const MOST_COLUMNS: usize = 64;
 
-/// By the number of the series, and the row: a power of two, named by its end nearer to zero.
+/// Counts by series and row. A row spans a power of two, and is keyed by its edge nearer to zero.
 type Column = BTreeMap<(u32, i128), u64>;
 
-/// When it gets too wide, its columns are merged in pairs.
+/// A histogram for each step of time. When there are too many columns, they are merged in pairs.
 pub struct Heatmap {
     /// The time of one column.
     pub step: Duration,

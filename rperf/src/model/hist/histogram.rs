@@ -14,7 +14,7 @@ pub struct Histogram {
     /// The least and the greatest value.
     pub extremes: Option<(i128, i128)>,
     pub errors: u64,
-    /// The hits that have no value, since none came before them.
+    /// The first hits of a gap histogram, which have no value.
     firsts: u64,
 }
 
@@ -71,7 +71,7 @@ impl Histogram {
         self.extremes = Some((own_least.min(least), own_most.max(most)));
     }
 
-    /// The least and the greatest value that each can hold, and its count, in order.
+    /// Each bucket's least value, greatest value and count, in order.
     pub fn buckets(&self) -> impl Iterator<Item = (i128, i128, u64)> {
         self.buckets.iter().map(|(&index, &count)| {
             let (low, high) = bucket::edges(index.unsigned_abs());
@@ -80,10 +80,10 @@ impl Histogram {
         })
     }
 
-    /// For each share, the value that so many are at or below, within 1%.
+    /// The value at each quantile, within 1%.
     pub fn quantiles<const N: usize>(&self, shares: [f64; N]) -> Option<[i128; N]> {
         let (least, most) = self.extremes?;
-        // hdrhistogram holds no negative values, so their magnitudes have one of their own.
+        // hdrhistogram holds no negative values, so their magnitudes get a histogram of their own.
         let [below, above] = [-1, 1].map(|sign: i32| {
             let own = self.buckets.iter().filter(|(index, _)| (**index < 0) == (sign < 0));
             let values: Vec<(u64, u64)> =

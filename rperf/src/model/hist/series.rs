@@ -2,7 +2,7 @@
 
 #[derive(Clone)]
 pub struct Series {
-    /// As the kernel side knows it.
+    /// The series' number in the kernel programs.
     pub number: u32,
     pub name: String,
     pub measure: Measure,

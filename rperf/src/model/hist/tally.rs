@@ -13,12 +13,12 @@ use crate::model::profile::Thread;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(untagged)]
-pub enum Part {
+pub enum KeyPart {
     Number(i128),
     Text(String),
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for KeyPart {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(formatter),
@@ -32,27 +32,33 @@ impl fmt::Display for Part {
 pub struct Misses {
     /// A table had no room.
     pub full: u64,
-    /// They came while another program was running on their CPU.
+    /// Too many programs were nested on the event's CPU.
     pub skipped: u64,
-    /// Ends without a start, and starts that another took the place of.
+    /// Ends without a start, and starts that a later start replaced.
     pub unpaired: u64,
 }
 
-/// A run keeps so many keys. The events of further ones count as lost.
+impl Misses {
+    pub fn by_cause(self) -> [(&'static str, u64); 3] {
+        [("full", self.full), ("skipped", self.skipped), ("unpaired", self.unpaired)]
+    }
+}
+
+/// The most keys of a run. The events of further keys count as lost.
 const MOST_KEYS: usize = 200_000;
 
 /// What was counted in some stretch of time.
 #[derive(Default)]
 pub struct Tally {
-    /// From the start.
+    /// From the start of the run.
     pub time: Range<Duration>,
     /// By the number of their series, and their key.
-    pub histograms: BTreeMap<(u32, Vec<Part>), Histogram>,
+    pub histograms: BTreeMap<(u32, Vec<KeyPart>), Histogram>,
     pub lost: Misses,
 }
 
 impl Tally {
-    /// Adds one that follows it.
+    /// Adds the tally of the next interval.
     pub fn append(&mut self, later: &Self) {
         self.time.end = later.time.end;
         self.lost.full += later.lost.full;
@@ -69,8 +75,8 @@ impl Tally {
         }
     }
 
-    /// The most hits first.
-    pub fn of(&self, series: &Series) -> Vec<(&[Part], &Histogram)> {
+    /// The histograms of one series, by key, the most hits first.
+    pub fn of(&self, series: &Series) -> Vec<(&[KeyPart], &Histogram)> {
         let own = self.histograms.iter().filter(|((number, _), _)| *number == series.number);
         let mut own: Vec<_> = own.map(|((_, key), histogram)| (&key[..], histogram)).collect();
         if own.is_empty() && series.key_names.is_empty() {
@@ -83,8 +89,8 @@ impl Tally {
 
 /// What is known only at the end.
 #[derive(Default)]
-pub struct Ending {
-    /// How many times had begun, and not ended.
+pub struct FinalResults {
+    /// How many durations had started and not ended.
     pub open: u64,
     /// The slowest first, if they were asked for.
     pub slowest: Option<Vec<SlowEvent>>,
@@ -92,9 +98,9 @@ pub struct Ending {
 
 pub struct SlowEvent {
     pub series: u32,
-    pub key: Vec<Part>,
+    pub key: Vec<KeyPart>,
     pub value: u64,
-    /// When it began, from the start.
+    /// When the event began, from the start of the run.
     pub time: Duration,
     pub thread: Option<Thread>,
     /// Innermost first.

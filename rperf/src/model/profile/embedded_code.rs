@@ -7,25 +7,25 @@ use super::tables::Module;
 use crate::model::instruction::InstructionSet;
 
 #[derive(Clone)]
-pub struct Excerpt {
+pub struct EmbeddedCode {
     pub module: Module,
-    /// That of its first byte, in the module.
+    /// The offset of its first byte in the module.
     pub offset: u64,
-    /// The same as the linker gave it.
+    /// The link-time address of its first byte.
     pub address: u64,
     pub instruction_set: InstructionSet,
     pub code: Vec<u8>,
-    /// When its file was last written.
+    /// The mtime of its file.
     pub built: Option<SystemTime>,
     /// What `spans` refer to.
     pub origins: Vec<Origin>,
-    /// By the index in `code` from which each holds: the lines that the instructions are of, from
-    /// the function itself to the innermost one inlined.
+    /// The source lines of the instructions from each index in `code` on, from the function itself
+    /// to the innermost inlined call.
     pub spans: BTreeMap<u32, Vec<SourceLine>>,
     /// The names of the addresses that its instructions refer to.
     pub targets: BTreeMap<u64, String>,
-    /// The other user who may have made up its paths.
-    pub stranger: Option<u32>,
+    /// The untrusted owner of the file, who may have made up its source paths.
+    pub untrusted_owner: Option<u32>,
 }
 
 /// A function, and a source file that has lines of it.
@@ -37,13 +37,13 @@ pub struct Origin {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceLine {
-    /// An index into [`Excerpt::origins`].
+    /// An index into [`EmbeddedCode::origins`].
     pub origin: u32,
     pub number: u32,
 }
 
-impl Excerpt {
-    /// Takes out the names of some functions that it calls or has inlined, and the lines of those.
+impl EmbeddedCode {
+    /// Removes the names of unwanted callees and inlined functions, and their lines.
     pub fn forget(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.targets.retain(|_, name| !is_unwanted(name.split('@').next().unwrap_or(name)));
         let unwanted: Vec<bool> = self.origins.iter().map(|it| is_unwanted(&it.function)).collect();
@@ -61,17 +61,18 @@ impl Excerpt {
     }
 }
 
-/// Drops repeats. Two builds with no ID pass for one module, and then neither's code is right.
-pub fn reconcile(mut excerpts: Vec<Excerpt>) -> Vec<Excerpt> {
+/// Removes duplicates. Two builds of one path with no build ID look like one module, so the code of
+/// both is dropped.
+pub fn reconcile(mut embedded_code: Vec<EmbeddedCode>) -> Vec<EmbeddedCode> {
     let mut times: BTreeMap<String, Vec<Option<SystemTime>>> = BTreeMap::new();
-    for excerpt in excerpts.iter().filter(|it| it.module.build_id.is_empty()) {
-        times.entry(excerpt.module.path.clone()).or_default().push(excerpt.built);
+    for embedded in embedded_code.iter().filter(|it| it.module.build_id.is_empty()) {
+        times.entry(embedded.module.path.clone()).or_default().push(embedded.built);
     }
     times.retain(|_, times| times.iter().any(|time| *time != times[0]));
     let mut seen = std::collections::HashSet::new();
-    excerpts.retain(|it| {
+    embedded_code.retain(|it| {
         !(it.module.build_id.is_empty() && times.contains_key(&it.module.path))
             && seen.insert((it.module.clone(), it.offset))
     });
-    excerpts
+    embedded_code
 }

@@ -1,4 +1,4 @@
-//! What a profile tells of how it was taken. A file of another tool's lacks much of it.
+//! How a profile was taken. Other tools' files leave much of it unknown.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +8,7 @@ use crate::model::event_names::canonical;
 #[derive(Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Header {
-    /// Known only of stacks that rperf has walked, and marked where they stop early.
+    /// Set only if rperf walked the stacks, and so marked the truncated ones.
     pub call_graph: Option<CallGraph>,
     /// Empty if it is not known.
     pub target: String,
@@ -16,20 +16,20 @@ pub struct Header {
     /// Zero if it is not known.
     pub duration: Duration,
     pub usage: Option<Usage>,
-    /// How many times a second the sampled CPUs could do a fixed piece of work.
-    pub pace: Option<u64>,
+    /// The sampled CPUs' speed, in calibrations per second.
+    pub cpu_speed: Option<u64>,
     pub cost: Option<Cost>,
-    /// If it is set, weights and times have been halved for each such time of their age.
+    /// If set, weights and times have decayed with this half-life.
     pub half_life: Option<Duration>,
     /// Whether the idle loop's samples are kept.
     pub with_idle: bool,
-    /// Whether samples have been taken out, so that the losses are of more than is left.
+    /// Whether a filter has removed samples. The losses still cover the whole run.
     pub is_partial: bool,
     /// Whether it was read from a checkpoint: its run was killed, or is still going.
     pub is_unfinished: bool,
     /// Whether the command that was launched failed within moments.
     pub failed_at_once: bool,
-    /// Whether its names have just been read from this machine's files.
+    /// Whether the profile was just symbolized from this machine's files.
     pub is_named_here: bool,
 }
 
@@ -39,14 +39,14 @@ impl Header {
         self.usage.filter(|_| self.duration >= Duration::from_millis(100))
     }
 
-    /// Keeps what holds of this run and a later one together.
+    /// Merges in the header of a later run, keeping only what is true of both.
     pub fn append(&mut self, later: &Self) {
         self.call_graph = self.call_graph.filter(|_| self.call_graph == later.call_graph);
         if self.target != later.target {
             self.target.clear();
         }
         self.duration += later.duration;
-        (self.started, self.usage, self.pace, self.cost) = (None, None, None, None);
+        (self.started, self.usage, self.cpu_speed, self.cost) = (None, None, None, None);
         self.with_idle |= later.with_idle;
         self.is_partial |= later.is_partial;
         self.failed_at_once &= later.failed_at_once;
@@ -57,17 +57,17 @@ impl Header {
 /// The unit of a clock's weights.
 pub const NANOSECONDS: &str = "nanoseconds";
 
-/// The unit of any other event's.
+/// The unit of other events' weights.
 pub const COUNT: &str = "count";
 
 #[derive(Clone)]
 pub struct Event {
     pub name: String,
-    /// That of the weights.
+    /// The unit of the weights.
     pub unit: String,
     pub rate: Option<Rate>,
     pub lost: Option<Losses>,
-    /// Whether a sample is known to tell the very instruction that caused it.
+    /// Whether samples have no skid: each is at the very instruction that caused it.
     pub is_exact: bool,
 }
 
@@ -124,18 +124,18 @@ pub struct Usage {
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub process: f64,
-    /// That of the sampling program, without the interrupts that run it. Tracing programs are not timed.
+    /// The sampling program, without the interrupts that run it. Tracing programs are not timed.
     pub program: f64,
 }
 
 /// The samples that are in no stack, by cause.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Losses {
-    /// They needed a ring, and it was full.
+    /// The sample needed a ring, and the ring was full.
     pub ring_full: u64,
-    /// They were counted under an id whose record never arrived.
+    /// The sample was counted under an id whose record never arrived.
     pub undefined: u64,
-    /// The event went by, but the kernel never ran the program.
+    /// The sample was due, but the kernel never ran the program.
     pub unsampled: u64,
 }
 

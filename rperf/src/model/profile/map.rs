@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-/// What is not at hand is empty.
+/// A field is empty if its source is not available.
 #[derive(Default)]
-pub struct Map {
-    /// The addresses at which a running process has its code, each with the offset of the first.
+pub struct ModuleMap {
+    /// The module's address ranges in a running process, each with its file offset.
     pub mappings: Vec<(Range<u64>, u64)>,
-    /// The offsets of its executable segments, each with the address that the linker gave.
+    /// The file ranges of its executable segments, each with its link-time address.
     pub segments: Vec<(Range<u64>, u64)>,
-    /// The offsets and the mangled name of each symbol, in order.
+    /// The file range and the mangled name of each symbol, in order.
     pub symbols: Vec<(Range<u64>, String)>,
 }

@@ -12,19 +12,19 @@ pub mod truncation;
 use std::ops::Index;
 use std::time::Duration;
 
-use self::embedded_code::Excerpt;
+use self::embedded_code::EmbeddedCode;
 pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::slice::{Bound, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, Line, Location, LocationId, Module, ModuleId, NO_STACK,
-    Sample, StackId, State, Thread, ThreadId, VDSO,
+    Sample, StackId, Thread, ThreadId, ThreadState, VDSO,
 };
-pub use self::truncation::{Cut, TRUNCATED};
+pub use self::truncation::{TRUNCATED, Truncation};
 
 #[derive(Clone, Default)]
 pub struct Profile {
     pub header: Header,
-    /// Empty only while it is being built.
+    /// Empty only while the profile is being built.
     pub events: Vec<Event>,
     pub modules: Vec<Module>,
     pub functions: Vec<Function>,
@@ -34,17 +34,17 @@ pub struct Profile {
     pub threads: Vec<Thread>,
     pub slices: Vec<Slice>,
     /// The code of the hottest functions.
-    pub excerpts: Vec<Excerpt>,
+    pub embedded_code: Vec<EmbeddedCode>,
 }
 
 impl Profile {
-    /// That of the last slice.
+    /// The end of the last slice.
     pub fn end(&self) -> Duration {
         self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end)
     }
 
     /// The index of a location's instruction in `code`, if it lies there.
-    pub fn index_in(&self, code: &Excerpt, location: &Location) -> Option<usize> {
+    pub fn index_in(&self, code: &EmbeddedCode, location: &Location) -> Option<usize> {
         let index = location.offset.checked_sub(code.offset)? as usize;
         (index < code.code.len() && self[location.module] == code.module).then_some(index)
     }

@@ -12,8 +12,8 @@ use super::Profile;
 use super::tables::{Function, Module};
 use crate::model::demangle;
 
-/// What differs from build to build: what compilers add to a name, and the tier and the place that
-/// Node gives.
+/// Matches the parts of a name that differ between builds: compilers' suffixes, and Node's tier and
+/// position.
 static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = "llvm|isra|constprop|cold|part|lto_priv|localalias|specialized|__uniq";
     let suffix = format!(r"\.({kinds})\b(\.[0-9A-Fa-f]+)?|\.\d+");
@@ -25,19 +25,19 @@ pub fn without_suffixes(name: &str) -> Cow<'_, str> {
     INCIDENTAL.replace_all(name, "")
 }
 
-/// What stands for the name of code that has no symbol.
+/// The `FILE+0xOFFSET` name of code that has no symbol.
 pub fn by_offset(path: &str, offset: u64) -> String {
     format!("{}+{offset:#x}", path.rsplit('/').next().unwrap_or_default())
 }
 
-/// The file and the offset of such a name.
+/// Splits a `FILE+0xOFFSET` name.
 pub fn split_offset(name: &str) -> Option<(&str, u64)> {
     let (file, digits) = name.rsplit_once("+0x").or_else(|| name.rsplit_once("+0X"))?;
     Some((file, u64::from_str_radix(digits, 16).ok()?))
 }
 
 impl Profile {
-    /// What tells a function from others of its name, in modules of one name.
+    /// Tells apart functions of one name, in modules of one name.
     pub fn identity(&self, function: &Function) -> u64 {
         let Module { path, build_id, .. } = &self[function.module];
         // A name by offset means nothing in another build.
@@ -48,7 +48,8 @@ impl Profile {
 }
 
 impl Function {
-    /// Mangled or not, and with or without its parameters or a compiler's suffix.
+    /// Whether `name` is this function's: mangled or not, with or without parameters or a
+    /// compiler's suffix.
     pub fn is_called(&self, name: &str) -> bool {
         let is_cpp = self.mangled.starts_with("_Z");
         let fits =
@@ -59,7 +60,7 @@ impl Function {
             || is_cpp && name.contains('(') && fits(&demangle::with_parameters(&self.mangled))
     }
 
-    /// Without its namespace, template arguments or parameters.
+    /// Whether `name` is this function's without its namespace, template arguments or parameters.
     pub fn is_loosely_called(&self, name: &str) -> bool {
         let own = without_suffixes(&self.name);
         let own = own.strip_prefix("__GI_").unwrap_or(&own);
@@ -77,8 +78,8 @@ impl Function {
     }
 }
 
-/// A name has its parameters only where its overloads were sampled too. This gives it them in all
-/// of the profiles if it has them in any.
+/// A C++ name has parameters only if its overloads were sampled too. If it has them in any of the
+/// profiles, this adds them in all.
 pub fn agree_on_overloads(profiles: &mut [&mut Profile]) {
     let functions = profiles.iter().flat_map(|profile| &profile.functions);
     let overloaded: HashSet<String> = functions

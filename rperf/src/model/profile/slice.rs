@@ -34,14 +34,14 @@ impl Slice {
         Self { time: delay + self.time.start..delay + self.time.end, ..self }
     }
 
-    /// There must be some, and they must follow one another.
+    /// Merges adjacent slices. `slices` must not be empty.
     pub fn merged(slices: &[Self]) -> Self {
         let samples = slices.iter().flat_map(|slice| &slice.samples).copied().collect();
         Self::new(slices[0].time.start..slices[slices.len() - 1].time.end, samples)
     }
 }
 
-/// Holds a run of slices to about `MOST` samples.
+/// Limits a run of slices to about `MOST` samples, by merging slices.
 #[derive(Clone, Default)]
 pub struct Bound<const MOST: usize> {
     /// The samples of all slices.
@@ -51,7 +51,8 @@ pub struct Bound<const MOST: usize> {
 
 impl<const MOST: usize> Bound<MOST> {
     pub fn keep(&mut self, slices: &mut Vec<Slice>, merge: impl FnOnce(&mut Vec<Slice>)) {
-        // Samples that all differ do not merge, so each try waits until there are half as many more.
+        // Distinct samples do not merge, so after each merge wait until there are half as many
+        // again.
         if self.held > MOST.max(self.held_after_merge / 2 * 3) {
             merge(slices);
             self.held = slices.iter().map(|slice| slice.samples.len()).sum();

@@ -16,12 +16,12 @@ pub struct Module {
     /// In hexadecimal. Empty if it has none.
     pub build_id: String,
     pub is_kernel: bool,
-    /// What turns an offset into the address that the linker gave, as a debug file needs.
+    /// Added to a file offset, it gives the link-time address that a debug file uses.
     pub bias: Option<u64>,
 }
 
 impl Module {
-    /// One of which only the name is known.
+    /// A module of which only the name is known.
     pub fn named(path: &str, is_kernel: bool) -> Self {
         Self { path: path.into(), build_id: String::new(), is_kernel, bias: None }
     }
@@ -42,7 +42,7 @@ impl Module {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
     pub module: ModuleId,
-    /// As shown. For code with no symbol, it tells the place.
+    /// The name as shown. Code with no symbol is `FILE+0xOFFSET`.
     pub name: String,
     /// As in the symbol table or DWARF. Empty for code with no symbol.
     pub mangled: String,
@@ -53,7 +53,7 @@ pub struct Function {
 }
 
 impl Function {
-    /// Stands for code with no symbol, which `name` tells the place of.
+    /// A function with no symbol.
     pub fn unnamed(module: ModuleId, name: String) -> Self {
         Self { module, name, mangled: String::new(), source_file: String::new(), start: 0 }
     }
@@ -83,13 +83,13 @@ pub struct Line {
 
 /// What a thread was doing, in a profile that is not only of CPU time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum State {
+pub enum ThreadState {
     Running,
     Runnable,
     Blocked,
 }
 
-impl State {
+impl ThreadState {
     pub const ALL: [Self; 3] = [Self::Running, Self::Runnable, Self::Blocked];
 
     pub fn name(self) -> &'static str {
@@ -108,12 +108,12 @@ pub struct Thread {
     pub tid: Pid,
     /// Empty if it is not known.
     pub comm: String,
-    /// That of its process's first thread, where that is another and is known.
+    /// The `comm` of the process's main thread, if it is known and differs.
     pub process: Option<String>,
     pub cgroup: Option<String>,
     pub cmdline: Option<String>,
     pub is_idle: bool,
-    pub state: Option<State>,
+    pub state: Option<ThreadState>,
 }
 
 impl Thread {

@@ -15,19 +15,20 @@ const MATTERS: f64 = 1.0;
 /// The chance that two runs of one program show growth in the total or any function that matters.
 const FALSE_ALARMS: f64 = 0.005;
 
-/// A smaller change of pace, in percent, may be an error of its measure.
+/// A smaller change of CPU speed, in percent, may be an error of the calibration.
 const SMALLEST_SLOWDOWN: f64 = 5.0;
 
-/// Each pair has the old and then the new.
+/// One function, or the total. Each pair is the old value and then the new.
 pub struct Change {
     pub name: String,
     pub is_kernel: bool,
     pub amounts: [Amount; 2],
     pub shares: [f64; 2],
     pub is_noise: bool,
-    /// The part of the difference that no change of pace explains.
+    /// The part of the difference that the change of CPU speed cannot explain.
     unexplained: f64,
-    /// The largest growth that a change of pace could hide, in percent, if that is beyond noise.
+    /// The largest growth, in percent, that the change of CPU speed could hide. `None` if it is
+    /// within noise.
     most_growth: Option<f64>,
 }
 
@@ -41,7 +42,7 @@ impl Change {
         percent(self.difference(), self.amounts[0].weight as f64)
     }
 
-    /// The same, of the old weight as the new run's pace could have made it.
+    /// The growth in percent that is left after allowing for the change of CPU speed.
     fn least_growth(&self) -> f64 {
         percent(self.unexplained, self.amounts[1].weight as f64 - self.unexplained)
     }
@@ -50,7 +51,8 @@ impl Change {
         self.shares.iter().any(|&share| share >= MATTERS)
     }
 
-    /// A program feels any part of `slowdown`, from none to all. `bound` is the noise, in standard deviations.
+    /// Allows for a program feeling any part of `slowdown`, from none to all. `bound` is the noise,
+    /// in standard deviations.
     fn allow_for(&mut self, slowdown: f64, bound: f64) {
         let old = self.amounts[0].weight as f64;
         let felt = old * (slowdown - 1.0);
@@ -61,7 +63,7 @@ impl Change {
         self.most_growth = (self.deviations(hidden) >= bound).then(|| percent(hidden, old + least));
     }
 
-    /// A difference in standard deviations, were samples to fall at random.
+    /// A difference in standard deviations of the sampling noise.
     fn deviations(&self, difference: f64) -> f64 {
         let variance = |it: Amount| (it.weight as f64).powi(2) / it.samples.max(1) as f64;
         difference.abs() / self.amounts.map(variance).iter().sum::<f64>().sqrt().max(1.0)
@@ -109,7 +111,7 @@ impl Diff {
             functions.into_iter().map(|(name, amounts)| change(name, amounts)).collect();
         let tests = 1 + functions.iter().filter(|function| function.matters()).count();
         let bound = Normal::standard().inverse_cdf(1.0 - FALSE_ALARMS / tests as f64);
-        let [old, new] = summaries.map(pace);
+        let [old, new] = summaries.map(cpu_speed);
         let slowdown = old.zip(new).map(|(old, new)| old / new);
         for change in functions.iter_mut().chain([&mut total]) {
             change.allow_for(slowdown.unwrap_or(1.0), bound);
@@ -118,7 +120,7 @@ impl Diff {
         Self { total, functions, slowdown }
     }
 
-    /// In percent, if it is large enough to bear on the figures.
+    /// The slowdown in percent, if it is large enough to affect the figures.
     pub fn notable_slowdown(&self) -> Option<f64> {
         self.slowdown_percent().filter(|percent| percent.abs() >= SMALLEST_SLOWDOWN)
     }
@@ -127,15 +129,15 @@ impl Diff {
         self.slowdown.map(|slowdown| 100.0 * (slowdown - 1.0))
     }
 
-    /// The total and the functions that matter, if they grew by more than `percent` at any pace
-    /// between the two runs', and beyond noise.
+    /// The total and the functions that matter, if they grew by more than `percent`, beyond noise,
+    /// at every CPU speed between the two runs'.
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &Change> {
         let changes = [&self.total].into_iter().chain(&self.functions);
         changes.filter(move |it| it.matters() && !it.is_noise && it.least_growth() > percent)
     }
 
-    /// Those that may have grown by more than `percent`, each with how much, though no regression
-    /// shows: the pace has changed, or the total has too few samples.
+    /// The changes that may exceed `percent` but are not proven to, each with its largest possible
+    /// growth. The CPU speed has changed, or the total has too few samples.
     pub fn doubts(&self, percent: f64) -> impl Iterator<Item = (&Change, f64)> {
         let total = (&self.total, self.total.most_growth.unwrap_or(self.total.growth()));
         let functions = self.functions.iter().filter(|it| it.matters());
@@ -144,7 +146,7 @@ impl Diff {
     }
 }
 
-/// Gives functions the names that they are matched by.
+/// Gives each function the name by which it is matched across profiles.
 pub struct Matcher<'a> {
     /// The files in which an offset means one function in all of the profiles.
     comparable: HashSet<&'a str>,
@@ -160,7 +162,8 @@ impl<'a> Matcher<'a> {
                 *has_starts.entry(function.module).or_default() |= function.start != 0;
             }
             for (id, module) in (0..).map(ModuleId).zip(&profile.modules) {
-                // Some files have a row for each address of a stripped function, and tell no start.
+                // Older recordings have a function for each address of stripped code, with no
+                // start.
                 let is_known = has_starts.get(&id) != Some(&false);
                 let build = if is_known { module.build_id.as_str() } else { "" };
                 builds.entry(module.name()).or_default().insert(build);
@@ -182,8 +185,8 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// It bears only on CPU time.
-fn pace(summary: &Summary) -> Option<f64> {
+/// The CPU speed of a run, which matters only for CPU time.
+fn cpu_speed(summary: &Summary) -> Option<f64> {
     let is_cpu_time = summary.event.is_clock() && !summary.has_waits();
-    summary.profile.header.pace.filter(|_| is_cpu_time).map(|pace| pace as f64)
+    summary.profile.header.cpu_speed.filter(|_| is_cpu_time).map(|cpu_speed| cpu_speed as f64)
 }

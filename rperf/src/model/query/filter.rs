@@ -30,8 +30,8 @@ impl Filter {
         self.shown_line(profile, location).is_some()
     }
 
-    /// The index of the line that a location is shown as, if it is among those that are asked for. That
-    /// is its symbol's, unless only a function that was inlined there has one of the names.
+    /// The index of the line that a location is shown as, or `None` if the filter rejects it. It is
+    /// the symbol's line, unless only an inlined function matches `symbols`.
     pub fn shown_line(&self, profile: &Profile, location: &Location) -> Option<usize> {
         let module = &profile[location.module];
         let is_named = |line: &Line| {
@@ -49,7 +49,7 @@ impl Filter {
             && allows(&self.tids, &thread.tid)
     }
 
-    /// Gives the test of a sample, having looked at each thread and stack once.
+    /// Gives a predicate on samples. Each thread and stack is tested once, here.
     pub fn compile(&self, profile: &Profile) -> impl Fn(&Sample) -> bool + use<> {
         let threads: Vec<bool> = profile.threads.iter().map(|it| self.keeps_thread(it)).collect();
         let shown: Vec<bool> = profile.locations.iter().map(|at| self.shows(profile, at)).collect();

@@ -7,12 +7,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::diff::Matcher;
-use super::summary::{Frame, Source, Summary};
+use super::summary::{SampleKey, ShownFrame, Summary};
 use crate::model::profile::{Function, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum LabelKind {
     Root,
     Command,
     State,
@@ -25,23 +25,23 @@ pub enum Kind {
 pub struct Label<'a> {
     pub name: Cow<'a, str>,
     pub module: &'a str,
-    pub kind: Kind,
+    pub kind: LabelKind,
     /// See [`Profile::identity`].
     identity: u64,
 }
 
 impl<'a> Label<'a> {
-    fn new(name: impl Into<Cow<'a, str>>, kind: Kind) -> Self {
+    fn new(name: impl Into<Cow<'a, str>>, kind: LabelKind) -> Self {
         Self { name: name.into(), module: "", kind, identity: 0 }
     }
 
     pub fn is_function(&self) -> bool {
-        self.kind >= Kind::User
+        self.kind >= LabelKind::User
     }
 
     /// Whether it stands for that symbol.
-    pub fn is_of(&self, frame: &Frame) -> bool {
-        matches!(self.kind, Kind::User | Kind::Kernel)
+    pub fn is_of(&self, frame: &ShownFrame) -> bool {
+        matches!(self.kind, LabelKind::User | LabelKind::Kernel)
             && (&*self.name, self.module, self.identity)
                 == (frame.name, frame.module, frame.identity)
     }
@@ -62,8 +62,8 @@ pub struct Flame<'a> {
     pub ends: Vec<Vec<u32>>,
 }
 
-/// Labels are numbered as they are met, until all are known.
-type Labels<'a> = IndexSet<Label<'a>, RandomState>;
+/// Labels are numbered in the order met, and renumbered by name at the end.
+type LabelSet<'a> = IndexSet<Label<'a>, RandomState>;
 
 impl<'a> Flame<'a> {
     /// Below the root are the commands, then any states, then the functions.
@@ -85,7 +85,8 @@ impl<'a> Flame<'a> {
         weights
     }
 
-    /// From each node's own weight: its weight with its descendants', and the first node after those.
+    /// From each node's own weight, gives its subtree's weight and the index of the first node
+    /// after its subtree.
     pub fn subtrees(&self, mut weights: Vec<u64>) -> (Vec<u64>, Vec<usize>) {
         let mut ends: Vec<usize> = (1..=self.nodes.len()).collect();
         for (index, node) in self.nodes.iter().enumerate().rev() {
@@ -98,9 +99,9 @@ impl<'a> Flame<'a> {
         (weights, ends)
     }
 
-    /// A diff has a `matcher`.
+    /// `matcher` is set for a diff.
     fn build(summaries: &[&Summary<'a>], matcher: Option<&Matcher>) -> Self {
-        let mut labels = Labels::from_iter([Label::new("all", Kind::Root)]);
+        let mut labels = LabelSet::from_iter([Label::new("all", LabelKind::Root)]);
         let mut paths: Vec<(Vec<u32>, usize, usize)> = Vec::new();
         for (side, summary) in summaries.iter().enumerate() {
             let mut labeller = Labeller::new(summary.profile, matcher, &mut labels);
@@ -125,7 +126,7 @@ impl<'a> Flame<'a> {
             let shared = path.iter().zip(previous).take_while(|(a, b)| a == b).count();
             let new = path.iter().zip(1..).skip(shared);
             nodes.extend(new.map(|(&label, depth)| Node { label, depth }));
-            // In this order a path never comes after one that it is the start of.
+            // In sorted order, a path always comes before the paths that extend it.
             ends[*side][*index] = nodes.len() as u32 - 1;
             previous = path;
         }
@@ -136,8 +137,8 @@ impl<'a> Flame<'a> {
 struct Labeller<'l, 'a> {
     profile: &'a Profile,
     matcher: Option<&'l Matcher<'l>>,
-    labels: &'l mut Labels<'a>,
-    /// Those of each function that has been met, as a symbol and as inlined.
+    labels: &'l mut LabelSet<'a>,
+    /// The labels of each function met so far, as a symbol and as inlined.
     of_functions: Vec<[Option<u32>; 2]>,
 }
 
@@ -145,18 +146,18 @@ impl<'l, 'a> Labeller<'l, 'a> {
     fn new(
         profile: &'a Profile,
         matcher: Option<&'l Matcher<'l>>,
-        labels: &'l mut Labels<'a>,
+        labels: &'l mut LabelSet<'a>,
     ) -> Self {
         Self { profile, matcher, labels, of_functions: vec![[None; 2]; profile.functions.len()] }
     }
 
-    /// From the outer end.
-    fn path(&mut self, source: &Source) -> Vec<u32> {
+    /// The labels of a stack, outermost first.
+    fn path(&mut self, source: &SampleKey) -> Vec<u32> {
         let (profile, thread) = (self.profile, &self.profile[source.thread]);
         let is_diff = self.matcher.is_some();
         let has_command = !is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
-        let command = once(Label::new(&thread.comm, Kind::Command)).filter(|_| has_command);
-        let state = thread.state.map(|state| Label::new(state.name(), Kind::State));
+        let command = once(Label::new(&thread.comm, LabelKind::Command)).filter(|_| has_command);
+        let state = thread.state.map(|state| Label::new(state.name(), LabelKind::State));
         let mut path: Vec<u32> =
             command.chain(state).map(|label| self.labels.insert_full(label).0 as u32).collect();
         for &location in profile[source.stack].iter().rev() {
@@ -181,9 +182,9 @@ fn label<'a>(
 ) -> Label<'a> {
     let module = &profile[function.module];
     let kind = match (is_inlined, module.is_kernel) {
-        (true, _) => Kind::Inlined,
-        (false, true) => Kind::Kernel,
-        (false, false) => Kind::User,
+        (true, _) => LabelKind::Inlined,
+        (false, true) => LabelKind::Kernel,
+        (false, false) => LabelKind::User,
     };
     if let Some(matcher) = matcher {
         return Label::new(matcher.name(function, module), kind);

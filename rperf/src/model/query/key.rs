@@ -1,9 +1,9 @@
-//! What a report's rows can be told apart by.
+//! The sort keys of a report.
 
 use crate::model::profile::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
+pub enum SortKey {
     Comm,
     Pid,
     Tid,
@@ -17,7 +17,7 @@ pub enum Key {
     State,
 }
 
-impl Key {
+impl SortKey {
     pub const USUAL: [Self; 3] = [Self::Comm, Self::Dso, Self::Symbol];
 
     /// As `--sort` takes it, in either case.
@@ -38,7 +38,7 @@ impl Key {
         })
     }
 
-    /// With the state, if the profile has several.
+    /// The default keys. They include the state if the profile has several.
     pub fn usual(profile: &Profile) -> Vec<Self> {
         let mut states = profile.samples().filter_map(|sample| profile[sample.thread].state);
         let differ = states.next().is_some_and(|first| states.any(|state| state != first));

@@ -1,4 +1,4 @@
-//! What reports ask of a profile.
+//! One event's samples, filtered and added up over time. Every report starts from this.
 
 use std::ops::{AddAssign, Range};
 use std::time::Duration;
@@ -8,11 +8,11 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::filter::Filter;
-use super::key::Key;
+use super::key::SortKey;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
-    Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, State,
-    ThreadId,
+    Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, ThreadId,
+    ThreadState,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Amount {
         Self { samples: sample.count, weight: sample.weight }
     }
 
-    /// The earlier parts of a long wait have a weight, and count as no sample.
+    /// Tests both fields, since the earlier parts of a long wait have a weight but no sample.
     pub fn is_empty(self) -> bool {
         self.samples == 0 && self.weight == 0
     }
@@ -49,8 +49,9 @@ pub struct View {
     pub filter: Filter,
     /// Whether 100% is what the filter leaves, and not all samples.
     pub is_relative: bool,
-    pub keys: Vec<Key>,
-    /// Whether callers have rows, and rank by their totals. By default they have, and do not.
+    pub keys: Vec<SortKey>,
+    /// `--children`: whether callers get rows, ranked by total. By default they get rows, ranked by
+    /// self.
     pub children: Option<bool>,
     pub percent_limit: f64,
     /// The time that the profile has been cut to.
@@ -59,14 +60,14 @@ pub struct View {
 
 impl Default for View {
     fn default() -> Self {
-        let (filter, keys) = (Filter::default(), Key::USUAL.into());
+        let (filter, keys) = (Filter::default(), SortKey::USUAL.into());
         Self { filter, is_relative: false, keys, children: None, percent_limit: 0.0, time: None }
     }
 }
 
 /// A function, as far as a reader can tell it from others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Frame<'a> {
+pub struct ShownFrame<'a> {
     pub name: &'a str,
     pub module: &'a str,
     pub is_kernel: bool,
@@ -78,21 +79,21 @@ pub struct Frame<'a> {
 /// One sequence of functions in one command.
 pub struct CallPath<'a> {
     pub comm: &'a str,
-    pub state: Option<State>,
+    pub state: Option<ThreadState>,
     /// The leaf first.
-    pub frames: Vec<Frame<'a>>,
+    pub frames: Vec<ShownFrame<'a>>,
     pub amount: Amount,
 }
 
-/// What samples share, time aside.
+/// The thread, CPU and stack by which samples are added up over time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SampleKey {
     pub thread: ThreadId,
     pub cpu: Option<Cpu>,
     pub stack: StackId,
 }
 
-impl Source {
+impl SampleKey {
     pub fn of(sample: &Sample) -> Self {
         Self { thread: sample.thread, cpu: sample.cpu, stack: sample.stack }
     }
@@ -108,8 +109,8 @@ pub struct Summary<'a> {
     pub total: Amount,
     /// What the filter has left.
     pub shown: Amount,
-    pub stacks: Vec<(Source, Amount)>,
-    pub(super) frames: Vec<Frame<'a>>,
+    pub stacks: Vec<(SampleKey, Amount)>,
+    pub(super) frames: Vec<ShownFrame<'a>>,
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
     process_names: HashMap<Pid, &'a str>,
@@ -124,7 +125,7 @@ impl<'a> Summary<'a> {
     pub fn of(profile: &'a Profile, view: &'a View, event: EventId) -> Self {
         let [mut all, mut shown, mut own] = [Amount::default(); 3];
         let keeps = view.filter.compile(profile);
-        let mut stacks: HashMap<Source, Amount> = HashMap::default();
+        let mut stacks: HashMap<SampleKey, Amount> = HashMap::default();
         for sample in profile.samples().filter(|sample| sample.event == event) {
             all += Amount::of(sample);
             if keeps(sample) {
@@ -134,7 +135,7 @@ impl<'a> Summary<'a> {
                 {
                     own += Amount::of(sample);
                 }
-                *stacks.entry(Source::of(sample)).or_default() += Amount::of(sample);
+                *stacks.entry(SampleKey::of(sample)).or_default() += Amount::of(sample);
             }
         }
         let mut symbols =
@@ -145,12 +146,12 @@ impl<'a> Summary<'a> {
                 (function.module, &function.name, profile.identity(function));
             let (module, is_kernel) = (module_names[module.0 as usize], profile[module].is_kernel);
             let index = symbols
-                .insert_full(Frame { name, module, is_kernel, is_inlined: false, identity })
+                .insert_full(ShownFrame { name, module, is_kernel, is_inlined: false, identity })
                 .0;
             [2 * index as u32, 2 * index as u32 + 1]
         });
         let frame_of = frame_of.collect();
-        let frames = symbols.into_iter().flat_map(|it| [it, Frame { is_inlined: true, ..it }]);
+        let frames = symbols.into_iter().flat_map(|it| [it, ShownFrame { is_inlined: true, ..it }]);
         let mut process_names = HashMap::default();
         for thread in profile.threads.iter().filter(|thread| view.filter.keeps_thread(thread)) {
             let name = process_names
@@ -178,18 +179,18 @@ impl<'a> Summary<'a> {
         }
     }
 
-    /// That of its first thread.
+    /// The `comm` of the process's main thread.
     pub fn process_name(&self, pid: Pid) -> &'a str {
         self.process_names[&pid]
     }
 
-    /// Whether its total is of only a part of the run. Losses have no time or place, so they say
-    /// nothing of that.
+    /// Whether the total covers only part of the run. Losses have no time or stack, so they cannot
+    /// be narrowed to that part.
     pub fn is_partial(&self) -> bool {
         self.view.time.is_some() || self.view.is_relative || self.profile.header.is_partial
     }
 
-    /// `None` if the filter leaves all of the total.
+    /// The share of the total that the filter keeps. `None` if it keeps all.
     pub fn percent_shown(&self) -> Option<f64> {
         (self.shown != self.total && !self.view.is_relative)
             .then(|| self.shown.percent_of(self.total))
@@ -209,7 +210,7 @@ impl<'a> Summary<'a> {
         leaves
     }
 
-    /// The same, in each symbol that has any.
+    /// The self amount of each symbol that has any.
     pub fn own_amounts(&self) -> impl Iterator<Item = (&'a Function, Amount)> + use<'a> {
         let mut amounts = vec![Amount::default(); self.profile.functions.len()];
         for (location, amount) in self.leaves() {
@@ -218,7 +219,7 @@ impl<'a> Summary<'a> {
         self.profile.functions.iter().zip(amounts).filter(|(_, it)| *it != Amount::default())
     }
 
-    pub fn frame(&self, function: FunctionId, is_inlined: bool) -> Frame<'a> {
+    pub fn frame(&self, function: FunctionId, is_inlined: bool) -> ShownFrame<'a> {
         self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
     }
 
@@ -228,7 +229,7 @@ impl<'a> Summary<'a> {
         with_inlined: bool,
         most: usize,
     ) -> impl Iterator<Item = CallPath<'a>> {
-        type Path<'a> = ((&'a str, Option<State>), Vec<u32>);
+        type Path<'a> = ((&'a str, Option<ThreadState>), Vec<u32>);
         let (mut paths, mut ids) = (HashMap::<Path, Amount>::default(), Vec::new());
         for (source, amount) in &self.stacks {
             ids.clear();

@@ -1,23 +1,23 @@
-//! How far stacks reach.
+//! How many stacks are whole, and why the others are truncated.
 
 use super::summary::Summary;
-use crate::model::profile::truncation::{CUT_NAMES, TRUNCATED};
+use crate::model::profile::truncation::{TRUNCATED, TRUNCATION_NAMES};
 use crate::model::profile::{CallGraph, LocationId};
 
 /// Numbers of samples.
 #[derive(Default)]
 pub struct Wholeness {
-    /// Those that reach the entry code of their program, loader or thread.
+    /// The samples that reach the entry code of their program, loader or thread.
     pub whole: u64,
-    /// By [`Cut`].
-    cut: [u64; CUT_NAMES.len()],
-    /// Those that have no user stack to reach it by.
+    /// The truncated samples, by [`Truncation`].
+    cut: [u64; TRUNCATION_NAMES.len()],
+    /// The samples that have no user stack.
     pub kernel_only: u64,
 }
 
 impl Wholeness {
     pub fn by_cause(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        CUT_NAMES.into_iter().zip(self.cut)
+        TRUNCATION_NAMES.into_iter().zip(self.cut)
     }
 
     /// The share of user stacks that are whole, if there are any.
@@ -39,7 +39,7 @@ impl Summary<'_> {
             let count = match &profile[source.stack] {
                 stack if !stack.iter().rev().any(is_user) => &mut counts.kernel_only,
                 [.., root] if !is_user(root) => {
-                    &mut counts.cut[profile[*root].offset as usize % CUT_NAMES.len()]
+                    &mut counts.cut[profile[*root].offset as usize % TRUNCATION_NAMES.len()]
                 }
                 _ => &mut counts.whole,
             };

@@ -7,12 +7,12 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::counts::{CountedEvent, Counts, Value};
+use super::counts::{CountValue, CountedEvent, Counts};
 
 /// The chance that every interval of a comparison holds its true change.
 pub const CONFIDENCE: f64 = 0.99;
 
-/// One in this many differences is set aside at each end.
+/// One in this many differences is trimmed from each end.
 const TRIM: usize = 10;
 
 pub struct Comparison {
@@ -22,21 +22,21 @@ pub struct Comparison {
 }
 
 pub enum Outcome {
-    Changed(Change),
-    /// It was counted in fewer than two pairs, for this reason.
-    Missing(Value),
+    Changed(CountChange),
+    /// The event was counted in fewer than two pairs, for this reason.
+    Missing(CountValue),
 }
 
 /// From the first command to the second, in the event's counts.
 #[derive(Debug)]
-pub struct Change {
+pub struct CountChange {
     pub means: [f64; 2],
     pub difference: f64,
     /// Half the width of the interval around the difference.
     pub margin: f64,
 }
 
-impl Change {
+impl CountChange {
     fn of(pairs: &[[f64; 2]], risk: f64) -> Option<Self> {
         let cut = pairs.len() / TRIM;
         let kept = pairs.len() - 2 * cut;
@@ -76,7 +76,7 @@ impl Change {
 }
 
 impl Comparison {
-    /// `pairs` is not empty, and its counts are not split.
+    /// `pairs` must not be empty, and its counts must not be split.
     pub fn of(commands: [String; 2], pairs: &[[Counts; 2]]) -> Self {
         let last = &pairs[pairs.len() - 1][1];
         let counted = last.rows.iter().filter(|row| row.value.number().is_some()).count();
@@ -88,11 +88,14 @@ impl Comparison {
                 .iter()
                 .filter_map(|[first, second]| Some([value(first)?, value(second)?]))
                 .collect();
-            let reason =
-                if row.value == Value::NotSupported { row.value } else { Value::NotCounted };
+            let reason = if row.value == CountValue::NotSupported {
+                row.value
+            } else {
+                CountValue::NotCounted
+            };
             (
                 last.counters[row.counter].clone(),
-                Change::of(&values, risk).map_or(Outcome::Missing(reason), Outcome::Changed),
+                CountChange::of(&values, risk).map_or(Outcome::Missing(reason), Outcome::Changed),
             )
         });
         Self { commands, pairs: pairs.len(), rows: rows.collect() }
@@ -117,7 +120,7 @@ mod tests {
                     })
                 })
                 .collect();
-            Change::of(&pairs, 0.01).unwrap().verdict()
+            CountChange::of(&pairs, 0.01).unwrap().verdict()
         };
         (0..1000).map(|_| trial()).collect()
     }
@@ -136,11 +139,11 @@ mod tests {
     #[test]
     fn the_interval_is_students() {
         // The differences 1, 2 and 6 have a standard error of 1.5275; t is 4.3027 at 95%.
-        let change = Change::of(&[[10.0, 11.0], [10.0, 12.0], [10.0, 16.0]], 0.05).unwrap();
+        let change = CountChange::of(&[[10.0, 11.0], [10.0, 12.0], [10.0, 16.0]], 0.05).unwrap();
         assert!(
             (change.margin - 6.572).abs() < 1e-3
                 && (change.percent().unwrap()[0] - 30.0).abs() < 1e-9
         );
-        assert!(Change::of(&[[1.0, 2.0]], 0.05).is_none());
+        assert!(CountChange::of(&[[1.0, 2.0]], 0.05).is_none());
     }
 }

@@ -8,7 +8,7 @@ use statrs::statistics::Statistics;
 use super::split::Split;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Value {
+pub enum CountValue {
     /// Before the event's own scale.
     Counted(f64),
     /// It opened, but never ran.
@@ -16,7 +16,7 @@ pub enum Value {
     NotSupported,
 }
 
-impl Value {
+impl CountValue {
     pub fn number(self) -> Option<f64> {
         match self {
             Self::Counted(number) => Some(number),
@@ -46,13 +46,14 @@ pub struct Metric {
 
 /// One counter in one slot.
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
+pub struct CountRow {
     pub slot: usize,
     pub counter: usize,
-    /// On how many CPUs it was opened.
+    /// The number of CPUs on which the counter was opened.
     pub cpus: usize,
-    pub value: Value,
-    /// Nanoseconds for which it was enabled, and those of them in which it had a counter.
+    pub value: CountValue,
+    /// The nanoseconds for which the event was enabled, and those in which it had a hardware
+    /// counter.
     pub enabled: u64,
     pub running: u64,
     /// Over several runs, the standard error of the mean in percent of it.
@@ -64,9 +65,9 @@ pub struct Row {
 pub struct Counts {
     pub counters: Vec<CountedEvent>,
     pub split: Split,
-    /// Of each slot.
+    /// The label of each slot.
     pub labels: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<CountRow>,
     pub elapsed: Duration,
 }
 
@@ -92,7 +93,7 @@ impl Mean {
 impl Counts {
     /// The mean of at least one run. A row is averaged over the runs in which it was counted.
     pub fn mean(runs: &[Self]) -> Self {
-        let mut rows: HashMap<(&str, usize), Vec<&Row>> = HashMap::new();
+        let mut rows: HashMap<(&str, usize), Vec<&CountRow>> = HashMap::new();
         for run in runs {
             for row in run.rows.iter().filter(|row| row.value.number().is_some()) {
                 rows.entry((&run.labels[row.slot], row.counter)).or_default().push(row);
@@ -107,19 +108,20 @@ impl Counts {
                     &all.iter().filter_map(|row| row.value.number()).collect::<Vec<f64>>(),
                 );
                 let average =
-                    |of: fn(&&Row) -> u64| all.iter().map(of).sum::<u64>() / all.len() as u64;
+                    |of: fn(&&CountRow) -> u64| all.iter().map(of).sum::<u64>() / all.len() as u64;
                 (row.enabled, row.running) =
                     (average(|row| row.enabled), average(|row| row.running));
-                (row.value, row.spread) = (Value::Counted(values.value), Some(values.percent()));
+                (row.value, row.spread) =
+                    (CountValue::Counted(values.value), Some(values.percent()));
             }
         }
         mean
     }
 
     /// The rows in `perf`'s order.
-    pub fn sorted_rows(&self) -> Vec<&Row> {
-        let mut rows: Vec<&Row> = self.rows.iter().collect();
-        let size = |row: &Row| row.value.number().unwrap_or(-1.0);
+    pub fn sorted_rows(&self) -> Vec<&CountRow> {
+        let mut rows: Vec<&CountRow> = self.rows.iter().collect();
+        let size = |row: &CountRow| row.value.number().unwrap_or(-1.0);
         match self.split {
             Split::Cpu => rows.sort_by_key(|row| row.counter),
             Split::Thread => {

@@ -1,6 +1,6 @@
 //! How counts are split into rows.
 
-/// How counts are split into rows.
+/// The aggregation of `stat`: `-A`, `--per-core` and the like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
     None,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create, sendfile};
 
-/// The copy has `size` bytes, and holes but for the `parts`.
+/// Copies `parts` of a file into a sealed memfd of `size` bytes. The rest is holes.
 pub fn sealed(file: &File, size: u64, parts: &[Range<u64>]) -> io::Result<File> {
     let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
     let mut copy = File::from(memfd_create("rperf", flags)?);

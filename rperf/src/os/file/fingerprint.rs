@@ -1,7 +1,8 @@
-//! Tells a file from another build that has been written over it with its size and time, as by `cp -p`.
+//! Detects that a file was overwritten by another build with the same size and mtime, as by `cp
+//! -p`.
 //!
-//! Only the inode's time of change shows that. But it also moves when the file is deleted, renamed or
-//! given away, so then the contents decide.
+//! Only the ctime shows that. But the ctime also changes on unlink, rename and chown, so then the
+//! contents decide.
 
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, Hasher};
@@ -13,20 +14,21 @@ use foldhash::quality::RandomState;
 
 use crate::os::descriptors::path_of;
 
-/// Linkers put a build ID within so many bytes of the start.
+/// Linkers put a build ID within this many bytes of the start.
 const HEAD: usize = 4096;
 
 /// The type and the name of GNU's note of a build ID, and of Go's.
 const NOTES: [&[u8]; 2] = [b"\x03\0\0\0GNU\0", b"\x04\0\0\0Go\0\0"];
 
-/// Of a file without one, so many pieces of this size are read, spread evenly.
+/// A file with no build ID is hashed by this many pieces of this size, spread evenly.
 const PIECES: u64 = 64;
 const PIECE: u64 = 16 << 10;
 
 #[derive(Debug)]
 pub struct Fingerprint {
     hash: Option<u64>,
-    /// What else may change an inode. It is not needed where the hash is of a build ID or of all bytes.
+    /// The other things that change a ctime. `None` if the hash is of a build ID or of the whole
+    /// file.
     circumstances: Option<Circumstances>,
 }
 
@@ -48,14 +50,14 @@ impl Fingerprint {
         Self { hash, circumstances }
     }
 
-    /// Whether `later`, which was taken after the inode had changed, is of the same contents.
+    /// Whether `later`, taken after the ctime changed, is of the same contents.
     pub fn vouches_for(&self, later: &Self) -> bool {
         self.hash == later.hash
             && (self.circumstances.is_none() || self.circumstances != later.circumstances)
     }
 }
 
-/// Also gives whether it tells any two builds apart.
+/// Gives the hash, and whether it is certain to differ between builds.
 fn hash(file: &File, size: u64) -> Option<(u64, bool)> {
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let (mut hasher, mut bytes) = (SEED.build_hasher(), vec![0; HEAD.min(size as usize)]);

@@ -22,10 +22,10 @@ use super::{budget, users};
 #[derive(Debug)]
 pub struct OpenFile {
     pub file: File,
-    /// As it was when the file was opened.
+    /// The metadata at the time of opening.
     pub metadata: Metadata,
-    /// The untrusted user who may have crafted it.
-    pub stranger: Option<u32>,
+    /// The file's owner, if rperf does not trust them.
+    pub untrusted_owner: Option<u32>,
     contents: Mutex<Contents>,
 }
 
@@ -40,15 +40,15 @@ pub enum Kept {
 
 #[derive(Debug)]
 enum Contents {
-    /// They were the same at the last look, when the inode had this time of change.
+    /// The contents were unchanged at the last check, when the inode had this ctime.
     OnDisk { changed: (i64, i64), fingerprint: Option<Fingerprint> },
     /// The descriptor is of a copy, or the file has been overwritten.
     Settled(Kept),
 }
 
 impl OpenFile {
-    /// Opens a path that another user may control. What it leads to is looked at first, because
-    /// merely opening a FIFO blocks, and opening a device can act on it.
+    /// Opens a path that another user may control. The file's type is checked first, because merely
+    /// opening a FIFO blocks, and opening a device can act on it.
     pub fn open(path: &Path) -> io::Result<Self> {
         let place = File::options().read(true).custom_flags(O_PATH).open(path)?;
         let metadata = place.metadata()?;
@@ -59,10 +59,16 @@ impl OpenFile {
         let file = File::options().read(true).custom_flags(O_NONBLOCK).open(path_of(&place))?;
         let changed = (metadata.ctime(), metadata.ctime_nsec());
         let contents = Mutex::new(Contents::OnDisk { changed, fingerprint: None });
-        Ok(Self { stranger: users::stranger_behind(&file, &metadata), file, metadata, contents })
+        Ok(Self {
+            untrusted_owner: users::untrusted_owner_of(&file, &metadata),
+            file,
+            metadata,
+            contents,
+        })
     }
 
-    /// For a file that is held for long. Without this, renaming or deleting it counts as a change.
+    /// Fingerprints a file that will be held for long. Without this, a rename or an unlink counts
+    /// as a change.
     pub fn with_fingerprint(self) -> Self {
         if let Contents::OnDisk { fingerprint, .. } = &mut *self.contents() {
             *fingerprint = Some(Fingerprint::of(&self.file, &self.metadata));
@@ -70,21 +76,23 @@ impl OpenFile {
         self
     }
 
-    /// What tells this file, as it was when opened, from any other.
-    pub fn version(&self) -> Version {
-        Version::of(&self.metadata)
+    /// Identifies the file as it was when opened.
+    pub fn version(&self) -> FileVersion {
+        FileVersion::of(&self.metadata)
     }
 
-    /// Whether it may be read on behalf of a file of `stranger`'s, who must be able to read it too.
-    pub fn may_serve(&self, stranger: Option<u32>) -> bool {
-        let allows =
-            |file: &Metadata, bit: u32| Some(file.uid()) == stranger || file.mode() & bit != 0;
+    /// Whether rperf may read this file because an untrusted file links to it: its
+    /// `untrusted_owner` must be able to read it too.
+    pub fn may_serve(&self, untrusted_owner: Option<u32>) -> bool {
+        let allows = |file: &Metadata, bit: u32| {
+            Some(file.uid()) == untrusted_owner || file.mode() & bit != 0
+        };
         let can_reach = |path: PathBuf| {
             path.ancestors()
                 .skip(1)
                 .all(|folder| folder.metadata().is_ok_and(|it| allows(&it, 0o001)))
         };
-        stranger.is_none()
+        untrusted_owner.is_none()
             || !geteuid().is_root()
             || allows(&self.metadata, 0o004) && path_of(&self.file).read_link().is_ok_and(can_reach)
     }
@@ -98,7 +106,7 @@ impl OpenFile {
         self.look(&mut self.contents())
     }
 
-    /// From now on, the descriptor is that of a copy of those `parts`, which hold what is `kept`.
+    /// Swaps the descriptor for that of an in-memory copy of `parts`. `kept` says what they cover.
     pub fn replace_by_copy(&self, parts: &[Range<u64>], kept: Kept) -> io::Result<()> {
         let size = if parts.is_empty() { 0 } else { self.metadata.len() };
         let copy = copy::sealed(&self.file, size, parts)?;
@@ -120,7 +128,7 @@ impl OpenFile {
                 std::mem::replace(earlier, later).vouches_for(earlier)
             };
             let time = (now.ctime(), now.ctime_nsec());
-            Version::of(now) == self.version()
+            FileVersion::of(now) == self.version()
                 && (std::mem::replace(changed, time) == time
                     || fingerprint.as_mut().is_some_and(is_vouched_for))
         };
@@ -137,34 +145,34 @@ impl OpenFile {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Version {
+pub struct FileVersion {
     device: u64,
     inode: u64,
     size: u64,
     modified: (i64, i64),
 }
 
-impl Version {
+impl FileVersion {
     fn of(file: &Metadata) -> Self {
         let modified = (file.mtime(), file.mtime_nsec());
         Self { device: file.dev(), inode: file.ino(), size: file.size(), modified }
     }
 }
 
-/// Reads a file from a position of its own. That of its descriptor is shared between threads.
-pub struct Reader<'a> {
+/// Reads a file with `pread`, since the descriptor's own position is shared between threads.
+pub struct FileReader<'a> {
     file: &'a File,
     position: u64,
 }
 
-impl<'a> Reader<'a> {
-    /// It keeps what it has read. A file is never mapped, since its owner can truncate it.
+impl<'a> FileReader<'a> {
+    /// A caching reader. Files are never mapped, since their owner can truncate them.
     pub fn cached(file: &'a File) -> ReadCache<Self> {
         ReadCache::new(Self { file, position: 0 })
     }
 }
 
-impl ReadCacheOps for Reader<'_> {
+impl ReadCacheOps for FileReader<'_> {
     fn len(&mut self) -> Result<u64, ()> {
         self.file.metadata().map(|metadata| metadata.len()).map_err(drop)
     }

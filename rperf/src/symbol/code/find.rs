@@ -6,16 +6,16 @@ use std::path::Path;
 use super::{extract, sources};
 use crate::base::error::{Error, Result};
 use crate::binary::disassembly::{self, Syntax};
-use crate::binary::elf::Outline;
+use crate::binary::elf::ElfHeaders;
 use crate::model::annotation::Listing;
-use crate::model::profile::embedded_code::Excerpt;
+use crate::model::profile::embedded_code::EmbeddedCode;
 use crate::model::profile::{Location, Profile};
-use crate::os::file::Reader;
+use crate::os::file::FileReader;
 use crate::symbol::dwarf::DwarfReader;
 use crate::symbol::locate::search::{Reach, Search};
 use crate::symbol::object::Object;
 use crate::symbol::recorded;
-use crate::symbol::table::kernel::{CORE, Kernel};
+use crate::symbol::table::kernel::{CORE, KernelSymbols};
 
 const KCORE: &str = "/proc/kcore";
 
@@ -26,23 +26,27 @@ pub fn listing(
     search: &Search,
     syntax: Syntax,
 ) -> Result<Listing> {
-    let excerpt = excerpt_at(profile, location, search)?;
-    // A copy of the build can be newer than the run.
-    let built = excerpt.built.into_iter().chain(profile.header.started).min();
+    let embedded = code_at(profile, location, search)?;
+    // A copy of the binary can be newer than the run, so the run's start is an upper bound.
+    let built = embedded.built.into_iter().chain(profile.header.started).min();
     let places = |path: &Path| search.in_root(path).into_iter().chain([path.to_owned()]).collect();
-    let instructions =
-        disassembly::decode(excerpt.instruction_set, &excerpt.code, excerpt.address, Some(syntax));
-    Ok(Listing { sources: sources::read(&excerpt, built, places), excerpt, instructions })
+    let instructions = disassembly::decode(
+        embedded.instruction_set,
+        &embedded.code,
+        embedded.address,
+        Some(syntax),
+    );
+    Ok(Listing { sources: sources::read(&embedded, built, places), embedded, instructions })
 }
 
-/// It is always of the build that ran.
-pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Result<Excerpt> {
+/// The code of the function at a location, always from the build that ran.
+pub fn code_at(profile: &Profile, location: &Location, search: &Search) -> Result<EmbeddedCode> {
     let (id, module) = (location.module, &profile[location.module]);
     let function = &profile[location.symbol()];
     if module.is_file() && function.mangled.is_empty() && function.start == 0 && !search.is_given()
     {
         return Err(Error::new(format!(
-            "cannot annotate `{}`: the recording does not tell where its function starts",
+            "cannot annotate `{}`: the recording lacks the function's start address",
             function.name
         ))
         .hint(format!(
@@ -50,7 +54,7 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
             module.name()
         )));
     }
-    let kept = profile.excerpts.iter().find(|it| profile.index_in(it, location).is_some());
+    let kept = profile.embedded_code.iter().find(|it| profile.index_in(it, location).is_some());
     let (mut found, object) = if let Some(kept) = kept {
         let lacks_lines = kept.spans.is_empty();
         let object = lacks_lines.then(|| recorded::object(profile, id, search, Reach::Servers));
@@ -71,21 +75,26 @@ pub fn excerpt_at(profile: &Profile, location: &Location, search: &Search) -> Re
     Ok(found)
 }
 
-/// It has the patches that the kernel has made to itself, but no lines. So a `vmlinux` comes first.
-fn in_running_kernel(profile: &Profile, location: &Location, search: &Search) -> Option<Excerpt> {
+/// Reads `/proc/kcore`, which has the kernel's runtime patches but no lines. So a `vmlinux` is
+/// preferred.
+fn in_running_kernel(
+    profile: &Profile,
+    location: &Location,
+    search: &Search,
+) -> Option<EmbeddedCode> {
     let module = &profile[location.module];
     if module.path == CORE && search.vmlinux(&module.build_id, Reach::Local).is_some() {
         return None;
     }
-    let (memory, kernel) = (File::open(KCORE).ok()?, Kernel::read());
+    let (memory, kernel) = (File::open(KCORE).ok()?, KernelSymbols::read());
     let address = kernel.address_of(module, location.offset)?;
     let symbol = kernel.symbol(address)?;
     if symbol.name != profile[location.symbol()].mangled {
         return None;
     }
-    let data = &Reader::cached(&memory);
+    let data = &FileReader::cached(&memory);
     let start = address - (symbol.offset - symbol.offsets.start);
-    let mut found = extract::read(module, symbol.offsets, start, &Outline::read(data)?, data)?;
+    let mut found = extract::read(module, symbol.offsets, start, &ElfHeaders::read(data)?, data)?;
     extract::name_targets(&mut found, |address| {
         kernel.symbol(address).map(|it| (it.offset - it.offsets.start, it.name.into()))
     });
@@ -97,12 +106,12 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
     let (module, function) = (&profile[location.module], &profile[location.symbol()]);
     let refuse = |cause: &str| Error::new(format!("cannot annotate `{}`: {cause}", function.name));
     if module.is_kernel && !has_file {
-        refuse("the code of the kernel that ran is not at hand").hint(format!(
+        refuse("the code of the kernel that ran is not available").hint(format!(
             "on that kernel, root can read it from {KCORE}, if there is one; \
              or give its uncompressed image with `--vmlinux FILE`"
         ))
     } else if object.is_some_and(|object| object.function(location.offset).is_none()) {
-        refuse("no symbol or unwinding table tells where its function starts and ends")
+        refuse("no symbol or unwind information gives the function's start and end")
             .hint(format!("give the debug file of {} with `--debug-dir DIR`", module.name()))
     } else if has_file {
         refuse("its code is damaged, longer than 4 MiB, or neither x86 nor arm64")
@@ -117,7 +126,7 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
         ))
         .hint("give a folder that has that build with `--symfs` or `--debug-dir`, or record again")
     } else {
-        refuse("it has no file of code, being a JIT's or from a profile without addresses")
+        refuse("it has no file: it is JIT code, or comes from a profile without addresses")
             .hint("`rperf report -g` shows its callers")
     }
 }

@@ -1,28 +1,29 @@
-//! Chooses the functions whose code a recording keeps.
+//! Chooses the functions whose code is embedded in a recording.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::extract;
-use super::find::excerpt_at;
+use super::find::code_at;
 use crate::binary::code::Code;
-use crate::model::profile::embedded_code::Excerpt;
+use crate::model::profile::embedded_code::EmbeddedCode;
 use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
 use crate::symbol::Search;
 use crate::symbol::object::Object;
 use crate::symbol::objects::Objects;
 
-/// The hottest is kept, and those with a hundredth of the weight: so many, in so many bytes.
+/// The hottest function is embedded, and those with a hundredth of the weight, up to the two limits
+/// below.
 const LEAST_SHARE: u64 = 100;
 const MOST_FUNCTIONS: usize = 16;
 const MOST_BYTES: usize = 256 << 10;
 
-/// `codes` has that of each location.
-pub fn excerpts<'a>(
+/// The code to embed. `codes` has each location's file.
+pub fn embedded_code<'a>(
     profile: &Profile,
     codes: &[Code],
     objects: &'a Objects,
-) -> Vec<(Excerpt, &'a Object)> {
+) -> Vec<(EmbeddedCode, &'a Object)> {
     let mixed = mixed_modules(profile, codes);
     within_budget(profile, |leaf| {
         let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
@@ -32,19 +33,18 @@ pub fn excerpts<'a>(
     })
 }
 
-/// The same, for a profile that has been named without its code.
+/// Embeds the hottest code in a profile that was symbolized without it.
 pub fn keep_code(profile: &mut Profile, search: &Search) {
-    let kept = within_budget(profile, |leaf| {
-        Some((excerpt_at(profile, &profile[leaf], search).ok()?, ()))
-    });
-    profile.excerpts = kept.into_iter().map(|(code, ())| code).collect();
+    let kept =
+        within_budget(profile, |leaf| Some((code_at(profile, &profile[leaf], search).ok()?, ())));
+    profile.embedded_code = kept.into_iter().map(|(code, ())| code).collect();
 }
 
 /// The kernel's code is left out: it would give away its layout.
 fn within_budget<T>(
     profile: &Profile,
-    extract: impl Fn(LocationId) -> Option<(Excerpt, T)>,
-) -> Vec<(Excerpt, T)> {
+    extract: impl Fn(LocationId) -> Option<(EmbeddedCode, T)>,
+) -> Vec<(EmbeddedCode, T)> {
     let mut room = MOST_BYTES;
     let leaves = worth_keeping(profile).filter(|&leaf| !profile[profile[leaf].module].is_kernel);
     let fitting = leaves
@@ -68,7 +68,7 @@ fn worth_keeping(profile: &Profile) -> impl Iterator<Item = LocationId> + use<> 
     ranked.into_iter().take_while(move |&(weight, _)| weight >= least).map(|(_, leaf)| leaf)
 }
 
-/// Those that stand for two files of one path, which no build ID tells apart.
+/// The modules that stand for two files of one path, with no build ID to tell them apart.
 fn mixed_modules(profile: &Profile, codes: &[Code]) -> HashSet<ModuleId> {
     let mut first: HashMap<ModuleId, &Code> = HashMap::new();
     let modules = profile.locations.iter().map(|location| location.module).zip(codes);

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use object::elf::PF_X;
 
-use crate::model::profile::map::Map;
+use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{ModuleId, Profile};
 use crate::symbol::locate::search::{Reach, Search};
 use crate::symbol::recorded;
 
-/// It is empty unless the build that ran is at hand.
-pub fn map_of(profile: &Profile, id: ModuleId, search: &Search) -> Map {
+/// A module's layout. It is empty unless the build that ran is found.
+pub fn map_of(profile: &Profile, id: ModuleId, search: &Search) -> ModuleMap {
     let Some(object) = recorded::object(profile, id, search, Reach::Local) else {
-        return Map::default();
+        return ModuleMap::default();
     };
     let offset = |address: u64| match object.bias {
         Some(bias) => Some(address.wrapping_sub(bias)),
@@ -24,7 +24,7 @@ pub fn map_of(profile: &Profile, id: ModuleId, search: &Search) -> Map {
     });
     let code = object.layout().0.iter().filter(|part| part.flags & u64::from(PF_X) != 0);
     let code = code.filter(|_| object.bias.is_none());
-    Map {
+    ModuleMap {
         mappings: Vec::new(),
         segments: code.map(|part| (part.offsets.clone(), part.address)).collect(),
         symbols: symbols.collect(),

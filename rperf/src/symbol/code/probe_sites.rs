@@ -1,4 +1,4 @@
-//! The instructions at which a function starts, and those at which it returns.
+//! The entry and return sites of a function, at which it is probed.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,45 +9,52 @@ use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::binary::code::CodeFile;
 use crate::binary::disassembly;
-use crate::binary::elf::{Outline, STUBS};
+use crate::binary::elf::{ElfHeaders, STUBS};
 use crate::model::demangle;
-use crate::model::instruction::{Flow, Instruction, Target};
+use crate::model::instruction::{Flow, Instruction, InstructionTarget};
 use crate::model::profile::{Function, ModuleId, names};
-use crate::os::file::Reader;
+use crate::os::file::FileReader;
 use crate::symbol::locate::search::{Reach, Search};
 use crate::symbol::object::Object;
 use crate::symbol::table::variants;
 
-/// The kernel takes a while to remove each.
+/// The kernel is slow to remove each probe.
 const MOST_PROBES: usize = 256;
 
-/// Go checks within so many instructions whether the stack must grow.
+/// Go checks within this many instructions whether the stack must grow.
 const GO_PROLOGUE: usize = 8;
 
-/// They are offsets in the file.
+/// Entry and return sites, as offsets in the file.
 #[derive(Default)]
-pub struct Ends {
+pub struct ProbeSites {
     pub entries: Vec<u64>,
-    /// With those of whatever it ends by jumping to.
+    /// Includes the returns of the functions that it tail-calls.
     pub returns: Vec<u64>,
-    /// Whether it jumps to an entry, which is then no call.
+    /// Whether the function jumps to its own entry, which is then not a call.
     pub comes_back: bool,
     /// Whether a jump to another file is among the returns.
     pub leaves_file: bool,
 }
 
-/// Of all that go by `name`, such as its overloads.
-pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<Ends> {
+/// The sites of all functions called `name`, overloads included.
+pub fn probe_sites_of(
+    file: &Arc<CodeFile>,
+    headers: &ElfHeaders,
+    name: &str,
+) -> Result<ProbeSites> {
     let refuse = |cause: &str| {
         Error::usage(format!("cannot probe `{name}` in {}: {cause}", file.path.display()))
     };
     let unreadable =
         || refuse("its code cannot be read").hint("it must be for this machine's processor");
     let object = Object::of_file(file, &Search::default(), Reach::Local).ok_or_else(unreadable)?;
-    let data = &Reader::cached(&file.opened.as_ref().ok_or_else(unreadable)?.file);
-    let set = disassembly::instruction_set(outline.machine).ok_or_else(unreadable)?;
-    if variants::is_indirect(outline, data, name) {
-        return Err(refuse("it only chooses among variants for each processor").hint(
+    let data = &FileReader::cached(&file.opened.as_ref().ok_or_else(unreadable)?.file);
+    let set = disassembly::instruction_set(headers.machine).ok_or_else(unreadable)?;
+    if variants::is_indirect(headers, data, name) {
+        return Err(refuse(
+            "it is an indirect function (IFUNC), which only selects a variant for the CPU",
+        )
+        .hint(
             "`rperf profile` shows the one that runs, by its own name if there is a debug file",
         ));
     }
@@ -72,12 +79,12 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
         return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
     }
 
-    let (mut ends, layout) = (Ends::default(), object.layout());
+    let (mut sites, layout) = (ProbeSites::default(), object.layout());
     let offset = |address: u64| layout.offsets_from(address).map(|offsets| offsets.start);
     let is_stub = |address: u64| {
         STUBS
             .iter()
-            .any(|name| outline.section(name).is_some_and(|it| it.addresses().contains(&address)))
+            .any(|name| headers.section(name).is_some_and(|it| it.addresses().contains(&address)))
     };
     let mut seen: BTreeSet<u64> = wanted.iter().map(|function| function.start).collect();
     let mut pending = wanted.clone();
@@ -90,7 +97,7 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
         let instructions =
             disassembly::decode(set, code.ok_or_else(unreadable)?, function.start, None);
         if wanted.contains(&function) {
-            ends.entries.extend(offset(if outline.is_go() {
+            sites.entries.extend(offset(if headers.is_go() {
                 after_go_prologue(&instructions)
             } else {
                 function.start
@@ -98,34 +105,34 @@ pub fn ends_of(file: &Arc<CodeFile>, outline: &Outline, name: &str) -> Result<En
         }
         for instruction in &instructions {
             let callee = match (instruction.flow, instruction.target) {
-                (Flow::Jump, Some(Target::Branch(to))) => {
-                    ends.comes_back |= !outline.is_go() && wanted.iter().any(|it| it.start == to);
+                (Flow::Jump, Some(InstructionTarget::Branch(to))) => {
+                    sites.comes_back |= !headers.is_go() && wanted.iter().any(|it| it.start == to);
                     if function.contains(&to) {
                         continue;
                     }
                     object.function_at(to).filter(|_| !is_stub(to))
                 }
-                (Flow::Return, _) | (Flow::Jump, Some(Target::Operand(_))) => None,
+                (Flow::Return, _) | (Flow::Jump, Some(InstructionTarget::Operand(_))) => None,
                 _ => continue,
             };
             if let Some((callee, _)) = callee {
                 pending.extend(seen.insert(callee.start).then_some(callee));
             } else {
-                ends.leaves_file |= instruction.flow == Flow::Jump && wanted.contains(&function);
-                ends.returns.extend(offset(instruction.address));
+                sites.leaves_file |= instruction.flow == Flow::Jump && wanted.contains(&function);
+                sites.returns.extend(offset(instruction.address));
             }
         }
-        if ends.entries.len() + ends.returns.len() > MOST_PROBES {
+        if sites.entries.len() + sites.returns.len() > MOST_PROBES {
             return Err(refuse(&format!("it needs more than {MOST_PROBES} probes"))
                 .hint("give its mangled name, or time its caller"));
         }
     }
-    ends.returns.sort_unstable();
-    ends.returns.dedup();
-    Ok(ends)
+    sites.returns.sort_unstable();
+    sites.returns.dedup();
+    Ok(sites)
 }
 
-/// By the name under which it was opened, or the one that that leads to.
+/// Whether `name` is the file's name, or that of its link's target.
 fn is_called(file: &CodeFile, name: &str) -> bool {
     let paths = [Some(file.path.clone()), file.path.read_link().ok()].into_iter().flatten();
     paths.into_iter().any(|path| {
@@ -134,7 +141,8 @@ fn is_called(file: &CodeFile, name: &str) -> bool {
     })
 }
 
-/// A cold part is jumped to, and a part that was split off is called by the rest.
+/// The functions called `name`. `.cold` and `.part` pieces are left out, since only the function
+/// itself enters them.
 fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
     // Demangling is slow, and a mangled name has the plain one in it.
     let plain =
@@ -161,17 +169,16 @@ fn called(object: &Object, name: &str) -> Vec<Range<u64>> {
 /// A Go function starts again once its stack has grown, by a jump at its very end.
 fn after_go_prologue(instructions: &[Instruction]) -> u64 {
     let start = instructions.first().map_or(0, |first| first.address);
-    let Some(restart) = instructions
-        .iter()
-        .rposition(|it| it.target == Some(Target::Branch(start)) && it.flow == Flow::Jump)
-    else {
+    let Some(restart) = instructions.iter().rposition(|it| {
+        it.target == Some(InstructionTarget::Branch(start)) && it.flow == Flow::Jump
+    }) else {
         return start;
     };
-    // What leads to that jump is only reached from the prologue, so no other jump lies in it.
+    // Only the prologue reaches the code that grows the stack, so that code holds no other jump.
     let before =
         instructions[..restart].iter().rfind(|it| matches!(it.flow, Flow::Jump | Flow::Return));
     let growth = before.map_or(start, |it| it.address)..instructions[restart].address;
-    let is_check = |it: &&Instruction| matches!(it.target, Some(Target::Branch(to)) if growth.contains(&to) && it.flow == Flow::Jump);
+    let is_check = |it: &&Instruction| matches!(it.target, Some(InstructionTarget::Branch(to)) if growth.contains(&to) && it.flow == Flow::Jump);
     instructions
         .iter()
         .take(GO_PROLOGUE)

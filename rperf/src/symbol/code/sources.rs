@@ -5,29 +5,30 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::model::annotation::Sources;
-use crate::model::profile::embedded_code::Excerpt;
+use crate::model::annotation::SourceFiles;
+use crate::model::profile::embedded_code::EmbeddedCode;
 use crate::os::file::OpenFile;
 
-/// In bytes: of a function's files, of one, and of a line that is shown.
+/// Limits in bytes: on all of a function's files, on one file, and on a line that is shown.
 pub const MOST_IN_ALL: u64 = 256 << 20;
 const LARGEST: u64 = 64 << 20;
 pub const LONGEST_LINE: usize = 400;
 
-/// `places` tells where a file may be. The build was made no later than `built`.
+/// `places` gives the paths at which a file may be. A file newer than `built` is flagged.
 pub fn read(
-    excerpt: &Excerpt,
+    embedded: &EmbeddedCode,
     built: Option<SystemTime>,
     places: impl Fn(&Path) -> Vec<PathBuf>,
-) -> Sources {
+) -> SourceFiles {
     let mut wanted: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
-    for line in excerpt.spans.values().flatten().filter(|line| line.number > 0) {
-        wanted.entry(&excerpt.origins[line.origin as usize].file).or_default().insert(line.number);
+    for line in embedded.spans.values().flatten().filter(|line| line.number > 0) {
+        wanted.entry(&embedded.origins[line.origin as usize].file).or_default().insert(line.number);
     }
-    let (mut sources, mut room) = (Sources::default(), MOST_IN_ALL);
+    let (mut sources, mut room) = (SourceFiles::default(), MOST_IN_ALL);
     for (path, numbers) in wanted {
-        let Some((bytes, written)) =
-            places(path.as_ref()).iter().find_map(|it| read_file(it, excerpt.stranger, &mut room))
+        let Some((bytes, written)) = places(path.as_ref())
+            .iter()
+            .find_map(|it| read_file(it, embedded.untrusted_owner, &mut room))
         else {
             sources.missing.push(path.to_owned());
             continue;
@@ -45,8 +46,12 @@ pub fn read(
     sources
 }
 
-fn read_file(path: &Path, stranger: Option<u32>, room: &mut u64) -> Option<(Vec<u8>, SystemTime)> {
-    let opened = OpenFile::open(path).ok().filter(|it| it.may_serve(stranger))?;
+fn read_file(
+    path: &Path,
+    untrusted_owner: Option<u32>,
+    room: &mut u64,
+) -> Option<(Vec<u8>, SystemTime)> {
+    let opened = OpenFile::open(path).ok().filter(|it| it.may_serve(untrusted_owner))?;
     let size = Some(opened.metadata.len()).filter(|&size| size <= LARGEST)?;
     *room = room.checked_sub(size)?;
     let mut bytes = Vec::new();

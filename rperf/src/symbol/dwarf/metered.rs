@@ -1,7 +1,7 @@
-//! The bytes of a section, each read of which is charged to the allowance.
+//! A DWARF section whose every read is charged to the budget.
 //!
-//! The parser recurses, and can be made to read the same bytes again and again. A read that fails
-//! stops both.
+//! The parser recurses, and can be made to read the same bytes again and again. A failed read stops
+//! both.
 
 use std::borrow::Cow;
 use std::rc::Rc;

@@ -1,8 +1,8 @@
 //! Source lines and inlined functions.
 //!
-//! blazesym reads the DWARF that is all in one file. It would open whatever a file's links name,
-//! which could be a FIFO or a device, and it reads no `.dwo`. Nor can it be stopped. So a file with
-//! links or split units, or another user's, is left to `scattered`.
+//! blazesym reads DWARF that is all in one file. It would open whatever a file's links name, which
+//! could be a FIFO or a device. It reads no `.dwo`, and it cannot be stopped. So `split` reads any
+//! file that has links, split units or an untrusted owner.
 
 mod metered;
 mod query;
@@ -17,24 +17,24 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use log::debug;
 use tokio::sync::oneshot;
 
-pub use self::query::{Companions, DebugInfo, Query, Source, Sources};
-use self::query::{Flaw, Resolver};
-use self::split::Scattered;
-use self::whole::Whole;
+pub use self::query::{Companions, DebugInfo, DwarfQuery, SourceFrame, SourceFrames};
+use self::query::{DwarfError, DwarfResolver};
+use self::split::SplitDwarf;
+use self::whole::SingleFileDwarf;
 use crate::base::error::Result;
 use crate::binary::code::CodeFile;
 use crate::os::budget;
 use crate::os::file::OpenFile;
 
-enum Request {
-    Prepare(Query),
+enum DwarfRequest {
+    Prepare(DwarfQuery),
     Forget(Arc<CodeFile>),
-    LookUp(Vec<Option<Query>>, oneshot::Sender<Vec<Sources>>),
+    LookUp(Vec<Option<DwarfQuery>>, oneshot::Sender<Vec<SourceFrames>>),
 }
 
-/// Reads on a thread of its own.
+/// Reads DWARF on a thread of its own.
 #[derive(Clone)]
-pub struct DwarfReader(Sender<Request>);
+pub struct DwarfReader(Sender<DwarfRequest>);
 
 impl DwarfReader {
     pub fn start() -> Result<Self> {
@@ -44,34 +44,38 @@ impl DwarfReader {
     }
 
     /// Parses now what a later look-up near this address will need.
-    pub fn prepare(&self, query: Query) {
-        let _ = self.0.send(Request::Prepare(query));
+    pub fn prepare(&self, query: DwarfQuery) {
+        let _ = self.0.send(DwarfRequest::Prepare(query));
     }
 
     pub fn forget(&self, file: Arc<CodeFile>) {
-        let _ = self.0.send(Request::Forget(file));
+        let _ = self.0.send(DwarfRequest::Forget(file));
     }
 
     /// The answers come in the order of the queries.
-    pub fn look_up(&self, queries: Vec<Option<Query>>) -> oneshot::Receiver<Vec<Sources>> {
+    pub fn look_up(
+        &self,
+        queries: Vec<Option<DwarfQuery>>,
+    ) -> oneshot::Receiver<Vec<SourceFrames>> {
         let (reply, answers) = oneshot::channel();
-        let _ = self.0.send(Request::LookUp(queries, reply));
+        let _ = self.0.send(DwarfRequest::LookUp(queries, reply));
         answers
     }
 
-    /// The same, for a caller outside the event loop. There are no answers if the thread has failed.
-    pub fn wait_for(&self, queries: Vec<Option<Query>>) -> Vec<Sources> {
+    /// A blocking [`Self::look_up`], for a caller outside the event loop. It gives no answers if
+    /// the thread has failed.
+    pub fn wait_for(&self, queries: Vec<Option<DwarfQuery>>) -> Vec<SourceFrames> {
         self.look_up(queries).blocking_recv().unwrap_or_default()
     }
 }
 
-fn serve(requests: &Receiver<Request>) {
+fn serve(requests: &Receiver<DwarfRequest>) {
     let mut resolvers = Resolvers::default();
     for request in requests {
         match request {
-            Request::Prepare(query) => drop(resolvers.look_up(&query)),
-            Request::Forget(file) => drop(resolvers.0.remove(&file)),
-            Request::LookUp(queries, reply) => {
+            DwarfRequest::Prepare(query) => drop(resolvers.look_up(&query)),
+            DwarfRequest::Forget(file) => drop(resolvers.0.remove(&file)),
+            DwarfRequest::LookUp(queries, reply) => {
                 let answers = resolvers.look_up_all(&queries);
                 let _ = reply.send(answers);
             }
@@ -81,12 +85,12 @@ fn serve(requests: &Receiver<Request>) {
 
 /// `None` for a file whose DWARF cannot be read.
 #[derive(Default)]
-struct Resolvers(HashMap<Arc<CodeFile>, Option<Box<dyn Resolver>>>);
+struct Resolvers(HashMap<Arc<CodeFile>, Option<Box<dyn DwarfResolver>>>);
 
 impl Resolvers {
-    /// What was read from a file that has changed meanwhile is thrown away.
-    fn look_up_all(&mut self, queries: &[Option<Query>]) -> Vec<Sources> {
-        let answers: Vec<Option<Sources>> =
+    /// Discards the answers from any file that changed while it was read.
+    fn look_up_all(&mut self, queries: &[Option<DwarfQuery>]) -> Vec<SourceFrames> {
+        let answers: Vec<Option<SourceFrames>> =
             queries.iter().map(|query| self.look_up(query.as_ref()?)).collect();
         self.0.retain(|file, _| file.opened.as_ref().is_some_and(OpenFile::is_unchanged));
         let checked = answers.into_iter().zip(queries).map(|(answer, query)| {
@@ -95,7 +99,7 @@ impl Resolvers {
         checked.map(Option::unwrap_or_default).collect()
     }
 
-    fn look_up(&mut self, Query { info, address }: &Query) -> Option<Sources> {
+    fn look_up(&mut self, DwarfQuery { info, address }: &DwarfQuery) -> Option<SourceFrames> {
         let resolver = self.0.entry(Arc::clone(&info.file));
         let resolver = resolver.or_insert_with(|| guarded(&info.file, || open(info)));
         let sources = guarded(&info.file, {
@@ -109,22 +113,25 @@ impl Resolvers {
     }
 }
 
-fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn Resolver>, Flaw> {
+fn open(info: &Arc<DebugInfo>) -> std::result::Result<Box<dyn DwarfResolver>, DwarfError> {
     let opened = info.file.opened.as_ref().filter(|opened| opened.is_unchanged());
     let opened = opened.ok_or("it has been overwritten")?;
-    let is_whole = opened.stranger.is_none()
+    let is_whole = opened.untrusted_owner.is_none()
         && !split::is_needed_for(opened)?
         && whole::has_sound_lines(opened).unwrap_or(false);
     Ok(match is_whole.then(|| whole::copy_of(opened)).flatten() {
-        Some(copy) if opened.is_unchanged() => Box::new(Whole::open(&copy)?),
-        _ => Box::new(Scattered::open(opened, Arc::clone(info))?),
+        Some(copy) if opened.is_unchanged() => Box::new(SingleFileDwarf::open(&copy)?),
+        _ => Box::new(SplitDwarf::open(opened, Arc::clone(info))?),
     })
 }
 
-/// Damaged DWARF costs its file the source lines, and nothing more.
-fn guarded<T>(file: &CodeFile, read: impl FnOnce() -> std::result::Result<T, Flaw>) -> Option<T> {
+/// Runs `read` on the owner's budget. Damaged DWARF costs only that file's source lines.
+fn guarded<T>(
+    file: &CodeFile,
+    read: impl FnOnce() -> std::result::Result<T, DwarfError>,
+) -> Option<T> {
     let read = || catch_unwind(AssertUnwindSafe(read)).ok();
-    let result = budget::on_behalf_of(file.stranger(), read)??;
+    let result = budget::charge_to(file.untrusted_owner(), read)??;
     result
         .inspect_err(|cause| debug!("cannot read the DWARF of {}: {cause:#}", file.path.display()))
         .ok()

@@ -1,4 +1,4 @@
-//! What is asked of DWARF, and what it answers.
+//! Queries to DWARF, and their answers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::binary::code::CodeFile;
 use crate::os::file::OpenFile;
 
-pub type Flaw = Box<dyn std::error::Error>;
+pub type DwarfError = Box<dyn std::error::Error>;
 
 /// Where the DWARF of an object is.
 pub struct DebugInfo {
@@ -14,15 +14,15 @@ pub struct DebugInfo {
     pub companions: Companions,
 }
 
-pub struct Query {
+pub struct DwarfQuery {
     pub info: Arc<DebugInfo>,
-    /// As the linker gave it.
+    /// A link-time address.
     pub address: u64,
 }
 
-/// A function, and the place in it that an instruction belongs to.
+/// One frame of an instruction's inlining chain: a function, a file and a line.
 #[derive(Default)]
-pub struct Source {
+pub struct SourceFrame {
     pub function: String,
     pub file: String,
     pub line: u32,
@@ -30,26 +30,26 @@ pub struct Source {
 
 /// The function that holds an instruction, then each one inlined into the one before. Empty where
 /// there is no DWARF.
-pub type Sources = Vec<Source>;
+pub type SourceFrames = Vec<SourceFrame>;
 
-pub trait Resolver {
-    fn sources(&self, address: u64) -> std::result::Result<Sources, Flaw>;
+pub trait DwarfResolver {
+    fn sources(&self, address: u64) -> std::result::Result<SourceFrames, DwarfError>;
 }
 
-/// Where the other parts are, or may be.
+/// Where to find the other files of split DWARF.
 pub struct Companions {
     pub supplement: Option<OpenFile>,
     /// Where to look for a `.dwp`, and for a `.dwo` that is not where it was built.
     pub folders: Vec<PathBuf>,
     /// The name of the program or library, which its `.dwp` starts with.
     pub name: PathBuf,
-    /// Who must be able to read them too.
-    pub stranger: Option<u32>,
+    /// An untrusted owner must be able to read these files too.
+    pub untrusted_owner: Option<u32>,
 }
 
 impl Companions {
     pub fn open(&self, paths: impl Iterator<Item = PathBuf>) -> impl Iterator<Item = OpenFile> {
         let files = paths.filter_map(|path| OpenFile::open(&path).ok());
-        files.filter(|file| file.may_serve(self.stranger))
+        files.filter(|file| file.may_serve(self.untrusted_owner))
     }
 }

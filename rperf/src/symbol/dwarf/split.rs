@@ -1,6 +1,5 @@
-//! DWARF that has parts in other files: in a `.dwo`, a `.dwp`, or the supplement that `dwz` makes.
-//! addr2line reads it, and leaves the opening of each file to its caller. It also reads that of other
-//! users, since its reads can be metered.
+//! Split DWARF, with parts in a `.dwo`, a `.dwp`, or a `dwz` supplement. addr2line reads it, and
+//! lets rperf open each file. It also reads untrusted files, since its reads can be metered.
 
 use std::cell::OnceCell;
 use std::ffi::OsStr;
@@ -13,15 +12,16 @@ use gimli::{Dwarf, DwarfPackage, EndianSlice, LittleEndian, Reader as _, Section
 use log::debug;
 
 use super::metered::Metered as Bytes;
-use super::query::{DebugInfo, Flaw, Resolver, Source, Sources};
-use crate::binary::elf::{LARGEST_SECTION, Outline};
+use super::query::{DebugInfo, DwarfError, DwarfResolver, SourceFrame, SourceFrames};
+use crate::binary::elf::{ElfHeaders, LARGEST_SECTION};
 use crate::os::budget;
-use crate::os::file::{OpenFile, Reader};
+use crate::os::file::{FileReader, OpenFile};
 
-/// Sections that name other files, and one that is compressed in a way that blazesym does not know.
+/// Sections that blazesym must not see: links to other files, and a compression that it does not
+/// know.
 const SIGNS: [&str; 4] = [".gnu_debuglink", ".gnu_debugaltlink", ".debug_sup", ".zdebug_info"];
 
-/// They are large, and tell nothing of lines.
+/// Large sections that have no bearing on lines.
 pub const UNUSED: [SectionId; 5] = [
     SectionId::DebugLoc,
     SectionId::DebugLocLists,
@@ -30,22 +30,22 @@ pub const UNUSED: [SectionId; 5] = [
     SectionId::DebugTypes,
 ];
 
-pub struct Scattered {
+pub struct SplitDwarf {
     context: Context<Bytes>,
     info: Arc<DebugInfo>,
     packages: OnceCell<Vec<DwarfPackage<Bytes>>>,
 }
 
-pub fn is_needed_for(opened: &OpenFile) -> Result<bool, Flaw> {
-    let data = &Reader::cached(&opened.file);
-    let outline = Outline::read(data).ok_or("it is no ELF file")?;
-    if SIGNS.iter().any(|name| outline.section(name).is_some()) {
+pub fn is_needed_for(opened: &OpenFile) -> Result<bool, DwarfError> {
+    let data = &FileReader::cached(&opened.file);
+    let headers = ElfHeaders::read(data).ok_or("it is not an ELF file")?;
+    if SIGNS.iter().any(|name| headers.section(name).is_some()) {
         return Ok(true);
-    } else if outline.section(".debug_addr").is_none() {
-        // A split unit has its addresses there.
+    } else if headers.section(".debug_addr").is_none() {
+        // A split unit always keeps its addresses in `.debug_addr`.
         return Ok(false);
     }
-    let abbreviations = outline.plain(data, ".debug_abbrev", LARGEST_SECTION)?.unwrap_or_default();
+    let abbreviations = headers.plain(data, ".debug_abbrev", LARGEST_SECTION)?.unwrap_or_default();
     Ok(names_split_unit(EndianSlice::new(&abbreviations, LittleEndian))?)
 }
 
@@ -68,23 +68,24 @@ fn names_split_unit(mut table: EndianSlice<LittleEndian>) -> gimli::Result<bool>
     Ok(false)
 }
 
-/// Gives what reads a section, by the name that `name_of` gives it.
+/// Gives a loader of the file's sections, by the names that `name_of` gives them.
 fn sections(
     opened: &OpenFile,
     name_of: fn(SectionId) -> Option<&'static str>,
-) -> Result<impl Fn(SectionId) -> Result<Bytes, Flaw>, Flaw> {
-    let outline = Outline::read(&Reader::cached(&opened.file)).ok_or("it is no ELF file")?;
+) -> Result<impl Fn(SectionId) -> Result<Bytes, DwarfError>, DwarfError> {
+    let headers =
+        ElfHeaders::read(&FileReader::cached(&opened.file)).ok_or("it is not an ELF file")?;
     Ok(move |id: SectionId| {
-        let data = &Reader::cached(&opened.file);
-        let bytes = name_of(id).map_or(Ok(None), |it| outline.plain(data, it, LARGEST_SECTION));
+        let data = &FileReader::cached(&opened.file);
+        let bytes = name_of(id).map_or(Ok(None), |it| headers.plain(data, it, LARGEST_SECTION));
         let bytes = bytes?.unwrap_or_default();
         budget::spend(bytes.len() as u64)?;
         Ok(Bytes::new(&bytes))
     })
 }
 
-impl Scattered {
-    pub fn open(opened: &OpenFile, info: Arc<DebugInfo>) -> Result<Self, Flaw> {
+impl SplitDwarf {
+    pub fn open(opened: &OpenFile, info: Arc<DebugInfo>) -> Result<Self, DwarfError> {
         let name_of = |id: SectionId| (!UNUSED.contains(&id)).then(|| id.name());
         let mut dwarf = Dwarf::load(sections(opened, name_of)?)?;
         if let Some(supplement) = &info.companions.supplement {
@@ -106,7 +107,7 @@ impl Scattered {
         })
     }
 
-    /// The unit's id tells whether it is of this build.
+    /// Finds a split unit. Its id proves that it belongs to this build.
     fn split_unit(&self, wanted: &SplitDwarfLoad<Bytes>) -> Option<Dwarf<Bytes>> {
         let packed =
             |package: &DwarfPackage<Bytes>| package.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
@@ -130,7 +131,7 @@ impl Scattered {
         unit
     }
 
-    fn frames(&self, address: u64) -> gimli::Result<Sources> {
+    fn frames(&self, address: u64) -> gimli::Result<SourceFrames> {
         let mut step = self.context.find_frames(address);
         let mut frames = loop {
             step = match step {
@@ -144,19 +145,19 @@ impl Scattered {
         while let Some(frame) = frames.next()? {
             let name = frame.function.as_ref().map(addr2line::FunctionName::raw_name);
             sources.push(source(&name.transpose()?.unwrap_or_default(), frame.location.as_ref()));
-            let size = sources.last().map_or(0, |it| it.file.len() + size_of::<Source>());
+            let size = sources.last().map_or(0, |it| it.file.len() + size_of::<SourceFrame>());
             budget::spend(size as u64).map_err(|_| gimli::Error::Io)?;
         }
-        // One with no name can only be the symbol itself.
+        // Only the outermost frame may lack a name, since the symbol table gives it one.
         let outermost = sources.pop();
         sources.retain(|inlined| !inlined.function.is_empty());
         Ok(outermost.into_iter().chain(sources.into_iter().rev()).collect())
     }
 }
 
-impl Resolver for Scattered {
-    /// Where a part is missing, the table of lines still serves.
-    fn sources(&self, address: u64) -> Result<Sources, Flaw> {
+impl DwarfResolver for SplitDwarf {
+    /// If a split unit is missing, the line table still gives the line.
+    fn sources(&self, address: u64) -> Result<SourceFrames, DwarfError> {
         let line = || self.context.find_location(address);
         Ok(match self.frames(address) {
             Ok(sources) => sources,
@@ -165,8 +166,8 @@ impl Resolver for Scattered {
     }
 }
 
-fn source(function: &str, place: Option<&addr2line::Location>) -> Source {
-    Source {
+fn source(function: &str, place: Option<&addr2line::Location>) -> SourceFrame {
+    SourceFrame {
         function: function.to_owned(),
         file: place.and_then(|place| place.file).unwrap_or_default().to_owned(),
         line: place.and_then(|place| place.line).unwrap_or(0),

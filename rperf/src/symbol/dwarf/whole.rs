@@ -7,36 +7,38 @@ use blazesym::symbolize::{CodeInfo, FindSymOpts, Symbolize};
 use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use object::elf::{SHF_ALLOC, SHF_COMPRESSED, SHT_PROGBITS};
 
-use super::query::{Flaw, Resolver, Source, Sources};
+use super::query::{DwarfError, DwarfResolver, SourceFrame, SourceFrames};
 use super::split::UNUSED;
-use crate::binary::elf::{LARGEST_SECTION, Outline};
+use crate::binary::elf::{ElfHeaders, LARGEST_SECTION};
 use crate::os::descriptors::path_of;
-use crate::os::file::{OpenFile, Reader, copy};
+use crate::os::file::{FileReader, OpenFile, copy};
 
-pub struct Whole(ElfResolver);
+pub struct SingleFileDwarf(ElfResolver);
 
 /// blazesym maps its file, and panics if that changes. So it gets a copy of what it reads.
 pub fn copy_of(opened: &OpenFile) -> Option<File> {
     let size = opened.metadata.len();
-    let parts =
-        Outline::read(&Reader::cached(&opened.file))?.parts_without(size, |name, section| {
+    let parts = ElfHeaders::read(&FileReader::cached(&opened.file))?.parts_without(
+        size,
+        |name, section| {
             let is_loaded =
                 section.kind == SHT_PROGBITS && section.flags & u64::from(SHF_ALLOC) != 0;
-            // It unpacks even those that it does not read.
+            // blazesym decompresses even the sections that it does not read, so those must stay.
             let is_packed = section.flags & u64::from(SHF_COMPRESSED) != 0;
             is_loaded || !is_packed && UNUSED.iter().any(|unused| unused.name() == name)
-        });
+        },
+    );
     (copy::size_of(&parts) <= LARGEST_SECTION)
         .then(|| copy::sealed(&opened.file, size, &parts).ok())?
 }
 
 /// blazesym panics on a row of the line tables whose file is not listed.
-pub fn has_sound_lines(opened: &OpenFile) -> Result<bool, Flaw> {
-    let data = &Reader::cached(&opened.file);
-    let outline = Outline::read(data).ok_or("it is no ELF file")?;
-    let bytes = outline.plain(data, ".debug_line", LARGEST_SECTION)?.unwrap_or_default();
+pub fn has_sound_lines(opened: &OpenFile) -> Result<bool, DwarfError> {
+    let data = &FileReader::cached(&opened.file);
+    let headers = ElfHeaders::read(data).ok_or("it is not an ELF file")?;
+    let bytes = headers.plain(data, ".debug_line", LARGEST_SECTION)?.unwrap_or_default();
     let (section, address_size) =
-        (DebugLine::new(&bytes, LittleEndian), if outline.is_64 { 8 } else { 4 });
+        (DebugLine::new(&bytes, LittleEndian), if headers.is_64 { 8 } else { 4 });
     let mut offset = 0;
     while offset < bytes.len() {
         let program = section.program(DebugLineOffset(offset), address_size, None, None)?;
@@ -52,19 +54,19 @@ pub fn has_sound_lines(opened: &OpenFile) -> Result<bool, Flaw> {
     Ok(true)
 }
 
-impl Whole {
-    pub fn open(copy: &File) -> Result<Self, Flaw> {
+impl SingleFileDwarf {
+    pub fn open(copy: &File) -> Result<Self, DwarfError> {
         Ok(Self(ElfResolver::open(path_of(copy))?))
     }
 }
 
-impl Resolver for Whole {
-    fn sources(&self, address: u64) -> Result<Sources, Flaw> {
+impl DwarfResolver for SingleFileDwarf {
+    fn sources(&self, address: u64) -> Result<SourceFrames, DwarfError> {
         let Ok(symbol) = self.0.find_sym(address, &FindSymOpts::CodeInfoAndInlined)? else {
             return Ok(Vec::new());
         };
         let Some(place) = symbol.code_info else { return Ok(Vec::new()) };
-        let source = |function: &str, place: Option<&CodeInfo>| Source {
+        let source = |function: &str, place: Option<&CodeInfo>| SourceFrame {
             function: function.to_owned(),
             file: place.map(|it| it.to_path().to_string_lossy().into_owned()).unwrap_or_default(),
             line: place.and_then(|place| place.line).unwrap_or(0),

@@ -25,14 +25,14 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const LARGEST: u64 = 8 << 30;
 
 pub struct Debuginfod {
-    /// One that has failed is not asked again.
+    /// The servers. One that has failed is removed.
     urls: RefCell<Vec<String>>,
     cache: PathBuf,
     patience: Duration,
 }
 
-enum News {
-    /// The bytes so far, and in all.
+enum DownloadStatus {
+    /// The bytes received, and the total if it is known.
     Progress(u64, Option<u64>),
     End(Result<(), ureq::Error>),
 }
@@ -59,25 +59,25 @@ impl Debuginfod {
 
     /// `kind` is `debuginfo` or `executable`. `name` is only for the messages.
     pub fn fetch(&self, name: &Path, id: &str, kind: &str) -> Option<ElfFile> {
-        // It comes from a file, and becomes part of a path.
+        // The ID comes from an untrusted file, and becomes part of a path.
         hex::decode(id).ok().filter(|id| !id.is_empty())?;
         let path = self.cache.join(id).join(kind);
         let open =
-            |path: &Path| ElfFile::open(path.to_owned()).filter(|it| it.outline.is_build(id));
+            |path: &Path| ElfFile::open(path.to_owned()).filter(|it| it.headers.is_build(id));
         if let Some(cached) = open(&path) {
             return Some(cached);
         }
         let what = format!("the {kind} of {}", name.file_name().unwrap_or_default().display());
         let urls = self.urls.borrow().clone();
         for url in urls {
-            let draft = fs::create_dir_all(&self.cache)
+            let temporary = fs::create_dir_all(&self.cache)
                 .and_then(|()| tempfile::NamedTempFile::new_in(&self.cache));
-            let draft = draft.inspect_err(|cause| self.give_up_on_cache(cause)).ok()?;
+            let temporary = temporary.inspect_err(|cause| self.give_up_on_cache(cause)).ok()?;
             let from = format!("{url}/buildid/{id}/{kind}");
-            match self.download(from, draft.reopen().ok()?, &what) {
-                Ok(()) if open(draft.path()).is_some() => {
+            match self.download(from, temporary.reopen().ok()?, &what) {
+                Ok(()) if open(temporary.path()).is_some() => {
                     let kept = fs::create_dir_all(self.cache.join(id))
-                        .and_then(|()| draft.persist(&path)?.metadata());
+                        .and_then(|()| temporary.persist(&path)?.metadata());
                     let kept = kept.inspect_err(|cause| self.give_up_on_cache(cause)).ok()?;
                     info!("Downloaded {what} ({})", bytes(kept.len()));
                     return open(&path);
@@ -93,19 +93,19 @@ impl Debuginfod {
         None
     }
 
-    /// On a thread, so that one limit covers a silence at any stage.
+    /// Downloads on a thread, so that one timeout covers a silence at any stage.
     fn download(&self, url: String, into: File, what: &str) -> Result<(), ureq::Error> {
         let (sender, news) = mpsc::channel();
-        let work = move || drop(sender.send(News::End(transfer(&url, into, &sender))));
+        let work = move || drop(sender.send(DownloadStatus::End(transfer(&url, into, &sender))));
         threads::spawn("rperf-download", work).map_err(|it| io::Error::other(it.message))?;
         diagnostics::progress(&format!("Asking for {what}"));
         let end = loop {
             match news.recv_timeout(self.patience) {
-                Ok(News::Progress(done, all)) => {
+                Ok(DownloadStatus::Progress(done, all)) => {
                     let all = all.map(|all| format!(" of {}", bytes(all))).unwrap_or_default();
                     diagnostics::progress(&format!("Downloading {what}: {}{all}", bytes(done)));
                 }
-                Ok(News::End(end)) => break end,
+                Ok(DownloadStatus::End(end)) => break end,
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
                     let seconds = self.patience.as_secs();
                     let silence = format!("no answer for {seconds} s (DEBUGINFOD_TIMEOUT)");
@@ -123,12 +123,12 @@ impl Debuginfod {
     }
 }
 
-/// Without a password.
+/// The URL without its password.
 fn shown(url: &str) -> &str {
     url.rsplit('@').next().unwrap_or(url)
 }
 
-fn transfer(url: &str, mut into: File, news: &Sender<News>) -> Result<(), ureq::Error> {
+fn transfer(url: &str, mut into: File, news: &Sender<DownloadStatus>) -> Result<(), ureq::Error> {
     #[expect(
         deprecated,
         reason = "the other provider is a large C library, and the files are public"
@@ -143,8 +143,8 @@ fn transfer(url: &str, mut into: File, news: &Sender<News>) -> Result<(), ureq::
     let body = agent.get(url).call()?.into_body();
     let (all, mut done, mut buffer) = (body.content_length(), 0, vec![0; 1 << 17]);
     let mut body = body.into_with_config().limit(LARGEST).reader();
-    // Once nobody listens, it is not wanted any more.
-    while news.send(News::Progress(done, all)).is_ok() {
+    // A failed send means that the download was abandoned.
+    while news.send(DownloadStatus::Progress(done, all)).is_ok() {
         let length = body.read(&mut buffer)?;
         if length == 0 {
             break;

@@ -1,4 +1,4 @@
-//! Where the files of a build are looked for. Each is taken only if it has the build's ID.
+//! The search path for a build's files. A file is accepted only if it has the build's ID.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -11,13 +11,13 @@ use crate::binary::code::CodeFile;
 use crate::binary::elf::{ElfFile, INSTALLED_DEBUG_FILES, by_build_id};
 use crate::model::profile::Module;
 
-/// So many entries of a folder are opened to learn their build IDs.
+/// The most entries of a folder that are opened to read their build IDs.
 const MOST_LISTED: usize = 10_000;
 
 /// Finds a module among the files that a capture holds open, which are the very ones that ran.
-pub type Held = Box<dyn Fn(&Module) -> Option<Arc<CodeFile>> + Send>;
+pub type OpenFileLookup = Box<dyn Fn(&Module) -> Option<Arc<CodeFile>> + Send>;
 
-/// By default, only where the distribution and perf put files.
+/// Where to look for files. The default is where the distribution and perf put them.
 #[derive(Default)]
 pub struct Search {
     /// The root of a copy of the profiled machine's files.
@@ -26,12 +26,12 @@ pub struct Search {
     pub places: Vec<PathBuf>,
     pub vmlinux: Option<PathBuf>,
     pub servers: Option<Debuginfod>,
-    pub held: Option<Held>,
+    pub held: Option<OpenFileLookup>,
     /// What lies directly in `places`, by build ID.
     listed: OnceCell<HashMap<String, Vec<PathBuf>>>,
 }
 
-/// Whether a file is worth a download.
+/// Whether a search may use debuginfod.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     Local,
@@ -39,7 +39,7 @@ pub enum Reach {
 }
 
 impl Search {
-    /// Whether there is any place besides the usual ones.
+    /// Whether the user or a capture has added any place to the defaults.
     pub fn is_given(&self) -> bool {
         self.root.is_some()
             || !self.places.is_empty()
@@ -61,11 +61,11 @@ impl Search {
         let paths = [self.in_root(path), Some(path.to_owned()), flat, in_perfs_cache];
         let paths = paths.into_iter().flatten().chain(self.listed(id));
         of_build(paths, id)
-            .find(|file| file.outline.has_code())
+            .find(|file| file.headers.has_code())
             .or_else(|| self.download(path, id, "executable", reach))
     }
 
-    /// A file with its DWARF, or else one with its symbols.
+    /// A file with the build's DWARF, or else one with its symbols.
     pub fn debug_file(&self, path: &Path, id: &str, reach: Reach) -> Option<ElfFile> {
         let installed = Path::new(INSTALLED_DEBUG_FILES);
         let trees = self.places.iter().cloned().chain(self.in_root(installed));
@@ -77,17 +77,17 @@ impl Search {
         });
         let mut with_symbols = None;
         for file in of_build(paths.chain(self.listed(id)), id) {
-            if file.outline.has_dwarf() {
+            if file.headers.has_dwarf() {
                 return Some(file);
             }
             with_symbols =
-                with_symbols.or(file.outline.section(".symtab").is_some().then_some(file));
+                with_symbols.or(file.headers.section(".symtab").is_some().then_some(file));
         }
         self.download(path, id, "debuginfo", reach).or(with_symbols)
     }
 
-    /// An uncompressed kernel with its symbols. Distributions name it after its release, which a
-    /// recording does not tell, so all that are installed are tried.
+    /// An uncompressed kernel with symbols. Distributions name it after its release, which a
+    /// recording lacks, so every installed one is tried.
     pub fn vmlinux(&self, id: &str, reach: Reach) -> Option<ElfFile> {
         const USUAL: [&str; 4] = [
             "/usr/lib/debug/boot/vmlinux-*",
@@ -101,7 +101,7 @@ impl Search {
         let usual = patterns.filter_map(|pattern| glob::glob(&pattern).ok()).flatten().flatten();
         let paths = self.vmlinux.iter().cloned().chain(["vmlinux".into()]).chain(usual);
         of_build(paths, id)
-            .find(|file| file.outline.section(".symtab").is_some())
+            .find(|file| file.headers.section(".symtab").is_some())
             .or_else(|| self.debug_file(Path::new("vmlinux"), id, reach))
     }
 
@@ -117,7 +117,7 @@ impl Search {
             });
             let mut listed: HashMap<String, Vec<PathBuf>> = HashMap::new();
             for file in entries.filter_map(ElfFile::open) {
-                listed.entry(file.outline.build_id).or_default().push(file.path);
+                listed.entry(file.headers.build_id).or_default().push(file.path);
             }
             listed
         });
@@ -127,5 +127,5 @@ impl Search {
 
 fn of_build(paths: impl Iterator<Item = PathBuf>, id: &str) -> impl Iterator<Item = ElfFile> {
     let files = paths.take_while(|_| !id.is_empty()).filter_map(ElfFile::open);
-    files.filter(move |file| file.outline.is_build(id))
+    files.filter(move |file| file.headers.is_build(id))
 }

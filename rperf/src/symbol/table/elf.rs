@@ -11,45 +11,49 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{Endianness, ReadRef};
 
 use super::sorted::{Binding, Symbol};
-use crate::binary::elf::{LARGEST_SECTION, Outline, read_within};
+use crate::binary::elf::{ElfHeaders, LARGEST_SECTION, read_within};
 use crate::os::budget;
 
-/// The symbols that are packed into a file come to some megabytes.
+/// The largest `MiniDebugInfo`. Real ones are a few megabytes.
 const LARGEST_EMBEDDED: u64 = 128 << 20;
 
-/// In one table. Chromium has a fifth as many.
+/// The most symbols of one table. Chromium has a fifth as many.
 const MOST_SYMBOLS: u64 = 1 << 23;
 
-/// Many entries can point to one long name, so the bytes that are made from them have a limit too.
+/// The most bytes of synthesized symbols. Many entries can point to one long name.
 const MOST_MADE: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Symbols {
     pub list: Vec<Symbol>,
     pub strings: Vec<u8>,
-    /// The bytes of those that were pushed.
+    /// The bytes of synthesized symbols so far.
     made: usize,
 }
 
 impl Symbols {
-    /// Takes in those of a file: of the one that ran, or of its debug file.
-    pub fn read<'a>(&mut self, outline: &Outline, data: impl ReadRef<'a>) {
-        if outline.is_64 {
+    /// Adds the symbols of a program or of its debug file.
+    pub fn read<'a>(&mut self, headers: &ElfHeaders, data: impl ReadRef<'a>) {
+        if headers.is_64 {
             self.read_as::<FileHeader64<Endianness>>(data);
         } else {
             self.read_as::<FileHeader32<Endianness>>(data);
         }
     }
 
-    /// Takes in those of `MiniDebugInfo`: an ELF file of symbols, compressed into a section.
-    pub fn read_embedded<'a>(&mut self, outline: &Outline, data: impl ReadRef<'a>) -> Option<()> {
-        let packed: &[u8] = outline.entries(data, ".gnu_debugdata")?;
+    /// Adds the symbols of `MiniDebugInfo`: an ELF file that is compressed into a section.
+    pub fn read_embedded<'a>(
+        &mut self,
+        headers: &ElfHeaders,
+        data: impl ReadRef<'a>,
+    ) -> Option<()> {
+        let packed: &[u8] = headers.entries(data, ".gnu_debugdata")?;
         let decoder = XzReader::new_mem_limit(packed, false, (LARGEST_EMBEDDED >> 10) as u32);
-        self.read(outline, &read_within(decoder, LARGEST_EMBEDDED).ok()?[..]);
+        self.read(headers, &read_within(decoder, LARGEST_EMBEDDED).ok()?[..]);
         Some(())
     }
 
-    /// Adds one that no symbol table has. Gives `None` if there is no room for its name.
+    /// Adds a synthesized symbol. Gives `None` if there is no room for its name.
     pub fn push(&mut self, Range { start, end }: Range<u64>, name: &[u8]) -> Option<()> {
         let at = u32::try_from(self.strings.len()).ok().filter(|_| self.made < MOST_MADE)?;
         budget::spend(name.len() as u64).ok()?;
@@ -108,7 +112,7 @@ fn read_symbols<'a, H: FileHeader, R: ReadRef<'a>>(
     if size / size_of::<H::Sym>() as u64 > MOST_SYMBOLS {
         return None;
     }
-    // Both are kept in another form too.
+    // The factor covers the parsed copies too.
     budget::spend(3 * (size + names.sh_size(endian).into())).ok()?;
     let strings = names.data(endian, data).ok()?;
     let entries: &[H::Sym] = table.data_as_array(endian, data).ok()?;
@@ -165,9 +169,9 @@ mod tests {
             for (place, byte) in damage {
                 *place.get_mut(&mut bytes) = byte;
             }
-            if let Some(outline) = Outline::read(&bytes[..]) {
-                let (mut file, layout) = (Symbols::default(), outline.layout());
-                file.read(&outline, &bytes[..]);
+            if let Some(headers) = ElfHeaders::read(&bytes[..]) {
+                let (mut file, layout) = (Symbols::default(), headers.layout());
+                file.read(&headers, &bytes[..]);
                 let table = SymbolTable::new(file.list, file.strings);
                 for address in (0..0x2000).step_by(64).filter_map(|at| layout.address_of(at)) {
                     prop_assert!(table.find(address).is_none_or(|(range, name)| range.contains(&address) && !name.is_empty()));

@@ -4,9 +4,9 @@ use object::ReadRef;
 
 use super::elf::Symbols;
 use super::sorted::bytes_at;
-use crate::binary::elf::{GoTable, Outline};
+use crate::binary::elf::{ElfHeaders, GoTable};
 
-pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
-    let table = GoTable::find(outline, data)?;
+pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+    let table = GoTable::find(headers, data)?;
     table.functions().try_for_each(|it| symbols.push(it.addresses, bytes_at(it.name, 0)))
 }

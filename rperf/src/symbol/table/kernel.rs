@@ -19,14 +19,15 @@ use crate::os::bpf_functions;
 pub const CORE: &str = "[kernel.kallsyms]";
 pub const BPF: &str = "[bpf]";
 
-/// Nothing says where a part's last symbol ends, so it is trusted to the end of its page.
+/// kallsyms has no sizes, so a module's last symbol is taken to reach the end of its page.
 const PAGE: u64 = 4096;
 
 /// The kernel proper, a module, or the BPF programs.
-pub struct Part {
+pub struct KernelModule {
     name: String,
     build_id: String,
-    /// Offsets are from its lowest symbol: addresses would give away the kernel's layout.
+    /// The lowest symbol's address. Recordings hold offsets from it, since addresses would reveal
+    /// the kernel's layout.
     base: u64,
     symbols: SymbolTable,
     /// The addresses of the functions that are marked `__sched`.
@@ -38,21 +39,21 @@ pub struct KernelSymbol<'a> {
     pub module: &'a str,
     pub build_id: &'a str,
     pub name: Cow<'a, str>,
-    /// The offsets of the symbol, and that of the address that was asked for.
+    /// The symbol's range, and the queried address, as offsets in the module.
     pub offsets: Range<u64>,
     pub offset: u64,
 }
 
 #[derive(Default)]
-pub struct Kernel {
-    parts: Vec<Part>,
+pub struct KernelSymbols {
+    parts: Vec<KernelModule>,
     /// The name and address of each module, when the symbols were last read.
     modules: Vec<String>,
-    /// The parts at the end of the capture, if modules came or went during it.
-    later_parts: Vec<Part>,
+    /// The symbols at the end of the capture, if modules were loaded or unloaded during it.
+    later_parts: Vec<KernelModule>,
 }
 
-impl Kernel {
+impl KernelSymbols {
     pub fn read() -> Self {
         Self { modules: loaded_modules(), parts: read_parts(), later_parts: Vec::new() }
     }
@@ -79,10 +80,10 @@ impl Kernel {
         self.parts.first().is_some_and(|core| core.scheduler.contains(&address))
     }
 
-    /// Where an offset of a profile's is now, if the same build of that part is loaded.
+    /// The current address of a recorded offset, if the same build of that module is loaded.
     pub fn address_of(&self, module: &Module, offset: u64) -> Option<u64> {
         let is_same =
-            |part: &&Part| (&part.name, &part.build_id) == (&module.path, &module.build_id);
+            |part: &&KernelModule| (&part.name, &part.build_id) == (&module.path, &module.build_id);
         let part = self.parts.iter().find(is_same).filter(|part| !part.build_id.is_empty())?;
         part.base.checked_add(offset)
     }
@@ -100,8 +101,8 @@ impl Kernel {
     }
 }
 
-pub fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
-    // Parts interleave, so the nearest symbol of any of them is the one.
+pub fn find(parts: &[KernelModule], address: u64) -> Option<KernelSymbol<'_>> {
+    // Modules interleave in memory, so take the nearest symbol of any of them.
     let found = parts.iter().filter_map(|part| Some((part, part.symbols.find(address)?)));
     let (part, (Range { start, end }, name)) = found.max_by_key(|(_, (range, _))| range.start)?;
     // Each BPF function has offsets of its own, as those loaded during the capture do.
@@ -115,7 +116,7 @@ pub fn find(parts: &[Part], address: u64) -> Option<KernelSymbol<'_>> {
     })
 }
 
-fn read_parts() -> Vec<Part> {
+fn read_parts() -> Vec<KernelModule> {
     let Ok(file) = File::open("/proc/kallsyms") else { return Vec::new() };
     let mut parts = parse(BufReader::with_capacity(1 << 16, file), &bpf_functions::lengths());
     for part in &mut parts {
@@ -124,7 +125,7 @@ fn read_parts() -> Vec<Part> {
     parts
 }
 
-pub fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<Part> {
+pub fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec<KernelModule> {
     let mut parts: Vec<(String, Vec<Symbol>, Vec<u8>)> = Vec::new();
     let (mut line, mut scheduler) = (String::new(), 0..0);
     while kallsyms.read_line(&mut line).is_ok_and(|length| length > 0) {
@@ -162,7 +163,7 @@ pub fn parse(mut kallsyms: impl BufRead, bpf_lengths: &HashMap<u64, u32>) -> Vec
                 if is_last { (symbol.start | (PAGE - 1)).saturating_add(1) } else { u64::MAX };
             next = symbol.start;
         }
-        Part {
+        KernelModule {
             name,
             build_id: String::new(),
             base: symbols[0].start,
@@ -194,7 +195,7 @@ fn loaded_modules() -> Vec<String> {
     list.lines().map(|line| line.split(' ').step_by(5).collect()).collect()
 }
 
-/// That of the running kernel or of a module, or empty.
+/// The build ID of the running kernel or of a module, or empty.
 pub fn build_id(part: &str) -> String {
     let path = match part {
         CORE => "/sys/kernel/notes".to_owned(),
@@ -204,7 +205,7 @@ pub fn build_id(part: &str) -> String {
     elf::build_id(NoteIterator::<FileHeader64<Endianness>>::new(endian, 4, &data).ok(), endian)
 }
 
-/// It reads no further than that symbol.
+/// The address of a kernel symbol. It stops reading kallsyms at the first match.
 pub fn address_of_symbol(wanted: &[u8]) -> Option<u64> {
     let mut lines =
         BufReader::new(File::open("/proc/kallsyms").ok()?).lines().map_while(Result::ok);
@@ -230,12 +231,12 @@ ffffffffc0010000 t ext4_read\t[ext4]
 ffffffffc0000040 t bpf_prog_0123456789abcdef_filter\t[bpf]
 ";
 
-    fn kernel(kallsyms: &str) -> Kernel {
+    fn kernel(kallsyms: &str) -> KernelSymbols {
         let lengths = HashMap::from([(0xffff_ffff_c000_0040, 0x20)]);
-        Kernel { parts: parse(kallsyms.as_bytes(), &lengths), ..Kernel::default() }
+        KernelSymbols { parts: parse(kallsyms.as_bytes(), &lengths), ..KernelSymbols::default() }
     }
 
-    fn describe(kernel: &Kernel, address: u64) -> Option<String> {
+    fn describe(kernel: &KernelSymbols, address: u64) -> Option<String> {
         let symbol = kernel.symbol(0xffff_ffff_0000_0000 | address)?;
         Some(format!("{} {} {:#x}", symbol.module, symbol.name, symbol.offset))
     }
@@ -259,7 +260,7 @@ ffffffffc0000040 t bpf_prog_0123456789abcdef_filter\t[bpf]
     #[test]
     fn a_module_that_took_anothers_place_names_nothing_there() {
         let later = "ffffffffc0010000 t xfs_read\t[xfs]\nffffffffc0020000 t zram_read\t[zram]\n";
-        let kernel = Kernel { later_parts: kernel(later).parts, ..kernel(KALLSYMS) };
+        let kernel = KernelSymbols { later_parts: kernel(later).parts, ..kernel(KALLSYMS) };
         assert_eq!(describe(&kernel, 0xc001_0008), None);
         assert_eq!(describe(&kernel, 0xc002_0008).unwrap(), "[zram] zram_read 0x8");
     }

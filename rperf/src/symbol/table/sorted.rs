@@ -10,10 +10,10 @@ const DEEPEST_NESTING: usize = 16;
 /// Names are cut to this many bytes.
 const LONGEST_NAME: usize = 16 << 10;
 
-/// Aliases are judged by so many bytes of their names.
+/// Only this many bytes of a name count when choosing among aliases.
 const TELLING: usize = 128;
 
-/// The better first.
+/// A symbol's binding, the preferred first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Binding {
     Global,
@@ -24,7 +24,7 @@ pub enum Binding {
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol {
     pub start: u64,
-    /// Without a size, the furthest that it can reach: it also ends where the next one starts.
+    /// For a symbol with no size, an upper bound: it also ends where the next one starts.
     pub end: u64,
     /// Where its name starts in the table's strings.
     pub name: u32,
@@ -35,9 +35,9 @@ pub struct Symbol {
 #[derive(Default)]
 pub struct SymbolTable {
     symbols: Vec<Symbol>,
-    /// Other names of those.
+    /// The other names of those symbols.
     aliases: Vec<Symbol>,
-    /// Each ends in a zero.
+    /// The names, each ending in a zero.
     strings: Vec<u8>,
 }
 
@@ -76,12 +76,12 @@ impl SymbolTable {
         Self { symbols, aliases, strings }
     }
 
-    /// The addresses of each, by each of its names.
+    /// Every symbol's addresses, once for each of its names.
     pub fn all(&self) -> impl Iterator<Item = (Range<u64>, Cow<'_, str>)> {
         self.preferred().chain(self.aliases.iter().map(|alias| self.entry(alias)))
     }
 
-    /// The same by one name each, in order.
+    /// Every symbol's addresses and preferred name, in order.
     pub fn preferred(&self) -> impl Iterator<Item = (Range<u64>, Cow<'_, str>)> {
         self.symbols.iter().map(|symbol| self.entry(symbol))
     }

@@ -7,7 +7,7 @@ use object::{LittleEndian, ReadRef};
 
 use super::elf::Symbols;
 use super::sorted::bytes_at;
-use crate::binary::elf::{Outline, Part, STUBS};
+use crate::binary::elf::{ElfHeaders, Region, STUBS};
 
 const ENDBR64: &[u8] = &[0xF3, 0x0F, 0x1E, 0xFA];
 
@@ -17,24 +17,24 @@ const JUMP: &[u8] = &[0xFF, 0x25];
 /// A stub's addresses, and that of the word which it jumps through.
 type Stub = (std::ops::Range<u64>, u64);
 
-pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
-    let find = match (outline.machine, outline.is_64) {
+pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+    let find = match (headers.machine, headers.is_64) {
         (elf::EM_X86_64, true) => of_x86,
         (elf::EM_AARCH64, true) => of_arm,
         _ => return None,
     };
-    let sections = STUBS.iter().filter_map(|&name| Some((name, outline.section(name)?)));
+    let sections = STUBS.iter().filter_map(|&name| Some((name, headers.section(name)?)));
     let stubs = sections
-        .filter_map(|(name, it)| Some(find(name, it.address, outline.entries(data, name)?)));
+        .filter_map(|(name, it)| Some(find(name, it.address, headers.entries(data, name)?)));
     let mut stubs: HashMap<u64, _> = stubs.flatten().map(|(code, word)| (word, code)).collect();
 
     for name in [".rela.plt", ".rela.dyn"] {
-        // The second is large, and seldom needed.
+        // `.rela.dyn` is large, so it is read only if a stub is still unnamed.
         let relocations: &[Rela64<LittleEndian>] =
-            if stubs.is_empty() { &[] } else { outline.entries(data, name).unwrap_or_default() };
+            if stubs.is_empty() { &[] } else { headers.entries(data, name).unwrap_or_default() };
         for relocation in relocations {
             let Some(code) = stubs.remove(&relocation.r_offset.get(LittleEndian)) else { continue };
-            if let Some(name) = import(outline, data, relocation) {
+            if let Some(name) = import(headers, data, relocation) {
                 symbols.push(code, &[name, b"@plt"].concat())?;
             }
         }
@@ -43,35 +43,36 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
 }
 
 /// What the loader puts in a word of the global offset table.
-pub enum Slot {
+pub enum GotEntry {
     Import(String),
     Address(u64),
 }
 
-/// Those of `addresses` that are such words. Code that skips the PLT calls through them.
+/// The contents of those `addresses` that are GOT entries. Code built with `-fno-plt` calls through
+/// them.
 pub fn slots<'a>(
-    outline: &Outline,
+    headers: &ElfHeaders,
     data: impl ReadRef<'a>,
     mut addresses: HashSet<u64>,
-) -> Vec<(u64, Slot)> {
-    let table = outline.section(".got").filter(|_| outline.is_64).map(Part::addresses);
+) -> Vec<(u64, GotEntry)> {
+    let table = headers.section(".got").filter(|_| headers.is_64).map(Region::addresses);
     addresses.retain(|address| table.as_ref().is_some_and(|table| table.contains(address)));
     if addresses.is_empty() {
         return Vec::new();
     }
     let relocations: &[Rela64<LittleEndian>] =
-        outline.entries(data, ".rela.dyn").unwrap_or_default();
+        headers.entries(data, ".rela.dyn").unwrap_or_default();
     let slots = relocations.iter().filter_map(|relocation| {
         let address = addresses.take(&relocation.r_offset.get(LittleEndian))?;
         Some((
             address,
             match relocation.r_type(LittleEndian, false) {
                 elf::R_X86_64_RELATIVE | elf::R_AARCH64_RELATIVE => {
-                    Slot::Address(relocation.r_addend.get(LittleEndian).cast_unsigned())
+                    GotEntry::Address(relocation.r_addend.get(LittleEndian).cast_unsigned())
                 }
-                _ => {
-                    Slot::Import(String::from_utf8_lossy(import(outline, data, relocation)?).into())
-                }
+                _ => GotEntry::Import(
+                    String::from_utf8_lossy(import(headers, data, relocation)?).into(),
+                ),
             },
         ))
     });
@@ -79,13 +80,13 @@ pub fn slots<'a>(
 }
 
 fn import<'a>(
-    outline: &Outline,
+    headers: &ElfHeaders,
     data: impl ReadRef<'a>,
     relocation: &Rela64<LittleEndian>,
 ) -> Option<&'a [u8]> {
-    let table: &[Sym64<LittleEndian>] = outline.entries(data, ".dynsym")?;
+    let table: &[Sym64<LittleEndian>] = headers.entries(data, ".dynsym")?;
     let symbol = table.get(relocation.r_sym(LittleEndian, false) as usize)?;
-    let name = bytes_at(outline.entries(data, ".dynstr")?, symbol.st_name.get(LittleEndian));
+    let name = bytes_at(headers.entries(data, ".dynstr")?, symbol.st_name.get(LittleEndian));
     (!name.is_empty()).then_some(name)
 }
 

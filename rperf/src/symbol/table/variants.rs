@@ -10,21 +10,21 @@ use object::elf::{STT_GNU_IFUNC, Sym64};
 use super::elf::Symbols;
 use super::sorted::bytes_at;
 use crate::binary::disassembly;
-use crate::binary::elf::{LARGEST_SECTION, Outline};
-use crate::model::instruction::Target;
+use crate::binary::elf::{ElfHeaders, LARGEST_SECTION};
+use crate::model::instruction::InstructionTarget;
 
 /// glibc has a few hundred, of a few hundred bytes.
 const MOST_RESOLVERS: usize = 4096;
 const LONGEST_RESOLVER: u64 = 2048;
 
-pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
-    let set = disassembly::instruction_set(outline.machine).filter(|_| outline.is_64)?;
-    let table: &[Sym64<object::LittleEndian>] = outline.entries(data, ".dynsym")?;
+pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+    let set = disassembly::instruction_set(headers.machine).filter(|_| headers.is_64)?;
+    let table: &[Sym64<object::LittleEndian>] = headers.entries(data, ".dynsym")?;
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC).peekable();
     resolvers.peek()?;
 
     let section = |name: &str| {
-        let section = outline.section(name)?;
+        let section = headers.section(name)?;
         Some((section.address, section.contents(data, LARGEST_SECTION).ok()?))
     };
     let (frames, index) = (section(".eh_frame")?, section(".eh_frame_hdr")?);
@@ -36,14 +36,14 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
             index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset);
         entry.ok().filter(|it| it.initial_address() == address).map(|it| address..it.end_address())
     };
-    let (strings, layout) = (section(".dynstr")?.1, outline.layout());
+    let (strings, layout) = (section(".dynstr")?.1, headers.layout());
     for resolver in resolvers.take(MOST_RESOLVERS) {
         let [address, size] =
             [resolver.st_value, resolver.st_size].map(|it| it.get(object::LittleEndian));
         let Some(code) = layout.bytes(data, address, size.min(LONGEST_RESOLVER)) else { continue };
         let name = bytes_at(strings, resolver.st_name.get(object::LittleEndian));
         for instruction in disassembly::decode(set, code, address, None) {
-            if let Some(Target::Operand(address)) = instruction.target
+            if let Some(InstructionTarget::Operand(address)) = instruction.target
                 && let Some(variant) = function_at(address)
             {
                 symbols.push(variant, name)?;
@@ -53,10 +53,10 @@ pub fn add<'a>(outline: &Outline, data: impl ReadRef<'a>, symbols: &mut Symbols)
     Some(())
 }
 
-pub fn is_indirect<'a>(outline: &Outline, data: impl ReadRef<'a>, name: &str) -> bool {
+pub fn is_indirect<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, name: &str) -> bool {
     let table: &[Sym64<object::LittleEndian>] =
-        outline.entries(data, ".dynsym").unwrap_or_default();
-    let strings = outline.entries(data, ".dynstr").unwrap_or_default();
+        headers.entries(data, ".dynsym").unwrap_or_default();
+    let strings = headers.entries(data, ".dynstr").unwrap_or_default();
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC);
     resolvers.any(|it| bytes_at(strings, it.st_name.get(object::LittleEndian)) == name.as_bytes())
 }

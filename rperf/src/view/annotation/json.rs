@@ -54,13 +54,13 @@ fn function(annotation: &Annotation, total: Amount) -> Value {
     let lines = (annotation.hottest_lines().into_iter()).map(|(line, is_inlined, it)| {
         with_figures(source(line, is_inlined), it, annotation.amount)
     });
-    let module = &annotation.excerpt.module;
+    let module = &annotation.embedded.module;
     let function = json!({
         "symbol": annotation.name,
         "dso": module.name(),
         "path": module.path,
         "kernel": module.is_kernel,
-        "instruction_set": annotation.excerpt.instruction_set.name(),
+        "instruction_set": annotation.embedded.instruction_set.name(),
         "newer_sources": annotation.sources.newer,
         "lines": lines.collect::<Value>(),
         "instructions": instructions.collect::<Value>(),

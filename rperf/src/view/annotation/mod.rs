@@ -4,7 +4,7 @@ mod json;
 mod text;
 
 pub use self::json::write_json;
-pub use self::text::{Entry, Parts, entries, facts, write_text};
+pub use self::text::{ListingLine, ListingOptions, entries, facts, write_text};
 use crate::model::query::summary::Summary;
 
 fn skid(summary: &Summary) -> Option<&'static str> {

@@ -5,19 +5,19 @@ use std::path::Path;
 
 use super::skid;
 use crate::base::text::{count, printable};
-use crate::model::annotation::{Annotation, Row};
+use crate::model::annotation::{Annotation, InstructionRow};
 use crate::model::profile::embedded_code::SourceLine;
 use crate::model::query::summary::{Amount, Summary};
 use crate::view::header::Fact;
 use crate::view::palette::Palette;
 
-/// The summary has at most so many lines, each with at least this percent.
+/// The most lines of the summary, and the least percent of each.
 const MOST_HOT_LINES: usize = 10;
 const HOT: f64 = 0.5;
 
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
-pub struct Parts {
+pub struct ListingOptions {
     pub source: bool,
     pub samples: bool,
     pub raw_code: bool,
@@ -28,26 +28,26 @@ pub struct Parts {
 }
 
 /// A line of the listing.
-pub struct Entry {
+pub struct ListingLine {
     pub amount: Amount,
     pub is_source: bool,
     pub text: String,
 }
 
-struct Printer<'a> {
+struct ListingPrinter<'a> {
     annotation: &'a Annotation<'a>,
-    parts: &'a Parts,
+    parts: &'a ListingOptions,
     palette: Palette,
 }
 
 pub fn write_text(
     summary: &Summary,
     annotations: &[Annotation],
-    parts: &Parts,
+    parts: &ListingOptions,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     for (index, annotation) in annotations.iter().enumerate() {
-        let printer = Printer { annotation, parts, palette: Palette::new(parts.colour) };
+        let printer = ListingPrinter { annotation, parts, palette: Palette::new(parts.colour) };
         if index > 0 {
             writeln!(out)?;
         }
@@ -59,7 +59,7 @@ pub fn write_text(
 }
 
 pub fn facts(summary: &Summary, annotation: &Annotation) -> Vec<Fact> {
-    let Annotation { name, excerpt, amount, sources, .. } = annotation;
+    let Annotation { name, embedded, amount, sources, .. } = annotation;
     let files = |paths: &[String]| {
         let more = match paths.len().checked_sub(1)? {
             0 => String::new(),
@@ -68,15 +68,14 @@ pub fn facts(summary: &Summary, annotation: &Annotation) -> Vec<Fact> {
         Some(format!("{}{more}", paths[0]))
     };
     let samples = format!(
-        "{} of {}, {:.2}% of all; they are 100% here",
+        "{} of {}, {:.2}% of the profile; percents below are of this function",
         count(amount.samples),
         summary.event.name,
         amount.percent_of(summary.total)
     );
-    let no_lines =
-        excerpt.spans.is_empty().then(|| "none, for want of debug information".to_owned());
+    let no_lines = embedded.spans.is_empty().then(|| "none (no debug information)".to_owned());
     let lines = [
-        ("Symbol", Some(format!("{name} in {}", excerpt.module.path))),
+        ("Symbol", Some(format!("{name} in {}", embedded.module.path))),
         ("Samples", Some(samples)),
         ("Skid", skid(summary).map(str::to_owned)),
         ("Lines", no_lines),
@@ -84,7 +83,7 @@ pub fn facts(summary: &Summary, annotation: &Annotation) -> Vec<Fact> {
         (
             "Source",
             files(&sources.newer)
-                .map(|it| format!("{it}: newer than the build, so its text may not fit")),
+                .map(|it| format!("{it}: newer than the build, so its lines may not match")),
         ),
     ];
     let facts = lines.map(|(label, text)| Some(Fact::new(label, printable(&text?).into_owned())));
@@ -92,11 +91,11 @@ pub fn facts(summary: &Summary, annotation: &Annotation) -> Vec<Fact> {
 }
 
 /// The titles of the columns from the address on, and the lines below them.
-pub fn entries(annotation: &Annotation, parts: &Parts) -> (String, Vec<Entry>) {
-    Printer { annotation, parts, palette: Palette::new(false) }.entries()
+pub fn entries(annotation: &Annotation, parts: &ListingOptions) -> (String, Vec<ListingLine>) {
+    ListingPrinter { annotation, parts, palette: Palette::new(false) }.entries()
 }
 
-impl Printer<'_> {
+impl ListingPrinter<'_> {
     fn header(&self, summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         let facts = facts(summary, self.annotation);
         facts.iter().try_for_each(|fact| writeln!(out, "{}", self.palette.header(fact)))
@@ -123,14 +122,14 @@ impl Printer<'_> {
             "\n{}",
             self.palette.heading.apply_to(format!("#  Self{samples}  {titles}"))
         )?;
-        for Entry { amount, is_source, text } in entries {
+        for ListingLine { amount, is_source, text } in entries {
             let look = if is_source { &self.palette.faint } else { &self.palette.plain };
             writeln!(out, "{}  {}", self.figures(amount), look.apply_to(text))?;
         }
         Ok(())
     }
 
-    fn entries(&self) -> (String, Vec<Entry>) {
+    fn entries(&self) -> (String, Vec<ListingLine>) {
         let annotation = self.annotation;
         let last = annotation.rows.last().map_or(0, |it| it.instruction.address);
         let width = format!("{last:x}").len().max(7);
@@ -145,16 +144,16 @@ impl Printer<'_> {
             {
                 let source = self.source(line, depth > 0);
                 let text = format!("{:width$}   ; {}{source}", "", "  ".repeat(depth));
-                entries.push(Entry { amount: Amount::default(), is_source: true, text });
+                entries.push(ListingLine { amount: Amount::default(), is_source: true, text });
             }
             shown = lines;
             let text = format!("{:>width$x}:  {}", row.instruction.address, self.instruction(row));
-            entries.push(Entry { amount: row.amount, is_source: false, text });
+            entries.push(ListingLine { amount: row.amount, is_source: false, text });
         }
         (format!("{:>width$}   Instruction", "Address"), entries)
     }
 
-    fn instruction(&self, row: &Row) -> String {
+    fn instruction(&self, row: &InstructionRow) -> String {
         let annotation = self.annotation;
         let mut text = printable(&annotation.text(row)).into_owned();
         if self.parts.raw_code {
@@ -168,7 +167,7 @@ impl Printer<'_> {
         }
     }
 
-    /// Blank for what has no samples, so that the rest stands out.
+    /// The row's figures. They are blank where there are no samples, so that the rest stands out.
     fn figures(&self, amount: Amount) -> String {
         let mut figures = self.palette.percent(amount.percent_of(self.annotation.amount));
         if self.parts.samples {

@@ -11,11 +11,11 @@ const MOST_ROWS: usize = 16;
 const WIDTH: u64 = 40;
 
 /// The least and the greatest value, and the count.
-type Row = (i128, i128, u64);
+type Bar = (i128, i128, u64);
 
-/// Values that have the same `bits` after their highest are one row.
-fn rows(histogram: &Histogram, bits: u32) -> Vec<Row> {
-    let mut rows: Vec<Row> = Vec::new();
+/// Merges buckets into rows: values that share `bits` bits after their highest are one row.
+fn rows(histogram: &Histogram, bits: u32) -> Vec<Bar> {
+    let mut rows: Vec<Bar> = Vec::new();
     for (low, high, count) in histogram.buckets() {
         let magnitude = low.abs().min(high.abs());
         let rest = (1 << magnitude.checked_ilog2().unwrap_or(0).saturating_sub(bits)) - 1;
@@ -29,7 +29,7 @@ fn rows(histogram: &Histogram, bits: u32) -> Vec<Row> {
     rows
 }
 
-fn is_gap(pair: &[Row]) -> bool {
+fn is_gap(pair: &[Bar]) -> bool {
     pair[0].1 + 1 < pair[1].0
 }
 
@@ -37,7 +37,7 @@ pub fn write(series: &Series, histogram: &Histogram, out: &mut dyn Write) -> io:
     // A time is shown to three digits, which tell no finer rows apart.
     let finest = if series.measure.is_time() { 4 } else { 7 };
     let fits =
-        |rows: &Vec<Row>| rows.len() + rows.windows(2).filter(|it| is_gap(it)).count() <= MOST_ROWS;
+        |rows: &Vec<Bar>| rows.len() + rows.windows(2).filter(|it| is_gap(it)).count() <= MOST_ROWS;
     let rows = (1..=finest)
         .rev()
         .map(|bits| rows(histogram, bits))

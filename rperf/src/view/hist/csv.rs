@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::page::{Page, SHARES, unit};
+use super::page::{HistReport, SHARES, unit};
 use crate::base::text::printable;
-use crate::model::hist::tally::Part;
+use crate::model::hist::tally::KeyPart;
 
-pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
     if page.is_first {
         let keys = all[0].key_names.iter().map(|field| format!(",key_{field}"));
@@ -23,8 +23,8 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
             let mut fields =
                 vec![span.to_owned(), start.to_string(), end.to_string(), text(&series.name)];
             fields.extend(key.iter().map(|part| match part {
-                Part::Number(number) => number.to_string(),
-                Part::Text(name) => text(name),
+                KeyPart::Number(number) => number.to_string(),
+                KeyPart::Text(name) => text(name),
             }));
             fields.push(unit(series).to_owned());
             fields.extend(

@@ -5,16 +5,16 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::page::{Page, SHARES, by_cause, unit};
+use super::page::{HistReport, SHARES, unit};
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::{Measure, Series};
-use crate::model::hist::tally::{Part, SlowEvent};
+use crate::model::hist::tally::{KeyPart, SlowEvent};
 use crate::view::json::SCHEMA;
 
-type Key<'a> = BTreeMap<&'a str, &'a Part>;
+type KeyJson<'a> = BTreeMap<&'a str, &'a KeyPart>;
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct HistJson<'a> {
     schema: u32,
     target: &'a str,
     total: bool,
@@ -24,13 +24,13 @@ struct Report<'a> {
     open: Option<u64>,
     histograms: Vec<HistogramJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    slowest: Option<Vec<Slow<'a>>>,
+    slowest: Option<Vec<SlowEventJson<'a>>>,
 }
 
 #[derive(Serialize)]
 struct HistogramJson<'a> {
     name: &'a str,
-    key: Key<'a>,
+    key: KeyJson<'a>,
     unit: &'static str,
     count: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,36 +55,36 @@ struct Bucket {
 }
 
 #[derive(Serialize)]
-struct Slow<'a> {
+struct SlowEventJson<'a> {
     name: &'a str,
-    key: Key<'a>,
+    key: KeyJson<'a>,
     value: u64,
     time_ns: u128,
     comm: Option<&'a str>,
     pid: Option<u32>,
     tid: Option<u32>,
-    stack: Vec<Frame<'a>>,
+    stack: Vec<FrameJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Frame<'a> {
+struct FrameJson<'a> {
     symbol: &'a str,
     kernel: bool,
     inlined: bool,
 }
 
-pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let (all, time) = (&page.subject.series, &page.tally.time);
     let histograms = all.iter().flat_map(|series| {
         page.tally.of(series).into_iter().map(move |(parts, it)| histogram(series, parts, it))
     });
     let slowest = page.ending.and_then(|ending| ending.slowest.as_ref());
-    let report = Report {
+    let report = HistJson {
         schema: SCHEMA,
         target: &page.subject.target,
         total: page.ending.is_some(),
         time_ns: [time.start.as_nanos(), time.end.as_nanos()],
-        lost: by_cause(page.tally.lost).into(),
+        lost: page.tally.lost.by_cause().into(),
         open: page.ending.map(|ending| ending.open),
         histograms: histograms.collect(),
         slowest: slowest.map(|events| events.iter().filter_map(|event| slow(all, event)).collect()),
@@ -97,13 +97,13 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn key<'a>(series: &'a Series, parts: &'a [Part]) -> Key<'a> {
+fn key<'a>(series: &'a Series, parts: &'a [KeyPart]) -> KeyJson<'a> {
     series.key_names.iter().map(String::as_str).zip(parts).collect()
 }
 
 fn histogram<'a>(
     series: &'a Series,
-    parts: &'a [Part],
+    parts: &'a [KeyPart],
     histogram: &Histogram,
 ) -> HistogramJson<'a> {
     let [p50, p90, p99, p999] = histogram.quantiles(SHARES).map_or([None; 4], |all| all.map(Some));
@@ -129,15 +129,15 @@ fn histogram<'a>(
     }
 }
 
-fn slow<'a>(all: &'a [Series], event: &'a SlowEvent) -> Option<Slow<'a>> {
+fn slow<'a>(all: &'a [Series], event: &'a SlowEvent) -> Option<SlowEventJson<'a>> {
     let (series, thread) =
         (all.iter().find(|it| it.number == event.series)?, event.thread.as_ref());
-    let frames = event.frames.iter().map(|it| Frame {
+    let frames = event.frames.iter().map(|it| FrameJson {
         symbol: &it.name,
         kernel: it.is_kernel,
         inlined: it.is_inlined,
     });
-    Some(Slow {
+    Some(SlowEventJson {
         name: &series.name,
         key: key(series, &event.key),
         value: event.value,

@@ -10,10 +10,10 @@ mod text;
 
 use std::io::{self, Write};
 
-pub use self::page::{Page, Subject};
+pub use self::page::{HistReport, HistRun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum HistFormat {
     Text,
     Json,
     Csv,
@@ -21,8 +21,8 @@ pub enum Format {
     Prometheus,
 }
 
-impl Format {
-    /// Those of the files that get this format, the usual one first.
+impl HistFormat {
+    /// The extensions that select this format, the usual one first.
     pub fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Text => &["txt", "text", "log"],
@@ -33,11 +33,11 @@ impl Format {
     }
 }
 
-pub fn write(page: &Page, format: Format, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(page: &HistReport, format: HistFormat, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Text => text::write(page, out),
-        Format::Json => json::write(page, out),
-        Format::Csv => csv::write(page, out),
-        Format::Prometheus => prometheus::write(page, out),
+        HistFormat::Text => text::write(page, out),
+        HistFormat::Json => json::write(page, out),
+        HistFormat::Csv => csv::write(page, out),
+        HistFormat::Prometheus => prometheus::write(page, out),
     }
 }

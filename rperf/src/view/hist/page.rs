@@ -3,12 +3,12 @@
 use crate::base::text::count;
 use crate::model::hist::heatmap::Heatmap;
 use crate::model::hist::series::Series;
-use crate::model::hist::tally::{Ending, Misses, Tally};
+use crate::model::hist::tally::{FinalResults, Tally};
 
 pub const SHARES: [f64; 4] = [0.5, 0.9, 0.99, 0.999];
 
 /// What stays the same throughout a run.
-pub struct Subject {
+pub struct HistRun {
     pub name: String,
     pub target: String,
     pub series: Vec<Series>,
@@ -18,18 +18,14 @@ pub struct Subject {
     pub top: usize,
 }
 
-/// An interval, or with an ending the total.
-pub struct Page<'a> {
-    pub subject: &'a Subject,
+/// One interval or, if it has an ending, the total.
+pub struct HistReport<'a> {
+    pub subject: &'a HistRun,
     pub tally: &'a Tally,
-    pub ending: Option<&'a Ending>,
+    pub ending: Option<&'a FinalResults>,
     pub heatmap: Option<&'a Heatmap>,
     /// Whether nothing has been written before it.
     pub is_first: bool,
-}
-
-pub fn by_cause(lost: Misses) -> [(&'static str, u64); 3] {
-    [("full", lost.full), ("skipped", lost.skipped), ("unpaired", lost.unpaired)]
 }
 
 pub fn unit(series: &Series) -> &'static str {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::page::{Page, by_cause};
+use super::page::HistReport;
 use crate::base::text::printable;
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::{Measure, Series};
-use crate::model::hist::tally::Part;
+use crate::model::hist::tally::KeyPart;
 
-pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
     let histograms: Vec<(String, &Histogram)> = all
         .iter()
@@ -25,7 +25,7 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
         out,
         "# HELP {family} What rperf hist has measured since its start.\n# TYPE {family} histogram"
     )?;
-    // All have the same edges, so that they can be added up.
+    // All histograms share their edges, so that they can be added up.
     let edges = edges(histograms.iter().filter_map(|(_, it)| it.extremes));
     for (labels, histogram) in &histograms {
         let mut counts: BTreeMap<i128, u64> = edges.iter().map(|&edge| (edge, 0)).collect();
@@ -51,7 +51,10 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
         counter("hits", "The hits of the tracepoint.", each(Histogram::hits), out)?;
     }
     let name = escaped(&page.subject.name);
-    let lost = by_cause(page.tally.lost)
+    let lost = page
+        .tally
+        .lost
+        .by_cause()
         .map(|(cause, count)| (format!("histogram=\"{name}\",cause=\"{cause}\""), count));
     counter("lost", "The events that are in no histogram.", lost.into_iter(), out)
 }
@@ -78,7 +81,7 @@ fn edges(extremes: impl Iterator<Item = (i128, i128)>) -> Vec<i128> {
     edges
 }
 
-fn labels(series: &Series, key: &[Part]) -> String {
+fn labels(series: &Series, key: &[KeyPart]) -> String {
     let parts = series.key_names.iter().zip(key).map(|(field, part)| {
         let name = field.to_ascii_lowercase().replace('[', "_").replace(']', "");
         let is_taken =

@@ -4,18 +4,19 @@ use std::io::{self, Write};
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::page::{Page, SHARES, by_cause, readable};
+use super::page::{HistReport, SHARES, readable};
 use super::{bars, heatmap};
 use crate::base::text::{count, printable, seconds};
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::{Measure, Series};
-use crate::model::hist::tally::{Part, SlowEvent};
+use crate::model::hist::tally::{KeyPart, SlowEvent};
+use crate::view::causes;
 use crate::view::names::mode_mark;
 
-/// So many of the top keys get bars.
+/// How many of the top keys get bars.
 const MOST_WITH_BARS: usize = 3;
 
-pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let (subject, time) = (page.subject, &page.tally.time);
     if !page.is_first {
         writeln!(out)?;
@@ -26,18 +27,13 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
             format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
         }
     };
-    let causes = by_cause(page.tally.lost).into_iter().filter(|(_, number)| *number > 0);
-    let causes: Vec<String> =
-        causes.map(|(cause, number)| format!("{} {cause}", count(number))).collect();
-    let lost = if causes.is_empty() {
-        "none lost".to_owned()
-    } else {
-        format!("lost {}", causes.join(", "))
-    };
+    let lost = page.tally.lost.by_cause().into_iter().filter(|(_, number)| *number > 0);
+    let lost = lost.map(|(cause, it)| format!("{} lost ({})", count(it), causes::explain(cause)));
+    let lost = causes::list(&lost.collect::<Vec<String>>());
     let open = page
         .ending
         .filter(|it| it.open > 0)
-        .map(|it| format!("; {} had not ended", count(it.open)));
+        .map(|it| format!("; {} still open at the end", count(it.open)));
     writeln!(out, "# {} {span}; {lost}{}", printable(&subject.name), open.unwrap_or_default())?;
 
     table(page, out)?;
@@ -53,13 +49,13 @@ pub fn write(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     ending.slowest.as_ref().map_or(Ok(()), |events| slowest(&subject.series, events, out))
 }
 
-fn title(series: &Series, key: &[Part]) -> String {
+fn title(series: &Series, key: &[KeyPart]) -> String {
     let parts = series.key_names.iter().zip(key).map(|(field, part)| format!(", {field} {part}"));
     let what = if series.measure == Measure::Gap { "between hits of " } else { "" };
     printable(&format!("{what}{}{}", series.name, parts.collect::<String>())).into_owned()
 }
 
-fn table(page: &Page, out: &mut dyn Write) -> io::Result<()> {
+fn table(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
     let (first, has_names) = (&all[0], all.len() > 1);
     let mut heading: Vec<String> =
@@ -101,7 +97,7 @@ fn table(page: &Page, out: &mut dyn Write) -> io::Result<()> {
     if left_out > 0 {
         writeln!(
             out,
-            "# and {} more; `--top` shows more keys, and the other formats all",
+            "# and {} more; `--top` shows more keys, and the other formats have them all",
             count(left_out as u64)
         )?;
     }
@@ -126,7 +122,7 @@ fn cells(series: &Series, histogram: &Histogram) -> Vec<String> {
 
 fn slowest(all: &[Series], events: &[SlowEvent], out: &mut dyn Write) -> io::Result<()> {
     let heading = if events.is_empty() {
-        "No event was over that"
+        "No event was above the value of --over"
     } else {
         "Slowest events, innermost frame first"
     };

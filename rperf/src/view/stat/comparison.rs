@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use super::Layout;
+use super::StatLayout;
 use super::line::{Marks, show};
 use crate::base::text::printable;
 use crate::model::stat::compare::{CONFIDENCE, Comparison, Outcome};
-use crate::model::stat::counts::Value;
+use crate::model::stat::counts::CountValue;
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
-struct Line<'a> {
+struct ComparisonJson<'a> {
     event: &'a str,
     unit: &'a str,
     a: Option<f64>,
@@ -23,17 +23,17 @@ struct Line<'a> {
     confidence: f64,
 }
 
-pub fn comparison(comparison: &Comparison, layout: &Layout) -> String {
+pub fn comparison(comparison: &Comparison, layout: &StatLayout) -> String {
     let lines = comparison.rows.iter().map(|(event, outcome)| {
         let (values, percent, verdict) = match outcome {
             Outcome::Changed(change) => {
-                (change.means.map(Value::Counted), change.percent(), change.verdict())
+                (change.means.map(CountValue::Counted), change.percent(), change.verdict())
             }
             Outcome::Missing(reason) => ([*reason; 2], None, ""),
         };
         let name = printable(&event.name);
         match layout {
-            Layout::Text(marks) => {
+            StatLayout::Text(marks) => {
                 let [a, b] = values.map(|value| show(value, event, marks));
                 let percent = percent.map(|[change, low, high]| {
                     format!("{change:+8.2}%  {:22}", format!("[{low:+.2}%, {high:+.2}%]"))
@@ -46,13 +46,13 @@ pub fn comparison(comparison: &Comparison, layout: &Layout) -> String {
                 );
                 line.trim_end().to_owned()
             }
-            Layout::Csv(separator) => {
+            StatLayout::Csv(separator) => {
                 let [a, b] = values.map(|value| show(value, event, &Marks::plain()));
                 let [change, low, high] =
                     percent.map_or_else(Default::default, |all| all.map(|one| format!("{one:.2}")));
                 [&a, &b, &event.unit, &*name, &change, &low, &high, verdict].join(separator)
             }
-            Layout::Json => {
+            StatLayout::Json => {
                 let [a, b] = values.map(|value| Some(value.number()? * event.scale));
                 let [change_percent, low_percent, high_percent] =
                     [0, 1, 2].map(|index| Some(percent?[index]));
@@ -63,7 +63,7 @@ pub fn comparison(comparison: &Comparison, layout: &Layout) -> String {
                 };
                 let (event, unit, pairs) =
                     (event.name.as_str(), event.unit.as_str(), comparison.pairs);
-                let line = Line {
+                let line = ComparisonJson {
                     event,
                     unit,
                     a,
@@ -80,7 +80,7 @@ pub fn comparison(comparison: &Comparison, layout: &Layout) -> String {
         }
     });
     let table: String = lines.map(|line| line + "\n").collect();
-    if !matches!(layout, Layout::Text(_)) {
+    if !matches!(layout, StatLayout::Text(_)) {
         return table;
     }
     let [a, b] = comparison.commands.each_ref().map(|command| printable(command));

@@ -1,15 +1,15 @@
 //! The columns of `perf stat -x`. They are the same in every locale.
 
-use super::line::{Line, Marks, Span, label, timestamp};
+use super::line::{CountLine, Marks, TimeSpan, label, timestamp};
 use crate::base::text::printable;
 use crate::model::stat::split::Split;
 
-pub fn line(line: &Line, split: Split, span: Span, separator: &str) -> String {
+pub fn line(line: &CountLine, split: Split, span: TimeSpan, separator: &str) -> String {
     let mut fields: Vec<String> = Vec::new();
     match span {
-        Span::Whole => {}
-        Span::Interval(time) => fields.push(timestamp(time)),
-        Span::Summary => fields.push(format!("{:>16}", "summary")),
+        TimeSpan::Whole => {}
+        TimeSpan::Interval(time) => fields.push(timestamp(time)),
+        TimeSpan::Summary => fields.push(format!("{:>16}", "summary")),
     }
     match split {
         Split::None => {}

@@ -1,11 +1,11 @@
 //! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
 
-use super::line::{Line, Marks, Span, timestamp};
+use super::line::{CountLine, Marks, TimeSpan, timestamp};
 use crate::model::stat::split::Split;
 
-pub fn line(line: &Line, split: Split, span: Span) -> String {
+pub fn line(line: &CountLine, split: Split, span: TimeSpan) -> String {
     let mut fields: Vec<(&str, String)> = Vec::new();
-    if let Span::Interval(time) = span {
+    if let TimeSpan::Interval(time) = span {
         fields.push(("interval", timestamp(time).trim_start().to_owned()));
     }
     let place = match split {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::base::text::printable;
-use crate::model::stat::counts::{CountedEvent, Mean, Row, Value};
+use crate::model::stat::counts::{CountRow, CountValue, CountedEvent, Mean};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
 
@@ -20,9 +20,9 @@ impl Marks {
     }
 }
 
-/// What a table of counts is of.
+/// The time that a table of counts covers.
 #[derive(Clone, Copy)]
-pub enum Span {
+pub enum TimeSpan {
     Whole,
     /// The interval that ended this long after the start.
     Interval(Duration),
@@ -30,8 +30,8 @@ pub enum Span {
     Summary,
 }
 
-/// The words around a table for people.
-pub struct Frame<'a> {
+/// The heading and the closing lines around a table of counts.
+pub struct TableFrame<'a> {
     /// Like `'system wide'`.
     pub target: &'a str,
     /// How many runs, and their elapsed seconds, if there were several.
@@ -40,30 +40,30 @@ pub struct Frame<'a> {
 }
 
 /// All that any layout shows of a row.
-pub struct Line<'a> {
-    pub row: &'a Row,
+pub struct CountLine<'a> {
+    pub row: &'a CountRow,
     pub event: &'a CountedEvent,
     pub label: String,
-    /// `Some` if any row has one.
+    /// `Some` if any row has a cgroup.
     pub cgroup: Option<String>,
 }
 
-impl Line<'_> {
+impl CountLine<'_> {
     pub fn value(&self, marks: &Marks) -> String {
         show(self.row.value, self.event, marks)
     }
 
     pub fn percent_running(&self) -> f64 {
-        let Row { enabled, running, .. } = *self.row;
+        let CountRow { enabled, running, .. } = *self.row;
         if running >= enabled { 100.0 } else { 100.0 * running as f64 / enabled as f64 }
     }
 }
 
-pub fn show(value: Value, event: &CountedEvent, marks: &Marks) -> String {
+pub fn show(value: CountValue, event: &CountedEvent, marks: &Marks) -> String {
     match value {
-        Value::NotSupported => "<not supported>".to_owned(),
-        Value::NotCounted => "<not counted>".to_owned(),
-        Value::Counted(count) => {
+        CountValue::NotSupported => "<not supported>".to_owned(),
+        CountValue::NotCounted => "<not counted>".to_owned(),
+        CountValue::Counted(count) => {
             number(count * event.scale, if event.scale.fract() == 0.0 { 0 } else { 2 }, marks)
         }
     }
@@ -75,7 +75,7 @@ pub fn timestamp(time: Duration) -> String {
 }
 
 /// A CPU's label is its bare number.
-pub fn label(line: &Line, split: Split) -> String {
+pub fn label(line: &CountLine, split: Split) -> String {
     if split == Split::Cpu { format!("CPU{}", line.label) } else { printable(&line.label).into() }
 }
 

@@ -7,18 +7,18 @@ mod line;
 mod text;
 
 pub use self::comparison::comparison;
-use self::line::Line;
-pub use self::line::{Frame, Marks, Span};
-use crate::model::stat::counts::{Counts, Row};
+use self::line::CountLine;
+pub use self::line::{Marks, TableFrame, TimeSpan};
+use crate::model::stat::counts::{CountRow, Counts};
 
-pub enum Layout {
+pub enum StatLayout {
     Text(Marks),
     /// With this separator.
     Csv(String),
     Json,
 }
 
-impl Layout {
+impl StatLayout {
     /// The heading that `perf` repeats above intervals.
     pub fn interval_heading(&self, counts: &Counts) -> String {
         match self {
@@ -28,15 +28,15 @@ impl Layout {
     }
 
     /// With `hide_zeros`, rows that counted nothing are left out.
-    pub fn table(&self, counts: &Counts, span: Span, hide_zeros: bool) -> String {
+    pub fn table(&self, counts: &Counts, span: TimeSpan, hide_zeros: bool) -> String {
         let has_cgroups = counts.counters.iter().any(|counter| counter.cgroup.is_some());
         let is_shown =
-            |row: &&Row| !hide_zeros || row.value.number().is_some_and(|count| count > 0.0);
+            |row: &&CountRow| !hide_zeros || row.value.number().is_some_and(|count| count > 0.0);
         let unit_width = text::unit_width(counts);
         let lines = counts.sorted_rows().into_iter().filter(is_shown).map(|row| {
             let counter = &counts.counters[row.counter];
             let cgroup = counter.cgroup.clone();
-            let line = Line {
+            let line = CountLine {
                 row,
                 event: counter,
                 label: counts.labels[row.slot].clone(),
@@ -52,7 +52,7 @@ impl Layout {
     }
 
     /// Puts the heading and the closing times around a table, in the layout that has them.
-    pub fn framed(&self, table: String, counts: &Counts, frame: &Frame) -> String {
+    pub fn framed(&self, table: String, counts: &Counts, frame: &TableFrame) -> String {
         match self {
             Self::Text(marks) => text::framed(&table, counts.elapsed, frame, marks),
             _ => table,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::line::{Frame, Line, Marks, Span, label, timestamp};
+use super::line::{CountLine, Marks, TableFrame, TimeSpan, label, timestamp};
 use crate::base::text::printable;
 use crate::model::stat::counts::Counts;
 use crate::model::stat::split::Split;
@@ -34,8 +34,15 @@ pub fn interval_heading(counts: &Counts) -> String {
     )
 }
 
-pub fn line(line: &Line, split: Split, span: Span, unit_width: usize, marks: &Marks) -> String {
-    let time = if let Span::Interval(time) = span { timestamp(time) + " " } else { String::new() };
+pub fn line(
+    line: &CountLine,
+    split: Split,
+    span: TimeSpan,
+    unit_width: usize,
+    marks: &Marks,
+) -> String {
+    let time =
+        if let TimeSpan::Interval(time) = span { timestamp(time) + " " } else { String::new() };
     let (label, cpus) = (label(line, split), line.row.cpus);
     let place = match split {
         Split::None => String::new(),
@@ -79,7 +86,7 @@ fn spread(percent: f64, marks: &Marks) -> String {
 }
 
 #[expect(clippy::cast_sign_loss, reason = "the number of decimals is clamped first")]
-pub fn framed(table: &str, elapsed: Duration, frame: &Frame, marks: &Marks) -> String {
+pub fn framed(table: &str, elapsed: Duration, frame: &TableFrame, marks: &Marks) -> String {
     let seconds = |time: Duration, what: &str| {
         format!(" {:>17} seconds {what}\n", ungrouped(time.as_secs_f64(), 9, marks))
     };

@@ -1,10 +1,10 @@
-//! What comes of a choice: another screen, or a file.
+//! Carries out a menu's choice: opens another screen, or saves a file.
 
 use std::rc::Rc;
 
 use super::app::App;
 use super::menu::{Action, Menu, Overlay};
-use super::screen::{Kind, Place, Screen};
+use super::screen::{Screen, ScreenKind, Selection};
 use super::subject::Subject;
 use crate::base::error::{Error, Result};
 use crate::model::profile::{Location, Profile};
@@ -17,22 +17,25 @@ impl App<'_> {
             Action::Annotate(subject) => {
                 let listing = self.files.listing(profile, self.location_of(&subject, profile)?)?;
                 let title = format!("code of {}", name(&subject));
-                self.open(Kind::Annotation(subject, Rc::new(listing)), title);
+                self.open(ScreenKind::Annotation(subject, Rc::new(listing)), title);
             }
             Action::Relatives(subject) => {
                 let title = name(&subject);
-                self.open(Kind::Relatives(subject), title);
+                self.open(ScreenKind::Relatives(subject), title);
             }
             Action::Map(subject) => {
                 let found = profile.locations.iter().map(|location| location.module);
                 let mut found = found.filter(|&id| Some(&profile[id]) == subject.module.as_ref());
-                let module = found.next().ok_or_else(faded)?;
+                let module = found.next().ok_or_else(no_recent_samples)?;
                 let map = Rc::new(self.files.map(profile, module, subject.thread.pid));
-                self.open(Kind::Map(subject, map), format!("map of {}", profile[module].name()));
+                self.open(
+                    ScreenKind::Map(subject, map),
+                    format!("map of {}", profile[module].name()),
+                );
             }
-            Action::Flame => self.open(Kind::Flame(Vec::new()), "flame graph".to_owned()),
+            Action::Flame => self.open(ScreenKind::Flame(Vec::new()), "flame graph".to_owned()),
             Action::Zoom(view, title) => {
-                self.open(Kind::Table, title);
+                self.open(ScreenKind::Table, title);
                 self.screen_mut().view = *view;
             }
             Action::Save(file) => {
@@ -40,26 +43,26 @@ impl App<'_> {
                 saved.map_err(|error| error.hint("press w, and give another name"))?;
             }
             Action::Sort(keys) => {
-                if !matches!(self.screen().kind, Kind::Table) {
-                    self.open(Kind::Table, "table".to_owned());
+                if !matches!(self.screen().kind, ScreenKind::Table) {
+                    self.open(ScreenKind::Table, "table".to_owned());
                 }
                 let screen = self.screen_mut();
-                (screen.view.keys, screen.place) = (keys, Place::default());
+                (screen.view.keys, screen.selection) = (keys, Selection::default());
             }
         }
         Ok(())
     }
 
-    /// The new screen is of the same samples.
-    pub fn open(&mut self, kind: Kind, title: String) {
-        let Screen { view, place: old, .. } = self.screen();
-        let place = match &kind {
-            Kind::Flame(zoom) if !zoom.is_empty() => {
-                Place { path: zoom.clone(), search: old.search.clone(), ..Place::default() }
+    /// Opens a screen on the same samples.
+    pub fn open(&mut self, kind: ScreenKind, title: String) {
+        let Screen { view, selection: old, .. } = self.screen();
+        let selection = match &kind {
+            ScreenKind::Flame(zoom) if !zoom.is_empty() => {
+                Selection { path: zoom.clone(), search: old.search.clone(), ..Selection::default() }
             }
-            _ => Place::default(),
+            _ => Selection::default(),
         };
-        self.screens.push(Screen { kind, view: view.clone(), title, place });
+        self.screens.push(Screen { kind, view: view.clone(), title, selection });
     }
 
     pub fn save(&mut self, name: &str, profile: &Profile) -> Result<()> {
@@ -71,7 +74,7 @@ impl App<'_> {
         Ok(())
     }
 
-    /// One in its function.
+    /// A location in the selected function.
     fn location_of<'p>(&self, subject: &Subject, profile: &'p Profile) -> Result<&'p Location> {
         let view = View::default();
         let summary = Summary::of(profile, &view, self.event);
@@ -79,10 +82,10 @@ impl App<'_> {
             subject.is(&summary.frame(at.symbol(), false))
                 && Some(&profile[at.module]) == subject.module.as_ref()
         };
-        profile.locations.iter().find(is_in).ok_or_else(faded)
+        profile.locations.iter().find(is_in).ok_or_else(no_recent_samples)
     }
 }
 
-fn faded() -> Error {
-    Error::new("its samples have faded")
+fn no_recent_samples() -> Error {
+    Error::new("it has no recent samples")
 }

@@ -6,13 +6,13 @@ use std::sync::mpsc::Receiver;
 use ratatui::crossterm::event::KeyEvent;
 
 use super::menu::{Action, Overlay};
-use super::screen::{Kind, Place, Screen};
+use super::screen::{Screen, ScreenKind, Selection};
 use super::source::Files;
 use crate::model::profile::{EventId, Profile};
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::View;
 
-pub enum News {
+pub enum CaptureEvent {
     Period(Box<Profile>),
     /// No more periods will come.
     Ended,
@@ -21,11 +21,11 @@ pub enum News {
 
 pub enum Request {
     Refresh,
-    Open(Kind, String),
+    Open(ScreenKind, String),
     Act(Action),
     Save(String),
     Reset,
-    /// Show the periods that have come.
+    /// Show the periods that have arrived.
     Advance,
     Redraw,
     Suspend,
@@ -37,10 +37,10 @@ pub struct App<'a> {
     /// Never empty. The last is shown.
     pub screens: Vec<Screen>,
     pub overlay: Option<Overlay>,
-    /// It takes the place of the hints until the next key.
+    /// Shown in place of the key hints until the next key.
     pub message: Option<String>,
     pub event: EventId,
-    pub first_keys: Vec<Key>,
+    pub first_keys: Vec<SortKey>,
     pub typed_ahead: Option<KeyEvent>,
     pub is_live: bool,
     pub is_paused: bool,
@@ -49,18 +49,23 @@ pub struct App<'a> {
     pub arrivals: VecDeque<Profile>,
     pub with_samples: bool,
     pub files: &'a dyn Files,
-    pub news: Receiver<News>,
+    pub events: Receiver<CaptureEvent>,
 }
 
 impl<'a> App<'a> {
-    pub fn new(view: View, with_samples: bool, files: &'a dyn Files, news: Receiver<News>) -> Self {
+    pub fn new(
+        view: View,
+        with_samples: bool,
+        files: &'a dyn Files,
+        events: Receiver<CaptureEvent>,
+    ) -> Self {
         Self {
             first_keys: view.keys.clone(),
             screens: vec![Screen {
-                kind: Kind::Table,
+                kind: ScreenKind::Table,
                 view,
                 title: "all".into(),
-                place: Place::default(),
+                selection: Selection::default(),
             }],
             overlay: None,
             message: None,
@@ -72,7 +77,7 @@ impl<'a> App<'a> {
             arrivals: VecDeque::new(),
             with_samples,
             files,
-            news,
+            events,
         }
     }
 

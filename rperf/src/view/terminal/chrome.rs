@@ -1,4 +1,4 @@
-//! All that is around a screen's content, or over it.
+//! The header, the footer and the pop-up boxes around a screen's content.
 
 use console::measure_text_width;
 use ratatui::Frame;
@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, Clear, Padding, Paragraph, Wrap};
 
 use super::app::App;
 use super::menu::{Menu, Overlay};
-use super::screen::Kind;
+use super::screen::ScreenKind;
 use super::{keys, style};
 use crate::base::text::printable;
 use crate::view::header::Fact;
@@ -19,7 +19,7 @@ const LOW: u16 = 16;
 
 pub struct Heading {
     pub facts: Vec<Fact>,
-    /// Of the total, if a filter leaves only a part.
+    /// The share of the total that a filter leaves.
     pub percent_shown: Option<f64>,
 }
 
@@ -28,7 +28,7 @@ pub fn draw_around(app: &App, heading: &Heading, frame: &mut Frame) -> Rect {
     let Rect { width, height, .. } = frame.area();
     let columns = if width >= WIDE { 2 } else { 1 };
     // The other screens have a header of their own, or need all the room.
-    let is_brief = height < LOW || !matches!(app.screen().kind, Kind::Table);
+    let is_brief = height < LOW || !matches!(app.screen().kind, ScreenKind::Table);
     let is_shown = |fact: &&Fact| fact.label != "Shown" && (columns > 1 || fact.label != "Busy");
     let shown: Vec<&Fact> =
         heading.facts.iter().filter(is_shown).take(if is_brief { 1 } else { usize::MAX }).collect();
@@ -46,9 +46,9 @@ pub fn draw_around(app: &App, heading: &Heading, frame: &mut Frame) -> Rect {
     content
 }
 
-/// The screens that Esc goes back through, and how things stand.
+/// Draws the breadcrumbs of the screens that Esc goes back through, and the status.
 fn draw_trail(app: &App, percent_shown: Option<f64>, area: Rect, frame: &mut Frame) {
-    let search = &app.screen().place.search;
+    let search = &app.screen().selection.search;
     let notes = [
         percent_shown.map(|percent| format!("{percent:.2}%")),
         (!search.is_empty()).then(|| format!("/{}", printable(search))),
@@ -77,7 +77,7 @@ fn draw_trail(app: &App, percent_shown: Option<f64>, area: Rect, frame: &mut Fra
 
 fn draw_footer(app: &App, area: Rect, frame: &mut Frame) {
     let typed = match &app.overlay {
-        Some(Overlay::Search) => Some(("Search: ", &app.screen().place.search)),
+        Some(Overlay::Search) => Some(("Search: ", &app.screen().selection.search)),
         Some(Overlay::Save(name)) => {
             Some(("Save as (.data, .html, .svg; Enter for a dated name): ", name))
         }

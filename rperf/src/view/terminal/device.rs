@@ -16,7 +16,7 @@ use ratatui::crossterm::{cursor, execute};
 
 use crate::base::diagnostics;
 
-type Hook = dyn Fn(&panic::PanicHookInfo) + Send + Sync;
+type PanicHook = dyn Fn(&panic::PanicHookInfo) + Send + Sync;
 
 /// Whether standard output is a terminal that can be drawn on, and whose keys rperf would get.
 pub fn is_possible() -> bool {
@@ -31,11 +31,12 @@ pub fn has_hung_up() -> bool {
     !stdout().is_terminal()
 }
 
-/// While it lives, messages are held back, those of panics too.
+/// The terminal, in raw mode on the alternate screen. Messages and panics are held until it is
+/// dropped.
 pub struct Terminal {
     /// Its own `drop` would print to a terminal that may have gone, and panic if that fails.
     screen: mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
-    earlier_hook: Arc<Hook>,
+    earlier_hook: Arc<PanicHook>,
     was_stopped: Arc<AtomicBool>,
 }
 
@@ -57,13 +58,13 @@ impl Terminal {
         self.screen.draw(draw).map(drop)
     }
 
-    /// The next frame is drawn whole, over whatever another program has written.
+    /// Makes the next frame a full redraw, over whatever another program has written.
     pub fn forget(&mut self) -> io::Result<()> {
         let size = self.screen.size()?;
         self.screen.resize(size.into())
     }
 
-    /// While rperf is stopped, the shell has the terminal. Gives whether it had to be taken back.
+    /// Takes the terminal back from the shell after a stop, and says whether that was needed.
     pub fn take_back(&mut self) -> io::Result<bool> {
         let was_stopped = self.was_stopped.swap(false, Ordering::Relaxed);
         if was_stopped {
@@ -77,7 +78,7 @@ impl Terminal {
     pub fn suspend(&self) -> io::Result<()> {
         give_back();
         killpg(getpgrp(), Signal::SIGTSTP)?;
-        // Another thread may be the one that takes that signal, and only then does this one stop.
+        // Another thread may take the signal, so this one can run on for a moment.
         std::thread::sleep(Duration::from_millis(100));
         self.was_stopped.store(true, Ordering::Relaxed);
         Ok(())

@@ -1,18 +1,18 @@
-//! The loop: it makes the top screen's content from the profile, and draws that until a key or a
-//! new period calls for another.
+//! The interface's loop: it builds the top screen's content, and draws it until a key or a new
+//! period changes it.
 
 use std::io;
 use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyEvent};
 
-use super::app::{App, News, Request};
+use super::app::{App, CaptureEvent, Request};
 use super::chrome::{self, Heading};
 use super::device::{Terminal, has_hung_up};
 use super::menu::Overlay;
 use super::screen::Content;
 use super::screens;
-use super::source::{Last, Source};
+use super::source::{Last, ProfileSource};
 use crate::base::diagnostics;
 use crate::base::error::Error;
 use crate::model::edit::decay::MOST_PERIODS;
@@ -20,21 +20,21 @@ use crate::model::profile::Profile;
 use crate::model::query::summary::Summary;
 use crate::view::header::{self, Extras, Fact};
 
-/// How long a key is waited for before news is looked for.
+/// How long to wait for a key before checking for a new period.
 const POLL: Duration = Duration::from_millis(100);
 
-/// With no time at all, no key would be read.
+/// With a timeout of zero, no key would be read.
 const GLANCE: Duration = Duration::from_millis(1);
 
 enum Awaited {
     Key(KeyEvent),
     Resize,
-    News(News),
+    Capture(CaptureEvent),
 }
 
 impl App<'_> {
-    pub fn run(mut self, mut source: Source, terminal: &mut Terminal) -> io::Result<Last> {
-        self.is_live = matches!(source, Source::Live(_));
+    pub fn run(mut self, mut source: ProfileSource, terminal: &mut Terminal) -> io::Result<Last> {
+        self.is_live = matches!(source, ProfileSource::Live(_));
         loop {
             let request = self.show(source.profile(), terminal);
             let request = if has_hung_up() { Request::Quit } else { request? };
@@ -48,11 +48,11 @@ impl App<'_> {
                 (Request::Save(name), source) => {
                     done = source.profile().map_or(Ok(()), |profile| self.save(&name, profile));
                 }
-                (Request::Advance, Source::Live(fading)) => {
-                    self.arrivals.drain(..).for_each(|period| fading.add(period));
+                (Request::Advance, ProfileSource::Live(decay)) => {
+                    self.arrivals.drain(..).for_each(|period| decay.add(period));
                 }
-                (Request::Reset, Source::Live(fading)) => {
-                    fading.clear();
+                (Request::Reset, ProfileSource::Live(decay)) => {
+                    decay.clear();
                     (self.arrivals, self.is_paused) = Default::default();
                 }
                 _ => {}
@@ -65,7 +65,7 @@ impl App<'_> {
         Ok((source, self.screens.swap_remove(0).view))
     }
 
-    /// Returns when the content is no longer the right one.
+    /// Draws and handles keys until the content must be rebuilt.
     fn show(&mut self, profile: Option<&Profile>, terminal: &mut Terminal) -> io::Result<Request> {
         let (kind, view) = (self.screen().kind.clone(), self.screen().view.clone());
         let mut summary = profile.map(|profile| Summary::of(profile, &view, self.event));
@@ -79,7 +79,7 @@ impl App<'_> {
         if let Some(summary) = &mut summary {
             kind.narrow(summary);
         }
-        let search = &self.screen().place.search;
+        let search = &self.screen().selection.search;
         let mut content =
             summary.as_ref().map(|it| screens::content(&kind, it, search, self.with_samples));
         loop {
@@ -92,7 +92,7 @@ impl App<'_> {
             let request = match self.wait(terminal)? {
                 Awaited::Key(key) => self.press(key, profile.zip(content.as_deref_mut())),
                 Awaited::Resize => None,
-                Awaited::News(news) => self.hear(news),
+                Awaited::Capture(events) => self.on_capture_event(events),
             };
             match request {
                 None => {}
@@ -118,7 +118,7 @@ impl App<'_> {
         terminal.draw(|frame| {
             let area = chrome::draw_around(self, heading, frame);
             if let Some(content) = content {
-                content.draw(&mut self.screen_mut().place, area, frame.buffer_mut());
+                content.draw(&mut self.screen_mut().selection, area, frame.buffer_mut());
             }
             chrome::draw_over(self, frame);
         })
@@ -133,24 +133,24 @@ impl App<'_> {
             match event::poll(patience)?.then(event::read).transpose()? {
                 Some(Event::Key(key)) => return Ok(Awaited::Key(key)),
                 Some(_) => return Ok(Awaited::Resize),
-                None if has_hung_up() => return Ok(Awaited::News(News::Close)),
+                None if has_hung_up() => return Ok(Awaited::Capture(CaptureEvent::Close)),
                 None if terminal.take_back()? => return Ok(Awaited::Resize),
                 None => patience = POLL,
             }
-            if let Ok(news) = self.news.try_recv() {
-                return Ok(Awaited::News(news));
+            if let Ok(events) = self.events.try_recv() {
+                return Ok(Awaited::Capture(events));
             }
         }
     }
 
-    fn hear(&mut self, news: News) -> Option<Request> {
-        match news {
-            News::Period(period) => {
+    fn on_capture_event(&mut self, events: CaptureEvent) -> Option<Request> {
+        match events {
+            CaptureEvent::Period(period) => {
                 self.arrivals.drain(..self.arrivals.len().saturating_sub(MOST_PERIODS - 1));
                 self.arrivals.push_back(*period);
             }
-            News::Ended => self.has_ended = true,
-            News::Close => return Some(Request::Quit),
+            CaptureEvent::Ended => self.has_ended = true,
+            CaptureEvent::Close => return Some(Request::Quit),
         }
         None
     }

@@ -4,12 +4,12 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Request};
 use super::menu::{Action, Menu, Overlay};
-use super::screen::{Content, Cursor, Kind, Opened};
+use super::screen::{Content, Cursor, Opened, ScreenKind};
 use crate::model::profile::Profile;
 
 pub const ALL: [(&str, &str); 18] = [
     ("arrows, j k", "move; also PgUp, PgDn, Home and End"),
-    ("Enter", "what can be done with a row; in a flame graph, zoom"),
+    ("Enter", "open the row's menu; in a flame graph, zoom"),
     ("Esc", "end the search, or go back"),
     ("a", "annotate; then Tab goes from one hot instruction to the next"),
     ("c", "callers and callees"),
@@ -17,32 +17,37 @@ pub const ALL: [(&str, &str); 18] = [
     ("m", "map details"),
     ("d", "zoom into the shared object"),
     ("/", "search; in an annotation, n finds the next"),
-    ("s", "choose what a row is"),
+    ("s", "choose the sort keys"),
     ("t", "rank by self or by total"),
     ("%", "100% is all samples, or those that are zoomed into"),
     ("e", "the next event"),
-    ("p, Space", "pause or go on"),
+    ("p, Space", "pause or resume"),
     ("r, z", "reset: forget the samples so far"),
     ("w", "save these samples as a recording, a page or a picture"),
     ("?, h", "these keys"),
     ("q, Ctrl-C", "quit"),
 ];
 
-/// The few that the last line has room for.
-pub fn hints(kind: &Kind, is_live: bool) -> impl Iterator<Item = (&'static str, &'static str)> {
+/// The few key hints that fit on the last line.
+pub fn hints(
+    kind: &ScreenKind,
+    is_live: bool,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
     let own: &[(&str, &str)] = match kind {
-        Kind::Table => &[("Enter", "menu"), ("/", "search"), ("f", "flame"), ("s", "sort")],
-        Kind::Relatives(_) => &[("Enter", "follow"), ("a", "annotate"), ("Esc", "back")],
-        Kind::Annotation(..) => &[("Tab", "next hottest"), ("/", "search"), ("Esc", "back")],
-        Kind::Map(..) => &[("Enter", "menu"), ("/", "search"), ("Esc", "back")],
-        Kind::Flame(_) => &[("←↑↓→", "move"), ("Enter", "zoom"), ("/", "search"), ("Esc", "back")],
+        ScreenKind::Table => &[("Enter", "menu"), ("/", "search"), ("f", "flame"), ("s", "sort")],
+        ScreenKind::Relatives(_) => &[("Enter", "follow"), ("a", "annotate"), ("Esc", "back")],
+        ScreenKind::Annotation(..) => &[("Tab", "next hottest"), ("/", "search"), ("Esc", "back")],
+        ScreenKind::Map(..) => &[("Enter", "menu"), ("/", "search"), ("Esc", "back")],
+        ScreenKind::Flame(_) => {
+            &[("←↑↓→", "move"), ("Enter", "zoom"), ("/", "search"), ("Esc", "back")]
+        }
     };
     let last = [("?", "keys"), ("q", "quit")];
     own.iter().copied().chain(is_live.then_some(("p", "pause"))).chain(last)
 }
 
 impl App<'_> {
-    /// Gives what cannot be done without new content.
+    /// Handles a key. Gives a request if that needs new content.
     pub fn press(
         &mut self,
         KeyEvent { code, modifiers, .. }: KeyEvent,
@@ -77,9 +82,9 @@ impl App<'_> {
         match &mut self.overlay {
             Some(Overlay::Save(name)) => change(name),
             Some(Overlay::Search) => {
-                let place = &mut self.screen_mut().place;
-                change(&mut place.search);
-                place.cursor = Cursor::default();
+                let selection = &mut self.screen_mut().selection;
+                change(&mut selection.search);
+                selection.cursor = Cursor::default();
                 return Some(Request::Refresh);
             }
             _ => {}
@@ -121,23 +126,23 @@ impl App<'_> {
         profile: &Profile,
         content: &mut (dyn Content + '_),
     ) -> Option<Request> {
-        let is_flame = matches!(self.screen().kind, Kind::Flame(_));
+        let is_flame = matches!(self.screen().kind, ScreenKind::Flame(_));
         let code = match as_arrow(code) {
             KeyCode::Right if !is_flame => KeyCode::Enter,
             KeyCode::Left if !is_flame => KeyCode::Esc,
             code => code,
         };
-        content.press(&mut self.screen_mut().place, code);
+        content.press(&mut self.screen_mut().selection, code);
         let screen = self.screen();
         match code {
-            KeyCode::Enter => match content.open(&screen.place)? {
+            KeyCode::Enter => match content.open(&screen.selection)? {
                 Opened::Screen(kind, title) => return Some(Request::Open(kind, title)),
                 Opened::Menu(subject) => {
                     self.overlay = Some(Overlay::Menu(Menu::of_subject(&subject, &screen.view)));
                 }
             },
             KeyCode::Char('a' | 'c' | 'd' | 'm') => {
-                let subject = content.subject(&screen.place);
+                let subject = content.subject(&screen.selection);
                 let action = subject.and_then(|it| Menu::of_subject(&it, &screen.view).press(code));
                 self.message = action.is_none().then(|| "select a function for that".to_owned());
                 return action.map(Request::Act);
@@ -159,7 +164,7 @@ impl App<'_> {
         None
     }
 
-    /// Those that need no profile.
+    /// Handles the keys that need no profile.
     fn general_command(&mut self, code: KeyCode) -> Option<Request> {
         match code {
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.overlay = Some(Overlay::Help),
@@ -188,8 +193,8 @@ impl App<'_> {
     }
 
     fn go_back(&mut self) -> Option<Request> {
-        if !self.screen().place.search.is_empty() {
-            self.screen_mut().place.search.clear();
+        if !self.screen().selection.search.is_empty() {
+            self.screen_mut().selection.search.clear();
         } else if self.screens.len() > 1 {
             self.screens.pop();
         } else {

@@ -1,11 +1,11 @@
-//! What can be done with a row, and the boxes that lie over a screen to ask.
+//! A row's menu, and the other pop-up boxes.
 
 use std::path::PathBuf;
 
 use ratatui::crossterm::event::KeyCode;
 
 use super::subject::Subject;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::summary::View;
 use crate::view::columns::title;
 
@@ -17,13 +17,13 @@ pub enum Action {
     Flame,
     /// A table of the samples that this view lets through, under that title.
     Zoom(Box<View>, String),
-    Sort(Vec<Key>),
+    Sort(Vec<SortKey>),
     Save(PathBuf),
 }
 
 pub struct Menu {
     pub title: String,
-    /// Each with the key that chooses it.
+    /// Each entry's key, text and action.
     pub entries: Vec<(char, String, Action)>,
     pub selected: usize,
 }
@@ -66,10 +66,10 @@ impl Menu {
         Self { title, entries, selected: 0 }
     }
 
-    /// `first` are the keys that it began with.
-    pub fn of_sorts(first: &[Key], now: &[Key], has_lines: bool) -> Self {
-        use Key::{Cgroup, Comm, Cpu, Dso, Pid, Srcline, Symbol, Tid};
-        let others: [&[Key]; 9] = [
+    /// The sort menu. `first` are the keys that the interface began with.
+    pub fn of_sorts(first: &[SortKey], now: &[SortKey], has_lines: bool) -> Self {
+        use SortKey::{Cgroup, Comm, Cpu, Dso, Pid, Srcline, Symbol, Tid};
+        let others: [&[SortKey]; 9] = [
             &[Dso, Symbol],
             &[Pid, Dso, Symbol],
             &[Comm],
@@ -81,14 +81,14 @@ impl Menu {
             &[Srcline, Symbol],
         ];
         let others = others.into_iter().filter(|keys| has_lines || !keys.contains(&Srcline));
-        let sorts: Vec<&[Key]> =
+        let sorts: Vec<&[SortKey]> =
             [first].into_iter().chain(others.filter(|it| *it != first)).collect();
         let entries = "1234567890".chars().zip(&sorts).map(|(digit, keys)| {
             let titles: Vec<&str> = keys.iter().map(|&key| title(key)).collect();
             (digit, titles.join(", "), Action::Sort(keys.to_vec()))
         });
         let selected = sorts.iter().position(|keys| *keys == now).unwrap_or(0);
-        Self { title: "A row is".to_owned(), entries: entries.collect(), selected }
+        Self { title: "Sort by".to_owned(), entries: entries.collect(), selected }
     }
 
     pub fn of_replacing(file: PathBuf) -> Self {
@@ -97,7 +97,7 @@ impl Menu {
         Self { title, entries: vec![entry], selected: 0 }
     }
 
-    /// Gives what has been chosen.
+    /// Handles a key, and gives the chosen action, if any.
     pub fn press(&mut self, key: KeyCode) -> Option<Action> {
         let count = self.entries.len();
         let chosen = match key {
@@ -114,7 +114,7 @@ impl Menu {
     }
 }
 
-/// It has the keys while it is there.
+/// A pop-up, which takes all keys while it is open.
 pub enum Overlay {
     Menu(Menu),
     Help,

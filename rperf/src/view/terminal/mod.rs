@@ -20,11 +20,11 @@ use std::thread::JoinHandle;
 
 use tokio::sync::oneshot;
 
-use self::app::{App, News};
+use self::app::{App, CaptureEvent};
 use self::device::Terminal;
 pub use self::device::is_possible;
 use self::source::Last;
-pub use self::source::{Files, Source};
+pub use self::source::{Files, ProfileSource};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::model::profile::Profile;
@@ -32,40 +32,45 @@ use crate::model::query::summary::View;
 
 /// The terminal is as it was once this is dropped.
 pub struct Interface {
-    news: SyncSender<News>,
+    events: SyncSender<CaptureEvent>,
     thread: Option<JoinHandle<Result<Last>>>,
-    /// Nothing is sent. It is closed when the thread ends, in whatever way.
+    /// Closes when the thread ends, in whatever way. Nothing is ever sent on it.
     is_open: Option<oneshot::Receiver<()>>,
 }
 
-pub struct Feed(SyncSender<News>);
+pub struct Feed(SyncSender<CaptureEvent>);
 
 impl Feed {
     /// Gives whether the interface is still open.
     pub fn send(&self, period: Profile) -> bool {
-        self.0.send(News::Period(Box::new(period))).is_ok()
+        self.0.send(CaptureEvent::Period(Box::new(period))).is_ok()
     }
 }
 
 impl Interface {
-    pub fn open(source: Source, view: View, with_samples: bool, files: impl Files) -> Result<Self> {
+    pub fn open(
+        source: ProfileSource,
+        view: View,
+        with_samples: bool,
+        files: impl Files,
+    ) -> Result<Self> {
         let mut terminal = Terminal::enter().cannot("take over the terminal")?;
-        let ((news, heard), (open, is_open)) = (mpsc::sync_channel(1), oneshot::channel());
+        let ((events, received), (open, is_open)) = (mpsc::sync_channel(1), oneshot::channel());
         let thread = threads::spawn("rperf-screen", move || {
             let _open = open;
-            let app = App::new(view, with_samples, &files, heard);
+            let app = App::new(view, with_samples, &files, received);
             app.run(source, &mut terminal).cannot("use the terminal")
         })?;
-        Ok(Self { news, thread: Some(thread), is_open: Some(is_open) })
+        Ok(Self { events, thread: Some(thread), is_open: Some(is_open) })
     }
 
     pub fn feed(&self) -> Feed {
-        Feed(self.news.clone())
+        Feed(self.events.clone())
     }
 
-    pub fn tell_of_end(&self) {
-        // It is no harm if the user has quit.
-        let _ = self.news.send(News::Ended);
+    pub fn announce_end(&self) {
+        // The send fails only if the user has quit.
+        let _ = self.events.send(CaptureEvent::Ended);
     }
 
     /// Ready once the user has quit, or `signal` is.
@@ -85,7 +90,7 @@ impl Interface {
     }
 
     fn end(&mut self) -> Option<std::thread::Result<Result<Last>>> {
-        let _ = self.news.send(News::Close);
+        let _ = self.events.send(CaptureEvent::Close);
         self.thread.take().map(JoinHandle::join)
     }
 }

@@ -1,4 +1,4 @@
-//! What a screen is: the part that lasts from one refresh to the next, and the part that is made anew.
+//! A screen: its state, which outlasts a refresh, and its content, which is rebuilt.
 
 use std::rc::Rc;
 
@@ -8,59 +8,59 @@ use ratatui::layout::Rect;
 
 use super::subject::{Id, Subject};
 use crate::model::annotation::Listing;
-use crate::model::profile::map::Map;
+use crate::model::profile::map::ModuleMap;
 use crate::model::query::summary::{Summary, View};
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum ScreenKind {
     Table,
     Relatives(Subject),
     Annotation(Subject, Rc<Listing>),
-    Map(Subject, Rc<Map>),
-    /// With the way from the root to the box that fills the width.
+    Map(Subject, Rc<ModuleMap>),
+    /// The path from the root to the box that is zoomed into.
     Flame(Vec<Id>),
 }
 
 pub struct Screen {
-    pub kind: Kind,
+    pub kind: ScreenKind,
     pub view: View,
     /// Its name in the trail of screens that have led to it.
     pub title: String,
-    pub place: Place,
+    pub selection: Selection,
 }
 
-/// Where the user is on a screen.
+/// The user's search and selection on a screen.
 #[derive(Default)]
-pub struct Place {
+pub struct Selection {
     pub search: String,
     pub cursor: Cursor,
-    /// In a flame graph, the way from the root to the selected box.
+    /// In a flame graph, the path from the root to the selected box.
     pub path: Vec<Id>,
 }
 
 pub enum Opened {
     Menu(Subject),
-    Screen(Kind, String),
+    Screen(ScreenKind, String),
 }
 
 /// A screen's figures, for one profile.
 pub trait Content {
-    fn draw(&mut self, place: &mut Place, area: Rect, buffer: &mut Buffer);
+    fn draw(&mut self, selection: &mut Selection, area: Rect, buffer: &mut Buffer);
 
     /// Takes a key that may move the selection.
-    fn press(&mut self, place: &mut Place, key: KeyCode);
+    fn press(&mut self, selection: &mut Selection, key: KeyCode);
 
-    /// That of the selection.
-    fn subject(&self, place: &Place) -> Option<Subject>;
+    /// What is selected.
+    fn subject(&self, selection: &Selection) -> Option<Subject>;
 
     /// What Enter does.
-    fn open(&self, place: &Place) -> Option<Opened> {
-        self.subject(place).map(Opened::Menu)
+    fn open(&self, selection: &Selection) -> Option<Opened> {
+        self.subject(selection).map(Opened::Menu)
     }
 }
 
-impl Kind {
-    /// Leaves the samples that the screen is about.
+impl ScreenKind {
+    /// Keeps only the samples that the screen is about.
     pub fn narrow(&self, summary: &mut Summary) {
         if let Self::Relatives(subject) | Self::Annotation(subject, _) | Self::Map(subject, _) =
             self
@@ -73,10 +73,10 @@ impl Kind {
 
 #[derive(Default)]
 pub struct Cursor {
-    /// What the user has chosen. The selection goes wherever that does.
+    /// The chosen line. The selection follows it when lines move.
     pub id: Option<Id>,
     pub index: usize,
-    /// The first line that is in sight, and how many are.
+    /// The first visible line, and how many are visible.
     pub top: usize,
     pub height: usize,
 }

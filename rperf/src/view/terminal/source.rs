@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::model::annotation::Listing;
-use crate::model::edit::decay::Fading;
-use crate::model::profile::map::Map;
+use crate::model::edit::decay::Decay;
+use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{Location, ModuleId, Profile};
 use crate::model::query::summary::View;
 
 /// What the interface needs besides its profile.
 pub trait Files: Send + 'static {
-    /// That of the function at a location.
+    /// The listing of the function at a location.
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
 
-    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> Map;
+    fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> ModuleMap;
 
     /// The file that a typed name stands for, and whether it exists.
     fn resolve(&self, name: &str) -> (PathBuf, bool);
@@ -24,19 +24,19 @@ pub trait Files: Send + 'static {
     fn save(&self, name: &Path, profile: Profile, view: &View) -> Result<()>;
 }
 
-pub enum Source {
+pub enum ProfileSource {
     Recording(Box<Profile>),
-    Live(Box<Fading>),
+    Live(Box<Decay>),
 }
 
-impl Source {
+impl ProfileSource {
     pub fn profile(&self) -> Option<&Profile> {
         match self {
             Self::Recording(profile) => Some(profile),
-            Self::Live(fading) => fading.profile(),
+            Self::Live(decay) => decay.profile(),
         }
     }
 }
 
 /// What was last shown, and the first screen's view of it.
-pub type Last = (Source, View);
+pub type Last = (ProfileSource, View);

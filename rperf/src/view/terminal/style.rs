@@ -39,7 +39,7 @@ pub fn heat(percent: f64) -> Style {
     }
 }
 
-/// Seven columns, and two after them.
+/// A coloured percent, and its padding.
 pub fn percent(percent: f64) -> Span<'static> {
     Span::styled(format!("{percent:6.2}%  "), heat(percent))
 }

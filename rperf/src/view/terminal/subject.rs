@@ -5,9 +5,9 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::FixedState;
 
 use crate::model::profile::{Module, Thread};
-use crate::model::query::summary::{Frame, Summary};
+use crate::model::query::summary::{ShownFrame, Summary};
 
-/// Stands for a row, a function or a box, in this profile and in the next.
+/// Identifies a row, a function or a box across refreshes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Id(u64);
 
@@ -20,21 +20,22 @@ impl Id {
 /// What a key or a menu acts on.
 #[derive(Clone)]
 pub struct Subject {
-    /// Who ran it, as far as the rows tell that apart.
+    /// The row's task key.
     pub context: Option<Id>,
     pub function: Option<(Id, String)>,
     pub module: Option<Module>,
-    /// The one that has the most of it.
+    /// The thread with the most samples in it.
     pub thread: Thread,
     pub process: String,
 }
 
 impl Subject {
-    /// `fits` tells whether a location is of it, and `frame` is its function if it is one.
+    /// Finds the selection's thread and module. `fits` tests a location, and `frame` is the
+    /// function, if one is selected.
     pub fn find(
         summary: &Summary,
         context: Option<Id>,
-        frame: Option<Frame>,
+        frame: Option<ShownFrame>,
         fits: impl Fn(&crate::model::profile::Location) -> bool,
     ) -> Option<Self> {
         let profile = summary.profile;
@@ -60,7 +61,7 @@ impl Subject {
         })
     }
 
-    pub fn is(&self, frame: &Frame) -> bool {
+    pub fn is(&self, frame: &ShownFrame) -> bool {
         self.function.as_ref().is_some_and(|(id, name)| frame.name == name && Id::of(frame) == *id)
     }
 }

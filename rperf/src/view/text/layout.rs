@@ -6,7 +6,7 @@ use crate::model::query::tree::Order;
 use crate::view::header::Extras;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum GraphShape {
     /// A tree, with each branch's share of the whole profile.
     Graph,
     /// A tree, with each branch's share of the one that it comes from.
@@ -26,7 +26,7 @@ pub enum Figure {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Graph {
-    pub shape: Shape,
+    pub shape: GraphShape,
     /// The least percent that a branch or a chain is shown with.
     pub threshold: f64,
     /// The most lines below one row.
@@ -35,18 +35,18 @@ pub struct Graph {
     pub figure: Figure,
 }
 
-/// Takes one line. Trees can be far larger than their profile, so no lines are kept.
+/// Prints one line. Trees can be far larger than their profile, so no lines are buffered.
 pub type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
 
 /// The part of a terminal that a report may fill.
 #[derive(Clone, Copy)]
-pub struct Screen {
+pub struct TerminalSize {
     pub width: usize,
     pub height: usize,
     pub has_colour: bool,
 }
 
-/// What a report has besides its rows, and how those are set.
+/// The parts of a text report, and their format.
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
 pub struct Layout {
     pub graph: Option<Graph>,

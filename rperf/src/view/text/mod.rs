@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use console::truncate_str;
 
 use self::layout::Print;
-pub use self::layout::{Figure, Graph, Layout, Screen, Shape};
+pub use self::layout::{Figure, Graph, GraphShape, Layout, TerminalSize};
 use super::header;
 use super::palette::Palette;
 use crate::model::query::summary::Summary;
@@ -19,7 +19,7 @@ use crate::model::query::summary::Summary;
 pub fn write(
     summaries: &[Summary],
     layout: &Layout,
-    screen: Option<Screen>,
+    screen: Option<TerminalSize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     for (index, summary) in summaries.iter().enumerate() {
@@ -34,7 +34,7 @@ pub fn write(
 fn write_one(
     summary: &Summary,
     layout: &Layout,
-    screen: Option<Screen>,
+    screen: Option<TerminalSize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));

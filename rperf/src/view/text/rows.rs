@@ -5,7 +5,7 @@ use std::io;
 use super::layout::{Layout, Print};
 use super::{Palette, trees};
 use crate::base::text::count;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
 use crate::model::query::tree::Trees;
@@ -57,7 +57,7 @@ struct Table<'a> {
     summary: &'a Summary<'a>,
     layout: &'a Layout,
     /// Each with the width of its column. The last has none.
-    columns: Vec<(Key, usize)>,
+    columns: Vec<(SortKey, usize)>,
     palette: &'a Palette,
 }
 
@@ -85,13 +85,14 @@ impl<'a> Table<'a> {
         let [own, total] =
             [row.own, row.total].map(|it| self.palette.percent(it.percent_of(self.summary.total)));
         let cells = self.columns.iter().map(|&(key, width)| {
-            let is_kernel = key == Key::Symbol && row.place.symbol.is_some_and(|it| it.is_kernel);
+            let is_kernel =
+                key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
             self.palette.code(is_kernel).apply_to(pad(&cell(key, row), width)).to_string()
         });
         self.join(self.figures([own, total, format!("{:9}", row.own.samples)]).chain(cells))
     }
 
-    /// Those of the columns of figures that are shown, in their order.
+    /// The figure columns that are shown, in order.
     fn figures(&self, [own, total, samples]: [String; 3]) -> impl Iterator<Item = String> + use<> {
         let percents = columns::percents(self.summary.view, own, total);
         percents.into_iter().chain(self.layout.with_samples.then_some(samples))
@@ -101,7 +102,7 @@ impl<'a> Table<'a> {
         let Some(separator) = &self.layout.separator else {
             return cells.collect::<Vec<String>>().join("  ");
         };
-        // As in perf, so that the separator is only ever one.
+        // As in perf, a separator within a cell becomes a dot.
         let cells = cells.map(|cell| cell.trim().replace(separator, "."));
         cells.collect::<Vec<String>>().join(separator)
     }

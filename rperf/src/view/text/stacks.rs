@@ -3,12 +3,12 @@
 use console::{measure_text_width, truncate_str};
 
 use super::Palette;
-use super::layout::Screen;
+use super::layout::TerminalSize;
 use crate::base::text::printable;
 use crate::model::query::summary::{CallPath, Summary};
 use crate::view::names::mode_mark;
 
-/// How many a file or a pipe gets.
+/// How many stacks a file or a pipe gets.
 const STACKS: usize = 10;
 
 const INDENT: &str = "         ";
@@ -17,7 +17,7 @@ const CALLED_BY: &str = " < ";
 /// The lines that one stack may take on a screen.
 const LINES_PER_STACK: usize = 2;
 
-pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Vec<String> {
+pub fn lines(summary: &Summary, screen: Option<TerminalSize>, palette: &Palette) -> Vec<String> {
     let heading = palette.heading.apply_to("# Hottest stacks, innermost frame first");
     let mut lines = vec![String::new(), heading.to_string()];
     // A screen has no room for inlined functions, nor for stacks that say no more than a row does.
@@ -46,7 +46,7 @@ pub fn lines(summary: &Summary, screen: Option<Screen>, palette: &Palette) -> Ve
 /// A function that calls itself is shown once, with its depth.
 fn frames(
     path: &CallPath,
-    screen: Option<Screen>,
+    screen: Option<TerminalSize>,
     palette: &Palette,
 ) -> impl Iterator<Item = String> {
     path.frames.chunk_by(PartialEq::eq).map(move |run| {

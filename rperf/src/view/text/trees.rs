@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::io;
 
-use super::layout::{Figure, Graph, Print, Shape};
+use super::layout::{Figure, Graph, GraphShape, Print};
 use crate::base::text::printable;
-use crate::model::query::summary::{Amount, Frame};
+use crate::model::query::summary::{Amount, ShownFrame};
 use crate::model::query::tree::Chain;
 use crate::view::folded;
 
@@ -24,7 +24,7 @@ impl Graph {
 /// `chains` are in the order of their frames.
 pub fn write(
     chains: &[Chain],
-    all: &[Frame],
+    all: &[ShownFrame],
     total: Amount,
     graph: &Graph,
     print: Print,
@@ -34,41 +34,41 @@ pub fn write(
     heavy.sort_by_key(|(_, amount)| Reverse(amount.weight));
     let heavy = heavy.into_iter();
     let lines: Box<dyn Iterator<Item = String>> = match graph.shape {
-        Shape::Folded => Box::new(heavy.map(|(frames, amount)| {
+        GraphShape::Folded => Box::new(heavy.map(|(frames, amount)| {
             let frames: Vec<String> =
                 frames.iter().map(|&it| folded::frame(&all[it as usize])).collect();
             format!("{} {}", graph.show(*amount, total), frames.join(";"))
         })),
-        Shape::Flat => Box::new(heavy.flat_map(|(frames, amount)| {
+        GraphShape::Flat => Box::new(heavy.flat_map(|(frames, amount)| {
             let frames =
                 frames.iter().map(|&it| format!("{MARGIN}    {}", name(&all[it as usize])));
             [format!("{MARGIN}{}", graph.show(*amount, total))].into_iter().chain(frames)
         })),
-        Shape::Graph | Shape::Fractal => Box::new(tree(chains, all, total, graph)),
+        GraphShape::Graph | GraphShape::Fractal => Box::new(tree(chains, all, total, graph)),
     };
     let mut lines = lines.take(graph.most_lines).peekable();
-    let has_margin = lines.peek().is_some() && graph.shape != Shape::Folded;
+    let has_margin = lines.peek().is_some() && graph.shape != GraphShape::Folded;
     lines.chain(has_margin.then(String::new)).try_for_each(|line| print(&line))
 }
 
-fn name(frame: &Frame) -> String {
+fn name(frame: &ShownFrame) -> String {
     format!("{}{}", printable(frame.name), if frame.is_inlined { " (inlined)" } else { "" })
 }
 
-/// Chains that have the same frames up to and with the one at `depth`.
+/// The chains that share their frames up to and including `depth`.
 struct Branch<'c> {
     chains: &'c [Chain],
     amount: Amount,
     depth: usize,
-    /// What its first line starts with, and the others.
+    /// The prefix of its first line, and of the others.
     head: String,
     indent: String,
 }
 
-/// With a list of its own and no recursion, since a file's stacks may have any depth.
+/// The lines of a tree. It does not recurse, since a file's stacks may have any depth.
 fn tree(
     chains: &[Chain],
-    frames: &[Frame],
+    frames: &[ShownFrame],
     total: Amount,
     graph: &Graph,
 ) -> impl Iterator<Item = String> {
@@ -96,14 +96,14 @@ fn sum(chains: &[Chain]) -> Amount {
     sum
 }
 
-/// Those that come from `parent` at `depth`, the heaviest last.
+/// The branches of `parent` at `depth`, the heaviest last.
 fn branches<'c>(
     parent: &Branch<'c>,
     depth: usize,
     total: Amount,
     graph: &Graph,
 ) -> Vec<Branch<'c>> {
-    let whole = if graph.shape == Shape::Fractal { parent.amount } else { total };
+    let whole = if graph.shape == GraphShape::Fractal { parent.amount } else { total };
     let mut parts: Vec<(&[Chain], Amount)> = (parent.chains)
         .chunk_by(|a, b| a.0.get(depth) == b.0.get(depth))
         .filter(|chains| chains[0].0.len() > depth)

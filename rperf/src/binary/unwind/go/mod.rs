@@ -1,7 +1,7 @@
-//! Rules for Go's code, from the sizes of frames in its own table.
+//! Rules for Go code, from the frame sizes in its `pclntab`.
 //!
-//! They need neither frame pointers, which a small function lacks, nor DWARF. The few functions of the
-//! runtime that switch stacks are known by their names, and their instructions tell where they do.
+//! They need neither frame pointers, which a small function lacks, nor DWARF. The few runtime
+//! functions that switch stacks are known by name, and their instructions show where they switch.
 
 mod decode;
 
@@ -11,13 +11,13 @@ use object::ReadRef;
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, kind};
 
-use self::decode::{Action, decode};
-use super::builder::Draft;
-use super::error::Flaw;
+use self::decode::{StackAction, decode};
+use super::builder::TableBuilder;
+use super::error::TableError;
 use super::image::Image;
 use crate::binary::elf::{GoFunction, GoTable};
 
-/// Those at the root of a goroutine's stack, or of a thread's.
+/// The functions at the root of a goroutine's stack, or of a thread's.
 const ROOTS: [&str; 3] = ["runtime.goexit", "runtime.mstart", "runtime.rt0_go"];
 
 const TRAMPOLINES: [&str; 2] = ["runtime.sigreturn", "runtime.sigreturn__sigaction"];
@@ -27,11 +27,11 @@ const LONGEST_ASSEMBLY: u64 = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Switch {
-    /// It runs a function on the thread's stack, and comes back.
+    /// Runs a function on the thread's stack, and comes back.
     System,
-    /// It grows the goroutine's stack, or lets it be preempted.
+    /// Grows the goroutine's stack, or lets it be preempted.
     Growth,
-    /// It leaves the goroutine for the scheduler.
+    /// Leaves the goroutine for the scheduler.
     Scheduler,
     Cgo,
     Other,
@@ -45,36 +45,36 @@ const SWITCHES: [(&str, Switch); 5] = [
     ("runtime.cgocallback", Switch::Other),
 ];
 
-/// Gives whether the file has Go's code.
+/// Adds rules for the file's Go code, and says whether it has any.
 pub fn add<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: &Architecture,
-    draft: &mut Draft,
-) -> Result<bool, Flaw> {
+    builder: &mut TableBuilder,
+) -> Result<bool, TableError> {
     let Some(table) = image.go_table() else { return Ok(false) };
-    let builder =
-        Builder { architecture, current_goroutine: current_goroutine(image, &table, architecture) };
+    let rules =
+        GoRules { architecture, current_goroutine: current_goroutine(image, &table, architecture) };
     let mut functions = table.functions().peekable();
     while let Some(function) = functions.next() {
         let Range { start, end } = function.addresses;
-        if function.frame_sizes().next().is_none() || !draft.begin(start..end) {
+        if function.frame_sizes().next().is_none() || !builder.begin(start..end) {
             continue;
         }
         let is_among =
             |function: &GoFunction, names: &[&str]| names.iter().any(|it| function.is_called(it));
         if is_among(&function, &ROOTS) || image.entry() == Some(start) {
-            draft.set(start, Rule::of_kind(kind::ENTRY))?;
+            builder.set(start, Rule::of_kind(kind::ENTRY))?;
         } else if is_among(&function, &TRAMPOLINES) {
-            draft.set(start, Rule::of_kind(kind::SIGNAL))?;
+            builder.set(start, Rule::of_kind(kind::SIGNAL))?;
         } else {
-            builder.add(image, &function, draft)?;
+            rules.add(image, &function, builder)?;
         }
         // A return address is looked up by the byte before it.
         if end - start > 1 && functions.peek().is_some_and(|next| is_among(next, &TRAMPOLINES)) {
-            draft.set(end - 1, Rule::of_kind(kind::SIGNAL))?;
+            builder.set(end - 1, Rule::of_kind(kind::SIGNAL))?;
         }
     }
-    draft.settle();
+    builder.settle();
     Ok(true)
 }
 
@@ -82,7 +82,7 @@ fn actions<'a>(
     image: &Image<impl ReadRef<'a>>,
     function: &GoFunction,
     architecture: &Architecture,
-) -> Vec<(u64, Action)> {
+) -> Vec<(u64, StackAction)> {
     let Range { start, end } = function.addresses;
     let code = image.bytes(start, end.saturating_sub(start).min(LONGEST_ASSEMBLY));
     decode(code.unwrap_or_default(), start, architecture)
@@ -98,22 +98,22 @@ fn current_goroutine<'a>(
     let own = table.functions().filter(|it| it.is_called(SWITCHES[0].0)).take(2);
     let actions = own.flat_map(|function| actions(image, &function, architecture));
     actions
-        .filter_map(|(_, it)| if let Action::Read(offset) = it { Some(offset) } else { None })
+        .filter_map(|(_, it)| if let StackAction::Read(offset) = it { Some(offset) } else { None })
         .max()
 }
 
-struct Builder<'a> {
+struct GoRules<'a> {
     architecture: &'a Architecture,
     current_goroutine: Option<i32>,
 }
 
-impl Builder<'_> {
+impl GoRules<'_> {
     fn add<'a>(
         &self,
         image: &Image<impl ReadRef<'a>>,
         function: &GoFunction,
-        draft: &mut Draft,
-    ) -> Result<(), Flaw> {
+        builder: &mut TableBuilder,
+    ) -> Result<(), TableError> {
         let named = SWITCHES.iter().find(|(name, _)| function.is_called(name)).map(|(_, it)| *it);
         let stages = match named.or(function.writes_sp.then_some(Switch::Other)) {
             Some(switch) => self.stages(switch, &actions(image, function, self.architecture)),
@@ -125,31 +125,33 @@ impl Builder<'_> {
             let first = (addresses.start, earlier.last().map_or(Stage::Home, |(_, stage)| *stage));
             let later = later.iter().copied().take_while(|(at, _)| *at < addresses.end);
             for (address, stage) in [first].into_iter().chain(later) {
-                draft.set(address, self.rule(function, size, stage))?;
+                builder.set(address, self.rule(function, size, stage))?;
             }
         }
         Ok(())
     }
 
-    /// From which address on the function is in each.
-    fn stages(&self, switch: Switch, actions: &[(u64, Action)]) -> Vec<(u64, Stage)> {
+    /// The address at which the function enters each stage.
+    fn stages(&self, switch: Switch, actions: &[(u64, StackAction)]) -> Vec<(u64, Stage)> {
         let link = actions.iter().find_map(|(_, it)| match it {
-            Action::SavesLink(offset) => u8::try_from(*offset).ok(),
+            StackAction::SavesLink(offset) => u8::try_from(*offset).ok(),
             _ => None,
         });
         let (mut stages, mut stage, mut slots) = (Vec::new(), Stage::Home, Vec::new());
         for &(after, action) in actions {
             stage = match (switch, stage, action, self.current_goroutine) {
-                (Switch::System, Stage::Home, Action::SetsSp, Some(current)) => {
+                (Switch::System, Stage::Home, StackAction::SetsSp, Some(current)) => {
                     Stage::System { current }
                 }
-                (Switch::Growth, Stage::Home, Action::SetsSp, Some(current)) => {
+                (Switch::Growth, Stage::Home, StackAction::SetsSp, Some(current)) => {
                     Stage::Growth { current, link: link.unwrap_or(0) }
                 }
-                (Switch::Scheduler, _, Action::SetsSp, _) => Stage::Root,
-                (_, Stage::System { .. } | Stage::Cgo { .. }, Action::SetsSp, _) => Stage::Home,
-                (_, Stage::Home, Action::SetsSp, _) => Stage::Away,
-                (Switch::Cgo, Stage::Away, Action::Stores(offset), _) => {
+                (Switch::Scheduler, _, StackAction::SetsSp, _) => Stage::Root,
+                (_, Stage::System { .. } | Stage::Cgo { .. }, StackAction::SetsSp, _) => {
+                    Stage::Home
+                }
+                (_, Stage::Home, StackAction::SetsSp, _) => Stage::Away,
+                (Switch::Cgo, Stage::Away, StackAction::Stores(offset), _) => {
                     slots.extend(u8::try_from(offset).ok());
                     let Some(&[goroutine, depth]) = slots.first_chunk() else { continue };
                     slots.clear();
@@ -191,10 +193,10 @@ impl Builder<'_> {
             Some(link) if size == 0 => {
                 Rule { return_address: Saved::in_register(link as u8), ..frame(0, 0, 0) }
             }
-            // C calls it, and it saves registers as C does.
+            // C calls this function, and it saves registers as C does.
             Some(_) if function.is_called("crosscall2") => frame(size, -8, -16),
             Some(_) => {
-                // A signal has made up the call of this one, with two more words.
+                // A signal handler fakes the call of this function, with two more words.
                 let size = size.wrapping_add(if function.is_called("runtime.asyncPreempt") {
                     16
                 } else {
@@ -209,12 +211,12 @@ impl Builder<'_> {
 /// Which stack a function is on.
 #[derive(Clone, Copy)]
 enum Stage {
-    /// The one on which it was called.
+    /// The stack on which it was called.
     Home,
-    /// Another, and only the frame pointer leads back.
+    /// Another stack, from which only the frame pointer leads back.
     Away,
     Root,
-    /// See the kinds of rule of these names.
+    /// These three are the stages of the `GO_` kinds of rule.
     System {
         current: i32,
     },

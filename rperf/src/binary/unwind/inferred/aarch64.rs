@@ -3,13 +3,13 @@
 use rperf_common::unwind::architecture::{AARCH64, Architecture};
 use rperf_common::unwind::rule::{Rule, Saved};
 
-use super::Draft;
-use super::instruction::{Effect, Instruction, InstructionSet, Kind};
-use super::state::State;
-use crate::binary::arm64::Word;
-use crate::binary::unwind::error::Flaw;
+use super::TableBuilder;
+use super::instruction::{ControlFlow, Decoded, Effect, InstructionDecoder};
+use super::state::FrameState;
+use crate::binary::arm64::ArmWord;
+use crate::binary::unwind::error::TableError;
 
-/// `stp x16, x30, [sp, #-16]!`, with which the first stub turns to the loader.
+/// `stp x16, x30, [sp, #-16]!`, with which the first PLT entry calls the loader.
 const PUSH: [u8; 4] = [0xF0, 0x7B, 0xBF, 0xA9];
 const FIRST_STUB: usize = 32;
 
@@ -20,7 +20,7 @@ const LINK: usize = 30;
 
 pub struct Arm;
 
-impl InstructionSet for Arm {
+impl InstructionDecoder for Arm {
     const ARCHITECTURE: &'static Architecture = &AARCH64;
     const CALL: (i32, Saved) = (0, Saved::in_register(LINK as u8));
     /// `mov x8, #__NR_rt_sigreturn; svc #0`
@@ -32,31 +32,32 @@ impl InstructionSet for Arm {
         words.position(|word| word & 0xFFC0_03FF == 0x9100_03FD).map(|index| index * 4)
     }
 
-    fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
-        let it =
-            Word(u32::from_le_bytes(*bytes.first_chunk().filter(|_| address.is_multiple_of(4))?));
+    fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
+        let it = ArmWord(u32::from_le_bytes(
+            *bytes.first_chunk().filter(|_| address.is_multiple_of(4))?,
+        ));
         let target = it.target(address);
         let kind = match it.0 {
-            NOP | 0 => Kind::Padding,
-            SVC => Kind::SystemCall,
-            _ if it.is(0xFC00_0000, 0x1400_0000) => Kind::Jump(target),
-            _ if it.is(0xFC00_0000, 0x9400_0000) => Kind::Call(target),
-            _ if let Some(target) = target => Kind::Branch(target),
+            NOP | 0 => ControlFlow::Padding,
+            SVC => ControlFlow::SystemCall,
+            _ if it.is(0xFC00_0000, 0x1400_0000) => ControlFlow::Jump(target),
+            _ if it.is(0xFC00_0000, 0x9400_0000) => ControlFlow::Call(target),
+            _ if let Some(target) = target => ControlFlow::Branch(target),
             // br, blr and ret, with a signature or without
-            _ if it.is(0xFE7F_0000, 0xD61F_0000) => Kind::Jump(None),
-            _ if it.is(0xFE7F_0000, 0xD63F_0000) => Kind::Call(None),
-            _ if it.is(0xFE7F_0000, 0xD65F_0000) => Kind::Return,
+            _ if it.is(0xFE7F_0000, 0xD61F_0000) => ControlFlow::Jump(None),
+            _ if it.is(0xFE7F_0000, 0xD63F_0000) => ControlFlow::Call(None),
+            _ if it.is(0xFE7F_0000, 0xD65F_0000) => ControlFlow::Return,
             // brk
-            _ if it.is(0xFFE0_001F, 0xD420_0000) => Kind::Trap,
-            _ => Kind::Plain,
+            _ if it.is(0xFFE0_001F, 0xD420_0000) => ControlFlow::Trap,
+            _ => ControlFlow::Plain,
         };
-        Some(Instruction { address, length: 4, kind })
+        Some(Decoded { address, length: 4, kind })
     }
 
     fn effects(&mut self, bytes: &[u8], mut apply: impl FnMut(Effect)) {
-        let it = Word(bytes.first_chunk().copied().map_or(NOP, u32::from_le_bytes));
+        let it = ArmWord(bytes.first_chunk().copied().map_or(NOP, u32::from_le_bytes));
         let (sp, to, from) = (AARCH64.sp, it.register(0), it.register(5));
-        if matches!(Self::decode(bytes, 0), Some(Instruction { kind: Kind::Call(_), .. })) {
+        if matches!(Self::decode(bytes, 0), Some(Decoded { kind: ControlFlow::Call(_), .. })) {
             apply(Effect::Overwrite(LINK));
         } else if it.is(0xBF80_0000, 0x9100_0000) {
             // add or sub, of a constant
@@ -76,7 +77,7 @@ impl InstructionSet for Arm {
 }
 
 /// A load or a store. Only those by the stack pointer save and restore registers.
-fn transfer(it: Word, mut apply: impl FnMut(Effect)) {
+fn transfer(it: ArmWord, mut apply: impl FnMut(Effect)) {
     const AFTER: u32 = 1;
     const BEFORE: u32 = 3;
     let (sp, is_vector, size) = (AARCH64.sp, it.field(26, 1) == 1, it.field(30, 2));
@@ -108,7 +109,8 @@ fn transfer(it: Word, mut apply: impl FnMut(Effect)) {
     }
 }
 
-/// glibc's rules for that call are the parent's, though the child starts there too.
+/// Whether `code` calls `clone`. glibc's rules there are the parent's, though the child starts
+/// there too.
 pub fn calls_clone(code: &[u8]) -> bool {
     // `mov x8, #__NR_clone`, and the same for `clone3`
     code.as_chunks()
@@ -118,13 +120,13 @@ pub fn calls_clone(code: &[u8]) -> bool {
 }
 
 /// Only the first stub has anything on the stack.
-pub fn add_stubs(address: u64, code: &[u8], draft: &mut Draft) -> Result<(), Flaw> {
-    let called = State::called::<Arm>().rule(&AARCH64);
-    draft.set(address, called)?;
+pub fn add_stubs(address: u64, code: &[u8], builder: &mut TableBuilder) -> Result<(), TableError> {
+    let called = FrameState::called::<Arm>().rule(&AARCH64);
+    builder.set(address, called)?;
     let first = code.as_chunks().0.iter().take(FIRST_STUB / 4).position(|code| *code == PUSH);
     if let Some(at) = first {
-        draft.set(address + 4 * (at as u64 + 1), Rule { offset: 16, ..called })?;
-        draft.set(address.saturating_add(FIRST_STUB as u64), called)?;
+        builder.set(address + 4 * (at as u64 + 1), Rule { offset: 16, ..called })?;
+        builder.set(address.saturating_add(FIRST_STUB as u64), called)?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The code that starts fibers and switches between them, which is known by its bytes.
+//! Recognises, by its bytes, the code that starts fibers and switches between them.
 //!
 //! Boost.Context has no call frame information, and many programs hold a copy of it.
 
@@ -11,7 +11,8 @@ use rperf_common::unwind::rule::{Rule, Saved, kind};
 /// What a fiber's first function returns to.
 pub struct Exit {
     pub code: &'static [u8],
-    /// The bytes from the start of `code` whose rule is that of an exit. They take in the one before the return address.
+    /// The offsets from the start of `code` that get the exit rule. They include the byte before
+    /// the return address.
     pub marked: Range<i64>,
 }
 
@@ -22,7 +23,7 @@ pub const GLIBC_X86: [Exit; 2] = [
     Exit { code: b"\x48\x89\xDC\x48\x8B\x3C\x24\x48\x85\xFF", marked: -1..0 },
 ];
 
-/// `__startcontext`: `nop` or `bti c`, and `mov x0, x19`, likewise.
+/// glibc's `__startcontext` on arm64: `nop` or `bti c`, then `mov x0, x19`.
 pub const GLIBC_ARM: [Exit; 2] = [
     Exit { code: b"\x1F\x20\x03\xD5\x1F\x20\x03\xD5\xE0\x03\x13\xAA", marked: 3..4 },
     Exit { code: b"\x5F\x24\x03\xD5\xE0\x03\x13\xAA", marked: -1..0 },
@@ -35,11 +36,11 @@ pub const BOOST_X86: [Exit; 2] = [
     Exit { code: b"\x55\xFF\xE3\xF3\x0F\x1E\xFA\x48\x31\xFF", marked: -5..3 },
 ];
 
-/// Likewise: `str x1, [x0, #0x98]; ret; mov x0, #0`.
+/// The same on arm64: `str x1, [x0, #0x98]; ret; mov x0, #0`.
 pub const BOOST_ARM: [Exit; 1] =
     [Exit { code: b"\x01\x4C\x00\xF9\xC0\x03\x5F\xD6\x00\x00\x80\xD2", marked: 7..8 }];
 
-/// `bytes` lie at `address`.
+/// The exit rules for `bytes`, which lie at `address`.
 pub fn exits<'a>(
     address: u64,
     bytes: &'a [u8],

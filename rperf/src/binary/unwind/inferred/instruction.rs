@@ -1,9 +1,9 @@
-//! What a trace needs to know of an instruction, on any architecture.
+//! What the flow analysis needs to know of an instruction, on any architecture.
 
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::Saved;
 
-pub trait InstructionSet {
+pub trait InstructionDecoder {
     const ARCHITECTURE: &'static Architecture;
     /// What a call leaves on the stack, in bytes, and where it puts the return address.
     const CALL: (i32, Saved);
@@ -14,25 +14,25 @@ pub trait InstructionSet {
     /// stack pointer.
     fn first_link(code: &[u8]) -> Option<usize>;
 
-    fn decode(bytes: &[u8], address: u64) -> Option<Instruction>;
+    fn decode(bytes: &[u8], address: u64) -> Option<Decoded>;
 
-    /// In order. `bytes` starts with a valid instruction.
+    /// Applies the effects of the first instruction of `bytes`, in order. It must be valid.
     fn effects(&mut self, bytes: &[u8], apply: impl FnMut(Effect));
 }
 
 #[derive(Clone, Copy)]
-pub struct Instruction {
+pub struct Decoded {
     pub address: u64,
     pub length: u8,
-    pub kind: Kind,
+    pub kind: ControlFlow,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ControlFlow {
     Plain,
     Padding,
     SystemCall,
-    /// It puts that address in a register.
+    /// Puts that address in a register.
     Mention(u64),
     Call(Option<u64>),
     Branch(u64),
@@ -41,21 +41,21 @@ pub enum Kind {
     Trap,
 }
 
-impl Instruction {
+impl Decoded {
     pub fn end(&self) -> u64 {
         self.address.wrapping_add(self.length.into())
     }
 
     /// Whether the next instruction can run after it.
     pub fn goes_on(&self) -> bool {
-        !matches!(self.kind, Kind::Jump(_) | Kind::Return | Kind::Trap)
+        !matches!(self.kind, ControlFlow::Jump(_) | ControlFlow::Return | ControlFlow::Trap)
     }
 }
 
 /// Registers have the architecture's numbers.
 #[derive(Clone, Copy)]
 pub enum Effect {
-    /// The first register becomes the second plus so much. One of them is the stack pointer.
+    /// The first register becomes the second plus a constant. One of them is the stack pointer.
     Move(usize, usize, i32),
     /// The register is written to the stack, that far above the stack pointer.
     Store(usize, i32),

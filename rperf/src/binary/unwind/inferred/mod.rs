@@ -1,14 +1,14 @@
-//! Rules for the code that toolchains and C libraries supply without any: entry code, stubs,
-//! trampolines, arm64's vDSO, and all of musl.
+//! Infers rules for the code that toolchains and C libraries ship without any: entry code, PLT
+//! stubs, trampolines, arm64's vDSO, and all of musl.
 //!
-//! A program's own code is not traced, unless it is linked together with the C library. It may be
+//! A program's own code is not analysed, unless it is linked together with the C library. It may be
 //! anything, and a wrong rule invents frames.
 
 mod aarch64;
+mod analysis;
 mod fibers;
 pub mod instruction;
 mod state;
-mod trace;
 mod x86_64;
 
 use std::ops::Range;
@@ -18,75 +18,75 @@ use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::{AARCH64, Architecture};
 use rperf_common::unwind::rule::{Rule, kind};
 
-use self::instruction::InstructionSet;
-use self::trace::Tracer;
-use super::builder::Draft;
-use super::error::Flaw;
+use self::analysis::FlowAnalyser;
+use self::instruction::InstructionDecoder;
+use super::builder::TableBuilder;
+use super::error::TableError;
 use super::image::Image;
 use crate::binary::elf::STUBS;
 
-/// Gaps are looked into up to this many bytes in all. musl's come to a twentieth.
+/// The most bytes of gaps that are analysed. musl's are a twentieth of this.
 const MOST_CODE: u64 = 8 << 20;
 
 /// glibc's code is a third of this.
 const LARGEST_C_LIBRARY: u64 = 4 << 20;
 
-/// The code that the toolchain adds to a program lies this near to where it is entered.
+/// The code that the toolchain adds to a program lies within this distance of its entry points.
 const REACH: u64 = 256;
 
-/// Where there are more, those that only align a function are not worth reading.
+/// Past this many gaps, those that are only alignment padding are skipped.
 const MANY_GAPS: usize = 256;
 const ALIGNMENT: u64 = 16;
 
 pub fn add<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: &Architecture,
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
     let is_arm = *architecture == AARCH64;
     let add_stubs = if is_arm { aarch64::add_stubs } else { x86_64::add_stubs };
-    for section in STUBS.iter().filter_map(|name| image.outline.section(name)) {
+    for section in STUBS.iter().filter_map(|name| image.headers.section(name)) {
         if let Some(code) = image.bytes(section.address, section.size().min(MOST_CODE))
-            && draft.begin(section.address..section.address + code.len() as u64)
+            && builder.begin(section.address..section.address + code.len() as u64)
         {
-            add_stubs(section.address, code, draft)?;
+            add_stubs(section.address, code, builder)?;
         }
     }
     if is_arm {
-        draft.mark_clones(|code| {
+        builder.mark_clones(|code| {
             let bytes = image.bytes(code.start, (code.end - code.start).min(REACH));
             image.has_c_library() && bytes.is_some_and(aarch64::calls_clone)
         });
-        add_to_gaps(aarch64::Arm, image, draft)
+        add_to_gaps(aarch64::Arm, image, builder)
     } else {
-        add_to_gaps(x86_64::X86(InstructionInfoFactory::new()), image, draft)
+        add_to_gaps(x86_64::X86(InstructionInfoFactory::new()), image, builder)
     }
 }
 
-fn add_to_gaps<'a, S: InstructionSet>(
+fn add_to_gaps<'a, S: InstructionDecoder>(
     set: S,
     image: &Image<impl ReadRef<'a>>,
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
-    let gaps = gaps(image, draft);
-    add_fibers::<S>(image, &gaps, draft)?;
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
+    let gaps = gaps(image, builder);
+    add_fibers::<S>(image, &gaps, builder)?;
     if image.has_c_library() {
-        add_trampolines(&gaps, S::TRAMPOLINE, draft)?;
+        add_trampolines(&gaps, S::TRAMPOLINE, builder)?;
     }
-    add_traces(set, image, &gaps, draft)?;
+    add_analysed(set, image, &gaps, builder)?;
     // Up to the first instruction that sets a frame pointer, the one in the register is a caller's.
-    for (start, bytes) in still_free(&gaps, draft) {
+    for (start, bytes) in still_free(&gaps, builder) {
         let end = start + S::first_link(bytes).unwrap_or(bytes.len()) as u64;
-        draft.fill(start..end, Rule::of_kind(kind::UNLINKED))?;
+        builder.fill(start..end, Rule::of_kind(kind::UNLINKED))?;
     }
     Ok(())
 }
 
-fn add_fibers<'a, S: InstructionSet>(
+fn add_fibers<'a, S: InstructionDecoder>(
     image: &Image<impl ReadRef<'a>>,
     gaps: &[(u64, &[u8])],
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
     let is_arm = *S::ARCHITECTURE == AARCH64;
     let (boost, glibc): (&[_], _) = if is_arm {
         (&fibers::BOOST_ARM, &fibers::GLIBC_ARM)
@@ -99,36 +99,36 @@ fn add_fibers<'a, S: InstructionSet>(
         rules.extend(fibers::switches(start, bytes).filter(|_| !is_arm));
     }
     // A static program has the C library last.
-    if let Some(text) = image.outline.section(".text").filter(|_| image.has_c_library()) {
+    if let Some(text) = image.headers.section(".text").filter(|_| image.has_c_library()) {
         let length = text.size().min(LARGEST_C_LIBRARY);
         let start = text.addresses().end - length;
         rules.extend(fibers::exits(start, image.bytes(start, length).unwrap_or_default(), glibc));
     }
-    rules.into_iter().try_for_each(|(addresses, rule)| draft.fill(addresses, rule))?;
-    draft.settle();
+    rules.into_iter().try_for_each(|(addresses, rule)| builder.fill(addresses, rule))?;
+    builder.settle();
     Ok(())
 }
 
-fn add_traces<'a, S: InstructionSet>(
+fn add_analysed<'a, S: InstructionDecoder>(
     set: S,
     image: &Image<impl ReadRef<'a>>,
     gaps: &[(u64, &'a [u8])],
-    draft: &mut Draft,
-) -> Result<(), Flaw> {
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
     let (starts, is_library) = (initialisers(image), image.has_c_library());
     let code =
-        if is_library { still_free(gaps, draft) } else { surroundings(image, &starts, draft) };
-    let mut tracer = Tracer::new(set, code);
-    tracer.trace_from(image.entry(), &starts);
+        if is_library { still_free(gaps, builder) } else { surroundings(image, &starts, builder) };
+    let mut analyser = FlowAnalyser::new(set, code);
+    analyser.analyse_from(image.entry(), &starts);
     if is_library {
-        tracer.trace_the_rest();
+        analyser.analyse_the_rest();
     }
-    tracer.rules().try_for_each(|(addresses, rule)| draft.fill(addresses, rule))
+    analyser.rules().try_for_each(|(addresses, rule)| builder.fill(addresses, rule))
 }
 
-/// The parts of those `gaps` that have got no rule since.
-fn still_free<'a>(gaps: &[(u64, &'a [u8])], draft: &mut Draft) -> Vec<(u64, &'a [u8])> {
-    let free = draft.gaps();
+/// The parts of `gaps` that still have no rule.
+fn still_free<'a>(gaps: &[(u64, &'a [u8])], builder: &mut TableBuilder) -> Vec<(u64, &'a [u8])> {
+    let free = builder.gaps();
     let parts = gaps.iter().flat_map(|&(start, bytes)| {
         let end = start + bytes.len() as u64;
         let within = free[free.partition_point(|it| it.end <= start)..].iter();
@@ -141,16 +141,17 @@ fn still_free<'a>(gaps: &[(u64, &'a [u8])], draft: &mut Draft) -> Vec<(u64, &'a 
 }
 
 /// The address and the bytes of each stretch of code that has no rule.
-fn gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(u64, &'a [u8])> {
+fn gaps<'a>(image: &Image<impl ReadRef<'a>>, builder: &mut TableBuilder) -> Vec<(u64, &'a [u8])> {
     let mut left = MOST_CODE;
-    let code = image.outline.span_of_code();
-    let gaps = draft.gaps().into_iter().map(|gap| gap.start.max(code.start)..gap.end.min(code.end));
+    let code = image.headers.span_of_code();
+    let gaps =
+        builder.gaps().into_iter().map(|gap| gap.start.max(code.start)..gap.end.min(code.end));
     let mut gaps: Vec<Range<u64>> = gaps.filter(|gap| !gap.is_empty()).collect();
     if gaps.len() > MANY_GAPS {
         gaps.retain(|gap| gap.end - gap.start >= ALIGNMENT || gap.end % ALIGNMENT != 0);
     }
     let gaps = gaps.into_iter().filter_map(|gap| {
-        // The least that is counted stands for the cost of reading at all.
+        // A gap costs at least 64 bytes, for the read itself.
         left = left.checked_sub((gap.end - gap.start).max(64))?;
         Some((gap.start, image.bytes(gap.start, gap.end - gap.start)?))
     });
@@ -158,17 +159,21 @@ fn gaps<'a>(image: &Image<impl ReadRef<'a>>, draft: &mut Draft) -> Vec<(u64, &'a
 }
 
 /// Marks each copy of the code that returns from a signal.
-fn add_trampolines(gaps: &[(u64, &[u8])], code: &[u8], draft: &mut Draft) -> Result<(), Flaw> {
+fn add_trampolines(
+    gaps: &[(u64, &[u8])],
+    code: &[u8],
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
     for (start, bytes) in gaps {
         for at in memchr::memmem::find_iter(bytes, code) {
             // A return address is looked up by the byte before it, and a thread that is in the
             // system call is at the byte after.
             let addresses = at.saturating_sub(1)..bytes.len().min(at + code.len() + 1);
             let addresses = start + addresses.start as u64..start + addresses.end as u64;
-            draft.fill(addresses, Rule::of_kind(kind::SIGNAL))?;
+            builder.fill(addresses, Rule::of_kind(kind::SIGNAL))?;
         }
     }
-    draft.settle();
+    builder.settle();
     Ok(())
 }
 
@@ -185,10 +190,10 @@ fn initialisers<'a>(image: &Image<impl ReadRef<'a>>) -> Vec<u64> {
 fn surroundings<'a>(
     image: &Image<impl ReadRef<'a>>,
     starts: &[u64],
-    draft: &mut Draft,
+    builder: &mut TableBuilder,
 ) -> Vec<(u64, &'a [u8])> {
     let starts: Vec<u64> = starts.iter().copied().chain(image.entry()).collect();
-    let near = draft.gaps().into_iter().filter_map(|gap| {
+    let near = builder.gaps().into_iter().filter_map(|gap| {
         let within = || starts.iter().copied().filter(|start| gap.contains(start));
         let start = within().min()?.saturating_sub(REACH).max(gap.start);
         let end = within().max()?.saturating_add(REACH).min(gap.end);

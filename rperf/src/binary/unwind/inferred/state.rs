@@ -3,24 +3,24 @@
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::rule::{Rule, Saved, how, kind};
 
-use super::instruction::{Effect, InstructionSet};
+use super::instruction::{Effect, InstructionDecoder};
 
 /// A frame before one of its instructions. Distances are down from the caller's stack pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct State {
-    /// Whether this is entry code. Nothing else matters then.
+pub struct FrameState {
+    /// Whether this is entry code. If so, the other fields are unused.
     pub is_entry: bool,
-    /// The distance of the stack pointer, unless only the running code knows how far it has moved.
+    /// The distance of the stack pointer. `None` if it is known only at run time.
     sp: Option<i32>,
-    /// That of the frame pointer, while it is one.
+    /// The distance of the frame pointer, while the register holds one.
     fp: Option<i32>,
     /// Where the return address is, and the caller's frame pointer and base register.
     saved: [Saved; 3],
 }
 
-impl State {
+impl FrameState {
     /// At a function's first instruction.
-    pub fn called<S: InstructionSet>() -> Self {
+    pub fn called<S: InstructionDecoder>() -> Self {
         let [fp, base] = [S::ARCHITECTURE.fp, S::ARCHITECTURE.base].map(held_in);
         Self { is_entry: false, sp: Some(S::CALL.0), fp: None, saved: [S::CALL.1, fp, base] }
     }
@@ -41,21 +41,22 @@ impl State {
         Rule { saves_others: 1, fp, base, ..Rule::frame(register as u8, offset, self.saved[0]) }
     }
 
-    /// Whether the frame has been lost sight of, as it is when the stack is realigned or switched.
+    /// Whether the frame can no longer be found, as after the stack is realigned or switched.
     pub fn is_lost(&self) -> bool {
         self.sp.is_none() && self.fp.is_none()
     }
 
-    /// Whether it is as the ABI demands for a call that is to return.
+    /// Whether the frame is aligned, and its return address saved, as the ABI demands at a call.
     pub fn can_call(&self) -> bool {
         self.sp.is_some_and(|sp| sp % 16 == 0) && self.saved[0].how == how::IN_FRAME
     }
 
-    pub fn can_return<S: InstructionSet>(&self) -> bool {
+    pub fn can_return<S: InstructionDecoder>(&self) -> bool {
         !self.is_entry && (self.sp, self.saved[0]) == (Some(S::CALL.0), S::CALL.1)
     }
 
-    /// What holds on both of two ways to an instruction, if they can be ways of one function.
+    /// Merges the states of two paths to one instruction. `None` if they cannot be paths of one
+    /// function.
     pub fn meet(&self, other: &Self) -> Option<Self> {
         let fp = self.fp.filter(|_| self.fp == other.fp);
         let sp = self.sp.filter(|_| self.sp == other.sp);
@@ -66,7 +67,7 @@ impl State {
         agrees.then_some(Self { sp, fp, saved, ..*self })
     }
 
-    /// Whether it has dropped no more than its own frame.
+    /// Whether the function has popped no more than its own frame.
     pub fn is_possible(&self) -> bool {
         self.sp.is_none_or(|distance| distance >= 0)
     }
@@ -76,7 +77,8 @@ impl State {
         let place = |offset: i32| Some(Saved::in_frame(offset.checked_sub(self.sp?)?));
         match effect {
             _ if self.is_entry => {}
-            // The ABI has the outermost frame clear it, which any other would have to save first.
+            // The ABI has the outermost frame clear the frame pointer. Any other function would
+            // save it first.
             Effect::Clear(register) if register == fp && self.saved[1] == held_in(fp) => {
                 *self = Self::entry();
             }

@@ -7,10 +7,10 @@ use iced_x86::{
 use rperf_common::unwind::architecture::{Architecture, X86_64};
 use rperf_common::unwind::rule::{Rule, Saved};
 
-use super::Draft;
-use super::instruction::{Effect, Instruction, InstructionSet, Kind};
-use super::state::State;
-use crate::binary::unwind::error::Flaw;
+use super::TableBuilder;
+use super::instruction::{ControlFlow, Decoded, Effect, InstructionDecoder};
+use super::state::FrameState;
+use crate::binary::unwind::error::TableError;
 
 const STUB: u64 = 16;
 
@@ -26,7 +26,7 @@ fn number(register: Register) -> Option<usize> {
     REGISTERS.iter().position(|&own| own == register)
 }
 
-impl InstructionSet for X86 {
+impl InstructionDecoder for X86 {
     const ARCHITECTURE: &'static Architecture = &X86_64;
     const CALL: (i32, Saved) = (8, Saved::in_frame(-8));
     /// `mov $__NR_rt_sigreturn, %rax; syscall`
@@ -40,24 +40,24 @@ impl InstructionSet for X86 {
             .find(|&at| links.iter().any(|link| code[at..].starts_with(link)))
     }
 
-    fn decode(bytes: &[u8], address: u64) -> Option<Instruction> {
+    fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         let it = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode();
         let target = (it.op0_kind() == OpKind::NearBranch64).then(|| it.near_branch_target());
         let kind = match (it.mnemonic(), it.flow_control()) {
             (Mnemonic::INVALID, _) => return None,
-            (Mnemonic::Nop | Mnemonic::Int3, _) => Kind::Padding,
-            (Mnemonic::Syscall, _) => Kind::SystemCall,
+            (Mnemonic::Nop | Mnemonic::Int3, _) => ControlFlow::Padding,
+            (Mnemonic::Syscall, _) => ControlFlow::SystemCall,
             (Mnemonic::Lea, _) if it.is_ip_rel_memory_operand() => {
-                Kind::Mention(it.ip_rel_memory_address())
+                ControlFlow::Mention(it.ip_rel_memory_address())
             }
-            (Mnemonic::Call, _) => Kind::Call(target),
-            (Mnemonic::Jmp, _) => Kind::Jump(target),
-            (_, FlowControl::ConditionalBranch) => Kind::Branch(target?),
-            (_, FlowControl::Return) => Kind::Return,
-            (Mnemonic::Hlt, _) | (_, FlowControl::Exception) => Kind::Trap,
-            _ => Kind::Plain,
+            (Mnemonic::Call, _) => ControlFlow::Call(target),
+            (Mnemonic::Jmp, _) => ControlFlow::Jump(target),
+            (_, FlowControl::ConditionalBranch) => ControlFlow::Branch(target?),
+            (_, FlowControl::Return) => ControlFlow::Return,
+            (Mnemonic::Hlt, _) | (_, FlowControl::Exception) => ControlFlow::Trap,
+            _ => ControlFlow::Plain,
         };
-        Some(Instruction { address, length: it.len() as u8, kind })
+        Some(Decoded { address, length: it.len() as u8, kind })
     }
 
     fn effects(&mut self, bytes: &[u8], mut apply: impl FnMut(Effect)) {
@@ -104,19 +104,19 @@ impl InstructionSet for X86 {
     }
 }
 
-/// A stub only pushes and jumps. The first is jumped to by the others, after their push.
-pub fn add_stubs(address: u64, code: &[u8], draft: &mut Draft) -> Result<(), Flaw> {
+/// A PLT entry only pushes and jumps. The others jump to the first, after their own push.
+pub fn add_stubs(address: u64, code: &[u8], builder: &mut TableBuilder) -> Result<(), TableError> {
     let instructions = || Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
     let first = instructions().find(|first| first.mnemonic() != Mnemonic::Endbr64);
     let is_resolver =
         first.is_some_and(|it| it.mnemonic() == Mnemonic::Push && it.op0_kind() == OpKind::Memory);
-    let called = State::called::<X86>().rule(&X86_64);
+    let called = FrameState::called::<X86>().rule(&X86_64);
     let mut pushed = if is_resolver { 8 } else { 0 };
     for instruction in instructions() {
         if instruction.ip() != address && (instruction.ip() - address).is_multiple_of(STUB) {
             pushed = 0;
         }
-        draft.set(instruction.ip(), Rule { offset: called.offset + pushed, ..called })?;
+        builder.set(instruction.ip(), Rule { offset: called.offset + pushed, ..called })?;
         pushed += if instruction.mnemonic() == Mnemonic::Push { 8 } else { 0 };
     }
     Ok(())

@@ -5,7 +5,7 @@ mod printer;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use self::printer::Printer;
+use self::printer::HistPrinter;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
@@ -13,13 +13,13 @@ use crate::base::units::whole_number;
 use crate::cli::flags::duration;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
-use crate::cli::session::{Course, impatience};
-use crate::collect::hist::Session;
-use crate::collect::trace::{self, Trace, Wishes};
+use crate::cli::session::{StopCondition, interrupt};
+use crate::collect::hist::HistSession;
+use crate::collect::trace::{self, Trace, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
 use crate::model::hist::heatmap::Heatmap;
-use crate::view::hist::{Format, Subject};
+use crate::view::hist::{HistFormat, HistRun};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,7 +35,7 @@ const HEATMAP_STEP: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "rperf hist WHAT [OPTIONS] [DURATION | COMMAND]...\n       \
     rperf hist --from TRACEPOINT --to TRACEPOINT [OPTIONS] [DURATION | COMMAND]...\n\n\
-    WHAT is a tracepoint, runq, offcpu, syscalls, block, irq, func:PATH:SYMBOL or func:SYMBOL")]
+    WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, or one of `rperf list hist`, such as runq")]
 pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
@@ -44,15 +44,16 @@ pub struct Args {
     #[arg(short, long, hide = true)]
     event: Option<String>,
 
-    /// The field whose values are counted [default: the time between hits]
+    /// Make a histogram of this field's values [default: the time between hits]
     #[arg(long, value_name = "FIELD")]
     value: Option<String>,
 
-    /// One histogram for each value of these: comm, pid, tid, cpu, cgroup, and the event's fields
+    /// One histogram for each value of these fields: comm, pid, tid, cpu, cgroup, or the event's
+    /// own
     #[arg(long, value_name = "FIELDS")]
     by: Vec<String>,
 
-    /// Only the events for which this holds, such as 'count > 0 && comm == "dd"'
+    /// Count only the events that match, such as 'count > 0 && comm == "dd"'
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
@@ -64,19 +65,19 @@ pub struct Args {
     #[arg(long, value_name = "TRACEPOINT", requires = "from")]
     to: Option<String>,
 
-    /// Pair them by these fields instead; `A=B` if they have different names
+    /// Pair --from and --to by these fields, and not by thread; `A=B` if their names differ
     #[arg(long = "match", value_name = "FIELDS", value_delimiter = ',', requires = "from")]
     matched: Vec<String>,
 
-    /// Also keep the slowest events above this, such as 10ms, each with its stack
+    /// Also list the slowest events above VALUE, such as 10ms, each with its stack
     #[arg(long, value_name = "VALUE")]
     over: Option<String>,
 
-    /// Print what has come every so many milliseconds
+    /// Print the histograms of each interval of MS milliseconds
     #[arg(short = 'I', long, alias = "interval-print", value_name = "MS", value_parser = interval)]
     interval: Option<Duration>,
 
-    /// Draw the intervals over time, in place of printing them
+    /// Draw the intervals as a heatmap, instead of printing them
     #[arg(long)]
     heatmap: bool,
 
@@ -90,9 +91,9 @@ pub struct Args {
 
     /// The format of FILE, or else of standard output [default: by FILE's extension]
     #[arg(long, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<HistFormat>,
 
-    /// Tell of rperf's own work, and print the verifier's log if it refuses
+    /// Log what rperf is doing, and the verifier's reasons if it rejects a program
     #[arg(short, long)]
     verbose: bool,
 
@@ -110,7 +111,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let (duration, trace) = (args.operands.duration()?, args.trace()?);
     let slow_above = args.over.as_deref().map(|text| threshold(text, &trace)).transpose()?;
     let has_intervals = args.interval.is_some() && !args.heatmap;
-    let mut printer = Printer::new(args.output.as_deref(), args.format, has_intervals)?;
+    let mut printer = HistPrinter::new(args.output.as_deref(), args.format, has_intervals)?;
     if slow_above.is_some() {
         printer.check_for_slowest()?;
     }
@@ -121,7 +122,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let program = command.as_ref().map(|command| command.program.as_str());
     let target =
         args.target.resolve(program, duration.is_some() || command.is_some(), Purpose::Sampling)?;
-    let subject = Subject {
+    let subject = HistRun {
         name: trace.name.clone(),
         target: target.description.clone(),
         series: trace.series.clone(),
@@ -130,40 +131,40 @@ pub fn run(args: &Args) -> Result<u8> {
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
     block_on(async {
-        let mut course = Course::new(duration, command)?;
-        measure(&mut course, (target, trace, slow_above), interval, &subject, printer).await
+        let mut stop_condition = StopCondition::new(duration, command)?;
+        measure(&mut stop_condition, (target, trace, slow_above), interval, &subject, printer).await
     })
 }
 
 async fn measure(
-    course: &mut Course,
+    stop_condition: &mut StopCondition,
     (target, trace, slow_above): (Target, Trace, Option<u64>),
     interval: Option<Duration>,
-    subject: &Subject,
-    mut printer: Printer,
+    subject: &HistRun,
+    mut printer: HistPrinter,
 ) -> Result<u8> {
-    let progress = course.progress("Tracing", &target);
-    let mut session = Session::prepare(target, course.launched(), trace, slow_above)?;
+    let progress = stop_condition.progress("Tracing", &target);
+    let mut session = HistSession::prepare(target, stop_condition.launched(), trace, slow_above)?;
     session.start()?;
-    course.release()?;
+    stop_condition.release()?;
     let tell = |interval| printer.interval(subject, &interval);
-    let ran = session.run_until(course.end(Duration::ZERO), interval, progress, tell).await;
+    let ran = session.run_until(stop_condition.end(Duration::ZERO), interval, progress, tell).await;
     let last = session.stop()?;
-    let status = course.stop().await?;
+    let status = stop_condition.stop().await?;
     ran?;
-    session.finish(impatience(), |ending| printer.finish(subject, &last, &ending)).await?;
+    session.finish(interrupt(), |ending| printer.finish(subject, &last, &ending)).await?;
     Ok(status)
 }
 
 impl Args {
-    /// Whether WHAT is the first of the words that are no flags.
+    /// Whether WHAT is given as the first operand.
     pub fn takes_subject(&self) -> bool {
         self.from.is_none() && self.to.is_none() && self.event.is_none()
     }
 
     fn trace(&self) -> Result<Trace> {
         let programs = || self.target.programs(&self.operands);
-        let wishes = Wishes {
+        let options = TraceOptions {
             value: self.value.as_deref(),
             by: &self.by,
             filters: &self.filter,
@@ -172,9 +173,9 @@ impl Args {
         let machine = Machine::default();
         match (&self.from, &self.to, self.operands.subject.as_ref().or(self.event.as_ref())) {
             (Some(from), Some(to), None) => {
-                trace::of_pair(&machine, [from, to], &self.matched, &wishes)
+                trace::of_pair(&machine, [from, to], &self.matched, &options)
             }
-            (None, None, Some(what)) => trace::for_histograms(&machine, what, &wishes),
+            (None, None, Some(what)) => trace::for_histograms(&machine, what, &options),
             (None, ..) => Err(Error::usage("nothing to measure was named")
                 .hint("write it like `rperf hist runq 5`; `rperf list hist` shows what there is")),
             (.., what) => Err(Error::usage(format!(
@@ -186,7 +187,7 @@ impl Args {
     }
 }
 
-/// A time must have its unit, since no one unit is what all would expect.
+/// Parses `--over`. A time needs its unit, since no default would suit everyone.
 fn threshold(text: &str, trace: &Trace) -> Result<u64> {
     let refuse = |example: &str| {
         Error::usage(format!("cannot read `--over {text}`")).hint(format!("give {example}"))

@@ -7,7 +7,7 @@ use clap::{ArgMatches, Command, FromArgMatches};
 
 use crate::base::error::{Error, Result};
 use crate::collect::stat::Counter;
-use crate::measure::event::{Event, Group, Machine};
+use crate::measure::event::{EventSpec, Group, Machine};
 use crate::os::perf_event::abi;
 
 const ALWAYS: &str = "context-switches,cpu-migrations,page-faults,cycles";
@@ -30,7 +30,7 @@ struct Flags {
     #[arg(short, long, value_name = "EVENTS")]
     event: Vec<String>,
 
-    /// Count only those hits of the tracepoints of the last -e for which this holds
+    /// Count only the matching hits of the tracepoints in the previous -e
     #[arg(long, value_name = "FILTER")]
     filter: Vec<String>,
 
@@ -54,14 +54,14 @@ struct Flags {
     #[arg(short, long)]
     group: bool,
 
-    /// Show each PMU of a family by itself
+    /// Show each PMU of a family separately
     #[arg(long)]
     no_merge: bool,
 }
 
 pub struct EventArgs {
     flags: Flags,
-    /// The place on the command line of each value of `-e`, `--filter` and `-G`.
+    /// The position on the command line of each value of `-e`, `--filter` and `-G`.
     places: [Vec<usize>; 3],
 }
 
@@ -91,8 +91,8 @@ impl clap::Args for EventArgs {
     }
 }
 
-/// A counter, and the place of the `-e` that asked for it.
-type Placed = (Counter, usize);
+/// A counter, and the position of the `-e` that asked for it.
+type Requested = (Counter, usize);
 
 impl EventArgs {
     /// `cgroups` are the values of `-G`, the empty ones too.
@@ -102,7 +102,7 @@ impl EventArgs {
         is_cpu_wide: bool,
         cgroups: &[String],
     ) -> Result<Vec<Counter>> {
-        let mut counters: Vec<Placed> = Vec::new();
+        let mut counters: Vec<Requested> = Vec::new();
         let mut add = |groups: Vec<Group>, place: usize| {
             for group in groups {
                 let number = if self.flags.group { 0 } else { counters.len() };
@@ -129,21 +129,21 @@ impl EventArgs {
         self.apply_cgroups(counters, cgroups)
     }
 
-    fn adjust(&self, mut event: Event) -> Vec<Event> {
+    fn adjust(&self, mut event: EventSpec) -> Vec<EventSpec> {
         if self.flags.all_user || self.flags.all_kernel {
             event.modifiers.restrict_to(if self.flags.all_user { 'u' } else { 'k' });
         }
-        if !self.flags.no_merge || event.sources.len() < 2 {
+        if !self.flags.no_merge || event.encodings.len() < 2 {
             return vec![event];
         }
-        let apart = event.sources.iter().map(|source| {
-            let one = Event { sources: vec![source.clone()], ..event.clone() };
-            Event { name: format!("{} [{}]", one.name, one.pmu().unwrap_or_default()), ..one }
+        let apart = event.encodings.iter().map(|encoding| {
+            let one = EventSpec { encodings: vec![encoding.clone()], ..event.clone() };
+            EventSpec { name: format!("{} [{}]", one.name, one.pmu().unwrap_or_default()), ..one }
         });
         apart.collect()
     }
 
-    fn apply_filters(&self, counters: &mut [Placed]) -> Result<()> {
+    fn apply_filters(&self, counters: &mut [Requested]) -> Result<()> {
         for (filter, &at) in self.flags.filter.iter().zip(&self.places[1]) {
             let list = self.places[0].iter().rfind(|&&place| place < at);
             let of_list = counters.iter_mut().filter(|(_, place)| Some(place) == list);
@@ -164,9 +164,9 @@ impl EventArgs {
         Ok(())
     }
 
-    /// The cgroups go to the events before them, in order, and a sole one goes to them all. With no
-    /// event before them, every event is counted in each.
-    fn apply_cgroups(&self, asked: Vec<Placed>, names: &[String]) -> Result<Vec<Counter>> {
+    /// Assigns the cgroups to the events before them, in order. A single cgroup goes to them all.
+    /// With no event before them, every event is counted in each cgroup.
+    fn apply_cgroups(&self, asked: Vec<Requested>, names: &[String]) -> Result<Vec<Counter>> {
         let mut indices = 0..;
         let cgroups: Vec<Option<(usize, String)>> = (names.iter().map(|name| name.trim()))
             .map(|name| {

@@ -8,14 +8,14 @@ mod session;
 use self::events::EventArgs;
 use self::printer::PrinterArgs;
 use self::runs::RunArgs;
-use self::session::Session;
+use self::session::StatSession;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
 use crate::collect::stat::slots::check_split;
-use crate::collect::stat::{Counter, Plan};
+use crate::collect::stat::{CountPlan, Counter};
 use crate::measure::event::{self, Machine};
 use crate::measure::target::{Scope, Target};
 use crate::model::stat::split::Split;
@@ -34,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
 
-    /// Tell why an event is not supported; twice, print what is asked of the kernel
+    /// Show why an event is not supported; twice, print each perf_event_attr
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
 
@@ -48,7 +48,7 @@ pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
 
-    /// Leave out what the target starts
+    /// Leave out the threads and processes that the target starts
     #[arg(short = 'i', long)]
     no_inherit: bool,
 
@@ -61,7 +61,7 @@ pub struct Args {
     #[command(flatten)]
     printer: PrinterArgs,
 
-    /// Do not make up for the time that an event went without a counter
+    /// Do not scale counts for multiplexing
     #[arg(long)]
     no_scale: bool,
 
@@ -75,27 +75,27 @@ pub struct Args {
 #[group(id = "split", multiple = false)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 struct SplitArgs {
-    /// One for each CPU
+    /// One row for each CPU
     #[arg(short = 'A', long)]
     no_aggr: bool,
 
-    /// One for each core
+    /// One row for each core
     #[arg(long)]
     per_core: bool,
 
-    /// One for each die
+    /// One row for each die
     #[arg(long)]
     per_die: bool,
 
-    /// One for each socket
+    /// One row for each socket
     #[arg(long)]
     per_socket: bool,
 
-    /// One for each NUMA node
+    /// One row for each NUMA node
     #[arg(long)]
     per_node: bool,
 
-    /// One for each thread of -p, -t or -a
+    /// One row for each thread of -p, -t or -a
     #[arg(long)]
     per_thread: bool,
 }
@@ -131,7 +131,8 @@ pub fn run(args: &Args) -> Result<u8> {
     printer.hide_zeros = plan.split == Split::Thread && matches!(target.scope, Scope::Everything);
     let title = args.target.title_for_perf(&target.scope, words);
     block_on(async {
-        let mut session = Session::new(plan, target, timing, &args.runs, printer, &args.operands)?;
+        let mut session =
+            StatSession::new(plan, target, timing, &args.runs, printer, &args.operands)?;
         match &args.runs.compare[..] {
             [first, second] => session.compare([first, second]).await,
             _ => session.repeat(words, &title).await,
@@ -139,7 +140,7 @@ pub fn run(args: &Args) -> Result<u8> {
     })
 }
 
-fn plan(args: &Args, target: &Target) -> Result<Plan> {
+fn plan(args: &Args, target: &Target) -> Result<CountPlan> {
     let split = args.split.choice();
     check_split(split, &target.scope)?;
     let machine = Machine::default();
@@ -157,7 +158,7 @@ fn plan(args: &Args, target: &Target) -> Result<Plan> {
              one, so hardware events are not supported",
         );
     }
-    Ok(Plan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
+    Ok(CountPlan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
 }
 
 impl SplitArgs {

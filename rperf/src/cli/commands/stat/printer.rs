@@ -9,7 +9,7 @@ use crate::base::error::{Context, Error, Result};
 use crate::cli::output::{self, Log};
 use crate::model::stat::counts::Counts;
 use crate::os::{descriptors, locale};
-use crate::view::stat::{Layout, Marks, Span};
+use crate::view::stat::{Marks, StatLayout, TimeSpan};
 
 /// How many intervals follow each heading.
 const INTERVALS_PER_HEADING: u64 = 25;
@@ -20,19 +20,19 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[command(next_help_heading = "Output")]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct PrinterArgs {
-    /// Columns for a program, with this between them
+    /// Print CSV, with SEP between the columns
     #[arg(short = 'x', long, value_name = "SEP", allow_hyphen_values = true)]
     field_separator: Option<String>,
 
-    /// One JSON object for each row
+    /// Print one JSON object for each row
     #[arg(short, long, conflicts_with = "field_separator")]
     json_output: bool,
 
-    /// Write to FILE, and not to standard error
+    /// Write to FILE instead of standard error
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Add to FILE's end
+    /// Append to FILE
     #[arg(long)]
     append: bool,
 
@@ -40,7 +40,7 @@ pub struct PrinterArgs {
     #[arg(long, value_name = "FD", conflicts_with = "output")]
     log_fd: Option<i32>,
 
-    /// Leave out the locale's marks between thousands
+    /// Print numbers without thousands separators
     #[arg(long)]
     no_big_num: bool,
 
@@ -52,17 +52,17 @@ pub struct PrinterArgs {
     interval_clear: bool,
 }
 
-pub struct Printer {
-    pub layout: Layout,
+pub struct StatPrinter {
+    pub layout: StatLayout,
     /// Whether rows that counted nothing are left out.
     pub hide_zeros: bool,
     pub is_quiet: bool,
-    sink: Sink,
+    sink: StatSink,
     clear: bool,
     intervals: u64,
 }
 
-enum Sink {
+enum StatSink {
     Stderr,
     Descriptor(File),
     File { log: Log, has_heading: bool },
@@ -76,33 +76,35 @@ impl PrinterArgs {
             && self.log_fd.is_none_or(|fd| fd == 2)
     }
 
-    pub fn open(&self) -> Result<Printer> {
+    pub fn open(&self) -> Result<StatPrinter> {
         let layout = match self.field_separator.as_deref() {
             Some("") => {
                 return Err(
                     Error::usage("the separator of -x is empty").hint("write `-x,` or `-x ';'`")
                 );
             }
-            Some(separator) => Layout::Csv(separator.replace("\\t", "\t")),
-            None if self.json_output => Layout::Json,
+            Some(separator) => StatLayout::Csv(separator.replace("\\t", "\t")),
+            None if self.json_output => StatLayout::Json,
             None if self.no_big_num => {
-                Layout::Text(Marks { thousands: String::new(), ..users_marks() })
+                StatLayout::Text(Marks { thousands: String::new(), ..users_marks() })
             }
-            None => Layout::Text(users_marks()),
+            None => StatLayout::Text(users_marks()),
         };
         let sink = match (self.path(), self.log_fd) {
             (Some(path), _) => {
                 let open = if self.append { Log::appending } else { Log::replacing };
                 let log = open(path).map_err(|cause| output::unwritable(path, &cause))?;
-                Sink::File { log, has_heading: false }
+                StatSink::File { log, has_heading: false }
             }
-            (None, Some(fd)) => Sink::Descriptor(descriptors::inherited(fd).map_err(|cause| {
-                Error::usage(format!("cannot write to descriptor {fd}: {cause}"))
-                    .hint(format!("open it in the shell: `{fd}>FILE`"))
-            })?),
-            (None, None) => Sink::Stderr,
+            (None, Some(fd)) => {
+                StatSink::Descriptor(descriptors::inherited(fd).map_err(|cause| {
+                    Error::usage(format!("cannot write to descriptor {fd}: {cause}"))
+                        .hint(format!("open it in the shell: `{fd}>FILE`"))
+                })?)
+            }
+            (None, None) => StatSink::Stderr,
         };
-        Ok(Printer {
+        Ok(StatPrinter {
             layout,
             hide_zeros: false,
             is_quiet: false,
@@ -117,7 +119,7 @@ impl PrinterArgs {
     }
 }
 
-impl Printer {
+impl StatPrinter {
     pub fn interval(&mut self, time: Duration, counts: &Counts) -> Result<()> {
         let clear = if self.clear { CLEAR_SCREEN } else { "" };
         let has_heading = self.clear || self.intervals.is_multiple_of(INTERVALS_PER_HEADING);
@@ -126,7 +128,7 @@ impl Printer {
         self.intervals += 1;
         self.print(&format!(
             "{clear}{heading}{}",
-            self.layout.table(counts, Span::Interval(time), self.hide_zeros)
+            self.layout.table(counts, TimeSpan::Interval(time), self.hide_zeros)
         ))
     }
 
@@ -136,9 +138,9 @@ impl Printer {
 
     fn write(&mut self, text: &str) -> io::Result<()> {
         match &mut self.sink {
-            Sink::Stderr => io::stderr().write_all(text.as_bytes()),
-            Sink::Descriptor(file) => file.write_all(text.as_bytes()),
-            Sink::File { log, has_heading } => log.add(|out| {
+            StatSink::Stderr => io::stderr().write_all(text.as_bytes()),
+            StatSink::Descriptor(file) => file.write_all(text.as_bytes()),
+            StatSink::File { log, has_heading } => log.add(|out| {
                 if !std::mem::replace(has_heading, true) {
                     writeln!(
                         out,

@@ -20,7 +20,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub summary: bool,
 
-    /// With -x, give the total no first column
+    /// With -x, leave the `summary` column out of the total
     #[arg(long)]
     pub no_csv_summary: bool,
 
@@ -41,11 +41,11 @@ pub struct RunArgs {
           conflicts_with_all = ["command", "interval_print", "pid", "tid", "split"])]
     pub compare: Vec<String>,
 
-    /// Run this in a shell before each run
+    /// Run this shell command before each run
     #[arg(long, value_name = "LINE")]
     pub pre: Option<String>,
 
-    /// Run this in a shell after each run
+    /// Run this shell command after each run
     #[arg(long, value_name = "LINE")]
     pub post: Option<String>,
 

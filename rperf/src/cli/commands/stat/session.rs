@@ -2,37 +2,37 @@
 
 use std::ffi::OsString;
 
-use super::printer::Printer;
+use super::printer::StatPrinter;
 use super::runs::RunArgs;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::operands::Operands;
-use crate::collect::stat::{self, Plan, Run, Timing, metrics};
+use crate::collect::stat::{self, CountPlan, Run, Timing, metrics};
 use crate::measure::target::{Streams, Target};
 use crate::model::stat::compare::Comparison;
 use crate::model::stat::counts::{Counts, Mean};
 use crate::os::signals::Interrupts;
-use crate::view::stat::{Frame, Span, comparison};
+use crate::view::stat::{TableFrame, TimeSpan, comparison};
 
 const PAIRS: u32 = 30;
 
-pub struct Session<'a> {
-    plan: Plan,
+pub struct StatSession<'a> {
+    plan: CountPlan,
     target: Target,
     timing: Timing,
     args: &'a RunArgs,
-    printer: Printer,
+    printer: StatPrinter,
     interrupts: Interrupts,
     operands: &'a Operands,
 }
 
-impl<'a> Session<'a> {
+impl<'a> StatSession<'a> {
     pub fn new(
-        plan: Plan,
+        plan: CountPlan,
         target: Target,
         timing: Timing,
         args: &'a RunArgs,
-        printer: Printer,
+        printer: StatPrinter,
         operands: &'a Operands,
     ) -> Result<Self> {
         Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()?, operands })
@@ -46,10 +46,10 @@ impl<'a> Session<'a> {
             if wanted <= 1 {
                 self.print(
                     &run.counts,
-                    &Frame { target: title, runs: None, cpu_time: run.cpu_time },
+                    &TableFrame { target: title, runs: None, cpu_time: run.cpu_time },
                 )?;
             } else if !run.was_interrupted || runs.is_empty() {
-                // A run that was cut short is no sample of the others.
+                // An interrupted run is not comparable with the others.
                 runs.push(run.counts);
             }
             if wanted == 1
@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
                 if !runs.is_empty() {
                     let seconds: Vec<f64> =
                         runs.iter().map(|run| run.elapsed.as_secs_f64()).collect();
-                    let frame = Frame {
+                    let frame = TableFrame {
                         target: title,
                         runs: Some((runs.len(), Mean::of(&seconds))),
                         cpu_time: None,
@@ -134,11 +134,11 @@ impl<'a> Session<'a> {
         Ok(run)
     }
 
-    fn print(&mut self, counts: &Counts, frame: &Frame) -> Result<()> {
+    fn print(&mut self, counts: &Counts, frame: &TableFrame) -> Result<()> {
         let span = match (self.args.summary, self.timing.interval) {
-            (true, _) if !self.args.no_csv_summary => Span::Summary,
+            (true, _) if !self.args.no_csv_summary => TimeSpan::Summary,
             (false, Some(_)) => return Ok(()),
-            _ => Span::Whole,
+            _ => TimeSpan::Whole,
         };
         let layout = &self.printer.layout;
         let text =
@@ -151,7 +151,7 @@ fn in_shell(line: &str) -> Vec<OsString> {
     ["sh", "-c", line].map(OsString::from).into()
 }
 
-/// A shell's start would water a change down, so both go without one unless either needs it.
+/// A shell's start would dilute a change, so neither command gets a shell unless one needs it.
 fn commands(lines: [&String; 2]) -> Result<[Vec<OsString>; 2]> {
     if lines.iter().any(|line| line.trim().is_empty()) {
         return Err(Error::usage("a command of --compare is empty")

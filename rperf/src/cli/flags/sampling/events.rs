@@ -1,7 +1,7 @@
 //! Reads the lists of `-e`, which may have functions among their events.
 
 use crate::base::error::{Error, Result};
-use crate::measure::event::{Event, Machine};
+use crate::measure::event::{EventSpec, Machine};
 use crate::os::perf_event::abi;
 
 /// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.
@@ -19,13 +19,13 @@ pub fn around_functions(list: &str) -> Vec<String> {
     pieces
 }
 
-pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<Event>> {
-    let (text, mut events) = (lists.join(","), Vec::<Event>::new());
+pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {
+    let (text, mut events) = (lists.join(","), Vec::<EventSpec>::new());
     let groups = if lists.is_empty() { Vec::new() } else { machine.parse(&text)? };
     for event in groups.into_iter().flatten() {
         if event.tool.is_some() {
             return Err(Error::usage(format!(
-                "cannot sample `{text}`: a profile is not of rperf's own times"
+                "cannot sample `{text}`: tool events can be counted, but not sampled"
             ))
             .hint("`rperf stat` counts them"));
         }
@@ -34,7 +34,7 @@ pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<Event>> {
             .filter(|it| it.written_at == event.written_at && !it.is_of(abi::PERF_TYPE_TRACEPOINT))
         {
             // It is the same event on another kind of core.
-            same.sources.extend(event.sources);
+            same.encodings.extend(event.encodings);
             let written = text[event.written_at..].split([',', '}']).next().unwrap_or_default();
             written.trim().clone_into(&mut same.name);
         } else if events.iter().all(|other| other.name != event.name) {

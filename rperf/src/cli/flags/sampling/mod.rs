@@ -13,7 +13,7 @@ use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
 use crate::collect::sampling::{Overflow, Sampling};
-use crate::collect::trace::{self, Programs, Trace, Wishes};
+use crate::collect::trace::{self, Programs, Trace, TraceOptions};
 use crate::measure::event::{Frequency, Machine, allowed_rate};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
@@ -32,15 +32,15 @@ pub struct SamplingArgs {
     #[arg(short, long)]
     event: Vec<String>,
 
-    /// Sum this field of a tracepoint, such as bytes, in place of counting its hits
+    /// Sum this field of a tracepoint, such as bytes, instead of counting its hits
     #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
     value: Option<String>,
 
-    /// Only the hits of a tracepoint for which this holds, such as 'count > 0'
+    /// Count only the tracepoint's hits that match, such as 'count > 0'
     #[arg(long, value_name = "CONDITION", conflicts_with = "waits")]
     filter: Vec<String>,
 
-    /// Measure the time that threads are blocked, in place of CPU time
+    /// Measure the time that threads are blocked, instead of CPU time
     #[arg(long, group = "waits")]
     off_cpu: bool,
 
@@ -48,11 +48,11 @@ pub struct SamplingArgs {
     #[arg(long, group = "waits", conflicts_with_all = ["event", "idle"])]
     wall: bool,
 
-    /// Leave out the blocks that are shorter, such as 1ms
+    /// Leave out waits shorter than DURATION, such as 1ms
     #[arg(long, value_name = "DURATION", requires = "waits", value_parser = shortest_block)]
     min_block: Option<Duration>,
 
-    /// Only blocks in these states: S, D, I (the kernel's idle threads) and T
+    /// Only waits in these task states: S, D, I (idle kernel threads) and T
     #[arg(long, value_name = "STATES", requires = "waits", value_parser = states)]
     state: Option<u32>,
 
@@ -84,7 +84,7 @@ pub struct SamplingArgs {
     #[arg(long)]
     args: bool,
 
-    /// Use no eBPF: copy each stack out of the kernel, as is done without privilege
+    /// Use no eBPF: copy each stack to user space, as an unprivileged run does
     #[arg(long)]
     no_bpf: bool,
 
@@ -92,8 +92,8 @@ pub struct SamplingArgs {
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
 
-    /// How to walk stacks: `dwarf` by the files' unwinding tables, `fp` by frame pointers, `auto`
-    /// by tables where there are any and else by frame pointers, or `none`
+    /// How to unwind: `dwarf` by unwind tables, `fp` by frame pointers, `auto` by tables where
+    /// there are any and else by frame pointers, or `none`
     #[arg(long, value_name = "MODE", default_value = "auto", value_parser = call_graph)]
     #[arg(overrides_with = "call_graph")]
     call_graph: (CallGraph, u32),
@@ -108,12 +108,12 @@ impl SamplingArgs {
             if !piece.starts_with("func:") {
                 lists.push(piece);
             } else if functions.iter().all(|(_, name)| *name != piece) {
-                // With where the next event will be written, once the lists are joined.
+                // The offset that the next event will have once the lists are joined, for sorting.
                 functions.push((lists.iter().map(|list| list.len() + 1).sum(), piece));
             }
         }
         lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
-        let wishes = Wishes {
+        let options = TraceOptions {
             value: self.value.as_deref(),
             by: &[],
             filters: &self.filter,
@@ -121,7 +121,7 @@ impl SamplingArgs {
         };
         let mut placed = Vec::new();
         for (place, name) in functions {
-            placed.push((place, self.traced(trace::for_stacks(&machine, &name, &wishes)?)));
+            placed.push((place, self.traced(trace::for_stacks(&machine, &name, &options)?)));
         }
         for mut event in events(&machine, &lists)? {
             let place = event.written_at;
@@ -132,7 +132,7 @@ impl SamplingArgs {
                 + u32::from(event.modifiers.counts_kernel()) * mode::KERNEL;
             let sampling = if event.is_of(abi::PERF_TYPE_TRACEPOINT) {
                 let name: Vec<&str> = event.name.split(':').take(2).collect();
-                self.traced(trace::for_stacks(&machine, &name.join(":"), &wishes)?)
+                self.traced(trace::for_stacks(&machine, &name.join(":"), &options)?)
             } else {
                 let (name, rate) =
                     (event.name.clone(), allowed_rate(&event, self.freq, self.count)?);
@@ -162,7 +162,7 @@ impl SamplingArgs {
         }
         if samplings.len() > MOST_EVENTS {
             return Err(Error::usage(format!(
-                "cannot sample `{}`: a profile is of at most {MOST_EVENTS} events",
+                "cannot sample `{}`: a profile holds at most {MOST_EVENTS} events",
                 self.event.join(",")
             ))
             .hint("`rperf stat` counts any number"));
@@ -170,7 +170,7 @@ impl SamplingArgs {
         Ok(samplings)
     }
 
-    /// Every hit of a tracepoint or a function counts, and every wait, in whichever mode it comes.
+    /// Refuses rate and mode flags on traces, which count every hit and every wait.
     fn check_against_traces(&self, samplings: &[Sampling]) -> Result<()> {
         let Some(traced) = samplings.iter().find(|it| it.trace.is_some()) else { return Ok(()) };
         let has_rate = self.freq.is_some() || self.count.is_some_and(|period| period > 1);
@@ -214,8 +214,8 @@ fn period(text: &str) -> std::result::Result<u64, &'static str> {
     whole_number(text).ok_or("give a whole number of events, at least 1")
 }
 
-/// Gives the most user frames too, which perf takes after `fp`. After `dwarf` it takes the size of
-/// its copies of the stack, which is no limit here.
+/// Parses `--call-graph`. As in perf, a number after `fp` is the most frames. One after `dwarf` is
+/// perf's size of a stack copy, and is ignored.
 fn call_graph(text: &str) -> std::result::Result<(CallGraph, u32), &'static str> {
     let text = text.to_ascii_lowercase();
     let (name, number) = text.split_once(',').unwrap_or((&text, ""));

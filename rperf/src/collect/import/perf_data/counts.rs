@@ -1,4 +1,5 @@
-//! Cuts the counts of `:S` out of a sample, since the library mistakes their layout.
+//! Removes the `PERF_SAMPLE_READ` counts of `:S` from a sample, since the library misreads their
+//! layout.
 
 use linux_perf_data::linux_perf_event_reader::{
     RawData, RawEventRecord, ReadFormat, RecordType, SampleFormat,
@@ -6,7 +7,7 @@ use linux_perf_data::linux_perf_event_reader::{
 
 use crate::os::perf_event::abi;
 
-/// The fields that come before them, each of one word.
+/// The sample's fields that come before the counts, each one word long.
 const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
     .union(SampleFormat::IP)
     .union(SampleFormat::TID)
@@ -17,8 +18,8 @@ const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
     .union(SampleFormat::CPU)
     .union(SampleFormat::PERIOD);
 
-/// Also gives the count of the event that was sampled.
-/// `whole_format` tells whether each count comes with its losses. `body` is working space.
+/// Gives the record without its counts, and the sampled event's count. `whole_format` is the full
+/// `read_format`. `body` is scratch space.
 pub fn take_out<'a>(
     record: &RawEventRecord<'a>,
     whole_format: u64,

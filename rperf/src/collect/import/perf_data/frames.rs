@@ -7,11 +7,11 @@ use linux_perf_data::linux_perf_event_reader::constants::{
 use linux_perf_data::linux_perf_event_reader::{CpuMode, SampleRecord};
 use rperf_common::record::MAX_FRAMES;
 use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
-use rperf_common::unwind::{Memory, Options, method};
+use rperf_common::unwind::{Memory, WalkOptions, method};
 
-use super::processes::Space;
+use super::processes::SampleSpace;
 use crate::binary::code::{Address, Code};
-use crate::binary::unwind::{NATIVE, Table, Walker, marker, registers};
+use crate::binary::unwind::{NATIVE, UnwindTable, Walker, marker, registers};
 
 /// In a call chain: a cookie follows, and the user's frames come in a later record.
 const USER_DEFERRED: u64 = 640u64.wrapping_neg();
@@ -20,17 +20,17 @@ const USER_DEFERRED: u64 = 640u64.wrapping_neg();
 const CODE_SEGMENT: (u64, u64) = (10, 0x23);
 
 pub struct Frames {
-    /// `None` if rperf cannot unwind it.
+    /// `None` if rperf cannot unwind that architecture.
     architecture: Option<&'static Architecture>,
-    tables: HashMap<Code, Table>,
+    tables: HashMap<Code, UnwindTable>,
     pub has_unwound: bool,
     pub has_deferred: bool,
 }
 
-/// The bytes from an address on.
-struct Stack<'a>(u64, &'a [u8]);
+/// A copy of a stack: its address and its bytes.
+struct PerfStack<'a>(u64, &'a [u8]);
 
-impl Memory for Stack<'_> {
+impl Memory for PerfStack<'_> {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
         into.copy_from_slice(
             self.1.get(address.checked_sub(self.0)? as usize..)?.get(..into.len())?,
@@ -51,8 +51,8 @@ impl Frames {
         Self { architecture, tables: HashMap::default(), has_unwound: false, has_deferred: false }
     }
 
-    /// The leaf first. There is at least one.
-    pub fn of(&mut self, sample: &SampleRecord, space: &Space) -> Vec<Address> {
+    /// The sample's frames, the leaf first. There is at least one.
+    pub fn of(&mut self, sample: &SampleRecord, space: &SampleSpace) -> Vec<Address> {
         let unknown = |address: u64| Address { code: Code::Unknown, offset: address };
         if matches!(sample.cpu_mode, CpuMode::GuestKernel | CpuMode::GuestUser) {
             return vec![Address::of(Code::Guest)];
@@ -73,12 +73,12 @@ impl Frames {
                 (PERF_CONTEXT_KERNEL, _) => frames.push(space.kernel(site)),
                 (PERF_CONTEXT_USER, _) if let Some(found) = space.user(site) => frames.push(found),
                 (_, 0) => frames.push(unknown(site)),
-                // A word that is no address of code was no return address, nor is any after it.
+                // A word outside code is not a return address, and nor is any after it.
                 _ => break,
             }
             depth += 1;
         }
-        // A precise event tells of an earlier instruction than the chain, which may be in the other mode.
+        // A precise event's `ip` is earlier than the chain's leaf, and may be in the other mode.
         let ip = sample.ip.unwrap_or(0);
         let in_kernel = frames.iter().take_while(|frame| frame.code == Code::Kernel).count();
         match sample.cpu_mode {
@@ -104,7 +104,7 @@ impl Frames {
     fn unwind(
         &mut self,
         sample: &SampleRecord,
-        space: &Space,
+        space: &SampleSpace,
         frames: &mut Vec<Address>,
     ) -> Option<()> {
         let (architecture, values) = self.architecture.zip(sample.user_regs.as_ref())?;
@@ -114,13 +114,14 @@ impl Frames {
         let word = if is_narrow { 4 } else { 8 };
         let mut frame = registers::leaf(architecture, word, |number| values.get(number))?;
         let ip = frame.values[architecture.ip];
-        // A precise event tells of an earlier instruction than the one that was interrupted.
+        // A precise event's `ip` is earlier than the interrupted instruction.
         frames.push(space.user(sample.ip.filter(|_| frames.is_empty()).unwrap_or(ip))?);
         let bytes = bytes.as_slice();
         let stack =
-            Stack(frame.values[architecture.sp], bytes.get(..*size as usize).unwrap_or(&bytes));
+            PerfStack(frame.values[architecture.sp], bytes.get(..*size as usize).unwrap_or(&bytes));
         let address_mask = if *architecture == AARCH64 { (1 << 48) - 1 } else { u64::MAX };
-        let options = &Options { address_mask, method: method::AUTO, frames: MAX_FRAMES as u32 };
+        let options =
+            &WalkOptions { address_mask, method: method::AUTO, frames: MAX_FRAMES as u32 };
         self.has_unwound = true;
         loop {
             let (locate, table_of) =
@@ -129,7 +130,9 @@ impl Frames {
                 .walk(&mut frame, &stack, frames)
             {
                 Ok(ending) => break frames.extend(marker(ending)),
-                Err(code) => self.tables.insert(code.clone(), Table::of(&code).unwrap_or_default()),
+                Err(code) => {
+                    self.tables.insert(code.clone(), UnwindTable::of(&code).unwrap_or_default())
+                }
             };
         }
         Some(())

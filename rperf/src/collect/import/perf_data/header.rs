@@ -1,7 +1,7 @@
-//! The header of a `perf.data`, put right if the file is cut.
+//! The header of a `perf.data`, repaired if the file is truncated.
 //!
-//! perf writes the size of the data last, and the names of events and the build IDs after the data.
-//! The library reads those first, and takes every size on trust.
+//! perf writes the size of the data last, and the event names and build IDs after the data. The
+//! library reads those first, and trusts every size.
 
 use std::io::{self, Read, Seek, SeekFrom};
 
@@ -24,7 +24,7 @@ impl Section {
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct Header {
+struct FileHeader {
     magic_and_size: [u64; 2],
     attribute_size: u64,
     attributes: Section,
@@ -45,20 +45,21 @@ pub fn is_of_a_pipe(file: &mut (impl Read + Seek)) -> io::Result<bool> {
     Ok(size == SIZE_IN_A_PIPE)
 }
 
-/// That of the first event, with the bits that the library drops. Zero if the file ends before it.
+/// The first event's `read_format`, with the bits that the library drops. Zero if the file ends
+/// before it.
 pub fn read_format(file: &mut (impl Read + Seek)) -> io::Result<u64> {
     const IN_ATTRIBUTES: u64 = 32;
     // In a pipe they are the first record, after its own header.
     let start = if is_of_a_pipe(file)? {
         SIZE_IN_A_PIPE + 8
     } else {
-        read_at::<Header>(file, 0)?.attributes.offset
+        read_at::<FileHeader>(file, 0)?.attributes.offset
     };
     Ok(read_at(file, start.saturating_add(IN_ATTRIBUTES)).unwrap_or(0))
 }
 
-/// What perf wrote to a pipe, with its sizes checked, and with nothing but records after the header.
-/// Also gives whether its last record is cut.
+/// The output of perf's pipe mode, with its sizes checked and its tracing data left out. Also gives
+/// whether the last record is cut short.
 pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<(impl Read, bool)> {
     let length = file.seek(SeekFrom::End(0))?;
     let (whole, formats) = check_records(&mut file, SIZE_IN_A_PIPE..length)?;
@@ -69,10 +70,10 @@ pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<(impl Read, boo
     Ok((io::Cursor::new(before).chain(file), SIZE_IN_A_PIPE + whole != length))
 }
 
-/// The file, with a header that tells of nothing beyond its end.
+/// The file, with a header that refers to nothing beyond its end.
 pub struct Repaired<F> {
     file: F,
-    header: Header,
+    header: FileHeader,
     length: u64,
     position: u64,
     pub is_cut: bool,
@@ -80,7 +81,7 @@ pub struct Repaired<F> {
 
 impl<F: Read + Seek> Repaired<F> {
     pub fn new(mut file: F) -> io::Result<Self> {
-        let mut header: Header = read_at(&mut file, 0)?;
+        let mut header: FileHeader = read_at(&mut file, 0)?;
         let length = file.seek(SeekFrom::End(0))?;
         if !header.attributes.is_within(length) || header.data.offset > length {
             return Err(io::ErrorKind::UnexpectedEof.into());
@@ -89,7 +90,8 @@ impl<F: Read + Seek> Repaired<F> {
         if header.attribute_size == 0 {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "its events have no size"));
         }
-        // perf has not written the first for a decade, and the others are another tool's.
+        // perf has not written `event_types` for a decade, and these feature bits are another
+        // tool's.
         (header.event_types, header.features[2], header.features[3]) = (Section::zeroed(), 0, 0);
         let features = u64::from(header.features.iter().map(|bits| bits.count_ones()).sum::<u32>());
         let list = header.data.offset.saturating_add(header.data.size);
@@ -120,7 +122,7 @@ impl<F: Read + Seek> Repaired<F> {
 
     /// Each id that samples can have, with the index of its event, in order.
     pub fn ids(&mut self) -> io::Result<Vec<(u64, usize)>> {
-        let Header { attribute_size: size, attributes, .. } = self.header;
+        let FileHeader { attribute_size: size, attributes, .. } = self.header;
         let mut ids = Vec::new();
         for index in 0..attributes.size / size.max(64) {
             let end = attributes.offset + (index + 1) * size;

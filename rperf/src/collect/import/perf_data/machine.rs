@@ -1,4 +1,4 @@
-//! Finds the code that perf saw on this machine, and makes sure that it is that code.
+//! Finds on this machine the code that perf sampled, and checks that it is the same build.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -14,7 +14,7 @@ use log::warn;
 use crate::base::text::printable;
 use crate::base::units::Pid;
 use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
-use crate::binary::elf::Outline;
+use crate::binary::elf::ElfHeaders;
 use crate::binary::jit::{Jit, JitMap};
 use crate::os::file::OpenFile;
 use crate::symbol::table::kernel;
@@ -22,29 +22,29 @@ use crate::symbol::{Reach, Search};
 
 const KERNEL: &[u8] = kernel::CORE.as_bytes();
 
-/// How a record of a mapping tells its file.
+/// How a mapping record identifies its file.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Identity {
+pub enum FileIdentity {
     BuildId(Vec<u8>),
     Inode(u64),
     Unknown,
 }
 
-pub struct Machine<'a> {
+pub struct CodeFinder<'a> {
     search: &'a Search,
     /// By path.
     build_ids: HashMap<Vec<u8>, Vec<u8>>,
     written: Option<SystemTime>,
     booted: Option<SystemTime>,
     jits: HashMap<Pid, Jit>,
-    files: HashMap<(Vec<u8>, Identity), Code>,
+    files: HashMap<(Vec<u8>, FileIdentity), Code>,
     /// Whether the kernel that is running is the one that ran, at the same addresses.
     pub is_same_boot: bool,
-    /// Whether perf could tell where the kernel lay.
+    /// Whether perf recorded the kernel's address.
     has_kernel: bool,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> CodeFinder<'a> {
     pub fn new(file: &PerfFile, written: Option<SystemTime>, search: &'a Search) -> Self {
         let build_ids = file.build_ids().unwrap_or_default().into_values();
         let build_ids = build_ids.map(|dso| (dso.path, dso.build_id)).collect();
@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
     }
 
     /// perf names its mapping of the kernel after a symbol, and gives that symbol's address.
-    pub fn see_kernel(&mut self, name: &[u8], address: u64, identity: &Identity) {
+    pub fn see_kernel(&mut self, name: &[u8], address: u64, identity: &FileIdentity) {
         let Some(symbol) = name.strip_prefix(KERNEL) else { return };
         let is_same_build = (self.build_id(KERNEL, identity))
             .is_none_or(|id| hex::encode(id) == kernel::build_id(kernel::CORE));
@@ -75,7 +75,7 @@ impl<'a> Machine<'a> {
             && kernel::address_of_symbol(symbol) == Some(address);
     }
 
-    pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: Identity) -> Code {
+    pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: FileIdentity) -> Code {
         if path == b"[vdso]" && start > u32::MAX.into() && self.has_same_vdso(&identity) {
             return Code::Vdso;
         } else if is_anonymous(path)
@@ -96,7 +96,7 @@ impl<'a> Machine<'a> {
         self.files.entry(key).or_insert(code).clone()
     }
 
-    pub fn tell_of_missing_names(&self) {
+    pub fn warn_of_missing_names(&self) {
         if self.has_kernel && !self.is_same_boot {
             warn!(
                 "the kernel's frames have no names: the file is of another boot or machine, or \
@@ -126,23 +126,23 @@ impl<'a> Machine<'a> {
         self.written.zip(self.booted).is_none_or(|(written, booted)| written >= booted)
     }
 
-    fn build_id<'b>(&'b self, path: &[u8], identity: &'b Identity) -> Option<&'b [u8]> {
+    fn build_id<'b>(&'b self, path: &[u8], identity: &'b FileIdentity) -> Option<&'b [u8]> {
         match identity {
-            Identity::BuildId(id) => Some(id),
+            FileIdentity::BuildId(id) => Some(id),
             _ => self.build_ids.get(path),
         }
         .map(Vec::as_slice)
         .filter(|id| !id.is_empty())
     }
 
-    fn has_same_vdso(&self, identity: &Identity) -> bool {
-        let own = || Outline::read(&crate::binary::elf::own_vdso()?[..]);
+    fn has_same_vdso(&self, identity: &FileIdentity) -> bool {
+        let own = || ElfHeaders::read(&crate::binary::elf::own_vdso()?[..]);
         (self.build_id(b"[vdso]", identity)).map_or(self.is_same_boot || !self.has_kernel, |id| {
             own().is_some_and(|own| own.is_build(&hex::encode(id)))
         })
     }
 
-    fn open(&self, path: &[u8], name: &Path, identity: &Identity) -> Option<OpenFile> {
+    fn open(&self, path: &[u8], name: &Path, identity: &FileIdentity) -> Option<OpenFile> {
         if let Some(id) = self.build_id(path, identity) {
             // perf lists the build IDs of only those files that samples hit.
             let reach =
@@ -154,7 +154,7 @@ impl<'a> Machine<'a> {
             OpenFile::open(name).ok().filter(|OpenFile { metadata, .. }| {
                 let times = self.written.zip(metadata.modified().ok());
                 let is_other =
-                    matches!(*identity, Identity::Inode(it) if it as u32 != metadata.ino() as u32);
+                    matches!(*identity, FileIdentity::Inode(it) if it as u32 != metadata.ino() as u32);
                 times.is_none_or(|(now, then)| then <= now) && !is_other
             })
         })

@@ -1,4 +1,4 @@
-//! Reads a recording of perf's into the form that a capture yields.
+//! Reads a `perf.data` into the form that a capture yields.
 
 mod counts;
 mod frames;
@@ -20,8 +20,8 @@ use log::warn;
 
 use self::frames::Frames;
 use self::header::Repaired;
-use self::machine::Machine;
-use self::processes::Processes;
+use self::machine::CodeFinder;
+use self::processes::RecordedProcesses;
 use crate::base::units::{Cpu, Pid};
 use crate::binary::stacks::{Captured, Stacks};
 use crate::model::profile::rate::Rate;
@@ -30,9 +30,9 @@ use crate::model::profile::{
 };
 use crate::os::perf_event::abi;
 use crate::symbol::Search;
-use crate::symbol::prefetch::Sightings;
+use crate::symbol::prefetch::SymbolPrefetch;
 
-/// What such a file starts with.
+/// The first bytes of a `perf.data`.
 pub const MAGIC: &[u8] = b"PERFILE2";
 
 /// Marks the "lost" samples that the user's own filter has dropped.
@@ -45,12 +45,12 @@ const OFF_CPU: &str = "offcpu-time";
 /// The length of the time slices that its samples are put in.
 const SLICE: Duration = Duration::from_millis(10);
 
-/// `written` is when the file was, if that is known.
+/// `written` is the file's mtime, if that is known.
 pub fn read(
     mut file: impl Read + Seek,
     written: Option<SystemTime>,
     search: &Search,
-    sightings: Sightings,
+    prefetch: SymbolPrefetch,
 ) -> io::Result<Captured> {
     let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
     let read_format = header::read_format(&mut file)?;
@@ -58,8 +58,8 @@ pub fn read(
         let (records, is_cut) = header::records_of_pipe(file)?;
         warn_if(is_cut);
         let reader = PerfFileReader::parse_pipe(BufReader::new(records)).map_err(damaged)?;
-        let machine = Machine::new(&reader.perf_file, written, search);
-        return Reading::new(&reader.perf_file, Vec::new(), machine, sightings)
+        let machine = CodeFinder::new(&reader.perf_file, written, search);
+        return Importer::new(&reader.perf_file, Vec::new(), machine, prefetch)
             .run(reader, read_format);
     }
     let mut file = Repaired::new(file)?;
@@ -67,8 +67,8 @@ pub fn read(
     let ids = file.ids()?;
     let reader =
         PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
-    let machine = Machine::new(&reader.perf_file, written, search);
-    Reading::new(&reader.perf_file, ids, machine, sightings).run(reader, read_format)
+    let machine = CodeFinder::new(&reader.perf_file, written, search);
+    Importer::new(&reader.perf_file, ids, machine, prefetch).run(reader, read_format)
 }
 
 fn warn_if(is_cut: bool) {
@@ -77,19 +77,19 @@ fn warn_if(is_cut: bool) {
     }
 }
 
-struct Reading<'a> {
-    processes: Processes<'a>,
+struct Importer<'a> {
+    processes: RecordedProcesses<'a>,
     frames: Frames,
-    sightings: Sightings,
+    prefetch: SymbolPrefetch,
     stacks: Stacks,
     events: Vec<Event>,
-    /// Each id of a sample, with the index of its event, in order. For a cut file, the library
-    /// cannot tell.
+    /// Each sample id with its event's index, sorted. The library cannot find these in a truncated
+    /// file.
     ids: Vec<(u64, usize)>,
-    /// The time of the first sample, and that of the latest after it.
+    /// The time of the first sample, and that of the latest relative to it.
     first: Option<u64>,
     latest: Duration,
-    /// The time that the first sample stands for, if it is of a clock.
+    /// The weight of the first sample, if the event is a clock.
     lead: Duration,
     /// With `:S`, the last count of each id, and of each thread if the events are inherited.
     counts: HashMap<(Option<u64>, Option<i32>), u64>,
@@ -97,19 +97,19 @@ struct Reading<'a> {
     lost: u64,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Importer<'a> {
     fn new(
         file: &PerfFile,
         ids: Vec<(u64, usize)>,
-        machine: Machine<'a>,
-        sightings: Sightings,
+        machine: CodeFinder<'a>,
+        prefetch: SymbolPrefetch,
     ) -> Self {
         let (architecture, events) =
             (file.arch().ok().flatten(), file.event_attributes().iter().enumerate());
         Self {
-            processes: Processes::new(machine),
+            processes: RecordedProcesses::new(machine),
             frames: Frames::new(architecture),
-            sightings,
+            prefetch,
             stacks: Stacks::default(),
             events: events.map(|(index, it)| event(index, it, architecture)).collect(),
             ids,
@@ -169,7 +169,7 @@ impl<'a> Reading<'a> {
                 }
             }
         }
-        // At its end perf sums up in such records what the others have told, and what they have not.
+        // At its end, perf writes `LOST_SAMPLES` records that include the `LOST` counts.
         self.lost = self.lost.max(lost_samples);
         if unreadable > 0 {
             warn!("{unreadable} of the file's records are damaged, and left out");
@@ -204,7 +204,7 @@ impl<'a> Reading<'a> {
         let [pid, tid] = [sample.pid, sample.tid].map(|id| Pid(id.unwrap_or(0).cast_unsigned()));
         let frames = self.frames.of(sample, &self.processes.space(pid));
         for frame in &frames {
-            self.sightings.report(frame);
+            self.prefetch.report(frame);
         }
         let sample = Sample {
             event: EventId(index as u16),
@@ -219,7 +219,7 @@ impl<'a> Reading<'a> {
 
     fn finish(mut self, file: &PerfFile) -> Captured {
         self.stacks.end_slice(self.latest + Duration::from_nanos(1));
-        self.processes.machine.tell_of_missing_names();
+        self.processes.machine.warn_of_missing_names();
         if self.frames.has_deferred {
             warn!(
                 "perf has deferred the user's callers, which rperf does not read; record without `defer`"
@@ -259,7 +259,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// A cut file has lost the names.
+/// A truncated file has lost its event names, so those are derived.
 fn event(index: usize, description: &AttributeDescription, machine: Option<&str>) -> Event {
     let clock = match description.attr.type_ {
         PerfEventType::Software(SoftwareCounterType::CpuClock) => Some("cpu-clock"),

@@ -1,30 +1,30 @@
-//! The names and mappings of tasks, as perf's records have left them so far.
+//! The tasks' names and mappings, as of the records read so far.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId};
 
-use super::machine::{Identity, Machine};
+use super::machine::{CodeFinder, FileIdentity};
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::address_space::{AddressSpace, Placed, locate};
 use crate::binary::code::{Address, Code};
 use crate::model::profile::Thread;
 use crate::os::perf_event::abi;
 
-pub struct Processes<'a> {
-    pub machine: Machine<'a>,
+pub struct RecordedProcesses<'a> {
+    pub machine: CodeFinder<'a>,
     spaces: HashMap<Pid, Rc<AddressSpace>>,
     names: HashMap<Pid, String>,
 }
 
-/// What the addresses of one sample are looked up in.
-pub struct Space<'a> {
+/// The address spaces in which one sample's addresses are looked up.
+pub struct SampleSpace<'a> {
     user: Option<&'a AddressSpace>,
     knows_kernel: bool,
 }
 
-impl Space<'_> {
+impl SampleSpace<'_> {
     pub fn user(&self, address: u64) -> Option<Address> {
         locate(self.user?, address, &(Timestamp::ALWAYS..=Timestamp::ALWAYS))
     }
@@ -38,8 +38,8 @@ fn id(number: i32) -> Pid {
     Pid(number.cast_unsigned())
 }
 
-impl<'a> Processes<'a> {
-    pub fn new(machine: Machine<'a>) -> Self {
+impl<'a> RecordedProcesses<'a> {
+    pub fn new(machine: CodeFinder<'a>) -> Self {
         let names = [(Pid(0), "swapper".to_owned())].into_iter().collect();
         Self { machine, spaces: HashMap::default(), names }
     }
@@ -72,12 +72,12 @@ impl<'a> Processes<'a> {
                 it.length,
                 it.page_offset,
                 it.path,
-                Identity::Unknown,
+                FileIdentity::Unknown,
             ),
             EventRecord::Mmap2(it) if u32::from(misc) & abi::PERF_RECORD_MISC_MMAP_DATA == 0 => {
                 let identity = match &it.file_id {
-                    Mmap2FileId::BuildId(id) => Identity::BuildId(id.clone()),
-                    Mmap2FileId::InodeAndVersion(file) => Identity::Inode(file.inode),
+                    Mmap2FileId::BuildId(id) => FileIdentity::BuildId(id.clone()),
+                    Mmap2FileId::InodeAndVersion(file) => FileIdentity::Inode(file.inode),
                 };
                 (it.pid, it.cpu_mode, it.address, it.length, it.page_offset, it.path, identity)
             }
@@ -96,8 +96,8 @@ impl<'a> Processes<'a> {
         space.forget_before(Timestamp::NEVER);
     }
 
-    pub fn space(&self, pid: Pid) -> Space<'_> {
-        Space {
+    pub fn space(&self, pid: Pid) -> SampleSpace<'_> {
+        SampleSpace {
             user: self.spaces.get(&pid).map(Rc::as_ref),
             knows_kernel: self.machine.is_same_boot,
         }

@@ -1,4 +1,4 @@
-//! Checks the counts for which the library would ask for memory, before it has seen what they count.
+//! Checks the counts in a `perf.data` that the library would allocate for without checking.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType};
 
-/// That of a header that is followed by records alone.
+/// The size of the header in pipe mode.
 pub const SIZE_IN_A_PIPE: u64 = 16;
 
 /// The feature that has the events' names.
@@ -31,7 +31,7 @@ pub fn has_overlong_build_id(record: &RawEventRecord) -> bool {
 
 pub fn check_events(section: &[u8]) -> io::Result<()> {
     let mut rest = section;
-    // Passes over so many bytes, and takes the count after them.
+    // Skips `bytes`, and reads the count after them.
     let mut count_after = |bytes: usize| {
         let (count, after) = rest.get(bytes..)?.split_first_chunk()?;
         rest = after;
@@ -51,8 +51,8 @@ pub fn check_events(section: &[u8]) -> io::Result<()> {
         .ok_or_else(|| damaged("its list of events is wrong"))
 }
 
-/// Gives how many of the bytes are of whole records. Among those of a pipe lie the tracepoints' formats,
-/// which the library would take for records, so it gives their place too.
+/// Gives the length of the whole records, and the range of a pipe's tracing data, which the library
+/// would misread as records.
 pub fn check_records(
     file: &mut (impl Read + Seek),
     Range { start, end }: Range<u64>,

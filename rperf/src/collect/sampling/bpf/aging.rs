@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-/// Each value is with whether it has been renewed.
+/// Each value has a flag that says whether it is fresh.
 pub struct Aging<V>(HashMap<u64, (V, bool)>);
 
 impl<V> Default for Aging<V> {

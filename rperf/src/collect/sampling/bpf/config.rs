@@ -69,7 +69,7 @@ pub fn configure(
     }
 }
 
-/// Room for a slice in which every sample differs, within the bounds.
+/// Enough slots for a slice in which every sample differs, within the bounds.
 fn slots_for(sampling: &Sampling) -> u32 {
     sampling.hertz().map_or(MOST_SLOTS, |hertz| {
         let samples = u128::from(hertz) * sampling.slice.as_millis() / 1000;
@@ -78,10 +78,10 @@ fn slots_for(sampling: &Sampling) -> u32 {
 }
 
 fn copied_pages(sampling: &Sampling) -> u32 {
-    // A task that makes its own events waits for each copy, so those cannot take over its CPU.
-    let is_paced =
+    // A task that causes its own events waits for each copy, so copies cannot take over its CPU.
+    let is_self_limiting =
         sampling.trace.is_none() && !sampling.uses_pmu() || !sampling.may_interrupt_kernel();
-    let hertz = sampling.hertz().unwrap_or(if is_paced { 1 } else { USUAL_EVENT_RATE });
+    let hertz = sampling.hertz().unwrap_or(if is_self_limiting { 1 } else { USUAL_EVENT_RATE });
     let pages = (PAGES_PER_SECOND / hertz.max(1)).clamp(FEWEST_PAGES, MOST_PAGES as u64);
     if sampling.call_graph == CallGraph::None { 0 } else { pages as u32 }
 }

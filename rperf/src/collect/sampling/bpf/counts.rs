@@ -29,7 +29,8 @@ impl Tables {
         })
     }
 
-    /// Turns each CPU to its other table, and waits out any sample that is in the old one.
+    /// Switches each CPU to its other table, and waits for any sample that is still using the old
+    /// one.
     pub fn flip(&mut self) {
         self.epoch += 1;
         for cpu in &self.cpus.cpus {

@@ -1,12 +1,12 @@
-//! What the ids of tasks and stacks stand for.
+//! The tasks and stacks that the kernel's ids stand for.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use rperf_common::counts::{Count, FROM_CALLERS, Key, NO_STACK};
-use rperf_common::record::{StackHead, Task};
+use rperf_common::counts::{Count, CountKey, FROM_CALLERS, NO_STACK};
+use rperf_common::record::{StackHead, TaskInfo};
 use rperf_common::trace::state::activity;
-use rperf_common::unwind::Ending;
+use rperf_common::unwind::WalkEnd;
 
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
@@ -20,18 +20,18 @@ use crate::os::{cgroups, proc};
 struct Callers {
     /// Innermost first.
     addresses: Box<[u64]>,
-    ending: Ending,
+    ending: WalkEnd,
 }
 
 pub struct Definitions {
-    tasks: Aging<Task>,
-    /// By [`Task::program`].
+    tasks: Aging<TaskInfo>,
+    /// By [`TaskInfo::program`].
     command_lines: HashMap<u64, String>,
-    /// Whether those must be read from `/proc`, since the kernel side does not send them.
+    /// Whether command lines must be read from `/proc`, since the programs do not send them.
     reads_command_lines: bool,
     leaders: HashMap<u64, Option<String>>,
     callers: Aging<Callers>,
-    /// About how many addresses those have.
+    /// Roughly the number of addresses in `callers`.
     frames: usize,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
@@ -52,8 +52,8 @@ impl Definitions {
         }
     }
 
-    pub fn define_task(&mut self, id: u64, task: &Task) {
-        self.learn_of(task);
+    pub fn define_task(&mut self, id: u64, task: &TaskInfo) {
+        self.look_up_details(task);
         self.tasks.insert(id, *task);
     }
 
@@ -65,9 +65,9 @@ impl Definitions {
         let words = rest.as_chunks().0.iter().take(depth);
         let addresses = words.copied().map(u64::from_ne_bytes).collect();
         let ending = if depth < head.depth.into() {
-            Ending::TooDeep
+            WalkEnd::TooDeep
         } else {
-            Ending::ALL[usize::from(head.ending)]
+            WalkEnd::ALL[usize::from(head.ending)]
         };
         self.callers.insert(head.id, Callers { addresses, ending });
     }
@@ -81,7 +81,7 @@ impl Definitions {
         self.callers.make_stale();
     }
 
-    pub fn renew(&mut self, key: &Key) {
+    pub fn renew(&mut self, key: &CountKey) {
         self.tasks.renew(key.task);
         self.callers.renew(key.kernel_callers);
         self.callers.renew(key.user_callers);
@@ -98,11 +98,11 @@ impl Definitions {
         self.cgroup_paths.retain(|cgroup, _| cgroups.contains(cgroup));
     }
 
-    pub fn task(&self, id: u64) -> Option<&Task> {
+    pub fn task(&self, id: u64) -> Option<&TaskInfo> {
         self.tasks.get(id)
     }
 
-    /// Those of the sample that a user stack was defined by.
+    /// The frames of the sample that defined a user stack.
     pub fn first_frames(
         &self,
         head: &StackHead,
@@ -112,11 +112,11 @@ impl Definitions {
         processes.user_frames(Pid(head.pid), Timestamp(head.time), head.leaf, callers)
     }
 
-    /// With the ending of its user stack.
-    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, Ending)> {
+    /// A count's frames, and how the walk of its user stack ended.
+    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, WalkEnd)> {
         let (key, first) = (&count.key, Timestamp(count.first));
         if key.kernel_leaf == NO_STACK {
-            return Some((vec![Address::of(Code::NoStack)], Ending::Whole));
+            return Some((vec![Address::of(Code::NoStack)], WalkEnd::Whole));
         }
         let user = self.callers.get(key.user_callers);
         // With room for the leaf and for a marker.
@@ -133,7 +133,7 @@ impl Definitions {
             frames.extend(marker(callers.ending));
         }
         if key.user_leaf == 0 && key.kernel_leaf != 0 {
-            return Some((frames, Ending::Whole));
+            return Some((frames, WalkEnd::Whole));
         }
         let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
@@ -141,7 +141,7 @@ impl Definitions {
         Some((frames, callers.ending))
     }
 
-    pub fn thread(&self, task: &Task) -> Thread {
+    pub fn thread(&self, task: &TaskInfo) -> Thread {
         let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
         let is_idle = task.idle != 0;
         let leader = self.leaders.get(&task.program()).and_then(Option::as_ref);
@@ -158,8 +158,8 @@ impl Definitions {
         }
     }
 
-    /// Looks up what the kernel side tells only by an id.
-    pub fn learn_of(&mut self, task: &Task) {
+    /// Looks up a task's process name, command line and cgroup path.
+    pub fn look_up_details(&mut self, task: &TaskInfo) {
         if task.tid != task.pid {
             self.leaders.entry(task.program()).or_insert_with(|| proc::name_of(Pid(task.pid)));
         }

@@ -19,16 +19,16 @@ use crate::collect::sampling::refusal::refusal;
 use crate::collect::trace::Hook;
 use crate::measure::target::{Scope, Target};
 use crate::os::descriptors::path_of;
-use crate::os::perf_event::{self, PerfEvent, Place, abi};
+use crate::os::perf_event::{self, PerfEvent, Placement, abi};
 
-type Outcome<T> = std::result::Result<T, Box<dyn StdError>>;
+type AttachResult<T> = std::result::Result<T, Box<dyn StdError>>;
 
 const POINTS: [&str; 4] = ["rperf_point0", "rperf_point1", "rperf_point2", "rperf_point3"];
 const PROBES: [&str; 2] = ["rperf_probe0", "rperf_probe1"];
 const SCHEDULER: [(&str, &[&str]); 2] =
     [("rperf_switch", &["sched_switch"]), ("rperf_wakeup", &["sched_wakeup", "sched_wakeup_new"])];
 
-/// What is attached stays so for as long as this and the program are kept.
+/// The attachments. They last as long as this and the program do.
 #[derive(Default)]
 pub struct Hooks {
     events: Vec<PerfEvent>,
@@ -38,7 +38,7 @@ pub struct Hooks {
 impl Hooks {
     pub fn attach(&mut self, hook: &Hook, target: &Target, program: &mut Program) -> Result<()> {
         // The event is never enabled, and its CPU does not matter: the program runs on all.
-        let anywhere = Place::Cpu(target.cpus[0]);
+        let anywhere = Placement::Cpu(target.cpus[0]);
         let (action, attached) = match hook {
             Hook::Tracepoint { probe, name, id, is_probe } => {
                 let event = perf_event::attributes(abi::PERF_TYPE_TRACEPOINT, *id);
@@ -49,7 +49,8 @@ impl Hooks {
                 };
                 (format!("trace {name}"), loaded.and_then(|()| self.open(event, anywhere)))
             }
-            // Switches come first. Without them, a wake-up would stand until they were attached.
+            // `sched_switch` is attached first. Otherwise a wake-up would count as a wait until it
+            // was.
             Hook::Scheduler => ("follow the scheduler".to_owned(), self.raw(program, &SCHEDULER)),
             Hook::ThreadExit => (
                 "follow exits".to_owned(),
@@ -78,7 +79,7 @@ impl Hooks {
         attached.map_err(|cause| refusal(&action, &*cause))
     }
 
-    /// How often the kernel has not run one of the programs, since another was running on that CPU.
+    /// How often the kernel skipped one of the programs because another was running on that CPU.
     pub fn misses(&self) -> u64 {
         let misses = |program: &OwnedFd| {
             let info =
@@ -92,31 +93,31 @@ impl Hooks {
         self.programs.iter().filter_map(misses).sum()
     }
 
-    fn keep(&mut self, program: &Program, name: &str) -> Outcome<()> {
+    fn keep(&mut self, program: &Program, name: &str) -> AttachResult<()> {
         self.programs.push(program.loaded(name).try_clone_to_owned()?);
         Ok(())
     }
 
-    fn load_point(&mut self, program: &mut Program, probe: usize) -> Outcome<()> {
+    fn load_point(&mut self, program: &mut Program, probe: usize) -> AttachResult<()> {
         program.get::<TracePoint>(POINTS[probe]).load()?;
         self.keep(program, POINTS[probe])
     }
 
-    fn load_probe(&mut self, program: &mut Program, probe: usize) -> Outcome<()> {
+    fn load_probe(&mut self, program: &mut Program, probe: usize) -> AttachResult<()> {
         program.get::<KProbe>(PROBES[probe]).load()?;
         self.keep(program, PROBES[probe])
     }
 
-    /// With the program that was loaded last.
-    fn open(&mut self, attributes: perf_event::Attributes, place: Place) -> Outcome<()> {
+    /// Opens an event, and attaches the program that was loaded last.
+    fn open(&mut self, attributes: perf_event::Attributes, place: Placement) -> AttachResult<()> {
         let event = PerfEvent::open(attributes, place, None)?;
         event.set_program(self.programs.last().ok_or("no program is loaded")?.as_fd())?;
         self.events.push(event);
         Ok(())
     }
 
-    /// All are loaded first, so that they are attached at nearly one moment.
-    fn raw(&mut self, program: &mut Program, hooks: &[(&str, &[&str])]) -> Outcome<()> {
+    /// Loads all programs first, so that they are attached at nearly the same moment.
+    fn raw(&mut self, program: &mut Program, hooks: &[(&str, &[&str])]) -> AttachResult<()> {
         for (name, _) in hooks {
             program.get::<RawTracePoint>(name).load()?;
             self.keep(program, name)?;
@@ -133,9 +134,9 @@ impl Hooks {
         program: &mut Program,
         file: &CodeFile,
         offsets: &[Vec<u64>; 2],
-        places: &[Place],
-    ) -> Outcome<()> {
-        let opened = file.opened.as_ref().ok_or("it is out of reach")?;
+        places: &[Placement],
+    ) -> AttachResult<()> {
+        let opened = file.opened.as_ref().ok_or("it cannot be opened")?;
         let path = CString::new(path_of(&opened.file).into_os_string().into_vec())?;
         let mut attributes = perf_event::attributes(source_type("uprobe")?, 0);
         attributes.config1 = path.as_ptr().expose_provenance() as u64;
@@ -156,11 +157,11 @@ impl Hooks {
         program: &mut Program,
         name: &str,
         with_return: bool,
-        place: Place,
-    ) -> Outcome<()> {
+        place: Placement,
+    ) -> AttachResult<()> {
         let name = CString::new(name)?;
         for probe in 0..=usize::from(with_return) {
-            // The lowest bit makes it one on the return.
+            // Bit zero of `config` makes it a return probe.
             let mut attributes = perf_event::attributes(source_type("kprobe")?, probe as u64);
             attributes.config1 = name.as_ptr().expose_provenance() as u64;
             self.load_probe(program, probe)?;
@@ -169,8 +170,13 @@ impl Hooks {
         Ok(())
     }
 
-    /// The exit comes first, so that nothing is counted if either fails.
-    fn trampolines(&mut self, program: &mut Program, name: &str, with_return: bool) -> Outcome<()> {
+    /// Attaches fexit before fentry, so that nothing is counted if either fails.
+    fn trampolines(
+        &mut self,
+        program: &mut Program,
+        name: &str,
+        with_return: bool,
+    ) -> AttachResult<()> {
         let btf = program.attach_btf();
         let entry = program.get::<FEntry>("rperf_fentry");
         entry.load(name, &btf)?;
@@ -184,15 +190,17 @@ impl Hooks {
     }
 }
 
-/// A probe slows every process that maps its file, unless it is tied to one task. Then it misses that
-/// task's children, and ends with the task. Nor can it be inherited: the kernel would look for the file's
-/// name in the memory of the task that forks, and fail the fork.
-fn uprobe_places(scope: &Scope) -> Option<Vec<Place<'static>>> {
+/// The tasks to tie uprobes to, or `None` for system-wide probes.
+///
+/// An untied probe slows every process that maps its file. A tied one misses the task's children,
+/// and ends with the task. It cannot be inherited: the kernel would look for the file's name in the
+/// forking task's memory, and fail the fork.
+fn uprobe_places(scope: &Scope) -> Option<Vec<Placement<'static>>> {
     let Scope::Threads(threads) = scope else { return None };
     let processes: HashSet<_> = threads.iter().map(|thread| thread.process).collect();
     // Each of two probes in one process would count the hits of both threads.
     (processes.len() == threads.len())
-        .then(|| threads.iter().map(|it| Place::Task(it.id)).collect())
+        .then(|| threads.iter().map(|it| Placement::Task(it.id)).collect())
 }
 
 fn source_type(name: &str) -> io::Result<u32> {
@@ -207,18 +215,18 @@ fn require_source(name: &str, option: &str) -> Result<()> {
     })
 }
 
-/// The target's threads that are blocked now. The scheduler must be followed already.
+/// The target's threads that are blocked now. The scheduler's programs must be attached already.
 pub fn sleepers(program: &mut Program) -> Result<Vec<Sleeper>> {
     let btf = program.attach_btf();
     let iterator = program.get::<Iter>("rperf_sleepers");
-    let mut open = || -> Outcome<File> {
+    let mut open = || -> AttachResult<File> {
         iterator.load("task", &btf)?;
         let link = iterator.attach()?;
         Ok(iterator.take_link(link)?.into_file()?)
     };
     let mut file = open().map_err(|cause| refusal("list the threads that are asleep", &*cause))?;
     let mut bytes = Vec::new();
-    // The kernel says so when it has looked at very many tasks, and has none to tell of yet.
+    // `EAGAIN` means that the iterator has skipped very many tasks, and should be read again.
     while let Err(cause) = file.read_to_end(&mut bytes) {
         if cause.kind() != io::ErrorKind::WouldBlock {
             return Err(refusal("list the threads that are asleep", &cause));

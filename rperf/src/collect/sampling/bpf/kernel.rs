@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use log::debug;
 use rperf_common::config::{Offsets, ROOT_PID_NAMESPACE, VMA_BYTES, maple};
 
-use super::usercopy::Identity;
+use super::usercopy::KernelIdentity;
 use crate::base::error::{Error, Result};
 use crate::collect::sampling::refusal::NEWER_KERNEL;
 use crate::os::btf::{self, Btf};
@@ -13,15 +13,15 @@ use crate::os::btf::{self, Btf};
 /// The newest helper that the programs call. It came with Linux 5.17.
 const NEWEST_HELPER: &str = "bpf_loop";
 
-pub struct Kernel {
+pub struct KernelFeatures {
     pub offsets: Offsets,
-    /// Whether a program may read a process's memory from wherever it runs.
+    /// Whether a program can read user memory from any context without a deadlock.
     pub has_safe_reads: bool,
-    /// The id in its BTF of the function that was asked for, if it has that.
+    /// The BTF id of the requested function, if the kernel has it.
     pub function_id: Option<u32>,
 }
 
-pub fn examine(function: Option<&str>) -> Result<Kernel> {
+pub fn examine(function: Option<&str>) -> Result<KernelFeatures> {
     let no_btf = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot read the kernel's BTF from {}: {cause}", btf::PATH)).hint(
             "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions are; \
@@ -34,10 +34,10 @@ pub fn examine(function: Option<&str>) -> Result<Kernel> {
         let message = format!("this kernel is too old: it lacks the eBPF helper `{NEWEST_HELPER}`");
         return Err(Error::new(message).hint(NEWER_KERNEL));
     }
-    // It is there only with `CONFIG_HARDENED_USERCOPY`.
-    let has_safe_reads =
-        Identity::of_running().is_free_of_deadlock() || !btf.has_function("__check_object_size");
-    Ok(Kernel {
+    // `__check_object_size` exists only with `CONFIG_HARDENED_USERCOPY`.
+    let has_safe_reads = KernelIdentity::of_running().is_free_of_deadlock()
+        || !btf.has_function("__check_object_size");
+    Ok(KernelFeatures {
         offsets: offsets(&btf)?,
         has_safe_reads,
         function_id: function.and_then(|name| btf.function_id(name)),
@@ -54,7 +54,7 @@ fn offsets(btf: &Btf) -> Result<Offsets> {
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
     // A kernel may be built without cgroups.
     let optional = |structure: &str, field: &str| bytes(structure, field).unwrap_or(0);
-    // The seconds and the nanoseconds of a time, which have been moved and renamed over the versions.
+    // The offsets of an inode time's seconds and nanoseconds, whose names vary between versions.
     let time = |name: &str| -> Result<(u32, u32)> {
         let seconds = (bytes("inode", &format!("{name}_sec")))
             .or_else(|_| bytes("inode", &format!("__{name}")))
@@ -62,7 +62,7 @@ fn offsets(btf: &Btf) -> Result<Offsets> {
         Ok((seconds, bytes("inode", &format!("{name}_nsec")).unwrap_or(seconds + 8)))
     };
     let (modified, changed) = (time("i_mtime")?, time("i_ctime")?);
-    // Without a field of these, or with one out of reach, the tree is of no use.
+    // The programs can use the tree only if all these fields are within `VMA_BYTES`.
     let vma = ["vm_start", "vm_end", "vm_mm", "vm_flags", "vm_pgoff", "vm_file", "vm_private_data"]
         .map(|field| bytes("vm_area_struct", field).ok().filter(|&at| (at as usize) < VMA_BYTES));
     let mm_root = tree_of_mappings(btf).filter(|_| !vma.contains(&None));
@@ -121,7 +121,8 @@ fn offsets(btf: &Btf) -> Result<Offsets> {
     })
 }
 
-/// The offset of its root in `mm_struct`, if it is the tree that the program can search.
+/// The offset of the maple tree's root in `mm_struct`, if the tree has the layout that the programs
+/// expect.
 fn tree_of_mappings(btf: &Btf) -> Option<u32> {
     let has_pivots = |node: &str, pivots: u32| {
         ["pivot", "slot"].map(|field| btf.bit_offset(node, field))

@@ -15,7 +15,7 @@ use crate::measure::target::{Cgroup, Scope, Task, tasks};
 use crate::os::proc;
 use crate::os::shared_array::SharedArray;
 
-/// Gives the target's processes that are running already.
+/// Marks the target's tasks in the kernel, and gives its running processes.
 pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) -> Result<Vec<Pid>> {
     if matches!(scope, Scope::Processes { .. } | Scope::Threads(_) | Scope::Command) {
         // First, so that nothing born from here on is missed.
@@ -76,7 +76,7 @@ pub fn followed(scope: &Scope, program: &Program) -> Followed {
     }
 }
 
-/// Whether it is new.
+/// Adds an id to the set, and says whether it is new.
 fn add(program: &Program, id: Pid) -> bool {
     let (index, mask) = position(id.0);
     program.members.field(index as usize, 0).fetch_or(mask, SeqCst) & mask == 0

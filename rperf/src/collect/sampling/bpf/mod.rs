@@ -27,11 +27,11 @@ use rperf_common::trace::state::Sleeper;
 use self::program::Program;
 use self::resolver::Resolver;
 use self::sampler::Sampler;
-use self::slowest::Slow;
+use self::slowest::KeptEvent;
 use self::tracer::Tracer;
-use super::account::Meter;
+use super::account::EngineTotals;
 use super::collector::Collector;
-use super::engine::{Drain, Engine, Parts};
+use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
 use super::mappings::sideband::Sideband;
 use super::rings::{self, Rings};
@@ -44,7 +44,7 @@ use crate::measure::target::{Scope, Target, cpus};
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);
 
-/// The stacks of so many sleeping threads are copied at a time.
+/// The stacks of this many sleeping threads are copied at a time.
 const SLEEPERS_AT_ONCE: usize = 16;
 
 pub struct Bpf {
@@ -57,7 +57,7 @@ pub struct Bpf {
     counts_waits: bool,
     /// Whether the last `read` took counts.
     has_counts: bool,
-    /// `None` where ids cannot be renewed.
+    /// `None` if ids must be kept for the whole run.
     renewal: Option<Renewal>,
     /// The samples that were due after each timer's last one.
     unsampled_at_end: u64,
@@ -76,7 +76,7 @@ impl Bpf {
         target: &mut Target,
         launched: Option<Pid>,
         sampling: &mut Sampling,
-    ) -> Result<(Box<Self>, Parts)> {
+    ) -> Result<(Box<Self>, EngineParts)> {
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let descriptors = streams.len() + 2 * target.cpus.len();
@@ -104,7 +104,7 @@ impl Bpf {
         let sleepers = if has_sleepers { hooks::sleepers(&mut program)? } else { Vec::new() };
         let arena = program.reads_stacks.then(|| program.table_arena(target)).transpose()?;
         let followed = members::followed(&target.scope, &program);
-        // A histogram keeps the stacks of calls that have not returned, where they cannot be seen.
+        // A histogram's open calls refer to stacks that cannot be listed, and so cannot be renewed.
         let can_renew = sampling.trace.as_ref().is_none_or(|trace| trace.plan.stacks != OF_SLOW);
         let engine = Self {
             sampler,
@@ -117,16 +117,19 @@ impl Bpf {
             renewal: can_renew.then(Renewal::default),
             unsampled_at_end: 0,
         };
-        Ok((Box::new(engine), Parts { sideband, arena, followed, running, descriptors, precision }))
+        Ok((
+            Box::new(engine),
+            EngineParts { sideband, arena, followed, running, descriptors, precision },
+        ))
     }
 
     /// A histogram's slowest events, the slowest first.
-    pub fn take_slowest(&mut self) -> Vec<Slow> {
+    pub fn take_slowest(&mut self) -> Vec<KeptEvent> {
         take(&mut self.resolver.records.slowest.0)
     }
 
-    /// Has the kernel define again the ids that it goes on using. Gives whether it will, so that
-    /// the others can be dropped once the next drain has taken their last counts.
+    /// Makes the programs define their ids again, and says whether that worked. If so, the ids that
+    /// stay stale can be dropped after the next drain.
     fn renew(&mut self) -> bool {
         self.resolver.make_stale();
         // A sample that is under way may have sent its stack, and have yet to mark it as known.
@@ -144,7 +147,7 @@ impl Bpf {
         tracer.map(|tracer| tracer.open_waits(from, to)).unwrap_or_default()
     }
 
-    /// Where the next few sleepers start.
+    /// The index of the next batch of sleepers.
     fn next_sleepers(&self) -> usize {
         self.sleepers.len().saturating_sub(SLEEPERS_AT_ONCE)
     }
@@ -228,12 +231,12 @@ impl Engine for Bpf {
         Ok(())
     }
 
-    fn meter(&mut self) -> Meter {
-        let mut meter = self.sampler.meter();
+    fn totals(&mut self) -> EngineTotals {
+        let mut totals = self.sampler.totals();
         let missed = self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
-        meter.lost.unsampled += missed + self.unsampled_at_end;
-        meter.lost.undefined = self.resolver.undefined;
-        meter
+        totals.lost.unsampled += missed + self.unsampled_at_end;
+        totals.lost.undefined = self.resolver.undefined;
+        totals
     }
 
     fn forget_before(&mut self, now: Timestamp) {

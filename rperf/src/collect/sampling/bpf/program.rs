@@ -20,14 +20,14 @@ use rperf_common::unwind::directory::ENTRIES;
 use rperf_common::unwind::table::Block;
 
 use super::config::configure;
-use super::kernel::{self, Kernel};
+use super::kernel::{self, KernelFeatures};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::base::units::{Cpu, Pid};
 use crate::collect::sampling::Sampling;
 use crate::collect::sampling::cpu_states::CpuStates;
 use crate::collect::sampling::refusal::refusal;
-use crate::collect::sampling::unwind::table_arena::Shelf;
+use crate::collect::sampling::unwind::table_arena::TableArena;
 use crate::collect::trace::Hook;
 use crate::measure::target::{Scope, Target};
 use crate::os::btf;
@@ -48,7 +48,7 @@ static OBJECTS: [&[u8]; 2] = [
 pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
 
-/// The most starts that wait for their ends, and the most threads that the scheduler's programs follow.
+/// The most open starts, and the most threads that the scheduler's programs follow.
 const MOST_PENDING: u32 = 1 << 15;
 const MOST_WAITERS: u32 = 1 << 16;
 
@@ -62,11 +62,11 @@ pub struct Program {
     known: u32,
     /// One more than the highest CPU that is sampled.
     pub cpus: u32,
-    /// The same of all that may ever run a tracepoint.
+    /// One more than the highest possible CPU.
     pub all_cpus: u32,
     /// See [`Config::reads_stacks`].
     pub reads_stacks: bool,
-    /// The kernel function that a program attaches to by BTF, with its id there.
+    /// The name and the BTF id of the kernel function that a program attaches to.
     attach_to: Option<(String, u32)>,
 }
 
@@ -79,7 +79,7 @@ impl Program {
     ) -> Result<Self> {
         let loader = threads::spawn("rperf-loader", loader_without_btf)?;
         let function = attach_function(sampling);
-        let Kernel { offsets, has_safe_reads, function_id } = kernel::examine(function)?;
+        let KernelFeatures { offsets, has_safe_reads, function_id } = kernel::examine(function)?;
         let attach_to = function.map(str::to_owned).zip(function_id);
         let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
         let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
@@ -134,7 +134,7 @@ impl Program {
         Ok(program)
     }
 
-    /// From now on, what a member starts is a member.
+    /// From now on, the children of the target's processes join the target.
     pub fn follow_forks(&mut self) -> Result<()> {
         let fork = self.get::<RawTracePoint>(FORK);
         let attached = fork.load().and_then(|()| fork.attach("task_newtask"));
@@ -170,11 +170,11 @@ impl Program {
         Ok(CpuStates { states: self.shared("CPUS", self.cpus)?, cpus: cpus.to_vec() })
     }
 
-    pub fn table_arena(&self, target: &Target) -> Result<Shelf> {
+    pub fn table_arena(&self, target: &Target) -> Result<TableArena> {
         let rules = array(&self.ebpf, "RULES").try_clone_to_owned().cannot("hold an eBPF array")?;
         let (directory, cpus) =
             (self.shared("DIRECTORY", ENTRIES)?, self.cpu_states(&target.cpus)?);
-        Ok(Shelf::new(rules, blocks_for(&target.scope), directory, cpus))
+        Ok(TableArena::new(rules, blocks_for(&target.scope), directory, cpus))
     }
 
     pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
@@ -184,7 +184,7 @@ impl Program {
             .map_err(|cause| refusal("follow the cgroup", &cause))
     }
 
-    /// Gives the program one of its sets of rings. It has them for as long as the result is kept.
+    /// Gives the programs one set of rings, for as long as the result is kept.
     pub fn set_rings(
         &mut self,
         name: &str,
@@ -216,7 +216,8 @@ impl Program {
     }
 }
 
-/// A trace has at most one: the kernel function that it times, or the iterator that lists sleepers.
+/// The kernel function that a trace attaches to by BTF: the one that it times, or the task
+/// iterator.
 fn attach_function(sampling: &Sampling) -> Option<&str> {
     sampling.trace.as_ref()?.hooks.iter().find_map(|hook| match hook {
         Hook::KernelFunction { name, .. } => Some(name.as_str()),
@@ -225,8 +226,9 @@ fn attach_function(sampling: &Sampling) -> Option<&str> {
     })
 }
 
-/// aya parses all of the kernel's BTF for a new loader, which takes a third of rperf's start, and these
-/// programs need none of it. It goes without if the file is not there, so this thread gets another root.
+/// aya parses all of the kernel's BTF for a new loader, which is a third of rperf's start, and
+/// these programs need none of it. aya skips that if the file is missing, so this thread gets an
+/// empty root.
 fn loader_without_btf<'a>() -> EbpfLoader<'a> {
     let _ = unshare(CloneFlags::CLONE_FS).and_then(|()| chroot("/proc/self/fdinfo"));
     EbpfLoader::new()
@@ -242,7 +244,8 @@ fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     map.fd().as_fd()
 }
 
-/// How many blocks the kernel is to hold. It takes the memory at once, so it is less for one program.
+/// The size of the table arena. The kernel allocates it at once, so it is smaller for a single
+/// program.
 fn blocks_for(scope: &Scope) -> u32 {
     let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
     (mebibytes << 20) / size_of::<Block>() as u32

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use rperf_common::counts::{Count, Key};
-use rperf_common::record::{HandoverRecord, SpillRecord, StackHead, TaskRecord, kind};
+use rperf_common::counts::{Count, CountKey};
+use rperf_common::record::{SpillRecord, StackHead, TaskRecord, UserUnwindRecord, kind};
 use rperf_common::unwind::directory;
 
 use super::definitions::Definitions;
@@ -17,11 +17,11 @@ pub struct Records {
     pub definitions: Definitions,
     /// The user stacks whose symbols have yet to be prefetched.
     pub new_stacks: Vec<StackHead>,
-    /// The samples that the kernel has left to be unwound here.
-    pub unwind_requests: Vec<(Cpu, HandoverRecord, StackCopy)>,
+    /// The samples that need a user-space unwind.
+    pub unwind_requests: Vec<(Cpu, UserUnwindRecord, StackCopy)>,
     pub slowest: Slowest,
     /// The samples that found no slot in their CPU's table.
-    spilled: HashMap<(Cpu, Key), Count>,
+    spilled: HashMap<(Cpu, CountKey), Count>,
     pages: HashMap<Cpu, Pages>,
 }
 
@@ -31,7 +31,8 @@ impl Records {
         Self { definitions, new_stacks, unwind_requests, slowest, spilled, pages }
     }
 
-    /// `stack` is the copy of the user stack that the kernel may have put behind the record.
+    /// Decodes one record. `stack` is the copy of the user stack that perf's code may have
+    /// appended.
     pub fn receive(&mut self, cpu: Cpu, record: &[u8], stack: Option<&[u8]>) -> Option<()> {
         match split::<u64>(record)?.0 {
             kind::TASK => {
@@ -49,8 +50,8 @@ impl Records {
                     .define_arguments(program, words.get(..length as usize).unwrap_or(words));
             }
             kind::PAGE => self.pages.entry(cpu).or_default().add(&split(record)?.0),
-            kind::HANDOVER => {
-                let (record, _) = split::<HandoverRecord>(record)?;
+            kind::USER_UNWIND => {
+                let (record, _) = split::<UserUnwindRecord>(record)?;
                 let copy = match stack {
                     Some(bytes) => StackCopy::of_bytes(record.frame.values[NATIVE.sp], bytes)
                         .of_stack_up_to(record.last),
@@ -75,14 +76,14 @@ impl Records {
         self.spilled.drain().map(|((cpu, _), count)| (cpu, count))
     }
 
-    /// The processes of the new stacks and of the requests to unwind.
+    /// The processes of the new stacks and of the unwind requests.
     pub fn processes(&self) -> impl Iterator<Item = Pid> {
         let requests =
             self.unwind_requests.iter().filter_map(|(_, it, _)| self.process_of(&it.count.key));
         self.new_stacks.iter().map(|head| Pid(head.pid)).chain(requests)
     }
 
-    pub fn process_of(&self, key: &Key) -> Option<Pid> {
+    pub fn process_of(&self, key: &CountKey) -> Option<Pid> {
         self.definitions.task(key.task).map(|task| Pid(task.pid))
     }
 

@@ -2,11 +2,11 @@
 
 use std::mem::take;
 
-use rperf_common::counts::{Count, Key};
+use rperf_common::counts::{Count, CountKey};
 use rperf_common::trace::state::{Sleeper, activity};
-use rperf_common::unwind::Ending;
+use rperf_common::unwind::WalkEnd;
 
-use super::deferred::Tickets;
+use super::deferred::DeferredStacks;
 use super::definitions::Definitions;
 use super::records::Records;
 use crate::base::units::{Cpu, Pid, Timestamp};
@@ -15,16 +15,16 @@ use crate::collect::sampling::collector::Collector;
 use crate::collect::sampling::mappings::processes::Processes;
 use crate::collect::sampling::options::Sampling;
 use crate::collect::sampling::sample::{Located, Unfinished};
-use crate::model::profile::{State, Thread};
+use crate::model::profile::{Thread, ThreadState};
 
 pub struct Resolver {
     pub records: Records,
     /// Samples that referred to an id whose record never arrived.
     pub undefined: u64,
-    deferred: Tickets,
+    deferred: DeferredStacks,
     /// Counts that wait for the mappings, for the end of their slice, or for the walk of a deferred stack.
     pending: Vec<(Option<Cpu>, Count)>,
-    /// Whether a thread is told apart by its state.
+    /// Whether samples are labelled with their thread's state.
     has_states: bool,
 }
 
@@ -35,7 +35,7 @@ impl Resolver {
                 sampling.keeps_arguments && sampling.copies_stacks,
             )),
             undefined: 0,
-            deferred: Tickets::default(),
+            deferred: DeferredStacks::default(),
             pending: Vec::new(),
             has_states: sampling.counts_waits(),
         }
@@ -53,12 +53,12 @@ impl Resolver {
             .collect()
     }
 
-    /// They go into the next slice that ends.
+    /// Adds open waits to the next slice that ends.
     pub fn receive_waits(&mut self, waits: Vec<Count>) {
         self.pending.extend(waits.into_iter().map(|count| (None, count)));
     }
 
-    /// Gives the samples that the kernel has left to be unwound here.
+    /// Gives the samples that need a user-space unwind.
     pub fn take_walks(&mut self, processes: &mut Processes) -> Vec<Unfinished> {
         let requests = take(&mut self.records.unwind_requests);
         // A walk that stopped in anonymous memory may have met a file's code that was moved there.
@@ -86,7 +86,7 @@ impl Resolver {
     /// Gives the walk of the user stack of a thread that was asleep at the start, if it has one.
     pub fn walk_of(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
         let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
-        self.records.definitions.learn_of(task);
+        self.records.definitions.look_up_details(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
         let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task));
@@ -97,11 +97,11 @@ impl Resolver {
             thread,
             cpu: None,
             count: 0,
-            weight: sleeper.ticket,
+            weight: sleeper.deferred_id,
         };
         let leaf = frame.values[NATIVE.ip];
         if leaf == 0 {
-            self.define_deferred(sample.ended(Ending::Whole));
+            self.define_deferred(sample.ended(WalkEnd::Whole));
             return None;
         }
         sample.frames.extend(processes.user_frames(pid, time, leaf, &[]));
@@ -134,13 +134,14 @@ impl Resolver {
         let now = Timestamp::now();
         for (cpu, count) in take(&mut self.pending) {
             match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
-                (None, _) if count.key.ticket().is_some() => self.pending.push((cpu, count)),
+                (None, _) if count.key.deferred_id().is_some() => self.pending.push((cpu, count)),
                 (None, _) => self.undefined += count.samples,
-                // A count has the time of its stack, which for a thread that is woken is that of its block.
-                (Some(wait), Some(State::Blocked)) => {
+                // A count has the time of its stack. For a runnable thread that is when it blocked,
+                // so its start is derived.
+                (Some(wait), Some(ThreadState::Blocked)) => {
                     collector.add_wait(Timestamp(count.first), wait)
                 }
-                (Some(wait), Some(State::Runnable)) => {
+                (Some(wait), Some(ThreadState::Runnable)) => {
                     collector.add_wait(Timestamp(now.0.saturating_sub(count.weight)), wait)
                 }
                 (Some(sample), _) => collector.add_to_open_slice(sample),
@@ -155,14 +156,14 @@ impl Resolver {
         self.follow_up(processes, collector);
     }
 
-    /// Gives `None` if one of its ids is not defined.
+    /// Resolves a count's ids. Gives `None` if one is not defined.
     pub fn resolve(
         &self,
         cpu: Option<Cpu>,
         count: &Count,
         processes: &Processes,
     ) -> Option<Located> {
-        let Some(id) = count.key.ticket() else {
+        let Some(id) = count.key.deferred_id() else {
             return self.locate(cpu, count, processes).map(|(sample, ending)| sample.ended(ending));
         };
         let (thread, frames) = (*self.deferred.by_id.get(id)?.stack).clone();
@@ -185,8 +186,8 @@ impl Resolver {
         self.deferred.by_id.make_stale();
     }
 
-    pub fn renew(&mut self, key: &Key) {
-        match key.ticket() {
+    pub fn renew(&mut self, key: &CountKey) {
+        match key.deferred_id() {
             Some(id) => self.deferred.by_id.renew(id),
             None => self.records.definitions.renew(key),
         }
@@ -207,21 +208,21 @@ impl Resolver {
         self.deferred.insert(id, thread, frames, time);
     }
 
-    fn state(&self, key: &Key) -> Option<State> {
+    fn state(&self, key: &CountKey) -> Option<ThreadState> {
         self.has_states.then_some(match key.state {
-            activity::BLOCKED => State::Blocked,
-            activity::RUNNABLE => State::Runnable,
-            _ => State::Running,
+            activity::BLOCKED => ThreadState::Blocked,
+            activity::RUNNABLE => ThreadState::Runnable,
+            _ => ThreadState::Running,
         })
     }
 
-    /// Also gives how the kernel's walk of its user stack ended.
+    /// Turns a count's addresses into files and offsets. Also gives how the kernel's walk ended.
     fn locate(
         &self,
         cpu: Option<Cpu>,
         count: &Count,
         processes: &Processes,
-    ) -> Option<(Located, Ending)> {
+    ) -> Option<(Located, WalkEnd)> {
         let definitions = &self.records.definitions;
         let ((frames, ending), task) =
             definitions.frames(count, processes).zip(definitions.task(count.key.task))?;

@@ -1,4 +1,4 @@
-//! Joins the events, the program and its rings, and keeps the account of what they lost.
+//! Connects the sampling events, the program and its rings, and adds up what they lost.
 
 use std::io;
 use std::os::fd::AsRawFd;
@@ -14,10 +14,10 @@ use super::program::{Program, SAMPLE};
 use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
 use crate::collect::sampling::Sampling;
-use crate::collect::sampling::account::Meter;
+use crate::collect::sampling::account::EngineTotals;
 use crate::collect::sampling::refusal::{refusal, warn_of_throttle};
 use crate::collect::sampling::rings::{
-    self, FEWEST_IN_RING, LARGEST_COPY, Owner, Rings, Scale, user_stack,
+    self, FEWEST_IN_RING, LARGEST_COPY, RingOwner, Rings, Scale, user_stack,
 };
 use crate::collect::sampling::streams::Stream;
 use crate::model::profile::Losses;
@@ -29,18 +29,19 @@ const BYTES_PER_SAMPLE: u64 = 512;
 const SMALLEST_RING: u64 = 128 << 10;
 const LARGEST_RING: u64 = 4 << 20;
 
-/// The rings for copies of stacks share this many bytes, within the bounds for each. On a small
-/// machine rperf waits longer for a CPU.
+/// The total size of the rings for stack copies, and the bounds on each. Few CPUs get larger rings,
+/// since rperf then waits longer for a CPU.
 const ALL_COPIES: usize = 4 << 20;
 const SMALLEST_COPIES: usize = 256 << 10;
 const LARGEST_COPIES: usize = 1 << 20;
 
-/// Those rings are larger where copies come in bursts, as at page faults and tracepoints, or are all of the largest size.
+/// The copy rings grow by this factor if copies come in bursts, as at page faults and tracepoints,
+/// or are all of the largest size.
 const MANY_COPIES: usize = 8;
 
 pub struct Sampler {
     streams: Vec<Stream>,
-    /// Those for copies first: whatever a copy refers to was written to another ring before it.
+    /// The copy rings come first: whatever a copy refers to was written to another ring before it.
     pub rings: Rings,
     pub tables: Tables,
     /// Whether the event is a clock, and whether the idle loop counts.
@@ -49,7 +50,7 @@ pub struct Sampler {
     _maps_of_rings: [Array<MapData, i32>; 2],
 }
 
-/// Those for copies, and the others.
+/// Opens the rings for stack copies, and the rings for all other records.
 pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result<[Rings; 2]> {
     let hertz = sampling.hertz().unwrap_or(u64::MAX);
     let size = hertz.saturating_mul(BYTES_PER_SAMPLE).clamp(SMALLEST_RING, LARGEST_RING);
@@ -67,10 +68,10 @@ pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result
         with_stack.sample_type |= u64::from(abi::PERF_SAMPLE_STACK_USER);
         with_stack.sample_stack_user = LARGEST_COPY.min(copies / FEWEST_IN_RING) as u32;
     }
-    // Each copy wakes rperf if the kernel side is waiting for a table.
+    // If the kernel is waiting for a table, each copy must wake rperf.
     let wake_after = if sampling.copies_stacks { copies / 8 } else { 1 };
-    let copies = rings::open(with_stack, Owner::Cpu, cpus, copies, wake_after)?;
-    Ok([copies, rings::open(output, Owner::Cpu, cpus, size, size / 8)?])
+    let copies = rings::open(with_stack, RingOwner::Cpu, cpus, copies, wake_after)?;
+    Ok([copies, rings::open(output, RingOwner::Cpu, cpus, size, size / 8)?])
 }
 
 impl Sampler {
@@ -84,7 +85,7 @@ impl Sampler {
         let mut set = |name: &str, rings: &Rings| {
             program.set_rings(name, rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))
         };
-        // The program lets no sample through, so all that they write is that they are throttled.
+        // The program drops every sample, so these events write only their throttle records.
         for (cpu, ring) in &others {
             let mut own = streams.iter().filter(|it| it.cpu == *cpu && !it.is_clock);
             own.try_for_each(|it| it.event.write_to(ring.as_raw_fd()))
@@ -103,7 +104,8 @@ impl Sampler {
     }
 
     pub fn start(&self, program: &Program) -> Result<()> {
-        // Where each timer last fired, so that the program misses nothing before its first sample.
+        // Seed each stream with its timer's last expiry, so that losses before its first sample are
+        // counted.
         for stream in self.streams.iter().filter(|_| self.is_clock) {
             let reading = stream.event.read().cannot("read the event's count")?;
             let since = stream.period.map_or(0, |period| reading.count % period);
@@ -112,7 +114,7 @@ impl Sampler {
             self.tables.cpus.set_stream(
                 stream.cpu,
                 stream.index,
-                stream::Stream { count, unthrottled, period: 0, hit: hit::OTHER },
+                stream::StreamState { count, unthrottled, period: 0, hit: hit::OTHER },
             );
         }
         let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE));
@@ -126,7 +128,7 @@ impl Sampler {
         self.streams.iter().try_for_each(|stream| stream.event.disable()).cannot("stop sampling")
     }
 
-    /// Consumes the program's records. It counts those that it could not write by itself.
+    /// Consumes the program's records. The program counts its own failed writes.
     pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8], Option<&[u8]>)) {
         for (cpu, ring) in &mut self.rings {
             ring.get_mut().read(|record| {
@@ -144,18 +146,18 @@ impl Sampler {
         }
     }
 
-    pub fn meter(&self) -> Meter {
+    pub fn totals(&self) -> EngineTotals {
         let idle = if self.with_idle { self.sum(|state| state.unsampled_idle) } else { 0 };
         let unsampled = self.sum(|state| state.unsampled) + idle;
-        Meter {
+        EngineTotals {
             lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
-            paces: self.sum(|state| state.paces),
-            pace_sum: self.sum(|state| state.pace_sum),
+            calibrations: self.sum(|state| state.calibrations),
+            speed_sum: self.sum(|state| state.speed_sum),
             spent: Duration::from_nanos(self.sum(|state| state.spent)),
         }
     }
 
-    /// Gives the samples that were due after each timer's last one. It must have been stopped.
+    /// Gives the samples that were due after each timer's last one. Call it after [`Self::stop`].
     pub fn close(&self) -> Result<u64> {
         let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
         debug!(
@@ -175,7 +177,7 @@ impl Sampler {
         unsampled.sum::<io::Result<u64>>().cannot("read the event's count")
     }
 
-    /// What no later sample brought to light, and what went by while other events had the counter.
+    /// The samples due after the stream's last one, plus those lost to multiplexing.
     fn unsampled_at_end(&self, stream: &Stream) -> io::Result<u64> {
         let state = self.tables.cpus.of(stream.cpu);
         let (last, reading) = (state.streams[stream.index], stream.event.read()?);

@@ -1,12 +1,12 @@
-//! Starts and stops the tracing programs, and keeps the account of what they lost.
+//! Starts and stops the tracing programs, and adds up what they lost.
 
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{HashMap, MapData};
-use rperf_common::counts::{Count, Key};
-use rperf_common::trace::plan::{Plan, role, series};
-use rperf_common::trace::state::{Control, Occurrence, TraceCpu, Waiter, activity};
+use rperf_common::counts::{Count, CountKey};
+use rperf_common::trace::plan::{TracePlan, role, series};
+use rperf_common::trace::state::{ControlBlock, TraceCpu, TraceEvent, Waiter, activity};
 
 use super::hooks::Hooks;
 use super::program::Program;
@@ -17,14 +17,14 @@ use crate::measure::target::Target;
 use crate::model::hist::tally::Misses;
 use crate::os::shared_array::SharedArray;
 
-/// The words that user space shares with the programs.
-pub struct Panel {
-    pub control: SharedArray<Control>,
+/// The control block: the words that user space shares with the tracing programs.
+pub struct Control {
+    pub control: SharedArray<ControlBlock>,
     cpus: SharedArray<TraceCpu>,
     count: usize,
 }
 
-impl Panel {
+impl Control {
     pub fn map(program: &Program) -> Result<Self> {
         let (control, count) = (program.shared("CONTROL", 1)?, program.all_cpus);
         Ok(Self { control, cpus: program.shared("TRACE_CPUS", count)?, count: count as usize })
@@ -34,7 +34,7 @@ impl Panel {
         self.control.field(0, offset).store(value, SeqCst);
     }
 
-    /// Waits out the events that are being handled. Later ones see all that was written before.
+    /// Waits for the events that are being handled. Later events see all earlier writes.
     pub fn wait_for_events(&self) {
         for cpu in 0..self.count {
             let levels = self.cpus.field(cpu, offset_of!(TraceCpu, levels));
@@ -61,10 +61,10 @@ impl Panel {
 }
 
 pub struct Tracer {
-    plan: Plan,
+    plan: TracePlan,
     hooks: Hooks,
-    panel: Panel,
-    pending: HashMap<MapData, u64, [u8; size_of::<Occurrence>()]>,
+    control: Control,
+    pending: HashMap<MapData, u64, [u8; size_of::<TraceEvent>()]>,
     waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
     /// The kernel's own count of skipped events, at the start and at the end.
     skipped: (u64, Option<u64>),
@@ -72,13 +72,13 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn attach(trace: &Trace, target: &Target, program: &mut Program) -> Result<Self> {
-        let (mut hooks, panel) = (Hooks::default(), Panel::map(program)?);
+        let (mut hooks, control) = (Hooks::default(), Control::map(program)?);
         for cpu in &target.cpus {
-            panel.cpus.field(cpu.0 as usize, offset_of!(TraceCpu, is_target)).store(1, SeqCst);
+            control.cpus.field(cpu.0 as usize, offset_of!(TraceCpu, is_target)).store(1, SeqCst);
         }
         trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, target, program))?;
         let (pending, waiters) = (program.hash_map("PENDING")?, program.hash_map("WAITERS")?);
-        Ok(Self { plan: trace.plan, hooks, panel, pending, waiters, skipped: (0, None) })
+        Ok(Self { plan: trace.plan, hooks, control, pending, waiters, skipped: (0, None) })
     }
 
     pub fn start(&mut self, now: Timestamp) {
@@ -86,9 +86,9 @@ impl Tracer {
         self.count_from(now);
     }
 
-    /// What lies before `time` of a wait is not counted.
+    /// Waits are counted only from `time` on.
     pub fn count_from(&self, time: Timestamp) {
-        self.panel.set(offset_of!(Control, started), time.0);
+        self.control.set(offset_of!(ControlBlock, started), time.0);
     }
 
     pub fn has_stopped(&self) -> bool {
@@ -96,23 +96,23 @@ impl Tracer {
     }
 
     pub fn stop(&mut self) {
-        self.panel.set(offset_of!(Control, has_ended), 1);
-        self.panel.set(offset_of!(Control, started), 0);
+        self.control.set(offset_of!(ControlBlock, has_ended), 1);
+        self.control.set(offset_of!(ControlBlock, started), 0);
         self.skipped.1 = Some(self.hooks.misses());
-        self.panel.wait_for_events();
+        self.control.wait_for_events();
     }
 
     /// From now on, only events whose value is above this are sent.
     pub fn set_slow_above(&self, value: u64) {
-        self.panel.set(offset_of!(Control, slow_above), value);
+        self.control.set(offset_of!(ControlBlock, slow_above), value);
     }
 
     pub fn misses(&self) -> Misses {
-        let (own, (start, end)) = (self.panel.misses(), self.skipped);
+        let (own, (start, end)) = (self.control.misses(), self.skipped);
         Misses { skipped: own.skipped + end.unwrap_or_else(|| self.hooks.misses()) - start, ..own }
     }
 
-    /// How many times had begun, and not ended. It must have been stopped.
+    /// How many durations had started and not ended. Call it after [`Self::stop`].
     pub fn open(&self) -> u64 {
         let is_open = |waiter: &Waiter| {
             let series = match waiter.state {
@@ -124,10 +124,11 @@ impl Tracer {
         };
         let starts =
             if self.plan.probes[1].role == role::END { self.pending.keys().count() } else { 0 };
-        (starts + self.waiters().filter(is_open).count()) as u64 + self.panel.sum(|it| it.abandoned)
+        (starts + self.waiters().filter(is_open).count()) as u64
+            + self.control.sum(|it| it.abandoned)
     }
 
-    /// The parts of waits that lie within the run, and that nothing has ended.
+    /// The parts of the open waits that fall between `started` and `ended`.
     pub fn open_waits(&self, started: Timestamp, ended: Timestamp) -> Vec<Count> {
         let waits = self.waiters().filter(|waiter| waiter.stack.is_taken()).flat_map(|waiter| {
             let woken = if waiter.state == activity::BLOCKED { ended.0 } else { waiter.since };
@@ -145,20 +146,20 @@ impl Tracer {
                 weight: to.min(ended.0).saturating_sub(from.max(started.0)),
                 first: from,
                 last: from,
-                key: Key { state, ..waiter.stack },
+                key: CountKey { state, ..waiter.stack },
             })
         });
         waits.filter(|wait| wait.weight > 0).collect()
     }
 
-    /// Those that may yet be counted, though they were taken before this call.
-    pub fn stacks_of_waits(&self) -> impl Iterator<Item = Key> {
-        self.panel.wait_for_events();
+    /// The stacks of the open waits, which later counts may refer to.
+    pub fn stacks_of_waits(&self) -> impl Iterator<Item = CountKey> {
+        self.control.wait_for_events();
         self.waiters().map(|waiter| waiter.stack)
     }
 
     fn waiters(&self) -> impl Iterator<Item = Waiter> {
-        // The kernel starts again from the first key if the one that it is at has gone.
+        // The kernel restarts an iteration if its current key is deleted, so keys can repeat.
         let distinct: foldhash::HashMap<u64, _> = self.waiters.iter().flatten().collect();
         distinct.into_values().map(|bytes| bytemuck::pod_read_unaligned(&bytes))
     }

@@ -7,19 +7,19 @@
 use std::fs;
 
 /// The major and the minor number, and the patch level.
-type Version = (u32, u32, u32);
+type KernelVersion = (u32, u32, u32);
 
-/// What a kernel tells of itself.
-pub struct Identity {
+/// The running kernel's version strings.
+pub struct KernelIdentity {
     /// As `uname -r` prints it.
     release: String,
     /// As `uname -v` does. Debian has the upstream version there.
     build: String,
-    /// Ubuntu has it at the end of this.
+    /// `/proc/version_signature`. Ubuntu has the upstream version at its end.
     signature: String,
 }
 
-impl Identity {
+impl KernelIdentity {
     pub fn of_running() -> Self {
         let read = |path: &str| fs::read_to_string(path).unwrap_or_default();
         Self {
@@ -29,8 +29,8 @@ impl Identity {
         }
     }
 
-    /// Whether the deadlock is known not to be in this version. One that claims to be older than the
-    /// helpers that it has is a vendor's, like RHEL 9's 5.14, and may have any of the two changes.
+    /// Whether this version is known not to have the deadlock. A vendor's kernel that claims to be
+    /// older than its helpers, like RHEL 9's 5.14, may have the bug and not the fix.
     pub fn is_free_of_deadlock(&self) -> bool {
         matches!(
             self.upstream_version(),
@@ -38,7 +38,7 @@ impl Identity {
         )
     }
 
-    fn upstream_version(&self) -> Option<Version> {
+    fn upstream_version(&self) -> Option<KernelVersion> {
         let own = version(&self.release)?;
         let debians = self.build.split_once(" Debian ").map(|(_, after)| after);
         let ubuntus = self.signature.split_whitespace().next_back();
@@ -47,7 +47,7 @@ impl Identity {
     }
 }
 
-fn version(text: &str) -> Option<Version> {
+fn version(text: &str) -> Option<KernelVersion> {
     let end = text.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(text.len());
     let mut numbers = text[..end].split('.').map(|number| number.parse().ok());
     Some((numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))
@@ -85,7 +85,7 @@ mod tests {
             ("", "", "", false),
         ] {
             let [release, build, signature] = [release, build, signature].map(str::to_owned);
-            let kernel = Identity { release, build, signature };
+            let kernel = KernelIdentity { release, build, signature };
             assert_eq!(kernel.is_free_of_deadlock(), expected, "{}", kernel.release);
         }
     }

@@ -12,30 +12,30 @@ use tokio::time::{Instant, sleep_until};
 
 use super::account::Account;
 use super::collector::Collector;
-use super::engine::{Drain, Engine, Parts};
+use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
 use super::mappings::sideband::Sideband;
 use super::options::Sampling;
 use super::rings::Rings;
-use super::unwind::table_cache::Library;
+use super::unwind::table_cache::TableCache;
 use super::unwind::unwinder::Unwinder;
 use crate::base::error::{Context, Result};
 use crate::base::event_loop::every;
-use crate::base::threads::Hurry;
+use crate::base::threads::PriorityBoost;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::jit::Activity as JitActivity;
 use crate::measure::target::Target;
 use crate::os::descriptors;
-use crate::symbol::prefetch::Sightings;
+use crate::symbol::prefetch::SymbolPrefetch;
 
-/// How often the rings are read and the target is looked at, when nothing wakes the loop.
+/// How often the rings are read and the target is checked, when nothing wakes the loop.
 const TICK: Duration = Duration::from_millis(50);
-/// How often they are read during a storm of new processes.
+/// How often the rings are read during a storm of new processes.
 const POLL: Duration = Duration::from_millis(2);
-/// How long the start may be put off to read the mappings of running processes. Those left over
-/// are read when a sample first hits them.
+/// How long the start may be delayed to read the mappings of running processes. The rest are read
+/// when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(100);
-/// Counts are taken within a slice only after a pause of so many times what that last took.
+/// An early drain of the counts is followed by a pause of this many times its duration.
 const EARLY_COUNTS_PAUSE: u32 = 50;
 /// Descriptors kept free for everything but mapped files, beyond those of the events.
 const SPARE_DESCRIPTORS: usize = 128;
@@ -48,13 +48,13 @@ pub struct Capture<E: ?Sized = dyn Engine> {
     processes: Processes,
     collector: Collector,
     unwinder: Unwinder,
-    /// At the start of the period, at its last checkpoint, and once it has been stopped.
+    /// The totals at the start of the period, at its last checkpoint, and at the stop.
     opening: Account,
     checkpoint: Account,
     closing: Account,
     slice_end: Instant,
     precision: u64,
-    /// That of the most active one.
+    /// The activity of the busiest perf map.
     jits: JitActivity,
     next_early_counts: Instant,
 }
@@ -65,13 +65,13 @@ impl<E: Engine + ?Sized> Capture<E> {
         mut target: Target,
         launched: Option<Pid>,
         mut sampling: Sampling,
-        sightings: Sightings,
-        open: impl FnOnce(&mut Target, Option<Pid>, &mut Sampling) -> Result<(Box<E>, Parts)>,
+        prefetch: SymbolPrefetch,
+        open: impl FnOnce(&mut Target, Option<Pid>, &mut Sampling) -> Result<(Box<E>, EngineParts)>,
     ) -> Result<Self> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
-        let hurry = Hurry::start();
+        let boost = PriorityBoost::start();
         let (engine, parts) = open(&mut target, launched, &mut sampling)?;
-        let Parts { sideband, arena, followed, running, descriptors, precision } = parts;
+        let EngineParts { sideband, arena, followed, running, descriptors, precision } = parts;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
@@ -79,11 +79,11 @@ impl<E: Engine + ?Sized> Capture<E> {
         for pid in running.into_iter().rev().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
-        drop(hurry);
+        drop(boost);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
-            collector: Collector::new(sightings),
-            unwinder: Unwinder::new(Library::start(arena)?, sampling.unwinding()),
+            collector: Collector::new(prefetch),
+            unwinder: Unwinder::new(TableCache::start(arena)?, sampling.unwinding()),
             target,
             sampling,
             engine,
@@ -104,7 +104,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         Ok(capture)
     }
 
-    /// It must be called before the start, for [`Self::take_checkpoint`] to have anything to give.
+    /// Enables [`Self::take_checkpoint`]. Call it before the start.
     pub fn keep_journal(&mut self) {
         self.collector.stacks.keep_journal();
     }
@@ -117,7 +117,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         self.engine.start(self.opening.time).inspect(|()| debug!("sampling"))
     }
 
-    /// Follows the mappings meanwhile. It starts early if `end` is ready.
+    /// Starts after `delay`, or once `end` is ready, following the mappings meanwhile.
     pub async fn start_after(&mut self, delay: Duration, end: impl Future) -> Result<()> {
         let mut end = pin!(tokio::time::timeout(delay, end));
         loop {
@@ -131,8 +131,8 @@ impl<E: Engine + ?Sized> Capture<E> {
         }
     }
 
-    /// Samples until `end` is ready or the target has gone, and gives whether it has. `progress` is
-    /// told the time so far.
+    /// Samples until `end` is ready or the target has gone, and says whether it has gone.
+    /// `progress` gets the time so far.
     pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
         let [mut ticks, mut polls] = [TICK, POLL].map(every);
         let mut end = pin!(end);
@@ -152,7 +152,7 @@ impl<E: Engine + ?Sized> Capture<E> {
                     progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
-                () = self.unwinder.library.delivered() => self.add_walked(false),
+                () = self.unwinder.table_cache.table_built() => self.add_walked(false),
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
             }
         }
@@ -170,11 +170,12 @@ impl<E: Engine + ?Sized> Capture<E> {
     fn drain(&mut self, now: Timestamp) {
         self.read(Drain::RingsAndCounts);
         self.processes.forget_before(now);
-        self.unwinder.library.forget_unused();
+        self.unwinder.table_cache.forget_unused();
         self.engine.forget_before(now);
     }
 
-    /// A count that spans the reuse of a JIT's address has no name, so counts are kept brief while one lists its code.
+    /// A count that spans the reuse of a JIT's address gets no name, so counts are drained often
+    /// while a perf map is active.
     fn poll(&mut self) {
         self.read(Drain::Rings);
         let started = Instant::now();
@@ -204,7 +205,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         });
     }
 
-    /// Goes on with the walks whose tables have been built or, with `wait`, finishes all.
+    /// Resumes the walks whose tables have been built. With `wait`, it finishes all walks.
     fn add_walked(&mut self, wait: bool) {
         self.unwinder.take_tables(wait);
         for (sample, ending) in self.unwinder.finished.drain(..) {
@@ -213,7 +214,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         }
     }
 
-    /// Reads the mappings of those of `pids` that no record has told of.
+    /// Reads from `/proc` the mappings of those `pids` that no sideband record has described.
     fn discover(&mut self, pids: &[Pid]) {
         if pids.iter().filter(|&&pid| self.processes.discover(pid)).count() > 0 {
             // One of them may have called `exec` just before its mappings were read.

@@ -14,15 +14,15 @@ use crate::collect::sampling::engine::Engine;
 use crate::model::profile::Header;
 
 impl<E: Engine + ?Sized> Capture<E> {
-    /// Gives what has come since the last call, and goes on. A sample that is still to be unwound
-    /// comes in the next period.
+    /// Ends the current period and gives it. A sample that is still being unwound goes into the
+    /// next one.
     pub fn take_period(&mut self) -> Result<Captured> {
         self.closing = Account::read(&self.target.cpus)?;
         let now = self.closing.time;
         self.engine.end_period(self.opening.time, now);
         self.end_slice(now);
         self.slice_end = Instant::now() + self.sampling.slice;
-        self.closing.meter = self.engine.meter();
+        self.closing.totals = self.engine.totals();
         Ok(self.close_period())
     }
 
@@ -30,7 +30,7 @@ impl<E: Engine + ?Sized> Capture<E> {
     pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
         let mut now = Account::read(&self.target.cpus)?;
         self.drain(now.time);
-        now.meter = self.engine.meter();
+        now.totals = self.engine.totals();
         let since = if whole { &self.opening } else { &self.checkpoint }.clone();
         let waits = self.engine.open_waits(since.time, now.time, &self.processes);
         let stacks = self.collector.checkpoint(now.time, whole, waits);
@@ -48,14 +48,14 @@ impl<E: Engine + ?Sized> Capture<E> {
         Ok(())
     }
 
-    /// Gives the last period, and the engine. It must have been stopped.
+    /// Gives the last period, and the engine. Call it after [`Self::stop`].
     pub fn finish(mut self) -> Result<(Captured, Box<E>)> {
         self.engine.end_period(self.opening.time, self.closing.time);
         self.end_slice(self.closing.time);
         self.add_walked(true);
         self.engine.finish(&self.processes, &mut self.collector)?;
         self.collector.stacks.close();
-        self.closing.meter = self.engine.meter();
+        self.closing.totals = self.engine.totals();
         Ok((self.close_period(), self.engine))
     }
 

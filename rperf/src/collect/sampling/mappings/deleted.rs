@@ -1,4 +1,5 @@
-//! Lets go of the files that are deleted while rperf holds them open, so that their disk gets the room back.
+//! Closes the files that are deleted while rperf holds them open, so that their disk space is
+//! freed.
 //!
 //! Each is replaced by a copy in memory. They are found by polling, since closing an inotify
 //! descriptor would add tens of milliseconds to every run.
@@ -13,44 +14,47 @@ use std::sync::{Arc, Weak};
 use log::debug;
 
 use crate::base::diagnostics::warn_once;
-use crate::base::threads::{self, Hurry};
+use crate::base::threads::{self, PriorityBoost};
 use crate::binary::code::CodeFile;
-use crate::binary::elf::Outline;
-use crate::os::file::{Kept, OpenFile, Reader, copy};
+use crate::binary::elf::ElfHeaders;
+use crate::os::file::{FileReader, Kept, OpenFile, copy};
 
-/// So many of the newest files are looked at whenever another comes, and as many of all at each tick.
+/// How many files are checked at a time: the newest whenever another is opened, and the next in
+/// turn at each tick.
 const BATCH: usize = 16;
 
-/// The bytes of all whole copies. Past that, copies have no code and no DWARF, for as many bytes again.
+/// The total size of whole copies. Past it, copies omit code and DWARF, up to the same size again.
 const ROOM: u64 = 256 << 20;
 
-struct Held {
+struct WatchedFile {
     file: Weak<CodeFile>,
-    /// The link in `/proc` of a mapping of it. While that lasts, closing the file would free nothing.
+    /// The `map_files` link of one mapping of the file. While that mapping lasts, closing the file
+    /// frees nothing.
     mapping: PathBuf,
 }
 
 #[derive(Default)]
 pub struct Deletions {
     /// The newest last.
-    held: VecDeque<Held>,
-    /// How many are older than those that the next tick looks at.
+    held: VecDeque<WatchedFile>,
+    /// The index at which the next tick's check starts.
     turn: usize,
-    /// Its thread starts with the first deletion.
+    /// The thread that copies, started at the first deletion.
     copier: Option<Sender<Weak<CodeFile>>>,
 }
 
 impl Deletions {
     pub fn watch(&mut self, file: &Arc<CodeFile>, mapping: PathBuf) {
-        self.held.push_back(Held { file: Arc::downgrade(file), mapping });
+        self.held.push_back(WatchedFile { file: Arc::downgrade(file), mapping });
     }
 
-    /// A job that fills a disk with programs has rperf open each. Gives those that it lets go of.
+    /// Checks the newest files, since a job may write and delete programs quickly. Gives those that
+    /// it releases.
     pub fn release_among_newest(&mut self) -> Vec<Arc<CodeFile>> {
         self.release(self.held.len().saturating_sub(BATCH))
     }
 
-    /// Likewise, for the next few of all.
+    /// Checks the next batch of all files, and gives those that it releases.
     pub fn release_in_turn(&mut self) -> Vec<Arc<CodeFile>> {
         let first = if self.turn < self.held.len() { self.turn } else { 0 };
         let before = self.held.len();
@@ -62,7 +66,7 @@ impl Deletions {
     fn release(&mut self, first: usize) -> Vec<Arc<CodeFile>> {
         let mut released = Vec::new();
         for index in (first..self.held.len().min(first + BATCH)).rev() {
-            let Held { file, mapping } = &self.held[index];
+            let WatchedFile { file, mapping } = &self.held[index];
             let file = file.upgrade();
             let opened = file.as_ref().and_then(|file| file.opened.as_ref());
             let is_needed = |opened: &OpenFile| {
@@ -83,8 +87,8 @@ impl Deletions {
 fn start_copier() -> Sender<Weak<CodeFile>> {
     let (sender, files) = mpsc::channel::<Weak<CodeFile>>();
     let started = threads::spawn("rperf-deleted", move || {
-        // The job may be about to need the room.
-        let _hurry = Hurry::start();
+        // The job may be about to need the disk space.
+        let _boost = PriorityBoost::start();
         let mut copies: Vec<(Weak<CodeFile>, u64)> = Vec::new();
         for file in files.into_iter().filter_map(|file| file.upgrade()) {
             copies.retain(|(file, _)| file.strong_count() > 0);
@@ -98,14 +102,14 @@ fn start_copier() -> Sender<Weak<CodeFile>> {
     sender
 }
 
-/// Gives the size of the copy.
+/// Replaces the open file with a copy in memory, and gives the copy's size.
 fn replace(opened: &OpenFile, used: u64) -> u64 {
     let size = opened.metadata.len();
     let (kept, parts) = if size <= ROOM.saturating_sub(used) {
         (Kept::All, vec![Range { start: 0, end: size }])
     } else {
-        let parts = Outline::read(&Reader::cached(&opened.file)).map(|outline| {
-            outline.parts_without(size, |name, _| {
+        let parts = ElfHeaders::read(&FileReader::cached(&opened.file)).map(|headers| {
+            headers.parts_without(size, |name, _| {
                 [".text", ".rodata", ".data"].contains(&name) || name.contains("debug_")
             })
         });

@@ -1,4 +1,4 @@
-//! What lies behind each mapping. A file is opened while it can still be reached, and is held open.
+//! The code behind each mapping. A file is opened while it can still be reached, and is held open.
 
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
@@ -15,26 +15,26 @@ use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
 use crate::binary::jit::{Activity, Jit, JitMap};
 use crate::binary::mapped_file;
 use crate::binary::mapping::Mapping;
-use crate::os::file::{OpenFile, Version};
+use crate::os::file::{FileVersion, OpenFile};
 
 /// A mapping's device, inode and generation.
 type Inode = (u64, u64, u64);
 
 #[derive(Default)]
-pub struct Files {
+pub struct MappedFiles {
     by_inode: HashMap<Inode, Arc<CodeFile>>,
-    by_version: HashMap<Version, Arc<CodeFile>>,
+    by_version: HashMap<FileVersion, Arc<CodeFile>>,
     out_of_reach: HashMap<PathBuf, Arc<CodeFile>>,
-    /// Those that have been deleted or overwritten, and are still open for their samples.
+    /// The files that were deleted or overwritten, and are still open for their samples.
     superseded: Vec<Arc<CodeFile>>,
     deletions: Deletions,
     jits: HashMap<Pid, Option<Jit>>,
-    /// How many may be open.
+    /// The most files that may be open.
     limit: usize,
     limit_reached: bool,
 }
 
-impl Files {
+impl MappedFiles {
     pub fn new(limit: usize) -> Self {
         Self { limit, ..Self::default() }
     }
@@ -46,7 +46,7 @@ impl Files {
         if path == b"[vdso]" && mapping.start > u32::MAX.into() {
             return Code::Vdso;
         }
-        // The kernel's own pages, such as `[vsyscall]`, are of no JIT.
+        // The kernel's own pages, such as `[vsyscall]`, are not JIT code.
         if path.starts_with(b"[") && !path.starts_with(b"[anon") {
             return Code::Anonymous(None);
         }
@@ -56,7 +56,7 @@ impl Files {
         }
     }
 
-    /// Gives `None` for one that only lends its pages to a JIT.
+    /// The mapping's file. `None` if it is only a JIT's backing memory.
     pub fn file(&mut self, mapping: &Mapping, time: Timestamp) -> Option<Arc<CodeFile>> {
         let is_unchanged =
             |file: &&Arc<CodeFile>| file.opened.as_ref().is_some_and(OpenFile::is_unchanged);
@@ -84,7 +84,7 @@ impl Files {
         Some(file)
     }
 
-    /// The map of a process, which is a fork of the one that has `parent`.
+    /// A process's perf map. `parent` is that of the process that it was forked from.
     pub fn jit(&mut self, pid: Pid, parent: Option<&Jit>) -> Option<Jit> {
         let has_room = self.has_room();
         let found = || {
@@ -101,12 +101,12 @@ impl Files {
         self.jits.get(&pid)?.as_ref()
     }
 
-    /// The process has ended, or become another.
+    /// Call this when the process exits or calls `exec`.
     pub fn forget_jit(&mut self, pid: Pid) {
         self.jits.remove(&pid);
     }
 
-    /// Gives the most that any of the JITs' maps is doing.
+    /// Polls the perf maps, and gives the activity of the busiest.
     pub fn watch_jits(&self) -> Activity {
         let now = Timestamp::now();
         self.jits.values().flatten().map(|jit| jit.map.watch(now)).max().unwrap_or(Activity::Silent)
@@ -117,7 +117,8 @@ impl Files {
         self.supersede(&released);
     }
 
-    /// Closes the files that no process maps and no sample has hit. All samples from before `time` have been placed.
+    /// Closes the files that no process maps and no sample has hit. All samples from before `time`
+    /// must have been added.
     pub fn close_unused(&mut self, time: Timestamp) {
         self.by_inode.clear();
         self.jits.retain(|_, jit| jit.as_ref().is_some_and(|jit| Arc::strong_count(&jit.map) > 1));
@@ -150,7 +151,7 @@ impl Files {
         Some(file)
     }
 
-    /// A new file may get the inode of one that has been let go of.
+    /// Stops finding these files by inode, since a new file may reuse it.
     fn supersede(&mut self, files: &[Arc<CodeFile>]) {
         if !files.is_empty() {
             self.by_inode.retain(|_, file| !files.contains(file));
@@ -161,7 +162,7 @@ impl Files {
 
     fn out_of_reach(&mut self, mapping: &Mapping) -> Arc<CodeFile> {
         let file = self.out_of_reach.entry(mapping.file().to_owned()).or_insert_with_key(|path| {
-            debug!("the file that was mapped as {} is out of reach", path.display());
+            debug!("the file that was mapped as {} cannot be opened", path.display());
             Arc::new(CodeFile { path: path.clone(), opened: None })
         });
         Arc::clone(file)

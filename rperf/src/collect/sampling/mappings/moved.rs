@@ -1,6 +1,6 @@
-//! Knows a file's code again after a program has moved it to anonymous memory, as for large pages.
+//! Recognises a file's code after a program has moved it to anonymous memory, as for huge pages.
 //!
-//! The same address is only a sign. The bytes decide.
+//! The same address is only a hint. The bytes decide.
 
 use std::fs::File;
 use std::ops::Range;
@@ -9,18 +9,19 @@ use std::sync::Arc;
 
 use object::elf::PF_X;
 
-use super::files::Files;
+use super::files::MappedFiles;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::address_space::Placed;
 use crate::binary::code::{Code, CodeFile};
-use crate::binary::elf::Outline;
+use crate::binary::elf::ElfHeaders;
 use crate::binary::mapping::Mapping;
-use crate::os::file::Reader;
+use crate::os::file::FileReader;
 
-/// So many pages are compared, spread over the code.
+/// How many pages are compared, spread over the code.
 const PAGES: u64 = 16;
 
-/// Whether the process has the bytes of that file's code at those addresses. `None` if that cannot be told.
+/// Whether the process has that file's bytes at those addresses. `None` if its memory cannot be
+/// read.
 pub fn holds(thread: Pid, addresses: &Range<u64>, placed: &Placed) -> Option<bool> {
     let Code::File(file) = &placed.code else { return None };
     let (opened, page) = (file.opened.as_ref()?, procfs::page_size());
@@ -41,11 +42,12 @@ pub fn holds(thread: Pid, addresses: &Range<u64>, placed: &Placed) -> Option<boo
     Some(has_code)
 }
 
-/// For a process that had moved its code before it was first seen. The rest of the file is still mapped around that.
+/// Finds code that was moved before the process was first seen, from the parts of its file that are
+/// still mapped beside it.
 pub fn find_beside<'a>(
     anonymous: &Mapping,
     neighbours: impl Iterator<Item = &'a Mapping>,
-    files: &mut Files,
+    files: &mut MappedFiles,
 ) -> Option<(Range<u64>, Placed)> {
     neighbours.filter(|it| it.has_file()).find_map(|beside| {
         let file = files.file(beside, Timestamp::ALWAYS)?;
@@ -58,11 +60,12 @@ pub fn find_beside<'a>(
     })
 }
 
-/// Where within `anonymous` the file would have its code, each with the offset of its first byte.
+/// The ranges of `anonymous` at which the file's code would lie, each with its file offset.
 fn stretches(file: &CodeFile, beside: &Mapping, anonymous: &Range<u64>) -> Vec<(Range<u64>, u64)> {
-    let outline = file.opened.as_ref().and_then(|it| Outline::read(&Reader::cached(&it.file)));
+    let headers =
+        file.opened.as_ref().and_then(|it| ElfHeaders::read(&FileReader::cached(&it.file)));
     let (segments, page) =
-        (outline.map(|it| it.layout().0).unwrap_or_default(), procfs::page_size());
+        (headers.map(|it| it.layout().0).unwrap_or_default(), procfs::page_size());
     // Two segments may share the page that the mapping starts with.
     let own = segments
         .iter()

@@ -4,24 +4,25 @@ use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use super::files::Files;
+use super::files::MappedFiles;
 use super::moved;
-use super::sideband::Change;
+use super::sideband::SidebandEvent;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::address_space::{AddressSpace, Placed, locate};
 use crate::binary::code::{Address, Code};
+use crate::binary::history::Found;
 use crate::binary::mapping::Mapping;
-use crate::binary::timeline::Found;
 
-/// A process remembers so many stretches of files' code that anonymous memory has taken the place of.
+/// The most ranges of file code, since replaced by anonymous memory, that are remembered for a
+/// process.
 const MOST_DISPLACED: usize = 16;
 
 /// One program run by one process: from its `fork` or `exec` to its next `exec` or its end.
-struct Image {
+struct ProcessImage {
     time: Range<Timestamp>,
-    /// Shared with the parent until either changes. `None` if it has yet to be read from `/proc`.
+    /// Shared with the parent until either changes. `None` until it is read from `/proc`.
     space: Option<Rc<AddressSpace>>,
-    /// When it was read from there.
+    /// When `space` was read from `/proc`.
     read_at: Timestamp,
     leader_exited: bool,
     /// The code that may yet be copied back to where it was.
@@ -30,10 +31,10 @@ struct Image {
 
 pub struct Processes {
     /// Oldest first.
-    images: HashMap<Pid, Vec<Image>>,
+    images: HashMap<Pid, Vec<ProcessImage>>,
     /// The BPF functions that were loaded or unloaded during the capture.
     kernel: AddressSpace,
-    pub files: Files,
+    pub files: MappedFiles,
     followed: Followed,
     /// The end of the last gap in the records.
     blind_until: Timestamp,
@@ -45,16 +46,17 @@ impl Processes {
         Self {
             images,
             kernel,
-            files: Files::new(open_files),
+            files: MappedFiles::new(open_files),
             followed,
             blind_until: Timestamp::ALWAYS,
         }
     }
 
-    pub fn apply(&mut self, time: Timestamp, change: Change) {
+    pub fn apply(&mut self, time: Timestamp, change: SidebandEvent) {
         match change {
-            Change::BpfFunction { start, end, name, is_new } => {
-                // One from before the start may have gone before `/proc/kallsyms` has been read.
+            SidebandEvent::BpfFunction { start, end, name, is_new } => {
+                // A function that was loaded before the start may be unloaded before
+                // `/proc/kallsyms` is read.
                 if is_new || matches!(self.kernel.find(start, &(time..=time)), Found::Nothing) {
                     let since = if is_new { time } else { Timestamp::ALWAYS };
                     self.kernel.insert(
@@ -64,25 +66,28 @@ impl Processes {
                     );
                 }
             }
-            Change::Gap { until } => {
-                // Any process may have become another. They are read again as samples hit them.
+            SidebandEvent::Gap { until } => {
+                // Any process may have called `exec` in the gap. Each is read again when a sample
+                // hits it.
                 for image in self.images.values_mut().filter_map(|images| images.last_mut()) {
                     image.end(time);
                 }
                 self.blind_until = self.blind_until.max(until);
             }
-            Change::Thread(..) => {}
+            SidebandEvent::Thread(..) => {}
             _ if time <= self.blind_until => {}
-            Change::Map { pid, mapping } => self.map(pid, &mapping, time, false),
-            Change::Exec { pid } => self.begin(pid, time, (self.followed)(pid).then(Rc::default)),
-            Change::Fork { parent, child } => {
+            SidebandEvent::Map { pid, mapping } => self.map(pid, &mapping, time, false),
+            SidebandEvent::Exec { pid } => {
+                self.begin(pid, time, (self.followed)(pid).then(Rc::default))
+            }
+            SidebandEvent::Fork { parent, child } => {
                 // What was read of the parent after the fork may be of a later program.
                 let image = current(&mut self.images, parent).filter(|image| image.read_at < time);
                 let space = image.and_then(|image| image.space.clone());
                 self.begin(child, time, space);
                 self.inherit_jit(parent, child, time);
             }
-            Change::Exit { pid } => {
+            SidebandEvent::Exit { pid } => {
                 if let Some(image) = current(&mut self.images, pid) {
                     image.leader_exited = true;
                 }
@@ -91,12 +96,12 @@ impl Processes {
         }
     }
 
-    /// Reads a process's mappings from `/proc`, unless they are known. Gives whether it did.
+    /// Reads a process's mappings from `/proc` unless they are known, and says whether it did.
     pub fn discover(&mut self, pid: Pid) -> bool {
         if current(&mut self.images, pid).is_none() {
             let images = self.images.entry(pid).or_default();
             let since = images.last().map_or(Timestamp::ALWAYS, |image| image.time.end);
-            images.push(Image::new(since.max(self.blind_until), None));
+            images.push(ProcessImage::new(since.max(self.blind_until), None));
         }
         let Some(image) = current(&mut self.images, pid).filter(|image| image.space.is_none())
         else {
@@ -123,7 +128,8 @@ impl Processes {
         true
     }
 
-    /// A sample has found anonymous memory there. The kernel has no record of an `mremap`, so that may be news.
+    /// Notes that a sample found anonymous memory there. The kernel reports no `mremap`, so this
+    /// may be the first sign of one.
     pub fn see_anonymous(&mut self, pid: Pid, addresses: Range<u64>, time: Timestamp) {
         let image = current(&mut self.images, pid).filter(|image| image.time.contains(&time));
         let Some(space) = image.and_then(|image| image.space.as_ref()) else { return };
@@ -137,7 +143,7 @@ impl Processes {
         self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
     }
 
-    /// The places in code of a user stack's addresses at `time`, the leaf first.
+    /// The file and offset of each address of a user stack at `time`, the leaf first.
     pub fn user_frames(
         &self,
         pid: Pid,
@@ -179,9 +185,11 @@ impl Processes {
         self.files.close_unused(time);
     }
 
-    /// With `is_likely_moved`, the code that lay there stays if the process has gone before it could be compared.
+    /// Adds a mapping. With `is_likely_moved`, the displaced code is kept even if the process has
+    /// exited before its bytes could be compared.
     fn map(&mut self, pid: Pid, mapping: &Mapping, time: Timestamp, is_likely_moved: bool) {
-        let Some(Image { space: Some(space), displaced, .. }) = current(&mut self.images, pid)
+        let Some(ProcessImage { space: Some(space), displaced, .. }) =
+            current(&mut self.images, pid)
         else {
             return;
         };
@@ -206,7 +214,8 @@ impl Processes {
         }
     }
 
-    /// From now on the two have different code at one address, and each lists its own.
+    /// Gives a forked child a perf map of its own, since the two can now have different code at one
+    /// address.
     fn inherit_jit(&mut self, parent: Pid, child: Pid, time: Timestamp) {
         let Some(inherited) = self.files.jit_of(parent).cloned() else { return };
         let Some(space) = current(&mut self.images, child).and_then(|it| it.space.as_mut()) else {
@@ -226,12 +235,12 @@ impl Processes {
             old.end(time);
         }
         if space.is_some() || (self.followed)(pid) {
-            self.images.entry(pid).or_default().push(Image::new(time, space));
+            self.images.entry(pid).or_default().push(ProcessImage::new(time, space));
         }
     }
 }
 
-impl Image {
+impl ProcessImage {
     fn new(since: Timestamp, space: Option<Rc<AddressSpace>>) -> Self {
         Self {
             time: since..Timestamp::NEVER,
@@ -245,13 +254,13 @@ impl Image {
     fn end(&mut self, time: Timestamp) {
         self.time.end = self.time.end.min(time);
         if self.read_at > time {
-            // What was read is of whatever came next.
+            // The mappings that were read belong to the next program.
             self.space = None;
         }
     }
 }
 
-fn current(images: &mut HashMap<Pid, Vec<Image>>, pid: Pid) -> Option<&mut Image> {
+fn current(images: &mut HashMap<Pid, Vec<ProcessImage>>, pid: Pid) -> Option<&mut ProcessImage> {
     images.get_mut(&pid)?.last_mut().filter(|image| image.time.end == Timestamp::NEVER)
 }
 

@@ -1,4 +1,4 @@
-//! The kernel's records of what is mapped where, in the order in which things happened.
+//! The sideband: the kernel's records of mappings, forks and execs, in time order.
 
 use std::ffi::{CStr, OsStr};
 use std::io;
@@ -10,7 +10,7 @@ use tokio::io::unix::AsyncFd;
 use crate::base::diagnostics::warn_once;
 use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::binary::mapping::Mapping;
-use crate::collect::sampling::rings::{self, Owner, Rings, Scale};
+use crate::collect::sampling::rings::{self, RingOwner, Rings, Scale};
 use crate::measure::target::cpus;
 use crate::os::perf_event::{self, Attributes, abi};
 use crate::os::ring::{Record, Ring, split};
@@ -18,7 +18,7 @@ use crate::os::ring::{Record, Ring, split};
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;
 
-/// A mapping with a path of `PATH_MAX` bytes, behind the notice of an earlier loss.
+/// A mapping record with a path of `PATH_MAX` bytes, after a `LOST` record.
 const LARGEST_RECORD: usize = 4096 + 256;
 
 /// More records than this in a tick are a storm. Waking rperf for each would then slow the machine
@@ -26,7 +26,7 @@ const LARGEST_RECORD: usize = 4096 + 256;
 const STORM: usize = 64;
 
 #[derive(Debug)]
-pub enum Change {
+pub enum SidebandEvent {
     Map {
         pid: Pid,
         mapping: Mapping,
@@ -43,7 +43,7 @@ pub enum Change {
         pid: Pid,
     },
     Thread(Pid, Naming),
-    /// It has been loaded, or unloaded.
+    /// A BPF function was loaded or unloaded.
     BpfFunction {
         start: u64,
         end: u64,
@@ -56,7 +56,7 @@ pub enum Change {
     },
 }
 
-/// What has become of a thread's name.
+/// A change of a thread's name.
 #[derive(Debug)]
 pub enum Naming {
     Inherited(Pid),
@@ -69,17 +69,18 @@ pub struct Sideband {
     /// Tiny rings that get the same records and wake rperf for each, so that a file is opened
     /// before it can be deleted. Left unread in a storm, they fill up and fall silent.
     doorbells: Rings,
-    /// The CPUs that were online when it last looked, and that time. Tasks' events need no looking.
+    /// The online CPUs at the last check, and its time. `None` for per-task events, which need no
+    /// check.
     online: Option<(Vec<Cpu>, Timestamp)>,
     scale: Scale,
-    /// Whether it tells of threads and their names too.
+    /// Whether threads and their names are reported too.
     pub has_names: bool,
-    pending: Vec<(Timestamp, Change)>,
+    pending: Vec<(Timestamp, SidebandEvent)>,
     /// How many records came in the last tick, and in this one.
     recent: [usize; 2],
 }
 
-/// Those of an event that takes no samples, and needs no privilege on one's own task.
+/// The attributes of an event that takes no samples, and needs no privilege on one's own task.
 pub fn dummy() -> Attributes {
     let mut attributes =
         perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
@@ -90,7 +91,7 @@ pub fn dummy() -> Attributes {
     attributes
 }
 
-/// Those of one that gives the records.
+/// The attributes of an event that gives the sideband records.
 pub fn attributes() -> Attributes {
     let mut attributes = dummy();
     attributes.set_mmap(1);
@@ -104,16 +105,19 @@ pub fn attributes() -> Attributes {
 }
 
 impl Sideband {
-    /// `online` are all CPUs, since a process may map its code on one that is not sampled.
+    /// Listens on all `online` CPUs, since a process may map its code on one that is not sampled.
     pub fn of_machine(online: &[Cpu], scale: Scale) -> io::Result<Self> {
         let mut sideband = Self::new(Vec::new(), scale);
         sideband.online = Some((online.to_vec(), Timestamp::now()));
         sideband.listen_on(online).map(|()| sideband)
     }
 
-    /// It gets only the records of the events that are made to write to its rings.
+    /// Opens only the rings. Per-task events are redirected to them later.
     pub fn of_tasks(online: &[Cpu], scale: Scale) -> io::Result<Self> {
-        Ok(Self::new(rings::open(dummy(), Owner::Rperf, online, scale.of(RING_SIZE), 1)?, scale))
+        Ok(Self::new(
+            rings::open(dummy(), RingOwner::Rperf, online, scale.of(RING_SIZE), 1)?,
+            scale,
+        ))
     }
 
     fn new(rings: Rings, scale: Scale) -> Self {
@@ -124,9 +128,11 @@ impl Sideband {
     fn listen_on(&mut self, cpus: &[Cpu]) -> io::Result<()> {
         let (mut attributes, size) = (attributes(), self.scale.of(RING_SIZE));
         attributes.set_ksymbol(1);
-        // The kernel writes to the newest event first, so a record is there when its bell rings.
-        let doorbells = rings::open(attributes, Owner::Cpu, cpus, procfs::page_size() as usize, 1)?;
-        self.rings.extend(rings::open(attributes, Owner::Cpu, cpus, size, size / 8)?);
+        // The kernel writes to the newest event first, so a record is in its ring before its
+        // doorbell fires.
+        let doorbells =
+            rings::open(attributes, RingOwner::Cpu, cpus, procfs::page_size() as usize, 1)?;
+        self.rings.extend(rings::open(attributes, RingOwner::Cpu, cpus, size, size / 8)?);
         self.doorbells.extend(doorbells);
         Ok(())
     }
@@ -135,7 +141,7 @@ impl Sideband {
         self.rings.iter().chain(&self.doorbells)
     }
 
-    /// A CPU that has come online has no events, even if it had them before.
+    /// Listens on the CPUs that have come online. A CPU loses its events when it goes offline.
     pub fn follow_hotplug(&mut self) {
         let Some((before, since)) = self.online.take() else { return };
         let now = cpus::online().unwrap_or_else(|_| before.clone());
@@ -148,7 +154,7 @@ impl Sideband {
                 rings.retain(|(cpu, _)| !new.contains(cpu));
             }
             let until = self.listen_on(&new).map_or(Timestamp::NEVER, |()| Timestamp::now());
-            self.pending.push((since, Change::Gap { until }));
+            self.pending.push((since, SidebandEvent::Gap { until }));
         }
     }
 
@@ -165,10 +171,11 @@ impl Sideband {
         !self.pending.is_empty()
     }
 
-    /// Applies all that happened before this call.
+    /// Applies all records from before this call.
     ///
-    /// What happens during it is held back: its cause may be in a ring that has been read already.
-    pub fn read(&mut self, mut apply: impl FnMut(Timestamp, Change)) {
+    /// Later ones are held back, since a record that must precede them may be in a ring that was
+    /// already read.
+    pub fn read(&mut self, mut apply: impl FnMut(Timestamp, SidebandEvent)) {
         if !self.in_storm() {
             for (_, doorbell) in &mut self.doorbells {
                 doorbell.get_mut().read(|_| {});
@@ -187,9 +194,9 @@ impl Sideband {
                         .extend(parse(record).into_iter().chain(of_thread).map(|it| (last, it)));
                 }
             });
-            // The kernel's own notice of a loss comes only with the next record, which is too late.
+            // The kernel's own `LOST` record comes only with the next record, which is too late.
             if room < LARGEST_RECORD {
-                self.pending.push((last, Change::Gap { until: Timestamp::now() }));
+                self.pending.push((last, SidebandEvent::Gap { until: Timestamp::now() }));
             }
         }
         self.pending.sort_by_key(|(time, _)| *time);
@@ -223,7 +230,7 @@ struct Ksymbol {
     flags: u16,
 }
 
-pub fn parse(record: &Record) -> Option<Change> {
+pub fn parse(record: &Record) -> Option<SidebandEvent> {
     match record.kind {
         abi::PERF_RECORD_MMAP2 => {
             let (map, path) = split::<Mmap2>(record.body)?;
@@ -238,24 +245,24 @@ pub fn parse(record: &Record) -> Option<Change> {
                 is_executable: true,
                 path: OsStr::from_bytes(CStr::from_bytes_until_nul(path).ok()?.to_bytes()).into(),
             };
-            Some(Change::Map { pid: Pid(map.pid), mapping })
+            Some(SidebandEvent::Map { pid: Pid(map.pid), mapping })
         }
         abi::PERF_RECORD_COMM if u32::from(record.misc) & abi::PERF_RECORD_MISC_COMM_EXEC != 0 => {
-            Some(Change::Exec { pid: Pid(split::<u32>(record.body)?.0) })
+            Some(SidebandEvent::Exec { pid: Pid(split::<u32>(record.body)?.0) })
         }
         abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT => {
             let [pid, parent, thread] = split::<[u32; 3]>(record.body)?.0.map(Pid);
             let born = record.kind == abi::PERF_RECORD_FORK;
             (pid == thread).then_some(if born {
-                Change::Fork { parent, child: pid }
+                SidebandEvent::Fork { parent, child: pid }
             } else {
-                Change::Exit { pid }
+                SidebandEvent::Exit { pid }
             })
         }
         abi::PERF_RECORD_KSYMBOL => {
             let (symbol, name) = split::<Ksymbol>(record.body)?;
             let is_bpf = u32::from(symbol.kind) == abi::PERF_RECORD_KSYMBOL_TYPE_BPF;
-            is_bpf.then_some(Change::BpfFunction {
+            is_bpf.then_some(SidebandEvent::BpfFunction {
                 is_new: u32::from(symbol.flags) & abi::PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER == 0,
                 start: symbol.address,
                 end: symbol.address.checked_add(symbol.length.into())?,
@@ -266,7 +273,7 @@ pub fn parse(record: &Record) -> Option<Change> {
     }
 }
 
-pub fn parse_thread(record: &Record) -> Option<Change> {
+pub fn parse_thread(record: &Record) -> Option<SidebandEvent> {
     let (thread, naming) = match record.kind {
         abi::PERF_RECORD_COMM => {
             let ([_, thread], name) = split::<[u32; 2]>(record.body)?;
@@ -279,5 +286,5 @@ pub fn parse_thread(record: &Record) -> Option<Change> {
         abi::PERF_RECORD_EXIT => (split::<[u32; 3]>(record.body)?.0[2], Naming::Ended),
         _ => return None,
     };
-    Some(Change::Thread(Pid(thread), naming))
+    Some(SidebandEvent::Thread(Pid(thread), naming))
 }

@@ -13,13 +13,13 @@ use crate::base::units::Pid;
 use crate::collect::sampling::mappings::sideband::{self, Sideband};
 use crate::collect::sampling::rings::Rings;
 use crate::collect::sampling::{Overflow, streams};
-use crate::measure::event::{self, Leeway};
+use crate::measure::event::{self, Fallbacks};
 use crate::measure::target::Scope;
 use crate::model::profile::rate::Rate;
-use crate::os::perf_event::{Attributes, PerfEvent, Place};
+use crate::os::perf_event::{Attributes, PerfEvent, Placement};
 use crate::os::proc;
 
-/// How long it tries to open a process's events between two births of threads.
+/// How long to retry while the target keeps starting threads.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ pub struct Events {
 
 pub struct Attachment<'a> {
     pub scope: &'a Scope,
-    /// Those of the target, unless it is whole CPUs or cgroups.
+    /// The target's processes. Empty if it is whole CPUs or cgroups.
     pub processes: &'a [Pid],
     pub rings: &'a Rings,
     pub sideband: &'a Sideband,
@@ -39,7 +39,8 @@ pub struct Attachment<'a> {
 }
 
 impl Attachment<'_> {
-    /// A thread that is born meanwhile may inherit some of the events, so then it starts afresh.
+    /// Opens the events. A thread born meanwhile may inherit only some of them, so then it starts
+    /// again.
     pub fn open(&self, overflow: &Overflow) -> io::Result<Events> {
         let deadline = Instant::now() + PATIENCE;
         loop {
@@ -67,29 +68,31 @@ impl Attachment<'_> {
         attributes.set_disabled(0);
         for (cpu, ring) in self.sideband.rings() {
             for &thread in threads {
-                let place = Place::TaskOnCpu(thread, *cpu);
+                let place = Placement::TaskOnCpu(thread, *cpu);
                 events.of_mappings.extend(open_into(
                     &mut attributes,
                     place,
                     ring.as_raw_fd(),
-                    Leeway::default(),
+                    Fallbacks::default(),
                 )?);
             }
         }
         let event = &overflow.event;
         for (cpu, ring) in self.rings {
-            let Some(source) = event.sources.iter().find(|it| it.serves(*cpu)) else { continue };
-            let mut attributes = event.attributes(source);
+            let Some(encoding) = event.encodings.iter().find(|it| it.serves(*cpu)) else {
+                continue;
+            };
+            let mut attributes = event.attributes(encoding);
             streams::set_rate(
                 &mut attributes,
                 overflow.clock_period().map_or(overflow.rate, Rate::Period),
             );
             sample::ask(&mut attributes, self.stack_bytes);
-            let on = |thread: Pid| Place::TaskOnCpu(thread, *cpu);
-            let places: Vec<Place> = match self.scope {
-                Scope::Everything => vec![Place::Cpu(*cpu)],
+            let on = |thread: Pid| Placement::TaskOnCpu(thread, *cpu);
+            let places: Vec<Placement> = match self.scope {
+                Scope::Everything => vec![Placement::Cpu(*cpu)],
                 Scope::Cgroups(all) => {
-                    all.iter().map(|it| Place::Cgroup(it.folder.as_fd(), *cpu)).collect()
+                    all.iter().map(|it| Placement::Cgroup(it.folder.as_fd(), *cpu)).collect()
                 }
                 Scope::Threads(own) => own.iter().map(|thread| on(thread.id)).collect(),
                 Scope::Processes { .. } | Scope::Command => {
@@ -98,13 +101,13 @@ impl Attachment<'_> {
                 }
             };
             for place in places {
-                let mut leeway = Leeway::of(&event.modifiers);
-                leeway.any_precision &= attributes.precise_ip() == 0;
+                let mut fallbacks = Fallbacks::of(&event.modifiers);
+                fallbacks.any_precision &= attributes.precise_ip() == 0;
                 events.sampling.extend(open_into(
                     &mut attributes,
                     place,
                     ring.as_raw_fd(),
-                    leeway,
+                    fallbacks,
                 )?);
                 events.precision = attributes.precise_ip();
             }
@@ -116,11 +119,11 @@ impl Attachment<'_> {
 /// Gives `None` if the thread has exited.
 fn open_into(
     attributes: &mut Attributes,
-    place: Place,
+    place: Placement,
     ring: RawFd,
-    leeway: Leeway,
+    fallbacks: Fallbacks,
 ) -> io::Result<Option<PerfEvent>> {
-    match event::open(attributes, place, None, leeway) {
+    match event::open(attributes, place, None, fallbacks) {
         Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => Ok(None),
         opened => opened.and_then(|event| event.write_to(ring).map(|()| Some(event))),
     }

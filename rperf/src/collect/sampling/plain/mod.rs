@@ -7,17 +7,17 @@ pub mod sample;
 use std::io;
 
 use procfs::process::StatFlags;
-use rperf_common::unwind::{Ending, Frame};
+use rperf_common::unwind::{Frame, WalkEnd};
 
 use self::attachment::{Attachment, Events};
 use self::names::Names;
-use self::sample::Sample;
-use super::account::Meter;
+use self::sample::RawSample;
+use super::account::EngineTotals;
 use super::collector::Collector;
-use super::engine::{Drain, Engine, Parts};
+use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
-use super::mappings::sideband::{self, Change, Naming, Sideband};
-use super::rings::{self, FEWEST_IN_RING, LARGEST_COPY, Owner, Rings};
+use super::mappings::sideband::{self, Naming, Sideband, SidebandEvent};
+use super::rings::{self, FEWEST_IN_RING, LARGEST_COPY, RingOwner, Rings};
 use super::sample::{Located, Unfinished};
 use super::{Overflow, Sampling, refusal, scope};
 use crate::base::diagnostics::warn_once;
@@ -33,7 +33,7 @@ use crate::os::ring::{Record, split};
 
 const RING_SIZE: usize = 4 << 20;
 
-/// The usual limit on locked memory halves the rings so many times, on all but a small machine.
+/// How often the default limit on locked memory halves the rings, on all but a small machine.
 const USUAL_HALVINGS: u32 = 4;
 
 pub struct Plain {
@@ -41,37 +41,39 @@ pub struct Plain {
     rings: Rings,
     period: Option<u64>,
     is_clock: bool,
-    /// The most that the kernel gives of its own stack.
+    /// The most frames of a kernel stack.
     kernel_frames: usize,
-    /// Whether the events count only while the target runs, and in all that it is wanted to be seen in.
+    /// Whether the events count exactly what should be sampled, so that their counts reveal missing
+    /// samples.
     count_is_targets: bool,
     names: Names,
-    /// The launched command, and when it stopped being rperf.
+    /// The launched command, and the time of its `exec`.
     launched: Option<(Pid, Timestamp)>,
-    arrived: Vec<(Cpu, Sample)>,
-    /// The samples that have come, or that the kernel has said were lost.
+    arrived: Vec<(Cpu, RawSample)>,
+    /// The samples that arrived, plus those that the kernel reported lost.
     accounted: u64,
     lost: Losses,
 }
 
 impl Plain {
-    /// Also tells, in words, what the samples will lack.
+    /// Opens the events. Also gives a sentence on what the samples will lack.
     pub fn open(
         target: &mut Target,
         launched: Option<Pid>,
         sampling: &mut Sampling,
-    ) -> Result<(Box<Self>, Parts, String)> {
+    ) -> Result<(Box<Self>, EngineParts, String)> {
         let running = scope::running_processes(&mut target.scope, launched);
         let is_of_tasks = !target.scope.is_of_cpus();
         let overflow = sampling.overflow.as_mut().expect("without a trace, it has one");
         let online = cpus::online()?;
         let refuse = |cause: &io::Error| cannot_sample(&overflow.event, target, cause);
-        let probe = if is_of_tasks { Owner::Rperf } else { Owner::Cpu };
+        let probe = if is_of_tasks { RingOwner::Rperf } else { RingOwner::Cpu };
         PerfEvent::open(sideband::dummy(), probe.place(target.cpus[0]), None)
             .map_err(|it| refuse(&it))?;
         let (rings, size, mut sideband) = rings::within_limit(USUAL_HALVINGS, |scale| {
             let size = scale.of(RING_SIZE);
-            let rings = rings::open(sideband::dummy(), Owner::Rperf, &target.cpus, size, size / 8)?;
+            let rings =
+                rings::open(sideband::dummy(), RingOwner::Rperf, &target.cpus, size, size / 8)?;
             let open = if is_of_tasks { Sideband::of_tasks } else { Sideband::of_machine };
             Ok((rings, size, open(&online, scale)?))
         })?;
@@ -98,7 +100,7 @@ impl Plain {
                 Overflow { event: overflow.event.restricted_to('u'), rate: overflow.rate };
             events = attachment.open(&narrowed);
             sampling.name.clone_from(&narrowed.event.name);
-            manner.push_str(", and what the kernel does is `unsampled`");
+            manner.push_str(", and time in the kernel is counted as lost");
         }
         let events = events.map_err(|cause| refuse(&cause))?;
         let mut names = Names::new(sampling.keeps_arguments);
@@ -122,7 +124,7 @@ impl Plain {
         let followed = Box::new(|_| true);
         Ok((
             engine,
-            Parts { sideband, arena: None, followed, running, descriptors, precision },
+            EngineParts { sideband, arena: None, followed, running, descriptors, precision },
             manner,
         ))
     }
@@ -130,11 +132,11 @@ impl Plain {
     fn locate(
         &mut self,
         cpu: Cpu,
-        sample: Sample,
+        sample: RawSample,
         processes: &Processes,
     ) -> (Located, Option<(Frame, StackCopy)>) {
-        let Sample { ip, pid, tid, time, weight, mut kernel, user, is_in_guest } = sample;
-        // A precise event tells of an earlier instruction than the one that was interrupted.
+        let RawSample { ip, pid, tid, time, weight, mut kernel, user, is_in_guest } = sample;
+        // A precise event's `ip` is earlier than the interrupted instruction.
         if let Some(leaf) = kernel.first_mut().filter(|_| ip.cast_signed() < 0) {
             *leaf = ip;
         }
@@ -148,7 +150,7 @@ impl Plain {
         let mut frames: Vec<_> =
             sites.map(|it| processes.kernel_address(it, &(time..=time))).collect();
         if frames.len() >= self.kernel_frames.max(1) {
-            frames.extend(marker(Ending::TooDeep));
+            frames.extend(marker(WalkEnd::TooDeep));
         }
         if is_in_guest {
             frames = vec![Address::of(Code::Guest)];
@@ -187,7 +189,8 @@ impl Engine for Plain {
                     self.accounted += lost;
                     self.lost.ring_full += lost;
                 }
-                // Those that a PMU has dropped. With a fixed period, the meter finds them by itself.
+                // Samples that the PMU dropped. With a fixed period, `totals` finds these from the
+                // counts too.
                 abi::PERF_RECORD_LOST_SAMPLES => {
                     self.lost.unsampled += split::<u64>(body).map_or(0, |(count, _)| count);
                 }
@@ -221,15 +224,15 @@ impl Engine for Plain {
                         space,
                     });
                 }
-                None => collector.add(sample.ended(Ending::Whole)),
+                None => collector.add(sample.ended(WalkEnd::Whole)),
             }
         }
         walks
     }
 
-    /// By the events' own counts, which take in what the kernel has throttled, what it may not show, and
-    /// the end of each task.
-    fn meter(&mut self) -> Meter {
+    /// Finds the missing samples from the events' own counts. These include throttled time, hidden
+    /// kernel time, and the end of each task.
+    fn totals(&mut self) -> EngineTotals {
         if let Some(period) = self.period.filter(|_| self.count_is_targets) {
             let counts = self.events.sampling.iter().filter_map(|event| event.read().ok());
             // A clock's count stands still while it is throttled, and its time does not.
@@ -237,21 +240,21 @@ impl Engine for Plain {
             let due = due.sum::<u64>() / period;
             self.lost.unsampled = due.saturating_sub(self.accounted);
         }
-        Meter { lost: self.lost, ..Meter::default() }
+        EngineTotals { lost: self.lost, ..EngineTotals::default() }
     }
 
-    fn see(&mut self, time: Timestamp, change: &Change) {
+    fn see(&mut self, time: Timestamp, change: &SidebandEvent) {
         match (change, &mut self.launched) {
-            (Change::Thread(tid, naming), _) => {
+            (SidebandEvent::Thread(tid, naming), _) => {
                 if matches!(naming, Naming::Ended) && self.count_is_targets {
                     warn_if_detached(*tid);
                 }
                 self.names.apply(*tid, time, naming);
             }
-            (Change::Exec { pid }, Some((launched, since))) if pid == launched => {
+            (SidebandEvent::Exec { pid }, Some((launched, since))) if pid == launched => {
                 *since = time.min(*since);
             }
-            (Change::Gap { .. }, _) => {
+            (SidebandEvent::Gap { .. }, _) => {
                 self.names.clear();
                 self.launched = None;
             }
@@ -264,7 +267,8 @@ impl Engine for Plain {
     }
 }
 
-/// The kernel ends a task's events, as at its exit, when it runs a program that its user may not watch.
+/// The kernel detaches a task's events, with an exit record, when it runs a program that its user
+/// may not watch.
 fn warn_if_detached(tid: Pid) {
     let task = procfs::process::Process::new(tid.0.cast_signed()).and_then(|it| it.stat());
     if let Some(task) = task.ok().filter(|task| task.flags & StatFlags::PF_EXITING.bits() == 0) {
@@ -276,7 +280,7 @@ fn warn_if_detached(tid: Pid) {
     }
 }
 
-fn cannot_sample(event: &event::Event, target: &Target, cause: &io::Error) -> Error {
+fn cannot_sample(event: &event::EventSpec, target: &Target, cause: &io::Error) -> Error {
     let needed = match target.scope {
         Scope::Everything | Scope::Cgroups(_) => 0,
         _ if !event.modifiers.counts_user() => 1,

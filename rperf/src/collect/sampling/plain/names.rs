@@ -9,11 +9,11 @@ use crate::os::{cgroups, proc};
 
 #[derive(Default)]
 struct Known {
-    /// Each with when it was given, the oldest first.
+    /// The thread's names, each with the time that it was set, the oldest first.
     names: Vec<(Timestamp, String)>,
     /// Its cgroup and its command line, once a sample has needed them.
     details: Option<[Option<String>; 2]>,
-    /// Whether anything has been heard of it since the last sweep.
+    /// Whether a record of the thread has come since the last sweep.
     is_fresh: bool,
     has_ended: bool,
 }
@@ -57,7 +57,7 @@ impl Names {
         }
     }
 
-    /// After a gap in the records, any of them may have another.
+    /// Forgets all names, since any may have changed during a gap in the records.
     pub fn clear(&mut self) {
         self.threads.clear();
     }

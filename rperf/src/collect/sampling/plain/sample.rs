@@ -1,4 +1,4 @@
-//! What a plain event is asked for, and the records that it then gives.
+//! The sample format of a plain event, and its parser.
 
 use rperf_common::unwind::Frame;
 
@@ -8,11 +8,11 @@ use crate::collect::sampling::rings::user_stack;
 use crate::os::perf_event::{Attributes, abi};
 use crate::os::ring::split;
 
-/// A record has under 64 KiB, and its other parts take less than the rest.
+/// A copy this large filled its record, which holds under 64 KiB.
 const FULL_COPY: usize = 62 << 10;
 const USUAL_STACK: u64 = 8 << 20;
 
-pub struct Sample {
+pub struct RawSample {
     /// Whether `ip` is that of a KVM guest.
     pub is_in_guest: bool,
     pub ip: u64,
@@ -26,7 +26,8 @@ pub struct Sample {
     pub user: Option<(Frame, StackCopy)>,
 }
 
-/// With a fixed period it is not asked for, or the kernel would sample a software event at every hit.
+/// Sets the sample format. A fixed period is left out of it, or the kernel would sample a software
+/// event at every hit.
 pub fn ask(attributes: &mut Attributes, stack_bytes: usize) {
     let period = if attributes.freq() == 0 { 0 } else { abi::PERF_SAMPLE_PERIOD };
     let place = abi::PERF_SAMPLE_IP | abi::PERF_SAMPLE_TID | abi::PERF_SAMPLE_TIME;
@@ -36,13 +37,13 @@ pub fn ask(attributes: &mut Attributes, stack_bytes: usize) {
     attributes.sample_regs_user = registers::mask(NATIVE);
     attributes.sample_stack_user = stack_bytes as u32;
     attributes.set_exclude_callchain_user(1);
-    // Newer kernels take the chain itself for a wish to see the kernel.
+    // Newer kernels treat a kernel call chain as a request to see the kernel.
     attributes.set_exclude_callchain_kernel(attributes.exclude_kernel());
     attributes.set_use_clockid(1);
     attributes.clockid = nix::libc::CLOCK_MONOTONIC;
 }
 
-pub fn parse(misc: u16, body: &[u8], fixed_period: Option<u64>) -> Option<Sample> {
+pub fn parse(misc: u16, body: &[u8], fixed_period: Option<u64>) -> Option<RawSample> {
     let (ip, rest) = split::<u64>(body)?;
     let ([pid, tid], rest) = split::<[u32; 2]>(rest)?;
     let (time, rest) = split::<u64>(rest)?;
@@ -54,7 +55,7 @@ pub fn parse(misc: u16, body: &[u8], fixed_period: Option<u64>) -> Option<Sample
     let (pid, tid, time) = (Pid(pid), Pid(tid), Timestamp(time));
     let is_in_guest = [abi::PERF_RECORD_MISC_GUEST_KERNEL, abi::PERF_RECORD_MISC_GUEST_USER]
         .contains(&(u32::from(misc) & abi::PERF_RECORD_MISC_CPUMODE_MASK));
-    Some(Sample { is_in_guest, ip, pid, tid, time, weight, kernel, user: user(rest) })
+    Some(RawSample { is_in_guest, ip, pid, tid, time, weight, kernel, user: user(rest) })
 }
 
 fn user(rest: &[u8]) -> Option<(Frame, StackCopy)> {

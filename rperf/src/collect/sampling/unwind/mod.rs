@@ -1,4 +1,4 @@
-//! Finishes in user space the stack walks that the kernel could not.
+//! User-space unwinding, for the walks that the kernel could not finish.
 
 pub mod table_arena;
 pub mod table_cache;

@@ -1,4 +1,4 @@
-//! The kernel's memory for unwinding tables, and the directory that leads to them.
+//! The table arena: the kernel's memory for unwinding tables, and its directory.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -7,27 +7,29 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use rperf_common::unwind::directory::{self, EMPTY_TABLE, ENTRIES, Entry, START_BITS, WAYS};
+use rperf_common::unwind::directory::{
+    self, DirectoryEntry, EMPTY_TABLE, ENTRIES, START_BITS, WAYS,
+};
 use rperf_common::unwind::table::Block;
 
 use crate::collect::sampling::cpu_states::CpuStates;
 use crate::os::shared_array::{self, SharedArray};
 
-pub struct Shelf {
+pub struct TableArena {
     rules: OwnedFd,
     capacity: u32,
     cpus: CpuStates,
-    directory: SharedArray<Entry>,
-    /// The blocks of each table, by its first.
+    directory: SharedArray<DirectoryEntry>,
+    /// The length of each table, by its first block.
     taken: BTreeMap<u32, u32>,
 }
 
-impl Shelf {
+impl TableArena {
     /// `rules` is the kernel's array of `capacity` blocks.
     pub fn new(
         rules: OwnedFd,
         capacity: u32,
-        directory: SharedArray<Entry>,
+        directory: SharedArray<DirectoryEntry>,
         cpus: CpuStates,
     ) -> Self {
         Self { rules, capacity, cpus, directory, taken: BTreeMap::from([(EMPTY_TABLE, 1)]) }
@@ -37,7 +39,7 @@ impl Shelf {
         blocks < self.capacity as usize
     }
 
-    /// The first place with room for so many blocks.
+    /// The first free range with room for `blocks` blocks.
     pub fn room_for(&self, blocks: usize) -> Option<u32> {
         let ends = self.taken.iter().map(|(start, length)| start + length);
         let nexts = self.taken.keys().skip(1).chain([&self.capacity]);
@@ -45,14 +47,14 @@ impl Shelf {
     }
 
     pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
-        // One may still be reading a table that was removed from there.
+        // A sample may still be reading a table that was removed from there.
         self.cpus.wait_for_samples();
         shared_array::write(self.rules.as_fd(), start as usize, blocks)?;
         self.taken.insert(start, blocks.len() as u32);
         Ok(())
     }
 
-    /// From now on, the kernel side unwinds the file of `key` by the table at `start`.
+    /// Makes the kernel unwind the file of `key` by the table at `start`.
     pub fn link(&self, key: u64, start: u32, base: u64, tick: u64) {
         let first = directory::first_entry(key);
         let rank = |&entry: &u32| {
@@ -61,7 +63,7 @@ impl Shelf {
         };
         let entry = (first..first + WAYS).min_by_key(rank).unwrap_or(first);
         self.used(entry).store(tick, Relaxed);
-        let own_base = self.directory.field(entry as usize, offset_of!(Entry, base));
+        let own_base = self.directory.field(entry as usize, offset_of!(DirectoryEntry, base));
         if own_base.load(Relaxed) != base {
             // A sample may have read the old word, and have yet to read the base that goes with it.
             self.word(entry).store(0, SeqCst);
@@ -98,10 +100,10 @@ impl Shelf {
     }
 
     fn word(&self, entry: u32) -> &AtomicU64 {
-        self.directory.field(entry as usize, offset_of!(Entry, word))
+        self.directory.field(entry as usize, offset_of!(DirectoryEntry, word))
     }
 
     fn used(&self, entry: u32) -> &AtomicU64 {
-        self.directory.field(entry as usize, offset_of!(Entry, used))
+        self.directory.field(entry as usize, offset_of!(DirectoryEntry, used))
     }
 }

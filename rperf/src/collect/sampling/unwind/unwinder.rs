@@ -1,13 +1,13 @@
-//! Finishes the walks that the kernel side could not, and gives it the tables that it lacked.
+//! Finishes the walks that the kernel could not, and gives it the tables that it lacked.
 
 use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
-use rperf_common::unwind::directory::{Mapping, file_time};
-use rperf_common::unwind::{Ending, Options};
+use rperf_common::unwind::directory::{CodeMapping, file_time};
+use rperf_common::unwind::{WalkEnd, WalkOptions};
 
-use super::table_cache::Library;
+use super::table_cache::TableCache;
 use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, Walker};
@@ -17,17 +17,23 @@ use crate::collect::sampling::sample::{Located, Unfinished};
 const MOST_WAITING: usize = 64 << 20;
 
 pub struct Unwinder {
-    pub library: Library,
-    options: Options,
+    pub table_cache: TableCache,
+    options: WalkOptions,
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
     waiting_bytes: usize,
-    pub finished: Vec<(Located, Ending)>,
+    pub finished: Vec<(Located, WalkEnd)>,
 }
 
 impl Unwinder {
-    pub fn new(library: Library, options: Options) -> Self {
-        Self { library, options, waiting: HashMap::new(), waiting_bytes: 0, finished: Vec::new() }
+    pub fn new(table_cache: TableCache, options: WalkOptions) -> Self {
+        Self {
+            table_cache,
+            options,
+            waiting: HashMap::new(),
+            waiting_bytes: 0,
+            finished: Vec::new(),
+        }
     }
 
     /// Walks on until the stack ends, or a table has to be built.
@@ -39,23 +45,23 @@ impl Unwinder {
         {
             let base =
                 if walk.mapping.may_be_moved() { site.wrapping_sub(found.offset) } else { 0 };
-            self.library.publish(walk.mapping.file.key, base, &found.code);
+            self.table_cache.publish(walk.mapping.file.key, base, &found.code);
         }
         let depth = walk.frame.depth;
         let walker = Walker {
             locate: |address| locate(&walk.space, address, &(time..=time)),
-            table_of: |code: &Code| self.library.get(code),
+            table_of: |code: &Code| self.table_cache.get(code),
             architecture: NATIVE,
             options: &self.options,
         };
         let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
             Err(code) if self.waiting_bytes <= MOST_WAITING => code,
-            Ok(Ending::UnreadableMemory) if walk.stack.was_too_short() => {
-                return self.finished.push((walk.sample, Ending::TooDeep));
+            Ok(WalkEnd::UnreadableMemory) if walk.stack.was_too_short() => {
+                return self.finished.push((walk.sample, WalkEnd::TooDeep));
             }
-            ended => return self.finished.push((walk.sample, ended.unwrap_or(Ending::Waiting))),
+            ended => return self.finished.push((walk.sample, ended.unwrap_or(WalkEnd::Waiting))),
         };
-        self.library.order(&code);
+        self.table_cache.request(&code);
         if walk.frame.depth != depth {
             walk.mapping.file.key = 0;
         }
@@ -63,14 +69,14 @@ impl Unwinder {
         self.waiting.entry(code).or_default().push(walk);
     }
 
-    /// Whether many more could not wait for their tables.
+    /// Whether the waiting stacks are near their limit.
     pub fn is_crowded(&self) -> bool {
         self.waiting_bytes > MOST_WAITING / 2
     }
 
-    /// Goes on with the samples whose tables have come. With `wait`, none is left.
+    /// Resumes the walks whose tables have been built. With `wait`, it finishes all walks.
     pub fn take_tables(&mut self, wait: bool) {
-        while let Some(code) = self.library.receive(wait) {
+        while let Some(code) = self.table_cache.receive(wait) {
             for walk in self.waiting.remove(&code).unwrap_or_default() {
                 self.waiting_bytes -= walk.stack.size;
                 self.resume(walk);
@@ -79,9 +85,9 @@ impl Unwinder {
     }
 }
 
-/// Whether the kernel side and this one mean the same. A mistake would give every process that maps
-/// the file another's table.
-fn is_same(mapping: &Mapping, site: u64, found: &Address) -> bool {
+/// Whether the kernel's mapping is of the file that user space found. A mistake would give every
+/// process that maps the file the wrong table.
+fn is_same(mapping: &CodeMapping, site: u64, found: &Address) -> bool {
     let file = &mapping.file;
     let is_file = |own: &Metadata| {
         let time =
@@ -93,7 +99,7 @@ fn is_same(mapping: &Mapping, site: u64, found: &Address) -> bool {
     };
     match &found.code {
         _ if file.key == 0 => false,
-        // That key is of one run of one program.
+        // The key of moved code belongs to one run of one program.
         _ if mapping.may_be_moved() => true,
         Code::File(own) => {
             own.opened.as_ref().is_some_and(|it| is_file(&it.metadata))

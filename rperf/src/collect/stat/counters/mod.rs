@@ -6,29 +6,29 @@ use std::time::Duration;
 
 use super::plan::Counter;
 use super::slots::Slot;
-use super::{Plan, metrics};
+use super::{CountPlan, metrics};
 use crate::base::error::{Context, Result};
 use crate::measure::event::Tool;
-use crate::model::stat::counts::{Counts, Row, Value};
+use crate::model::stat::counts::{CountRow, CountValue, Counts};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
 use crate::os::perf_event::{PerfEvent, Reading};
 
 /// One group in the kernel, its leader first.
-struct Opened {
+struct OpenGroup {
     slot: usize,
     /// Each event, with the index of its counter.
     members: Vec<(usize, PerfEvent)>,
-    /// The PMU that it is bound to, if it is.
+    /// The PMU that the group is bound to, if any.
     pmu: Option<String>,
     reads_as_group: bool,
     starts_at_exec: bool,
 }
 
-/// What became of one counter in one slot.
+/// The outcome of opening one counter in one slot.
 #[derive(Clone, Copy, Default)]
-struct Cell {
-    /// On how many spots it was tried.
+struct CounterStatus {
+    /// The number of spots on which it was tried.
     spots: usize,
     is_refused: bool,
     is_open: bool,
@@ -36,9 +36,9 @@ struct Cell {
 
 pub struct Counters {
     slots: Vec<Slot>,
-    opened: Vec<Opened>,
+    opened: Vec<OpenGroup>,
     /// By slot, then by counter.
-    cells: Vec<Vec<Cell>>,
+    cells: Vec<Vec<CounterStatus>>,
 }
 
 /// Everything counted from the start up to some moment.
@@ -91,7 +91,7 @@ impl Counters {
     }
 
     /// What was counted between two moments.
-    pub fn counts(&self, plan: &Plan, before: &Totals, now: &Totals) -> Counts {
+    pub fn counts(&self, plan: &CountPlan, before: &Totals, now: &Totals) -> Counts {
         let (elapsed, cpu_time) = (
             now.elapsed.saturating_sub(before.elapsed),
             now.cpu_time.zip(before.cpu_time).map(|(now, before)| now.since(before)),
@@ -114,16 +114,16 @@ impl Counters {
                             Tool::System => cpu_time.map(|time| time.system),
                         };
                         let count = time.unwrap_or_default().as_nanos() as u64;
-                        let value =
-                            time.map_or(Value::NotCounted, |_| Value::Counted(count as f64));
+                        let value = time
+                            .map_or(CountValue::NotCounted, |_| CountValue::Counted(count as f64));
                         (value, Reading { count, enabled: count, running: count })
                     }
                     None if cell.spots == 0 && plan.split != Split::None => continue,
-                    None if cell.is_refused && !cell.is_open => (Value::NotSupported, reading),
+                    None if cell.is_refused && !cell.is_open => (CountValue::NotSupported, reading),
                     None => (value_of(reading, plan.scale), reading),
                 };
                 let (enabled, running) = (reading.enabled, reading.running);
-                rows.push(Row {
+                rows.push(CountRow {
                     slot,
                     counter: index,
                     cpus: cell.spots.max(1),
@@ -143,13 +143,13 @@ impl Counters {
     }
 }
 
-fn value_of(reading: Reading, scale: bool) -> Value {
+fn value_of(reading: Reading, scale: bool) -> CountValue {
     match reading {
-        Reading { running: 0, .. } => Value::NotCounted,
+        Reading { running: 0, .. } => CountValue::NotCounted,
         Reading { count, enabled, running } if scale && running < enabled => {
-            Value::Counted((count as f64 * enabled as f64 / running as f64).round())
+            CountValue::Counted((count as f64 * enabled as f64 / running as f64).round())
         }
-        Reading { count, .. } => Value::Counted(count as f64),
+        Reading { count, .. } => CountValue::Counted(count as f64),
     }
 }
 
@@ -160,8 +160,11 @@ mod tests {
     #[test]
     fn a_count_is_scaled_by_the_time_that_it_ran() {
         let quarter = Reading { count: 10, enabled: 400, running: 100 };
-        assert_eq!(value_of(quarter, true), Value::Counted(40.0));
-        assert_eq!(value_of(quarter, false), Value::Counted(10.0));
-        assert_eq!(value_of(Reading { running: 0, count: 0, ..quarter }, true), Value::NotCounted);
+        assert_eq!(value_of(quarter, true), CountValue::Counted(40.0));
+        assert_eq!(value_of(quarter, false), CountValue::Counted(10.0));
+        assert_eq!(
+            value_of(Reading { running: 0, count: 0, ..quarter }, true),
+            CountValue::NotCounted
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Opens a plan's events, making do with less where the kernel or the PMU asks for that.
+//! Opens a plan's events, with perf's fallbacks for what the kernel or the PMU refuses.
 
 use std::collections::HashSet;
 use std::io;
@@ -10,24 +10,24 @@ use log::{debug, warn};
 use nix::libc;
 use tokio::time::Instant;
 
-use super::{Cell, Counters, Opened};
+use super::{CounterStatus, Counters, OpenGroup};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
 use crate::collect::stat::slots::{self, Spot};
-use crate::collect::stat::{Plan, refusal};
-use crate::measure::event::{self, Source};
+use crate::collect::stat::{CountPlan, refusal};
+use crate::measure::event::{self, Encoding};
 use crate::measure::target::{Scope, Target};
 use crate::model::stat::split::Split;
 use crate::os::descriptors;
-use crate::os::perf_event::{PerfEvent, Place, abi};
+use crate::os::perf_event::{PerfEvent, Placement, abi};
 
-/// For how long to start again each time that a thread is born while the events are being opened.
+/// How long to retry while the target keeps starting threads.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Counters {
     pub fn open(
-        plan: &mut Plan,
+        plan: &mut CountPlan,
         target: &Target,
         launched: Option<Pid>,
         at_once: bool,
@@ -36,7 +36,7 @@ impl Counters {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let slots = slots::slots(plan, target, launched);
-            let cells = vec![vec![Cell::default(); plan.counters.len()]; slots.len()];
+            let cells = vec![vec![CounterStatus::default(); plan.counters.len()]; slots.len()];
             let counters = Self { slots, opened: Vec::new(), cells };
             let mut opening =
                 Opening { plan, target, at_exec: launched.is_some() && at_once, counters };
@@ -74,9 +74,9 @@ impl Counters {
     }
 }
 
-/// What all of one attempt to open a plan shares.
+/// The state of one attempt to open a plan.
 struct Opening<'a> {
-    plan: &'a mut Plan,
+    plan: &'a mut CountPlan,
     target: &'a Target,
     /// Whether the kernel is to start the counting when the command calls `exec`.
     at_exec: bool,
@@ -103,22 +103,22 @@ impl Opening<'_> {
     fn open_group(&mut self, group: Range<usize>, row: usize, spot: Spot) -> Result<bool> {
         let first = self.counters.opened.len();
         for index in group.clone() {
-            let sources = self.sources(index, spot);
-            self.counters.cells[row][index].spots += usize::from(!sources.is_empty());
-            for source in sources {
+            let encodings = self.encodings(index, spot);
+            self.counters.cells[row][index].spots += usize::from(!encodings.is_empty());
+            for encoding in encodings {
                 // A group is of one PMU, so each kind of core and each uncore PMU has its own.
-                let pmu = source.domain.as_ref().map(|domain| domain.pmu.clone());
+                let pmu = encoding.domain.as_ref().map(|domain| domain.pmu.clone());
                 let fits =
-                    |other: &Opened| other.pmu.is_none() || pmu.is_none() || other.pmu == pmu;
+                    |other: &OpenGroup| other.pmu.is_none() || pmu.is_none() || other.pmu == pmu;
                 let leader =
                     self.counters.opened[first..].iter().position(fits).map(|at| first + at);
-                let event = match self.open_event(index, &source, spot, leader, group.len() > 1) {
+                let event = match self.open_event(index, &encoding, spot, leader, group.len() > 1) {
                     Ok(event) => event,
                     // The thread has exited.
                     Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => continue,
                     Err(cause) if event::is_unsupported(&cause) || refusal::is_busy(&cause) => {
                         let fits_alone = leader.is_some()
-                            && self.open_event(index, &source, spot, None, false).is_ok();
+                            && self.open_event(index, &encoding, spot, None, false).is_ok();
                         let event = &self.plan.counters[index].event;
                         if fits_alone && event.modifiers.is_weak() {
                             return Ok(false);
@@ -133,7 +133,7 @@ impl Opening<'_> {
                 self.set_filter(index, &event)?;
                 let starts_at_exec = self.at_exec && matches!(spot, Spot::Thread(_));
                 let group = leader.unwrap_or_else(|| {
-                    let new = Opened {
+                    let new = OpenGroup {
                         slot: row,
                         members: Vec::new(),
                         pmu: None,
@@ -152,38 +152,38 @@ impl Opening<'_> {
     }
 
     /// Those of a counter's sources that are opened on `spot`.
-    fn sources(&self, index: usize, spot: Spot) -> Vec<Source> {
+    fn encodings(&self, index: usize, spot: Spot) -> Vec<Encoding> {
         let is_cpu_wide = slots::is_cpu_wide(self.plan, &self.target.scope);
-        let applies = |source: &&Source| match spot {
-            Spot::Cpu(cpu) => source.serves(cpu) && (is_cpu_wide || source.is_uncore()),
-            Spot::Thread(_) => !source.is_uncore(),
+        let applies = |encoding: &&Encoding| match spot {
+            Spot::Cpu(cpu) => encoding.serves(cpu) && (is_cpu_wide || encoding.is_uncore()),
+            Spot::Thread(_) => !encoding.is_uncore(),
         };
-        self.plan.counters[index].event.sources.iter().filter(applies).cloned().collect()
+        self.plan.counters[index].event.encodings.iter().filter(applies).cloned().collect()
     }
 
     fn open_event(
         &mut self,
         index: usize,
-        source: &Source,
+        encoding: &Encoding,
         spot: Spot,
         leader: Option<usize>,
         in_group: bool,
     ) -> io::Result<PerfEvent> {
         let counter = &mut self.plan.counters[index];
         let place = match (spot, &counter.cgroup, &self.target.scope) {
-            (Spot::Thread(thread), ..) => Place::Task(thread),
+            (Spot::Thread(thread), ..) => Placement::Task(thread),
             (Spot::Cpu(cpu), Some((cgroup, _)), Scope::Cgroups(all)) => {
-                Place::Cgroup(all[*cgroup].folder.as_fd(), cpu)
+                Placement::Cgroup(all[*cgroup].folder.as_fd(), cpu)
             }
-            (Spot::Cpu(cpu), ..) => Place::Cpu(cpu),
+            (Spot::Cpu(cpu), ..) => Placement::Cpu(cpu),
         };
         let leader = leader.map(|leader| &self.counters.opened[leader].members[0].1);
         // With every thread counted by itself, a child would be counted twice.
         let inherit = self.plan.inherit
             && !(self.plan.split == Split::Thread
                 && matches!(self.target.scope, Scope::Everything));
-        let attempt = |event: &event::Event| {
-            let mut attributes = event.attributes(source);
+        let attempt = |event: &event::EventSpec| {
+            let mut attributes = event.attributes(encoding);
             attributes.sample_type = abi::PERF_SAMPLE_IDENTIFIER.into();
             attributes.set_inherit(inherit.into());
             if in_group {
@@ -197,9 +197,9 @@ impl Opening<'_> {
                 attributes
                     .set_enable_on_exec((self.at_exec && matches!(spot, Spot::Thread(_))).into());
             }
-            let leeway =
-                event::Leeway { any_precision: false, ..event::Leeway::of(&event.modifiers) };
-            event::open(&mut attributes, place, leader, leeway)
+            let fallbacks =
+                event::Fallbacks { any_precision: false, ..event::Fallbacks::of(&event.modifiers) };
+            event::open(&mut attributes, place, leader, fallbacks)
         };
         let first = attempt(&counter.event);
         let modifiers = &counter.event.modifiers;
@@ -239,7 +239,7 @@ impl Opening<'_> {
             let spots = self.counters.slots.iter().flat_map(|slot| &slot.spots);
             let on_spot = |&spot: &Spot| {
                 (0..self.plan.counters.len())
-                    .map(|index| self.sources(index, spot).len())
+                    .map(|index| self.encodings(index, spot).len())
                     .sum::<usize>()
             };
             return refusal::too_many_files(spots.map(on_spot).sum());

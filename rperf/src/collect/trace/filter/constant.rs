@@ -3,15 +3,15 @@
 use nix::errno::Errno;
 use rperf_common::trace::plan::{TEXT_WORDS, Test};
 
-use super::{Comparison, Filter, QUOTES, Relation};
+use super::{FieldComparison, QUOTES, Relation, TraceFilter};
 use crate::base::error::Result;
-use crate::collect::trace::{Field, SOFTIRQS, Shape};
+use crate::collect::trace::{Field, FieldKind, SOFTIRQS};
 
 const LAST_ERROR: i32 = nix::libc::EHWPOISON;
 
-impl Filter<'_> {
-    /// The test that a comparison is, where its field is each of `fields` in one probe or another.
-    pub fn test(&self, comparison: &Comparison, fields: &[Field]) -> Result<Test> {
+impl TraceFilter<'_> {
+    /// The kernel's test for a comparison. `fields` has the compared field of each probe.
+    pub fn test(&self, comparison: &FieldComparison, fields: &[Field]) -> Result<Test> {
         let refuse = |message: &str, hint: &str| {
             self.mistake(message, comparison.constant.clone()).hint(hint)
         };
@@ -20,7 +20,7 @@ impl Filter<'_> {
         for field in fields {
             let is_equal = comparison.relation == Relation::Equal;
             match field.shape {
-                Shape::Text if is_equal || comparison.relation == Relation::Matches => {
+                FieldKind::Text if is_equal || comparison.relation == Relation::Matches => {
                     let prefix = constant.strip_suffix('*').filter(|_| !is_equal);
                     if !is_equal && prefix.unwrap_or(constant).contains(['*', '?', '[']) {
                         return Err(refuse(
@@ -40,10 +40,10 @@ impl Filter<'_> {
                         [..bytes.len() + usize::from(prefix.is_none())]
                         .fill(0xFF);
                 }
-                Shape::Text => {
+                FieldKind::Text => {
                     return Err(refuse("a string has no order", "use `==`, `!=` or `~`"));
                 }
-                Shape::Array { .. } | Shape::Cgroup => {
+                FieldKind::Array { .. } | FieldKind::Cgroup => {
                     let message = format!("`{}` cannot be compared", field.name);
                     let hint =
                         "compare an element of an array, as in `args[0]`; `-G` chooses a cgroup";
@@ -51,12 +51,13 @@ impl Filter<'_> {
                 }
                 _ => {
                     let number = number(constant).or_else(|| named(field.shape, constant));
-                    // The name may be that of another probe's string, which then no number equals.
-                    let number = number.or((fields.len() > 1 && field.shape == Shape::Softirq)
+                    // The constant may be a string for another probe's field. Use a number that
+                    // never matches.
+                    let number = number.or((fields.len() > 1 && field.shape == FieldKind::Softirq)
                         .then_some(SOFTIRQS.len() as i128));
                     let number = number
                         .filter(|_| comparison.relation != Relation::Matches || fields.len() > 1);
-                    let number = number.ok_or_else(|| refuse(&format!("this is no number that `{}` can be compared with", field.name), "give a whole number, an error such as -EBADF, or for `==` a name that its histogram shows"))?;
+                    let number = number.ok_or_else(|| refuse(&format!("`{}` can be compared only with a number", field.name), "give a whole number, an error such as -EBADF, or for `==` a name that its histogram shows"))?;
                     (test.mask, test.low, test.span) = bounds(comparison.relation, number, field);
                 }
             }
@@ -77,13 +78,13 @@ fn number(text: &str) -> Option<i128> {
     Some(sign * i128::from(magnitude?))
 }
 
-fn named(shape: Shape, name: &str) -> Option<i128> {
+fn named(shape: FieldKind, name: &str) -> Option<i128> {
     match shape {
-        Shape::SystemCall => Some(name.parse::<syscalls::Sysno>().ok()?.id().into()),
-        Shape::Softirq => {
+        FieldKind::SystemCall => Some(name.parse::<syscalls::Sysno>().ok()?.id().into()),
+        FieldKind::Softirq => {
             Some(SOFTIRQS.iter().position(|own| own.eq_ignore_ascii_case(name))? as i128)
         }
-        Shape::Device => {
+        FieldKind::Device => {
             let name = name.trim_start_matches("/dev/");
             let numbers = std::fs::read_to_string(format!("/sys/class/block/{name}/dev"));
             let (major, minor) = numbers.as_deref().unwrap_or(name).trim().split_once(':')?;
@@ -105,7 +106,7 @@ fn bounds(relation: Relation, number: i128, field: &Field) -> (u64, u64, u64) {
         Relation::SharesNoBits => return (number as u64, 0, 0),
         Relation::Less => (least, number - 1),
         Relation::Greater => (number + 1, most),
-        // Some fields are unsigned that people know as -1, and a register may hold only an `int`.
+        // An unsigned field may be compared with -1, and a register may hold only an `int`.
         _ if number < least => {
             let bytes = if number >= i32::MIN.into() { field.operand.size.min(4) } else { 8 };
             let mask = u64::MAX >> (64 - 8 * bytes);

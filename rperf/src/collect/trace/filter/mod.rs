@@ -21,7 +21,7 @@ enum Relation {
     Matches,
 }
 
-/// Each with its relation, and whether it is the opposite of that. Longer ones come first.
+/// Each operator's relation, and whether it negates that. Longer spellings come first.
 const OPERATORS: [(&str, Relation, bool); 10] = [
     ("==", Relation::Equal, false),
     ("!=", Relation::Equal, true),
@@ -35,21 +35,21 @@ const OPERATORS: [(&str, Relation, bool); 10] = [
     ("&", Relation::SharesNoBits, true),
 ];
 
-pub struct Comparison {
+pub struct FieldComparison {
     /// Where its field and its constant are written.
     pub field: Range<usize>,
     constant: Range<usize>,
     relation: Relation,
 }
 
-enum Node {
+enum Expression {
     Passed(usize),
-    Not(Box<Node>),
-    All(Vec<Node>),
-    Any(Vec<Node>),
+    Not(Box<Expression>),
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
 }
 
-impl Node {
+impl Expression {
     fn holds(&self, passed: usize) -> bool {
         match self {
             Self::Passed(index) => passed >> index & 1 != 0,
@@ -60,15 +60,15 @@ impl Node {
     }
 }
 
-pub struct Filter<'a> {
+pub struct TraceFilter<'a> {
     pub text: &'a str,
-    pub comparisons: Vec<Comparison>,
-    /// See [`rperf_common::trace::plan::Plan::rejects`].
+    pub comparisons: Vec<FieldComparison>,
+    /// See [`rperf_common::trace::plan::TracePlan::rejects`].
     pub rejects: [u64; (1 << MOST_TESTS) / 64],
     at: usize,
 }
 
-impl<'a> Filter<'a> {
+impl<'a> TraceFilter<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let mut filter = Self { text, comparisons: Vec::new(), rejects: [0; _], at: 0 };
         let node = filter.any(0)?;
@@ -108,24 +108,26 @@ impl<'a> Filter<'a> {
         self.mistake(&format!("expected {what}"), self.at..self.at + length).hint(EXAMPLE)
     }
 
-    fn any(&mut self, depth: usize) -> Result<Node> {
+    fn any(&mut self, depth: usize) -> Result<Expression> {
         let mut alternatives = vec![vec![self.one(depth)?]];
         loop {
             if self.take(&["||", "or"]) {
                 alternatives.push(Vec::new());
             } else if !self.take(&["&&", "and"]) {
-                return Ok(Node::Any(alternatives.into_iter().map(Node::All).collect()));
+                return Ok(Expression::Any(
+                    alternatives.into_iter().map(Expression::All).collect(),
+                ));
             }
             let node = self.one(depth)?;
             alternatives.last_mut().expect("it starts with one").push(node);
         }
     }
 
-    fn one(&mut self, depth: usize) -> Result<Node> {
+    fn one(&mut self, depth: usize) -> Result<Expression> {
         if depth > DEEPEST {
             return Err(self.expected("fewer brackets"));
         } else if self.take(&["!", "not"]) {
-            return Ok(Node::Not(self.one(depth + 1)?.into()));
+            return Ok(Expression::Not(self.one(depth + 1)?.into()));
         } else if self.take(&["("]) {
             let node = self.any(depth + 1)?;
             return if self.take(&[")"]) { Ok(node) } else { Err(self.expected("`)`")) };
@@ -143,9 +145,9 @@ impl<'a> Filter<'a> {
                 .mistake(&message, field.start..constant.end)
                 .hint("`--by` tells many values apart"));
         }
-        self.comparisons.push(Comparison { field, constant, relation });
-        let node = Node::Passed(self.comparisons.len() - 1);
-        Ok(if is_opposite { Node::Not(node.into()) } else { node })
+        self.comparisons.push(FieldComparison { field, constant, relation });
+        let node = Expression::Passed(self.comparisons.len() - 1);
+        Ok(if is_opposite { Expression::Not(node.into()) } else { node })
     }
 
     /// A shell may have taken a string's quotes away.
@@ -185,12 +187,12 @@ mod tests {
     use rperf_common::trace::plan::{Operand, source};
 
     use super::*;
-    use crate::collect::trace::{Field, Shape};
+    use crate::collect::trace::{Field, FieldKind};
 
     fn accepts(text: &str, value: i64) -> bool {
         let operand = Operand { source: source::SIGNED, size: 8, ..Operand::default() };
-        let field = [Field { name: "x".into(), operand, shape: Shape::Number }];
-        let filter = Filter::parse(text).unwrap();
+        let field = [Field { name: "x".into(), operand, shape: FieldKind::Number }];
+        let filter = TraceFilter::parse(text).unwrap();
         let holds = |it| filter.test(it, &field).unwrap().is_passed_by(value.cast_unsigned());
         let passed: usize =
             filter.comparisons.iter().zip(0..).map(|(it, bit)| usize::from(holds(it)) << bit).sum();
@@ -210,8 +212,8 @@ mod tests {
 
         #[test]
         fn any_text_is_read_or_pointed_at(text in "[x0 ()!&|<=>~\"“”é*-]{0,24}") {
-            if let Err(error) = Filter::parse(&text) {
-                prop_assert!(text.get(error.excerpt.unwrap().1).is_some());
+            if let Err(error) = TraceFilter::parse(&text) {
+                prop_assert!(text.get(error.context.unwrap().1).is_some());
             }
         }
     }

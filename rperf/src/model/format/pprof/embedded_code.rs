@@ -1,38 +1,38 @@
-//! The code that a recording keeps.
+//! Embedded code in a recording.
 
 use std::time::{Duration, SystemTime};
 
 use super::proto;
 use crate::model::instruction::InstructionSet;
 use crate::model::profile::Module;
-use crate::model::profile::embedded_code::{Excerpt, Origin, SourceLine};
+use crate::model::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
 
-pub fn encode(excerpt: &Excerpt, mapping_id: u64) -> proto::Excerpt {
-    let built = excerpt.built.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
-    let origins = excerpt.origins.iter().cloned();
-    let spans = excerpt.spans.iter().map(|(&start, lines)| proto::Span {
+pub fn encode(embedded: &EmbeddedCode, mapping_id: u64) -> proto::EmbeddedCode {
+    let built = embedded.built.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let origins = embedded.origins.iter().cloned();
+    let spans = embedded.spans.iter().map(|(&start, lines)| proto::Span {
         start,
         origins: lines.iter().map(|line| line.origin).collect(),
         lines: lines.iter().map(|line| line.number).collect(),
     });
-    proto::Excerpt {
+    proto::EmbeddedCode {
         mapping_id,
-        offset: excerpt.offset,
-        address: excerpt.address,
-        instruction_set: excerpt.instruction_set.name().to_owned(),
-        code: excerpt.code.clone(),
+        offset: embedded.offset,
+        address: embedded.address,
+        instruction_set: embedded.instruction_set.name().to_owned(),
+        code: embedded.code.clone(),
         built_nanos: built.map_or(0, |time| time.as_nanos() as u64),
         origins: origins
             .map(|Origin { function, file }| proto::Origin { function, file })
             .collect(),
         spans: spans.collect(),
-        targets: excerpt.targets.clone(),
-        stranger: excerpt.stranger,
+        targets: embedded.targets.clone(),
+        untrusted_owner: embedded.untrusted_owner,
     }
 }
 
-/// Gives `None` for one that is damaged, or of an instruction set that only a later release knows.
-pub fn decode(kept: &proto::Excerpt, module: Module) -> Option<Excerpt> {
+/// Gives `None` if the code is damaged, or has an instruction set that only a later release knows.
+pub fn decode(kept: &proto::EmbeddedCode, module: Module) -> Option<EmbeddedCode> {
     kept.address.checked_add(kept.code.len() as u64 + u64::from(u8::MAX))?;
     let spans = kept.spans.iter().map(|span| {
         let lines = span.origins.iter().zip(&span.lines).map(|(&origin, &number)| {
@@ -41,7 +41,7 @@ pub fn decode(kept: &proto::Excerpt, module: Module) -> Option<Excerpt> {
         Some((span.start, lines.collect::<Option<_>>()?))
     });
     let origins = kept.origins.iter().cloned();
-    Some(Excerpt {
+    Some(EmbeddedCode {
         module,
         offset: kept.offset,
         address: kept.address,
@@ -55,6 +55,6 @@ pub fn decode(kept: &proto::Excerpt, module: Module) -> Option<Excerpt> {
             .collect(),
         spans: spans.collect::<Option<_>>()?,
         targets: kept.targets.clone(),
-        stranger: kept.stranger,
+        untrusted_owner: kept.untrusted_owner,
     })
 }

@@ -36,7 +36,7 @@ pub struct Profile {
     pub default_sample_type: i64,
     #[prost(message, optional, tag = "7270")]
     pub rperf: Option<Extension>,
-    /// Each is a profile of the time that follows.
+    /// The profiles that later checkpoints appended, in order.
     #[prost(bytes = "vec", repeated, tag = "7271")]
     pub additions: Vec<Vec<u8>>,
 }
@@ -128,7 +128,7 @@ pub struct Function {
     pub filename: i64,
 }
 
-/// What pprof has no field for. Its readers skip it.
+/// rperf's own fields, which other pprof readers skip.
 #[derive(Message)]
 #[expect(clippy::struct_excessive_bools, reason = "they are the file's fields")]
 pub struct Extension {
@@ -161,11 +161,11 @@ pub struct Extension {
     #[prost(btree_map = "uint64, uint64", tag = "14")]
     pub biases: BTreeMap<u64, u64>,
     #[prost(message, repeated, tag = "15")]
-    pub excerpts: Vec<Excerpt>,
+    pub embedded_code: Vec<EmbeddedCode>,
     #[prost(bool, tag = "16")]
     pub is_exact: bool,
     #[prost(uint64, tag = "17")]
-    pub pace: u64,
+    pub cpu_speed: u64,
     #[prost(double, tag = "18")]
     pub process_cpus: f64,
     #[prost(double, tag = "19")]
@@ -181,7 +181,7 @@ pub struct Extension {
 }
 
 #[derive(Message)]
-pub struct Excerpt {
+pub struct EmbeddedCode {
     #[prost(uint64, tag = "1")]
     pub mapping_id: u64,
     #[prost(uint64, tag = "2")]
@@ -201,7 +201,7 @@ pub struct Excerpt {
     #[prost(btree_map = "uint64, string", tag = "9")]
     pub targets: BTreeMap<u64, String>,
     #[prost(uint32, optional, tag = "10")]
-    pub stranger: Option<u32>,
+    pub untrusted_owner: Option<u32>,
 }
 
 #[derive(Clone, Message)]
@@ -222,7 +222,7 @@ pub struct Span {
     pub lines: Vec<u32>,
 }
 
-/// What the profile and its extension tell of the first event, for a later one.
+/// An event after the first. The first one's fields are in the profile and its extension.
 #[derive(Message)]
 pub struct Event {
     #[prost(uint64, tag = "1")]
@@ -235,7 +235,7 @@ pub struct Event {
     pub is_exact: bool,
 }
 
-/// As much of a profile as every version has.
+/// The version alone, which every format version keeps at this tag.
 #[derive(Message)]
 pub struct Versioned {
     #[prost(message, optional, tag = "7270")]

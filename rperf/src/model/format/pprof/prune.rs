@@ -2,11 +2,13 @@
 
 use crate::model::profile::{LocationId, Profile};
 
-/// Takes off each stack the outermost such function and all that it calls, unless nothing would be left.
+/// Removes from each stack the outermost dropped function and its callees, unless nothing would be
+/// left.
 pub fn prune(profile: &mut Profile, is_dropped: impl Fn(&str) -> bool) {
     let names = profile.functions.iter().map(|function| without_parameters(&function.name));
     let functions: Vec<bool> = names.map(is_dropped).collect();
-    // How many frames of each location go with its callees: none if it was inlined there, or its own.
+    // For each location with a dropped function: 1 if the location itself goes, or 0 if only its
+    // inlined lines do.
     let cuts = profile.locations.iter_mut().map(|location| {
         let last = location.lines.iter().rposition(|line| functions[line.function.0 as usize])?;
         let is_own = last + 1 == location.lines.len();

@@ -9,23 +9,23 @@ use regex_lite::Regex;
 use super::prune::prune;
 use super::{VERSION, embedded_code, proto};
 use crate::base::units::{Cpu, Pid};
-use crate::model::edit::builder::Builder;
+use crate::model::edit::builder::ProfileBuilder;
 use crate::model::edit::sequence::Sequence;
 use crate::model::profile::names::by_offset;
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Sample, Slice, State, Thread, Usage,
+    ModuleId, Profile, Sample, Slice, Thread, ThreadState, Usage,
 };
 
 /// No profiler measures more things at once.
 const MOST_SAMPLE_TYPES: usize = 64;
 
 pub enum Unreadable {
-    /// It is no pprof profile at all.
+    /// The file is not a pprof profile.
     Foreign,
     Damaged(&'static str),
-    /// It holds the difference of two profiles.
+    /// The file holds the difference of two profiles.
     Negative,
     Newer(u32),
 }
@@ -34,7 +34,7 @@ type Result<T> = std::result::Result<T, Unreadable>;
 
 /// `bytes` has been decompressed.
 pub fn read(bytes: &[u8]) -> Result<Profile> {
-    // By itself first, since a later version may give other fields other types.
+    // Read the version first, since a later version may change the types of other fields.
     let version = proto::Versioned::decode(bytes).map_err(|_| Unreadable::Foreign)?.rperf;
     if let Some(newer) = version.filter(|it| it.version > VERSION) {
         return Err(Unreadable::Newer(newer.version));
@@ -48,7 +48,7 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
     sequence.push(first);
     for bytes in &file.additions {
         let addition = proto::Profile::decode(&bytes[..]).ok().and_then(|it| read_piece(&it).ok());
-        sequence.push(addition.ok_or(Unreadable::Damaged("a checkpoint is no profile"))?);
+        sequence.push(addition.ok_or(Unreadable::Damaged("a checkpoint is not a profile"))?);
     }
     sequence.finish().ok_or(Unreadable::Foreign)
 }
@@ -64,7 +64,8 @@ fn read_piece(file: &proto::Profile) -> Result<Profile> {
     {
         return Err(Unreadable::Foreign);
     }
-    let mut reader = Reader { file, builder: Builder::default(), locations: HashMap::default() };
+    let mut reader =
+        ProfileReader { file, builder: ProfileBuilder::default(), locations: HashMap::default() };
     reader.read_locations()?;
     let (counts, columns) = reader.columns()?;
     let slices = reader.slices(counts, &columns)?;
@@ -102,7 +103,7 @@ fn header(file: &proto::Profile) -> Header {
             busy: own.busy_cpus,
             stolen: own.stolen_cpus,
         }),
-        pace: own.map(|own| own.pace).filter(|&pace| pace > 0),
+        cpu_speed: own.map(|own| own.cpu_speed).filter(|&cpu_speed| cpu_speed > 0),
         cost: (own.filter(|own| own.process_cpus > 0.0))
             .map(|own| Cost { process: own.process_cpus, program: own.program_cpus }),
         half_life: (own.filter(|own| own.half_life_nanos > 0))
@@ -115,13 +116,13 @@ fn header(file: &proto::Profile) -> Header {
     }
 }
 
-struct Reader<'a> {
+struct ProfileReader<'a> {
     file: &'a proto::Profile,
-    builder: Builder,
+    builder: ProfileBuilder,
     locations: HashMap<u64, LocationId>,
 }
 
-impl Reader<'_> {
+impl ProfileReader<'_> {
     fn text(&self, index: i64) -> Result<String> {
         let bytes = usize::try_from(index).ok().and_then(|index| self.file.string_table.get(index));
         Ok(String::from_utf8_lossy(bytes.ok_or(Unreadable::Damaged("a string is missing"))?).into())
@@ -142,8 +143,8 @@ impl Reader<'_> {
             let base = mapping.memory_start.wrapping_sub(mapping.file_offset);
             modules.insert(mapping.id, (self.builder.module(module.clone()), base, module));
         }
-        let excerpts = own.into_iter().flat_map(|own| &own.excerpts);
-        self.builder.profile.excerpts.extend(excerpts.filter_map(|kept| {
+        let embedded_code = own.into_iter().flat_map(|own| &own.embedded_code);
+        self.builder.profile.embedded_code.extend(embedded_code.filter_map(|kept| {
             embedded_code::decode(kept, modules.get(&kept.mapping_id)?.2.clone())
         }));
         let starts = own.into_iter().flat_map(|own| own.function_starts.iter().copied());
@@ -188,7 +189,7 @@ impl Reader<'_> {
         start: u64,
     ) -> Result<Function> {
         let (mut name, mut mangled) = (self.text(function.name)?, self.text(function.system_name)?);
-        // Only to rperf does an empty one mean that the code has no name.
+        // An empty system name means "no symbol" only in rperf's own files.
         if name.is_empty() {
             name.clone_from(&mangled);
         } else if mangled.is_empty() && self.file.rperf.is_none() {
@@ -289,9 +290,9 @@ impl Reader<'_> {
         })
     }
 
-    fn labels(&self, sample: &proto::Sample) -> Result<Labels> {
+    fn labels(&self, sample: &proto::Sample) -> Result<SampleLabels> {
         let thread = Thread::new(Pid(0), Pid(0), String::new());
-        let mut labels = Labels { thread, cpu: None, time: Duration::ZERO };
+        let mut labels = SampleLabels { thread, cpu: None, time: Duration::ZERO };
         for label in &sample.label {
             let id = label.number.try_into().unwrap_or(0);
             match &*self.text(label.key)? {
@@ -301,7 +302,8 @@ impl Reader<'_> {
                 "cmdline" => labels.thread.cmdline = Some(self.text(label.text)?),
                 "state" => {
                     let name = self.text(label.text)?;
-                    labels.thread.state = State::ALL.into_iter().find(|state| state.name() == name);
+                    labels.thread.state =
+                        ThreadState::ALL.into_iter().find(|state| state.name() == name);
                 }
                 "pid" => labels.thread.pid = Pid(id),
                 "tid" => labels.thread.tid = Pid(id),
@@ -314,7 +316,7 @@ impl Reader<'_> {
     }
 }
 
-struct Labels {
+struct SampleLabels {
     thread: Thread,
     cpu: Option<Cpu>,
     time: Duration,

@@ -21,7 +21,7 @@ pub fn write_unfinished(profile: &Profile, out: &mut dyn Write) -> io::Result<()
     compressed(Compression::fast(), out, |out| encode(profile, true, out))
 }
 
-/// A gzip member of its own, with a field that other readers pass over.
+/// Appends a checkpoint as a gzip member of its own, in a field that other readers skip.
 pub fn write_addition(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut addition = Vec::new();
     encode(profile, true, &mut addition)?;
@@ -43,14 +43,14 @@ fn encode(profile: &Profile, is_unfinished: bool, out: &mut dyn Write) -> io::Re
     let mut strings = Strings::default();
     strings.id("");
 
-    // Like beside like compresses best.
+    // Sorted samples compress best.
     let mut samples: Vec<(&Slice, &Sample)> = profile
         .slices
         .iter()
         .flat_map(|slice| slice.samples.iter().map(move |sample| (slice, sample)))
         .collect();
     samples.sort_by_key(|(_, sample)| (sample.thread, sample.stack));
-    // Messages that follow one another read as one, so the samples need not all be in memory.
+    // Concatenated protobuf messages merge, so the samples can be encoded in batches.
     for batch in samples.chunks(256) {
         let sample =
             batch.iter().map(|(slice, sample)| encode_sample(profile, slice, sample, &mut strings));
@@ -193,7 +193,7 @@ fn encode_mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<p
 fn encode_extension(profile: &Profile) -> proto::Extension {
     let header = &profile.header;
     let modules = || (1..).zip(&profile.modules);
-    let excerpts = profile.excerpts.iter().filter_map(|kept| {
+    let embedded_code = profile.embedded_code.iter().filter_map(|kept| {
         let (id, _) = modules().find(|(_, module)| **module == kept.module)?;
         Some(embedded_code::encode(kept, id))
     });
@@ -208,7 +208,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         busy_cpus: usage.busy,
         stolen_cpus: usage.stolen,
         call_graph: header.call_graph.map(CallGraph::name).unwrap_or_default().to_owned(),
-        pace: header.pace.unwrap_or(0),
+        cpu_speed: header.cpu_speed.unwrap_or(0),
         process_cpus: header.cost.unwrap_or_default().process,
         program_cpus: header.cost.unwrap_or_default().program,
         half_life_nanos: header.half_life.unwrap_or_default().as_nanos() as u64,
@@ -218,7 +218,7 @@ fn encode_extension(profile: &Profile) -> proto::Extension {
         with_idle: header.with_idle,
         slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
         biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),
-        excerpts: excerpts.collect(),
+        embedded_code: embedded_code.collect(),
         is_exact: first.is_exact,
         kernel_mappings: modules()
             .filter(|(_, module)| module.is_kernel)

@@ -8,14 +8,14 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use crate::model::annotation::{Annotation, Listing};
 use crate::model::query::summary::{Amount, Summary};
-use crate::view::annotation::{self, Entry, Parts};
+use crate::view::annotation::{self, ListingLine, ListingOptions};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
-pub struct Code<'a> {
+pub struct AnnotationList<'a> {
     subject: &'a Subject,
     heading: Vec<Line<'static>>,
-    entries: Vec<Entry>,
+    entries: Vec<ListingLine>,
     /// What 100% is.
     whole: Amount,
     /// The entries that have samples, the heaviest first.
@@ -23,13 +23,13 @@ pub struct Code<'a> {
     found: Vec<usize>,
 }
 
-impl<'a> Code<'a> {
+impl<'a> AnnotationList<'a> {
     pub fn new(summary: &Summary, subject: &'a Subject, listing: &Listing, search: &str) -> Self {
         let (profile, name) = (summary.profile, subject.function.as_ref().map_or("", |it| &it.1));
         let leaves = summary.leaves().into_iter().map(|(at, amount)| (&profile[at], amount));
         let annotation = Annotation::new(profile, name, leaves, listing);
         let facts = annotation::facts(summary, &annotation);
-        let parts = Parts { source: true, ..Parts::default() };
+        let parts = ListingOptions { source: true, ..ListingOptions::default() };
         let (titles, entries) = annotation::entries(&annotation, &parts);
         let titles = Line::styled(format!("   Self  {titles}"), style::BOLD);
         let heading = facts.iter().map(style::line_of).chain([titles]).collect();
@@ -48,7 +48,7 @@ impl<'a> Code<'a> {
     }
 }
 
-impl List for Code<'_> {
+impl List for AnnotationList<'_> {
     fn len(&self) -> usize {
         self.entries.len()
     }
@@ -62,7 +62,7 @@ impl List for Code<'_> {
     }
 
     fn line(&self, index: usize) -> Line<'static> {
-        let Entry { amount, is_source, text } = &self.entries[index];
+        let ListingLine { amount, is_source, text } = &self.entries[index];
         let look = match (self.found.binary_search(&index), is_source) {
             (Ok(_), _) => style::BOLD.underlined(),
             (_, true) => style::FAINT,

@@ -10,10 +10,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use crate::base::text::printable;
-use crate::model::profile::State;
+use crate::model::profile::ThreadState;
 use crate::model::query::flame::{self, Flame, Label};
 use crate::model::query::summary::Summary;
-use crate::view::terminal::screen::{Content, Kind, Opened, Place};
+use crate::view::terminal::screen::{Content, Opened, ScreenKind, Selection};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
@@ -21,7 +21,7 @@ use crate::view::terminal::subject::{Id, Subject, matches};
 const NARROWEST: usize = 4;
 
 /// A box that is at least one column wide.
-struct Placed {
+struct FlameBox {
     node: usize,
     columns: Range<u16>,
     /// Its index in the row above.
@@ -29,19 +29,19 @@ struct Placed {
     is_waiting: bool,
 }
 
-pub struct Graph<'a> {
+pub struct FlameGraph<'a> {
     summary: &'a Summary<'a>,
     flame: Flame<'a>,
-    /// By node: its weight with its descendants', and the first node that is none of those.
+    /// By node: its subtree's weight, and the first node after its subtree.
     totals: Vec<u64>,
     ends: Vec<usize>,
     zoom: &'a [Id],
     /// By label.
     found: Vec<bool>,
-    rows: Vec<Vec<Placed>>,
+    rows: Vec<Vec<FlameBox>>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> FlameGraph<'a> {
     pub fn new(summary: &'a Summary<'a>, zoom: &'a [Id], search: &str) -> Self {
         let flame = Flame::of(&[summary]);
         let (totals, ends) = flame.subtrees(flame.own_weights(0, summary));
@@ -63,14 +63,14 @@ impl<'a> Graph<'a> {
     /// The box that is zoomed into, and those above it, fill the width.
     fn lay_out(&mut self, width: u16) {
         let mut rows =
-            vec![vec![Placed { node: 0, columns: 0..width, parent: 0, is_waiting: false }]];
+            vec![vec![FlameBox { node: 0, columns: 0..width, parent: 0, is_waiting: false }]];
         let mut zoom = self.zoom.iter();
         while let Some(above) = rows.last().filter(|row| !row.is_empty()) {
             let wanted = zoom.next().and_then(|id| {
                 self.children(above[0].node).find(|&child| Id::of(self.label(child)) == *id)
             });
             let row = if let Some(node) = wanted {
-                vec![self.place(node, 0..width, 0, &above[0])]
+                vec![self.flame_box(node, 0..width, 0, &above[0])]
             } else {
                 zoom = [].iter();
                 let named =
@@ -83,7 +83,7 @@ impl<'a> Graph<'a> {
         self.rows = rows;
     }
 
-    fn below(&self, index: usize, parent: &Placed) -> Vec<Placed> {
+    fn below(&self, index: usize, parent: &FlameBox) -> Vec<FlameBox> {
         let scale = parent.columns.len() as f64 / self.totals[parent.node].max(1) as f64;
         #[expect(clippy::cast_sign_loss, reason = "no weight is negative")]
         let column = |weight: u64| parent.columns.start + (weight as f64 * scale).round() as u16;
@@ -93,22 +93,29 @@ impl<'a> Graph<'a> {
             before = before.saturating_add(self.totals[node]);
             // A sliver that rounding would blow up to a column is left out.
             let is_wide = self.totals[node] as f64 * scale >= 0.5 && column(before) > start;
-            is_wide.then(|| self.place(node, start..column(before), index, parent))
+            is_wide.then(|| self.flame_box(node, start..column(before), index, parent))
         });
         placed.collect()
     }
 
-    fn place(&self, node: usize, columns: Range<u16>, parent: usize, above: &Placed) -> Placed {
+    fn flame_box(
+        &self,
+        node: usize,
+        columns: Range<u16>,
+        parent: usize,
+        above: &FlameBox,
+    ) -> FlameBox {
         let label = self.label(node);
-        let waits = label.kind == flame::Kind::State && label.name != State::Running.name();
-        Placed { node, columns, parent, is_waiting: above.is_waiting || waits }
+        let waits =
+            label.kind == flame::LabelKind::State && label.name != ThreadState::Running.name();
+        FlameBox { node, columns, parent, is_waiting: above.is_waiting || waits }
     }
 
-    /// The row and the index of the last box on that way that is drawn.
+    /// The row and the index of the last drawn box on that path.
     fn selected(&self, path: &[Id]) -> (usize, usize) {
         let mut at = (0, 0);
         for (id, row) in path.iter().zip(self.rows.iter().skip(1)) {
-            let is_next = |it: &Placed| it.parent == at.1 && Id::of(self.label(it.node)) == *id;
+            let is_next = |it: &FlameBox| it.parent == at.1 && Id::of(self.label(it.node)) == *id;
             let Some(index) = row.iter().position(is_next) else { break };
             at = (at.0 + 1, index);
         }
@@ -124,15 +131,17 @@ impl<'a> Graph<'a> {
         upwards.collect::<Vec<Id>>().into_iter().rev().collect()
     }
 
-    fn look(&self, placed: &Placed) -> Style {
+    fn look(&self, placed: &FlameBox) -> Style {
         let is_found = self.found[self.flame.nodes[placed.node].label as usize];
         let colour = match self.label(placed.node).kind {
             _ if is_found => Color::LightMagenta,
-            flame::Kind::Root | flame::Kind::Command | flame::Kind::State => Color::Gray,
+            flame::LabelKind::Root | flame::LabelKind::Command | flame::LabelKind::State => {
+                Color::Gray
+            }
             _ if placed.is_waiting => Color::LightCyan,
-            flame::Kind::User => Color::Yellow,
-            flame::Kind::Kernel => Color::LightRed,
-            flame::Kind::Inlined => Color::LightGreen,
+            flame::LabelKind::User => Color::Yellow,
+            flame::LabelKind::Kernel => Color::LightRed,
+            flame::LabelKind::Inlined => Color::LightGreen,
         };
         let look = if style::has_colour() { style::PLAIN.black().bg(colour) } else { style::PLAIN };
         if is_found { look.underlined() } else { look }
@@ -153,7 +162,7 @@ impl<'a> Graph<'a> {
         let percent = |weight: u64| 100.0 * weight as f64 / self.summary.total.weight.max(1) as f64;
         let label = self.label(node);
         let matched = self.matched().map(|it| format!("({:.2}% matched)  ", percent(it)));
-        let inlined = if label.kind == flame::Kind::Inlined { "inlined in " } else { "" };
+        let inlined = if label.kind == flame::LabelKind::Inlined { "inlined in " } else { "" };
         Line::from_iter([
             style::percent(percent(self.totals[node])),
             matched.unwrap_or_default().into(),
@@ -163,12 +172,12 @@ impl<'a> Graph<'a> {
     }
 }
 
-impl Content for Graph<'_> {
-    fn draw(&mut self, place: &mut Place, area: Rect, buffer: &mut Buffer) {
+impl Content for FlameGraph<'_> {
+    fn draw(&mut self, selection: &mut Selection, area: Rect, buffer: &mut Buffer) {
         let [detail, area] =
             Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         self.lay_out(area.width);
-        let (selected, height) = (self.selected(&place.path), usize::from(area.height));
+        let (selected, height) = (self.selected(&selection.path), usize::from(area.height));
         self.detail(self.rows[selected.0][selected.1].node).render(detail, buffer);
         // What is below the selection matters more than what is above.
         let top = selected.0.saturating_sub(height / 3).min(self.rows.len().saturating_sub(height));
@@ -193,12 +202,12 @@ impl Content for Graph<'_> {
         }
     }
 
-    fn press(&mut self, place: &mut Place, key: KeyCode) {
-        let (row, index) = self.selected(&place.path);
+    fn press(&mut self, selection: &mut Selection, key: KeyCode) {
+        let (row, index) = self.selected(&selection.path);
         let below = self.rows.get(row + 1).map_or(&[][..], Vec::as_slice).iter().enumerate().rev();
         let widest =
             below.filter(|(_, it)| it.parent == index).max_by_key(|(_, it)| self.totals[it.node]);
-        place.path = self.path_to(match (key, widest) {
+        selection.path = self.path_to(match (key, widest) {
             (KeyCode::Up, _) => (row.saturating_sub(1), self.rows[row][index].parent),
             (KeyCode::Down, Some((child, _))) => (row + 1, child),
             (KeyCode::Left, _) => (row, index.saturating_sub(1)),
@@ -208,8 +217,8 @@ impl Content for Graph<'_> {
         });
     }
 
-    fn subject(&self, place: &Place) -> Option<Subject> {
-        let (row, index) = self.selected(&place.path);
+    fn subject(&self, selection: &Selection) -> Option<Subject> {
+        let (row, index) = self.selected(&selection.path);
         let (label, summary) = (self.label(self.rows[row][index].node), self.summary);
         let mut symbols =
             summary.profile.locations.iter().map(|at| summary.frame(at.symbol(), false));
@@ -217,13 +226,13 @@ impl Content for Graph<'_> {
         Subject::find(summary, None, Some(frame), |at| summary.frame(at.symbol(), false) == frame)
     }
 
-    fn open(&self, place: &Place) -> Option<Opened> {
-        let (row, index) = self.selected(&place.path);
+    fn open(&self, selection: &Selection) -> Option<Opened> {
+        let (row, index) = self.selected(&selection.path);
         let path = self.path_to((row, index));
         if path == self.zoom {
-            return self.subject(place).map(Opened::Menu);
+            return self.subject(selection).map(Opened::Menu);
         }
         let name = self.label(self.rows[row][index].node).name.to_string();
-        Some(Opened::Screen(Kind::Flame(path), name))
+        Some(Opened::Screen(ScreenKind::Flame(path), name))
     }
 }

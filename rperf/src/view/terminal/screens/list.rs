@@ -6,17 +6,17 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
-use crate::view::terminal::screen::{Content, Cursor, Opened, Place};
+use crate::view::terminal::screen::{Content, Cursor, Opened, Selection};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject};
 
-/// Only the lines that are in sight are ever put into words.
+/// A list of lines. Only the visible ones are formatted.
 pub trait List {
     fn len(&self) -> usize;
 
     fn id(&self, index: usize) -> Id;
 
-    /// The lines that stay above the others. It is asked for before any of those.
+    /// The fixed lines above the list. It is called before `line`.
     fn heading(&mut self, width: usize) -> Vec<Line<'static>>;
 
     fn line(&self, index: usize) -> Line<'static>;
@@ -32,7 +32,7 @@ pub trait List {
         0
     }
 
-    /// Where a key of its own leads.
+    /// The line that one of this list's own keys jumps to.
     fn jump(&self, _key: KeyCode, _from: usize) -> Option<usize> {
         None
     }
@@ -54,14 +54,14 @@ impl<'a, L: List + 'a> Scrolled<L> {
 }
 
 impl<L: List> Content for Scrolled<L> {
-    fn draw(&mut self, place: &mut Place, area: Rect, buffer: &mut Buffer) {
+    fn draw(&mut self, selection: &mut Selection, area: Rect, buffer: &mut Buffer) {
         let mut rows = area.rows();
         for (line, row) in self.0.heading(area.width.into()).into_iter().zip(&mut rows) {
             line.render(row, buffer);
         }
-        let (cursor, rows) = (&mut place.cursor, rows.collect::<Vec<Rect>>());
+        let (cursor, rows) = (&mut selection.cursor, rows.collect::<Vec<Rect>>());
         let Some(selected) = self.selected(cursor) else {
-            let text = if place.search.is_empty() { "no samples" } else { "nothing matches" };
+            let text = if selection.search.is_empty() { "no samples" } else { "nothing matches" };
             rows.first()
                 .into_iter()
                 .for_each(|row| Line::styled(text, style::FAINT).render(*row, buffer));
@@ -89,8 +89,8 @@ impl<L: List> Content for Scrolled<L> {
         }
     }
 
-    fn press(&mut self, place: &mut Place, key: KeyCode) {
-        let cursor = &mut place.cursor;
+    fn press(&mut self, selection: &mut Selection, key: KeyCode) {
+        let cursor = &mut selection.cursor;
         let Some(from) = self.selected(cursor) else { return };
         let to = match key {
             KeyCode::Up => from.saturating_sub(1),
@@ -114,11 +114,11 @@ impl<L: List> Content for Scrolled<L> {
         cursor.id = (!is_free).then(|| self.0.id(cursor.index));
     }
 
-    fn subject(&self, place: &Place) -> Option<Subject> {
-        self.0.subject(self.selected(&place.cursor)?)
+    fn subject(&self, selection: &Selection) -> Option<Subject> {
+        self.0.subject(self.selected(&selection.cursor)?)
     }
 
-    fn open(&self, place: &Place) -> Option<Opened> {
-        self.0.open(self.selected(&place.cursor)?)
+    fn open(&self, selection: &Selection) -> Option<Opened> {
+        self.0.open(self.selected(&selection.cursor)?)
     }
 }

@@ -8,35 +8,40 @@ use ratatui::text::{Line, Span};
 use super::list::List;
 use crate::base::text::{count, printable};
 use crate::model::demangle;
-use crate::model::profile::map::Map;
+use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{FunctionId, Module};
-use crate::model::query::summary::{Amount, Frame, Summary};
+use crate::model::query::summary::{Amount, ShownFrame, Summary};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
-/// So many of a module's mappings or segments are shown.
+/// The most mappings or segments of a module that are shown.
 const MOST_RANGES: usize = 2;
 
-struct Symbol<'a> {
+struct ListedSymbol<'a> {
     offset: u64,
     size: Option<u64>,
     mangled: &'a str,
     /// If it has samples of its own.
-    sampled: Option<(Frame<'a>, Amount)>,
+    sampled: Option<(ShownFrame<'a>, Amount)>,
 }
 
-pub struct Symbols<'a> {
+pub struct SymbolList<'a> {
     summary: &'a Summary<'a>,
     subject: &'a Subject,
-    map: &'a Map,
+    map: &'a ModuleMap,
     /// The heaviest first, and then in order.
-    listed: Vec<Symbol<'a>>,
+    listed: Vec<ListedSymbol<'a>>,
 }
 
-impl<'a> Symbols<'a> {
-    pub fn new(summary: &'a Summary<'a>, subject: &'a Subject, map: &'a Map, search: &str) -> Self {
+impl<'a> SymbolList<'a> {
+    pub fn new(
+        summary: &'a Summary<'a>,
+        subject: &'a Subject,
+        map: &'a ModuleMap,
+        search: &str,
+    ) -> Self {
         let profile = summary.profile;
-        let mut sampled: BTreeMap<(u64, &str), (Frame, Amount)> = BTreeMap::new();
+        let mut sampled: BTreeMap<(u64, &str), (ShownFrame, Amount)> = BTreeMap::new();
         for (at, amount) in summary.leaves() {
             let (location, id): (_, FunctionId) = (&profile[at], profile[at].symbol());
             if Some(&profile[location.module]) == subject.module.as_ref() {
@@ -47,14 +52,14 @@ impl<'a> Symbols<'a> {
                 sampled.entry(key).or_insert((frame, Amount::default())).1 += amount;
             }
         }
-        let all = map.symbols.iter().map(|(offsets, mangled)| Symbol {
+        let all = map.symbols.iter().map(|(offsets, mangled)| ListedSymbol {
             offset: offsets.start,
             size: Some(offsets.end - offsets.start),
             mangled,
             sampled: sampled.remove(&(offsets.start, mangled.as_str())),
         });
-        let mut symbols: Vec<Symbol> = all.collect();
-        symbols.extend(sampled.into_iter().map(|((offset, mangled), sampled)| Symbol {
+        let mut symbols: Vec<ListedSymbol> = all.collect();
+        symbols.extend(sampled.into_iter().map(|((offset, mangled), sampled)| ListedSymbol {
             offset,
             size: None,
             mangled,
@@ -71,7 +76,7 @@ impl<'a> Symbols<'a> {
     }
 
     fn facts(&self, module: &Module) -> Vec<(&'static str, String)> {
-        let Map { mappings, segments, symbols } = self.map;
+        let ModuleMap { mappings, segments, symbols } = self.map;
         let build = if module.build_id.is_empty() { "none" } else { &module.build_id };
         let mut facts = vec![("Path", module.path.clone()), ("Build ID", build.to_owned())];
         let pid = self.subject.thread.pid;
@@ -85,14 +90,17 @@ impl<'a> Symbols<'a> {
             ("Code", format!("offsets {:#x}-{:#x}, linked at {address:#x}", at.start, at.end))
         }));
         facts.push(match symbols.len() {
-            0 => ("Symbols", "only those with samples; no table of this build is at hand".into()),
+            0 => (
+                "Symbols",
+                "only those with samples; this build's symbol table is not available".into(),
+            ),
             number => ("Symbols", count(number as u64)),
         });
         facts
     }
 }
 
-impl List for Symbols<'_> {
+impl List for SymbolList<'_> {
     fn len(&self) -> usize {
         self.listed.len()
     }
@@ -111,7 +119,7 @@ impl List for Symbols<'_> {
     }
 
     fn line(&self, index: usize) -> Line<'static> {
-        let Symbol { offset, size, mangled, sampled } = self.listed[index];
+        let ListedSymbol { offset, size, mangled, sampled } = self.listed[index];
         let (figure, name) = match sampled {
             Some((frame, it)) => {
                 (style::percent(it.percent_of(self.summary.total)), frame.name.into())

@@ -8,22 +8,22 @@ pub mod relatives;
 pub mod table;
 
 use self::list::Scrolled;
-use super::screen::{Content, Kind};
+use super::screen::{Content, ScreenKind};
 use crate::model::query::summary::Summary;
 
 pub fn content<'a>(
-    kind: &'a Kind,
+    kind: &'a ScreenKind,
     summary: &'a Summary<'a>,
     search: &str,
     with_samples: bool,
 ) -> Box<dyn Content + 'a> {
     match kind {
-        Kind::Table => Scrolled::boxed(table::Table::new(summary, search, with_samples)),
-        Kind::Relatives(it) => Scrolled::boxed(relatives::Family::new(summary, it, search)),
-        Kind::Annotation(it, listing) => {
-            Scrolled::boxed(annotation::Code::new(summary, it, listing, search))
+        ScreenKind::Table => Scrolled::boxed(table::RowList::new(summary, search, with_samples)),
+        ScreenKind::Relatives(it) => Scrolled::boxed(relatives::Family::new(summary, it, search)),
+        ScreenKind::Annotation(it, listing) => {
+            Scrolled::boxed(annotation::AnnotationList::new(summary, it, listing, search))
         }
-        Kind::Map(it, map) => Scrolled::boxed(map::Symbols::new(summary, it, map, search)),
-        Kind::Flame(zoom) => Box::new(flame::Graph::new(summary, zoom, search)),
+        ScreenKind::Map(it, map) => Scrolled::boxed(map::SymbolList::new(summary, it, map, search)),
+        ScreenKind::Flame(zoom) => Box::new(flame::FlameGraph::new(summary, zoom, search)),
     }
 }

@@ -4,15 +4,15 @@ use ratatui::text::{Line, Span};
 
 use super::list::List;
 use crate::base::text::printable;
-use crate::model::query::summary::{Amount, Frame, Summary};
-use crate::view::terminal::screen::{Kind, Opened};
+use crate::model::query::summary::{Amount, ShownFrame, Summary};
+use crate::view::terminal::screen::{Opened, ScreenKind};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
-enum Entry<'a> {
+enum RelativeLine<'a> {
     Title(&'static str),
     /// With whether it is a caller.
-    Relative(Frame<'a>, Amount, bool),
+    Relative(ShownFrame<'a>, Amount, bool),
     Itself {
         own: Amount,
         total: Amount,
@@ -22,23 +22,27 @@ enum Entry<'a> {
 pub struct Family<'a> {
     summary: &'a Summary<'a>,
     subject: &'a Subject,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<RelativeLine<'a>>,
     itself: usize,
 }
 
 impl<'a> Family<'a> {
     pub fn new(summary: &'a Summary<'a>, subject: &'a Subject, search: &str) -> Self {
         let found = summary.relatives(|frame| subject.is(frame));
-        let listed = |relatives: Vec<(Frame<'a>, Amount)>, are_callers: bool| {
+        let listed = |relatives: Vec<(ShownFrame<'a>, Amount)>, are_callers: bool| {
             let found = relatives.into_iter().filter(|(frame, _)| matches(frame.name, search));
-            found.map(move |(frame, amount)| Entry::Relative(frame, amount, are_callers))
+            found.map(move |(frame, amount)| RelativeLine::Relative(frame, amount, are_callers))
         };
-        // The heaviest of either kind are next to the function, and so in sight with it.
-        let mut entries: Vec<Entry> = listed(found.callers, true).rev().collect();
-        entries.push(Entry::Title(if entries.is_empty() { "no callers" } else { "▲ callers" }));
+        // The heaviest callers and callees are next to the function, and so visible with it.
+        let mut entries: Vec<RelativeLine> = listed(found.callers, true).rev().collect();
+        entries.push(RelativeLine::Title(if entries.is_empty() {
+            "no callers"
+        } else {
+            "▲ callers"
+        }));
         let itself = entries.len();
-        entries.push(Entry::Itself { own: found.own, total: found.total });
-        entries.push(Entry::Title(if found.callees.is_empty() {
+        entries.push(RelativeLine::Itself { own: found.own, total: found.total });
+        entries.push(RelativeLine::Title(if found.callees.is_empty() {
             "no callees"
         } else {
             "▼ callees"
@@ -55,7 +59,7 @@ impl List for Family<'_> {
 
     fn id(&self, index: usize) -> Id {
         match self.entries[index] {
-            Entry::Relative(frame, _, is_caller) => Id::of((frame, is_caller)),
+            RelativeLine::Relative(frame, _, is_caller) => Id::of((frame, is_caller)),
             _ => Id::of(index.wrapping_sub(self.itself)),
         }
     }
@@ -67,8 +71,8 @@ impl List for Family<'_> {
     fn line(&self, index: usize) -> Line<'static> {
         let percent = |amount: Amount| amount.percent_of(self.summary.total);
         match self.entries[index] {
-            Entry::Title(title) => Line::styled(format!("{:9}{title}", ""), style::FAINT),
-            Entry::Relative(frame, amount, _) => Line::from_iter([
+            RelativeLine::Title(title) => Line::styled(format!("{:9}{title}", ""), style::FAINT),
+            RelativeLine::Relative(frame, amount, _) => Line::from_iter([
                 style::percent(percent(amount)),
                 Span::styled(
                     format!("  {}  ", printable(frame.name)),
@@ -76,7 +80,7 @@ impl List for Family<'_> {
                 ),
                 Span::styled(printable(frame.module).into_owned(), style::FAINT),
             ]),
-            Entry::Itself { own, total } => {
+            RelativeLine::Itself { own, total } => {
                 let name = self.subject.function.as_ref().map_or("", |(_, name)| name);
                 let text = format!("({:.2}% by itself) {}", percent(own), printable(name));
                 Line::from_iter([style::percent(percent(total)), Span::styled(text, style::BOLD)])
@@ -85,7 +89,7 @@ impl List for Family<'_> {
     }
 
     fn subject(&self, index: usize) -> Option<Subject> {
-        let Entry::Relative(frame, ..) = self.entries[index] else {
+        let RelativeLine::Relative(frame, ..) = self.entries[index] else {
             return Some(self.subject.clone());
         };
         Subject::find(self.summary, self.subject.context, Some(frame), |location| {
@@ -96,8 +100,8 @@ impl List for Family<'_> {
     fn open(&self, index: usize) -> Option<Opened> {
         let subject = self.subject(index)?;
         Some(match self.entries[index] {
-            Entry::Relative(frame, ..) => {
-                Opened::Screen(Kind::Relatives(subject), frame.name.into())
+            RelativeLine::Relative(frame, ..) => {
+                Opened::Screen(ScreenKind::Relatives(subject), frame.name.into())
             }
             _ => Opened::Menu(subject),
         })

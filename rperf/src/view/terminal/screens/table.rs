@@ -3,24 +3,24 @@
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use crate::model::query::key::Key;
+use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
 use crate::view::columns::{self, cell, pad, title};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
-/// The first so many rows set the columns' widths, so that those stay put as the table scrolls.
+/// This many rows set the columns' widths, so that the widths do not change as the table scrolls.
 const MEASURED: usize = 100;
 
-pub struct Table<'a> {
+pub struct RowList<'a> {
     summary: &'a Summary<'a>,
     rows: Vec<Row<'a>>,
-    columns: Vec<(Key, usize)>,
+    columns: Vec<(SortKey, usize)>,
     with_samples: bool,
 }
 
-impl<'a> Table<'a> {
+impl<'a> RowList<'a> {
     pub fn new(summary: &'a Summary<'a>, search: &str, with_samples: bool) -> Self {
         let mut rows = summary.rows();
         if !search.is_empty() {
@@ -31,13 +31,13 @@ impl<'a> Table<'a> {
     }
 }
 
-impl List for Table<'_> {
+impl List for RowList<'_> {
     fn len(&self) -> usize {
         self.rows.len()
     }
 
     fn id(&self, index: usize) -> Id {
-        Id::of((self.rows[index].context, self.rows[index].place))
+        Id::of((self.rows[index].context, self.rows[index].code))
     }
 
     fn heading(&mut self, width: usize) -> Vec<Line<'static>> {
@@ -59,18 +59,19 @@ impl List for Table<'_> {
         let percents = percents.map(|amount| style::percent(amount.percent_of(summary.total)));
         let samples = self.with_samples.then(|| format!("{:9}  ", row.own.samples).into());
         let cells = self.columns.iter().map(|&(key, width)| {
-            let is_kernel = key == Key::Symbol && row.place.symbol.is_some_and(|it| it.is_kernel);
+            let is_kernel =
+                key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
             Span::styled(pad(&cell(key, row), width) + "  ", style::code(is_kernel))
         });
         percents.chain(samples).chain(cells).collect()
     }
 
     fn subject(&self, index: usize) -> Option<Subject> {
-        let (Row { context, place, .. }, summary) = (&self.rows[index], self.summary);
-        let found = Subject::find(summary, Some(Id::of(context)), place.symbol, |location| {
-            summary.place(location) == *place
+        let (Row { context, code, .. }, summary) = (&self.rows[index], self.summary);
+        let found = Subject::find(summary, Some(Id::of(context)), code.symbol, |location| {
+            summary.code(location) == *code
         })?;
-        let has_module = place.symbol.is_some() || !place.dso.is_empty();
+        let has_module = code.symbol.is_some() || !code.dso.is_empty();
         Some(Subject { module: found.module.filter(|_| has_module), ..found })
     }
 }

@@ -1,4 +1,4 @@
-//! What lay at each address of an address space, and when.
+//! The history of an address space: what was at each address, and when.
 
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use crate::base::units::Timestamp;
 
 #[derive(Clone)]
-struct Span<T> {
+struct HistorySpan<T> {
     addresses: Range<u64>,
     time: Range<Timestamp>,
     value: T,
@@ -20,37 +20,38 @@ pub enum Found<T> {
     Several,
 }
 
-/// The kernel tells of no unmapping, so a span lasts until another covers it.
+/// The kernel reports no `munmap`, so a span lasts until another covers it.
 #[derive(Clone)]
-pub struct Timeline<T> {
-    /// By their first address. They do not overlap.
-    current: BTreeMap<u64, Span<T>>,
-    covered: Vec<Span<T>>,
+pub struct History<T> {
+    /// The live spans, by their first address. They do not overlap.
+    current: BTreeMap<u64, HistorySpan<T>>,
+    covered: Vec<HistorySpan<T>>,
 }
 
-impl<T> Default for Timeline<T> {
+impl<T> Default for History<T> {
     fn default() -> Self {
         Self { current: BTreeMap::new(), covered: Vec::new() }
     }
 }
 
-impl<T: Clone + PartialEq> Timeline<T> {
+impl<T: Clone + PartialEq> History<T> {
     pub fn insert(&mut self, addresses: Range<u64>, now: Timestamp, value: T) {
-        let repeats = |span: &Span<T>| span.addresses.end >= addresses.end && span.value == value;
+        let repeats =
+            |span: &HistorySpan<T>| span.addresses.end >= addresses.end && span.value == value;
         if addresses.is_empty() || self.current_at(addresses.start).is_some_and(repeats) {
             return;
         }
         let before_end = self.current.range(..addresses.end).rev().map(|(_, span)| span);
-        let overlapped: Vec<Span<T>> =
+        let overlapped: Vec<HistorySpan<T>> =
             before_end.take_while(|span| span.addresses.end > addresses.start).cloned().collect();
         for old in overlapped {
             self.current.remove(&old.addresses.start);
             for kept in [old.addresses.start..addresses.start, addresses.end..old.addresses.end] {
                 if !kept.is_empty() {
-                    self.current.insert(kept.start, Span { addresses: kept, ..old.clone() });
+                    self.current.insert(kept.start, HistorySpan { addresses: kept, ..old.clone() });
                 }
             }
-            self.covered.push(Span {
+            self.covered.push(HistorySpan {
                 addresses: old.addresses.start.max(addresses.start)
                     ..old.addresses.end.min(addresses.end),
                 time: old.time.start..now,
@@ -58,7 +59,7 @@ impl<T: Clone + PartialEq> Timeline<T> {
             });
         }
         self.current
-            .insert(addresses.start, Span { addresses, time: now..Timestamp::NEVER, value });
+            .insert(addresses.start, HistorySpan { addresses, time: now..Timestamp::NEVER, value });
     }
 
     pub fn find(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Found<&T> {
@@ -77,11 +78,11 @@ impl<T: Clone + PartialEq> Timeline<T> {
         }
     }
 
-    /// What lies at any of those addresses now, each with its part of them.
+    /// The live values that overlap `addresses`, each with the overlap.
     pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
         let before_end = self.current.range(..addresses.end).rev().map(|(_, span)| span);
         let overlapped = before_end.take_while(move |span| span.addresses.end > addresses.start);
-        overlapped.map(move |Span { addresses: own, value, .. }| {
+        overlapped.map(move |HistorySpan { addresses: own, value, .. }| {
             (own.start.max(addresses.start)..own.end.min(addresses.end), value)
         })
     }
@@ -94,7 +95,7 @@ impl<T: Clone + PartialEq> Timeline<T> {
         self.covered.retain(|span| span.time.end >= time);
     }
 
-    fn current_at(&self, address: u64) -> Option<&Span<T>> {
+    fn current_at(&self, address: u64) -> Option<&HistorySpan<T>> {
         let (_, span) = self.current.range(..=address).next_back()?;
         span.addresses.contains(&address).then_some(span)
     }
@@ -114,17 +115,17 @@ mod tests {
         fn agrees_with_keeping_every_address_at_every_time(
             inserts in prop::collection::vec((0..12u64, 0..6u64, 0..3u8), 1..12),
         ) {
-            let mut timeline = Timeline::default();
-            let mut history = vec![[None; 18]];
+            let mut history = History::default();
+            let mut states = vec![[None; 18]];
             for (start, length, value) in inserts {
-                timeline.insert(start..start + length, Timestamp(history.len() as u64), value);
-                let mut now = *history.last().unwrap();
+                history.insert(start..start + length, Timestamp(states.len() as u64), value);
+                let mut now = *states.last().unwrap();
                 now[start as usize..(start + length) as usize].fill(Some(value));
-                history.push(now);
+                states.push(now);
             }
-            for last in 0..history.len() {
+            for last in 0..states.len() {
                 for (first, address) in (0..=last).flat_map(|first| (0..18).map(move |at| (first, at))) {
-                    let mut values: Vec<_> = history[first..=last].iter().filter_map(|now| now[address]).collect();
+                    let mut values: Vec<_> = states[first..=last].iter().filter_map(|now| now[address]).collect();
                     values.dedup();
                     let expected = match &values[..] {
                         [] => Found::Nothing,
@@ -132,7 +133,7 @@ mod tests {
                         _ => Found::Several,
                     };
                     let during = Timestamp(first as u64)..=Timestamp(last as u64);
-                    prop_assert_eq!(timeline.find(address as u64, &during), expected);
+                    prop_assert_eq!(history.find(address as u64, &during), expected);
                 }
             }
         }

@@ -1,4 +1,5 @@
-//! Names the pieces of a running capture on a thread of its own, so that the rings go on being read.
+//! Symbolizes the periods and checkpoints of a running capture on a thread of its own, so that the
+//! rings keep being read.
 
 use std::future::pending;
 use std::panic::resume_unwind;
@@ -17,9 +18,9 @@ use crate::collect::sampling::Capture;
 use crate::model::profile::Profile;
 use crate::symbol::{Detail, Symbolizer};
 
-/// What the pieces are for.
+/// The consumer of periods and checkpoints.
 pub trait Sink: Send + 'static {
-    /// Gives whether it wants another.
+    /// Takes a period, and says whether it wants another.
     fn take_period(&mut self, _period: Profile) -> Result<bool> {
         Ok(true)
     }
@@ -28,8 +29,8 @@ pub trait Sink: Send + 'static {
         false
     }
 
-    /// It is of the whole period so far, or of the time since the last one. Gives whether the next may
-    /// be only of that.
+    /// Takes a checkpoint: the whole period so far, or an addition. Says whether the next may be an
+    /// addition.
     fn take_checkpoint(&mut self, _checkpoint: &Profile, _is_whole: bool) -> bool {
         true
     }
@@ -46,17 +47,17 @@ enum Piece {
     Checkpoint { is_whole: bool },
 }
 
-pub struct Namer {
+pub struct SymbolizerThread {
     sender: mpsc::Sender<(Piece, Vec<Captured>)>,
     wants_whole: Arc<AtomicBool>,
     thread: JoinHandle<Result<Symbolizer>>,
 }
 
-impl Namer {
+impl SymbolizerThread {
     pub fn start(mut symbolizer: Symbolizer, detail: Detail, mut sink: impl Sink) -> Result<Self> {
         let (sender, mut pieces) = mpsc::channel::<(Piece, Vec<Captured>)>(1);
         let wants_whole = Arc::new(AtomicBool::new(true));
-        let wish = Arc::clone(&wants_whole);
+        let needs_whole = Arc::clone(&wants_whole);
         let thread = threads::spawn("rperf-periods", move || {
             while let Some((piece, captured)) = pieces.blocking_recv() {
                 let is_period = matches!(piece, Piece::Period);
@@ -70,7 +71,7 @@ impl Namer {
                 })?;
                 profile.tidy();
                 if let Piece::Checkpoint { is_whole } = piece {
-                    wish.fetch_or(!sink.take_checkpoint(&profile, is_whole), Relaxed);
+                    needs_whole.fetch_or(!sink.take_checkpoint(&profile, is_whole), Relaxed);
                 } else if !sink.take_period(profile)? {
                     break;
                 }
@@ -80,7 +81,7 @@ impl Namer {
         Ok(Self { sender, wants_whole, thread })
     }
 
-    /// It does nothing while the sink is behind, so nothing piles up.
+    /// Ends a period and sends it, unless the sink is behind.
     pub fn offer_period(&self, captures: &mut [Capture]) -> Result<()> {
         let Ok(room) = self.sender.try_reserve() else { return Ok(()) };
         let periods = captures.iter_mut().map(Capture::take_period).collect::<Result<_>>()?;
@@ -89,7 +90,7 @@ impl Namer {
         Ok(())
     }
 
-    /// Likewise.
+    /// Takes a checkpoint and sends it, unless the sink is behind.
     pub fn offer_checkpoint(&self, captures: &mut [Capture]) -> Result<()> {
         let Ok(room) = self.sender.try_reserve() else { return Ok(()) };
         let is_whole = self.wants_whole.swap(false, Relaxed);
@@ -104,7 +105,7 @@ impl Namer {
     }
 
     pub async fn give_last_period(&self, captured: Vec<Captured>) {
-        // It is no harm if no more is wanted.
+        // The send fails only if the sink wants no more.
         let _ = self.sender.send((Piece::Period, captured)).await;
     }
 

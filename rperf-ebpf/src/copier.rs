@@ -1,12 +1,13 @@
-//! Sends user space what it needs to finish a walk: the registers, and the rest of the stack.
+//! Sends what a user-space unwind needs: the registers, and the rest of the stack.
 //!
-//! Most of a large stack is as it was at the last sample, so a page is sent only if its hash is new.
+//! Most of a large stack is as it was at the last sample, so a page is sent only if its hash is
+//! new.
 
 use core::ffi::c_void;
 
 use rperf_common::counts::Count;
 use rperf_common::hash::{mix, mix_quickly};
-use rperf_common::record::{HandoverRecord, MOST_PAGES, PAGE_SIZE, PageRecord, kind, slot_of};
+use rperf_common::record::{MOST_PAGES, PAGE_SIZE, PageRecord, UserUnwindRecord, kind, slot_of};
 use rperf_common::unwind::{Memory, directory};
 
 use crate::arch::ARCHITECTURE;
@@ -14,17 +15,17 @@ use crate::maps::COPIES;
 use crate::memory::{UserMemory, read};
 use crate::repeat::{CONTINUE, STOP, repeat};
 use crate::ring::{Full, output};
-use crate::walk::Walker;
+use crate::walk::KernelWalker;
 
 /// A function that calls nothing may keep its saved registers this far below the stack pointer.
 const RED_ZONE: u64 = 128;
 
-/// A page is hashed in so many parts, each by the same short code.
+/// A page is hashed in this many parts, to keep the loop's body short for the verifier.
 const PARTS: usize = 16;
 
 #[repr(C)]
-pub struct Handover {
-    record: HandoverRecord,
+pub struct StackCopier {
+    record: UserUnwindRecord,
     is_full: bool,
     hash: u64,
     /// The hash of the page that user space has in each slot.
@@ -32,19 +33,19 @@ pub struct Handover {
     page: PageRecord,
 }
 
-impl Handover {
+impl StackCopier {
     #[inline(never)]
     pub fn send(
         &mut self,
         context: *mut c_void,
-        walker: &mut Walker,
+        walker: &mut KernelWalker,
         count: &Count,
     ) -> Result<(), Full> {
         if config!(reads_stacks) != 0 {
             walker.frame.settle(&UserMemory, &ARCHITECTURE);
         }
         let (sp, record) = (walker.frame.values[ARCHITECTURE.sp], &mut self.record);
-        (record.kind, record.count) = (kind::HANDOVER, *count);
+        (record.kind, record.count) = (kind::USER_UNWIND, *count);
         (record.frame, record.code) = (walker.frame, walker.callers.code.mapping);
         record.lowest = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
         record.present = bytemuck::zeroed();
@@ -62,11 +63,11 @@ impl Handover {
                 return Err(Full);
             }
         }
-        output(context, &COPIES, &self.record, size_of::<HandoverRecord>())
+        output(context, &COPIES, &self.record, size_of::<UserUnwindRecord>())
     }
 }
 
-extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c_void)) -> u64 {
+extern "C" fn send_page(index: u32, (copy, context): &mut (&mut StackCopier, *mut c_void)) -> u64 {
     let address = copy.record.lowest.wrapping_add(u64::from(index) * PAGE_SIZE as u64);
     if address > copy.record.last {
         return STOP;
@@ -75,7 +76,7 @@ extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c
     if UserMemory.read(address, bytemuck::bytes_of_mut(&mut copy.page.words)).is_none() {
         return CONTINUE;
     }
-    // With the tick in it, user space need keep no page for long.
+    // Mixing in the tick resends each page every second, so user space can drop old ones.
     copy.hash = mix(config!(seed), directory::tick(copy.page.time));
     repeat(PARTS as u32, &mut **copy, hash_part);
     copy.page.address = address;
@@ -90,7 +91,7 @@ extern "C" fn send_page(index: u32, (copy, context): &mut (&mut Handover, *mut c
     CONTINUE
 }
 
-extern "C" fn hash_part(index: u32, copy: &mut &mut Handover) -> u64 {
+extern "C" fn hash_part(index: u32, copy: &mut &mut StackCopier) -> u64 {
     const WORDS: usize = PAGE_SIZE / 8 / PARTS;
     let parts: &[[u64; WORDS]; PARTS] = bytemuck::must_cast_ref(&copy.page.words);
     copy.hash = mix_quickly(copy.hash, &parts[index as usize % PARTS]);

@@ -1,0 +1,40 @@
+//! Why samples were lost or stacks truncated, in words.
+
+/// The words for a cause, from its key in JSON.
+pub fn explain(key: &'static str) -> &'static str {
+    match key {
+        "ring_full" => "the ring buffer was full",
+        "undefined" => "their stacks never arrived",
+        "unsampled" => "the kernel never delivered them",
+        "full" => "a table in the kernel was full",
+        "skipped" => "another probe was running on their CPU",
+        "unpaired" => "a start or an end had no partner",
+        "too_deep" => "too many frames",
+        "no_table" => "no unwind information",
+        "unsupported_rule" => "unsupported unwind rule",
+        "unreadable_memory" => "unreadable stack memory",
+        "behind" => "rperf fell behind",
+        other => other,
+    }
+}
+
+/// Joins the descriptions of losses.
+pub fn list(losses: &[String]) -> String {
+    if losses.is_empty() { "none lost".to_owned() } else { losses.join("; ") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::hist::tally::Misses;
+    use crate::model::profile::Losses;
+    use crate::model::profile::truncation::TRUNCATION_NAMES;
+
+    #[test]
+    fn every_cause_has_words() {
+        let losses = Losses::default().by_cause().into_iter().chain(Misses::default().by_cause());
+        for key in losses.map(|(key, _)| key).chain(TRUNCATION_NAMES) {
+            assert_ne!(explain(key), key);
+        }
+    }
+}
