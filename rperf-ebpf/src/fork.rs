@@ -7,8 +7,8 @@ use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
 use rperf_common::config::follow;
 
+use crate::kernel::task::KernelTask;
 use crate::target::{is_member, set_member};
-use crate::task::KernelTask;
 
 #[raw_tracepoint(tracepoint = "task_newtask")]
 pub fn rperf_fork(context: RawTracePointContext) -> i32 {

@@ -12,35 +12,21 @@
 #![cfg_attr(not(tracing), allow(dead_code, reason = "some of what is shared serves only tracing"))]
 
 #[macro_use]
-mod maps;
+mod config;
 
 mod arch;
-mod arguments;
-mod atomic;
-mod calibration;
-mod copier;
 mod describe;
-mod fault;
 mod fork;
-mod mapping;
-mod memory;
-mod recent;
-mod repeat;
+mod helper;
+mod kernel;
+mod maps;
 mod ring;
 mod sample;
 mod stack;
 mod table;
 mod target;
-mod task;
 #[cfg(tracing)]
 mod trace;
-mod walk;
-
-/// Nanoseconds on `CLOCK_MONOTONIC`.
-fn now() -> u64 {
-    // SAFETY: the helper takes nothing.
-    unsafe { aya_ebpf::helpers::generated::bpf_ktime_get_ns() }
-}
 
 // The helpers that read kernel memory are open only to programs with a GPL-compatible licence.
 #[unsafe(link_section = "license")]

@@ -3,42 +3,14 @@
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::btf_maps::{Array, CgroupArray, PerfEventByteArray};
 use aya_ebpf::macros::btf_map;
-use rperf_common::config::{Config, MAX_CGROUPS};
+use rperf_common::config::MAX_CGROUPS;
 use rperf_common::counts::{Count, CpuState};
-use rperf_common::record::{ArgumentsRecord, SpillRecord, TaskRecord};
 use rperf_common::unwind::directory::{DirectoryEntry, ENTRIES};
 use rperf_common::unwind::table::Block;
-
-use crate::arch;
-use crate::copier::StackCopier;
-use crate::walk::KernelWalker;
 
 /// An array that user space maps. A map system call would make the kernel skip the program
 /// meanwhile.
 pub type Shared<T, const LENGTH: usize = 1> = Array<T, LENGTH, { BPF_F_MMAPABLE as usize }>;
-
-/// Working space for what does not fit in a program's 512 bytes of stack.
-#[repr(C)]
-pub struct Scratch {
-    pub task: TaskRecord,
-    pub sample: SpillRecord,
-    pub registers: [u64; arch::WORDS],
-    pub copier: StackCopier,
-    pub arguments: ArgumentsRecord,
-    /// Last, since an instruction reaches only 32 KB from a pointer.
-    pub walker: KernelWalker,
-}
-
-#[unsafe(no_mangle)]
-pub static CONFIG: Config = bytemuck::zeroed();
-
-/// Reads a field of [`CONFIG`].
-macro_rules! config {
-    ($($field:ident).+) => {
-        // SAFETY: the static is valid. The read is volatile because the loader replaces its value.
-        unsafe { core::ptr::read_volatile(&raw const crate::maps::CONFIG.$($field).+) }
-    };
-}
 
 #[btf_map]
 pub static CPUS: Shared<CpuState> = Shared::new();
@@ -63,10 +35,6 @@ pub static DIRECTORY: Shared<DirectoryEntry, { ENTRIES as usize }> = Shared::new
 /// and user space clears the cache now and then.
 #[btf_map]
 pub static KNOWN: Shared<u64> = Shared::new();
-
-/// One for each CPU. A per-CPU map holds no value of over 32 KB.
-#[btf_map]
-pub static SCRATCH: Array<Scratch, 1> = Array::new();
 
 /// One ring per CPU: a shared one takes a lock, which can fail in an NMI.
 #[btf_map]

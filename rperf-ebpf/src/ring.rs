@@ -6,7 +6,7 @@ use aya_ebpf::bindings::BPF_F_CURRENT_CPU;
 use aya_ebpf::btf_maps::PerfEventByteArray;
 use aya_ebpf::helpers::generated::bpf_perf_event_output;
 
-use crate::fault::is_injected;
+use crate::helper::fault::is_injected;
 use crate::maps::{KNOWN, RINGS};
 use rperf_common::config::fault;
 

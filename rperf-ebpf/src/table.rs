@@ -2,8 +2,8 @@
 
 use rperf_common::counts::{Count, CpuState, PROBES, table_start};
 
-use crate::atomic::Atomic;
-use crate::fault::is_injected;
+use crate::helper::atomic::Atomic;
+use crate::helper::fault::is_injected;
 use crate::maps::COUNTS;
 use rperf_common::config::fault;
 

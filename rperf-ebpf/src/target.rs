@@ -4,10 +4,10 @@ use aya_ebpf::helpers::generated::bpf_current_task_under_cgroup;
 use rperf_common::config::{MAX_CGROUPS, follow};
 use rperf_common::members::position;
 
-use crate::atomic::Atomic;
+use crate::helper::atomic::Atomic;
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
+use crate::kernel::task::{KernelCgroup, KernelTask};
 use crate::maps::{CGROUPS, MEMBERS};
-use crate::repeat::{CONTINUE, STOP, repeat};
-use crate::task::{KernelCgroup, KernelTask};
 
 /// Cgroups nest no deeper in any real use.
 const DEEPEST_CGROUP: u32 = 64;
@@ -54,7 +54,8 @@ fn is_in_cgroups(task: KernelTask) -> bool {
         let id = cgroup.id();
         for index in 0..config!(cgroups).min(MAX_CGROUPS as u32) as usize {
             // SAFETY: as in `config!`.
-            if unsafe { (&raw const crate::maps::CONFIG.cgroup_ids[index]).read_volatile() } == id {
+            if unsafe { (&raw const crate::config::CONFIG.cgroup_ids[index]).read_volatile() } == id
+            {
                 return STOP;
             }
         }

@@ -5,7 +5,7 @@ use rperf_common::trace::bucket;
 use rperf_common::trace::state::{Cell, PROBES, TraceEvent, tag};
 
 use super::{CELLS, Handler, KEYS, USED, plan};
-use crate::atomic::Atomic;
+use crate::helper::atomic::Atomic;
 
 /// How often a compare-and-swap is retried.
 const TRIES: usize = 8;

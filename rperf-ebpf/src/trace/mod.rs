@@ -22,7 +22,7 @@ use rperf_common::trace::state::{
     Cell, ControlBlock, KeySlot, LEVELS, TraceCpu, TraceEvent, Waiter,
 };
 
-use crate::atomic::Atomic;
+use crate::helper::atomic::Atomic;
 use crate::maps::Shared;
 
 #[unsafe(no_mangle)]

@@ -8,8 +8,8 @@ use rperf_common::hash::mix;
 use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, Operand, Probe, source};
 
 use super::{Workspace, plan};
-use crate::memory::read;
-use crate::task::KernelTask;
+use crate::helper::memory::read;
+use crate::kernel::task::KernelTask;
 
 /// Copying these is quicker than the loop that the compiler would make, which Linux 6.1 refuses too.
 static ZEROS: [u64; KEY_WORDS] = [0; KEY_WORDS];

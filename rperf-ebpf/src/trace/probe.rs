@@ -10,13 +10,14 @@ use rperf_common::trace::state::{activity, tag};
 use rperf_common::unwind::Memory;
 
 use super::{Handler, PENDING, cells, plan, stacks};
-use crate::atomic::Atomic;
+use crate::arch;
 use crate::describe::Site;
-use crate::fault::is_injected;
-use crate::memory::UserMemory;
-use crate::now;
-use crate::task::{KernelTask, user_register};
-use crate::{arch, target};
+use crate::helper::atomic::Atomic;
+use crate::helper::clock::now;
+use crate::helper::fault::is_injected;
+use crate::helper::memory::UserMemory;
+use crate::kernel::task::{KernelTask, user_register};
+use crate::target;
 use rperf_common::config::fault;
 
 /// A system call's results from here up are errors.

@@ -11,12 +11,12 @@ use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, activity, tag};
 
 use super::{Handler, WAITERS, cells, plan, stacks};
-use crate::atomic::Atomic;
 use crate::describe::Site;
-use crate::fault::is_injected;
-use crate::now;
+use crate::helper::atomic::Atomic;
+use crate::helper::clock::now;
+use crate::helper::fault::is_injected;
+use crate::kernel::task::KernelTask;
 use crate::target;
-use crate::task::KernelTask;
 use rperf_common::config::fault;
 
 const TASK_INTERRUPTIBLE: u32 = 1;

@@ -11,11 +11,12 @@ use rperf_common::hash::mix;
 use rperf_common::trace::state::{Sleeper, Waiter, activity};
 
 use super::{WAITERS, sched};
-use crate::fault::is_injected;
-use crate::memory::read_into;
-use crate::now;
-use crate::task::KernelTask;
-use crate::{arch, target};
+use crate::arch;
+use crate::helper::clock::now;
+use crate::helper::fault::is_injected;
+use crate::helper::memory::read_into;
+use crate::kernel::task::KernelTask;
+use crate::target;
 use rperf_common::config::fault;
 
 #[repr(C)]

@@ -7,13 +7,13 @@ use rperf_common::trace::plan::stacks;
 use rperf_common::trace::state::TraceEvent;
 
 use super::{Handler, plan};
-use crate::atomic::Atomic;
-use crate::describe::{self, Site};
-use crate::maps::{CPUS, RINGS, SCRATCH, Scratch};
-use crate::now;
+use crate::describe::{self, SCRATCH, Scratch, Site};
+use crate::helper::atomic::Atomic;
+use crate::helper::clock::now;
+use crate::kernel::task::KernelTask;
+use crate::maps::{CPUS, RINGS};
 use crate::ring::{self, CpuRing, Full};
 use crate::table;
-use crate::task::KernelTask;
 
 /// Runs `work` with this CPU's scratch space, unless an interrupted program is using it.
 #[inline(always)]

@@ -6,7 +6,7 @@ use rperf_common::hash::mix;
 use rperf_common::unwind::Memory;
 use rperf_common::unwind::rule::Rule;
 
-use crate::memory::UserMemory;
+use crate::helper::memory::UserMemory;
 
 const RULES: usize = 256;
 

@@ -1,5 +1,7 @@
 //! The program that runs on every overflow of a sampling event.
 
+mod calibration;
+
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::{bpf_perf_event_data, bpf_perf_event_value};
 use aya_ebpf::helpers::generated::{bpf_get_smp_processor_id, bpf_perf_prog_read_value};
@@ -10,11 +12,13 @@ use rperf_common::config::mode;
 use rperf_common::counts::{CpuState, sampled_state};
 use rperf_common::stream::{MAX_STREAMS, StreamState, hit};
 
-use crate::describe::{self, Site};
-use crate::maps::{CPUS, SCRATCH};
+use crate::describe::{self, SCRATCH, Site};
+use crate::helper::clock;
+use crate::kernel::task::KernelTask;
+use crate::maps::CPUS;
 use crate::ring::CpuRing;
-use crate::task::KernelTask;
-use crate::{calibration, table, target};
+use crate::table;
+use crate::target;
 
 /// On a busy CPU the next tick lifts the throttle. In nanoseconds.
 const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
@@ -26,7 +30,7 @@ pub fn rperf_sample(context: PerfEventContext) -> u32 {
 }
 
 fn on_sample(context: &PerfEventContext) -> Option<()> {
-    let now = crate::now();
+    let now = clock::now();
     // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
     let (cpu, state, scratch) = unsafe {
         let cpu = bpf_get_smp_processor_id();
@@ -73,7 +77,7 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         describe::count(cpu, state, &mut scratch.sample, &mut ring)
     })?;
     state.crossed += u64::from(ring.used);
-    state.spent += crate::now().wrapping_sub(now);
+    state.spent += clock::now().wrapping_sub(now);
     state.ring_full += u64::from(kept.is_err());
     Some(())
 }

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use rperf_common::config::fault;
 use rperf_common::unwind::Memory;
 
-use crate::fault::is_injected;
+use super::fault::is_injected;
 
 /// Fills `into` from kernel memory, or with zeros if nothing is there.
 pub fn read_into<T: Pod>(address: u64, into: &mut T) {

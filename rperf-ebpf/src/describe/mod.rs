@@ -1,12 +1,16 @@
 //! Turns the current task and its stacks into the key that they are counted by.
 
+mod arguments;
+mod scratch;
+
 use rperf_common::counts::{CpuState, FROM_CALLERS};
 use rperf_common::record::{SpillRecord, TaskRecord, kind};
 
-use crate::maps::Scratch;
+pub use self::scratch::{SCRATCH, Scratch};
+use crate::arch;
+use crate::kernel::task::{self, KernelTask};
 use crate::ring::{CpuRing, Full};
-use crate::task::{self, KernelTask};
-use crate::{arch, arguments, table};
+use crate::table;
 
 /// Where the event fired.
 #[derive(Clone, Copy)]

@@ -10,8 +10,8 @@ use rperf_common::hash::mix;
 use rperf_common::unwind::NoMapping;
 use rperf_common::unwind::directory::{CodeMapping, file_time};
 
-use crate::memory::{read, read_into};
-use crate::repeat::{CONTINUE, STOP, repeat};
+use crate::helper::memory::{read, read_into};
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
 
 /// Inner nodes are at least half full, so this is room for millions of mappings.
 const DEEPEST_TREE: u32 = 10;

@@ -10,12 +10,12 @@ use rperf_common::hash::{mix, mix_quickly};
 use rperf_common::record::{MOST_PAGES, PAGE_SIZE, PageRecord, UserUnwindRecord, kind, slot_of};
 use rperf_common::unwind::{Memory, directory};
 
+use super::walk::KernelWalker;
 use crate::arch::ARCHITECTURE;
+use crate::helper::memory::{UserMemory, read};
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
 use crate::maps::COPIES;
-use crate::memory::{UserMemory, read};
-use crate::repeat::{CONTINUE, STOP, repeat};
 use crate::ring::{Full, output};
-use crate::walk::KernelWalker;
 
 /// A function that calls nothing may keep its saved registers this far below the stack pointer.
 const RED_ZONE: u64 = 128;

@@ -5,8 +5,8 @@
 
 use rperf_common::counts::{CpuState, SPEED_SCALE};
 
-use crate::now;
-use crate::repeat::{CONTINUE, repeat};
+use crate::helper::clock::now;
+use crate::helper::repeat::{CONTINUE, repeat};
 
 /// A calibration takes half a microsecond, so only one sample in this many runs it.
 const EVERY: u64 = 8;

@@ -10,7 +10,7 @@ use rperf_common::hash::mix;
 use rperf_common::record::TaskInfo;
 
 use crate::arch;
-use crate::memory::{read, read_into};
+use crate::helper::memory::{read, read_into};
 
 const PF_FORKNOEXEC: u32 = 0x40;
 const PF_KTHREAD: u32 = 0x20_0000;

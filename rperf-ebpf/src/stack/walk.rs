@@ -6,13 +6,13 @@ use rperf_common::unwind::directory::{self, CodeMapping, EMPTY_TABLE, WAYS};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
 use rperf_common::unwind::{self, Frame, NoMapping, Walk, WalkEnd, WalkOptions, method, table};
 
+use super::cache::{RecentRules, Window};
+use super::record::StackRecord;
 use crate::arch::ARCHITECTURE;
-use crate::mapping::VmaTree;
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
+use crate::kernel::task::KernelTask;
+use crate::kernel::vma::VmaTree;
 use crate::maps::{DIRECTORY, RULES};
-use crate::recent::{RecentRules, Window};
-use crate::repeat::{CONTINUE, STOP, repeat};
-use crate::stack::StackRecord;
-use crate::task::KernelTask;
 
 /// The value of `table` before the directory has been searched.
 const UNKNOWN: u64 = u64::MAX;

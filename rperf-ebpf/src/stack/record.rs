@@ -7,8 +7,8 @@ use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, StackHead, kind};
 use rperf_common::unwind::WalkEnd;
 
-use crate::fault::is_injected;
-use crate::repeat::{CONTINUE, STOP, repeat};
+use crate::helper::fault::is_injected;
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
 use crate::ring::{CpuRing, Full};
 use rperf_common::config::fault;
 

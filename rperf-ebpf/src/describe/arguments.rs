@@ -6,9 +6,9 @@ use rperf_common::hash::mix;
 use rperf_common::record::{ArgumentsRecord, MOST_ARGUMENTS, TaskInfo, kind};
 use rperf_common::unwind::Memory;
 
-use crate::memory::{UserMemory, read};
+use crate::helper::memory::{UserMemory, read};
+use crate::kernel::task::KernelTask;
 use crate::ring::{self, CpuRing};
-use crate::task::KernelTask;
 
 /// A failed read or write is retried at the next sample.
 #[inline(never)]
