@@ -8,7 +8,6 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::hash::mix;
 use crate::stream::{MAX_STREAMS, StreamState};
-use crate::trace::state::activity;
 
 /// How many slots are tried for a key before its sample spills to the ring.
 pub const PROBES: u32 = 8;
@@ -29,6 +28,18 @@ pub struct CountKey {
     pub user_callers: u64,
     /// One of [`activity`].
     pub state: u64,
+}
+
+/// What a thread is doing: the values of [`CountKey::state`].
+pub mod activity {
+    /// On a CPU.
+    pub const RUNNING: u64 = 0;
+    /// Waiting for something to happen.
+    pub const BLOCKED: u64 = 1;
+    /// Waiting for a CPU.
+    pub const RUNNABLE: u64 = 2;
+    /// On a CPU, which it has given to a KVM guest.
+    pub const IN_GUEST: u64 = 3;
 }
 
 /// A [`CountKey::kernel_leaf`] which says that the first kernel caller is the leaf.

@@ -125,23 +125,11 @@ pub struct TraceEvent {
     pub key: [u64; KEY_WORDS],
 }
 
-/// What a thread is doing: the values of [`CountKey::state`].
-pub mod activity {
-    /// On a CPU.
-    pub const RUNNING: u64 = 0;
-    /// Waiting for something to happen.
-    pub const BLOCKED: u64 = 1;
-    /// Waiting for a CPU.
-    pub const RUNNABLE: u64 = 2;
-    /// On a CPU, which it has given to a KVM guest.
-    pub const IN_GUEST: u64 = 3;
-}
-
 /// One of the target's threads, as the scheduler has left it.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Waiter {
-    /// One of [`activity`].
+    /// One of [`crate::counts::activity`].
     pub state: u64,
     /// When it came into that state. Zero if that is not known.
     pub since: u64,

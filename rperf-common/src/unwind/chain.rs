@@ -1,8 +1,9 @@
 //! Steps up a stack by frame pointers, through code that has no rule.
 
 use super::architecture::Architecture;
-use super::frame::{Frame, origin, read_word};
-use super::{Memory, WalkEnd};
+use super::end::WalkEnd;
+use super::frame::{Frame, origin};
+use super::memory::{Memory, read_word};
 
 /// The usual limit of a whole stack. A frame pointer that is further away is some other pointer.
 const LARGEST_FRAME: u64 = 8 << 20;

@@ -3,7 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::architecture::{Architecture, MAX_REGISTERS};
-use super::{Memory, WalkEnd};
+use super::end::WalkEnd;
+use super::memory::{Memory, read_word};
 
 /// The values of [`Frame::origin`].
 pub(super) mod origin {
@@ -90,11 +91,4 @@ impl Frame {
     pub(super) fn is_by_rule(&self) -> bool {
         self.origin == origin::RULE
     }
-}
-
-#[inline(always)]
-pub(super) fn read_word(address: u64, memory: &impl Memory) -> Result<u64, WalkEnd> {
-    let mut word = 0;
-    memory.read(address, bytemuck::bytes_of_mut(&mut word)).ok_or(WalkEnd::UnreadableMemory)?;
-    Ok(word)
 }

@@ -1,9 +1,10 @@
 //! Unwinds from a Go thread's system stack back to its goroutine's stack.
 
 use super::architecture::Architecture;
-use super::frame::{Frame, origin, read_word};
+use super::end::WalkEnd;
+use super::frame::{Frame, origin};
+use super::memory::{Memory, read_word};
 use super::rule::{Rule, kind};
-use super::{Memory, WalkEnd};
 
 /// Offsets in the runtime's `g`, which every version since Go 1.5 has kept.
 const STACK_TOP: u64 = 8;

@@ -2,9 +2,11 @@
 
 use super::architecture::Architecture;
 use super::chain::{by_chain, is_trampoline};
-use super::frame::{Frame, origin, read_word};
+use super::end::WalkEnd;
+use super::frame::{Frame, origin};
+use super::go;
+use super::memory::{Memory, read_word};
 use super::rule::{Rule, Saved, how, kind};
-use super::{Memory, WalkEnd, go};
 
 /// Turns `frame` into its caller, without checking that the caller lies in code.
 ///

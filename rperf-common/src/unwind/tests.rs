@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::architecture::{AARCH64, X86_64};
-use super::rule::Saved;
+use super::architecture::{AARCH64, Architecture, X86_64};
+use super::rule::{NO_RULE, Rule, Saved, kind};
 use super::*;
 
 const STACK: u64 = 0x7000_0000;

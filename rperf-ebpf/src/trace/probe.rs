@@ -4,9 +4,10 @@ use core::ffi::c_void;
 
 use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::helpers::generated::{bpf_get_current_pid_tgid, bpf_get_current_task};
+use rperf_common::counts::activity;
 use rperf_common::hash::mix;
 use rperf_common::trace::plan::{Probe, pairing, role, source, stacks as wanted};
-use rperf_common::trace::state::{activity, tag};
+use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
 
 use super::{Handler, PENDING, cells, plan, stacks};

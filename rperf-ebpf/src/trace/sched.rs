@@ -7,8 +7,9 @@ use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::BPF_NOEXIST;
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
+use rperf_common::counts::activity;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
-use rperf_common::trace::state::{Waiter, activity, tag};
+use rperf_common::trace::state::{Waiter, tag};
 
 use super::{Handler, WAITERS, cells, plan, stacks};
 use crate::describe::Site;

@@ -6,9 +6,9 @@ use aya_ebpf::bindings::BPF_NOEXIST;
 use aya_ebpf::btf_maps::Array;
 use aya_ebpf::helpers::generated::{bpf_get_task_stack, bpf_seq_write, bpf_task_pt_regs};
 use aya_ebpf::macros::btf_map;
-use rperf_common::counts::CountKey;
+use rperf_common::counts::{CountKey, activity};
 use rperf_common::hash::mix;
-use rperf_common::trace::state::{Sleeper, Waiter, activity};
+use rperf_common::trace::state::{Sleeper, Waiter};
 
 use super::{WAITERS, sched};
 use crate::arch;

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use rperf_common::counts::{Count, CountKey, FROM_CALLERS, NO_STACK};
+use rperf_common::counts::{Count, CountKey, FROM_CALLERS, NO_STACK, activity};
 use rperf_common::record::{StackHead, TaskInfo};
-use rperf_common::trace::state::activity;
 use rperf_common::unwind::WalkEnd;
 
 use super::aging::Aging;

@@ -2,8 +2,8 @@
 
 use std::mem::take;
 
-use rperf_common::counts::{Count, CountKey};
-use rperf_common::trace::state::{Sleeper, activity};
+use rperf_common::counts::{Count, CountKey, activity};
+use rperf_common::trace::state::Sleeper;
 use rperf_common::unwind::WalkEnd;
 
 use super::deferred::DeferredStacks;

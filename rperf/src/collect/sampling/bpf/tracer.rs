@@ -4,9 +4,9 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{HashMap, MapData};
-use rperf_common::counts::{Count, CountKey};
+use rperf_common::counts::{Count, CountKey, activity};
 use rperf_common::trace::plan::{TracePlan, role, series};
-use rperf_common::trace::state::{ControlBlock, TraceCpu, TraceEvent, Waiter, activity};
+use rperf_common::trace::state::{ControlBlock, TraceCpu, TraceEvent, Waiter};
 
 use super::hooks::Hooks;
 use super::program::Program;
