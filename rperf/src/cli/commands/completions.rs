@@ -5,7 +5,7 @@ use clap_complete::generate;
 
 use crate::base::error::Result;
 use crate::cli::output;
-use crate::collect::trace::READY_MADE;
+use crate::collect::trace::ready_made;
 
 /// Each script completes this machine's events, after the last comma of a list.
 const BASH: &str = r#"
@@ -91,7 +91,8 @@ pub fn run(args: &Args, mut command: Command) -> Result<u8> {
             before.to_owned() + &hist.replacen("to run:_default", "to run:_rperf_subjects", 1)
         }
     };
-    let histograms = READY_MADE.iter().map(|(name, _)| *name).filter(|name| !name.contains(':'));
+    let histograms =
+        ready_made::meanings().map(|(name, _)| name).filter(|name| !name.contains(':'));
     let script = script.replace("@HISTOGRAMS@", &histograms.collect::<Vec<&str>>().join(" "));
     output::print(|out| out.write_all(script.as_bytes())).map(|()| 0)
 }

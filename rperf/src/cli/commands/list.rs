@@ -7,7 +7,7 @@ use glob::Pattern;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::output;
-use crate::collect::trace::READY_MADE;
+use crate::collect::trace::ready_made;
 use crate::measure::event::{ANY_CASE, Machine, inventory};
 use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::view::list;
@@ -69,10 +69,9 @@ pub fn run(args: &Args) -> Result<u8> {
     // Programs treat every JSON entry as an event, so histograms appear there only on request.
     let is_asked =
         filters.iter().any(|filter| matches!(filter, ListFilter::Kinds([EventKind::Histogram])));
-    let ready = READY_MADE
-        .iter()
+    let ready = ready_made::meanings()
         .filter(|(name, _)| (is_asked || !args.json) && wanted(EventKind::Histogram, name));
-    entries.extend(ready.map(|&(name, meaning)| ListedEvent {
+    entries.extend(ready.map(|(name, meaning)| ListedEvent {
         is_available: true,
         ..entry(EventKind::Histogram, name.into(), meaning)
     }));

@@ -6,7 +6,9 @@ mod builder;
 mod field;
 mod filter;
 mod function;
+pub mod ready_made;
 mod subject;
+mod tracepoint;
 
 use std::sync::Arc;
 
@@ -14,7 +16,7 @@ use rperf_common::trace::plan::TracePlan;
 
 pub use self::builder::{Programs, TraceOptions};
 pub use self::field::{Field, FieldKind, SOFTIRQS};
-pub use self::subject::{READY_MADE, for_histograms, for_stacks, of_pair, of_waits};
+pub use self::subject::{for_histograms, for_stacks, of_pair, of_waits};
 use crate::binary::code::CodeFile;
 use crate::model::hist::series::Series;
 
