@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::text::{self, Layout};
-use super::{folded, json, page, svg};
+use super::{diff, folded, json, page, svg};
 use crate::model::format::pprof;
+use crate::model::query::diff::Diff;
 use crate::model::query::summary::Summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -16,6 +17,9 @@ pub enum Format {
     Html,
     Svg,
 }
+
+/// Takes the old summary and the new one.
+type DiffWriter = fn([&Summary; 2], &Diff, &mut dyn Write) -> io::Result<()>;
 
 impl Format {
     /// The extensions that select this format, the usual one first. Any other file is a recording.
@@ -33,6 +37,22 @@ impl Format {
     /// Whether it holds stacks, and so no rows to choose among.
     pub fn is_of_stacks(self) -> bool {
         !matches!(self, Self::Text | Self::Json)
+    }
+
+    /// Whether it shows only the first event.
+    pub fn is_of_one_event(self) -> bool {
+        matches!(self, Self::Folded | Self::Svg)
+    }
+
+    /// How it writes a comparison, if it can.
+    pub fn diff_writer(self) -> Option<DiffWriter> {
+        Some(match self {
+            Self::Text => |[_, new], diff, out| diff::write_text(diff, new.event, out),
+            Self::Json => |[_, new], diff, out| diff::write_json(diff, new.event, out),
+            Self::Html => page::write_diff,
+            Self::Svg => |summaries, _, out| svg::write_diff(summaries, out),
+            Self::Folded | Self::Pprof => return None,
+        })
     }
 }
 

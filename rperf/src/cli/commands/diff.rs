@@ -97,11 +97,8 @@ fn compare(args: &Args) -> Result<u8> {
         warn!("one recording was cut down by a filter or `--time`, and the other was not");
     }
     let diff = Diff::new([&old, &new]);
-    let write = |format: Format, out: &mut dyn Write| match format {
-        Format::Html => view::page::write_diff([&old, &new], &diff, out),
-        Format::Svg => view::svg::write_diff([&old, &new], out),
-        Format::Json => view::diff::write_json(&diff, new.event, out),
-        _ => view::diff::write_text(&diff, new.event, out),
+    let write = |format: Format, out: &mut dyn Write| {
+        format.diff_writer().expect("the formats were checked")([&old, &new], &diff, out)
     };
     outputs.write_with(write, |out| write(outputs.stdout, out))?;
     Ok(args.fail_above.map_or(0, |percent| judge(&diff, percent)))
@@ -114,7 +111,7 @@ impl Args {
                 .hint(format!("to write a file, give `--output {word}`")));
         }
         let outputs = Outputs::new(self.output.as_deref(), self.format, None)?;
-        if outputs.has(Format::Pprof) || outputs.has(Format::Folded) {
+        if outputs.formats().any(|format| format.diff_writer().is_none()) {
             return Err(Error::usage("a comparison is written as text, json, html or svg")
                 .hint("end the file's name in .txt, .json, .html or .svg, or give `--format`"));
         }

@@ -136,7 +136,7 @@ impl Args {
         let of_text = [(has_trees, "-g"), (self.field_separator.is_some(), "-t")];
         let of_rows = self.rows.given().into_iter().chain([(self.header_only, "--header-only")]);
         let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
-            .chain(of_rows.filter(|_| !outputs.has(Format::Text) && !outputs.has(Format::Json)));
+            .chain(of_rows.filter(|_| outputs.formats().all(Format::is_of_stacks)));
         unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
 Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this format has none"))
 .hint("leave it out; `--comms`, `--symbols`, `--focus` and `--time` choose samples in any format"))

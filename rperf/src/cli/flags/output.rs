@@ -169,7 +169,7 @@ impl Outputs {
         Some(Checkpoints::new(recording.file.clone()))
     }
 
-    fn formats(&self) -> impl Iterator<Item = Format> {
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
         [self.stdout].into_iter().chain(self.file.as_ref().map(|file| file.format))
     }
 
@@ -190,7 +190,7 @@ impl Outputs {
 
     /// There is a summary for each event.
     pub fn write(&self, summaries: &[Summary], layout: &Layout) -> Result<()> {
-        if summaries.len() > 1 && (self.has(Format::Folded) || self.has(Format::Svg)) {
+        if summaries.len() > 1 && self.formats().any(Format::is_of_one_event) {
             let name = &summaries[0].event.name;
             diagnostics::note(format_args!(
                 "that format holds one event, here {name}; `rperf report --event` chooses another"
