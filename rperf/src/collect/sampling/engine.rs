@@ -36,7 +36,7 @@ pub trait Engine {
     }
 
     /// Called for each sideband record, in time order.
-    fn see(&mut self, _time: Timestamp, _change: &SidebandEvent) {}
+    fn see(&mut self, _time: Timestamp, _event: &SidebandEvent) {}
 
     /// Gives the samples whose user stacks are still to be walked.
     fn take_walks(

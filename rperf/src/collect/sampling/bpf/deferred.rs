@@ -39,9 +39,9 @@ impl DeferredStacks {
     pub fn forget_before(&mut self, time: Timestamp) {
         if self.by_id.values().len() > MOST {
             let mut last: HashMap<Pid, Timestamp> = HashMap::default();
-            for deferred_id in self.by_id.values().filter(|deferred_id| deferred_id.taken < time) {
-                let last = last.entry(deferred_id.stack.0.tid).or_default();
-                *last = deferred_id.taken.max(*last);
+            for deferred in self.by_id.values().filter(|deferred| deferred.taken < time) {
+                let last = last.entry(deferred.stack.0.tid).or_default();
+                *last = deferred.taken.max(*last);
             }
             self.by_id.retain(|it| last.get(&it.stack.0.tid).is_none_or(|last| it.taken >= *last));
         }

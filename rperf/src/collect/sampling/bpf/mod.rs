@@ -10,7 +10,7 @@ pub mod kernel;
 pub mod members;
 pub mod program;
 mod records;
-mod resolver;
+pub mod resolver;
 pub mod sampler;
 pub mod slowest;
 pub mod tracer;

@@ -1,6 +1,8 @@
 //! The loop that drains an engine, keeps the mappings up to date, and unwinds.
 
 pub mod periods;
+#[cfg(test)]
+mod tests;
 
 use std::future::{Future, poll_fn};
 use std::pin::pin;
@@ -199,9 +201,9 @@ impl<E: Engine + ?Sized> Capture<E> {
     }
 
     fn read_sideband(&mut self) {
-        self.sideband.read(|time, change| {
-            self.engine.see(time, &change);
-            self.processes.apply(time, change);
+        self.sideband.read(|time, event| {
+            self.engine.see(time, &event);
+            self.processes.apply(time, event);
         });
     }
 
@@ -225,7 +227,7 @@ impl<E: Engine + ?Sized> Capture<E> {
 
 async fn any_readable(rings: &Rings, sideband: &Sideband) {
     poll_fn(|context| {
-        let mut any = sideband.has_pending();
+        let mut any = !sideband.queue.is_empty();
         for (_, ring) in rings.iter().chain(sideband.rings()) {
             if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
                 any |= !readiness.ready().is_read_closed();

@@ -52,8 +52,8 @@ impl Processes {
         }
     }
 
-    pub fn apply(&mut self, time: Timestamp, change: SidebandEvent) {
-        match change {
+    pub fn apply(&mut self, time: Timestamp, event: SidebandEvent) {
+        match event {
             SidebandEvent::BpfFunction { start, end, name, is_new } => {
                 // A function that was loaded before the start may be unloaded before
                 // `/proc/kallsyms` is read.

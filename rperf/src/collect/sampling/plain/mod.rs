@@ -77,7 +77,7 @@ impl Plain {
             let open = if is_of_tasks { Sideband::of_tasks } else { Sideband::of_machine };
             Ok((rings, size, open(&online, scale)?))
         })?;
-        sideband.has_names = true;
+        sideband.queue.has_names = true;
         let stack_bytes = match sampling.call_graph {
             CallGraph::None => 0,
             _ => LARGEST_COPY.min(size / FEWEST_IN_RING),
@@ -243,8 +243,8 @@ impl Engine for Plain {
         EngineTotals { lost: self.lost, ..EngineTotals::default() }
     }
 
-    fn see(&mut self, time: Timestamp, change: &SidebandEvent) {
-        match (change, &mut self.launched) {
+    fn see(&mut self, time: Timestamp, event: &SidebandEvent) {
+        match (event, &mut self.launched) {
             (SidebandEvent::Thread(tid, naming), _) => {
                 if matches!(naming, Naming::Ended) && self.count_is_targets {
                     warn_if_detached(*tid);

@@ -1,68 +1,27 @@
 //! The sideband: the kernel's records of mappings, forks and execs, in time order.
 
-use std::ffi::{CStr, OsStr};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
+pub mod event;
+pub mod queue;
 
-use bytemuck::{Pod, Zeroable};
+use std::io;
+
 use tokio::io::unix::AsyncFd;
 
+pub use self::event::{Naming, SidebandEvent};
+use self::queue::SidebandQueue;
 use crate::base::diagnostics::warn_once;
-use crate::base::units::{Cpu, Pid, Timestamp};
-use crate::binary::mapping::Mapping;
+use crate::base::units::{Cpu, Timestamp};
 use crate::collect::sampling::rings::{self, RingOwner, Rings, Scale};
 use crate::measure::target::cpus;
 use crate::os::perf_event::{self, Attributes, abi};
-use crate::os::ring::{Record, Ring, split};
+use crate::os::ring::Ring;
 
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;
 
-/// A mapping record with a path of `PATH_MAX` bytes, after a `LOST` record.
-const LARGEST_RECORD: usize = 4096 + 256;
-
 /// More records than this in a tick are a storm. Waking rperf for each would then slow the machine
 /// more than polling does.
 const STORM: usize = 64;
-
-#[derive(Debug)]
-pub enum SidebandEvent {
-    Map {
-        pid: Pid,
-        mapping: Mapping,
-    },
-    Exec {
-        pid: Pid,
-    },
-    Fork {
-        parent: Pid,
-        child: Pid,
-    },
-    /// The first thread of a process has exited. Others may run on.
-    Exit {
-        pid: Pid,
-    },
-    Thread(Pid, Naming),
-    /// A BPF function was loaded or unloaded.
-    BpfFunction {
-        start: u64,
-        end: u64,
-        name: String,
-        is_new: bool,
-    },
-    /// Records may be missing from now until then.
-    Gap {
-        until: Timestamp,
-    },
-}
-
-/// A change of a thread's name.
-#[derive(Debug)]
-pub enum Naming {
-    Inherited(Pid),
-    Set(String),
-    Ended,
-}
 
 pub struct Sideband {
     rings: Rings,
@@ -73,9 +32,7 @@ pub struct Sideband {
     /// check.
     online: Option<(Vec<Cpu>, Timestamp)>,
     scale: Scale,
-    /// Whether threads and their names are reported too.
-    pub has_names: bool,
-    pending: Vec<(Timestamp, SidebandEvent)>,
+    pub queue: SidebandQueue,
     /// How many records came in the last tick, and in this one.
     recent: [usize; 2],
 }
@@ -121,8 +78,8 @@ impl Sideband {
     }
 
     fn new(rings: Rings, scale: Scale) -> Self {
-        let (doorbells, online, pending, recent) = Default::default();
-        Self { rings, doorbells, online, scale, has_names: false, pending, recent }
+        let (doorbells, online, queue, recent) = Default::default();
+        Self { rings, doorbells, online, scale, queue, recent }
     }
 
     fn listen_on(&mut self, cpus: &[Cpu]) -> io::Result<()> {
@@ -154,7 +111,7 @@ impl Sideband {
                 rings.retain(|(cpu, _)| !new.contains(cpu));
             }
             let until = self.listen_on(&new).map_or(Timestamp::NEVER, |()| Timestamp::now());
-            self.pending.push((since, SidebandEvent::Gap { until }));
+            self.queue.add_gap(since, until);
         }
     }
 
@@ -167,15 +124,8 @@ impl Sideband {
         self.recent.iter().any(|&records| records > STORM)
     }
 
-    pub fn has_pending(&self) -> bool {
-        !self.pending.is_empty()
-    }
-
-    /// Applies all records from before this call.
-    ///
-    /// Later ones are held back, since a record that must precede them may be in a ring that was
-    /// already read.
-    pub fn read(&mut self, mut apply: impl FnMut(Timestamp, SidebandEvent)) {
+    /// Applies all records from before this call, in time order.
+    pub fn read(&mut self, apply: impl FnMut(Timestamp, SidebandEvent)) {
         if !self.in_storm() {
             for (_, doorbell) in &mut self.doorbells {
                 doorbell.get_mut().read(|_| {});
@@ -183,108 +133,8 @@ impl Sideband {
         }
         let horizon = Timestamp::now();
         for (_, ring) in &mut self.rings {
-            let mut last = horizon;
-            let room = ring.get_mut().read(|record| {
-                self.recent[1] += 1;
-                if let Some((body, time)) = record.body.split_last_chunk() {
-                    last = Timestamp(u64::from_ne_bytes(*time));
-                    let record = &Record { body, ..record };
-                    let of_thread = self.has_names.then(|| parse_thread(record)).flatten();
-                    self.pending
-                        .extend(parse(record).into_iter().chain(of_thread).map(|it| (last, it)));
-                }
-            });
-            // The kernel's own `LOST` record comes only with the next record, which is too late.
-            if room < LARGEST_RECORD {
-                self.pending.push((last, SidebandEvent::Gap { until: Timestamp::now() }));
-            }
+            self.recent[1] += self.queue.add_ring(|consume| ring.get_mut().read(consume));
         }
-        self.pending.sort_by_key(|(time, _)| *time);
-        let due = self.pending.partition_point(|(time, _)| *time <= horizon);
-        self.pending.drain(..due).for_each(|(time, change)| apply(time, change));
+        self.queue.apply_until(horizon, apply);
     }
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Mmap2 {
-    pid: u32,
-    tid: u32,
-    address: u64,
-    length: u64,
-    offset: u64,
-    major: u32,
-    minor: u32,
-    inode: u64,
-    generation: u64,
-    protection: u32,
-    flags: u32,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Ksymbol {
-    address: u64,
-    length: u32,
-    kind: u16,
-    flags: u16,
-}
-
-pub fn parse(record: &Record) -> Option<SidebandEvent> {
-    match record.kind {
-        abi::PERF_RECORD_MMAP2 => {
-            let (map, path) = split::<Mmap2>(record.body)?;
-            let mapping = Mapping {
-                thread: Pid(map.tid),
-                start: map.address,
-                end: map.address.checked_add(map.length)?,
-                offset: map.offset,
-                device: nix::sys::stat::makedev(map.major.into(), map.minor.into()),
-                inode: map.inode,
-                generation: map.generation,
-                is_executable: true,
-                path: OsStr::from_bytes(CStr::from_bytes_until_nul(path).ok()?.to_bytes()).into(),
-            };
-            Some(SidebandEvent::Map { pid: Pid(map.pid), mapping })
-        }
-        abi::PERF_RECORD_COMM if u32::from(record.misc) & abi::PERF_RECORD_MISC_COMM_EXEC != 0 => {
-            Some(SidebandEvent::Exec { pid: Pid(split::<u32>(record.body)?.0) })
-        }
-        abi::PERF_RECORD_FORK | abi::PERF_RECORD_EXIT => {
-            let [pid, parent, thread] = split::<[u32; 3]>(record.body)?.0.map(Pid);
-            let born = record.kind == abi::PERF_RECORD_FORK;
-            (pid == thread).then_some(if born {
-                SidebandEvent::Fork { parent, child: pid }
-            } else {
-                SidebandEvent::Exit { pid }
-            })
-        }
-        abi::PERF_RECORD_KSYMBOL => {
-            let (symbol, name) = split::<Ksymbol>(record.body)?;
-            let is_bpf = u32::from(symbol.kind) == abi::PERF_RECORD_KSYMBOL_TYPE_BPF;
-            is_bpf.then_some(SidebandEvent::BpfFunction {
-                is_new: u32::from(symbol.flags) & abi::PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER == 0,
-                start: symbol.address,
-                end: symbol.address.checked_add(symbol.length.into())?,
-                name: CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into_owned(),
-            })
-        }
-        _ => None,
-    }
-}
-
-pub fn parse_thread(record: &Record) -> Option<SidebandEvent> {
-    let (thread, naming) = match record.kind {
-        abi::PERF_RECORD_COMM => {
-            let ([_, thread], name) = split::<[u32; 2]>(record.body)?;
-            (thread, Naming::Set(CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into()))
-        }
-        abi::PERF_RECORD_FORK => {
-            let [_, _, thread, parent] = split::<[u32; 4]>(record.body)?.0;
-            (thread, Naming::Inherited(Pid(parent)))
-        }
-        abi::PERF_RECORD_EXIT => (split::<[u32; 3]>(record.body)?.0[2], Naming::Ended),
-        _ => return None,
-    };
-    Some(SidebandEvent::Thread(Pid(thread), naming))
 }
