@@ -5,6 +5,7 @@ mod dist;
 mod ebpf;
 mod fuzz;
 mod install;
+mod layout;
 mod shell;
 mod test;
 mod vm;
@@ -22,7 +23,7 @@ enum Task {
     Bench(bench::Args),
     /// Rebuild the committed eBPF objects, installing the tools that this needs
     BuildEbpf,
-    /// Check formats and lints, of the eBPF programs too, and run no tests
+    /// Check the layout, formats and lints, of the eBPF programs too, and run no tests
     Check,
     /// Make a static binary and a Debian package for each architecture, in target/packages
     Dist {

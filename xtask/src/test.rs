@@ -6,10 +6,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use nix::unistd::gettid;
 
-use crate::ebpf;
 use crate::install::{self, Package};
 use crate::shell::{self, both, cargo, files_below, is_root, root, target_dir};
 use crate::vm::{self, Guest};
+use crate::{ebpf, layout};
 
 const PACKAGES: &[Package] = &[
     install::CHROMIUM,
@@ -61,6 +61,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[
+            "machine::a_cpu_may_be_offline",
             "machine::a_kernel_stack",
             "machine::a_module",
             "machine::a_kvm_guest",
@@ -179,6 +180,7 @@ fn install_linters() -> Result<()> {
 }
 
 pub fn check() -> Result<()> {
+    layout::check()?;
     install_linters()?;
     shell::run(&mut cargo("fmt --all --check"))?;
     shell::run(Command::new("npm").args(["run", "--silent", "check"]).current_dir(root()))?;

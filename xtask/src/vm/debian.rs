@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Guest;
+use super::guest::Guest;
 use crate::shell::{files_below, read, run};
 
 pub struct System {

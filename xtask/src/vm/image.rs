@@ -8,9 +8,12 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::debian::System;
-use super::{Guest, STATUS};
+use super::guest::Guest;
 use crate::install;
 use crate::shell::{self, cargo, read, root, run};
+
+/// The guest's last words, before its tests' exit status.
+pub const STATUS: &str = "rperf guest status: ";
 
 const LIBRARIES: [&str; 3] = ["libc.so.6", "libm.so.6", "libgcc_s.so.1"];
 

@@ -1,6 +1,7 @@
 //! Runs the end-to-end tests in QEMU guests, which need no KVM and get no network.
 
 mod debian;
+mod guest;
 mod image;
 
 use std::io::{BufRead, BufReader};
@@ -9,78 +10,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::install::{self, Package};
+pub use self::guest::Guest;
+use self::image::STATUS;
+use crate::install;
 use crate::shell::{side_by_side, target_dir};
-
-/// The guest's last words, before its tests' exit status.
-const STATUS: &str = "rperf guest status: ";
 
 /// Seconds after which a guest is taken to hang.
 const PATIENCE: &str = "3600";
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Guest {
-    #[value(name = "x86_64", alias = "x86-64", alias = "amd64")]
-    X86,
-    #[value(name = "aarch64", alias = "arm64")]
-    Arm,
-}
-
-impl Guest {
-    pub const ALL: [Self; 2] = [Self::X86, Self::Arm];
-
-    /// As Rust, gcc and QEMU name it.
-    pub fn architecture(self) -> &'static str {
-        match self {
-            Self::X86 => "x86_64",
-            Self::Arm => "aarch64",
-        }
-    }
-
-    pub fn is_foreign(self) -> bool {
-        self.architecture() != std::env::consts::ARCH
-    }
-
-    pub fn compiler(self) -> String {
-        if self.is_foreign() {
-            format!("{}-linux-gnu-gcc", self.architecture())
-        } else {
-            "gcc".to_owned()
-        }
-    }
-
-    pub fn debian_architecture(self) -> &'static str {
-        match self {
-            Self::X86 => "amd64",
-            Self::Arm => "arm64",
-        }
-    }
-
-    pub fn compiler_package(self) -> Package {
-        match self {
-            _ if !self.is_foreign() => install::GCC,
-            Self::X86 => Package {
-                name: "crossbuild-essential-amd64",
-                check: "echo '#include <stdio.h>' | x86_64-linux-gnu-g++ -E -",
-            },
-            Self::Arm => Package {
-                name: "crossbuild-essential-arm64",
-                check: "echo '#include <stdio.h>' | aarch64-linux-gnu-g++ -E -",
-            },
-        }
-    }
-
-    pub fn packages(self) -> Vec<Package> {
-        let qemu = match self {
-            Self::X86 => Package { name: "qemu-system-x86", check: "qemu-system-x86_64 --version" },
-            Self::Arm => {
-                Package { name: "qemu-system-arm", check: "qemu-system-aarch64 --version" }
-            }
-        };
-        let cpio = Package { name: "cpio", check: "cpio --version" };
-        vec![qemu, cpio, install::MAKE, self.compiler_package()]
-    }
-}
 
 /// A guest that is ready to boot.
 pub struct Machine {
