@@ -4,6 +4,7 @@ mod annotation;
 mod container;
 mod counts;
 mod histograms;
+mod near;
 mod process;
 pub mod programs;
 mod report;
@@ -24,9 +25,10 @@ pub use self::annotation::Annotation;
 pub use self::container::Container;
 pub use self::counts::Counts;
 pub use self::histograms::Histograms;
+pub use self::near::assert_near;
 pub use self::process::{Finished, Running};
 pub use self::report::{Folded, Report, Row};
-pub use self::steal::Steal;
+pub use self::steal::{Steal, idle_seconds};
 pub use self::terminal::Terminal;
 
 /// Ends a test that this machine cannot run, and says why. In CI that is a failure.
@@ -69,6 +71,7 @@ impl Lab {
     pub fn new() -> Self {
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         assert!(nix::unistd::geteuid().is_root(), "these tests need root: run `cargo xtask test`");
+        Steal::start_test();
         Self { folder: tempfile::tempdir().unwrap(), _turn: turn }
     }
 
@@ -226,12 +229,4 @@ impl Lab {
 pub fn cpus() -> Vec<usize> {
     let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap();
     (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu).unwrap()).collect()
-}
-
-#[track_caller]
-pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
-    assert!(
-        (actual - expected).abs() <= tolerance,
-        "{what} is {actual}, not {expected} ± {tolerance}"
-    );
 }

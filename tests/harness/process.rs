@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Once};
 use std::thread;
 use std::time::Duration;
 
@@ -42,6 +43,19 @@ impl Stream {
     }
 }
 
+/// A shell starts a background job with SIGINT and SIGQUIT ignored, and `nohup` with SIGHUP.
+/// Children inherit that, but not a handler that does nothing.
+fn stop_passing_on_ignored_signals() {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:\t")).unwrap();
+    let ignored = u64::from_str_radix(mask, 16).unwrap();
+    for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP].map(|it| it as i32) {
+        if ignored >> (signal - 1) & 1 == 1 {
+            signal_hook::flag::register(signal, Arc::default()).unwrap();
+        }
+    }
+}
+
 pub struct Running {
     child: Child,
     stdout: Stream,
@@ -50,6 +64,8 @@ pub struct Running {
 
 impl Running {
     pub fn start(mut command: Command) -> Self {
+        static SIGNALS: Once = Once::new();
+        SIGNALS.call_once(stop_passing_on_ignored_signals);
         let mut child = command.process_group(0).spawn().unwrap();
         Self {
             stdout: Stream::new(child.stdout.take()),

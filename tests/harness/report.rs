@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::steal::Steal;
+
 #[derive(Debug, Deserialize)]
 pub struct Report {
     pub schema: u32,
@@ -59,15 +61,19 @@ impl Report {
         self.rows.iter().filter(|row| chosen(row)).map(|row| row.self_weight as f64 / 1e9).sum()
     }
 
-    /// Checks that most of the `seconds` that a workload spends in `symbol` are charged to it,
-    /// but for those that are shown as unsampled: a hypervisor may pause the CPU for a tenth of one.
+    /// Checks that the `seconds` of CPU time that a workload spends in `symbol` are charged to it.
     #[track_caller]
     pub fn assert_hot(&self, symbol: &str, seconds: f64) -> &Row {
         let row = self.row(symbol);
-        let unsampled = self.lost.get("unsampled").zip(self.frequency);
-        let unsampled = unsampled.map_or(0.0, |(&samples, rate)| samples as f64 / rate as f64);
-        let least = (seconds * 0.7 - unsampled).max(seconds * 0.2);
-        assert!(row.self_weight as f64 / 1e9 > least, "{:?} {:#?}", self.lost, self.top());
+        let (charged, stolen) = (row.self_weight as f64 / 1e9, Steal::in_this_test());
+        // The kernel counts stolen time in steps of 10 ms, and `burn` overshoots by about as much in a guest.
+        let tolerance = seconds * 0.12 + stolen + 0.01;
+        assert!(
+            (charged - seconds).abs() <= tolerance,
+            "{symbol} has {charged} s, not {seconds} ± {tolerance}: {:?} {:#?}",
+            self.lost,
+            self.top()
+        );
         row
     }
 

@@ -70,8 +70,9 @@ fn block_io_is_of_the_task_that_asked_for_it() {
             folder.path().display()
         )
     };
-    let counted = lab.stat(&format!("-e block:block_getrq {} count=1", write("probe")));
-    require!(counted.of("block:block_getrq").is_normal(), "a folder on a block device");
+    let by_perf =
+        lab.run(&format!("perf stat -x, -e block:block_getrq {} count=1", write("probe")));
+    require!(!by_perf.succeeds().stderr.starts_with("0,"), "a folder on a block device");
     let _bystander = lab.start(&format!("sh -c 'while :; do {} count=100; done'", write("other")));
     let run = lab.hist(&format!(
         "block --by device,comm --filter 'rwbs ~ \"W*\"' {} count=200",

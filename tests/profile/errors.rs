@@ -26,7 +26,7 @@ fn mistakes_in_the_flags() {
         ("-e cpu-clok", 2, "there is no event", "did you mean `cpu-clock`?"),
         ("-e zzz", 2, "there is no event", "rperf list"),
         ("-e cpu-clock:x", 2, "`x` is not a modifier", "`:u`"),
-        ("-e duration_time", 2, "not of rperf's own times", "`rperf stat`"),
+        ("-e duration_time", 2, "counted, but not sampled", "`rperf stat`"),
         (
             "-e cs,cs:u,cs:k,faults,faults:u,faults:k,migrations,cpu-clock,task-clock",
             2,

@@ -1,15 +1,21 @@
 //! Each kind of target gets all of its own samples, and nobody else's.
 
-use crate::harness::{Container, Folded, Lab, Row, Running, Steal, assert_near, cpus};
+use crate::harness::{
+    Container, Folded, Lab, Row, Running, Steal, assert_near, cpus, idle_seconds,
+};
 
 const FAMILY: [&str; 4] = ["in_main_thread", "in_second_thread", "in_early_child", "in_late_child"];
+
+/// The family's tasks take turns on a CPU, so which of them a sample hits is chance. At this rate
+/// that moves a figure by under 2%.
+const OFTEN: &str = "-F 9999";
 
 /// Profiles the `family` workload, with flags made from its pid and its second thread's id.
 fn family(flags: impl Fn(i32, u32) -> String) -> (Vec<&'static str>, String) {
     let lab = Lab::new();
     let mut family = lab.build("family").start("./family");
     let thread = family.announcement();
-    let rperf = lab.attach(&flags(family.pid().as_raw(), thread));
+    let rperf = lab.attach(&format!("{OFTEN} {}", flags(family.pid().as_raw(), thread)));
     family.send_line();
     let run = rperf.finish().succeeds();
     let report = run.report();
@@ -73,7 +79,7 @@ fn a_list_of_cpus_gets_only_what_runs_on_them() {
 fn a_command_brings_its_descendants_and_nothing_else() {
     let lab = Lab::new();
     let _bystander = bystander(&lab, cpus()[0]);
-    let report = lab.build("family").profile("sh -c 'echo | ./family'");
+    let report = lab.build("family").profile(&format!("{OFTEN} sh -c 'echo | ./family'"));
     for function in FAMILY {
         report.assert_hot(function, 0.2);
     }
@@ -188,7 +194,10 @@ fn the_idle_loop_is_left_out_unless_asked_for() {
         };
         folded.0.iter().filter(|(frames, _)| is_idle(frames)).map(|(_, weight)| weight).sum::<u64>()
     };
-    require!(in_idle_loop(lab.folded("-a --idle 1")) > 50_000_000, "a CPU that is idle at times");
+    let before = idle_seconds();
+    let with_idle = in_idle_loop(lab.folded("-a --idle 1"));
+    require!(idle_seconds() - before > 0.5, "a CPU that is idle at times");
+    assert!(with_idle > 50_000_000, "{with_idle}");
     assert_eq!(in_idle_loop(lab.folded("-a 1")), 0);
 }
 

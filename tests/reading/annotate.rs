@@ -209,7 +209,7 @@ fn a_name_that_fits_nothing_says_what_would() {
         ("code-x86_64 sixy", "did you mean `sixty`"),
         ("code-x86_64 main", "no sample hit its own code"),
         ("code-x86_64 -d nothing", "no sample is left"),
-        ("folded", "no file of code"),
+        ("folded", "its code is in no file"),
     ] {
         lab.run(&format!("rperf annotate -i {args}")).exits_with(1).says(words).says("hint:");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::{Lab, assert_near};
+use crate::harness::{Lab, Steal, assert_near};
 
 #[test]
 fn it_fails_when_one_function_or_all_do_more_work() {
@@ -43,8 +43,8 @@ fn on_a_cpu_that_has_slowed_the_gate_says_that_it_cannot_tell() {
     let lab = Lab::new();
     lab.with_fixture("paced").with_fixture("slowed");
     let run = lab.run("rperf diff --fail-above 10 paced slowed").exits_with(3).says("could hide");
-    assert!(run.stdout.contains("% longer over fixed work"), "{}", run.stdout);
-    // Field 7270 again, with no pace in it.
+    assert!(run.stdout.contains("the CPUs ran a fixed test"), "{}", run.stdout);
+    // Field 7270 again, with no CPU speed in it.
     lab.run("(zcat < slowed; printf '\\262\\306\\003\\003\\210\\001\\000') > unpaced");
     lab.run("rperf diff --fail-above 10 paced unpaced").exits_with(1).says("the total grew by");
 
@@ -85,7 +85,9 @@ fn a_function_is_itself_whether_or_not_its_overload_was_sampled() {
     let json = lab.run("rperf diff --format json").succeeds().stdout;
     let rows = serde_json::from_str::<Value>(&json).unwrap()["rows"].take();
     let row = rows.as_array().unwrap().iter().find(|row| row["symbol"] == "shapes::draw(int)");
-    assert_near("growth", row.unwrap()["growth_percent"].as_f64().unwrap(), 0.0, 50.0);
+    // Each run spends 0.15 s there.
+    let tolerance = 10.0 + 100.0 * Steal::in_this_test() / 0.15;
+    assert_near("growth", row.unwrap()["growth_percent"].as_f64().unwrap(), 0.0, tolerance);
     assert!(!lab.report("-i rperf.data -i rperf.data.old").has("shapes::draw"));
     assert!(lab.report("-S shapes::draw").has("shapes::draw(double)"));
     assert!(lab.report("-i rperf.data.old -S 'shapes::draw(int)'").has("shapes::draw"));

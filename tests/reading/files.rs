@@ -28,8 +28,8 @@ fn a_file_that_cannot_be_read_says_why() {
         ("head -c 1 two-events > bad", "cut short"),
         ("head -c 300 two-events > bad", "cut short"),
         ("cp two-events bad; printf xyz | dd of=bad bs=1 seek=200 conv=notrunc", "damaged"),
-        ("cp /bin/sh bad", "foreign format"),
-        ("echo 'Dear reader' > bad", "foreign format"),
+        ("cp /bin/sh bad", "not a profile in any known format"),
+        ("echo 'Dear reader' > bad", "not a profile in any known format"),
         ("printf 'a;b 1\\na;c one\\n' > bad", "line 2"),
         // Field 7270 again, with version 2 in it.
         (

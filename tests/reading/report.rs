@@ -71,7 +71,7 @@ fn mistakes_name_their_cause() {
         ("-g grpah", "graph,0.5,caller"),
         ("--focus '('", "--focus"),
         ("--time 5", "a start and an end"),
-        ("--time 1,2", "tells no times"),
+        ("--time 1,2", "has no timestamps"),
         ("--cpu x", "list of CPUs"),
     ] {
         lab.run(&format!("rperf report {flags}")).exits_with(2).says(words);

@@ -8,5 +8,5 @@ mod faults;
 mod mishaps;
 mod outputs;
 mod periods;
-mod strangers;
 mod unprivileged;
+mod untrusted;

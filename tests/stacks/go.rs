@@ -23,7 +23,7 @@ fn assert_path(folded: &Folded, path: &[&str]) {
         frames[0] != "[truncated]" && path.iter().all(|name| rest.any(|frame| frame == name))
     });
     let (right, all) = (right.weight(), within.weight());
-    assert!(all > folded.weight() / 10 && right > all / 10 * 9, "{path:?}: {within:#?}");
+    assert!(all > folded.weight() / 5 && right > all / 100 * 97, "{path:?}: {within:#?}");
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
         ))
         .hint("give a folder that has that build with `--symfs` or `--debug-dir`, or record again")
     } else {
-        refuse("it has no file: it is JIT code, or comes from a profile without addresses")
+        refuse("its code is in no file, as for a JIT or a profile without addresses")
             .hint("`rperf report -g` shows its callers")
     }
 }
