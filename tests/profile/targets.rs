@@ -196,7 +196,8 @@ fn the_idle_loop_is_left_out_unless_asked_for() {
     };
     let before = idle_seconds();
     let with_idle = in_idle_loop(lab.folded("-a --idle 1"));
-    require!(idle_seconds() - before > 0.5, "a CPU that is idle at times");
+    let was_idle = idle_seconds() - before > 0.5;
+    require!(was_idle, "a CPU that is idle at times");
     assert!(with_idle > 50_000_000, "{with_idle}");
     assert_eq!(in_idle_loop(lab.folded("-a 1")), 0);
 }

@@ -54,7 +54,8 @@ fn each_mode_goes_as_far_as_its_means_and_says_so() {
             seen.iter().zip(&expected).all(|(seen, wanted)| seen == wanted || *wanted == "*");
         assert!(is_same && seen.len() == expected.len(), "{build} {mode}: {seen:?}");
         if expected[0] == "[truncated]" {
-            let cause = if mode == "fp,2" { "(too many frames)" } else { "(no unwind information)" };
+            let cause =
+                if mode == "fp,2" { "(too many frames)" } else { "(no unwind information)" };
             assert!(
                 header.lines().any(|line| line.starts_with("# Stacks:") && line.contains(cause))
             );

@@ -57,10 +57,7 @@ pub fn run_for(machines: &[Guest]) -> Result<()> {
 fn build(machine: Guest) -> Result<PathBuf> {
     const BUILD: &str = "build --locked --package rperf --profile dist";
     let target = format!("{}-unknown-linux-gnu", machine.architecture());
-    let mut command = cargo(BUILD);
-    if machine.is_foreign() {
-        command = install::cargo_with_sources(&format!("{BUILD} -Zbuild-std"))?;
-    }
+    let sysroot = install::standard_library(&target)?;
     // The binary is to tell nothing of the machine that built it.
     let home = std::env::home_dir().context("there is no home folder")?;
     let hidden =
@@ -71,7 +68,10 @@ fn build(machine: Guest) -> Result<PathBuf> {
         &hidden[0],
         &hidden[1],
     ];
-    run(command.args(["--target", &target]).env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
+    let flags: Vec<&str> = flags.into_iter().chain(sysroot.as_deref()).collect();
+    run(cargo(BUILD)
+        .args(["--target", &target])
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
     Ok(target_dir().join(target).join("dist/rperf"))
 }
 

@@ -130,6 +130,30 @@ pub fn rust_sources() -> Result<PathBuf> {
     found().context("rust-src was installed, but its `library` folder is missing")
 }
 
+/// Makes sure of the standard library for `target`, from rustup or else from conda-forge. Gives the
+/// flag that rustc needs to find it, if any.
+pub fn standard_library(target: &str) -> Result<Option<String>> {
+    let own = read(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
+    if Path::new(&own).exists() {
+        return Ok(None);
+    }
+    let conda = tools_dir()?.join(target);
+    if !conda.exists() {
+        eprintln!("xtask: installing with rustup: the standard library for {target}");
+        if succeeds(Command::new("rustup").args(["target", "add", target])) {
+            return Ok(None);
+        }
+        eprintln!(
+            "xtask: rustup could not; installing it from conda-forge into {}",
+            conda.display()
+        );
+        run(from_conda(&conda)
+            .args(["--no-deps", &format!("rust-std-{target}={}", rust_version()?)]))
+        .with_context(|| format!("get the standard library with `rustup target add {target}`"))?;
+    }
+    Ok(Some(format!("--sysroot={}", conda.display())))
+}
+
 /// A Python that has `-X perf`.
 pub fn python_with_perf() -> Result<Option<PathBuf>> {
     let check = "import sys; assert sys.is_stack_trampoline_active()";

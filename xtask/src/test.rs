@@ -147,11 +147,11 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         let guests = Guest::ALL.into_iter().filter(|it| it.is_foreign() == is_foreign);
         guests.map(|guest| vm::prepare(guest, &in_guest(guest))).collect::<Result<Vec<_>>>()
     };
-    // Its programs are built first, since clippy keeps the build's folder locked.
-    let own = prepare_guests(false)?;
     // The tests take turns and so leave a core free, which the rest may have until they want it.
     let rest = || {
         shell::run(Command::new("chrt").args(["--idle", "--pid", "0", &gettid().to_string()]))?;
+        // This guest's programs are built first, since any other build keeps the folder locked.
+        let own = prepare_guests(false)?;
         // The other architecture takes longest, so it has a thread to itself.
         both(|| vm::run(&prepare_guests(true)?), || vm::run(&own).and(check()))
     };

@@ -8,10 +8,10 @@ macro_rules! fuzzer_entry {
         #[allow(unsafe_code, reason = "libFuzzer is a C library")]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn LLVMFuzzerTestOneInput(data: *const u8, size: usize) -> i32 {
-            // SAFETY: libFuzzer passes `size` bytes at `data`.
             $target(if size == 0 {
                 &[]
             } else {
+                // SAFETY: libFuzzer passes `size` bytes at `data`.
                 unsafe { std::slice::from_raw_parts(data, size) }
             });
             0

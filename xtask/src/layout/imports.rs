@@ -36,7 +36,7 @@ impl Imports {
             let to_semicolon = || rest.iter().position(|it| is(it, ";")).unwrap_or(rest.len());
             at += match rest {
                 [hash, TokenTree::Group(attribute), ..]
-                    if is(hash, "#") && is_for_tests(attribute.stream()) =>
+                    if is(hash, "#") && is_for_tests(&attribute.stream()) =>
                 {
                     let is_end = |it: &TokenTree| {
                         is(it, ";")
@@ -113,7 +113,7 @@ fn is(token: &TokenTree, text: &str) -> bool {
     !matches!(token, TokenTree::Group(_)) && token.to_string() == text
 }
 
-fn is_for_tests(attribute: TokenStream) -> bool {
+fn is_for_tests(attribute: &TokenStream) -> bool {
     ["cfg(test)", "cfg(any(test,fuzzing))"]
         .contains(&attribute.to_string().replace(' ', "").as_str())
 }

@@ -10,12 +10,15 @@ use anyhow::{Context, Result};
 use super::debian::System;
 use super::guest::Guest;
 use crate::install;
-use crate::shell::{self, cargo, read, root, run};
+use crate::shell::{cargo, read, root, run};
 
 /// The guest's last words, before its tests' exit status.
 pub const STATUS: &str = "rperf guest status: ";
 
 const LIBRARIES: [&str; 3] = ["libc.so.6", "libm.so.6", "libgcc_s.so.1"];
+
+/// A foreign guest spends less time in these than optimising them would take.
+const SELDOM_RUN: [&str; 3] = ["blazesym", "cpp_demangle", "zstd-sys"];
 
 const INIT: &str = "\
 #!/bin/busybox sh
@@ -45,7 +48,7 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
     for name in ["bin", "dev", "lib", "lib64", "proc", "sys", "tmp", "workloads"] {
         fs::create_dir(tree.join(name))?;
     }
-    let [rperf, tests] = programs(guest, folder)?;
+    let [rperf, tests] = programs(guest)?;
     let files = [(&rperf, "bin/rperf"), (&tests, "bin/tests"), (&system.busybox, "bin/busybox")];
     for (from, to) in files {
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
@@ -82,23 +85,24 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
     Ok(image)
 }
 
-/// Builds rperf and the tests for the guest.
-fn programs(guest: Guest, folder: &Path) -> Result<[PathBuf; 2]> {
-    const TESTS: &str = "build --locked --message-format json-render-diagnostics \
-        --workspace --test end-to-end --features rperf-tests/guest";
-    if !guest.is_foreign() {
-        let messages = read(cargo(TESTS).args(["--profile", "tested"]).stderr(Stdio::inherit()))?;
-        return Ok([shell::build_for_tests()?, executable(&messages, "end-to-end")?]);
+/// Builds rperf and the tests for the guest. With the host's profile and folder, the build scripts
+/// and macros are compiled only once.
+fn programs(guest: Guest) -> Result<[PathBuf; 2]> {
+    let mut build = cargo(
+        "build --locked --message-format json-render-diagnostics --profile tested \
+         --workspace --bin rperf --test end-to-end --features rperf-tests/guest",
+    );
+    if guest.is_foreign() {
+        let target = format!("{}-unknown-linux-gnu", guest.architecture());
+        build.args(["--target", &target]);
+        let sysroot = install::standard_library(&target)?;
+        build.args(sysroot.map(|flag| format!("--config=target.{target}.rustflags=['{flag}']")));
+        build.args(["--config", &format!("target.{target}.linker='{}'", guest.compiler())]);
+        for package in SELDOM_RUN {
+            build.args(["--config", &format!("profile.tested.package.{package}.opt-level=0")]);
+        }
     }
-    let target = format!("{}-unknown-linux-gnu", guest.architecture());
-    // From its sources, so that no second standard library need be installed.
-    let messages = read(
-        install::cargo_with_sources(TESTS)?
-            .args(["--bin", "rperf", "--profile", "guest", "-Zbuild-std", "--target", &target])
-            .args(["--config", &format!("target.{target}.linker='{}'", guest.compiler())])
-            .env("CARGO_TARGET_DIR", folder)
-            .stderr(Stdio::inherit()),
-    )?;
+    let messages = read(build.stderr(Stdio::inherit()))?;
     Ok([executable(&messages, "rperf")?, executable(&messages, "end-to-end")?])
 }
 

@@ -161,16 +161,16 @@ impl Args {
 
     async fn print(&self, session: Session, view: View) -> Result<u8> {
         let (mut decay, mut countdown, layout) = (self.decay(), self.countdown(), self.layout());
-        let (delay, mut is_first) = (self.delay, true);
+        let (length, mut is_first) = (self.delay, true);
         let take = move |period: Profile| {
             // A run that ends just after a refresh would print nearly the same table again.
-            let is_stub = period.header.duration < delay / 10 && !is_first;
+            let is_stub = period.header.duration < length / 10 && !is_first;
             is_first = false;
             decay.add(period);
             let Some(profile) = decay.profile().filter(|_| !is_stub) else { return Ok(true) };
             Ok(print_table(profile, &view, &layout)? && countdown())
         };
-        let periods = Periods { first: delay, length: delay, on_signal: false };
+        let periods = Periods { first: length, length, on_signal: false };
         session.in_periods(periods, pending::<()>(), take).await
     }
 

@@ -103,12 +103,11 @@ impl InputArgs {
     /// been applied.
     pub fn read(&self, search: &Search) -> Result<(Profile, View)> {
         let paths = self.paths()?;
-        let (mut profile, range) = match &paths[..] {
-            [path] => open_part(path, self.time.as_ref(), search)?,
-            _ => {
-                let profiles = paths.iter().map(|path| open(path, search));
-                (Profile::one_after_another(profiles.collect::<Result<_>>()?), self.time.clone())
-            }
+        let (mut profile, range) = if let [path] = &paths[..] {
+            open_part(path, self.time.as_ref(), search)?
+        } else {
+            let profiles = paths.iter().map(|path| open(path, search));
+            (Profile::one_after_another(profiles.collect::<Result<_>>()?), self.time.clone())
         };
         if let Some(name) = &self.event {
             choose_event(&mut profile, name)?;

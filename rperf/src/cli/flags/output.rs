@@ -275,7 +275,7 @@ impl Destination {
     fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
         match self.file.write(|out| contents(self.format, out)) {
             Ok(Some(size)) => {
-                info!("Wrote {} ({})", self.name.display(), crate::base::text::bytes(size))
+                info!("Wrote {} ({})", self.name.display(), crate::base::text::bytes(size));
             }
             Ok(None) => {}
             Err(cause) if self.is_required => return Err(unwritable(&self.name, &cause)),

@@ -51,11 +51,8 @@ impl Cells {
         self.control.set(offset_of!(ControlBlock, epoch), self.epoch);
         self.control.wait_for_events();
 
-        let used = self
-            .control
-            .control
-            .field(0, offset_of!(ControlBlock, used) + 8 * table)
-            .swap(0, SeqCst);
+        let used =
+            self.control.block.field(0, offset_of!(ControlBlock, used) + 8 * table).swap(0, SeqCst);
         let mut by_slot: HashMap<(u32, usize), Histogram> = HashMap::default();
         for place in (table * self.size..).take(used as usize) {
             let cell = self.tables.take(self.used.get(place) as usize);

@@ -97,22 +97,22 @@ fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::stat::counts::CountValue;
-    use crate::model::stat::split::Split;
     use std::time::Duration;
 
     use super::*;
     use crate::measure::event::Machine;
+    use crate::model::stat::counts::CountValue;
+    use crate::model::stat::split::Split;
 
     fn metrics(counted: &[(&str, f64)]) -> Vec<String> {
         let event = |name: &str| Machine::default().parse(name).unwrap().remove(0).remove(0);
-        let counter = |&(name, _): &(&str, f64)| Counter {
+        let open = |&(name, _): &(&str, f64)| Counter {
             event: event(name),
             group: 0,
             filter: None,
             cgroup: None,
         };
-        let counters: Vec<Counter> = counted.iter().map(counter).collect();
+        let counters: Vec<Counter> = counted.iter().map(open).collect();
         let counts = Counts {
             counters: Vec::new(),
             rows: (counted.iter().enumerate())

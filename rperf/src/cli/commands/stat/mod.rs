@@ -34,7 +34,7 @@ pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
 
-    /// Show why an event is not supported; twice, print each perf_event_attr
+    /// Show why an event is not supported; twice, print each `perf_event_attr`
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
 

@@ -142,7 +142,7 @@ impl<'a> Importer<'a> {
                 Ok(Some(PerfFileRecord::EventRecord { record, .. }))
                     if sizes::has_overlong_build_id(&record) =>
                 {
-                    unreadable += 1
+                    unreadable += 1;
                 }
                 Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
                     let mut body = Vec::new();

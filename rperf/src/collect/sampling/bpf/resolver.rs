@@ -139,10 +139,10 @@ impl Resolver {
                 // A count has the time of its stack. For a runnable thread that is when it blocked,
                 // so its start is derived.
                 (Some(wait), Some(ThreadState::Blocked)) => {
-                    collector.add_wait(Timestamp(count.first), wait)
+                    collector.add_wait(Timestamp(count.first), wait);
                 }
                 (Some(wait), Some(ThreadState::Runnable)) => {
-                    collector.add_wait(Timestamp(now.0.saturating_sub(count.weight)), wait)
+                    collector.add_wait(Timestamp(now.0.saturating_sub(count.weight)), wait);
                 }
                 (Some(sample), _) => collector.add_to_open_slice(sample),
             }

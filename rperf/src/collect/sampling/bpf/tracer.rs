@@ -19,19 +19,19 @@ use crate::os::shared_array::SharedArray;
 
 /// The control block: the words that user space shares with the tracing programs.
 pub struct Control {
-    pub control: SharedArray<ControlBlock>,
+    pub block: SharedArray<ControlBlock>,
     cpus: SharedArray<TraceCpu>,
     count: usize,
 }
 
 impl Control {
     pub fn map(program: &Program) -> Result<Self> {
-        let (control, count) = (program.shared("CONTROL", 1)?, program.all_cpus);
-        Ok(Self { control, cpus: program.shared("TRACE_CPUS", count)?, count: count as usize })
+        let (block, count) = (program.shared("CONTROL", 1)?, program.all_cpus);
+        Ok(Self { block, cpus: program.shared("TRACE_CPUS", count)?, count: count as usize })
     }
 
     pub fn set(&self, offset: usize, value: u64) {
-        self.control.field(0, offset).store(value, SeqCst);
+        self.block.field(0, offset).store(value, SeqCst);
     }
 
     /// Waits for the events that are being handled. Later events see all earlier writes.

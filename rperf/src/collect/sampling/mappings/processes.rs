@@ -78,7 +78,7 @@ impl Processes {
             _ if time <= self.blind_until => {}
             SidebandEvent::Map { pid, mapping } => self.map(pid, &mapping, time, false),
             SidebandEvent::Exec { pid } => {
-                self.begin(pid, time, (self.followed)(pid).then(Rc::default))
+                self.begin(pid, time, (self.followed)(pid).then(Rc::default));
             }
             SidebandEvent::Fork { parent, child } => {
                 // What was read of the parent after the fork may be of a later program.

@@ -120,7 +120,9 @@ impl Kernel {
     /// Empties the program's rings, in a random order.
     pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8])) {
         for cpu in self.shuffled_cpus() {
-            take(&mut self.cpus[cpu].ring).iter().for_each(|it| consume(Cpu(cpu as u32), it));
+            for record in take(&mut self.cpus[cpu].ring) {
+                consume(Cpu(cpu as u32), &record);
+            }
         }
     }
 

@@ -77,7 +77,9 @@ mod tests {
     fn a_record_past_the_horizon_waits_for_an_earlier_one_that_comes_late() {
         let (mut queue, mut applied) = (SidebandQueue::default(), Vec::new());
         for (times, horizon) in [([30, 10], 15), ([20, 40], 45)] {
-            times.into_iter().for_each(|time| add_exit(&mut queue, time));
+            for time in times {
+                add_exit(&mut queue, time);
+            }
             queue.apply_until(Timestamp(horizon), |time, _| applied.push(time.0));
         }
         assert_eq!(applied, [10, 20, 30, 40]);
