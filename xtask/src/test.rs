@@ -101,7 +101,8 @@ const TOP_RATE: &str = "stress::at_the_top_rate";
 /// rperf's unit tests are built as for debugging.
 fn cargo_test() -> Command {
     let mut command = cargo(
-        "test --profile tested --locked --workspace --no-fail-fast --lib --bin xtask --test end-to-end",
+        "test --profile tested --locked --workspace --no-fail-fast --lib --bin xtask --test \
+         end-to-end",
     );
     for setting in ["opt-level=0", "debug-assertions=true", "overflow-checks=true"] {
         for package in ["rperf", "rperf-common"] {

@@ -13,7 +13,8 @@ const COMMANDS: Alternatives = &[
     ("trace", "`rperf hist syscalls` counts and times system calls"),
     (
         "probe ftrace",
-        "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to be made",
+        "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to \
+         be made",
     ),
     ("lock", "`rperf profile --off-cpu` shows where threads block"),
     ("kmem", "try `rperf profile -e kmem:kmalloc --value bytes_alloc`"),
@@ -33,7 +34,8 @@ const COMMANDS: Alternatives = &[
 ];
 
 const NOT_NEEDED: &str = "leave it out: rperf does that by itself, or has no need to";
-const BRANCHES: &str = "rperf reads no branch records or processor traces; `rperf annotate` shows the hot instructions";
+const BRANCHES: &str = "rperf reads no branch records or processor traces; `rperf annotate` shows \
+                        the hot instructions";
 const NO_RAW: &str =
     "samples are added up in the kernel; `rperf script` prints what is kept of them";
 const SORT: &str = "`--sort` chooses the columns, and `--format json` gives all the figures";
@@ -43,8 +45,8 @@ const OF_CAPTURES: Alternatives = &[
     ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
     ("-b --branch-any -j --branch-filter -S --snapshot --aux-sample --transaction", BRANCHES),
     (
-        "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs --user-regs \
-      -R --raw-samples --running-time --sample-identifier",
+        "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs \
+         --user-regs -R --raw-samples --running-time --sample-identifier",
         NO_RAW,
     ),
     ("-n --no-samples", "`rperf stat` only counts"),
@@ -70,33 +72,37 @@ const OF_CAPTURES: Alternatives = &[
     ("--dry-run", "`rperf doctor` tries everything and records nothing"),
     ("--vmlinux --kcore --debuginfod", FILES),
     (
-        "-P --period -r --realtime --affinity --aio --all-cgroups --namespaces --buildid-all --buildid-mmap \
-      --exclude-perf --mmap-flush --no-buffering --num-thread-synthesize --proc-map-timeout --strict-freq \
-      --synth --tail-synthesize --threads --no-bpf-event --clang-opt --clang-path",
+        "-P --period -r --realtime --affinity --aio --all-cgroups --namespaces --buildid-all \
+         --buildid-mmap --exclude-perf --mmap-flush --no-buffering --num-thread-synthesize \
+         --proc-map-timeout --strict-freq --synth --tail-synthesize --threads --no-bpf-event \
+         --clang-opt --clang-path",
         NOT_NEEDED,
     ),
 ];
 
 const OF_READERS: Alternatives = &[
     (
-        "-b --branch-stack --branch-history --itrace --stitch-lbr --total-cycles --mem-mode --call-trace \
-      --call-ret-trace --insn-trace --graph-function --xed --max-blocks --cycles-hist --stream",
+        "-b --branch-stack --branch-history --itrace --stitch-lbr --total-cycles --mem-mode \
+         --call-trace --call-ret-trace --insn-trace --graph-function --xed --max-blocks \
+         --cycles-hist --stream",
         BRANCHES,
     ),
     (
-        "-D --dump-raw-trace --dump-unsorted-raw-trace --raw-trace --stats --samples --mmaps --show-bpf-events \
-      --show-cgroup-events --show-lost-events --show-mmap-events --show-namespace-events \
-      --show-round-events --show-switch-events --show-task-events --show-text-poke-events",
+        "-D --dump-raw-trace --dump-unsorted-raw-trace --raw-trace --stats --samples --mmaps \
+         --show-bpf-events --show-cgroup-events --show-lost-events --show-mmap-events \
+         --show-namespace-events --show-round-events --show-switch-events --show-task-events \
+         --show-text-poke-events",
         NO_RAW,
     ),
     (
-        "-F --fields -w --column-widths --show-total-period --show-cpu-utilization --percent-type -T --threads \
-      --tasks --pretty --full-source-path",
+        "-F --fields -w --column-widths --show-total-period --show-cpu-utilization --percent-type \
+         -T --threads --tasks --pretty --full-source-path",
         SORT,
     ),
     ("--hierarchy", "in the interactive report, Enter zooms into a row's process or library"),
     (
-        "-p --parent -x --exclude-other --ignore-callees --symbol-filter -U --hide-unresolved --stop-bt --addr-range",
+        "-p --parent -x --exclude-other --ignore-callees --symbol-filter -U --hide-unresolved \
+         --stop-bt --addr-range",
         "`--focus REGEX`, `--ignore REGEX` and `--symbols NAMES` choose among the stacks",
     ),
     (
@@ -110,8 +116,8 @@ const OF_READERS: Alternatives = &[
         "each event has its own table, and `--event NAME` chooses one",
     ),
     (
-        "--kallsyms -m --modules --ignore-vmlinux --prefix --prefix-strip --guestmount --guestvmlinux \
-      --guestkallsyms --guestmodules --guest-code",
+        "--kallsyms -m --modules --ignore-vmlinux --prefix --prefix-strip --guestmount \
+         --guestvmlinux --guestkallsyms --guestmodules --guest-code",
         FILES,
     ),
     ("--no-demangle", "the recording has the mangled names too, as pprof's `system_name`"),
@@ -122,8 +128,8 @@ const OF_READERS: Alternatives = &[
         "a terminal gets colour unless NO_COLOR is set, and CLICOLOR_FORCE=1 gives it to a pipe",
     ),
     (
-        "--demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph --skip-missing \
-      -f --force -v --verbose --reltime --ns",
+        "--demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph \
+         --skip-missing -f --force -v --verbose --reltime --ns",
         NOT_NEEDED,
     ),
 ];
@@ -140,7 +146,8 @@ const OF_SCRIPT: Alternatives = &[
 
 const OF_DIFF: Alternatives = &[
     (
-        "-b --baseline-only -c --compute -F --formula -p --period -s --sort -t --field-separator --percentage",
+        "-b --baseline-only -c --compute -F --formula -p --period -s --sort -t --field-separator \
+         --percentage",
         "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
     ),
     (
@@ -157,8 +164,7 @@ const OF_ANNOTATE: Alternatives = &[
 
 const OF_STAT: Alternatives = &[
     (
-        "-M --metrics --metric-only --topdown --td-level -T --transaction \
-      --smi-cost --iostat",
+        "-M --metrics --metric-only --topdown --td-level -T --transaction --smi-cost --iostat",
         "it has no vendors' metrics: `-d` adds the caches' ratios, and `-e` takes raw events",
     ),
     (

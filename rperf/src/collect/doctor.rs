@@ -107,7 +107,8 @@ fn unwinding() -> Result<String> {
         "the safe way is taken: up to 64 KiB of each stack are copied, and unwound in rperf",
     )
     .hint(
-        "reading stacks in eBPF can freeze Linux 5.19 to 6.3, and this kernel is not known to have the fix; 6.1.36, 6.3.10 and 6.4 have it",
+        "reading stacks in eBPF can freeze Linux 5.19 to 6.3, and this kernel is not known to \
+         have the fix; 6.1.36, 6.3.10 and 6.4 have it",
     ))
 }
 
@@ -171,7 +172,8 @@ fn kernel_names() -> Result<String> {
         if has(CapabilitySet::SYSLOG) && !is_in_user_namespace() {
             "`sudo sysctl kernel.kptr_restrict=1`"
         } else {
-            "run rperf with sudo, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
+            "run rperf with sudo, or `sudo sysctl kernel.kptr_restrict=0 \
+             kernel.perf_event_paranoid=1`"
         },
     ))
 }

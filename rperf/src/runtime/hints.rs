@@ -13,7 +13,7 @@ const HOT: f64 = 10.0;
 const ANY_JIT: &str =
     "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
 const REUSED: &str = "some of a JIT's code has no name: its map does not list it, or gave its \
-    address to other code at about the time of the sample";
+                      address to other code at about the time of the sample";
 
 pub fn of(summary: &Summary) -> Vec<String> {
     let profile = summary.profile;
@@ -50,9 +50,14 @@ fn for_native(profile: &Profile, function: &Function) -> Option<String> {
     });
     let module = &profile[function.module];
     let for_stripped = || {
-        (function.mangled.is_empty() && module.is_file()).then(|| format!(
-"{} has no symbols for its hot code; install its debug package (-dbgsym or \
-                 -debuginfo) and run `rperf report --debug-dir /usr/lib/debug`, or set DEBUGINFOD_URLS", module.name()))
+        (function.mangled.is_empty() && module.is_file()).then(|| {
+            format!(
+                "{} has no symbols for its hot code; install its debug package (-dbgsym or \
+                 -debuginfo) and run `rperf report --debug-dir /usr/lib/debug`, or set \
+                 DEBUGINFOD_URLS",
+                module.name()
+            )
+        })
     };
     interpreted.map(|language| language.hint_for_names.to_owned()).or_else(for_stripped)
 }

@@ -6,6 +6,6 @@ pub const LANGUAGE: Language = Language {
     jit_modules: &["node", "libnode"],
     interpreter: None,
     hint_for_names: "Node's own functions have no names; `node --perf-basic-prof` gives them, and \
-        with `--interpreted-frames-native-stack` those that it interprets too",
+                     with `--interpreted-frames-native-stack` those that it interprets too",
     hint_for_stacks: None,
 };

@@ -134,8 +134,8 @@ impl Symbolizer {
         }
         self.kernel.read_module_changes();
         if self.kernel.is_hidden() {
-            let text = "the kernel hides its addresses, so its frames have no names; \
-                `rperf doctor` tells how to show them";
+            let text = "the kernel hides its addresses, so its frames have no names; `rperf \
+                        doctor` tells how to show them";
             warn_once(text.to_owned());
         }
     }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::json::pretty;
 use crate::model::event_list::{EventKind, ListedEvent};
 
-const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its own, and not always to \
-    what the name suggests. Compare them only within one model of processor.";
+const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its \
+                              own, and not always to what the name suggests. Compare them only \
+                              within one model of processor.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]

@@ -46,8 +46,8 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
         let [process, program, interrupts] =
             [0, 1, 2].map(|part| rounds.iter().map(|it| it[part]).collect::<Series>().median());
         println!(
-            "| all costs at {rate} Hz | {}: process {process:.2}, program {program:.2}, interrupts {interrupts:.2}; {} \
-             | under {most}%: {} |",
+            "| all costs at {rate} Hz | {}: process {process:.2}, program {program:.2}, \
+             interrupts {interrupts:.2}; {} | under {most}%: {} |",
             all.show("%", 2),
             quality(bench)?,
             verdict(all.median() < most)

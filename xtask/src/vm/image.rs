@@ -89,8 +89,8 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
 /// and macros are compiled only once.
 fn programs(guest: Guest) -> Result<[PathBuf; 2]> {
     let mut build = cargo(
-        "build --locked --message-format json-render-diagnostics --profile tested \
-         --workspace --bin rperf --test end-to-end --features rperf-tests/guest",
+        "build --locked --message-format json-render-diagnostics --profile tested --workspace \
+         --bin rperf --test end-to-end --features rperf-tests/guest",
     );
     if guest.is_foreign() {
         let target = format!("{}-unknown-linux-gnu", guest.architecture());

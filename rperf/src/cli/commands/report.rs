@@ -138,9 +138,14 @@ impl Args {
         let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
             .chain(of_rows.filter(|_| outputs.formats().all(Format::is_of_stacks)));
         unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
-Err(Error::usage(format!("`{flag}` shapes the table of the text report, and this format has none"))
-.hint("leave it out; `--comms`, `--symbols`, `--focus` and `--time` choose samples in any format"))
-})
+            Err(Error::usage(format!(
+                "`{flag}` shapes the table of the text report, and this format has none"
+            ))
+            .hint(
+                "leave it out; `--comms`, `--symbols`, `--focus` and `--time` choose samples in \
+                 any format",
+            ))
+        })
     }
 
     fn layout(&self, view: &View) -> Layout {

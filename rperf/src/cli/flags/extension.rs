@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 /// Extensions that promise a format to other programs. Any other, as in `run.before`, promises
 /// nothing.
 const KNOWN: &str = "csv tsv xls xlsx ods htm html svg png jpg jpeg gif pdf json jsonl ndjson xml \
-    yaml yml toml md txt text log dot folded collapsed prom zip tar speedscope";
+                     yaml yml toml md txt text log dot folded collapsed prom zip tar speedscope";
 
 const COMPRESSIONS: [&str; 4] = ["gz", "xz", "zst", "bz2"];
 

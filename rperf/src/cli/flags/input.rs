@@ -199,9 +199,11 @@ pub fn hint_if_empty(is_empty: bool, profile: &Profile) {
 
 pub fn why_empty(profile: &Profile) -> &'static str {
     if profile.stacks.is_empty() && !profile.header.is_partial {
-        "the recording has no samples: its target was idle or waiting, unless the file was cut short"
+        "the recording has no samples: its target was idle or waiting, unless the file was cut \
+         short"
     } else {
-        "no sample is left by the filters; `rperf report --sort comm,pid,cpu,dso,symbol` shows the exact names and numbers to filter by"
+        "no sample is left by the filters; `rperf report --sort comm,pid,cpu,dso,symbol` shows the \
+         exact names and numbers to filter by"
     }
 }
 

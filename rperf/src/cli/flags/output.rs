@@ -102,8 +102,8 @@ impl Outputs {
             let file = file.map_err(|cause| unwritable(RECORDING.as_ref(), &cause))?;
             return Ok(Self { stdout: Format::Text, file: Some(file) });
         };
-        let hint = "`record` writes only recordings, such as run.data; \
-            `rperf profile -o` and `rperf report -o` write the other formats";
+        let hint = "`record` writes only recordings, such as run.data; `rperf profile -o` and \
+                    `rperf report -o` write the other formats";
         extension::format_of::<Format>(name, |_| &[]).map_err(|error| error.hint(hint))?;
         Self::named(name, Format::Pprof)
     }

@@ -73,8 +73,8 @@ impl TargetArgs {
             "`{stray}` could be a duration, but is also the id of a running task"
         ))
         .hint(format!(
-            "put commas between ids: `{flag} {list},{}`, or `{flag} \
-             $(pgrep -d, NAME)`; for a duration, write `{stray}s`",
+            "put commas between ids: `{flag} {list},{}`, or `{flag} $(pgrep -d, NAME)`; for a \
+             duration, write `{stray}s`",
             operands.durations.join(",")
         )))
     }

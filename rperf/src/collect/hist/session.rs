@@ -140,7 +140,8 @@ impl HistSession {
         let (captured, mut bpf) = capture.finish()?;
         if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
             warn!(
-                "slow events came faster than they could be sent, so the list may lack some; raise `--over`"
+                "slow events came faster than they could be sent, so the list may lack some; \
+                 raise `--over`"
             );
         }
         let profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;

@@ -127,12 +127,13 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
                     Err(refuse(&format!("line {line} does not end in a space and a whole number"))
                         .hint("a folded stack reads `main;work 12`"))
                 }
-                Some(Err(FoldedError::TwoWeights)) => Err(refuse(
-                    "each line ends in two numbers, as in a comparison of two profiles",
-                )
-                .hint(
-                    "give the two profiles to `rperf diff`; a folded stack reads `main;work 12`",
-                )),
+                Some(Err(FoldedError::TwoWeights)) => {
+                    Err(refuse("each line ends in two numbers, as in a comparison of two profiles")
+                        .hint(
+                            "give the two profiles to `rperf diff`; a folded stack reads \
+                             `main;work 12`",
+                        ))
+                }
                 Some(Err(FoldedError::Columns)) => Err(refuse(
                     "it has padded columns and no `;`, as the text of `perf script` has",
                 )

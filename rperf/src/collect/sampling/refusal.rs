@@ -39,8 +39,8 @@ pub fn refusal(action: &str, error: &(dyn StdError + 'static)) -> Error {
     let refused = refuse(cause);
     match number {
         Some(libc::EPERM | libc::EACCES) if nix::unistd::geteuid().is_root() => refused.hint(
-            "this root lacks CAP_BPF and CAP_PERFMON, or a policy denies them; \
-             run rperf with sudo on the host, or in a privileged container",
+            "this root lacks CAP_BPF and CAP_PERFMON, or a policy denies them; run rperf with \
+             sudo on the host, or in a privileged container",
         ),
         Some(libc::EPERM | libc::EACCES) => {
             refused.hint("this needs root, or CAP_BPF and CAP_PERFMON: run rperf with sudo")
@@ -66,8 +66,8 @@ fn lacks_kernel_reads(verifier_log: &str) -> bool {
 
 /// A throttled counter stops, so the number of missed events is unknown.
 pub fn warn_of_throttle() {
-    let text = "the kernel throttled the event and did not count it meanwhile, so the totals are too low; \
-        lower `-F` or raise `-c`";
+    let text = "the kernel throttled the event and did not count it meanwhile, so the totals are \
+                too low; lower `-F` or raise `-c`";
     warn_once(text.to_owned());
 }
 

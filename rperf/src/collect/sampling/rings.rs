@@ -69,7 +69,7 @@ pub fn within_limit<T>(usual: u32, mut open: impl FnMut(Scale) -> io::Result<T>)
             Ok(rings) => {
                 if halvings > usual {
                     let text = "little memory may be locked, so the rings are small and more \
-                        samples may be lost; `ulimit -l` sets the limit";
+                                samples may be lost; `ulimit -l` sets the limit";
                     warn_once(text.to_owned());
                 }
                 return Ok(rings);
@@ -78,8 +78,8 @@ pub fn within_limit<T>(usual: u32, mut open: impl FnMut(Scale) -> io::Result<T>)
     }
     let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft >> 10);
     Err(Error::new(format!(
-        "cannot open a ring for samples: only {limit} KiB of memory may be locked, \
-         besides what kernel.perf_event_mlock_kb allows"
+        "cannot open a ring for samples: only {limit} KiB of memory may be locked, besides what \
+         kernel.perf_event_mlock_kb allows"
     ))
     .hint(
         "raise the limit with `ulimit -l 8192`, or `sudo sysctl kernel.perf_event_mlock_kb=2048`",

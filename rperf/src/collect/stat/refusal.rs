@@ -18,8 +18,8 @@ const SPARE_DESCRIPTORS: usize = 32;
 pub fn user_space_only() -> String {
     let level = paranoia().map_or("unknown".to_owned(), |level| level.to_string());
     format!(
-        "counting user space only (`:u`): perf_event_paranoid is \
-         {level}, and the kernel's share needs 1 or less, or sudo"
+        "counting user space only (`:u`): perf_event_paranoid is {level}, and the kernel's share \
+         needs 1 or less, or sudo"
     )
 }
 
@@ -45,12 +45,11 @@ pub fn explain_unsupported(event: &EventSpec, cause: &io::Error, fits_alone: boo
 pub fn too_many_files(events: usize) -> Error {
     let (limit, needed) = (descriptors::raise_limit().unwrap_or(0), events + SPARE_DESCRIPTORS);
     Error::new(format!(
-        "cannot open {events} counters: that needs {needed} \
-         open files, and the hard limit is {limit}"
+        "cannot open {events} counters: that needs {needed} open files, and the hard limit is \
+         {limit}"
     ))
     .hint(format!(
-        "count fewer events or threads, or raise the \
-         limit as root: `ulimit -n {needed}`"
+        "count fewer events or threads, or raise the limit as root: `ulimit -n {needed}`"
     ))
 }
 

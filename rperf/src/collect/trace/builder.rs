@@ -137,10 +137,13 @@ impl TraceBuilder {
             let start = self.plan.key_words;
             self.plan.key_words += found.iter().map(|(_, field)| field.words()).max().unwrap_or(0);
             if index == MOST_PARTS || self.plan.key_words as usize > KEY_WORDS {
-                return Err(Error::usage(format!("with `{name}`, the key is too long")).hint(format!(
-                    "it may have {MOST_PARTS} fields in {} bytes, of which one long string takes 128, and two 80 each",
-                    KEY_WORDS * 8
-                )));
+                return Err(Error::usage(format!("with `{name}`, the key is too long")).hint(
+                    format!(
+                        "it may have {MOST_PARTS} fields in {} bytes, of which one long string \
+                         takes 128, and two 80 each",
+                        KEY_WORDS * 8
+                    ),
+                ));
             }
             self.plan.part_starts[index] = start;
             for (parts, (probe, field)) in parts.iter_mut().zip(found) {
@@ -153,8 +156,14 @@ impl TraceBuilder {
 
     fn set_value(&mut self, name: &str) -> Result<()> {
         if self.measure != Measure::Field {
-            return Err(Error::usage(format!("`--value` does not apply to `{}`, whose histogram is of durations", self.name))
-                .hint("leave `--value` out, or name one tracepoint, as in `rperf hist sys_exit_read --value ret`"));
+            return Err(Error::usage(format!(
+                "`--value` does not apply to `{}`, whose histogram is of durations",
+                self.name
+            ))
+            .hint(
+                "leave `--value` out, or name one tracepoint, as in `rperf hist sys_exit_read \
+                 --value ret`",
+            ));
         }
         let (_, field) = self.find(name)?.remove(0);
         if !field.is_number() {

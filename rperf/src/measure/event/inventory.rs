@@ -105,8 +105,8 @@ fn forms(machine: &Machine) -> [ListedEvent; 3] {
         form(
             EventKind::Raw,
             "rNNN",
-            "A processor's own event, by its code in hexadecimal: \
-             on x86, the umask and then the event.",
+            "A processor's own event, by its code in hexadecimal: on x86, the umask and then the \
+             event.",
         ),
         ListedEvent {
             details: terms.collect(),

@@ -27,8 +27,8 @@ impl Modifiers {
                 if !LETTERS.contains(letter) {
                     return Err(place.mistake(format!("`{letter}` is not a modifier")).hint(
                         format!(
-                            "`:u` counts user space only and `:k` the kernel \
-                             only; the modifiers are {LETTERS}"
+                            "`:u` counts user space only and `:k` the kernel only; the modifiers \
+                             are {LETTERS}"
                         ),
                     ));
                 } else if letters.matches('p').count() as u64 > HIGHEST_PRECISION {

@@ -35,14 +35,16 @@ pub fn why_forbidden(level: i32, needed: i32) -> (String, String) {
         let setting = format!("`sudo sysctl kernel.perf_event_paranoid={needed}`");
         (
             format!(
-                "perf_event_paranoid is {level}, and that needs {needed} or less, or root or CAP_PERFMON"
+                "perf_event_paranoid is {level}, and that needs {needed} or less, or root or \
+                 CAP_PERFMON"
             ),
             format!("run rperf with sudo or in a privileged container, or {setting}"),
         )
     } else {
         (
             format!(
-                "perf_event_paranoid is {level}, which allows it, so the task is another user's or a security policy forbids it"
+                "perf_event_paranoid is {level}, which allows it, so the task is another user's \
+                 or a security policy forbids it"
             ),
             "run rperf with sudo; in a container, it needs CAP_PERFMON".to_owned(),
         )
@@ -182,7 +184,8 @@ fn describe(attributes: &Attributes, place: Placement, result: &io::Result<PerfE
     let outcome =
         result.as_ref().map_or_else(|cause| format!("failed: {cause}"), |_| "opened".to_owned());
     format!(
-        "{rule}\nperf_event_attr:\n{}{rule}\nsys_perf_event_open: pid {pid}  cpu {cpu}  {outcome}\n",
+        "{rule}\nperf_event_attr:\n{}{rule}\nsys_perf_event_open: pid {pid}  cpu {cpu}  \
+         {outcome}\n",
         lines.concat()
     )
 }

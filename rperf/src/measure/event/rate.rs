@@ -70,7 +70,7 @@ pub fn allowed_rate(
         (None, Frequency::Hertz(hertz)) => {
             warn!(
                 "{hertz} Hz is above the kernel's limit (kernel.perf_event_max_sample_rate); \
-                     sampling at {fastest} Hz"
+                 sampling at {fastest} Hz"
             );
             Rate::Frequency(fastest)
         }

@@ -70,8 +70,8 @@ impl Drop for RateLimitGuard {
         let may_set = File::options().write(true).open(LIMIT).is_ok();
         if let Some(now) = read().ok().filter(|&now| now < self.found && !may_set) {
             warn!(
-                "the kernel has lowered its limit on samples to {now} Hz, and this user may not put it \
-                back; `sudo sysctl kernel.perf_event_max_sample_rate={}` does",
+                "the kernel has lowered its limit on samples to {now} Hz, and this user may not \
+                 put it back; `sudo sysctl kernel.perf_event_max_sample_rate={}` does",
                 self.found
             );
         }

@@ -48,8 +48,8 @@ impl Cgroup {
         }
         containers.first().and_then(|path| open(path)).ok_or_else(|| {
             refuse("no such cgroup or container").hint(format!(
-                "give a folder below {}, or the start of a container's id; \
-                 `grep ^0:: /proc/PID/cgroup` shows a process's cgroup",
+                "give a folder below {}, or the start of a container's id; `grep ^0:: \
+                 /proc/PID/cgroup` shows a process's cgroup",
                 root.display()
             ))
         })

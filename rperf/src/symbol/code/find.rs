@@ -107,8 +107,8 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
     let refuse = |cause: &str| Error::new(format!("cannot annotate `{}`: {cause}", function.name));
     if module.is_kernel && !has_file {
         refuse("the code of the kernel that ran is not available").hint(format!(
-            "on that kernel, root can read it from {KCORE}, if there is one; \
-             or give its uncompressed image with `--vmlinux FILE`"
+            "on that kernel, root can read it from {KCORE}, if there is one; or give its \
+             uncompressed image with `--vmlinux FILE`"
         ))
     } else if object.is_some_and(|object| object.function(location.offset).is_none()) {
         refuse("no symbol or unwind information gives the function's start and end")
@@ -117,8 +117,14 @@ fn missing(profile: &Profile, location: &Location, object: Option<&Object>) -> E
         refuse("its code is damaged, longer than 4 MiB, or neither x86 nor arm64")
             .hint("`rperf report --sort srcline` shows the hot lines")
     } else if module.is_file() && module.build_id.is_empty() {
-        refuse(&format!("the recording lacks its code, and has no build ID by which to know {}", module.path))
-            .hint("`rperf report --sort srcline` shows the hot lines; `rperf record` keeps the hottest code")
+        refuse(&format!(
+            "the recording lacks its code, and has no build ID by which to know {}",
+            module.path
+        ))
+        .hint(
+            "`rperf report --sort srcline` shows the hot lines; `rperf record` keeps the hottest \
+             code",
+        )
     } else if module.is_file() || module.is_vdso() {
         refuse(&format!(
             "the recording lacks its code, and the build of {} that ran is not here",

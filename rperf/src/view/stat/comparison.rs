@@ -86,8 +86,8 @@ pub fn comparison(comparison: &Comparison, layout: &StatLayout) -> String {
     let [a, b] = comparison.commands.each_ref().map(|command| printable(command));
     let interval = format!("{:.0}% interval", CONFIDENCE * 100.0);
     format!(
-        "\n Comparison of {} pairs of runs:\n\n   A: {a}\n   B: \
-         {b}\n\n{:>16} {:>16} unit {:24} {:>9}  {interval:22} B is\n{table}\n",
+        "\n Comparison of {} pairs of runs:\n\n   A: {a}\n   B: {b}\n\n{:>16} {:>16} unit {:24} \
+         {:>9}  {interval:22} B is\n{table}\n",
         comparison.pairs, "A", "B", "event", "change"
     )
 }

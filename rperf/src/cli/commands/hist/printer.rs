@@ -89,7 +89,8 @@ impl HistPrinter {
         self.interval(subject, last)?;
         if self.total.histograms.is_empty() && ending.open > 0 {
             diagnostics::hint(
-                "nothing ended within the run; `rperf profile --off-cpu` shows what is still waiting",
+                "nothing ended within the run; `rperf profile --off-cpu` shows what is still \
+                 waiting",
             );
         } else if self.total.histograms.is_empty() {
             diagnostics::hint("the event never fired in the target, or none passed the filter");

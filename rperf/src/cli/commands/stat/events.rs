@@ -201,8 +201,8 @@ impl EventArgs {
                 cgroups.len()
             ))
             .hint(
-                "as in perf, each goes to one event; to count \
-                 every event in each, put -G before -e",
+                "as in perf, each goes to one event; to count every event in each, put -G before \
+                 -e",
             ));
         }
         for (index, event) in before.chunk_by_mut(is_same).enumerate() {

@@ -154,8 +154,8 @@ fn plan(args: &Args, target: &Target) -> Result<CountPlan> {
     }
     if counters.iter().any(|counter| counter.event.is_hardware()) && !machine.has_core_pmu() {
         diagnostics::note(
-            "this machine has no PMU, as is usual in a virtual \
-             one, so hardware events are not supported",
+            "this machine has no PMU, as is usual in a virtual one, so hardware events are not \
+             supported",
         );
     }
     Ok(CountPlan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })

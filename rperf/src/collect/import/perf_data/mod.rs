@@ -133,7 +133,8 @@ impl<'a> Importer<'a> {
         let attributes = perf_file.event_attributes();
         if attributes.len() > 1 && attributes[0].attr.sample_format.contains(SampleFormat::READ) {
             warn!(
-                "of a group that was sampled with `:S`, only the leader is read; `perf report` has the others"
+                "of a group that was sampled with `:S`, only the leader is read; `perf report` \
+                 has the others"
             );
         }
         let (mut unreadable, mut lost_samples) = (0u64, 0u64);
@@ -222,7 +223,8 @@ impl<'a> Importer<'a> {
         self.processes.machine.warn_of_missing_names();
         if self.frames.has_deferred {
             warn!(
-                "perf has deferred the user's callers, which rperf does not read; record without `defer`"
+                "perf has deferred the user's callers, which rperf does not read; record without \
+                 `defer`"
             );
         }
         // perf adds an event that takes no samples, for the records of mappings.

@@ -24,8 +24,8 @@ pub struct KernelFeatures {
 pub fn examine(function: Option<&str>) -> Result<KernelFeatures> {
     let no_btf = |cause: &dyn std::fmt::Display| {
         Error::new(format!("cannot read the kernel's BTF from {}: {cause}", btf::PATH)).hint(
-            "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions are; \
-             in a container, mount the host's /sys/kernel/btf",
+            "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of most distributions \
+             are; in a container, mount the host's /sys/kernel/btf",
         )
     };
     let data = btf::read().map_err(|cause| no_btf(&cause))?;

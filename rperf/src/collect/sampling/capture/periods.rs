@@ -61,7 +61,8 @@ impl<E: Engine + ?Sized> Capture<E> {
 
     fn close_period(&mut self) -> Captured {
         if self.processes.had_gaps() {
-            let text = "rperf missed some of the kernel's records of mappings, so some frames have no name";
+            let text = "rperf missed some of the kernel's records of mappings, so some frames \
+                        have no name";
             warn_once(text.to_owned());
         }
         let stacks = self.collector.take_stacks();

@@ -138,8 +138,8 @@ impl MappedFiles {
         if !self.has_room() {
             if !std::mem::replace(&mut self.limit_reached, true) {
                 warn!(
-                    "too many files are mapped to hold all open, so some \
-                     frames will have no name; raise `ulimit -n`"
+                    "too many files are mapped to hold all open, so some frames will have no \
+                     name; raise `ulimit -n`"
                 );
             }
             return None;

@@ -273,8 +273,8 @@ fn warn_if_detached(tid: Pid) {
     let task = procfs::process::Process::new(tid.0.cast_signed()).and_then(|it| it.stat());
     if let Some(task) = task.ok().filter(|task| task.flags & StatFlags::PF_EXITING.bits() == 0) {
         warn_once(format!(
-            "the kernel stopped sampling `{}`, which is setuid or unreadable, so its time is missing; \
-             that needs root and eBPF",
+            "the kernel stopped sampling `{}`, which is setuid or unreadable, so its time is \
+             missing; that needs root and eBPF",
             task.comm
         ));
     }

@@ -228,8 +228,8 @@ impl Opening<'_> {
                 filter.to_string_lossy()
             ))
             .hint(format!(
-                "write it like `count > 0 && fd == 1`; `rperf list \
-                 --details {name}` shows the fields"
+                "write it like `count > 0 && fd == 1`; `rperf list --details {name}` shows the \
+                 fields"
             ))
         })
     }

@@ -57,7 +57,13 @@ impl TraceFilter<'_> {
                         .then_some(SOFTIRQS.len() as i128));
                     let number = number
                         .filter(|_| comparison.relation != Relation::Matches || fields.len() > 1);
-                    let number = number.ok_or_else(|| refuse(&format!("`{}` can be compared only with a number", field.name), "give a whole number, an error such as -EBADF, or for `==` a name that its histogram shows"))?;
+                    let number = number.ok_or_else(|| {
+                        refuse(
+                            &format!("`{}` can be compared only with a number", field.name),
+                            "give a whole number, an error such as -EBADF, or for `==` a name \
+                             that its histogram shows",
+                        )
+                    })?;
                     (test.mask, test.low, test.span) = bounds(comparison.relation, number, field);
                 }
             }
