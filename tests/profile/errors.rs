@@ -24,6 +24,7 @@ fn mistakes_in_the_flags() {
         ("-G no-such-cgroup", 1, "cannot measure cgroup `no-such-cgroup`", "hint:"),
         ("-G /tmp", 1, "cannot measure cgroup `/tmp`", "hint:"),
         ("-e cpu-clok", 2, "there is no event", "did you mean `cpu-clock`?"),
+        ("-e runq", 2, "there is no event", "`rperf hist runq`"),
         ("-e zzz", 2, "there is no event", "rperf list"),
         ("-e cpu-clock:x", 2, "`x` is not a modifier", "`:u`"),
         ("-e duration_time", 2, "counted, but not sampled", "`rperf stat`"),

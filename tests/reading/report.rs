@@ -67,11 +67,12 @@ fn trees_take_perfs_spellings() {
 fn mistakes_name_their_cause() {
     let lab = with_stacks();
     for (flags, words) in [
-        ("--sort comm,sybmol", "`sybmol` is none of"),
+        ("--sort comm,sybmol", "`sybmol` is not a sort key"),
         ("-g grpah", "graph,0.5,caller"),
         ("--focus '('", "--focus"),
         ("--time 5", "a start and an end"),
         ("--time 1,2", "has no timestamps"),
+        ("rperf.data", "`rperf report -i rperf.data`"),
         ("--cpu x", "list of CPUs"),
     ] {
         lab.run(&format!("rperf report {flags}")).exits_with(2).says(words);

@@ -188,6 +188,13 @@ pub fn command(name: &str) -> Option<Error> {
 }
 
 pub fn flag(command: &str, flag: &str) -> Option<Error> {
+    if ["report", "script"].contains(&command) && !flag.starts_with('-') {
+        let hint = format!("as in perf, a file is read with `-i`: `rperf {command} -i {flag}`");
+        return Some(
+            Error::usage(format!("`{command}` takes only flags, and `{flag}` is not one"))
+                .hint(hint),
+        );
+    }
     let tables: &[Alternatives] = match command {
         "record" | "profile" => &[OF_CAPTURES],
         "top" => &[OF_CAPTURES, OF_READERS],

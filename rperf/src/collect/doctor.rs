@@ -117,7 +117,7 @@ fn privilege() -> Result<String> {
         Err(Error::new("this is a user namespace: only one's own processes, without eBPF")
             .hint("run rperf on the host, or in a container with `--privileged --userns=host`"))
     } else if has(CapabilitySet::SYS_ADMIN) {
-        Ok("root's".to_owned())
+        Ok("root".to_owned())
     } else if has(CapabilitySet::BPF | CapabilitySet::PERFMON) {
         Ok("CAP_BPF and CAP_PERFMON; other users' programs have names if you may read them"
             .to_owned())
@@ -184,7 +184,7 @@ fn lockdown() -> Result<String> {
             Error::new("confidentiality: no eBPF that reads the kernel").hint(lockdown::REMEDY)
         );
     }
-    Ok(lockdown::mode().unwrap_or_else(|| "none is shown".to_owned()))
+    Ok(lockdown::mode().unwrap_or_else(|| "not reported by this kernel".to_owned()))
 }
 
 fn locked_memory() -> Result<String> {

@@ -1,4 +1,4 @@
-//! What each language's folder provides.
+//! What each language's module provides.
 
 pub struct Language {
     /// Prefixes of the file names of a runtime that has a JIT.

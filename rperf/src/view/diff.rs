@@ -42,7 +42,7 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
     }
     writeln!(
         out,
-        "\n#      Old         New       Change    Growth      Old %    New %   Points  Symbol"
+        "\n#      Old         New       Change    Growth      Old %    New %    Delta  Symbol"
     )?;
     writeln!(out, "{}", line(&diff.total, "(total)"))?;
     let (shown, small): (Vec<&Change>, Vec<&Change>) = (diff.functions.iter())

@@ -12,9 +12,9 @@ use crate::model::doctor::Finding;
 pub fn write_text(findings: &[Finding], out: &mut dyn Write) -> io::Result<()> {
     for Finding { name, works, found, remedy } in findings {
         let mark = if *works { style("ok").green() } else { style("no").red() };
-        writeln!(out, "{mark}  {name:<15}{}", printable(found))?;
+        writeln!(out, "{mark}  {name:<16}{}", printable(found))?;
         if let Some(remedy) = remedy {
-            writeln!(out, "{:19}to fix: {}", "", printable(remedy))?;
+            writeln!(out, "{:20}to fix: {}", "", printable(remedy))?;
         }
     }
     Ok(())

@@ -36,12 +36,18 @@ impl Format {
 
     /// Whether it holds stacks, and so no rows to choose among.
     pub fn is_of_stacks(self) -> bool {
-        !matches!(self, Self::Text | Self::Json)
+        match self {
+            Self::Text | Self::Json => false,
+            Self::Folded | Self::Pprof | Self::Html | Self::Svg => true,
+        }
     }
 
     /// Whether it shows only the first event.
     pub fn is_of_one_event(self) -> bool {
-        matches!(self, Self::Folded | Self::Svg)
+        match self {
+            Self::Folded | Self::Svg => true,
+            Self::Text | Self::Json | Self::Pprof | Self::Html => false,
+        }
     }
 
     /// How it writes a comparison, if it can.

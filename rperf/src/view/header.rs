@@ -50,7 +50,7 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
         plain("Time", time),
         Some(samples(summary)),
         plain("Shown", shown),
-        header.call_graph.map(|_| stacks(summary)),
+        header.call_graph.filter(|_| !summary.shown.is_empty()).map(|_| stacks(summary)),
         plain("Busy", header.usage.map(|_| busy(header))),
         plain("100% is", Some(whole(summary))),
         plain("Cost", header.cost.filter(|_| extras.cost).map(cost)),
@@ -97,7 +97,8 @@ fn busy(header: &Header) -> String {
     let Some(Usage { cpus, busy, stolen }) = header.reliable_usage() else {
         return "unknown (the run was too short)".to_owned();
     };
-    let busy = format!("{busy:.2} of {cpus} CPU{} on average", if cpus == 1 { "" } else { "s" });
+    let plural = if cpus == 1 { "" } else { "s" };
+    let busy = format!("{busy:.2} of {cpus} CPU{plural} on average, with all tasks");
     if stolen < f64::from(cpus) / 100.0 {
         busy
     } else {
@@ -107,11 +108,7 @@ fn busy(header: &Header) -> String {
 
 fn cost(Cost { process, program }: Cost) -> String {
     let process = format!("{:.1}% of a CPU in rperf", 100.0 * process);
-    if program > 0.0 {
-        format!("{process}, and {:.1}% in its sampling program", 100.0 * program)
-    } else {
-        process
-    }
+    if program > 0.0 { format!("{process}, and {:.1}% in eBPF", 100.0 * program) } else { process }
 }
 
 fn samples(summary: &Summary) -> Fact {
@@ -157,14 +154,15 @@ fn stacks(summary: &Summary) -> Fact {
 
 pub fn whole(summary: &Summary) -> String {
     let (header, event) = (&summary.profile.header, summary.event);
-    let idle = match (event.lost, header.with_idle) {
-        (None, _) => "",
-        _ if event.rate.is_none() => "",
-        (_, true) => ", idle included",
-        (_, false) => ", idle left out",
+    let left_out = match (header.with_idle, samples(summary).is_alarming) {
+        _ if event.lost.is_none() || event.rate.is_none() => "",
+        (true, false) => ", idle included",
+        (true, true) => ", idle included, lost samples left out",
+        (false, false) => ", idle left out",
+        (false, true) => ", idle and lost samples left out",
     };
     if !event.is_clock() {
-        return format!("{} {}{idle}", count(summary.total.weight), printable(units(event)));
+        return format!("{} {}{left_out}", count(summary.total.weight), printable(units(event)));
     }
     let time = Duration::from_nanos(summary.total.weight);
     // Another tool's time may be of anything, such as of waiting.
@@ -183,10 +181,10 @@ pub fn whole(summary: &Summary) -> String {
         .map(|(state, it)| format!("{:.1}% {}", it.percent_of(summary.total), state.name()))
         .collect();
     if !states.is_empty() {
-        return format!("{} of threads' time: {}", seconds(time), states.join(", "));
+        return format!("{} of thread time: {}", seconds(time), states.join(", "));
     }
     let span =
         summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));
     let cpus = (!span.is_zero()).then(|| format!(" ({:.2} CPUs)", time.div_duration_f64(span)));
-    format!("{} of CPU time{}{idle}", seconds(time), cpus.unwrap_or_default())
+    format!("{} of CPU time{}{left_out}", seconds(time), cpus.unwrap_or_default())
 }

@@ -17,7 +17,7 @@ use crate::view::annotation::{self, ListingOptions};
 const EXAMPLES: &str = "\
 Examples:
   rperf annotate                    the hottest function of the last recording
-  rperf annotate strcmp             the variant of it that ran
+  rperf annotate strcmp             whichever IFUNC variant of strcmp ran
   rperf annotate -M intel -n work   in Intel's syntax, with numbers of samples";
 
 /// A name may fit many instances of a template.
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(value_name = "SYMBOL")]
     name: Option<String>,
 
-    /// The function, as perf's flag
+    /// The same as SYMBOL
     #[arg(short = 's', value_name = "SYMBOL")]
     flagged_name: Option<String>,
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use log::warn;
 
 use crate::base::diagnostics;
@@ -112,8 +113,11 @@ impl Args {
         }
         let outputs = Outputs::new(self.output.as_deref(), self.format, None)?;
         if outputs.formats().any(|format| format.diff_writer().is_none()) {
-            return Err(Error::usage("a comparison is written as text, json, html or svg")
-                .hint("end the file's name in .txt, .json, .html or .svg, or give `--format`"));
+            let able = Format::value_variants().iter().filter(|it| it.diff_writer().is_some());
+            let names = able.filter_map(|it| Some(it.to_possible_value()?.get_name().to_owned()));
+            let names = names.collect::<Vec<_>>().join(", ");
+            return Err(Error::usage("a comparison cannot be written in that format")
+                .hint(format!("choose one of {names}, by `--format` or by the file's extension")));
         }
         Ok(outputs)
     }
@@ -151,6 +155,6 @@ fn common_event([old, new]: &[Profile; 2]) -> Result<[EventId; 2]> {
     found.ok_or_else(|| {
         let [old, new] = [old, new].map(|profile| &profile.events[0].name);
         Error::new(format!("cannot compare recordings of different events: {old} and {new}"))
-            .hint("record both with the same `-e`")
+            .hint("record both with the same `-e`, `--wall` or `--off-cpu`")
     })
 }

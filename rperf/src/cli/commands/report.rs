@@ -39,9 +39,10 @@ pub struct Args {
     #[command(flatten)]
     rows: RowArgs,
 
-    /// Show each row's callees or callers: `graph`, `fractal`, `flat`, `folded` or `none`; the
-    /// least percent; `caller` or `callee`; `percent`, `period` or `count` [default: graph,0.5,caller]
-    #[arg(short = 'g', long, value_name = "SHAPE,...", value_parser = graph)]
+    /// Show each row's call graph. Give any of: a type (`graph`, `fractal`, `flat`, `folded`,
+    /// `none`), a threshold in percent, an order (`caller`, `callee`) and a value (`percent`,
+    /// `period`, `count`) [default: graph,0.5,caller]
+    #[arg(short = 'g', long, value_name = "TYPE,...", value_parser = graph)]
     #[arg(num_args = 0..=1, default_missing_value = "graph")]
     call_graph: Option<GraphFlag>,
 

@@ -37,8 +37,8 @@ const PERFS: &str = "perf.data";
     _ => arg,
 })]
 pub struct InputArgs {
-    /// Read FILE, or a folder of `--switch-output`; `-` is standard input, and several are added up
-    /// [default: the newer of rperf.data and perf.data]
+    /// Read FILE, or a folder that `record --switch-output` has written; `-` is standard input, and
+    /// several are added up [default: the newer of rperf.data and perf.data]
     #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 

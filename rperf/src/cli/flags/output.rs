@@ -275,7 +275,10 @@ impl Destination {
     fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
         match self.file.write(|out| contents(self.format, out)) {
             Ok(Some(size)) => {
-                info!("Wrote {} ({})", self.name.display(), crate::base::text::bytes(size));
+                let (name, size) = (self.name.to_string_lossy(), crate::base::text::bytes(size));
+                // The name may be a misspelling of one that chooses another format.
+                let is_surprise = self.format == Format::Pprof && !name.contains(".data");
+                info!("Wrote {name} ({size}){}", if is_surprise { ", a recording" } else { "" });
             }
             Ok(None) => {}
             Err(cause) if self.is_required => return Err(unwritable(&self.name, &cause)),

@@ -102,8 +102,8 @@ fn keys(text: &str) -> std::result::Result<SortKeys, String> {
     for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
         let key = SortKey::from_name(word).ok_or_else(|| {
             format!(
-                "`{word}` is none of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, \
-                 cmdline and state"
+                "`{word}` is not a sort key; the keys are comm, pid, tid, cpu, dso, symbol, \
+                 srcline, srcfile, cgroup, cmdline and state"
             )
         })?;
         keys.extend((!keys.contains(&key)).then_some(key));

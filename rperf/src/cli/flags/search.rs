@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::symbol::{Debuginfod, Search};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Names")]
+#[command(next_help_heading = "Symbols")]
 pub struct SearchArgs {
     /// Look for programs and debug files below DIR, a copy of the profiled machine's root
     #[arg(long, value_name = "DIR")]

@@ -139,8 +139,8 @@ fn outside(started: Option<SystemTime>, end: Duration) -> Error {
     let form = if end > DAY { "%F %T" } else { "%T" };
     let start = started.and_then(|at| Zoned::try_from(at).ok());
     let start = start.map(|at| format!(" from {}", at.strftime(form))).unwrap_or_default();
-    Error::usage("that time is empty, or outside the recording")
-        .hint(format!("it runs for {}{start}", seconds(end)))
+    Error::usage("the range of `--time` is empty, or outside the recording")
+        .hint(format!("the recording runs for {}{start}", seconds(end)))
 }
 
 #[cfg(test)]

@@ -131,7 +131,9 @@ pub fn starts_with(found: &File, magic: &[u8]) -> bool {
 
 pub fn without_folder(cause: io::Error) -> io::Error {
     match cause.kind() {
-        io::ErrorKind::NotFound => io::Error::other("its folder does not exist or takes no files"),
+        io::ErrorKind::NotFound => {
+            io::Error::other("its folder does not exist, or no file can be made in it")
+        }
         _ => cause,
     }
 }

@@ -88,7 +88,7 @@ fn plain<'a>(
         let system =
             tracefs.names().iter().any(|known| known.split(':').next() == Some(first.text));
         let topic = if system { first.text } else { "tracepoint" };
-        let advice = format!("`rperf list {topic}` shows those that there are");
+        let advice = format!("`rperf list {topic}` lists them");
         let hint = spelling::nearest_and(name.text, tracefs.names().iter().cloned(), &advice);
         return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(hint));
     }

@@ -131,6 +131,8 @@ impl Command {
                     "`-g` takes no word here: `--call-graph MODE` tells how to walk stacks"
                 } else if self.program.contains(' ') {
                     "leave out the quotes, or give the line to a shell: `sh -c 'LINE'`"
+                } else if self.program.contains('/') {
+                    "check that path, and for a script the interpreter in its first line"
                 } else {
                     "check its name, or give its path: under sudo, PATH may not be yours"
                 },

@@ -178,7 +178,10 @@ fn after_go_prologue(instructions: &[Instruction]) -> u64 {
     let before =
         instructions[..restart].iter().rfind(|it| matches!(it.flow, Flow::Jump | Flow::Return));
     let growth = before.map_or(start, |it| it.address)..instructions[restart].address;
-    let is_check = |it: &&Instruction| matches!(it.target, Some(InstructionTarget::Branch(to)) if growth.contains(&to) && it.flow == Flow::Jump);
+    let is_check = |it: &&Instruction| {
+        it.flow == Flow::Jump
+            && matches!(it.target, Some(InstructionTarget::Branch(to)) if growth.contains(&to))
+    };
     instructions
         .iter()
         .take(GO_PROLOGUE)

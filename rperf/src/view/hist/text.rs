@@ -33,7 +33,7 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let open = page
         .ending
         .filter(|it| it.open > 0)
-        .map(|it| format!("; {} still open at the end", count(it.open)));
+        .map(|it| format!("; {} had begun and not ended", count(it.open)));
     writeln!(out, "# {} {span}; {lost}{}", printable(&subject.name), open.unwrap_or_default())?;
 
     table(page, out)?;

@@ -35,7 +35,8 @@ const HEATMAP_STEP: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "rperf hist WHAT [OPTIONS] [DURATION | COMMAND]...\n       \
     rperf hist --from TRACEPOINT --to TRACEPOINT [OPTIONS] [DURATION | COMMAND]...\n\n\
-    WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, or one of `rperf list hist`, such as runq")]
+    WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, or a name such as runq, offcpu or syscalls;\n\
+    `rperf list hist --details` explains each name")]
 pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
@@ -81,7 +82,7 @@ pub struct Args {
     #[arg(long)]
     heatmap: bool,
 
-    /// The most keys that the text shows
+    /// Show at most this many rows in the text
     #[arg(long, value_name = "KEYS", default_value = "20")]
     top: usize,
 

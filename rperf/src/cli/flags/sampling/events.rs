@@ -1,6 +1,7 @@
 //! Reads the lists of `-e`, which may have functions among their events.
 
 use crate::base::error::{Error, Result};
+use crate::collect::trace::ready_made;
 use crate::measure::event::{EventSpec, Machine};
 use crate::os::perf_event::abi;
 
@@ -21,7 +22,12 @@ pub fn around_functions(list: &str) -> Vec<String> {
 
 pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {
     let (text, mut events) = (lists.join(","), Vec::<EventSpec>::new());
-    let groups = if lists.is_empty() { Vec::new() } else { machine.parse(&text)? };
+    let point_to_hist = |error: Error| match ready_made::find(&text) {
+        Some(_) => error.hint(format!("`rperf hist {text}` measures that")),
+        None => error,
+    };
+    let groups =
+        if lists.is_empty() { Vec::new() } else { machine.parse(&text).map_err(point_to_hist)? };
     for event in groups.into_iter().flatten() {
         if event.tool.is_some() {
             return Err(Error::usage(format!(

@@ -153,8 +153,8 @@ impl<'a> CodeFinder<'a> {
         copy.or_else(|| {
             OpenFile::open(name).ok().filter(|OpenFile { metadata, .. }| {
                 let times = self.written.zip(metadata.modified().ok());
-                let is_other =
-                    matches!(*identity, FileIdentity::Inode(it) if it as u32 != metadata.ino() as u32);
+                let inode = metadata.ino() as u32;
+                let is_other = matches!(*identity, FileIdentity::Inode(it) if it as u32 != inode);
                 times.is_none_or(|(now, then)| then <= now) && !is_other
             })
         })
