@@ -141,7 +141,7 @@ fn a_burst_in_a_long_run_is_isolated_by_time() {
     lab.run(&format!("rperf report --time {from},{to} -o part.data")).succeeds();
     assert_eq!(lab.report(&format!("-i part.data --time 0,{}", to - from)).samples, report.samples);
     assert_eq!(lab.annotate("-i part.data other_build").symbol, "other_build");
-    lab.run("rperf report --time 100,200").exits_with(2).says("it runs for");
+    lab.run("rperf report --time 100,200").exits_with(2).says("the recording runs for");
 }
 
 #[test]

@@ -53,12 +53,13 @@ fn each_mode_goes_as_far_as_its_means_and_says_so() {
         let is_same =
             seen.iter().zip(&expected).all(|(seen, wanted)| seen == wanted || *wanted == "*");
         assert!(is_same && seen.len() == expected.len(), "{build} {mode}: {seen:?}");
+        let stacks = header.lines().find_map(|line| line.strip_prefix("# Stacks:")).unwrap().trim();
         if expected[0] == "[truncated]" {
+            let whole: f64 = stacks.split_once("% whole").unwrap().0.parse().unwrap();
+            assert!(whole < 10.0, "{build} {mode}: {stacks}");
             let cause =
                 if mode == "fp,2" { "(too many frames)" } else { "(no unwind information)" };
-            assert!(
-                header.lines().any(|line| line.starts_with("# Stacks:") && line.contains(cause))
-            );
+            assert!(stacks.contains(cause), "{build} {mode}: {stacks}");
         }
     }
 }

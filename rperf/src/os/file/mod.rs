@@ -196,3 +196,20 @@ impl ReadCacheOps for FileReader<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::stat::Mode;
+
+    use super::*;
+
+    #[test]
+    fn a_fifo_or_a_device_is_never_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let fifo = folder.path().join("fifo");
+        nix::unistd::mkfifo(&fifo, Mode::S_IRWXU).unwrap();
+        for path in [&fifo, Path::new("/dev/null")] {
+            assert_eq!(OpenFile::open(path).unwrap_err().to_string(), "not a regular file");
+        }
+    }
+}
