@@ -19,9 +19,12 @@ use crate::binary::code::CodeFile;
 use crate::binary::elf::ElfHeaders;
 use crate::os::file::{FileReader, Kept, OpenFile, copy};
 
-/// How many files are checked at a time: the newest whenever another is opened, and the next in
-/// turn at each tick.
-const BATCH: usize = 16;
+/// How many of the newest files are checked whenever another is opened.
+const NEWEST: usize = 16;
+
+/// How many files are checked in turn at each tick. Each costs a system call with cold caches,
+/// which at a low rate is much of rperf's time.
+const IN_TURN: usize = 3;
 
 /// The total size of whole copies. Past it, copies omit code and DWARF, up to the same size again.
 const ROOM: u64 = 256 << 20;
@@ -51,21 +54,21 @@ impl Deletions {
     /// Checks the newest files, since a job may write and delete programs quickly. Gives those that
     /// it releases.
     pub fn release_among_newest(&mut self) -> Vec<Arc<CodeFile>> {
-        self.release(self.held.len().saturating_sub(BATCH))
+        self.release(self.held.len().saturating_sub(NEWEST), NEWEST)
     }
 
-    /// Checks the next batch of all files, and gives those that it releases.
+    /// Checks the next few of all files, and gives those that it releases.
     pub fn release_in_turn(&mut self) -> Vec<Arc<CodeFile>> {
         let first = if self.turn < self.held.len() { self.turn } else { 0 };
         let before = self.held.len();
-        let released = self.release(first);
-        self.turn = first + BATCH - (before - self.held.len());
+        let released = self.release(first, IN_TURN);
+        self.turn = first + IN_TURN - (before - self.held.len());
         released
     }
 
-    fn release(&mut self, first: usize) -> Vec<Arc<CodeFile>> {
+    fn release(&mut self, first: usize, count: usize) -> Vec<Arc<CodeFile>> {
         let mut released = Vec::new();
-        for index in (first..self.held.len().min(first + BATCH)).rev() {
+        for index in (first..self.held.len().min(first + count)).rev() {
             let WatchedFile { file, mapping } = &self.held[index];
             let file = file.upgrade();
             let opened = file.as_ref().and_then(|file| file.opened.as_ref());
