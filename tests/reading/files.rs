@@ -34,7 +34,7 @@ fn a_file_that_cannot_be_read_says_why() {
         // Field 7270 again, with version 2 in it.
         (
             "(zcat < two-events; printf '\\262\\306\\003\\002\\010\\002') | gzip > bad",
-            "newer version, 2",
+            "newer format version 2",
         ),
         ("printf PERFILE2 > bad", "cut short"),
         ("mkdir bad", "directory"),
