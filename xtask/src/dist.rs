@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
 use crate::install::{self, Package};
-use crate::shell::{cargo, read, root, run, target_dir};
+use crate::shell::{executable, read, root, run, target_dir};
 use crate::vm::Guest;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -55,9 +55,9 @@ pub fn run_for(machines: &[Guest]) -> Result<()> {
 }
 
 fn build(machine: Guest) -> Result<PathBuf> {
-    const BUILD: &str = "build --locked --package rperf --profile dist";
+    const BUILD: &str = "build --locked --package rperf --message-format json-render-diagnostics";
     let target = format!("{}-unknown-linux-gnu", machine.architecture());
-    let sysroot = install::standard_library(&target)?;
+    let mut command = install::cargo_for(&target, "dist", BUILD)?;
     // The binary is to tell nothing of the machine that built it.
     let home = std::env::home_dir().context("there is no home folder")?;
     let hidden =
@@ -68,11 +68,8 @@ fn build(machine: Guest) -> Result<PathBuf> {
         &hidden[0],
         &hidden[1],
     ];
-    let flags: Vec<&str> = flags.into_iter().chain(sysroot.as_deref()).collect();
-    run(cargo(BUILD)
-        .args(["--target", &target])
-        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
-    Ok(target_dir().join(target).join("dist/rperf"))
+    command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).stderr(Stdio::inherit());
+    executable(&read(&mut command)?, "rperf")
 }
 
 /// Puts all but the binary into a package's tree.

@@ -130,28 +130,27 @@ pub fn rust_sources() -> Result<PathBuf> {
     found().context("rust-src was installed, but its `library` folder is missing")
 }
 
-/// Makes sure of the standard library for `target`, from rustup or else from conda-forge. Gives the
-/// flag that rustc needs to find it, if any.
-pub fn standard_library(target: &str) -> Result<Option<String>> {
-    let own = read(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
-    if Path::new(&own).exists() {
-        return Ok(None);
+/// A cargo that builds for `target`. The standard library comes from rustup, or else is built from
+/// its sources.
+pub fn cargo_for(target: &str, profile: &str, args: &str) -> Result<Command> {
+    let args = format!("{args} --profile {profile} --target {target}");
+    let library =
+        read(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
+    if Path::new(&library).exists() {
+        return Ok(cargo(&args));
     }
-    let conda = tools_dir()?.join(target);
-    if !conda.exists() {
-        eprintln!("xtask: installing with rustup: the standard library for {target}");
-        if succeeds(Command::new("rustup").args(["target", "add", target])) {
-            return Ok(None);
-        }
-        eprintln!(
-            "xtask: rustup could not; installing it from conda-forge into {}",
-            conda.display()
-        );
-        run(from_conda(&conda)
-            .args(["--no-deps", &format!("rust-std-{target}={}", rust_version()?)]))
-        .with_context(|| format!("get the standard library with `rustup target add {target}`"))?;
+    eprintln!("xtask: installing with rustup: the standard library for {target}");
+    if succeeds(Command::new("rustup").args(["target", "add", target])) {
+        return Ok(cargo(&args));
     }
-    Ok(Some(format!("--sysroot={}", conda.display())))
+    eprintln!("xtask: rustup could not; building it from its sources");
+    let mut command = cargo_with_sources(&args)?;
+    // In the usual folder, the unstable cargo would have the host's dependencies built again.
+    command.arg("-Zbuild-std").env("CARGO_TARGET_DIR", target_dir().join("build-std"));
+    for package in ["core", "alloc", "std"] {
+        command.arg(format!("--config=profile.{profile}.package.{package}.opt-level=2"));
+    }
+    Ok(command)
 }
 
 /// A Python that has `-X perf`.

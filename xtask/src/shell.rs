@@ -135,3 +135,12 @@ impl Drop for Background {
         }
     }
 }
+
+/// Finds a program among cargo's JSON messages.
+pub fn executable(messages: &str, name: &str) -> Result<PathBuf> {
+    let messages =
+        messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let mut ours = messages.filter(|message| message["target"]["name"] == name);
+    ours.find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .with_context(|| format!("cargo built no `{name}`"))
+}

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::debian::System;
 use super::guest::Guest;
 use crate::install;
-use crate::shell::{cargo, read, root, run};
+use crate::shell::{cargo, executable, read, root, run};
 
 /// The guest's last words, before its tests' exit status.
 pub const STATUS: &str = "rperf guest status: ";
@@ -88,29 +88,16 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
 /// Builds rperf and the tests for the guest. With the host's profile and folder, the build scripts
 /// and macros are compiled only once.
 fn programs(guest: Guest) -> Result<[PathBuf; 2]> {
-    let mut build = cargo(
-        "build --locked --message-format json-render-diagnostics --profile tested --workspace \
-         --bin rperf --test end-to-end --features rperf-tests/guest",
-    );
+    const BUILD: &str = "build --locked --message-format json-render-diagnostics --workspace \
+                         --bin rperf --test end-to-end --features rperf-tests/guest";
+    let mut build = cargo(&format!("{BUILD} --profile tested"));
     if guest.is_foreign() {
         let target = format!("{}-unknown-linux-gnu", guest.architecture());
-        build.args(["--target", &target]);
-        let sysroot = install::standard_library(&target)?;
-        build.args(sysroot.map(|flag| format!("--config=target.{target}.rustflags=['{flag}']")));
-        build.args(["--config", &format!("target.{target}.linker='{}'", guest.compiler())]);
-        for package in SELDOM_RUN {
-            build.args(["--config", &format!("profile.tested.package.{package}.opt-level=0")]);
-        }
+        build = install::cargo_for(&target, "tested", BUILD)?;
+        build.arg(format!("--config=target.{target}.linker='{}'", guest.compiler()));
+        build
+            .args(SELDOM_RUN.map(|it| format!("--config=profile.tested.package.{it}.opt-level=0")));
     }
     let messages = read(build.stderr(Stdio::inherit()))?;
     Ok([executable(&messages, "rperf")?, executable(&messages, "end-to-end")?])
-}
-
-/// Finds a program among cargo's messages.
-fn executable(messages: &str, name: &str) -> Result<PathBuf> {
-    let messages =
-        messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let mut ours = messages.filter(|message| message["target"]["name"] == name);
-    ours.find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .with_context(|| format!("cargo built no `{name}`"))
 }
