@@ -55,8 +55,6 @@ pub struct Bpf {
     /// The threads that were asleep at the start, and whose stacks have yet to be read.
     sleepers: Vec<Sleeper>,
     counts_waits: bool,
-    /// Whether the last `read` took counts.
-    has_counts: bool,
     /// `None` if ids must be kept for the whole run.
     renewal: Option<Renewal>,
     /// The samples that were due after each timer's last one.
@@ -113,7 +111,6 @@ impl Bpf {
             resolver: Resolver::new(sampling),
             sleepers,
             counts_waits: sampling.counts_waits(),
-            has_counts: false,
             renewal: can_renew.then(Renewal::default),
             unsampled_at_end: 0,
         };
@@ -169,9 +166,8 @@ impl Engine for Bpf {
     }
 
     fn read(&mut self, drain: Drain) -> Vec<Pid> {
-        self.has_counts = drain == Drain::RingsAndCounts;
         // In this order: whatever a count refers to was written to a ring before it was counted.
-        if self.has_counts {
+        if drain == Drain::RingsAndCounts {
             self.sampler.tables.flip();
         }
         self.program.print_log();
@@ -181,7 +177,7 @@ impl Engine for Bpf {
             tracer.set_slow_above(bar);
         }
         let mut pids: Vec<Pid> = records.processes().collect();
-        if self.has_counts {
+        if drain == Drain::RingsAndCounts {
             pids.extend(self.resolver.receive_counts(self.sampler.tables.take_previous()));
         }
         pids.extend(self.sleepers[self.next_sleepers()..].iter().map(|it| Pid(it.task.pid)));
@@ -204,10 +200,7 @@ impl Engine for Bpf {
     }
 
     fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
-        self.resolver.follow_up(processes, collector);
-        if self.has_counts {
-            self.resolver.add_counts(processes, collector);
-        }
+        self.resolver.add_counts(processes, collector);
     }
 
     fn open_waits(

@@ -24,6 +24,8 @@ pub struct Resolver {
     deferred: DeferredStacks,
     /// Counts that wait for the mappings, for the end of their slice, or for the walk of a deferred stack.
     pending: Vec<(Option<Cpu>, Count)>,
+    /// Whether counts have come since the last [`Self::add_counts`].
+    has_counts: bool,
     /// Whether samples are labelled with their thread's state.
     has_states: bool,
 }
@@ -37,12 +39,14 @@ impl Resolver {
             undefined: 0,
             deferred: DeferredStacks::default(),
             pending: Vec::new(),
+            has_counts: false,
             has_states: sampling.counts_waits(),
         }
     }
 
     /// Takes in the tables' `counts` and the spilled ones. Gives the processes whose user code they have hit.
     pub fn receive_counts(&mut self, counts: impl Iterator<Item = (Cpu, Count)>) -> Vec<Pid> {
+        self.has_counts = true;
         let first = self.pending.len();
         self.pending.extend(
             counts.chain(self.records.take_spilled()).map(|(cpu, count)| (Some(cpu), count)),
@@ -114,8 +118,16 @@ impl Resolver {
         if sample.count == 0 { self.define_deferred(sample) } else { collector.add(sample) }
     }
 
+    /// Ends a read. Pending counts are added only if that read has drained the tables.
+    pub fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
+        self.follow_up(processes, collector);
+        if take(&mut self.has_counts) {
+            self.add_pending(processes, collector);
+        }
+    }
+
     /// Prefetches the symbols of the new stacks, and finds the stacks of the slowest events.
-    pub fn follow_up(&mut self, processes: &Processes, collector: &mut Collector) {
+    fn follow_up(&mut self, processes: &Processes, collector: &mut Collector) {
         let Records { definitions, new_stacks, .. } = &mut self.records;
         for head in new_stacks.drain(..) {
             collector.prefetch(Pid(head.pid), definitions.first_frames(&head, processes));
@@ -130,7 +142,7 @@ impl Resolver {
     }
 
     /// Adds the pending counts, but for those whose deferred stack has yet to be walked.
-    pub fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
+    fn add_pending(&mut self, processes: &Processes, collector: &mut Collector) {
         let now = Timestamp::now();
         for (cpu, count) in take(&mut self.pending) {
             match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
@@ -151,7 +163,7 @@ impl Resolver {
 
     /// Every walk must have ended, so a deferred stack that is missing now will never come.
     pub fn finish(&mut self, processes: &Processes, collector: &mut Collector) {
-        self.add_counts(processes, collector);
+        self.add_pending(processes, collector);
         self.undefined += self.pending.drain(..).map(|(_, count)| count.samples).sum::<u64>();
         self.follow_up(processes, collector);
     }

@@ -30,7 +30,6 @@ struct Replay {
     kernel: Kernel,
     resolver: Resolver,
     no_rings: Rings,
-    has_counts: bool,
     is_renewing: bool,
 }
 
@@ -48,11 +47,10 @@ impl Engine for Replay {
     }
 
     fn read(&mut self, drain: Drain) -> Vec<Pid> {
-        self.has_counts = drain == Drain::RingsAndCounts;
         let records = &mut self.resolver.records;
         self.kernel.read_rings(|cpu, record| records.receive(cpu, record, None).unwrap());
         let mut pids: Vec<Pid> = records.processes().collect();
-        if self.has_counts {
+        if drain == Drain::RingsAndCounts {
             pids.extend(self.resolver.receive_counts(self.kernel.take_counts().into_iter()));
         }
         pids
@@ -67,10 +65,7 @@ impl Engine for Replay {
     }
 
     fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
-        self.resolver.follow_up(processes, collector);
-        if self.has_counts {
-            self.resolver.add_counts(processes, collector);
-        }
+        self.resolver.add_counts(processes, collector);
     }
 
     fn finish(&mut self, processes: &Processes, collector: &mut Collector) -> Result<()> {
@@ -103,7 +98,6 @@ fn start(kernel: Kernel) -> Capture<Replay> {
         kernel,
         resolver: Resolver::new(&sampling),
         no_rings: Vec::new(),
-        has_counts: false,
         is_renewing: false,
     };
     let parts = EngineParts {
