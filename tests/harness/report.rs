@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::near::assert_near;
 use super::steal::Steal;
 
 #[derive(Debug, Deserialize)]
@@ -66,14 +67,13 @@ impl Report {
     pub fn assert_hot(&self, symbol: &str, seconds: f64) -> &Row {
         let row = self.row(symbol);
         let (charged, stolen) = (row.self_weight as f64 / 1e9, Steal::in_this_test());
+        let what = format!("with {:?} and {:#?}, the time in {symbol}", self.lost, self.top());
         // The kernel counts stolen time in steps of 10 ms, and `burn` overshoots by about as much in a guest.
-        let tolerance = seconds * 0.12 + stolen + 0.01;
-        assert!(
-            (charged - seconds).abs() <= tolerance,
-            "{symbol} has {charged} s, not {seconds} ± {tolerance}: {:?} {:#?}",
-            self.lost,
-            self.top()
-        );
+        assert_near(&what, charged, seconds, seconds * 0.12 + stolen + 0.01);
+        // A long test may see more stolen than the workload runs for, which would excuse anything.
+        let unsampled = self.lost.get("unsampled").zip(self.frequency);
+        let unsampled = unsampled.map_or(0.0, |(&samples, rate)| samples as f64 / rate as f64);
+        assert!(charged > (seconds * 0.7 - unsampled).max(seconds * 0.2), "{what} is {charged}");
         row
     }
 

@@ -86,7 +86,7 @@ fn a_function_is_itself_whether_or_not_its_overload_was_sampled() {
     let rows = serde_json::from_str::<Value>(&json).unwrap()["rows"].take();
     let row = rows.as_array().unwrap().iter().find(|row| row["symbol"] == "shapes::draw(int)");
     // Each run spends 0.15 s there.
-    let tolerance = 10.0 + 100.0 * Steal::in_this_test() / 0.15;
+    let tolerance = (10.0 + 100.0 * Steal::in_this_test() / 0.15).min(50.0);
     assert_near("growth", row.unwrap()["growth_percent"].as_f64().unwrap(), 0.0, tolerance);
     assert!(!lab.report("-i rperf.data -i rperf.data.old").has("shapes::draw"));
     assert!(lab.report("-S shapes::draw").has("shapes::draw(double)"));
