@@ -1,6 +1,6 @@
 //! A name belongs to the bytes that ran, whatever has become of their file.
 
-use crate::harness::Lab;
+use crate::harness::{Lab, Row, Steal};
 
 #[test]
 fn a_build_of_the_same_size_and_time_has_its_own_names() {
@@ -34,10 +34,21 @@ fn deleted_programs_leave_their_disk_and_keep_their_names() {
         cp punctual disk/$turn && disk/$turn 0.01 && rm disk/$turn || exit; done";
     std::fs::write(lab.path("job"), job).unwrap();
     let line = "mount -t tmpfs -o size=40m none disk; rperf profile --format json sh job";
-    let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
-    assert!(!run.stderr.contains("No space"), "{}", run.stderr);
-    let report = run.report();
-    let own = report.rows.iter().filter(|row| row.dso.parse::<u8>().is_ok());
+    let is_own = |row: &&Row| row.dso.parse::<u8>().is_ok();
+    // A program is gone before rperf can open it if the hypervisor pauses rperf for as long as the
+    // program lives. Only such a run is repeated.
+    let mut repeats = 0..10;
+    let report = loop {
+        let steal = Steal::start();
+        let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
+        assert!(!run.stderr.contains("No space"), "{}", run.stderr);
+        let report = run.report();
+        let lacks_names = report.rows.iter().filter(is_own).any(|row| row.symbol.contains("0x"));
+        if !lacks_names || steal.seconds() < 0.01 || repeats.next().is_none() {
+            break report;
+        }
+    };
+    let own = report.rows.iter().filter(is_own);
     assert!(own.clone().filter(|row| row.symbol == "punctual").count() > 90, "{report:#?}");
     assert!(own.clone().all(|row| !row.symbol.contains("0x")), "{report:#?}");
 }
