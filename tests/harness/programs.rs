@@ -34,8 +34,8 @@ pub const COMPILE: Program = Program {
 pub const PYTHON: Program = Program {
     name: "python3",
     setup: "true",
-    line: "/usr/bin/python3 -m timeit -n 3000 -s 'import json, re' 're.findall(r\"\\d+\", \
-           json.dumps(sorted(map(str, range(300)))))'",
+    line: "/usr/bin/python3 -m timeit -n 3000 -s 'import json, re' \
+           're.findall(r\"\\d+\", json.dumps(sorted(map(str, range(300)))))'",
     whole: 0.99,
 };
 
@@ -70,9 +70,9 @@ pub const RUSTC: Program = Program {
 pub const NODE: Program = Program {
     name: "node",
     setup: "true",
-    line: "node -e 'const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2); while (process.uptime() \
-           < (process.argv[1] ?? 2)) zlib.deflateSync(JSON.stringify(Array.from({length: 999}, \
-           (_, i) => [fib(12), `${i}`]).sort()))'",
+    line: "node -e 'const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2); \
+           while (process.uptime() < (process.argv[1] ?? 2)) \
+           zlib.deflateSync(JSON.stringify(Array.from({length: 999}, (_, i) => [fib(12), `${i}`]).sort()))'",
     whole: 0.95,
 };
 

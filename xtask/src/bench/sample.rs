@@ -36,8 +36,8 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     bench.compile("xtask/workloads/getstack.c", "-o getstack")?;
     bench.compile("tests/workloads/deep.c", "-o deep-fp -fno-omit-frame-pointer")?;
     let bpftrace = format!(
-        "bpftrace -q -e 'profile:hz:{HIGH_RATE} /pid == cpid/ {{ @[ustack] = count(); }} END {{ \
-         clear(@); }}' -c \"$PWD/gaps-fp 30 1\""
+        "bpftrace -q -e 'profile:hz:{HIGH_RATE} /pid == cpid/ {{ @[ustack] = count(); }} END {{ clear(@); }}' \
+         -c \"$PWD/gaps-fp 30 1\""
     );
     let tools =
         [format!("\"$RPERF\" record -F {HIGH_RATE} ./gaps 30 1"), without_stacks(), bpftrace];

@@ -37,8 +37,8 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     let rounds = rounds.min(MOST_ROUNDS);
     println!("\nStacks, in {rounds} rounds:\n");
     println!(
-        "| program | time | whole: perf | whole: rperf | target | in the kernel | bytes: perf | \
-         bytes: rperf |"
+        "| program | time | whole: perf | whole: rperf | target | in the kernel \
+         | bytes: perf | bytes: rperf |"
     );
     println!("|{}", "---|".repeat(8));
     let mut checks = Vec::new();
@@ -139,14 +139,13 @@ mod tests {
 
     #[test]
     fn both_tools_are_scored_alike() {
-        let script = "\n\tffffffff81000130 entry ([kernel.kallsyms])\n\t  1150 _start (/a)\n\n\t  \
-                      10 f(int) (/a)\n\t  27304 __libc_start_main_impl (/libc)\n\t  1150 \
-                      [unknown] (/a)\n\n\t  10 f(int) (/a)\n\t  20 main (/a)\n\n\t  10 f(int) \
-                      (/a)\n\tffffffffffffffff [unknown] ([unknown])\n\n\tffffffff81000130 \
-                      do_exit ([kernel.kallsyms])\n\n";
-        let folded = "a;_start;entry_[k] 1\na;a+0x1150;__libc_start_main;f \
-                      1\na;[truncated];main;f 1\na;[truncated];__libc_start_main;f \
-                      1\na;do_exit_[k] 1\n";
+        let script = "\n\tffffffff81000130 entry ([kernel.kallsyms])\n\t  1150 _start (/a)\n\n\
+            \t  10 f(int) (/a)\n\t  27304 __libc_start_main_impl (/libc)\n\t  1150 [unknown] (/a)\n\n\
+            \t  10 f(int) (/a)\n\t  20 main (/a)\n\n\
+            \t  10 f(int) (/a)\n\tffffffffffffffff [unknown] ([unknown])\n\n\
+            \tffffffff81000130 do_exit ([kernel.kallsyms])\n\n";
+        let folded = "a;_start;entry_[k] 1\na;a+0x1150;__libc_start_main;f 1\na;[truncated];main;f 1\n\
+            a;[truncated];__libc_start_main;f 1\na;do_exit_[k] 1\n";
         assert_eq!(
             [whole_share_of_perf(script), whole_share(folded)].map(f64::to_bits),
             [0.5f64.to_bits(); 2]

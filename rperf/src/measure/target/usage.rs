@@ -85,10 +85,8 @@ mod tests {
 
     #[test]
     fn only_the_chosen_cpus_count_and_waiting_for_io_is_idle() {
-        let before = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 100 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 0 \
-                      0 0 0 0 0 0 0\n";
-        let after = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 125 25 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 75 \
-                     0 0 0 0 0 0 25\n";
+        let before = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 100 0 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 0 0 0 0 0 0 0 0\n";
+        let after = "cpu  9 9 9 9 9 9 9 9\ncpu0 0 0 0 125 25 0 0 0\ncpu1 0 0 0 0 0 0 0 0\ncpu3 75 0 0 0 0 0 0 25\n";
         let [before, after] = [before, after].map(|text| CpuTimes::parse(text, &[Cpu(0), Cpu(3)]));
         let usage = after.usage_since(&before, Duration::from_secs(1));
         assert_eq!(usage, Usage { cpus: 2, busy: 1.25, stolen: 0.25 });
