@@ -15,6 +15,11 @@ fn the_report_has_a_header_then_rows_then_stacks() {
     let lab = Lab::new();
     let text = lab.build("shares").run("rperf profile ./shares 0.5").succeeds().stdout;
     let parts: Vec<_> = text.split("\n\n").collect();
+    // A hypervisor can take enough samples for the header to stress it.
+    let report = lab.report("");
+    let all = report.samples + report.lost.values().sum::<u64>();
+    let has_many_lost = report.lost.values().any(|&lost| 100 * lost >= all);
+    let left_out = if has_many_lost { "idle and lost samples left out" } else { "idle left out" };
     for wanted in [
         "cpu-clock at 999 Hz",
         "`./shares`",
@@ -22,7 +27,7 @@ fn the_report_has_a_header_then_rows_then_stacks() {
         "lost",
         " on average",
         "100% is:",
-        "idle left out",
+        left_out,
     ] {
         assert!(parts[0].contains(wanted), "no `{wanted}` in:\n{text}");
     }

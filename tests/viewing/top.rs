@@ -96,12 +96,8 @@ fn the_selection_stays_on_its_row_and_a_pause_holds_the_screen() {
     top.press("p").selects("[.] later");
 
     let row_of_main = |it: &Terminal| it.lines().iter().position(|line| line.contains("[.] main"));
-    top.press("p/main\r").lacks("[.] later");
-    while !top.selection().contains("[.] main") {
-        let old = top.selection();
-        top.press("j").until("the next row", |it| it.selection() != old);
-    }
-    top.press("\r").shows("Annotate").press(ESC).lacks("Annotate");
+    // The filter leaves one row, so no key depends on what has been drawn so far.
+    top.press("p/] main\r\r").shows("Annotate").press(ESC).lacks("Annotate").selects("[.] main");
     let row = row_of_main(&top);
     top.press(ESC).until("it further down", |it| row_of_main(it) > row).selects("[.] main");
     top.press("r").lacks("paused").selects("[.] main").press("q").ends_with(0);
