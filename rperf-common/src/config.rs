@@ -63,6 +63,8 @@ pub struct Config {
     pub seed: u64,
     /// The weight of each sample of a clock event, whichever timer takes it. Zero for other events.
     pub clock_period: u64,
+    /// The period of the timers that follow a sleeping target's threads. No CPU's timer has it.
+    pub standby_period: u64,
     /// One if the event is precise. Its kernel stack is then perf's own call chain, which starts
     /// with a context marker.
     pub is_precise: u32,
@@ -99,6 +101,8 @@ pub struct Config {
     /// Zero on kernels where reading user memory could deadlock. perf's own code then copies each
     /// stack, after a [`crate::record::UserUnwindRecord`].
     pub reads_stacks: u32,
+    /// Always [`crate::unwind::table::PAGE_BITS`].
+    pub search_steps: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.
@@ -132,6 +136,8 @@ pub struct Offsets {
     pub mm_arg_end: u32,
     /// `mm_mt.ma_root`. Zero if the kernel keeps its mappings in no tree that rperf knows.
     pub mm_root: u32,
+    /// A count of the changes to a process's mappings, since Linux 6.4. Zero if there is none.
+    pub mm_lock_seq: u32,
     pub vma_start: u32,
     pub vma_end: u32,
     pub vma_mm: u32,

@@ -155,6 +155,10 @@ pub struct CpuState {
     pub has_logged_loss: u64,
     /// The `task_struct` of the target's last sample.
     pub last_target: u64,
+    /// Nonzero while the timers of the target's threads sample this CPU, and its own are stopped.
+    pub is_on_standby: u64,
+    /// Fills the cache line.
+    pub padding: [u64; 7],
     /// Each stream at its last sample.
     pub streams: [StreamState; MAX_STREAMS],
 }

@@ -14,6 +14,13 @@ pub fn mix(hash: u64, word: u64) -> u64 {
     mixed ^ (mixed >> 29)
 }
 
+/// One of `2^bits` slots for `word`. Words that are close get slots that are not.
+#[inline]
+#[must_use]
+pub fn slot(word: u64, bits: u32) -> usize {
+    (word.wrapping_mul(ODD) >> (u64::BITS - bits)) as usize
+}
+
 /// Folds many addresses into a hash, at an eighth of the cost of [`mix`]. Differences in the words'
 /// top bits alone can cancel, but addresses do not differ there.
 #[inline]

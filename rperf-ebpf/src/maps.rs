@@ -1,12 +1,12 @@
 //! The maps. User space resizes each one that is declared with a single entry.
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
-use aya_ebpf::btf_maps::{Array, CgroupArray, PerfEventByteArray};
+use aya_ebpf::btf_maps::{Array, ArrayOfMaps, CgroupArray, PerfEventByteArray};
 use aya_ebpf::macros::btf_map;
 use rperf_common::config::MAX_CGROUPS;
 use rperf_common::counts::{Count, CpuState};
 use rperf_common::unwind::directory::{DirectoryEntry, ENTRIES};
-use rperf_common::unwind::table::Block;
+use rperf_common::unwind::table::{Block, CHUNK_BLOCKS, MOST_CHUNKS};
 
 /// An array that user space maps. A map system call would make the kernel skip the program
 /// meanwhile.
@@ -24,9 +24,10 @@ pub static MEMBERS: Shared<u64> = Shared::new();
 #[btf_map]
 pub static CGROUPS: CgroupArray<MAX_CGROUPS> = CgroupArray::new();
 
-/// The table arena: all unwinding tables, one after another.
+/// The table arena: all unwinding tables, one after another. User space adds chunks as it needs them.
 #[btf_map]
-pub static RULES: Shared<Block> = Shared::new();
+pub static RULES: ArrayOfMaps<Shared<Block, { CHUNK_BLOCKS as usize }>, { MOST_CHUNKS as usize }> =
+    ArrayOfMaps::new();
 
 #[btf_map]
 pub static DIRECTORY: Shared<DirectoryEntry, { ENTRIES as usize }> = Shared::new();

@@ -94,6 +94,8 @@ pub mod pairing {
     pub const FRAME: u32 = 3;
     /// The goroutine and the depth of its stack, which moves as it grows.
     pub const GO_FRAME: u32 = 4;
+    /// As [`FRAME`], but the end comes after the return address has been popped.
+    pub const RETURN_PROBE: u32 = 5;
 }
 
 /// The scheduler's histograms. A set of them has the bit of each.

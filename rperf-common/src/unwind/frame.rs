@@ -87,8 +87,10 @@ impl Frame {
         (self.known, self.unread, self.origin) = (u64::MAX, 0, origin::INTERRUPT);
     }
 
+    /// Whether an unwinding rule has led to this frame.
     #[inline(always)]
-    pub(super) fn is_by_rule(&self) -> bool {
+    #[must_use]
+    pub fn is_by_rule(&self) -> bool {
         self.origin == origin::RULE
     }
 }

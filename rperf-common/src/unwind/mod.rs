@@ -14,6 +14,7 @@ mod frame;
 mod go;
 mod memory;
 pub mod rule;
+pub mod short;
 mod step;
 pub mod table;
 #[cfg(test)]

@@ -22,9 +22,6 @@ pub fn step(
     address_mask: u64,
 ) -> Result<(), WalkEnd> {
     match rule.kind {
-        kind::FRAME if is_plain(frame, rule, architecture) => {
-            plainly(frame, rule, memory, architecture)
-        }
         kind::ENTRY | kind::FIBER_EXIT => Err(WalkEnd::Whole),
         kind::CLONE if frame.depth <= 1 && frame.values[architecture.result] == 0 => {
             Err(WalkEnd::Whole)
@@ -52,37 +49,6 @@ pub fn step(
     Ok(())
 }
 
-/// Whether the frame has a fixed size and holds all its saved registers, as most do.
-#[inline(always)]
-fn is_plain(frame: &Frame, rule: &Rule, architecture: &Architecture) -> bool {
-    frame.origin == origin::RULE
-        && usize::from(rule.register) == architecture.sp
-        && rule.offset != 0
-        && rule.return_address.how == how::IN_FRAME
-        && rule.is_indirect | (rule.fp.how | rule.base.how) & !how::IN_FRAME == 0
-}
-
-/// The fast path of [`by_rule`] for a plain frame, in a third of the instructions.
-#[inline(always)]
-fn plainly(
-    frame: &mut Frame,
-    rule: &Rule,
-    memory: &impl Memory,
-    architecture: &Architecture,
-) -> Result<(), WalkEnd> {
-    let &Architecture { ip, sp, fp, base, .. } = architecture;
-    let top = beside(frame.values[sp], rule.offset);
-    let return_address = memory.next_word(beside(top, rule.return_address.offset));
-    frame.values[ip] = return_address.ok_or(WalkEnd::UnreadableMemory)?;
-    for (register, saved) in [(fp, rule.fp), (base, rule.base)] {
-        if saved.how == how::IN_FRAME {
-            restore(frame, register, saved, Some(beside(top, saved.offset)));
-        }
-    }
-    leave(frame, rule, top, architecture);
-    Ok(())
-}
-
 #[inline(always)]
 fn by_rule(
     frame: &mut Frame,
@@ -97,7 +63,9 @@ fn by_rule(
         return Err(WalkEnd::UnreadableMemory);
     }
     let return_address = match rule.return_address.how {
-        how::IN_FRAME => read_word(beside(top, rule.return_address.offset), memory)?,
+        how::IN_FRAME => memory
+            .next_word(beside(top, rule.return_address.offset))
+            .ok_or(WalkEnd::UnreadableMemory)?,
         // A call overwrites the link register.
         how::IN_REGISTER if frame.origin == origin::INTERRUPT => {
             frame.get(rule.return_address.register.into(), memory)?
@@ -113,17 +81,11 @@ fn by_rule(
     restore(frame, fp, rule.fp, saved_fp);
     restore(frame, base, rule.base, saved_base);
     frame.values[ip] = return_address;
-    leave(frame, rule, top, architecture);
-    Ok(())
-}
-
-#[inline(always)]
-fn leave(frame: &mut Frame, rule: &Rule, top: u64, architecture: &Architecture) {
-    let &Architecture { sp, fp, base, .. } = architecture;
     // Assembly may address its frame by any register that it knows its callees to leave alone.
     let kept = if rule.saves_others == 0 { u64::MAX } else { 1 << fp | 1 << base };
     frame.known = frame.known & kept | 1 << sp;
     (frame.values[sp], frame.origin) = (top, origin::RULE);
+    Ok(())
 }
 
 /// The caller's stack pointer.

@@ -12,6 +12,11 @@ pub const BLOCK_WORDS: u32 = 8;
 /// The unit of a table's size, which is that of a rule.
 pub type Block = [u32; BLOCK_WORDS as usize];
 
+/// The table arena grows by chunks of this many blocks, up to this many chunks.
+pub const CHUNK_BLOCKS: u32 = 1 << 16;
+/// See [`CHUNK_BLOCKS`].
+pub const MOST_CHUNKS: u32 = 16;
+
 /// The bits of an offset within a page.
 pub const PAGE_BITS: u32 = 12;
 
@@ -24,9 +29,13 @@ pub fn head(first_page: u32, pages: u32, index: u32) -> Block {
     [first_page, pages, index, 0, 0, 0, 0, 0]
 }
 
-/// The rule at `offset`, unless that is outside the table.
+/// The rule at `offset`, unless that is outside the table. `steps` must be [`PAGE_BITS`].
 #[inline(always)]
-pub fn find<'a>(offset: u64, block: impl Fn(u32) -> Option<&'a Block>) -> Option<&'a Rule> {
+pub fn find<'a>(
+    offset: u64,
+    steps: u32,
+    block: impl Fn(u32) -> Option<&'a Block>,
+) -> Option<&'a Rule> {
     let word = |index: u32| Some(block(index / BLOCK_WORDS)?[(index % BLOCK_WORDS) as usize]);
     let &[first_page, pages, index, ..] = block(0)?;
     let page = (offset >> PAGE_BITS).wrapping_sub(first_page.into());
@@ -37,7 +46,7 @@ pub fn find<'a>(offset: u64, block: impl Fn(u32) -> Option<&'a Block>) -> Option
     let mut row = word(entry)?;
     let mut rows = word(entry.wrapping_add(1))?.wrapping_sub(row);
     let last_possible = (offset as u32) << RULE_BITS | ((1 << RULE_BITS) - 1);
-    for _ in 0..PAGE_BITS {
+    for _ in 0..steps {
         if rows <= 1 {
             break;
         }

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use aya_ebpf::helpers::generated::{
-    bpf_get_current_cgroup_id, bpf_get_current_comm, bpf_get_current_task_btf, bpf_task_pt_regs,
+    bpf_get_current_cgroup_id, bpf_get_current_task_btf, bpf_task_pt_regs,
 };
 use rperf_common::config::ROOT_PID_NAMESPACE;
 use rperf_common::hash::mix;
@@ -57,6 +57,9 @@ impl KernelTask {
     }
 
     pub fn pid(self) -> u32 {
+        if config!(pid_namespace) == ROOT_PID_NAMESPACE {
+            return read(self.0, config!(offsets.task_tgid));
+        }
         self.leader().tid()
     }
 
@@ -118,15 +121,11 @@ impl KernelTask {
     }
 
     pub fn describe(self, task: &mut TaskInfo) {
-        self.identify(task);
-        read_into(self.name(), &mut task.comm);
-        task.cgroup = self.cgroup().id();
-    }
-
-    fn identify(self, task: &mut TaskInfo) {
         (task.pid, task.tid, task.idle) = (self.pid(), self.tid(), self.is_idle().into());
         let executions = read(self.0, config!(offsets.task_self_exec_id));
         task.generation = mix(self.leader().start_time(), executions);
+        read_into(self.name(), &mut task.comm);
+        task.cgroup = self.cgroup().id();
     }
 
     fn leader(self) -> Self {
@@ -157,14 +156,34 @@ impl KernelCgroup {
     }
 }
 
-/// The same as [`KernelTask::describe`], by quicker helpers.
+/// Loads a field with no call. The verifier allows that for the current task and what it points to,
+/// since it knows their types and the offset.
+fn load<T>(task: KernelTask, offset: u32) -> T {
+    // SAFETY: the verifier checks the access against the kernel's BTF.
+    unsafe { ((task.0 + u64::from(offset)) as *const T).read_volatile() }
+}
+
+/// The same as [`KernelTask::is_idle`], but quicker.
+pub fn is_current_idle() -> bool {
+    load::<u32>(KernelTask::current(), config!(offsets.task_pid)) == 0
+}
+
+/// The same as [`KernelTask::describe`], but quicker.
 pub fn describe_current(task: &mut TaskInfo) {
-    KernelTask::current().identify(task);
-    // SAFETY: the buffer has the size that the helper is told.
-    unsafe {
-        bpf_get_current_comm(task.comm.as_mut_ptr().cast(), size_of_val(&task.comm) as u32);
-        task.cgroup = bpf_get_current_cgroup_id();
-    }
+    let current = KernelTask::current();
+    let tid: u32 = load(current, config!(offsets.task_pid));
+    (task.pid, task.tid) = if config!(pid_namespace) == ROOT_PID_NAMESPACE {
+        (load(current, config!(offsets.task_tgid)), tid)
+    } else {
+        (current.pid(), current.tid())
+    };
+    let leader = KernelTask(load(current, config!(offsets.task_group_leader)));
+    let executions = load(current, config!(offsets.task_self_exec_id));
+    task.generation = mix(load(leader, config!(offsets.task_start_time)), executions);
+    task.comm =
+        bytemuck::must_cast([0, 8].map(|at| load::<u64>(current, config!(offsets.task_comm) + at)));
+    // SAFETY: the helper takes nothing.
+    (task.idle, task.cgroup) = ((tid == 0).into(), unsafe { bpf_get_current_cgroup_id() });
 }
 
 /// The address of the registers with which the current task left user space.

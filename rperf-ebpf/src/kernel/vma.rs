@@ -23,6 +23,9 @@ const ARANGE: u64 = 3;
 const VM_EXEC: u64 = 4;
 const VM_HUGETLB: u64 = 0x40_0000;
 
+/// A version of the mappings lasts for some 30 ms at most.
+const VERSION_TIME_BITS: u32 = 25;
+
 /// The size of the large pages that code is moved to.
 const LARGE_PAGE: u64 = 2 << 20;
 
@@ -38,6 +41,15 @@ pub struct VmaTree {
 }
 
 impl VmaTree {
+    /// Changes whenever a mapping of the process may have. A mapped file can change too, which no
+    /// count tells, so no version lasts long.
+    pub fn version(&self, time: u64) -> u64 {
+        match config!(offsets.mm_lock_seq) {
+            0 => time,
+            changes => u64::from(read::<u32>(self.mm, changes)) ^ time >> VERSION_TIME_BITS << 32,
+        }
+    }
+
     /// The end of the mapping that holds `address`, of whatever kind. Zero if none was found.
     #[inline(never)]
     pub fn end_of(&mut self, address: u64) -> u64 {

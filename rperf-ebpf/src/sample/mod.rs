@@ -14,7 +14,7 @@ use rperf_common::stream::{MAX_STREAMS, StreamState, hit};
 
 use crate::describe::{self, SCRATCH, Site};
 use crate::helper::clock;
-use crate::kernel::task::KernelTask;
+use crate::kernel::task::{self, KernelTask};
 use crate::maps::CPUS;
 use crate::ring::CpuRing;
 use crate::table;
@@ -46,14 +46,20 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     let mode = if matches!(site(), Site::User(_)) { mode::USER } else { mode::KERNEL };
     let hit = if config!(modes) & mode == 0 || !target::includes_current() {
         hit::OTHER
-    } else if KernelTask::current().is_idle() {
+    } else if task::is_current_idle() {
         hit::IDLE
     } else {
         hit::TARGET
     };
-    // Reading a precise event's count can drain the PEBS buffer, and this program may run inside
-    // such a drain.
-    if config!(is_precise) == 0 && !is_on_time(context, state, hit) || hit == hit::OTHER {
+    let counts = if period(context) == config!(standby_period) {
+        // User space counts what a thread's own timer has missed.
+        state.is_on_standby != 0
+    } else {
+        // Reading a precise event's count can drain the PEBS buffer, and this program may run
+        // inside such a drain.
+        config!(is_precise) != 0 || is_on_time(context, state, hit)
+    };
+    if !counts || hit == hit::OTHER {
         return None;
     }
     state.samples += 1;

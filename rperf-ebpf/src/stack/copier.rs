@@ -46,7 +46,7 @@ impl StackCopier {
         }
         let (sp, record) = (walker.frame.values[ARCHITECTURE.sp], &mut self.record);
         (record.kind, record.count) = (kind::USER_UNWIND, *count);
-        (record.frame, record.code) = (walker.frame, walker.callers.code.mapping);
+        (record.frame, record.code) = (walker.frame, walker.callers.mapping);
         record.lowest = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
         record.present = bytemuck::zeroed();
 

@@ -4,9 +4,11 @@ use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, TaskInfo};
 use rperf_common::unwind::directory::{self, CodeMapping, EMPTY_TABLE, WAYS};
 use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::unwind::short::{Obstacle, ShortRule};
+use rperf_common::unwind::table::CHUNK_BLOCKS;
 use rperf_common::unwind::{self, Frame, NoMapping, Walk, WalkEnd, WalkOptions, method, table};
 
-use super::cache::{RecentRules, Window};
+use super::cache::{RecentMappings, RecentRules, Window};
 use super::record::StackRecord;
 use crate::arch::ARCHITECTURE;
 use crate::helper::repeat::{CONTINUE, STOP, repeat};
@@ -17,21 +19,21 @@ use crate::maps::{DIRECTORY, RULES};
 /// The value of `table` before the directory has been searched.
 const UNKNOWN: u64 = u64::MAX;
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct CurrentMapping {
-    pub mapping: CodeMapping,
-    table: u64,
-}
+/// Returns are slow where the kernel mitigates speculation, so a loop's body takes several steps.
+/// The verifier checks each of them.
+const STEPS_AT_ONCE: usize = 3;
 
 #[repr(C)]
 pub struct WalkState {
-    pub code: CurrentMapping,
-    /// The previous mapping, since stacks go back and forth between a program and a library.
-    previous: CurrentMapping,
+    /// The mapping that the walk is in, and the first block of its table.
+    pub mapping: CodeMapping,
+    table: u64,
+    mappings: RecentMappings,
     pub tree: VmaTree,
-    rules: RecentRules,
+    rules: RecentRules<Rule, 128>,
     pub stack: StackRecord,
+    /// Those of call sites only, since few samples share a leaf.
+    short_rules: RecentRules<ShortRule, 4096>,
 }
 
 #[repr(C)]
@@ -52,9 +54,8 @@ impl KernelWalker {
         let callers = &mut self.callers;
         callers.stack.begin(mix(process, leaf >> 12), task.pid, leaf, time);
         callers.tree.mm = KernelTask::current().mm();
-        for code in [&mut callers.code, &mut callers.previous] {
-            (code.mapping.start, code.mapping.end) = (0, 0);
-        }
+        callers.mappings.keep_only(mix(process, callers.tree.version(time)));
+        callers.mapping.end = callers.mapping.start;
         if config!(reads_stacks) == 0 && config!(unwinding.method) != method::NONE {
             let _ = callers.enter(leaf);
             callers.stack.head.ending = WalkEnd::Waiting as u16;
@@ -76,7 +77,12 @@ extern "C" fn advance(_: u32, walker: &mut &mut KernelWalker) -> u64 {
         frames: config!(unwinding.frames),
     };
     match unwind::advance(frame, callers, window, &ARCHITECTURE, &options) {
-        Ok(()) => CONTINUE,
+        Ok(()) => {
+            if options.method != method::FRAME_POINTERS && frame.is_by_rule() {
+                repeat(MAX_FRAMES as u32, &mut **walker, hurry);
+            }
+            CONTINUE
+        }
         Err(ending) => {
             // The leaf is always in code, so the lookup raced with a change of the tree.
             let is_lost = frame.depth == 0 && ending == WalkEnd::NoTable;
@@ -86,35 +92,77 @@ extern "C" fn advance(_: u32, walker: &mut &mut KernelWalker) -> u64 {
     }
 }
 
+/// Walks on within the mapping, for as long as the short rules are cached.
+extern "C" fn hurry(_: u32, walker: &mut &mut KernelWalker) -> u64 {
+    let KernelWalker { frame, window, callers } = walker;
+    let mut step = || {
+        let address = frame.values[ARCHITECTURE.ip].wrapping_sub(1);
+        let site = callers.site(address);
+        let &mut (held, rule) = callers.short_rules.entry(site);
+        if held != site
+            || !callers.mapping.holds(address)
+            || frame.depth >= config!(unwinding.frames)
+        {
+            return Err(Obstacle::Unusual);
+        }
+        rule.step(frame, |at| window.word(at), &ARCHITECTURE, config!(unwinding.address_mask))?;
+        callers.stack.push(address);
+        Ok(())
+    };
+    match (0..STEPS_AT_ONCE).try_for_each(|_| step()) {
+        Ok(()) => CONTINUE,
+        Err(Obstacle::Unread(address)) if window.move_to(address).is_some() => CONTINUE,
+        Err(_) => STOP,
+    }
+}
+
 impl WalkState {
     #[inline(never)]
-    fn change_code(&mut self, address: u64) -> Result<(), NoMapping> {
-        core::mem::swap(&mut self.code, &mut self.previous);
-        if !self.code.mapping.holds(address) {
-            (self.code.table, self.code.mapping.file.key) = (UNKNOWN, 0);
-            self.tree.find_code(address, &mut self.code.mapping)?;
-            // Keeps apart the samples of two files that were mapped at one address.
-            self.stack.distinguish(self.code.mapping.file.key ^ self.code.mapping.base);
+    fn change_mapping(&mut self, address: u64) -> Result<(), NoMapping> {
+        (self.table, self.mapping.file.key) = (UNKNOWN, 0);
+        if !self.mappings.find(address, &mut self.mapping) {
+            self.tree.find_code(address, &mut self.mapping)?;
+            self.mappings.add(&self.mapping);
         }
+        // Keeps apart the samples of two files that were mapped at one address.
+        self.stack.distinguish(self.mapping.file.key ^ self.mapping.base);
         Ok(())
+    }
+
+    /// The same for an instruction in every process. The mapping's table must have been looked up.
+    #[inline(always)]
+    fn site(&self, address: u64) -> u64 {
+        self.mapping.file.key.wrapping_add(address.wrapping_sub(self.mapping.base))
+    }
+
+    /// The rule at an address of the mapping, whose table starts at the block `start`.
+    #[inline(never)]
+    fn cached_rule(&mut self, start: u32, address: u64) -> &Rule {
+        let site = self.site(address);
+        let (held, rule) = self.rules.entry(site);
+        if *held != site {
+            (*held, *rule) = (site, *find_rule(start, address.wrapping_sub(self.mapping.base)));
+        }
+        if address != self.stack.head.leaf
+            && let Some(short) = ShortRule::of(rule, &ARCHITECTURE)
+        {
+            *self.short_rules.entry(site) = (site, short);
+        }
+        rule
     }
 }
 
 impl Walk<'static> for WalkState {
-    /// Returns are slow where the kernel mitigates speculation, so the common case makes no call.
     #[inline(always)]
     fn enter(&mut self, address: u64) -> Result<(), NoMapping> {
-        if self.code.mapping.holds(address) { Ok(()) } else { self.change_code(address) }
+        if self.mapping.holds(address) { Ok(()) } else { self.change_mapping(address) }
     }
 
     fn rule(&mut self, address: u64) -> Option<&'static Rule> {
-        if self.code.table == UNKNOWN {
-            self.code.table = look_up(&mut self.code.mapping, self.stack.head.time);
+        if self.table == UNKNOWN {
+            self.table = look_up(&mut self.mapping, self.stack.head.time);
         }
-        let start = u32::try_from(self.code.table).ok()?;
-        let CodeMapping { base, file, .. } = &self.code.mapping;
-        let offset = address.wrapping_sub(*base);
-        let rule = self.rules.get(file.key, offset, || *find_rule(start, offset));
+        let rule = self.cached_rule(u32::try_from(self.table).ok()?, address);
         // SAFETY: it is in a map, and a walk is done with one rule before it asks for the next.
         Some(unsafe { &*core::ptr::from_ref(rule) })
     }
@@ -126,7 +174,12 @@ impl Walk<'static> for WalkState {
 
 #[inline(never)]
 fn find_rule(start: u32, offset: u64) -> &'static Rule {
-    table::find(offset, |block| RULES.get(start.wrapping_add(block))).unwrap_or(&NO_RULE)
+    let block = |index: u32| {
+        let index = start.wrapping_add(index);
+        RULES.get_value(index / CHUNK_BLOCKS, &(index % CHUNK_BLOCKS))
+    };
+    // A bound that the compiler cannot see keeps it from unrolling the search.
+    table::find(offset, config!(search_steps), block).unwrap_or(&NO_RULE)
 }
 
 /// The first block of the mapping's table. For moved code, it also sets the mapping's base.

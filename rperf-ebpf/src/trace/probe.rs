@@ -182,6 +182,10 @@ fn pair_id(handler: &mut Handler, probe: &Probe) -> u64 {
         pairing::THREAD => thread_id(),
         pairing::CPU => mix(handler.cpu.into(), probe.series.into()),
         pairing::FRAME => mix(thread_id(), user_register(arch::SP)),
+        pairing::RETURN_PROBE => {
+            let popped = if probe.role == role::END { 8 } else { 0 };
+            mix(thread_id(), user_register(arch::SP).wrapping_sub(popped))
+        }
         pairing::GO_FRAME => {
             let (goroutine, mut top) = (user_register(arch::GOROUTINE), 0u64);
             UserMemory.read(goroutine.wrapping_add(GO_STACK_TOP), bytemuck::bytes_of_mut(&mut top));

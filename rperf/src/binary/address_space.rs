@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::call_chain::CallChain;
 use super::code::{Address, Code};
 use super::history::{Found, History};
 use crate::base::units::Timestamp;
@@ -26,6 +27,29 @@ impl Placed {
 }
 
 pub type AddressSpace = History<Placed>;
+
+/// Adds the code and offset of each of the `addresses` at `time`.
+pub fn locate_all(
+    space: &AddressSpace,
+    mut addresses: &[u64],
+    time: Timestamp,
+    chain: &mut CallChain,
+) {
+    while let Some(&first) = addresses.first() {
+        let mut length = 1;
+        if let Some((span, Placed { code, base })) = space.since(first, time) {
+            length = addresses.iter().take_while(|address| span.contains(address)).count();
+            chain.push_run(
+                code,
+                addresses[..length].iter().map(|address| address.wrapping_sub(*base)),
+            );
+        } else {
+            let found = locate(space, first, &(time..=time));
+            chain.extend([found.unwrap_or(Address { code: Code::Unknown, offset: first })]);
+        }
+        addresses = &addresses[length..];
+    }
+}
 
 /// The code and offset at `address` during that time. `None` if no code was mapped there.
 pub fn locate(

@@ -78,6 +78,12 @@ impl<T: Clone + PartialEq> History<T> {
         }
     }
 
+    /// The live span at `address` and its value, if it was there already at `time`.
+    pub fn since(&self, address: u64, time: Timestamp) -> Option<(&Range<u64>, &T)> {
+        let span = self.current_at(address).filter(|span| span.time.start <= time)?;
+        Some((&span.addresses, &span.value))
+    }
+
     /// The live values that overlap `addresses`, each with the overlap.
     pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
         let before_end = self.current.range(..addresses.end).rev().map(|(_, span)| span);

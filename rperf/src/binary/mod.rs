@@ -2,6 +2,7 @@
 
 pub mod address_space;
 pub mod arm64;
+pub mod call_chain;
 pub mod code;
 pub mod disassembly;
 pub mod elf;

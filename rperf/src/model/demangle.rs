@@ -7,6 +7,23 @@ use cpp_demangle::DemangleOptions;
 /// A short mangled name can stand for an enormous one. Past this, it is shown as it is.
 pub const LONGEST: usize = 16 << 10;
 
+/// The most bytes of names in a profile.
+pub const MOST_TEXT: usize = 256 << 20;
+
+/// The bytes that have been demangled. Past [`MOST_TEXT`], further names stay mangled.
+#[derive(Default)]
+pub struct Allowance(usize);
+
+impl Allowance {
+    pub fn spend(&mut self, demangle: fn(&str) -> String, mangled: &str) -> String {
+        let name = if self.0 >= MOST_TEXT { mangled.to_owned() } else { demangle(mangled) };
+        // A name that is too long to demangle has cost as much as the longest.
+        let has_failed = name == mangled && mangled.starts_with("_Z");
+        self.0 += if has_failed { LONGEST } else { name.len() };
+        name
+    }
+}
+
 /// As `perf` shows it: a C++ function has no parameters, and a Rust one no hash.
 pub fn short(mangled: &str) -> String {
     demangle(mangled, DemangleOptions::new().no_params().no_return_type())

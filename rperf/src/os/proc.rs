@@ -8,6 +8,12 @@ pub fn ids_in(folder: &str) -> Vec<Pid> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid)).collect()
 }
 
+/// Whether the thread has exited, and has yet to be waited for.
+pub fn is_zombie(thread: Pid) -> bool {
+    let stat = procfs::process::Process::new(thread.0.cast_signed()).and_then(|it| it.stat());
+    stat.is_ok_and(|stat| stat.state == 'Z')
+}
+
 pub fn threads_of(process: Pid) -> Vec<Pid> {
     ids_in(&format!("/proc/{process}/task"))
 }

@@ -3,9 +3,11 @@
 mod builder;
 pub mod code;
 mod dwarf;
+mod functions;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod locate;
+mod lookup;
 mod object;
 mod objects;
 pub mod prefetch;

@@ -139,6 +139,15 @@ impl Object {
         Some((offset.wrapping_sub(address - start)..offset.saturating_add(end - address), name))
     }
 
+    /// The offset up to which [`Self::function`] gives the same as for `offset`, if it gives anything.
+    pub fn end_of_name(&self, offset: u64) -> Option<u64> {
+        let address = self.address_of(offset)?;
+        // Another symbol may lie within this function.
+        let end = self.function_at(address)?.0.end.min(self.symbols.next_start(address));
+        let last = offset.checked_add(end - address - 1)?;
+        (self.address_of(last) == Some(end - 1)).then_some(last.saturating_add(1))
+    }
+
     /// The addresses of the function that holds the link-time `address`, and its name if it has a
     /// symbol.
     pub fn function_at(&self, address: u64) -> Option<(Range<u64>, Option<Cow<'_, str>>)> {

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::dwarf::DwarfQuery;
 use super::locate::search::{Reach, Search};
 use super::object::Object;
-use crate::binary::code::{Address, Code, CodeFile};
+use crate::binary::code::{Code, CodeFile};
+use crate::binary::stacks::Captured;
 use crate::model::profile::Module;
 
 /// A long run drops an object that no sample has hit for this long.
@@ -26,10 +26,10 @@ impl Objects {
         Self { held: HashMap::default(), search }
     }
 
-    /// Reads the object of `address`, once, and gives the DWARF query for it.
-    pub fn load(&mut self, address: &Address) -> Option<DwarfQuery> {
-        let (object, wanted) = self.held.entry(address.code.clone()).or_insert_with(|| {
-            let object = match &address.code {
+    /// Reads the object of `code`, once.
+    pub fn load(&mut self, code: &Code) -> &Object {
+        let (object, wanted) = self.held.entry(code.clone()).or_insert_with(|| {
+            let object = match code {
                 Code::File(file) => Object::of_file(file, &self.search, Reach::Local),
                 Code::Vdso => Object::of_vdso(),
                 _ => None,
@@ -37,7 +37,13 @@ impl Objects {
             (object.unwrap_or_default(), None)
         });
         *wanted = None;
-        object.query(address.offset)
+        object
+    }
+
+    pub fn load_all(&mut self, captures: &[Captured]) {
+        for code in captures.iter().flat_map(|captured| &captured.stacks.addresses.codes) {
+            self.load(code);
+        }
     }
 
     /// `load` must have seen the code.

@@ -3,13 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::builder::{FunctionTable, Name};
 use super::dwarf::DwarfReader;
+use super::functions::FunctionTable;
 use super::locate::search::{Reach, Search};
+use super::lookup::Name;
 use super::object::Object;
 use super::recorded;
 use crate::base::error::Result;
-use crate::model::profile::{ModuleId, Profile};
+use crate::model::profile::{ModuleId, Profile, names};
 
 /// debuginfod is asked only for a module that is in at least one of this many samples, since its
 /// files are large.
@@ -26,7 +27,7 @@ pub fn resymbolize(profile: &mut Profile, search: &Search) -> Result<()> {
         .collect();
     let queries = profile.locations.iter().map(|at| objects.get(&at.module)?.query(at.offset));
     let mut answers = DwarfReader::start()?.wait_for(queries.collect()).into_iter();
-    let mut tables = FunctionTable::after(profile.functions.len());
+    let (mut table, earlier) = (FunctionTable::default(), profile.functions.len());
     for location in &mut profile.locations {
         let sources = answers.next().unwrap_or_default();
         let (old, module) = (
@@ -37,7 +38,7 @@ pub fn resymbolize(profile: &mut Profile, search: &Search) -> Result<()> {
         let name = match Name::in_object(object, &module.path, location.offset) {
             // Keep the name from `/proc/kallsyms`, since `vmlinux` may prefer another alias.
             Name::Symbol { .. } if module.is_kernel => {
-                Name::Symbol { start: old.start, mangled: old.mangled.as_str().into() }
+                Name::Symbol { start: old.start, mangled: old.mangled.clone().into() }
             }
             Name::Absent { .. } if !old.mangled.is_empty() => continue,
             // A debug file does not tell where the functions without symbols start.
@@ -46,9 +47,9 @@ pub fn resymbolize(profile: &mut Profile, search: &Search) -> Result<()> {
             }
             name => name,
         };
-        location.lines = tables.lines(location.module, name, sources);
+        location.lines = table.lines(&mut profile.functions, location.module, name, sources);
     }
-    profile.functions.extend(tables.into_functions());
+    names::tell_overloads_apart(&mut profile.functions[earlier..]);
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use std::vec::IntoIter;
 use log::warn;
 use tokio::sync::Mutex;
 
-use super::builder;
+use super::builder::{Builder, Symbols};
 use super::code::{extract, hottest};
 use super::dwarf::{DwarfQuery, DwarfReader, SourceFrames};
 use super::locate::search::{OpenFileLookup, Search};
@@ -24,7 +24,7 @@ use crate::base::error::Result;
 use crate::base::threads::{PriorityBoost, spawn};
 use crate::binary::code::{Address, Code};
 use crate::binary::stacks::Captured;
-use crate::model::profile::Profile;
+use crate::model::profile::{Profile, names};
 
 /// How much symbolizing adds to a profile. Each level includes the ones before.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +42,8 @@ pub struct Symbolizer {
     kernel_reader: Option<JoinHandle<KernelSymbols>>,
     objects: Arc<Mutex<Objects>>,
     dwarf: DwarfReader,
+    /// The names of the period's checkpoints so far.
+    checkpoints: Builder,
 }
 
 impl Symbolizer {
@@ -54,7 +56,7 @@ impl Symbolizer {
         let (early_dwarf, loaded) = (wants_lines.then(|| dwarf.clone()), Arc::clone(&objects));
         spawn("rperf-symbols", move || {
             for address in requests {
-                let query = loaded.blocking_lock().load(&address);
+                let query = loaded.blocking_lock().load(&address.code).query(address.offset);
                 if let (Some(dwarf), Some(query)) = (&early_dwarf, query) {
                     dwarf.prepare(query);
                 }
@@ -68,7 +70,10 @@ impl Symbolizer {
         drop(boost);
         let prefetch =
             early.map(|_| SymbolPrefetch::new(prefetch, wants_lines)).unwrap_or_default();
-        Ok((Self { kernel, kernel_reader, objects, dwarf }, prefetch))
+        Ok((
+            Self { kernel, kernel_reader, objects, dwarf, checkpoints: Builder::default() },
+            prefetch,
+        ))
     }
 
     /// Whether the work that does not depend on samples is done.
@@ -97,22 +102,29 @@ impl Symbolizer {
         detail: Detail,
         interrupt: impl Future,
     ) -> Profile {
+        self.checkpoints = Builder::default();
         let mut objects = Arc::clone(&self.objects).lock_owned().await;
-        let addresses = || captures.iter().flat_map(|captured| &captured.stacks.addresses);
+        objects.load_all(&captures);
         let interrupt = pin!(interrupt);
         let mut dwarf = Interruptible { reader: self.dwarf.clone(), interrupt: Some(interrupt) };
-        let queries = addresses().map(|address| objects.load(address));
-        let sources = dwarf.look_up(queries.filter(|_| detail >= Detail::Lines).collect());
-        if addresses().any(|address| address.code == Code::Kernel && address.offset != 0) {
-            self.update_kernel();
-        }
+        let addresses = captures.iter().flat_map(|captured| captured.stacks.addresses.iter());
+        let queries = addresses.filter(|_| detail >= Detail::Lines);
+        let sources =
+            dwarf.look_up(queries.map(|(code, at)| objects.get(code).query(at)).collect());
+        self.update_kernel(&captures);
         let mut sources = sources.await;
 
         let mut profiles = Vec::new();
         for captured in captures {
-            let codes: Vec<Code> =
-                captured.stacks.addresses.iter().map(|it| it.code.clone()).collect();
-            let mut profile = builder::build(captured, &self.kernel, &objects, &mut sources);
+            let (addresses, mut builder) = (&captured.stacks.addresses, Builder::default());
+            let codes: Vec<Code> = addresses.iter().map(|(code, _)| code.clone()).collect();
+            builder.take(
+                vec![captured],
+                Symbols { kernel: &self.kernel, objects: &objects },
+                &mut sources,
+            );
+            let mut profile = builder.profile;
+            names::tell_overloads_apart(&mut profile.functions);
             let hottest = (detail == Detail::Code)
                 .then(|| hottest::embedded_code(&profile, &codes, &objects));
             for (mut kept, object) in hottest.into_iter().flatten() {
@@ -127,7 +139,26 @@ impl Symbolizer {
         if profiles.len() == 1 { profiles.remove(0) } else { Profile::side_by_side(profiles) }
     }
 
-    fn update_kernel(&mut self) {
+    /// Symbolizes a checkpoint, without lines. Unless it is whole, the result has the modules,
+    /// functions and locations of the one before, and then its own.
+    pub fn name_checkpoint(&mut self, captures: Vec<Captured>, is_whole: bool) -> &mut Profile {
+        if is_whole {
+            self.checkpoints = Builder::default();
+        }
+        self.update_kernel(&captures);
+        let mut objects = self.objects.blocking_lock();
+        objects.load_all(&captures);
+        let symbols = Symbols { kernel: &self.kernel, objects: &objects };
+        self.checkpoints.take(captures, symbols, &mut std::iter::empty());
+        &mut self.checkpoints.profile
+    }
+
+    /// Brings the kernel's symbols up to date, if the captures need them.
+    fn update_kernel(&mut self, captures: &[Captured]) {
+        let mut addresses = captures.iter().flat_map(|captured| captured.stacks.addresses.iter());
+        if !addresses.any(|(code, offset)| *code == Code::Kernel && offset != 0) {
+            return;
+        }
         if let Some(reader) = self.kernel_reader.take() {
             // A panic has been printed already. The samples are worth keeping without kernel names.
             self.kernel = reader.join().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! Machine code as text, spelt nearly as `objdump` spells it.
 
 mod aarch64;
+pub mod probes;
 mod x86;
 
 use object::elf;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Stacks;
 use super::journal::{Journal, When};
-use crate::model::profile::Sample;
+use crate::model::profile::{Sample, StackId};
 
 impl Stacks {
     pub fn keep_journal(&mut self) {
@@ -23,30 +23,36 @@ impl Stacks {
 
     /// Copies the samples added since the last copy, or all of them if `whole`, up to `now`.
     /// `waits` are the parts of the open waits that fall in that time.
+    ///
+    /// A copy has only the addresses that are new. Its paths go on referring to them as if they
+    /// followed those of the earlier copies.
     pub fn take_copy(&mut self, now: Duration, whole: bool, waits: Vec<Sample>) -> Self {
         let recent = self.journal.entries.as_mut().map(take).filter(|_| !whole);
         let before = replace(&mut self.journal.copied, now);
-        let (mut copy, origin) =
-            if whole { (self.clone(), Duration::ZERO) } else { (Self::default(), before) };
-        let ends =
-            self.slices.iter().map(|slice| slice.time.end).filter(|&end| !whole && end > origin);
-        ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));
+        let addresses = replace(&mut self.journal.addresses, self.addresses.len());
+        let (origin, first) = if whole { (Duration::ZERO, 0) } else { (before, addresses) };
+        let mut copy = Self { addresses: self.addresses.from(first), ..Self::default() };
+        // The ids in the copy, by those here.
+        let (mut stacks, mut threads) = (HashMap::default(), HashMap::default());
+        if whole {
+            (copy.paths, copy.threads) = (self.paths.clone(), self.threads.clone());
+            (copy.slices, copy.open) = (self.slices.clone(), self.open.clone());
+        } else {
+            let ends = self.slices.iter().map(|slice| slice.time.end).filter(|&end| end > origin);
+            ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));
+            stacks.reserve(recent.as_ref().map_or(0, Vec::len));
+        }
         let waits = waits
             .into_iter()
             .map(|it| (When::Since(now.saturating_sub(Duration::from_nanos(it.weight))), it));
-        // Each address and stack is looked up once, though most come many times.
-        let (mut locations, mut known) = (HashMap::default(), HashMap::default());
         for (when, sample) in recent.into_iter().flatten().chain(waits) {
-            let stack = *known.entry(sample.stack).or_insert_with(|| {
-                let path = self.paths[sample.stack.0 as usize].iter();
-                let path = path.map(|&at| {
-                    let address = || &self.addresses[at.0 as usize];
-                    *locations.entry(at).or_insert_with(|| copy.location_id(address()))
-                });
-                let path = path.collect();
-                copy.path_id(path)
+            let stack = *stacks.entry(sample.stack).or_insert_with(|| {
+                copy.paths.push(self.paths[sample.stack.0 as usize].clone());
+                StackId(copy.paths.len() as u32 - 1)
             });
-            let thread = copy.thread_id(self.threads[sample.thread.0 as usize].clone());
+            let thread = *threads
+                .entry(sample.thread)
+                .or_insert_with(|| copy.thread_id(self.threads[sample.thread.0 as usize].clone()));
             let sample = Sample { stack, thread, ..sample };
             match when {
                 When::At(time) => copy.add(time.saturating_sub(origin), sample),
@@ -54,6 +60,7 @@ impl Stacks {
             }
         }
         copy.end_slice(now.saturating_sub(origin));
+        copy.slices = copy.slices.into_iter().map(|slice| slice.later_by(origin)).collect();
         copy
     }
 }

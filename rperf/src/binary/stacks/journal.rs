@@ -11,12 +11,13 @@ pub enum When {
     Since(Duration),
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Journal {
     /// The samples that have been added since the last copy, if copies are wanted.
     pub entries: Option<Vec<(When, Sample)>>,
-    /// When the last copy was taken.
+    /// When the last copy was taken, and how many addresses there were.
     pub copied: Duration,
+    pub addresses: usize,
 }
 
 impl Journal {

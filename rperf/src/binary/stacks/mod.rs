@@ -1,14 +1,19 @@
 //! Unsymbolized stacks and their samples: what a capture or a `perf.data` yields.
 
+pub mod addresses;
 pub mod checkpoint;
 mod journal;
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use indexmap::IndexSet;
 
+use self::addresses::Addresses;
 use self::journal::Journal;
+use super::call_chain::CallChain;
 use super::code::{Address, Code};
 use crate::model::profile::{
     Bound, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId, Truncation,
@@ -29,12 +34,14 @@ pub struct Captured {
     pub stacks: Stacks,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Stacks {
-    /// Indexed by [`LocationId`].
-    pub addresses: IndexSet<Address, RandomState>,
+    pub addresses: Addresses,
     /// Indexed by [`StackId`].
-    pub paths: IndexSet<Box<[LocationId]>, RandomState>,
+    pub paths: Vec<Box<[LocationId]>>,
+    /// Half of each path's hash, and its id. Growing the table then reads no path.
+    path_index: HashTable<(u32, StackId)>,
+    hasher: RandomState,
     pub threads: IndexSet<Thread, RandomState>,
     pub slices: Vec<Slice>,
     /// The samples of the current slice.
@@ -45,36 +52,41 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    pub fn stack_id(&mut self, mut frames: Vec<Address>) -> StackId {
+    pub fn stack_id(&mut self, frames: &CallChain) -> StackId {
         let most = match (self.frames / MOST_FRAMES).max(self.addresses.len() / MOST_ADDRESSES) {
             0 => usize::MAX,
             1 => FEW_FRAMES,
             _ => 0,
         };
-        if frames.len() > most {
-            let known =
-                frames.iter().map(|it| Some(LocationId(self.addresses.get_index_of(it)? as u32)));
-            let known: Option<Box<[LocationId]>> = known.collect();
-            if let Some(id) = known.and_then(|path| self.paths.get_index_of(&path)) {
-                return StackId(id as u32);
-            }
-            frames.truncate(most);
-            frames.push(Address { code: Code::Truncated(Truncation::TooDeep), offset: 0 });
+        if frames.len() <= most {
+            return self.intern(frames);
         }
-        let path = frames.iter().map(|frame| self.location_id(frame)).collect();
-        self.path_id(path)
+        let known = frames.addresses().map(|it| self.addresses.find(&it.code, it.offset));
+        let known = known.collect::<Option<Vec<LocationId>>>().and_then(|it| self.find(&it).ok());
+        let marker = Address::of(Code::Truncated(Truncation::TooDeep));
+        known.unwrap_or_else(|| {
+            self.intern(&frames.addresses().take(most).chain([marker]).collect())
+        })
     }
 
-    fn location_id(&mut self, address: &Address) -> LocationId {
-        let known = self.addresses.get_index_of(address);
-        LocationId(known.unwrap_or_else(|| self.addresses.insert_full(address.clone()).0) as u32)
+    fn intern(&mut self, frames: &CallChain) -> StackId {
+        let mut path = Vec::with_capacity(frames.len());
+        frames.runs().for_each(|(code, offsets)| self.addresses.intern(code, offsets, &mut path));
+        self.find(&path).unwrap_or_else(|hash| {
+            let id = StackId(self.paths.len() as u32);
+            self.path_index.insert_unique(widened(hash), (hash, id), |&(hash, _)| widened(hash));
+            self.frames += path.len();
+            self.paths.push(path.into());
+            id
+        })
     }
 
-    fn path_id(&mut self, path: Box<[LocationId]>) -> StackId {
-        let depth = path.len();
-        let (id, is_new) = self.paths.insert_full(path);
-        self.frames += if is_new { depth } else { 0 };
-        StackId(id as u32)
+    /// The path's id, or else its hash.
+    fn find(&self, path: &[LocationId]) -> Result<StackId, u32> {
+        let hash = self.hasher.hash_one(bytemuck::must_cast_slice::<LocationId, u8>(path)) as u32;
+        let is_it =
+            |&(own, id): &(u32, StackId)| own == hash && *self.paths[id.0 as usize] == *path;
+        self.path_index.find(widened(hash), is_it).map(|&(_, id)| id).ok_or(hash)
     }
 
     pub fn thread_id(&mut self, thread: Thread) -> ThreadId {
@@ -131,6 +143,11 @@ impl Stacks {
             *slices = slices.chunks(2).map(Slice::merged).chain(newer).collect();
         });
     }
+}
+
+/// The table uses both ends of a hash.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 #[cfg(test)]

@@ -63,7 +63,8 @@ impl UnwindTable {
     }
 
     pub fn rule(&self, offset: u64) -> &Rule {
-        table::find(offset, |block| self.blocks.get(block as usize)).unwrap_or(&NO_RULE)
+        table::find(offset, table::PAGE_BITS, |block| self.blocks.get(block as usize))
+            .unwrap_or(&NO_RULE)
     }
 
     fn read<'a>(data: impl ReadRef<'a>) -> Result<Self, TableError> {

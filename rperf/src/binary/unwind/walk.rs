@@ -23,7 +23,7 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>>
         &self,
         frame: &mut Frame,
         stack: &impl Memory,
-        frames: &mut Vec<Address>,
+        frames: &mut impl Extend<Address>,
     ) -> Result<WalkEnd, Code> {
         let entered = Address { code: Code::Unknown, offset: 0 };
         let mut callers = CallerList { walker: self, entered, entered_at: 0, frames };
@@ -37,15 +37,15 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>>
     }
 }
 
-struct CallerList<'w, 'a, L, T> {
+struct CallerList<'w, 'a, L, T, F> {
     walker: &'w Walker<'a, L, T>,
     entered: Address,
     entered_at: u64,
-    frames: &'w mut Vec<Address>,
+    frames: &'w mut F,
 }
 
-impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>> Walk<'a>
-    for CallerList<'_, 'a, L, T>
+impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>, F: Extend<Address>>
+    Walk<'a> for CallerList<'_, 'a, L, T, F>
 {
     fn enter(&mut self, address: u64) -> Result<(), NoMapping> {
         self.entered = (self.walker.locate)(address).ok_or(NoMapping::NoCode)?;
@@ -59,7 +59,7 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>>
 
     fn push(&mut self, address: u64) {
         let offset = self.entered.offset.wrapping_add(address.wrapping_sub(self.entered_at));
-        self.frames.push(Address { code: self.entered.code.clone(), offset });
+        self.frames.extend([Address { code: self.entered.code.clone(), offset }]);
     }
 }
 

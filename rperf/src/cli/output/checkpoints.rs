@@ -1,21 +1,28 @@
 //! Keeps the file of a running capture up to date, so that little is lost if rperf is killed.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 
-use super::{OutputFile, buffered};
+use super::{OutputFile, append};
 use crate::base::diagnostics::warn_once;
-use crate::model::format::pprof;
+use crate::model::format::pprof::Writer;
 use crate::model::profile::Profile;
 
-/// Additions repeat their names and stacks. Once they are larger than this and than the whole before
-/// them, the file is written afresh.
-const ROOM_FOR_ADDITIONS: u64 = 1 << 20;
+/// A long capture merges its older slices, and a file cannot. Once the additions have more samples
+/// than this and than the whole before them, the file is written afresh.
+const ROOM_FOR_ADDITIONS: usize = 1 << 20;
 
 pub struct Checkpoints {
     destination: OutputFile,
-    /// The open file and the size that it may grow to. `None` if the next checkpoint must be whole.
-    open: Option<(File, u64)>,
+    /// `None` if the next checkpoint must be whole.
+    open: Option<OpenRecording>,
+}
+
+struct OpenRecording {
+    file: File,
+    writer: Writer,
+    /// How many more samples it may get.
+    room: usize,
 }
 
 impl Checkpoints {
@@ -35,15 +42,21 @@ impl Checkpoints {
         warn_once(format!("cannot save the recording so far: {cause}; rperf goes on trying"));
     }
 
-    fn replace(&self, profile: &Profile) -> io::Result<(File, u64)> {
-        let mut file = self.destination.replace(|out| pprof::write_unfinished(profile, out))?;
-        let size = file.stream_position()?;
-        Ok((file, size + size.max(ROOM_FOR_ADDITIONS)))
+    fn replace(&self, profile: &Profile) -> io::Result<OpenRecording> {
+        let mut writer = Writer::default();
+        let file = self.destination.replace(|out| writer.write_checkpoint(profile, out))?;
+        Ok(OpenRecording { file, writer, room: profile.samples().count().max(ROOM_FOR_ADDITIONS) })
     }
 
-    fn append(&mut self, profile: &Profile) -> io::Result<Option<(File, u64)>> {
-        let Some((mut file, most)) = self.open.take() else { return Ok(None) };
-        buffered(&file, |out| pprof::write_addition(profile, out))?;
-        Ok((file.stream_position()? <= most).then_some((file, most)))
+    fn append(&mut self, profile: &Profile) -> io::Result<Option<OpenRecording>> {
+        let Some(mut open) = self.open.take() else { return Ok(None) };
+        // In one write, since other tools refuse a file that ends within a gzip member.
+        let mut member = Vec::new();
+        open.writer.write_checkpoint(profile, &mut member)?;
+        append(&open.file, &member)?;
+        Ok(open
+            .room
+            .checked_sub(profile.samples().count())
+            .map(|room| OpenRecording { room, ..open }))
     }
 }

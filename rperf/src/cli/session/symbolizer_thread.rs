@@ -60,19 +60,20 @@ impl SymbolizerThread {
         let needs_whole = Arc::clone(&wants_whole);
         let thread = threads::spawn("rperf-periods", move || {
             while let Some((piece, captured)) = pieces.blocking_recv() {
-                let is_period = matches!(piece, Piece::Period);
+                if let Piece::Checkpoint { is_whole } = piece {
+                    let profile = symbolizer.name_checkpoint(captured, is_whole);
+                    profile.tidy();
+                    needs_whole.fetch_or(!sink.take_checkpoint(profile, is_whole), Relaxed);
+                    (profile.stacks, profile.slices) = Default::default();
+                    continue;
+                }
                 let mut profile = block_on(async {
-                    let detail = if is_period { detail } else { Detail::Symbols };
                     let profile = symbolizer.name(captured, detail, pending::<()>()).await;
-                    if is_period {
-                        symbolizer.sweep().await;
-                    }
+                    symbolizer.sweep().await;
                     Ok(profile)
                 })?;
                 profile.tidy();
-                if let Piece::Checkpoint { is_whole } = piece {
-                    needs_whole.fetch_or(!sink.take_checkpoint(&profile, is_whole), Relaxed);
-                } else if !sink.take_period(profile)? {
+                if !sink.take_period(profile)? {
                     break;
                 }
             }

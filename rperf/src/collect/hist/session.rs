@@ -32,7 +32,7 @@ enum Tracing {
         _program: Box<Program>,
     },
     /// A full capture, to unwind the stacks of slow events.
-    WithStacks(Box<Capture<Bpf>>, Symbolizer),
+    WithStacks(Box<Capture<Bpf>>, Box<Symbolizer>),
 }
 
 pub struct HistSession {
@@ -65,7 +65,7 @@ impl HistSession {
             capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
             (
                 Cells::map(&capture.engine.program, &trace)?,
-                Tracing::WithStacks(capture.into(), symbolizer),
+                Tracing::WithStacks(capture.into(), symbolizer.into()),
             )
         } else {
             let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;

@@ -1,12 +1,11 @@
 //! Puts samples whose frames are known into the time slices of a capture.
 
-use std::borrow::Borrow;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::sample::Located;
 use crate::base::units::{Pid, Timestamp};
-use crate::binary::code::Address;
+use crate::binary::call_chain::CallChain;
 use crate::binary::stacks::Stacks;
 use crate::model::profile::{EventId, Sample};
 use crate::symbol::prefetch::SymbolPrefetch;
@@ -23,12 +22,18 @@ impl Collector {
         Self { stacks: Stacks::default(), period_start: Timestamp::NEVER, prefetch }
     }
 
+    /// Whether [`Self::prefetch`] has a use for more than a leaf.
+    pub fn wants_callers(&self) -> bool {
+        self.prefetch.wants_lines
+    }
+
     /// Prefetches the symbols of a new stack's files.
-    pub fn prefetch(&mut self, pid: Pid, frames: impl Iterator<Item = impl Borrow<Address>>) {
+    pub fn prefetch(&mut self, pid: Pid, frames: &CallChain) {
         static OWN: LazyLock<Pid> = LazyLock::new(|| Pid(std::process::id()));
         // Reading rperf's own symbols would only give it more samples of its own.
-        let depth = if pid == *OWN { 0 } else { self.prefetch.depth() };
-        frames.take(depth).for_each(|address| self.prefetch.report(address.borrow()));
+        if pid != *OWN {
+            self.prefetch.report(frames);
+        }
     }
 
     /// Adds a sample to the slice of its time, which may have ended.
@@ -52,7 +57,7 @@ impl Collector {
         &mut self,
         Located { frames, thread, cpu, count, weight, .. }: Located,
     ) -> Sample {
-        let (stack, thread) = (self.stacks.stack_id(frames), self.stacks.thread_id(thread));
+        let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(thread));
         Sample { event: EventId(0), stack, thread, cpu, count, weight }
     }
 

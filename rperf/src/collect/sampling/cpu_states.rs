@@ -37,6 +37,12 @@ impl CpuStates {
         }
     }
 
+    pub fn set_standby(&self, cpu: Cpu, is_on: bool) {
+        self.states
+            .field(cpu.0 as usize, offset_of!(CpuState, is_on_standby))
+            .store(is_on.into(), SeqCst);
+    }
+
     pub fn all(&self) -> impl Iterator<Item = CpuState> {
         self.cpus.iter().map(|&cpu| self.of(cpu))
     }

@@ -35,6 +35,9 @@ pub trait Engine {
         false
     }
 
+    /// Called several times a second while it samples.
+    fn tick(&mut self) {}
+
     /// Called for each sideband record, in time order.
     fn see(&mut self, _time: Timestamp, _event: &SidebandEvent) {}
 

@@ -7,14 +7,14 @@ use rperf_common::unwind::{Frame, WalkEnd};
 
 use crate::base::units::{Cpu, Timestamp};
 use crate::binary::address_space::AddressSpace;
+use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{StackCopy, marker};
 use crate::model::profile::Thread;
 
 /// Samples of one stack, whose addresses have been turned into files and offsets.
 pub struct Located {
-    /// The leaf first.
-    pub frames: Vec<Address>,
+    pub frames: CallChain,
     /// The time of the first sample, and of the last.
     pub time: Timestamp,
     pub last: Timestamp,
@@ -26,27 +26,25 @@ pub struct Located {
 }
 
 impl Located {
-    pub fn one(
-        frames: Vec<Address>,
-        time: Timestamp,
-        thread: Thread,
-        cpu: Cpu,
-        weight: u64,
-    ) -> Self {
+    pub fn one(frames: CallChain, time: Timestamp, thread: Thread, cpu: Cpu, weight: u64) -> Self {
         Self { frames, time, last: time, thread, cpu: Some(cpu), count: 1, weight }
     }
 
     /// Completes the sample once its walk has ended.
     #[must_use]
     pub fn ended(mut self, ending: WalkEnd) -> Self {
-        for Address { code, offset } in &mut self.frames {
-            if let Code::Anonymous(Some(jit)) = code {
-                jit.date(*offset, self.time, self.last);
-            }
+        if self.frames.runs().any(|(code, _)| matches!(code, Code::Anonymous(Some(_)))) {
+            let dated = self.frames.addresses().map(|mut address| {
+                if let Code::Anonymous(Some(jit)) = &mut address.code {
+                    jit.date(address.offset, self.time, self.last);
+                }
+                address
+            });
+            self.frames = dated.collect();
         }
         self.frames.extend(marker(ending));
         if self.frames.is_empty() {
-            self.frames.push(Address::of(Code::Kernel));
+            self.frames.extend([Address::of(Code::Kernel)]);
         }
         self
     }

@@ -89,7 +89,7 @@ pub fn open(cpus: &[Cpu], overflow: &Overflow) -> Result<Vec<Stream>> {
     Ok(streams)
 }
 
-fn attributes(event: &EventSpec, encoding: &Encoding, rate: Rate) -> Attributes {
+pub fn attributes(event: &EventSpec, encoding: &Encoding, rate: Rate) -> Attributes {
     let mut attributes = event.attributes(encoding);
     // A clock keeps counting in an excluded mode, and the samples dropped there would look lost. So
     // the program gets them all, and filters them itself.
@@ -110,6 +110,12 @@ pub fn set_rate(attributes: &mut Attributes, rate: Rate) {
         }
         Rate::Period(period) => attributes.sample_period = period,
     }
+}
+
+/// Within nanoseconds of `period`, and unlike any stream's: a single stream has the index zero, and
+/// several are slower.
+pub fn standby_period(period: u64) -> u64 {
+    period | (MAX_STREAMS as u64 - 1)
 }
 
 /// The periods of timers that together fire once every `period`.

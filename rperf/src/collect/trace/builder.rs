@@ -23,6 +23,7 @@ pub struct TraceOptions<'a> {
     pub by: &'a [String],
     /// Filters that must all hold.
     pub filters: &'a [String],
+    pub takes_stacks: bool,
     /// Where the file of a `func:` is looked for first.
     pub programs: Option<&'a dyn Fn() -> Programs>,
 }

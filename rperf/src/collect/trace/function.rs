@@ -1,7 +1,8 @@
 //! The probes that time a function, or that count its calls.
 //!
 //! A return probe rewrites the return address, which kills Go programs and breaks exceptions. So a
-//! program's function gets a probe on each of its own return instructions.
+//! program's function gets a probe on each of its own return instructions, unless its code shows that
+//! a return probe, which is quicker, can do no harm.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -56,10 +57,23 @@ pub fn builder(typed: &str, is_timed: bool, options: &TraceOptions) -> Result<Tr
         if is_timed && sites.comes_back {
             first = role::FIRST_START;
         }
-        builder.plan.pairing = if headers.is_go() { pairing::GO_FRAME } else { pairing::FRAME };
+        // At a return probe the function has left the stack.
+        let has_return_probes = is_timed
+            && sites.takes_return_probes
+            && !options.takes_stacks
+            && has_safe_return_probes();
+        builder.plan.pairing = match (headers.is_go(), has_return_probes) {
+            (true, _) => pairing::GO_FRAME,
+            (false, true) => pairing::RETURN_PROBE,
+            (false, false) => pairing::FRAME,
+        };
+        let is_movable =
+            is_timed && !sites.cheap_entries.iter().any(|it| sites.returns.contains(it));
+        let entries = if is_movable { sites.cheap_entries } else { sites.entries };
+        let returns = if has_return_probes { entries.clone() } else { sites.returns };
         // A tail-called function has other callers too, whose returns have no start.
         builder.plan.allows_unpaired_ends = 1;
-        builder.hooks.push(Hook::Uprobes { file, offsets: [sites.entries, sites.returns] });
+        builder.hooks.push(Hook::Uprobes { file, offsets: [entries, returns], has_return_probes });
     } else {
         if kernel::address_of_symbol(typed.as_bytes()).is_none() {
             return Err(Error::usage(format!("the kernel has no function `{typed}`"))
@@ -73,6 +87,12 @@ pub fn builder(typed: &str, is_timed: bool, options: &TraceOptions) -> Result<Tr
         roles.map(|role| ProbeSpec { title: name.clone(), role, fields: Vec::new() }).collect();
     builder.series.push((name, probes));
     Ok(builder)
+}
+
+/// In Linux 6.11 to 6.13 a return probe makes a system call, for which a seccomp filter kills the
+/// process.
+fn has_safe_return_probes() -> bool {
+    procfs::KernelVersion::current().is_ok_and(|it| !matches!((it.major, it.minor), (6, 11..=13)))
 }
 
 /// The file of that path or name that the `processes` have mapped. An upgrade may have put another

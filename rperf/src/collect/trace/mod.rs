@@ -47,6 +47,8 @@ pub enum Hook {
     Uprobes {
         file: Arc<CodeFile>,
         offsets: [Vec<u64>; 2],
+        /// Whether the second probe is hit when the function that is called there returns.
+        has_return_probes: bool,
     },
     KernelFunction {
         name: String,

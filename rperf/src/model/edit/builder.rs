@@ -187,18 +187,19 @@ impl Profile {
         let events: Vec<Event> = profiles.iter().map(|profile| profile.events[0].clone()).collect();
         let (mut builder, mut slices) = (ProfileBuilder::default(), Vec::<Slice>::new());
         for (id, profile) in (0..).zip(profiles) {
-            for slice in builder.absorb(profile, &[EventId(id)]) {
-                if id == 0 {
-                    slices.push(slice);
-                } else {
-                    let middle = (slice.time.start + slice.time.end) / 2;
-                    let earlier =
-                        slices[..slices.len() - 1].partition_point(|it| it.time.end <= middle);
-                    slices[earlier].samples.extend(slice.samples);
-                }
-            }
+            add_beside(&mut slices, builder.absorb(profile, &[EventId(id)]));
         }
         builder.finish(header, events, slices)
+    }
+}
+
+/// Adds the samples of another event to the `slices` of the same time, if there are any yet.
+pub fn add_beside(slices: &mut Vec<Slice>, others: Vec<Slice>) {
+    let Some(last) = slices.len().checked_sub(1) else { return *slices = others };
+    for other in others {
+        let middle = (other.time.start + other.time.end) / 2;
+        let earlier = slices[..last].partition_point(|it| it.time.end <= middle);
+        slices[earlier].samples.extend(other.samples);
     }
 }
 

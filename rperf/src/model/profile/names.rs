@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use regex_lite::Regex;
 
 use super::Profile;
-use super::tables::{Function, Module};
+use super::tables::{Function, Module, ModuleId};
 use crate::model::demangle;
 
 /// Matches the parts of a name that differ between builds: compilers' suffixes, and Node's tier and
@@ -75,6 +76,28 @@ impl Function {
                     || after.starts_with(['(', '<', '['])
                     || after.starts_with("::<"))
         })
+    }
+}
+
+/// Adds their parameters to the C++ names that would otherwise look alike.
+pub fn tell_overloads_apart(functions: &mut [Function]) {
+    // The first mangled name for each short one, and whether there is another.
+    let mut spellings: HashMap<(ModuleId, &str), (&str, bool)> = HashMap::default();
+    spellings.reserve(functions.len());
+    for function in &*functions {
+        let first = spellings
+            .entry((function.module, &function.name))
+            .or_insert((&function.mangled, false));
+        first.1 |= first.0 != function.mangled;
+    }
+    let is_overloaded =
+        |it: &Function| it.mangled.starts_with("_Z") && spellings[&(it.module, &*it.name)].1;
+    let overloaded: Vec<bool> = functions.iter().map(is_overloaded).collect();
+    let mut allowance = demangle::Allowance::default();
+    for (function, _) in
+        functions.iter_mut().zip(overloaded).filter(|(_, is_overloaded)| *is_overloaded)
+    {
+        function.name = allowance.spend(demangle::with_parameters, &function.mangled);
     }
 }
 

@@ -150,7 +150,8 @@ pub struct EventId(pub u16);
 /// Declares the indices into a profile's tables.
 macro_rules! ids {
     ($($id:ident),*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::NoUninit)]
         pub struct $id(pub u32);
     )*};
 }

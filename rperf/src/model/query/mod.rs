@@ -4,6 +4,7 @@ pub mod diff;
 pub mod filter;
 pub mod flame;
 pub mod key;
+pub mod paths;
 pub mod relatives;
 pub mod rows;
 pub mod summary;

@@ -12,7 +12,6 @@ use super::key::SortKey;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
     Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, ThreadId,
-    ThreadState,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,15 +75,6 @@ pub struct ShownFrame<'a> {
     pub(super) identity: u64,
 }
 
-/// One sequence of functions in one command.
-pub struct CallPath<'a> {
-    pub comm: &'a str,
-    pub state: Option<ThreadState>,
-    /// The leaf first.
-    pub frames: Vec<ShownFrame<'a>>,
-    pub amount: Amount,
-}
-
 /// The thread, CPU and stack by which samples are added up over time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SampleKey {
@@ -138,6 +128,9 @@ impl<'a> Summary<'a> {
                 *stacks.entry(SampleKey::of(sample)).or_default() += Amount::of(sample);
             }
         }
+        // In the order of their memory, since several passes read every frame.
+        let mut stacks: Vec<(SampleKey, Amount)> = stacks.into_iter().collect();
+        stacks.sort_unstable_by_key(|(key, _)| key.stack);
         let mut symbols =
             IndexSet::with_capacity_and_hasher(profile.functions.len(), RandomState::default());
         let module_names: Vec<&str> = profile.modules.iter().map(Module::name).collect();
@@ -172,7 +165,7 @@ impl<'a> Summary<'a> {
                 (true, false) => own,
             },
             shown,
-            stacks: stacks.into_iter().collect(),
+            stacks,
             frame_of,
             frames: frames.collect(),
             process_names,
@@ -221,40 +214,6 @@ impl<'a> Summary<'a> {
 
     pub fn frame(&self, function: FunctionId, is_inlined: bool) -> ShownFrame<'a> {
         self.frames[self.frame_of[function.0 as usize][usize::from(is_inlined)] as usize]
-    }
-
-    /// The `most` heaviest call paths, in order.
-    pub fn call_paths(
-        &self,
-        with_inlined: bool,
-        most: usize,
-    ) -> impl Iterator<Item = CallPath<'a>> {
-        type Path<'a> = ((&'a str, Option<ThreadState>), Vec<u32>);
-        let (mut paths, mut ids) = (HashMap::<Path, Amount>::default(), Vec::new());
-        for (source, amount) in &self.stacks {
-            ids.clear();
-            self.frame_ids(&self.profile[source.stack], with_inlined).for_each(|id| ids.push(id));
-            let thread = &self.profile[source.thread];
-            *paths.entry(((&thread.comm, thread.state), ids.clone())).or_default() += *amount;
-        }
-        // Ties go by name, since the order of ids differs between a profile and its recording.
-        let mut paths: Vec<(Path, Amount)> = paths.into_iter().collect();
-        let order = |(a, of_a): &(Path, Amount), (b, of_b): &(Path, Amount)| {
-            let frame = |&frame: &u32| &self.frames[frame as usize];
-            let by_frames = || a.1.iter().map(frame).cmp(b.1.iter().map(frame));
-            (of_b.weight, a.0).cmp(&(of_a.weight, b.0)).then_with(by_frames)
-        };
-        if most < paths.len() {
-            paths.select_nth_unstable_by(most, order);
-            paths.truncate(most);
-        }
-        paths.sort_unstable_by(order);
-        paths.into_iter().map(|(((comm, state), frames), amount)| CallPath {
-            comm,
-            state,
-            frames: frames.into_iter().map(|frame| self.frames[frame as usize]).collect(),
-            amount,
-        })
     }
 
     /// The functions at those locations, innermost first, each by its index in `frames`.

@@ -1,7 +1,8 @@
 //! Chooses the functions whose code is embedded in a recording.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+
+use foldhash::{HashMap, HashSet};
 
 use super::extract;
 use super::find::code_at;
@@ -55,7 +56,7 @@ fn within_budget<T>(
 
 /// A location in each of those functions, the hottest first.
 fn worth_keeping(profile: &Profile) -> impl Iterator<Item = LocationId> + use<> {
-    let mut functions: HashMap<FunctionId, (u64, LocationId)> = HashMap::new();
+    let mut functions: HashMap<FunctionId, (u64, LocationId)> = HashMap::default();
     for sample in profile.samples().filter(|sample| !profile[sample.thread].is_idle) {
         let leaf = profile[sample.stack][0];
         let (weight, _) = functions.entry(profile[leaf].symbol()).or_insert((0, leaf));
@@ -70,7 +71,7 @@ fn worth_keeping(profile: &Profile) -> impl Iterator<Item = LocationId> + use<> 
 
 /// The modules that stand for two files of one path, with no build ID to tell them apart.
 fn mixed_modules(profile: &Profile, codes: &[Code]) -> HashSet<ModuleId> {
-    let mut first: HashMap<ModuleId, &Code> = HashMap::new();
+    let mut first: HashMap<ModuleId, &Code> = HashMap::default();
     let modules = profile.locations.iter().map(|location| location.module).zip(codes);
     let mixed = modules.filter(|&(module, code)| {
         profile[module].build_id.is_empty() && *first.entry(module).or_insert(code) != code

@@ -4,14 +4,17 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use memchr::memmem;
+use object::ReadRef;
+
 use super::extract::LONGEST_FUNCTION;
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::binary::code::CodeFile;
-use crate::binary::disassembly;
+use crate::binary::disassembly::{self, probes};
 use crate::binary::elf::{ElfHeaders, STUBS};
 use crate::model::demangle;
-use crate::model::instruction::{Flow, Instruction, InstructionTarget};
+use crate::model::instruction::{Flow, Instruction, InstructionSet, InstructionTarget};
 use crate::model::profile::{Function, ModuleId, names};
 use crate::os::file::FileReader;
 use crate::symbol::locate::search::{Reach, Search};
@@ -24,10 +27,20 @@ const MOST_PROBES: usize = 256;
 /// Go checks within this many instructions whether the stack must grow.
 const GO_PROLOGUE: usize = 8;
 
+/// The bytes of the longest x86 instruction.
+const LONGEST_INSTRUCTION: u64 = 15;
+
+/// The functions that unwind Ada and gccgo, whose signal handlers throw through the code that faulted.
+const THROWING_FROM_SIGNALS: [&str; 2] = ["__gnat_personality_v0", "__gccgo_personality_v0"];
+
 /// Entry and return sites, as offsets in the file.
 #[derive(Default)]
 pub struct ProbeSites {
     pub entries: Vec<u64>,
+    /// For each entry, the same or a slightly later instruction that is quicker to probe.
+    pub cheap_entries: Vec<u64>,
+    /// Whether return probes are harmless, and quicker than probes on the returns.
+    pub takes_return_probes: bool,
     /// Includes the returns of the functions that it tail-calls.
     pub returns: Vec<u64>,
     /// Whether the function jumps to its own entry, which is then not a call.
@@ -58,26 +71,7 @@ pub fn probe_sites_of(
             "`rperf profile` shows the one that runs, by its own name if there is a debug file",
         ));
     }
-    let wanted = match names::split_offset(name).filter(|(own, _)| is_called(file, own)) {
-        // A probe in the middle of an instruction would change what the program does.
-        Some((_, offset)) => {
-            let found =
-                object.address_of(offset).and_then(|at| Some((at, object.function_at(at)?.0)));
-            let function = found.filter(|(address, function)| function.start == *address);
-            let misplaced = || {
-                refuse("no function starts there")
-                    .hint("give a name that `rperf profile` shows for this build")
-            };
-            vec![function.ok_or_else(misplaced)?.1]
-        }
-        None => called(&object, name),
-    };
-    if wanted.is_empty() {
-        let names = object.symbols.all().map(|(_, own)| demangle::short(&own));
-        let advice =
-            "one that is inlined has no symbol, and one that is stripped goes by FILE+0xSTART";
-        return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
-    }
+    let wanted = functions(file, &object, name, refuse)?;
 
     let (mut sites, layout) = (ProbeSites::default(), object.layout());
     let offset = |address: u64| layout.offsets_from(address).map(|offsets| offsets.start);
@@ -86,6 +80,7 @@ pub fn probe_sites_of(
             .iter()
             .any(|name| headers.section(name).is_some_and(|it| it.addresses().contains(&address)))
     };
+    let is_native_x86 = set == InstructionSet::X86_64 && !headers.is_go();
     let mut seen: BTreeSet<u64> = wanted.iter().map(|function| function.start).collect();
     let mut pending = wanted.clone();
     while let Some(function) = pending.pop() {
@@ -94,14 +89,18 @@ pub fn probe_sites_of(
             function.start,
             (function.end - function.start).min(LONGEST_FUNCTION),
         );
-        let instructions =
-            disassembly::decode(set, code.ok_or_else(unreadable)?, function.start, None);
+        let code = code.ok_or_else(unreadable)?;
+        let instructions = disassembly::decode(set, code, function.start, None);
         if wanted.contains(&function) {
-            sites.entries.extend(offset(if headers.is_go() {
-                after_go_prologue(&instructions)
-            } else {
-                function.start
-            }));
+            let entry =
+                if headers.is_go() { after_go_prologue(&instructions) } else { function.start };
+            let is_target = |at: u64| {
+                instructions.iter().any(|it| it.target.is_some_and(|to| to.address() == at))
+            };
+            let cheap =
+                is_native_x86.then(|| probes::cheap_entry(code, entry, is_target)).flatten();
+            sites.entries.extend(offset(entry));
+            sites.cheap_entries.extend(offset(cheap.unwrap_or(entry)));
         }
         for instruction in &instructions {
             let callee = match (instruction.flow, instruction.target) {
@@ -129,7 +128,49 @@ pub fn probe_sites_of(
     }
     sites.returns.sort_unstable();
     sites.returns.dedup();
+    let starts: Vec<u64> = wanted.iter().map(|function| function.start).collect();
+    sites.takes_return_probes = is_native_x86
+        && probes::only_returns(&starts, |address| {
+            layout.bytes(data, address, LONGEST_INSTRUCTION)
+        })
+        && !throws_from_signals(headers, data);
     Ok(sites)
+}
+
+/// The addresses of the functions that `name` stands for.
+fn functions(
+    file: &CodeFile,
+    object: &Object,
+    name: &str,
+    refuse: impl Fn(&str) -> Error,
+) -> Result<Vec<Range<u64>>> {
+    if let Some((_, offset)) = names::split_offset(name).filter(|(own, _)| is_called(file, own)) {
+        // A probe in the middle of an instruction would change what the program does.
+        let found = object.address_of(offset).and_then(|at| Some((at, object.function_at(at)?.0)));
+        let function = found.filter(|(address, function)| function.start == *address);
+        let misplaced = || {
+            refuse("no function starts there")
+                .hint("give a name that `rperf profile` shows for this build")
+        };
+        return Ok(vec![function.ok_or_else(misplaced)?.1]);
+    }
+    let wanted = called(object, name);
+    if wanted.is_empty() {
+        let names = object.symbols.all().map(|(_, own)| demangle::short(&own));
+        let advice =
+            "one that is inlined has no symbol, and one that is stripped goes by FILE+0xSTART";
+        return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
+    }
+    Ok(wanted)
+}
+
+fn throws_from_signals<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>) -> bool {
+    let mut names = [".dynstr", ".strtab"]
+        .into_iter()
+        .filter_map(|name| headers.section(name)?.contents(data, u64::MAX).ok());
+    names.any(|names| {
+        THROWING_FROM_SIGNALS.iter().any(|it| memmem::find(names, it.as_bytes()).is_some())
+    })
 }
 
 /// Whether `name` is the file's name, or that of its link's target.

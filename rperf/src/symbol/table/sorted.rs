@@ -91,6 +91,12 @@ impl SymbolTable {
         self.innermost(address).map(|symbol| self.entry(symbol))
     }
 
+    /// The start of the first symbol after `address`, or else the last address.
+    pub fn next_start(&self, address: u64) -> u64 {
+        let next = self.symbols.partition_point(|symbol| symbol.start <= address);
+        self.symbols.get(next).map_or(u64::MAX, |symbol| symbol.start)
+    }
+
     pub fn holds(&self, address: u64) -> bool {
         self.innermost(address).is_some()
     }

@@ -5,7 +5,8 @@ use console::{measure_text_width, truncate_str};
 use super::Palette;
 use super::layout::TerminalSize;
 use crate::base::text::printable;
-use crate::model::query::summary::{CallPath, Summary};
+use crate::model::query::paths::CallPath;
+use crate::model::query::summary::Summary;
 use crate::view::names::mode_mark;
 
 /// How many stacks a file or a pipe gets.

@@ -169,6 +169,7 @@ impl Args {
             value: self.value.as_deref(),
             by: &self.by,
             filters: &self.filter,
+            takes_stacks: self.over.is_some(),
             programs: Some(&programs),
         };
         let machine = Machine::default();

@@ -117,6 +117,7 @@ impl SamplingArgs {
             value: self.value.as_deref(),
             by: &[],
             filters: &self.filter,
+            takes_stacks: true,
             programs: Some(programs),
         };
         let mut placed = Vec::new();

@@ -203,13 +203,11 @@ impl<'a> Importer<'a> {
         self.latest = self.latest.max(time);
 
         let [pid, tid] = [sample.pid, sample.tid].map(|id| Pid(id.unwrap_or(0).cast_unsigned()));
-        let frames = self.frames.of(sample, &self.processes.space(pid));
-        for frame in &frames {
-            self.prefetch.report(frame);
-        }
+        let frames = self.frames.of(sample, &self.processes.space(pid)).into_iter().collect();
+        self.prefetch.report(&frames);
         let sample = Sample {
             event: EventId(index as u16),
-            stack: self.stacks.stack_id(frames),
+            stack: self.stacks.stack_id(&frames),
             thread: self.stacks.thread_id(self.processes.thread(pid, tid)),
             cpu: sample.cpu.map(Cpu),
             count: 1,

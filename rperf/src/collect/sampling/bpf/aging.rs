@@ -24,6 +24,10 @@ impl<V> Aging<V> {
         self.0.values().map(|(value, _)| value)
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.0.values_mut().map(|(value, _)| value)
+    }
+
     pub fn retain(&mut self, keeps: impl Fn(&V) -> bool) {
         self.0.retain(|_, (value, _)| keeps(value));
     }

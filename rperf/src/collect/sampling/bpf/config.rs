@@ -5,10 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use log::warn;
 use rperf_common::config::{Config, MAX_CGROUPS, Offsets, fault, follow};
 use rperf_common::record::MOST_PAGES;
+use rperf_common::unwind::table::PAGE_BITS;
 
 use super::kernel;
 use crate::base::units::Pid;
-use crate::collect::sampling::Sampling;
+use crate::collect::sampling::{Sampling, streams};
 use crate::measure::target::{Scope, Target};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event;
@@ -49,6 +50,8 @@ pub fn configure(
     Config {
         seed: fastrand::u64(..),
         clock_period: sampling.clock_period().unwrap_or(0),
+        standby_period: sampling.clock_period().map_or(u64::MAX, streams::standby_period),
+        search_steps: PAGE_BITS,
         is_precise: 0,
         reads_stacks: 0,
         kernel_frames: perf_event::most_frames(),

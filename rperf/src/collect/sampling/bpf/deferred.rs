@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
-use crate::binary::code::Address;
+use crate::binary::call_chain::CallChain;
 use crate::model::profile::Thread;
 
 /// Past this many deferred stacks, only each thread's last is kept.
@@ -17,18 +17,18 @@ const MOST: usize = 1 << 16;
 
 pub struct DeferredStack {
     /// Shared, since most deferred stacks are duplicates.
-    pub stack: Rc<(Thread, Vec<Address>)>,
+    pub stack: Rc<(Thread, CallChain)>,
     taken: Timestamp,
 }
 
 #[derive(Default)]
 pub struct DeferredStacks {
     pub by_id: Aging<DeferredStack>,
-    stacks: HashSet<Rc<(Thread, Vec<Address>)>>,
+    stacks: HashSet<Rc<(Thread, CallChain)>>,
 }
 
 impl DeferredStacks {
-    pub fn insert(&mut self, id: u64, thread: Thread, frames: Vec<Address>, taken: Timestamp) {
+    pub fn insert(&mut self, id: u64, thread: Thread, frames: CallChain, taken: Timestamp) {
         let stack = Rc::new((thread, frames));
         let stack = self.stacks.get(&stack).cloned().unwrap_or(stack);
         self.stacks.insert(Rc::clone(&stack));

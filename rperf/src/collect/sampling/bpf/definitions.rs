@@ -1,14 +1,16 @@
 //! The tasks and stacks that the kernel's ids stand for.
 
-use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::PathBuf;
 
+use foldhash::{HashMap, HashSet};
 use rperf_common::counts::{Count, CountKey, FROM_CALLERS, NO_STACK, activity};
 use rperf_common::record::{StackHead, TaskInfo};
 use rperf_common::unwind::WalkEnd;
 
 use super::aging::Aging;
 use crate::base::units::{Pid, Timestamp};
+use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::binary::unwind::marker;
@@ -17,8 +19,8 @@ use crate::model::profile::Thread;
 use crate::os::{cgroups, proc};
 
 struct Callers {
-    /// Innermost first.
-    addresses: Box<[u64]>,
+    /// Indices into [`Definitions::addresses`].
+    addresses: Range<usize>,
     ending: WalkEnd,
 }
 
@@ -30,8 +32,8 @@ pub struct Definitions {
     reads_command_lines: bool,
     leaders: HashMap<u64, Option<String>>,
     callers: Aging<Callers>,
-    /// Roughly the number of addresses in `callers`.
-    frames: usize,
+    /// The callers of all stacks, one stack after another and each innermost first.
+    addresses: Vec<u64>,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
 }
@@ -45,7 +47,7 @@ impl Definitions {
             reads_command_lines,
             leaders,
             callers,
-            frames: 0,
+            addresses: Vec::new(),
             cgroup_root: cgroups::unified_root(),
             cgroup_paths,
         }
@@ -58,11 +60,12 @@ impl Definitions {
 
     /// `rest` is what follows the head.
     pub fn define_stack(&mut self, head: &StackHead, rest: &[u8]) {
-        let most = if self.frames > MOST_FRAMES { FEW_FRAMES } else { usize::MAX };
+        let start = self.addresses.len();
+        let most = if start > MOST_FRAMES { FEW_FRAMES } else { usize::MAX };
         let depth = usize::from(head.depth).min(most);
-        self.frames += depth;
-        let words = rest.as_chunks().0.iter().take(depth);
-        let addresses = words.copied().map(u64::from_ne_bytes).collect();
+        self.addresses
+            .extend(rest.as_chunks().0.iter().take(depth).copied().map(u64::from_ne_bytes));
+        let addresses = start..self.addresses.len();
         let ending = if depth < head.depth.into() {
             WalkEnd::TooDeep
         } else {
@@ -89,7 +92,7 @@ impl Definitions {
     pub fn drop_stale(&mut self) {
         self.tasks.drop_stale();
         self.callers.drop_stale();
-        self.frames = self.callers.values().map(|callers| callers.addresses.len()).sum();
+        self.compact();
         let (programs, cgroups): (HashSet<u64>, HashSet<u64>) =
             self.tasks.values().map(|task| (task.program(), task.cgroup)).unzip();
         self.command_lines.retain(|program, _| programs.contains(program));
@@ -97,34 +100,61 @@ impl Definitions {
         self.cgroup_paths.retain(|cgroup, _| cgroups.contains(cgroup));
     }
 
+    /// Closes the gaps that dropped stacks have left among the addresses.
+    fn compact(&mut self) {
+        let mut kept: Vec<_> = self.callers.values_mut().map(|it| &mut it.addresses).collect();
+        kept.sort_by_cached_key(|addresses| addresses.start);
+        let mut end = 0;
+        for addresses in kept {
+            self.addresses.copy_within(addresses.clone(), end);
+            *addresses = end..end + addresses.len();
+            end = addresses.end;
+        }
+        self.addresses.truncate(end);
+    }
+
+    fn addresses_of(&self, callers: &Callers) -> &[u64] {
+        &self.addresses[callers.addresses.clone()]
+    }
+
     pub fn task(&self, id: u64) -> Option<&TaskInfo> {
         self.tasks.get(id)
     }
 
-    /// The frames of the sample that defined a user stack.
+    /// The leaf of the sample that defined a user stack, and perhaps its callers.
     pub fn first_frames(
         &self,
         head: &StackHead,
+        with_callers: bool,
         processes: &Processes,
-    ) -> impl Iterator<Item = Address> {
-        let callers = self.callers.get(head.id).map_or(&[][..], |callers| &callers.addresses);
-        processes.user_frames(Pid(head.pid), Timestamp(head.time), head.leaf, callers)
+    ) -> CallChain {
+        let callers = with_callers.then(|| self.callers.get(head.id)).flatten();
+        let callers = callers.map_or(&[][..], |callers| self.addresses_of(callers));
+        let mut frames = CallChain::with_capacity(1 + callers.len());
+        processes.add_user_frames(
+            Pid(head.pid),
+            Timestamp(head.time),
+            head.leaf,
+            callers,
+            &mut frames,
+        );
+        frames
     }
 
     /// A count's frames, and how the walk of its user stack ended.
-    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(Vec<Address>, WalkEnd)> {
+    pub fn frames(&self, count: &Count, processes: &Processes) -> Option<(CallChain, WalkEnd)> {
         let (key, first) = (&count.key, Timestamp(count.first));
         if key.kernel_leaf == NO_STACK {
-            return Some((vec![Address::of(Code::NoStack)], WalkEnd::Whole));
+            return Some((CallChain::from_iter([Address::of(Code::NoStack)]), WalkEnd::Whole));
         }
         let user = self.callers.get(key.user_callers);
         // With room for the leaf and for a marker.
-        let mut frames = Vec::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
+        let mut frames = CallChain::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
         frames.extend((key.state == activity::IN_GUEST).then(|| Address::of(Code::Guest)));
         if key.kernel_leaf != 0 {
             let callers = self.callers.get(key.kernel_callers)?;
             // A return address points after its call, which may be the next function's first byte.
-            let calls = callers.addresses.iter().map(|address| address.wrapping_sub(1));
+            let calls = self.addresses_of(callers).iter().map(|address| address.wrapping_sub(1));
             let during = first..=Timestamp(count.last);
             let addresses =
                 Some(key.kernel_leaf).filter(|&leaf| leaf != FROM_CALLERS).into_iter().chain(calls);
@@ -136,7 +166,13 @@ impl Definitions {
         }
         let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
-        frames.extend(processes.user_frames(pid, first, key.user_leaf, &callers.addresses));
+        processes.add_user_frames(
+            pid,
+            first,
+            key.user_leaf,
+            self.addresses_of(callers),
+            &mut frames,
+        );
         Some((frames, callers.ending))
     }
 

@@ -56,12 +56,12 @@ impl Hooks {
                 "follow exits".to_owned(),
                 self.raw(program, &[("rperf_exit", &["sched_process_exit"])]),
             ),
-            Hook::Uprobes { file, offsets } => {
+            Hook::Uprobes { file, offsets, has_return_probes } => {
                 require_source("uprobe", "CONFIG_UPROBE_EVENTS")?;
                 let places = uprobe_places(&target.scope).unwrap_or_else(|| vec![anywhere]);
                 (
                     format!("probe {}", file.path.display()),
-                    self.uprobes(program, file, offsets, &places),
+                    self.uprobes(program, file, offsets, *has_return_probes, &places),
                 )
             }
             Hook::KernelFunction { name, with_return } => {
@@ -134,6 +134,7 @@ impl Hooks {
         program: &mut Program,
         file: &CodeFile,
         offsets: &[Vec<u64>; 2],
+        has_return_probes: bool,
         places: &[Placement],
     ) -> AttachResult<()> {
         let opened = file.opened.as_ref().ok_or("it cannot be opened")?;
@@ -141,6 +142,8 @@ impl Hooks {
         let mut attributes = perf_event::attributes(source_type("uprobe")?, 0);
         attributes.config1 = path.as_ptr().expose_provenance() as u64;
         for (probe, offsets) in offsets.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+            // Bit zero of `config` makes it a return probe.
+            attributes.config = (probe == 1 && has_return_probes).into();
             self.load_probe(program, probe)?;
             for (&offset, &place) in
                 offsets.iter().flat_map(|it| places.iter().map(move |place| (it, place)))

@@ -95,6 +95,7 @@ fn offsets(btf: &Btf) -> Result<Offsets> {
         mm_arg_start: bytes("mm_struct", "arg_start")?,
         mm_arg_end: bytes("mm_struct", "arg_end")?,
         mm_root: mm_root.unwrap_or(0),
+        mm_lock_seq: optional("mm_struct", "mm_lock_seq"),
         vma_start,
         vma_end,
         vma_mm,

@@ -82,7 +82,15 @@ fn add(program: &Program, id: Pid) -> bool {
     program.members.field(index as usize, 0).fetch_or(mask, SeqCst) & mask == 0
 }
 
-fn contains(members: &SharedArray<u64>, id: Pid) -> bool {
+/// The ids in the set. Those of tasks that have exited stay until they are reused.
+pub fn all(members: &SharedArray<u64>) -> impl Iterator<Item = Pid> {
+    let words = (0..WORDS).map(|index| (index as u32, members.get(index)));
+    words.filter(|&(_, word)| word != 0).flat_map(|(index, word)| {
+        (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| Pid(index * 64 + bit))
+    })
+}
+
+pub fn contains(members: &SharedArray<u64>, id: Pid) -> bool {
     let (index, mask) = position(id.0);
     (index as usize) < WORDS && members.get(index as usize) & mask != 0
 }

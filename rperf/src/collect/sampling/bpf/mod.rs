@@ -13,6 +13,7 @@ mod records;
 pub mod resolver;
 pub mod sampler;
 pub mod slowest;
+mod standby;
 pub mod tracer;
 pub mod usercopy;
 
@@ -28,12 +29,13 @@ use self::program::Program;
 use self::resolver::Resolver;
 use self::sampler::Sampler;
 use self::slowest::KeptEvent;
+use self::standby::Standby;
 use self::tracer::Tracer;
 use super::account::EngineTotals;
 use super::collector::Collector;
 use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
-use super::mappings::sideband::Sideband;
+use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::{self, Rings};
 use super::sample::{Located, Unfinished};
 use super::{Sampling, streams};
@@ -49,6 +51,7 @@ const SLEEPERS_AT_ONCE: usize = 16;
 
 pub struct Bpf {
     sampler: Sampler,
+    standby: Option<Standby>,
     pub tracer: Option<Tracer>,
     pub program: Program,
     resolver: Resolver,
@@ -77,7 +80,7 @@ impl Bpf {
     ) -> Result<(Box<Self>, EngineParts)> {
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
-        let descriptors = streams.len() + 2 * target.cpus.len();
+        let descriptors = streams.len() + 2 * target.cpus.len() + Standby::DESCRIPTORS;
         let precision = streams.iter().map(|stream| stream.precision).min().unwrap_or(0);
         let mut program = Program::load(target, launched, sampling, precision > 0)?;
         sampling.copies_stacks = !program.reads_stacks;
@@ -100,12 +103,13 @@ impl Bpf {
             .transpose()?;
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
         let sleepers = if has_sleepers { hooks::sleepers(&mut program)? } else { Vec::new() };
-        let arena = program.reads_stacks.then(|| program.table_arena(target)).transpose()?;
+        let arena = program.table_arena(target)?;
         let followed = members::followed(&target.scope, &program);
         // A histogram's open calls refer to stacks that cannot be listed, and so cannot be renewed.
         let can_renew = sampling.trace.as_ref().is_none_or(|trace| trace.plan.stacks != OF_SLOW);
         let engine = Self {
             sampler,
+            standby: Standby::new(target, sampling, &program),
             tracer,
             program,
             resolver: Resolver::new(sampling),
@@ -154,11 +158,21 @@ impl Engine for Bpf {
     fn start(&mut self, now: Timestamp) -> Result<()> {
         self.renewal.iter_mut().for_each(|renewal| renewal.time = now);
         self.tracer.iter_mut().for_each(|tracer| tracer.start(now));
+        self.standby.iter_mut().for_each(Standby::start);
         self.sampler.start(&self.program)
     }
 
     fn stop(&mut self) -> Result<()> {
+        self.standby.iter_mut().for_each(|standby| standby.close(&self.sampler));
         self.sampler.stop().inspect(|()| self.tracer.iter_mut().for_each(Tracer::stop))
+    }
+
+    fn tick(&mut self) {
+        self.standby.iter_mut().for_each(|standby| standby.tick(&self.sampler, &self.program));
+    }
+
+    fn see(&mut self, _: Timestamp, event: &SidebandEvent) {
+        self.standby.iter_mut().for_each(|standby| standby.see(event, &self.sampler));
     }
 
     fn rings(&self) -> &Rings {
@@ -228,6 +242,7 @@ impl Engine for Bpf {
         let mut totals = self.sampler.totals();
         let missed = self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
         totals.lost.unsampled += missed + self.unsampled_at_end;
+        totals.lost.unsampled += self.standby.as_ref().map_or(0, Standby::unsampled);
         totals.lost.undefined = self.resolver.undefined;
         totals
     }

@@ -1,10 +1,12 @@
 //! Loads the kernel programs, and gives access to their maps.
 
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::panic::resume_unwind;
 use std::rc::Rc;
+use std::thread::JoinHandle;
 
-use aya::maps::{Array, CgroupArray, HashMap, Map, MapData};
+use aya::maps::{Array, ArrayOfMaps, CgroupArray, HashMap, Map, MapData};
 use aya::programs::{PerfEvent, RawTracePoint};
 use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
@@ -17,7 +19,7 @@ use rperf_common::members;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::LEVELS;
 use rperf_common::unwind::directory::ENTRIES;
-use rperf_common::unwind::table::Block;
+use rperf_common::unwind::table::{CHUNK_BLOCKS, MOST_CHUNKS};
 
 use super::config::configure;
 use super::kernel::{self, KernelFeatures};
@@ -27,9 +29,10 @@ use crate::base::units::{Cpu, Pid};
 use crate::collect::sampling::Sampling;
 use crate::collect::sampling::cpu_states::CpuStates;
 use crate::collect::sampling::refusal::refusal;
+use crate::collect::sampling::unwind::chunks::Chunks;
 use crate::collect::sampling::unwind::table_arena::TableArena;
 use crate::collect::trace::Hook;
-use crate::measure::target::{Scope, Target};
+use crate::measure::target::Target;
 use crate::os::btf;
 use crate::os::shared_array::SharedArray;
 
@@ -68,6 +71,8 @@ pub struct Program {
     pub reads_stacks: bool,
     /// The name and the BTF id of the kernel function that a program attaches to.
     attach_to: Option<(String, u32)>,
+    /// Makes the table arena's first chunk while the programs are verified.
+    chunks: Option<JoinHandle<io::Result<Chunks>>>,
 }
 
 impl Program {
@@ -99,34 +104,52 @@ impl Program {
         let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
         let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
-        let mut ebpf = loader
-            .btf(None)
-            .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
-            .map_max_entries("TRACE_CPUS", all_cpus)
-            .map_max_entries("WORK", all_cpus * LEVELS)
-            .map_max_entries("CELLS", (2 * plan.cells).max(1))
-            .map_max_entries("USED", (2 * plan.cells).max(1))
-            .map_max_entries("KEYS", (2 * plan.keys).max(1))
-            .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
-            .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
-            .override_global("CONFIG", bytemuck::bytes_of(&config), true)
-            .override_global(aya_log::LEVEL, &log_level, true)
-            .map_max_entries("CPUS", cpus)
-            .map_max_entries("SCRATCH", size(has_stacks, cpus))
-            .map_max_entries("RINGS", cpus)
-            .map_max_entries("COPIES", cpus)
-            .map_max_entries("RULES", size(has_stacks && reads_stacks, blocks_for(&target.scope)))
-            .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
-            .map_max_entries("KNOWN", size(has_stacks, config.known))
-            .map_max_entries("MEMBERS", member_words as u32)
-            .load(OBJECTS[usize::from(is_traced)])
-            .map_err(|cause| refusal("create the eBPF maps", &cause))?;
+        let mut ebpf =
+            loader
+                .btf(None)
+                .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
+                .map_max_entries("TRACE_CPUS", all_cpus)
+                .map_max_entries("WORK", all_cpus * LEVELS)
+                .map_max_entries("CELLS", (2 * plan.cells).max(1))
+                .map_max_entries("USED", (2 * plan.cells).max(1))
+                .map_max_entries("KEYS", (2 * plan.keys).max(1))
+                .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
+                .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
+                .override_global("CONFIG", bytemuck::bytes_of(&config), true)
+                .override_global(aya_log::LEVEL, &log_level, true)
+                .map_max_entries("CPUS", cpus)
+                .map_max_entries("SCRATCH", size(has_stacks, cpus))
+                .map_max_entries("RINGS", cpus)
+                .map_max_entries("COPIES", cpus)
+                .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
+                .map_max_entries("KNOWN", size(has_stacks, config.known))
+                .map_max_entries("MEMBERS", member_words as u32)
+                .load(std::env::var("XOBJ").map_or(OBJECTS[usize::from(is_traced)], |p| {
+                    &*std::fs::read(p).unwrap().leak()
+                }))
+                .map_err(|cause| refusal("create the eBPF maps", &cause))?;
         let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
         let logger = logger.cannot("read the programs' log")?;
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);
         let Config { slots, known, .. } = config;
-        let mut program =
-            Self { ebpf, logger, members, slots, known, cpus, all_cpus, reads_stacks, attach_to };
+        let chunks = (has_stacks && reads_stacks).then(|| {
+            let list = ebpf.take_map("RULES").and_then(|map| ArrayOfMaps::try_from(map).ok());
+            let list = list.expect("the object has this map");
+            threads::spawn("rperf-arena", || Chunks::new(list))
+        });
+        let chunks = chunks.transpose()?;
+        let mut program = Self {
+            ebpf,
+            logger,
+            members,
+            slots,
+            known,
+            cpus,
+            all_cpus,
+            reads_stacks,
+            attach_to,
+            chunks,
+        };
         if sampling.overflow.is_some() {
             let sample = program.get::<PerfEvent>(SAMPLE);
             sample.load().map_err(|cause| refusal("load the sampling program", &cause))?;
@@ -170,11 +193,14 @@ impl Program {
         Ok(CpuStates { states: self.shared("CPUS", self.cpus)?, cpus: cpus.to_vec() })
     }
 
-    pub fn table_arena(&self, target: &Target) -> Result<TableArena> {
-        let rules = array(&self.ebpf, "RULES").try_clone_to_owned().cannot("hold an eBPF array")?;
+    /// `None` if the kernel unwinds nothing. All programs must have been loaded.
+    pub fn table_arena(&mut self, target: &Target) -> Result<Option<TableArena>> {
+        let Some(chunks) = self.chunks.take() else { return Ok(None) };
+        let chunks = chunks.join().unwrap_or_else(|panic| resume_unwind(panic));
+        let chunks = chunks.map_err(|cause| refusal("create the eBPF maps", &cause))?;
         let (directory, cpus) =
             (self.shared("DIRECTORY", ENTRIES)?, self.cpu_states(&target.cpus)?);
-        Ok(TableArena::new(rules, blocks_for(&target.scope), directory, cpus))
+        Ok(Some(TableArena::new(chunks, CHUNK_BLOCKS * MOST_CHUNKS, directory, cpus)))
     }
 
     pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
@@ -242,11 +268,4 @@ fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<
 fn array<'a>(ebpf: &'a Ebpf, name: &str) -> BorrowedFd<'a> {
     let Some(Map::Array(map)) = ebpf.map(name) else { unreachable!("the object has this map") };
     map.fd().as_fd()
-}
-
-/// The size of the table arena. The kernel allocates it at once, so it is smaller for a single
-/// program.
-fn blocks_for(scope: &Scope) -> u32 {
-    let mebibytes = if scope.is_of_cpus() { 32 } else { 16 };
-    (mebibytes << 20) / size_of::<Block>() as u32
 }

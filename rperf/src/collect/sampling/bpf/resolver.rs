@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use foldhash::HashSet;
 use rperf_common::counts::{Count, CountKey, activity};
 use rperf_common::trace::state::Sleeper;
 use rperf_common::unwind::WalkEnd;
@@ -52,8 +53,11 @@ impl Resolver {
             counts.chain(self.records.take_spilled()).map(|(cpu, count)| (Some(cpu), count)),
         );
         let keys = self.pending[first..].iter().map(|(_, count)| &count.key);
-        keys.filter(|key| key.user_leaf != 0)
-            .filter_map(|key| self.records.process_of(key))
+        let tasks: HashSet<u64> =
+            keys.filter(|key| key.user_leaf != 0).map(|key| key.task).collect();
+        tasks
+            .into_iter()
+            .filter_map(|id| Some(Pid(self.records.definitions.task(id)?.pid)))
             .collect()
     }
 
@@ -108,7 +112,7 @@ impl Resolver {
             self.define_deferred(sample.ended(WalkEnd::Whole));
             return None;
         }
-        sample.frames.extend(processes.user_frames(pid, time, leaf, &[]));
+        processes.add_user_frames(pid, time, leaf, &[], &mut sample.frames);
         let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
         let space = processes.space(pid, time).cloned().unwrap_or_default();
         Some(Unfinished { sample, frame, mapping: bytemuck::zeroed(), stack, space })
@@ -130,7 +134,8 @@ impl Resolver {
     fn follow_up(&mut self, processes: &Processes, collector: &mut Collector) {
         let Records { definitions, new_stacks, .. } = &mut self.records;
         for head in new_stacks.drain(..) {
-            collector.prefetch(Pid(head.pid), definitions.first_frames(&head, processes));
+            let frames = definitions.first_frames(&head, collector.wants_callers(), processes);
+            collector.prefetch(Pid(head.pid), &frames);
         }
         let mut slowest = take(&mut self.records.slowest);
         slowest.place(|&key, time| {
@@ -143,8 +148,11 @@ impl Resolver {
 
     /// Adds the pending counts, but for those whose deferred stack has yet to be walked.
     fn add_pending(&mut self, processes: &Processes, collector: &mut Collector) {
-        let now = Timestamp::now();
-        for (cpu, count) in take(&mut self.pending) {
+        let (now, mut pending) = (Timestamp::now(), take(&mut self.pending));
+        // A stack is much like the one before it on its CPU. In this order they are read and stored
+        // side by side, which also makes the recording small.
+        pending.sort_by_cached_key(|(cpu, count)| (*cpu, count.first));
+        for (cpu, count) in pending {
             match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
                 (None, _) if count.key.deferred_id().is_some() => self.pending.push((cpu, count)),
                 (None, _) => self.undefined += count.samples,

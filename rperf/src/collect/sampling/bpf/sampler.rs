@@ -128,6 +128,22 @@ impl Sampler {
         self.streams.iter().try_for_each(|stream| stream.event.disable()).cannot("stop sampling")
     }
 
+    /// Stops each CPU's timers, or starts them where they left off.
+    pub fn set_standby(&self, is_on: bool) {
+        for streams in self.streams.chunk_by(|a, b| a.cpu == b.cpu) {
+            for Stream { event, .. } in streams {
+                // It fails only for a CPU that has gone offline.
+                let _ = if is_on { event.disable() } else { event.enable() };
+            }
+            self.tables.cpus.set_standby(streams[0].cpu, is_on);
+        }
+    }
+
+    /// The target's samples so far.
+    pub fn samples(&self) -> u64 {
+        self.sum(|state| state.samples)
+    }
+
     /// Consumes the program's records. The program counts its own failed writes.
     pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8], Option<&[u8]>)) {
         for (cpu, ring) in &mut self.rings {

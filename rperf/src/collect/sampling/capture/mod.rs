@@ -26,12 +26,15 @@ use crate::base::event_loop::every;
 use crate::base::threads::PriorityBoost;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::jit::Activity as JitActivity;
-use crate::measure::target::Target;
+use crate::measure::target::{Scope, Target};
 use crate::os::descriptors;
 use crate::symbol::prefetch::SymbolPrefetch;
 
 /// How often the rings are read and the target is checked, when nothing wakes the loop.
 const TICK: Duration = Duration::from_millis(50);
+/// The same for the whole machine, which never ends. A wake-up finds the caches cold, and costs as
+/// much as a hundred samples do.
+const SLOW_TICK: Duration = Duration::from_millis(250);
 /// How often the rings are read during a storm of new processes.
 const POLL: Duration = Duration::from_millis(2);
 /// How long the start may be delayed to read the mappings of running processes. The rest are read
@@ -50,10 +53,11 @@ pub struct Capture<E: ?Sized = dyn Engine> {
     processes: Processes,
     collector: Collector,
     unwinder: Unwinder,
-    /// The totals at the start of the period, at its last checkpoint, and at the stop.
+    /// The totals at the start of the period, and at the stop.
     opening: Account,
-    checkpoint: Account,
     closing: Account,
+    /// The time of the period's last checkpoint.
+    checkpoint: Timestamp,
     slice_end: Instant,
     precision: u64,
     /// The activity of the busiest perf map.
@@ -114,7 +118,7 @@ impl<E: Engine + ?Sized> Capture<E> {
     pub fn start(&mut self) -> Result<()> {
         self.opening = Account::read(&self.target.cpus)?;
         (self.checkpoint, self.slice_end) =
-            (self.opening.clone(), Instant::now() + self.sampling.slice);
+            (self.opening.time, Instant::now() + self.sampling.slice);
         self.collector.period_start = self.opening.time;
         self.engine.start(self.opening.time).inspect(|()| debug!("sampling"))
     }
@@ -126,7 +130,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             tokio::select! {
                 biased;
                 _ = &mut end => return self.start(),
-                () = tokio::time::sleep(POLL) => self.sideband.tick(),
+                () = tokio::time::sleep(POLL) => {}
                 () = any_readable(self.engine.rings(), &self.sideband) => {}
             }
             self.read(Drain::Rings);
@@ -136,7 +140,9 @@ impl<E: Engine + ?Sized> Capture<E> {
     /// Samples until `end` is ready or the target has gone, and says whether it has gone.
     /// `progress` gets the time so far.
     pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
-        let [mut ticks, mut polls] = [TICK, POLL].map(every);
+        let is_everything = matches!(self.target.scope, Scope::Everything);
+        let tick = if is_everything { SLOW_TICK } else { TICK };
+        let [mut ticks, mut jit_ticks, mut polls] = [tick, TICK, POLL].map(every);
         let mut end = pin!(end);
         loop {
             tokio::select! {
@@ -147,12 +153,13 @@ impl<E: Engine + ?Sized> Capture<E> {
                     if self.target.scope.has_ended() {
                         return true;
                     }
-                    self.sideband.tick();
+                    self.engine.tick();
                     self.sideband.follow_hotplug();
                     self.poll();
                     self.processes.files.release_deleted();
                     progress(Timestamp::now().since(self.opening.time));
                 }
+                _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
                 _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
                 () = self.unwinder.table_cache.table_built() => self.add_walked(false),
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
@@ -189,7 +196,8 @@ impl<E: Engine + ?Sized> Capture<E> {
 
     fn read(&mut self, drain: Drain) {
         // The sideband comes second, so that it has every mapping that a sample was taken in.
-        let pids = self.engine.read(drain);
+        let mut pids = self.engine.read(drain);
+        pids.dedup();
         self.read_sideband();
         self.discover(&pids);
         for walk in self.engine.take_walks(&mut self.processes, &mut self.collector) {
@@ -211,7 +219,7 @@ impl<E: Engine + ?Sized> Capture<E> {
     fn add_walked(&mut self, wait: bool) {
         self.unwinder.take_tables(wait);
         for (sample, ending) in self.unwinder.finished.drain(..) {
-            self.collector.prefetch(sample.thread.pid, sample.frames.iter());
+            self.collector.prefetch(sample.thread.pid, &sample.frames);
             self.engine.add_walked(sample.ended(ending), &mut self.collector);
         }
     }

@@ -26,17 +26,17 @@ impl<E: Engine + ?Sized> Capture<E> {
         Ok(self.close_period())
     }
 
-    /// Gives a copy of what has come since the last checkpoint, or of the `whole` period so far.
+    /// Gives a copy of what has come since the last checkpoint, or of the `whole` period so far. Its
+    /// header and its losses are of the whole period either way.
     pub fn take_checkpoint(&mut self, whole: bool) -> Result<Captured> {
         let mut now = Account::read(&self.target.cpus)?;
         self.drain(now.time);
         now.totals = self.engine.totals();
-        let since = if whole { &self.opening } else { &self.checkpoint }.clone();
-        let waits = self.engine.open_waits(since.time, now.time, &self.processes);
+        let since = if whole { self.opening.time } else { self.checkpoint };
+        let waits = self.engine.open_waits(since, now.time, &self.processes);
         let stacks = self.collector.checkpoint(now.time, whole, waits);
-        let captured = self.captured(stacks, &since, &now);
-        self.checkpoint = now;
-        Ok(captured)
+        self.checkpoint = now.time;
+        Ok(self.captured(stacks, &self.opening, &now))
     }
 
     pub fn stop(&mut self) -> Result<()> {
@@ -67,7 +67,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         }
         let stacks = self.collector.take_stacks();
         let captured = self.captured(stacks, &self.opening, &self.closing);
-        (self.opening, self.checkpoint) = (self.closing.clone(), take(&mut self.closing));
+        (self.checkpoint, self.opening) = (self.closing.time, take(&mut self.closing));
         self.collector.period_start = self.opening.time;
         captured
     }

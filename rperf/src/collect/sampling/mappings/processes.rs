@@ -1,14 +1,16 @@
 //! The mappings of every followed process, for as long as samples may still refer to them.
 
-use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::files::MappedFiles;
 use super::moved;
 use super::sideband::SidebandEvent;
 use crate::base::units::{Pid, Timestamp};
-use crate::binary::address_space::{AddressSpace, Placed, locate};
+use crate::binary::address_space::{AddressSpace, Placed, locate, locate_all};
+use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::history::Found;
 use crate::binary::mapping::Mapping;
@@ -143,19 +145,19 @@ impl Processes {
         self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
     }
 
-    /// The file and offset of each address of a user stack at `time`, the leaf first.
-    pub fn user_frames(
+    /// Adds the file and offset of each address of a user stack at `time`, the leaf first.
+    pub fn add_user_frames(
         &self,
         pid: Pid,
         time: Timestamp,
         leaf: u64,
         callers: &[u64],
-    ) -> impl Iterator<Item = Address> {
-        let space = self.space(pid, time);
-        [leaf].into_iter().chain(callers.iter().copied()).map(move |address| {
-            let found = space.and_then(|space| locate(space, address, &(time..=time)));
-            found.unwrap_or(Address { code: Code::Unknown, offset: address })
-        })
+        chain: &mut CallChain,
+    ) {
+        let unknown = AddressSpace::default();
+        let space = self.space(pid, time).map_or(&unknown, |space| space);
+        locate_all(space, &[leaf], time, chain);
+        locate_all(space, callers, time, chain);
     }
 
     pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {
@@ -172,7 +174,10 @@ impl Processes {
         self.images.retain(|pid, images| {
             images.retain(|image| image.time.end >= time);
             for image in images.iter_mut() {
-                if image.leader_exited && !std::path::Path::new(&format!("/proc/{pid}")).exists() {
+                if image.leader_exited
+                    && image.time.end == Timestamp::NEVER
+                    && !std::path::Path::new(&format!("/proc/{pid}")).exists()
+                {
                     image.end(Timestamp::now());
                 }
                 if let Some(space) = image.space.as_mut().filter(|space| space.has_history()) {

@@ -23,6 +23,7 @@ use super::{Overflow, Sampling, refusal, scope};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::{Cpu, Pid, Timestamp};
+use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, StackCopy, marker};
 use crate::measure::event;
@@ -147,17 +148,17 @@ impl Plain {
         };
         // A return address points after its call, which may be the next function's first byte.
         let sites = (0..).zip(kernel).map(|(depth, it): (u64, u64)| it.wrapping_sub(depth.min(1)));
-        let mut frames: Vec<_> =
+        let mut frames: CallChain =
             sites.map(|it| processes.kernel_address(it, &(time..=time))).collect();
         if frames.len() >= self.kernel_frames.max(1) {
             frames.extend(marker(WalkEnd::TooDeep));
         }
         if is_in_guest {
-            frames = vec![Address::of(Code::Guest)];
+            frames = CallChain::from_iter([Address::of(Code::Guest)]);
         }
         if let Some((frame, _)) = &user {
             let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
-            frames.extend(processes.user_frames(pid, time, leaf, &[]));
+            processes.add_user_frames(pid, time, leaf, &[], &mut frames);
         }
         (Located::one(frames, time, thread, cpu, weight), user)
     }

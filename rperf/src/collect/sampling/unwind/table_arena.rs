@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::mem::offset_of;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -12,11 +11,12 @@ use rperf_common::unwind::directory::{
 };
 use rperf_common::unwind::table::Block;
 
+use super::chunks::Chunks;
 use crate::collect::sampling::cpu_states::CpuStates;
-use crate::os::shared_array::{self, SharedArray};
+use crate::os::shared_array::SharedArray;
 
 pub struct TableArena {
-    rules: OwnedFd,
+    chunks: Chunks,
     capacity: u32,
     cpus: CpuStates,
     directory: SharedArray<DirectoryEntry>,
@@ -25,14 +25,14 @@ pub struct TableArena {
 }
 
 impl TableArena {
-    /// `rules` is the kernel's array of `capacity` blocks.
+    /// It grows up to `capacity` blocks.
     pub fn new(
-        rules: OwnedFd,
+        chunks: Chunks,
         capacity: u32,
         directory: SharedArray<DirectoryEntry>,
         cpus: CpuStates,
     ) -> Self {
-        Self { rules, capacity, cpus, directory, taken: BTreeMap::from([(EMPTY_TABLE, 1)]) }
+        Self { chunks, capacity, cpus, directory, taken: BTreeMap::from([(EMPTY_TABLE, 1)]) }
     }
 
     pub fn could_hold(&self, blocks: usize) -> bool {
@@ -49,7 +49,7 @@ impl TableArena {
     pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
         // A sample may still be reading a table that was removed from there.
         self.cpus.wait_for_samples();
-        shared_array::write(self.rules.as_fd(), start as usize, blocks)?;
+        self.chunks.write(start as usize, blocks)?;
         self.taken.insert(start, blocks.len() as u32);
         Ok(())
     }

@@ -36,7 +36,7 @@ pub struct Profile {
     pub default_sample_type: i64,
     #[prost(message, optional, tag = "7270")]
     pub rperf: Option<Extension>,
-    /// The profiles that later checkpoints appended, in order.
+    /// In version 1, the profiles that later checkpoints appended, in order.
     #[prost(bytes = "vec", repeated, tag = "7271")]
     pub additions: Vec<Vec<u8>>,
 }

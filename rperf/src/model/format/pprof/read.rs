@@ -11,7 +11,7 @@ use super::{VERSION, embedded_code, proto};
 use crate::base::units::{Cpu, Pid};
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::edit::sequence::Sequence;
-use crate::model::profile::names::by_offset;
+use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
@@ -40,7 +40,11 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
         return Err(Unreadable::Newer(newer.version));
     }
     let file = proto::Profile::decode(bytes).map_err(|_| Unreadable::Foreign)?;
-    let first = read_piece(&file)?;
+    let mut first = read_piece(&file)?;
+    if first.header.is_unfinished {
+        // A checkpoint names a function before it can know of its overloads.
+        names::tell_overloads_apart(&mut first.functions);
+    }
     if file.additions.is_empty() {
         return Ok(first);
     }
@@ -211,9 +215,14 @@ impl ProfileReader<'_> {
 
     fn event(&self, index: usize, column: usize) -> Result<Event> {
         let (file, kind) = (self.file, self.file.sample_type[column]);
+        // Each checkpoint lists them again, after the samples' count and the first event.
+        let later_event = |index: usize| {
+            let all = &file.rperf.as_ref()?.more_events;
+            all.get(all.len().saturating_sub(file.sample_type.len().saturating_sub(2)) + index)
+        };
         let own = file.rperf.as_ref().and_then(|own| match index.checked_sub(1) {
             None => Some((own.frequency, file.period.cast_unsigned(), &own.lost)),
-            Some(index) => own.more_events.get(index).map(|it| (it.frequency, it.period, &it.lost)),
+            Some(index) => later_event(index).map(|it| (it.frequency, it.period, &it.lost)),
         });
         let is_periodic =
             file.period_type.is_some_and(|it| (it.kind, it.unit) == (kind.kind, kind.unit));
@@ -227,7 +236,7 @@ impl ProfileReader<'_> {
             unit: self.text(kind.unit)?,
             is_exact: file.rperf.as_ref().is_some_and(|own| match index.checked_sub(1) {
                 None => own.is_exact,
-                Some(index) => own.more_events.get(index).is_some_and(|it| it.is_exact),
+                Some(index) => later_event(index).is_some_and(|it| it.is_exact),
             }),
             rate: rate.filter(|&rate| rate != Rate::Period(0)),
             lost: (own.filter(|(.., lost)| !lost.is_empty())).map(|(.., lost)| {

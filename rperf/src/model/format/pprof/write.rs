@@ -1,85 +1,237 @@
 //! Writes a recording.
+//!
+//! Concatenated protobuf messages merge: lists are joined, and a later value replaces an earlier. So
+//! a recording is written piece by piece, and a checkpoint adds to it only what is new.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::IndexSet;
 use prost::Message;
+use prost::encoding::{bytes, message};
 
-use super::{VERSION, embedded_code, proto};
-use crate::model::profile::rate::Rate;
-use crate::model::profile::{CallGraph, Event, Losses, Profile, Sample, Slice};
+use super::extension::{self, Written};
+use super::{VERSION, proto};
+use crate::model::profile::{Profile, Sample, Thread};
+
+/// The numbers of those fields of [`proto::Profile`] and [`proto::Sample`] that are written one by one.
+const SAMPLE: u32 = 2;
+const LOCATION: u32 = 4;
+const LABEL: u32 = 3;
+
+/// The compressor is given this many bytes at a time.
+const BATCH: usize = 1 << 16;
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    compressed(Compression::default(), out, |out| encode(profile, false, out))
+    let level = std::env::var("XLEVEL").map_or(6, |it| it.parse().unwrap());
+    Writer::default().write(profile, false, GzEncoder::new(out, Compression::new(level)))
 }
 
-/// A checkpoint, which additions may follow.
-pub fn write_unfinished(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    compressed(Compression::fast(), out, |out| encode(profile, true, out))
-}
-
-/// Appends a checkpoint as a gzip member of its own, in a field that other readers skip.
-pub fn write_addition(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut addition = Vec::new();
-    encode(profile, true, &mut addition)?;
-    let field = proto::Profile { additions: vec![addition], ..Default::default() };
-    compressed(Compression::fast(), out, |out| out.write_all(&field.encode_to_vec()))
-}
-
-fn compressed(
-    level: Compression,
-    out: &mut dyn Write,
-    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut out = BufWriter::new(GzEncoder::new(out, level));
-    contents(&mut out)?;
-    out.into_inner()?.finish().map(drop)
-}
-
-fn encode(profile: &Profile, is_unfinished: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut strings = Strings::default();
-    strings.id("");
-
-    // Sorted samples compress best.
-    let mut samples: Vec<(&Slice, &Sample)> = profile
-        .slices
-        .iter()
-        .flat_map(|slice| slice.samples.iter().map(move |sample| (slice, sample)))
-        .collect();
-    samples.sort_by_key(|(_, sample)| (sample.thread, sample.stack));
-    // Concatenated protobuf messages merge, so the samples can be encoded in batches.
-    for batch in samples.chunks(256) {
-        let sample =
-            batch.iter().map(|(slice, sample)| encode_sample(profile, slice, sample, &mut strings));
-        out.write_all(
-            &proto::Profile { sample: sample.collect(), ..Default::default() }.encode_to_vec(),
-        )?;
-    }
-    let rperf = Some(proto::Extension { is_unfinished, ..encode_extension(profile) });
-    out.write_all(&proto::Profile { rperf, ..encode_tables(profile, strings) }.encode_to_vec())
-}
-
+/// Remembers what a file holds.
 #[derive(Default)]
-struct Strings<'a>(IndexSet<&'a str, foldhash::fast::RandomState>);
+pub struct Writer {
+    strings: IndexSet<Box<str>, foldhash::fast::RandomState>,
+    written: Written,
+}
 
-impl<'a> Strings<'a> {
-    fn id(&mut self, text: &'a str) -> i64 {
-        (self.0.insert_full(text).0 as u64).cast_signed()
+impl Writer {
+    /// Writes a checkpoint as a gzip member. After the first, `profile` has the samples since the last,
+    /// and tables that begin with those of the last.
+    pub fn write_checkpoint(&mut self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+        self.write(profile, true, GzEncoder::new(out, Compression::fast()))
     }
 
-    fn text_label(&mut self, key: &'a str, text: &'a str) -> proto::Label {
+    fn write(
+        &mut self,
+        profile: &Profile,
+        is_unfinished: bool,
+        mut out: GzEncoder<&mut dyn Write>,
+    ) -> io::Result<()> {
+        self.id("");
+        let mut batch = Vec::with_capacity(2 * BATCH);
+        let mut flush = |batch: &mut Vec<u8>, least: usize| {
+            if batch.len() < least { Ok(()) } else { out.write_all(batch).map(|()| batch.clear()) }
+        };
+        self.write_samples(profile, &mut batch, &mut flush)?;
+        let mut encoded = proto::Location::default();
+        for (index, location) in (0..).zip(&profile.locations).skip(self.written.locations) {
+            (encoded.id, encoded.mapping_id, encoded.address) =
+                (id(index), id(location.module.0), location.offset);
+            encoded.line.clear();
+            encoded.line.extend((location.lines.iter()).map(|line| proto::Line {
+                function_id: id(line.function.0),
+                line: line.number.into(),
+            }));
+            message::encode(LOCATION, &encoded, &mut batch);
+            flush(&mut batch, BATCH)?;
+        }
+        let mut rperf = extension::encode(profile, self.written);
+        if is_unfinished {
+            (rperf.version, rperf.is_unfinished) = (VERSION, true);
+        }
+        proto::Profile { rperf: Some(rperf), ..self.encode_tables(profile) }.encode(&mut batch)?;
+        flush(&mut batch, 0)?;
+        self.written = Written {
+            modules: profile.modules.len(),
+            functions: profile.functions.len(),
+            locations: profile.locations.len(),
+            strings: self.strings.len(),
+        };
+        out.finish().map(drop)
+    }
+
+    fn write_samples(
+        &mut self,
+        profile: &Profile,
+        batch: &mut Vec<u8>,
+        flush: &mut dyn FnMut(&mut Vec<u8>, usize) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut samples: Vec<(u64, Duration, &Sample)> =
+            Vec::with_capacity(profile.samples().count());
+        for slice in &profile.slices {
+            let order =
+                |sample: &Sample| u64::from(sample.thread.0) << 32 | u64::from(sample.stack.0);
+            samples.extend(slice.samples.iter().map(|it| (order(it), slice.time.start, it)));
+        }
+        // A thread's stacks, in the order in which they were first seen, compress best.
+        samples.sort_by_key(|&(order, ..)| order);
+        let cpu_label =
+            profile.samples().any(|it| it.cpu.is_some()).then(|| self.number_label("cpu", 0, "id"));
+        let slice_label = self.number_label("slice", 0, "nanoseconds");
+        let (mut encoded, mut body) = (proto::Sample::default(), Vec::new());
+        for of_thread in samples.chunk_by(|(.., a), (.., b)| a.thread == b.thread) {
+            let thread_labels = self.encode_labels(&profile[of_thread[0].2.thread]);
+            for &(_, start, sample) in of_thread {
+                encoded.location_id.clear();
+                encoded
+                    .location_id
+                    .extend(profile[sample.stack].iter().map(|location| id(location.0)));
+                encoded.value.clear();
+                encoded.value.resize(1 + profile.events.len(), 0);
+                encoded.value[0] = sample.count.cast_signed();
+                encoded.value[1 + usize::from(sample.event.0)] = sample.weight.cast_signed();
+                body.clear();
+                encoded.encode_raw(&mut body);
+                body.extend_from_slice(&thread_labels);
+                if let Some((label, cpu)) = cpu_label.zip(sample.cpu) {
+                    message::encode(
+                        LABEL,
+                        &proto::Label { number: cpu.0.into(), ..label },
+                        &mut body,
+                    );
+                }
+                message::encode(
+                    LABEL,
+                    &proto::Label { number: nanoseconds(start), ..slice_label },
+                    &mut body,
+                );
+                bytes::encode(SAMPLE, &body, batch);
+                flush(batch, BATCH)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// As the start of a sample's labels.
+    fn encode_labels(&mut self, thread: &Thread) -> Vec<u8> {
+        let mut label = vec![
+            self.text_label("comm", &thread.comm),
+            self.number_label("pid", thread.pid.0.into(), "id"),
+            self.number_label("tid", thread.tid.0.into(), "id"),
+        ];
+        label.extend(thread.process.as_deref().map(|name| self.text_label("process", name)));
+        label.extend(thread.cgroup.as_deref().map(|path| self.text_label("cgroup", path)));
+        label.extend(thread.cmdline.as_deref().map(|line| self.text_label("cmdline", line)));
+        label.extend(thread.state.map(|state| self.text_label("state", state.name())));
+        proto::Sample { label, ..Default::default() }.encode_to_vec()
+    }
+
+    /// All but the samples, the locations and rperf's own fields.
+    fn encode_tables(&mut self, profile: &Profile) -> proto::Profile {
+        let functions = (1..).zip(&profile.functions).skip(self.written.functions);
+        let function = functions.map(|(id, function)| proto::Function {
+            id,
+            name: self.id(&function.name),
+            system_name: self.id(&function.mangled),
+            filename: self.id(&function.source_file),
+        });
+        let (function, mapping) = (function.collect(), self.encode_mappings(profile));
+        // pprof takes a second start time for a second profile, and refuses the file.
+        let head = (self.written.strings == 0).then(|| self.encode_head(profile));
+        let strings = self.strings.iter().skip(self.written.strings);
+        proto::Profile {
+            function,
+            mapping,
+            duration_nanos: nanoseconds(profile.header.duration),
+            string_table: strings.map(|text| text.as_bytes().to_vec()).collect(),
+            ..head.unwrap_or_default()
+        }
+    }
+
+    /// The fields that no checkpoint changes.
+    fn encode_head(&mut self, profile: &Profile) -> proto::Profile {
+        let weights = profile.events.iter().map(|event| self.value_type(&event.name, &event.unit));
+        let mut sample_type: Vec<proto::ValueType> = weights.collect();
+        let weight = sample_type[0];
+        sample_type.insert(0, self.value_type("samples", "count"));
+        proto::Profile {
+            sample_type,
+            default_sample_type: weight.kind,
+            period_type: Some(weight),
+            period: profile.events[0].period().unwrap_or(0).cast_signed(),
+            time_nanos: (profile.header.started)
+                .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
+                .map_or(0, nanoseconds),
+            ..Default::default()
+        }
+    }
+
+    /// Each mapping starts at address and offset zero, so that a location's address is its offset.
+    fn encode_mappings(&mut self, profile: &Profile) -> Vec<proto::Mapping> {
+        let Written { modules, locations, .. } = self.written;
+        let mappings =
+            (1..).zip(&profile.modules).skip(modules).map(|(id, module)| proto::Mapping {
+                id,
+                filename: self.id(&module.path),
+                build_id: self.id(&module.build_id),
+                has_functions: true,
+                ..Default::default()
+            });
+        let mut mappings: Vec<proto::Mapping> = mappings.collect();
+        for location in &profile.locations[locations..] {
+            let Some(index) = (location.module.0 as usize).checked_sub(modules) else { continue };
+            let mapping = &mut mappings[index];
+            mapping.memory_limit = mapping.memory_limit.max(location.offset.saturating_add(1));
+            let has_dwarf = location.lines.iter().any(|line| line.number != 0);
+            mapping.has_filenames |= has_dwarf;
+            mapping.has_line_numbers |= has_dwarf;
+            mapping.has_inline_frames |= has_dwarf;
+        }
+        // pprof takes the first mapping for the main program.
+        mappings.sort_by_cached_key(|mapping| {
+            let module = &profile.modules[mapping.id as usize - 1];
+            (module.path.starts_with('['), module.name().contains(".so"))
+        });
+        mappings
+    }
+
+    fn id(&mut self, text: &str) -> i64 {
+        let index = self.strings.get_index_of(text);
+        (index.unwrap_or_else(|| self.strings.insert_full(text.into()).0) as u64).cast_signed()
+    }
+
+    fn text_label(&mut self, key: &str, text: &str) -> proto::Label {
         proto::Label { key: self.id(key), text: self.id(text), ..Default::default() }
     }
 
     /// With no unit, pprof would drop a label whose number is zero.
-    fn number_label(&mut self, key: &'a str, number: i64, unit: &'a str) -> proto::Label {
+    fn number_label(&mut self, key: &str, number: i64, unit: &str) -> proto::Label {
         proto::Label { key: self.id(key), number, number_unit: self.id(unit), text: 0 }
     }
 
-    fn value_type(&mut self, kind: &'a str, unit: &'a str) -> proto::ValueType {
+    fn value_type(&mut self, kind: &str, unit: &str) -> proto::ValueType {
         proto::ValueType { kind: self.id(kind), unit: self.id(unit) }
     }
 }
@@ -91,149 +243,4 @@ fn id(index: u32) -> u64 {
 
 fn nanoseconds(time: Duration) -> i64 {
     time.as_nanos() as i64
-}
-
-fn encode_sample<'a>(
-    profile: &'a Profile,
-    slice: &Slice,
-    sample: &Sample,
-    strings: &mut Strings<'a>,
-) -> proto::Sample {
-    let thread = &profile[sample.thread];
-    let mut label = vec![
-        strings.text_label("comm", &thread.comm),
-        strings.number_label("pid", thread.pid.0.into(), "id"),
-        strings.number_label("tid", thread.tid.0.into(), "id"),
-    ];
-    label.extend(thread.process.as_deref().map(|name| strings.text_label("process", name)));
-    label.extend(thread.cgroup.as_deref().map(|path| strings.text_label("cgroup", path)));
-    label.extend(thread.cmdline.as_deref().map(|line| strings.text_label("cmdline", line)));
-    label.extend(thread.state.map(|state| strings.text_label("state", state.name())));
-    label.extend(sample.cpu.map(|cpu| strings.number_label("cpu", cpu.0.into(), "id")));
-    label.push(strings.number_label("slice", nanoseconds(slice.time.start), "nanoseconds"));
-    let mut value = vec![0; 1 + profile.events.len()];
-    value[0] = sample.count.cast_signed();
-    value[1 + usize::from(sample.event.0)] = sample.weight.cast_signed();
-    proto::Sample {
-        location_id: profile[sample.stack].iter().map(|location| id(location.0)).collect(),
-        value,
-        label,
-    }
-}
-
-fn encode_tables<'a>(profile: &'a Profile, mut strings: Strings<'a>) -> proto::Profile {
-    let header = &profile.header;
-    let weights = profile.events.iter().map(|event| strings.value_type(&event.name, &event.unit));
-    let mut sample_type: Vec<proto::ValueType> = weights.collect();
-    let weight = sample_type[0];
-    sample_type.insert(0, strings.value_type("samples", "count"));
-    let location = (1..).zip(&profile.locations).map(|(location_id, location)| proto::Location {
-        id: location_id,
-        mapping_id: id(location.module.0),
-        address: location.offset,
-        line: (location.lines.iter())
-            .map(|line| proto::Line { function_id: id(line.function.0), line: line.number.into() })
-            .collect(),
-    });
-    let function = (1..).zip(&profile.functions).map(|(id, function)| proto::Function {
-        id,
-        name: strings.id(&function.name),
-        system_name: strings.id(&function.mangled),
-        filename: strings.id(&function.source_file),
-    });
-    proto::Profile {
-        sample: Vec::new(),
-        function: function.collect(),
-        location: location.collect(),
-        mapping: encode_mappings(profile, &mut strings),
-        sample_type,
-        default_sample_type: weight.kind,
-        period_type: Some(weight),
-        period: profile.events[0].period().unwrap_or(0).cast_signed(),
-        time_nanos: (header.started)
-            .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
-            .map_or(0, nanoseconds),
-        duration_nanos: nanoseconds(header.duration),
-        drop_frames: 0,
-        keep_frames: 0,
-        rperf: None,
-        additions: Vec::new(),
-        string_table: strings.0.into_iter().map(Vec::from).collect(),
-    }
-}
-
-/// Each mapping starts at address and offset zero, so that a location's address is its offset.
-fn encode_mappings<'a>(profile: &'a Profile, strings: &mut Strings<'a>) -> Vec<proto::Mapping> {
-    let mut mappings: Vec<proto::Mapping> = (1..)
-        .zip(&profile.modules)
-        .map(|(id, module)| proto::Mapping {
-            id,
-            filename: strings.id(&module.path),
-            build_id: strings.id(&module.build_id),
-            has_functions: true,
-            ..Default::default()
-        })
-        .collect();
-    for location in &profile.locations {
-        let mapping = &mut mappings[location.module.0 as usize];
-        mapping.memory_limit = mapping.memory_limit.max(location.offset.saturating_add(1));
-        let has_dwarf = location.lines.iter().any(|line| line.number != 0);
-        mapping.has_filenames |= has_dwarf;
-        mapping.has_line_numbers |= has_dwarf;
-        mapping.has_inline_frames |= has_dwarf;
-    }
-    // pprof takes the first mapping for the main program.
-    mappings.sort_by_key(|mapping| {
-        let module = &profile.modules[mapping.id as usize - 1];
-        (module.path.starts_with('['), module.name().contains(".so"))
-    });
-    mappings
-}
-
-fn encode_extension(profile: &Profile) -> proto::Extension {
-    let header = &profile.header;
-    let modules = || (1..).zip(&profile.modules);
-    let embedded_code = profile.embedded_code.iter().filter_map(|kept| {
-        let (id, _) = modules().find(|(_, module)| **module == kept.module)?;
-        Some(embedded_code::encode(kept, id))
-    });
-    let (first, usage) = (encode_event(&profile.events[0]), header.usage.unwrap_or_default());
-    proto::Extension {
-        version: VERSION,
-        target: header.target.clone(),
-        frequency: first.frequency,
-        lost: first.lost,
-        more_events: profile.events[1..].iter().map(encode_event).collect(),
-        cpus: usage.cpus,
-        busy_cpus: usage.busy,
-        stolen_cpus: usage.stolen,
-        call_graph: header.call_graph.map(CallGraph::name).unwrap_or_default().to_owned(),
-        cpu_speed: header.cpu_speed.unwrap_or(0),
-        process_cpus: header.cost.unwrap_or_default().process,
-        program_cpus: header.cost.unwrap_or_default().program,
-        half_life_nanos: header.half_life.unwrap_or_default().as_nanos() as u64,
-        is_unfinished: false,
-        is_partial: header.is_partial,
-        failed_at_once: header.failed_at_once,
-        with_idle: header.with_idle,
-        slice_ends: profile.slices.iter().map(|slice| slice.time.end.as_nanos() as u64).collect(),
-        biases: modules().filter_map(|(id, module)| Some((id, module.bias?))).collect(),
-        embedded_code: embedded_code.collect(),
-        is_exact: first.is_exact,
-        kernel_mappings: modules()
-            .filter(|(_, module)| module.is_kernel)
-            .map(|(id, _)| id)
-            .collect(),
-        function_starts: profile.functions.iter().map(|function| function.start).collect(),
-    }
-}
-
-fn encode_event(event: &Event) -> proto::Event {
-    let lost = event.lost.into_iter().flat_map(Losses::by_cause);
-    proto::Event {
-        frequency: if let Some(Rate::Frequency(hertz)) = event.rate { hertz } else { 0 },
-        period: event.period().unwrap_or(0),
-        is_exact: event.is_exact,
-        lost: lost.map(|(cause, count)| (cause.to_owned(), count)).collect(),
-    }
 }

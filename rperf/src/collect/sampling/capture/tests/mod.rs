@@ -160,8 +160,8 @@ fn replay(faults: Faults) -> Outcome {
         for Captured { stacks, .. } in &periods {
             for sample in stacks.slices.iter().flat_map(|slice| &slice.samples) {
                 let path = stacks.paths[sample.stack.0 as usize].iter();
-                let mut frames = path.map(|at| &stacks.addresses[at.0 as usize]);
-                let index = (frames.next().unwrap().offset - Kernel::FIRST_LEAF) as usize;
+                let mut frames = path.map(|&at| stacks.addresses.get(at));
+                let index = (frames.next().unwrap().1 - Kernel::FIRST_LEAF) as usize;
                 let truth = &kernel.truths[index];
                 found[index] += sample.count;
                 assert_eq!(
@@ -169,15 +169,15 @@ fn replay(faults: Faults) -> Outcome {
                     "seed {seed}"
                 );
                 let frames: Vec<_> =
-                    frames.filter(|it| !matches!(it.code, Code::Truncated(_))).collect();
+                    frames.filter(|(code, _)| !matches!(code, Code::Truncated(_))).collect();
                 assert_eq!(frames.len(), truth.frames.len(), "seed {seed}: {frames:?} {truth:?}");
-                for (frame, expected) in frames.into_iter().zip(&truth.frames) {
-                    if let Code::File(file) = &frame.code {
-                        let name = (file.path.display().to_string(), frame.offset);
+                for ((code, offset), expected) in frames.into_iter().zip(&truth.frames) {
+                    if let Code::File(file) = code {
+                        let name = (file.path.display().to_string(), offset);
                         assert_eq!(name, *expected, "seed {seed}");
                         outcome.named += 1;
                     } else {
-                        assert_eq!(frame.code, Code::Unknown, "seed {seed}");
+                        assert_eq!(*code, Code::Unknown, "seed {seed}");
                         outcome.unnamed += 1;
                     }
                 }

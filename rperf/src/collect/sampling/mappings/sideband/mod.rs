@@ -4,6 +4,7 @@ pub mod event;
 pub mod queue;
 
 use std::io;
+use std::time::Duration;
 
 use tokio::io::unix::AsyncFd;
 
@@ -19,9 +20,10 @@ use crate::os::ring::Ring;
 /// Room for the records of some 700 short processes.
 const RING_SIZE: usize = 512 << 10;
 
-/// More records than this in a tick are a storm. Waking rperf for each would then slow the machine
-/// more than polling does.
+/// More records than this within that time are a storm. Waking rperf for each would then slow the
+/// machine more than polling does.
 const STORM: usize = 64;
+const STORM_TIME: Duration = Duration::from_millis(50);
 
 pub struct Sideband {
     rings: Rings,
@@ -33,8 +35,9 @@ pub struct Sideband {
     online: Option<(Vec<Cpu>, Timestamp)>,
     scale: Scale,
     pub queue: SidebandQueue,
-    /// How many records came in the last tick, and in this one.
-    recent: [usize; 2],
+    /// How many records have come since that time, and the time at which a storm was last seen.
+    recent: (usize, Timestamp),
+    storm: Option<Timestamp>,
 }
 
 /// The attributes of an event that takes no samples, and needs no privilege on one's own task.
@@ -78,8 +81,8 @@ impl Sideband {
     }
 
     fn new(rings: Rings, scale: Scale) -> Self {
-        let (doorbells, online, queue, recent) = Default::default();
-        Self { rings, doorbells, online, scale, queue, recent }
+        let (doorbells, online, queue, recent, storm) = Default::default();
+        Self { rings, doorbells, online, scale, queue, recent, storm }
     }
 
     fn listen_on(&mut self, cpus: &[Cpu]) -> io::Result<()> {
@@ -115,17 +118,18 @@ impl Sideband {
         }
     }
 
-    pub fn tick(&mut self) {
-        self.recent = [self.recent[1], 0];
-    }
-
     /// Whether no ring will wake rperf in time, so that it must poll.
     pub fn in_storm(&self) -> bool {
-        self.recent.iter().any(|&records| records > STORM)
+        self.storm.is_some()
     }
 
     /// Applies all records from before this call, in time order.
     pub fn read(&mut self, apply: impl FnMut(Timestamp, SidebandEvent)) {
+        let now = Timestamp::now();
+        self.storm.take_if(|seen| now.since(*seen) > STORM_TIME);
+        if now.since(self.recent.1) > STORM_TIME {
+            self.recent = (0, now);
+        }
         if !self.in_storm() {
             for (_, doorbell) in &mut self.doorbells {
                 doorbell.get_mut().read(|_| {});
@@ -133,7 +137,10 @@ impl Sideband {
         }
         let horizon = Timestamp::now();
         for (_, ring) in &mut self.rings {
-            self.recent[1] += self.queue.add_ring(|consume| ring.get_mut().read(consume));
+            self.recent.0 += self.queue.add_ring(|consume| ring.get_mut().read(consume));
+        }
+        if self.recent.0 > STORM {
+            self.storm = Some(now);
         }
         self.queue.apply_until(horizon, apply);
     }

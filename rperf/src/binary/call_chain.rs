@@ -1,0 +1,62 @@
+//! The frames of one stack, as files and offsets.
+
+use super::code::{Address, Code};
+
+/// The leaf is first. Most frames are in the same code as the one before, so they are held in runs,
+/// and the work for a file is done once for each run.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct CallChain {
+    /// Each with the index after its last offset.
+    runs: Vec<(Code, usize)>,
+    offsets: Vec<u64>,
+}
+
+impl CallChain {
+    pub fn with_capacity(frames: usize) -> Self {
+        Self { runs: Vec::new(), offsets: Vec::with_capacity(frames) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.offsets.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.offsets.is_empty()
+    }
+
+    /// `offsets` must not be empty.
+    pub fn push_run(&mut self, code: &Code, offsets: impl IntoIterator<Item = u64>) {
+        self.offsets.extend(offsets);
+        match self.runs.last_mut() {
+            Some((last, end)) if last == code => *end = self.offsets.len(),
+            _ => self.runs.push((code.clone(), self.offsets.len())),
+        }
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (&Code, &[u64])> {
+        let mut start = 0;
+        self.runs.iter().map(move |(code, end)| {
+            (code, &self.offsets[std::mem::replace(&mut start, *end)..*end])
+        })
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.runs().flat_map(|(code, offsets)| {
+            offsets.iter().map(|&offset| Address { code: code.clone(), offset })
+        })
+    }
+}
+
+impl Extend<Address> for CallChain {
+    fn extend<I: IntoIterator<Item = Address>>(&mut self, addresses: I) {
+        addresses.into_iter().for_each(|Address { code, offset }| self.push_run(&code, [offset]));
+    }
+}
+
+impl FromIterator<Address> for CallChain {
+    fn from_iter<I: IntoIterator<Item = Address>>(addresses: I) -> Self {
+        let mut chain = Self::default();
+        chain.extend(addresses);
+        chain
+    }
+}
