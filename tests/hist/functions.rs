@@ -17,6 +17,23 @@ fn each_level_of_a_recursion_is_timed() {
 }
 
 #[test]
+fn a_small_function_gets_a_return_probe_unless_it_would_notice() {
+    let lab = Lab::new();
+    lab.build("small");
+    for name in ["pushes", "adds", "checks", "looks_back"] {
+        let line = format!("rperf hist -v --format json func:./small:{name} ./small {name} 1000");
+        // The workload checks its own results.
+        let run = lab.run(&line).succeeds();
+        let histograms = Histograms::parse(&run.stdout);
+        assert_eq!((histograms.only().count, histograms.lost["unpaired"]), (1000, 0), "{name}");
+        let is_cheap = cfg!(target_arch = "x86_64") && name != "looks_back";
+        assert_eq!(run.stderr.contains("by return probes"), is_cheap, "{name}");
+    }
+    let run = lab.hist("func:./small:pushes --over 1ns ./small pushes 10");
+    assert!(run.slowest[0].user_symbols().ends_with(&["main", "pushes"]), "{:?}", run.slowest[0]);
+}
+
+#[test]
 fn a_function_that_ends_in_a_jump_is_timed_to_the_return() {
     let lab = Lab::new();
     let run = lab.build("calls").hist("func:./calls:forward ./calls");

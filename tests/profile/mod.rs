@@ -6,5 +6,6 @@ mod jits;
 mod names;
 mod outputs;
 mod recording;
+mod standby;
 mod stripped;
 mod targets;

@@ -39,9 +39,37 @@ fn after_a_kill_the_file_opens_and_nothing_is_left_in_the_kernel() {
     };
     assert!((16..20).contains(&seconds("rperf.data")));
     assert_near("a later second", lab.report("--time 10,11").weight as f64 / 1e9, 1.0, 0.3);
-    lab.run("head -c -9 rperf.data > cut; go tool pprof -top rperf.data | grep hot_loop")
-        .succeeds();
+    lab.run("head -c -9 rperf.data > cut").succeeds();
     assert!((8..10).contains(&seconds("cut")));
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs pprof")]
+fn pprof_reads_every_checkpoint_of_a_killed_run() {
+    let lab = Lab::new();
+    lab.build("spin").compile("g++", "overloads.cpp", "-o overloads");
+    // The second checkpoint has new files and functions, and meets some old ones again.
+    let line = "sh -c './spin 0.3; sleep 8; ./overloads; ./spin 0.3; sleep 600'";
+    let rperf = lab.start(&format!("rperf record -e cpu-clock,page-faults {line}"));
+    let has_two =
+        "rperf report --format json 2> /dev/null | grep -Eq '\"duration_ns\": ?1[0-9]{10}'";
+    lab.run(&format!("until {has_two}; do sleep 0.5; done")).succeeds();
+    drop(rperf);
+
+    let report = lab.report("");
+    report.assert_hot("hot_loop", 0.6);
+    assert!(
+        report.rows.iter().filter(|row| row.dso == "overloads" && row.symbol.contains('(')).count()
+            >= 2
+    );
+    assert_eq!((report.more_events.len(), report.frequency), (1, Some(999)));
+    for event in [&report, &report.more_events[0]] {
+        let flags = format!("-sample_index={} -unit=ns -nodefraction=0", event.event);
+        let run = lab.run(&format!("go tool pprof -top {flags} rperf.data")).succeeds();
+        let total = run.stdout.split(" total").next().and_then(|it| it.rsplit(' ').next()).unwrap();
+        assert_eq!(total.trim_end_matches("ns").parse(), Ok(event.weight), "{}", run.stdout);
+        assert!(run.stderr.is_empty() && run.stdout.contains("Duration: 16"), "{}", run.stdout);
+    }
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn tables_that_are_not_in_use_make_room_for_others() {
     // Its table takes more than half of the kernel's memory for them.
     let rows = ["0x41, 0x0e, 16, 0x41, 0x0e, 8"; 1000].join(", ");
     let many = format!(
-        ".text; .rept 1100; .cfi_startproc; .cfi_escape {rows}; .skip 2000; .cfi_endproc; \
+        ".text; .rept 2200; .cfi_startproc; .cfi_escape {rows}; .skip 2000; .cfi_endproc; \
          .endr; .section .note.GNU-stack\n"
     );
     fs::write(lab.path("many.s"), many).unwrap();

@@ -58,6 +58,8 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "kinds::every_kind_of_frame",
         "deadlock::the_safe_way",
         "fibers::the_c_library",
+        "functions::a_small_function",
+        "standby::a_threads_own",
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[

@@ -144,6 +144,33 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
+    fn a_short_rule_steps_as_its_full_one_does(
+        (is_by_fp, size, saves_others) in (any::<bool>(), 0..8i32, 0..2u8),
+        places in prop::array::uniform3(prop::option::weighted(0.8, -4..1i32)),
+        (known, unread) in any::<(u64, u64)>(),
+        words in prop::collection::vec(0..36u64, 32 + 33),
+    ) {
+        let words: Vec<u64> = words.iter().map(|at| STACK + at * 8).collect();
+        let (stack, registers) = (Stack(&words[..32]), &words[32..]);
+        let [return_address, fp, base] = places.map(|it| it.map_or(Saved::UNCHANGED, |at| Saved::in_frame(at * 8)));
+        for own in [&X86_64, &AARCH64] {
+            let rule = frame(if is_by_fp { own.fp } else { own.sp }, size * 8);
+            let rule = Rule { saves_others, return_address, fp, base, ..rule };
+            let short = short::ShortRule::of(&rule, own);
+            prop_assert_eq!(short.is_some(), places[0].is_some());
+            let mut full = Frame { known: known | 1 << own.sp, unread: unread & !(1 << own.sp), ..bytemuck::zeroed() };
+            full.values.copy_from_slice(registers);
+            (full.origin, full.word) = (frame::origin::RULE, 8);
+            let mut quick = full;
+            let is_taken = step(&mut full, &rule, &stack, own, u64::MAX).is_ok();
+            let word = |address| stack.next_word(address);
+            prop_assert_eq!(short.is_some_and(|it| it.step(&mut quick, word, own, u64::MAX).is_ok()), is_taken);
+            let state = |frame: &Frame| (0..own.ip).map(|it| frame.get(it, &stack)).collect::<Vec<_>>();
+            prop_assert!(!is_taken || (state(&quick), quick.site(own)) == (state(&full), full.site(own)));
+        }
+    }
+
+    #[test]
     fn any_rules_give_no_more_frames_than_the_limit(
         rules in prop::collection::vec(prop::array::uniform32(prop_oneof![4 => 0..3u8, 1 => any::<u8>()]), 4),
         words in prop::collection::vec(0..36u64, 32),

@@ -11,7 +11,7 @@ use rperf_common::unwind::directory::CodeMapping;
 use crate::helper::memory::UserMemory;
 
 /// A read of this many words costs little more than one of a single word.
-const WINDOW_WORDS: usize = 128;
+const WINDOW_WORDS: usize = 256;
 const WINDOW_BYTES: u64 = WINDOW_WORDS as u64 * 8;
 
 /// Few stacks run through more mappings.

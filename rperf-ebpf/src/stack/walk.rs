@@ -21,7 +21,7 @@ const UNKNOWN: u64 = u64::MAX;
 
 /// Returns are slow where the kernel mitigates speculation, so a loop's body takes several steps.
 /// The verifier checks each of them.
-const STEPS_AT_ONCE: usize = 3;
+const STEPS_AT_ONCE: usize = 4;
 
 #[repr(C)]
 pub struct WalkState {
@@ -33,7 +33,7 @@ pub struct WalkState {
     rules: RecentRules<Rule, 128>,
     pub stack: StackRecord,
     /// Those of call sites only, since few samples share a leaf.
-    short_rules: RecentRules<ShortRule, 4096>,
+    short_rules: RecentRules<ShortRule, 16384>,
 }
 
 #[repr(C)]

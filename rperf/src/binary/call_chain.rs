@@ -13,7 +13,8 @@ pub struct CallChain {
 
 impl CallChain {
     pub fn with_capacity(frames: usize) -> Self {
-        Self { runs: Vec::new(), offsets: Vec::with_capacity(frames) }
+        // The kernel, a library, the program, the C library and the program again, with some to spare.
+        Self { runs: Vec::with_capacity(8), offsets: Vec::with_capacity(frames) }
     }
 
     pub fn len(&self) -> usize {

@@ -1,14 +1,10 @@
 //! What `rperf hist runq` adds to a context switch, beside `runqlat` and a bpftrace script.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use anyhow::Result;
 
-use super::shell::Bench;
+use super::shell::{Bench, in_turn};
 use super::table::{Series, Target, print_heading, print_row};
 use crate::install::Package;
 use crate::shell;
@@ -31,36 +27,23 @@ const SCRIPT: &str = "
     }
     END { clear(@since); }";
 
-pub fn run(&Bench { rperf, folder }: &Bench, rounds: u32) -> Result<()> {
+pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
+    std::fs::write(bench.folder.join("runq.bt"), SCRIPT)?;
     // Each with what it prints once it has attached.
     let tools = [
         ("exec \"$RPERF\" hist runq -v 2>&1", "rperf: tracing"),
         ("PATH=$PATH:/usr/sbin exec stdbuf -oL runqlat", "Tracing"),
-        ("exec bpftrace -B line -e \"$SCRIPT\"", "attached"),
+        ("exec bpftrace -B line runq.bt", "attached"),
     ];
-    let (mut alone, mut added) = (Vec::new(), Vec::new());
-    for round in 0..(rounds * TRIES) as usize {
-        let mut times = [0.0; 3];
-        for index in (0..tools.len()).map(|turn| (round + turn) % tools.len()) {
-            let ((line, greeting), base) = (tools[index], per_switch(folder)?);
-            alone.push(base);
-            let mut tool = Command::new("sh");
-            tool.args(["-c", line])
-                .env("RPERF", rperf)
-                .env("SCRIPT", SCRIPT)
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null());
-            let mut tool = tool.spawn()?;
-            let mut lines = BufReader::new(tool.stdout.take().context("it has no output")?).lines();
-            let is_attached = lines.any(|said| said.is_ok_and(|said| said.starts_with(greeting)));
-            let time = per_switch(folder);
-            kill(Pid::from_raw(tool.id().cast_signed()), Signal::SIGINT)?;
-            lines.for_each(drop);
-            anyhow::ensure!(tool.wait()?.success() && is_attached, "`{line}` failed");
-            times[index] = time? - base;
-        }
-        added.push(times);
-    }
+    let mut alone = Vec::new();
+    let round = |round| {
+        in_turn(round, |tool| {
+            let before = per_switch(bench)?;
+            alone.push(before);
+            Ok(bench.during(tools[tool], || per_switch(bench))? - before)
+        })
+    };
+    let added: Vec<[f64; 3]> = (0..rounds * TRIES).map(round).collect::<Result<_>>()?;
     println!("\nA context switch, alone {}:", Series::from_iter(alone).show(" ns", 0));
     println!();
     print_heading("peer");
@@ -74,9 +57,9 @@ pub fn run(&Bench { rperf, folder }: &Bench, rounds: u32) -> Result<()> {
 }
 
 /// In nanoseconds, with both processes on one CPU.
-fn per_switch(folder: &Path) -> Result<f64> {
+fn per_switch(bench: &Bench) -> Result<f64> {
     let mut volley = Command::new("taskset");
-    volley.args(["-c", "0", "./volley", &TURNS.to_string()]).current_dir(folder);
+    volley.args(["-c", "0", "./volley", &TURNS.to_string()]).current_dir(bench.folder);
     let times = (0..RUNS).map(|_| Ok(shell::read(&mut volley)?.parse::<f64>()?));
     let quickest = times.collect::<Result<Vec<f64>>>()?.into_iter().fold(f64::INFINITY, f64::min);
     Ok(quickest / f64::from(2 * TURNS))

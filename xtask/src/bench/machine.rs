@@ -8,72 +8,113 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::report::quality;
-use super::shell::{Bench, figure_before};
-use super::table::{Series, verdict};
+use super::shell::{BOTH, Bench, figure_before, in_turn};
+use super::table::{Target, print_heading, print_row};
 use super::{sample, top};
 use crate::shell::Background;
 
+const RATES: [f64; 2] = [999.0, 99.0];
 const SECONDS: f64 = 30.0;
 const SHORT_RUN: f64 = 5.0;
-const MOST_LONG_ROUNDS: u32 = 2;
+const MOST_LONG_ROUNDS: u32 = 3;
+
+/// One run's costs. The first three are in percent of the machine.
+#[derive(Default)]
+struct Run {
+    process: f64,
+    program: f64,
+    interrupts: f64,
+    /// The microseconds of the draining thread for each sample with a new stack.
+    drain: f64,
+    quality: String,
+}
+
+impl Run {
+    fn all(&self) -> f64 {
+        self.process + self.program + self.interrupts
+    }
+}
 
 pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
-    let interrupt = sample::interrupt(bench, rounds)?.median();
     let _idle =
         Background::start(&mut bench.command("for it in $(seq 500); do sleep 9999 & done; wait"))?;
-    let _load = top::keep_busy(bench)?;
-    thread::sleep(Duration::from_secs(2));
-    let machine = SECONDS * thread::available_parallelism()?.get() as f64;
-    println!("\n`profile -a` on a busy machine:\n\n| figure | rperf | target |\n|---|---|---|");
-    for (rate, most) in [(999.0, 3.0), (99.0, 1.0)] {
-        let mut drains = Vec::new();
-        let round = |_| {
-            let cost =
-                bench.cost(&format!("\"$RPERF\" profile -v -a -F {rate} {SECONDS} 2> told"))?;
-            let told = bench.read("told")?;
-            let samples = figure_before(&told, " samples reached")?;
-            let program = figure_before(&told, " ns a sample")? * samples;
-            drains.push(figure_before(&told, " ms to drain")? * 1e3 / samples);
-            Ok([
-                100.0 * cost.cpu_seconds / machine,
-                100.0 * program / 1e9 / machine,
-                interrupt * rate,
-            ])
-        };
-        let rounds: Vec<[f64; 3]> =
-            (0..rounds.min(MOST_LONG_ROUNDS)).map(round).collect::<Result<_>>()?;
-        let all: Series = rounds.iter().map(|parts| parts.iter().sum()).collect();
-        let [process, program, interrupts] =
-            [0, 1, 2].map(|part| rounds.iter().map(|it| it[part]).collect::<Series>().median());
-        println!(
-            "| all costs at {rate} Hz | {}: process {process:.2}, program {program:.2}, \
-             interrupts {interrupts:.2}; {} | under {most}%: {} |",
-            all.show("%", 2),
-            quality(bench)?,
-            verdict(all.median() < most)
-        );
-        println!(
-            "| draining a sample at {rate} Hz | {} | |",
-            Series::from_iter(drains).show(" µs", 1)
-        );
+    // By rate, and then this build and the first release.
+    let round = |round| -> Result<[[Run; 2]; 2]> {
+        // The machine's speed drifts, so each round has its own figure.
+        let interrupt = sample::interrupt(bench)?;
+        let _load = busy(bench)?;
+        in_turn(round, |rate| {
+            in_turn(round, |tool| measure(bench, BOTH[tool], RATES[rate], interrupt))
+        })
+    };
+    let long: Vec<[[Run; 2]; 2]> =
+        (0..rounds.min(MOST_LONG_ROUNDS)).map(round).collect::<Result<_>>()?;
+    let pairs = |rate: usize, of: fn(&Run) -> f64| -> Vec<[f64; 2]> {
+        long.iter().map(|it| it[rate].each_ref().map(of)).collect()
+    };
+    println!("\n`profile -a` on a busy machine:\n");
+    print_heading("first release");
+    print_row(
+        "999 Hz: all costs over the interrupts",
+        "",
+        &pairs(0, |it| it.all() / it.interrupts),
+        &Target::AtMost(2.0),
+    );
+    for (rate, target) in [(0, Target::None), (1, Target::RatioAtMost(0.5))] {
+        print_row(&format!("{} Hz: all costs", RATES[rate]), "%", &pairs(rate, Run::all), &target);
+        print_row("of that, the process", "%", &pairs(rate, |it| it.process), &Target::None);
+        print_row("the program", "%", &pairs(rate, |it| it.program), &Target::None);
+        print_row("the interrupts", "%", &pairs(rate, |it| it.interrupts), &Target::None);
     }
-    let waits: Vec<[f64; 2]> = (0..rounds).map(|_| waits(bench)).collect::<Result<_>>()?;
+    print_row(
+        "999 Hz: draining, for each new stack",
+        " µs",
+        &pairs(0, |it| it.drain),
+        &Target::RatioAtMost(1.0 / 3.0),
+    );
+
+    let _load = busy(bench)?;
+    let round = |round| in_turn(round, |tool| waits(bench, BOTH[tool]));
+    let waits: Vec<[[f64; 2]; 2]> =
+        (0..rounds.min(MOST_LONG_ROUNDS)).map(round).collect::<Result<_>>()?;
     for (index, figure, most) in
         [(0, "until it samples", 300.0), (1, "from the end to the report", 1000.0)]
     {
-        let times: Series = waits.iter().map(|it| it[index] * 1e3).collect();
+        let times: Vec<[f64; 2]> = waits.iter().map(|it| it.map(|it| it[index] * 1e3)).collect();
+        print_row(figure, " ms", &times, &Target::AtMost(most));
+    }
+    for (rate, [own, first]) in RATES.iter().zip(&long[long.len() - 1]) {
         println!(
-            "| {figure} | {} | within {most} ms: {} |",
-            times.show(" ms", 0),
-            verdict(times.median() <= most)
+            "\nIn the last round at {rate} Hz: {}; the first release: {}.",
+            own.quality, first.quality
         );
     }
     Ok(())
 }
 
+fn busy(bench: &Bench) -> Result<Vec<Background>> {
+    top::keep_busy(bench).inspect(|_| thread::sleep(Duration::from_secs(2)))
+}
+
+/// `interrupt` is the percent of a CPU that the interrupts take at 1 Hz.
+fn measure(bench: &Bench, tool: &str, rate: f64, interrupt: f64) -> Result<Run> {
+    let machine = SECONDS * thread::available_parallelism()?.get() as f64;
+    let cost = bench.cost(&format!("{tool} profile -v -a -F {rate} {SECONDS} 2> told"))?;
+    let told = bench.read("told")?;
+    let samples = figure_before(&told, " samples reached")?;
+    let new_stacks = samples * figure_before(&told, "%) crossed")? / 100.0;
+    Ok(Run {
+        process: 100.0 * cost.cpu_seconds / machine,
+        program: 100.0 * figure_before(&told, " ns a sample")? * samples / 1e9 / machine,
+        interrupts: interrupt * rate,
+        drain: figure_before(&told, " ms to drain")? * 1e3 / new_stacks,
+        quality: quality(bench)?,
+    })
+}
+
 /// The seconds before a short run and after it.
-fn waits(bench: &Bench) -> Result<[f64; 2]> {
-    let mut command = bench.command(&format!("exec \"$RPERF\" profile -v -a {SHORT_RUN}"));
+fn waits(bench: &Bench, tool: &str) -> Result<[f64; 2]> {
+    let mut command = bench.command(&format!("exec {tool} profile -v -a {SHORT_RUN}"));
     let start = Instant::now();
     let mut rperf = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let mut lines = BufReader::new(rperf.stderr.take().context("it has no output")?).lines();

@@ -1,5 +1,7 @@
 //! Measures rperf beside its peers. `docs/benchmarks.md` tells the method.
 
+mod bystander;
+mod function;
 mod hist;
 mod machine;
 mod measure;
@@ -14,8 +16,10 @@ mod stacks;
 mod stat;
 mod table;
 mod top;
+mod waits;
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -23,7 +27,10 @@ use clap::ValueEnum;
 
 use self::shell::Bench;
 use crate::install;
-use crate::shell::{as_root, build_rperf, is_root, read};
+use crate::shell::{as_root, build_rperf, cargo, is_root, read, root, target_dir};
+
+/// The commit of the first release.
+const FIRST_RELEASE: &str = "7f42ab5";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +43,11 @@ pub struct Args {
 
     /// Measure this binary, and build none
     #[arg(long, value_name = "PATH", overrides_with = "rperf")]
-    rperf: Option<std::path::PathBuf>,
+    rperf: Option<PathBuf>,
+
+    /// Set this binary of the first release beside it, and build none
+    #[arg(long, value_name = "PATH", overrides_with = "first")]
+    first: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -47,6 +58,8 @@ enum Part {
     Sample,
     /// `profile -a` on a busy machine
     Machine,
+    /// What a task that is not the target loses
+    Bystander,
     /// How many stacks are whole
     Stacks,
     /// Profiling a compile, and reading its recordings
@@ -57,6 +70,10 @@ enum Part {
     Page,
     /// What `hist runq` adds to a context switch
     Hist,
+    /// What `hist func:` adds to a call
+    Function,
+    /// The memory of `--wall` on many threads
+    Waits,
     /// `stat` and `list`
     Stat,
 }
@@ -74,16 +91,23 @@ pub fn run(args: &Args) -> Result<()> {
     install::packages(&[&tools, install::PROFILED].concat())?;
     install::node_packages()?;
     let rperf = args.rperf.as_ref().map_or_else(build_rperf, |path| Ok(path.canonicalize()?))?;
+    let first =
+        args.first.as_ref().map_or_else(build_first_release, |path| Ok(path.canonicalize()?))?;
     if !is_root() {
         let mut again = as_root(env::current_exe()?);
-        return crate::shell::run(again.args(env::args_os().skip(1)).arg("--rperf").arg(rperf));
+        again.args(env::args_os().skip(1)).arg("--rperf").arg(rperf).arg("--first").arg(first);
+        return crate::shell::run(&mut again);
     }
     let folder = tempfile::tempdir()?;
-    let bench = &Bench { rperf: &rperf, folder: folder.path() };
-    bench.shell("make -sf $WORKLOADS/Makefile timed deep horde volley")?;
+    let bench = &Bench { rperf: &rperf, first: &first, folder: folder.path() };
+    bench.shell("make -sf $WORKLOADS/Makefile timed deep horde volley brief small")?;
+    bench.compile("xtask/workloads/gaps.c", "-o gaps")?;
     println!("{}", read(Command::new("uname").arg("-srm"))?);
     println!("{}", read(Command::new("perf").arg("--version"))?);
-    println!("Medians of {} rounds, with the least and the most.", args.rounds);
+    println!(
+        "Medians of {} rounds, with the least and the most, and 95% confidence intervals in brackets.",
+        args.rounds
+    );
     for part in
         Part::value_variants().iter().filter(|it| args.only.is_empty() || args.only.contains(it))
     {
@@ -96,9 +120,28 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Top => top::run,
             Part::Page => page::run,
             Part::Hist => hist::run,
+            Part::Function => function::run,
+            Part::Waits => waits::run,
+            Part::Bystander => bystander::run,
             Part::Stat => stat::run,
         };
         run(bench, args.rounds)?;
     }
     Ok(())
+}
+
+fn build_first_release() -> Result<PathBuf> {
+    let folder = target_dir().join("first-release");
+    let binary = folder.join("target/release/rperf");
+    if !binary.exists() {
+        let unpack = format!("mkdir -p \"$0\" && git archive {FIRST_RELEASE} | tar -xC \"$0\"");
+        crate::shell::run(
+            Command::new("sh").args(["-c", &unpack]).arg(&folder).current_dir(root()),
+        )?;
+        let mut build = cargo("build --release --locked --package rperf");
+        crate::shell::run(
+            build.current_dir(&folder).env("CARGO_TARGET_DIR", folder.join("target")),
+        )?;
+    }
+    Ok(binary)
 }

@@ -48,7 +48,7 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     row("peak memory", " MB", Some(1.0 / 3.0), &|it| {
         [it.profile.bytes, it.perf_record.bytes.max(it.perf_report.bytes)].map(|it| it as f64 / 1e6)
     });
-    row("the recording", " kB", Some(0.01), &|it| it.bytes.map(|bytes| bytes / 1e3));
+    row("the recording", " kB", Some(1.0 / 190.0), &|it| it.bytes.map(|bytes| bytes / 1e3));
     // perf prints each row's tree by default, and rperf only with `-g`.
     let reports =
         [("`report`", Some(0.1)), ("`report -g`", None), ("`report -g` on perf's file", Some(1.0))];

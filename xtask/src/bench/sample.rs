@@ -1,16 +1,16 @@
 //! What each sample costs the workload, and how rperf's costs grow.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::report::quality;
 use super::shell::{Bench, figure_before};
 use super::table::{Series, Target, print_heading, print_row};
 
 /// Slowdowns are measured at this rate, and scaled down.
-const HIGH_RATE: f64 = 9999.0;
+pub const HIGH_RATE: f64 = 9999.0;
 const RATE: f64 = 999.0;
 
-const GROWTH: [(&str, &str); 11] = [
+const GROWTH: [(&str, &str); 13] = [
     ("30 frames, 999 Hz, 2 s", "-- ./timed used ./deep 30 2"),
     ("3 frames", "-- ./timed used ./deep 3 2"),
     ("300 frames", "-- ./timed used ./deep 300 2"),
@@ -22,16 +22,17 @@ const GROWTH: [(&str, &str); 11] = [
     ("20,000 distinct stacks", "-- ./timed used ./horde paths 20"),
     ("500 processes", "-- ./timed used ./horde processes 500"),
     ("5,000 processes", "-- ./timed used ./horde processes 5000"),
+    ("500 threads", "-- ./timed used ./horde threads 500"),
+    ("5,000 threads", "-- ./timed used ./horde threads 5000"),
 ];
 
-/// The percent of a CPU that an interrupt alone takes at 1 Hz, in each round.
-pub fn interrupt(bench: &Bench, rounds: u32) -> Result<Series> {
-    bench.compile("xtask/workloads/gaps.c", "-o gaps")?;
-    (0..rounds).map(|_| Ok(slowdown(bench, &without_stacks())? / RATE)).collect()
+/// The percent of a CPU that an interrupt alone takes at 1 Hz, as the median of some tries.
+pub fn interrupt(bench: &Bench) -> Result<f64> {
+    let tries = (0..5).map(|_| Ok(slowdown(bench, &without_stacks())? / RATE));
+    Ok(tries.collect::<Result<Series>>()?.median())
 }
 
 pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
-    bench.compile("xtask/workloads/gaps.c", "-o gaps")?;
     bench.compile("xtask/workloads/gaps.c", "-o gaps-fp -fno-omit-frame-pointer")?;
     bench.compile("xtask/workloads/getstack.c", "-o getstack")?;
     bench.compile("tests/workloads/deep.c", "-o deep-fp -fno-omit-frame-pointer")?;
@@ -54,7 +55,7 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     let round = |_| {
         let told = bench.shell("\"$RPERF\" record -v ./deep 30 2")?.stderr;
         let own = figure_before(&String::from_utf8_lossy(&told), " ns a sample")?;
-        Ok([own, first_number(bench, "./getstack ./deep-fp 30 2")?])
+        Ok([own, bench.number("./getstack ./deep-fp 30 2")?])
     };
     let times: Vec<[f64; 2]> = (0..rounds).map(round).collect::<Result<_>>()?;
     print_row("in the program; `bpf_get_stack`", " ns", &times, &Target::RatioAtMost(3.0));
@@ -81,14 +82,7 @@ fn without_stacks() -> String {
 }
 
 /// In percent at the usual rate, beyond what the workload loses alone just before.
-fn slowdown(bench: &Bench, line: &str) -> Result<f64> {
-    let alone = first_number(bench, "./gaps 30 0.3")?;
-    Ok((first_number(bench, line)? - alone) * RATE / HIGH_RATE)
-}
-
-fn first_number(bench: &Bench, line: &str) -> Result<f64> {
-    let text = String::from_utf8(bench.shell(line)?.stdout)?;
-    text.lines()
-        .find_map(|line| line.parse().ok())
-        .with_context(|| format!("no figure from {line}"))
+pub fn slowdown(bench: &Bench, line: &str) -> Result<f64> {
+    let alone = bench.number("./gaps 30 0.3")?;
+    Ok((bench.number(line)? - alone) * RATE / HIGH_RATE)
 }

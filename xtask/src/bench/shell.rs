@@ -1,10 +1,14 @@
 //! Runs the benchmark's lines in its folder.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use super::measure::{Cost, measure};
 use crate::shell::root;
@@ -14,11 +18,16 @@ pub const PERF_RECORD: &str =
     "perf record -q --no-bpf-event --call-graph dwarf -e cpu-clock -F 999 -o perf.data --";
 pub const PERF_REPORT: &str = "perf report --no-inline --stdio -i perf.data";
 
+/// This build and the first release, in a line.
+pub const BOTH: [&str; 2] = ["\"$RPERF\"", "\"$FIRST\""];
+
 /// With this much work for it, the compile takes about 10 s.
 const KINDS: &str = "3";
 
 pub struct Bench<'a> {
     pub rperf: &'a Path,
+    /// The first release's binary.
+    pub first: &'a Path,
     pub folder: &'a Path,
 }
 
@@ -35,6 +44,7 @@ impl Bench<'_> {
             .args(["-c", line])
             .current_dir(self.folder)
             .env("RPERF", self.rperf)
+            .env("FIRST", self.first)
             .env("RUSTC", Path::new(env!("CARGO")).with_file_name("rustc"))
             .env("WORKLOADS", root().join("tests/workloads"))
             .env("KINDS", KINDS)
@@ -58,6 +68,34 @@ impl Bench<'_> {
         })
     }
 
+    /// The first line of the output that is a number.
+    pub fn number(&self, line: &str) -> Result<f64> {
+        let text = String::from_utf8(self.shell(line)?.stdout)?;
+        text.lines()
+            .find_map(|line| line.parse().ok())
+            .with_context(|| format!("no figure from {line}"))
+    }
+
+    /// Measures while a tool runs, from when it has printed its `greeting`.
+    pub fn during<T>(
+        &self,
+        (line, greeting): (&str, &str),
+        measure: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let mut tool = self.command(line).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut lines = BufReader::new(tool.stdout.take().context("it has no output")?).lines();
+        let is_ready = lines.any(|said| said.is_ok_and(|said| said.starts_with(greeting)));
+        let result = measure();
+        kill(Pid::from_raw(tool.id().cast_signed()), Signal::SIGINT)?;
+        lines.for_each(drop);
+        let status = tool.wait()?;
+        ensure!(
+            is_ready && (status.success() || status.signal() == Some(Signal::SIGINT as i32)),
+            "`{line}` failed"
+        );
+        result
+    }
+
     pub fn read(&self, name: &str) -> Result<String> {
         Ok(fs::read_to_string(self.folder.join(name))?)
     }
@@ -77,4 +115,16 @@ impl Bench<'_> {
 pub fn figure_before(text: &str, words: &str) -> Result<f64> {
     let (before, _) = text.split_once(words).with_context(|| format!("no `{words}` in: {text}"))?;
     Ok(before.rsplit([' ', '(', '\n']).next().unwrap_or_default().parse()?)
+}
+
+/// Measures each of some tools in one round. They take turns at going first.
+pub fn in_turn<T: Default, const N: usize>(
+    round: u32,
+    mut measure: impl FnMut(usize) -> Result<T>,
+) -> Result<[T; N]> {
+    let mut results: [T; N] = std::array::from_fn(|_| T::default());
+    for tool in (0..N).map(|turn| (round as usize + turn) % N) {
+        results[tool] = measure(tool)?;
+    }
+    Ok(results)
 }

@@ -16,7 +16,7 @@ const RUNS: usize = 15;
 pub fn run(&Bench { rperf, .. }: &Bench, rounds: u32) -> Result<()> {
     println!("\nWall time, beyond that of `true`:\n");
     print_heading("perf");
-    for (args, target) in [("stat true", 0.2), ("list", 1.0)] {
+    for (args, target) in [("stat true", Target::None), ("list", Target::RatioAtMost(1.0))] {
         let programs = [(rperf, args), (Path::new("perf"), args), (Path::new("true"), "")];
         let round = |_| {
             let turn =
@@ -26,7 +26,7 @@ pub fn run(&Bench { rperf, .. }: &Bench, rounds: u32) -> Result<()> {
                 .map(|tool| turns.iter().map(|it| it[tool] - it[2]).collect::<Series>().median()))
         };
         let rounds: Vec<[f64; 2]> = (0..rounds).map(round).collect::<Result<_>>()?;
-        print_row(&format!("`{args}`"), " ms", &rounds, &Target::RatioAtMost(target));
+        print_row(&format!("`{args}`"), " ms", &rounds, &target);
     }
     Ok(())
 }

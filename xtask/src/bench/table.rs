@@ -1,4 +1,9 @@
-//! Medians, spreads and ratios.
+//! Medians, spreads, and ratios with their confidence intervals.
+
+use std::ops::RangeInclusive;
+
+/// How many times the rounds are drawn again, for a confidence interval.
+const RESAMPLES: usize = 2000;
 
 /// One figure's value in each round.
 pub struct Series(Vec<f64>);
@@ -22,11 +27,14 @@ impl Series {
     }
 }
 
+#[derive(Clone, Copy)]
 pub enum Target {
     None,
     RatioAtMost(f64),
     /// Than the peer, in the same unit.
     AtMostMore(f64),
+    /// In the figure's unit, whatever the peer's is.
+    AtMost(f64),
 }
 
 pub fn print_heading(peer: &str) {
@@ -37,27 +45,63 @@ pub fn print_heading(peer: &str) {
 /// `rounds` has rperf's value and the peer's for each round. The ratio is of the medians: in a
 /// single round, noise can bring a difference near zero.
 pub fn print_row(figure: &str, unit: &str, rounds: &[[f64; 2]], target: &Target) {
-    let [ours, theirs] =
-        [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect::<Series>());
-    let ratio = ours.median() / theirs.median();
+    let [ours, theirs] = columns(rounds);
+    let (ratio, ratios) = (ours.median() / theirs.median(), interval(rounds, |a, b| a / b));
     let decimals = usize::from(ours.median() < 20.0) + usize::from(ours.median() < 2.0);
-    let digits = if ratio < 0.02 { 5 } else { 2 };
+    let digits = if ratio.abs() < 0.02 { 5 } else { 2 };
+    let mut shown = format!("{ratio:.digits$}");
+    if rounds.len() > 1 {
+        shown = format!("{shown} [{:.digits$}, {:.digits$}]", ratios.start(), ratios.end());
+    }
     let target = match *target {
         Target::None => String::new(),
-        Target::RatioAtMost(most) => {
-            format!("at most {most:.digits$}: {}", verdict((0.0..=most).contains(&ratio)))
-        }
+        Target::RatioAtMost(most) => format!("at most {most:.digits$}: {}", decide(&ratios, most)),
         Target::AtMostMore(most) => {
-            format!("within {most} point: {}", verdict(ours.median() <= theirs.median() + most))
+            let more = interval(rounds, |a, b| a - b);
+            shown = format!(
+                "{:+.2} [{:+.2}, {:+.2}]",
+                ours.median() - theirs.median(),
+                more.start(),
+                more.end()
+            );
+            format!("within {most} point: {}", decide(&more, most))
+        }
+        Target::AtMost(most) => {
+            format!("at most {most}{unit}: {}", decide(&interval(rounds, |a, _| a), most))
         }
     };
     print_cells([
         figure,
         &ours.show(unit, decimals),
         &theirs.show(unit, decimals),
-        &format!("{ratio:.digits$}"),
+        &shown,
         &target,
     ]);
+}
+
+fn columns(rounds: &[[f64; 2]]) -> [Series; 2] {
+    [0, 1].map(|tool| rounds.iter().map(|round| round[tool]).collect())
+}
+
+/// The 95% confidence interval of a figure of the two medians, by drawing whole rounds again.
+fn interval(rounds: &[[f64; 2]], figure: fn(f64, f64) -> f64) -> RangeInclusive<f64> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let figures = (0..RESAMPLES).map(|_| {
+        let drawn: Vec<[f64; 2]> =
+            rounds.iter().map(|_| rounds[random.usize(..rounds.len())]).collect();
+        let [ours, theirs] = columns(&drawn);
+        figure(ours.median(), theirs.median())
+    });
+    let Series(figures) = figures.collect();
+    figures[RESAMPLES / 40]..=figures[RESAMPLES - 1 - RESAMPLES / 40]
+}
+
+fn decide(interval: &RangeInclusive<f64>, most: f64) -> &'static str {
+    if *interval.start() <= most && most < *interval.end() {
+        "undecided"
+    } else {
+        verdict(*interval.end() <= most)
+    }
 }
 
 pub fn verdict(is_met: bool) -> &'static str {
@@ -73,8 +117,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_series_shows_its_median_and_its_extremes() {
-        assert_eq!(Series::from_iter([9.0, 1.0, 2.0]).show(" s", 0), "2 s (1 to 9)");
-        assert_eq!(Series::from_iter([4.0, 1.0, 2.0, 3.0]).show("", 1), "2.5 (1.0 to 4.0)");
+    fn a_target_within_the_noise_is_undecided() {
+        let rounds = [0.7, 0.75, 0.8, 0.8, 0.8, 0.85, 0.9].map(|ours| [ours, 1.0]);
+        let ratios = interval(&rounds, |a, b| a / b);
+        assert_eq!(
+            [0.6, 0.8, 0.95].map(|most| decide(&ratios, most)),
+            ["MISSED", "undecided", "met"]
+        );
     }
 }

@@ -52,7 +52,7 @@ impl Stacks {
             });
             let thread = *threads
                 .entry(sample.thread)
-                .or_insert_with(|| copy.thread_id(self.threads[sample.thread.0 as usize].clone()));
+                .or_insert_with(|| copy.thread_id(&self.threads[sample.thread.0 as usize]));
             let sample = Sample { stack, thread, ..sample };
             match when {
                 When::At(time) => copy.add(time.saturating_sub(origin), sample),

@@ -89,8 +89,9 @@ impl Stacks {
         self.path_index.find(widened(hash), is_it).map(|&(_, id)| id).ok_or(hash)
     }
 
-    pub fn thread_id(&mut self, thread: Thread) -> ThreadId {
-        ThreadId(self.threads.insert_full(thread).0 as u32)
+    pub fn thread_id(&mut self, thread: &Thread) -> ThreadId {
+        let known = self.threads.get_index_of(thread);
+        ThreadId(known.unwrap_or_else(|| self.threads.insert_full(thread.clone()).0) as u32)
     }
 
     /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
@@ -99,26 +100,28 @@ impl Stacks {
         self.journal.note(time.min(open), sample);
         let slice = self.slices.partition_point(|slice| slice.time.end <= time);
         self.bound.held += usize::from(slice < self.slices.len());
-        self.slices.get_mut(slice).map_or(&mut self.open, |slice| &mut slice.samples).push(sample);
+        match self.slices.get_mut(slice) {
+            Some(slice) => slice.add_late(sample),
+            None => self.open.push(sample),
+        }
     }
 
     /// Spreads a wait over the slices that it spans. The last one gets its count.
     pub fn add_wait(&mut self, begun: Duration, mut wait: Sample) {
         self.journal.note_wait(begun, wait);
         let first = self.slices.partition_point(|slice| slice.time.end <= begun);
-        let mut rest = &mut self.open;
         for slice in &mut self.slices[first..] {
             self.bound.held += 1;
             let weight =
                 slice.time.end.saturating_sub(slice.time.start.max(begun)).as_nanos() as u64;
             if weight >= wait.weight {
-                rest = &mut slice.samples;
-                break;
+                slice.add_late(wait);
+                return self.stay_bounded();
             }
-            slice.samples.push(Sample { count: 0, weight, ..wait });
+            slice.add_late(Sample { count: 0, weight, ..wait });
             wait.weight -= weight;
         }
-        rest.push(wait);
+        self.open.push(wait);
         self.stay_bounded();
     }
 

@@ -57,7 +57,7 @@ impl Collector {
         &mut self,
         Located { frames, thread, cpu, count, weight, .. }: Located,
     ) -> Sample {
-        let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(thread));
+        let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(&thread));
         Sample { event: EventId(0), stack, thread, cpu, count, weight }
     }
 

@@ -18,7 +18,7 @@ pub struct Located {
     /// The time of the first sample, and of the last.
     pub time: Timestamp,
     pub last: Timestamp,
-    pub thread: Thread,
+    pub thread: Rc<Thread>,
     pub cpu: Option<Cpu>,
     /// Zero for a deferred stack, whose id is then in `weight`.
     pub count: u64,
@@ -27,7 +27,7 @@ pub struct Located {
 
 impl Located {
     pub fn one(frames: CallChain, time: Timestamp, thread: Thread, cpu: Cpu, weight: u64) -> Self {
-        Self { frames, time, last: time, thread, cpu: Some(cpu), count: 1, weight }
+        Self { frames, time, last: time, thread: thread.into(), cpu: Some(cpu), count: 1, weight }
     }
 
     /// Completes the sample once its walk has ended.

@@ -29,6 +29,14 @@ impl Slice {
         Self { time, samples }
     }
 
+    /// Adds a sample to a slice that has ended. It grows by little, since most waits are added so.
+    pub fn add_late(&mut self, sample: Sample) {
+        if self.samples.len() == self.samples.capacity() {
+            self.samples.reserve_exact(self.samples.len() / 8 + 1);
+        }
+        self.samples.push(sample);
+    }
+
     #[must_use]
     pub fn later_by(self, delay: Duration) -> Self {
         Self { time: delay + self.time.start..delay + self.time.end, ..self }

@@ -208,7 +208,7 @@ impl<'a> Importer<'a> {
         let sample = Sample {
             event: EventId(index as u16),
             stack: self.stacks.stack_id(&frames),
-            thread: self.stacks.thread_id(self.processes.thread(pid, tid)),
+            thread: self.stacks.thread_id(&self.processes.thread(pid, tid)),
             cpu: sample.cpu.map(Cpu),
             count: 1,
             weight,

@@ -1,7 +1,9 @@
 //! The tasks and stacks that the kernel's ids stand for.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 use rperf_common::counts::{Count, CountKey, FROM_CALLERS, NO_STACK, activity};
@@ -15,7 +17,7 @@ use crate::binary::code::{Address, Code};
 use crate::binary::stacks::{FEW_FRAMES, MOST_FRAMES};
 use crate::binary::unwind::marker;
 use crate::collect::sampling::mappings::processes::Processes;
-use crate::model::profile::Thread;
+use crate::model::profile::{Thread, ThreadState};
 use crate::os::{cgroups, proc};
 
 struct Callers {
@@ -36,6 +38,8 @@ pub struct Definitions {
     addresses: Vec<u64>,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
+    /// The last thread that was asked for, since a CPU's samples come in runs of one task.
+    last_thread: Cell<Option<(u64, Rc<Thread>)>>,
 }
 
 impl Definitions {
@@ -50,12 +54,14 @@ impl Definitions {
             addresses: Vec::new(),
             cgroup_root: cgroups::unified_root(),
             cgroup_paths,
+            last_thread: Cell::new(None),
         }
     }
 
     pub fn define_task(&mut self, id: u64, task: &TaskInfo) {
         self.look_up_details(task);
         self.tasks.insert(id, *task);
+        self.last_thread.take();
     }
 
     /// `rest` is what follows the head.
@@ -76,6 +82,7 @@ impl Definitions {
 
     pub fn define_arguments(&mut self, program: u64, words: &[u8]) {
         self.command_lines.insert(program, proc::command_line(words));
+        self.last_thread.take();
     }
 
     pub fn make_stale(&mut self) {
@@ -174,6 +181,16 @@ impl Definitions {
             &mut frames,
         );
         Some((frames, callers.ending))
+    }
+
+    /// The thread of a task's id, in that state.
+    pub fn thread_of(&self, id: u64, state: Option<ThreadState>) -> Option<Rc<Thread>> {
+        let last =
+            self.last_thread.take().filter(|(own, thread)| *own == id && thread.state == state);
+        let new = || Some(Rc::new(Thread { state, ..self.thread(self.task(id)?) }));
+        let thread = last.map(|(_, thread)| thread).or_else(new)?;
+        self.last_thread.set(Some((id, Rc::clone(&thread))));
+        Some(thread)
     }
 
     pub fn thread(&self, task: &TaskInfo) -> Thread {

@@ -140,6 +140,9 @@ impl Hooks {
         let opened = file.opened.as_ref().ok_or("it cannot be opened")?;
         let path = CString::new(path_of(&opened.file).into_os_string().into_vec())?;
         let mut attributes = perf_event::attributes(source_type("uprobe")?, 0);
+        if has_return_probes {
+            debug!("the function's code is all known, so its ends are seen by return probes");
+        }
         attributes.config1 = path.as_ptr().expose_provenance() as u64;
         for (probe, offsets) in offsets.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
             // Bit zero of `config` makes it a return probe.

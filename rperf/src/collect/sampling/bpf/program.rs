@@ -104,30 +104,27 @@ impl Program {
         let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
         let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
-        let mut ebpf =
-            loader
-                .btf(None)
-                .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
-                .map_max_entries("TRACE_CPUS", all_cpus)
-                .map_max_entries("WORK", all_cpus * LEVELS)
-                .map_max_entries("CELLS", (2 * plan.cells).max(1))
-                .map_max_entries("USED", (2 * plan.cells).max(1))
-                .map_max_entries("KEYS", (2 * plan.keys).max(1))
-                .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
-                .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
-                .override_global("CONFIG", bytemuck::bytes_of(&config), true)
-                .override_global(aya_log::LEVEL, &log_level, true)
-                .map_max_entries("CPUS", cpus)
-                .map_max_entries("SCRATCH", size(has_stacks, cpus))
-                .map_max_entries("RINGS", cpus)
-                .map_max_entries("COPIES", cpus)
-                .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
-                .map_max_entries("KNOWN", size(has_stacks, config.known))
-                .map_max_entries("MEMBERS", member_words as u32)
-                .load(std::env::var("XOBJ").map_or(OBJECTS[usize::from(is_traced)], |p| {
-                    &*std::fs::read(p).unwrap().leak()
-                }))
-                .map_err(|cause| refusal("create the eBPF maps", &cause))?;
+        let mut ebpf = loader
+            .btf(None)
+            .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
+            .map_max_entries("TRACE_CPUS", all_cpus)
+            .map_max_entries("WORK", all_cpus * LEVELS)
+            .map_max_entries("CELLS", (2 * plan.cells).max(1))
+            .map_max_entries("USED", (2 * plan.cells).max(1))
+            .map_max_entries("KEYS", (2 * plan.keys).max(1))
+            .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
+            .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
+            .override_global("CONFIG", bytemuck::bytes_of(&config), true)
+            .override_global(aya_log::LEVEL, &log_level, true)
+            .map_max_entries("CPUS", cpus)
+            .map_max_entries("SCRATCH", size(has_stacks, cpus))
+            .map_max_entries("RINGS", cpus)
+            .map_max_entries("COPIES", cpus)
+            .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
+            .map_max_entries("KNOWN", size(has_stacks, config.known))
+            .map_max_entries("MEMBERS", member_words as u32)
+            .load(OBJECTS[usize::from(is_traced)])
+            .map_err(|cause| refusal("create the eBPF maps", &cause))?;
         let logger = verbose.then(|| EbpfLogger::init(&mut ebpf)).transpose();
         let logger = logger.cannot("read the programs' log")?;
         let members = Rc::new(shared(&ebpf, "MEMBERS", member_words)?);

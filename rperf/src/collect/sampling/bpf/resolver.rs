@@ -1,6 +1,7 @@
 //! Turns the kernel's counts, which refer to ids and raw addresses, into samples that stand alone.
 
 use std::mem::take;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 use rperf_common::counts::{Count, CountKey, activity};
@@ -97,7 +98,7 @@ impl Resolver {
         self.records.definitions.look_up_details(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
-        let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task));
+        let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task).into());
         let mut sample = Located {
             frames: frames.collect(),
             time,
@@ -188,7 +189,7 @@ impl Resolver {
         };
         let (thread, frames) = (*self.deferred.by_id.get(id)?.stack).clone();
         let (thread, time) =
-            (Thread { state: self.state(&count.key), ..thread }, Timestamp::ALWAYS);
+            (Thread { state: self.state(&count.key), ..thread }.into(), Timestamp::ALWAYS);
         Some(Located {
             frames,
             time,
@@ -225,7 +226,7 @@ impl Resolver {
     }
 
     fn define_deferred(&mut self, Located { weight: id, thread, frames, time, .. }: Located) {
-        self.deferred.insert(id, thread, frames, time);
+        self.deferred.insert(id, Rc::unwrap_or_clone(thread), frames, time);
     }
 
     fn state(&self, key: &CountKey) -> Option<ThreadState> {
@@ -244,9 +245,8 @@ impl Resolver {
         processes: &Processes,
     ) -> Option<(Located, WalkEnd)> {
         let definitions = &self.records.definitions;
-        let ((frames, ending), task) =
-            definitions.frames(count, processes).zip(definitions.task(count.key.task))?;
-        let thread = Thread { state: self.state(&count.key), ..definitions.thread(task) };
+        let (frames, ending) = definitions.frames(count, processes)?;
+        let thread = definitions.thread_of(count.key.task, self.state(&count.key))?;
         let [time, last] = [count.first, count.last.max(count.first)].map(Timestamp);
         Some((
             Located { frames, time, last, thread, cpu, count: count.samples, weight: count.weight },

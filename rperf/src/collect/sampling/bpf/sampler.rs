@@ -71,7 +71,7 @@ pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result
     // If the kernel is waiting for a table, each copy must wake rperf.
     let wake_after = if sampling.copies_stacks { copies / 8 } else { 1 };
     let copies = rings::open(with_stack, RingOwner::Cpu, cpus, copies, wake_after)?;
-    Ok([copies, rings::open(output, RingOwner::Cpu, cpus, size, size / 8)?])
+    Ok([copies, rings::open(output, RingOwner::Cpu, cpus, size, size / 4)?])
 }
 
 impl Sampler {

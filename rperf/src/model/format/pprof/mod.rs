@@ -5,6 +5,7 @@ mod extension;
 mod proto;
 mod prune;
 mod read;
+mod samples;
 mod write;
 
 pub use self::read::{Unreadable, is_unfinished, read};

@@ -6,12 +6,16 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+/// The numbers of the fields of [`Profile`] and [`Sample`] that are handled one value at a time.
+pub const SAMPLE: u32 = 2;
+pub const LOCATION: u32 = 4;
+pub const LABEL: u32 = 3;
+
+/// It lacks the samples, which decoded all at once would take ten times their size.
 #[derive(Message)]
 pub struct Profile {
     #[prost(message, repeated, tag = "1")]
     pub sample_type: Vec<ValueType>,
-    #[prost(message, repeated, tag = "2")]
-    pub sample: Vec<Sample>,
     #[prost(message, repeated, tag = "3")]
     pub mapping: Vec<Mapping>,
     #[prost(message, repeated, tag = "4")]

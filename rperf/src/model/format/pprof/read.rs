@@ -1,5 +1,6 @@
 //! Reads a recording, or any other tool's pprof profile.
 
+use std::collections::hash_map::Entry;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
@@ -7,15 +8,16 @@ use prost::Message;
 use regex_lite::Regex;
 
 use super::prune::prune;
+use super::samples::{self, Labels, ThreadLabels};
 use super::{VERSION, embedded_code, proto};
-use crate::base::units::{Cpu, Pid};
+use crate::base::units::Pid;
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::edit::sequence::Sequence;
 use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Sample, Slice, Thread, ThreadState, Usage,
+    ModuleId, Profile, Sample, Slice, Thread, ThreadId, ThreadState, Usage,
 };
 
 /// No profiler measures more things at once.
@@ -30,6 +32,8 @@ pub enum Unreadable {
     Newer(u32),
 }
 
+const MISSING_STRING: Unreadable = Unreadable::Damaged("a string is missing");
+
 type Result<T> = std::result::Result<T, Unreadable>;
 
 /// `bytes` has been decompressed.
@@ -40,7 +44,7 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
         return Err(Unreadable::Newer(newer.version));
     }
     let file = proto::Profile::decode(bytes).map_err(|_| Unreadable::Foreign)?;
-    let mut first = read_piece(&file)?;
+    let mut first = read_piece(&file, bytes)?;
     if first.header.is_unfinished {
         // A checkpoint names a function before it can know of its overloads.
         names::tell_overloads_apart(&mut first.functions);
@@ -51,7 +55,8 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
     let mut sequence = Sequence::default();
     sequence.push(first);
     for bytes in &file.additions {
-        let addition = proto::Profile::decode(&bytes[..]).ok().and_then(|it| read_piece(&it).ok());
+        let addition =
+            proto::Profile::decode(&bytes[..]).ok().and_then(|it| read_piece(&it, bytes).ok());
         sequence.push(addition.ok_or(Unreadable::Damaged("a checkpoint is not a profile"))?);
     }
     sequence.finish().ok_or(Unreadable::Foreign)
@@ -62,7 +67,8 @@ pub fn is_unfinished(bytes: &[u8]) -> bool {
     proto::Profile::decode(bytes).is_ok_and(|file| file.rperf.is_some_and(|own| own.is_unfinished))
 }
 
-fn read_piece(file: &proto::Profile) -> Result<Profile> {
+/// `file` has been decoded from `bytes`.
+fn read_piece(file: &proto::Profile, bytes: &[u8]) -> Result<Profile> {
     if file.string_table.first().is_none_or(|first| !first.is_empty())
         || !(1..=MOST_SAMPLE_TYPES).contains(&file.sample_type.len())
     {
@@ -72,7 +78,7 @@ fn read_piece(file: &proto::Profile) -> Result<Profile> {
         ProfileReader { file, builder: ProfileBuilder::default(), locations: HashMap::default() };
     reader.read_locations()?;
     let (counts, columns) = reader.columns()?;
-    let slices = reader.slices(counts, &columns)?;
+    let slices = reader.slices(bytes, counts, &columns)?;
     let events = (0..).zip(&columns).map(|(index, &column)| reader.event(index, column));
     let events = events.collect::<Result<_>>()?;
     let pattern = |index: i64| {
@@ -129,7 +135,7 @@ struct ProfileReader<'a> {
 impl ProfileReader<'_> {
     fn text(&self, index: i64) -> Result<String> {
         let bytes = usize::try_from(index).ok().and_then(|index| self.file.string_table.get(index));
-        Ok(String::from_utf8_lossy(bytes.ok_or(Unreadable::Damaged("a string is missing"))?).into())
+        Ok(String::from_utf8_lossy(bytes.ok_or(MISSING_STRING)?).into())
     }
 
     fn read_locations(&mut self) -> Result<()> {
@@ -245,7 +251,12 @@ impl ProfileReader<'_> {
         })
     }
 
-    fn slices(&mut self, counts: Option<usize>, columns: &[usize]) -> Result<Vec<Slice>> {
+    fn slices(
+        &mut self,
+        mut bytes: &[u8],
+        counts: Option<usize>,
+        columns: &[usize],
+    ) -> Result<Vec<Slice>> {
         let file = self.file;
         let own = file.rperf.iter().flat_map(|own| &own.slice_ends);
         let mut ends: Vec<Duration> = own.copied().map(Duration::from_nanos).collect();
@@ -255,7 +266,8 @@ impl ProfileReader<'_> {
             ends.push(duration(file.duration_nanos));
         }
         let mut slices: Vec<Vec<Sample>> = vec![Vec::new(); ends.len()];
-        for sample in &file.sample {
+        let (mut sample, mut threads) = (proto::Sample::default(), HashMap::default());
+        while samples::next(&mut bytes, &mut sample).map_err(|_| Unreadable::Foreign)? {
             if sample.value.len() != file.sample_type.len() {
                 return Err(Unreadable::Damaged("a sample has the wrong number of values"));
             }
@@ -264,8 +276,11 @@ impl ProfileReader<'_> {
             let frames = frames.ok_or(Unreadable::Damaged("a location is missing"))?;
             let frames = if frames.is_empty() { [self.nowhere()].into() } else { frames };
             let stack = self.builder.stack(frames);
-            let labels = self.labels(sample)?;
-            let thread = self.builder.thread(labels.thread);
+            let labels = Labels::of(&sample, &file.string_table).ok_or(MISSING_STRING)?;
+            let thread = match threads.entry(labels.thread) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(self.thread(&labels.thread)?),
+            };
             let slice = ends[..ends.len() - 1].partition_point(|&end| end <= labels.time);
             let value =
                 |column: usize| sample.value[column].try_into().map_err(|_| Unreadable::Negative);
@@ -299,34 +314,16 @@ impl ProfileReader<'_> {
         })
     }
 
-    fn labels(&self, sample: &proto::Sample) -> Result<SampleLabels> {
-        let thread = Thread::new(Pid(0), Pid(0), String::new());
-        let mut labels = SampleLabels { thread, cpu: None, time: Duration::ZERO };
-        for label in &sample.label {
-            let id = label.number.try_into().unwrap_or(0);
-            match &*self.text(label.key)? {
-                "comm" => labels.thread.comm = self.text(label.text)?,
-                "process" => labels.thread.process = Some(self.text(label.text)?),
-                "cgroup" => labels.thread.cgroup = Some(self.text(label.text)?),
-                "cmdline" => labels.thread.cmdline = Some(self.text(label.text)?),
-                "state" => {
-                    let name = self.text(label.text)?;
-                    labels.thread.state =
-                        ThreadState::ALL.into_iter().find(|state| state.name() == name);
-                }
-                "pid" => labels.thread.pid = Pid(id),
-                "tid" => labels.thread.tid = Pid(id),
-                "cpu" if label.text == 0 => labels.cpu = Some(Cpu(id)),
-                "slice" => labels.time = duration(label.number),
-                _ => {}
-            }
-        }
-        Ok(labels)
+    fn thread(&mut self, labels: &ThreadLabels) -> Result<ThreadId> {
+        let text = |index: Option<i64>| index.map(|index| self.text(index)).transpose();
+        let ([pid, tid], state) =
+            ([labels.pid, labels.tid].map(|id| id.unwrap_or(Pid(0))), self.text(labels.state)?);
+        Ok(self.builder.thread(Thread {
+            process: text(labels.process)?,
+            cgroup: text(labels.cgroup)?,
+            cmdline: text(labels.cmdline)?,
+            state: ThreadState::ALL.into_iter().find(|it| it.name() == state),
+            ..Thread::new(pid, tid, self.text(labels.comm)?)
+        }))
     }
-}
-
-struct SampleLabels {
-    thread: Thread,
-    cpu: Option<Cpu>,
-    time: Duration,
 }

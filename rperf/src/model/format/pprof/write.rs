@@ -13,20 +13,18 @@ use prost::Message;
 use prost::encoding::{bytes, message};
 
 use super::extension::{self, Written};
+use super::proto::{LABEL, LOCATION, SAMPLE};
 use super::{VERSION, proto};
-use crate::model::profile::{Profile, Sample, Thread};
+use crate::model::profile::{Profile, Thread};
 
-/// The numbers of those fields of [`proto::Profile`] and [`proto::Sample`] that are written one by one.
-const SAMPLE: u32 = 2;
-const LOCATION: u32 = 4;
-const LABEL: u32 = 3;
+/// Neighbouring samples are so alike that the default level, in twice the time, saves only 5%.
+const LEVEL: u32 = 3;
 
 /// The compressor is given this many bytes at a time.
 const BATCH: usize = 1 << 16;
 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let level = std::env::var("XLEVEL").map_or(6, |it| it.parse().unwrap());
-    Writer::default().write(profile, false, GzEncoder::new(out, Compression::new(level)))
+    Writer::default().write(profile, false, GzEncoder::new(out, Compression::new(LEVEL)))
 }
 
 /// Remembers what a file holds.
@@ -88,22 +86,28 @@ impl Writer {
         batch: &mut Vec<u8>,
         flush: &mut dyn FnMut(&mut Vec<u8>, usize) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut samples: Vec<(u64, Duration, &Sample)> =
-            Vec::with_capacity(profile.samples().count());
-        for slice in &profile.slices {
-            let order =
-                |sample: &Sample| u64::from(sample.thread.0) << 32 | u64::from(sample.stack.0);
-            samples.extend(slice.samples.iter().map(|it| (order(it), slice.time.start, it)));
+        // Each sample's thread, stack, slice and index there. A thread's stacks, in the order in which
+        // they were first seen, compress best.
+        let mut order: Vec<u128> = Vec::with_capacity(profile.samples().count());
+        for (at, slice) in (0..).zip(&profile.slices) {
+            let keys =
+                (0..).zip(&slice.samples).map(|(index, it)| [it.thread.0, it.stack.0, at, index]);
+            order.extend(
+                keys.map(|key| key.into_iter().fold(0, |all, part| all << 32 | u128::from(part))),
+            );
         }
-        // A thread's stacks, in the order in which they were first seen, compress best.
-        samples.sort_by_key(|&(order, ..)| order);
+        order.sort_unstable();
+        let sample_at = |key: u128| {
+            let slice = &profile.slices[(key >> 32) as u32 as usize];
+            (slice.time.start, &slice.samples[key as u32 as usize])
+        };
         let cpu_label =
             profile.samples().any(|it| it.cpu.is_some()).then(|| self.number_label("cpu", 0, "id"));
         let slice_label = self.number_label("slice", 0, "nanoseconds");
         let (mut encoded, mut body) = (proto::Sample::default(), Vec::new());
-        for of_thread in samples.chunk_by(|(.., a), (.., b)| a.thread == b.thread) {
-            let thread_labels = self.encode_labels(&profile[of_thread[0].2.thread]);
-            for &(_, start, sample) in of_thread {
+        for of_thread in order.chunk_by(|a, b| a >> 96 == b >> 96) {
+            let thread_labels = self.encode_labels(&profile[sample_at(of_thread[0]).1.thread]);
+            for (start, sample) in of_thread.iter().copied().map(sample_at) {
                 encoded.location_id.clear();
                 encoded
                     .location_id

@@ -1,0 +1,66 @@
+//! Reads a profile's samples, one at a time.
+
+use std::time::Duration;
+
+use prost::encoding::{DecodeContext, decode_key, message, skip_field};
+use prost::{DecodeError, Message};
+
+use super::proto;
+use crate::base::units::{Cpu, Pid};
+
+/// Decodes the next sample of the profile in `rest`, and says whether there was one.
+pub fn next(rest: &mut &[u8], sample: &mut proto::Sample) -> Result<bool, DecodeError> {
+    while !rest.is_empty() {
+        let (field, kind) = decode_key(rest)?;
+        if field == proto::SAMPLE {
+            sample.clear();
+            return message::merge(kind, sample, rest, DecodeContext::default()).map(|()| true);
+        }
+        skip_field(kind, field, rest, DecodeContext::default())?;
+    }
+    Ok(false)
+}
+
+/// The labels that describe a thread. A text is an index into the profile's strings.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ThreadLabels {
+    pub pid: Option<Pid>,
+    pub tid: Option<Pid>,
+    pub comm: i64,
+    pub process: Option<i64>,
+    pub cgroup: Option<i64>,
+    pub cmdline: Option<i64>,
+    pub state: i64,
+}
+
+#[derive(Default)]
+pub struct Labels {
+    pub thread: ThreadLabels,
+    pub cpu: Option<Cpu>,
+    pub time: Duration,
+}
+
+impl Labels {
+    /// `None` if a key is not among the `strings`.
+    pub fn of(sample: &proto::Sample, strings: &[Vec<u8>]) -> Option<Self> {
+        let mut labels = Self::default();
+        for label in &sample.label {
+            let id = label.number.try_into().unwrap_or(0);
+            match &strings.get(usize::try_from(label.key).ok()?)?[..] {
+                b"comm" => labels.thread.comm = label.text,
+                b"process" => labels.thread.process = Some(label.text),
+                b"cgroup" => labels.thread.cgroup = Some(label.text),
+                b"cmdline" => labels.thread.cmdline = Some(label.text),
+                b"state" => labels.thread.state = label.text,
+                b"pid" => labels.thread.pid = Some(Pid(id)),
+                b"tid" => labels.thread.tid = Some(Pid(id)),
+                b"cpu" if label.text == 0 => labels.cpu = Some(Cpu(id)),
+                b"slice" => {
+                    labels.time = Duration::from_nanos(label.number.try_into().unwrap_or(0));
+                }
+                _ => {}
+            }
+        }
+        Some(labels)
+    }
+}

@@ -1,0 +1,71 @@
+//! While the target sleeps, the CPUs take no interrupts for it.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{Lab, Running, Steal, assert_near};
+
+const ASLEEP: &str = "rperf: the target sleeps";
+
+fn attach_to_sleeper(lab: &Lab, sleeper: &Running, flag: &str) -> Running {
+    let mut rperf = lab.attach(&format!("{flag} {}", sleeper.pid()));
+    rperf.await_stderr(ASLEEP);
+    rperf
+}
+
+/// The local timer interrupts of all CPUs, in half a second.
+fn interrupts(lab: &Lab) -> f64 {
+    let total = || {
+        let line = lab.run("grep -E 'LOC:|arch_timer' /proc/interrupts").succeeds().stdout;
+        let counts = line.split_whitespace().skip(1).map_while(|it| it.parse::<f64>().ok());
+        counts.sum::<f64>()
+    };
+    let before = total();
+    sleep(Duration::from_millis(500));
+    total() - before
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "its clock skips idle time")]
+fn a_sleeping_target_causes_no_interrupts() {
+    let lab = Lab::new();
+    let sleeper = lab.start("sleep 600");
+    let _rperf = attach_to_sleeper(&lab, &sleeper, "-F 20000 -p");
+    let _busy = lab.build("spin").start("./spin 600");
+    // The timer of that busy CPU alone would give 10,000.
+    let interrupts = interrupts(&lab);
+    assert!(interrupts < 5000.0, "{interrupts}");
+}
+
+#[test]
+fn a_target_that_wakes_is_sampled_from_its_start() {
+    let lab = Lab::new();
+    lab.build("brief");
+    for work in ["./brief 100 0.005", "exec ./brief 1 0.5"] {
+        let mut shell = lab.start(&format!("sh -c 'read line; {work}'"));
+        let (rperf, steal) = (attach_to_sleeper(&lab, &shell, "-p"), Steal::start());
+        shell.send_line();
+        shell.finish().succeeds();
+        let report = rperf.finish().succeeds().says("the target has woken").report();
+        let seconds = report.seconds(|row| row.dso == "brief") + report.lost_seconds();
+        assert_near(work, seconds, 0.5, 0.06 + steal.seconds());
+        assert!(report.whole_stacks > Some(0.99), "{:?}", report.truncated);
+    }
+}
+
+#[test]
+fn a_threads_own_timer_samples_it_until_rperf_sees_it_wake() {
+    let lab = Lab::new();
+    let mut waker = lab.build("wakes").start("./wakes 0.3");
+    for flag in ["-p", "-t"] {
+        let rperf = attach_to_sleeper(&lab, &waker, flag);
+        rperf.signal(Signal::SIGSTOP);
+        waker.send_line();
+        waker.announcement();
+        rperf.signal(Signal::SIGCONT);
+        rperf.signal(Signal::SIGINT);
+        rperf.finish().succeeds().report().assert_hot("woken", 0.3);
+    }
+}
