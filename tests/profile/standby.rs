@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use crate::harness::{Lab, Running, Steal, assert_near};
 
-const ASLEEP: &str = "rperf: the target sleeps";
+const ASLEEP: &str = "rperf: the target sleeps, so the CPUs' timers stop";
 
 fn attach_to_sleeper(lab: &Lab, sleeper: &Running, flag: &str) -> Running {
     let mut rperf = lab.attach(&format!("{flag} {}", sleeper.pid()));

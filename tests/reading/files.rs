@@ -31,10 +31,10 @@ fn a_file_that_cannot_be_read_says_why() {
         ("cp /bin/sh bad", "not a profile in any known format"),
         ("echo 'Dear reader' > bad", "not a profile in any known format"),
         ("printf 'a;b 1\\na;c one\\n' > bad", "line 2"),
-        // Field 7270 again, with version 2 in it.
+        // Field 7270 again, with version 3 in it.
         (
-            "(zcat < two-events; printf '\\262\\306\\003\\002\\010\\002') | gzip > bad",
-            "newer format version 2",
+            "(zcat < two-events; printf '\\262\\306\\003\\002\\010\\003') | gzip > bad",
+            "newer format version 3",
         ),
         ("printf PERFILE2 > bad", "cut short"),
         ("mkdir bad", "directory"),

@@ -56,7 +56,8 @@ impl VmaTree {
         if self.search(address).is_ok() { self.field(config!(offsets.vma_end)) } else { 0 }
     }
 
-    #[inline(never)]
+    /// A call of its own would take the tracing programs past their 512 bytes of stack.
+    #[inline(always)]
     pub fn find_code(&mut self, address: u64, found: &mut CodeMapping) -> Result<(), NoMapping> {
         self.search(address)?;
         let flags = self.field(config!(offsets.vma_flags));

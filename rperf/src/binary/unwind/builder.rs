@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use object::elf;
+use rperf_common::hash;
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, BLOCK_WORDS, Block, PAGE_BITS, RULE_BITS};
 
@@ -19,6 +20,9 @@ const MOST_RULES: usize = 1 << 16;
 const WIDEST_CODE: u64 = 2 << 30;
 
 const WIDEST_PADDING: u64 = 64;
+
+/// A large program has a thousand rules, and nearly all its rows have one of a hundred.
+const RECENT_BITS: u32 = 9;
 
 /// A contiguous range of code, such as a function.
 struct Extent {
@@ -55,6 +59,8 @@ pub struct TableBuilder {
     segments: Vec<Region>,
     /// The first is [`NO_RULE`].
     rules: IndexSet<Words, RandomState>,
+    /// The numbers of the rules last seen, by a hash that is quicker than the set's.
+    recent: Box<[u32; 1 << RECENT_BITS]>,
     rows: Vec<RuleRow>,
     extents: Vec<Extent>,
     /// How many of the extents are sorted and disjoint.
@@ -80,7 +86,15 @@ impl TableBuilder {
             return Err("its code is too large, or out of order".into());
         }
         let rules = IndexSet::from_iter([NO_RULE.into()]);
-        Ok(Self { segments, rules, rows: Vec::new(), extents: Vec::new(), settled: 0, attempts: 0 })
+        Ok(Self {
+            segments,
+            rules,
+            recent: Box::new([0; _]),
+            rows: Vec::new(),
+            extents: Vec::new(),
+            settled: 0,
+            attempts: 0,
+        })
     }
 
     /// Starts an extent, if all of `addresses` is code that no settled extent covers.
@@ -102,7 +116,7 @@ impl TableBuilder {
 
     /// Gives the last extent a rule from `address` on. Addresses must ascend.
     pub fn set(&mut self, address: u64, rule: Rule) -> Result<(), TableError> {
-        let rule = self.rules.insert_full(rule.into()).0 as u32;
+        let rule = self.number(rule.into());
         self.attempts += 1;
         if self.attempts > MOST_ROWS || self.rules.len() > MOST_RULES {
             return Err("it has too many rules".into());
@@ -114,6 +128,16 @@ impl TableBuilder {
             extent.rows.end += 1;
         }
         Ok(())
+    }
+
+    fn number(&mut self, rule: Words) -> u32 {
+        let Words(first, second, third, fourth) = rule;
+        let digest = first ^ second.rotate_left(8) ^ third.rotate_left(16) ^ fourth.rotate_left(24);
+        let recent = &mut self.recent[hash::slot(digest, RECENT_BITS)];
+        if self.rules[*recent as usize] != rule {
+            *recent = self.rules.insert_full(rule).0 as u32;
+        }
+        *recent
     }
 
     /// Adds an extent with one rule, if its addresses are free.

@@ -87,7 +87,7 @@ impl Standby {
             self.patience = self.patience.saturating_mul(BACKOFF);
             self.timers = self.open_timers(program).unwrap_or_default();
             if !self.timers.is_empty() {
-                debug!("the target sleeps, so only its {} threads are sampled", self.timers.len());
+                debug!("the target sleeps, so the CPUs' timers stop");
                 self.samples = sampler.samples();
                 sampler.set_standby(true);
             }
@@ -113,7 +113,7 @@ impl Standby {
         if !self.timers.is_empty() {
             sampler.set_standby(false);
             self.close(sampler);
-            debug!("the target has woken, so every CPU is sampled");
+            debug!("the target has woken, so the CPUs' timers run again");
         }
     }
 
