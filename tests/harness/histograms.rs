@@ -10,6 +10,7 @@ pub struct Histograms {
     pub schema: u32,
     pub total: bool,
     pub lost: BTreeMap<String, u64>,
+    pub open: Option<u64>,
     #[serde(rename = "histograms")]
     pub all: Vec<Histogram>,
     #[serde(default)]

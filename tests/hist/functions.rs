@@ -29,8 +29,18 @@ fn a_small_function_gets_a_return_probe_unless_it_would_notice() {
         let is_cheap = cfg!(target_arch = "x86_64") && name != "looks_back";
         assert_eq!(run.stderr.contains("by return probes"), is_cheap, "{name}");
     }
+    let run = lab.hist("func:./small:pushes --by comm ./small pushes 1000");
+    assert_eq!((run.only().count, run.lost["unpaired"]), (1000, 0));
     let run = lab.hist("func:./small:pushes --over 1ns ./small pushes 10");
     assert!(run.slowest[0].user_symbols().ends_with(&["main", "pushes"]), "{:?}", run.slowest[0]);
+}
+
+#[test]
+fn a_call_that_never_returns_stays_open() {
+    let lab = Lab::new();
+    let run =
+        lab.build("small").hist("func:./small:stays sh -c 'timeout 0.3 ./small stays 1; true'");
+    assert_eq!((run.open, run.all.iter().map(|it| it.count).sum()), (Some(1), 0u64));
 }
 
 #[test]

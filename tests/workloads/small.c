@@ -29,6 +29,14 @@ KEPT long looks_back(long number) {
     return number + (caller > &__executable_start && caller < &__etext);
 }
 
+static volatile int is_released;
+
+KEPT long stays(long number) {
+    while (!is_released)
+        continue;
+    return number + 1;
+}
+
 static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -36,9 +44,9 @@ static double now(void) {
 }
 
 int main(int count, char **words) {
-    const char *names[] = {"pushes", "adds", "checks", "looks_back"};
-    long (*functions[])(long) = {pushes, adds, checks, looks_back};
-    for (int index = 0; count > 2 && index < 4; index++) {
+    const char *names[] = {"pushes", "adds", "checks", "looks_back", "stays"};
+    long (*functions[])(long) = {pushes, adds, checks, looks_back, stays};
+    for (int index = 0; count > 2 && index < 5; index++) {
         if (strcmp(words[1], names[index]) != 0)
             continue;
         long calls = atol(words[2]), result = 0;

@@ -187,6 +187,10 @@ pub struct TracePlan {
     pub shortest_block: u64,
     /// One if ends without a start are normal, and so are not counted as unpaired.
     pub allows_unpaired_ends: u64,
+    /// One if the probes are of rperf's own making, so that no other tool can be using them.
+    pub has_own_probes: u32,
+    /// One if calls end at return probes, and have no key, filter or stack.
+    pub has_plain_calls: u32,
     /// Where in the key each part starts, in words.
     pub part_starts: [u32; MOST_PARTS],
     /// The words of the key that are in use.

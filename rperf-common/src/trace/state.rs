@@ -155,3 +155,19 @@ pub struct Sleeper {
     /// Return addresses, innermost first, and then zeros.
     pub kernel: [u64; SLEEPERS_FRAMES],
 }
+
+/// A call that has started and not ended. The slot is free while the id is zero.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct OpenCall {
+    /// A hash of its thread and its frame.
+    pub id: u64,
+    /// Its start.
+    pub time: u64,
+}
+
+/// The slots that a call can be in, which fill a cache line.
+pub type OpenCalls = [OpenCall; 4];
+
+/// There are two to the power of this many [`OpenCalls`].
+pub const CALL_SET_BITS: u32 = 10;

@@ -4,6 +4,7 @@
 
 #![expect(clippy::needless_borrows_for_generic_args, reason = "a copy would go on the small stack")]
 
+mod calls;
 mod cells;
 mod entries;
 mod operand;
@@ -19,7 +20,7 @@ use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
 use rperf_common::trace::plan::{TEXT_WORDS, TracePlan};
 use rperf_common::trace::state::{
-    Cell, ControlBlock, KeySlot, LEVELS, TraceCpu, TraceEvent, Waiter,
+    Cell, ControlBlock, KeySlot, LEVELS, OpenCalls, TraceCpu, TraceEvent, Waiter,
 };
 
 use crate::helper::atomic::Atomic;
@@ -47,6 +48,10 @@ static KEYS: Shared<KeySlot> = Shared::new();
 /// The starts that wait for their ends.
 #[btf_map]
 static PENDING: HashMap<u64, TraceEvent, 1> = HashMap::new();
+
+/// The starts of [`calls`].
+#[btf_map]
+static CALLS: Shared<OpenCalls> = Shared::new();
 
 /// The target's threads, by the address of their `task_struct`.
 #[btf_map]

@@ -16,7 +16,7 @@ use crate::describe::Site;
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
 use crate::helper::fault::is_injected;
-use crate::helper::memory::UserMemory;
+use crate::helper::memory::{UserMemory, read_into};
 use crate::kernel::task::{KernelTask, user_register};
 use crate::target;
 use rperf_common::config::fault;
@@ -52,7 +52,10 @@ pub fn on_hit(context: *mut c_void, index: usize, site: impl FnOnce() -> Site) -
         end(handler, probe)?;
     } else {
         let event = &mut handler.work.event;
-        (event.passed, event.stack) = (0, bytemuck::zeroed());
+        event.passed = 0;
+        if plan.stacks != wanted::NONE {
+            event.stack = bytemuck::zeroed();
+        }
         event.tag = u64::from(probe.series) << tag::SERIES_SHIFT;
         handler.work.gather(probe);
         if matches!(probe.role, role::START | role::FIRST_START) {
@@ -146,9 +149,9 @@ fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
         handler.state.unpaired.fetch_add((is_missed && handler.state.is_target != 0).into());
         return None;
     };
-    // SAFETY: the value is in the map. If another CPU removes it meanwhile, the removal below fails
-    // and the copy is dropped.
-    handler.work.event = unsafe { *start };
+    // The compiler would copy it byte by byte. If another CPU removes it meanwhile, the removal below
+    // fails and the copy is dropped.
+    read_into(start as u64, &mut handler.work.event);
     PENDING.remove(id).ok()?;
     handler.work.gather(probe);
     handler.work.event.value = now.saturating_sub(handler.work.event.time);

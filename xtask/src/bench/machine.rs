@@ -44,7 +44,7 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
         let interrupt = sample::interrupt(bench)?;
         let _load = busy(bench)?;
         in_turn(round, |rate| {
-            in_turn(round, |tool| measure(bench, BOTH[tool], RATES[rate], interrupt))
+            in_turn(round, |tool| measure(bench, BOTH[tool], (RATES[rate], SECONDS), interrupt))
         })
     };
     let long: Vec<[[Run; 2]; 2]> =
@@ -74,6 +74,12 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
     );
 
     let _load = busy(bench)?;
+    // As many samples as ten times the CPUs give, among which the cost of waking is shared.
+    let drain = |tool: usize| Ok(measure(bench, BOTH[tool], (sample::HIGH_RATE, 3.0), 0.0)?.drain);
+    let drains: Vec<[f64; 2]> = (0..rounds.min(MOST_LONG_ROUNDS))
+        .map(|round| in_turn(round, drain))
+        .collect::<Result<_>>()?;
+    print_row("9,999 Hz: draining, for each new stack", " µs", &drains, &Target::None);
     let round = |round| in_turn(round, |tool| waits(bench, BOTH[tool]));
     let waits: Vec<[[f64; 2]; 2]> =
         (0..rounds.min(MOST_LONG_ROUNDS)).map(round).collect::<Result<_>>()?;
@@ -97,9 +103,9 @@ fn busy(bench: &Bench) -> Result<Vec<Background>> {
 }
 
 /// `interrupt` is the percent of a CPU that the interrupts take at 1 Hz.
-fn measure(bench: &Bench, tool: &str, rate: f64, interrupt: f64) -> Result<Run> {
-    let machine = SECONDS * thread::available_parallelism()?.get() as f64;
-    let cost = bench.cost(&format!("{tool} profile -v -a -F {rate} {SECONDS} 2> told"))?;
+fn measure(bench: &Bench, tool: &str, (rate, seconds): (f64, f64), interrupt: f64) -> Result<Run> {
+    let machine = seconds * thread::available_parallelism()?.get() as f64;
+    let cost = bench.cost(&format!("{tool} profile -v -a -F {rate} {seconds} 2> told"))?;
     let told = bench.read("told")?;
     let samples = figure_before(&told, " samples reached")?;
     let new_stacks = samples * figure_before(&told, "%) crossed")? / 100.0;

@@ -25,6 +25,7 @@ use crate::symbol::table::kernel;
 pub fn builder(typed: &str, is_timed: bool, options: &TraceOptions) -> Result<TraceBuilder> {
     let name = format!("func:{typed}");
     let mut builder = TraceBuilder::new(&name, Measure::Duration);
+    builder.plan.has_own_probes = 1;
     let mut first = if is_timed { role::START } else { role::STACK };
     let with_path = typed.split_once(':').filter(|(_, rest)| !rest.starts_with(':'));
     let by_offset = || {
@@ -67,6 +68,9 @@ pub fn builder(typed: &str, is_timed: bool, options: &TraceOptions) -> Result<Tr
             (false, true) => pairing::RETURN_PROBE,
             (false, false) => pairing::FRAME,
         };
+        let is_plain =
+            options.by.is_empty() && options.filters.is_empty() && options.value.is_none();
+        builder.plan.has_plain_calls = (has_return_probes && is_plain).into();
         let is_movable =
             is_timed && !sites.cheap_entries.iter().any(|it| sites.returns.contains(it));
         let entries = if is_movable { sites.cheap_entries } else { sites.entries };

@@ -17,7 +17,7 @@ use nix::unistd::chroot;
 use rperf_common::config::{Config, follow};
 use rperf_common::members;
 use rperf_common::trace::plan::role;
-use rperf_common::trace::state::LEVELS;
+use rperf_common::trace::state::{CALL_SET_BITS, LEVELS};
 use rperf_common::unwind::directory::ENTRIES;
 use rperf_common::unwind::table::{CHUNK_BLOCKS, MOST_CHUNKS};
 
@@ -113,6 +113,7 @@ impl Program {
             .map_max_entries("USED", (2 * plan.cells).max(1))
             .map_max_entries("KEYS", (2 * plan.keys).max(1))
             .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
+            .map_max_entries("CALLS", size(plan.has_plain_calls != 0, 1 << CALL_SET_BITS))
             .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)

@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use aya::maps::{HashMap, MapData};
 use rperf_common::counts::{Count, CountKey, activity};
 use rperf_common::trace::plan::{TracePlan, role, series};
-use rperf_common::trace::state::{ControlBlock, TraceCpu, TraceEvent, Waiter};
+use rperf_common::trace::state::{
+    CALL_SET_BITS, ControlBlock, OpenCalls, TraceCpu, TraceEvent, Waiter,
+};
 
 use super::hooks::Hooks;
 use super::program::Program;
@@ -65,6 +67,7 @@ pub struct Tracer {
     hooks: Hooks,
     control: Control,
     pending: HashMap<MapData, u64, [u8; size_of::<TraceEvent>()]>,
+    calls: Option<SharedArray<OpenCalls>>,
     waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
     /// The kernel's own count of skipped events, at the start and at the end.
     skipped: (u64, Option<u64>),
@@ -78,7 +81,10 @@ impl Tracer {
         }
         trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, target, program))?;
         let (pending, waiters) = (program.hash_map("PENDING")?, program.hash_map("WAITERS")?);
-        Ok(Self { plan: trace.plan, hooks, control, pending, waiters, skipped: (0, None) })
+        let calls = (trace.plan.has_plain_calls != 0)
+            .then(|| program.shared("CALLS", 1 << CALL_SET_BITS))
+            .transpose()?;
+        Ok(Self { plan: trace.plan, hooks, control, pending, calls, waiters, skipped: (0, None) })
     }
 
     pub fn start(&mut self, now: Timestamp) {
@@ -124,7 +130,13 @@ impl Tracer {
         };
         let starts =
             if self.plan.probes[1].role == role::END { self.pending.keys().count() } else { 0 };
-        (starts + self.waiters().filter(is_open).count()) as u64
+        let calls = self
+            .calls
+            .iter()
+            .flat_map(|calls| (0..1 << CALL_SET_BITS).flat_map(|set| calls.get(set)));
+        (starts
+            + calls.filter(|call| call.id != 0).count()
+            + self.waiters().filter(is_open).count()) as u64
             + self.control.sum(|it| it.abandoned)
     }
 
