@@ -26,7 +26,8 @@ pub fn start(context: *mut c_void) -> bool {
         return true;
     }
     let id = call_id(context, 0);
-    for call in set_of(id).into_iter().flatten() {
+    let Some(set) = set_of(id) else { return false };
+    for call in set {
         // A signal handler that never returned may have left an earlier call in the same frame.
         if [0, id].contains(&call.id.compare_exchange(0, id)) {
             call.time = now();
