@@ -42,17 +42,20 @@ fn a_sleeping_target_causes_no_interrupts() {
 #[test]
 fn a_target_that_wakes_is_sampled_from_its_start() {
     let lab = Lab::new();
-    lab.build("brief");
-    for work in ["./brief 100 0.005", "exec ./brief 1 0.5"] {
+    lab.build("brief").build("timed").build("spin");
+    let wake = |work: &str| {
         let mut shell = lab.start(&format!("sh -c 'read line; {work}'"));
-        let (rperf, steal) = (attach_to_sleeper(&lab, &shell, "-p"), Steal::start());
+        let rperf = attach_to_sleeper(&lab, &shell, "-p");
         shell.send_line();
         shell.finish().succeeds();
-        let report = rperf.finish().succeeds().says("the target has woken").report();
-        let seconds = report.seconds(|row| row.dso == "brief") + report.lost_seconds();
-        assert_near(work, seconds, 0.5, 0.06 + steal.seconds());
-        assert!(report.whole_stacks > Some(0.99), "{:?}", report.truncated);
-    }
+        rperf.finish().succeeds().says("the target has woken").report()
+    };
+    wake("exec ./spin 0.5").assert_hot("hot_loop", 0.5);
+
+    // A thread's own timer would never fire in a process that is shorter than its period.
+    let (steal, report) = (Steal::start(), wake("./timed used ./brief 1000 0.0002"));
+    let used = lab.read("used").parse::<f64>().unwrap() / 1e9;
+    assert_near("the time", report.weight as f64 / 1e9, used, 0.15 * used + steal.seconds());
 }
 
 #[test]

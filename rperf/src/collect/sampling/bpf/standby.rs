@@ -87,9 +87,9 @@ impl Standby {
             self.patience = self.patience.saturating_mul(BACKOFF);
             self.timers = self.open_timers(program).unwrap_or_default();
             if !self.timers.is_empty() {
-                debug!("the target sleeps, so the CPUs' timers stop");
                 self.samples = sampler.samples();
                 sampler.set_standby(true);
+                debug!("the target sleeps, so the CPUs' timers stop");
             }
         }
     }
