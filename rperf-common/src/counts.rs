@@ -157,8 +157,11 @@ pub struct CpuState {
     pub last_target: u64,
     /// Nonzero while the timers of the target's threads sample this CPU, and its own are stopped.
     pub is_on_standby: u64,
+    /// The sum of the periods of those timers' overflows, from a random start. They are shorter than
+    /// the sampling period, and an overflow is a sample if the sum passes a multiple of that.
+    pub standby_time: u64,
     /// Fills the cache line.
-    pub padding: [u64; 7],
+    pub padding: [u64; 6],
     /// Each stream at its last sample.
     pub streams: [StreamState; MAX_STREAMS],
 }

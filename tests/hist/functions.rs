@@ -65,6 +65,16 @@ fn a_function_that_throws_runs_on_unharmed() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs g++")]
+fn a_signal_handler_can_throw_through_a_small_function() {
+    let lab = Lab::new();
+    lab.compile("g++", "interrupted.cpp", "-fnon-call-exceptions -o interrupted");
+    let run = lab.hist("func:./interrupted:load sh -c './interrupted > caught'");
+    assert_eq!((run.only().count, &*lab.read("caught")), (10, "10\n"));
+    assert_eq!(run.lost["unpaired"] + run.open.unwrap(), 10);
+}
+
+#[test]
 #[cfg_attr(feature = "guest", ignore = "needs Go")]
 fn a_go_function_whose_stack_grows_runs_on_unharmed() {
     let lab = Lab::new();

@@ -59,16 +59,21 @@ fn a_target_that_wakes_is_sampled_from_its_start() {
 }
 
 #[test]
-fn a_threads_own_timer_samples_it_until_rperf_sees_it_wake() {
+fn the_threads_own_timers_sample_them_until_rperf_sees_them_wake() {
     let lab = Lab::new();
-    let mut waker = lab.build("wakes").start("./wakes 0.3");
-    for flag in ["-p", "-t"] {
-        let rperf = attach_to_sleeper(&lab, &waker, flag);
+    lab.build("wakes");
+    // One thread's long run, and a pool's burst in which no thread runs for a whole period.
+    for (arguments, noise) in [("0.3 1", 0.02), ("0.0008 60", 0.012)] {
+        let mut waker = lab.start(&format!("./wakes {arguments}"));
+        waker.announcement();
+        let (rperf, steal) = (attach_to_sleeper(&lab, &waker, "-p"), Steal::start());
         rperf.signal(Signal::SIGSTOP);
         waker.send_line();
-        waker.announcement();
+        let seconds = f64::from(waker.announcement()) / 1e6;
         rperf.signal(Signal::SIGCONT);
         rperf.signal(Signal::SIGINT);
-        rperf.finish().succeeds().report().assert_hot("woken", 0.3);
+        let report = rperf.finish().succeeds().report();
+        let sampled = report.row("woken").total_samples as f64 / 999.0;
+        assert_near(arguments, sampled, seconds, noise + steal.seconds());
     }
 }

@@ -59,7 +59,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "deadlock::the_safe_way",
         "fibers::the_c_library",
         "functions::a_small_function",
-        "standby::a_threads_own",
+        "standby::the_threads_own",
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[

@@ -53,7 +53,7 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     };
     let counts = if period(context) == config!(standby_period) {
         // User space counts what a thread's own timer has missed.
-        state.is_on_standby != 0
+        state.is_on_standby != 0 && is_due_on_standby(state)
     } else {
         // Reading a precise event's count can drain the PEBS buffer, and this program may run
         // inside such a drain.
@@ -86,6 +86,11 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
     state.spent += clock::now().wrapping_sub(now);
     state.ring_full += u64::from(kept.is_err());
     Some(())
+}
+
+fn is_due_on_standby(state: &mut CpuState) -> bool {
+    state.standby_time += config!(standby_period);
+    state.standby_time % config!(clock_period).max(1) < config!(standby_period)
 }
 
 #[inline(never)]

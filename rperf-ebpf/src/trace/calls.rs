@@ -28,7 +28,7 @@ pub fn start(context: *mut c_void) -> bool {
     let id = call_id(context, 0);
     let Some(set) = set_of(id) else { return false };
     for call in set {
-        // A signal handler that never returned may have left an earlier call in the same frame.
+        // An earlier thread of this id may have been killed in the same frame.
         if [0, id].contains(&call.id.compare_exchange(0, id)) {
             call.time = now();
             return true;

@@ -69,7 +69,7 @@ impl State {
 /// that a return probe may replace it.
 ///
 /// All that they can run must be known: no call through a pointer or to another file, and no system
-/// call. So nothing throws through them, unwinds them or switches their stack. They must not recurse
+/// call. So only a signal handler throws through them, unwinds them or switches their stack. They must not recurse
 /// either, since the kernel keeps only 64 return addresses.
 pub fn only_returns<'a>(entries: &[u64], code_at: impl Fn(u64) -> Option<&'a [u8]>) -> bool {
     let mut pending: Vec<State> = entries.iter().copied().map(State::called).collect();

@@ -3,6 +3,7 @@
 mod compression;
 mod files;
 mod go;
+pub mod signals;
 
 use std::io;
 use std::ops::Range;

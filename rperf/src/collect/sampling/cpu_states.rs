@@ -43,6 +43,15 @@ impl CpuStates {
             .store(is_on.into(), SeqCst);
     }
 
+    /// The program must not be running yet.
+    pub fn set_standby_times(&self, time: impl Fn() -> u64) {
+        for cpu in &self.cpus {
+            self.states
+                .field(cpu.0 as usize, offset_of!(CpuState, standby_time))
+                .store(time(), SeqCst);
+        }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = CpuState> {
         self.cpus.iter().map(|&cpu| self.of(cpu))
     }

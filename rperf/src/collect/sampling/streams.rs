@@ -112,10 +112,12 @@ pub fn set_rate(attributes: &mut Attributes, rate: Rate) {
     }
 }
 
-/// Within nanoseconds of `period`, and unlike any stream's: a single stream has the index zero, and
-/// several are slower.
+/// The period of the timers of a sleeping target's threads. What a thread runs after its last
+/// overflow is in no sample, so it is short. It is unlike any stream's: a single stream has the index
+/// zero, and several are slower.
 pub fn standby_period(period: u64) -> u64 {
-    period | (MAX_STREAMS as u64 - 1)
+    (period / 8).clamp(100_000, 250_000).min(period.saturating_sub(MAX_STREAMS as u64))
+        | (MAX_STREAMS as u64 - 1)
 }
 
 /// The periods of timers that together fire once every `period`.

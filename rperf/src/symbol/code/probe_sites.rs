@@ -4,15 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::memmem;
-use object::ReadRef;
-
 use super::extract::LONGEST_FUNCTION;
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::binary::code::CodeFile;
 use crate::binary::disassembly::{self, probes};
-use crate::binary::elf::{ElfHeaders, STUBS};
+use crate::binary::elf::{ElfHeaders, STUBS, signals};
 use crate::model::demangle;
 use crate::model::instruction::{Flow, Instruction, InstructionSet, InstructionTarget};
 use crate::model::profile::{Function, ModuleId, names};
@@ -29,9 +26,6 @@ const GO_PROLOGUE: usize = 8;
 
 /// The bytes of the longest x86 instruction.
 const LONGEST_INSTRUCTION: u64 = 15;
-
-/// The functions that unwind Ada and gccgo, whose signal handlers throw through the code that faulted.
-const THROWING_FROM_SIGNALS: [&str; 2] = ["__gnat_personality_v0", "__gccgo_personality_v0"];
 
 /// Entry and return sites, as offsets in the file.
 #[derive(Default)]
@@ -129,11 +123,12 @@ pub fn probe_sites_of(
     sites.returns.sort_unstable();
     sites.returns.dedup();
     let starts: Vec<u64> = wanted.iter().map(|function| function.start).collect();
+    // A signal handler could throw through any function, or switch stacks within it.
     sites.takes_return_probes = is_native_x86
+        && signals::has_no_handlers(headers, data)
         && probes::only_returns(&starts, |address| {
             layout.bytes(data, address, LONGEST_INSTRUCTION)
-        })
-        && !throws_from_signals(headers, data);
+        });
     Ok(sites)
 }
 
@@ -162,15 +157,6 @@ fn functions(
         return Err(refuse("it has no such function").hint(nearest_and(name, names, advice)));
     }
     Ok(wanted)
-}
-
-fn throws_from_signals<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>) -> bool {
-    let mut names = [".dynstr", ".strtab"]
-        .into_iter()
-        .filter_map(|name| headers.section(name)?.contents(data, u64::MAX).ok());
-    names.any(|names| {
-        THROWING_FROM_SIGNALS.iter().any(|it| memmem::find(names, it.as_bytes()).is_some())
-    })
 }
 
 /// Whether `name` is the file's name, or that of its link's target.

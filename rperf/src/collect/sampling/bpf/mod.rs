@@ -158,12 +158,12 @@ impl Engine for Bpf {
     fn start(&mut self, now: Timestamp) -> Result<()> {
         self.renewal.iter_mut().for_each(|renewal| renewal.time = now);
         self.tracer.iter_mut().for_each(|tracer| tracer.start(now));
-        self.standby.iter_mut().for_each(Standby::start);
+        self.standby.iter_mut().for_each(|standby| standby.start(&self.sampler));
         self.sampler.start(&self.program)
     }
 
     fn stop(&mut self) -> Result<()> {
-        self.standby.iter_mut().for_each(|standby| standby.close(&self.sampler));
+        self.standby.iter_mut().for_each(|standby| standby.stop(&self.sampler));
         self.sampler.stop().inspect(|()| self.tracer.iter_mut().for_each(Tracer::stop))
     }
 

@@ -139,6 +139,11 @@ impl Sampler {
         }
     }
 
+    /// It grows by the period of each overflow of a thread's own timer.
+    pub fn standby_time(&self) -> u64 {
+        self.sum(|state| state.standby_time)
+    }
+
     /// The target's samples so far.
     pub fn samples(&self) -> u64 {
         self.sum(|state| state.samples)

@@ -1,13 +1,15 @@
 //! Stops the CPUs' timers while the target sleeps, so that other tasks take no interrupts for it.
 //!
 //! Meanwhile each of the target's threads has a timer that runs only when the thread does. Such a
-//! timer misses what is shorter than its period, so the CPUs take over again at the first sign of work.
+//! timer slows the thread's context switches and misses short children, so the CPUs take over again at
+//! the first sign of work.
 
 use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use log::debug;
+use rperf_common::config::mode;
 
 use super::members;
 use super::program::{Program, SAMPLE};
@@ -20,13 +22,12 @@ use crate::model::profile::rate::Rate;
 use crate::os::perf_event::{Attributes, PerfEvent, Placement};
 use crate::os::proc;
 use crate::os::shared_array::SharedArray;
-use rperf_common::config::mode;
 
 /// The target counts as asleep after this long without a sample, and at least this many periods.
 const FIRST_PATIENCE: Duration = Duration::from_millis(100);
 const QUIET_PERIODS: u64 = 100;
 
-/// Each standby can miss a sample of each thread, so each waits this many times longer than the last.
+/// Each standby waits this many times longer than the last, since starting and ending it has a cost too.
 const BACKOFF: u32 = 4;
 
 /// Each timer takes a descriptor, and is read at every tick.
@@ -34,6 +35,8 @@ const MOST_THREADS: usize = 64;
 
 pub struct Standby {
     attributes: Attributes,
+    /// The nanoseconds that a sample stands for.
+    weight: u64,
     members: Rc<SharedArray<u64>>,
     /// The threads' timers. There are none while the CPUs' timers run.
     timers: Vec<PerfEvent>,
@@ -41,7 +44,9 @@ pub struct Standby {
     samples: u64,
     quiet_since: Instant,
     patience: Duration,
-    /// The nanoseconds that the threads have run on standby, and that no sample stands for.
+    /// [`Sampler::standby_time`] when the timers were opened.
+    time_at_start: u64,
+    /// The nanoseconds that the threads have run on standby, and for which no timer has fired.
     missed: u64,
 }
 
@@ -49,36 +54,42 @@ impl Standby {
     /// The descriptors that it may need.
     pub const DESCRIPTORS: usize = MOST_THREADS;
 
-    /// `None` unless a clock samples certain tasks, on every CPU and in every mode.
+    /// `None` unless a clock alone samples certain tasks, on every CPU and in every mode.
     pub fn new(target: &Target, sampling: &Sampling, program: &Program) -> Option<Self> {
-        let period = streams::standby_period(sampling.clock_period()?);
+        let period = sampling.clock_period().filter(|_| sampling.trace.is_none())?;
         let is_possible = !target.scope.is_of_cpus()
             && sampling.modes == mode::USER | mode::KERNEL
             && cpus::online().is_ok_and(|online| online == target.cpus);
         let event = &sampling.overflow.as_ref().filter(|_| is_possible)?.event;
-        let mut attributes =
-            streams::attributes(event, event.encodings.first()?, Rate::Period(period));
+        let mut attributes = streams::attributes(
+            event,
+            event.encodings.first()?,
+            Rate::Period(streams::standby_period(period)),
+        );
         attributes.set_inherit((!matches!(target.scope, Scope::Threads(_))).into());
         Some(Self {
             attributes,
+            weight: period,
             members: Rc::clone(&program.members),
             timers: Vec::new(),
             samples: 0,
             quiet_since: Instant::now(),
             patience: FIRST_PATIENCE
                 .max(Duration::from_nanos(period.saturating_mul(QUIET_PERIODS))),
+            time_at_start: 0,
             missed: 0,
         })
     }
 
     /// Call it when sampling starts.
-    pub fn start(&mut self) {
+    pub fn start(&mut self, sampler: &Sampler) {
+        sampler.tables.cpus.set_standby_times(|| fastrand::u64(..self.weight));
         self.quiet_since = Instant::now();
     }
 
     pub fn tick(&mut self, sampler: &Sampler, program: &Program) {
         if !self.timers.is_empty() {
-            if self.time_run() >= self.attributes.sample_period {
+            if self.timed() >= self.weight {
                 self.end(sampler);
             }
         } else if sampler.samples() != self.samples {
@@ -87,7 +98,7 @@ impl Standby {
             self.patience = self.patience.saturating_mul(BACKOFF);
             self.timers = self.open_timers(program).unwrap_or_default();
             if !self.timers.is_empty() {
-                self.samples = sampler.samples();
+                self.time_at_start = sampler.standby_time();
                 sampler.set_standby(true);
                 debug!("the target sleeps, so the CPUs' timers stop");
             }
@@ -109,27 +120,33 @@ impl Standby {
     }
 
     /// Has the CPUs' timers take over, if they have not.
-    pub fn end(&mut self, sampler: &Sampler) {
+    fn end(&mut self, sampler: &Sampler) {
         if !self.timers.is_empty() {
+            // First, since the CPUs that have taken over ignore the threads' timers.
+            self.count_missed(sampler);
             sampler.set_standby(false);
-            self.close(sampler);
+            self.timers.clear();
+            self.quiet_since = Instant::now();
             debug!("the target has woken, so the CPUs' timers run again");
         }
     }
 
-    /// Closes the threads' timers, and counts what they have missed.
-    pub fn close(&mut self, sampler: &Sampler) {
-        let accounted = (sampler.samples() - self.samples) * self.attributes.sample_period;
-        self.missed += self.time_run().saturating_sub(accounted);
+    /// Call it when sampling stops.
+    pub fn stop(&mut self, sampler: &Sampler) {
+        self.count_missed(sampler);
         self.timers.clear();
-        self.quiet_since = Instant::now();
+    }
+
+    fn count_missed(&mut self, sampler: &Sampler) {
+        self.missed += self.timed().saturating_sub(sampler.standby_time() - self.time_at_start);
     }
 
     pub fn unsampled(&self) -> u64 {
-        self.missed / self.attributes.sample_period
+        self.missed / self.weight
     }
 
-    fn time_run(&self) -> u64 {
+    /// The nanoseconds that the open timers have counted.
+    fn timed(&self) -> u64 {
         self.timers.iter().filter_map(|timer| timer.read().ok()).map(|it| it.count).sum()
     }
 
