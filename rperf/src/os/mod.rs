@@ -39,3 +39,13 @@ pub fn trim_heap() {
         nix::libc::malloc_trim(0);
     }
 }
+
+/// Makes each large block go back to the kernel when it is freed, at the price of more page faults.
+/// Otherwise glibc raises that size as it goes, and blocks that grow leave holes in its heap.
+pub fn return_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it may be called at any time.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}

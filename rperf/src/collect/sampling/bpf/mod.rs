@@ -42,6 +42,7 @@ use super::{Sampling, streams};
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
 use crate::measure::target::{Scope, Target, cpus};
+use crate::os;
 
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);
@@ -78,6 +79,10 @@ impl Bpf {
         launched: Option<Pid>,
         sampling: &mut Sampling,
     ) -> Result<(Box<Self>, EngineParts)> {
+        if sampling.counts_waits() {
+            // Every thread has samples in every slice, even while it sleeps.
+            os::return_large_blocks();
+        }
         let overflow = sampling.overflow.as_ref();
         let streams = overflow.map_or(Ok(Vec::new()), |it| streams::open(&target.cpus, it))?;
         let descriptors = streams.len() + 2 * target.cpus.len() + Standby::DESCRIPTORS;

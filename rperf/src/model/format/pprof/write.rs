@@ -86,28 +86,29 @@ impl Writer {
         batch: &mut Vec<u8>,
         flush: &mut dyn FnMut(&mut Vec<u8>, usize) -> io::Result<()>,
     ) -> io::Result<()> {
-        // Each sample's thread, stack, slice and index there. A thread's stacks, in the order in which
-        // they were first seen, compress best.
-        let mut order: Vec<u128> = Vec::with_capacity(profile.samples().count());
+        // Each sample's stack, slice and index there, by its thread.
+        let mut counts = vec![0; profile.threads.len()];
+        profile.samples().for_each(|sample| counts[sample.thread.0 as usize] += 1);
+        let mut by_thread: Vec<Vec<[u32; 3]>> =
+            counts.into_iter().map(Vec::with_capacity).collect();
         for (at, slice) in (0..).zip(&profile.slices) {
-            let keys =
-                (0..).zip(&slice.samples).map(|(index, it)| [it.thread.0, it.stack.0, at, index]);
-            order.extend(
-                keys.map(|key| key.into_iter().fold(0, |all, part| all << 32 | u128::from(part))),
-            );
+            for (index, sample) in (0..).zip(&slice.samples) {
+                by_thread[sample.thread.0 as usize].push([sample.stack.0, at, index]);
+            }
         }
-        order.sort_unstable();
-        let sample_at = |key: u128| {
-            let slice = &profile.slices[(key >> 32) as u32 as usize];
-            (slice.time.start, &slice.samples[key as u32 as usize])
-        };
         let cpu_label =
             profile.samples().any(|it| it.cpu.is_some()).then(|| self.number_label("cpu", 0, "id"));
         let slice_label = self.number_label("slice", 0, "nanoseconds");
         let (mut encoded, mut body) = (proto::Sample::default(), Vec::new());
-        for of_thread in order.chunk_by(|a, b| a >> 96 == b >> 96) {
-            let thread_labels = self.encode_labels(&profile[sample_at(of_thread[0]).1.thread]);
-            for (start, sample) in of_thread.iter().copied().map(sample_at) {
+        for (thread, mut order) in
+            profile.threads.iter().zip(by_thread).filter(|(_, it)| !it.is_empty())
+        {
+            let thread_labels = self.encode_labels(thread);
+            // Its stacks compress best in the order in which they were first seen.
+            order.sort_unstable();
+            for [_, at, index] in order {
+                let slice = &profile.slices[at as usize];
+                let (start, sample) = (slice.time.start, &slice.samples[index as usize]);
                 encoded.location_id.clear();
                 encoded
                     .location_id
