@@ -86,11 +86,11 @@ impl Bench<'_> {
         let mut lines = BufReader::new(tool.stdout.take().context("it has no output")?).lines();
         let is_ready = lines.any(|said| said.is_ok_and(|said| said.starts_with(greeting)));
         let result = measure();
-        kill(Pid::from_raw(tool.id().cast_signed()), Signal::SIGINT)?;
+        kill(Pid::from_raw(tool.id().cast_signed()), Signal::SIGTERM)?;
         lines.for_each(drop);
         let status = tool.wait()?;
         ensure!(
-            is_ready && (status.success() || status.signal() == Some(Signal::SIGINT as i32)),
+            is_ready && (status.success() || status.signal() == Some(Signal::SIGTERM as i32)),
             "`{line}` failed"
         );
         result
