@@ -28,9 +28,8 @@ fn two_lengths_of_sleep_are_two_peaks() {
 fn one_stall_among_many_short_waits_has_its_stack() {
     let lab = Lab::new();
     let run = lab.build("sleeps").hist("offcpu --over 10ms ./sleeps stall");
-    // A timer may expire before its thread has left the CPU.
     assert!(
-        run.only().count > 50_000 && run.only().p50 < Some(1_000_000),
+        run.only().count > 99_000 && run.only().p50 < Some(1_000_000),
         "{:?}",
         run.only().count
     );

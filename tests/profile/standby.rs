@@ -74,6 +74,8 @@ fn the_threads_own_timers_sample_them_until_rperf_sees_them_wake() {
         rperf.signal(Signal::SIGINT);
         let report = rperf.finish().succeeds().report();
         let sampled = report.row("woken").total_samples as f64 / 999.0;
-        assert_near(arguments, sampled, seconds, noise + steal.seconds());
+        // Where a sample takes longer than the timers' period, as in a guest, it costs the next overflow.
+        assert_near(arguments, sampled + report.lost_seconds(), seconds, noise + steal.seconds());
+        assert!(sampled > 0.6 * seconds - steal.seconds(), "{sampled} of {seconds}");
     }
 }

@@ -5,6 +5,7 @@
 #include "work.h"
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 static long now(void) {
     struct timespec time;
@@ -27,6 +28,12 @@ KEPT long nap(long nanoseconds) {
 NAP_IN(stall, 50000000)
 NAP_IN(rest, 700000000)
 
+// A timer may expire before its thread has left the CPU, so the kernel's count decides.
+static void nap_until(long blocks) {
+    for (struct rusage used; getrusage(RUSAGE_SELF, &used) == 0 && used.ru_nvcsw < blocks;)
+        nap(10000);
+}
+
 KEPT void compute(void) { burn(0.3); }
 
 KEPT void listen_for_ever(void) {
@@ -39,8 +46,11 @@ int main(int count, char **words) {
     prctl(PR_SET_TIMERSLACK, 1);
     for (int turn = 0; !strcmp(how, "peaks") && turn < 100; turn++)
         announce(nap(turn % 10 ? 2000000 : 50000000));
-    for (int turn = 0; !strcmp(how, "stall") && turn <= 100000; turn++)
-        turn == 60000 ? stall() : (void)nap(10000);
+    if (!strcmp(how, "stall")) {
+        nap_until(60000);
+        stall();
+        nap_until(100000);
+    }
     if (!strcmp(how, "wall")) {
         compute();
         rest();
