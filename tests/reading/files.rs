@@ -16,6 +16,9 @@ fn every_recording_that_was_committed_still_opens_whole() {
     }
     let killed = lab.with_fixture("killed").report("-i killed");
     assert_eq!((killed.samples, killed.duration_ns / 1_000_000_000), (652, 16));
+    let killed = lab.with_fixture("killed-2").report("-i killed-2");
+    assert_eq!((killed.samples, killed.duration_ns / 1_000_000_000), (193, 16));
+    assert!(killed.has("sixty") && killed.more_events[0].event == "page-faults");
 }
 
 #[test]
