@@ -191,7 +191,7 @@ impl Program {
         Ok(CpuStates { states: self.shared("CPUS", self.cpus)?, cpus: cpus.to_vec() })
     }
 
-    /// `None` if the kernel unwinds nothing. All programs must have been loaded.
+    /// `None` if the kernel unwinds nothing.
     pub fn table_arena(&mut self, target: &Target) -> Result<Option<TableArena>> {
         let Some(chunks) = self.chunks.take() else { return Ok(None) };
         let chunks = chunks.join().unwrap_or_else(|panic| resume_unwind(panic));

@@ -180,7 +180,7 @@ impl Sampler {
 
     /// Gives the samples that were due after each timer's last one. Call it after [`Self::stop`].
     pub fn close(&self) -> Result<u64> {
-        let (samples, crossed) = (self.sum(|state| state.samples), self.sum(|state| state.crossed));
+        let (samples, crossed) = (self.samples(), self.sum(|state| state.crossed));
         debug!(
             "{samples} samples reached the program; {crossed} ({:.2}%) crossed to user space one \
              by one, {} of them for want of a slot",

@@ -146,25 +146,31 @@ impl<E: Engine + ?Sized> Capture<E> {
         let mut end = pin!(end);
         loop {
             tokio::select! {
-                           biased;
-                           _ = &mut end => return false,
-                           () = sleep_until(self.slice_end) => self.end_slice(Timestamp::now()),
-                           _ = ticks.tick() => {
-                               if self.target.scope.has_ended() {
-                                   return true;
-                               }
-                               self.engine.tick();
-                               self.sideband.follow_hotplug();
-                               self.poll();
-                               for _ in 0..tick.as_millis() / TICK.as_millis() {
-            self.processes.files.release_deleted(); }
-                               progress(Timestamp::now().since(self.opening.time));
-                           }
-                           _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
-                           _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
-                           () = self.unwinder.table_cache.table_built() => self.add_walked(false),
-                           () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
-                       }
+                biased;
+                _ = &mut end => return false,
+                () = sleep_until(self.slice_end) => self.end_slice(Timestamp::now()),
+                _ = ticks.tick() => {
+                    if self.target.scope.has_ended() {
+                        return true;
+                    }
+                    self.tick(tick);
+                    progress(Timestamp::now().since(self.opening.time));
+                }
+                _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
+                _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
+                () = self.unwinder.table_cache.table_built() => self.add_walked(false),
+                () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
+            }
+        }
+    }
+
+    fn tick(&mut self, length: Duration) {
+        self.engine.tick();
+        self.sideband.follow_hotplug();
+        self.poll();
+        // As many files are checked in a second, however long a tick is.
+        for _ in 0..length.as_millis() / TICK.as_millis() {
+            self.processes.files.release_deleted();
         }
     }
 
