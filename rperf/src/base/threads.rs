@@ -8,6 +8,8 @@ use super::error::{Context, Result};
 
 /// How far a priority boost lowers the nice value.
 const BOOST: i32 = 10;
+/// The whole range of nice values. The kernel clamps the result.
+const HIGHEST_BOOST: i32 = 40;
 
 pub fn spawn<T: Send + 'static>(
     name: &str,
@@ -22,8 +24,17 @@ pub struct PriorityBoost(Option<i32>);
 
 impl PriorityBoost {
     pub fn start() -> Self {
+        Self::by(BOOST)
+    }
+
+    /// A boost above that of [`Self::start`].
+    pub fn highest() -> Self {
+        Self::by(HIGHEST_BOOST)
+    }
+
+    fn by(steps: i32) -> Self {
         let before = getpriority_process(None).ok();
-        Self(before.filter(|&before| setpriority_process(None, before - BOOST).is_ok()))
+        Self(before.filter(|&before| setpriority_process(None, before - steps).is_ok()))
     }
 }
 

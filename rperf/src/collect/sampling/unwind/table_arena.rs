@@ -46,12 +46,16 @@ impl TableArena {
         ends.zip(nexts).find(|&(end, next)| (next - end) as usize >= blocks).map(|(end, _)| end)
     }
 
-    pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<()> {
+    /// Says whether it has stored them. It has not while the arena is growing.
+    pub fn store(&mut self, start: u32, blocks: &[Block]) -> io::Result<bool> {
+        if !self.chunks.reach(start as usize + blocks.len())? {
+            return Ok(false);
+        }
         // A sample may still be reading a table that was removed from there.
         self.cpus.wait_for_samples();
         self.chunks.write(start as usize, blocks)?;
         self.taken.insert(start, blocks.len() as u32);
-        Ok(())
+        Ok(true)
     }
 
     /// Makes the kernel unwind the file of `key` by the table at `start`.

@@ -117,12 +117,17 @@ impl TableCache {
     pub fn publish(&mut self, key: u64, base: u64, code: &Code) {
         let tick = now();
         let Some(held) = self.held.get(code).filter(|held| held.refused != tick) else { return };
-        let (start, blocks) = (held.start, held.table.blocks.len());
-        let start = start.or_else(|| {
-            let start = self.make_room(blocks, tick)?;
-            let stored = self.arena.as_mut()?.store(start, &self.held[code].table.blocks);
-            stored.inspect_err(|cause| debug!("cannot load a table: {cause}")).ok().and(Some(start))
-        });
+        let (mut start, blocks) = (held.start, held.table.blocks.len());
+        if start.is_none()
+            && let Some((room, arena)) = self.make_room(blocks, tick).zip(self.arena.as_mut())
+        {
+            match arena.store(room, &self.held[code].table.blocks) {
+                Ok(true) => start = Some(room),
+                // The file's next sample tries again.
+                Ok(false) => return,
+                Err(cause) => debug!("cannot load a table: {cause}"),
+            }
+        }
         let held = self.held.get_mut(code).expect("it was there above");
         held.start = start;
         if let Some((arena, start)) = self.arena.as_ref().zip(start) {

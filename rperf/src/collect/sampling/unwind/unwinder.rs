@@ -8,6 +8,7 @@ use rperf_common::unwind::directory::{CodeMapping, file_time};
 use rperf_common::unwind::{WalkEnd, WalkOptions};
 
 use super::table_cache::TableCache;
+use crate::base::threads::PriorityBoost;
 use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, Walker};
@@ -22,6 +23,9 @@ pub struct Unwinder {
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
     waiting_bytes: usize,
+    /// Held while any walk waits. The tables' builders would otherwise starve this thread, just
+    /// when the copy rings fill fastest.
+    boost: Option<PriorityBoost>,
     pub finished: Vec<(Located, WalkEnd)>,
 }
 
@@ -32,6 +36,7 @@ impl Unwinder {
             options,
             waiting: HashMap::new(),
             waiting_bytes: 0,
+            boost: None,
             finished: Vec::new(),
         }
     }
@@ -61,6 +66,7 @@ impl Unwinder {
             }
             ended => return self.finished.push((walk.sample, ended.unwrap_or(WalkEnd::Waiting))),
         };
+        self.boost.get_or_insert_with(PriorityBoost::highest);
         self.table_cache.request(&code);
         if walk.frame.depth != depth {
             walk.mapping.file.key = 0;
@@ -82,6 +88,7 @@ impl Unwinder {
                 self.resume(walk);
             }
         }
+        self.boost.take_if(|_| self.waiting.is_empty());
     }
 }
 
