@@ -6,6 +6,7 @@ mod ebpf;
 mod fuzz;
 mod install;
 mod layout;
+mod offsets;
 mod shell;
 mod test;
 mod vm;
@@ -33,6 +34,8 @@ enum Task {
     },
     /// Fuzz each of rperf's parsers, for ten minutes
     Fuzz(fuzz::Args),
+    /// Add a version to a runtime's table of offsets, from its headers
+    Offsets(offsets::Args),
     /// Build rperf and run it, through sudo when not root
     #[command(disable_help_flag = true)]
     Run {
@@ -67,6 +70,7 @@ fn main() -> Result<()> {
         Task::Check => test::check(),
         Task::Dist { arch } => dist::run_for(&chosen(arch)),
         Task::Fuzz(args) => fuzz::fuzz(&args),
+        Task::Offsets(args) => offsets::run(&args),
         Task::Stress { filter } => test::stress(filter.as_deref()),
         Task::Run { args } => {
             let error = shell::as_root(shell::build_rperf()?).args(args).exec();
