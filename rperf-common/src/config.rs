@@ -103,6 +103,10 @@ pub struct Config {
     pub reads_stacks: u32,
     /// Always [`crate::unwind::table::PAGE_BITS`].
     pub search_steps: u32,
+    /// One if the programs that walk runtimes' frames may take over from the plain ones.
+    pub allows_runtimes: u32,
+    /// Keeps the size a multiple of a word.
+    pub padding: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.
@@ -129,6 +133,11 @@ pub struct Offsets {
     pub task_in_execve: u32,
     /// `thread_info.status`, on x86-64.
     pub task_status: u32,
+    /// `thread.fsbase`, or on arm64 `thread.uw.tp_value`.
+    pub task_thread_pointer: u32,
+    pub task_nvcsw: u32,
+    pub task_signal: u32,
+    pub signal_nr_threads: u32,
     pub mm_start_code: u32,
     pub mm_end_code: u32,
     pub mm_start_stack: u32,

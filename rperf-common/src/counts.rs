@@ -26,11 +26,15 @@ pub struct CountKey {
     pub user_leaf: u64,
     /// The id of the user callers.
     pub user_callers: u64,
-    /// One of [`activity`].
+    /// One of [`activity`], in the low bits of the id of the runtime's frames. A word of its own would
+    /// make the tables of every profile larger.
     pub state: u64,
 }
 
-/// What a thread is doing: the values of [`CountKey::state`].
+/// The bits of [`CountKey::state`] that are an [`activity`], and that no id of a runtime's frames has.
+pub const ACTIVITY_BITS: u64 = 3;
+
+/// What a thread is doing: the values of [`CountKey::activity`].
 pub mod activity {
     /// On a CPU.
     pub const RUNNING: u64 = 0;
@@ -48,7 +52,7 @@ pub const FROM_CALLERS: u64 = 1;
 /// A [`CountKey::kernel_leaf`] which says that no stack could be taken, as for a new thread.
 pub const NO_STACK: u64 = 2;
 
-/// The [`CountKey::state`] of a sample in the kernel, by the flags of its task.
+/// The [`CountKey::activity`] of a sample in the kernel, by the flags of its task.
 ///
 /// The interrupt that takes a sample of a KVM guest arrives in the host's code, while `PF_VCPU` is set.
 #[must_use]
@@ -69,6 +73,24 @@ impl CountKey {
     #[must_use]
     pub fn deferred_id(&self) -> Option<u64> {
         (self.task == 0 && self.user_callers != 0).then_some(self.user_callers)
+    }
+
+    /// One of [`activity`].
+    #[must_use]
+    pub fn activity(&self) -> u64 {
+        self.state & ACTIVITY_BITS
+    }
+
+    /// The same key with another of [`activity`].
+    #[must_use]
+    pub fn during(&self, activity: u64) -> Self {
+        Self { state: self.runtime_stack() | activity, ..*self }
+    }
+
+    /// The id of the runtime's frames, or zero.
+    #[must_use]
+    pub fn runtime_stack(&self) -> u64 {
+        self.state & !ACTIVITY_BITS
     }
 
     /// Whether the key has been filled in.

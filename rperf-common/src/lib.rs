@@ -9,6 +9,7 @@ pub mod counts;
 pub mod hash;
 pub mod members;
 pub mod record;
+pub mod runtime;
 pub mod stream;
 pub mod trace;
 pub mod unwind;

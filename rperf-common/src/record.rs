@@ -29,6 +29,13 @@ pub mod kind {
     pub const ARGUMENTS: u64 = 6;
     /// A [`crate::trace::state::TraceEvent`] that was slow.
     pub const SLOW: u64 = 7;
+    /// A [`super::StackHead`] whose leaf is a [`crate::runtime::Runtime::language`] and whose ending
+    /// is a [`crate::runtime::Ending`], then a function's id and a position for each frame.
+    pub const RUNTIME_STACK: u64 = 8;
+    /// A [`crate::runtime::FunctionRecord`].
+    pub const FUNCTION: u64 = 9;
+    /// An [`super::AbsentRecord`].
+    pub const ABSENT: u64 = 10;
 }
 
 /// A thread, as it was when it was sampled.
@@ -155,6 +162,33 @@ pub struct UserUnwindRecord {
     pub last: u64,
     /// A bit for each page from `lowest` on, set if user space has the page in its slot.
     pub present: [u64; MOST_PAGES / 64],
+    /// For a thread that blocks.
+    pub sleep: Sleep,
+}
+
+/// What it takes to walk a runtime's frames from user space, while their thread sleeps.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Sleep {
+    /// The thread pointer.
+    pub thread_pointer: u64,
+    /// How often the thread has blocked, this time included.
+    pub blocks: u64,
+}
+
+/// Memory that a runtime's walk could not read. It may only be waiting for its first page fault,
+/// as shared memory is after a fork.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct AbsentRecord {
+    /// [`kind::ABSENT`].
+    pub kind: u64,
+    /// A thread of the process.
+    pub tid: u64,
+    /// The first byte.
+    pub address: u64,
+    /// How many bytes.
+    pub length: u64,
 }
 
 /// The most bytes of a command line.

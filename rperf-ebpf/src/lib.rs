@@ -21,6 +21,7 @@ mod helper;
 mod kernel;
 mod maps;
 mod ring;
+mod runtime;
 mod sample;
 mod stack;
 mod table;

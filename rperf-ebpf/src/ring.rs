@@ -32,17 +32,23 @@ impl CpuRing {
 
     /// Sends the record that defines `id`, unless user space has it.
     pub fn define<T>(&mut self, id: u64, record: &T, length: usize) -> Result<(), Full> {
-        let known = KNOWN.get_ptr_mut(id as u32 & (config!(known) - 1)).ok_or(Full)?;
-        // SAFETY: the word is in the map. Other CPUs may write it too, but always whole.
-        unsafe {
-            if known.read_volatile() != id {
-                self.send(record, length)?;
-                // Only now: no CPU may count under an id that user space will never get.
-                known.write_volatile(id);
-            }
-        }
-        Ok(())
+        once(id, || self.send(record, length))
     }
+}
+
+/// Sends something, unless `id` is known.
+#[inline(always)]
+pub fn once(id: u64, send: impl FnOnce() -> Result<(), Full>) -> Result<(), Full> {
+    let known = KNOWN.get_ptr_mut(id as u32 & (config!(known) - 1)).ok_or(Full)?;
+    // SAFETY: the word is in the map. Other CPUs may write it too, but always whole.
+    unsafe {
+        if known.read_volatile() != id {
+            send()?;
+            // Only now: no CPU may count under an id that user space will never get.
+            known.write_volatile(id);
+        }
+    }
+    Ok(())
 }
 
 pub fn is_known(id: u64) -> bool {

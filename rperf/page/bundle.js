@@ -20,6 +20,7 @@
   var MATCH = "hsl(295 85% 76%)";
   var NEUTRAL = "hsl(220 12% 84%)";
   var HUES = { user: 34, kernel: 4, inlined: 96, "off-CPU": 208 };
+  var LANGUAGE_HUES = [165, 262, 58, 325, 186, 135];
   function fill(scene, box) {
     const label = scene.tree.labels[box.label];
     if (scene.isMatch[box.label]) {
@@ -32,6 +33,9 @@
       return NEUTRAL;
     }
     const shade = (Math.imul(box.label + 1, 2654435761) >>> 0) / 2 ** 32;
+    if (label.language !== void 0 && !box.waits) {
+      return shaded(hueOf(scene.tree, label.language), shade, 0);
+    }
     const darker = box.waits && label.kind === "kernel" ? 9 : 0;
     return shaded(HUES[box.waits ? "off-CPU" : label.kind], shade, darker);
   }
@@ -44,7 +48,18 @@
       ];
     }
     const has = (name) => name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
-    return Object.entries(HUES).filter(([name]) => has(name)).map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
+    const kinds = Object.entries(HUES).filter(([name]) => has(name));
+    const scripts = languages(tree).map((name) => [name, hueOf(tree, name)]);
+    return [...scripts, ...kinds].map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
+  }
+  var knownLanguages = /* @__PURE__ */ new WeakMap();
+  function languages(tree) {
+    const known = knownLanguages.get(tree) ?? [...new Set(tree.labels.flatMap((it) => it.language ?? []))].sort();
+    knownLanguages.set(tree, known);
+    return known;
+  }
+  function hueOf(tree, language) {
+    return LANGUAGE_HUES[languages(tree).indexOf(language) % LANGUAGE_HUES.length];
   }
   function shaded(hue, shade, darker) {
     const saturation = hue === HUES.inlined ? 45 : 85;

@@ -104,7 +104,7 @@ fn elf(bytes: &[u8]) {
     for untrusted_owner in [None, Some(NEXT_OWNER.fetch_add(1, Relaxed))] {
         let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
         opened.untrusted_owner = untrusted_owner;
-        let file = Arc::new(CodeFile { path: "/nowhere/program".into(), opened: Some(opened) });
+        let file = CodeFile::new("/nowhere/program".into(), Some(opened));
         if untrusted_owner.is_some() {
             let _ = UnwindTable::of(&Code::File(Arc::clone(&file)));
         }

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::plan::KEY_WORDS;
 use crate::counts::CountKey;
-use crate::record::TaskInfo;
+use crate::record::{Sleep, TaskInfo};
 use crate::unwind::Frame;
 
 /// How many places are tried for a cell or a key.
@@ -152,6 +152,8 @@ pub struct Sleeper {
     pub task: TaskInfo,
     /// Its registers in user space. The address of its instruction is zero if it has none.
     pub frame: Frame,
+    /// For its runtime's frames.
+    pub sleep: Sleep,
     /// Return addresses, innermost first, and then zeros.
     pub kernel: [u64; SLEEPERS_FRAMES],
 }

@@ -6,6 +6,12 @@ pub use rperf_common::unwind::architecture::AARCH64 as ARCHITECTURE;
 /// x28, in which Go keeps the current goroutine.
 pub const GOROUTINE: usize = 28;
 
+/// x27 and x28, in which PHP keeps its frame and its instruction.
+pub const PINNED: [usize; 2] = [27, 28];
+
+/// A new program sets its own thread pointer, and the kernel saves that only at the next switch.
+pub const SAVES_THREAD_POINTER_LATE: bool = true;
+
 pub const SP: usize = 31;
 pub const IP: usize = 32;
 const PSTATE: usize = 33;

@@ -10,6 +10,12 @@ pub const SP: usize = 19;
 /// r14, in which Go keeps the current goroutine.
 pub const GOROUTINE: usize = 1;
 
+/// r14 and r15, in which PHP keeps its frame and its instruction.
+pub const PINNED: [usize; 2] = [1, 0];
+
+/// The C library sets the thread pointer by a system call.
+pub const SAVES_THREAD_POINTER_LATE: bool = false;
+
 /// The words of `pt_regs`.
 pub const WORDS: usize = 21;
 

@@ -1,8 +1,11 @@
 //! Reads memory that the verifier knows nothing of.
 
-use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_user};
+use aya_ebpf::helpers::generated::{
+    bpf_probe_read_kernel, bpf_probe_read_user, bpf_probe_read_user_str,
+};
 use bytemuck::Pod;
 use rperf_common::config::fault;
+use rperf_common::runtime::{LONGEST_TEXT, Process};
 use rperf_common::unwind::Memory;
 
 use super::fault::is_injected;
@@ -31,5 +34,20 @@ impl Memory for UserMemory {
         // SAFETY: the helper checks the address, and the buffer has the size that it is told.
         (unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) } == 0)
             .then_some(())
+    }
+}
+
+impl Process for UserMemory {
+    #[inline(always)]
+    fn fill(&self, address: u64, into: &mut [u8]) -> bool {
+        self.read(address, into).is_some()
+    }
+
+    #[inline(always)]
+    fn string_length(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> Option<u64> {
+        let (into, size) = (buffer.as_mut_ptr().cast(), LONGEST_TEXT as u32);
+        // SAFETY: as in `read`.
+        let with_zero = unsafe { bpf_probe_read_user_str(into, size, address as *const _) };
+        (with_zero > 0).then(|| with_zero.cast_unsigned() - 1)
     }
 }

@@ -7,7 +7,7 @@ use aya_ebpf::helpers::generated::{
 };
 use rperf_common::config::ROOT_PID_NAMESPACE;
 use rperf_common::hash::mix;
-use rperf_common::record::TaskInfo;
+use rperf_common::record::{Sleep, TaskInfo};
 
 use crate::arch;
 use crate::helper::memory::{read, read_into};
@@ -105,6 +105,22 @@ impl KernelTask {
         let length = read::<u64>(self.0, config!(offsets.task_runtime))
             .wrapping_sub(read(self.0, config!(offsets.task_earlier_runtime)));
         end.saturating_sub(length)..end
+    }
+
+    pub fn thread_pointer(self) -> u64 {
+        read(self.0, config!(offsets.task_thread_pointer))
+    }
+
+    /// Whether it is its process's only thread.
+    pub fn is_alone(self) -> bool {
+        let signal = read(self.0, config!(offsets.task_signal));
+        read::<u32>(signal, config!(offsets.signal_nr_threads)) == 1
+    }
+
+    #[inline(always)]
+    pub fn sleep(self) -> Sleep {
+        let blocks = read(self.0, config!(offsets.task_nvcsw));
+        Sleep { thread_pointer: self.thread_pointer(), blocks }
     }
 
     /// The address of its `comm`.

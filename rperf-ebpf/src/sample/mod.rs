@@ -17,6 +17,8 @@ use crate::helper::clock;
 use crate::kernel::task::{self, KernelTask};
 use crate::maps::CPUS;
 use crate::ring::CpuRing;
+use crate::runtime;
+use crate::runtime::handover::{SAMPLE_TWINS, hand_over};
 use crate::table;
 use crate::target;
 
@@ -25,11 +27,19 @@ const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
 
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
-    let _ = on_sample(&context);
+    hand_over(context.as_ptr(), &SAMPLE_TWINS, 0);
+    let _ = on_sample(&context, false);
     0
 }
 
-fn on_sample(context: &PerfEventContext) -> Option<()> {
+#[perf_event]
+pub fn rperf_sample_twin(context: PerfEventContext) -> u32 {
+    let _ = on_sample(&context, true);
+    0
+}
+
+#[inline(always)]
+fn on_sample(context: &PerfEventContext, has_runtimes: bool) -> Option<()> {
     let now = clock::now();
     // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
     let (cpu, state, scratch) = unsafe {
@@ -76,6 +86,9 @@ fn on_sample(context: &PerfEventContext) -> Option<()> {
         describe::describe(site(), scratch, &mut ring)?;
         if scratch.sample.count.key.kernel_leaf != 0 {
             scratch.sample.count.key.state = sampled_state(KernelTask::current().flags());
+        }
+        if has_runtimes {
+            runtime::describe(cpu, scratch, &mut ring);
         }
         if describe::defer_to_user_space(state, scratch, &mut ring) {
             return Ok(());

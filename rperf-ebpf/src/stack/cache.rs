@@ -43,7 +43,20 @@ impl RecentMappings {
     pub fn keep_only(&mut self, version: u64) {
         if core::mem::replace(&mut self.version, version) != version {
             self.all.iter_mut().for_each(|mapping| mapping.end = mapping.start);
+            self.oldest = 0;
         }
+    }
+
+    /// Those that have been forgotten are empty.
+    #[inline(always)]
+    pub fn all(&self) -> &[CodeMapping; MAPPINGS] {
+        &self.all
+    }
+
+    /// Whether a walk may have run through a mapping that is no longer here.
+    #[inline(always)]
+    pub fn has_overflowed(&self) -> bool {
+        self.oldest > MAPPINGS
     }
 
     /// Copies the mapping that holds `address`, and says whether there is one.

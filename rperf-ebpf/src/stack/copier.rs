@@ -14,6 +14,7 @@ use super::walk::KernelWalker;
 use crate::arch::ARCHITECTURE;
 use crate::helper::memory::{UserMemory, read};
 use crate::helper::repeat::{CONTINUE, STOP, repeat};
+use crate::kernel::task::KernelTask;
 use crate::maps::COPIES;
 use crate::ring::{Full, output};
 
@@ -49,6 +50,9 @@ impl StackCopier {
         (record.frame, record.code) = (walker.frame, walker.callers.mapping);
         record.lowest = sp.wrapping_sub(RED_ZONE) & !(PAGE_SIZE as u64 - 1);
         record.present = bytemuck::zeroed();
+        if count.samples == 0 {
+            record.sleep = KernelTask::current().sleep();
+        }
 
         // Above the first frame of the main thread lie only its arguments and environment.
         let tree = &mut walker.callers.tree;

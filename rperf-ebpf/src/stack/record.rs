@@ -65,9 +65,14 @@ impl StackRecord {
     /// Sends the stack if it is new, and gives its id.
     pub fn define(&mut self, ring: &mut CpuRing) -> Result<u64, Full> {
         self.distinguish(self.head.ending.into());
+        self.send(ring).map(|()| self.head.id)
+    }
+
+    /// Sends the stack if its id is new.
+    #[inline(always)]
+    pub fn send(&self, ring: &mut CpuRing) -> Result<(), Full> {
         let length = size_of::<StackHead>() + usize::from(self.head.depth) * 8;
-        ring.define(self.head.id, self, length)?;
-        Ok(self.head.id)
+        ring.define(self.head.id, self, length)
     }
 }
 

@@ -28,7 +28,7 @@ pub struct WalkState {
     /// The mapping that the walk is in, and the first block of its table.
     pub mapping: CodeMapping,
     table: u64,
-    mappings: RecentMappings,
+    pub mappings: RecentMappings,
     pub tree: VmaTree,
     rules: RecentRules<Rule, 128>,
     pub stack: StackRecord,

@@ -7,24 +7,36 @@
 use core::ffi::c_void;
 
 use super::probe::{on_exit, on_hit};
-use super::{calls, plan};
+use super::{FENTRY_TWINS, FEXIT_TWINS, POINT_TWINS, PROBE_TWINS, calls, plan};
 use crate::describe::Site;
+use crate::runtime::handover::hand_over;
 
 macro_rules! entries {
-    ($section:literal, $result:expr, $handle:ident: $($name:ident $index:literal),*) => {$(
+    ($section:literal, $result:expr, $handle:ident, $twins:ident: $($name:ident $twin:ident $index:literal),*) => {$(
         #[unsafe(no_mangle)]
         #[unsafe(link_section = $section)]
         extern "C" fn $name(context: *mut c_void) -> i32 {
-            $handle(context, $index);
+            hand_over(context, &$twins, $index);
+            $handle(context, $index, 0);
+            $result
+        }
+
+        #[unsafe(no_mangle)]
+        #[unsafe(link_section = $section)]
+        extern "C" fn $twin(context: *mut c_void) -> i32 {
+            $handle(context, $index, 1);
             $result
         }
     )*};
 }
 
-entries!("tracepoint", 1, without_registers: rperf_point0 0, rperf_point1 1, rperf_point2 2, rperf_point3 3);
-entries!("kprobe", (plan().has_own_probes == 0).into(), on_probe: rperf_probe0 0, rperf_probe1 1);
-entries!("fentry/function", 0, without_registers: rperf_fentry 0);
-entries!("fexit/function", 0, without_registers: rperf_fexit 1);
+entries!("tracepoint", 1, without_registers, POINT_TWINS:
+    rperf_point0 rperf_point0_twin 0, rperf_point1 rperf_point1_twin 1,
+    rperf_point2 rperf_point2_twin 2, rperf_point3 rperf_point3_twin 3);
+entries!("kprobe", (plan().has_own_probes == 0).into(), on_probe, PROBE_TWINS:
+    rperf_probe0 rperf_probe0_twin 0, rperf_probe1 rperf_probe1_twin 1);
+entries!("fentry/function", 0, without_registers, FENTRY_TWINS: rperf_fentry rperf_fentry_twin 0);
+entries!("fexit/function", 0, without_registers, FEXIT_TWINS: rperf_fexit rperf_fexit_twin 1);
 
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "raw_tp/sched_process_exit")]
@@ -34,20 +46,20 @@ extern "C" fn rperf_exit(context: *mut c_void) -> i32 {
 }
 
 #[inline(never)]
-fn without_registers(context: *mut c_void, index: usize) {
-    on_hit(context, index, || Site::TRACEPOINT);
+fn without_registers(context: *mut c_void, index: usize, has_runtimes: u64) {
+    on_hit(context, index, has_runtimes, || Site::TRACEPOINT);
 }
 
 #[inline(always)]
-fn on_probe(context: *mut c_void, index: usize) {
+fn on_probe(context: *mut c_void, index: usize, has_runtimes: u64) {
     let is_done = plan().has_plain_calls != 0
         && if index == 0 { calls::start(context) } else { calls::end(context) };
     if !is_done {
-        with_registers(context, index);
+        with_registers(context, index, has_runtimes);
     }
 }
 
 #[inline(never)]
-fn with_registers(context: *mut c_void, index: usize) {
-    on_hit(context, index, || Site::of(context.cast()));
+fn with_registers(context: *mut c_void, index: usize, has_runtimes: u64) {
+    on_hit(context, index, has_runtimes, || Site::of(context.cast()));
 }

@@ -25,6 +25,7 @@ use rperf_common::trace::state::{
 
 use crate::helper::atomic::Atomic;
 use crate::maps::Shared;
+use crate::runtime::handover::Twins;
 
 #[unsafe(no_mangle)]
 static PLAN: TracePlan = bytemuck::zeroed();
@@ -61,6 +62,21 @@ static WAITERS: HashMap<u64, Waiter, 1> = HashMap::new();
 #[btf_map]
 static WORK: Array<Workspace, 1> = Array::new();
 
+#[btf_map]
+static POINT_TWINS: Twins = Twins::new();
+
+#[btf_map]
+static PROBE_TWINS: Twins = Twins::new();
+
+#[btf_map]
+static FENTRY_TWINS: Twins = Twins::new();
+
+#[btf_map]
+static FEXIT_TWINS: Twins = Twins::new();
+
+#[btf_map]
+static SWITCH_TWINS: Twins = Twins::new();
+
 /// One event's working space. It is in a map, where the verifier tracks no values.
 #[repr(C)]
 struct Workspace {
@@ -87,6 +103,8 @@ struct Handler {
     context: *mut c_void,
     cpu: u32,
     level: u64,
+    /// Nonzero in a twin. The verifier follows a whole word on the stack, and removes what it rules out.
+    has_runtimes: u64,
     state: &'static mut TraceCpu,
     control: &'static mut ControlBlock,
     work: &'static mut Workspace,
@@ -94,7 +112,7 @@ struct Handler {
 
 impl Handler {
     #[inline(always)]
-    fn begin(context: *mut c_void) -> Option<Self> {
+    fn begin(context: *mut c_void, has_runtimes: u64) -> Option<Self> {
         // SAFETY: the values are in their maps. What is shared is changed atomically, and the level
         // that is taken makes the working space this event's own.
         unsafe {
@@ -108,7 +126,7 @@ impl Handler {
                 state.skipped.fetch_add(1);
                 return None;
             };
-            Some(Self { context, cpu, level, state, control, work: &mut *work })
+            Some(Self { context, cpu, level, has_runtimes, state, control, work: &mut *work })
         }
     }
 

@@ -28,7 +28,12 @@ const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
 const GO_STACK_TOP: u64 = 8;
 
 #[inline(always)]
-pub fn on_hit(context: *mut c_void, index: usize, site: impl FnOnce() -> Site) -> Option<()> {
+pub fn on_hit(
+    context: *mut c_void,
+    index: usize,
+    has_runtimes: u64,
+    site: impl FnOnce() -> Site,
+) -> Option<()> {
     let (plan, task) = (plan(), KernelTask::current());
     let probe = plan.probes.get(index)?;
     // An end that is paired by fields alone may come in any task.
@@ -36,7 +41,7 @@ pub fn on_hit(context: *mut c_void, index: usize, site: impl FnOnce() -> Site) -
     if !is_anyones && !target::includes_current() {
         return None;
     }
-    let handler = &mut Handler::begin(context)?;
+    let handler = &mut Handler::begin(context, has_runtimes)?;
     // A thread may end on one CPU what it started on another.
     let is_wanted = if probe.role == role::END {
         handler.control.started.load() != 0
@@ -165,7 +170,7 @@ fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
 #[inline(always)]
 pub fn on_exit(context: *mut c_void) -> Option<()> {
     PENDING.remove(thread_id()).ok()?;
-    let handler = Handler::begin(context)?;
+    let handler = Handler::begin(context, 0)?;
     handler.state.abandoned.fetch_add(1);
     Some(())
 }

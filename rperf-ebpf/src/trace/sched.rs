@@ -11,12 +11,13 @@ use rperf_common::counts::activity;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, tag};
 
-use super::{Handler, WAITERS, cells, plan, stacks};
+use super::{Handler, SWITCH_TWINS, WAITERS, cells, plan, stacks};
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
 use crate::helper::fault::is_injected;
 use crate::kernel::task::KernelTask;
+use crate::runtime::handover::hand_over;
 use crate::target;
 use rperf_common::config::fault;
 
@@ -27,10 +28,21 @@ const TASK_NOLOAD: u32 = 0x400;
 
 #[raw_tracepoint(tracepoint = "sched_switch")]
 pub fn rperf_switch(context: RawTracePointContext) -> i32 {
+    hand_over(context.as_ptr(), &SWITCH_TWINS, 0);
+    on_switch(&context, 0)
+}
+
+#[raw_tracepoint(tracepoint = "sched_switch")]
+pub fn rperf_switch_twin(context: RawTracePointContext) -> i32 {
+    on_switch(&context, 1)
+}
+
+#[inline(always)]
+fn on_switch(context: &RawTracePointContext, has_runtimes: u64) -> i32 {
     let is_preempted = context.arg::<u64>(0) & 1 != 0;
     let (previous, next) = (KernelTask(context.arg(1)), KernelTask(context.arg(2)));
     let state: u32 = context.arg(3);
-    if let Some(handler) = &mut Handler::begin(context.as_ptr())
+    if let Some(handler) = &mut Handler::begin(context.as_ptr(), has_runtimes)
         && handler.control.has_ended.load() == 0
     {
         let now = now();
@@ -51,7 +63,7 @@ pub fn rperf_wakeup(context: RawTracePointContext) -> i32 {
         }
         Some(_) => {}
         None => {
-            if let Some(handler) = &mut Handler::begin(context.as_ptr())
+            if let Some(handler) = &mut Handler::begin(context.as_ptr(), 0)
                 && let Some(waiter) = enrol(handler, task)
             {
                 (waiter.state, waiter.since) = (activity::RUNNABLE, now());

@@ -64,6 +64,7 @@ fn describe(context: &IteratorContext) -> Option<()> {
         known.stack.deferred_id().filter(|&deferred_id| deferred_id == sleeper.deferred_id)?;
     }
     task.describe(&mut sleeper.task);
+    sleeper.sleep = task.sleep();
     // SAFETY: the helpers get the task and the file that the kernel gave, and buffers of those sizes.
     unsafe {
         read_into(bpf_task_pt_regs(pointer.cast()).cast_unsigned(), registers);

@@ -13,7 +13,7 @@ use crate::helper::clock::now;
 use crate::kernel::task::KernelTask;
 use crate::maps::{CPUS, RINGS};
 use crate::ring::{self, CpuRing, Full};
-use crate::table;
+use crate::{runtime, table};
 
 /// Runs `work` with this CPU's scratch space, unless an interrupted program is using it.
 #[inline(always)]
@@ -54,6 +54,9 @@ pub fn take(handler: &mut Handler, site: Site) -> Option<()> {
             key: bytemuck::zeroed(),
         };
         describe::describe(site, scratch, ring)?;
+        if handler.has_runtimes != 0 {
+            runtime::describe(handler.cpu, scratch, ring);
+        }
         let is_deferred = describe::defer_to_user_space(state, scratch, ring);
         handler.work.event.stack = if is_deferred {
             CountKey::of_deferred_id(deferred_id)
@@ -80,7 +83,7 @@ pub fn take_task(handler: &mut Handler) -> Option<()> {
 pub fn count(handler: &mut Handler, weight: u64, activity: u64) -> Option<()> {
     alone(handler, |handler, state, scratch, ring| {
         let TraceEvent { stack_time: time, stack, .. } = &handler.work.event;
-        let key = CountKey { state: activity, ..*stack };
+        let key = stack.during(activity);
         scratch.sample.count = Count { samples: 1, weight, first: *time, last: *time, key };
         state.samples += 1;
         describe::count(handler.cpu, state, &mut scratch.sample, ring)

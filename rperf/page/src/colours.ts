@@ -10,6 +10,9 @@ const NEUTRAL: string = "hsl(220 12% 84%)";
 
 const HUES: Record<string, number> = { user: 34, kernel: 4, inlined: 96, "off-CPU": 208 };
 
+/** The languages get these, in the order of their names. */
+const LANGUAGE_HUES: number[] = [165, 262, 58, 325, 186, 135];
+
 export function fill(scene: Scene, box: Box): string {
   const label: Label = scene.tree.labels[box.label];
   if (scene.isMatch[box.label]) {
@@ -23,6 +26,9 @@ export function fill(scene: Scene, box: Box): string {
   }
   // A function has one shade wherever it is, and most often another than its neighbours.
   const shade: number = (Math.imul(box.label + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
+  if (label.language !== undefined && !box.waits) {
+    return shaded(hueOf(scene.tree, label.language), shade, 0);
+  }
   const darker: number = box.waits && label.kind === "kernel" ? 9 : 0;
   return shaded(HUES[box.waits ? "off-CPU" : label.kind], shade, darker);
 }
@@ -38,9 +44,22 @@ export function legend({ data, tree }: Scene): [string, string][] {
   }
   const has = (name: string): boolean =>
     name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
-  return Object.entries(HUES)
-    .filter(([name]) => has(name))
-    .map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
+  const kinds: [string, number][] = Object.entries(HUES).filter(([name]) => has(name));
+  const scripts: [string, number][] = languages(tree).map((name) => [name, hueOf(tree, name)]);
+  return [...scripts, ...kinds].map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
+}
+
+const knownLanguages: WeakMap<Scene["tree"], string[]> = new WeakMap();
+
+function languages(tree: Scene["tree"]): string[] {
+  const known: string[] =
+    knownLanguages.get(tree) ?? [...new Set(tree.labels.flatMap((it) => it.language ?? []))].sort();
+  knownLanguages.set(tree, known);
+  return known;
+}
+
+function hueOf(tree: Scene["tree"], language: string): number {
+  return LANGUAGE_HUES[languages(tree).indexOf(language) % LANGUAGE_HUES.length];
 }
 
 function shaded(hue: number, shade: number, darker: number): string {

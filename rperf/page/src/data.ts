@@ -12,6 +12,8 @@ export interface Label {
   name: string;
   module: string;
   kind: Kind;
+  /** Of a script's function. */
+  language?: string;
   hasChanged?: boolean;
 }
 

@@ -1,5 +1,7 @@
 //! The frames of one stack, as files and offsets.
 
+use std::ops::Range;
+
 use super::code::{Address, Code};
 
 /// The leaf is first. Most frames are in the same code as the one before, so they are held in runs,
@@ -31,6 +33,19 @@ impl CallChain {
         match self.runs.last_mut() {
             Some((last, end)) if last == code => *end = self.offsets.len(),
             _ => self.runs.push((code.clone(), self.offsets.len())),
+        }
+    }
+
+    /// Adds the frames of `other` at those depths.
+    pub fn push_part(&mut self, other: &Self, Range { mut start, end }: Range<usize>) {
+        let first = other.runs.partition_point(|&(_, after)| after <= start);
+        for (code, after) in &other.runs[first..] {
+            if start >= end {
+                break;
+            }
+            let until = end.min(*after);
+            self.push_run(code, other.offsets[start..until].iter().copied());
+            start = until;
         }
     }
 

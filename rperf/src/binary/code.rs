@@ -3,10 +3,12 @@
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::jit::Jit;
+use super::script::{Interpreter, ScriptFunction};
 use crate::model::profile::Truncation;
+use crate::model::profile::missing::Missing;
 use crate::os::file::OpenFile;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +36,10 @@ pub enum Code {
     Unknown,
     /// The frame that stands for a truncated stack's missing callers.
     Truncated(Truncation),
+    /// A function that an interpreter runs. The offset is a line, or zero.
+    Script(Arc<ScriptFunction>),
+    /// The frame that stands for the missing frames of that language.
+    Missing(&'static str, Missing),
 }
 
 impl Address {
@@ -46,6 +52,10 @@ impl Address {
 impl Code {
     pub fn untrusted_owner(&self) -> Option<u32> {
         if let Self::File(file) = self { file.untrusted_owner() } else { None }
+    }
+
+    pub fn interpreter(&self) -> Option<&Interpreter> {
+        if let Self::File(file) = self { file.interpreter.get().map(AsRef::as_ref) } else { None }
     }
 }
 
@@ -70,9 +80,15 @@ pub struct CodeFile {
     pub path: PathBuf,
     /// `None` if the file that was mapped could not be reached.
     pub opened: Option<OpenFile>,
+    /// Set before its unwinding table is built, if it holds one.
+    pub interpreter: OnceLock<Box<Interpreter>>,
 }
 
 impl CodeFile {
+    pub fn new(path: PathBuf, opened: Option<OpenFile>) -> Arc<Self> {
+        Arc::new(Self { path, opened, interpreter: OnceLock::new() })
+    }
+
     pub fn untrusted_owner(&self) -> Option<u32> {
         self.opened.as_ref()?.untrusted_owner
     }

@@ -10,5 +10,6 @@ pub mod history;
 pub mod jit;
 pub mod mapped_file;
 pub mod mapping;
+pub mod script;
 pub mod stacks;
 pub mod unwind;

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::binary::disassembly::Syntax;
 use crate::binary::mapping::executable_mappings;
-use crate::model::annotation::Listing;
+use crate::model::annotation::{Listing, ScriptAnnotation};
 use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{Location, ModuleId, Profile};
 use crate::model::query::summary::{Summary, View};
@@ -31,6 +31,10 @@ impl TerminalFiles {
 impl terminal::Files for TerminalFiles {
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing> {
         symbol::listing(profile, location, &self.search, self.syntax)
+    }
+
+    fn add_sources(&self, profile: &Profile, annotation: &mut ScriptAnnotation) {
+        symbol::add_to_script(annotation, profile, &self.search);
     }
 
     fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> ModuleMap {

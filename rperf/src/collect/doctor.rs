@@ -44,6 +44,7 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
         ("BTF", sampling::check_btf().map(say("it has every field that the eBPF programs read"))),
         ("eBPF", in_kernel.map(say("the sampling program loads"))),
         ("unwinding", unwinding()),
+        ("languages", languages()),
         ("tracing", tracing.map(say("`hist`, `--off-cpu` and `--wall` work"))),
         ("plain events", plain.map(say("`stat` and `--no-bpf` work"))),
         ("paranoid level", paranoid_level()),
@@ -57,6 +58,11 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
         findings.into_iter().map(|(name, outcome)| Finding::new(name, outcome)).collect(),
         can_profile,
     ))
+}
+
+fn languages() -> Result<String> {
+    let known = crate::runtime::recognition::known_versions().join("; ");
+    unwinding().map(|_| known)
 }
 
 fn sampling_of(machine: &Machine, name: &str) -> Result<Sampling> {

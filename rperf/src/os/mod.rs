@@ -13,6 +13,7 @@ pub mod fork;
 mod fuzzer;
 pub mod locale;
 pub mod lockdown;
+pub mod memory;
 pub mod mounts;
 pub mod perf_event;
 pub mod proc;

@@ -4,7 +4,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use bytemuck::Pod;
 use memmap2::{MmapOptions, MmapRaw};
@@ -37,6 +37,14 @@ impl<T: Pod> SharedArray<T> {
             *word = shared.load(Relaxed);
         }
         element
+    }
+
+    /// Writes an element from its last word to its first.
+    pub fn set(&self, index: usize, element: &T) {
+        let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(element));
+        for (shared, &word) in self.words(index).iter().zip(words).rev() {
+            shared.store(word, SeqCst);
+        }
     }
 
     /// Copies an element and zeroes it.

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::ALL;
+use super::list::ALL;
 use crate::base::units::Pid;
-use crate::model::profile::{Function, Profile, StackId};
+use crate::model::profile::missing::Missing;
+use crate::model::profile::{Function, Location, Profile, Role, StackId};
 use crate::model::query::summary::{Amount, Summary};
 
 /// The percent of the samples from which code is worth a hint.
@@ -32,6 +33,9 @@ pub fn of(summary: &Summary) -> Vec<String> {
         let hint = if with_map.contains(&pid) { REUSED } else { for_jit };
         *hints.entry(hint.to_owned()).or_default() += amount;
     }
+    for (hint, amount) in for_missing_frames(summary) {
+        *hints.entry(hint).or_default() += amount;
+    }
     hints.retain(|_, amount| amount.percent_of(summary.shown) >= HOT);
 
     let is_truncated =
@@ -41,8 +45,38 @@ pub fn of(summary: &Summary) -> Vec<String> {
     hints.into_keys().chain(for_stacks.map(str::to_owned)).collect()
 }
 
+fn for_missing_frames(summary: &Summary) -> Vec<(String, Amount)> {
+    let profile = summary.profile;
+    let hint = |location: &Location| {
+        let Role::Missing(language) = &profile[location.module].role else { return None };
+        if location.offset == Missing::UnknownVersion as u64 {
+            Some(format!(
+                "this version or build of {language} is new to rperf, so its functions have no \
+                 names; `rperf doctor` lists those that rperf knows"
+            ))
+        } else if location.offset == Missing::NoAccess as u64 {
+            Some(format!(
+                "{language}'s functions have no names, since eBPF could not read them; `sudo rperf \
+                 doctor` tells why"
+            ))
+        } else {
+            None
+        }
+    };
+    if !profile.modules.iter().any(|module| matches!(module.role, Role::Missing(_))) {
+        return Vec::new();
+    }
+    let hinted = summary.stacks.iter().filter_map(|(source, amount)| {
+        Some((profile[source.stack].iter().rev().find_map(|&at| hint(&profile[at]))?, *amount))
+    });
+    hinted.collect()
+}
+
 fn for_native(profile: &Profile, function: &Function) -> Option<String> {
-    let has_names = |prefix: &str| profile.functions.iter().any(|it| it.name.starts_with(prefix));
+    let has_names = |prefix: &str| {
+        profile[function.module].role != Role::Native
+            || profile.functions.iter().any(|it| it.name.starts_with(prefix))
+    };
     let interpreted = ALL.iter().find(|language| {
         language
             .interpreter

@@ -3,6 +3,7 @@
 use super::language::Language;
 
 pub const LANGUAGE: Language = Language {
+    frames: None,
     jit_modules: &["libjvm"],
     interpreter: None,
     hint_for_names: "Java's methods have no names; run `jcmd PID Compiler.perfmap` before the \

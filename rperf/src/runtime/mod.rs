@@ -1,12 +1,16 @@
 //! What rperf knows of each language's runtime.
 
+mod build;
+pub mod function;
 pub mod hints;
 mod java;
 mod language;
+mod list;
 mod node;
+mod perl;
+mod php;
 mod python;
-
-use self::language::Language;
-
-/// All languages. The first that matches a profile gives the hint for JIT code.
-const ALL: [Language; 3] = [java::LANGUAGE, node::LANGUAGE, python::LANGUAGE];
+pub mod recognition;
+pub mod remote;
+mod ruby;
+pub mod stack;

@@ -56,6 +56,11 @@ impl FunctionTable {
                 line(String::new(), start, outermost)
             }
             Name::Absent { start, stand_in } => line(stand_in, start, outermost),
+            Name::Script { start, name, file, line: number } => line(
+                name.into(),
+                start,
+                SourceFrame { function: name.into(), file: file.into(), line: number },
+            ),
         });
         lines
     }
@@ -68,7 +73,7 @@ impl FunctionTable {
             let id = FunctionId(functions.len() as u32);
             self.index.insert_unique(hash, (hash, id), |&(hash, _)| hash);
             self.bytes += function.mangled.len() + function.source_file.len();
-            if !function.mangled.is_empty() {
+            if function.name.is_empty() {
                 function.name = self.allowance.spend(demangle::short, &function.mangled);
             }
             functions.push(function);

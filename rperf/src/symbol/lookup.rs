@@ -11,9 +11,11 @@ use super::table::kernel::{self, KernelSymbols};
 use crate::binary::code::Code;
 use crate::binary::jit::lines::WrittenOffsets;
 use crate::binary::jit::{Jit, JitMap};
+use crate::binary::script::ScriptFunction;
 use crate::binary::stacks::addresses::Addresses;
+use crate::model::profile::missing::MISSING;
 use crate::model::profile::names::by_offset;
-use crate::model::profile::{GUEST, Module, NO_STACK, TRUNCATED, VDSO};
+use crate::model::profile::{GUEST, Module, NO_STACK, Role, TRUNCATED, VDSO};
 
 /// A module, in a form that is cheap to make for each address.
 #[derive(PartialEq, Eq, Hash)]
@@ -22,16 +24,18 @@ pub struct ModuleRef<'a> {
     build_id: &'a str,
     is_kernel: bool,
     bias: Option<u64>,
+    role: Role,
 }
 
 impl ModuleRef<'_> {
     pub fn to_module(&self) -> Module {
-        let Self { path, build_id, is_kernel, bias } = self;
+        let Self { path, build_id, is_kernel, bias, role } = self;
         Module {
             path: path.to_string(),
             build_id: (*build_id).to_owned(),
             is_kernel: *is_kernel,
             bias: *bias,
+            role: role.clone(),
         }
     }
 }
@@ -51,6 +55,13 @@ pub enum Name<'a> {
     Absent {
         start: u64,
         stand_in: String,
+    },
+    /// A script's function, which is shown as it is. `start` is its first line.
+    Script {
+        start: u64,
+        name: &'a str,
+        file: &'a str,
+        line: u32,
     },
 }
 
@@ -96,12 +107,19 @@ pub fn look_up<'a>(
         build_id,
         is_kernel,
         bias: None,
+        role: Role::Native,
     };
     let in_object = |path: Cow<'a, str>| {
         let object = objects.get(code);
         let name = Name::in_object(object, &path, offset);
         let (build_id, bias) = (object.build_id.as_str(), object.layout().bias());
-        Symbolized { module: ModuleRef { path, build_id, is_kernel: false, bias }, offset, name }
+        let role =
+            code.interpreter().map_or(Role::Native, |it| Role::Interpreter(it.language.into()));
+        Symbolized {
+            module: ModuleRef { path, build_id, is_kernel: false, bias, role },
+            offset,
+            name,
+        }
     };
     let bare = |path: &'a str| Symbolized {
         module: module(path, "", false),
@@ -128,6 +146,28 @@ pub fn look_up<'a>(
         }
         Code::Unknown => bare("[unknown]"),
         &Code::Truncated(cut) => Symbolized { offset: cut as u64, ..marker(TRUNCATED, false) },
+        Code::Script(function) => {
+            let ScriptFunction { language, name, file, first_line, .. } = &**function;
+            let built_in = || format!("[{}]", language.to_ascii_lowercase()).into();
+            let path = if file.is_empty() { built_in() } else { file.into() };
+            Symbolized {
+                module: ModuleRef {
+                    path,
+                    role: Role::Script((*language).into()),
+                    ..module("", "", false)
+                },
+                offset,
+                name: Name::Script { start: (*first_line).into(), name, file, line: offset as u32 },
+            }
+        }
+        &Code::Missing(language, cause) => Symbolized {
+            module: ModuleRef {
+                role: Role::Missing(language.into()),
+                ..module(MISSING, "", false)
+            },
+            offset: cause as u64,
+            name: Name::marker(format!("[missing {language} frames]")),
+        },
         Code::Guest => marker(GUEST, true),
         Code::NoStack => marker(NO_STACK, true),
         Code::Bpf(name) => {

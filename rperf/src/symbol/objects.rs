@@ -18,16 +18,21 @@ const UNUSED_TIME: Duration = Duration::from_mins(1);
 pub struct Objects {
     /// Each object, and the first sweep that found it unused.
     held: HashMap<Code, (Object, Option<Instant>)>,
+    /// Of every script's function.
+    none: Object,
     search: Search,
 }
 
 impl Objects {
     pub fn new(search: Search) -> Self {
-        Self { held: HashMap::default(), search }
+        Self { search, ..Self::default() }
     }
 
     /// Reads the object of `code`, once.
     pub fn load(&mut self, code: &Code) -> &Object {
+        if matches!(code, Code::Script(_)) {
+            return &self.none;
+        }
         let (object, wanted) = self.held.entry(code.clone()).or_insert_with(|| {
             let object = match code {
                 Code::File(file) => Object::of_file(file, &self.search, Reach::Local),
@@ -48,7 +53,7 @@ impl Objects {
 
     /// `load` must have seen the code.
     pub fn get(&self, code: &Code) -> &Object {
-        &self.held[code].0
+        if matches!(code, Code::Script(_)) { &self.none } else { &self.held[code].0 }
     }
 
     /// The file of a module, unless several files match it.

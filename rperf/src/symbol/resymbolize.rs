@@ -72,6 +72,7 @@ fn without_lines(profile: &Profile) -> Vec<(ModuleId, Reach)> {
     for location in profile.locations.iter().filter(|it| it.lines[0].number != 0) {
         shares.remove(&location.module);
     }
+    shares.retain(|&id, _| profile[id].language().is_none());
     let least = samples.iter().fold(0u64, |sum, &count| sum.saturating_add(count)) / LEAST_SHARE;
     let mut shares: Vec<(ModuleId, u64)> = shares.into_iter().collect();
     shares.sort_unstable_by_key(|&(id, share)| (std::cmp::Reverse(share), id));

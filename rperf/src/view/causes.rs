@@ -14,6 +14,13 @@ pub fn explain(key: &'static str) -> &'static str {
         "unsupported_rule" => "unsupported unwind rule",
         "unreadable_memory" => "unreadable stack memory",
         "behind" => "rperf fell behind",
+        "not_yet" => "rperf had yet to recognise the runtime",
+        "unknown_version" => "an unknown version",
+        "no_access" => "eBPF could not read them",
+        "no_thread" => "the runtime had no record of the thread",
+        "absent_page" => "their memory could not be read",
+        "half_built" => "a frame was half built",
+        "unnamed" => "a name never arrived",
         other => other,
     }
 }

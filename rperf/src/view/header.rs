@@ -51,6 +51,7 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
         Some(samples(summary)),
         plain("Shown", shown),
         header.call_graph.filter(|_| !summary.shown.is_empty()).map(|_| stacks(summary)),
+        runtime_frames(summary),
         plain("Busy", header.usage.map(|_| busy(header))),
         plain("100% is", Some(whole(summary))),
         plain("Cost", header.cost.filter(|_| extras.cost).map(cost)),
@@ -150,6 +151,25 @@ fn stacks(summary: &Summary) -> Fact {
         parts.push(format!("{} kernel-only", count(wholeness.kernel_only)));
     }
     Fact { label: "Stacks", text: parts.join("; "), is_alarming: percent < 90.0 }
+}
+
+fn runtime_frames(summary: &Summary) -> Option<Fact> {
+    let coverage = Some(summary.coverage()).filter(|it| it.all() > 0)?;
+    // Rounded down, so that 100% means all.
+    let percent = (coverage.present as f64 / coverage.all() as f64 * 1000.0).floor() / 10.0;
+    let languages = coverage.languages.iter().copied().collect::<Vec<_>>().join(" or ");
+    let all = count(coverage.all());
+    let mut parts = vec![format!(
+        "{percent:.1}% of {all} samples in {} have its frames",
+        printable(&languages)
+    )];
+    let missing = coverage.by_cause().filter(|(_, number)| *number > 0);
+    parts.extend(
+        missing.map(|(cause, number)| {
+            format!("{} do not ({})", count(number), causes::explain(cause))
+        }),
+    );
+    Some(Fact { label: "Runtime", text: parts.join("; "), is_alarming: percent < 90.0 })
 }
 
 pub fn whole(summary: &Summary) -> String {

@@ -35,6 +35,8 @@ struct ReportJson<'a> {
     whole_stacks: Option<f64>,
     truncated: BTreeMap<&'static str, u64>,
     kernel_only: u64,
+    runtime_frames: u64,
+    missing_frames: BTreeMap<&'static str, u64>,
     rows: Vec<RowJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     more_events: Vec<ReportJson<'a>>,
@@ -58,6 +60,7 @@ enum Value<'a> {
     Text(&'a str),
     Number(Option<u32>),
     Truth(bool),
+    Language(Option<String>),
 }
 
 pub fn write(summaries: &[Summary], out: &mut dyn Write) -> io::Result<()> {
@@ -85,7 +88,7 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
         self_weight: row.own.weight,
         total_weight: row.total.weight,
     });
-    let wholeness = summary.wholeness();
+    let (wholeness, coverage) = (summary.wholeness(), summary.coverage());
     ReportJson {
         schema: SCHEMA,
         event: &event.name,
@@ -107,18 +110,20 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
         whole_stacks: wholeness.share(),
         truncated: wholeness.by_cause().collect(),
         kernel_only: wholeness.kernel_only,
+        runtime_frames: coverage.present,
+        missing_frames: coverage.by_cause().collect(),
         rows: rows.collect(),
         more_events: Vec::new(),
     }
 }
 
 fn keys<'a>(key: SortKey, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
-    use Value::{Number, Text, Truth};
+    use Value::{Language, Number, Text, Truth};
     let (context, code) = (row.context, row.code);
-    let symbol = code
-        .symbol
-        .into_iter()
-        .flat_map(|symbol| [("symbol", Text(symbol.name)), ("kernel", Truth(symbol.is_kernel))]);
+    let symbol = code.symbol.into_iter().flat_map(|symbol| {
+        let language = Language(symbol.language.map(str::to_lowercase));
+        [("symbol", Text(symbol.name)), ("kernel", Truth(symbol.is_kernel)), ("language", language)]
+    });
     match key {
         SortKey::Comm => vec![("comm", Text(context.comm))],
         SortKey::Pid => vec![("pid", Number(context.pid.map(|(pid, _)| pid.0)))],

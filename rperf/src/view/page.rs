@@ -47,6 +47,8 @@ struct LabelJson<'a> {
     name: Cow<'a, str>,
     module: Cow<'a, str>,
     kind: LabelKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    language: Option<Cow<'a, str>>,
     /// In a diff, whether the change of its own weight is beyond noise.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     has_changed: bool,
@@ -120,6 +122,7 @@ impl<'a> Data<'a> {
             name: printable(&label.name),
             module: printable(label.module),
             kind: label.kind,
+            language: label.language.map(printable),
             has_changed: false,
         });
         let rises = flame.nodes.windows(2).map(|pair| pair[0].depth + 1 - pair[1].depth);

@@ -44,10 +44,7 @@ impl ElfFile {
     }
 
     pub fn into_parts(self) -> (Arc<CodeFile>, ElfHeaders) {
-        (
-            Arc::new(CodeFile { path: self.path, opened: Some(self.opened.with_fingerprint()) }),
-            self.headers,
-        )
+        (CodeFile::new(self.path, Some(self.opened.with_fingerprint())), self.headers)
     }
 }
 

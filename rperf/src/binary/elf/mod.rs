@@ -1,6 +1,7 @@
 //! The headers of an ELF file, which anyone may have crafted.
 
 mod compression;
+pub mod exports;
 mod files;
 mod go;
 pub mod signals;

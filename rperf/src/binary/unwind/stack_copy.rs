@@ -1,15 +1,14 @@
 //! Copies of user stacks. They may hold secrets, so they are never shown or saved.
 
 use std::cell::Cell;
-use std::io::IoSliceMut;
 use std::ops::Range;
 use std::rc::Rc;
 
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::{MOST_PAGES, PAGE_SIZE, PageRecord, UserUnwindRecord, slot_of};
 use rperf_common::unwind::Memory;
 
 use crate::base::units::Pid;
+use crate::os::memory::read_page;
 
 type Page = Rc<[u8; PAGE_SIZE]>;
 
@@ -69,6 +68,10 @@ impl StackCopy {
         Self { last, ..self }
     }
 
+    pub fn lowest(&self) -> u64 {
+        self.lowest
+    }
+
     /// Whether a walk has asked for a part of the stack that the copy had no room for.
     pub fn was_too_short(&self) -> bool {
         self.was_too_short.get()
@@ -92,14 +95,8 @@ impl StackCopy {
         let addresses =
             (lowest..lowest.saturating_add((MOST_PAGES * PAGE_SIZE) as u64)).step_by(PAGE_SIZE);
         let pages: Vec<Option<Page>> = addresses
-            .map_while(|address| {
-                let (mut page, from) =
-                    ([0; PAGE_SIZE], RemoteIoVec { base: address as usize, len: PAGE_SIZE });
-                let thread = nix::unistd::Pid::from_raw(thread.0.cast_signed());
-                let length =
-                    process_vm_readv(thread, &mut [IoSliceMut::new(&mut page)], &[from]).ok()?;
-                (length == PAGE_SIZE).then(|| Some(Rc::new(page)))
-            })
+            .map_while(|address| read_page(thread, address))
+            .map(|it| Some(Rc::new(it)))
             .collect();
         let size = pages.len() * PAGE_SIZE;
         Self::new(lowest..lowest.saturating_add(size as u64), pages, size)

@@ -8,7 +8,7 @@ use crate::binary::disassembly::Syntax;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::PlainFormat;
 use crate::cli::output;
-use crate::model::annotation::{Annotation, choose};
+use crate::model::annotation::{Annotated, Annotation, ScriptAnnotation, choose};
 use crate::model::profile::EventId;
 use crate::model::query::summary::Summary;
 use crate::symbol;
@@ -117,7 +117,10 @@ pub fn run(args: &Args) -> Result<u8> {
     // If the hottest function's code is not available, use one that is at least half as hot.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
-        match symbol::listing(&profile, hot.leaves[0].0, &search, args.code.syntax) {
+        let is_code = profile[hot.symbol.module].language().is_none();
+        let listing =
+            is_code.then(|| symbol::listing(&profile, hot.leaves[0].0, &search, args.code.syntax));
+        match listing.transpose() {
             Ok(listing) => listings.push((hot, listing)),
             Err(error) => drop(refusal.get_or_insert(error)),
         }
@@ -132,9 +135,15 @@ pub fn run(args: &Args) -> Result<u8> {
         warn!("{}", error.message);
         error.hint.into_iter().for_each(diagnostics::hint);
     }
-    let annotations: Vec<Annotation> = (listings.iter())
-        .map(|(hot, it)| Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), it))
-        .collect();
+    let annotations = listings.iter().map(|(hot, listing)| {
+        let Some(listing) = listing else {
+            let mut annotation = ScriptAnnotation::new(&summary, hot.symbol);
+            symbol::add_to_script(&mut annotation, &profile, &search);
+            return Annotated::Script(annotation);
+        };
+        Annotated::Code(Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), listing))
+    });
+    let annotations: Vec<Annotated> = annotations.collect();
     let printed = output::print(|out| match args.format {
         PlainFormat::Text => annotation::write_text(&summary, &annotations, &args.parts(), out),
         PlainFormat::Json => annotation::write_json(&summary, &annotations, out),

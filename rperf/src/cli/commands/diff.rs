@@ -68,6 +68,9 @@ pub struct Args {
     stdio: bool,
 
     #[command(flatten)]
+    native: rows::NativeArg,
+
+    #[command(flatten)]
     search: SearchArgs,
 }
 
@@ -82,6 +85,9 @@ fn compare(args: &Args) -> Result<u8> {
     let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
     outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
     let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
+    for profile in &mut profiles {
+        args.native.apply(profile);
+    }
     if let Some(name) = &args.event {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::base::error::Result;
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::output::{FormatArgs, RECORDING};
+use crate::cli::flags::rows::NativeArg;
 use crate::cli::flags::search::SearchArgs;
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
@@ -36,6 +37,9 @@ pub struct Args {
     no_save: bool,
 
     #[command(flatten)]
+    native: NativeArg,
+
+    #[command(flatten)]
     search: SearchArgs,
 }
 
@@ -48,6 +52,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let search = args.search.resolve()?;
     let (mut profile, status) = plan.measure(&CaptureOptions::default(), &mut outputs)?;
     symbol::resymbolize(&mut profile, &search)?;
+    args.native.apply(&mut profile);
     let view = View { keys: SortKey::usual(&profile), ..View::default() };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
     Ok(status)

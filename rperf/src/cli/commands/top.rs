@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
-use crate::cli::flags::rows::{NameArgs, RowArgs};
+use crate::cli::flags::rows::{NameArgs, NativeArg, RowArgs};
 use crate::cli::flags::search::SearchArgs;
 use crate::cli::output;
 use crate::cli::session::{Periods, Session};
@@ -87,6 +87,9 @@ pub struct Args {
     names: NameArgs,
 
     #[command(flatten)]
+    native: NativeArg,
+
+    #[command(flatten)]
     pub capture: CaptureArgs,
 
     #[command(flatten)]
@@ -148,7 +151,11 @@ impl Args {
         let (feed, mut countdown) = (interface.feed(), self.countdown());
         let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
         let periods = Periods { first, length: self.delay, on_signal: false };
-        let take = move |period: Profile| Ok(feed.send(period) && countdown());
+        let native = self.native;
+        let take = move |mut period: Profile| {
+            native.apply(&mut period);
+            Ok(feed.send(period) && countdown())
+        };
         let status = session.in_periods(periods, interface.closed(signals.next()), take).await?;
         if !is_timed {
             interface.announce_end();
@@ -161,8 +168,9 @@ impl Args {
 
     async fn print(&self, session: Session, view: View) -> Result<u8> {
         let (mut decay, mut countdown, layout) = (self.decay(), self.countdown(), self.layout());
-        let (length, mut is_first) = (self.delay, true);
-        let take = move |period: Profile| {
+        let (length, native, mut is_first) = (self.delay, self.native, true);
+        let take = move |mut period: Profile| {
+            native.apply(&mut period);
             // A run that ends just after a refresh would print nearly the same table again.
             let is_stub = period.header.duration < length / 10 && !is_first;
             is_first = false;

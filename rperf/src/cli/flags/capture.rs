@@ -14,6 +14,7 @@ use crate::collect::sampling::Sampling;
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Streams};
 use crate::model::profile::Profile;
+use crate::runtime::recognition::is_likely_run_by;
 use crate::symbol::{Detail, Search};
 
 #[derive(clap::Args)]
@@ -93,12 +94,13 @@ impl CapturePlan<'_> {
         let command = self.args.operands.prepare_command(streams)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
+        let expects_runtime = is_likely_run_by(&self.args.operands.command);
         let parts = self.samplings.into_iter().map(|sampling| {
             let mut target = self.args.target.resolve(program, is_timed, Purpose::Sampling)?;
             if !choices.inherits {
                 target.scope.disinherit(command.as_ref().map(Command::pid));
             }
-            Ok((target, sampling))
+            Ok((target, Sampling { expects_runtime, ..sampling }))
         });
         let parts = parts.collect::<Result<_>>()?;
         let detail =

@@ -10,7 +10,7 @@ use regex_lite::Regex;
 
 use super::folder;
 use super::output::RECORDING;
-use super::rows::NameArgs;
+use super::rows::{NameArgs, NativeArg};
 use super::search::SearchArgs;
 use super::time_range::TimeRange;
 use crate::base::diagnostics;
@@ -78,6 +78,9 @@ pub struct InputArgs {
     #[arg(long, overrides_with = "inline")]
     no_inline: bool,
 
+    #[command(flatten)]
+    native: NativeArg,
+
     /// Keep only this many of each stack's innermost frames
     #[arg(long, value_name = "FRAMES", value_parser = super::rows::positive::<NonZeroUsize>)]
     max_stack: Option<NonZeroUsize>,
@@ -109,6 +112,7 @@ impl InputArgs {
             let profiles = paths.iter().map(|path| open(path, search));
             (Profile::one_after_another(profiles.collect::<Result<_>>()?), self.time.clone())
         };
+        self.native.apply(&mut profile);
         if let Some(name) = &self.event {
             choose_event(&mut profile, name)?;
         }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
+use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::View;
@@ -49,6 +50,21 @@ pub struct NameArgs {
     /// Only these functions
     #[arg(long, alias = "symbol", value_name = "NAMES")]
     symbols: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct NativeArg {
+    /// Also show an interpreter's own C frames, which are otherwise folded into the functions that they run
+    #[arg(long)]
+    pub native: bool,
+}
+
+impl NativeArg {
+    pub fn apply(self, profile: &mut Profile) {
+        if self.native {
+            profile.unfold_interpreters();
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -4,4 +4,4 @@ mod cells;
 mod key;
 mod session;
 
-pub use self::session::HistSession;
+pub use self::session::{HistSession, Slowest};

@@ -31,8 +31,19 @@ enum Tracing {
         tracer: Box<Tracer>,
         _program: Box<Program>,
     },
-    /// A full capture, to unwind the stacks of slow events.
-    WithStacks(Box<Capture<Bpf>>, Box<Symbolizer>),
+    /// A full capture, to unwind the stacks of slow events, and [`Slowest::native`].
+    WithStacks(Box<Capture<Bpf>>, Box<Symbolizer>, bool),
+}
+
+/// How the slowest events are kept.
+#[derive(Clone, Copy)]
+pub struct Slowest {
+    /// Their values are above this.
+    pub above: u64,
+    /// See [`Sampling::expects_runtime`].
+    pub expects_runtime: bool,
+    /// Whether their stacks keep an interpreter's own frames.
+    pub native: bool,
 }
 
 pub struct HistSession {
@@ -44,28 +55,28 @@ pub struct HistSession {
 }
 
 impl HistSession {
-    /// With `slow_above`, it keeps the slowest events whose values are above that.
     pub fn prepare(
         mut target: Target,
         launched: Option<Pid>,
         mut trace: Trace,
-        slow_above: Option<u64>,
+        slowest: Option<Slowest>,
     ) -> Result<Self> {
         let plan = &mut trace.plan;
         (plan.cells, plan.keys, plan.shard_mask) = match plan.key_words {
             0 => (1 << 15, 1, 7),
             _ => (1 << 17, 1 << 15, 0),
         };
-        plan.stacks = if slow_above.is_some() { stacks::OF_SLOW } else { stacks::NONE };
+        plan.stacks = if slowest.is_some() { stacks::OF_SLOW } else { stacks::NONE };
         let sampling = Sampling::of_histograms(trace.clone());
-        let (cells, engine) = if let Some(value) = slow_above {
+        let (cells, engine) = if let Some(Slowest { above, expects_runtime, native }) = slowest {
+            let sampling = Sampling { expects_runtime, ..sampling };
             let (symbolizer, prefetch) =
                 Symbolizer::start(Some(Detail::Symbols), Search::default())?;
             let capture = Capture::prepare(target, launched, sampling, prefetch, Bpf::open)?;
-            capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(value));
+            capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(above));
             (
                 Cells::map(&capture.engine.program, &trace)?,
-                Tracing::WithStacks(capture.into(), symbolizer.into()),
+                Tracing::WithStacks(capture.into(), symbolizer.into(), native),
             )
         } else {
             let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;
@@ -79,7 +90,7 @@ impl HistSession {
         self.started = Timestamp::now();
         match &mut self.engine {
             Tracing::Bare { tracer, .. } => tracer.start(self.started),
-            Tracing::WithStacks(capture, _) => capture.start()?,
+            Tracing::WithStacks(capture, ..) => capture.start()?,
         }
         debug!("tracing");
         Ok(())
@@ -118,7 +129,7 @@ impl HistSession {
     pub fn stop(&mut self) -> Result<Tally> {
         match &mut self.engine {
             Tracing::Bare { tracer, .. } => tracer.stop(),
-            Tracing::WithStacks(capture, _) => capture.stop()?,
+            Tracing::WithStacks(capture, ..) => capture.stop()?,
         }
         let now = Timestamp::now().since(self.started);
         self.recent.append(&self.cells.drain());
@@ -134,7 +145,7 @@ impl HistSession {
         tell: impl FnOnce(FinalResults) -> Result<()>,
     ) -> Result<()> {
         let open = self.engine.tracer().open();
-        let Tracing::WithStacks(capture, mut symbolizer) = self.engine else {
+        let Tracing::WithStacks(capture, mut symbolizer, native) = self.engine else {
             return tell(FinalResults { open, slowest: None });
         };
         let (captured, mut bpf) = capture.finish()?;
@@ -144,7 +155,10 @@ impl HistSession {
                  raise `--over`"
             );
         }
-        let profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
+        let mut profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
+        if !native {
+            profile.fold_interpreters();
+        }
         let slowest = bpf.take_slowest().into_iter().map(|KeptEvent { event, stack }| SlowEvent {
             series: series_of(event.tag),
             key: self.cells.keys.read(series_of(event.tag), &event.key),
@@ -161,7 +175,7 @@ impl Tracing {
     fn tracer(&self) -> &Tracer {
         match self {
             Self::Bare { tracer, .. } => tracer,
-            Self::WithStacks(capture, _) => {
+            Self::WithStacks(capture, ..) => {
                 capture.engine.tracer.as_ref().expect("it was prepared with a trace")
             }
         }
@@ -169,7 +183,7 @@ impl Tracing {
 
     async fn run_until(&mut self, end: impl Future) {
         match self {
-            Self::WithStacks(capture, _) => drop(capture.run_until(end, drop).await),
+            Self::WithStacks(capture, ..) => drop(capture.run_until(end, drop).await),
             Self::Bare { target, .. } => {
                 let mut end = pin!(end);
                 while tokio::time::timeout(TICK, &mut end).await.is_err()

@@ -6,6 +6,7 @@ use super::mappings::processes::{Followed, Processes};
 use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::Rings;
 use super::sample::{Located, Unfinished};
+use super::unwind::runtimes::RuntimeDirectory;
 use super::unwind::table_arena::TableArena;
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
@@ -84,6 +85,7 @@ pub struct EngineParts {
     pub sideband: Sideband,
     /// `None` if the kernel unwinds nothing.
     pub arena: Option<TableArena>,
+    pub runtimes: RuntimeDirectory,
     pub followed: Followed,
     /// The target's processes that are running already.
     pub running: Vec<Pid>,

@@ -33,6 +33,8 @@ pub struct Sampling {
     pub idle: bool,
     pub keeps_arguments: bool,
     pub may_use_bpf: bool,
+    /// Whether the start waits for the programs that walk runtimes, so that the first samples have their frames.
+    pub expects_runtime: bool,
     /// Whether perf's code copies the stacks, because the programs may not read them. The engine
     /// sets it.
     pub copies_stacks: bool,
@@ -69,6 +71,7 @@ impl Sampling {
             idle: false,
             keeps_arguments: false,
             may_use_bpf: true,
+            expects_runtime: false,
             copies_stacks: false,
         }
     }

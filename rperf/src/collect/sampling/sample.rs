@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use rperf_common::record::Sleep;
 use rperf_common::unwind::directory::CodeMapping;
 use rperf_common::unwind::{Frame, WalkEnd};
 
@@ -11,10 +12,14 @@ use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{StackCopy, marker};
 use crate::model::profile::Thread;
+use crate::model::profile::missing::Missing;
+use crate::runtime::stack::RuntimeStack;
 
 /// Samples of one stack, whose addresses have been turned into files and offsets.
 pub struct Located {
     pub frames: CallChain,
+    /// The frames of its thread's runtime, until [`Self::ended`] merges them with the others.
+    pub runtime: RuntimeFrames,
     /// The time of the first sample, and of the last.
     pub time: Timestamp,
     pub last: Timestamp,
@@ -25,9 +30,26 @@ pub struct Located {
     pub weight: u64,
 }
 
+#[derive(Clone)]
+pub enum RuntimeFrames {
+    /// The cause matters only if the stack turns out to run through an interpreter.
+    Unwalked(Missing),
+    Walked(Rc<RuntimeStack>),
+}
+
 impl Located {
     pub fn one(frames: CallChain, time: Timestamp, thread: Thread, cpu: Cpu, weight: u64) -> Self {
-        Self { frames, time, last: time, thread: thread.into(), cpu: Some(cpu), count: 1, weight }
+        let runtime = RuntimeFrames::Unwalked(Missing::NoAccess);
+        Self {
+            frames,
+            runtime,
+            time,
+            last: time,
+            thread: thread.into(),
+            cpu: Some(cpu),
+            count: 1,
+            weight,
+        }
     }
 
     /// Completes the sample once its walk has ended.
@@ -41,6 +63,13 @@ impl Located {
                 address
             });
             self.frames = dated.collect();
+        }
+        let is_whole = ending == WalkEnd::Whole;
+        match &self.runtime {
+            RuntimeFrames::Walked(stack) => stack.merge_into(&mut self.frames, is_whole),
+            RuntimeFrames::Unwalked(cause) => {
+                RuntimeStack::unwalked(*cause).merge_into(&mut self.frames, is_whole);
+            }
         }
         self.frames.extend(marker(ending));
         if self.frames.is_empty() {
@@ -59,4 +88,6 @@ pub struct Unfinished {
     pub stack: StackCopy,
     /// The process's code at the time of the sample, however long the walk waits.
     pub space: Rc<AddressSpace>,
+    /// If the thread may still be asleep with this stack.
+    pub sleep: Option<Sleep>,
 }

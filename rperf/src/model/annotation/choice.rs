@@ -17,12 +17,12 @@ static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"^__(?:libc_|ieee754_)?(\w+?)_(?:{kinds})\w*$")).expect("it is valid")
 });
 
-/// A function that has samples of its own.
+/// A function that has samples of its own, or a script's that is in any stack.
 pub struct HotFunction<'a> {
     pub name: &'a str,
-    symbol: &'a Function,
+    pub symbol: &'a Function,
     pub amount: Amount,
-    /// Never empty.
+    /// Empty only for a script's function.
     pub leaves: Vec<(&'a Location, Amount)>,
 }
 
@@ -91,6 +91,21 @@ fn hot_functions<'a>(summary: &Summary<'a>) -> Vec<HotFunction<'a>> {
             });
         hot.amount += amount;
         hot.leaves.push((&profile[id], amount));
+    }
+    // A line that calls a library has no samples of its own, and may yet be where the time goes.
+    let has_scripts = profile.modules.iter().any(|module| module.language().is_some());
+    let frames =
+        summary.stacks.iter().filter(|_| has_scripts).flat_map(|(it, _)| &profile[it.stack]);
+    for symbol in frames.map(|&at| &profile[profile[at].symbol()]) {
+        if profile[symbol.module].language().is_some() {
+            let idle = || HotFunction {
+                name: &symbol.name,
+                symbol,
+                amount: Amount::default(),
+                leaves: Vec::new(),
+            };
+            functions.entry((symbol.module, symbol.start, &symbol.name)).or_insert_with(idle);
+        }
     }
     let mut functions: Vec<HotFunction> = functions.into_values().collect();
     functions.sort_unstable_by_key(|it| {

@@ -1,12 +1,14 @@
 //! A function's instructions, each with its share of the function's samples.
 
 mod choice;
+mod script;
 mod sources;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub use self::choice::choose;
+pub use self::script::ScriptAnnotation;
 pub use self::sources::SourceFiles;
 use super::instruction::{Instruction, InstructionTarget};
 use super::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
@@ -28,6 +30,12 @@ pub struct Annotation<'a> {
     pub amount: Amount,
     pub rows: Vec<InstructionRow>,
     pub sources: &'a SourceFiles,
+}
+
+/// A function in either form.
+pub enum Annotated<'a> {
+    Code(Annotation<'a>),
+    Script(ScriptAnnotation<'a>),
 }
 
 pub struct InstructionRow {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 /// Files are keyed by the path that the compiler recorded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SourceFiles {
     pub lines: BTreeMap<String, BTreeMap<u32, String>>,
     pub missing: Vec<String>,

@@ -35,6 +35,8 @@ pub struct ProfileBuilder {
     locations: Index,
     stacks: Index,
     threads: Index,
+    /// Whether a profile that it has absorbed had its interpreters folded.
+    folds: bool,
 }
 
 impl ProfileBuilder {
@@ -65,7 +67,15 @@ impl ProfileBuilder {
         Line { function, number: 0 }
     }
 
-    pub fn finish(self, header: Header, events: Vec<Event>, slices: Vec<Slice>) -> Profile {
+    /// Folds the interpreters if those of its parts were. [`Self::absorb`] unfolds them again.
+    pub fn settle(&mut self) {
+        if self.folds {
+            self.profile.fold_interpreters();
+        }
+    }
+
+    pub fn finish(mut self, header: Header, events: Vec<Event>, slices: Vec<Slice>) -> Profile {
+        self.settle();
         let embedded_code = reconcile(self.profile.embedded_code);
         Profile { header, events, slices, embedded_code, ..self.profile }
     }
@@ -82,7 +92,9 @@ impl ProfileBuilder {
     }
 
     /// Interns everything that a profile's samples refer to, and gives its slices with the new ids.
-    pub fn absorb(&mut self, profile: Profile, events: &[EventId]) -> Vec<Slice> {
+    pub fn absorb(&mut self, mut profile: Profile, events: &[EventId]) -> Vec<Slice> {
+        self.profile.unfold_interpreters();
+        self.folds |= profile.unfold_interpreters();
         let used = Used::by(&profile);
         let modules = taken(profile.modules, &used.modules, |it| self.module(it).0);
         let functions = taken(profile.functions, &used.functions, |it| {

@@ -64,6 +64,7 @@ impl Decay {
         let (started, duration) = (self.periods[0].started, start + header.duration);
         all.header = Header { started, duration, half_life: self.half_life, ..header };
         all.events = events;
+        self.builder.settle();
     }
 
     /// Halves all weights. Times are halved too, so that weight over time is still a number of

@@ -2,6 +2,7 @@
 
 pub mod builder;
 pub mod decay;
+pub mod fold;
 pub mod guest;
 pub mod idle;
 pub mod select;

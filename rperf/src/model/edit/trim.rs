@@ -10,7 +10,8 @@ use super::builder::ProfileBuilder;
 use crate::model::profile::{CallGraph, EventId, LocationId, Profile, Slice, StackId};
 
 impl Profile {
-    /// Removes the frames and samples that a new capture needed only until it was symbolized.
+    /// Removes the frames and samples that a new capture needed only until it was symbolized, and
+    /// folds its interpreters.
     pub fn tidy(&mut self) {
         self.remove_tracing_frames();
         self.settle_guest_frames();
@@ -21,6 +22,7 @@ impl Profile {
         if self.header.call_graph == Some(CallGraph::None) {
             self.remove_callers();
         }
+        self.fold_interpreters();
     }
 
     /// Leaves only the leaf of each stack.
@@ -47,6 +49,7 @@ impl Profile {
 
     /// Keeps no thread, name or code that no sample refers to.
     pub fn drop_unused(&mut self) {
+        let was_folded = self.unfold_interpreters();
         let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
         let mut embedded_code = take(&mut self.embedded_code);
         embedded_code
@@ -56,10 +59,14 @@ impl Profile {
         let slices =
             builder.absorb(Self { embedded_code, ..take(self) }, &ids.collect::<Vec<EventId>>());
         *self = builder.finish(header, events, slices);
+        if was_folded {
+            self.fold_interpreters();
+        }
     }
 
     /// Cuts stacks to `most` frames. The profile then no longer knows which were whole.
     pub fn shorten_stacks(&mut self, most: NonZeroUsize) {
+        self.unfolded.clear();
         for stack in self.stacks.iter_mut().filter(|stack| stack.len() > most.get()) {
             *stack = stack[..most.get()].into();
             self.header.call_graph = None;

@@ -3,6 +3,7 @@
 pub mod embedded_code;
 mod header;
 pub mod map;
+pub mod missing;
 pub mod names;
 pub mod rate;
 mod slice;
@@ -17,7 +18,7 @@ pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECOND
 pub use self::slice::{Bound, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, Line, Location, LocationId, Module, ModuleId, NO_STACK,
-    Sample, StackId, Thread, ThreadId, ThreadState, VDSO,
+    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO,
 };
 pub use self::truncation::{TRUNCATED, Truncation};
 
@@ -31,6 +32,9 @@ pub struct Profile {
     pub locations: Vec<Location>,
     /// Each has its leaf first, and is never empty.
     pub stacks: Vec<Box<[LocationId]>>,
+    /// While interpreters' own frames are folded, each stack as it was, or nothing if it is the same.
+    /// Else empty.
+    pub unfolded: Vec<Box<[LocationId]>>,
     pub threads: Vec<Thread>,
     pub slices: Vec<Slice>,
     /// The code of the hottest functions.

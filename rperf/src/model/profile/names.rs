@@ -40,10 +40,11 @@ pub fn split_offset(name: &str) -> Option<(&str, u64)> {
 impl Profile {
     /// Tells apart functions of one name, in modules of one name.
     pub fn identity(&self, function: &Function) -> u64 {
-        let Module { path, build_id, .. } = &self[function.module];
-        // A name by offset means nothing in another build.
+        let module @ Module { path, build_id, .. } = &self[function.module];
+        // A name by offset means nothing in another build, and scripts often share a file name.
         let build = if build_id.is_empty() { path } else { build_id };
-        let salt = function.mangled.is_empty().then(|| FixedState::default().hash_one(build));
+        let is_local = function.mangled.is_empty() || module.language().is_some();
+        let salt = is_local.then(|| FixedState::default().hash_one(build));
         function.start ^ salt.unwrap_or(0)
     }
 }
@@ -71,7 +72,7 @@ impl Function {
             let is_outermost =
                 before.matches(['<', '(']).count() == before.matches(['>', ')']).count();
             (["", "_", "__", "__libc_"].contains(&before)
-                || is_outermost && before.ends_with([':', '.', '/']))
+                || is_outermost && before.ends_with([':', '.', '/', '#']))
                 && (after.is_empty()
                     || after.starts_with(['(', '<', '['])
                     || after.starts_with("::<"))

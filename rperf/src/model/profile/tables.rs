@@ -8,7 +8,7 @@ pub const GUEST: &str = "[guest]";
 /// The only frame of a wait whose stack could not be taken.
 pub const NO_STACK: &str = "[no stack]";
 
-/// An executable, a library, the kernel, or code with no file.
+/// An executable, a library, the kernel, a script, or code with no file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
     /// A path, or a name in brackets.
@@ -18,16 +18,41 @@ pub struct Module {
     pub is_kernel: bool,
     /// Added to a file offset, it gives the link-time address that a debug file uses.
     pub bias: Option<u64>,
+    pub role: Role,
+}
+
+/// What a module is to a language's runtime. Each but the first has the language's name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Native,
+    /// The file that holds the interpreter.
+    Interpreter(String),
+    /// A source file. Its offsets are lines.
+    Script(String),
+    /// [`super::missing::MISSING`].
+    Missing(String),
 }
 
 impl Module {
     /// A module of which only the name is known.
     pub fn named(path: &str, is_kernel: bool) -> Self {
-        Self { path: path.into(), build_id: String::new(), is_kernel, bias: None }
+        Self {
+            path: path.into(),
+            build_id: String::new(),
+            is_kernel,
+            bias: None,
+            role: Role::Native,
+        }
     }
 
+    /// Whether it is a file of machine code.
     pub fn is_file(&self) -> bool {
-        self.path.starts_with('/')
+        self.path.starts_with('/') && self.language().is_none()
+    }
+
+    /// The language of a script.
+    pub fn language(&self) -> Option<&str> {
+        if let Role::Script(language) = &self.role { Some(language) } else { None }
     }
 
     pub fn is_vdso(&self) -> bool {
@@ -47,8 +72,8 @@ pub struct Function {
     /// As in the symbol table or DWARF. Empty for code with no symbol.
     pub mangled: String,
     pub source_file: String,
-    /// The offset of its symbol in the module, which tells apart functions of one name. Zero for
-    /// an inlined function.
+    /// The offset of its symbol in the module, or its first line in a script, which tells apart
+    /// functions of one name. Zero for an inlined function.
     pub start: u64,
 }
 

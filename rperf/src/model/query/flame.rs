@@ -26,13 +26,15 @@ pub struct Label<'a> {
     pub name: Cow<'a, str>,
     pub module: &'a str,
     pub kind: LabelKind,
+    /// Of a script's function.
+    pub language: Option<&'a str>,
     /// See [`Profile::identity`].
     identity: u64,
 }
 
 impl<'a> Label<'a> {
     fn new(name: impl Into<Cow<'a, str>>, kind: LabelKind) -> Self {
-        Self { name: name.into(), module: "", kind, identity: 0 }
+        Self { name: name.into(), module: "", kind, language: None, identity: 0 }
     }
 
     pub fn is_function(&self) -> bool {
@@ -191,6 +193,7 @@ fn label<'a>(
     }
     Label {
         module: module.name(),
+        language: module.language(),
         identity: profile.identity(function),
         ..Label::new(&function.name, kind)
     }

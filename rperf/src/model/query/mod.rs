@@ -1,5 +1,6 @@
 //! What reports ask of a profile.
 
+pub mod coverage;
 pub mod diff;
 pub mod filter;
 pub mod flame;

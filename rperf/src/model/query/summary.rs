@@ -71,6 +71,8 @@ pub struct ShownFrame<'a> {
     pub module: &'a str,
     pub is_kernel: bool,
     pub is_inlined: bool,
+    /// Of a script's function.
+    pub language: Option<&'a str>,
     /// See [`Profile::identity`].
     pub(super) identity: u64,
 }
@@ -137,9 +139,17 @@ impl<'a> Summary<'a> {
         let frame_of = profile.functions.iter().map(|function| {
             let (module, name, identity) =
                 (function.module, &function.name, profile.identity(function));
+            let language = profile[module].language();
             let (module, is_kernel) = (module_names[module.0 as usize], profile[module].is_kernel);
             let index = symbols
-                .insert_full(ShownFrame { name, module, is_kernel, is_inlined: false, identity })
+                .insert_full(ShownFrame {
+                    name,
+                    module,
+                    is_kernel,
+                    is_inlined: false,
+                    language,
+                    identity,
+                })
                 .0;
             [2 * index as u32, 2 * index as u32 + 1]
         });

@@ -5,14 +5,19 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::model::annotation::SourceFiles;
+use crate::model::annotation::{ScriptAnnotation, SourceFiles};
+use crate::model::profile::Profile;
 use crate::model::profile::embedded_code::EmbeddedCode;
 use crate::os::file::OpenFile;
+use crate::symbol::locate::search::Search;
 
 /// Limits in bytes: on all of a function's files, on one file, and on a line that is shown.
 pub const MOST_IN_ALL: u64 = 256 << 20;
 const LARGEST: u64 = 64 << 20;
 pub const LONGEST_LINE: usize = 400;
+
+/// Any process can claim any path for its script, so root shows only what every user may read.
+const ANYONE: u32 = u32::MAX;
 
 /// `places` gives the paths at which a file may be. A file newer than `built` is flagged.
 pub fn read(
@@ -24,11 +29,32 @@ pub fn read(
     for line in embedded.spans.values().flatten().filter(|line| line.number > 0) {
         wanted.entry(&embedded.origins[line.origin as usize].file).or_default().insert(line.number);
     }
+    read_lines(wanted, embedded.untrusted_owner, built, places, str::trim)
+}
+
+/// Gives an annotation the text of its lines. A file that is newer than the profile is flagged.
+pub fn add_to_script(annotation: &mut ScriptAnnotation, profile: &Profile, search: &Search) {
+    let wanted = BTreeMap::from([(&*annotation.function.source_file, annotation.wanted_lines())]);
+    let places = |path: &Path| {
+        let below_root =
+            search.root.as_ref().map(|root| root.join(path.strip_prefix("/").unwrap_or(path)));
+        vec![below_root.unwrap_or_else(|| path.to_owned())]
+    };
+    annotation.sources =
+        read_lines(wanted, Some(ANYONE), profile.header.started, places, str::trim_end);
+}
+
+fn read_lines(
+    wanted: BTreeMap<&str, BTreeSet<u32>>,
+    untrusted_owner: Option<u32>,
+    built: Option<SystemTime>,
+    places: impl Fn(&Path) -> Vec<PathBuf>,
+    trim: fn(&str) -> &str,
+) -> SourceFiles {
     let (mut sources, mut room) = (SourceFiles::default(), MOST_IN_ALL);
     for (path, numbers) in wanted {
-        let Some((bytes, written)) = places(path.as_ref())
-            .iter()
-            .find_map(|it| read_file(it, embedded.untrusted_owner, &mut room))
+        let Some((bytes, written)) =
+            places(path.as_ref()).iter().find_map(|it| read_file(it, untrusted_owner, &mut room))
         else {
             sources.missing.push(path.to_owned());
             continue;
@@ -39,7 +65,7 @@ pub fn read(
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let lines = (1..).zip(text.lines()).filter(|(number, _)| numbers.contains(number));
         let lines = lines.map(|(number, line)| {
-            (number, line[..line.floor_char_boundary(LONGEST_LINE)].trim().replace('\t', " "))
+            (number, trim(&line[..line.floor_char_boundary(LONGEST_LINE)]).replace('\t', " "))
         });
         sources.lines.insert(path.to_owned(), lines.collect());
     }

@@ -5,22 +5,26 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::skid;
-use crate::model::annotation::Annotation;
+use crate::model::annotation::{Annotated, Annotation};
 use crate::model::profile::embedded_code::SourceLine;
 use crate::model::query::summary::{Amount, Summary};
 use crate::view::json::{SCHEMA, pretty, rounded};
 
 pub fn write_json(
     summary: &Summary,
-    annotations: &[Annotation],
+    annotations: &[Annotated],
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let functions = annotations.iter().map(|annotation| match annotation {
+        Annotated::Code(annotation) => function(annotation, summary.total),
+        Annotated::Script(annotation) => super::script::json(annotation, summary.total),
+    });
     let report = json!({
         "schema": SCHEMA,
         "event": summary.event.name,
         "unit": summary.event.unit,
         "skid": skid(summary).is_some(),
-        "functions": annotations.iter().map(|it| function(it, summary.total)).collect::<Value>(),
+        "functions": functions.collect::<Value>(),
     });
     pretty(&report, out)
 }
@@ -60,6 +64,7 @@ fn function(annotation: &Annotation, total: Amount) -> Value {
         "dso": module.name(),
         "path": module.path,
         "kernel": module.is_kernel,
+        "language": null,
         "instruction_set": annotation.embedded.instruction_set.name(),
         "newer_sources": annotation.sources.newer,
         "lines": lines.collect::<Value>(),

@@ -1,6 +1,7 @@
 //! Annotated functions.
 
 mod json;
+pub mod script;
 mod text;
 
 pub use self::json::write_json;

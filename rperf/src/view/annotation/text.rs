@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::skid;
 use crate::base::text::{count, printable};
-use crate::model::annotation::{Annotation, InstructionRow};
+use crate::model::annotation::{Annotated, Annotation, InstructionRow};
 use crate::model::profile::embedded_code::SourceLine;
 use crate::model::query::summary::{Amount, Summary};
 use crate::view::header::Fact;
@@ -27,6 +27,17 @@ pub struct ListingOptions {
     pub colour: bool,
 }
 
+impl ListingOptions {
+    /// A row's figures. They are blank where there are no samples, so that the rest stands out.
+    pub(super) fn figures(&self, palette: &Palette, amount: Amount, whole: Amount) -> String {
+        let mut figures = palette.percent(amount.percent_of(whole));
+        if self.samples {
+            figures = format!("{figures}{:>9}", amount.samples);
+        }
+        if amount.is_empty() { " ".repeat(console::measure_text_width(&figures)) } else { figures }
+    }
+}
+
 /// A line of the listing.
 pub struct ListingLine {
     pub amount: Amount,
@@ -42,15 +53,22 @@ struct ListingPrinter<'a> {
 
 pub fn write_text(
     summary: &Summary,
-    annotations: &[Annotation],
+    annotations: &[Annotated],
     parts: &ListingOptions,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     for (index, annotation) in annotations.iter().enumerate() {
-        let printer = ListingPrinter { annotation, parts, palette: Palette::new(parts.colour) };
         if index > 0 {
             writeln!(out)?;
         }
+        let annotation = match annotation {
+            Annotated::Code(annotation) => annotation,
+            Annotated::Script(annotation) => {
+                super::script::write_text(summary, annotation, parts, out)?;
+                continue;
+            }
+        };
+        let printer = ListingPrinter { annotation, parts, palette: Palette::new(parts.colour) };
         printer.header(summary, out)?;
         printer.hottest_lines(out)?;
         printer.listing(out)?;
@@ -167,13 +185,8 @@ impl ListingPrinter<'_> {
         }
     }
 
-    /// The row's figures. They are blank where there are no samples, so that the rest stands out.
     fn figures(&self, amount: Amount) -> String {
-        let mut figures = self.palette.percent(amount.percent_of(self.annotation.amount));
-        if self.parts.samples {
-            figures = format!("{figures}{:>9}", amount.samples);
-        }
-        if amount.is_empty() { " ".repeat(console::measure_text_width(&figures)) } else { figures }
+        self.parts.figures(&self.palette, amount, self.annotation.amount)
     }
 
     fn place(&self, line: SourceLine) -> String {

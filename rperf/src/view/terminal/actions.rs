@@ -7,6 +7,7 @@ use super::menu::{Action, Menu, Overlay};
 use super::screen::{Screen, ScreenKind, Selection};
 use super::subject::Subject;
 use crate::base::error::{Error, Result};
+use crate::model::annotation::ScriptAnnotation;
 use crate::model::profile::{Location, Profile};
 use crate::model::query::summary::{Summary, View};
 
@@ -15,9 +16,19 @@ impl App<'_> {
         let name = |subject: &Subject| subject.function.clone().map(|it| it.1).unwrap_or_default();
         match action {
             Action::Annotate(subject) => {
-                let listing = self.files.listing(profile, self.location_of(&subject, profile)?)?;
                 let title = format!("code of {}", name(&subject));
-                self.open(ScreenKind::Annotation(subject, Rc::new(listing)), title);
+                let location = self.location_of(&subject, profile)?;
+                let kind = if profile[location.module].language().is_some() {
+                    let view = View::default();
+                    let summary = Summary::of(profile, &view, self.event);
+                    let mut annotation =
+                        ScriptAnnotation::new(&summary, &profile[location.symbol()]);
+                    self.files.add_sources(profile, &mut annotation);
+                    ScreenKind::Lines(subject, Rc::new(annotation.sources))
+                } else {
+                    ScreenKind::Annotation(subject, Rc::new(self.files.listing(profile, location)?))
+                };
+                self.open(kind, title);
             }
             Action::Relatives(subject) => {
                 let title = name(&subject);

@@ -36,7 +36,9 @@ pub fn hints(
     let own: &[(&str, &str)] = match kind {
         ScreenKind::Table => &[("Enter", "menu"), ("/", "search"), ("f", "flame"), ("s", "sort")],
         ScreenKind::Relatives(_) => &[("Enter", "follow"), ("a", "annotate"), ("Esc", "back")],
-        ScreenKind::Annotation(..) => &[("Tab", "next hottest"), ("/", "search"), ("Esc", "back")],
+        ScreenKind::Annotation(..) | ScreenKind::Lines(..) => {
+            &[("Tab", "next hottest"), ("/", "search"), ("Esc", "back")]
+        }
         ScreenKind::Map(..) => &[("Enter", "menu"), ("/", "search"), ("Esc", "back")],
         ScreenKind::Flame(_) => {
             &[("←↑↓→", "move"), ("Enter", "zoom"), ("/", "search"), ("Esc", "back")]

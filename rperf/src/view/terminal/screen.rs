@@ -7,7 +7,7 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
 use super::subject::{Id, Subject};
-use crate::model::annotation::Listing;
+use crate::model::annotation::{Listing, SourceFiles};
 use crate::model::profile::map::ModuleMap;
 use crate::model::query::summary::{Summary, View};
 
@@ -16,6 +16,8 @@ pub enum ScreenKind {
     Table,
     Relatives(Subject),
     Annotation(Subject, Rc<Listing>),
+    /// The annotation of a script's function.
+    Lines(Subject, Rc<SourceFiles>),
     Map(Subject, Rc<ModuleMap>),
     /// The path from the root to the box that is zoomed into.
     Flame(Vec<Id>),
@@ -62,8 +64,10 @@ pub trait Content {
 impl ScreenKind {
     /// Keeps only the samples that the screen is about.
     pub fn narrow(&self, summary: &mut Summary) {
-        if let Self::Relatives(subject) | Self::Annotation(subject, _) | Self::Map(subject, _) =
-            self
+        if let Self::Relatives(subject)
+        | Self::Annotation(subject, _)
+        | Self::Lines(subject, _)
+        | Self::Map(subject, _) = self
             && let Some(context) = subject.context
         {
             summary.retain_context(|own| Id::of(own) == context);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::base::units::Pid;
-use crate::model::annotation::Listing;
+use crate::model::annotation::{Listing, ScriptAnnotation};
 use crate::model::edit::decay::Decay;
 use crate::model::profile::map::ModuleMap;
 use crate::model::profile::{Location, ModuleId, Profile};
@@ -14,6 +14,9 @@ use crate::model::query::summary::View;
 pub trait Files: Send + 'static {
     /// The listing of the function at a location.
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
+
+    /// Gives a script's function the text of its lines.
+    fn add_sources(&self, profile: &Profile, annotation: &mut ScriptAnnotation);
 
     fn map(&self, profile: &Profile, module: ModuleId, pid: Pid) -> ModuleMap;
 

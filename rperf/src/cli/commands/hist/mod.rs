@@ -14,11 +14,12 @@ use crate::cli::flags::duration;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
 use crate::cli::session::{StopCondition, interrupt};
-use crate::collect::hist::HistSession;
+use crate::collect::hist::{HistSession, Slowest};
 use crate::collect::trace::{self, Trace, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
 use crate::model::hist::heatmap::Heatmap;
+use crate::runtime::recognition::is_likely_run_by;
 use crate::view::hist::{HistFormat, HistRun};
 
 const EXAMPLES: &str = "\
@@ -37,6 +38,7 @@ const HEATMAP_STEP: Duration = Duration::from_millis(100);
     rperf hist --from TRACEPOINT --to TRACEPOINT [OPTIONS] [DURATION | COMMAND]...\n\n\
     WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, or a name such as runq, offcpu or syscalls;\n\
     `rperf list hist --details` explains each name")]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
@@ -73,6 +75,10 @@ pub struct Args {
     /// Also list the slowest events above VALUE, such as 10ms, each with its stack
     #[arg(long, value_name = "VALUE")]
     over: Option<String>,
+
+    /// In those stacks, also show an interpreter's own C frames
+    #[arg(long, requires = "over")]
+    native: bool,
 
     /// Print the histograms of each interval of MS milliseconds
     #[arg(short = 'I', long, alias = "interval-print", value_name = "MS", value_parser = interval)]
@@ -131,21 +137,26 @@ pub fn run(args: &Args) -> Result<u8> {
         top: args.top,
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
+    let slowest = slow_above.map(|above| Slowest {
+        above,
+        expects_runtime: is_likely_run_by(&args.operands.command),
+        native: args.native,
+    });
     block_on(async {
         let mut stop_condition = StopCondition::new(duration, command)?;
-        measure(&mut stop_condition, (target, trace, slow_above), interval, &subject, printer).await
+        measure(&mut stop_condition, (target, trace, slowest), interval, &subject, printer).await
     })
 }
 
 async fn measure(
     stop_condition: &mut StopCondition,
-    (target, trace, slow_above): (Target, Trace, Option<u64>),
+    (target, trace, slowest): (Target, Trace, Option<Slowest>),
     interval: Option<Duration>,
     subject: &HistRun,
     mut printer: HistPrinter,
 ) -> Result<u8> {
     let progress = stop_condition.progress("Tracing", &target);
-    let mut session = HistSession::prepare(target, stop_condition.launched(), trace, slow_above)?;
+    let mut session = HistSession::prepare(target, stop_condition.launched(), trace, slowest)?;
     session.start()?;
     stop_condition.release()?;
     let tell = |interval| printer.interval(subject, &interval);

@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use linux_perf_data::PerfFile;
@@ -92,7 +91,7 @@ impl<'a> CodeFinder<'a> {
         }
         let name = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
         let opened = self.open(path, name, &key.1);
-        let code = Code::File(Arc::new(CodeFile { path: name.to_owned(), opened }));
+        let code = Code::File(CodeFile::new(name.to_owned(), opened));
         self.files.entry(key).or_insert(code).clone()
     }
 

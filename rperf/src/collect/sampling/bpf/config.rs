@@ -54,6 +54,8 @@ pub fn configure(
         search_steps: PAGE_BITS,
         is_precise: 0,
         reads_stacks: 0,
+        allows_runtimes: 0,
+        padding: 0,
         kernel_frames: perf_event::most_frames(),
         faults: faults(),
         cgroup_ids,

@@ -11,6 +11,7 @@ use rperf_common::record::{StackHead, TaskInfo};
 use rperf_common::unwind::WalkEnd;
 
 use super::aging::Aging;
+use super::scripts::Scripts;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
@@ -36,6 +37,7 @@ pub struct Definitions {
     callers: Aging<Callers>,
     /// The callers of all stacks, one stack after another and each innermost first.
     addresses: Vec<u64>,
+    pub scripts: Scripts,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
     /// The last thread that was asked for, since a CPU's samples come in runs of one task.
@@ -52,6 +54,7 @@ impl Definitions {
             leaders,
             callers,
             addresses: Vec::new(),
+            scripts: Scripts::default(),
             cgroup_root: cgroups::unified_root(),
             cgroup_paths,
             last_thread: Cell::new(None),
@@ -88,17 +91,20 @@ impl Definitions {
     pub fn make_stale(&mut self) {
         self.tasks.make_stale();
         self.callers.make_stale();
+        self.scripts.make_stale();
     }
 
     pub fn renew(&mut self, key: &CountKey) {
         self.tasks.renew(key.task);
         self.callers.renew(key.kernel_callers);
         self.callers.renew(key.user_callers);
+        self.scripts.renew(key.runtime_stack());
     }
 
     pub fn drop_stale(&mut self) {
         self.tasks.drop_stale();
         self.callers.drop_stale();
+        self.scripts.drop_stale();
         self.compact();
         let (programs, cgroups): (HashSet<u64>, HashSet<u64>) =
             self.tasks.values().map(|task| (task.program(), task.cgroup)).unzip();
@@ -157,7 +163,7 @@ impl Definitions {
         let user = self.callers.get(key.user_callers);
         // With room for the leaf and for a marker.
         let mut frames = CallChain::with_capacity(user.map_or(0, |it| it.addresses.len() + 2));
-        frames.extend((key.state == activity::IN_GUEST).then(|| Address::of(Code::Guest)));
+        frames.extend((key.activity() == activity::IN_GUEST).then(|| Address::of(Code::Guest)));
         if key.kernel_leaf != 0 {
             let callers = self.callers.get(key.kernel_callers)?;
             // A return address points after its call, which may be the next function's first byte.

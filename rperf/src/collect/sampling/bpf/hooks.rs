@@ -94,7 +94,7 @@ impl Hooks {
     }
 
     fn keep(&mut self, program: &Program, name: &str) -> AttachResult<()> {
-        self.programs.push(program.loaded(name).try_clone_to_owned()?);
+        self.programs.push(program.loaded(name)?);
         Ok(())
     }
 

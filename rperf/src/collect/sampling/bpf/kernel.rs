@@ -89,6 +89,11 @@ fn offsets(btf: &Btf) -> Result<Offsets> {
             + bytes("sched_entity", "prev_sum_exec_runtime")?,
         task_in_execve: bits("task_struct", "in_execve")?,
         task_status: optional("task_struct", "thread_info") + optional("thread_info", "status"),
+        task_thread_pointer: bytes("task_struct", "thread")?
+            + bytes("thread_struct", if cfg!(target_arch = "aarch64") { "uw" } else { "fsbase" })?,
+        task_nvcsw: bytes("task_struct", "nvcsw")?,
+        task_signal: bytes("task_struct", "signal")?,
+        signal_nr_threads: bytes("signal_struct", "nr_threads")?,
         mm_start_code: bytes("mm_struct", "start_code")?,
         mm_end_code: bytes("mm_struct", "end_code")?,
         mm_start_stack: bytes("mm_struct", "start_stack")?,

@@ -1,5 +1,6 @@
 //! The eBPF programs as a capture's engine.
 
+mod absent;
 pub mod aging;
 pub mod config;
 pub mod counts;
@@ -12,9 +13,11 @@ pub mod program;
 mod records;
 pub mod resolver;
 pub mod sampler;
+mod scripts;
 pub mod slowest;
 mod standby;
 pub mod tracer;
+mod twins;
 pub mod usercopy;
 
 use std::mem::take;
@@ -112,12 +115,13 @@ impl Bpf {
         let followed = members::followed(&target.scope, &program);
         // A histogram's open calls refer to stacks that cannot be listed, and so cannot be renewed.
         let can_renew = sampling.trace.as_ref().is_none_or(|trace| trace.plan.stacks != OF_SLOW);
+        let runtimes = program.runtime_directory(target);
         let engine = Self {
             sampler,
             standby: Standby::new(target, sampling, &program),
             tracer,
+            resolver: Resolver::new(sampling, program.allows_runtimes),
             program,
-            resolver: Resolver::new(sampling),
             sleepers,
             counts_waits: sampling.counts_waits(),
             renewal: can_renew.then(Renewal::default),
@@ -125,7 +129,7 @@ impl Bpf {
         };
         Ok((
             Box::new(engine),
-            EngineParts { sideband, arena, followed, running, descriptors, precision },
+            EngineParts { sideband, arena, runtimes, followed, running, descriptors, precision },
         ))
     }
 

@@ -1,9 +1,10 @@
 //! Loads the kernel programs, and gives access to their maps.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::panic::resume_unwind;
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use aya::maps::{Array, ArrayOfMaps, CgroupArray, HashMap, Map, MapData};
@@ -16,6 +17,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::unistd::chroot;
 use rperf_common::config::{Config, follow};
 use rperf_common::members;
+use rperf_common::runtime::Runtime;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::{CALL_SET_BITS, LEVELS};
 use rperf_common::unwind::directory::ENTRIES;
@@ -23,16 +25,19 @@ use rperf_common::unwind::table::{CHUNK_BLOCKS, MOST_CHUNKS};
 
 use super::config::configure;
 use super::kernel::{self, KernelFeatures};
-use crate::base::error::{Context, Result};
+use super::twins;
+use crate::base::error::{Context, Error, Result};
 use crate::base::threads;
 use crate::base::units::{Cpu, Pid};
 use crate::collect::sampling::Sampling;
 use crate::collect::sampling::cpu_states::CpuStates;
 use crate::collect::sampling::refusal::refusal;
 use crate::collect::sampling::unwind::chunks::Chunks;
+use crate::collect::sampling::unwind::runtimes::{Loaded, RuntimeDirectory};
 use crate::collect::sampling::unwind::table_arena::TableArena;
 use crate::collect::trace::Hook;
 use crate::measure::target::Target;
+use crate::model::profile::CallGraph;
 use crate::os::btf;
 use crate::os::shared_array::SharedArray;
 
@@ -56,7 +61,8 @@ const MOST_PENDING: u32 = 1 << 15;
 const MOST_WAITERS: u32 = 1 << 16;
 
 pub struct Program {
-    ebpf: Ebpf,
+    /// Shared with the thread that loads the twins, once all else is loaded.
+    ebpf: Arc<Mutex<Ebpf>>,
     logger: Option<EbpfLogger<&'static dyn Log>>,
     pub members: Rc<SharedArray<u64>>,
     /// The slots of each table of counts.
@@ -69,6 +75,8 @@ pub struct Program {
     pub all_cpus: u32,
     /// See [`Config::reads_stacks`].
     pub reads_stacks: bool,
+    /// See [`Config::allows_runtimes`].
+    pub allows_runtimes: bool,
     /// The name and the BTF id of the kernel function that a program attaches to.
     attach_to: Option<(String, u32)>,
     /// Makes the table arena's first chunk while the programs are verified.
@@ -88,7 +96,13 @@ impl Program {
         let attach_to = function.map(str::to_owned).zip(function_id);
         let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
         let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
+        // A runtime is known by its file, which the programs find only on their way through its table.
+        let allows_runtimes = reads_stacks
+            && offsets.mm_root != 0
+            && sampling.takes_stacks()
+            && matches!(sampling.call_graph, CallGraph::Auto | CallGraph::Tables);
         let config = Config {
+            allows_runtimes: allows_runtimes.into(),
             is_precise: is_precise.into(),
             reads_stacks: reads_stacks.into(),
             ..configure(target, launched, sampling, offsets)
@@ -119,6 +133,7 @@ impl Program {
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("CPUS", cpus)
             .map_max_entries("SCRATCH", size(has_stacks, cpus))
+            .map_max_entries("RUNTIME_WALKS", size(allows_runtimes, cpus))
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
@@ -137,7 +152,8 @@ impl Program {
         });
         let chunks = chunks.transpose()?;
         let mut program = Self {
-            ebpf,
+            ebpf: Arc::new(Mutex::new(ebpf)),
+            allows_runtimes,
             logger,
             members,
             slots,
@@ -173,18 +189,45 @@ impl Program {
         found.unwrap_or_default()
     }
 
-    pub fn loaded(&self, name: &str) -> BorrowedFd<'_> {
-        let program = self.ebpf.program(name).expect("the object has this program");
-        program.fd().expect("it has been loaded").as_fd()
+    pub fn loaded(&self, name: &str) -> io::Result<OwnedFd> {
+        let ebpf = lock(&self.ebpf);
+        let program = ebpf.program(name).expect("the object has this program");
+        program.fd().expect("it has been loaded").as_fd().try_clone_to_owned()
+    }
+
+    /// Call it once all programs are loaded.
+    pub fn runtime_directory(&self, target: &Target) -> RuntimeDirectory {
+        if !self.allows_runtimes {
+            return RuntimeDirectory::Absent;
+        }
+        let (ebpf, btf) = (Arc::downgrade(&self.ebpf), self.attach_btf());
+        let function = self.attach_to.as_ref().map(|(name, _)| name.clone()).unwrap_or_default();
+        let (length, cpus) = (self.cpus as usize, target.cpus.clone());
+        RuntimeDirectory::Unused(Box::new(move || {
+            let ebpf = ebpf.upgrade().ok_or_else(|| Error::new("the capture has ended"))?;
+            let mut ebpf = lock(&ebpf);
+            twins::load(&mut ebpf, &function, &btf)
+                .map_err(|cause| refusal("load the programs that walk runtimes", &*cause))?;
+            let runtimes = shared(&ebpf, "RUNTIMES", Runtime::ENTRIES as usize)?;
+            Ok(Loaded {
+                runtimes,
+                cpus: CpuStates { states: shared(&ebpf, "CPUS", length)?, cpus },
+            })
+        }))
+    }
+
+    fn ebpf(&mut self) -> &mut Ebpf {
+        let ebpf = Arc::get_mut(&mut self.ebpf).expect("only the twins are loaded later");
+        ebpf.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn hash_map<V: aya::Pod>(&mut self, name: &str) -> Result<HashMap<MapData, u64, V>> {
-        HashMap::try_from(self.ebpf.take_map(name).expect("the object has this map"))
+        HashMap::try_from(self.ebpf().take_map(name).expect("the object has this map"))
             .cannot("use an eBPF map")
     }
 
     pub fn shared<T: Pod>(&self, name: &str, length: u32) -> Result<SharedArray<T>> {
-        shared(&self.ebpf, name, length as usize)
+        shared(&lock(&self.ebpf), name, length as usize)
     }
 
     pub fn cpu_states(&self, cpus: &[Cpu]) -> Result<CpuStates> {
@@ -202,7 +245,7 @@ impl Program {
     }
 
     pub fn set_cgroup(&mut self, index: u32, folder: BorrowedFd) -> Result<()> {
-        let map = self.ebpf.map_mut("CGROUPS").expect("the object has this map");
+        let map = self.ebpf().map_mut("CGROUPS").expect("the object has this map");
         CgroupArray::try_from(map)
             .and_then(|mut cgroups| cgroups.set(index, folder, 0))
             .map_err(|cause| refusal("follow the cgroup", &cause))
@@ -214,7 +257,7 @@ impl Program {
         name: &str,
         rings: impl Iterator<Item = (Cpu, impl AsRawFd)>,
     ) -> Result<Array<MapData, i32>> {
-        let Some(Map::PerfEventArray(map)) = self.ebpf.take_map(name) else {
+        let Some(Map::PerfEventArray(map)) = self.ebpf().take_map(name) else {
             unreachable!("the object has this map");
         };
         // aya's own type opens events that wake the reader on every record.
@@ -235,7 +278,7 @@ impl Program {
     where
         &'a mut T: TryFrom<&'a mut aya::programs::Program>,
     {
-        let program = self.ebpf.program_mut(name).and_then(|program| program.try_into().ok());
+        let program = self.ebpf().program_mut(name).and_then(|program| program.try_into().ok());
         program.expect("the object has this program")
     }
 }
@@ -256,6 +299,10 @@ fn attach_function(sampling: &Sampling) -> Option<&str> {
 fn loader_without_btf<'a>() -> EbpfLoader<'a> {
     let _ = unshare(CloneFlags::CLONE_FS).and_then(|()| chroot("/proc/self/fdinfo"));
     EbpfLoader::new()
+}
+
+fn lock(ebpf: &Mutex<Ebpf>) -> MutexGuard<'_, Ebpf> {
+    ebpf.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn shared<T: Pod>(ebpf: &Ebpf, name: &str, length: usize) -> Result<SharedArray<T>> {

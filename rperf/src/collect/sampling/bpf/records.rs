@@ -7,6 +7,7 @@ use rperf_common::counts::{Count, CountKey};
 use rperf_common::record::{SpillRecord, StackHead, TaskRecord, UserUnwindRecord, kind};
 use rperf_common::unwind::directory;
 
+use super::absent::AbsentPages;
 use super::definitions::Definitions;
 use super::slowest::Slowest;
 use crate::base::units::{Cpu, Pid, Timestamp};
@@ -23,12 +24,13 @@ pub struct Records {
     /// The samples that found no slot in their CPU's table.
     spilled: HashMap<(Cpu, CountKey), Count>,
     pages: HashMap<Cpu, Pages>,
+    absent: AbsentPages,
 }
 
 impl Records {
     pub fn new(definitions: Definitions) -> Self {
-        let (new_stacks, unwind_requests, slowest, spilled, pages) = Default::default();
-        Self { definitions, new_stacks, unwind_requests, slowest, spilled, pages }
+        let (new_stacks, unwind_requests, slowest, spilled, pages, absent) = Default::default();
+        Self { definitions, new_stacks, unwind_requests, slowest, spilled, pages, absent }
     }
 
     /// Decodes one record. `stack` is the copy of the user stack that perf's code may have
@@ -44,6 +46,12 @@ impl Records {
                 self.definitions.define_stack(&head, callers);
                 self.new_stacks.extend((head.pid != 0).then_some(head));
             }
+            kind::RUNTIME_STACK => {
+                let (head, frames) = split::<StackHead>(record)?;
+                self.definitions.scripts.define_stack(&head, frames);
+            }
+            kind::FUNCTION => self.definitions.scripts.define_function(record),
+            kind::ABSENT => self.absent.fault_in(split(record)?.0),
             kind::ARGUMENTS => {
                 let ([_, program, length], words) = split::<[u64; 3]>(record)?;
                 self.definitions

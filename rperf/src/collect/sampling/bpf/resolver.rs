@@ -16,7 +16,8 @@ use crate::binary::unwind::{NATIVE, StackCopy};
 use crate::collect::sampling::collector::Collector;
 use crate::collect::sampling::mappings::processes::Processes;
 use crate::collect::sampling::options::Sampling;
-use crate::collect::sampling::sample::{Located, Unfinished};
+use crate::collect::sampling::sample::{Located, RuntimeFrames, Unfinished};
+use crate::model::profile::missing::Missing;
 use crate::model::profile::{Thread, ThreadState};
 
 pub struct Resolver {
@@ -30,10 +31,12 @@ pub struct Resolver {
     has_counts: bool,
     /// Whether samples are labelled with their thread's state.
     has_states: bool,
+    /// Why a sample in an interpreter may come without its frames.
+    unwalked: Missing,
 }
 
 impl Resolver {
-    pub fn new(sampling: &Sampling) -> Self {
+    pub fn new(sampling: &Sampling, allows_runtimes: bool) -> Self {
         Self {
             records: Records::new(Definitions::new(
                 sampling.keeps_arguments && sampling.copies_stacks,
@@ -43,6 +46,7 @@ impl Resolver {
             pending: Vec::new(),
             has_counts: false,
             has_states: sampling.counts_waits(),
+            unwalked: if allows_runtimes { Missing::NotYet } else { Missing::NoAccess },
         }
     }
 
@@ -87,7 +91,15 @@ impl Resolver {
             };
             let space =
                 processes.space(sample.thread.pid, sample.time).cloned().unwrap_or_default();
-            Some(Unfinished { sample, frame: record.frame, mapping: record.code, stack, space })
+            let sleep = (sample.count == 0).then_some(record.sleep);
+            Some(Unfinished {
+                sample,
+                frame: record.frame,
+                mapping: record.code,
+                stack,
+                space,
+                sleep,
+            })
         });
         walks.collect()
     }
@@ -101,6 +113,7 @@ impl Resolver {
         let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task).into());
         let mut sample = Located {
             frames: frames.collect(),
+            runtime: RuntimeFrames::Unwalked(self.unwalked),
             time,
             last: time,
             thread,
@@ -116,7 +129,14 @@ impl Resolver {
         processes.add_user_frames(pid, time, leaf, &[], &mut sample.frames);
         let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
         let space = processes.space(pid, time).cloned().unwrap_or_default();
-        Some(Unfinished { sample, frame, mapping: bytemuck::zeroed(), stack, space })
+        Some(Unfinished {
+            sample,
+            frame,
+            mapping: bytemuck::zeroed(),
+            stack,
+            space,
+            sleep: Some(sleeper.sleep),
+        })
     }
 
     pub fn add_walked(&mut self, sample: Located, collector: &mut Collector) {
@@ -192,6 +212,8 @@ impl Resolver {
             (Thread { state: self.state(&count.key), ..thread }.into(), Timestamp::ALWAYS);
         Some(Located {
             frames,
+            // It was merged when the stack was defined.
+            runtime: RuntimeFrames::Unwalked(self.unwalked),
             time,
             last: time,
             thread,
@@ -230,7 +252,7 @@ impl Resolver {
     }
 
     fn state(&self, key: &CountKey) -> Option<ThreadState> {
-        self.has_states.then_some(match key.state {
+        self.has_states.then_some(match key.activity() {
             activity::BLOCKED => ThreadState::Blocked,
             activity::RUNNABLE => ThreadState::Runnable,
             _ => ThreadState::Running,
@@ -248,8 +270,22 @@ impl Resolver {
         let (frames, ending) = definitions.frames(count, processes)?;
         let thread = definitions.thread_of(count.key.task, self.state(&count.key))?;
         let [time, last] = [count.first, count.last.max(count.first)].map(Timestamp);
+        let runtime = match count.key.runtime_stack() {
+            0 => RuntimeFrames::Unwalked(self.unwalked),
+            id => (definitions.scripts.stack(id).cloned())
+                .map_or(RuntimeFrames::Unwalked(Missing::Unnamed), RuntimeFrames::Walked),
+        };
         Some((
-            Located { frames, time, last, thread, cpu, count: count.samples, weight: count.weight },
+            Located {
+                frames,
+                runtime,
+                time,
+                last,
+                thread,
+                cpu,
+                count: count.samples,
+                weight: count.weight,
+            },
             ending,
         ))
     }

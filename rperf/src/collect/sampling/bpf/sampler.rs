@@ -1,7 +1,7 @@
 //! Connects the sampling events, the program and its rings, and adds up what they lost.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use aya::maps::{Array, MapData};
@@ -117,7 +117,7 @@ impl Sampler {
                 stream::StreamState { count, unthrottled, period: 0, hit: hit::OTHER },
             );
         }
-        let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE));
+        let attach = |stream: &Stream| stream.event.set_program(program.loaded(SAMPLE)?.as_fd());
         self.streams
             .iter()
             .try_for_each(attach)

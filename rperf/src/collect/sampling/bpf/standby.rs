@@ -5,6 +5,7 @@
 //! the first sign of work.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -153,7 +154,7 @@ impl Standby {
     fn open_timers(&self, program: &Program) -> Option<Vec<PerfEvent>> {
         let open = |&thread: &Pid| {
             let timer = PerfEvent::open(self.attributes, Placement::Task(thread), None)?;
-            timer.set_program(program.loaded(SAMPLE))?;
+            timer.set_program(program.loaded(SAMPLE)?.as_fd())?;
             timer.enable().map(|()| timer)
         };
         let threads = self.threads()?;

@@ -158,7 +158,7 @@ impl Tracer {
                 weight: to.min(ended.0).saturating_sub(from.max(started.0)),
                 first: from,
                 last: from,
-                key: CountKey { state, ..waiter.stack },
+                key: waiter.stack.during(state),
             })
         });
         waits.filter(|wait| wait.weight > 0).collect()

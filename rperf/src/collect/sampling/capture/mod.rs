@@ -28,6 +28,7 @@ use crate::base::units::{Pid, Timestamp};
 use crate::binary::jit::Activity as JitActivity;
 use crate::measure::target::{Scope, Target};
 use crate::os::descriptors;
+use crate::runtime::recognition::is_named_like_one;
 use crate::symbol::prefetch::SymbolPrefetch;
 
 /// How often the rings are read and the target is checked, when nothing wakes the loop.
@@ -77,7 +78,15 @@ impl<E: Engine + ?Sized> Capture<E> {
         let limit = descriptors::raise_limit().cannot("raise the limit on open files")?;
         let boost = PriorityBoost::start();
         let (engine, parts) = open(&mut target, launched, &mut sampling)?;
-        let EngineParts { sideband, arena, followed, running, descriptors, precision } = parts;
+        let EngineParts {
+            sideband,
+            arena,
+            mut runtimes,
+            followed,
+            running,
+            descriptors,
+            precision,
+        } = parts;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
@@ -85,11 +94,19 @@ impl<E: Engine + ?Sized> Capture<E> {
         for pid in running.into_iter().rev().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
+        // The whole machine has idle interpreters more often than not.
+        let has_interpreter = || {
+            !matches!(target.scope, Scope::Everything)
+                && processes.files.paths().any(is_named_like_one)
+        };
+        if sampling.expects_runtime || has_interpreter() {
+            runtimes.load(true);
+        }
         drop(boost);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
             collector: Collector::new(prefetch),
-            unwinder: Unwinder::new(TableCache::start(arena)?, sampling.unwinding()),
+            unwinder: Unwinder::new(TableCache::start(arena)?, runtimes, sampling.unwinding()),
             target,
             sampling,
             engine,

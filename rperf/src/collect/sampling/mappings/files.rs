@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use log::{debug, warn};
@@ -97,6 +97,11 @@ impl MappedFiles {
         self.jits.entry(pid).or_insert_with(found).clone()
     }
 
+    /// The paths of the files that are held.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.by_version.values().map(|file| file.path.as_path())
+    }
+
     pub fn jit_of(&self, pid: Pid) -> Option<&Jit> {
         self.jits.get(&pid)?.as_ref()
     }
@@ -145,7 +150,7 @@ impl MappedFiles {
             return None;
         }
         let (version, opened) = (opened.version(), Some(opened.with_fingerprint()));
-        let file = Arc::new(CodeFile { path: mapping.file().to_owned(), opened });
+        let file = CodeFile::new(mapping.file().to_owned(), opened);
         self.deletions.watch(&file, mapping.link());
         self.superseded.extend(self.by_version.insert(version, Arc::clone(&file)));
         Some(file)
@@ -163,7 +168,7 @@ impl MappedFiles {
     fn out_of_reach(&mut self, mapping: &Mapping) -> Arc<CodeFile> {
         let file = self.out_of_reach.entry(mapping.file().to_owned()).or_insert_with_key(|path| {
             debug!("the file that was mapped as {} cannot be opened", path.display());
-            Arc::new(CodeFile { path: path.clone(), opened: None })
+            CodeFile::new(path.clone(), None)
         });
         Arc::clone(file)
     }

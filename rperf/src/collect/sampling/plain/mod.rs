@@ -19,6 +19,7 @@ use super::mappings::processes::Processes;
 use super::mappings::sideband::{self, Naming, Sideband, SidebandEvent};
 use super::rings::{self, FEWEST_IN_RING, LARGEST_COPY, RingOwner, Rings};
 use super::sample::{Located, Unfinished};
+use super::unwind::runtimes::RuntimeDirectory;
 use super::{Overflow, Sampling, refusal, scope};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
@@ -125,7 +126,15 @@ impl Plain {
         let followed = Box::new(|_| true);
         Ok((
             engine,
-            EngineParts { sideband, arena: None, followed, running, descriptors, precision },
+            EngineParts {
+                sideband,
+                arena: None,
+                runtimes: RuntimeDirectory::Absent,
+                followed,
+                running,
+                descriptors,
+                precision,
+            },
             manner,
         ))
     }
@@ -223,6 +232,7 @@ impl Engine for Plain {
                         mapping: bytemuck::zeroed(),
                         stack,
                         space,
+                        sleep: None,
                     });
                 }
                 None => collector.add(sample.ended(WalkEnd::Whole)),

@@ -19,7 +19,7 @@ const LENGTH: usize = CHUNK_BLOCKS as usize;
 pub struct Chunks {
     /// The map through which the programs find the chunks.
     list: Arc<Mutex<ArrayOfMaps<MapData>>>,
-    chunks: Vec<MapData>,
+    made: Vec<MapData>,
     /// The thread that is making the next chunks.
     growth: Option<JoinHandle<io::Result<Vec<MapData>>>>,
 }
@@ -27,17 +27,17 @@ pub struct Chunks {
 impl Chunks {
     /// Makes the first chunk, which has the empty table.
     pub fn new(mut list: ArrayOfMaps<MapData>) -> io::Result<Self> {
-        let chunks = vec![add(&mut list, 0)?];
-        Ok(Self { list: Arc::new(Mutex::new(list)), chunks, growth: None })
+        let made = vec![add(&mut list, 0)?];
+        Ok(Self { list: Arc::new(Mutex::new(list)), made, growth: None })
     }
 
     /// Whether the blocks up to `end` exist. If not, a later call finds them: they are made on
     /// another thread, since the rings would overflow while this one waited.
     pub fn reach(&mut self, end: usize) -> io::Result<bool> {
         if let Some(growth) = self.growth.take_if(|it| it.is_finished()) {
-            self.chunks.extend(growth.join().expect("making a chunk does not panic")?);
+            self.made.extend(growth.join().expect("making a chunk does not panic")?);
         }
-        let missing = self.chunks.len()..end.div_ceil(LENGTH);
+        let missing = self.made.len()..end.div_ceil(LENGTH);
         if missing.is_empty() {
             return Ok(true);
         }
@@ -58,7 +58,7 @@ impl Chunks {
     pub fn write(&self, mut start: usize, mut blocks: &[Block]) -> io::Result<()> {
         while !blocks.is_empty() {
             let (part, rest) = blocks.split_at(blocks.len().min(LENGTH - start % LENGTH));
-            shared_array::write(self.chunks[start / LENGTH].fd().as_fd(), start % LENGTH, part)?;
+            shared_array::write(self.made[start / LENGTH].fd().as_fd(), start % LENGTH, part)?;
             (start, blocks) = (start + part.len(), rest);
         }
         Ok(())

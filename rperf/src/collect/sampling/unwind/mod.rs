@@ -1,6 +1,8 @@
 //! User-space unwinding, for the walks that the kernel could not finish.
 
+mod asleep;
 pub mod chunks;
+pub mod runtimes;
 pub mod table_arena;
 pub mod table_cache;
 pub mod unwinder;

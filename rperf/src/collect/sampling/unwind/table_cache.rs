@@ -19,6 +19,7 @@ use crate::base::threads::{self, PriorityBoost};
 use crate::base::units::Timestamp;
 use crate::binary::code::Code;
 use crate::binary::unwind::UnwindTable;
+use crate::runtime::recognition::recognise;
 
 /// More than one, so that a large file holds no other up.
 const BUILDERS: usize = 2;
@@ -179,6 +180,9 @@ impl TableCache {
 
 fn build(code: &Code) -> UnwindTable {
     let started = Instant::now();
+    if let Code::File(file) = code {
+        recognise(file);
+    }
     match UnwindTable::of(code) {
         Ok(table) if table.blocks.is_empty() => table,
         Ok(table) => {

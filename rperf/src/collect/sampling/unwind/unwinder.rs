@@ -7,18 +7,24 @@ use std::os::unix::fs::MetadataExt;
 use rperf_common::unwind::directory::{CodeMapping, file_time};
 use rperf_common::unwind::{WalkEnd, WalkOptions};
 
+use super::asleep;
+use super::runtimes::RuntimeDirectory;
 use super::table_cache::TableCache;
 use crate::base::threads::PriorityBoost;
 use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, Walker};
 use crate::collect::sampling::sample::{Located, Unfinished};
+use crate::os::memory::PageCache;
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
 const MOST_WAITING: usize = 64 << 20;
 
 pub struct Unwinder {
     pub table_cache: TableCache,
+    pub runtimes: RuntimeDirectory,
+    /// What the walks of sleeping threads have read since the rings were.
+    pages: PageCache,
     options: WalkOptions,
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
@@ -30,9 +36,11 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
-    pub fn new(table_cache: TableCache, options: WalkOptions) -> Self {
+    pub fn new(table_cache: TableCache, runtimes: RuntimeDirectory, options: WalkOptions) -> Self {
         Self {
             table_cache,
+            runtimes,
+            pages: PageCache::default(),
             options,
             waiting: HashMap::new(),
             waiting_bytes: 0,
@@ -44,14 +52,7 @@ impl Unwinder {
     /// Walks on until the stack ends, or a table has to be built.
     pub fn resume(&mut self, mut walk: Unfinished) {
         let time = walk.sample.time;
-        let site = walk.frame.site(NATIVE);
-        if let Some(found) = locate(&walk.space, site, &(time..=time))
-            && is_same(&walk.mapping, site, &found)
-        {
-            let base =
-                if walk.mapping.may_be_moved() { site.wrapping_sub(found.offset) } else { 0 };
-            self.table_cache.publish(walk.mapping.file.key, base, &found.code);
-        }
+        self.publish(&walk);
         let depth = walk.frame.depth;
         let walker = Walker {
             locate: |address| locate(&walk.space, address, &(time..=time)),
@@ -62,9 +63,9 @@ impl Unwinder {
         let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
             Err(code) if self.waiting_bytes <= MOST_WAITING => code,
             Ok(WalkEnd::UnreadableMemory) if walk.stack.was_too_short() => {
-                return self.finished.push((walk.sample, WalkEnd::TooDeep));
+                return self.finish(walk, WalkEnd::TooDeep);
             }
-            ended => return self.finished.push((walk.sample, ended.unwrap_or(WalkEnd::Waiting))),
+            ended => return self.finish(walk, ended.unwrap_or(WalkEnd::Waiting)),
         };
         self.boost.get_or_insert_with(PriorityBoost::highest);
         self.table_cache.request(&code);
@@ -73,6 +74,31 @@ impl Unwinder {
         }
         self.waiting_bytes += walk.stack.size;
         self.waiting.entry(code).or_default().push(walk);
+    }
+
+    /// Gives the kernel what it lacked for the code at which it stopped, if that is at hand.
+    fn publish(&mut self, walk: &Unfinished) {
+        let (time, site, mapping) = (walk.sample.time, walk.frame.site(NATIVE), &walk.mapping);
+        let Some(found) = locate(&walk.space, site, &(time..=time)) else { return };
+        let runtime = found.code.interpreter().and_then(|it| it.walk.as_ref());
+        if runtime.is_some() {
+            self.runtimes.load(false);
+        }
+        // Without the table, the kernel goes on sending the stacks of threads that block, and so
+        // those can get their runtime's frames here.
+        if !is_same(mapping, site, &found) || runtime.is_some() && self.runtimes.is_loading() {
+            return;
+        }
+        if let Some(runtime) = runtime.filter(|_| !mapping.may_be_moved()) {
+            self.runtimes.link(mapping.file.key, runtime);
+        }
+        let base = if mapping.may_be_moved() { site.wrapping_sub(found.offset) } else { 0 };
+        self.table_cache.publish(mapping.file.key, base, &found.code);
+    }
+
+    fn finish(&mut self, mut walk: Unfinished, ending: WalkEnd) {
+        asleep::add_runtime_frames(&mut walk, &self.pages);
+        self.finished.push((walk.sample, ending));
     }
 
     /// Whether the waiting stacks are near their limit.
@@ -88,6 +114,7 @@ impl Unwinder {
                 self.resume(walk);
             }
         }
+        self.pages = PageCache::default();
         self.boost.take_if(|_| self.waiting.is_empty());
     }
 }

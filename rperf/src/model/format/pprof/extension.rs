@@ -1,8 +1,10 @@
 //! Writes rperf's own fields of a recording.
 
+use std::collections::BTreeMap;
+
 use super::{FINISHED_VERSION, embedded_code, proto};
 use crate::model::profile::rate::Rate;
-use crate::model::profile::{CallGraph, Event, Losses, Profile};
+use crate::model::profile::{CallGraph, Event, Losses, Profile, Role};
 
 /// How many entries of each table the file has already.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +24,19 @@ pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
         Some(embedded_code::encode(kept, id))
     });
     let (first, usage) = (encode_event(&profile.events[0]), header.usage.unwrap_or_default());
+    let [mut interpreters, mut scripts, mut missing] = [const { BTreeMap::new() }; 3];
+    for (id, module) in modules() {
+        match &module.role {
+            Role::Native => None,
+            Role::Interpreter(language) => interpreters.insert(id, language.clone()),
+            Role::Script(language) => scripts.insert(id, language.clone()),
+            Role::Missing(language) => missing.insert(id, language.clone()),
+        };
+    }
     proto::Extension {
+        interpreters,
+        scripts,
+        missing,
         version: FINISHED_VERSION,
         target: header.target.clone(),
         frequency: first.frequency,

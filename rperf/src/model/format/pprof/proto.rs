@@ -61,6 +61,9 @@ pub struct Sample {
     pub value: Vec<i64>,
     #[prost(message, repeated, tag = "3")]
     pub label: Vec<Label>,
+    /// rperf's own: the stack with its interpreter's frames, if `location_id` lacks those.
+    #[prost(uint64, repeated, tag = "7270")]
+    pub unfolded_id: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -182,6 +185,13 @@ pub struct Extension {
     pub is_partial: bool,
     #[prost(bool, tag = "23")]
     pub failed_at_once: bool,
+    /// The language of each mapping that is an interpreter, a script, or stands for missing frames.
+    #[prost(btree_map = "uint64, string", tag = "24")]
+    pub interpreters: BTreeMap<u64, String>,
+    #[prost(btree_map = "uint64, string", tag = "25")]
+    pub scripts: BTreeMap<u64, String>,
+    #[prost(btree_map = "uint64, string", tag = "26")]
+    pub missing: BTreeMap<u64, String>,
 }
 
 #[derive(Message)]

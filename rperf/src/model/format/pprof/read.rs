@@ -17,7 +17,7 @@ use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Sample, Slice, Thread, ThreadId, ThreadState, Usage,
+    ModuleId, Profile, Role, Sample, Slice, Thread, ThreadId, ThreadState, Usage,
 };
 
 /// No profiler measures more things at once.
@@ -92,7 +92,14 @@ fn read_piece(file: &proto::Profile, bytes: &[u8]) -> Result<Profile> {
             dropped.is_match(name) && !kept.as_ref().is_some_and(|it| it.is_match(name))
         });
     }
+    profile.fold_interpreters();
     Ok(profile)
+}
+
+fn role(own: &proto::Extension, mapping: u64) -> Option<Role> {
+    (own.interpreters.get(&mapping).cloned().map(Role::Interpreter))
+        .or_else(|| own.scripts.get(&mapping).cloned().map(Role::Script))
+        .or_else(|| own.missing.get(&mapping).cloned().map(Role::Missing))
 }
 
 fn duration(nanoseconds: i64) -> Duration {
@@ -149,7 +156,9 @@ impl ProfileReader<'_> {
                 |own| own.kernel_mappings.contains(&mapping.id),
             );
             let bias = own.and_then(|own| own.biases.get(&mapping.id).copied());
-            let module = Module { path, build_id: self.text(mapping.build_id)?, is_kernel, bias };
+            let role = own.and_then(|own| role(own, mapping.id)).unwrap_or(Role::Native);
+            let module =
+                Module { path, build_id: self.text(mapping.build_id)?, is_kernel, bias, role };
             let base = mapping.memory_start.wrapping_sub(mapping.file_offset);
             modules.insert(mapping.id, (self.builder.module(module.clone()), base, module));
         }
@@ -271,7 +280,12 @@ impl ProfileReader<'_> {
             if sample.value.len() != file.sample_type.len() {
                 return Err(Unreadable::Damaged("a sample has the wrong number of values"));
             }
-            let frames = sample.location_id.iter().map(|id| self.locations.get(id).copied());
+            let ids = if sample.unfolded_id.is_empty() {
+                &sample.location_id
+            } else {
+                &sample.unfolded_id
+            };
+            let frames = ids.iter().map(|id| self.locations.get(id).copied());
             let frames: Option<Box<[LocationId]>> = frames.collect();
             let frames = frames.ok_or(Unreadable::Damaged("a location is missing"))?;
             let frames = if frames.is_empty() { [self.nowhere()].into() } else { frames };

@@ -113,6 +113,9 @@ impl Writer {
                 encoded
                     .location_id
                     .extend(profile[sample.stack].iter().map(|location| id(location.0)));
+                let unfolded = profile.unfolded.get(sample.stack.0 as usize).into_iter().flatten();
+                encoded.unfolded_id.clear();
+                encoded.unfolded_id.extend(unfolded.map(|location| id(location.0)));
                 encoded.value.clear();
                 encoded.value.resize(1 + profile.events.len(), 0);
                 encoded.value[0] = sample.count.cast_signed();
@@ -217,7 +220,7 @@ impl Writer {
         // pprof takes the first mapping for the main program.
         mappings.sort_by_cached_key(|mapping| {
             let module = &profile.modules[mapping.id as usize - 1];
-            (module.path.starts_with('['), module.name().contains(".so"))
+            (!module.is_file(), module.name().contains(".so"))
         });
         mappings
     }

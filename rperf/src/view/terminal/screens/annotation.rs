@@ -1,4 +1,4 @@
-//! A function's instructions, each with its share.
+//! A function's instructions or lines, each with its share.
 
 use std::cmp::Reverse;
 
@@ -6,9 +6,11 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use crate::model::annotation::{Annotation, Listing};
+use crate::model::annotation::{Annotation, Listing, ScriptAnnotation, SourceFiles};
+use crate::model::profile::Location;
 use crate::model::query::summary::{Amount, Summary};
-use crate::view::annotation::{self, ListingLine, ListingOptions};
+use crate::view::annotation::{self, ListingLine, ListingOptions, script};
+use crate::view::header::Fact;
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
@@ -31,20 +33,57 @@ impl<'a> AnnotationList<'a> {
         let facts = annotation::facts(summary, &annotation);
         let parts = ListingOptions { source: true, ..ListingOptions::default() };
         let (titles, entries) = annotation::entries(&annotation, &parts);
-        let titles = Line::styled(format!("   Self  {titles}"), style::BOLD);
+        Self::of_lines(
+            subject,
+            &facts,
+            &format!("   Self  {titles}"),
+            entries,
+            annotation.amount,
+            search,
+        )
+    }
+
+    pub fn of_script(
+        summary: &Summary,
+        subject: &'a Subject,
+        sources: &SourceFiles,
+        search: &str,
+    ) -> Self {
+        let profile = summary.profile;
+        let mut symbols = profile.locations.iter().map(Location::symbol);
+        let Some(function) = symbols.find(|&it| subject.is(&summary.frame(it, false))) else {
+            return Self::of_lines(subject, &[], "", Vec::new(), Amount::default(), search);
+        };
+        let annotation = ScriptAnnotation {
+            sources: sources.clone(),
+            ..ScriptAnnotation::new(summary, &profile[function])
+        };
+        let (facts, entries) = (script::facts(summary, &annotation), script::entries(&annotation));
+        Self::of_lines(
+            subject,
+            &facts,
+            &format!("  Total   {}", script::TITLES),
+            entries,
+            annotation.amount,
+            search,
+        )
+    }
+
+    fn of_lines(
+        subject: &'a Subject,
+        facts: &[Fact],
+        titles: &str,
+        entries: Vec<ListingLine>,
+        whole: Amount,
+        search: &str,
+    ) -> Self {
+        let titles = Line::styled(titles.to_owned(), style::BOLD);
         let heading = facts.iter().map(style::line_of).chain([titles]).collect();
         let all = || 0..entries.len();
         let mut hottest: Vec<usize> = all().filter(|&it| !entries[it].amount.is_empty()).collect();
         hottest.sort_by_key(|&it| Reverse(entries[it].amount.weight));
         let found = all().filter(|&it| !search.is_empty() && matches(&entries[it].text, search));
-        Self {
-            subject,
-            heading,
-            whole: annotation.amount,
-            found: found.collect(),
-            entries,
-            hottest,
-        }
+        Self { subject, heading, whole, found: found.collect(), entries, hottest }
     }
 }
 

@@ -139,6 +139,9 @@ impl<'a> FlameGraph<'a> {
                 Color::Gray
             }
             _ if placed.is_waiting => Color::LightCyan,
+            flame::LabelKind::User if self.label(placed.node).language.is_some() => {
+                Color::LightBlue
+            }
             flame::LabelKind::User => Color::Yellow,
             flame::LabelKind::Kernel => Color::LightRed,
             flame::LabelKind::Inlined => Color::LightGreen,

@@ -20,6 +20,9 @@ pub fn content<'a>(
     match kind {
         ScreenKind::Table => Scrolled::boxed(table::RowList::new(summary, search, with_samples)),
         ScreenKind::Relatives(it) => Scrolled::boxed(relatives::Family::new(summary, it, search)),
+        ScreenKind::Lines(it, sources) => {
+            Scrolled::boxed(annotation::AnnotationList::of_script(summary, it, sources, search))
+        }
         ScreenKind::Annotation(it, listing) => {
             Scrolled::boxed(annotation::AnnotationList::new(summary, it, listing, search))
         }

@@ -19,6 +19,7 @@ use crate::collect::sampling::mappings::sideband::Sideband;
 use crate::collect::sampling::options::Sampling;
 use crate::collect::sampling::rings::{Rings, Scale};
 use crate::collect::sampling::sample::{Located, Unfinished};
+use crate::collect::sampling::unwind::runtimes::RuntimeDirectory;
 use crate::measure::target::{Scope, Target};
 use crate::symbol::prefetch::SymbolPrefetch;
 
@@ -96,13 +97,14 @@ fn start(kernel: Kernel) -> Capture<Replay> {
     let sampling = Sampling::named("replay".to_owned());
     let engine = Replay {
         kernel,
-        resolver: Resolver::new(&sampling),
+        resolver: Resolver::new(&sampling, true),
         no_rings: Vec::new(),
         is_renewing: false,
     };
     let parts = EngineParts {
         sideband: Sideband::of_tasks(&[], Scale(0)).unwrap(),
         arena: None,
+        runtimes: RuntimeDirectory::Absent,
         followed: Box::new(|_| true),
         running: Vec::new(),
         descriptors: 0,

@@ -1,0 +1,130 @@
+//! PHP, built without thread safety. Its global is `executor_globals`.
+//!
+//! A position is a line.
+
+use super::function::text;
+use super::walk::{ENDS_GROUP, Language, Step};
+use super::walker::{Process, Walker};
+
+fields! {
+    GLOBALS_FRAME,
+    FRAME_SIZE,
+    FRAME_PREVIOUS,
+    FRAME_FUNCTION,
+    FRAME_INSTRUCTION,
+    FRAME_FLAGS,
+    FLAG_TOP,
+    FUNCTION_TYPE,
+    TYPE_INTERNAL,
+    TYPE_USER,
+    TYPE_EVAL,
+    FUNCTION_NAME,
+    FUNCTION_CLASS,
+    FUNCTION_FILE,
+    FUNCTION_FIRST_LINE,
+    FUNCTION_INSTRUCTIONS,
+    FUNCTION_LENGTH,
+    INSTRUCTION_SIZE,
+    INSTRUCTION_LINE,
+    CLASS_NAME,
+    STRING_LENGTH,
+    STRING_DATA,
+}
+
+/// The words of the cursor in a walk.
+const FRAME: usize = 0;
+const FUNCTION: usize = 1;
+/// The frame's instruction as it was last saved, and as it is in a register.
+const SAVED: usize = 2;
+const PINNED: usize = 3;
+
+/// And in the search.
+const IS_TRIED: usize = 2;
+
+pub(super) struct Rules;
+
+impl Language for Rules {
+    #[inline(always)]
+    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64> {
+        (core::mem::replace(&mut walker.at.cursor[IS_TRIED], 1) == 0).then(|| walker.global(0))
+    }
+
+    #[inline(always)]
+    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+        walker.at.cursor[FRAME] = walker.follow(state, GLOBALS_FRAME);
+        // Other threads are an extension's.
+        walker.thread.is_leader != 0 && walker.at.cursor[FRAME] != 0
+    }
+
+    #[inline(never)]
+    fn step<P: Process>(walker: &mut Walker<P>) -> Step {
+        let frame = walker.at.cursor[FRAME];
+        if frame == 0 {
+            return Step::End;
+        }
+        walker.load(frame, walker.value(FRAME_SIZE));
+        walker.at.cursor[FRAME] = walker.get(FRAME_PREVIOUS);
+        let (function, saved) = (walker.get(FRAME_FUNCTION), walker.get(FRAME_INSTRUCTION));
+        if function == 0 {
+            return Step::Other;
+        }
+        // An internal function runs no loop.
+        if u64::from(walker.get_u32(FRAME_FLAGS)) & walker.value(FLAG_TOP) != 0
+            && walker.follow(function, FUNCTION_TYPE) & 0xFF != walker.value(TYPE_INTERNAL)
+        {
+            walker.at.ends_group = ENDS_GROUP;
+        }
+        let [pinned_frame, instruction] = walker.thread.pinned;
+        let pinned = if walker.at.steps == 0 && pinned_frame == frame { instruction } else { 0 };
+        [walker.at.cursor[FUNCTION], walker.at.cursor[SAVED], walker.at.cursor[PINNED]] =
+            [function, saved, pinned];
+        walker.at.position = function ^ saved.rotate_left(32) ^ pinned.rotate_left(16);
+        Step::Frame
+    }
+
+    #[inline(never)]
+    fn identify<P: Process>(walker: &mut Walker<P>) {
+        let function = walker.at.cursor[FUNCTION];
+        walker.load(function, walker.value(FUNCTION_CLASS) + 8);
+        let (name, class) = (walker.get(FUNCTION_NAME), walker.get(FUNCTION_CLASS));
+        let (kind, mut file) = (walker.get_u8(FUNCTION_TYPE), 0);
+        if kind != walker.value(TYPE_INTERNAL) {
+            walker.check(kind == walker.value(TYPE_USER) || kind == walker.value(TYPE_EVAL));
+            walker.load(function, walker.value(FUNCTION_FIRST_LINE) + 4);
+            file = walker.get(FUNCTION_FILE);
+            walker.record.head.first_line = walker.get_u32(FUNCTION_FIRST_LINE);
+            find_line(walker);
+        } else if name == 0 {
+            // The frame at the bottom of a fiber.
+            return;
+        }
+        // A file that a method includes has the method's class.
+        let class = if class == 0 || name == 0 { 0 } else { walker.follow(class, CLASS_NAME) };
+        find_string(walker, text::NAME, name);
+        find_string(walker, text::SCOPE, class);
+        find_string(walker, text::FILE, file);
+        walker.identify_by_texts(0);
+    }
+}
+
+/// The function must be loaded. A frame that has yet to save an instruction has no line.
+#[inline(always)]
+fn find_line<P: Process>(walker: &mut Walker<P>) {
+    let first = walker.get(FUNCTION_INSTRUCTIONS);
+    let length = u64::from(walker.get_u32(FUNCTION_LENGTH)) * walker.value(INSTRUCTION_SIZE);
+    let mut instruction = walker.at.cursor[PINNED];
+    if instruction.wrapping_sub(first) >= length {
+        instruction = walker.at.cursor[SAVED];
+    }
+    if instruction.wrapping_sub(first) < length {
+        walker.at.position = (walker.follow(instruction, INSTRUCTION_LINE) as u32).into();
+    }
+}
+
+#[inline(never)]
+fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
+    if walker.is_new_text(part, string) {
+        let length = walker.follow(string, STRING_LENGTH);
+        walker.set_text(part, string.wrapping_add(walker.value(STRING_DATA)), length);
+    }
+}

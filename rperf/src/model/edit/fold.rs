@@ -1,0 +1,70 @@
+//! Folds an interpreter's own frames into the functions that they run.
+
+use std::mem::{replace, take};
+
+use crate::model::profile::{Location, LocationId, Module, Profile, Role};
+
+/// What a location is to folding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Other,
+    Script,
+    Interpreter,
+    /// In a program that has an interpreter linked into it. What calls the first script is that
+    /// program's own code.
+    Host,
+    /// Code that was made at run time and has no name, or Python's trampoline for `perf`.
+    Generated,
+}
+
+impl Profile {
+    /// Stacks that have no script's frame stay as they are. The ids of all stay the same.
+    pub fn fold_interpreters(&mut self) {
+        if !self.unfolded.is_empty() || self.modules.iter().all(|it| it.language().is_none()) {
+            return;
+        }
+        let parts: Vec<Part> = self.locations.iter().map(|at| self.part_of(at)).collect();
+        let part = |at: &LocationId| parts[at.0 as usize];
+        let fold = |stack: &mut Box<[LocationId]>| {
+            let outermost = stack.iter().rposition(|at| part(at) == Part::Script)?;
+            let is_kept = |(depth, at): &(usize, &LocationId)| match part(at) {
+                Part::Other | Part::Script => true,
+                Part::Host => *depth > outermost,
+                Part::Interpreter | Part::Generated => false,
+            };
+            let kept = stack.iter().enumerate().filter(is_kept).map(|(_, &at)| at).collect();
+            Some(replace(stack, kept))
+        };
+        self.unfolded = self.stacks.iter_mut().map(|it| fold(it).unwrap_or_default()).collect();
+    }
+
+    /// Undoes [`Self::fold_interpreters`], and says whether there was anything to undo.
+    pub fn unfold_interpreters(&mut self) -> bool {
+        let unfolded = take(&mut self.unfolded);
+        let was_folded = !unfolded.is_empty();
+        for (stack, whole) in self.stacks.iter_mut().zip(unfolded).filter(|(_, it)| !it.is_empty())
+        {
+            *stack = whole;
+        }
+        was_folded
+    }
+
+    fn part_of(&self, location: &Location) -> Part {
+        let module = &self[location.module];
+        match &module.role {
+            Role::Script(_) => Part::Script,
+            Role::Interpreter(language) if is_only(module, language) => Part::Interpreter,
+            Role::Interpreter(_) => Part::Host,
+            _ if module.path == "[anon]" => Part::Generated,
+            _ if module.path == "[jit]" && self[location.symbol()].name.starts_with("py::") => {
+                Part::Generated
+            }
+            _ => Part::Other,
+        }
+    }
+}
+
+/// Whether its name says that the file is nothing but the language's interpreter.
+fn is_only(module: &Module, language: &str) -> bool {
+    module.name().trim_start_matches("lib").starts_with(&language.to_ascii_lowercase())
+}

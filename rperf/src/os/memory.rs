@@ -1,0 +1,80 @@
+//! Reads another process's memory.
+
+use std::cell::RefCell;
+use std::io::IoSliceMut;
+
+use foldhash::HashMap;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use rperf_common::record::PAGE_SIZE;
+use rperf_common::runtime::{LONGEST_TEXT, Process};
+
+use crate::base::units::Pid;
+
+/// The cache starts afresh when it has this many pages.
+const MOST_PAGES: usize = 4096;
+
+pub type Page = [u8; PAGE_SIZE];
+
+/// Reads the page at `address`, which also faults it in.
+pub fn read_page(thread: Pid, address: u64) -> Option<Page> {
+    let (mut page, from) = ([0; PAGE_SIZE], RemoteIoVec { base: address as usize, len: PAGE_SIZE });
+    let thread = nix::unistd::Pid::from_raw(thread.0.cast_signed());
+    let length = process_vm_readv(thread, &mut [IoSliceMut::new(&mut page)], &[from]).ok()?;
+    (length == PAGE_SIZE).then_some(page)
+}
+
+/// `None` if it could not be read.
+type CachedPage = Option<Box<Page>>;
+
+/// Pages as they were when they were first read, by process and address.
+#[derive(Default)]
+pub struct PageCache(RefCell<HashMap<(Pid, u64), CachedPage>>);
+
+/// One process's pages in a cache.
+pub struct CachedProcess<'a> {
+    pub cache: &'a PageCache,
+    pub pid: Pid,
+    /// The thread that they are read through, since the first may have exited.
+    pub tid: Pid,
+}
+
+impl CachedProcess<'_> {
+    fn copy(&self, mut address: u64, mut into: &mut [u8]) -> Option<()> {
+        let mut pages = self.cache.0.borrow_mut();
+        if pages.len() >= MOST_PAGES {
+            pages.clear();
+        }
+        while !into.is_empty() {
+            let start = address & !(PAGE_SIZE as u64 - 1);
+            let read = || read_page(self.tid, start).map(Box::new);
+            let page = pages.entry((self.pid, start)).or_insert_with(read).as_ref()?;
+            let bytes = &page[(address - start) as usize..];
+            let part = into.split_off_mut(..bytes.len().min(into.len()))?;
+            part.copy_from_slice(&bytes[..part.len()]);
+            address = address.checked_add(part.len() as u64)?;
+        }
+        Some(())
+    }
+}
+
+impl Process for CachedProcess<'_> {
+    fn fill(&self, address: u64, into: &mut [u8]) -> bool {
+        self.copy(address, into)
+            .or_else(|| {
+                into.fill(0);
+                None
+            })
+            .is_some()
+    }
+
+    fn string_length(&self, address: u64, _: &mut [u8; LONGEST_TEXT]) -> Option<u64> {
+        let mut byte = [1];
+        for length in 0..LONGEST_TEXT as u64 - 1 {
+            self.copy(address.checked_add(length)?, &mut byte)?;
+            if byte == [0] {
+                return Some(length);
+            }
+        }
+        Some(LONGEST_TEXT as u64 - 1)
+    }
+}

@@ -1,0 +1,47 @@
+//! PHP.
+
+use object::ReadRef;
+use rperf_common::runtime::{PHP, php};
+
+use super::build::{self, Build, Walk};
+use super::function::{Lines, Texts};
+use super::language::{Frames, Language};
+use crate::binary::elf::exports::Exports;
+
+const OFFSETS: &str = include_str!("offsets.txt");
+const LOOP: &str = "execute_ex";
+
+pub const LANGUAGE: Language = Language::walked(Frames {
+    name: "PHP",
+    id: PHP,
+    fields: php::FIELDS,
+    offsets: OFFSETS,
+    marker: LOOP,
+    examine,
+    name_function,
+    read_lines: |_| Lines::Given,
+    switcher: None,
+});
+
+fn examine(file: &Exports) -> Option<Build> {
+    // Every build has this header's text, whether or not it sends it.
+    let at = file.after(".rodata", "X-Powered-By: PHP/")?;
+    let version = String::from_utf8_lossy(file.data.read_bytes_at(at, 8).ok()?);
+    let minor: Vec<&str> = version.split('.').take(2).collect();
+    // A thread-safe build lacks the variable.
+    let walk = build::offsets(OFFSETS, &minor.join(".")).map(|offsets| Walk {
+        offsets,
+        globals: &["executor_globals"],
+        has_thread_locals: false,
+    });
+    Some(Build { main_loop: file.symbol(LOOP)?.start, walk })
+}
+
+fn name_function(Texts { name, scope, .. }: &Texts) -> String {
+    // An anonymous class has its place after a zero.
+    match (scope.split('\0').next().unwrap_or_default(), name.as_str()) {
+        (_, "") => "{main}".to_owned(),
+        ("", name) => name.to_owned(),
+        (class, name) => format!("{class}::{name}"),
+    }
+}

@@ -1,0 +1,116 @@
+//! Knows an interpreter by what is in its file.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use log::debug;
+use rperf_common::runtime::{LAYOUT_WORDS, Runtime};
+
+use super::build::{self, Walk};
+use super::language::Frames;
+use super::list::walked;
+use crate::base::text::printable;
+use crate::binary::code::CodeFile;
+use crate::binary::disassembly::instruction_set;
+use crate::binary::elf::exports::Exports;
+use crate::binary::script::Interpreter;
+use crate::binary::unwind::function_ranges;
+use crate::os::budget;
+use crate::os::file::{FileReader, Kept, OpenFile};
+
+/// The kernel reads no more of a script's first line.
+const LONGEST_SHEBANG: u64 = 256;
+
+/// Sets the file's [`CodeFile::interpreter`] if it holds one.
+pub fn recognise(file: &CodeFile) {
+    let Some(opened) = file.opened.as_ref().filter(|_| file.interpreter.get().is_none()) else {
+        return;
+    };
+    let found = budget::charge_to(file.untrusted_owner(), || examine(opened)).flatten();
+    if let Some(interpreter) = found.filter(|_| opened.kept() >= Kept::Symbols) {
+        let version = if interpreter.walk.is_some() { "" } else { ", in an unknown version" };
+        let path = file.path.to_string_lossy();
+        debug!("{} is {}{version}", printable(&path), interpreter.language);
+        // The other builder of tables may have been quicker.
+        let _ = file.interpreter.set(Box::new(interpreter));
+    }
+}
+
+fn examine(opened: &OpenFile) -> Option<Interpreter> {
+    let data = FileReader::cached(&opened.file);
+    let file = Exports::read(&opened.file, &data)?;
+    instruction_set(file.headers.machine)?;
+    let markers: Vec<&str> = walked().map(|frames| frames.marker).collect();
+    let frames = walked().nth(file.mentioned(&markers)?)?;
+    let build = (frames.examine)(&file)?;
+    Some(Interpreter {
+        language: frames.name,
+        loops: parts_of(&file, build.main_loop),
+        walk: build.walk.and_then(|walk| describe(&file, frames, &walk)),
+    })
+}
+
+/// The offsets of a function, and of the parts that the compiler has split off it as cold.
+fn parts_of(file: &Exports, function: u64) -> Vec<Range<u64>> {
+    let functions = function_ranges(file.data);
+    let Some(hot) = build::holder(&functions, function) else { return Vec::new() };
+    let jumps = build::branches(file, hot).into_iter().filter(|(_, is_jump)| *is_jump);
+    let mut parts: Vec<_> = jumps.filter_map(|(to, _)| build::holder(&functions, to)).collect();
+    parts.push(hot);
+    parts.sort_by_key(|part| part.start);
+    parts.dedup();
+    let offsets = |part: &Range<u64>| {
+        let start = file.layout.offsets_from(part.start)?.start;
+        Some(start..start.saturating_add(part.end - part.start))
+    };
+    parts.into_iter().filter_map(offsets).collect()
+}
+
+fn describe(file: &Exports, frames: &Frames, walk: &Walk) -> Option<Runtime> {
+    let mut runtime =
+        Runtime { language: frames.id, layout: [0; LAYOUT_WORDS], ..bytemuck::zeroed() };
+    for (word, name) in runtime.layout.iter_mut().zip(frames.fields) {
+        *word = walk.offsets.get(name).copied().unwrap_or(0);
+    }
+    for (global, name) in runtime.globals.iter_mut().zip(walk.globals) {
+        *global = build::global(file, name)?;
+    }
+    if walk.has_thread_locals {
+        runtime.locals = build::thread_locals(file)?;
+    }
+    Some(runtime)
+}
+
+/// Each language whose frames rperf walks, with the versions that it knows.
+pub fn known_versions() -> Vec<String> {
+    let line = |frames: &Frames| {
+        format!("{} {}", frames.name, build::versions(frames.offsets).collect::<Vec<_>>().join(" "))
+    };
+    walked().map(line).collect()
+}
+
+/// Whether a file's name suggests an interpreter. That only gives rperf a head start.
+pub fn is_named_like_one(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim_start_matches("lib");
+    walked().any(|frames| name.starts_with(&frames.name.to_ascii_lowercase()))
+}
+
+/// Whether a command is likely to run an interpreter, by its words or by its program's first line.
+pub fn is_likely_run_by(words: &[impl AsRef<OsStr>]) -> bool {
+    let has_one = |text: &str| text.split_whitespace().any(|word| is_named_like_one(word.as_ref()));
+    let first_line = || {
+        let program = Path::new(words.first()?);
+        let folders = std::env::var_os("PATH").filter(|_| program.components().count() == 1);
+        let folders = folders.unwrap_or_default();
+        let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(program));
+        let mut start = Vec::new();
+        let file = paths.find_map(|path| OpenFile::open(&path).ok())?.file;
+        file.take(LONGEST_SHEBANG).read_to_end(&mut start).ok()?;
+        Some(String::from_utf8_lossy(start.strip_prefix(b"#!")?).lines().next()?.to_owned())
+    };
+    words.iter().any(|word| has_one(&word.as_ref().to_string_lossy()))
+        || first_line().is_some_and(|line| has_one(&line))
+}
