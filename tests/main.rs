@@ -4,6 +4,7 @@
 mod harness;
 mod guest;
 mod hist;
+mod languages;
 mod list;
 mod manual;
 mod profile;

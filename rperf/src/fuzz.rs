@@ -25,18 +25,20 @@ use crate::os::btf::Btf;
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
 use crate::os::mounts;
+use crate::runtime;
 use crate::symbol::prefetch::SymbolPrefetch;
 use crate::symbol::{self, Search};
 use crate::view::{self, Format, Layout};
 
 type FuzzTarget = fn(&[u8]);
 
-const TARGETS: [(&str, FuzzTarget); 5] = [
+const TARGETS: [(&str, FuzzTarget); 6] = [
     ("arguments", arguments),
     ("recording", recording),
     ("perf-data", of_perf),
     ("elf", elf),
     ("kernel", of_kernel),
+    ("runtime", runtime::fuzz::walk),
 ];
 
 static CHOSEN: LazyLock<FuzzTarget> = LazyLock::new(|| {
@@ -106,6 +108,7 @@ fn elf(bytes: &[u8]) {
         opened.untrusted_owner = untrusted_owner;
         let file = CodeFile::new("/nowhere/program".into(), Some(opened));
         if untrusted_owner.is_some() {
+            runtime::recognition::recognise(&file);
             let _ = UnwindTable::of(&Code::File(Arc::clone(&file)));
         }
         symbol::fuzz::object(&file);

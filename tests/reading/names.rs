@@ -58,7 +58,7 @@ fn java_shows_its_methods() {
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "needs Python")]
-fn python_shows_a_hot_function_and_its_caller_or_says_how_to() {
+fn pythons_perf_map_gives_names_that_are_folded_with_its_interpreter() {
     let lab = Lab::new();
     let python = std::env::var("PYTHON_WITH_PERF");
     require!(python.is_ok(), "Python 3.12 or later in PYTHON_WITH_PERF");
@@ -67,15 +67,16 @@ fn python_shows_a_hot_function_and_its_caller_or_says_how_to() {
     let python = python.unwrap();
     // It may itself lie in `/tmp`, so it gets no other.
     std::fs::write(lab.path("program.py"), program).unwrap();
-    let folded = lab.folded(&format!("sh -c 'echo $$ > pid; exec {python} -X perf program.py'"));
+    let folded =
+        lab.folded(&format!("--native sh -c 'echo $$ > pid; exec {python} -X perf program.py'"));
     lab.run("rm /tmp/perf-$(cat pid).map").succeeds();
     let named = folded.filter(|frames| {
         let own = frames.iter().filter_map(|frame| frame.strip_prefix("py::")?.split(':').next());
         frames[0] == "_start" && own.eq(["<module>", "outer", "hot"])
     });
     assert!(named.weight() > folded.weight() / 2, "{:?}", folded.hottest());
-    let looping = "for _ in range(9999999): pass";
-    lab.run(&format!("rperf profile {python} -c '{looping}'")).succeeds().says("-X perf");
+    let folded = lab.run("rperf report --format folded").succeeds().stdout;
+    assert!(folded.contains(";<module>;outer;hot ") && !folded.contains(";outer;py::"), "{folded}");
 }
 
 #[test]

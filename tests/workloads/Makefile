@@ -29,7 +29,7 @@ $(SPINNERS): spin.c
 # What the fuzz targets start from.
 .PHONY: seeds
 seeds: spin overloads
-	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel)
+	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel runtime)
 	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
 	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
 	    '!(prev_pid > 0x1f || next_comm ~ "a*") && prev_state & 3' | split -l1 - seeds/arguments/
@@ -48,3 +48,4 @@ seeds: spin overloads
 	printf '%s\n' 'J0x1000 20 name' 'Mproc /a\040b proc rw 0 0' 'P1000-2000 r-xp 0 08:01 7  /a' | \
 	    split -l1 - seeds/kernel/
 	for kind in 3 4 7 11 12 21; do (printf "\\$$kind"; head -c 400 /dev/zero) > seeds/kernel/$$kind; done
+	perl -e 'for (0 .. 27) { open OUT, ">seeds/runtime/$$_"; print OUT pack "Q*", $$_, map { 8 * ($$_ % 5) } 1 .. 256 }'

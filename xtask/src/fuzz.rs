@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::install::{self, Package};
 use crate::shell::{cargo, root, run, target_dir};
 
-const TARGETS: [&str; 5] = ["arguments", "recording", "perf-data", "elf", "kernel"];
+const TARGETS: [&str; 6] = ["arguments", "recording", "perf-data", "elf", "kernel", "runtime"];
 
 const LIBRARY: &str = "/usr/lib/llvm-14/lib/libFuzzer.a";
 const LIBFUZZER: Package =

@@ -159,6 +159,16 @@ pub fn python_with_perf() -> Result<Option<PathBuf>> {
     own_or_condas("python3", &["-Xperf", "-c", check], "python=3.12")
 }
 
+/// Python's newest version. That module came with 3.15.
+pub fn new_python() -> Result<Option<PathBuf>> {
+    own_or_condas("python3.15", &["-c", "import profiling"], "python=3.15")
+}
+
+/// `py-spy` or `rbspy`.
+pub fn peer(name: &str) -> Result<Option<PathBuf>> {
+    own_or_condas(name, &["--version"], name)
+}
+
 /// A Go whose binaries are laid out otherwise than those of Debian 12's. That package came with Go 1.26.
 pub fn new_go() -> Result<Option<PathBuf>> {
     own_or_condas("go", &["list", "crypto/hpke"], "go-nocgo=1.26")
@@ -176,27 +186,28 @@ fn own_or_condas(program: &str, check: &[&str], package: &str) -> Result<Option<
     Ok(found())
 }
 
-/// Its package is only unpacked, since installing it would start a server.
-pub fn promtool() -> Result<PathBuf> {
-    let folder = target_dir().join("tools/prometheus");
-    let candidates = [PathBuf::from("promtool"), folder.join("usr/bin/promtool")];
+/// The machine's own program, or else that of a Debian package. The package is only unpacked, since
+/// installing it would start a server.
+pub fn server(package: &str, path: &str, version_flag: &str) -> Result<PathBuf> {
+    let folder = target_dir().join("tools").join(package);
+    let candidates = [Path::new("/").join(path), folder.join(path)];
     if let Some(found) =
-        candidates.iter().find(|path| succeeds(Command::new(path).arg("--version")))
+        candidates.iter().find(|path| succeeds(Command::new(path).arg(version_flag)))
     {
         return Ok(found.clone());
     }
-    eprintln!("xtask: unpacking Debian's prometheus into {}", folder.display());
+    eprintln!("xtask: unpacking Debian's {package} into {}", folder.display());
     std::fs::create_dir_all(&folder)?;
-    let download = "apt-get download -qq prometheus";
-    if !succeeds(Command::new("sh").args(["-c", download]).current_dir(&folder)) {
+    let download = format!("apt-get download -qq {package}");
+    if !succeeds(Command::new("sh").args(["-c", &download]).current_dir(&folder)) {
         run(as_root("apt-get").args(["update", "-qq"]))?;
-        run(Command::new("sh").args(["-c", download]).current_dir(&folder))?;
+        run(Command::new("sh").args(["-c", &download]).current_dir(&folder))?;
     }
     run(Command::new("sh").args(["-c", "dpkg -x *.deb . && rm *.deb"]).current_dir(&folder))?;
-    Ok(folder.join("usr/bin/promtool"))
+    Ok(folder.join(path))
 }
 
-fn from_conda(folder: &Path) -> Command {
+pub fn from_conda(folder: &Path) -> Command {
     let mut command = Command::new("micromamba");
     command.args(["create", "--quiet", "--yes", "-c", "conda-forge", "-p"]).arg(folder);
     command

@@ -7,6 +7,7 @@ mod fuzz;
 mod install;
 mod layout;
 mod offsets;
+mod runtimes;
 mod shell;
 mod test;
 mod vm;
@@ -43,6 +44,11 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Run the tests of the languages' frames on every version that conda-forge has
+    Runtimes {
+        /// Run only the versions whose names start with one of these, such as ruby or python=3.13
+        filters: Vec<String>,
+    },
     /// Run the long tests of heavy loads, kills and faults, and print their figures
     Stress {
         /// Run only those whose names hold this
@@ -71,6 +77,7 @@ fn main() -> Result<()> {
         Task::Dist { arch } => dist::run_for(&chosen(arch)),
         Task::Fuzz(args) => fuzz::fuzz(&args),
         Task::Offsets(args) => offsets::run(&args),
+        Task::Runtimes { filters } => runtimes::run(&filters),
         Task::Stress { filter } => test::stress(filter.as_deref()),
         Task::Run { args } => {
             let error = shell::as_root(shell::build_rperf()?).args(args).exec();

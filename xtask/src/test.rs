@@ -1,6 +1,6 @@
 //! Every check and test.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -24,6 +24,15 @@ const PACKAGES: &[Package] = &[
     Package { name: "erlang-base", check: "command -v erlc" },
     Package { name: "ocaml-nox", check: "ocamlopt -version" },
     Package { name: "libboost-context-dev", check: "test -e /usr/include/boost/context/fiber.hpp" },
+    Package { name: "apache2-utils", check: "ab -V" },
+    Package { name: "gunicorn", check: "/usr/bin/python3 -c 'import gunicorn'" },
+    Package { name: "python3-flask", check: "/usr/bin/python3 -c 'import flask'" },
+    Package { name: "python3-greenlet", check: "/usr/bin/python3 -c 'import greenlet'" },
+    Package { name: "python3-dev", check: "/usr/bin/python3-config --includes" },
+    Package { name: "php-xml", check: "/usr/bin/php --ri xml" },
+    Package { name: "puma", check: "puma --version" },
+    Package { name: "ruby-rack", check: "/usr/bin/ruby -rrack -e 0" },
+    Package { name: "procps", check: "pgrep --version" },
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
     Package { name: "time", check: "test -x /usr/bin/time" },
     Package { name: "strace", check: "strace -V" },
@@ -43,8 +52,12 @@ const PACKAGES: &[Package] = &[
     },
 ];
 
-/// The tests use Go too.
-const LINTERS: [Package; 2] = [
+/// The tests use the languages too.
+const LINTERS: [Package; 6] = [
+    Package { name: "pyflakes3", check: "pyflakes3 --version" },
+    Package { name: "ruby", check: "/usr/bin/ruby -v" },
+    Package { name: "php-cli", check: "/usr/bin/php -v" },
+    Package { name: "perl", check: "/usr/bin/perl -MList::Util -e 0" },
     Package { name: "clang-format", check: "clang-format --version" },
     Package { name: "golang-go", check: "go tool -n pprof" },
 ];
@@ -60,6 +73,9 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "fibers::the_c_library",
         "functions::a_small_function",
         "standby::the_threads_own",
+        "frames::a_blocked_thread",
+        "frames::self_is_the_functions",
+        "views::the_walkers_are_verified",
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[
@@ -75,6 +91,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
             "functions::a_function_of_a_module",
             "fields::a_field_is_where",
             "scheduler::every_switch",
+            "views::tracepoints_probes",
         ],
         Guest::Arm => &[
             "pmu::",
@@ -114,17 +131,22 @@ fn cargo_test() -> Command {
     command
 }
 
-/// Gives what runs the tests, with some words for their runner, on what `build` gives.
-fn prepare(build: fn() -> Result<PathBuf>) -> Result<impl Fn(&[&str]) -> Result<()>> {
+/// Gives what runs the tests, with some words for their runner, on what `build` gives. They get the
+/// `variables` too.
+pub fn prepare(
+    build: fn() -> Result<PathBuf>,
+    variables: Vec<(&'static str, String)>,
+) -> Result<impl Fn(&[&str]) -> Result<()>> {
     let build =
         || build().and_then(|rperf| shell::run(cargo_test().arg("--no-run")).map(|()| rperf));
     let (rperf, tools) = both(build, install_all)?;
     Ok(move |words: &[&str]| {
         let mut tests = cargo_test();
         tests.env("RPERF", &rperf).envs(tools.iter().map(|(name, path)| (name, path)));
+        tests.envs(variables.iter().map(|(name, value)| (name, value)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,PY_SPY,RBSPY,NGINX,PHP_FPM,INTERPRETERS,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -133,8 +155,12 @@ fn prepare(build: fn() -> Result<PathBuf>) -> Result<impl Fn(&[&str]) -> Result<
 
 pub fn stress(filter: Option<&str>) -> Result<()> {
     let name = format!("stress::{}", filter.unwrap_or_default());
-    let on_host =
-        prepare(shell::build_rperf)?(&["--ignored", "--nocapture", "--test-threads=1", &name]);
+    let on_host = prepare(shell::build_rperf, Vec::new())?(&[
+        "--ignored",
+        "--nocapture",
+        "--test-threads=1",
+        &name,
+    ]);
     if TOP_RATE.contains(filter.unwrap_or_default()) {
         vm::run(&[vm::prepare(Guest::X86, &[TOP_RATE.to_owned()])?])?;
     }
@@ -143,9 +169,9 @@ pub fn stress(filter: Option<&str>) -> Result<()> {
 
 pub fn run(filter: Option<&str>) -> Result<()> {
     if let Some(filter) = filter {
-        return prepare(shell::build_for_tests)?(&[filter]);
+        return prepare(shell::build_for_tests, Vec::new())?(&[filter]);
     }
-    let test = prepare(shell::build_for_tests)?;
+    let test = prepare(shell::build_for_tests, Vec::new())?;
     let prepare_guests = |is_foreign: bool| {
         let guests = Guest::ALL.into_iter().filter(|it| it.is_foreign() == is_foreign);
         guests.map(|guest| vm::prepare(guest, &in_guest(guest))).collect::<Result<Vec<_>>>()
@@ -170,9 +196,17 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     install::packages(&packages)?;
     install_linters()?;
     install::rust_sources()?;
-    let python = install::python_with_perf()?.map(|path| ("PYTHON_WITH_PERF", path));
-    let go = install::new_go()?.map(|path| ("NEW_GO", path));
-    Ok(python.into_iter().chain(go).chain([("PROMTOOL", install::promtool()?)]).collect())
+    let tools = [
+        ("PYTHON_WITH_PERF", install::python_with_perf()?),
+        ("NEW_GO", install::new_go()?),
+        ("NEW_PYTHON", install::new_python()?),
+        ("PY_SPY", install::peer("py-spy")?),
+        ("RBSPY", install::peer("rbspy")?),
+        ("PROMTOOL", Some(install::server("prometheus", "usr/bin/promtool", "--version")?)),
+        ("NGINX", Some(install::server("nginx", "usr/sbin/nginx", "-v")?)),
+        ("PHP_FPM", Some(install::server("php8.2-fpm", "usr/sbin/php-fpm8.2", "-v")?)),
+    ];
+    Ok(tools.into_iter().filter_map(|(name, path)| Some((name, path?))).collect())
 }
 
 fn install_linters() -> Result<()> {
@@ -205,6 +239,8 @@ pub fn check() -> Result<()> {
             let changes = shell::read(Command::new("gofmt").arg("-d").arg(&workload))?;
             ensure!(changes.is_empty(), "{changes}");
             shell::run(Command::new("go").arg("vet").arg(workload))?;
+        } else if let Some([linter, flag]) = script_linter(&workload) {
+            shell::read(Command::new(linter).arg(flag).arg(workload))?;
         } else if !workload.ends_with("Makefile") {
             shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;
         }
@@ -214,4 +250,14 @@ pub fn check() -> Result<()> {
     ))?;
     ebpf::ensure_current()?;
     ebpf::check()
+}
+
+fn script_linter(workload: &Path) -> Option<[&'static str; 2]> {
+    Some(match workload.extension()?.to_str()? {
+        "py" => ["pyflakes3", "--"],
+        "rb" | "ru" => ["/usr/bin/ruby", "-wc"],
+        "php" => ["/usr/bin/php", "-l"],
+        "pl" => ["/usr/bin/perl", "-c"],
+        _ => return None,
+    })
 }

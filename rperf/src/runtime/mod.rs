@@ -2,6 +2,8 @@
 
 mod build;
 pub mod function;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod hints;
 mod java;
 mod language;

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use log::debug;
-use rperf_common::runtime::{LAYOUT_WORDS, Runtime};
+use rperf_common::runtime::Runtime;
 
-use super::build::{self, Walk};
+use super::build::{self, Offsets, Walk};
 use super::language::Frames;
 use super::list::walked;
 use crate::base::text::printable;
@@ -68,12 +68,17 @@ fn parts_of(file: &Exports, function: u64) -> Vec<Range<u64>> {
     parts.into_iter().filter_map(offsets).collect()
 }
 
-fn describe(file: &Exports, frames: &Frames, walk: &Walk) -> Option<Runtime> {
-    let mut runtime =
-        Runtime { language: frames.id, layout: [0; LAYOUT_WORDS], ..bytemuck::zeroed() };
+/// A runtime whose variables have yet to be found.
+pub(super) fn with_offsets(frames: &Frames, offsets: &Offsets) -> Runtime {
+    let mut runtime = Runtime { language: frames.id, ..bytemuck::zeroed() };
     for (word, name) in runtime.layout.iter_mut().zip(frames.fields) {
-        *word = walk.offsets.get(name).copied().unwrap_or(0);
+        *word = offsets.get(name).copied().unwrap_or(0);
     }
+    runtime
+}
+
+fn describe(file: &Exports, frames: &Frames, walk: &Walk) -> Option<Runtime> {
+    let mut runtime = with_offsets(frames, &walk.offsets);
     for (global, name) in runtime.globals.iter_mut().zip(walk.globals) {
         *global = build::global(file, name)?;
     }
@@ -113,4 +118,25 @@ pub fn is_likely_run_by(words: &[impl AsRef<OsStr>]) -> bool {
     };
     words.iter().any(|word| has_one(&word.as_ref().to_string_lossy()))
         || first_line().is_some_and(|line| has_one(&line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_generated_offsets_are_those_that_the_walk_names() {
+        for frames in walked() {
+            let columns =
+                build::versions(frames.offsets).map(|it| build::offsets(frames.offsets, it));
+            let names = columns.flat_map(|offsets| offsets.unwrap().into_keys());
+            let mut names: Vec<&str> = names.filter(|name| !name.starts_with("TOLD_")).collect();
+            let mut fields = frames.fields.to_vec();
+            for list in [&mut names, &mut fields] {
+                list.sort_unstable();
+                list.dedup();
+            }
+            assert_eq!(names, fields, "{}", frames.name);
+        }
+    }
 }

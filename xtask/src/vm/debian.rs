@@ -1,4 +1,4 @@
-//! A guest's kernel and shell, from the host's Debian 12 archive. The host's own apt is left alone.
+//! A guest's kernel, shell and Python, from the host's Debian 12 archive. The host's own apt is left alone.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,15 +9,22 @@ use anyhow::{Context, Result};
 use super::guest::Guest;
 use crate::shell::{files_below, read, run};
 
+const PYTHON: &str = "usr/bin/python3.11";
+
+const PACKAGES: [&str; 5] =
+    ["busybox-static", "python3.11-minimal", "libpython3.11-minimal", "libexpat1", "zlib1g"];
+
 pub struct System {
     pub kernel: PathBuf,
     pub busybox: PathBuf,
     pub modules: Vec<PathBuf>,
+    /// Python, the libraries that it needs beyond the C library, and the folder of its modules.
+    pub python: [PathBuf; 4],
 }
 
 pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
     let unpacked = folder.join("unpacked");
-    if !unpacked.exists() {
+    if !unpacked.join(PYTHON).exists() {
         download(guest, folder, &unpacked)?;
     }
     let files = files_below(&unpacked)?;
@@ -40,13 +47,19 @@ pub fn fetch(guest: Guest, folder: &Path) -> Result<System> {
         kernel: find("vmlinuz-")?,
         modules: modules.iter().map(|name| find(name)).collect::<Result<_>>()?,
         busybox: unpacked.join("bin/busybox"),
+        python: [
+            unpacked.join(PYTHON),
+            find("libexpat.so.1.")?,
+            find("libz.so.1.")?,
+            unpacked.join("usr/lib/python3.11"),
+        ],
     })
 }
 
 fn download(guest: Guest, folder: &Path, unpacked: &Path) -> Result<()> {
     let architecture = guest.debian_architecture();
     eprintln!(
-        "xtask: downloading Debian's {architecture} kernel and busybox into {}",
+        "xtask: downloading Debian's {architecture} kernel, busybox and Python into {}",
         folder.display()
     );
     fs::create_dir_all(folder)?;
@@ -72,12 +85,15 @@ fn download(guest: Guest, folder: &Path, unpacked: &Path) -> Result<()> {
     let kernel = names
         .max_by_key(|name| (name.len(), *name))
         .context("apt has no Linux 6.1: the guests need Debian 12's archive")?;
-    run(apt("apt-get").args(["-qq", "download", kernel, "busybox-static"]))?;
+    run(apt("apt-get").args(["-qq", "download", kernel]).args(PACKAGES))?;
     let tree = work.path().join("tree");
     for package in
         files_below(work.path())?.iter().filter(|path| path.extension() == Some("deb".as_ref()))
     {
         run(Command::new("dpkg").arg("-x").arg(package).arg(&tree))?;
+    }
+    if unpacked.exists() {
+        fs::remove_dir_all(unpacked)?;
     }
     Ok(fs::rename(tree, unpacked)?)
 }

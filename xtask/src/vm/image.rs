@@ -1,4 +1,4 @@
-//! A guest's only file system: a shell, rperf, the tests and their workloads.
+//! A guest's only file system: a shell, Python, rperf, the tests and their workloads.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -54,6 +54,7 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
     }
     run(Command::new("cp").args(&system.modules).arg(tree.join("workloads")))?;
+    add_python(system, tree)?;
     // Each copy of them takes the guest seconds.
     run(Command::new(guest.compiler().replace("gcc", "strip"))
         .args(["bin/rperf", "bin/tests"])
@@ -83,6 +84,24 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
     let pack = "find . | cpio --create --format newc --owner 0:0 --quiet";
     run(Command::new("sh").args(["-c", pack]).current_dir(tree).stdout(fs::File::create(&image)?))?;
     Ok(image)
+}
+
+fn add_python(system: &System, tree: &Path) -> Result<()> {
+    let [python, expat, zlib, modules] = &system.python;
+    let work = root().join("tests/workloads/scripts/work.py");
+    for name in ["usr/bin", "usr/lib"] {
+        fs::create_dir_all(tree.join(name))?;
+    }
+    let files = [
+        (python, "usr/bin/python3"),
+        (expat, "lib/libexpat.so.1"),
+        (zlib, "lib/libz.so.1"),
+        (&work, "workloads/work.py"),
+    ];
+    for (from, to) in files {
+        fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
+    }
+    run(Command::new("cp").arg("-r").arg(modules).arg(tree.join("usr/lib")))
 }
 
 /// Builds rperf and the tests for the guest. With the host's profile and folder, the build scripts

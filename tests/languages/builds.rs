@@ -1,0 +1,81 @@
+//! Interpreters in other forms, and in ill health.
+
+use super::interpreter::{Interpreter, PYTHON, WORK, coverage, through};
+use crate::harness::Lab;
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs gcc")]
+fn an_interpreter_is_known_under_any_name_in_a_container_and_when_embedded() {
+    let lab = Lab::new();
+    let build = "gcc -O1 $WORKLOADS/embeds.c $(/usr/bin/python3-config --includes)";
+    let archive = "$(/usr/bin/python3-config --configdir)/libpython3*[0-9].a -lm -lz -lexpat";
+    lab.run(&format!(
+        "{build} -o shared $(/usr/bin/python3-config --ldflags --embed) && {build} -no-pie -o static {archive}"
+    ))
+    .succeeds();
+    let private =
+        format!("mount -t tmpfs none /mnt && cp {PYTHON} /mnt/service && exec /mnt/service");
+    let commands = [
+        format!("unshare --mount --pid --fork sh -c '{private} $0 $@'"),
+        "./shared".to_owned(),
+        "./static".to_owned(),
+    ];
+    for command in commands {
+        let folded = lab.folded(&format!("-- {command} {WORK}.py split 1.5"));
+        let within = through(&folded, "spin");
+        assert!(within.weight() > folded.weight() * 2 / 3, "{command}: {:?}", folded.hottest());
+        assert_eq!(within.hottest().last(), Some(&"spin"), "{command}");
+        assert_eq!(within.hottest().contains(&"serve"), command.starts_with("./"), "{command}");
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
+fn an_unknown_version_keeps_its_native_frames_and_gets_a_hint() {
+    let lab = Lab::new();
+    // The third byte of `Py_Version` is the minor version. This file is linked at 0x400000.
+    lab.run(&format!(
+        "cp {PYTHON} python3.99 && at=$(nm -D python3.99 | awk '$3 == \"Py_Version\" {{print $1}}') && \
+         printf c | dd of=python3.99 bs=1 seek=$((0x$at - 0x400000 + 2)) conv=notrunc"
+    ))
+    .succeeds();
+    let run = lab
+        .run(&format!("rperf profile --format json ./python3.99 {WORK}.py split 0.4"))
+        .succeeds();
+    let report = run.says("`rperf doctor` lists").report();
+    assert!(report.runtime_frames == 0 && report.missing_frames["unknown_version"] > 300);
+    assert!(report.has("_PyEval_EvalFrameDefault") && !report.has("spin"));
+    assert!(report.whole_stacks > Some(0.99));
+    let doctor = lab.run("rperf doctor").succeeds().stdout;
+    assert!(
+        ["Python 3.9 ", "3.14t", "Ruby 3.1", "PHP 8.0", "Perl 5.32"]
+            .iter()
+            .all(|it| doctor.contains(it)),
+        "{doctor}"
+    );
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs ctypes")]
+fn a_cycle_a_wild_pointer_or_a_huge_string_costs_only_those_samples_their_frames() {
+    let lab = Lab::new();
+    let report =
+        lab.profile(&format!("-- {}", Interpreter::new(PYTHON.into()).line("hostile", 0.3)));
+    let missing = &report.missing_frames;
+    assert!(missing["half_built"] > 400 && missing["absent_page"] > 200, "{missing:?}");
+    assert!(!report.has("one") && report.row("three").total_samples > 200, "{missing:?}");
+    assert!(report.whole_stacks > Some(0.99));
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs greenlet")]
+fn a_greenlets_frames_are_inside_its_switch() {
+    let lab = Lab::new();
+    let program = "import greenlet\ndef hot():\n for _ in range(20_000_000): pass\ngreenlet.greenlet(hot).switch()";
+    let report = lab.profile(&format!("{PYTHON} -c '{program}'"));
+    assert!(
+        report.row("hot").self_percent > 60.0 && coverage(&report) > 0.95,
+        "{:?}",
+        report.rows[0]
+    );
+}

@@ -1,0 +1,111 @@
+//! A language's frames in every command that has stacks.
+
+use super::interpreter::{Interpreter, PYTHON, through};
+use crate::harness::{Folded, Lab, Terminal};
+
+const LOOP: &str = "_PyEval_EvalFrameDefault";
+
+fn python(mode: &str, seconds: f64) -> String {
+    Interpreter::new(PYTHON.into()).line(mode, seconds)
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs Go")]
+fn the_interpreter_is_folded_in_every_view_and_kept_in_the_recording() {
+    let lab = Lab::new();
+    let run = lab.run(&format!("rperf profile -- {}", python("split", 0.6))).succeeds();
+    assert!(run.stdout.contains("samples in Python have its frames"), "{}", run.stdout);
+    assert!(!run.stderr.contains("hint"), "{}", run.stderr);
+    // A filter rebuilds the profile, and so must not lose what is folded.
+    lab.run("rperf report --focus spin -o part.data; cp rperf.data rperf.data.old").succeeds();
+    for view in
+        ["report", "report -i part.data", "report -i part.data -i part.data", "script", "diff"]
+    {
+        let [folded, native] =
+            ["", "--native"].map(|flag| lab.run(&format!("rperf {view} {flag}")).succeeds().stdout);
+        assert!(folded.contains("spin") && !folded.contains(LOOP), "{view}: {folded}");
+        assert!(native.contains(LOOP), "{view}: {native}");
+    }
+    let native = lab.report("--native");
+    assert!(native.row("spin").self_samples == 0 && native.row("spin").total_percent > 80.0);
+    assert!(native.row(LOOP).self_percent > 10.0 && native.row(LOOP).language.is_none());
+
+    let top = lab.run("go tool pprof -top -lines rperf.data").succeeds().stdout;
+    let first = top.lines().skip_while(|line| !line.contains("flat%")).nth(1).unwrap();
+    assert!(first.contains(" spin ") && first.contains("work.py:"), "{top}");
+
+    lab.run("rperf report -o page.html").succeeds();
+    assert!(lab.page_data("page.html").contains(r#""kind":"user","language":"Python""#));
+
+    let annotation = lab.annotate("");
+    let hottest = &annotation.lines[0];
+    assert_eq!(annotation.symbol, "spin");
+    assert_eq!(hottest.text.as_deref(), Some("        total += number * number"));
+    // It has next to no samples of its own.
+    let text = lab.run("rperf annotate six").succeeds().stdout;
+    assert!(text.contains("def six(self):") && text.contains("100.00%"), "{text}");
+    let mut terminal = Terminal::start(&lab, "rperf report");
+    terminal.selects("spin").press("a").selects("total += number * number").press("q").ends_with(0);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "is slow")]
+fn top_keeps_the_names_from_one_period_to_the_next() {
+    let lab = Lab::new();
+    let running = Interpreter::new(PYTHON.into()).start(&lab, "split");
+    let top = |flags: &str| {
+        let tables =
+            lab.run(&format!("rperf top -d 0.2 -p {} {flags}", running.pid())).succeeds().stdout;
+        tables.rsplit("# Event").next().unwrap().to_owned()
+    };
+    let (folded, native) = (top("--iterations 8"), top("--iterations 3 --native"));
+    assert!(folded.contains("[.] spin") && !folded.contains(LOOP), "{folded}");
+    assert!(native.contains(LOOP), "{native}");
+}
+
+#[test]
+fn tracepoints_probes_and_slow_events_have_the_frames() {
+    let lab = Lab::new();
+    let naps = format!(
+        "{PYTHON} -Sc 'import time\ndef nap(): time.sleep(0.02)\nfor _ in range(20): nap()'"
+    );
+    let folded = lab.folded(&format!("-e syscalls:sys_enter_clock_nanosleep -- {naps}"));
+    assert!(through(&folded, "nap").weight() >= 15, "{folded:?}");
+    let folded = lab.folded(&format!("--wall -- {naps}"));
+    assert!(through(&folded, "nap").weight() >= 400_000_000, "{:?}", folded.hottest());
+    // Timed by tracepoints, by uprobes, and by fentry or kprobes.
+    for what in ["syscalls", "func:libc:clock_nanosleep", "func:hrtimer_nanosleep"] {
+        let run = lab.hist(&format!("{what} --over 15ms -- {naps}"));
+        let in_nap = run
+            .slowest
+            .iter()
+            .filter(|slow| slow.user_symbols().windows(2).any(|it| it == ["nap", "<module>"]));
+        assert!(in_nap.count() >= 5, "{what}: {:?}", run.slowest.last());
+    }
+    let run = lab.hist(&format!("syscalls --over 15ms --native -- {naps}"));
+    assert!(run.slowest.iter().any(|slow| slow.user_symbols().contains(&LOOP)));
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "is slow")]
+fn the_whole_machine_has_the_frames_of_what_was_running() {
+    let lab = Lab::new();
+    let running = Interpreter::new(PYTHON.into()).start(&lab, "split");
+    lab.run("rperf record -a 1.5").succeeds();
+    let own = lab.run(&format!("rperf report --pid {} --format folded", running.pid())).succeeds();
+    let folded = Folded::parse(&own.stdout);
+    assert!(through(&folded, "spin").weight() > folded.weight() * 2 / 3, "{:?}", folded.hottest());
+}
+
+#[test]
+fn the_walkers_are_verified_only_for_a_runtime_and_far_within_the_limit() {
+    const LIMIT: f64 = 1e6;
+    let lab = Lab::new();
+    let native = lab.build("spin").run("rperf profile -v --wall ./spin 0.1").succeeds();
+    assert!(!native.stderr.contains("twin"), "{}", native.stderr);
+    let run = lab.run(&format!("rperf profile -v --wall {PYTHON} -Sc 0")).succeeds();
+    for program in ["rperf_sample", "rperf_switch"] {
+        let instructions = run.figure_before(&format!(" instructions of {program}'s twin"));
+        assert!(instructions < LIMIT / 4.0, "{program}: {instructions}");
+    }
+}
