@@ -65,7 +65,9 @@ fn assert_traceback(lab: &Lab, interpreter: &Interpreter) {
         scripts.iter().any(|row| row.symbol == *name)
             && !hidden.iter().any(|row| row.symbol == *name)
     };
-    let names: Vec<&str> = folded.hottest().into_iter().rev().filter(is_shown).collect();
+    let mut names: Vec<&str> = folded.hottest().into_iter().rev().filter(is_shown).collect();
+    // PHP's `usleep` calls the C library's.
+    names.dedup_by(|a, b| a == b && *a == "usleep");
     assert_eq!(names, own.iter().map(|it| it.0).collect::<Vec<_>>(), "{interpreter:?}");
 
     let mut found: Vec<_> = scripts.iter().map(|it| (&*it.symbol, &*it.srcfile, it.line)).collect();

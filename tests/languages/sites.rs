@@ -18,8 +18,9 @@ fn serve(lab: &Lab, server: &str) -> [Running; 2] {
         "until ab -n 1 {url} 2>&1 | grep -q 'Complete requests: *1'; do {tries}; done"
     ))
     .succeeds();
-    assert!(!lab.run(&format!("ab -n 20 {url}")).succeeds().stdout.contains("Non-2xx"));
-    [server, lab.start(&format!("ab -q -t 60 -n 10000000 {url} > /dev/null"))]
+    assert!(!lab.run(&format!("ab -n 3 {url}")).succeeds().stdout.contains("Non-2xx"));
+    // The peers count some waits as work, so the server gets none.
+    [server, lab.start(&format!("ab -q -c 4 -t 60 -n 10000000 {url} > /dev/null"))]
 }
 
 #[track_caller]

@@ -8,4 +8,4 @@ PAGE = "<ul>{% for row in rows %}<li><a href='{{ url_for('index', n=row) }}'>{{ 
 
 @app.route("/")
 def index():
-    return flask.render_template_string(PAGE, rows=[f"row {number}" for number in range(40)])
+    return flask.render_template_string(PAGE, rows=[f"row {number}" for number in range(1000)])

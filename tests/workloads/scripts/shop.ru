@@ -6,7 +6,7 @@ require "rack"
 PAGE = "<ul><% rows.each do |row| %><li><a href='?<%= Rack::Utils.build_query(n: row) %>'><%= ERB::Util.h(row) %></a><% end %></ul>"
 
 def index(env)
-  rows = Array.new(40) { |number| "row #{number} of #{Rack::Request.new(env).url}" }
+  rows = Array.new(1000) { |number| "row #{number} of #{Rack::Request.new(env).url}" }
   Rack::Response.new(ERB.new(PAGE).result(binding)).finish
 end
 
