@@ -148,7 +148,7 @@ impl Language for Rules {
             unnamed::MAIN.into()
         };
         walker.at.cursor[CODE] = code;
-        walker.at.position = code ^ walker.at.cursor[COP].rotate_left(32);
+        walker.set_site([code, walker.at.cursor[COP]]);
         if code == 0 { Step::Other } else { Step::Frame }
     }
 

@@ -78,7 +78,7 @@ impl Language for Rules {
         let pinned = if walker.at.steps == 0 && pinned_frame == frame { instruction } else { 0 };
         [walker.at.cursor[FUNCTION], walker.at.cursor[SAVED], walker.at.cursor[PINNED]] =
             [function, saved, pinned];
-        walker.at.position = function ^ saved.rotate_left(32) ^ pinned.rotate_left(16);
+        walker.set_site([function, saved, pinned]);
         Step::Frame
     }
 

@@ -134,7 +134,7 @@ impl Language for Rules {
         let code = walker.get(FRAME_CODE) & !TAG;
         (walker.at.cursor[CODE], walker.at.cursor[INSTRUCTION]) = (code, instruction);
         walker.at.cursor[COPY] = walker.get_u32(FRAME_COPY).into();
-        walker.at.position = code ^ instruction.rotate_left(32);
+        walker.set_site([code, instruction]);
         Step::Frame
     }
 
@@ -153,7 +153,7 @@ impl Language for Rules {
             find_texts(walker);
             walker.identify_by_texts(code ^ lines.rotate_left(32));
         } else {
-            walker.at.function = mix(walker.at.seed ^ code, version.into());
+            walker.at.function = mix(mix(walker.at.seed, code), version.into());
         }
     }
 

@@ -5,7 +5,6 @@
 use super::function::text;
 use super::walk::{ENDS_GROUP, Language, Step};
 use super::walker::{Process, Walker};
-use crate::hash::mix;
 
 fields! {
     /// Nonzero from 3.4 on, where a backtrace names a method's class and merges a `rescue` with its method.
@@ -24,6 +23,7 @@ fields! {
     FLAG_CFRAME,
     MAGIC_MASK,
     MAGIC_TOP,
+    MAGIC_DUMMY,
     MAGIC_RESCUE,
     /// The bits of an object's flags that tell its type, and those that tell which kind of internal object it is.
     TYPE_MASK,
@@ -85,6 +85,9 @@ const TRIED: usize = 3;
 const STRING_LENGTH: u64 = 16;
 const STRING_POINTER: u64 = 24;
 
+/// In words.
+const LARGEST_STACK: u64 = 1 << 28;
+
 /// Blocks that nest deeper get no class.
 const DEEPEST_BLOCK: usize = 8;
 
@@ -113,7 +116,9 @@ impl Language for Rules {
         // The outermost frame is a dummy.
         (walker.at.cursor[FRAME], walker.at.cursor[LAST_FRAME]) =
             (frame, end.wrapping_sub(walker.value(FRAME_SIZE)));
-        (stack..end).contains(&frame)
+        // A thread and its context point to each other, at the same offset in some versions.
+        walker.get(CONTEXT_STACK_WORDS) < LARGEST_STACK
+            && (stack..end).contains(&frame)
             && walker.follow(walker.get(CONTEXT_THREAD), THREAD_CONTEXT) == context
     }
 
@@ -133,8 +138,9 @@ impl Language for Rules {
         load_environment(walker, walker.get(FRAME_ENVIRONMENT));
         let flags = walker.loaded(16);
         let magic = flags & walker.value(MAGIC_MASK);
-        // An extension is loaded under a top frame that runs nothing.
+        // A file is compiled under a dummy frame, and an extension loaded under a top frame that runs nothing.
         if flags & walker.value(FLAG_CFRAME) != 0
+            || magic == walker.value(MAGIC_DUMMY)
             || magic == walker.value(MAGIC_TOP) && walker.at.cursor[PC] == 0
         {
             return Step::Other;
@@ -151,7 +157,7 @@ impl Language for Rules {
             walker.at.cursor[METHOD] = method_of_environment(walker);
         }
         let [.., iseq, pc, method, _] = walker.at.cursor;
-        walker.at.position = mix(iseq, pc) ^ method;
+        walker.set_site([iseq, pc, method]);
         Step::Frame
     }
 

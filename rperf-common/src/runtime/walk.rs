@@ -57,7 +57,6 @@ pub trait Frames {
 /// What the cursor has passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
-    /// A frame, whose site is in [`super::walker::Progress::position`].
     Frame,
     /// Something that no traceback shows.
     Other,
@@ -73,8 +72,7 @@ pub(super) trait Language {
     /// Whether `state` is this thread's and has frames. If so, it sets the cursor to the innermost.
     fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool;
 
-    /// Moves the cursor outwards. For a frame, it gives a site: a hash of all that decides the
-    /// frame's function and position.
+    /// Moves the cursor outwards. For a frame, it calls [`Walker::set_site`].
     fn step<P: Process>(walker: &mut Walker<P>) -> Step;
 
     /// Sets the function and the position of the frame that was passed last.
@@ -89,7 +87,7 @@ impl<P: Process> Walker<P> {
     /// then, if [`Self::has_thread`], [`Self::advance`].
     #[inline(always)]
     pub fn start(&mut self, seed: u64, reads: u64) {
-        let serial = self.at.serial.wrapping_add(1);
+        let serial = mix(self.at.serial, seed);
         self.at = bytemuck::zeroed();
         (self.at.seed, self.at.serial, self.at.reads_left) = (seed, serial, reads);
         (self.ending, self.fault) = (Ending::NoThread as u64, [0; 2]);
@@ -143,11 +141,10 @@ pub(super) fn find<L: Language, P: Process>(
 }
 
 /// Takes the function and the position from an earlier frame of this walk at the same site, and
-/// says whether there was one. If not, it keeps a place for this frame.
+/// says whether there was one. If not, it clears what [`Language::identify`] may leave.
 #[inline(never)]
 fn recall<P: Process>(walker: &mut Walker<P>) -> bool {
-    let site = mix(walker.at.serial, walker.at.position);
-    walker.at.site = site;
+    let site = walker.at.site;
     let seen = &walker.seen[slot(site, walker.seen.len().ilog2())];
     if seen.site == site {
         (walker.at.function, walker.at.position) = (seen.function, seen.position);

@@ -80,7 +80,7 @@ pub(super) struct Progress {
     pub mark: u64,
     pub reads_left: u64,
     pub is_invalid: u64,
-    /// The current frame's site, within this walk.
+    /// A hash of the walk, and of all that decides the current frame's function and position.
     pub site: u64,
     /// The current frame's function and its place there, and whether the frame ends a group.
     pub function: u64,
@@ -137,6 +137,12 @@ impl<P: Process> Walker<P> {
     #[inline(always)]
     pub(super) fn value(&self, field: Field) -> u64 {
         self.runtime.layout[field.0].into()
+    }
+
+    /// Sets [`Progress::site`].
+    #[inline(always)]
+    pub(super) fn set_site<const N: usize>(&mut self, words: [u64; N]) {
+        self.at.site = words.iter().fold(self.at.serial, |site, &word| mix(site, word));
     }
 
     /// Marks the current frame as not what it should be, unless `holds`.

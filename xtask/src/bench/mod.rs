@@ -3,6 +3,7 @@
 mod bystander;
 mod function;
 mod hist;
+mod languages;
 mod machine;
 mod measure;
 mod page;
@@ -56,6 +57,8 @@ enum Part {
     Profile,
     /// What a sample costs, and how costs grow
     Sample,
+    /// What Python's frames cost
+    Languages,
     /// `profile -a` on a busy machine
     Machine,
     /// What a task that is not the target loses
@@ -114,6 +117,7 @@ pub fn run(args: &Args) -> Result<()> {
         let run = match part {
             Part::Profile => profile::run,
             Part::Sample => sample::run,
+            Part::Languages => languages::run,
             Part::Machine => machine::run,
             Part::Stacks => stacks::run,
             Part::Report => report::run,
