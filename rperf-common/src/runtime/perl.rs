@@ -106,7 +106,7 @@ impl Language for Rules {
             _ => walker.thread.pointer.wrapping_sub(tried - LARGEST_DESCRIPTOR),
         };
         let state = walker.word(place);
-        walker.fault = [0; 2];
+        walker.fault = [walker.zero; 2];
         (tried < 2 * LARGEST_DESCRIPTOR).then_some(state)
     }
 
@@ -143,7 +143,7 @@ impl Language for Rules {
                 enter(walker, outer);
                 return Step::Other;
             }
-            (walker.at.cursor[CALL], walker.at.cursor[INFO]) = (0, 0);
+            (walker.at.cursor[CALL], walker.at.cursor[INFO]) = (walker.zero, 0);
             walker.at.ends_group = ENDS_GROUP;
             unnamed::MAIN.into()
         };
@@ -200,7 +200,7 @@ fn go_to_call<P: Process>(walker: &mut Walker<P>, index: u32) {
 /// Gives the call's code, or zero if `caller` would not show it.
 #[inline(always)]
 fn pass_call<P: Process>(walker: &mut Walker<P>, call: u64) -> u64 {
-    walker.load(call, walker.value(CONTEXT_SIZE));
+    walker.load_near::<0>(call, walker.value(CONTEXT_SIZE));
     go_to_call(walker, walker.get_u32(CONTEXT_OUTER_CALL));
     let (flags, caller) = (walker.get_u8(CONTEXT_TYPE), walker.get(CONTEXT_COP));
     let kind = flags & walker.value(TYPE_MASK);
@@ -269,8 +269,8 @@ fn find_package<P: Process>(walker: &mut Walker<P>) -> u64 {
 #[inline(never)]
 fn find_key<P: Process>(walker: &mut Walker<P>, part: usize, key: u64) {
     if walker.is_new_text(part, key) {
-        walker.load(key, walker.value(KEY_DATA));
+        walker.load_with_text(key, walker.value(KEY_DATA));
         let length = walker.get_u32(KEY_LENGTH).into();
-        walker.set_text(part, key.wrapping_add(walker.value(KEY_DATA)), length);
+        walker.set_inner_text(part, key, walker.value(KEY_DATA), length);
     }
 }

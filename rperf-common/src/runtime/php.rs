@@ -62,7 +62,7 @@ impl Language for Rules {
         if frame == 0 {
             return Step::End;
         }
-        walker.load(frame, walker.value(FRAME_SIZE));
+        walker.load_near::<0>(frame, walker.value(FRAME_SIZE));
         walker.at.cursor[FRAME] = walker.get(FRAME_PREVIOUS);
         let (function, saved) = (walker.get(FRAME_FUNCTION), walker.get(FRAME_INSTRUCTION));
         if function == 0 {
@@ -124,7 +124,7 @@ fn find_line<P: Process>(walker: &mut Walker<P>) {
 #[inline(never)]
 fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
     if walker.is_new_text(part, string) {
-        let length = walker.follow(string, STRING_LENGTH);
-        walker.set_text(part, string.wrapping_add(walker.value(STRING_DATA)), length);
+        walker.load_with_text(string, walker.value(STRING_DATA));
+        walker.set_inner_text(part, string, walker.value(STRING_DATA), walker.get(STRING_LENGTH));
     }
 }

@@ -13,6 +13,9 @@ fields! {
     RUNTIME_INTERPRETERS,
     INTERPRETER_NEXT,
     INTERPRETER_THREADS,
+    /// From 3.14 on, it counts the code objects that have been freed.
+    INTERPRETER_GENERATION,
+    THREAD_INTERPRETER,
     THREAD_NEXT,
     THREAD_ID,
     /// The current frame. In 3.11 and 3.12, the `_PyCFrame` that points to it.
@@ -96,13 +99,20 @@ impl Language for Rules {
 
     #[inline(never)]
     fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
-        let id = walker.follow(state, THREAD_ID);
-        if walker.thread.pointer.wrapping_sub(id) >= LARGEST_DESCRIPTOR
-            && (walker.thread.is_alone == 0 || walker.follow(state, THREAD_NEXT) != 0)
+        // The id comes after the other fields.
+        walker.load(state, walker.value(THREAD_ID) + 8);
+        if walker.thread.pointer.wrapping_sub(walker.get(THREAD_ID)) >= LARGEST_DESCRIPTOR
+            && (walker.thread.is_alone == 0 || walker.get(THREAD_NEXT) != 0)
         {
             return false;
         }
-        let mut frame = walker.follow(state, THREAD_FRAME);
+        let mut frame = walker.get(THREAD_FRAME);
+        if walker.value(INTERPRETER_GENERATION) != 0 {
+            let interpreter = walker.get(THREAD_INTERPRETER);
+            let generation = walker.follow(interpreter, INTERPRETER_GENERATION);
+            let parts = [walker.at.epoch, interpreter, generation];
+            walker.at.serial = parts.iter().fold(walker.at.seed, |hash, &part| mix(hash, part));
+        }
         if matches!(walker.value(MINOR), 11 | 12) {
             frame = walker.follow(frame, CFRAME_FRAME);
         }
@@ -111,12 +121,17 @@ impl Language for Rules {
         frame != 0
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn step<P: Process>(walker: &mut Walker<P>) -> Step {
         if walker.at.cursor[FRAME] == 0 {
             return Step::End;
         }
-        walker.load(walker.at.cursor[FRAME], walker.value(FRAME_SIZE));
+        // Before 3.11 each frame is an object of its own.
+        if walker.value(MINOR) <= 10 {
+            walker.load(walker.at.cursor[FRAME], walker.value(FRAME_SIZE));
+        } else {
+            walker.load_near::<0>(walker.at.cursor[FRAME], walker.value(FRAME_SIZE));
+        }
         walker.at.cursor[FRAME] = walker.get(FRAME_PREVIOUS);
         let mut instruction = walker.get(FRAME_INSTRUCTION);
         match walker.value(MINOR) {
@@ -138,7 +153,7 @@ impl Language for Rules {
         Step::Frame
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn identify<P: Process>(walker: &mut Walker<P>) {
         let code = walker.at.cursor[CODE];
         walker.load(code, walker.value(CODE_SIZE));
@@ -199,16 +214,17 @@ fn find_texts<P: Process>(walker: &mut Walker<P>) {
     let (name, file) = (walker.get(CODE_NAME), walker.get(CODE_FILE));
     walker.record.head.first_line = walker.get_u32(CODE_FIRST_LINE);
     walker.record.head.detail = walker.value(MINOR) as u32;
-    find_string(walker, text::NAME, name);
-    find_string(walker, text::FILE, file);
+    if walker.is_new_text(text::NAME, name) {
+        find_string(walker, text::NAME, name);
+    }
+    if walker.is_new_text(text::FILE, file) {
+        find_string(walker, text::FILE, file);
+    }
 }
 
 #[inline(never)]
 fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
-    if !walker.is_new_text(part, string) {
-        return;
-    }
-    walker.load(string, walker.value(STRING_ASCII_DATA));
+    walker.load_with_text(string, walker.value(STRING_ASCII_DATA));
     let state = u64::from(walker.get_u32(STRING_STATE));
     walker.check(state & walker.value(STATE_IS_COMPACT) != 0);
     let width = state >> (walker.value(STATE_WIDTH_SHIFT) % 32) & 7;
@@ -217,5 +233,5 @@ fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
         data = walker.value(STRING_OTHER_DATA);
     }
     walker.record.head.widths[part % 4] = width as u32;
-    walker.set_text(part, string.wrapping_add(data), walker.get(STRING_LENGTH).wrapping_mul(width));
+    walker.set_inner_text(part, string, data, walker.get(STRING_LENGTH).wrapping_mul(width));
 }

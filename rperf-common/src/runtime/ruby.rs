@@ -84,6 +84,7 @@ const TRIED: usize = 3;
 /// In every version, as the generator of the offsets checks.
 const STRING_LENGTH: u64 = 16;
 const STRING_POINTER: u64 = 24;
+const SMALLEST_OBJECT: u64 = 40;
 
 /// In words.
 const LARGEST_STACK: u64 = 1 << 28;
@@ -129,7 +130,7 @@ impl Language for Rules {
             return Step::End;
         }
         walker.at.cursor[FRAME] = frame.wrapping_add(walker.value(FRAME_SIZE));
-        walker.load(frame, walker.value(FRAME_SIZE));
+        walker.load_near::<0>(frame, walker.value(FRAME_SIZE));
         (walker.at.cursor[ISEQ], walker.at.cursor[PC]) =
             (walker.get(FRAME_ISEQ), walker.get(FRAME_PC));
         if walker.at.cursor[ISEQ] == 0 {
@@ -189,7 +190,7 @@ impl Language for Rules {
 /// An environment's last three words are its method or the like, the outer environment, and its flags.
 #[inline(always)]
 fn load_environment<P: Process>(walker: &mut Walker<P>, environment: u64) {
-    walker.load(environment.wrapping_sub(16), 24);
+    walker.load_near::<1>(environment.wrapping_sub(16), 24);
 }
 
 /// What the method's own environment has in the place for its method entry, or zero.
@@ -270,7 +271,7 @@ fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, mut string: u64)
     if !walker.is_new_text(part, string) {
         return;
     }
-    walker.load(string, 40);
+    walker.load_with_text(string, SMALLEST_OBJECT);
     if part == text::FILE && walker.loaded(0) & walker.value(TYPE_MASK) != walker.value(TYPE_STRING)
     {
         string = if walker.loaded(0) & walker.value(ARRAY_IS_EMBEDDED) == 0 {
@@ -278,17 +279,17 @@ fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, mut string: u64)
         } else {
             walker.get(ARRAY_EMBEDDED)
         };
-        walker.load(string, 40);
+        walker.load_with_text(string, SMALLEST_OBJECT);
     }
     let flags = walker.loaded(0);
     walker.check(flags & walker.value(TYPE_MASK) == walker.value(TYPE_STRING));
-    let (mut address, mut length) = (walker.loaded(STRING_POINTER), walker.loaded(STRING_LENGTH));
-    if flags & walker.value(STRING_ON_HEAP) == 0 {
-        address = string.wrapping_add(walker.value(STRING_EMBEDDED));
-        if walker.value(STRING_LENGTH_MASK) != 0 {
-            length = (flags & walker.value(STRING_LENGTH_MASK))
-                >> (walker.value(STRING_LENGTH_SHIFT) % 32);
-        }
+    let mut length = walker.loaded(STRING_LENGTH);
+    if flags & walker.value(STRING_ON_HEAP) != 0 {
+        return walker.set_text(part, walker.loaded(STRING_POINTER), length);
     }
-    walker.set_text(part, address, length);
+    if walker.value(STRING_LENGTH_MASK) != 0 {
+        length =
+            (flags & walker.value(STRING_LENGTH_MASK)) >> (walker.value(STRING_LENGTH_SHIFT) % 32);
+    }
+    walker.set_inner_text(part, string, walker.value(STRING_EMBEDDED), length);
 }

@@ -1,7 +1,7 @@
 //! The part of a walk that is the same for every language.
 
 use super::function::{FunctionRecord, text};
-use super::walker::{Process, Seen, Walker};
+use super::walker::{Process, SEEN_BITS, Seen, Walker};
 use crate::hash::{mix, slot};
 use crate::record::{MAX_FRAMES, kind};
 
@@ -17,6 +17,8 @@ pub const NO_POSITION: u32 = u32::MAX;
 /// Set above a frame's position if it is the outermost of a group: the frames that one call of the
 /// interpreter's loop runs.
 pub const ENDS_GROUP: u64 = 1 << 32;
+
+const EPOCH_BITS: u32 = 27;
 
 /// Why a walk went no further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,12 +88,13 @@ impl<P: Process> Walker<P> {
     /// Starts a walk, which is given so many `reads`. Call [`Self::search`] until it is over, and
     /// then, if [`Self::has_thread`], [`Self::advance`].
     #[inline(always)]
-    pub fn start(&mut self, seed: u64, reads: u64) {
-        let serial = mix(self.at.serial, seed);
-        self.at = bytemuck::zeroed();
-        (self.at.seed, self.at.serial, self.at.reads_left) = (seed, serial, reads);
-        (self.ending, self.fault) = (Ending::NoThread as u64, [0; 2]);
-        self.record.head.widths = [0; 4];
+    pub fn start(&mut self, seed: u64, nanoseconds: u64, reads: u64) {
+        self.walks = self.walks.wrapping_add(1);
+        bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut self.at)).fill(self.zero);
+        (self.at.seed, self.at.serial) = (seed, mix(seed, self.walks));
+        (self.at.epoch, self.at.reads_left) = (nanoseconds >> EPOCH_BITS, reads);
+        (self.ending, self.fault) = (Ending::NoThread as u64, [self.zero; 2]);
+        self.record.head.widths = [self.zero as u32; 4];
     }
 
     /// Whether the search has found the thread.
@@ -113,7 +116,7 @@ pub(super) fn search<L: Language, P: Process>(walker: &mut Walker<P>) -> bool {
     let Some(state) = state.filter(|_| walker.is_sound()) else { return true };
     let is_found = L::begin(walker, state) && walker.is_sound();
     // A candidate may point anywhere.
-    (walker.fault, walker.at.is_invalid) = ([0; 2], 0);
+    (walker.fault, walker.at.is_invalid) = ([walker.zero; 2], 0);
     if is_found {
         // It stays so if the caller's loop runs out.
         (walker.state, walker.ending) = (state, Ending::TooDeep as u64);
@@ -127,7 +130,7 @@ pub(super) fn find<L: Language, P: Process>(
     walker: &mut Walker<P>,
     frames: &impl Frames,
 ) -> (Step, bool) {
-    (walker.at.function, walker.at.position, walker.at.ends_group) = (0, 0, 0);
+    [walker.at.function, walker.at.position, walker.at.ends_group] = [walker.zero; 3];
     let step = L::step(walker);
     if step != Step::Frame || recall(walker) {
         return (step, false);
@@ -140,12 +143,12 @@ pub(super) fn find<L: Language, P: Process>(
     (step, is_new)
 }
 
-/// Takes the function and the position from an earlier frame of this walk at the same site, and
+/// Takes the function and the position from an earlier frame at the same site, and
 /// says whether there was one. If not, it clears what [`Language::identify`] may leave.
-#[inline(never)]
+#[inline(always)]
 fn recall<P: Process>(walker: &mut Walker<P>) -> bool {
     let site = walker.at.site;
-    let seen = &walker.seen[slot(site, walker.seen.len().ilog2())];
+    let seen = &walker.seen[slot(site, SEEN_BITS)];
     if seen.site == site {
         (walker.at.function, walker.at.position) = (seen.function, seen.position);
         return true;
@@ -189,7 +192,7 @@ pub(super) fn add<P: Process>(
     } else {
         let (site, function, position) = (walker.at.site, walker.at.function, walker.at.position);
         if step == Step::Frame {
-            walker.seen[slot(site, walker.seen.len().ilog2())] = Seen { site, function, position };
+            walker.seen[slot(site, SEEN_BITS)] = Seen { site, function, position };
         }
         if function | walker.at.ends_group != 0 {
             frames.push(function, position | walker.at.ends_group);

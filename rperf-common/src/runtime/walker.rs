@@ -2,18 +2,29 @@
 //!
 //! A read that fails gives zeros and is remembered, so the rules need no branch for it. That keeps
 //! them short, and quick to verify.
+//!
+//! A walk's time goes to its reads, and to returns where the kernel mitigates speculation. So
+//! neighbouring structures share a read, and nearly all is inlined.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::description::{Field, Runtime, storage};
 use super::function::{FunctionRecord, LONGEST_TEXT, MOST_LINE_BYTES, text};
-use crate::hash::{mix, mix_quickly};
+use crate::hash::mix;
+use crate::record::PAGE_SIZE;
 
 /// The most words of one structure that are read.
 const STRUCTURE_WORDS: usize = 32;
 
-/// A text's hash covers this many of its words, besides its address and its length.
-const HASHED_WORDS: usize = 16;
+/// Frames that lie side by side are read in aligned windows of this size, which never leave a page.
+const WINDOW: u64 = 1024;
+const WINDOW_WORDS: usize = WINDOW as usize / 8;
+
+/// The bits of an index into [`Walker::seen`].
+pub(super) const SEEN_BITS: u32 = 9;
+
+/// A text's hash covers this many of its bytes, besides its address and its length.
+const HASHED_BYTES: u64 = 128;
 
 /// A longer text is taken for a sign that its object is none.
 const ABSURD_LENGTH: u64 = 1 << 24;
@@ -56,7 +67,7 @@ pub(super) struct Text {
     pub hash: u64,
 }
 
-/// A frame that this walk has met before, as in a recursion.
+/// A frame that has been met before: in this walk, or while no function has been freed.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Seen {
@@ -71,8 +82,15 @@ pub(super) struct Seen {
 pub(super) struct Progress {
     /// Differs between processes, and between the programs of one.
     pub seed: u64,
-    /// Differs between walks.
+    /// Differs between walks, unless the runtime can tell that it has freed no function in between.
     pub serial: u64,
+    /// Changes some eight times a second, so that every function is looked at afresh that often.
+    pub epoch: u64,
+    /// The address of each window, with its lowest bit set.
+    windows: [u64; 2],
+    /// The index in [`Walker::words`] of the structure that was loaded last, and its size.
+    origin: u64,
+    size: u64,
     /// A language's own place in the walk. The first word identifies the next frame.
     pub cursor: [u64; 6],
     pub steps: u64,
@@ -103,11 +121,14 @@ pub struct Walker<P> {
     /// The address and the length of the first read that failed. The length is zero if none has.
     pub fault: [u64; 2],
     pub(super) at: Progress,
+    pub(super) walks: u64,
+    /// The compiler would turn constant zeros into a call that writes them byte by byte.
+    pub(super) zero: u64,
     word: u64,
-    structure: [u64; STRUCTURE_WORDS],
-    pub(super) seen: [Seen; 64],
+    /// Room for a structure, and then the two windows.
+    words: [u64; 4 * WINDOW_WORDS],
+    pub(super) seen: [Seen; 1 << SEEN_BITS],
     buffer: [u8; LONGEST_TEXT],
-    hashed: [u64; HASHED_WORDS],
     /// The function that was last defined.
     pub record: FunctionRecord,
     process: P,
@@ -124,10 +145,11 @@ impl<P: Process> Walker<P> {
             fault: [0; 2],
             at: bytemuck::zeroed(),
             word: 0,
-            structure: bytemuck::zeroed(),
+            walks: 0,
+            zero: 0,
+            words: bytemuck::zeroed(),
             seen: bytemuck::zeroed(),
             buffer: bytemuck::zeroed(),
-            hashed: bytemuck::zeroed(),
             record: bytemuck::zeroed(),
             process,
         }
@@ -153,7 +175,7 @@ impl<P: Process> Walker<P> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn word(&mut self, address: u64) -> u64 {
         let is_read = self.process.fill(address, bytemuck::bytes_of_mut(&mut self.word));
         self.note_read(is_read, address, 8);
@@ -167,17 +189,42 @@ impl<P: Process> Walker<P> {
     }
 
     /// Reads the start of a structure, for [`Self::get`] and its like.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn load(&mut self, address: u64, size: u64) {
-        let bytes = bytemuck::bytes_of_mut(&mut self.structure);
+        let bytes = bytemuck::bytes_of_mut(&mut self.words);
         let is_read = self.process.fill(address, &mut bytes[..bounded(size, STRUCTURE_WORDS * 8)]);
         self.note_read(is_read, address, size | 1);
+        (self.at.origin, self.at.size) = (0, size);
+    }
+
+    /// The same for a structure that is near the last one of that window.
+    #[inline(always)]
+    pub(super) fn load_near<const WHICH: usize>(&mut self, address: u64, size: u64) {
+        let (start, within) = (address & !(WINDOW - 1), address % WINDOW);
+        if within + size > WINDOW || !within.is_multiple_of(8) {
+            return self.load(address, size);
+        }
+        let first = (1 + WHICH) * WINDOW_WORDS;
+        if core::mem::replace(&mut self.at.windows[WHICH], start | 1) != start | 1 {
+            let window =
+                bytemuck::must_cast_slice_mut(&mut self.words[first..first + WINDOW_WORDS]);
+            let is_read = self.process.fill(start, window);
+            self.note_read(is_read, address, size | 1);
+        }
+        self.at.origin = first as u64 + within / 8;
+    }
+
+    /// Loads an object's `header`, and what follows it in its page, for [`Self::set_inner_text`].
+    #[inline(always)]
+    pub(super) fn load_with_text(&mut self, object: u64, header: u64) {
+        let in_page = PAGE_SIZE as u64 - object % PAGE_SIZE as u64;
+        self.load(object, in_page.min(header + HASHED_BYTES).max(header));
     }
 
     /// A word of the structure that was loaded last.
     #[inline(always)]
     pub(super) fn loaded(&self, offset: u64) -> u64 {
-        self.structure[offset as usize / 8 % STRUCTURE_WORDS]
+        self.words[self.at.origin.wrapping_add(offset / 8) as usize % (4 * WINDOW_WORDS)]
     }
 
     #[inline(always)]
@@ -227,20 +274,43 @@ impl<P: Process> Walker<P> {
         if text.object == object {
             return false;
         }
-        (text.object, text.length, text.hash) = (object, 0, 0);
+        (text.object, text.length, text.hash) = (object, self.zero, 0);
         object != 0
     }
 
     #[inline(never)]
     pub(super) fn set_text(&mut self, part: usize, address: u64, length: u64) {
+        self.load(address, length.min(HASHED_BYTES));
+        self.hash_text(part, address, length, 0);
+    }
+
+    /// Sets a text that lies at `offset` in the `object` of [`Self::load_with_text`].
+    #[inline(always)]
+    pub(super) fn set_inner_text(&mut self, part: usize, object: u64, offset: u64, length: u64) {
+        let address = object.wrapping_add(offset);
+        if offset + length.min(HASHED_BYTES) > self.at.size {
+            self.set_text(part, address, length);
+        } else {
+            self.hash_text(part, address, length, offset);
+        }
+    }
+
+    /// The text has been loaded, at that offset.
+    #[inline(always)]
+    fn hash_text(&mut self, part: usize, address: u64, length: u64, offset: u64) {
         self.check(length < ABSURD_LENGTH);
-        self.hashed = [0; HASHED_WORDS];
-        let bytes = bytemuck::bytes_of_mut(&mut self.hashed);
-        let is_read = self.process.fill(address, &mut bytes[..bounded(length, HASHED_WORDS * 8)]);
-        self.note_read(is_read, address, length | 1);
+        let (first, mut hash) = (offset as usize / 8 % STRUCTURE_WORDS, mix(address, length << 48));
+        let (whole, rest) = (length / 8, length % 8);
+        for index in 0..HASHED_BYTES / 8 {
+            if index >= whole {
+                break;
+            }
+            hash = mix(hash, self.words[first + index as usize]);
+        }
+        let last = self.words[first + whole as usize % (HASHED_BYTES as usize / 8)];
         let text = &mut self.at.texts[part % 4];
         (text.address, text.length) = (address, length);
-        text.hash = mix_quickly(address ^ length << 48, &self.hashed);
+        text.hash = mix(hash, last & ((1 << (8 * rest)) - 1));
     }
 
     #[inline(always)]
@@ -253,7 +323,7 @@ impl<P: Process> Walker<P> {
     }
 
     /// Gives the current frame's function an id by its texts and its head.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn identify_by_texts(&mut self, more: u64) {
         let ([name, scope, file, _], head) = (&self.at.texts, &self.record.head);
         let numbers = u64::from(head.first_line) << 32 | u64::from(head.detail);

@@ -127,7 +127,7 @@ fn prepare(own: &mut RuntimeScratch, scratch: &Scratch) -> Option<()> {
         is_alone: (arch::SAVES_THREAD_POINTER_LATE && current.is_alone()).into(),
     };
     let reads = READS_PER_FRAME * u64::from(config!(unwinding.frames));
-    walker.start(mix(config!(seed), program), reads);
+    walker.start(mix(config!(seed), program), scratch.sample.count.first, reads);
     Some(())
 }
 

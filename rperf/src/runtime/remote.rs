@@ -35,7 +35,7 @@ impl Frames for Found {
 pub fn walk(process: impl Process, runtime: &Runtime, thread: ThreadInfo) -> RuntimeStack {
     let (mut walker, mut found) =
         (Box::new(Walker::new(process, runtime, thread)), Found::default());
-    walker.start(fastrand::u64(..), MOST_READS);
+    walker.start(fastrand::u64(..), 0, MOST_READS);
     if (0..MOST_THREADS).any(|_| walker.search()) && walker.has_thread() {
         let _ = (0..MOST_FRAMES).any(|_| walker.advance(&mut found));
     }

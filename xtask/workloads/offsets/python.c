@@ -96,6 +96,12 @@ void emit(void) {
     TOLD(OBJECT_TYPE, pyobject.ob_type);
     TOLD(STRING_ASCII_DATA, unicode_object.asciiobject_size);
 #endif
+#if PY_MINOR_VERSION >= 14
+    OFFSET(THREAD_INTERPRETER, PyThreadState, interp);
+    OFFSET(INTERPRETER_GENERATION, PyInterpreterState, _code_object_generation);
+    TOLD(THREAD_INTERPRETER, thread_state.interp);
+    TOLD(INTERPRETER_GENERATION, interpreter_state.code_object_generation);
+#endif
 #if PY_MINOR_VERSION >= 14 && defined(Py_GIL_DISABLED)
     OFFSET(FRAME_COPY, _PyInterpreterFrame, tlbc_index);
     OFFSET(CODE_COPIES, PyCodeObject, co_tlbc);

@@ -17,6 +17,7 @@
 _Static_assert(VM_ENV_DATA_INDEX_ME_CREF == -2 && VM_ENV_DATA_INDEX_SPECVAL == -1, "environment");
 _Static_assert(VM_ENV_DATA_INDEX_FLAGS == 0 && PATHOBJ_PATH == 0, "flags and path");
 _Static_assert(offsetof(struct RString, as.heap.ptr) == 24, "string");
+_Static_assert(sizeof(struct RString) <= 40 && sizeof(struct RArray) <= 40, "smallest object");
 _Static_assert(offsetof(struct iseq_insn_info_entry, line_no) == 0, "line");
 #if VERSION >= 33
 _Static_assert(offsetof(struct RString, len) == 16, "length");

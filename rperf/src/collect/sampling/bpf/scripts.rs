@@ -56,6 +56,8 @@ impl Scripts {
     }
 
     pub fn make_stale(&mut self) {
+        // Only now, since a walk may go on using a function for a moment before it sends it again.
+        self.functions.drop_stale();
         self.functions.make_stale();
         self.stacks.make_stale();
     }
@@ -67,7 +69,6 @@ impl Scripts {
     }
 
     pub fn drop_stale(&mut self) {
-        self.functions.drop_stale();
         self.stacks.drop_stale();
     }
 }
