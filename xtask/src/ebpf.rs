@@ -45,12 +45,30 @@ fn build(name: &str) -> Result<PathBuf> {
     let dir = build_dir();
     let stripped = dir.join("stripped.o");
     let host_tools = PathBuf::from(read(Command::new("rustc").args(["--print", "target-libdir"]))?);
+    let objcopy = || Command::new(host_tools.join("../bin/rust-objcopy"));
+    let (built, extension) = (dir.join(TARGET).join("ebpf/librperf_ebpf.so"), dir.join("BTF.ext"));
+    run(objcopy()
+        .arg(format!("--dump-section=.BTF.ext={}", extension.display()))
+        .args([&built, &stripped]))?;
+    fs::write(&extension, without_lines(&fs::read(&extension)?).context(".BTF.ext is cut short")?)?;
     // DWARF was only needed to derive BTF.
-    run(Command::new(host_tools.join("../bin/rust-objcopy"))
-        .arg("--strip-debug")
-        .arg(dir.join(TARGET).join("ebpf/librperf_ebpf.so"))
-        .arg(&stripped))?;
+    run(objcopy()
+        .args(["--strip-debug", "--remove-section=.rel.BTF.ext"])
+        .arg(format!("--update-section=.BTF.ext={}", extension.display()))
+        .args([&built, &stripped]))?;
     Ok(stripped)
+}
+
+/// Keeps the functions of a `.BTF.ext`, which the kernel needs, and drops the source lines that follow
+/// them. The loader would go through the lines of every program at each start.
+fn without_lines(section: &[u8]) -> Option<Vec<u8>> {
+    let word =
+        |index: usize| Some(u32::from_le_bytes(*section.get(4 * index..)?.first_chunk()?) as usize);
+    let (header, functions_end) = (word(1)?, word(2)? + word(3)?);
+    let mut kept = section.get(..header + functions_end)?.to_vec();
+    // The offset and the length of the lines, and of any later part.
+    kept.get_mut(16..header)?.fill(0);
+    Some(kept)
 }
 
 /// All objects share it, and so one build of `core`.
@@ -68,12 +86,14 @@ fn bpf_cargo(subcommand: &str, name: &str) -> Result<Command> {
     let mut flags = vec![
         format!("-Clinker={}", install::bpf_linker()?.display()),
         "-Clink-arg=--btf".to_owned(),
+        // Else each zeroing is a call that writes byte by byte.
+        "-Clink-arg=--disable-expand-memcpy-in-order".to_owned(),
         // Version 3 has the atomic instructions.
         "-Ctarget-cpu=v3".to_owned(),
         remap(root(), "."),
         remap(&sources, "library"),
     ];
-    // BTF names each line's file, which must not tell where the object was built.
+    // BTF has the name of each source file, which must not tell where the object was built.
     for registry in cargo_home.join("registry/src").read_dir().into_iter().flatten() {
         flags.push(remap(&registry?.path(), "crates"));
     }

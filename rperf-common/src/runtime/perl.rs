@@ -106,7 +106,7 @@ impl Language for Rules {
             _ => walker.thread.pointer.wrapping_sub(tried - LARGEST_DESCRIPTOR),
         };
         let state = walker.word(place);
-        walker.fault = [walker.zero; 2];
+        walker.fault = [0; 2];
         (tried < 2 * LARGEST_DESCRIPTOR).then_some(state)
     }
 
@@ -143,7 +143,7 @@ impl Language for Rules {
                 enter(walker, outer);
                 return Step::Other;
             }
-            (walker.at.cursor[CALL], walker.at.cursor[INFO]) = (walker.zero, 0);
+            (walker.at.cursor[CALL], walker.at.cursor[INFO]) = (0, 0);
             walker.at.ends_group = ENDS_GROUP;
             unnamed::MAIN.into()
         };

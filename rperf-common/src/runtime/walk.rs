@@ -90,11 +90,11 @@ impl<P: Process> Walker<P> {
     #[inline(always)]
     pub fn start(&mut self, seed: u64, nanoseconds: u64, reads: u64) {
         self.walks = self.walks.wrapping_add(1);
-        bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut self.at)).fill(self.zero);
+        self.at = bytemuck::zeroed();
         (self.at.seed, self.at.serial) = (seed, mix(seed, self.walks));
         (self.at.epoch, self.at.reads_left) = (nanoseconds >> EPOCH_BITS, reads);
-        (self.ending, self.fault) = (Ending::NoThread as u64, [self.zero; 2]);
-        self.record.head.widths = [self.zero as u32; 4];
+        (self.ending, self.fault) = (Ending::NoThread as u64, [0; 2]);
+        self.record.head.widths = [0; 4];
     }
 
     /// Whether the search has found the thread.
@@ -116,7 +116,7 @@ pub(super) fn search<L: Language, P: Process>(walker: &mut Walker<P>) -> bool {
     let Some(state) = state.filter(|_| walker.is_sound()) else { return true };
     let is_found = L::begin(walker, state) && walker.is_sound();
     // A candidate may point anywhere.
-    (walker.fault, walker.at.is_invalid) = ([walker.zero; 2], 0);
+    (walker.fault, walker.at.is_invalid) = ([0; 2], 0);
     if is_found {
         // It stays so if the caller's loop runs out.
         (walker.state, walker.ending) = (state, Ending::TooDeep as u64);
@@ -130,7 +130,7 @@ pub(super) fn find<L: Language, P: Process>(
     walker: &mut Walker<P>,
     frames: &impl Frames,
 ) -> (Step, bool) {
-    [walker.at.function, walker.at.position, walker.at.ends_group] = [walker.zero; 3];
+    [walker.at.function, walker.at.position, walker.at.ends_group] = [0; 3];
     let step = L::step(walker);
     if step != Step::Frame || recall(walker) {
         return (step, false);

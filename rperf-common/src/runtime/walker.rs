@@ -122,8 +122,6 @@ pub struct Walker<P> {
     pub fault: [u64; 2],
     pub(super) at: Progress,
     pub(super) walks: u64,
-    /// The compiler would turn constant zeros into a call that writes them byte by byte.
-    pub(super) zero: u64,
     word: u64,
     /// Room for a structure, and then the two windows.
     words: [u64; 4 * WINDOW_WORDS],
@@ -146,7 +144,6 @@ impl<P: Process> Walker<P> {
             at: bytemuck::zeroed(),
             word: 0,
             walks: 0,
-            zero: 0,
             words: bytemuck::zeroed(),
             seen: bytemuck::zeroed(),
             buffer: bytemuck::zeroed(),
@@ -274,7 +271,7 @@ impl<P: Process> Walker<P> {
         if text.object == object {
             return false;
         }
-        (text.object, text.length, text.hash) = (object, self.zero, 0);
+        (text.object, text.length, text.hash) = (object, 0, 0);
         object != 0
     }
 

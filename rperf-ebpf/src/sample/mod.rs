@@ -28,18 +28,18 @@ const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
 #[perf_event]
 pub fn rperf_sample(context: PerfEventContext) -> u32 {
     hand_over(context.as_ptr(), &SAMPLE_TWINS, 0);
-    let _ = on_sample(&context, false);
+    let _ = on_sample::<false>(&context);
     0
 }
 
 #[perf_event]
 pub fn rperf_sample_twin(context: PerfEventContext) -> u32 {
-    let _ = on_sample(&context, true);
+    let _ = on_sample::<true>(&context);
     0
 }
 
 #[inline(always)]
-fn on_sample(context: &PerfEventContext, has_runtimes: bool) -> Option<()> {
+fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()> {
     let now = clock::now();
     // SAFETY: both values are this CPU's own, and the kernel does not nest these programs.
     let (cpu, state, scratch) = unsafe {
@@ -87,7 +87,7 @@ fn on_sample(context: &PerfEventContext, has_runtimes: bool) -> Option<()> {
         if scratch.sample.count.key.kernel_leaf != 0 {
             scratch.sample.count.key.state = sampled_state(KernelTask::current().flags());
         }
-        if has_runtimes {
+        if HAS_RUNTIMES {
             runtime::describe(cpu, scratch, &mut ring);
         }
         if describe::defer_to_user_space(state, scratch, &mut ring) {

@@ -48,7 +48,7 @@ pub fn end(context: *mut c_void) -> bool {
     let start = call.time.load();
     // The time must be read before another thread can have the slot.
     if call.id.exchange(0) == id
-        && let Some(handler) = &mut Handler::begin(context, 0)
+        && let Some(handler) = &mut Handler::begin(context)
         && handler.control.started.load() != 0
     {
         (handler.work.event.tag, handler.work.event.value) = (0, now.saturating_sub(start));

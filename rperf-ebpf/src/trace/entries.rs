@@ -17,14 +17,14 @@ macro_rules! entries {
         #[unsafe(link_section = $section)]
         extern "C" fn $name(context: *mut c_void) -> i32 {
             hand_over(context, &$twins, $index);
-            $handle(context, $index, 0);
+            $handle::<false>(context, $index);
             $result
         }
 
         #[unsafe(no_mangle)]
         #[unsafe(link_section = $section)]
         extern "C" fn $twin(context: *mut c_void) -> i32 {
-            $handle(context, $index, 1);
+            $handle::<true>(context, $index);
             $result
         }
     )*};
@@ -46,20 +46,20 @@ extern "C" fn rperf_exit(context: *mut c_void) -> i32 {
 }
 
 #[inline(never)]
-fn without_registers(context: *mut c_void, index: usize, has_runtimes: u64) {
-    on_hit(context, index, has_runtimes, || Site::TRACEPOINT);
+fn without_registers<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
+    on_hit(context, index, HAS_RUNTIMES, || Site::TRACEPOINT);
 }
 
 #[inline(always)]
-fn on_probe(context: *mut c_void, index: usize, has_runtimes: u64) {
+fn on_probe<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
     let is_done = plan().has_plain_calls != 0
         && if index == 0 { calls::start(context) } else { calls::end(context) };
     if !is_done {
-        with_registers(context, index, has_runtimes);
+        with_registers::<HAS_RUNTIMES>(context, index);
     }
 }
 
 #[inline(never)]
-fn with_registers(context: *mut c_void, index: usize, has_runtimes: u64) {
-    on_hit(context, index, has_runtimes, || Site::of(context.cast()));
+fn with_registers<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
+    on_hit(context, index, HAS_RUNTIMES, || Site::of(context.cast()));
 }

@@ -103,8 +103,6 @@ struct Handler {
     context: *mut c_void,
     cpu: u32,
     level: u64,
-    /// Nonzero in a twin. The verifier follows a whole word on the stack, and removes what it rules out.
-    has_runtimes: u64,
     state: &'static mut TraceCpu,
     control: &'static mut ControlBlock,
     work: &'static mut Workspace,
@@ -112,7 +110,7 @@ struct Handler {
 
 impl Handler {
     #[inline(always)]
-    fn begin(context: *mut c_void, has_runtimes: u64) -> Option<Self> {
+    fn begin(context: *mut c_void) -> Option<Self> {
         // SAFETY: the values are in their maps. What is shared is changed atomically, and the level
         // that is taken makes the working space this event's own.
         unsafe {
@@ -126,7 +124,7 @@ impl Handler {
                 state.skipped.fetch_add(1);
                 return None;
             };
-            Some(Self { context, cpu, level, has_runtimes, state, control, work: &mut *work })
+            Some(Self { context, cpu, level, state, control, work: &mut *work })
         }
     }
 

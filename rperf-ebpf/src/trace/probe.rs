@@ -31,7 +31,7 @@ const GO_STACK_TOP: u64 = 8;
 pub fn on_hit(
     context: *mut c_void,
     index: usize,
-    has_runtimes: u64,
+    has_runtimes: bool,
     site: impl FnOnce() -> Site,
 ) -> Option<()> {
     let (plan, task) = (plan(), KernelTask::current());
@@ -41,7 +41,7 @@ pub fn on_hit(
     if !is_anyones && !target::includes_current() {
         return None;
     }
-    let handler = &mut Handler::begin(context, has_runtimes)?;
+    let handler = &mut Handler::begin(context)?;
     // A thread may end on one CPU what it started on another.
     let is_wanted = if probe.role == role::END {
         handler.control.started.load() != 0
@@ -64,7 +64,7 @@ pub fn on_hit(
         event.tag = u64::from(probe.series) << tag::SERIES_SHIFT;
         handler.work.gather(probe);
         if matches!(probe.role, role::START | role::FIRST_START) {
-            return start(handler, probe, site);
+            return start(handler, probe, site, has_runtimes);
         }
     }
     if handler.work.is_rejected() {
@@ -78,13 +78,13 @@ pub fn on_hit(
     let (value, is_negative) =
         (handler.work.event.value, handler.work.event.tag & tag::NEGATIVE != 0);
     if probe.role == role::STACK {
-        stacks::take(handler, site)?;
+        stacks::take(handler, site, has_runtimes)?;
         // A negative value is an error number, not an amount.
         return stacks::count(handler, if is_negative { 0 } else { value }, activity::RUNNING);
     }
     if !is_negative && stacks::is_slow(handler) {
         if !is_anyones {
-            stacks::take(handler, site);
+            stacks::take(handler, site, has_runtimes);
         }
         stacks::send_slow(handler);
     }
@@ -126,7 +126,7 @@ fn gap(handler: &mut Handler) -> Option<()> {
 }
 
 #[inline(always)]
-fn start(handler: &mut Handler, probe: &Probe, site: Site) -> Option<()> {
+fn start(handler: &mut Handler, probe: &Probe, site: Site, has_runtimes: bool) -> Option<()> {
     let id = pair_id(handler, probe);
     if PENDING.get_ptr(id).is_some() {
         if probe.role == role::FIRST_START {
@@ -135,7 +135,7 @@ fn start(handler: &mut Handler, probe: &Probe, site: Site) -> Option<()> {
         handler.state.unpaired.fetch_add(1);
     }
     if plan().stacks == wanted::OF_SLOW && plan().pairing == pairing::FIELDS {
-        stacks::take(handler, site);
+        stacks::take(handler, site, has_runtimes);
     }
     handler.work.event.time = now();
     if is_injected(fault::MAP) || PENDING.insert(id, &handler.work.event, BPF_ANY.into()).is_err() {
@@ -170,7 +170,7 @@ fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
 #[inline(always)]
 pub fn on_exit(context: *mut c_void) -> Option<()> {
     PENDING.remove(thread_id()).ok()?;
-    let handler = Handler::begin(context, 0)?;
+    let handler = Handler::begin(context)?;
     handler.state.abandoned.fetch_add(1);
     Some(())
 }

@@ -29,25 +29,25 @@ const TASK_NOLOAD: u32 = 0x400;
 #[raw_tracepoint(tracepoint = "sched_switch")]
 pub fn rperf_switch(context: RawTracePointContext) -> i32 {
     hand_over(context.as_ptr(), &SWITCH_TWINS, 0);
-    on_switch(&context, 0)
+    on_switch(&context, false)
 }
 
 #[raw_tracepoint(tracepoint = "sched_switch")]
 pub fn rperf_switch_twin(context: RawTracePointContext) -> i32 {
-    on_switch(&context, 1)
+    on_switch(&context, true)
 }
 
 #[inline(always)]
-fn on_switch(context: &RawTracePointContext, has_runtimes: u64) -> i32 {
+fn on_switch(context: &RawTracePointContext, has_runtimes: bool) -> i32 {
     let is_preempted = context.arg::<u64>(0) & 1 != 0;
     let (previous, next) = (KernelTask(context.arg(1)), KernelTask(context.arg(2)));
     let state: u32 = context.arg(3);
-    if let Some(handler) = &mut Handler::begin(context.as_ptr(), has_runtimes)
+    if let Some(handler) = &mut Handler::begin(context.as_ptr())
         && handler.control.has_ended.load() == 0
     {
         let now = now();
         arrive(handler, next, now);
-        leave(handler, previous, if is_preempted { 0 } else { state }, now);
+        leave(handler, previous, if is_preempted { 0 } else { state }, now, has_runtimes);
     }
     0
 }
@@ -63,7 +63,7 @@ pub fn rperf_wakeup(context: RawTracePointContext) -> i32 {
         }
         Some(_) => {}
         None => {
-            if let Some(handler) = &mut Handler::begin(context.as_ptr(), 0)
+            if let Some(handler) = &mut Handler::begin(context.as_ptr())
                 && let Some(waiter) = enrol(handler, task)
             {
                 (waiter.state, waiter.since) = (activity::RUNNABLE, now());
@@ -134,7 +134,13 @@ fn arrive(handler: &mut Handler, task: KernelTask, now: u64) -> Option<()> {
 }
 
 #[inline(always)]
-fn leave(handler: &mut Handler, task: KernelTask, state: u32, now: u64) -> Option<()> {
+fn leave(
+    handler: &mut Handler,
+    task: KernelTask,
+    state: u32,
+    now: u64,
+    has_runtimes: bool,
+) -> Option<()> {
     let is_dead = state & TASK_DEAD != 0;
     let waiter = if is_dead {
         // SAFETY: as in `rperf_wakeup`.
@@ -146,7 +152,7 @@ fn leave(handler: &mut Handler, task: KernelTask, state: u32, now: u64) -> Optio
     if plan().stacks != wanted::NONE {
         handler.work.event.stack = bytemuck::zeroed();
         if is_counted || plan().series & !(1 << series::OFF_CPU) != 0 {
-            stacks::take(handler, Site::TRACEPOINT);
+            stacks::take(handler, Site::TRACEPOINT, has_runtimes);
         }
         waiter.stack = handler.work.event.stack;
     }

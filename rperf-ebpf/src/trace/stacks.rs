@@ -39,7 +39,7 @@ fn alone(
 
 /// Gives the event the current task's stack.
 #[inline(always)]
-pub fn take(handler: &mut Handler, site: Site) -> Option<()> {
+pub fn take(handler: &mut Handler, site: Site, has_runtimes: bool) -> Option<()> {
     handler.work.event.stack = bytemuck::zeroed();
     alone(handler, |handler, state, scratch, ring| {
         let now = now();
@@ -54,7 +54,7 @@ pub fn take(handler: &mut Handler, site: Site) -> Option<()> {
             key: bytemuck::zeroed(),
         };
         describe::describe(site, scratch, ring)?;
-        if handler.has_runtimes != 0 {
+        if has_runtimes {
             runtime::describe(handler.cpu, scratch, ring);
         }
         let is_deferred = describe::defer_to_user_space(state, scratch, ring);
