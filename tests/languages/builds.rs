@@ -7,7 +7,7 @@ use crate::harness::Lab;
 #[cfg_attr(feature = "guest", ignore = "needs gcc")]
 fn an_interpreter_is_known_under_any_name_in_a_container_and_when_embedded() {
     let lab = Lab::new();
-    let build = "gcc -O1 $WORKLOADS/embeds.c $(/usr/bin/python3-config --includes)";
+    let build = "gcc -O1 $WORKLOADS/scripts/embeds.c $(/usr/bin/python3-config --includes)";
     let archive = "$(/usr/bin/python3-config --configdir)/libpython3*[0-9].a -lm -lz -lexpat";
     lab.run(&format!(
         "{build} -o shared $(/usr/bin/python3-config --ldflags --embed) && {build} -no-pie -o static {archive}"
