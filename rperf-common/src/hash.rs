@@ -14,6 +14,14 @@ pub fn mix(hash: u64, word: u64) -> u64 {
     mixed ^ (mixed >> 29)
 }
 
+/// One round of [`mix`], for a chain of words that ends with a whole one.
+#[inline]
+#[must_use]
+pub fn mix_lightly(hash: u64, word: u64) -> u64 {
+    let mixed = (hash ^ word).wrapping_mul(ODD);
+    mixed ^ (mixed >> 32)
+}
+
 /// One of `2^bits` slots for `word`. Words that are close get slots that are not.
 #[inline]
 #[must_use]

@@ -106,7 +106,7 @@ impl Language for Rules {
             _ => walker.thread.pointer.wrapping_sub(tried - LARGEST_DESCRIPTOR),
         };
         let state = walker.word(place);
-        walker.fault = [0; 2];
+        walker.at.status = 0;
         (tried < 2 * LARGEST_DESCRIPTOR).then_some(state)
     }
 

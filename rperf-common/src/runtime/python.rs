@@ -178,10 +178,10 @@ impl Language for Rules {
         let lines = walker.get(CODE_LINES);
         find_texts(walker);
         walker.at.texts[text::LINES].address = lines.wrapping_add(walker.value(BYTES_DATA));
-        let fault = walker.fault;
+        let status = walker.at.status;
         walker.at.texts[text::LINES].length = walker.follow(lines, OBJECT_SIZE);
         // A name is worth having without its lines.
-        walker.fault = fault;
+        walker.at.status = status;
     }
 }
 

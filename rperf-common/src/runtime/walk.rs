@@ -93,7 +93,7 @@ impl<P: Process> Walker<P> {
         self.at = bytemuck::zeroed();
         (self.at.seed, self.at.serial) = (seed, mix(seed, self.walks));
         (self.at.epoch, self.at.reads_left) = (nanoseconds >> EPOCH_BITS, reads);
-        (self.ending, self.fault) = (Ending::NoThread as u64, [0; 2]);
+        self.ending = Ending::NoThread as u64;
         self.record.head.widths = [0; 4];
     }
 
@@ -105,7 +105,7 @@ impl<P: Process> Walker<P> {
 
     #[inline(always)]
     fn is_sound(&self) -> bool {
-        self.fault[1] | self.at.is_invalid == 0
+        self.at.status >= 0 && self.at.is_invalid == 0
     }
 }
 
@@ -116,7 +116,7 @@ pub(super) fn search<L: Language, P: Process>(walker: &mut Walker<P>) -> bool {
     let Some(state) = state.filter(|_| walker.is_sound()) else { return true };
     let is_found = L::begin(walker, state) && walker.is_sound();
     // A candidate may point anywhere.
-    (walker.fault, walker.at.is_invalid) = ([0; 2], 0);
+    (walker.at.status, walker.at.is_invalid) = (0, 0);
     if is_found {
         // It stays so if the caller's loop runs out.
         (walker.state, walker.ending) = (state, Ending::TooDeep as u64);
@@ -181,7 +181,7 @@ pub(super) fn add<P: Process>(
     if at.steps & at.steps.wrapping_sub(1) == 0 {
         at.mark = at.cursor[0];
     }
-    let ending = if walker.fault[1] != 0 {
+    let ending = if walker.at.status < 0 {
         Ending::Unreadable
     } else if walker.at.is_invalid != 0 || is_cycle {
         Ending::Invalid

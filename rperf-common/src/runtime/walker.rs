@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::description::{Field, Runtime, storage};
 use super::function::{FunctionRecord, LONGEST_TEXT, MOST_LINE_BYTES, text};
-use crate::hash::mix;
+use crate::hash::{mix, mix_lightly};
 use crate::record::PAGE_SIZE;
 
 /// The most words of one structure that are read.
@@ -24,18 +24,20 @@ const WINDOW_WORDS: usize = WINDOW as usize / 8;
 pub(super) const SEEN_BITS: u32 = 9;
 
 /// A text's hash covers this many of its bytes, besides its address and its length.
-const HASHED_BYTES: u64 = 128;
+const HASHED_BYTES: u64 = 8 * HASHED_WORDS as u64;
+const HASHED_WORDS: usize = 16;
 
 /// A longer text is taken for a sign that its object is none.
 const ABSURD_LENGTH: u64 = 1 << 24;
 
 /// The memory of the process.
 pub trait Process {
-    /// Fills `into`, and says whether it could. If not, `into` is all zeros.
-    fn fill(&self, address: u64, into: &mut [u8]) -> bool;
+    /// Fills `into` and gives zero, or else zeroes it and gives a negative number.
+    fn fill(&self, address: u64, into: &mut [u8]) -> i64;
 
-    /// The length of the C string at `address`, up to about that of `buffer`.
-    fn string_length(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> Option<u64>;
+    /// The size of the C string at `address` with its zero, up to that of `buffer`, or else a
+    /// negative number.
+    fn string_size(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> i64;
 }
 
 /// The thread whose frames are wanted.
@@ -97,6 +99,8 @@ pub(super) struct Progress {
     /// The frame that would show a cycle if it came again.
     pub mark: u64,
     pub reads_left: u64,
+    /// Negative once a read has failed.
+    pub status: i64,
     pub is_invalid: u64,
     /// A hash of the walk, and of all that decides the current frame's function and position.
     pub site: u64,
@@ -118,8 +122,9 @@ pub struct Walker<P> {
     pub state: u64,
     /// An [`super::Ending`] as a number.
     pub ending: u64,
-    /// The address and the length of the first read that failed. The length is zero if none has.
-    pub fault: [u64; 2],
+    /// The address and the length of the first read that failed, or else of the last. The reads after
+    /// a failure go to the second place, which takes no branch.
+    pub attempts: [[u64; 2]; 2],
     pub(super) at: Progress,
     pub(super) walks: u64,
     word: u64,
@@ -140,7 +145,7 @@ impl<P: Process> Walker<P> {
             thread,
             state: 0,
             ending: 0,
-            fault: [0; 2],
+            attempts: [[0; 2]; 2],
             at: bytemuck::zeroed(),
             word: 0,
             walks: 0,
@@ -174,8 +179,8 @@ impl<P: Process> Walker<P> {
 
     #[inline(always)]
     pub(super) fn word(&mut self, address: u64) -> u64 {
-        let is_read = self.process.fill(address, bytemuck::bytes_of_mut(&mut self.word));
-        self.note_read(is_read, address, 8);
+        let status = self.process.fill(address, bytemuck::bytes_of_mut(&mut self.word));
+        self.note_read(status, address, 8);
         self.word
     }
 
@@ -189,8 +194,9 @@ impl<P: Process> Walker<P> {
     #[inline(always)]
     pub(super) fn load(&mut self, address: u64, size: u64) {
         let bytes = bytemuck::bytes_of_mut(&mut self.words);
-        let is_read = self.process.fill(address, &mut bytes[..bounded(size, STRUCTURE_WORDS * 8)]);
-        self.note_read(is_read, address, size | 1);
+        let status =
+            self.process.fill(address, &mut bytes[..size as usize % (STRUCTURE_WORDS * 8)]);
+        self.note_read(status, address, size);
         (self.at.origin, self.at.size) = (0, size);
     }
 
@@ -205,8 +211,8 @@ impl<P: Process> Walker<P> {
         if core::mem::replace(&mut self.at.windows[WHICH], start | 1) != start | 1 {
             let window =
                 bytemuck::must_cast_slice_mut(&mut self.words[first..first + WINDOW_WORDS]);
-            let is_read = self.process.fill(start, window);
-            self.note_read(is_read, address, size | 1);
+            let status = self.process.fill(start, window);
+            self.note_read(status, address, size);
         }
         self.at.origin = first as u64 + within / 8;
     }
@@ -297,25 +303,30 @@ impl<P: Process> Walker<P> {
     fn hash_text(&mut self, part: usize, address: u64, length: u64, offset: u64) {
         self.check(length < ABSURD_LENGTH);
         let (first, mut hash) = (offset as usize / 8 % STRUCTURE_WORDS, mix(address, length << 48));
-        let (whole, rest) = (length / 8, length % 8);
-        for index in 0..HASHED_BYTES / 8 {
-            if index >= whole {
-                break;
-            }
-            hash = mix(hash, self.words[first + index as usize]);
+        let (whole, rest) = (length.min(HASHED_BYTES - 1) as usize / 8, length % 8);
+        self.words[first + whole] &= (1 << (8 * rest)) - 1;
+        // Some words are taken several times. A loop with an exit for each would be slow to verify.
+        let mut place = 0;
+        for _ in 0..HASHED_WORDS {
+            hash = mix_lightly(hash, self.words[first + place / HASHED_WORDS % HASHED_WORDS]);
+            // Else the compiler works out all places first, and spills them to the stack.
+            place = core::hint::black_box(place + whole + 1);
         }
-        let last = self.words[first + whole as usize % (HASHED_BYTES as usize / 8)];
         let text = &mut self.at.texts[part % 4];
         (text.address, text.length) = (address, length);
-        text.hash = mix(hash, last & ((1 << (8 * rest)) - 1));
+        text.hash = mix(hash, 0);
     }
 
     #[inline(always)]
     pub(super) fn set_c_string(&mut self, part: usize, address: u64) {
         if self.is_new_text(part, address) {
-            let length = self.process.string_length(address, &mut self.buffer);
-            self.note_read(length.is_some(), address, 1);
-            self.set_text(part, address, length.unwrap_or(0));
+            let size = self.process.string_size(address, &mut self.buffer);
+            self.note_read(size, address, 1);
+            self.set_text(
+                part,
+                address,
+                size.cast_unsigned().wrapping_sub(1) % LONGEST_TEXT as u64,
+            );
         }
     }
 
@@ -334,20 +345,21 @@ impl<P: Process> Walker<P> {
         let Text { address, length, .. } = self.at.texts[part % 4];
         let most = if part == text::LINES { MOST_LINE_BYTES } else { LONGEST_TEXT };
         let (start, length) = (bounded(used, 4 * LONGEST_TEXT), bounded(length, most));
-        let is_read = self.process.fill(address, &mut self.record.bytes[start..start + length]);
+        let status = self.process.fill(address, &mut self.record.bytes[start..start + length]);
         // A name is worth having without its lines.
-        self.note_read(is_read || part == text::LINES, address, length as u64 | 1);
-        let length = if is_read { length } else { 0 };
+        if part != text::LINES {
+            self.note_read(status, address, length as u64);
+        }
+        let length = if status == 0 { length } else { 0 };
         self.record.head.lengths[part % 4] = length as u32;
         used.wrapping_add(length as u64)
     }
 
     #[inline(always)]
-    fn note_read(&mut self, is_read: bool, address: u64, length: u64) {
+    fn note_read(&mut self, status: i64, address: u64, length: u64) {
         self.at.reads_left = self.at.reads_left.wrapping_sub(1);
-        if !is_read && self.fault[1] == 0 {
-            self.fault = [address, length];
-        }
+        self.attempts[(self.at.status.cast_unsigned() >> 63) as usize] = [address, length];
+        self.at.status |= status;
     }
 }
 

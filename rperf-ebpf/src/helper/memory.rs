@@ -29,25 +29,23 @@ pub struct UserMemory;
 
 impl Memory for UserMemory {
     fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
-        let length = into.len() as u32;
-        let address = if is_injected(fault::USER_MEMORY) { 0 } else { address };
-        // SAFETY: the helper checks the address, and the buffer has the size that it is told.
-        (unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) } == 0)
-            .then_some(())
+        (self.fill(address, into) == 0).then_some(())
     }
 }
 
 impl Process for UserMemory {
     #[inline(always)]
-    fn fill(&self, address: u64, into: &mut [u8]) -> bool {
-        self.read(address, into).is_some()
+    fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
+        let length = into.len() as u32;
+        let address = if is_injected(fault::USER_MEMORY) { 0 } else { address };
+        // SAFETY: the helper checks the address, and the buffer has the size that it is told.
+        unsafe { bpf_probe_read_user(into.as_mut_ptr().cast(), length, address as *const _) }
     }
 
     #[inline(always)]
-    fn string_length(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> Option<u64> {
+    fn string_size(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> i64 {
         let (into, size) = (buffer.as_mut_ptr().cast(), LONGEST_TEXT as u32);
-        // SAFETY: as in `read`.
-        let with_zero = unsafe { bpf_probe_read_user_str(into, size, address as *const _) };
-        (with_zero > 0).then(|| with_zero.cast_unsigned() - 1)
+        // SAFETY: as in `fill`.
+        unsafe { bpf_probe_read_user_str(into, size, address as *const _) }
     }
 }

@@ -159,7 +159,7 @@ extern "C" fn advance(
 /// Asks user space, once for each page, to fault the memory in. The copy ring wakes it at once.
 #[inline(never)]
 fn report_absent(own: &mut RuntimeScratch, task: &TaskInfo, ring: &mut CpuRing) {
-    let [address, length] = own.walker.fault;
+    let [address, length] = own.walker.attempts[0];
     own.absent = AbsentRecord { kind: kind::ABSENT, tid: task.tid.into(), address, length };
     let id = mix(task.program(), address / PAGE_SIZE as u64);
     let _ = ring::once(id, || {

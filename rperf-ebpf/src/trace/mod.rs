@@ -87,8 +87,10 @@ struct Workspace {
     /// The address of the event's `task_struct`.
     task: u64,
     waiter: Waiter,
+    /// The state in which a task leaves its CPU.
+    state: u64,
     /// Keeps workspaces on separate cache lines.
-    padding: [u64; 8],
+    padding: [u64; 7],
 }
 
 fn plan() -> &'static TracePlan {

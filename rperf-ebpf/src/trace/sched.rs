@@ -141,21 +141,23 @@ fn leave(
     now: u64,
     has_runtimes: bool,
 ) -> Option<()> {
-    let is_dead = state & TASK_DEAD != 0;
-    let waiter = if is_dead {
+    let waiter = if state & TASK_DEAD != 0 {
         // SAFETY: as in `rperf_wakeup`.
         unsafe { &mut *WAITERS.get_ptr_mut(task.0)? }
     } else {
         waiter(handler, task)?
     };
-    let is_counted = state != 0 && is_wanted(state);
+    let is_counted = |state: u32| state != 0 && is_wanted(state);
+    // Through the map, or the verifier would check the stack's code once for each kind of state.
+    handler.work.state = state.into();
     if plan().stacks != wanted::NONE {
         handler.work.event.stack = bytemuck::zeroed();
-        if is_counted || plan().series & !(1 << series::OFF_CPU) != 0 {
+        if is_counted(state) || plan().series & !(1 << series::OFF_CPU) != 0 {
             stacks::take(handler, Site::TRACEPOINT, has_runtimes);
         }
         waiter.stack = handler.work.event.stack;
     }
+    let state = handler.work.state.load() as u32;
     if plan().series & 1 << series::ON_CPU != 0
         && waiter.state == activity::RUNNING
         && handler.counts()
@@ -165,8 +167,8 @@ fn leave(
         record(handler, series::ON_CPU, waiter.since, now);
     }
     waiter.state = if state == 0 { activity::RUNNABLE } else { activity::BLOCKED };
-    (waiter.since, waiter.blocked) = (now, if is_counted { now } else { 0 });
-    if is_dead {
+    (waiter.since, waiter.blocked) = (now, if is_counted(state) { now } else { 0 });
+    if state & TASK_DEAD != 0 {
         WAITERS.remove(task.0).ok()?;
     }
     Some(())

@@ -58,23 +58,23 @@ impl CachedProcess<'_> {
 }
 
 impl Process for CachedProcess<'_> {
-    fn fill(&self, address: u64, into: &mut [u8]) -> bool {
-        self.copy(address, into)
-            .or_else(|| {
-                into.fill(0);
-                None
-            })
-            .is_some()
+    fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
+        if self.copy(address, into).is_some() {
+            return 0;
+        }
+        into.fill(0);
+        -1
     }
 
-    fn string_length(&self, address: u64, _: &mut [u8; LONGEST_TEXT]) -> Option<u64> {
-        let mut byte = [1];
-        for length in 0..LONGEST_TEXT as u64 - 1 {
-            self.copy(address.checked_add(length)?, &mut byte)?;
-            if byte == [0] {
-                return Some(length);
+    fn string_size(&self, address: u64, _: &mut [u8; LONGEST_TEXT]) -> i64 {
+        let mut byte = [0];
+        for size in 1..LONGEST_TEXT.cast_signed() as i64 {
+            match self.fill(address.wrapping_add_signed(size - 1), &mut byte) {
+                0 if byte == [0] => return size,
+                0 => {}
+                failure => return failure,
             }
         }
-        Some(LONGEST_TEXT as u64 - 1)
+        LONGEST_TEXT.cast_signed() as i64
     }
 }

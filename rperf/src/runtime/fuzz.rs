@@ -9,17 +9,18 @@ use super::{build, recognition, remote};
 struct Wrapped<'a>(&'a [u8]);
 
 impl Process for Wrapped<'_> {
-    fn fill(&self, address: u64, into: &mut [u8]) -> bool {
+    fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
         let is_there = address.cast_signed() >= 0;
         for (byte, address) in into.iter_mut().zip(address as usize % self.0.len()..) {
             *byte = if is_there { self.0[address % self.0.len()] } else { 0 };
         }
-        is_there
+        i64::from(is_there) - 1
     }
 
-    fn string_length(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> Option<u64> {
-        self.fill(address, buffer)
-            .then(|| buffer.iter().take_while(|&&byte| byte != 0).count() as u64)
+    fn string_size(&self, address: u64, buffer: &mut [u8; LONGEST_TEXT]) -> i64 {
+        let status = self.fill(address, buffer);
+        let length = buffer.iter().position(|&byte| byte == 0).unwrap_or(LONGEST_TEXT - 1);
+        status | (length.cast_signed() as i64 + 1)
     }
 }
 
