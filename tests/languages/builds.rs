@@ -1,6 +1,6 @@
 //! Interpreters in other forms, and in ill health.
 
-use super::interpreter::{Interpreter, PYTHON, WORK, coverage, through};
+use super::interpreter::{Interpreter, PYTHON, WORK, coverage, is_function, through};
 use crate::harness::Lab;
 
 #[test]
@@ -78,4 +78,31 @@ fn a_greenlets_frames_are_inside_its_switch() {
         "{:?}",
         report.rows[0]
     );
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs those languages")]
+fn without_ebpf_a_long_call_has_its_name_and_brief_ones_have_none() {
+    let lab = Lab::new();
+    lab.run(&format!("cp {WORK}.* .")).succeeds();
+    let lines =
+        [(PYTHON, "py"), ("/usr/bin/ruby", "rb"), ("/usr/bin/php", "php"), ("/usr/bin/perl", "pl")];
+    for (program, extension) in lines {
+        let run = lab.run_as_nobody(&format!(
+            "./rperf profile --format json {program} work.{extension} phases 1"
+        ));
+        let report = run.succeeds().report();
+        let total = |name: &str| {
+            let rows = report.rows.iter().filter(|row| is_function(&row.symbol, name));
+            rows.map(|row| row.total_percent).sum::<f64>()
+        };
+        // Half of the time goes to each of these. `one` has a tenth of the second, in brief calls.
+        assert!(
+            total("steady") > 25.0 && total("steady") < 55.0,
+            "{program}: {:?}",
+            report.missing_frames
+        );
+        assert!(total("restless") > 25.0 && total("restless") < 55.0, "{program}");
+        assert!(total("one") == 0.0 && report.missing_frames["unsteady"] > 200, "{program}");
+    }
 }

@@ -35,7 +35,11 @@ fn self_is_the_functions_own_and_has_its_language() {
     let lab = Lab::new();
     for interpreter in interpreter::all() {
         let running = interpreter.start(&lab, "split");
-        let report = lab.profile(&format!("-p {} 0.5", running.pid()));
+        let report = lab.profile(&format!(
+            "-p {} {}",
+            running.pid(),
+            if cfg!(feature = "guest") { 2.0 } else { 0.5 }
+        ));
         let hottest = &report.rows[0];
         assert_eq!(bare(&hottest.symbol), "spin", "{interpreter:?}");
         assert_eq!(hottest.language.as_deref(), Some(interpreter.language));

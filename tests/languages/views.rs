@@ -72,8 +72,10 @@ fn top_keeps_the_names_from_one_period_to_the_next() {
 #[test]
 fn tracepoints_probes_and_slow_events_have_the_frames() {
     let lab = Lab::new();
+    // It first waits until rperf has built Python's table, which takes a guest long.
+    let pauses = if cfg!(feature = "guest") { 400 } else { 40 };
     let naps = format!(
-        "{PYTHON} -Sc 'import time\ndef nap(): time.sleep(0.02)\nfor _ in range(20): nap()'"
+        "{PYTHON} -Sc 'import time\nfor _ in range({pauses}): time.sleep(0.005)\ndef nap(): time.sleep(0.02)\nfor _ in range(20): nap()'"
     );
     let folded = lab.folded(&format!("-e syscalls:sys_enter_clock_nanosleep -- {naps}"));
     assert!(through(&folded, "nap").weight() >= 15, "{folded:?}");

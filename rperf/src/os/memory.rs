@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io::IoSliceMut;
 
 use foldhash::HashMap;
+use nix::libc;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::PAGE_SIZE;
 use rperf_common::runtime::{LONGEST_TEXT, Process};
@@ -12,6 +13,9 @@ use crate::base::units::Pid;
 
 /// The cache starts afresh when it has this many pages.
 const MOST_PAGES: usize = 4096;
+
+/// glibc's `struct pthread` has its robust list within this many bytes of its start.
+const LARGEST_DESCRIPTOR: u64 = 1024;
 
 pub type Page = [u8; PAGE_SIZE];
 
@@ -39,6 +43,11 @@ pub struct CachedProcess<'a> {
 }
 
 impl CachedProcess<'_> {
+    fn word(&self, address: u64) -> Option<u64> {
+        let mut word = 0;
+        self.copy(address, bytemuck::bytes_of_mut(&mut word)).map(|()| word)
+    }
+
     fn copy(&self, mut address: u64, mut into: &mut [u8]) -> Option<()> {
         let mut pages = self.cache.0.borrow_mut();
         if pages.len() >= MOST_PAGES {
@@ -77,4 +86,16 @@ impl Process for CachedProcess<'_> {
         }
         LONGEST_TEXT.cast_signed() as i64
     }
+}
+
+/// A running thread's thread pointer on x86-64, if glibc has given the kernel an address in its descriptor.
+pub fn thread_pointer(process: &CachedProcess) -> Option<u64> {
+    let (mut head, mut size, thread) = (0u64, 0usize, process.tid.0);
+    // SAFETY: the call writes a pointer and a size, and both have room.
+    unsafe { libc::syscall(libc::SYS_get_robust_list, thread, &raw mut head, &raw mut size) };
+    // The descriptor starts at the thread pointer, with its own address in its first and third words.
+    let mut words = (0..LARGEST_DESCRIPTOR).step_by(8).filter_map(|below| head.checked_sub(below));
+    words.find(|&address| {
+        process.word(address) == Some(address) && process.word(address + 16) == Some(address)
+    })
 }

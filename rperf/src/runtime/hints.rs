@@ -59,6 +59,10 @@ fn for_missing_frames(summary: &Summary) -> Vec<(String, Amount)> {
                 "{language}'s functions have no names, since eBPF could not read them; `sudo rperf \
                  doctor` tells why"
             ))
+        } else if location.offset == Missing::Unsteady as u64 {
+            Some(format!(
+                "without eBPF, only {language}'s longer calls have names; `sudo` gives all"
+            ))
         } else {
             None
         }

@@ -16,3 +16,4 @@ pub mod recognition;
 pub mod remote;
 mod ruby;
 pub mod stack;
+pub mod steady;

@@ -42,6 +42,8 @@ pub struct RuntimeStack {
     groups: Vec<usize>,
     /// Why there are no more.
     missing: Option<Missing>,
+    /// Whether the first frame stands for unknown ones, which may be in any number of groups.
+    is_open: bool,
 }
 
 /// A native frame of the interpreter's loop.
@@ -55,7 +57,13 @@ struct LoopCall {
 impl RuntimeStack {
     /// For a sample whose runtime has not been walked, if it has one.
     pub fn unwalked(cause: Missing) -> Self {
-        Self { language: None, frames: Vec::new(), groups: Vec::new(), missing: Some(cause) }
+        Self {
+            language: None,
+            frames: Vec::new(),
+            groups: Vec::new(),
+            missing: Some(cause),
+            is_open: false,
+        }
     }
 
     /// `frames` are as [`rperf_common::runtime::Frames::push`] got them.
@@ -94,6 +102,28 @@ impl RuntimeStack {
         stack
     }
 
+    /// The frames, if the walk has reached their root.
+    pub fn whole(&self) -> Option<&[Address]> {
+        self.missing.is_none().then_some(&self.frames)
+    }
+
+    /// The outermost `count` frames. The innermost of those loses its line unless it `has_line`. With a
+    /// `cause`, a frame for the missing ones lies inside them.
+    #[must_use]
+    pub fn outer(&self, count: usize, has_line: bool, cause: Option<Missing>) -> Self {
+        let marker =
+            self.language.zip(cause).map(|(language, it)| Address::of(Code::Missing(language, it)));
+        let (dropped, added) = (self.frames.len() - count, usize::from(marker.is_some()));
+        let mut frames: Vec<Address> =
+            marker.into_iter().chain(self.frames[dropped..].iter().cloned()).collect();
+        if let Some(innermost) = frames.get_mut(added).filter(|_| !has_line) {
+            innermost.offset = 0;
+        }
+        let groups =
+            self.groups.iter().filter(|&&end| end > dropped).map(|end| end - dropped + added);
+        Self { frames, groups: groups.collect(), is_open: added != 0, ..*self }
+    }
+
     /// Puts each group of frames into `native`, as the callers of the call of the loop that runs it.
     /// `is_whole` tells whether the native frames reach their root.
     pub fn merge_into(&self, native: &mut CallChain, is_whole: bool) {
@@ -128,6 +158,10 @@ impl RuntimeStack {
     fn places(&self, calls: &[LoopCall], may_skip: bool) -> Vec<usize> {
         if self.frames.is_empty() {
             return calls.last().map(|call| call.depth + 1).into_iter().collect();
+        }
+        if self.is_open && may_skip {
+            let outer = &calls[calls.len().saturating_sub(self.groups.len())..];
+            return outer.iter().map(|call| call.depth + 1).collect();
         }
         // A call may have yet to push its first frame, and Perl nests its loop to catch exceptions.
         let mut spare = calls.len().saturating_sub(self.groups.len());

@@ -21,6 +21,7 @@ pub fn explain(key: &'static str) -> &'static str {
         "absent_page" => "their memory could not be read",
         "half_built" => "a frame was half built",
         "unnamed" => "a name never arrived",
+        "unsteady" => "the inner ones change too often to be read without eBPF",
         other => other,
     }
 }

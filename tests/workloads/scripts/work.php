@@ -46,6 +46,22 @@ function split($seconds)
     until($seconds, fn () => one() + three() + (new Shares())->six());
 }
 
+function steady($seconds)
+{
+    until($seconds, fn () => spin(5000000));
+}
+
+function restless($seconds)
+{
+    until($seconds, fn () => one() + three() + (new Shares())->six());
+}
+
+function phases($seconds)
+{
+    steady($seconds / 2);
+    restless($seconds / 2);
+}
+
 function nap($seconds)
 {
     // A backtrace gives each function with the place that called it.

@@ -29,6 +29,16 @@ sub split_up {
     until_spent(shift, sub { one() + three() + Shares::six() });
 }
 
+sub steady { until_spent(shift, sub { spin(1_000_000) }) }
+
+sub restless { until_spent(shift, sub { one() + three() + Shares::six() }) }
+
+sub phases {
+    my $seconds = shift;
+    steady($seconds / 2);
+    restless($seconds / 2);
+}
+
 sub nap {
     # `caller` gives each sub with the place that called it.
     my ($file, $line) = (__FILE__, __LINE__ + 6);

@@ -35,6 +35,19 @@ def split(seconds):
     until(seconds, lambda: (one(), three(), Shares().six()))
 
 
+def steady(seconds):
+    until(seconds, lambda: spin(1_000_000))
+
+
+def restless(seconds):
+    until(seconds, lambda: (one(), three(), Shares().six()))
+
+
+def phases(seconds):
+    steady(seconds / 2)
+    restless(seconds / 2)
+
+
 def nap(seconds):
     frame, lines = sys._getframe(), []
     while frame:

@@ -28,6 +28,15 @@ def split(seconds)
   until_spent(seconds) { [one, three, Shares.new.six] }
 end
 
+def steady(seconds) = until_spent(seconds) { spin(1_000_000) }
+
+def restless(seconds) = until_spent(seconds) { [one, three, Shares.new.six] }
+
+def phases(seconds)
+  steady(seconds / 2)
+  restless(seconds / 2)
+end
+
 def nap(seconds)
   # Methods that are written in C have the place of their caller.
   frames = caller_locations(0).reject { |frame| frame.base_label.match?(/\A(new|each|send|__send__)\z/) }

@@ -17,9 +17,11 @@ pub enum Missing {
     Invalid = 6,
     /// A function's name never arrived.
     Unnamed = 7,
+    /// Without eBPF they are read after the sample, and the inner ones had changed of late.
+    Unsteady = 8,
 }
 
-pub const MISSING_NAMES: [&str; 8] = [
+pub const MISSING_NAMES: [&str; 9] = [
     "not_yet",
     "unknown_version",
     "no_access",
@@ -28,4 +30,5 @@ pub const MISSING_NAMES: [&str; 8] = [
     "absent_page",
     "half_built",
     "unnamed",
+    "unsteady",
 ];

@@ -34,15 +34,14 @@ impl<'a> Summary<'a> {
             return coverage;
         }
         for (source, amount) in &self.stacks {
-            // What is missing lies outside whatever was found.
-            let outermost = profile[source.stack].iter().rev().find_map(|&at| {
+            let own = profile[source.stack].iter().filter_map(|&at| {
                 match &profile[profile[at].module].role {
                     Role::Script(language) => Some((language, None)),
                     Role::Missing(language) => Some((language, Some(profile[at].offset as usize))),
                     Role::Native | Role::Interpreter(_) => None,
                 }
             });
-            let Some((language, cause)) = outermost else { continue };
+            let Some((language, cause)) = own.max_by_key(|(_, cause)| *cause) else { continue };
             coverage.languages.insert(language);
             let count = match cause {
                 Some(cause) => &mut coverage.missing[cause % MISSING_NAMES.len()],

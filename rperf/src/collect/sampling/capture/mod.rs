@@ -36,7 +36,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// The same for the whole machine, which never ends. A wake-up finds the caches cold, and costs as
 /// much as a hundred samples do.
 const SLOW_TICK: Duration = Duration::from_millis(250);
-/// How often the rings are read during a storm of new processes.
+/// How often the rings are read during a storm of new processes, or while a runtime is read without eBPF.
 const POLL: Duration = Duration::from_millis(2);
 /// How long the start may be delayed to read the mappings of running processes. The rest are read
 /// when a sample first hits them.
@@ -174,11 +174,18 @@ impl<E: Engine + ?Sized> Capture<E> {
                     progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
-                _ = polls.tick(), if self.sideband.in_storm() || self.jits == JitActivity::Brisk => self.poll(),
+                _ = polls.tick(), if self.needs_polls() => self.poll(),
                 () = self.unwinder.table_cache.table_built() => self.add_walked(false),
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
             }
         }
+    }
+
+    /// Whether the rings must be read every [`POLL`].
+    fn needs_polls(&self) -> bool {
+        self.sideband.in_storm()
+            || self.jits == JitActivity::Brisk
+            || self.unwinder.remote.is_watching()
     }
 
     fn tick(&mut self, length: Duration) {

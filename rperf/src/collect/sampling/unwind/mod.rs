@@ -1,7 +1,7 @@
 //! User-space unwinding, for the walks that the kernel could not finish.
 
-mod asleep;
 pub mod chunks;
+mod remote;
 pub mod runtimes;
 pub mod table_arena;
 pub mod table_cache;

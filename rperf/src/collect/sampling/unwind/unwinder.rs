@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use rperf_common::unwind::directory::{CodeMapping, file_time};
 use rperf_common::unwind::{WalkEnd, WalkOptions};
 
-use super::asleep;
+use super::remote::RemoteFrames;
 use super::runtimes::RuntimeDirectory;
 use super::table_cache::TableCache;
 use crate::base::threads::PriorityBoost;
@@ -15,7 +15,6 @@ use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, Walker};
 use crate::collect::sampling::sample::{Located, Unfinished};
-use crate::os::memory::PageCache;
 
 /// The most bytes of stack that wait for tables. Further samples keep the callers that they have.
 const MOST_WAITING: usize = 64 << 20;
@@ -23,8 +22,7 @@ const MOST_WAITING: usize = 64 << 20;
 pub struct Unwinder {
     pub table_cache: TableCache,
     pub runtimes: RuntimeDirectory,
-    /// What the walks of sleeping threads have read since the rings were.
-    pages: PageCache,
+    pub remote: RemoteFrames,
     options: WalkOptions,
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
@@ -40,7 +38,7 @@ impl Unwinder {
         Self {
             table_cache,
             runtimes,
-            pages: PageCache::default(),
+            remote: RemoteFrames::default(),
             options,
             waiting: HashMap::new(),
             waiting_bytes: 0,
@@ -97,7 +95,7 @@ impl Unwinder {
     }
 
     fn finish(&mut self, mut walk: Unfinished, ending: WalkEnd) {
-        asleep::add_runtime_frames(&mut walk, &self.pages);
+        self.remote.add_to(&mut walk);
         self.finished.push((walk.sample, ending));
     }
 
@@ -114,7 +112,7 @@ impl Unwinder {
                 self.resume(walk);
             }
         }
-        self.pages = PageCache::default();
+        self.remote.forget();
         self.boost.take_if(|_| self.waiting.is_empty());
     }
 }
