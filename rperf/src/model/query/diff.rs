@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::summary::{Amount, Summary};
+use crate::model::profile::missing::MISSING;
 use crate::model::profile::names::without_suffixes;
 use crate::model::profile::{Function, Module, ModuleId, TRUNCATED};
 
@@ -174,7 +175,13 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn name<'f>(&self, function: &'f Function, module: &Module) -> Cow<'f, str> {
-        if !function.mangled.is_empty() || function.name == TRUNCATED {
+        if module.language().is_some() {
+            // Most files have an `__init__` or the like. Their folders may differ between releases.
+            format!("{} ({})", function.name, module.name()).into()
+        } else if !function.mangled.is_empty()
+            || function.name == TRUNCATED
+            || module.path == MISSING
+        {
             without_suffixes(&function.name)
         } else if function.start != 0 && self.comparable.contains(module.name()) {
             function.name.as_str().into()
