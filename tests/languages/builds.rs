@@ -106,3 +106,17 @@ fn without_ebpf_a_long_call_has_its_name_and_brief_ones_have_none() {
         assert!(total("one") == 0.0 && report.missing_frames["unsteady"] > 200, "{program}");
     }
 }
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs the newest Python")]
+fn a_subinterpreters_frames_are_inside_those_that_entered_it() {
+    let lab = Lab::new();
+    let python = std::env::var("NEW_PYTHON");
+    require!(python.is_ok(), "Python 3.15 in NEW_PYTHON");
+    let program = "from concurrent import interpreters\n\
+        def outer(): interpreters.create().exec(\"def hot():\\n for _ in range(30_000_000): pass\\nhot()\")\nouter()";
+    let folded = lab.folded(&format!("{} -c '{program}'", python.unwrap()));
+    let within = through(&through(&folded, "outer"), "hot");
+    assert!(within.weight() > folded.weight() / 2, "{:?}", folded.hottest());
+    assert!(within.hottest().ends_with(&["<module>", "hot"]), "{:?}", within.hottest());
+}

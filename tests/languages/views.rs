@@ -1,5 +1,7 @@
 //! A language's frames in every command that has stacks.
 
+use nix::sys::signal::Signal;
+
 use super::interpreter::{Interpreter, PYTHON, through};
 use crate::harness::{Folded, Lab, Terminal};
 
@@ -118,5 +120,21 @@ fn the_walkers_are_verified_only_for_a_runtime_and_far_within_the_limit() {
     for program in ["rperf_sample", "rperf_switch"] {
         let instructions = run.figure_before(&format!(" instructions of {program}'s twin"));
         assert!(instructions < LIMIT / 4.0, "{program}: {instructions}");
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "is slow")]
+fn a_killed_runs_later_checkpoints_have_their_own_stacks() {
+    let lab = Lab::new();
+    let mut rperf = lab.start(&format!("rperf record -v -F 99 -- {}", python("phases", 18.0)));
+    rperf.await_stderr("rperf: sampling");
+    let has_two = "rperf report -q --format json | grep -q '\"duration_ns\": 1[0-9]\\{10\\}'";
+    lab.run(&format!("until {has_two} || [ $((tries += 1)) -gt 200 ]; do sleep 0.2; done"))
+        .succeeds();
+    rperf.signal(Signal::SIGKILL);
+    for flags in ["", "--native"] {
+        let late = lab.report(&format!("--time 14,16 {flags}"));
+        assert!(late.row("restless").total_percent > 90.0 && !late.has("steady"), "{flags}");
     }
 }

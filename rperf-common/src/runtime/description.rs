@@ -5,7 +5,7 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 /// The most fields of one language.
-pub const LAYOUT_WORDS: usize = 52;
+pub const LAYOUT_WORDS: usize = 54;
 
 const ENTRIES: u32 = 128;
 const WAYS: u32 = 4;

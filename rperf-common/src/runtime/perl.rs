@@ -61,6 +61,8 @@ fields! {
     AUXILIARY_NAME_COUNT,
     KEY_LENGTH,
     KEY_DATA,
+    /// In the byte after a key's zero.
+    KEY_IS_UTF8,
 }
 
 /// The details of functions that have no name.
@@ -178,6 +180,19 @@ impl Language for Rules {
         find_key(walker, text::SCOPE, package);
         walker.set_c_string(text::FILE, file);
         walker.identify_by_texts(0);
+    }
+
+    /// A name that fits is kept in Latin-1.
+    #[inline(never)]
+    fn describe<P: Process>(walker: &mut Walker<P>) {
+        for part in [text::NAME, text::SCOPE] {
+            let text = walker.at.texts[part];
+            if text.length != 0 {
+                walker.load(text.address.wrapping_add(text.length + 1), 1);
+                walker.record.head.widths[part] =
+                    (walker.loaded(0) & walker.value(KEY_IS_UTF8) == 0).into();
+            }
+        }
     }
 }
 

@@ -65,8 +65,10 @@ const COPY: usize = 3;
 const CODE_TYPE: usize = 4;
 
 /// And in the search.
-const NEXT_THREAD: usize = 2;
-const INTERPRETER: usize = 3;
+const NEXT_THREAD: usize = 5;
+const INTERPRETER: usize = 6;
+/// With subinterpreters, a thread has a state in each that it has entered, and the walk goes through all.
+const HAS_SEVERAL: usize = 7;
 
 /// A `pthread_t` is the thread pointer on x86-64, and less than this far below it on arm64.
 const LARGEST_DESCRIPTOR: u64 = 4096;
@@ -82,10 +84,10 @@ impl Language for Rules {
         let mut thread = walker.at.cursor[NEXT_THREAD];
         if thread == 0 {
             let interpreter = match walker.at.cursor[INTERPRETER] {
-                0 => walker.global(0).wrapping_add(walker.value(RUNTIME_INTERPRETERS)),
-                last => last.wrapping_add(walker.value(INTERPRETER_NEXT)),
+                0 => newest_interpreter(walker),
+                last => walker.follow(last, INTERPRETER_NEXT),
             };
-            let interpreter = Some(walker.word(interpreter)).filter(|&it| it != 0)?;
+            let interpreter = Some(interpreter).filter(|&it| it != 0)?;
             walker.at.cursor[INTERPRETER] = interpreter;
             thread = walker.follow(interpreter, INTERPRETER_THREADS);
         } else {
@@ -99,6 +101,15 @@ impl Language for Rules {
 
     #[inline(never)]
     fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+        // A state from an earlier walk may no longer be the thread's innermost.
+        if state == 0
+            || walker.at.cursor[INTERPRETER] == 0 && {
+                newest_interpreter(walker);
+                walker.at.cursor[HAS_SEVERAL] != 0
+            }
+        {
+            return false;
+        }
         // The id comes after the other fields.
         walker.load(state, walker.value(THREAD_ID) + 8);
         if walker.thread.pointer.wrapping_sub(walker.get(THREAD_ID)) >= LARGEST_DESCRIPTOR
@@ -124,7 +135,12 @@ impl Language for Rules {
     #[inline(always)]
     fn step<P: Process>(walker: &mut Walker<P>) -> Step {
         if walker.at.cursor[FRAME] == 0 {
-            return Step::End;
+            let has_several = walker.at.cursor[HAS_SEVERAL] != 0;
+            let Some(state) = has_several.then(|| Self::next_state(walker)).flatten() else {
+                return Step::End;
+            };
+            Self::begin(walker, state);
+            return Step::Other;
         }
         // Before 3.11 each frame is an object of its own.
         if walker.value(MINOR) <= 10 {
@@ -141,7 +157,10 @@ impl Language for Rules {
             }
             11 => walker.at.ends_group = (walker.get_u8(FRAME_IS_ENTRY) & 1) * ENDS_GROUP,
             _ if walker.get_u8(FRAME_OWNER) >= walker.value(ENTRY_OWNER) => {
-                walker.at.ends_group = ENDS_GROUP;
+                // From 3.15 on, the last is there even if no loop runs.
+                if walker.value(MINOR) < 15 || walker.at.cursor[FRAME] != 0 {
+                    walker.at.ends_group = ENDS_GROUP;
+                }
                 return Step::Other;
             }
             _ => {}
@@ -183,6 +202,15 @@ impl Language for Rules {
         // A name is worth having without its lines.
         walker.at.status = status;
     }
+}
+
+/// It also sets [`HAS_SEVERAL`]. The pointer to the main interpreter follows that to the newest.
+#[inline(always)]
+fn newest_interpreter<P: Process>(walker: &mut Walker<P>) -> u64 {
+    let list = walker.global(0).wrapping_add(walker.value(RUNTIME_INTERPRETERS));
+    walker.load(list, 16);
+    walker.at.cursor[HAS_SEVERAL] = walker.loaded(0) ^ walker.loaded(8);
+    walker.loaded(0)
 }
 
 /// Says whether a traceback would show the frame. The code object must be loaded.

@@ -35,6 +35,9 @@ fields! {
     KIND_METHOD,
     KIND_SVAR,
     ISEQ_BODY,
+    BODY_TYPE,
+    TYPE_EVAL,
+    BODY_PARENT,
     BODY_WORDS,
     BODY_CODE,
     BODY_PATH,
@@ -157,8 +160,7 @@ impl Language for Rules {
             }
             walker.at.cursor[METHOD] = method_of_environment(walker);
         }
-        let [.., iseq, pc, method, _] = walker.at.cursor;
-        walker.set_site([iseq, pc, method]);
+        walker.set_site([ISEQ, PC, METHOD].map(|word| walker.at.cursor[word]));
         Step::Frame
     }
 
@@ -166,8 +168,14 @@ impl Language for Rules {
     fn identify<P: Process>(walker: &mut Walker<P>) {
         walker.load(walker.at.cursor[ISEQ], walker.value(ISEQ_BODY) + 8);
         walker.check(walker.loaded(0) & walker.value(KIND_MASK) == walker.value(KIND_ISEQ));
-        walker.load(walker.get(ISEQ_BODY), walker.value(BODY_INFO_RANKS) + 8);
-        let (label, base_label) = (walker.get(BODY_LABEL), walker.get(BODY_BASE_LABEL));
+        walker.load(walker.get(ISEQ_BODY), walker.value(BODY_PARENT) + 8);
+        let (mut label, base_label) = (walker.get(BODY_LABEL), walker.get(BODY_BASE_LABEL));
+        let is_eval = u64::from(walker.get_u32(BODY_TYPE)) == walker.value(TYPE_EVAL);
+        // From 3.4 on, an `eval` has the name of the code that it is in.
+        if is_eval && walker.value(IS_QUALIFIED) != 0 && walker.get(BODY_PARENT) != 0 {
+            let parent = walker.follow(walker.get(BODY_PARENT), ISEQ_BODY);
+            label = walker.follow(parent, BODY_LABEL);
+        }
         let path = walker.get(BODY_PATH);
         walker.record.head.first_line =
             walker.get_u32(BODY_FIRST_LINE) >> (walker.value(FIRST_LINE_SHIFT) & 1);

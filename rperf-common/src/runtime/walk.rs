@@ -80,7 +80,7 @@ pub(super) trait Language {
     /// Sets the function and the position of the frame that was passed last.
     fn identify<P: Process>(walker: &mut Walker<P>);
 
-    /// Sets whichever of the function's texts [`Self::identify`] had no need of.
+    /// Sets whatever of the function's texts [`Self::identify`] had no need of.
     fn describe<P: Process>(_: &mut Walker<P>) {}
 }
 

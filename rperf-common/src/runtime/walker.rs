@@ -94,7 +94,7 @@ pub(super) struct Progress {
     origin: u64,
     size: u64,
     /// A language's own place in the walk. The first word identifies the next frame.
-    pub cursor: [u64; 6],
+    pub cursor: [u64; 8],
     pub steps: u64,
     /// The frame that would show a cycle if it came again.
     pub mark: u64,

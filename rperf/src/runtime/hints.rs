@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::list::ALL;
 use crate::base::units::Pid;
 use crate::model::profile::missing::Missing;
-use crate::model::profile::{Function, Location, Profile, Role, StackId};
+use crate::model::profile::{CallGraph, Function, Location, Profile, Role, StackId};
 use crate::model::query::summary::{Amount, Summary};
 
 /// The percent of the samples from which code is worth a hint.
@@ -15,6 +15,9 @@ const ANY_JIT: &str =
     "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
 const REUSED: &str = "some of a JIT's code has no name: its map does not list it, or gave its \
                       address to other code at about the time of the sample";
+
+const BY_TABLES: &str =
+    "an interpreter's functions have no names; leave out `--call-graph` to get them";
 
 pub fn of(summary: &Summary) -> Vec<String> {
     let profile = summary.profile;
@@ -45,6 +48,11 @@ pub fn of(summary: &Summary) -> Vec<String> {
     hints.into_keys().chain(for_stacks.map(str::to_owned)).collect()
 }
 
+/// Whether `--call-graph` has kept the kernel from walking runtimes.
+fn needs_tables(profile: &Profile) -> bool {
+    matches!(profile.header.call_graph, Some(CallGraph::FramePointers | CallGraph::None))
+}
+
 fn for_missing_frames(summary: &Summary) -> Vec<(String, Amount)> {
     let profile = summary.profile;
     let hint = |location: &Location| {
@@ -54,14 +62,14 @@ fn for_missing_frames(summary: &Summary) -> Vec<(String, Amount)> {
                 "this version or build of {language} is new to rperf, so its functions have no \
                  names; `rperf doctor` lists those that rperf knows"
             ))
-        } else if location.offset == Missing::NoAccess as u64 {
+        } else if location.offset == Missing::NoAccess as u64 && !needs_tables(profile) {
             Some(format!(
                 "{language}'s functions have no names, since eBPF could not read them; `sudo rperf \
                  doctor` tells why"
             ))
         } else if location.offset == Missing::Unsteady as u64 {
             Some(format!(
-                "without eBPF, only {language}'s longer calls have names; `sudo` gives all"
+                "without eBPF, only {language}'s longer calls have names; eBPF needs root"
             ))
         } else {
             None
@@ -78,7 +86,7 @@ fn for_missing_frames(summary: &Summary) -> Vec<(String, Amount)> {
 
 fn for_native(profile: &Profile, function: &Function) -> Option<String> {
     let has_names = |prefix: &str| {
-        profile[function.module].role != Role::Native
+        profile[function.module].role != Role::Native && !needs_tables(profile)
             || profile.functions.iter().any(|it| it.name.starts_with(prefix))
     };
     let interpreted = ALL.iter().find(|language| {
@@ -97,7 +105,11 @@ fn for_native(profile: &Profile, function: &Function) -> Option<String> {
             )
         })
     };
-    interpreted.map(|language| language.hint_for_names.to_owned()).or_else(for_stripped)
+    interpreted
+        .map(|language| {
+            if needs_tables(profile) { BY_TABLES } else { language.hint_for_names }.to_owned()
+        })
+        .or_else(for_stripped)
 }
 
 /// The samples whose leaf is in the module of that path, each with its process.

@@ -96,7 +96,7 @@ impl RuntimeStack {
             }
             stack.groups.extend((position & ENDS_GROUP != 0).then_some(stack.frames.len()));
         }
-        // Python 3.15 ends its frames with one more mark, which no call of the loop goes with.
+        // The last group ends with the frames, whether or not the walk has seen its mark.
         stack.groups.retain(|&end| end < stack.frames.len());
         stack.groups.extend((!stack.frames.is_empty()).then_some(stack.frames.len()));
         stack

@@ -46,6 +46,7 @@ impl Builder {
     ) {
         let profile = &mut self.profile;
         (profile.events, profile.stacks, profile.threads, profile.slices) = Default::default();
+        profile.unfolded.clear();
         let is_alone = captures.len() == 1;
         self.ids.resize(captures.len(), Vec::new());
         for (index, Captured { header, events, mut stacks }) in captures.into_iter().enumerate() {

@@ -56,11 +56,11 @@ impl FunctionTable {
                 line(String::new(), start, outermost)
             }
             Name::Absent { start, stand_in } => line(stand_in, start, outermost),
-            Name::Script { start, name, file, line: number } => line(
-                name.into(),
-                start,
-                SourceFrame { function: name.into(), file: file.into(), line: number },
-            ),
+            Name::Script { start, name, file, line: number } => {
+                // pprof would take `<module>` for C++ and drop it, if the two names were the same.
+                let function = format!("{name}:{start}");
+                line(name.into(), start, SourceFrame { function, file: file.into(), line: number })
+            }
         });
         lines
     }

@@ -75,16 +75,32 @@ function nap($seconds)
     usleep((int) ($seconds * 1e6 * print "ready\n"));
 }
 
+function page($seconds)
+{
+    yield eval('nap($seconds);');
+}
+
+function chapter($seconds)
+{
+    yield 0;
+    yield from page($seconds);
+}
+
+function part($seconds)
+{
+    yield from chapter($seconds);
+}
+
 function pages($seconds)
 {
-    yield nap($seconds);
+    yield from part($seconds);
 }
 
 class Résumé
 {
     public function __construct($seconds)
     {
-        array_map(fn ($it) => pages($it)->current(), [$seconds], [0]);
+        array_map(fn ($it) => iterator_count(pages($it)), [$seconds], [0]);
     }
 }
 

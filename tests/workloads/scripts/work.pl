@@ -1,10 +1,12 @@
 # Workloads whose answers are known: `work.pl MODE [NUMBER]`.
 
 use strict;
+use utf8;
 use warnings;
 no warnings "recursion";
 
 $| = 1;
+binmode STDOUT, ":utf8";
 
 sub spin {
     my $total = 0;
@@ -50,7 +52,9 @@ sub nap {
     select undef, undef, undef, shift;
 }
 
-sub Papers::DESTROY { nap(${ +shift }) }
+sub Résumé::計算 { nap(shift) }
+
+sub Papers::DESTROY { Résumé::計算(${ +shift }) }
 
 sub blocked {
     my $seconds = shift;

@@ -39,7 +39,7 @@ end
 
 def nap(seconds)
   # Methods that are written in C have the place of their caller.
-  frames = caller_locations(0).reject { |frame| frame.base_label.match?(/\A(new|each|send|__send__)\z/) }
+  frames = caller_locations(0).reject { |frame| frame.base_label.match?(/\A(new|each|eval|send|__send__)\z/) }
   lines = frames.map.with_index { |it, depth| [it.label, it.path, it.lineno + (depth.zero? ? 3 : 0)] }
   puts lines.map { |line| line.join("\t") }, "ready"
   sleep seconds
@@ -52,7 +52,7 @@ module Papers
 
   class Résumé
     def initialize(seconds)
-      Papers.pages(seconds)
+      eval("Papers.pages(seconds)", binding, "evaluated", 7)
     end
   end
 end

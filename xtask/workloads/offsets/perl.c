@@ -65,5 +65,6 @@ void emit(void) {
     OFFSET(AUXILIARY_NAME, struct xpvhv_aux, xhv_name_u);
     OFFSET(AUXILIARY_NAME_COUNT, struct xpvhv_aux, xhv_name_count);
     OFFSET(KEY_LENGTH, HEK, hek_len);
+    EMIT(KEY_IS_UTF8, HVhek_UTF8);
     OFFSET(KEY_DATA, HEK, hek_key);
 }

@@ -1,6 +1,8 @@
 #define _GNU_SOURCE
 #include <php.h>
 
+#include <zend_generators.h>
+
 #include "emit.h"
 
 // The walk reads these of an internal function too.
@@ -8,6 +10,10 @@
     _Static_assert(offsetof(zend_op_array, field) == offsetof(zend_internal_function, field),      \
                    #field);                                                                        \
     OFFSET(name, zend_op_array, field)
+
+// The names of a file's code take these for granted.
+_Static_assert(ZEND_EVAL == 1 && ZEND_INCLUDE == 2 && ZEND_INCLUDE_ONCE == 4, "inclusions");
+_Static_assert(ZEND_REQUIRE == 8 && ZEND_REQUIRE_ONCE == 16, "inclusions");
 
 void emit(void) {
     OFFSET(GLOBALS_FRAME, zend_executor_globals, current_execute_data);
@@ -17,6 +23,13 @@ void emit(void) {
     OFFSET(FRAME_INSTRUCTION, zend_execute_data, opline);
     OFFSET(FRAME_FLAGS, zend_execute_data, This.u1.type_info);
     EMIT(FLAG_TOP, ZEND_CALL_TOP);
+    OFFSET(FRAME_THIS, zend_execute_data, This.value.obj);
+    OFFSET(GENERATOR_FRAME, zend_generator, execute_data);
+    OFFSET(GENERATOR_INNER, zend_generator, node.parent);
+    OFFSET(GENERATOR_PLACEHOLDER, zend_generator, execute_fake);
+    OFFSET(INSTRUCTION_CODE, zend_op, opcode);
+    EMIT(CODE_INCLUDE, ZEND_INCLUDE_OR_EVAL);
+    OFFSET(INSTRUCTION_KIND, zend_op, extended_value);
     COMMON(FUNCTION_TYPE, type);
     EMIT(TYPE_INTERNAL, ZEND_INTERNAL_FUNCTION);
     EMIT(TYPE_USER, ZEND_USER_FUNCTION);

@@ -17,6 +17,11 @@
 // From 3.13 on, the runtime tells an offset itself. This is where.
 #define TOLD(name, field) OFFSET(TOLD_##name, _Py_DebugOffsets, field)
 
+// What the walk takes for granted.
+_Static_assert(offsetof(_PyRuntimeState, interpreters.main) ==
+                   offsetof(_PyRuntimeState, interpreters.head) + 8,
+               "main");
+
 void emit(void) {
     EMIT(MINOR, PY_MINOR_VERSION);
     OFFSET(RUNTIME_INTERPRETERS, _PyRuntimeState, interpreters.head);

@@ -50,6 +50,9 @@ void emit(void) {
     EMIT(TYPE_STRING, T_STRING);
     EMIT(KIND_ISEQ, KIND(imemo_iseq));
     OFFSET(ISEQ_BODY, rb_iseq_t, body);
+    BODY(BODY_TYPE, type);
+    EMIT(TYPE_EVAL, ISEQ_TYPE_EVAL);
+    BODY(BODY_PARENT, parent_iseq);
     BODY(BODY_WORDS, iseq_size);
     BODY(BODY_CODE, iseq_encoded);
     BODY(BODY_PATH, location.pathobj);

@@ -1,5 +1,7 @@
 //! `rperf annotate`.
 
+use std::cmp::Reverse;
+
 use log::warn;
 
 use crate::base::diagnostics;
@@ -143,7 +145,11 @@ pub fn run(args: &Args) -> Result<u8> {
         };
         Annotated::Code(Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), listing))
     });
-    let annotations: Vec<Annotated> = annotations.collect();
+    let mut annotations: Vec<Annotated> = annotations.collect();
+    annotations.sort_by_key(|annotation| match annotation {
+        Annotated::Code(code) => Reverse(code.amount.weight),
+        Annotated::Script(script) => Reverse(script.amount.weight),
+    });
     let printed = output::print(|out| match args.format {
         PlainFormat::Text => annotation::write_text(&summary, &annotations, &args.parts(), out),
         PlainFormat::Json => annotation::write_json(&summary, &annotations, out),

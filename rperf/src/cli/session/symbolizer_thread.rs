@@ -64,7 +64,7 @@ impl SymbolizerThread {
                     let profile = symbolizer.name_checkpoint(captured, is_whole);
                     profile.tidy();
                     needs_whole.fetch_or(!sink.take_checkpoint(profile, is_whole), Relaxed);
-                    (profile.stacks, profile.slices) = Default::default();
+                    (profile.stacks, profile.unfolded, profile.slices) = Default::default();
                     continue;
                 }
                 let mut profile = block_on(async {

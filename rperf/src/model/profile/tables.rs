@@ -60,7 +60,13 @@ impl Module {
     }
 
     pub fn name(&self) -> &str {
-        self.path.rsplit('/').next().unwrap_or_default()
+        let name = self.path.rsplit('/').next().unwrap_or_default();
+        // Ruby has paths such as `<internal:/lib/kernel_require.rb>`.
+        if self.path.starts_with('<') && name != self.path {
+            name.trim_end_matches('>')
+        } else {
+            name
+        }
     }
 }
 

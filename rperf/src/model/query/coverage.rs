@@ -30,7 +30,10 @@ impl Coverage<'_> {
 impl<'a> Summary<'a> {
     pub fn coverage(&self) -> Coverage<'a> {
         let (profile, mut coverage) = (self.profile, Coverage::default());
-        if profile.modules.iter().all(|module| module.role == Role::Native) {
+        // Stacks that have been cut short no longer tell.
+        if profile.header.call_graph.is_none()
+            || profile.modules.iter().all(|module| module.role == Role::Native)
+        {
             return coverage;
         }
         for (source, amount) in &self.stacks {

@@ -11,6 +11,9 @@ use crate::binary::elf::exports::Exports;
 const OFFSETS: &str = include_str!("offsets.txt");
 const LOOP: &str = "execute_ex";
 
+/// By the number of their bit.
+const INCLUSIONS: [&str; 5] = ["eval", "include", "include_once", "require", "require_once"];
+
 pub const LANGUAGE: Language = Language::walked(Frames {
     name: "PHP",
     id: PHP,
@@ -37,10 +40,12 @@ fn examine(file: &Exports) -> Option<Build> {
     Some(Build { main_loop: file.symbol(LOOP)?.start, walk })
 }
 
-fn name_function(Texts { name, scope, .. }: &Texts) -> String {
+fn name_function(Texts { head, name, scope, .. }: &Texts) -> String {
     // An anonymous class has its place after a zero.
     match (scope.split('\0').next().unwrap_or_default(), name.as_str()) {
-        (_, "") => "{main}".to_owned(),
+        (_, "") => {
+            (*INCLUSIONS.get(head.detail.trailing_zeros() as usize).unwrap_or(&"{main}")).to_owned()
+        }
         ("", name) => name.to_owned(),
         (class, name) => format!("{class}::{name}"),
     }

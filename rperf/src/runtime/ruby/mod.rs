@@ -59,7 +59,7 @@ fn name_function(Texts { head, name, scope, .. }: &Texts) -> String {
     match own.and_then(|own| label.split_at_checked(own)) {
         // `<main>` and `<class:Name>` are not methods, but `<=>` is.
         Some((_, own)) if own.len() > 3 && own.starts_with('<') => label.to_owned(),
-        Some((blocks, own)) if is_constant => {
+        Some((blocks, own)) if is_constant && (blocks.is_empty() || blocks.ends_with(" in ")) => {
             let mark = if head.detail & ruby::IS_SINGLETON == 0 { '#' } else { '.' };
             format!("{blocks}{scope}{mark}{own}")
         }

@@ -22,16 +22,14 @@ pub fn facts(summary: &Summary, annotation: &ScriptAnnotation) -> Vec<Fact> {
         summary.event.name,
         amount.percent_of(summary.total)
     );
-    let is_missing = !sources.missing.is_empty() && !function.source_file.is_empty();
+    let missing = sources.missing.first().map(|path| match path.chars().next() {
+        None | Some('<') => "there is no file",
+        _ => "cannot be read; root is shown only files that every user may read",
+    });
     let lines = [
         ("Symbol", Some(format!("{} in {}", function.name, module.path))),
         ("Samples", Some(samples)),
-        (
-            "Source",
-            is_missing.then(|| {
-                "cannot be read; root is shown only files that every user may read".into()
-            }),
-        ),
+        ("Source", missing.map(str::to_owned)),
         (
             "Source",
             sources
