@@ -6,7 +6,8 @@ use crate::harness::{Finished, Folded, Lab, assert_near};
 #[track_caller]
 fn assert_whole(lab: &Lab, program: &Program) -> Finished {
     lab.run(program.setup).succeeds();
-    let run = lab.run(&format!("rperf profile -v -o out.folded -- {}", program.line)).succeeds();
+    let run =
+        lab.run(&format!("rperf profile -v --native -o out.folded -- {}", program.line)).succeeds();
     let folded = lab.read("out.folded");
     let share = whole_share(&folded);
     assert!(

@@ -90,7 +90,7 @@ impl Bench<'_> {
             anyhow::Ok((output, start.elapsed().as_secs_f64()))
         };
         // A run writes only one file, so the recording takes a second.
-        let (told, seconds) = under("\"$RPERF\" profile -v -o out.folded --")?;
+        let (told, seconds) = under("\"$RPERF\" profile -v --native -o out.folded --")?;
         under("\"$RPERF\" profile --")?;
         under(PERF_RECORD)?;
         let script =
