@@ -11,9 +11,10 @@ use crate::harness::{Lab, programs};
 /// A file's name, and an offset in it.
 type Place = (String, u64);
 
-/// The user stacks of the recording, the leaf first.
+/// The native user stacks of the recording, the leaf first.
 fn recorded(lab: &Lab) -> Vec<Vec<Place>> {
-    let raw = lab.run("go tool pprof -raw rperf.data").succeeds().stdout;
+    lab.run("rperf report --native --format pprof -o native.pprof").succeeds();
+    let raw = lab.run("go tool pprof -raw native.pprof").succeeds().stdout;
     let (samples, rest) = raw.split_once("\nLocations\n").unwrap();
     let (locations, mappings) = rest.split_once("\nMappings\n").unwrap();
     let numbered = |text: &str| -> BTreeMap<String, Vec<String>> {
@@ -30,8 +31,10 @@ fn recorded(lab: &Lab) -> Vec<Vec<Place>> {
         let (values, ids) = line.split_once(": ")?;
         values.split_whitespace().all(|value| value.parse::<u64>().is_ok()).then_some(ids)
     });
+    let is_native = |file: &str| file.starts_with('/') && file.rsplit('.').next() != Some("py");
     let user = |ids: &str| {
-        ids.split_whitespace().map(place).filter(|(file, _)| !file.contains("kernel")).collect()
+        let places = ids.split_whitespace().map(place);
+        places.filter(|(file, _)| file == "[vdso]" || is_native(file)).collect()
     };
     stacks.map(user).collect()
 }

@@ -88,8 +88,11 @@ fn the_default_events_and_the_text_are_perfs() {
     // With no PMU in sysfs, perf adds no events for the model of processor.
     let tree = super::sysfs::make(&lab, "counting");
     let both = |flags: &str| {
-        ["rperf", "perf"]
-            .map(|tool| lab.run(&format!("{tree} {tool} stat {flags} true")).succeeds().stderr)
+        let printed =
+            |tool: &str| lab.run(&format!("{tree} {tool} stat {flags} true")).succeeds().stderr;
+        // perf prints no interval if the command has ended before it first looks.
+        let theirs = (0..50).map(|_| printed("perf")).find(|text| !text.is_empty());
+        [printed("rperf"), theirs.unwrap()]
     };
     for flags in ["", "-d", "-dd", "-d -d -d", "-a"] {
         let [ours, theirs] =

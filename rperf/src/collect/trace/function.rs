@@ -135,10 +135,11 @@ fn open(typed: &str, launched: Option<PathBuf>) -> Result<ElfFile> {
         );
         let stem = glob::Pattern::escape(typed.split(".so").next().unwrap_or(typed));
         let own = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
-        let folders = [&own, "/usr/lib64", "/usr/lib"];
-        paths.extend(folders.map(|folder| Path::new(folder).join(typed)));
-        let patterns = folders.map(|folder| format!("{folder}/{stem}.so*"));
-        paths.extend(patterns.iter().filter_map(|it| glob::glob(it).ok()).flatten().flatten());
+        let merged = [&own, "/usr/lib64", "/usr/lib"];
+        let folders = [merged, merged.map(|folder| &folder["/usr".len()..])].concat();
+        paths.extend(folders.iter().map(|folder| Path::new(folder).join(typed)));
+        let patterns = folders.iter().map(|folder| format!("{folder}/{stem}.so*"));
+        paths.extend(patterns.filter_map(|it| glob::glob(&it).ok()).flatten().flatten());
     }
     // The path is made absolute so that a debug link can be followed.
     let found = paths.into_iter().find_map(|path| {

@@ -1,11 +1,13 @@
 //! Annotated functions.
 
 mod json;
+mod listing;
 pub mod script;
 mod text;
 
 pub use self::json::write_json;
-pub use self::text::{ListingLine, ListingOptions, entries, facts, write_text};
+pub use self::listing::{ListingLine, ListingOptions};
+pub use self::text::{entries, facts, write_text};
 use crate::model::query::summary::Summary;
 
 fn skid(summary: &Summary) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::text::{ListingLine, ListingOptions};
+use super::listing::{ListingLine, ListingOptions};
 use crate::base::text::{count, printable};
 use crate::model::annotation::ScriptAnnotation;
 use crate::model::query::summary::{Amount, Summary};
