@@ -1,6 +1,6 @@
 //! Interpreters in other forms, and in ill health.
 
-use super::interpreter::{Interpreter, PYTHON, WORK, coverage, is_function, through};
+use super::interpreter::{Interpreter, PYTHON, WORK, is_function, through};
 use crate::harness::Lab;
 
 #[test]
@@ -73,10 +73,14 @@ fn a_greenlets_frames_are_inside_its_switch() {
     let lab = Lab::new();
     let program = "import greenlet\ndef hot():\n for _ in range(20_000_000): pass\ngreenlet.greenlet(hot).switch()";
     let report = lab.profile(&format!("{PYTHON} -c '{program}'"));
+    // How many samples come before Python is recognised depends on the machine's load.
+    let walked = report.runtime_frames + report.missing_frames.values().sum::<u64>()
+        - report.missing_frames["not_yet"];
+    let hot = report.row("hot").self_samples;
     assert!(
-        report.row("hot").self_percent > 60.0 && coverage(&report) > 0.95,
-        "{:?}",
-        report.rows[0]
+        hot * 100 > walked * 60 && report.runtime_frames * 100 > walked * 95,
+        "{hot} of {walked}: {:?}",
+        report.missing_frames
     );
 }
 

@@ -1,7 +1,5 @@
 //! Functions that have no symbol.
 
-use std::collections::BTreeSet;
-
 use crate::harness::{Lab, programs};
 
 /// The name that a function of a program has once that is stripped and called `bare`.
@@ -51,11 +49,16 @@ fn a_shipped_librarys_rows_are_the_starts_of_its_functions() {
     lab.run(programs::XZ.setup).succeeds();
     let report = lab.profile(&format!("-- {}", programs::XZ.line));
     let library = "$(ldd $(command -v xz) | grep -o '/.*liblzma[^ ]*')";
-    let ranges = lab.run(&format!("readelf -wf {library} | grep -o 'pc=[0-9a-f]*'")).stdout;
-    let starts: BTreeSet<_> = ranges.lines().map(|it| it[3..].trim_start_matches('0')).collect();
+    let ranges = lab.run(&format!("readelf -wf {library} | grep -o 'pc=[0-9a-f.]*'")).stdout;
+    let hex = |text: &str| u64::from_str_radix(text, 16).unwrap();
+    let ranges = ranges.lines().map(|it| it[3..].split_once("..").unwrap());
+    let ranges: Vec<_> = ranges.map(|(start, end)| hex(start)..hex(end)).collect();
     let own = report.rows.iter().filter(|row| row.dso.starts_with("liblzma"));
-    let rows: Vec<_> = own.filter_map(|row| Some(row.symbol.split_once("+0x")?.1)).collect();
-    assert!(rows.len() > 3 && rows.iter().all(|it| starts.contains(it)), "{rows:?}");
+    let rows = own.filter_map(|row| Some(hex(row.symbol.split_once("+0x")?.1)));
+    // The C runtime's start and end code, such as `_init`, lies in no range.
+    let range_of = |row| ranges.iter().find(|range| range.contains(&row));
+    let rows: Vec<_> = rows.filter_map(|row| Some((row, range_of(row)?.start))).collect();
+    assert!(rows.len() > 3 && rows.iter().all(|(row, start)| row == start), "{rows:x?}");
 }
 
 #[test]
