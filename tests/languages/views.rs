@@ -74,28 +74,36 @@ fn top_keeps_the_names_from_one_period_to_the_next() {
 #[test]
 fn tracepoints_probes_and_slow_events_have_the_frames() {
     let lab = Lab::new();
-    // It first waits until rperf has built Python's table, which takes a guest long.
-    let pauses = if cfg!(feature = "guest") { 400 } else { 40 };
-    let naps = format!(
-        "{PYTHON} -Sc 'import time\nfor _ in range({pauses}): time.sleep(0.005)\ndef nap(): time.sleep(0.02)\nfor _ in range(20): nap()'"
-    );
-    let folded = lab.folded(&format!("-e syscalls:sys_enter_clock_nanosleep -- {naps}"));
+    // It first waits until rperf is ready for Python, which takes a guest long. `hist` starts on that with the first slow call.
+    let program = r"
+import time
+ready = ['the kernel walks runtimes', 'is Python', 'built the table of /usr/bin/python']
+for _ in range(1500):
+    time.sleep(0.02)
+    with open('told') as file: told = file.read()
+    if all(it in told for it in ready): break
+else: raise SystemExit('rperf is not ready')
+def nap(): time.sleep(0.04)
+for _ in range(20): nap()";
+    std::fs::write(lab.path("naps.py"), program).unwrap();
+    let naps = format!("-vv -- {PYTHON} -S naps.py 2> told");
+    let folded = lab.folded(&format!("-e syscalls:sys_enter_clock_nanosleep {naps}"));
     assert!(through(&folded, "nap").weight() >= 15, "{folded:?}");
-    let folded = lab.folded(&format!("--wall -- {naps}"));
-    assert!(through(&folded, "nap").weight() >= 400_000_000, "{:?}", folded.hottest());
+    let folded = lab.folded(&format!("--wall {naps}"));
+    assert!(through(&folded, "nap").weight() >= 800_000_000, "{:?}", folded.hottest());
     // Timed by tracepoints, by uprobes, and by fentry, which only a guest is sure to have.
     let ways = if cfg!(feature = "guest") { 3 } else { 2 };
     for what in
         ["syscalls", "func:libc:clock_nanosleep", "func:hrtimer_nanosleep"].into_iter().take(ways)
     {
-        let run = lab.hist(&format!("{what} --over 15ms -- {naps}"));
+        let run = lab.hist(&format!("{what} --over 15ms {naps}"));
         let in_nap = run
             .slowest
             .iter()
             .filter(|slow| slow.user_symbols().windows(2).any(|it| it == ["<module>", "nap"]));
         assert!(in_nap.count() >= 5, "{what}: {:?}", run.slowest.last());
     }
-    let run = lab.hist(&format!("syscalls --over 15ms --native -- {naps}"));
+    let run = lab.hist(&format!("syscalls --over 15ms --native {naps}"));
     assert!(run.slowest.iter().any(|slow| slow.user_symbols().contains(&LOOP)));
 }
 
