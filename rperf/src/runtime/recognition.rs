@@ -17,6 +17,7 @@ use crate::binary::disassembly::instruction_set;
 use crate::binary::elf::exports::Exports;
 use crate::binary::script::Interpreter;
 use crate::binary::unwind::function_ranges;
+use crate::model::profile::is_named_after;
 use crate::os::budget;
 use crate::os::file::{FileReader, Kept, OpenFile};
 
@@ -99,8 +100,7 @@ pub fn known_versions() -> Vec<String> {
 /// Whether a file's name suggests an interpreter. That only gives rperf a head start.
 pub fn is_named_like_one(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_start_matches("lib");
-    walked().any(|frames| name.starts_with(&frames.name.to_ascii_lowercase()))
+    walked().any(|frames| is_named_after(&name, frames.name))
 }
 
 /// Whether a command is likely to run an interpreter, by its words or by its program's first line.

@@ -2,7 +2,7 @@
 
 use std::mem::{replace, take};
 
-use crate::model::profile::{Location, LocationId, Module, Profile, Role};
+use crate::model::profile::{Location, LocationId, Profile, Role, is_named_after};
 
 /// What a location is to folding.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,9 @@ impl Profile {
         let module = &self[location.module];
         match &module.role {
             Role::Script(_) => Part::Script,
-            Role::Interpreter(language) if is_only(module, language) => Part::Interpreter,
+            Role::Interpreter(language) if is_named_after(module.name(), language) => {
+                Part::Interpreter
+            }
             Role::Interpreter(_) => Part::Host,
             _ if module.path == "[anon]" => Part::Generated,
             _ if module.path == "[jit]" && self[location.symbol()].name.starts_with("py::") => {
@@ -62,9 +64,4 @@ impl Profile {
             _ => Part::Other,
         }
     }
-}
-
-/// Whether its name says that the file is nothing but the language's interpreter.
-fn is_only(module: &Module, language: &str) -> bool {
-    module.name().trim_start_matches("lib").starts_with(&language.to_ascii_lowercase())
 }

@@ -18,7 +18,7 @@ pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECOND
 pub use self::slice::{Bound, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, Line, Location, LocationId, Module, ModuleId, NO_STACK,
-    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO,
+    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, is_named_after,
 };
 pub use self::truncation::{TRUNCATED, Truncation};
 

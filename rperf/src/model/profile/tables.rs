@@ -33,6 +33,11 @@ pub enum Role {
     Missing(String),
 }
 
+/// Whether a file's name says that it is nothing but the language's interpreter.
+pub fn is_named_after(file: &str, language: &str) -> bool {
+    file.trim_start_matches("lib").starts_with(&language.to_ascii_lowercase())
+}
+
 impl Module {
     /// A module of which only the name is known.
     pub fn named(path: &str, is_kernel: bool) -> Self {
