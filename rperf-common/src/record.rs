@@ -36,6 +36,8 @@ pub mod kind {
     pub const FUNCTION: u64 = 9;
     /// An [`super::AbsentRecord`].
     pub const ABSENT: u64 = 10;
+    /// A [`crate::runtime::jit::unit::UnitRecord`].
+    pub const UNIT: u64 = 11;
 }
 
 /// A thread, as it was when it was sampled.
@@ -84,7 +86,7 @@ pub struct TaskRecord {
 }
 
 /// Defines a stack id. `depth` callers follow, innermost first. A kernel caller is a return
-/// address, and a user caller is an address within the call instruction.
+/// address, and a user caller is an address within the call instruction, or a [`crate::runtime::jit::unit`].
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct StackHead {

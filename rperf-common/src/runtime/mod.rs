@@ -8,6 +8,7 @@
 #[macro_use]
 mod description;
 mod function;
+pub mod jit;
 pub mod perl;
 pub mod php;
 pub mod python;

@@ -18,7 +18,7 @@ pub fn by_chain(
     memory: &impl Memory,
     architecture: &Architecture,
 ) -> Result<(), WalkEnd> {
-    let &Architecture { ip, sp, fp, .. } = architecture;
+    let &Architecture { sp, fp, .. } = architecture;
     let link = frame.get(fp, memory).map_err(|_| WalkEnd::NoTable)?;
     let word = u64::from(frame.word);
     if link & word.wrapping_sub(1) != 0 {
@@ -36,9 +36,7 @@ pub fn by_chain(
     {
         return Err(WalkEnd::NoTable);
     }
-    [frame.values[fp], frame.values[ip]] = record;
-    frame.values[sp] = link.wrapping_add(2 * word);
-    (frame.known, frame.unread, frame.origin) = (1 << sp | 1 << fp, 0, origin::CHAIN);
+    frame.follow_chain([record[1], link.wrapping_add(2 * word), record[0]], architecture);
     Ok(())
 }
 

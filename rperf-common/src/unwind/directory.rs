@@ -16,12 +16,18 @@ pub const START_BITS: u32 = 22;
 /// Block zero, which always holds an empty table.
 pub const EMPTY_TABLE: u32 = 0;
 
+/// No block: the code is that of a JIT whose own rules pass its frames.
+pub const JIT_TABLE: u32 = (1 << START_BITS) - 1;
+
+/// The [`MappedFile::changed`] of anonymous memory that no file's code is likely to be in.
+pub const GENERATED: u64 = 1;
+
 /// One version of a file, as the kernel side sees it behind a mapping.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct MappedFile {
     /// A hash of the fields below and of the inode's kernel address, which no other file can
-    /// imitate. Zero for anonymous memory, unless a file's code may have been moved there.
+    /// imitate. All of a process's [`GENERATED`] code has one key.
     pub key: u64,
     /// The inode's number. This and the rest are zero for a mapping with no file, such as the vDSO.
     pub inode: u64,
@@ -73,6 +79,12 @@ impl CodeMapping {
     /// Whether it is anonymous memory that a file's code may have been moved to.
     #[must_use]
     pub fn may_be_moved(&self) -> bool {
+        self.is_anonymous() && self.file.changed != GENERATED
+    }
+
+    /// Whether it is memory with no file, and not the vDSO.
+    #[must_use]
+    pub fn is_anonymous(&self) -> bool {
         self.file.key != 0 && self.base == 0 && self.file.inode == 0
     }
 }

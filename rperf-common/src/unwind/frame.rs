@@ -87,6 +87,21 @@ impl Frame {
         (self.known, self.unread, self.origin) = (u64::MAX, 0, origin::INTERRUPT);
     }
 
+    /// Makes it the caller that has this instruction pointer, stack pointer and frame pointer.
+    #[inline(always)]
+    pub fn follow_chain(&mut self, registers: [u64; 3], architecture: &Architecture) {
+        let &Architecture { ip, sp, fp, .. } = architecture;
+        [self.values[ip], self.values[sp], self.values[fp]] = registers;
+        (self.known, self.unread, self.origin) = (1 << sp | 1 << fp, 0, origin::CHAIN);
+    }
+
+    /// Whether a sample or a signal has stopped this frame, and not a call.
+    #[inline(always)]
+    #[must_use]
+    pub fn is_interrupted(&self) -> bool {
+        self.origin == origin::INTERRUPT
+    }
+
     /// Whether an unwinding rule has led to this frame.
     #[inline(always)]
     #[must_use]

@@ -29,6 +29,8 @@ pub mod kind {
     /// Go's `asmcgocall`: as [`FRAME`], on the stack of the goroutine that is saved at `index` from the
     /// stack pointer, at the depth that is saved at `scale`.
     pub const GO_CGO: u8 = 10;
+    /// A JIT's builtins, whose frames its runtime's own rules pass. Without those, as [`NONE`].
+    pub const BUILTIN: u8 = 11;
 }
 
 /// The values of [`Saved::how`].

@@ -40,7 +40,7 @@ pub fn step(
             let rule = Rule::frame(architecture.sp as u8, 16, Saved::in_frame(-8));
             by_rule(frame, &rule, memory, architecture)
         }
-        kind::NONE => by_chain(frame, memory, architecture),
+        kind::NONE | kind::BUILTIN => by_chain(frame, memory, architecture),
         kind::UNLINKED => Err(WalkEnd::NoTable),
         kind::SIGNAL => through_signal(frame, memory, architecture),
         _ => Err(WalkEnd::UnsupportedRule),

@@ -34,9 +34,14 @@ impl Site {
     }
 }
 
-/// Fills in the key of `scratch.sample`, and sends whichever of its task and stacks are new.
+/// Fills in the key of `scratch.sample`, and sends whichever of its task and stacks are new. With
+/// `HAS_RUNTIMES` it only begins the walk of the user stack.
 #[inline(never)]
-pub fn describe(site: Site, scratch: &mut Scratch, ring: &mut CpuRing) -> Result<(), Full> {
+pub fn describe<const HAS_RUNTIMES: bool>(
+    site: Site,
+    scratch: &mut Scratch,
+    ring: &mut CpuRing,
+) -> Result<(), Full> {
     let Scratch { task, sample, registers, walker, arguments, .. } = scratch;
     let now = sample.count.first;
     sample.count.key = bytemuck::zeroed();
@@ -63,12 +68,15 @@ pub fn describe(site: Site, scratch: &mut Scratch, ring: &mut CpuRing) -> Result
     arch::begin(&mut walker.frame, registers);
     // The kernel's workers within a process, such as io_uring's, have no user address.
     if registers[arch::IP] != 0 {
-        walker.walk(&task.task, now);
+        walker.begin(&task.task, now);
         // A precise event has already set an earlier instruction than the interrupted one.
         if key.user_leaf == 0 {
             key.user_leaf = registers[arch::IP];
         }
-        key.user_callers = walker.callers.stack.define(ring)?;
+        if !HAS_RUNTIMES {
+            walker.walk();
+            key.user_callers = walker.callers.stack.define(ring)?;
+        }
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use rperf_common::config::VMA_BYTES;
 use rperf_common::config::maple::{ARANGE_PIVOTS, RANGE_PIVOTS};
 use rperf_common::hash::mix;
 use rperf_common::unwind::NoMapping;
-use rperf_common::unwind::directory::{CodeMapping, file_time};
+use rperf_common::unwind::directory::{CodeMapping, GENERATED, file_time};
 
 use crate::helper::memory::{read, read_into};
 use crate::helper::repeat::{CONTINUE, STOP, repeat};
@@ -32,6 +32,8 @@ const LARGE_PAGE: u64 = 2 << 20;
 #[repr(C)]
 pub struct VmaTree {
     pub mm: u64,
+    /// Identifies the process and its program.
+    pub process: u64,
     address: u64,
     /// The next node, and in the end what its leaf holds.
     next: u64,
@@ -72,8 +74,10 @@ impl VmaTree {
         // A mapping of the kernel's own, such as the vDSO, points to its description.
         let special = self.field(config!(offsets.vma_private_data));
         let object = if flags & VM_HUGETLB != 0 || file | special == 0 {
-            let Some(object) = self.moved_code(found, offset) else { return Ok(()) };
-            object
+            self.moved_code(found, offset).unwrap_or_else(|| {
+                found.file.changed = GENERATED;
+                self.process
+            })
         } else if file != 0 {
             found.base = found.start.wrapping_sub(offset);
             let inode: u64 = read(file, config!(offsets.file_inode));

@@ -5,6 +5,7 @@
 
 mod frames;
 pub mod handover;
+pub mod jit;
 
 use aya_ebpf::btf_maps::Array;
 use aya_ebpf::macros::btf_map;

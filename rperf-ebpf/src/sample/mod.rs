@@ -83,11 +83,12 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
     let mut ring = CpuRing::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
-        describe::describe(site(), scratch, &mut ring)?;
+        describe::describe::<HAS_RUNTIMES>(site(), scratch, &mut ring)?;
         if scratch.sample.count.key.kernel_leaf != 0 {
             scratch.sample.count.key.state = sampled_state(KernelTask::current().flags());
         }
         if HAS_RUNTIMES {
+            runtime::jit::walk(cpu, scratch, &mut ring)?;
             runtime::describe(cpu, scratch, &mut ring);
         }
         if describe::defer_to_user_space(state, scratch, &mut ring) {

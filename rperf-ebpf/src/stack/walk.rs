@@ -2,8 +2,9 @@
 
 use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, TaskInfo};
-use rperf_common::unwind::directory::{self, CodeMapping, EMPTY_TABLE, WAYS};
-use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::runtime::jit::Entry;
+use rperf_common::unwind::directory::{self, CodeMapping, JIT_TABLE, WAYS};
+use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::short::{Obstacle, ShortRule};
 use rperf_common::unwind::table::CHUNK_BLOCKS;
 use rperf_common::unwind::{self, Frame, NoMapping, Walk, WalkEnd, WalkOptions, method, table};
@@ -28,6 +29,8 @@ pub struct WalkState {
     /// The mapping that the walk is in, and the first block of its table.
     pub mapping: CodeMapping,
     table: u64,
+    /// An [`Entry`] as a number, once the walk has stopped at a JIT's code.
+    pub jit_entry: u64,
     pub mappings: RecentMappings,
     pub tree: VmaTree,
     rules: RecentRules<Rule, 128>,
@@ -39,13 +42,13 @@ pub struct WalkState {
 #[repr(C)]
 pub struct KernelWalker {
     pub frame: Frame,
-    window: Window,
+    pub window: Window,
     pub callers: WalkState,
 }
 
 impl KernelWalker {
-    /// Collects the callers of `self.frame`.
-    pub fn walk(&mut self, task: &TaskInfo, time: u64) {
+    /// Starts a walk from `self.frame`.
+    pub fn begin(&mut self, task: &TaskInfo, time: u64) {
         // The id includes the process and the leaf's page. So user space hears at once of each file
         // that samples hit, and can read its symbols before the file is overwritten.
         let leaf = self.frame.values[ARCHITECTURE.ip];
@@ -53,12 +56,16 @@ impl KernelWalker {
         self.window.clear();
         let callers = &mut self.callers;
         callers.stack.begin(mix(process, leaf >> 12), task.pid, leaf, time);
-        callers.tree.mm = KernelTask::current().mm();
+        (callers.tree.mm, callers.tree.process) = (KernelTask::current().mm(), process);
         callers.mappings.keep_only(mix(process, callers.tree.version(time)));
         callers.mapping.end = callers.mapping.start;
+    }
+
+    /// Collects the callers, up to the first in a JIT's code.
+    pub fn walk(&mut self) {
         if config!(reads_stacks) == 0 && config!(unwinding.method) != method::NONE {
-            let _ = callers.enter(leaf);
-            callers.stack.head.ending = WalkEnd::Waiting as u16;
+            let _ = self.callers.enter(self.frame.values[ARCHITECTURE.ip]);
+            self.callers.stack.head.ending = WalkEnd::Waiting as u16;
             return;
         }
         repeat(MAX_FRAMES as u32 + 1, self, advance);
@@ -69,13 +76,19 @@ impl KernelWalker {
     }
 }
 
-extern "C" fn advance(_: u32, walker: &mut &mut KernelWalker) -> u64 {
-    let KernelWalker { frame, window, callers } = walker;
-    let options = WalkOptions {
+#[inline(always)]
+pub fn options() -> WalkOptions {
+    WalkOptions {
         address_mask: config!(unwinding.address_mask),
         method: config!(unwinding.method),
         frames: config!(unwinding.frames),
-    };
+    }
+}
+
+#[inline(never)]
+pub extern "C" fn advance(_: u32, walker: &mut &mut KernelWalker) -> u64 {
+    let KernelWalker { frame, window, callers } = walker;
+    let options = options();
     match unwind::advance(frame, callers, window, &ARCHITECTURE, &options) {
         Ok(()) => {
             if options.method != method::FRAME_POINTERS && frame.is_by_rule() {
@@ -162,9 +175,18 @@ impl Walk<'static> for WalkState {
         if self.table == UNKNOWN {
             self.table = look_up(&mut self.mapping, self.stack.head.time);
         }
+        if self.table == JIT_TABLE.into() {
+            self.jit_entry = Entry::Generated as u64;
+            return None;
+        }
         let rule = self.cached_rule(u32::try_from(self.table).ok()?, address);
         // SAFETY: it is in a map, and a walk is done with one rule before it asks for the next.
-        Some(unsafe { &*core::ptr::from_ref(rule) })
+        let rule = unsafe { &*core::ptr::from_ref(rule) };
+        if rule.kind == kind::BUILTIN {
+            self.jit_entry = Entry::Builtin as u64;
+            return None;
+        }
+        Some(rule)
     }
 
     fn push(&mut self, address: u64) {
@@ -186,9 +208,6 @@ fn find_rule(start: u32, offset: u64) -> &'static Rule {
 #[inline(never)]
 fn look_up(mapping: &mut CodeMapping, time: u64) -> u64 {
     let key = mapping.file.key;
-    if key == 0 {
-        return EMPTY_TABLE.into();
-    }
     for way in 0..WAYS {
         let Some(entry) = DIRECTORY.get_ptr_mut(directory::first_entry(key) + way) else { break };
         // SAFETY: the entry is in the map. Others write its words too, but always whole.

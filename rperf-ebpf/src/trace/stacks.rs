@@ -41,30 +41,37 @@ fn alone(
 #[inline(always)]
 pub fn take(handler: &mut Handler, site: Site, has_runtimes: bool) -> Option<()> {
     handler.work.event.stack = bytemuck::zeroed();
-    alone(handler, |handler, state, scratch, ring| {
-        let now = now();
-        handler.work.event.stack_time = now;
-        // A user-space unwind will report the stack under this id.
-        let deferred_id = mix(handler.cpu.into(), now) | 1;
-        scratch.sample.count = Count {
-            samples: 0,
-            weight: deferred_id,
-            first: now,
-            last: now,
-            key: bytemuck::zeroed(),
-        };
-        describe::describe(site, scratch, ring)?;
-        if has_runtimes {
-            runtime::describe(handler.cpu, scratch, ring);
-        }
-        let is_deferred = describe::defer_to_user_space(state, scratch, ring);
-        handler.work.event.stack = if is_deferred {
-            CountKey::of_deferred_id(deferred_id)
-        } else {
-            scratch.sample.count.key
-        };
-        Ok(())
-    })
+    alone(
+        handler,
+        #[inline(always)]
+        |handler, state, scratch, ring| {
+            let now = now();
+            handler.work.event.stack_time = now;
+            // A user-space unwind will report the stack under this id.
+            let deferred_id = mix(handler.cpu.into(), now) | 1;
+            scratch.sample.count = Count {
+                samples: 0,
+                weight: deferred_id,
+                first: now,
+                last: now,
+                key: bytemuck::zeroed(),
+            };
+            if has_runtimes {
+                describe::describe::<true>(site, scratch, ring)?;
+                runtime::jit::walk(handler.cpu, scratch, ring)?;
+                runtime::describe(handler.cpu, scratch, ring);
+            } else {
+                describe::describe::<false>(site, scratch, ring)?;
+            }
+            let is_deferred = describe::defer_to_user_space(state, scratch, ring);
+            handler.work.event.stack = if is_deferred {
+                CountKey::of_deferred_id(deferred_id)
+            } else {
+                scratch.sample.count.key
+            };
+            Ok(())
+        },
+    )
 }
 
 /// Gives the event its task alone, in place of a stack.

@@ -36,6 +36,21 @@ impl CallChain {
         }
     }
 
+    /// The code of the outermost frame so far.
+    pub fn last_code(&self) -> Option<&Code> {
+        self.runs.last().map(|(code, _)| code)
+    }
+
+    /// Drops that frame.
+    pub fn pop(&mut self) {
+        self.offsets.pop();
+        let start = self.runs.iter().nth_back(1).map_or(0, |&(_, end)| end);
+        match self.runs.last_mut() {
+            Some((_, end)) if start < self.offsets.len() => *end = self.offsets.len(),
+            _ => drop(self.runs.pop()),
+        }
+    }
+
     /// Adds the frames of `other` at those depths.
     pub fn push_part(&mut self, other: &Self, Range { mut start, end }: Range<usize>) {
         let first = other.runs.partition_point(|&(_, after)| after <= start);

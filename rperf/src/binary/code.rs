@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use super::jit::Jit;
-use super::script::{Interpreter, ScriptFunction};
+use super::script::{Interpreter, JitFile, ScriptFunction};
 use crate::model::profile::Truncation;
 use crate::model::profile::missing::Missing;
 use crate::os::file::OpenFile;
@@ -54,6 +54,17 @@ impl Code {
         if let Self::File(file) = self { file.untrusted_owner() } else { None }
     }
 
+    pub fn jit(&self) -> Option<&Arc<JitFile>> {
+        if let Self::File(file) = self { file.jit.get()?.as_ref() } else { None }
+    }
+
+    /// The language whose runtime has its interpreter or its builtins at `offset`.
+    pub fn interpreted_at(&self, offset: u64) -> Option<&'static str> {
+        let jit =
+            || self.jit().filter(|it| it.builtins.get().is_some_and(|it| it.contains(&offset)));
+        self.interpreter().map(|it| it.language).or_else(|| Some(jit()?.language))
+    }
+
     pub fn interpreter(&self) -> Option<&Interpreter> {
         if let Self::File(file) = self { file.interpreter.get().map(AsRef::as_ref) } else { None }
     }
@@ -82,11 +93,13 @@ pub struct CodeFile {
     pub opened: Option<OpenFile>,
     /// Set before its unwinding table is built, if it holds one.
     pub interpreter: OnceLock<Box<Interpreter>>,
+    /// Set then too, whether or not it holds one.
+    pub jit: OnceLock<Option<Arc<JitFile>>>,
 }
 
 impl CodeFile {
     pub fn new(path: PathBuf, opened: Option<OpenFile>) -> Arc<Self> {
-        Arc::new(Self { path, opened, interpreter: OnceLock::new() })
+        Arc::new(Self { path, opened, interpreter: OnceLock::new(), jit: OnceLock::new() })
     }
 
     pub fn untrusted_owner(&self) -> Option<u32> {

@@ -1,9 +1,11 @@
-//! Interpreters, and the functions that they run.
+//! Runtimes, and the functions that they run.
 
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use rperf_common::runtime::Runtime;
 
@@ -22,6 +24,20 @@ pub struct Interpreter {
     pub walk: Option<Runtime>,
 }
 
+/// What has been found out about a file that holds a runtime with a JIT.
+#[derive(Debug, Default)]
+pub struct JitFile {
+    pub language: &'static str,
+    /// What its language needs of the file, by name. Empty for a version that rperf does not know.
+    pub facts: HashMap<String, u64>,
+    /// The bytes of each of its bytecodes, if the file tells them.
+    pub bytecode_sizes: Vec<u8>,
+    /// Whether its own compiler has made a part of its code, which has no unwinding rules.
+    pub has_builtins: bool,
+    /// The offsets of that part. Set when its unwinding table is built.
+    pub builtins: OnceLock<Range<u64>>,
+}
+
 /// Equal functions of several processes are one.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct ScriptFunction {
@@ -31,7 +47,20 @@ pub struct ScriptFunction {
     pub file: String,
     /// Zero if it is not known.
     pub first_line: u32,
-    pub held: Held,
+    _held: Held,
+}
+
+impl ScriptFunction {
+    /// `None` if too many are held.
+    pub fn new(
+        language: &'static str,
+        name: String,
+        file: String,
+        first_line: u32,
+    ) -> Option<Arc<Self>> {
+        let held = Held::take(size_of::<Self>() + name.len() + file.len())?;
+        Some(Arc::new(Self { language, name, file, first_line, _held: held }))
+    }
 }
 
 /// A share of [`MOST_HELD`], until it is dropped.

@@ -9,6 +9,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::PAGE_SIZE;
 use rperf_common::runtime::{LONGEST_TEXT, Process};
 
+use super::proxy;
 use crate::base::units::Pid;
 
 /// The cache starts afresh when it has this many pages.
@@ -19,12 +20,17 @@ const LARGEST_DESCRIPTOR: u64 = 1024;
 
 pub type Page = [u8; PAGE_SIZE];
 
-/// Reads the page at `address`, which also faults it in.
-pub fn read_page(thread: Pid, address: u64) -> Option<Page> {
-    let (mut page, from) = ([0; PAGE_SIZE], RemoteIoVec { base: address as usize, len: PAGE_SIZE });
+/// Fills `into`, which also faults its pages in.
+pub fn read(thread: Pid, address: u64, into: &mut [u8]) -> Option<()> {
+    let from = RemoteIoVec { base: address as usize, len: into.len() };
     let thread = nix::unistd::Pid::from_raw(thread.0.cast_signed());
-    let length = process_vm_readv(thread, &mut [IoSliceMut::new(&mut page)], &[from]).ok()?;
-    (length == PAGE_SIZE).then_some(page)
+    let length = process_vm_readv(thread, &mut [IoSliceMut::new(into)], &[from]).ok()?;
+    (length == from.len).then_some(())
+}
+
+pub fn read_page(thread: Pid, address: u64) -> Option<Page> {
+    let mut page = [0; PAGE_SIZE];
+    read(thread, address, &mut page).map(|()| page)
 }
 
 /// `None` if it could not be read.
@@ -40,6 +46,7 @@ pub struct CachedProcess<'a> {
     pub pid: Pid,
     /// The thread that they are read through, since the first may have exited.
     pub tid: Pid,
+    pub untrusted_owner: Option<u32>,
 }
 
 impl CachedProcess<'_> {
@@ -48,14 +55,17 @@ impl CachedProcess<'_> {
         self.copy(address, bytemuck::bytes_of_mut(&mut word)).map(|()| word)
     }
 
-    fn copy(&self, mut address: u64, mut into: &mut [u8]) -> Option<()> {
+    pub fn copy(&self, mut address: u64, mut into: &mut [u8]) -> Option<()> {
         let mut pages = self.cache.0.borrow_mut();
         if pages.len() >= MOST_PAGES {
             pages.clear();
         }
         while !into.is_empty() {
             let start = address & !(PAGE_SIZE as u64 - 1);
-            let read = || read_page(self.tid, start).map(Box::new);
+            let (pid, tid) = (self.pid, self.tid);
+            let read =
+                move || read_page(tid, start).or_else(|| read_page(pid, start)).map(Box::new);
+            let read = || proxy::run(self.untrusted_owner, read).flatten();
             let page = pages.entry((self.pid, start)).or_insert_with(read).as_ref()?;
             let bytes = &page[(address - start) as usize..];
             let part = into.split_off_mut(..bytes.len().min(into.len()))?;

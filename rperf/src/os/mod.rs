@@ -17,6 +17,7 @@ pub mod memory;
 pub mod mounts;
 pub mod perf_event;
 pub mod proc;
+pub mod proxy;
 pub mod ring;
 pub mod shared_array;
 pub mod signals;

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 use nix::unistd::geteuid;
 use rustix::fs::{AtFlags, StatxFlags, statx};
 
+use crate::base::units::Pid;
+
 /// A pseudo-uid for a container's root, who is not trusted as the machine's root is.
 const FOREIGN_ROOT: u32 = u32::MAX;
 
@@ -42,6 +44,16 @@ pub fn untrusted_owner_of(file: &File, metadata: &Metadata) -> Option<u32> {
     match metadata.uid() {
         0 if is_foreign => Some(FOREIGN_ROOT),
         owner => (is_foreign || !is_trusted(owner)).then_some(owner),
+    }
+}
+
+/// The user of a process, unless rperf trusts them.
+pub fn untrusted_owner_of_process(pid: Pid) -> Option<u32> {
+    let mounts = |process: &str| fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
+    // The folder has the process's user even where its files are root's.
+    match fs::metadata(format!("/proc/{pid}")).map_or(0, |it| it.uid()) {
+        0 if mounts(&pid.to_string()) != mounts("self") => Some(FOREIGN_ROOT),
+        owner => (!is_trusted(owner)).then_some(owner),
     }
 }
 

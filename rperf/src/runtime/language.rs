@@ -2,11 +2,16 @@
 
 use super::build::Build;
 use super::function::{Lines, Texts};
+use super::peek::Peek;
+use super::unit::{Described, Undescribed};
 use crate::binary::elf::exports::Exports;
+use crate::binary::script::JitFile;
 
 pub struct Language {
     /// How rperf walks its frames, if it does.
     pub frames: Option<Frames>,
+    /// The same for a runtime whose frames lie on the native stack.
+    pub jit: Option<Jit>,
     /// Prefixes of the file names of a runtime that has a JIT.
     pub jit_modules: &'static [&'static str],
     /// The interpreter's main native function, and the prefix of the language's functions in a perf
@@ -37,11 +42,29 @@ pub struct Frames {
     pub switcher: Option<&'static str>,
 }
 
+pub struct Jit {
+    /// As its users write it.
+    pub name: &'static str,
+    /// The [`rperf_common::runtime::jit::JitRuntime::language`] whose rules pass its frames.
+    pub id: u64,
+    /// The runtime and its versions, for `doctor`.
+    pub versions: &'static str,
+    /// The usual names of its programs and libraries, up to the first dot.
+    pub files: &'static [&'static str],
+    /// A variable that every build of the runtime defines.
+    pub marker: &'static str,
+    /// Reads a file that defines the marker.
+    pub examine: fn(&Exports) -> Option<JitFile>,
+    /// Reads a process in which the file's offset zero has that address.
+    pub describe: fn(&JitFile, u64, Peek) -> Result<Described, Undescribed>,
+}
+
 impl Language {
     /// A language that has no use for perf maps.
     pub const fn walked(frames: Frames) -> Self {
         Self {
             frames: Some(frames),
+            jit: None,
             jit_modules: &[],
             interpreter: None,
             hint_for_names: "",

@@ -1,6 +1,6 @@
 //! The list of languages.
 
-use super::language::{Frames, Language};
+use super::language::{Frames, Jit, Language};
 use super::{java, node, perl, php, python, ruby};
 
 /// The first that matches a profile gives the hint for JIT code.
@@ -20,4 +20,9 @@ pub fn walked() -> impl Iterator<Item = &'static Frames> {
 
 pub fn by_id(id: u64) -> Option<&'static Frames> {
     walked().find(|frames| frames.id == id)
+}
+
+/// Those whose frames lie on the native stack.
+pub fn jits() -> impl Iterator<Item = &'static Jit> {
+    ALL.iter().filter_map(|language| language.jit.as_ref())
 }

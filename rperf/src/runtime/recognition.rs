@@ -1,4 +1,4 @@
-//! Knows an interpreter by what is in its file.
+//! Knows a runtime by what is in its file.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -10,12 +10,12 @@ use rperf_common::runtime::Runtime;
 
 use super::build::{self, Offsets, Walk};
 use super::language::Frames;
-use super::list::walked;
+use super::list::{jits, walked};
 use crate::base::text::printable;
 use crate::binary::code::CodeFile;
 use crate::binary::disassembly::instruction_set;
 use crate::binary::elf::exports::Exports;
-use crate::binary::script::Interpreter;
+use crate::binary::script::{Interpreter, JitFile};
 use crate::binary::unwind::function_ranges;
 use crate::model::profile::is_named_after;
 use crate::os::budget;
@@ -24,33 +24,54 @@ use crate::os::file::{FileReader, Kept, OpenFile};
 /// The kernel reads no more of a script's first line.
 const LONGEST_SHEBANG: u64 = 256;
 
-/// Sets the file's [`CodeFile::interpreter`] if it holds one.
-pub fn recognise(file: &CodeFile) {
-    let Some(opened) = file.opened.as_ref().filter(|_| file.interpreter.get().is_none()) else {
-        return;
-    };
-    let found = budget::charge_to(file.untrusted_owner(), || examine(opened)).flatten();
-    if let Some(interpreter) = found.filter(|_| opened.kept() >= Kept::Symbols) {
-        let version = if interpreter.walk.is_some() { "" } else { ", in an unknown version" };
-        let path = file.path.to_string_lossy();
-        debug!("{} is {}{version}", printable(&path), interpreter.language);
-        // The other builder of tables may have been quicker.
-        let _ = file.interpreter.set(Box::new(interpreter));
-    }
+enum Found {
+    Interpreter(Box<Interpreter>),
+    Jit(JitFile),
 }
 
-fn examine(opened: &OpenFile) -> Option<Interpreter> {
+/// Sets the file's [`CodeFile::jit`], and its [`CodeFile::interpreter`] if it holds one.
+pub fn recognise(file: &CodeFile) {
+    // The other builder of tables may be at it too.
+    file.jit.get_or_init(|| {
+        let opened = file.opened.as_ref()?;
+        let found = budget::charge_to(file.untrusted_owner(), || examine(opened))??;
+        let tell = |language: &str, is_known: bool| {
+            let version = if is_known { "" } else { ", in an unknown version" };
+            debug!("{} is {language}{version}", printable(&file.path.to_string_lossy()));
+        };
+        match Some(found).filter(|_| opened.kept() >= Kept::Symbols)? {
+            Found::Interpreter(interpreter) => {
+                tell(interpreter.language, interpreter.walk.is_some());
+                file.interpreter.get_or_init(|| interpreter);
+                None
+            }
+            Found::Jit(jit) => {
+                tell(jit.language, !jit.facts.is_empty());
+                Some(jit.into())
+            }
+        }
+    });
+}
+
+fn examine(opened: &OpenFile) -> Option<Found> {
     let data = FileReader::cached(&opened.file);
     let file = Exports::read(&opened.file, &data)?;
     instruction_set(file.headers.machine)?;
-    let markers: Vec<&str> = walked().map(|frames| frames.marker).collect();
-    let frames = walked().nth(file.mentioned(&markers)?)?;
+    let markers = walked().map(|it| it.marker).chain(jits().map(|it| it.marker));
+    let index = file.mentioned(&markers.collect::<Vec<_>>())?;
+    let Some(frames) = walked().nth(index) else {
+        let jit = jits().nth(index - walked().count())?;
+        return Some(Found::Jit(JitFile {
+            language: jit.name,
+            ..(jit.examine)(&file).unwrap_or_default()
+        }));
+    };
     let build = (frames.examine)(&file)?;
-    Some(Interpreter {
+    Some(Found::Interpreter(Box::new(Interpreter {
         language: frames.name,
         loops: parts_of(&file, build.main_loop),
         walk: build.walk.and_then(|walk| describe(&file, frames, &walk)),
-    })
+    })))
 }
 
 /// The offsets of a function, and of the parts that the compiler has split off it as cold.
@@ -94,13 +115,15 @@ pub fn known_versions() -> Vec<String> {
     let line = |frames: &Frames| {
         format!("{} {}", frames.name, build::versions(frames.offsets).collect::<Vec<_>>().join(" "))
     };
-    walked().map(line).collect()
+    walked().map(line).chain(jits().map(|it| it.versions.to_owned())).collect()
 }
 
 /// Whether a file's name suggests an interpreter. That only gives rperf a head start.
 pub fn is_named_like_one(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
     walked().any(|frames| is_named_after(&name, frames.name))
+        || jits().any(|it| it.files.contains(&stem))
 }
 
 /// Whether a command is likely to run an interpreter, by its words or by its program's first line.

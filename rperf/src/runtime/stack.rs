@@ -25,9 +25,7 @@ impl Definition {
         let frames = list::by_id(texts.head.language)?;
         let (name, lines) = ((frames.name_function)(&texts), (frames.read_lines)(&texts));
         let name = if name.is_empty() { "[unnamed]".to_owned() } else { name };
-        let held = Held::take(size_of::<ScriptFunction>() + name.len() + texts.file.len())?;
-        let (language, file, first_line) = (frames.name, texts.file, texts.head.first_line);
-        let function = Arc::new(ScriptFunction { language, name, file, first_line, held });
+        let function = ScriptFunction::new(frames.name, name, texts.file, texts.head.first_line)?;
         Some((texts.head.id, Self { function, _held: Held::take(lines.size())?, lines }))
     }
 }

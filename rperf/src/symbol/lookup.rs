@@ -114,7 +114,7 @@ pub fn look_up<'a>(
         let name = Name::in_object(object, &path, offset);
         let (build_id, bias) = (object.build_id.as_str(), object.layout().bias());
         let role =
-            code.interpreter().map_or(Role::Native, |it| Role::Interpreter(it.language.into()));
+            code.interpreted_at(offset).map_or(Role::Native, |it| Role::Interpreter(it.into()));
         Symbolized {
             module: ModuleRef { path, build_id, is_kernel: false, bias, role },
             offset,

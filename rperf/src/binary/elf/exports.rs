@@ -1,5 +1,6 @@
 //! Finds a 64-bit file's symbols by name, and the GOT slots that lead to its variables.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -16,6 +17,11 @@ use crate::os::file::FileReader;
 
 /// A section is searched in pieces of this many bytes.
 const PIECE: usize = 128 << 10;
+
+const TABLES: [[&str; 2]; 2] = [[".dynsym", ".dynstr"], [".symtab", ".strtab"]];
+
+/// A symbol that is found by its prefix has no more bytes after that.
+const LONGEST_NAME: usize = 256;
 
 pub struct Exports<'a> {
     pub headers: ElfHeaders,
@@ -101,7 +107,7 @@ impl<'a> Exports<'a> {
 
     /// The link-time addresses of a symbol that the file defines.
     pub fn symbol(&self, name: &str) -> Option<Range<u64>> {
-        [[".dynsym", ".dynstr"], [".symtab", ".strtab"]].into_iter().find_map(|[table, names]| {
+        TABLES.into_iter().find_map(|[table, names]| {
             let names: &[u8] = self.headers.entries(self.data, names)?;
             let is_it = |symbol: &&Sym64<Order>| {
                 let own = names.get(symbol.st_name(Order) as usize..).unwrap_or_default();
@@ -111,6 +117,22 @@ impl<'a> Exports<'a> {
             let symbol = self.headers.entries(self.data, table)?.iter().find(is_it)?;
             let start = symbol.st_value(Order);
             Some(start..start.checked_add(symbol.st_size(Order))?)
+        })
+    }
+
+    /// The rest of the name and the link-time address of each symbol that starts with `prefix`.
+    pub fn symbols_after(&self, prefix: &str) -> impl Iterator<Item = (&'a str, u64)> {
+        TABLES.into_iter().flat_map(move |[table, names]| {
+            let names: &[u8] = self.headers.entries(self.data, names).unwrap_or_default();
+            let symbols: &[Sym64<Order>] =
+                self.headers.entries(self.data, table).unwrap_or_default();
+            symbols.iter().filter(|it| !it.is_undefined(Order)).filter_map(move |symbol| {
+                let rest =
+                    names.get(symbol.st_name(Order) as usize..)?.strip_prefix(prefix.as_bytes())?;
+                let rest =
+                    CStr::from_bytes_until_nul(&rest[..rest.len().min(LONGEST_NAME)]).ok()?;
+                Some((rest.to_str().ok()?, symbol.st_value(Order)))
+            })
         })
     }
 

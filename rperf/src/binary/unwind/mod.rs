@@ -17,7 +17,7 @@ mod walk;
 
 use object::{ReadRef, elf};
 use rperf_common::unwind::architecture::{AARCH64, Architecture, X86_64};
-use rperf_common::unwind::rule::{NO_RULE, Rule};
+use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::table::{self, Block};
 
 use self::builder::TableBuilder;
@@ -27,7 +27,8 @@ use self::image::Image;
 pub use self::stack_copy::{Pages, StackCopy};
 pub use self::walk::{Walker, marker};
 use super::code::Code;
-use super::elf::own_vdso;
+use super::elf::{LoadSegments, own_vdso};
+use super::script::JitFile;
 use crate::os::budget;
 use crate::os::file::{FileReader, Kept};
 
@@ -48,10 +49,11 @@ impl UnwindTable {
 
     fn build(code: &Code) -> Result<Self, TableError> {
         match code {
-            Code::Vdso => Self::read(&own_vdso().ok_or("it cannot be read")?[..]),
+            Code::Vdso => Self::read(&own_vdso().ok_or("it cannot be read")?[..], None),
             Code::File(file) => {
                 let opened = file.opened.as_ref().ok_or("it cannot be opened")?;
-                let table = Self::read(&FileReader::cached(&opened.file));
+                let table =
+                    Self::read(&FileReader::cached(&opened.file), code.jit().map(AsRef::as_ref));
                 if opened.kept() >= Kept::Symbols {
                     table
                 } else {
@@ -67,7 +69,7 @@ impl UnwindTable {
             .unwrap_or(&NO_RULE)
     }
 
-    fn read<'a>(data: impl ReadRef<'a>) -> Result<Self, TableError> {
+    fn read<'a>(data: impl ReadRef<'a>, jit: Option<&JitFile>) -> Result<Self, TableError> {
         let image = Image::read(data)?;
         let architecture = match (image.headers.machine, image.headers.is_64) {
             (elf::EM_X86_64, true) => Some(&X86_64),
@@ -81,8 +83,26 @@ impl UnwindTable {
             if !go::add(&image, architecture, &mut builder)? {
                 cfi::add_debug_frame(&image, architecture, &mut builder)?;
             }
+            if let Some(jit) = jit.filter(|it| it.has_builtins) {
+                add_builtins(&image.layout, jit, &mut builder)?;
+            }
             inferred::add(&image, architecture, &mut builder)?;
         }
         Ok(Self { blocks: builder.pack()? })
     }
+}
+
+/// No symbol marks them in a stripped file, but they are by far its largest piece of code without rules.
+fn add_builtins(
+    layout: &LoadSegments,
+    jit: &JitFile,
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
+    let Some(gap) = builder.gaps().into_iter().max_by_key(|gap| gap.end - gap.start) else {
+        return Ok(());
+    };
+    if let Some(offsets) = layout.offsets_from(gap.start) {
+        jit.builtins.get_or_init(|| offsets.start..offsets.start + (gap.end - gap.start));
+    }
+    builder.fill(gap, Rule::of_kind(kind::BUILTIN))
 }

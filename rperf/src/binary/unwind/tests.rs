@@ -161,7 +161,7 @@ fn every_row_of_the_system_libraries_equals_gimlis_evaluation() {
         for name in [loader, "libc.so.6", "libstdc++.so.6"] {
             let file = table_cache(machine, name);
             let (table, image) =
-                (UnwindTable::read(&file[..]).unwrap(), Image::read(&file[..]).unwrap());
+                (UnwindTable::read(&file[..], None).unwrap(), Image::read(&file[..]).unwrap());
             let (mut rows, mut unsupported) = (0, 0);
             for_each_row(&file, architecture, |ip, function, expected| {
                 let rule = table.rule(image.layout.offsets_from(ip).unwrap().start);
@@ -192,7 +192,7 @@ fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
     inferred::add(&image, architecture, &mut builder).unwrap();
     let traced = UnwindTable { blocks: builder.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
-    let truth = UnwindTable::read(file).unwrap();
+    let truth = UnwindTable::read(file, None).unwrap();
     for_each_row(file, architecture, |ip, _, _| {
         let offset = image.layout.offsets_from(ip).unwrap().start;
         let (rule, right) = (traced.rule(offset), truth.rule(offset));
@@ -225,7 +225,7 @@ proptest! {
         for (place, byte) in damage {
             *place.get_mut(&mut bytes) = byte;
         }
-        if let Ok(table) = UnwindTable::read(&bytes[..]) {
+        if let Ok(table) = UnwindTable::read(&bytes[..], None) {
             prop_assert!(size_of_val(&table.blocks[..]) < 8 << 20);
             for offset in (0..bytes.len() as u64).step_by(16) {
                 prop_assert!(by_rule(table.rule(offset), NATIVE, offset) != Err(WalkEnd::Waiting));

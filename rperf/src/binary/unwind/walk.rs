@@ -1,7 +1,7 @@
 //! Walks a copy of a stack in user space.
 
 use rperf_common::unwind::architecture::Architecture;
-use rperf_common::unwind::rule::Rule;
+use rperf_common::unwind::rule::{Rule, kind};
 use rperf_common::unwind::{self, Frame, Memory, NoMapping, Walk, WalkEnd, WalkOptions};
 
 use super::UnwindTable;
@@ -14,6 +14,8 @@ pub struct Walker<'a, L, T> {
     pub table_of: T,
     pub architecture: &'a Architecture,
     pub options: &'a WalkOptions,
+    /// Whether code that may be a JIT's counts as lacking its table.
+    pub stops_at_jits: bool,
 }
 
 impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>> Walker<'a, L, T> {
@@ -54,7 +56,10 @@ impl<'a, L: Fn(u64) -> Option<Address>, T: Fn(&Code) -> Option<&'a UnwindTable>,
     }
 
     fn rule(&mut self, _: u64) -> Option<&'a Rule> {
-        Some((self.walker.table_of)(&self.entered.code)?.rule(self.entered.offset))
+        let rule = (self.walker.table_of)(&self.entered.code)?.rule(self.entered.offset);
+        let may_be_jit =
+            rule.kind == kind::BUILTIN || matches!(self.entered.code, Code::Anonymous(_));
+        (!(self.walker.stops_at_jits && may_be_jit)).then_some(rule)
     }
 
     fn push(&mut self, address: u64) {

@@ -6,6 +6,7 @@ use super::mappings::processes::{Followed, Processes};
 use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::Rings;
 use super::sample::{Located, Unfinished};
+use super::unwind::jits::Jits;
 use super::unwind::runtimes::RuntimeDirectory;
 use super::unwind::table_arena::TableArena;
 use crate::base::error::Result;
@@ -41,6 +42,9 @@ pub trait Engine {
 
     /// Called for each sideband record, in time order.
     fn see(&mut self, _time: Timestamp, _event: &SidebandEvent) {}
+
+    /// Reads the code that `read` has newly met in JITs, while it is still there.
+    fn read_units(&mut self, _jits: &mut Jits) {}
 
     /// Gives the samples whose user stacks are still to be walked.
     fn take_walks(

@@ -88,6 +88,8 @@ pub struct Unfinished {
     pub stack: StackCopy,
     /// The process's code at the time of the sample, however long the walk waits.
     pub space: Rc<AddressSpace>,
+    /// Identifies the process and its program, as the kernel's side does if there is one.
+    pub program: u64,
     /// If the thread may still be asleep with this stack.
     pub sleep: Option<Sleep>,
 }

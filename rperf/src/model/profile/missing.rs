@@ -19,9 +19,11 @@ pub enum Missing {
     Unnamed = 7,
     /// Without eBPF they are read after the sample, and the inner ones had changed of late.
     Unsteady = 8,
+    /// They are a virtual thread's, and were in the heap.
+    Unmounted = 9,
 }
 
-pub const MISSING_NAMES: [&str; 9] = [
+pub const MISSING_NAMES: [&str; 10] = [
     "not_yet",
     "unknown_version",
     "no_access",
@@ -31,4 +33,5 @@ pub const MISSING_NAMES: [&str; 9] = [
     "half_built",
     "unnamed",
     "unsteady",
+    "unmounted",
 ];

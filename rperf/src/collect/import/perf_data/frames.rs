@@ -126,7 +126,7 @@ impl Frames {
         loop {
             let (locate, table_of) =
                 (|address| space.user(address), |code: &Code| self.tables.get(code));
-            match (Walker { locate, table_of, architecture, options })
+            match (Walker { locate, table_of, architecture, options, stops_at_jits: false })
                 .walk(&mut frame, &stack, frames)
             {
                 Ok(ending) => break frames.extend(marker(ending)),

@@ -12,6 +12,7 @@ use rperf_common::unwind::WalkEnd;
 
 use super::aging::Aging;
 use super::scripts::Scripts;
+use super::units::Units;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
@@ -20,6 +21,7 @@ use crate::binary::unwind::marker;
 use crate::collect::sampling::mappings::processes::Processes;
 use crate::model::profile::{Thread, ThreadState};
 use crate::os::{cgroups, proc};
+use crate::runtime::jit::callers;
 
 struct Callers {
     /// Indices into [`Definitions::addresses`].
@@ -38,6 +40,7 @@ pub struct Definitions {
     /// The callers of all stacks, one stack after another and each innermost first.
     addresses: Vec<u64>,
     pub scripts: Scripts,
+    pub units: Units,
     cgroup_root: Option<PathBuf>,
     cgroup_paths: HashMap<u64, String>,
     /// The last thread that was asked for, since a CPU's samples come in runs of one task.
@@ -55,6 +58,7 @@ impl Definitions {
             callers,
             addresses: Vec::new(),
             scripts: Scripts::default(),
+            units: Units::default(),
             cgroup_root: cgroups::unified_root(),
             cgroup_paths,
             last_thread: Cell::new(None),
@@ -92,6 +96,7 @@ impl Definitions {
         self.tasks.make_stale();
         self.callers.make_stale();
         self.scripts.make_stale();
+        self.units.make_stale();
     }
 
     pub fn renew(&mut self, key: &CountKey) {
@@ -99,6 +104,8 @@ impl Definitions {
         self.callers.renew(key.kernel_callers);
         self.callers.renew(key.user_callers);
         self.scripts.renew(key.runtime_stack());
+        let own = self.callers.get(key.user_callers).map_or(0..0, |it| it.addresses.clone());
+        callers::ids(&self.addresses[own]).for_each(|id| self.units.renew(id));
     }
 
     pub fn drop_stale(&mut self) {
@@ -144,11 +151,12 @@ impl Definitions {
         let callers = with_callers.then(|| self.callers.get(head.id)).flatten();
         let callers = callers.map_or(&[][..], |callers| self.addresses_of(callers));
         let mut frames = CallChain::with_capacity(1 + callers.len());
-        processes.add_user_frames(
+        self.add_user_frames(
             Pid(head.pid),
             Timestamp(head.time),
             head.leaf,
             callers,
+            processes,
             &mut frames,
         );
         frames
@@ -179,14 +187,31 @@ impl Definitions {
         }
         let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
-        processes.add_user_frames(
+        self.add_user_frames(
             pid,
             first,
             key.user_leaf,
             self.addresses_of(callers),
+            processes,
             &mut frames,
         );
         Some((frames, callers.ending))
+    }
+
+    fn add_user_frames(
+        &self,
+        pid: Pid,
+        time: Timestamp,
+        leaf: u64,
+        callers: &[u64],
+        processes: &Processes,
+        frames: &mut CallChain,
+    ) {
+        let locate = |addresses: &[u64], frames: &mut CallChain| {
+            processes.add_user_frames(pid, time, addresses, frames);
+        };
+        locate(&[leaf], frames);
+        callers::add(callers, leaf, |id| self.units.get(id), locate, frames);
     }
 
     /// The thread of a task's id, in that state.

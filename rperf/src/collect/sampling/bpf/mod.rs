@@ -18,6 +18,7 @@ pub mod slowest;
 mod standby;
 pub mod tracer;
 mod twins;
+mod units;
 pub mod usercopy;
 
 use std::mem::take;
@@ -41,6 +42,7 @@ use super::mappings::processes::Processes;
 use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::{self, Rings};
 use super::sample::{Located, Unfinished};
+use super::unwind::jits::Jits;
 use super::{Sampling, streams};
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
@@ -209,6 +211,10 @@ impl Engine for Bpf {
 
     fn has_backlog(&self) -> bool {
         !self.sleepers.is_empty()
+    }
+
+    fn read_units(&mut self, jits: &mut Jits) {
+        self.resolver.records.definitions.units.read(jits);
     }
 
     fn take_walks(&mut self, processes: &mut Processes, _: &mut Collector) -> Vec<Unfinished> {

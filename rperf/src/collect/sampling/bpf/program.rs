@@ -18,6 +18,7 @@ use nix::unistd::chroot;
 use rperf_common::config::{Config, follow};
 use rperf_common::members;
 use rperf_common::runtime::Runtime;
+use rperf_common::runtime::jit::JitRuntime;
 use rperf_common::trace::plan::role;
 use rperf_common::trace::state::{CALL_SET_BITS, LEVELS};
 use rperf_common::unwind::directory::ENTRIES;
@@ -134,6 +135,7 @@ impl Program {
             .map_max_entries("CPUS", cpus)
             .map_max_entries("SCRATCH", size(has_stacks, cpus))
             .map_max_entries("RUNTIME_WALKS", size(allows_runtimes, cpus))
+            .map_max_entries("JIT_WALKS", size(allows_runtimes, cpus))
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
@@ -211,6 +213,7 @@ impl Program {
             let runtimes = shared(&ebpf, "RUNTIMES", Runtime::ENTRIES as usize)?;
             Ok(Loaded {
                 runtimes,
+                jits: shared(&ebpf, "JIT_RUNTIMES", JitRuntime::ENTRIES as usize)?,
                 cpus: CpuStates { states: shared(&ebpf, "CPUS", length)?, cpus },
             })
         }))

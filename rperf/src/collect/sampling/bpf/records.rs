@@ -51,6 +51,7 @@ impl Records {
                 self.definitions.scripts.define_stack(&head, frames);
             }
             kind::FUNCTION => self.definitions.scripts.define_function(record),
+            kind::UNIT => self.definitions.units.receive(split(record)?.0),
             kind::ABSENT => self.absent.fault_in(split(record)?.0),
             kind::ARGUMENTS => {
                 let ([_, program, length], words) = split::<[u64; 3]>(record)?;

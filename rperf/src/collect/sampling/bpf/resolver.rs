@@ -75,11 +75,12 @@ impl Resolver {
     pub fn take_walks(&mut self, processes: &mut Processes) -> Vec<Unfinished> {
         let requests = take(&mut self.records.unwind_requests);
         // A walk that stopped in anonymous memory may have met a file's code that was moved there.
-        for (_, record, _) in requests.iter().filter(|(_, it, _)| it.code.may_be_moved()) {
+        for (_, record, _) in requests.iter().filter(|(_, it, _)| it.code.is_anonymous()) {
             if let Some(pid) = self.records.process_of(&record.count.key) {
                 processes.see_anonymous(
                     pid,
                     record.code.start..record.code.end,
+                    record.code.may_be_moved(),
                     Timestamp(record.count.first),
                 );
             }
@@ -98,6 +99,7 @@ impl Resolver {
                 mapping: record.code,
                 stack,
                 space,
+                program: self.records.definitions.task(record.count.key.task)?.program(),
                 sleep,
             })
         });
@@ -126,7 +128,7 @@ impl Resolver {
             self.define_deferred(sample.ended(WalkEnd::Whole));
             return None;
         }
-        processes.add_user_frames(pid, time, leaf, &[], &mut sample.frames);
+        processes.add_user_frames(pid, time, &[leaf], &mut sample.frames);
         let stack = StackCopy::of_sleeper(Pid(task.tid), frame.values[NATIVE.sp]);
         let space = processes.space(pid, time).cloned().unwrap_or_default();
         Some(Unfinished {
@@ -135,6 +137,7 @@ impl Resolver {
             mapping: bytemuck::zeroed(),
             stack,
             space,
+            program: task.program(),
             sleep: Some(sleeper.sleep),
         })
     }

@@ -38,6 +38,8 @@ const TICK: Duration = Duration::from_millis(50);
 const SLOW_TICK: Duration = Duration::from_millis(250);
 /// How often the rings are read during a storm of new processes, or while a runtime is read without eBPF.
 const POLL: Duration = Duration::from_millis(2);
+/// And while a JIT keeps running code that is new to rperf.
+const UNIT_TICK: Duration = Duration::from_millis(10);
 /// How long the start may be delayed to read the mappings of running processes. The rest are read
 /// when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(100);
@@ -159,7 +161,8 @@ impl<E: Engine + ?Sized> Capture<E> {
     pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
         let is_everything = matches!(self.target.scope, Scope::Everything);
         let tick = if is_everything { SLOW_TICK } else { TICK };
-        let [mut ticks, mut jit_ticks, mut polls] = [tick, TICK, POLL].map(every);
+        let [mut ticks, mut jit_ticks, mut unit_ticks, mut polls] =
+            [tick, TICK, UNIT_TICK, POLL].map(every);
         let mut end = pin!(end);
         loop {
             tokio::select! {
@@ -174,6 +177,7 @@ impl<E: Engine + ?Sized> Capture<E> {
                     progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
+                _ = unit_ticks.tick(), if self.unwinder.jits.is_busy() => self.read(Drain::Rings),
                 _ = polls.tick(), if self.needs_polls() => self.poll(),
                 () = self.unwinder.table_cache.table_built() => self.add_walked(false),
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
@@ -210,7 +214,7 @@ impl<E: Engine + ?Sized> Capture<E> {
     fn drain(&mut self, now: Timestamp) {
         self.read(Drain::RingsAndCounts);
         self.processes.forget_before(now);
-        self.unwinder.table_cache.forget_unused();
+        self.unwinder.forget_unused(now);
         self.engine.forget_before(now);
     }
 
@@ -229,6 +233,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         // The sideband comes second, so that it has every mapping that a sample was taken in.
         let mut pids = self.engine.read(drain);
         pids.dedup();
+        self.engine.read_units(&mut self.unwinder.jits);
         self.read_sideband();
         self.discover(&pids);
         for walk in self.engine.take_walks(&mut self.processes, &mut self.collector) {

@@ -132,12 +132,18 @@ impl Processes {
 
     /// Notes that a sample found anonymous memory there. The kernel reports no `mremap`, so this
     /// may be the first sign of one.
-    pub fn see_anonymous(&mut self, pid: Pid, addresses: Range<u64>, time: Timestamp) {
+    pub fn see_anonymous(
+        &mut self,
+        pid: Pid,
+        addresses: Range<u64>,
+        is_likely_moved: bool,
+        time: Timestamp,
+    ) {
         let image = current(&mut self.images, pid).filter(|image| image.time.contains(&time));
         let Some(space) = image.and_then(|image| image.space.as_ref()) else { return };
         let is_known = |(_, placed): (_, &Placed)| matches!(placed.code, Code::Anonymous(_));
         if !space.within(addresses.clone()).any(is_known) {
-            self.map(pid, &Mapping::anonymous(pid, addresses), time, true);
+            self.map(pid, &Mapping::anonymous(pid, addresses), time, is_likely_moved);
         }
     }
 
@@ -145,19 +151,16 @@ impl Processes {
         self.images.get(&pid)?.iter().rev().find(|image| image.time.contains(&time))?.space.as_ref()
     }
 
-    /// Adds the file and offset of each address of a user stack at `time`, the leaf first.
+    /// Adds the file and offset of each of a process's `addresses` at `time`.
     pub fn add_user_frames(
         &self,
         pid: Pid,
         time: Timestamp,
-        leaf: u64,
-        callers: &[u64],
+        addresses: &[u64],
         chain: &mut CallChain,
     ) {
         let unknown = AddressSpace::default();
-        let space = self.space(pid, time).map_or(&unknown, |space| space);
-        locate_all(space, &[leaf], time, chain);
-        locate_all(space, callers, time, chain);
+        locate_all(self.space(pid, time).map_or(&unknown, |space| space), addresses, time, chain);
     }
 
     pub fn kernel_address(&self, address: u64, during: &RangeInclusive<Timestamp>) -> Address {

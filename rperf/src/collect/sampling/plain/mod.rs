@@ -167,7 +167,7 @@ impl Plain {
         }
         if let Some((frame, _)) = &user {
             let leaf = if frames.is_empty() { ip } else { frame.values[NATIVE.ip] };
-            processes.add_user_frames(pid, time, leaf, &[], &mut frames);
+            processes.add_user_frames(pid, time, &[leaf], &mut frames);
         }
         (Located::one(frames, time, thread, cpu, weight), user)
     }
@@ -232,6 +232,7 @@ impl Engine for Plain {
                         mapping: bytemuck::zeroed(),
                         stack,
                         space,
+                        program: pid.0.into(),
                         sleep: None,
                     });
                 }

@@ -14,6 +14,7 @@ use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::sample::{RuntimeFrames, Unfinished};
 use crate::model::profile::missing::Missing;
 use crate::os::memory::{CachedProcess, PageCache, thread_pointer};
+use crate::os::users;
 use crate::runtime::remote;
 use crate::runtime::stack::RuntimeStack;
 use crate::runtime::steady::SteadyFrames;
@@ -54,8 +55,15 @@ impl RemoteFrames {
     fn of_sleeper(&self, walk: &Unfinished, sleep: Sleep) -> Option<RuntimeStack> {
         let (runtime, thread) = describe(walk)?;
         let (pid, tid) = (walk.sample.thread.pid, walk.sample.thread.tid);
-        let (process, pointer) =
-            (CachedProcess { cache: &self.pages, pid, tid }, sleep.thread_pointer);
+        let (process, pointer) = (
+            CachedProcess {
+                cache: &self.pages,
+                pid,
+                tid,
+                untrusted_owner: users::untrusted_owner_of_process(pid),
+            },
+            sleep.thread_pointer,
+        );
         let stack = is_still(tid, sleep)
             .then(|| remote::walk(process, runtime, ThreadInfo { pointer, ..thread }));
         stack.filter(|_| is_still(tid, sleep))
@@ -73,7 +81,8 @@ impl RemoteFrames {
             if tasks.uid() != geteuid().as_raw() {
                 return None;
             }
-            let process = CachedProcess { cache: &PageCache::default(), pid, tid };
+            let process =
+                CachedProcess { cache: &PageCache::default(), pid, tid, untrusted_owner: None };
             // The folder has a link for each thread, and two more.
             let (pointer, is_alone) =
                 (thread_pointer(&process).unwrap_or(0), (tasks.nlink() == 3).into());

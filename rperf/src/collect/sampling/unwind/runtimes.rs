@@ -1,11 +1,13 @@
 //! Tells the kernel of the runtimes that have been recognised, once it has the programs that walk them.
 
-use std::mem::offset_of;
+use std::ops::Range;
 use std::panic::resume_unwind;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread::JoinHandle;
 
+use bytemuck::Pod;
 use log::{debug, warn};
+use rperf_common::runtime::jit::{self, JitRuntime};
 use rperf_common::runtime::{Runtime, slots_of};
 
 use crate::base::error::Result;
@@ -16,6 +18,7 @@ use crate::os::shared_array::SharedArray;
 /// What the kernel has once the programs are loaded.
 pub struct Loaded {
     pub runtimes: SharedArray<Runtime>,
+    pub jits: SharedArray<JitRuntime>,
     pub cpus: CpuStates,
 }
 
@@ -34,7 +37,7 @@ impl RuntimeDirectory {
     /// Starts to load the programs. With `wait`, it returns only once they are loaded.
     pub fn load(&mut self, wait: bool) {
         let fail = |error: crate::base::error::Error| {
-            warn!("{}, so the functions of interpreted languages have no names", error.message);
+            warn!("{}, so the kernel cannot walk the frames of other languages", error.message);
             Self::Absent
         };
         if matches!(self, Self::Unused(_))
@@ -58,19 +61,42 @@ impl RuntimeDirectory {
 
     /// Makes the kernel walk `runtime` in the processes that map the file of `key`, if it can.
     pub fn link(&self, key: u64, runtime: &Runtime) {
-        let Self::Ready(Loaded { runtimes, cpus }) = self else { return };
-        let key_of = |slot: u32| runtimes.field(slot as usize, offset_of!(Runtime, key));
-        if slots_of(key).any(|slot| key_of(slot).load(Relaxed) == key) {
-            return;
+        if let Self::Ready(Loaded { runtimes, cpus, .. }) = self {
+            put(runtimes, slots_of(key), key, &Runtime { key, ..*runtime }, cpus);
         }
-        let free = slots_of(key).find(|&slot| key_of(slot).load(Relaxed) == 0);
-        let slot = free.unwrap_or_else(|| {
-            let slot = fastrand::u32(slots_of(key));
-            // No file has this key, and a sample may be copying the runtime that was there.
-            key_of(slot).store(1, SeqCst);
-            cpus.wait_for_samples();
-            slot
-        });
-        runtimes.set(slot as usize, &Runtime { key, ..*runtime });
     }
+
+    /// Makes the kernel pass the frames of a process's JIT, if it can.
+    pub fn link_jit(&self, runtime: &JitRuntime) {
+        if let Self::Ready(Loaded { jits, cpus, .. }) = self {
+            put(jits, jit::slots_of(runtime.program), runtime.program, runtime, cpus);
+        }
+    }
+
+    /// Makes the kernel ask again when it next meets that process's JIT.
+    pub fn unlink_jit(&self, program: u64) {
+        let Self::Ready(Loaded { jits, cpus, .. }) = self else { return };
+        for slot in jit::slots_of(program) {
+            if jits.field(slot as usize, 0).compare_exchange(program, 0, SeqCst, Relaxed).is_ok() {
+                cpus.wait_for_samples();
+            }
+        }
+    }
+}
+
+/// Puts an element, whose first word is its `key`, into one of the `slots` unless it is there.
+fn put<T: Pod>(array: &SharedArray<T>, slots: Range<u32>, key: u64, element: &T, cpus: &CpuStates) {
+    let key_of = |slot: u32| array.field(slot as usize, 0);
+    if slots.clone().any(|slot| key_of(slot).load(Relaxed) == key) {
+        return;
+    }
+    let free = slots.clone().find(|&slot| key_of(slot).load(Relaxed) == 0);
+    let slot = free.unwrap_or_else(|| {
+        let slot = fastrand::u32(slots);
+        // Nothing has this key, and a sample may be copying the element that was there.
+        key_of(slot).store(1, SeqCst);
+        cpus.wait_for_samples();
+        slot
+    });
+    array.set(slot as usize, element);
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use log::debug;
-use rperf_common::unwind::directory::{self, EMPTY_TABLE};
+use rperf_common::unwind::directory::{self, EMPTY_TABLE, JIT_TABLE};
 use tokio::sync::Notify;
 
 use super::table_arena::TableArena;
@@ -44,8 +44,9 @@ struct CachedTable {
 pub struct TableCache {
     held: HashMap<Code, CachedTable>,
     requested: HashSet<Code>,
-    requests: Sender<Code>,
-    built_tables: Receiver<(Code, UnwindTable)>,
+    /// Each with whether it needs a table, and not only to be examined for a runtime.
+    requests: Sender<(Code, bool)>,
+    built_tables: Receiver<(Code, Option<UnwindTable>)>,
     doorbell: Arc<Notify>,
     /// `None` if the kernel unwinds nothing.
     arena: Option<TableArena>,
@@ -55,7 +56,7 @@ pub struct TableCache {
 
 impl TableCache {
     pub fn start(arena: Option<TableArena>) -> Result<Self> {
-        let (requests, wanted) = mpsc::channel::<Code>();
+        let (requests, wanted) = mpsc::channel::<(Code, bool)>();
         let (built, built_tables) = mpsc::channel();
         let doorbell = Arc::new(Notify::new());
         let wanted = Arc::new(Mutex::new(wanted));
@@ -65,9 +66,15 @@ impl TableCache {
                 // Until a table is built, each of its samples needs a costly user-space unwind.
                 let _boost = PriorityBoost::start();
                 let next = || wanted.lock().ok()?.recv().ok();
-                while let Some(code) = next() {
+                while let Some((code, needs_table)) = next() {
                     // A panic has been printed, and must cost only this file's table.
-                    let table = catch_unwind(|| build(&code)).unwrap_or_default();
+                    if let Code::File(file) = &code
+                        && catch_unwind(|| recognise(file)).is_err()
+                    {
+                        file.jit.get_or_init(|| None);
+                    }
+                    let table =
+                        needs_table.then(|| catch_unwind(|| build(&code)).unwrap_or_default());
                     // The send fails only if the capture has ended.
                     let _ = built.send((code, table));
                     bell.notify_one();
@@ -84,11 +91,11 @@ impl TableCache {
         Some(&held.table)
     }
 
-    /// Requests the table of `code`, unless it is being built.
-    pub fn request(&mut self, code: &Code) {
+    /// Has `code` examined for a runtime and perhaps its table built, unless either is under way.
+    pub fn request(&mut self, code: &Code, needs_table: bool) {
         if self.requested.insert(code.clone()) {
             self.requests
-                .send(code.clone())
+                .send((code.clone(), needs_table))
                 .expect("builders run for as long as they can get requests");
         }
     }
@@ -107,6 +114,7 @@ impl TableCache {
             self.built_tables.try_recv().ok()?
         };
         self.requested.remove(&code);
+        let Some(table) = table else { return Some(code) };
         let start = table.blocks.is_empty().then_some(EMPTY_TABLE);
         self.held
             .insert(code.clone(), CachedTable { table, start, used: now().into(), refused: 0 });
@@ -136,6 +144,11 @@ impl TableCache {
         } else if std::mem::replace(&mut held.refused, tick) == 0 {
             debug!("the table arena has no room for the table of {}", name(code));
         }
+    }
+
+    /// Makes the kernel hand the code of `key` to its process's JIT.
+    pub fn publish_jit(&self, key: u64) {
+        self.arena.iter().for_each(|arena| arena.link(key, JIT_TABLE, 0, now()));
     }
 
     pub fn forget_unused(&mut self) {
@@ -180,9 +193,6 @@ impl TableCache {
 
 fn build(code: &Code) -> UnwindTable {
     let started = Instant::now();
-    if let Code::File(file) = code {
-        recognise(file);
-    }
     match UnwindTable::of(code) {
         Ok(table) if table.blocks.is_empty() => table,
         Ok(table) => {

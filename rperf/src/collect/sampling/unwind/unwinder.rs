@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
+use rperf_common::runtime::jit::Entry;
 use rperf_common::unwind::directory::{CodeMapping, file_time};
-use rperf_common::unwind::{WalkEnd, WalkOptions};
+use rperf_common::unwind::{WalkEnd, WalkOptions, method};
 
+use super::jits::{Found, Jits};
 use super::remote::RemoteFrames;
 use super::runtimes::RuntimeDirectory;
 use super::table_cache::TableCache;
 use crate::base::threads::PriorityBoost;
+use crate::base::units::Timestamp;
 use crate::binary::address_space::locate;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, Walker};
@@ -23,6 +26,7 @@ pub struct Unwinder {
     pub table_cache: TableCache,
     pub runtimes: RuntimeDirectory,
     pub remote: RemoteFrames,
+    pub jits: Jits,
     options: WalkOptions,
     /// By the code whose table they wait for.
     waiting: HashMap<Code, Vec<Unfinished>>,
@@ -39,6 +43,7 @@ impl Unwinder {
             table_cache,
             runtimes,
             remote: RemoteFrames::default(),
+            jits: Jits::default(),
             options,
             waiting: HashMap::new(),
             waiting_bytes: 0,
@@ -47,31 +52,62 @@ impl Unwinder {
         }
     }
 
-    /// Walks on until the stack ends, or a table has to be built.
+    /// Walks on until the stack ends, or a file has to be read.
     pub fn resume(&mut self, mut walk: Unfinished) {
-        let time = walk.sample.time;
         self.publish(&walk);
         let depth = walk.frame.depth;
-        let walker = Walker {
-            locate: |address| locate(&walk.space, address, &(time..=time)),
-            table_of: |code: &Code| self.table_cache.get(code),
-            architecture: NATIVE,
-            options: &self.options,
-        };
-        let code = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
-            Err(code) if self.waiting_bytes <= MOST_WAITING => code,
+        let (code, needs_table) = match self.walk(&mut walk) {
+            Err(wanted) if self.waiting_bytes <= MOST_WAITING => wanted,
             Ok(WalkEnd::UnreadableMemory) if walk.stack.was_too_short() => {
                 return self.finish(walk, WalkEnd::TooDeep);
             }
             ended => return self.finish(walk, ended.unwrap_or(WalkEnd::Waiting)),
         };
         self.boost.get_or_insert_with(PriorityBoost::highest);
-        self.table_cache.request(&code);
+        self.table_cache.request(&code, needs_table);
         if walk.frame.depth != depth {
             walk.mapping.file.key = 0;
         }
         self.waiting_bytes += walk.stack.size;
         self.waiting.entry(code).or_default().push(walk);
+    }
+
+    /// Walks native code and a JIT's in turn. Fails with the code to wait for, and whether it needs its table.
+    fn walk(&mut self, walk: &mut Unfinished) -> Result<WalkEnd, (Code, bool)> {
+        let (time, mut stops_at_jits, mut has_jit) = (walk.sample.time, self.passes_jits(), false);
+        loop {
+            let walker = Walker {
+                locate: |address| locate(&walk.space, address, &(time..=time)),
+                table_of: |code: &Code| self.table_cache.get(code),
+                architecture: NATIVE,
+                options: &self.options,
+                stops_at_jits,
+            };
+            let entry = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
+                Ok(ending) => return Ok(ending),
+                Err(Code::Anonymous(_)) if stops_at_jits => Entry::Generated,
+                Err(code) if self.table_cache.get(&code).is_none() => return Err((code, true)),
+                Err(_) => Entry::Builtin,
+            };
+            if !has_jit {
+                match self.jits.find(walk) {
+                    Found::Jit(runtime) => {
+                        self.runtimes.load(false);
+                        self.runtimes.link_jit(runtime);
+                        has_jit = true;
+                    }
+                    Found::Unexamined(code) => return Err((code, false)),
+                    Found::Starting | Found::Nothing => stops_at_jits = false,
+                }
+            }
+            if has_jit && let Err(ending) = self.jits.walk(walk, entry, &self.options) {
+                return Ok(if walk.stack.was_too_short() { WalkEnd::TooDeep } else { ending });
+            }
+        }
+    }
+
+    fn passes_jits(&self) -> bool {
+        matches!(self.options.method, method::AUTO | method::TABLES)
     }
 
     /// Gives the kernel what it lacked for the code at which it stopped, if that is at hand.
@@ -87,6 +123,14 @@ impl Unwinder {
         if !is_same(mapping, site, &found) || runtime.is_some() && self.runtimes.is_loading() {
             return;
         }
+        if mapping.is_anonymous() && matches!(found.code, Code::Anonymous(_)) && self.passes_jits()
+        {
+            match self.jits.find(walk) {
+                Found::Jit(_) => return self.table_cache.publish_jit(mapping.file.key),
+                Found::Unexamined(_) | Found::Starting => return,
+                Found::Nothing => {}
+            }
+        }
         if let Some(runtime) = runtime.filter(|_| !mapping.may_be_moved()) {
             self.runtimes.link(mapping.file.key, runtime);
         }
@@ -97,6 +141,11 @@ impl Unwinder {
     fn finish(&mut self, mut walk: Unfinished, ending: WalkEnd) {
         self.remote.add_to(&mut walk);
         self.finished.push((walk.sample, ending));
+    }
+
+    pub fn forget_unused(&mut self, now: Timestamp) {
+        self.table_cache.forget_unused();
+        self.jits.sweep(now).into_iter().for_each(|program| self.runtimes.unlink_jit(program));
     }
 
     /// Whether the waiting stacks are near their limit.
@@ -113,6 +162,7 @@ impl Unwinder {
             }
         }
         self.remote.forget();
+        self.jits.forget_pages();
         self.boost.take_if(|_| self.waiting.is_empty());
     }
 }
@@ -137,7 +187,7 @@ fn is_same(mapping: &CodeMapping, site: u64, found: &Address) -> bool {
             own.opened.as_ref().is_some_and(|it| is_file(&it.metadata))
                 && found.offset == site.wrapping_sub(mapping.base)
         }
-        Code::Vdso => file.inode == 0,
+        Code::Vdso => file.inode == 0 && !mapping.is_anonymous(),
         _ => true,
     }
 }

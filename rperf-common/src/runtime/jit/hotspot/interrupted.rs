@@ -1,0 +1,257 @@
+//! Finds the caller of code that was interrupted, and may be building its frame or taking it down.
+
+use super::super::reader::Target;
+use super::super::stepper::{Step, Stepper};
+use super::{
+    BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in, by_size, is_in_code,
+    is_within,
+};
+
+/// Registers of x86-64, by their numbers in [`crate::unwind::architecture::X86_64`].
+const R13: usize = 5;
+const RBX: usize = 11;
+const RAX: usize = 13;
+
+/// So many bytes before an instruction are read. A prologue ends within them of making its frame.
+const BEFORE: u64 = 48;
+
+/// The most bytes of a method's locals, and of what an adapter adds to its caller's frame.
+const MOST_LOCALS: u64 = 64 << 10;
+
+/// The most bytes by which a frame pointer of the code's own lies beyond the size of its frame.
+const MOST_PUSHED: u64 = 1024;
+
+/// How much of its frame a function has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Built {
+    Nothing,
+    /// Only the return address and the caller's frame pointer.
+    Link,
+    /// All of its size, but the caller's frame pointer is still in its register.
+    Unsaved,
+    Whole,
+    /// Whatever lies below the frame pointer.
+    Chain,
+    /// An adapter has moved the stack pointer, and keeps its caller's in r13.
+    Adapted,
+}
+
+pub const fn bytecode_register<T: Target>() -> usize {
+    if T::ARCHITECTURE.link.is_some() { 22 } else { R13 }
+}
+
+/// The step, if the interpreter has yet to link its frame or has unlinked it.
+#[inline(never)]
+pub fn between_frames<T: Target>(stepper: &mut Stepper, target: T) -> Option<Step> {
+    let (sp, fp) = (stepper.at.sp, stepper.at.fp);
+    if let Some(link) = T::ARCHITECTURE.link {
+        // The frame is making a call, and what returns to it is not what was interrupted.
+        let link = stepper.registers[link];
+        let is_calling = !stepper.cover(target, fp.wrapping_add_signed(8 * LAST_SP), fp)
+            || stepper.frame_slot(LAST_SP) != 0;
+        return (is_calling && !is_within(stepper, address::INTERPRETER, link))
+            .then_some(Step::Lost);
+    }
+    if !stepper.cover(target, sp, sp.wrapping_add(32)) {
+        return Some(Step::Lost);
+    }
+    // Between two methods r13 has no bytecode, but the caller's stack pointer or the return address.
+    let held = stepper.registers[R13];
+    if held.wrapping_sub(sp) < MOST_LOCALS {
+        let (ip, fp) = if fp.wrapping_sub(sp) <= 16 {
+            (stepper.frame_slot(1), stepper.frame_slot(0))
+        } else if is_in_code(stepper, stepper.slot(sp)) {
+            (stepper.slot(sp), fp)
+        } else if stepper.slot(sp) == fp && is_in_code(stepper, stepper.slot(sp.wrapping_add(8))) {
+            (stepper.slot(sp.wrapping_add(8)), fp)
+        } else {
+            (stepper.registers[RAX], fp)
+        };
+        Some(to_code(stepper, ip, held, fp))
+    } else if is_in_code(stepper, held) {
+        Some(to_code(stepper, held, stepper.registers[RBX], fp))
+    } else {
+        // `pop r13`
+        (stepper.reader.word(target, stepper.at.ip) as u16 == 0x5D41)
+            .then(|| to_code(stepper, stepper.slot(sp), stepper.registers[RBX], fp))
+    }
+}
+
+#[inline(always)]
+fn to_code(stepper: &mut Stepper, ip: u64, sp: u64, fp: u64) -> Step {
+    if is_in_code(stepper, ip) && sp >= stepper.at.sp { stepper.up(ip, sp, fp) } else { Step::Lost }
+}
+
+/// The header of the blob in `block` must be loaded. Its whole frame has `size` bytes.
+#[inline(always)]
+pub fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Step {
+    let built = how_built(stepper, target, block, size);
+    let linked = stepper.at.fp.wrapping_sub(stepper.at.sp).wrapping_add(16);
+    let size = match built {
+        Built::Adapted => return adapted(stepper, target),
+        Built::Nothing | Built::Unsaved => {
+            return without_frame(stepper, target, if built == Built::Nothing { 0 } else { size });
+        }
+        Built::Link => 16,
+        Built::Chain => linked,
+        Built::Whole if by_size(stepper, target, size) == Step::Up => return Step::Up,
+        // A native method's wrapper pushes more, and keeps a frame pointer. Some instructions push a word.
+        Built::Whole if linked < size + 128 => linked,
+        Built::Whole => size + 8,
+    };
+    by_size(stepper, target, size)
+}
+
+#[inline(never)]
+fn how_built<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Built {
+    let reader = &mut stepper.reader;
+    let offset = (stepper.at.ip as u32).wrapping_sub(address_in(reader, block, BLOB_CODE));
+    let complete = i64::from((reader.get(BLOB_FRAME_COMPLETE) as u16).cast_signed());
+    let is_in_prologue = i64::from(offset) < complete;
+    let name = reader.get(BLOB_NAME);
+    reader.load(target, stepper.at.ip.wrapping_sub(BEFORE), BEFORE + 8);
+    match (T::ARCHITECTURE.link, is_in_prologue) {
+        _ if size == 0 => stub(stepper, target, name),
+        (None, true) => x86_prologue(stepper),
+        (None, false) => x86_body(stepper),
+        (Some(_), true) => arm64_prologue(stepper),
+        (Some(_), false) => arm64_body(stepper),
+    }
+}
+
+/// The frame pointer is the caller's, and the frame has `size` bytes with the return address, or none.
+#[inline(never)]
+fn without_frame<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Step {
+    if let Some(link) = T::ARCHITECTURE.link {
+        let sp = stepper.at.sp.wrapping_add(size);
+        return to_code(stepper, stepper.registers[link], sp, stepper.at.fp);
+    }
+    let top = stepper.at.sp.wrapping_add(size.max(8));
+    if !stepper.cover(target, top.wrapping_sub(8), top) {
+        return Step::Lost;
+    }
+    to_code(stepper, stepper.slot(top.wrapping_sub(8)), top, stepper.at.fp)
+}
+
+#[inline(never)]
+fn adapted(stepper: &mut Stepper, target: impl Target) -> Step {
+    let sp = stepper.at.sp;
+    if !stepper.cover(target, sp, sp.wrapping_add(8)) {
+        return Step::Lost;
+    }
+    let ip = if is_in_code(stepper, stepper.slot(sp)) {
+        stepper.slot(sp)
+    } else {
+        stepper.registers[RAX]
+    };
+    to_code(stepper, ip, stepper.registers[R13], stepper.at.fp)
+}
+
+/// For a blob that tells no size. The intrinsics link a frame, and the stubs that dispatch a call do not.
+#[inline(never)]
+fn stub<T: Target>(stepper: &mut Stepper, target: T, name: u64) -> Built {
+    let name = stepper.reader.word(target, name) as u32;
+    let (next, is_x86) = (stepper.reader.loaded(BEFORE), T::ARCHITECTURE.link.is_none());
+    let is_near = |address: u64| address.wrapping_sub(stepper.at.sp) < MOST_PUSHED;
+    let (is_outside, is_linking) = if is_x86 {
+        // `push rbp` or `ret`; `mov rbp, rsp`
+        (next as u8 == 0x55 || next as u8 == 0xC3, next & 0xFF_FFFF == 0xEC_8B48)
+    } else {
+        // The last is `mov x29, sp`.
+        (next as u32 == PUSH_LINK || next as u32 == RETURN, next as u32 == 0x9100_03FD)
+    };
+    match &name.to_le_bytes() {
+        b"Stub" if is_linking => Built::Link,
+        b"Stub" if !is_outside && is_near(stepper.at.fp) => Built::Chain,
+        b"I2C/" if is_x86 && is_near(stepper.registers[R13]) => Built::Adapted,
+        _ => Built::Nothing,
+    }
+}
+
+/// A prologue is `push rbp; sub rsp, N`, or `sub rsp, N; mov [rsp + N - 8], rbp`, between checks.
+#[inline(never)]
+fn x86_prologue(stepper: &Stepper) -> Built {
+    let (last, next) = (stepper.reader.loaded(BEFORE - 8), stepper.reader.loaded(BEFORE));
+    let is_subtraction = |code: u64| code & 0xFF_FDFF == 0xEC_8148;
+    if next as u32 & !0xC0_0000 == 0x242C_8948 {
+        return Built::Unsaved;
+    } else if is_subtraction(next) || next & 0xFF_FFFF == 0xEC_8B48 {
+        let has_pushed = last >> 56 == 0x55 || last >> 40 == 0xEC_8B48;
+        return if has_pushed { Built::Link } else { Built::Nothing };
+    }
+    let mut code = 0;
+    for &byte in bytemuck::bytes_of(&stepper.reader.words)[..BEFORE as usize].iter().rev() {
+        code = code << 8 | u64::from(byte);
+        if is_subtraction(code) {
+            return Built::Whole;
+        }
+    }
+    Built::Nothing
+}
+
+/// An epilogue is `add rsp, N; pop rbp`, a poll for a safepoint, and `ret`.
+#[inline(never)]
+fn x86_body(stepper: &Stepper) -> Built {
+    let (last, next) = (stepper.reader.loaded(BEFORE - 8), stepper.reader.loaded(BEFORE));
+    let has_popped = last >> 56 == 0x5D
+        && (last >> 24 & 0xFF_FFFF == 0xC4_8348 || last & 0xFF_FFFF == 0xC4_8148);
+    // `ret`, alone or after `ja` or `test`.
+    let is_returning = next as u8 == 0xC3
+        || next & 0xFF_0000_0000_FFFF == 0xC3_0000_0000_870F
+        || next as u32 == 0xC302_8541;
+    if has_popped || is_returning {
+        Built::Nothing
+    } else if next as u8 == 0x5D {
+        Built::Link
+    } else {
+        Built::Whole
+    }
+}
+
+/// `stp x29, x30, [sp, #-16]!`, `ldp x29, x30, [sp], #16` and `ret`.
+const PUSH_LINK: u32 = 0xA9BF_7BFD;
+const POP_LINK: u32 = 0xA8C1_7BFD;
+const RETURN: u32 = 0xD65F_03C0;
+
+/// The instruction that lies `back` before the next.
+#[inline(always)]
+fn instruction(stepper: &Stepper, back: u64) -> u32 {
+    stepper.reader.loaded(BEFORE - 4 * back) as u32
+}
+
+/// A prologue is `sub sp, sp, N; stp x29, x30, [sp, N - 16]`, or for a large frame the reverse.
+#[inline(never)]
+fn arm64_prologue(stepper: &Stepper) -> Built {
+    let is_store = |code: u32| code & 0xFFC0_7FFF == 0xA900_7BFD;
+    if is_store(instruction(stepper, 0)) {
+        return Built::Unsaved;
+    }
+    for back in 1..=BEFORE / 4 {
+        let code = instruction(stepper, back);
+        if is_store(code) || code & 0xFF00_03FF == 0xD100_03FF {
+            return Built::Whole;
+        } else if code == PUSH_LINK {
+            return Built::Link;
+        }
+    }
+    Built::Nothing
+}
+
+/// An epilogue is `ldp x29, x30, [sp, N - 16]; add sp, sp, N` or the reverse, a poll, and `ret`.
+#[inline(never)]
+fn arm64_body(stepper: &Stepper) -> Built {
+    if instruction(stepper, 0) == POP_LINK {
+        return Built::Link;
+    }
+    for back in 1..=4 {
+        let (code, before) = (instruction(stepper, back), instruction(stepper, back + 1));
+        if code == POP_LINK
+            || code & 0xFF00_03FF == 0x9100_03FF && before & 0xFFC0_7FFF == 0xA940_7BFD
+        {
+            return Built::Nothing;
+        } else if code == RETURN || code >> 26 == 0b101 {
+            break;
+        }
+    }
+    Built::Whole
+}

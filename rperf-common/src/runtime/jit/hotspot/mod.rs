@@ -1,0 +1,340 @@
+//! HotSpot. Its interpreter keeps a frame pointer. Any other code is a blob in one of the code
+//! heaps, whose header has the size of its frame.
+//!
+//! A position is the address of a bytecode or of an instruction.
+
+mod interrupted;
+
+use super::reader::{Reader, Target};
+use super::stepper::{Site, Step, Stepper, known};
+use super::unit::{position, special, tier};
+use crate::hash::mix;
+
+fields! {
+    SEGMENT_BITS,
+    BLOCK_SIZE,
+    BLOCK_IS_USED,
+    /// The bytes that hold all of the following. Their offsets are from the heap's block.
+    HEADER_BYTES,
+    BLOB_SIZE,
+    BLOB_NAME,
+    BLOB_HEADER_SIZE,
+    BLOB_FRAME_WORDS,
+    BLOB_FRAME_COMPLETE,
+    /// Nonzero if this and the handlers are offsets in the blob, and not addresses.
+    HAS_OFFSETS,
+    BLOB_CODE,
+    NMETHOD_SIZE,
+    NMETHOD_ID,
+    NMETHOD_DEOPT_HANDLER,
+    NMETHOD_HANDLE_DEOPT_HANDLER,
+    NMETHOD_ORIGINAL_PC,
+    METHOD_CONSTANTS,
+    CONSTANTS_POOL,
+    CONSTANTS_NAME,
+    POOL_CLASS,
+    POOL_SIZE,
+    CLASS_NAME,
+    SYMBOL_LENGTH,
+    SYMBOL_BODY,
+}
+
+/// The indices of [`super::JitRuntime::addresses`].
+pub mod address {
+    /// The start and the end of the interpreter's code.
+    pub const INTERPRETER: usize = 0;
+    /// Those of all heaps together.
+    pub const CODE: usize = 2;
+    /// Where Java returns to native code.
+    pub const CALL_STUB_RETURN: usize = 4;
+    /// The count of garbage collections.
+    pub const COLLECTIONS: usize = 5;
+    /// The head of the list of class loaders.
+    pub const LOADERS: usize = 6;
+    /// The start, the end and the segment map of each heap.
+    pub const HEAPS: usize = 7;
+    /// How many heaps there is room for.
+    pub const MOST_HEAPS: usize = 3;
+}
+
+/// The words of an interpreted frame, from the frame pointer.
+const SENDER_SP: i64 = -1;
+const LAST_SP: i64 = -2;
+const METHOD: i64 = -3;
+
+const fn bytecode_slot<T: Target>() -> i64 {
+    if T::ARCHITECTURE.link.is_some() { -9 } else { -8 }
+}
+
+/// The words of a search: the next entry of a segment map to read, and the segment that it is for.
+const MAP_ENTRY: usize = 0;
+const SEGMENT: usize = 1;
+
+const FREE_SEGMENT: u64 = 0xFF;
+
+/// No segment is smaller, so addresses that differ only in these bits are in one blob.
+const SMALLEST_SEGMENT_BITS: u32 = 6;
+
+/// A method's bytecode ends within this distance of its `ConstMethod`.
+const LONGEST_METHOD: u64 = (64 << 10) + 256;
+
+/// Not every collector counts its collections, so a method is looked at afresh after 34 ms at most.
+const EPOCH_BITS: u32 = 25;
+
+/// The word of [`Reader::found`] that is a method's `ConstMethod`.
+const CONSTANTS: usize = 0;
+
+#[inline(always)]
+pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+    let site = stepper.at.site;
+    if is_within(stepper, address::INTERPRETER, site) {
+        interpreted(stepper, target)
+    } else if stepper.at.ip == stepper.reader.runtime.addresses[address::CALL_STUB_RETURN] {
+        stepper.at.callee = 0;
+        by_chain(stepper, target)
+    } else if is_within(stepper, address::CODE, site) {
+        in_heap(stepper, target)
+    } else {
+        stepper.at.callee = 0;
+        // Some library's own generated code.
+        if stepper.at.entry == 0 { Step::Foreign } else { by_chain(stepper, target) }
+    }
+}
+
+#[inline(always)]
+fn is_within(stepper: &Stepper, range: usize, address: u64) -> bool {
+    let addresses = &stepper.reader.runtime.addresses;
+    address.wrapping_sub(addresses[range]) < addresses[range + 1].wrapping_sub(addresses[range])
+}
+
+#[inline(never)]
+fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+    if stepper.at.is_interrupted != 0
+        && let Some(step) = interrupted::between_frames(stepper, target)
+    {
+        return step;
+    }
+    let fp = stepper.at.fp;
+    if !stepper.cover(target, fp.wrapping_add_signed(8 * bytecode_slot::<T>()), fp.wrapping_add(16))
+        || !stepper.has_slot(SENDER_SP)
+    {
+        return Step::Lost;
+    }
+    if stepper.has_slot(bytecode_slot::<T>()) {
+        show_method(stepper, target);
+    }
+    stepper.at.callee = 1;
+    // An adapter may have moved a compiled caller's stack pointer.
+    let sp = stepper.frame_slot(SENDER_SP);
+    if sp < stepper.at.fp {
+        return Step::Lost;
+    }
+    stepper.up(stepper.frame_slot(1), sp, stepper.frame_slot(0))
+}
+
+#[inline(always)]
+fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
+    if stepper.at.epoch == 0 {
+        stepper.at.epoch =
+            mix(unloadings(&mut stepper.reader, target), stepper.at.time >> EPOCH_BITS);
+    }
+    let key = stepper.key(!stepper.frame_slot(METHOD));
+    if stepper.site(key).key != key || stepper.site(key).check != stepper.at.epoch {
+        let method = stepper.frame_slot(METHOD);
+        if !stamp_method(&mut stepper.reader, target, method) {
+            return stepper.show_special(special::UNREADABLE, position::IS_LEAF);
+        }
+        let id = stepper.identify(tier::INTERPRETED, stepper.frame_slot(METHOD), 0, 0);
+        *stepper.site(key) =
+            Site { key, code: stepper.reader.found[CONSTANTS], id, check: stepper.at.epoch };
+    }
+    // The frame has the bytecode of its last call.
+    let running = stepper.registers[interrupted::bytecode_register::<T>()];
+    let is_running = stepper.at.is_interrupted != 0
+        && running.wrapping_sub(stepper.site(key).code) < LONGEST_METHOD;
+    let bytecode = if is_running { running } else { stepper.frame_slot(bytecode_slot::<T>()) };
+    let id = stepper.site(key).id;
+    stepper.show(id, known(bytecode) | position::IS_LEAF);
+}
+
+/// Changes before the place of a method that has been on a stack can go to another.
+#[inline(always)]
+pub fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
+    let collections = reader.word(target, reader.runtime.addresses[address::COLLECTIONS]) as u32;
+    mix(collections.into(), reader.word(target, reader.runtime.addresses[address::LOADERS]))
+}
+
+/// Says whether it could be read. A class that replaces one of the same shape can have all its addresses, so its
+/// names count too.
+#[inline(never)]
+pub fn stamp_method(reader: &mut Reader, target: impl Target, method: u64) -> bool {
+    reader.status = 0;
+    reader.found[CONSTANTS] = reader.follow(target, method, METHOD_CONSTANTS);
+    reader.load(target, reader.found[CONSTANTS], reader.value(CONSTANTS_NAME) + 2);
+    let (pool, index) = (reader.get(CONSTANTS_POOL), reader.get_u16(CONSTANTS_NAME));
+    let name = reader.follow(target, pool.wrapping_add(8 * index), POOL_SIZE);
+    let class = reader.follow(target, pool, POOL_CLASS);
+    let class_name = reader.follow(target, class, CLASS_NAME);
+    reader.stamp = [mix(mix(mix(reader.found[CONSTANTS], class), name), class_name), 0];
+    if reader.status < 0 {
+        return false;
+    }
+    stamp_symbol(reader, target, name);
+    stamp_symbol(reader, target, class_name);
+    // The process may never have touched the names in its shared archive.
+    if core::mem::take(&mut reader.status) < 0 {
+        reader.stamp[1] = 0;
+    }
+    true
+}
+
+/// Generated names differ at their ends.
+#[inline(never)]
+fn stamp_symbol(reader: &mut Reader, target: impl Target, symbol: u64) {
+    let length = u64::from(reader.follow(target, symbol, SYMBOL_LENGTH) as u16);
+    let taken = length.min(32);
+    reader.words[..4].fill(0);
+    reader.load(target, symbol.wrapping_add(reader.value(SYMBOL_BODY) + length - taken), taken);
+    reader.stamp[1] =
+        reader.words[..4].iter().fold(reader.stamp[1] ^ length, |hash, &it| mix(hash, it));
+}
+
+/// Loads the header of a heap's block, and says whether that is in use.
+#[inline(always)]
+pub fn stamp_blob(reader: &mut Reader, target: impl Target, block: u64) -> bool {
+    reader.load(target, block, reader.value(HEADER_BYTES));
+    let id = if is_nmethod(reader) { reader.get_u32(NMETHOD_ID) } else { reader.get(BLOB_NAME) };
+    reader.stamp = [mix(mix(block, id), reader.get_u32(BLOB_SIZE)), 0];
+    reader.get(BLOCK_IS_USED) as u8 == 1
+}
+
+#[inline(always)]
+fn is_nmethod(reader: &Reader) -> bool {
+    reader.get_u16(BLOB_HEADER_SIZE) == reader.value(NMETHOD_SIZE)
+}
+
+/// The low half of an address in the loaded blob, which is in `block`.
+#[inline(always)]
+fn address_in(reader: &Reader, block: u64, field: super::Field) -> u32 {
+    let blob = block.wrapping_add(reader.value(BLOCK_SIZE));
+    reader.get(field).wrapping_add(blob.wrapping_mul(reader.value(HAS_OFFSETS))) as u32
+}
+
+#[inline(never)]
+fn in_heap<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+    let key = stepper.key(stepper.at.site >> SMALLEST_SEGMENT_BITS);
+    let is_searching = stepper.at.search[MAP_ENTRY] != 0;
+    if is_searching {
+        let back = u64::from(stepper.reader.word(target, stepper.at.search[MAP_ENTRY]) as u8);
+        if back == FREE_SEGMENT || stepper.reader.status < 0 {
+            return Step::Lost;
+        } else if back != 0 {
+            let bytes = back.wrapping_shl(stepper.reader.value(SEGMENT_BITS) as u32);
+            stepper.at.search[MAP_ENTRY] = stepper.at.search[MAP_ENTRY].wrapping_sub(back);
+            stepper.at.search[SEGMENT] = stepper.at.search[SEGMENT].wrapping_sub(bytes);
+            return Step::Again;
+        }
+        *stepper.site(key) = Site { key, code: stepper.at.search[SEGMENT], id: 0, check: 0 };
+    } else if stepper.site(key).key != key {
+        return begin_search(stepper);
+    }
+    let block = stepper.site(key).code;
+    let is_used = stamp_blob(&mut stepper.reader, target, block);
+    let check = stepper.reader.stamp[0] ^ stepper.at.time >> EPOCH_BITS;
+    if is_searching {
+        let size = stepper.reader.value(BLOCK_SIZE) + stepper.reader.get_u32(BLOB_SIZE);
+        if !is_used || stepper.at.site.wrapping_sub(block) >= size {
+            return Step::Lost;
+        }
+        let id = if is_nmethod(&stepper.reader) {
+            stepper.identify(tier::OPTIMISED, 0, block, 0)
+        } else {
+            0
+        };
+        *stepper.site(key) = Site { key, code: block, id, check };
+    } else if !is_used || stepper.site(key).check != check {
+        return begin_search(stepper);
+    }
+    let id = stepper.site(key).id;
+    in_blob(stepper, target, block, id)
+}
+
+/// Each byte of a heap's segment map leads back towards the first segment of its block.
+#[inline(always)]
+fn begin_search(stepper: &mut Stepper) -> Step {
+    let (runtime, site) = (&stepper.reader.runtime, stepper.at.site);
+    let bits = stepper.reader.value(SEGMENT_BITS) as u32;
+    for &[start, end, map] in runtime.addresses[address::HEAPS..].as_chunks::<3>().0 {
+        if site.wrapping_sub(start) < end.wrapping_sub(start) {
+            let index = site.wrapping_sub(start).wrapping_shr(bits);
+            stepper.at.search =
+                [map.wrapping_add(index), start.wrapping_add(index.wrapping_shl(bits))];
+            return Step::Again;
+        }
+    }
+    Step::Lost
+}
+
+/// The blob's header must be loaded. `id` is zero unless it is a method's.
+#[inline(always)]
+fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> Step {
+    let was_java = core::mem::replace(&mut stepper.at.callee, id);
+    if id != 0 {
+        stepper.show(id, stepper.at_instruction());
+        show_original_pc(stepper, target, block);
+    }
+    let words = stepper.reader.get_u32(BLOB_FRAME_WORDS) as u32;
+    let size = 8 * u64::from(words.cast_signed().max(0).cast_unsigned());
+    if stepper.at.is_interrupted != 0 {
+        interrupted::in_blob(stepper, target, block, size)
+    } else if size != 0 {
+        by_size(stepper, target, size)
+    } else {
+        // The only such stub that Java returns to thaws more of a virtual thread's frames.
+        if was_java != 0 && id == 0 {
+            stepper.show_special(special::UNMOUNTED, 0);
+        }
+        by_chain(stepper, target)
+    }
+}
+
+/// A frame that is to be deoptimised returns to a handler, and keeps its real return address.
+#[inline(never)]
+fn show_original_pc(stepper: &mut Stepper, target: impl Target, block: u64) {
+    let (reader, ip) = (&stepper.reader, stepper.at.ip as u32);
+    if stepper.at.is_interrupted == 0
+        && (ip == address_in(reader, block, NMETHOD_DEOPT_HANDLER)
+            || ip == address_in(reader, block, NMETHOD_HANDLE_DEOPT_HANDLER))
+    {
+        let place = stepper.at.sp.wrapping_add(reader.get_u32(NMETHOD_ORIGINAL_PC));
+        if stepper.cover(target, place, place.wrapping_add(8)) {
+            stepper.show(stepper.at.callee, known(stepper.slot(place)));
+        }
+    }
+}
+
+#[inline(never)]
+fn by_chain(stepper: &mut Stepper, target: impl Target) -> Step {
+    let link = stepper.at.fp;
+    let is_linked = link >= stepper.at.sp && stepper.cover(target, link, link.wrapping_add(16));
+    if is_linked { stepper.by_chain() } else { Step::Lost }
+}
+
+/// Steps over a frame that ends with the caller's frame pointer and the return address.
+#[inline(never)]
+fn by_size(stepper: &mut Stepper, target: impl Target, size: u64) -> Step {
+    let top = stepper.at.sp.wrapping_add(size);
+    if stepper.cover(target, top.wrapping_sub(16), top) {
+        let ip = stepper.slot(top.wrapping_sub(8));
+        if is_in_code(stepper, ip) {
+            return stepper.up(ip, top, stepper.slot(top.wrapping_sub(16)));
+        }
+    }
+    Step::Lost
+}
+
+/// A signed return address has its signature in the top bits.
+#[inline(always)]
+fn is_in_code(stepper: &Stepper, address: u64) -> bool {
+    is_within(stepper, address::CODE, address << 16 >> 16)
+}

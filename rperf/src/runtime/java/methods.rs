@@ -1,0 +1,94 @@
+//! Reads a method's name, its source file and its lines.
+
+use std::sync::Arc;
+
+use rperf_common::runtime::LONGEST_TEXT;
+
+use super::compressed::Stream;
+use super::tables::Tables;
+use crate::binary::script::{Held, ScriptFunction};
+use crate::runtime::peek::{Peek, field};
+
+pub const LANGUAGE: &str = "Java";
+
+const HAS_LINES: u16 = 1;
+
+/// No line takes more than eleven bytes, and nearly all take one.
+const MOST_LINE_BYTES: u64 = 64 << 10;
+
+pub struct Method {
+    pub function: Arc<ScriptFunction>,
+    /// The address of its bytecode, and its length.
+    pub bytecode: u64,
+    pub length: u32,
+    /// Each line after its first bytecode.
+    pub lines: Vec<(u32, u32)>,
+    _held: Held,
+}
+
+impl Method {
+    pub fn read(tables: &Tables, avoids_zero: bool, memory: Peek, method: u64) -> Option<Self> {
+        let follow = |address: u64, name: &str| memory.word(address, tables.get(name)?);
+        let (constants, size) =
+            (follow(method, "Method::_constMethod")?, tables.get("ConstMethod")?);
+        let head = memory.bytes(constants, size)?;
+        let short = |names: &[&str]| field::<u16>(&head, tables.any(names)?);
+        let pool: u64 = field(&head, tables.get("ConstMethod::_constants")?)?;
+        let class = follow(pool, "ConstantPool::_pool_holder")?;
+        let constant = |index: u16| {
+            symbol(tables, memory, follow(pool.wrapping_add(8 * u64::from(index)), "ConstantPool")?)
+        };
+        let class_name = symbol(tables, memory, follow(class, "Klass::_name")?)?;
+        let name = format!(
+            "{}.{}",
+            external(&class_name),
+            constant(short(&["ConstMethod::_name_index"])?)?
+        );
+        let source = follow(pool, "ConstantPool::_source_file_name_index")
+            .or_else(|| follow(class, "InstanceKlass::_source_file_name_index"))?
+            as u16;
+        let package = &class_name[..class_name.rfind('/').map_or(0, |slash| slash + 1)];
+        let file =
+            if source == 0 { String::new() } else { format!("{package}{}", constant(source)?) };
+
+        let length = short(&["ConstMethod::_code_size"])?;
+        let mut lines = Vec::new();
+        if short(&["ConstMethod::_flags", "ConstMethod::_flags._flags"])? & HAS_LINES != 0 {
+            let end =
+                8 * u64::from(field::<u32>(&head, tables.get("ConstMethod::_constMethod_size")?)?);
+            let start = size + u64::from(length);
+            let bytes = memory.bytes(
+                constants.wrapping_add(start),
+                end.checked_sub(start)?.min(MOST_LINE_BYTES),
+            )?;
+            lines = Stream { bytes: &bytes, avoids_zero }.lines();
+        }
+        let first_line = lines.iter().map(|&(_, line)| line).min().unwrap_or(0);
+        Some(Self {
+            function: ScriptFunction::new(LANGUAGE, name, file, first_line)?,
+            bytecode: constants.wrapping_add(size),
+            length: length.into(),
+            _held: Held::take(size_of::<Self>() + size_of_val(&*lines))?,
+            lines,
+        })
+    }
+
+    /// Zero if there is none.
+    pub fn line(&self, bytecode: u32) -> u32 {
+        let after = self.lines.partition_point(|&(start, _)| start <= bytecode);
+        after.checked_sub(1).map_or(0, |index| self.lines[index].1)
+    }
+}
+
+fn symbol(tables: &Tables, memory: Peek, address: u64) -> Option<String> {
+    let length = usize::from(memory.get::<u16>(address, tables.get("Symbol::_length")?)?);
+    let body = address.wrapping_add(tables.any(&["Symbol::_body", "Symbol::_body[0]"])?);
+    let text =
+        String::from_utf8_lossy(&memory.bytes(body, length.min(LONGEST_TEXT) as u64)?).into_owned();
+    Some(if length > LONGEST_TEXT { text + "…" } else { text })
+}
+
+/// A class's name as a stack trace has it. A hidden class's ends with an address.
+fn external(name: &str) -> String {
+    name.replace('/', ".").replace("+0x", "/0x")
+}
