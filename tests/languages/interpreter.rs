@@ -35,16 +35,29 @@ pub fn all() -> Vec<Interpreter> {
 impl Interpreter {
     pub fn new(command: String) -> Self {
         let program = command.split(' ').next().unwrap().rsplit('/').next().unwrap();
-        let all = [("python", "py"), ("ruby", "rb"), ("php", "php"), ("perl", "pl")];
+        let all = [
+            ("python", "py"),
+            ("ruby", "rb"),
+            ("php", "php"),
+            ("perl", "pl"),
+            ("java", ""),
+            ("node", "cjs"),
+        ];
         let (language, extension) =
             all.into_iter().find(|(it, _)| program.starts_with(it)).unwrap();
+        let language = if language == "node" { "javascript" } else { language };
         Self { command, language, extension }
     }
 
     /// The command line of one of the workloads.
     pub fn line(&self, mode: &str, seconds: f64) -> String {
         let work = if cfg!(feature = "guest") { "/workloads/work" } else { WORK };
-        format!("{} {work}.{} {mode} {seconds}", self.command, self.extension)
+        let work = if self.language == "java" {
+            "Work".to_owned()
+        } else {
+            format!("{work}.{}", self.extension)
+        };
+        format!("{} {work} {mode} {seconds}", self.command)
     }
 
     /// Starts a workload, and waits until it has written that it is ready to the file `told`.

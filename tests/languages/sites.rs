@@ -9,7 +9,7 @@ use crate::harness::{Folded, Lab, Report, Running};
 const SCRIPTS: &str = "$WORKLOADS/scripts";
 
 /// Starts a server, in whose line `$PORT` is a free port, and a client that keeps it busy.
-fn serve(lab: &Lab, server: &str) -> [Running; 2] {
+pub fn serve(lab: &Lab, server: &str) -> [Running; 2] {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let server = lab.start(&format!("{} > log 2>&1", server.replace("$PORT", &port.to_string())));
     let url = format!("http://127.0.0.1:{port}/");

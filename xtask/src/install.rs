@@ -164,6 +164,24 @@ pub fn new_python() -> Result<Option<PathBuf>> {
     own_or_condas("python3.15", &["-c", "import profiling"], "python=3.15")
 }
 
+/// A Java that has virtual threads. That module came with 22.
+pub fn new_java() -> Result<Option<PathBuf>> {
+    own_or_condas("java", &["--describe-module", "jdk.graal.compiler"], "openjdk=25")
+}
+
+/// The last TypeScript compiler that runs on Node.
+pub fn tsc_in_javascript() -> Result<PathBuf> {
+    let folder = target_dir().join("tools/typescript");
+    let tsc = folder.join("node_modules/typescript/bin/tsc");
+    if !tsc.exists() {
+        eprintln!("xtask: installing TypeScript 5 with npm into {}", folder.display());
+        run(Command::new("npm")
+            .args(["install", "--silent", "--no-audit", "typescript@5.9.3", "--prefix"])
+            .arg(&folder))?;
+    }
+    Ok(tsc)
+}
+
 /// `py-spy` or `rbspy`.
 pub fn peer(name: &str) -> Result<Option<PathBuf>> {
     own_or_condas(name, &["--version"], name)

@@ -146,7 +146,7 @@ pub fn prepare(
         tests.envs(variables.iter().map(|(name, value)| (name, value)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,PY_SPY,RBSPY,NGINX,PHP_FPM,INTERPRETERS,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,INTERPRETERS,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -200,6 +200,8 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
         ("PYTHON_WITH_PERF", install::python_with_perf()?),
         ("NEW_GO", install::new_go()?),
         ("NEW_PYTHON", install::new_python()?),
+        ("NEW_JAVA", install::new_java()?),
+        ("TSC", Some(install::tsc_in_javascript()?)),
         ("PY_SPY", install::peer("py-spy")?),
         ("RBSPY", install::peer("rbspy")?),
         ("PROMTOOL", Some(install::server("prometheus", "usr/bin/promtool", "--version")?)),
@@ -241,7 +243,7 @@ pub fn check() -> Result<()> {
             shell::run(Command::new("go").arg("vet").arg(workload))?;
         } else if let Some([linter, flag]) = script_linter(&workload) {
             shell::read(Command::new(linter).arg(flag).arg(workload))?;
-        } else if !workload.ends_with("Makefile") {
+        } else if !workload.ends_with("Makefile") && workload.extension() != Some("cjs".as_ref()) {
             shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).arg(workload))?;
         }
     }

@@ -17,8 +17,11 @@ pub trait Names: Send {
     /// `None` if the unit has gone since it ran, or is not what it should be.
     fn read(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit>;
 
-    /// Drops what it has cached.
-    fn forget(&mut self);
+    /// Called after each batch of units.
+    fn end_batch(&mut self) {}
+
+    /// Called now and then, to drop what it has cached.
+    fn forget(&mut self) {}
 }
 
 /// A process's runtime, but for its program.

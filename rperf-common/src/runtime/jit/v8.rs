@@ -52,7 +52,8 @@ const OFFSET: i64 = -5;
 
 const KIND_BUILTIN: u64 = 2;
 const KIND_REGEXP: u64 = 3;
-const KIND_MASK: u64 = 15;
+/// The bits of a `Code`'s flags that are its kind.
+pub const KIND_MASK: u64 = 15;
 
 /// Instructions start at a multiple of this.
 const ALIGNMENT: u64 = 32;
@@ -61,6 +62,8 @@ const ALIGNMENT: u64 = 32;
 const BUILTIN: u64 = 1;
 const UNSEARCHED: u64 = 2;
 const NO_OBJECT: u64 = 3;
+/// A copy of the interpreter's entry, which a perf map names after its function.
+const COPY: u64 = 4;
 
 /// The words of a search: the address that it goes back from, and whether it has ended.
 const NEXT: usize = 0;
@@ -93,10 +96,9 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
         return Step::Lost;
     }
     stepper.at.epoch = mix(stepper.at.time >> EPOCH_BITS, stepper.unit.tid.into());
-    if stepper.site(key).code == BUILTIN {
-        in_builtin(stepper, target)
-    } else {
-        in_generated(stepper, target, key)
+    match stepper.site(key).code {
+        code @ (BUILTIN | COPY) => in_builtin(stepper, target, code / COPY * position::IS_LEAF),
+        _ => in_generated(stepper, target, key),
     }
 }
 
@@ -108,7 +110,7 @@ fn has_closure(stepper: &Stepper) -> bool {
 
 /// The frame is that of an interpreted function, of a builtin, or of whatever has called this one.
 #[inline(never)]
-fn in_builtin<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+fn in_builtin<T: Target>(stepper: &mut Stepper, target: T, flags: u64) -> Step {
     let is_handled = core::mem::take(&mut stepper.at.callee) != 0;
     if !has_closure(stepper) {
         return stepper.by_chain();
@@ -147,7 +149,7 @@ fn in_builtin<T: Target>(stepper: &mut Stepper, target: T) -> Step {
         known(stepper.frame_slot(OFFSET) >> 32)
     };
     let id = stepper.site(key).id;
-    stepper.show(id, place);
+    stepper.show(id, place | flags);
     stepper.by_chain()
 }
 
@@ -224,8 +226,7 @@ fn examine<T: Target>(stepper: &mut Stepper, target: T, key: u64, check: u64) ->
         *stepper.site(key) = Site { key, code, id: 0, check: stepper.at.time >> 30 };
         return Step::Again;
     } else if kind == KIND_BUILTIN {
-        // A copy of the interpreter's entry.
-        stepper.site(key).code = BUILTIN;
+        stepper.site(key).code = COPY;
         return Step::Again;
     }
     stepper.at.callee = 0;

@@ -13,6 +13,9 @@ pub const LANGUAGE: &str = "Java";
 
 const HAS_LINES: u16 = 1;
 
+/// The tag `CONSTANT_Utf8`.
+const TEXT: u8 = 1;
+
 /// No line takes more than eleven bytes, and nearly all take one.
 const MOST_LINE_BYTES: u64 = 64 << 10;
 
@@ -35,21 +38,28 @@ impl Method {
         let short = |names: &[&str]| field::<u16>(&head, tables.any(names)?);
         let pool: u64 = field(&head, tables.get("ConstMethod::_constants")?)?;
         let class = follow(pool, "ConstantPool::_pool_holder")?;
-        let constant = |index: u16| {
-            symbol(tables, memory, follow(pool.wrapping_add(8 * u64::from(index)), "ConstantPool")?)
+        let constant = |pool: u64, index: u16| {
+            let tags = follow(pool, "ConstantPool::_tags")?;
+            // This also tells a method from other memory. An array's bytes follow its length.
+            let is_text = u32::from(index) < memory.get(tags, 0)?
+                && memory.get::<u8>(tags, 4 + u64::from(index))? == TEXT;
+            let slot = is_text.then(|| pool.wrapping_add(8 * u64::from(index)))?;
+            symbol(tables, memory, follow(slot, "ConstantPool")?)
         };
         let class_name = symbol(tables, memory, follow(class, "Klass::_name")?)?;
         let name = format!(
             "{}.{}",
             external(&class_name),
-            constant(short(&["ConstMethod::_name_index"])?)?
+            constant(pool, short(&["ConstMethod::_name_index"])?)?
         );
-        let source = follow(pool, "ConstantPool::_source_file_name_index")
-            .or_else(|| follow(class, "InstanceKlass::_source_file_name_index"))?
-            as u16;
+        // A method that the JVM has made up has a pool of its own, without the class's constants.
+        let own_pool = follow(class, "InstanceKlass::_constants")?;
+        let source = follow(own_pool, "ConstantPool::_source_file_name_index")
+            .or_else(|| follow(class, "InstanceKlass::_source_file_name_index"))?;
         let package = &class_name[..class_name.rfind('/').map_or(0, |slash| slash + 1)];
-        let file =
-            if source == 0 { String::new() } else { format!("{package}{}", constant(source)?) };
+        let file = constant(own_pool, source as u16)
+            .map(|name| format!("{package}{name}"))
+            .unwrap_or_default();
 
         let length = short(&["ConstMethod::_code_size"])?;
         let mut lines = Vec::new();

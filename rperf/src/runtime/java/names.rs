@@ -17,16 +17,18 @@ use crate::runtime::unit::{Described, Names, ScopeId, Undescribed, Unit};
 const OLDEST: u32 = 11;
 const NEWEST: u32 = 25;
 
-/// A `PcDesc` has four numbers: an offset in the code, and then that of its innermost scope.
+/// A `PcDesc` has four numbers: an offset in the code, and then that of its innermost scope. The last has no scope.
 const PC_DESCRIPTION: usize = 16;
+
+/// A safepoint's offset is that of the instruction that polls, which takes up to this many bytes.
+const POLL: u32 = 4;
 
 struct JavaNames {
     tables: Tables,
     reader: Box<Reader>,
     avoids_zero: bool,
-    /// By address, as long as [`hotspot::unloadings`] has this value.
+    /// By address. Every unit of a batch ran before the batch, so a method that it still has was there all along.
     methods: HashMap<u64, Arc<Method>>,
-    unloadings: u64,
 }
 
 /// The debug information of an `nmethod`.
@@ -50,14 +52,6 @@ pub fn describe(file: &JitFile, base: u64, memory: Peek) -> Result<Described, Un
 
 impl Names for JavaNames {
     fn read(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit> {
-        let unloadings = hotspot::unloadings(&mut self.reader, memory);
-        // A count of zero may be that of a collector that keeps none.
-        let counts = memory
-            .get::<u32>(self.reader.runtime.addresses[hotspot::address::COLLECTIONS], 0)?
-            != 0;
-        if std::mem::replace(&mut self.unloadings, unloadings) != unloadings || !counts {
-            self.forget();
-        }
         let unit = if record.tier == tier::INTERPRETED {
             self.interpreted(record.function, memory)
         } else {
@@ -71,13 +65,12 @@ impl Names for JavaNames {
         };
         let [first, second] = self.reader.stamp;
         if !is_there || record.stamp != [first, second] && record.stamp != [first, 0] {
-            self.forget();
             return None;
         }
         unit
     }
 
-    fn forget(&mut self) {
+    fn end_batch(&mut self) {
         self.methods = HashMap::default();
     }
 }
@@ -87,13 +80,7 @@ impl JavaNames {
         let version: u32 = memory.get(tables.get("Abstract_VM_Version::_vm_major_version")?, 0)?;
         let mut reader = tables.reader(memory).filter(|_| (OLDEST..=NEWEST).contains(&version))?;
         reader.runtime.addresses = tables.addresses(memory)?;
-        Some(Self {
-            tables,
-            reader,
-            avoids_zero: version >= 20,
-            methods: HashMap::default(),
-            unloadings: 0,
-        })
+        Some(Self { tables, reader, avoids_zero: version >= 20, methods: HashMap::default() })
     }
 
     fn method(&mut self, address: u64, memory: Peek) -> Option<Arc<Method>> {
@@ -125,12 +112,21 @@ impl JavaNames {
         // A position is the address after an instruction.
         let mut unit = Unit::new(Arc::clone(&outermost.function), compilation.code.wrapping_add(1));
         let mut scopes = Scopes::default();
-        for description in compilation.pcs.as_chunks::<PC_DESCRIPTION>().0 {
-            let [end, scope, ..]: [u32; 4] = bytemuck::must_cast(*description);
-            if scope != 0 {
-                let scope = self.scope(&compilation, scope, &mut scopes, &mut unit, memory)?;
-                unit.add_span(end, scope);
-            }
+        let all: Vec<[u32; 4]> = compilation
+            .pcs
+            .as_chunks::<PC_DESCRIPTION>()
+            .0
+            .iter()
+            .copied()
+            .map(bytemuck::must_cast)
+            .collect();
+        for pair in all.windows(2).filter(|pair| pair[0][1] != 0) {
+            let ([offset, scope, ..], [next, ..]) = (pair[0], pair[1]);
+            let scope = self.scope(&compilation, scope, &mut scopes, &mut unit, memory)?;
+            unit.add_span(
+                offset.saturating_add(POLL).min(next.saturating_sub(1)).max(offset),
+                scope,
+            );
         }
         Some(unit)
     }

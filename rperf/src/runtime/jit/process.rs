@@ -58,7 +58,9 @@ impl JitProcess {
                 };
                 names.read(record, Peek(&read))?.finished()
             });
-            Some(units.collect())
+            let units = units.collect();
+            names.end_batch();
+            Some(units)
         })?
     }
 

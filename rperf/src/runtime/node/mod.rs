@@ -3,6 +3,7 @@
 mod functions;
 mod heap;
 mod layout;
+mod maglev;
 mod names;
 mod positions;
 

@@ -9,6 +9,7 @@ use rperf_common::runtime::jit::{Reader, v8};
 use super::functions::{Function, Functions};
 use super::heap::Heap;
 use super::layout::Layout;
+use super::maglev;
 use super::positions::{SourcePosition, baseline_ends, source_positions};
 use crate::binary::script::JitFile;
 use crate::runtime::peek::{Peek, field};
@@ -172,7 +173,15 @@ fn optimised(
         .of_type(heap.field(code, "CODE_POSITIONS")?, "TYPE_BYTES")
         .and_then(|it| heap.bytes(it));
     let positions = source_positions(&table.unwrap_or_default());
-    for (end, position) in spans(&positions, heap.field(code, "CODE_LENGTH")? as u32) {
+    let length = heap.field(code, "CODE_LENGTH")? as u32;
+    let is_maglev =
+        heap.field(code, "CODE_FLAGS")? & v8::KIND_MASK == heap.layout.get("KIND_BASELINE") + 1;
+    let spans = if is_maglev && positions.is_empty() {
+        maglev::spans(heap, data, record.code, length).unwrap_or_default()
+    } else {
+        spans(&positions, length).collect()
+    };
+    for (end, position) in spans {
         let scope = scope_of(position, &calls, &mut unit)?;
         unit.add_span(end, scope);
     }

@@ -19,6 +19,10 @@ pub const LONGEST_LINE: usize = 400;
 /// Any process can claim any path for its script, so root shows only what every user may read.
 const ANYONE: u32 = u32::MAX;
 
+/// Where the usual build tools keep the sources of a JVM's languages.
+const SOURCE_FOLDERS: [&str; 5] =
+    ["src/main/java", "src/main/kotlin", "src/main/scala", "src/test/java", "src"];
+
 /// `places` gives the paths at which a file may be. A file newer than `built` is flagged.
 pub fn read(
     embedded: &EmbeddedCode,
@@ -38,7 +42,10 @@ pub fn add_to_script(annotation: &mut ScriptAnnotation, profile: &Profile, searc
     let places = |path: &Path| {
         let below_root =
             search.root.as_ref().map(|root| root.join(path.strip_prefix("/").unwrap_or(path)));
-        vec![below_root.unwrap_or_else(|| path.to_owned())]
+        // A class file has only its package and its file's name.
+        let in_projects =
+            SOURCE_FOLDERS.iter().filter(|_| path.is_relative()).map(|it| Path::new(it).join(path));
+        [below_root.unwrap_or_else(|| path.to_owned())].into_iter().chain(in_projects).collect()
     };
     annotation.sources =
         read_lines(wanted, Some(ANYONE), profile.header.started, places, str::trim_end);

@@ -3,7 +3,7 @@
 //!
 //! A position is the address of a bytecode or of an instruction.
 
-mod interrupted;
+mod irregular;
 
 use super::reader::{Reader, Target};
 use super::stepper::{Site, Step, Stepper, known};
@@ -110,7 +110,7 @@ fn is_within(stepper: &Stepper, range: usize, address: u64) -> bool {
 #[inline(never)]
 fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     if stepper.at.is_interrupted != 0
-        && let Some(step) = interrupted::between_frames(stepper, target)
+        && let Some(step) = irregular::between_frames(stepper, target)
     {
         return step;
     }
@@ -149,7 +149,7 @@ fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
             Site { key, code: stepper.reader.found[CONSTANTS], id, check: stepper.at.epoch };
     }
     // The frame has the bytecode of its last call.
-    let running = stepper.registers[interrupted::bytecode_register::<T>()];
+    let running = stepper.registers[irregular::bytecode_register::<T>()];
     let is_running = stepper.at.is_interrupted != 0
         && running.wrapping_sub(stepper.site(key).code) < LONGEST_METHOD;
     let bytecode = if is_running { running } else { stepper.frame_slot(bytecode_slot::<T>()) };
@@ -159,7 +159,7 @@ fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
 
 /// Changes before the place of a method that has been on a stack can go to another.
 #[inline(always)]
-pub fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
+fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
     let collections = reader.word(target, reader.runtime.addresses[address::COLLECTIONS]) as u32;
     mix(collections.into(), reader.word(target, reader.runtime.addresses[address::LOADERS]))
 }
@@ -285,17 +285,24 @@ fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> 
     }
     let words = stepper.reader.get_u32(BLOB_FRAME_WORDS) as u32;
     let size = 8 * u64::from(words.cast_signed().max(0).cast_unsigned());
-    if stepper.at.is_interrupted != 0 {
-        interrupted::in_blob(stepper, target, block, size)
-    } else if size != 0 {
+    if stepper.at.is_interrupted == 0 && size != 0 {
         by_size(stepper, target, size)
-    } else {
-        // The only such stub that Java returns to thaws more of a virtual thread's frames.
-        if was_java != 0 && id == 0 {
-            stepper.show_special(special::UNMOUNTED, 0);
-        }
+    } else if was_java == 0 || stepper.at.is_interrupted != 0 {
+        irregular::in_blob(stepper, target, block, size)
+    } else if is_thawing(&mut stepper.reader, target) {
+        stepper.show_special(special::UNMOUNTED, 0);
         by_chain(stepper, target)
+    } else {
+        Step::Lost
     }
+}
+
+/// Whether the loaded blob has the stub that a virtual thread returns to for more of its frames.
+#[inline(always)]
+fn is_thawing(reader: &mut Reader, target: impl Target) -> bool {
+    const BEFORE: u64 = "StubRoutines (".len() as u64;
+    reader.word(target, reader.get(BLOB_NAME).wrapping_add(BEFORE))
+        == u64::from_le_bytes(*b"continua")
 }
 
 /// A frame that is to be deoptimised returns to a handler, and keeps its real return address.
@@ -316,21 +323,49 @@ fn show_original_pc(stepper: &mut Stepper, target: impl Target, block: u64) {
 #[inline(never)]
 fn by_chain(stepper: &mut Stepper, target: impl Target) -> Step {
     let link = stepper.at.fp;
-    let is_linked = link >= stepper.at.sp && stepper.cover(target, link, link.wrapping_add(16));
-    if is_linked { stepper.by_chain() } else { Step::Lost }
+    if link < stepper.at.sp || !stepper.cover(target, link, link.wrapping_add(24)) {
+        return Step::Lost;
+    }
+    // On x86-64 the stub of a method's entry barrier pushes this before it links its frame.
+    if stepper.frame_slot(1) == u64::MAX {
+        return stepper.up(stepper.frame_slot(2), link.wrapping_add(24), stepper.frame_slot(0));
+    }
+    stepper.by_chain()
 }
 
-/// Steps over a frame that ends with the caller's frame pointer and the return address.
+/// Steps over a frame that ends with the caller's frame pointer and the return address. Its code may have pushed
+/// a word or two, around an instruction or a call that is not to Java.
 #[inline(never)]
 fn by_size(stepper: &mut Stepper, target: impl Target, size: u64) -> Step {
-    let top = stepper.at.sp.wrapping_add(size);
-    if stepper.cover(target, top.wrapping_sub(16), top) {
+    let mut top = stepper.at.sp.wrapping_add(size);
+    if !stepper.cover(target, top.wrapping_sub(16), top.wrapping_add(16)) {
+        return Step::Lost;
+    }
+    if !is_in_code(stepper, stepper.slot(top.wrapping_sub(8))) {
+        top = top.wrapping_add(if is_in_code(stepper, stepper.slot(top)) { 8 } else { 16 });
         let ip = stepper.slot(top.wrapping_sub(8));
-        if is_in_code(stepper, ip) {
-            return stepper.up(ip, top, stepper.slot(top.wrapping_sub(16)));
+        if !is_within(stepper, address::INTERPRETER, ip) && called_before(stepper, target, ip) == 0
+        {
+            return Step::Lost;
         }
     }
-    Step::Lost
+    stepper.up(stepper.slot(top.wrapping_sub(8)), top, stepper.slot(top.wrapping_sub(16)))
+}
+
+/// Where the direct call that ends at `address` in the code heaps leads, or zero if there is none.
+#[inline(always)]
+fn called_before<T: Target>(stepper: &mut Stepper, target: T, address: u64) -> u64 {
+    if !is_in_code(stepper, address) {
+        return 0;
+    }
+    let code = stepper.reader.word(target, address.wrapping_sub(8)).cast_signed();
+    match T::ARCHITECTURE.link {
+        None if code >> 24 & 0xFF == 0xE8 => address.wrapping_add_signed(code >> 32),
+        Some(_) if code.cast_unsigned() >> 58 == 0b10_0101 => {
+            address.wrapping_add_signed((code << 6 >> 38) * 4 - 4)
+        }
+        _ => 0,
+    }
 }
 
 /// A signed return address has its signature in the top bits.

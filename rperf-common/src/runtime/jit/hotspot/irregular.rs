@@ -1,10 +1,11 @@
-//! Finds the caller of code that was interrupted, and may be building its frame or taking it down.
+//! Finds the caller where the size of a frame does not tell: in a stub, or in code that was interrupted while
+//! it built its frame or took it down.
 
 use super::super::reader::Target;
 use super::super::stepper::{Step, Stepper};
 use super::{
-    BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in, by_size, is_in_code,
-    is_within,
+    BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in, by_chain, by_size,
+    called_before, is_in_code, is_within,
 };
 
 /// Registers of x86-64, by their numbers in [`crate::unwind::architecture::X86_64`].
@@ -18,8 +19,15 @@ const BEFORE: u64 = 48;
 /// The most bytes of a method's locals, and of what an adapter adds to its caller's frame.
 const MOST_LOCALS: u64 = 64 << 10;
 
-/// The most bytes by which a frame pointer of the code's own lies beyond the size of its frame.
-const MOST_PUSHED: u64 = 1024;
+/// A stub that saves every register takes three quarters of this.
+const LARGEST_STUB_FRAME: u64 = 4096;
+
+/// A stub that has no frame pushes no more words, with the return address.
+const MOST_PUSHES: u64 = 6;
+
+/// The words of [`super::Reader::found`] for a blob: the addresses of its name and of its code.
+const NAME: usize = 0;
+const START: usize = 1;
 
 /// How much of its frame a function has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +40,8 @@ enum Built {
     Whole,
     /// Whatever lies below the frame pointer.
     Chain,
-    /// An adapter has moved the stack pointer, and keeps its caller's in r13.
-    Adapted,
+    /// Nothing, but for a few words that have been pushed.
+    Pushed,
 }
 
 pub const fn bytecode_register<T: Target>() -> usize {
@@ -55,7 +63,7 @@ pub fn between_frames<T: Target>(stepper: &mut Stepper, target: T) -> Option<Ste
     if !stepper.cover(target, sp, sp.wrapping_add(32)) {
         return Some(Step::Lost);
     }
-    // Between two methods r13 has no bytecode, but the caller's stack pointer or the return address.
+    // In a call r13 has no bytecode, but the caller's stack pointer.
     let held = stepper.registers[R13];
     if held.wrapping_sub(sp) < MOST_LOCALS {
         let (ip, fp) = if fp.wrapping_sub(sp) <= 16 {
@@ -67,13 +75,16 @@ pub fn between_frames<T: Target>(stepper: &mut Stepper, target: T) -> Option<Ste
         } else {
             (stepper.registers[RAX], fp)
         };
-        Some(to_code(stepper, ip, held, fp))
-    } else if is_in_code(stepper, held) {
-        Some(to_code(stepper, held, stepper.registers[RBX], fp))
+        // It still has that when a compiled callee returns.
+        is_in_code(stepper, ip).then(|| stepper.up(ip, held, fp))
     } else {
-        // `pop r13`
-        (stepper.reader.word(target, stepper.at.ip) as u16 == 0x5D41)
-            .then(|| to_code(stepper, stepper.slot(sp), stepper.registers[RBX], fp))
+        // A return is `leave; pop r13; mov rsp, rbx; jmp r13`.
+        let ip = match stepper.reader.word(target, stepper.at.ip) as u32 {
+            0x8B48_5D41 => stepper.slot(sp),
+            code if code == 0x41E3_8B48 || code << 8 == 0xE5FF_4100 => held,
+            _ => return None,
+        };
+        Some(to_code(stepper, ip, stepper.registers[RBX], fp))
     }
 }
 
@@ -82,22 +93,16 @@ fn to_code(stepper: &mut Stepper, ip: u64, sp: u64, fp: u64) -> Step {
     if is_in_code(stepper, ip) && sp >= stepper.at.sp { stepper.up(ip, sp, fp) } else { Step::Lost }
 }
 
-/// The header of the blob in `block` must be loaded. Its whole frame has `size` bytes.
+/// The header of the blob in `block` must be loaded. It says that a whole frame has `size` bytes.
 #[inline(always)]
 pub fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Step {
-    let built = how_built(stepper, target, block, size);
-    let linked = stepper.at.fp.wrapping_sub(stepper.at.sp).wrapping_add(16);
-    let size = match built {
-        Built::Adapted => return adapted(stepper, target),
-        Built::Nothing | Built::Unsaved => {
-            return without_frame(stepper, target, if built == Built::Nothing { 0 } else { size });
-        }
+    let size = match how_built(stepper, target, block, size) {
+        Built::Nothing => return without_frame(stepper, target, 0),
+        Built::Unsaved => return without_frame(stepper, target, size),
+        Built::Pushed => return above_pushes(stepper, target),
+        Built::Chain => return by_chain(stepper, target),
         Built::Link => 16,
-        Built::Chain => linked,
-        Built::Whole if by_size(stepper, target, size) == Step::Up => return Step::Up,
-        // A native method's wrapper pushes more, and keeps a frame pointer. Some instructions push a word.
-        Built::Whole if linked < size + 128 => linked,
-        Built::Whole => size + 8,
+        Built::Whole => size,
     };
     by_size(stepper, target, size)
 }
@@ -108,10 +113,13 @@ fn how_built<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64)
     let offset = (stepper.at.ip as u32).wrapping_sub(address_in(reader, block, BLOB_CODE));
     let complete = i64::from((reader.get(BLOB_FRAME_COMPLETE) as u16).cast_signed());
     let is_in_prologue = i64::from(offset) < complete;
-    let name = reader.get(BLOB_NAME);
+    // A method's own frame has a size, and a stub of C2's says where its prologue ends.
+    let is_stub = size == 0 || complete < 0;
+    reader.found[NAME] = reader.get(BLOB_NAME);
+    reader.found[START] = stepper.at.ip.wrapping_sub(offset.into());
     reader.load(target, stepper.at.ip.wrapping_sub(BEFORE), BEFORE + 8);
     match (T::ARCHITECTURE.link, is_in_prologue) {
-        _ if size == 0 => stub(stepper, target, name),
+        _ if is_stub => stub(stepper, target, size),
         (None, true) => x86_prologue(stepper),
         (None, false) => x86_body(stepper),
         (Some(_), true) => arm64_prologue(stepper),
@@ -133,26 +141,39 @@ fn without_frame<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Step
     to_code(stepper, stepper.slot(top.wrapping_sub(8)), top, stepper.at.fp)
 }
 
+/// The return address is on top, or else above some words, where it must follow a call of this stub. The stub that
+/// unwinds an exception has that of a method.
 #[inline(never)]
-fn adapted(stepper: &mut Stepper, target: impl Target) -> Step {
-    let sp = stepper.at.sp;
-    if !stepper.cover(target, sp, sp.wrapping_add(8)) {
+fn above_pushes<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+    let (sp, start) = (stepper.at.sp, stepper.reader.found[START]);
+    if !stepper.cover(target, sp, sp.wrapping_add(8 * MOST_PUSHES)) {
         return Step::Lost;
     }
-    let ip = if is_in_code(stepper, stepper.slot(sp)) {
-        stepper.slot(sp)
-    } else {
-        stepper.registers[RAX]
-    };
-    to_code(stepper, ip, stepper.registers[R13], stepper.at.fp)
+    let mut place = sp;
+    for _ in 0..MOST_PUSHES {
+        if is_in_code(stepper, stepper.slot(place)) {
+            break;
+        }
+        place = place.wrapping_add(8);
+    }
+    if place != sp {
+        let called = called_before(stepper, target, stepper.slot(place));
+        if called == 0 || stepper.at.is_interrupted != 0 && called != start {
+            // Native code may have called it.
+            place = sp;
+        }
+    }
+    stepper.up(stepper.slot(place), place.wrapping_add(8), stepper.at.fp)
 }
 
-/// For a blob that tells no size. The intrinsics link a frame, and the stubs that dispatch a call do not.
+/// A stub links a frame if its blob starts that way, or is one of those that hold many routines.
 #[inline(never)]
-fn stub<T: Target>(stepper: &mut Stepper, target: T, name: u64) -> Built {
-    let name = stepper.reader.word(target, name) as u32;
-    let (next, is_x86) = (stepper.reader.loaded(BEFORE), T::ARCHITECTURE.link.is_none());
-    let is_near = |address: u64| address.wrapping_sub(stepper.at.sp) < MOST_PUSHED;
+fn stub<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Built {
+    let (reader, is_x86) = (&mut stepper.reader, T::ARCHITECTURE.link.is_none());
+    let is_linked = reader.word(target, reader.found[NAME]) as u32 == u32::from_le_bytes(*b"Stub")
+        || reader.word(target, reader.found[START]) as u32
+            == if is_x86 { 0xEC8B_4855 } else { PUSH_LINK };
+    let (next, is_interrupted) = (reader.loaded(BEFORE), stepper.at.is_interrupted != 0);
     let (is_outside, is_linking) = if is_x86 {
         // `push rbp` or `ret`; `mov rbp, rsp`
         (next as u8 == 0x55 || next as u8 == 0xC3, next & 0xFF_FFFF == 0xEC_8B48)
@@ -160,11 +181,18 @@ fn stub<T: Target>(stepper: &mut Stepper, target: T, name: u64) -> Built {
         // The last is `mov x29, sp`.
         (next as u32 == PUSH_LINK || next as u32 == RETURN, next as u32 == 0x9100_03FD)
     };
-    match &name.to_le_bytes() {
-        b"Stub" if is_linking => Built::Link,
-        b"Stub" if !is_outside && is_near(stepper.at.fp) => Built::Chain,
-        b"I2C/" if is_x86 && is_near(stepper.registers[R13]) => Built::Adapted,
-        _ => Built::Nothing,
+    if is_interrupted && is_outside {
+        Built::Nothing
+    } else if is_interrupted && is_linking {
+        Built::Link
+    } else if is_linked && stepper.at.fp.wrapping_sub(stepper.at.sp) < LARGEST_STUB_FRAME {
+        Built::Chain
+    } else if size != 0 {
+        Built::Whole
+    } else if is_x86 || !is_interrupted {
+        Built::Pushed
+    } else {
+        Built::Nothing
     }
 }
 
