@@ -8,9 +8,11 @@ use std::sync::{Arc, LazyLock};
 use clap::ValueEnum;
 
 use crate::base::error::Error;
+use crate::base::units::Timestamp;
 use crate::binary::code::{Code, CodeFile};
 use crate::binary::disassembly::{self, Syntax};
 use crate::binary::jit;
+use crate::binary::jit::dump::JitDump;
 use crate::binary::unwind::UnwindTable;
 use crate::cli::flags::duration;
 use crate::cli::flags::time_range::TimeRange;
@@ -115,7 +117,20 @@ fn elf(bytes: &[u8]) {
     }
 }
 
-/// What the kernel writes, and a JIT's map. The first byte chooses.
+fn jitdump(bytes: &[u8]) {
+    let memory =
+        rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
+    std::fs::write(path_of(&memory), bytes).expect("there is memory");
+    let opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
+    let (mut dump, now) = (JitDump::new("/nowhere/jit-1.dump".into(), opened), Timestamp::now());
+    for address in bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes) {
+        if let Some((function, offset)) = dump.find(address, &(now..=now)) {
+            let _ = (function.line(offset), UnwindTable::of(&Code::Dumped(function.clone())));
+        }
+    }
+}
+
+/// What the kernel writes, and a JIT's map and dump. The first byte chooses.
 fn of_kernel(bytes: &[u8]) {
     let Some((&choice, bytes)) = bytes.split_first() else { return };
     match choice {
@@ -124,6 +139,7 @@ fn of_kernel(bytes: &[u8]) {
         }
         b'K' => symbol::fuzz::kallsyms(bytes),
         b'J' => jit::lines::parse(bytes).for_each(drop),
+        b'D' => jitdump(bytes),
         b'M' => drop(mounts::parse(bytes, "proc")),
         _ => sampling::fuzz::record(choice, bytes),
     }

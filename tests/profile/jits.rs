@@ -1,6 +1,6 @@
-//! Names from the map that a JIT writes.
+//! Names from the map or the dump that a JIT writes.
 
-use crate::harness::{Finished, Lab, Report, assert_near};
+use crate::harness::{Finished, Folded, Lab, Report, assert_near};
 
 /// The pid must be the first line of standard error.
 fn without_map(run: Finished) -> Report {
@@ -34,7 +34,7 @@ fn nodes_later_functions_get_none_of_the_earlier_ones_time() {
                 gc();
             }";
     std::fs::write(lab.path("eras.js"), script).unwrap();
-    let line = "rperf profile --format json node --expose-gc --perf-basic-prof --no-logfile-per-isolate eras.js";
+    let line = "rperf profile --format json --call-graph fp node --expose-gc --perf-basic-prof --no-logfile-per-isolate eras.js";
     let report = without_map(lab.run(line));
     let [old, new] = ["old_", "new_"].map(|era| report.seconds(|row| row.symbol.contains(era)));
     assert!(old > 0.05, "{:#?}", report.rows);
@@ -51,4 +51,44 @@ fn a_map_of_roots_names_a_users_code() {
     let report = lab.profile(&format!("-p {} 0.5s", jit.pid()));
     std::fs::remove_file(map).unwrap();
     assert!(report.row("from_agent").total_percent > 50.0);
+}
+
+#[test]
+fn a_jitdump_gives_names_in_time_lines_and_unwinding_rules() {
+    let lab = Lab::new();
+    lab.build("dumps");
+    for flags in ["", "--no-bpf"] {
+        lab.run(&format!("rperf record {flags} ./dumps 0.3 && rm jit-*.dump")).succeeds();
+        let folded = Folded::parse(&lab.run("rperf report --format folded").succeeds().stdout);
+        let [first, second] = ["first", "second"].map(|name| {
+            let own = |frames: &[&str]| {
+                frames.contains(&"main")
+                    && frames.windows(2).any(|it| it == [name, "called_by_jit"])
+            };
+            folded.filter(own).weight() as f64 / folded.weight() as f64
+        });
+        assert!(first + second > 0.95, "{:?}", folded.hottest());
+        assert_near("the first one's share", first, 1.0 / 3.0, 0.08);
+        let report = lab.report("--sort symbol,srcline --children");
+        assert_eq!((&*report.row("first").srcfile, report.row("first").line), ("made.src", 11));
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs Wasmtime")]
+fn a_module_under_wasmtime_is_named_and_annotated() {
+    let lab = Lab::new();
+    require!(
+        std::env::var_os("WASMTIME").is_some(),
+        "the folder of Wasmtime's Python package in WASMTIME"
+    );
+    let python = "PYTHONPATH=$WASMTIME rperf record /usr/bin/python3 -B $WORKLOADS/scripts/wasm.py";
+    lab.run(&format!("{python} && rm jit-*.dump")).succeeds();
+    let folded = Folded::parse(&lab.run("rperf report --format folded").succeeds().stdout);
+    let own = folded.filter(|frames| {
+        matches!(frames, [_, "_start", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
+    });
+    assert!(own.weight() > folded.weight() / 2, "{:?}", folded.hottest());
+    let shown = lab.run("rperf annotate --stdio").succeeds().stdout;
+    assert!(shown.contains("spin") && shown.contains("div"), "{shown}");
 }

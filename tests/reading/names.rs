@@ -29,17 +29,21 @@ fn a_jit_map_names_code_by_its_last_line_for_it() {
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "needs node")]
-fn node_shows_a_hot_function_and_its_caller_or_says_how_to() {
+fn by_frame_pointers_node_shows_the_names_of_its_map_or_says_how_to() {
     let lab = Lab::new();
     let program = "function hot(n) { return n < 2 ? n : hot(n - 1) + hot(n - 2) } \
         function outer() { for (const end = Date.now() + 700; Date.now() < end;) hot(25) } outer()";
     let flags = "--perf-basic-prof --interpreted-frames-native-stack";
-    let folded = with_own_tmp(&lab, &format!("exec node {flags} -e '{program}'"));
+    let script = format!("mount -t tmpfs none /tmp\nexec node {flags} -e '{program}'\n");
+    std::fs::write(lab.path("script"), script).unwrap();
+    let folded = lab.folded("--call-graph fp unshare --mount --propagation private sh script");
     let has = |frames: &[&str], name: &str| frames.iter().any(|frame| frame.contains(name));
     let named =
         folded.filter(|frames| has(frames, "outer ") && has(&frames[frames.len() - 1..], "hot "));
     assert!(named.weight() > folded.weight() / 4, "{:?}", folded.hottest());
-    lab.run(&format!("rperf profile node -e '{program}'")).succeeds().says("--perf-basic-prof");
+    lab.run(&format!("rperf profile --call-graph fp node -e '{program}'"))
+        .succeeds()
+        .says("--perf-basic-prof");
 }
 
 #[test]

@@ -28,7 +28,7 @@ $(SPINNERS): spin.c
 
 # What the fuzz targets start from.
 .PHONY: seeds
-seeds: spin overloads
+seeds: spin overloads dumps
 	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel runtime)
 	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
 	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
@@ -47,5 +47,6 @@ seeds: spin overloads
 	printf 'Kffffffff81000000 T start\nffffffffc0000000 t __pfx_own\t[module]\n' > seeds/kernel/symbols
 	printf '%s\n' 'J0x1000 20 name' 'Mproc /a\040b proc rw 0 0' 'P1000-2000 r-xp 0 08:01 7  /a' | \
 	    split -l1 - seeds/kernel/
+	./dumps 0 && (printf D; cat jit-*.dump) > seeds/kernel/dump
 	for kind in 3 4 7 11 12 21; do (printf "\\$$kind"; head -c 400 /dev/zero) > seeds/kernel/$$kind; done
 	perl -e 'for (0 .. 27) { open OUT, ">seeds/runtime/$$_"; print OUT pack "Q*", $$_, map { 8 * ($$_ % 5) } 1 .. 256 }'

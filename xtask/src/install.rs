@@ -182,6 +182,19 @@ pub fn tsc_in_javascript() -> Result<PathBuf> {
     Ok(tsc)
 }
 
+/// The folder of Wasmtime's own package for Python.
+pub fn wasmtime() -> Result<PathBuf> {
+    let folder = target_dir().join("tools/wasmtime");
+    if !folder.join("wasmtime").exists() {
+        packages(&[Package { name: "python3-pip", check: "python3 -m pip --version" }])?;
+        eprintln!("xtask: installing Wasmtime with pip into {}", folder.display());
+        run(Command::new("python3")
+            .args("-m pip install --quiet wasmtime==51.0.0 --target".split(' '))
+            .arg(&folder))?;
+    }
+    Ok(folder)
+}
+
 /// `py-spy` or `rbspy`.
 pub fn peer(name: &str) -> Result<Option<PathBuf>> {
     own_or_condas(name, &["--version"], name)

@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::install::from_conda;
 use crate::shell::{build_for_tests, run as run_command, target_dir};
-use crate::test;
+use crate::{test, vm};
 
 /// Each version's name, and what conda-forge is asked for if that differs.
 const VERSIONS: &[(&str, &str)] = &[
@@ -29,6 +29,13 @@ const VERSIONS: &[(&str, &str)] = &[
     ("php=8.5", ""),
     ("perl=5.32", ""),
     ("perl=5.44", ""),
+    ("java=11", "openjdk=11"),
+    ("java=17", "openjdk=17"),
+    ("java=21", "openjdk=21"),
+    ("java=25", "openjdk=25"),
+    ("node=20", "nodejs=20"),
+    ("node=22", "nodejs=22"),
+    ("node=24", "nodejs=24"),
 ];
 
 const PHP_JIT: &str = "-dopcache.enable_cli=1 -dopcache.jit=tracing -dopcache.jit_buffer_size=32M";
@@ -69,7 +76,17 @@ pub fn run(filters: &[String]) -> Result<()> {
         commands
             .extend([""].into_iter().chain(flags).map(|it| format!("{} {it}", program.display())));
     }
-    test::prepare(build_for_tests, vec![("INTERPRETERS", commands.join("\n"))])?(&[
-        "languages::frames::",
-    ])
+    let is_jit = |command: &String| ["/java ", "/node "].iter().any(|it| command.contains(it));
+    let (jits, interpreters): (Vec<_>, Vec<_>) = commands.into_iter().partition(is_jit);
+    let tests = [("languages::frames::", &interpreters), (vm::JIT_TESTS, &jits)];
+    let tests: Vec<&str> = tests.iter().filter(|(_, own)| !own.is_empty()).map(|it| it.0).collect();
+    ensure!(!tests.is_empty(), "no version starts with that name");
+    let variables = vec![
+        ("INTERPRETERS", interpreters.join("\n")),
+        ("JITS", jits.join("\n")),
+        ("CHURN_SECONDS", "60".into()),
+    ];
+    test::prepare(build_for_tests, variables)?(
+        &[&tests[..], &["--skip", "one_profile_of_the_machine"]].concat(),
+    )
 }

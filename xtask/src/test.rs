@@ -73,7 +73,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "fibers::the_c_library",
         "functions::a_small_function",
         "standby::the_threads_own",
-        "frames::a_blocked_thread",
+        "languages::frames::a_blocked_thread",
         "frames::self_is_the_functions",
         "views::the_walkers_are_verified",
     ];
@@ -202,6 +202,7 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
         ("NEW_PYTHON", install::new_python()?),
         ("NEW_JAVA", install::new_java()?),
         ("TSC", Some(install::tsc_in_javascript()?)),
+        ("WASMTIME", Some(install::wasmtime()?)),
         ("PY_SPY", install::peer("py-spy")?),
         ("RBSPY", install::peer("rbspy")?),
         ("PROMTOOL", Some(install::server("prometheus", "usr/bin/promtool", "--version")?)),

@@ -1,12 +1,15 @@
 //! Code addresses as a file and an offset, which stay valid after their process has exited.
 
 use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use super::jit::Jit;
+use super::jit::dump::DumpedFunction;
 use super::script::{Interpreter, JitFile, ScriptFunction};
+use crate::base::units::Timestamp;
 use crate::model::profile::Truncation;
 use crate::model::profile::missing::Missing;
 use crate::os::file::OpenFile;
@@ -14,7 +17,7 @@ use crate::os::file::OpenFile;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub code: Code,
-    /// Into the file, the vDSO or the BPF function. For other code, the address itself.
+    /// Into the file, the vDSO or the function. For other code, the address itself.
     pub offset: u64,
 }
 
@@ -28,6 +31,8 @@ pub enum Code {
     Vdso,
     /// Executable memory with no file, such as a JIT's.
     Anonymous(Option<Jit>),
+    /// A function of a jitdump.
+    Dumped(Arc<DumpedFunction>),
     /// A KVM guest's code, which the host cannot see.
     Guest,
     /// The only frame of a stack that could not be taken.
@@ -47,11 +52,22 @@ impl Address {
     pub fn of(code: Code) -> Self {
         Self { code, offset: 0 }
     }
+
+    /// The same place in its process's jitdump, if one function was there during all that time.
+    pub fn in_dump(&self, during: &RangeInclusive<Timestamp>) -> Option<Self> {
+        let Code::Anonymous(Some(jit)) = &self.code else { return None };
+        let (function, offset) = jit.map.dump().as_mut()?.find(self.offset, during)?;
+        Some(Self { code: Code::Dumped(function), offset })
+    }
 }
 
 impl Code {
     pub fn untrusted_owner(&self) -> Option<u32> {
-        if let Self::File(file) = self { file.untrusted_owner() } else { None }
+        match self {
+            Self::File(file) => file.untrusted_owner(),
+            Self::Dumped(function) => function.file.opened.untrusted_owner,
+            _ => None,
+        }
     }
 
     pub fn jit(&self) -> Option<&Arc<JitFile>> {

@@ -6,6 +6,7 @@ pub mod call_chain;
 pub mod code;
 pub mod disassembly;
 pub mod elf;
+pub mod held;
 pub mod history;
 pub mod jit;
 pub mod mapped_file;

@@ -1,18 +1,12 @@
 //! Runtimes, and the functions that they run.
 
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use rperf_common::runtime::Runtime;
 
-/// The most bytes of scripts' names and line tables that are held. A process can make up any number.
-const MOST_HELD: usize = 256 << 20;
-
-static HELD: AtomicUsize = AtomicUsize::new(0);
+use super::held::Held;
 
 /// What has been found out about a file that holds an interpreter.
 #[derive(Debug)]
@@ -61,31 +55,4 @@ impl ScriptFunction {
         let held = Held::take(size_of::<Self>() + name.len() + file.len())?;
         Some(Arc::new(Self { language, name, file, first_line, _held: held }))
     }
-}
-
-/// A share of [`MOST_HELD`], until it is dropped.
-#[derive(Debug, Eq)]
-pub struct Held(usize);
-
-impl Held {
-    pub fn take(bytes: usize) -> Option<Self> {
-        let held = Self(bytes);
-        (HELD.fetch_add(bytes, Relaxed) < MOST_HELD).then_some(held)
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        HELD.fetch_sub(self.0, Relaxed);
-    }
-}
-
-impl PartialEq for Held {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Hash for Held {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -1,9 +1,14 @@
 //! Walks each runtime through memory that holds any bytes.
 
+use rperf_common::runtime::jit::unit::UnitRecord;
+use rperf_common::runtime::jit::{Callers, Entry, Stepper};
 use rperf_common::runtime::{Global, LONGEST_TEXT, Process, ThreadInfo, ThreadLocals};
+use rperf_common::unwind::{Frame, WalkOptions};
 
 use super::list::walked;
-use super::{build, recognition, remote};
+use super::peek::Peek;
+use super::{build, java, node, recognition, remote};
+use crate::binary::unwind::StackCopy;
 
 /// Every address below the top bit is in it, so that few pointers end a walk.
 struct Wrapped<'a>(&'a [u8]);
@@ -39,4 +44,52 @@ pub fn walk(bytes: &[u8]) {
     let thread =
         ThreadInfo { pointer: pointer.wrapping_add(8), is_leader: 1, ..bytemuck::zeroed() };
     remote::walk(Wrapped(bytes), &runtime, thread);
+    step(bytes);
+}
+
+struct Records(Vec<UnitRecord>);
+
+impl Callers for Records {
+    fn define(&mut self, record: &UnitRecord) {
+        self.0.push(*record);
+    }
+
+    fn push_address(&mut self, _: u64) {}
+
+    fn push_unit(&mut self, _: u64, _: u64) {}
+}
+
+/// Passes each JIT's frames, and reads their units. The last bytes choose its offsets, and the first its registers.
+fn step(bytes: &[u8]) {
+    let fill = |address, into: &mut [u8]| (Wrapped(bytes).fill(address, into) == 0).then_some(());
+    let (memory, last) = (Peek(&fill), bytes[bytes.len().saturating_sub(128)..].to_vec());
+    let value = move |name: &str| {
+        let index = name.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % last.len());
+        Some(last[index].into()).filter(|&it| it != 0xFF)
+    };
+    let build = node::layout::invented(&value);
+    let node = node::LANGUAGE.jit.and_then(|it| (it.describe)(&build, 0, memory).ok());
+    for (runtime, mut names) in node.into_iter().chain(java::names::invented(value, memory)) {
+        let (mut stepper, mut frame): (Box<Stepper>, Frame) =
+            (Box::new(bytemuck::zeroed()), bytemuck::zeroed());
+        let (stack, mut records) = (StackCopy::of_bytes(0, bytes), Records(Vec::new()));
+        memory.copy(0, bytemuck::bytes_of_mut(&mut frame.values));
+        frame.begin(8);
+        stepper.reader.runtime = runtime;
+        stepper.start(1, 1, 0, 256);
+        let options = WalkOptions { address_mask: u64::MAX, method: 0, frames: 64 };
+        let mut entries =
+            [Entry::Generated, Entry::Builtin].into_iter().cycle().skip(bytes.len() % 2);
+        loop {
+            if let Some(entry) = entries.next().filter(|_| !stepper.is_on()) {
+                stepper.enter::<Peek>(&frame, &stack, entry, true);
+            }
+            if stepper.advance(memory, &mut frame, &mut records, &options).is_err() {
+                break;
+            }
+        }
+        for unit in records.0.iter().take(2).filter_map(|record| names.read(record, memory)) {
+            unit.frames(Some(0)).for_each(drop);
+        }
+    }
 }

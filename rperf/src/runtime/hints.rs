@@ -12,7 +12,7 @@ use crate::model::query::summary::{Amount, Summary};
 const HOT: f64 = 10.0;
 
 const ANY_JIT: &str =
-    "code from a JIT has no names; its runtime can list them in /tmp/perf-PID.map";
+    "code from a JIT has no names; its runtime can list them in a jitdump or in /tmp/perf-PID.map";
 const REUSED: &str = "some of a JIT's code has no name: its map does not list it, or gave its \
                       address to other code at about the time of the sample";
 

@@ -8,7 +8,8 @@ use super::function::{Lines, Texts};
 use super::list;
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
-use crate::binary::script::{Held, ScriptFunction};
+use crate::binary::held::Held;
+use crate::binary::script::ScriptFunction;
 use crate::model::profile::missing::Missing;
 
 /// What a function's id stands for.

@@ -7,7 +7,8 @@ use rperf_common::runtime::jit::{JitRuntime, Reader};
 
 use super::peek::Peek;
 use crate::binary::code::{Address, Code};
-use crate::binary::script::{Held, ScriptFunction};
+use crate::binary::held::Held;
+use crate::binary::script::ScriptFunction;
 
 /// HotSpot inlines a hundred deep at most.
 const DEEPEST_INLINING: u16 = 256;

@@ -4,6 +4,7 @@ use std::mem::take;
 
 use foldhash::HashMap;
 
+use super::code::dumped;
 use super::dwarf::SourceFrames;
 use super::functions::FunctionTable;
 use super::lookup::{ModuleRef, Symbolized, look_up, read_jit_maps};
@@ -98,7 +99,10 @@ impl Builder {
             // The last function without source lines: how far it reaches, its module and its line.
             let mut last: Option<(u64, ModuleId, Line)> = None;
             for &(Place { offset, .. }, index) in places {
-                let sources = sources.get_mut(index).map(take).unwrap_or_default();
+                let sources = match code {
+                    Code::Dumped(function) => dumped::sources(function, offset),
+                    _ => sources.get_mut(index).map(take).unwrap_or_default(),
+                };
                 let has_lines = !sources.is_empty();
                 let location = &mut self.profile.locations[first + index];
                 if let Some((_, module, line)) =

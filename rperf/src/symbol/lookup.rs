@@ -9,6 +9,7 @@ use super::object::Object;
 use super::objects::Objects;
 use super::table::kernel::{self, KernelSymbols};
 use crate::binary::code::Code;
+use crate::binary::jit::dump::DumpedFunction;
 use crate::binary::jit::lines::WrittenOffsets;
 use crate::binary::jit::{Jit, JitMap};
 use crate::binary::script::ScriptFunction;
@@ -95,6 +96,17 @@ pub fn read_jit_maps(addresses: &Addresses) -> JitNames<'_> {
     wanted.into_iter().map(|(map, queries)| (map, map.names(queries))).collect()
 }
 
+/// Its module is the dump, and its offsets are those of its code there.
+fn dumped(function: &DumpedFunction, offset: u64) -> Symbolized<'_> {
+    let (start, path) = (function.code.start, function.file.path.to_string_lossy());
+    let module = ModuleRef { path, build_id: "", is_kernel: false, bias: None, role: Role::Native };
+    let name = match &*function.texts().name {
+        "" => Name::Absent { start, stand_in: by_offset(&module.path, start) },
+        name => Name::Symbol { start, mangled: name.into() },
+    };
+    Symbolized { module, offset: start + offset, name }
+}
+
 pub fn look_up<'a>(
     code: &'a Code,
     offset: u64,
@@ -144,6 +156,7 @@ pub fn look_up<'a>(
                 None => bare("[anon]"),
             }
         }
+        Code::Dumped(function) => dumped(function, offset),
         Code::Unknown => bare("[unknown]"),
         &Code::Truncated(cut) => Symbolized { offset: cut as u64, ..marker(TRUNCATED, false) },
         Code::Script(function) => {

@@ -18,7 +18,7 @@ const UNUSED_TIME: Duration = Duration::from_mins(1);
 pub struct Objects {
     /// Each object, and the first sweep that found it unused.
     held: HashMap<Code, (Object, Option<Instant>)>,
-    /// Of every script's function.
+    /// Of every function of a script or a jitdump.
     none: Object,
     search: Search,
 }
@@ -30,7 +30,7 @@ impl Objects {
 
     /// Reads the object of `code`, once.
     pub fn load(&mut self, code: &Code) -> &Object {
-        if matches!(code, Code::Script(_)) {
+        if matches!(code, Code::Script(_) | Code::Dumped(_)) {
             return &self.none;
         }
         let (object, wanted) = self.held.entry(code.clone()).or_insert_with(|| {
@@ -53,7 +53,11 @@ impl Objects {
 
     /// `load` must have seen the code.
     pub fn get(&self, code: &Code) -> &Object {
-        if matches!(code, Code::Script(_)) { &self.none } else { &self.held[code].0 }
+        if matches!(code, Code::Script(_) | Code::Dumped(_)) {
+            &self.none
+        } else {
+            &self.held[code].0
+        }
     }
 
     /// The file of a module, unless several files match it.

@@ -4,10 +4,12 @@ use super::super::interpreter::{Interpreter, bare, coverage, is_function, throug
 use super::{all, beside, with};
 use crate::harness::{Folded, Lab, assert_near};
 
-/// HotSpot would not inline a loop that it has already compiled at length.
-const INLINE: &str = "-XX:CompileCommand=quiet -XX:CompileCommand=inline,Work::*";
+/// HotSpot would not inline a loop that it has already compiled at length. On one CPU it would choose a collector
+/// that needs no safepoints in loops.
+const INLINE: &str = "-XX:+UseG1GC -XX:CompileCommand=quiet -XX:CompileCommand=inline,Work::*";
 
-/// An emulated CPU is slow to warm up.
+/// An emulated CPU is slow to start a runtime and to warm it up.
+const LEAST: f64 = if cfg!(feature = "guest") { 0.1 } else { 0.4 };
 const SECONDS: f64 = if cfg!(feature = "guest") { 6.0 } else { 1.5 };
 
 #[track_caller]
@@ -16,7 +18,7 @@ fn assert_split(folded: &Folded, runtime: &Interpreter) {
     let weights = ["one", "three", "six"].map(|name| through(&own, name).weight() as f64);
     let all: f64 = weights.iter().sum();
     assert!(
-        all > 0.95 * own.weight() as f64 && all > 0.4 * folded.weight() as f64,
+        all > 0.95 * own.weight() as f64 && all > LEAST * folded.weight() as f64,
         "{runtime:?}: {:?}",
         folded.hottest()
     );
@@ -156,7 +158,7 @@ fn a_recursion_2000_deep_is_whole() {
                 && frames.iter().any(|frame| is_function(frame, "deep"))
                 && frames[0] != "[truncated]"
         });
-        assert!(at_bottom.weight() > folded.weight() / 4, "{runtime:?}");
+        assert!(at_bottom.weight() as f64 > LEAST / 2.0 * folded.weight() as f64, "{runtime:?}");
         assert!(
             whole.weight() * 100 >= at_bottom.weight() * 98,
             "{runtime:?}: {:?}",

@@ -1,5 +1,8 @@
 //! Real programs.
 
+use nix::sys::signal::Signal;
+
+use super::super::interpreter;
 use super::super::sites::serve;
 use super::{all, assert_whole_and_named, beside};
 use crate::harness::Lab;
@@ -39,5 +42,27 @@ fn web_servers_under_load_are_whole_and_named() {
         assert_whole_and_named(&report, &runtime);
         let index = report.row(if runtime.language == "java" { "Work.index" } else { "index" });
         assert!(index.total_percent > 15.0, "{index:?}");
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs every language")]
+fn one_profile_of_the_machine_names_the_hot_function_of_each_language() {
+    let lab = Lab::new();
+    let mut runtimes = all(&lab);
+    runtimes.truncate(2);
+    runtimes.extend(interpreter::all().into_iter().take(4));
+    // Each has the machine to itself while it warms up.
+    let stopped =
+        runtimes.iter().map(|it| it.start(&lab, "split")).inspect(|it| it.signal(Signal::SIGSTOP));
+    let mut running: Vec<_> = stopped.collect();
+    running.push(lab.build("spin").start("./spin 100"));
+    running.iter().for_each(|it| it.signal(Signal::SIGCONT));
+    lab.run("rperf record -a 3").succeeds();
+    let languages = runtimes.iter().map(|it| Some(it.language)).chain([None]);
+    for (process, language) in running.iter().zip(languages) {
+        let hottest = lab.report(&format!("--pid {}", process.pid())).rows.remove(0);
+        assert_eq!(hottest.language.as_deref(), language, "{hottest:?}");
+        assert!(hottest.symbol.ends_with("spin"), "{hottest:?}");
     }
 }

@@ -64,9 +64,7 @@ function relay(round) {
 function blocked() {
   Object.assign(Error, { prepareStackTrace: traceback, stackTraceLimit: 100 });
   [300_000].forEach(function countDown(rounds) {
-    for (let round = rounds; round >= 0; round--) {
-      relay(round);
-    }
+    for (let round = rounds; round >= 0; round--) relay(round);
   });
 }
 

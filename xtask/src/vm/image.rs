@@ -42,7 +42,13 @@ chosen --skip locked:: &&
 ";
 
 /// Gives the path of the initramfs.
-pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -> Result<PathBuf> {
+pub fn build(
+    guest: Guest,
+    system: &System,
+    jits: Option<&Path>,
+    folder: &Path,
+    filters: &[String],
+) -> Result<PathBuf> {
     let staging = tempfile::tempdir_in(folder)?;
     let tree = staging.path();
     for name in ["bin", "dev", "lib", "lib64", "proc", "sys", "tmp", "workloads"] {
@@ -55,6 +61,7 @@ pub fn build(guest: Guest, system: &System, folder: &Path, filters: &[String]) -
     }
     run(Command::new("cp").args(&system.modules).arg(tree.join("workloads")))?;
     add_python(system, tree)?;
+    jits.map(|jits| add_jits(jits, tree)).transpose()?;
     // Each copy of them takes the guest seconds.
     run(Command::new(guest.compiler().replace("gcc", "strip"))
         .args(["bin/rperf", "bin/tests"])
@@ -102,6 +109,16 @@ fn add_python(system: &System, tree: &Path) -> Result<()> {
         fs::copy(from, tree.join(to)).with_context(|| format!("cannot copy {}", from.display()))?;
     }
     run(Command::new("cp").arg("-r").arg(modules).arg(tree.join("usr/lib")))
+}
+
+fn add_jits(jits: &Path, tree: &Path) -> Result<()> {
+    let copy = "cd \"$JITS\" && cp -a --parents usr/lib/jvm usr/lib/*-linux-gnu usr/share/nodejs etc/java* etc/ssl \"$TREE\" && \
+                cp usr/bin/node \"$TREE/bin\" && cd \"$TREE\" && ln -s /usr/lib/jvm/$(basename usr/lib/jvm/java-17-*)/bin/java bin && \
+                cp \"$JITS\"/lib/*-linux-gnu/lib[dpr][lt]*.so.? lib && cp \"$SCRIPTS/work.cjs\" workloads && \
+                javac --release 11 -d workloads \"$SCRIPTS/Work.java\"";
+    let variables =
+        [("JITS", jits), ("TREE", tree), ("SCRIPTS", &root().join("tests/workloads/scripts"))];
+    run(Command::new("sh").args(["-c", copy]).envs(variables))
 }
 
 /// Builds rperf and the tests for the guest. With the host's profile and folder, the build scripts

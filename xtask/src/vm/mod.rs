@@ -18,6 +18,9 @@ use crate::shell::{side_by_side, target_dir};
 /// Seconds after which a guest is taken to hang.
 const PATIENCE: &str = "3600";
 
+/// The tests for which a guest gets Debian's Java and Node.
+pub const JIT_TESTS: &str = "languages::java_and_node::";
+
 /// A guest that is ready to boot.
 pub struct Machine {
     guest: Guest,
@@ -29,7 +32,9 @@ pub fn prepare(guest: Guest, filters: &[String]) -> Result<Machine> {
     install::packages(&guest.packages())?;
     let folder = target_dir().join("vm").join(guest.architecture());
     let system = debian::fetch(guest, &folder.join("debian"))?;
-    let image = image::build(guest, &system, &folder, filters)?;
+    let has_jits = filters.is_empty() || filters.iter().any(|it| it.contains("java_and_node"));
+    let jits = has_jits.then(|| debian::fetch_jits(guest, &folder.join("debian"))).transpose()?;
+    let image = image::build(guest, &system, jits.as_deref(), &folder, filters)?;
     Ok(Machine { guest, kernel: system.kernel, image })
 }
 
@@ -50,7 +55,7 @@ fn boot(Machine { guest, kernel, image }: &Machine) -> Result<()> {
         .args(["--foreground", PATIENCE, &format!("qemu-system-{name}")])
         .args(machine.split(' '))
         // The guest's clock is its count of instructions, so the host's load changes no figure.
-        .args("-icount shift=2,sleep=off -smp 2 -m 1024 -nic none -no-reboot".split(' '))
+        .args("-icount shift=2,sleep=off -smp 2 -m 2048 -nic none -no-reboot".split(' '))
         .args("-display none -monitor none -serial stdio -kernel".split(' '))
         .arg(kernel)
         .arg("-initrd")

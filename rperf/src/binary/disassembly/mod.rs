@@ -9,6 +9,10 @@ use object::elf;
 pub use self::x86::Syntax;
 use crate::model::instruction::{Instruction, InstructionSet};
 
+/// That of this machine.
+pub const NATIVE_SET: InstructionSet =
+    if cfg!(target_arch = "aarch64") { InstructionSet::Aarch64 } else { InstructionSet::X86_64 };
+
 /// `machine` is an ELF header's.
 pub fn instruction_set(machine: u16) -> Option<InstructionSet> {
     match machine {

@@ -1,5 +1,6 @@
-//! The `/tmp/perf-PID.map` in which a process lists the code that it has made.
+//! The `/tmp/perf-PID.map` in which a process lists the code that it has made, and its jitdump.
 
+pub mod dump;
 mod growth;
 pub mod lines;
 mod names;
@@ -15,6 +16,7 @@ use std::time::{Duration, SystemTime};
 use log::debug;
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 
+use self::dump::JitDump;
 pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
 use self::lines::WrittenOffsets;
@@ -51,6 +53,7 @@ pub struct JitMap {
     /// The parent's map, as it was at the fork.
     inherited: Option<Jit>,
     growth: Mutex<Growth>,
+    dump: Mutex<Option<JitDump>>,
 }
 
 impl Jit {
@@ -124,8 +127,8 @@ impl JitMap {
 
     /// For a process of which only the id is known.
     pub fn of_recorded(pid: Pid) -> Self {
-        let (folder, owner, inherited, growth) = Default::default();
-        Self { folder, pid, owner, since: SystemTime::UNIX_EPOCH, inherited, growth }
+        let (folder, owner, inherited, growth, dump) = Default::default();
+        Self { folder, pid, owner, since: SystemTime::UNIX_EPOCH, inherited, growth, dump }
     }
 
     /// Inherits the code that `parent` has listed so far, until the child lists other code there.
@@ -148,12 +151,22 @@ impl JitMap {
         if growth.is_due(now) {
             self.look(&mut growth);
         }
-        growth.activity()
+        growth.activity().max(if self.dump().is_some() {
+            Activity::Settled
+        } else {
+            Activity::Silent
+        })
     }
 
     /// Drops the history before `time`. Only long waits can still refer to it.
     pub fn forget_before(&self, time: Timestamp) {
         self.growth().forget_before(time);
+        self.dump().iter_mut().for_each(|dump| dump.forget_before(time));
+    }
+
+    /// The process's jitdump, which has priority over the map.
+    pub fn dump(&self) -> MutexGuard<'_, Option<JitDump>> {
+        self.dump.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The names of those addresses that the map names unambiguously.

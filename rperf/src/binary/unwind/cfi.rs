@@ -39,6 +39,20 @@ pub fn add_eh_frame<'a>(
     Ok(())
 }
 
+/// For a section that is in no file, and is meant to be at `address`.
+pub fn add_bare_eh_frame(
+    bytes: &[u8],
+    address: u64,
+    architecture: &'static Architecture,
+    builder: &mut TableBuilder,
+) -> Result<(), TableError> {
+    let mut section = EhFrame::new(bytes, LittleEndian);
+    section.set_vendor(if architecture.link.is_some() { Vendor::AArch64 } else { Vendor::Default });
+    let bases = BaseAddresses::default().set_eh_frame(address);
+    Evaluation { architecture: Some(architecture), entry: None, builder }
+        .add_section(&section, &bases)
+}
+
 pub fn add_debug_frame<'a>(
     image: &Image<impl ReadRef<'a>>,
     architecture: &'static Architecture,

@@ -27,7 +27,7 @@ use self::image::Image;
 pub use self::stack_copy::{Pages, StackCopy};
 pub use self::walk::{Walker, marker};
 use super::code::Code;
-use super::elf::{LoadSegments, own_vdso};
+use super::elf::{LoadSegments, Region, own_vdso};
 use super::script::JitFile;
 use crate::os::budget;
 use crate::os::file::{FileReader, Kept};
@@ -59,6 +59,15 @@ impl UnwindTable {
                 } else {
                     Err("it has been overwritten".into())
                 }
+            }
+            Code::Dumped(function) => {
+                let (section, address) = function.eh_frame().ok_or("its rules cannot be read")?;
+                let offsets = 0..function.code.end - function.code.start;
+                let code =
+                    Region { kind: elf::PT_LOAD, flags: elf::PF_X.into(), offsets, address: 0 };
+                let mut builder = TableBuilder::new(&LoadSegments(vec![code]))?;
+                cfi::add_bare_eh_frame(&section, address, NATIVE, &mut builder)?;
+                Ok(Self { blocks: builder.pack()? })
             }
             _ => Ok(Self::default()),
         }

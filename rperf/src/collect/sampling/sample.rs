@@ -60,7 +60,7 @@ impl Located {
                 if let Code::Anonymous(Some(jit)) = &mut address.code {
                     jit.date(address.offset, self.time, self.last);
                 }
-                address
+                address.in_dump(&(self.time..=self.last)).unwrap_or(address)
             });
             self.frames = dated.collect();
         }

@@ -51,6 +51,7 @@ impl Profile {
 
     fn part_of(&self, location: &Location) -> Part {
         let module = &self[location.module];
+        let is_listed = module.path == "[jit]" || module.name().starts_with("jit-");
         match &module.role {
             Role::Script(_) => Part::Script,
             Role::Interpreter(language) if is_named_after(module.name(), language) => {
@@ -58,9 +59,7 @@ impl Profile {
             }
             Role::Interpreter(_) => Part::Host,
             _ if module.path == "[anon]" => Part::Generated,
-            _ if module.path == "[jit]" && self[location.symbol()].name.starts_with("py::") => {
-                Part::Generated
-            }
+            _ if is_listed && self[location.symbol()].name.starts_with("py::") => Part::Generated,
             _ => Part::Other,
         }
     }

@@ -6,7 +6,8 @@ use rperf_common::runtime::LONGEST_TEXT;
 
 use super::compressed::Stream;
 use super::tables::Tables;
-use crate::binary::script::{Held, ScriptFunction};
+use crate::binary::held::Held;
+use crate::binary::script::ScriptFunction;
 use crate::runtime::peek::{Peek, field};
 
 pub const LANGUAGE: &str = "Java";

@@ -2,7 +2,7 @@
 
 mod compressed;
 mod methods;
-mod names;
+pub mod names;
 mod tables;
 
 use rperf_common::runtime::jit::JAVA;

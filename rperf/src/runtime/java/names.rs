@@ -10,7 +10,9 @@ use rperf_common::runtime::jit::{Reader, hotspot};
 use super::compressed::Stream;
 use super::methods::Method;
 use super::tables::Tables;
+use crate::binary::disassembly::{NATIVE_SET, decode};
 use crate::binary::script::JitFile;
+use crate::model::instruction::{Flow, Instruction, InstructionSet, InstructionTarget};
 use crate::runtime::peek::{Peek, field};
 use crate::runtime::unit::{Described, Names, ScopeId, Undescribed, Unit};
 
@@ -20,8 +22,8 @@ const NEWEST: u32 = 25;
 /// A `PcDesc` has four numbers: an offset in the code, and then that of its innermost scope. The last has no scope.
 const PC_DESCRIPTION: usize = 16;
 
-/// A safepoint's offset is that of the instruction that polls, which takes up to this many bytes.
-const POLL: u32 = 4;
+/// A loop's jump back comes within so many bytes of its safepoint.
+const LOOP_END: usize = 24;
 
 struct JavaNames {
     tables: Tables,
@@ -35,6 +37,7 @@ struct JavaNames {
 struct Compilation {
     method: u64,
     code: u64,
+    instructions: Vec<u8>,
     pcs: Vec<u8>,
     scopes: Vec<u8>,
     /// The address of the array that a scope's method is in.
@@ -48,6 +51,24 @@ pub fn describe(file: &JitFile, base: u64, memory: Peek) -> Result<Described, Un
     }
     let names = JavaNames::new(tables, memory).ok_or(Undescribed::Unknown)?;
     Ok((names.reader.runtime, Box::new(names)))
+}
+
+/// A runtime whose tables are made up.
+#[cfg(any(test, fuzzing))]
+pub fn invented(
+    value: impl Fn(&str) -> Option<u64> + Send + 'static,
+    memory: Peek,
+) -> Option<Described> {
+    let tables = Tables(Box::new(value));
+    let mut reader = tables.reader(memory)?;
+    reader.runtime.addresses = [8, 16, 0, 1 << 20, 24, 0, 0, 0, 1 << 20, 0, 0, 0, 0, 0, 0, 0];
+    let names = JavaNames {
+        avoids_zero: tables.has_offsets(),
+        tables,
+        reader,
+        methods: HashMap::default(),
+    };
+    Some((names.reader.runtime, Box::new(names)))
 }
 
 impl Names for JavaNames {
@@ -123,8 +144,10 @@ impl JavaNames {
         for pair in all.windows(2).filter(|pair| pair[0][1] != 0) {
             let ([offset, scope, ..], [next, ..]) = (pair[0], pair[1]);
             let scope = self.scope(&compilation, scope, &mut scopes, &mut unit, memory)?;
+            let poll =
+                poll_length(compilation.instructions.get(offset as usize..).unwrap_or_default());
             unit.add_span(
-                offset.saturating_add(POLL).min(next.saturating_sub(1)).max(offset),
+                offset.saturating_add(poll).min(next.saturating_sub(1)).max(offset),
                 scope,
             );
         }
@@ -173,6 +196,32 @@ impl JavaNames {
     }
 }
 
+/// A call is described at its end, but a safepoint at the instruction that polls. If `code` starts with such, this gives
+/// its bytes, and those of the jump that ends its loop.
+fn poll_length(code: &[u8]) -> u32 {
+    // `test [r], eax`, or `ldr wzr, [x]`.
+    let is_poll = match (NATIVE_SET, code) {
+        (InstructionSet::Aarch64, [low, high, 0x40, 0xB9, ..]) => {
+            low & 0x1F == 0x1F && high >> 2 == 0
+        }
+        (InstructionSet::X86_64, [0x85, 0..8, ..] | [0x41, 0x85, 0..8, ..]) => true,
+        _ => false,
+    };
+    if !is_poll {
+        return 0;
+    }
+    let (start, code) = (u64::from(u32::MAX), &code[..code.len().min(LOOP_END)]);
+    let instructions = decode(NATIVE_SET, code, start, None);
+    let is_back =
+        |it: &&Instruction| matches!(it.target, Some(InstructionTarget::Branch(to)) if to < start);
+    let last = instructions
+        .iter()
+        .find(|it| it.flow != Flow::Onward)
+        .filter(is_back)
+        .or(instructions.first());
+    last.map_or(0, |it| (it.address - start) as u32 + it.length as u32)
+}
+
 /// What has been read of one compilation.
 #[derive(Default)]
 struct Scopes {
@@ -190,12 +239,15 @@ impl Compilation {
         let part = |base: u64, start: u64, end: u64| {
             memory.bytes(base.wrapping_add(start), end.checked_sub(start)?)
         };
-        let pcs = offset("nmethod::_scopes_pcs_offset")?;
+        let (pcs, stubs) =
+            (offset("nmethod::_scopes_pcs_offset")?, offset("nmethod::_stub_offset")?);
         if !tables.has_offsets() {
             let scopes = word("CompiledMethod::_scopes_data_begin")?.wrapping_sub(blob);
+            let code = word("CodeBlob::_code_begin")?;
             return Some(Self {
                 method: word("CompiledMethod::_method")?,
-                code: word("CodeBlob::_code_begin")?,
+                code,
+                instructions: part(blob, code.wrapping_sub(blob), stubs)?,
                 pcs: part(blob, pcs, offset("nmethod::_dependencies_offset")?)?,
                 scopes: part(blob, scopes, pcs)?,
                 metadata: blob.wrapping_add(offset("nmethod::_metadata_offset")?),
@@ -212,6 +264,7 @@ impl Compilation {
         Some(Self {
             method: word("nmethod::_method")?,
             code: blob.wrapping_add(offset("CodeBlob::_code_offset")?),
+            instructions: part(blob, offset("CodeBlob::_code_offset")?, stubs)?,
             pcs: part(data, pcs, scopes)?,
             scopes: part(data, scopes, offset("nmethod::_immutable_data_size")?)?,
             metadata,

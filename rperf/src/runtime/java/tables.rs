@@ -42,7 +42,9 @@ const TYPES: [&str; 21] = [
 const MOST_SPARE: u32 = 1024;
 
 /// The size of each type, the offset of each `Type::field`, and the address of each static one.
-pub struct Tables(HashMap<String, u64>);
+pub struct Tables(pub Lookup);
+
+type Lookup = Box<dyn Fn(&str) -> Option<u64> + Send>;
 
 impl Tables {
     pub fn read(file: &JitFile, base: u64, memory: Peek) -> Option<Self> {
@@ -72,11 +74,12 @@ impl Tables {
         let size = variable("TypeEntrySizeOffset")?;
         let sizes =
             entries("Type")?.filter_map(|(entry, name)| Some((name, memory.word(entry, size)?)));
-        Some(Self(fields.chain(sizes).collect()))
+        let all: HashMap<String, u64> = fields.chain(sizes).collect();
+        Some(Self(Box::new(move |name| all.get(name).copied())))
     }
 
     pub fn get(&self, name: &str) -> Option<u64> {
-        self.0.get(name).copied()
+        self.0(name)
     }
 
     /// The first of some names that this version has.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::heap::{Characters, Heap, small_integer};
-use crate::binary::script::{Held, ScriptFunction};
+use crate::binary::held::Held;
+use crate::binary::script::ScriptFunction;
 
 pub const LANGUAGE: &str = "JavaScript";
 

@@ -99,6 +99,17 @@ pub fn examine(file: &Exports) -> Option<JitFile> {
     })
 }
 
+/// A build whose variables are made up.
+#[cfg(any(test, fuzzing))]
+pub fn invented(value: impl Fn(&str) -> Option<u64>) -> JitFile {
+    let names = build::offsets(UNTOLD, "13.6")
+        .into_iter()
+        .flat_map(HashMap::into_keys)
+        .chain(TOLD.map(|it| it.0));
+    let facts = names.filter_map(|name| Some((name.to_owned(), value(name)?))).collect();
+    JitFile { facts, bytecode_sizes: vec![1; 30], ..JitFile::default() }
+}
+
 /// A field's variable ends with its type, and that of an instance type starts with its class. Both change.
 fn without_type(name: &str) -> &str {
     match name.rsplit_once("__") {

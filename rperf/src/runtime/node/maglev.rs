@@ -7,12 +7,9 @@ use foldhash::HashMap;
 
 use super::heap::{Heap, small_integer};
 use super::positions::SourcePosition;
-use crate::binary::disassembly::decode;
-use crate::model::instruction::{Flow, InstructionSet, InstructionTarget};
+use crate::binary::disassembly::{NATIVE_SET, decode};
+use crate::model::instruction::{Flow, InstructionTarget};
 use crate::runtime::peek::field;
-
-const NATIVE: InstructionSet =
-    if cfg!(target_arch = "aarch64") { InstructionSet::Aarch64 } else { InstructionSet::X86_64 };
 
 /// The offset of the relocations in an `InstructionStream`.
 const RELOCATIONS: u64 = 16;
@@ -41,7 +38,7 @@ pub fn spans(heap: Heap, data: u64, start: u64, length: u32) -> Option<Vec<(u32,
     let mut spans: Vec<_> =
         calls.into_iter().filter_map(|(end, exit)| Some((end, *positions.get(exit)?))).collect();
     let mut loops = Vec::new();
-    for instruction in decode(NATIVE, &heap.memory.bytes(start, length.into())?, 0, None) {
+    for instruction in decode(NATIVE_SET, &heap.memory.bytes(start, length.into())?, 0, None) {
         let (Flow::Jump, Some(InstructionTarget::Branch(to))) =
             (instruction.flow, instruction.target)
         else {

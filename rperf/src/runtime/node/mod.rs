@@ -2,7 +2,7 @@
 
 mod functions;
 mod heap;
-mod layout;
+pub mod layout;
 mod maglev;
 mod names;
 mod positions;

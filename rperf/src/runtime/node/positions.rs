@@ -13,7 +13,7 @@ impl SourcePosition {
     /// Either is negative if there is none.
     pub fn new(in_script: i32, inlining: i32) -> Self {
         let stored = |number: i32| u64::try_from(number).map_or(0, |it| it + 1);
-        Self(stored(in_script) % (1 << 30) << 1 | stored(inlining) << 31)
+        Self((stored(in_script) % (1 << 30)) << 1 | stored(inlining) << 31)
     }
 
     /// How many characters come before it.

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::extract;
 use super::find::code_at;
+use super::{dumped, extract};
 use crate::binary::code::Code;
 use crate::model::profile::embedded_code::EmbeddedCode;
 use crate::model::profile::{FunctionId, LocationId, ModuleId, Profile};
@@ -28,6 +28,9 @@ pub fn embedded_code<'a>(
     let mixed = mixed_modules(profile, codes);
     within_budget(profile, |leaf| {
         let (location, object) = (&profile[leaf], objects.get(&codes[leaf.0 as usize]));
+        if let Code::Dumped(function) = &codes[leaf.0 as usize] {
+            return Some((dumped::embedded(function, &profile[location.module])?, object));
+        }
         let module =
             Some(&profile[location.module]).filter(|_| !mixed.contains(&location.module))?;
         Some((extract::of_object(object, module, location.offset)?, object))

@@ -1,5 +1,6 @@
 //! The code of functions: to annotate, to embed in a recording, and to probe.
 
+pub mod dumped;
 pub mod extract;
 pub mod find;
 pub mod hottest;

@@ -7,7 +7,7 @@ use rperf_common::record::StackHead;
 use rperf_common::runtime::Ending;
 
 use super::aging::Aging;
-use crate::binary::script::Held;
+use crate::binary::held::Held;
 use crate::runtime::stack::{Definition, RuntimeStack};
 
 struct Sent {

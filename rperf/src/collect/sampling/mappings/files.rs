@@ -12,6 +12,7 @@ use object::elf::ELFMAG;
 use super::deleted::Deletions;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::code::{Code, CodeFile, is_anonymous, is_shared_memory};
+use crate::binary::jit::dump::{self, JitDump};
 use crate::binary::jit::{Activity, Jit, JitMap};
 use crate::binary::mapped_file;
 use crate::binary::mapping::Mapping;
@@ -49,6 +50,18 @@ impl MappedFiles {
         // The kernel's own pages, such as `[vsyscall]`, are not JIT code.
         if path.starts_with(b"[") && !path.starts_with(b"[anon") {
             return Code::Anonymous(None);
+        }
+        if dump::is_named_like_one(mapping.file()) {
+            let jit = self.jit(pid, None);
+            // It grows while it is mapped.
+            if let Some((jit, opened)) =
+                jit.as_ref().zip(mapped_file::open(mapping, Timestamp::ALWAYS))
+            {
+                jit.map
+                    .dump()
+                    .get_or_insert_with(|| JitDump::new(mapping.file().to_owned(), opened));
+            }
+            return Code::Anonymous(jit);
         }
         match (!is_anonymous(path)).then(|| self.file(mapping, time)).flatten() {
             Some(file) => Code::File(file),

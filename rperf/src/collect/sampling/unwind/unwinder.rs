@@ -77,7 +77,14 @@ impl Unwinder {
         let (time, mut stops_at_jits, mut has_jit) = (walk.sample.time, self.passes_jits(), false);
         loop {
             let walker = Walker {
-                locate: |address| locate(&walk.space, address, &(time..=time)),
+                locate: |address| {
+                    let found = locate(&walk.space, address, &(time..=time))?;
+                    let has_rules =
+                        |it: &Address| matches!(&it.code, Code::Dumped(it) if it.has_rules());
+                    // A JIT whose frames rperf knows needs none.
+                    let dumped = (!stops_at_jits).then(|| found.in_dump(&(time..=time)));
+                    Some(dumped.flatten().filter(has_rules).unwrap_or(found))
+                },
                 table_of: |code: &Code| self.table_cache.get(code),
                 architecture: NATIVE,
                 options: &self.options,
@@ -128,6 +135,8 @@ impl Unwinder {
             match self.jits.find(walk) {
                 Found::Jit(_) => return self.table_cache.publish_jit(mapping.file.key),
                 Found::Unexamined(_) | Found::Starting => return,
+                // Only user space has a jitdump's rules.
+                Found::Nothing if has_dumped_rules(&found.code) => return,
                 Found::Nothing => {}
             }
         }
@@ -165,6 +174,16 @@ impl Unwinder {
         self.jits.forget_pages();
         self.boost.take_if(|_| self.waiting.is_empty());
     }
+}
+
+fn has_dumped_rules(code: &Code) -> bool {
+    let Code::Anonymous(Some(jit)) = code else { return false };
+    jit.map.dump().as_mut().is_some_and(|dump| {
+        if !dump.has_rules {
+            dump.look();
+        }
+        dump.has_rules
+    })
 }
 
 /// Whether the kernel's mapping is of the file that user space found. A mistake would give every
