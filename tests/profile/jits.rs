@@ -86,7 +86,7 @@ fn a_module_under_wasmtime_is_named_and_annotated() {
     lab.run(&format!("{python} && rm jit-*.dump")).succeeds();
     let folded = Folded::parse(&lab.run("rperf report --format folded").succeeds().stdout);
     let own = folded.filter(|frames| {
-        matches!(frames, [_, "_start", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
+        matches!(frames, [_, "__libc_start_main", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
     });
     assert!(own.weight() > folded.weight() / 2, "{:?}", folded.hottest());
     let shown = lab.run("rperf annotate --stdio").succeeds().stdout;

@@ -88,7 +88,8 @@ fn step(bytes: &[u8]) {
                 break;
             }
         }
-        for unit in records.0.iter().take(2).filter_map(|record| names.read(record, memory)) {
+        for unit in records.0.iter().take(2).filter_map(|record| names.read(record, memory, memory))
+        {
             unit.frames(Some(0)).for_each(drop);
         }
     }

@@ -15,8 +15,9 @@ const DEEPEST_INLINING: u16 = 256;
 
 /// Reads the units of one process.
 pub trait Names: Send {
-    /// `None` if the unit has gone since it ran, or is not what it should be.
-    fn read(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit>;
+    /// `None` if the unit has gone since it ran, or is not what it should be. `cached` is quicker than `memory`,
+    /// but may give what was there at the start of the batch.
+    fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit>;
 
     /// Called after each batch of units.
     fn end_batch(&mut self) {}

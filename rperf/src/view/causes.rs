@@ -22,6 +22,7 @@ pub fn explain(key: &'static str) -> &'static str {
         "half_built" => "a frame was half built",
         "unnamed" => "a name never arrived",
         "unsteady" => "the inner ones change too often to be read without eBPF",
+        "unmounted" => "a virtual thread's older ones were in the heap",
         other => other,
     }
 }

@@ -57,12 +57,14 @@ fn one_profile_of_the_machine_names_the_hot_function_of_each_language() {
         runtimes.iter().map(|it| it.start(&lab, "split")).inspect(|it| it.signal(Signal::SIGSTOP));
     let mut running: Vec<_> = stopped.collect();
     running.push(lab.build("spin").start("./spin 100"));
-    running.iter().for_each(|it| it.signal(Signal::SIGCONT));
+    for process in &running {
+        process.signal(Signal::SIGCONT);
+    }
     lab.run("rperf record -a 3").succeeds();
     let languages = runtimes.iter().map(|it| Some(it.language)).chain([None]);
     for (process, language) in running.iter().zip(languages) {
         let hottest = lab.report(&format!("--pid {}", process.pid())).rows.remove(0);
         assert_eq!(hottest.language.as_deref(), language, "{hottest:?}");
-        assert!(hottest.symbol.ends_with("spin"), "{hottest:?}");
+        assert!(hottest.symbol.ends_with(language.map_or("hot_loop", |_| "spin")), "{hottest:?}");
     }
 }

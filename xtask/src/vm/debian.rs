@@ -101,7 +101,7 @@ impl Archive {
     fn new(guest: Guest, folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder)?;
         let archive = Self { guest, work: tempfile::tempdir_in(folder)? };
-        for name in ["partial", "archives/partial"] {
+        for name in ["lists/partial", "archives/partial"] {
             fs::create_dir_all(archive.work.path().join(name))?;
         }
         run(archive.apt("apt-get").args(["-qq", "update"]))?;
@@ -114,7 +114,7 @@ impl Archive {
         apt.current_dir(&self.work).args([
             format!("-oAPT::Architecture={architecture}"),
             format!("-oAPT::Architectures={architecture}"),
-            format!("-oDir::State::Lists={place}"),
+            format!("-oDir::State::Lists={place}/lists"),
             format!("-oDir::Cache={place}"),
             "-oDir::State::status=/dev/null".to_owned(),
             "-oAPT::Sandbox::User=root".to_owned(),

@@ -61,12 +61,13 @@ impl UnwindTable {
                 }
             }
             Code::Dumped(function) => {
-                let (section, address) = function.eh_frame().ok_or("its rules cannot be read")?;
+                let (section, distance) = function.eh_frame().ok_or("its rules cannot be read")?;
+                // Its rules are relative to it, so any address but zero will do.
+                let address = 1 << 12;
                 let offsets = 0..function.code.end - function.code.start;
-                let code =
-                    Region { kind: elf::PT_LOAD, flags: elf::PF_X.into(), offsets, address: 0 };
+                let code = Region { kind: elf::PT_LOAD, flags: elf::PF_X.into(), offsets, address };
                 let mut builder = TableBuilder::new(&LoadSegments(vec![code]))?;
-                cfi::add_bare_eh_frame(&section, address, NATIVE, &mut builder)?;
+                cfi::add_bare_eh_frame(&section, address + distance, NATIVE, &mut builder)?;
                 Ok(Self { blocks: builder.pack()? })
             }
             _ => Ok(Self::default()),
@@ -93,24 +94,33 @@ impl UnwindTable {
                 cfi::add_debug_frame(&image, architecture, &mut builder)?;
             }
             if let Some(jit) = jit.filter(|it| it.has_builtins) {
-                add_builtins(&image.layout, jit, &mut builder)?;
+                add_builtins(&image, jit, &mut builder)?;
             }
-            inferred::add(&image, architecture, &mut builder)?;
+            inferred::add(
+                &image,
+                jit.is_some_and(|it| !it.has_builtins),
+                architecture,
+                &mut builder,
+            )?;
         }
         Ok(Self { blocks: builder.pack()? })
     }
 }
 
 /// No symbol marks them in a stripped file, but they are by far its largest piece of code without rules.
-fn add_builtins(
-    layout: &LoadSegments,
+fn add_builtins<R>(
+    image: &Image<R>,
     jit: &JitFile,
     builder: &mut TableBuilder,
 ) -> Result<(), TableError> {
-    let Some(gap) = builder.gaps().into_iter().max_by_key(|gap| gap.end - gap.start) else {
+    // An executable segment may hold data too.
+    let text = image.headers.section(".text").map_or(0..u64::MAX, Region::addresses);
+    let gaps =
+        builder.gaps().into_iter().map(|gap| gap.start.max(text.start)..gap.end.min(text.end));
+    let Some(gap) = gaps.filter(|gap| !gap.is_empty()).max_by_key(|gap| gap.end - gap.start) else {
         return Ok(());
     };
-    if let Some(offsets) = layout.offsets_from(gap.start) {
+    if let Some(offsets) = image.layout.offsets_from(gap.start) {
         jit.builtins.get_or_init(|| offsets.start..offsets.start + (gap.end - gap.start));
     }
     builder.fill(gap, Rule::of_kind(kind::BUILTIN))

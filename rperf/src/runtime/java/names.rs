@@ -72,11 +72,11 @@ pub fn invented(
 }
 
 impl Names for JavaNames {
-    fn read(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit> {
+    fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit> {
         let unit = if record.tier == tier::INTERPRETED {
-            self.interpreted(record.function, memory)
+            self.interpreted(record.function, cached)
         } else {
-            self.compiled(record.code, memory)
+            self.compiled(record.code, cached)
         };
         // What is still there was there all along, and so were the methods that it refers to.
         let is_there = if record.tier == tier::INTERPRETED {

@@ -65,3 +65,10 @@ fn add_stand_in(language: u64, special: Option<u32>, chain: &mut CallChain) {
 pub fn ids(callers: &[u64]) -> impl Iterator<Item = u64> {
     callers.iter().copied().filter(|&word| unit::is_id(word))
 }
+
+/// The runs of addresses among them.
+pub fn addresses(callers: &[u64]) -> impl Iterator<Item = &[u64]> {
+    // Each run but the first follows a position.
+    let runs = callers.split(|&word| unit::is_id(word)).enumerate();
+    runs.filter_map(|(index, run)| run.get(index.min(1)..))
+}

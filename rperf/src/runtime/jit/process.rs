@@ -50,13 +50,18 @@ impl JitProcess {
         let (names, records, pid) = (Arc::clone(&self.names), records.to_vec(), self.pid);
         proxy::run(self.untrusted_owner, move || {
             let mut names = names.try_lock().ok()?;
+            let cache = &PageCache::default();
             let units = records.iter().map(|record| {
                 // Either thread may have exited.
                 let read = |address, into: &mut [u8]| {
                     memory::read(pid, address, into)
                         .or_else(|| memory::read(Pid(record.tid), address, into))
                 };
-                names.read(record, Peek(&read))?.finished()
+                let cached =
+                    CachedProcess { cache, pid, tid: Pid(record.tid), untrusted_owner: None };
+                names
+                    .read(record, Peek(&read), Peek(&|address, into| cached.copy(address, into)))?
+                    .finished()
             });
             let units = units.collect();
             names.end_batch();

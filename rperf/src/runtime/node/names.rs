@@ -34,7 +34,7 @@ pub fn describe(file: &JitFile, _: u64, _: Peek) -> Result<Described, Undescribe
 }
 
 impl Names for NodeNames {
-    fn read(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit> {
+    fn read(&mut self, record: &UnitRecord, memory: Peek, _: Peek) -> Option<Unit> {
         let heap = Heap { layout: &self.layout, memory };
         let mut stamp = || {
             self.reader.status = 0;

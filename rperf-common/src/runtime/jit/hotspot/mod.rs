@@ -124,11 +124,8 @@ fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
         show_method(stepper, target);
     }
     stepper.at.callee = 1;
-    // An adapter may have moved a compiled caller's stack pointer.
-    let sp = stepper.frame_slot(SENDER_SP);
-    if sp < stepper.at.fp {
-        return Step::Lost;
-    }
+    // An adapter may have moved a compiled caller's stack pointer. On arm64 an interpreted one's can lie within this frame.
+    let sp = stepper.frame_slot(SENDER_SP).max(stepper.at.fp.wrapping_add(16));
     stepper.up(stepper.frame_slot(1), sp, stepper.frame_slot(0))
 }
 

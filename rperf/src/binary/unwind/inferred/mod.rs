@@ -1,5 +1,5 @@
 //! Infers rules for the code that toolchains and C libraries ship without any: entry code, PLT
-//! stubs, trampolines, arm64's vDSO, and all of musl.
+//! stubs, trampolines, arm64's vDSO, all of musl, and HotSpot's assembly.
 //!
 //! A program's own code is not analysed, unless it is linked together with the C library. It may be
 //! anything, and a wrong rule invents frames.
@@ -38,8 +38,10 @@ const REACH: u64 = 256;
 const MANY_GAPS: usize = 256;
 const ALIGNMENT: u64 = 16;
 
+/// `is_runtime` says that the file's assembly is a known runtime's.
 pub fn add<'a>(
     image: &Image<impl ReadRef<'a>>,
+    is_runtime: bool,
     architecture: &Architecture,
     builder: &mut TableBuilder,
 ) -> Result<(), TableError> {
@@ -57,15 +59,16 @@ pub fn add<'a>(
             let bytes = image.bytes(code.start, (code.end - code.start).min(REACH));
             image.has_c_library() && bytes.is_some_and(aarch64::calls_clone)
         });
-        add_to_gaps(aarch64::Arm, image, builder)
+        add_to_gaps(aarch64::Arm, image, is_runtime, builder)
     } else {
-        add_to_gaps(x86_64::X86(InstructionInfoFactory::new()), image, builder)
+        add_to_gaps(x86_64::X86(InstructionInfoFactory::new()), image, is_runtime, builder)
     }
 }
 
 fn add_to_gaps<'a, S: InstructionDecoder>(
     set: S,
     image: &Image<impl ReadRef<'a>>,
+    is_runtime: bool,
     builder: &mut TableBuilder,
 ) -> Result<(), TableError> {
     let gaps = gaps(image, builder);
@@ -73,7 +76,7 @@ fn add_to_gaps<'a, S: InstructionDecoder>(
     if image.has_c_library() {
         add_trampolines(&gaps, S::TRAMPOLINE, builder)?;
     }
-    add_analysed(set, image, &gaps, builder)?;
+    add_analysed(set, image, is_runtime, &gaps, builder)?;
     // Up to the first instruction that sets a frame pointer, the one in the register is a caller's.
     for (start, bytes) in still_free(&gaps, builder) {
         let end = start + S::first_link(bytes).unwrap_or(bytes.len()) as u64;
@@ -112,10 +115,11 @@ fn add_fibers<'a, S: InstructionDecoder>(
 fn add_analysed<'a, S: InstructionDecoder>(
     set: S,
     image: &Image<impl ReadRef<'a>>,
+    is_runtime: bool,
     gaps: &[(u64, &'a [u8])],
     builder: &mut TableBuilder,
 ) -> Result<(), TableError> {
-    let (starts, is_library) = (initialisers(image), image.has_c_library());
+    let (starts, is_library) = (initialisers(image), is_runtime || image.has_c_library());
     let code =
         if is_library { still_free(gaps, builder) } else { surroundings(image, &starts, builder) };
     let mut analyser = FlowAnalyser::new(set, code);

@@ -151,14 +151,12 @@ impl Definitions {
         let callers = with_callers.then(|| self.callers.get(head.id)).flatten();
         let callers = callers.map_or(&[][..], |callers| self.addresses_of(callers));
         let mut frames = CallChain::with_capacity(1 + callers.len());
-        self.add_user_frames(
-            Pid(head.pid),
-            Timestamp(head.time),
-            head.leaf,
-            callers,
-            processes,
-            &mut frames,
-        );
+        let (pid, time) = (Pid(head.pid), Timestamp(head.time));
+        processes.add_user_frames(pid, time, &[head.leaf], &mut frames);
+        // A unit's frames have no symbols to fetch.
+        for addresses in callers::addresses(callers) {
+            processes.add_user_frames(pid, time, addresses, &mut frames);
+        }
         frames
     }
 
@@ -187,31 +185,18 @@ impl Definitions {
         }
         let callers = user?;
         let pid = Pid(self.tasks.get(key.task)?.pid);
-        self.add_user_frames(
-            pid,
-            first,
-            key.user_leaf,
+        let locate = |addresses: &[u64], frames: &mut CallChain| {
+            processes.add_user_frames(pid, first, addresses, frames);
+        };
+        locate(&[key.user_leaf], &mut frames);
+        callers::add(
             self.addresses_of(callers),
-            processes,
+            key.user_leaf,
+            |id| self.units.get(id),
+            locate,
             &mut frames,
         );
         Some((frames, callers.ending))
-    }
-
-    fn add_user_frames(
-        &self,
-        pid: Pid,
-        time: Timestamp,
-        leaf: u64,
-        callers: &[u64],
-        processes: &Processes,
-        frames: &mut CallChain,
-    ) {
-        let locate = |addresses: &[u64], frames: &mut CallChain| {
-            processes.add_user_frames(pid, time, addresses, frames);
-        };
-        locate(&[leaf], frames);
-        callers::add(callers, leaf, |id| self.units.get(id), locate, frames);
     }
 
     /// The thread of a task's id, in that state.
