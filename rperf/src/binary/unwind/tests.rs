@@ -189,7 +189,7 @@ fn rules_that_are_traced_from_code_equal_the_compilers() {
 fn assert_traces_are_right(architecture: &'static Architecture, file: &[u8]) {
     let image = Image::read(file).unwrap();
     let mut builder = TableBuilder::new(&image.layout).unwrap();
-    inferred::add(&image, architecture, &mut builder).unwrap();
+    inferred::add(&image, false, architecture, &mut builder).unwrap();
     let traced = UnwindTable { blocks: builder.pack().unwrap() };
     let mut verdicts: HashMap<&str, Vec<u64>> = HashMap::new();
     let truth = UnwindTable::read(file, None).unwrap();
