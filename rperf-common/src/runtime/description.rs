@@ -21,7 +21,7 @@ macro_rules! fields {
         #[allow(clippy::upper_case_acronyms, reason = "the same")]
         enum Index { $($name),* }
 
-        $($(#[$doc])* const $name: super::Field = super::Field(Index::$name as usize);)*
+        $($(#[$doc])* pub(super) const $name: super::Field = super::Field(Index::$name as usize);)*
 
         /// The names of the words of this language's [`super::Runtime::layout`].
         pub const FIELDS: &[&str] = &[$(stringify!($name)),*];

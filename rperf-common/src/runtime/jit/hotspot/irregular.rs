@@ -3,10 +3,8 @@
 
 use super::super::reader::Target;
 use super::super::stepper::{Step, Stepper};
-use super::{
-    BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in, by_chain, by_size,
-    called_before, is_in_code, is_within,
-};
+use super::layout::{BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in};
+use super::regular::{by_chain, by_size, called_before, is_in_code, is_within};
 
 /// Registers of x86-64, by their numbers in [`crate::unwind::architecture::X86_64`].
 const R13: usize = 5;
@@ -25,7 +23,7 @@ const LARGEST_STUB_FRAME: u64 = 4096;
 /// A stub that has no frame pushes no more words, with the return address.
 const MOST_PUSHES: u64 = 6;
 
-/// The words of [`super::Reader::found`] for a blob: the addresses of its name and of its code.
+/// The words of [`super::super::Reader::found`] for a blob: the addresses of its name and of its code.
 const NAME: usize = 0;
 const START: usize = 1;
 

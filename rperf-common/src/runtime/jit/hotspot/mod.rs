@@ -4,67 +4,23 @@
 //! A position is the address of a bytecode or of an instruction.
 
 mod irregular;
+mod layout;
+mod regular;
 
+use self::layout::{
+    BLOB_FRAME_WORDS, BLOB_HEADER_SIZE, BLOB_NAME, BLOB_SIZE, BLOCK_IS_USED, BLOCK_SIZE,
+    CLASS_NAME, CONSTANTS_NAME, CONSTANTS_POOL, HEADER_BYTES, METHOD, METHOD_CONSTANTS,
+    NMETHOD_DEOPT_HANDLER, NMETHOD_HANDLE_DEOPT_HANDLER, NMETHOD_ID, NMETHOD_ORIGINAL_PC,
+    NMETHOD_SIZE, POOL_CLASS, POOL_SIZE, SEGMENT_BITS, SENDER_SP, SYMBOL_BODY, SYMBOL_LENGTH,
+    address_in, bytecode_slot,
+};
+pub use self::layout::{FIELDS, address};
+use self::regular::{by_chain, by_size, is_within};
 use super::reader::{Reader, Target};
 use super::stepper::{Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
+use super::{Field, LAYOUT_WORDS};
 use crate::hash::mix;
-
-fields! {
-    SEGMENT_BITS,
-    BLOCK_SIZE,
-    BLOCK_IS_USED,
-    /// The bytes that hold all of the following. Their offsets are from the heap's block.
-    HEADER_BYTES,
-    BLOB_SIZE,
-    BLOB_NAME,
-    BLOB_HEADER_SIZE,
-    BLOB_FRAME_WORDS,
-    BLOB_FRAME_COMPLETE,
-    /// Nonzero if this and the handlers are offsets in the blob, and not addresses.
-    HAS_OFFSETS,
-    BLOB_CODE,
-    NMETHOD_SIZE,
-    NMETHOD_ID,
-    NMETHOD_DEOPT_HANDLER,
-    NMETHOD_HANDLE_DEOPT_HANDLER,
-    NMETHOD_ORIGINAL_PC,
-    METHOD_CONSTANTS,
-    CONSTANTS_POOL,
-    CONSTANTS_NAME,
-    POOL_CLASS,
-    POOL_SIZE,
-    CLASS_NAME,
-    SYMBOL_LENGTH,
-    SYMBOL_BODY,
-}
-
-/// The indices of [`super::JitRuntime::addresses`].
-pub mod address {
-    /// The start and the end of the interpreter's code.
-    pub const INTERPRETER: usize = 0;
-    /// Those of all heaps together.
-    pub const CODE: usize = 2;
-    /// Where Java returns to native code.
-    pub const CALL_STUB_RETURN: usize = 4;
-    /// The count of garbage collections.
-    pub const COLLECTIONS: usize = 5;
-    /// The head of the list of class loaders.
-    pub const LOADERS: usize = 6;
-    /// The start, the end and the segment map of each heap.
-    pub const HEAPS: usize = 7;
-    /// How many heaps there is room for.
-    pub const MOST_HEAPS: usize = 3;
-}
-
-/// The words of an interpreted frame, from the frame pointer.
-const SENDER_SP: i64 = -1;
-const LAST_SP: i64 = -2;
-const METHOD: i64 = -3;
-
-const fn bytecode_slot<T: Target>() -> i64 {
-    if T::ARCHITECTURE.link.is_some() { -9 } else { -8 }
-}
 
 /// The words of a search: the next entry of a segment map to read, and the segment that it is for.
 const MAP_ENTRY: usize = 0;
@@ -99,12 +55,6 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
         // Some library's own generated code.
         if stepper.at.entry == 0 { Step::Foreign } else { by_chain(stepper, target) }
     }
-}
-
-#[inline(always)]
-fn is_within(stepper: &Stepper, range: usize, address: u64) -> bool {
-    let addresses = &stepper.reader.runtime.addresses;
-    address.wrapping_sub(addresses[range]) < addresses[range + 1].wrapping_sub(addresses[range])
 }
 
 #[inline(never)]
@@ -210,13 +160,6 @@ fn is_nmethod(reader: &Reader) -> bool {
     reader.get_u16(BLOB_HEADER_SIZE) == reader.value(NMETHOD_SIZE)
 }
 
-/// The low half of an address in the loaded blob, which is in `block`.
-#[inline(always)]
-fn address_in(reader: &Reader, block: u64, field: super::Field) -> u32 {
-    let blob = block.wrapping_add(reader.value(BLOCK_SIZE));
-    reader.get(field).wrapping_add(blob.wrapping_mul(reader.value(HAS_OFFSETS))) as u32
-}
-
 #[inline(never)]
 fn in_heap<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     let key = stepper.key(stepper.at.site >> SMALLEST_SEGMENT_BITS);
@@ -315,58 +258,4 @@ fn show_original_pc(stepper: &mut Stepper, target: impl Target, block: u64) {
             stepper.show(stepper.at.callee, known(stepper.slot(place)));
         }
     }
-}
-
-#[inline(never)]
-fn by_chain(stepper: &mut Stepper, target: impl Target) -> Step {
-    let link = stepper.at.fp;
-    if link < stepper.at.sp || !stepper.cover(target, link, link.wrapping_add(24)) {
-        return Step::Lost;
-    }
-    // On x86-64 the stub of a method's entry barrier pushes this before it links its frame.
-    if stepper.frame_slot(1) == u64::MAX {
-        return stepper.up(stepper.frame_slot(2), link.wrapping_add(24), stepper.frame_slot(0));
-    }
-    stepper.by_chain()
-}
-
-/// Steps over a frame that ends with the caller's frame pointer and the return address. Its code may have pushed
-/// a word or two, around an instruction or a call that is not to Java.
-#[inline(never)]
-fn by_size(stepper: &mut Stepper, target: impl Target, size: u64) -> Step {
-    let mut top = stepper.at.sp.wrapping_add(size);
-    if !stepper.cover(target, top.wrapping_sub(16), top.wrapping_add(16)) {
-        return Step::Lost;
-    }
-    if !is_in_code(stepper, stepper.slot(top.wrapping_sub(8))) {
-        top = top.wrapping_add(if is_in_code(stepper, stepper.slot(top)) { 8 } else { 16 });
-        let ip = stepper.slot(top.wrapping_sub(8));
-        if !is_within(stepper, address::INTERPRETER, ip) && called_before(stepper, target, ip) == 0
-        {
-            return Step::Lost;
-        }
-    }
-    stepper.up(stepper.slot(top.wrapping_sub(8)), top, stepper.slot(top.wrapping_sub(16)))
-}
-
-/// Where the direct call that ends at `address` in the code heaps leads, or zero if there is none.
-#[inline(always)]
-fn called_before<T: Target>(stepper: &mut Stepper, target: T, address: u64) -> u64 {
-    if !is_in_code(stepper, address) {
-        return 0;
-    }
-    let code = stepper.reader.word(target, address.wrapping_sub(8)).cast_signed();
-    match T::ARCHITECTURE.link {
-        None if code >> 24 & 0xFF == 0xE8 => address.wrapping_add_signed(code >> 32),
-        Some(_) if code.cast_unsigned() >> 58 == 0b10_0101 => {
-            address.wrapping_add_signed((code << 6 >> 38) * 4 - 4)
-        }
-        _ => 0,
-    }
-}
-
-/// A signed return address has its signature in the top bits.
-#[inline(always)]
-fn is_in_code(stepper: &Stepper, address: u64) -> bool {
-    is_within(stepper, address::CODE, address << 16 >> 16)
 }
