@@ -5,6 +5,7 @@ use rperf_common::runtime::jit::{Callers, Entry, Stepper};
 use rperf_common::runtime::{Global, LONGEST_TEXT, Process, ThreadInfo, ThreadLocals};
 use rperf_common::unwind::{Frame, WalkOptions};
 
+use super::jit::late;
 use super::list::walked;
 use super::peek::Peek;
 use super::{build, java, node, recognition, remote};
@@ -78,13 +79,9 @@ fn step(bytes: &[u8]) {
         stepper.reader.runtime = runtime;
         stepper.start(1, 1, 0, 256);
         let options = WalkOptions { address_mask: u64::MAX, method: 0, frames: 64 };
-        let mut entries =
-            [Entry::Generated, Entry::Builtin].into_iter().cycle().skip(bytes.len() % 2);
-        loop {
-            if let Some(entry) = entries.next().filter(|_| !stepper.is_on()) {
-                stepper.enter::<Peek>(&frame, &stack, entry, true);
-            }
-            if stepper.advance(memory, &mut frame, &mut records, &options).is_err() {
+        for entry in [Entry::Generated, Entry::Builtin].into_iter().cycle().skip(bytes.len() % 2) {
+            stepper.enter::<Peek>(&frame, &stack, entry, true);
+            if late::pass(&mut stepper, memory, &mut frame, &mut records, &options).is_err() {
                 break;
             }
         }

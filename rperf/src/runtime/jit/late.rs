@@ -19,6 +19,9 @@ use crate::runtime::unit::Unit;
 /// Enough for the deepest stack.
 const MOST_READS: u64 = 1 << 16;
 
+/// A step need not read, so memory that is made to mislead could keep the steps going for ever.
+const MOST_STEPS: u64 = 2 * MOST_READS;
+
 /// A sample whose walk has reached a JIT's code.
 pub struct Reached<'a> {
     pub entry: Entry,
@@ -96,10 +99,7 @@ impl LateWalker {
         let caller = caller.and_then(|it| locate(space, it & options.address_mask, &(time..=time)));
         stepper.start(process.runtime.program, tid.0, Timestamp::now().0, MOST_READS);
         stepper.enter::<Copied>(frame, stack, entry, caller.is_some());
-        let mut ending = Ok(());
-        while ending.is_ok() && stepper.is_on() {
-            ending = stepper.advance(target, frame, &mut found, options);
-        }
+        let ending = pass(stepper, target, frame, &mut found, options);
 
         found.records.retain(|record| !self.units.contains_key(&record.id));
         found.records.sort_unstable_by_key(|record| record.id);
@@ -113,4 +113,21 @@ impl LateWalker {
         callers::add(&found.words, leaf, |id| self.units.get(&id)?.as_ref(), locate, frames);
         ending
     }
+}
+
+/// Steps until a frame is not known to be the runtime's.
+pub fn pass(
+    stepper: &mut Stepper,
+    target: impl Target,
+    frame: &mut Frame,
+    callers: &mut impl Callers,
+    options: &WalkOptions,
+) -> Result<(), WalkEnd> {
+    for _ in 0..MOST_STEPS {
+        stepper.advance(target, frame, callers, options)?;
+        if !stepper.is_on() {
+            return Ok(());
+        }
+    }
+    Err(WalkEnd::TooDeep)
 }
