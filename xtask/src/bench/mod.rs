@@ -3,6 +3,7 @@
 mod bystander;
 mod function;
 mod hist;
+mod jits;
 mod languages;
 mod machine;
 mod measure;
@@ -59,6 +60,8 @@ enum Part {
     Sample,
     /// What Python's frames cost
     Languages,
+    /// What Java's and Node's frames cost
+    Jits,
     /// `profile -a` on a busy machine
     Machine,
     /// What a task that is not the target loses
@@ -118,6 +121,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Profile => profile::run,
             Part::Sample => sample::run,
             Part::Languages => languages::run,
+            Part::Jits => jits::run,
             Part::Machine => machine::run,
             Part::Stacks => stacks::run,
             Part::Report => report::run,
