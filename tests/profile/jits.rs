@@ -85,10 +85,11 @@ fn a_module_under_wasmtime_is_named_and_annotated() {
     let python = "PYTHONPATH=$WASMTIME rperf record /usr/bin/python3 -B $WORKLOADS/scripts/wasm.py";
     lab.run(&format!("{python} && rm jit-*.dump")).succeeds();
     let folded = Folded::parse(&lab.run("rperf report --format folded").succeeds().stdout);
-    let own = folded.filter(|frames| {
-        matches!(frames, [_, "__libc_start_main", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
+    let called = folded.filter(|frames| frames.contains(&"Func.__call__"));
+    let own = called.filter(|frames| {
+        matches!(frames, ["__libc_start_main", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
     });
-    assert!(own.weight() > folded.weight() / 2, "{:?}", folded.hottest());
+    assert!(own.weight() * 10 > called.weight() * 9, "{:?}", folded.hottest());
     let shown = lab.run("rperf annotate --stdio").succeeds().stdout;
     assert!(shown.contains("spin") && shown.contains("div"), "{shown}");
 }
