@@ -14,6 +14,14 @@ pub fn mix(hash: u64, word: u64) -> u64 {
     mixed ^ (mixed >> 29)
 }
 
+/// The hash of two words. [`mix`] would give the same for all pairs with the same exclusive or, such as an address
+/// and a counter that differ from another's in the same bits.
+#[inline]
+#[must_use]
+pub fn pair(first: u64, second: u64) -> u64 {
+    mix(mix(0, first), second)
+}
+
 /// One round of [`mix`], for a chain of words that ends with a whole one.
 #[inline]
 #[must_use]
@@ -49,6 +57,12 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    fn addresses_and_counters_that_differ_alike_get_distinct_ids() {
+        let ids = (0..1u64 << 16).map(|it| pair(0x7F00_0000_0000 + it / 256, it % 256));
+        assert_eq!(ids.collect::<HashSet<_>>().len(), 1 << 16);
+    }
 
     #[test]
     fn a_million_paths_through_the_same_two_calls_get_distinct_ids() {

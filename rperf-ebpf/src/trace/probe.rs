@@ -5,7 +5,7 @@ use core::ffi::c_void;
 use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::helpers::generated::{bpf_get_current_pid_tgid, bpf_get_current_task};
 use rperf_common::counts::activity;
-use rperf_common::hash::mix;
+use rperf_common::hash::{mix, pair};
 use rperf_common::trace::plan::{Probe, pairing, role, source, stacks as wanted};
 use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
@@ -188,17 +188,17 @@ fn thread_id() -> u64 {
 fn pair_id(handler: &mut Handler, probe: &Probe) -> u64 {
     let shared = match plan().pairing {
         pairing::THREAD => thread_id(),
-        pairing::CPU => mix(handler.cpu.into(), probe.series.into()),
-        pairing::FRAME => mix(thread_id(), user_register(arch::SP)),
+        pairing::CPU => pair(handler.cpu.into(), probe.series.into()),
+        pairing::FRAME => pair(thread_id(), user_register(arch::SP)),
         pairing::RETURN_PROBE => {
             let popped = if probe.role == role::END { 8 } else { 0 };
-            mix(thread_id(), user_register(arch::SP).wrapping_sub(popped))
+            pair(thread_id(), user_register(arch::SP).wrapping_sub(popped))
         }
         pairing::GO_FRAME => {
             let (goroutine, mut top) = (user_register(arch::GOROUTINE), 0u64);
             UserMemory.read(goroutine.wrapping_add(GO_STACK_TOP), bytemuck::bytes_of_mut(&mut top));
             mix(
-                mix(KernelTask::current().mm(), goroutine),
+                pair(KernelTask::current().mm(), goroutine),
                 top.wrapping_sub(user_register(arch::SP)),
             )
         }

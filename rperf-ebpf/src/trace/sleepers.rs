@@ -7,7 +7,7 @@ use aya_ebpf::btf_maps::Array;
 use aya_ebpf::helpers::generated::{bpf_get_task_stack, bpf_seq_write, bpf_task_pt_regs};
 use aya_ebpf::macros::btf_map;
 use rperf_common::counts::{CountKey, activity};
-use rperf_common::hash::mix;
+use rperf_common::hash::pair;
 use rperf_common::trace::state::{Sleeper, Waiter};
 
 use super::{WAITERS, sched};
@@ -52,7 +52,7 @@ fn describe(context: &IteratorContext) -> Option<()> {
     }
     // SAFETY: the value is in the map, and only this program has it.
     let SleeperScratch { sleeper, waiter, registers } = unsafe { &mut *SLEEPER.get_ptr_mut(0)? };
-    sleeper.deferred_id = mix(task.start_time(), task.tid().into()) | 1;
+    sleeper.deferred_id = pair(task.start_time(), task.tid().into()) | 1;
     let (since, stack) = (now(), CountKey::of_deferred_id(sleeper.deferred_id));
     let blocked = if sched::is_wanted(task.state()) { since } else { 0 };
     *waiter = Waiter { state: activity::BLOCKED, since, blocked, stack };

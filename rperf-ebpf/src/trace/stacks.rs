@@ -1,7 +1,7 @@
 //! Takes the stack of an event, to be counted or sent now or later.
 
 use rperf_common::counts::{Count, CountKey, CpuState, NO_STACK};
-use rperf_common::hash::mix;
+use rperf_common::hash::pair;
 use rperf_common::record::kind;
 use rperf_common::trace::plan::stacks;
 use rperf_common::trace::state::TraceEvent;
@@ -48,7 +48,7 @@ pub fn take(handler: &mut Handler, site: Site, has_runtimes: bool) -> Option<()>
             let now = now();
             handler.work.event.stack_time = now;
             // A user-space unwind will report the stack under this id.
-            let deferred_id = mix(handler.cpu.into(), now) | 1;
+            let deferred_id = pair(handler.cpu.into(), now) | 1;
             scratch.sample.count = Count {
                 samples: 0,
                 weight: deferred_id,

@@ -6,7 +6,7 @@
 use super::reader::{PIECE, Reader, Target};
 use super::stepper::{Entry, Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
-use crate::hash::mix;
+use crate::hash::{mix, pair};
 
 // The offsets of fields are from an object's start, which is one before a pointer to it.
 fields! {
@@ -95,7 +95,7 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     {
         return Step::Lost;
     }
-    stepper.at.epoch = mix(stepper.at.time >> EPOCH_BITS, stepper.unit.tid.into());
+    stepper.at.epoch = pair(stepper.at.time >> EPOCH_BITS, stepper.unit.tid.into());
     match stepper.site(key).code {
         code @ (BUILTIN | COPY) => in_builtin(stepper, target, code / COPY * position::IS_LEAF),
         _ => in_generated(stepper, target, key),
@@ -206,7 +206,7 @@ fn in_generated<T: Target>(stepper: &mut Stepper, target: T, key: u64) -> Step {
     let header = start.wrapping_sub(stepper.reader.value(STREAM_HEADER));
     stepper.reader.load(target, header, 32);
     let words = &stepper.reader.words;
-    let check = mix(stepper.at.epoch ^ words[1], words[2] ^ words[3].rotate_left(32));
+    let check = mix(mix(stepper.at.epoch, words[1]), words[2] ^ words[3].rotate_left(32));
     if stepper.at.is_interrupted != 0 || stepper.site(key).check != check {
         return examine(stepper, target, key, check);
     }
@@ -302,7 +302,7 @@ pub fn stamp_code(reader: &mut Reader, target: impl Target, start: u64) -> u64 {
     let kind = reader.get(CODE_FLAGS) & KIND_MASK;
     if kind > reader.value(KIND_BASELINE) {
         reader.load(target, reader.get(CODE_DATA).wrapping_sub(1), reader.value(DATA_FUNCTION) + 8);
-        reader.stamp = [mix(mix(start, reader.found[LENGTH]), reader.get(DATA_OPTIMISATION)), 0];
+        reader.stamp = [mix(pair(start, reader.found[LENGTH]), reader.get(DATA_OPTIMISATION)), 0];
         reader.found[FUNCTION] = reader.get(DATA_FUNCTION);
         if reader.value(WRAPPER_FUNCTION) != 0 {
             reader.found[FUNCTION] =

@@ -20,7 +20,7 @@ use super::reader::{Reader, Target};
 use super::stepper::{Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
 use super::{Field, LAYOUT_WORDS};
-use crate::hash::mix;
+use crate::hash::{mix, pair};
 
 /// The words of a search: the next entry of a segment map to read, and the segment that it is for.
 const MAP_ENTRY: usize = 0;
@@ -108,7 +108,7 @@ fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
 #[inline(always)]
 fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
     let collections = reader.word(target, reader.runtime.addresses[address::COLLECTIONS]) as u32;
-    mix(collections.into(), reader.word(target, reader.runtime.addresses[address::LOADERS]))
+    pair(collections.into(), reader.word(target, reader.runtime.addresses[address::LOADERS]))
 }
 
 /// Says whether it could be read. A class that replaces one of the same shape can have all its addresses, so its
@@ -122,7 +122,7 @@ pub fn stamp_method(reader: &mut Reader, target: impl Target, method: u64) -> bo
     let name = reader.follow(target, pool.wrapping_add(8 * index), POOL_SIZE);
     let class = reader.follow(target, pool, POOL_CLASS);
     let class_name = reader.follow(target, class, CLASS_NAME);
-    reader.stamp = [mix(mix(mix(reader.found[CONSTANTS], class), name), class_name), 0];
+    reader.stamp = [mix(mix(pair(reader.found[CONSTANTS], class), name), class_name), 0];
     if reader.status < 0 {
         return false;
     }
@@ -143,7 +143,7 @@ fn stamp_symbol(reader: &mut Reader, target: impl Target, symbol: u64) {
     reader.words[..4].fill(0);
     reader.load(target, symbol.wrapping_add(reader.value(SYMBOL_BODY) + length - taken), taken);
     reader.stamp[1] =
-        reader.words[..4].iter().fold(reader.stamp[1] ^ length, |hash, &it| mix(hash, it));
+        reader.words[..4].iter().fold(mix(reader.stamp[1], length), |hash, &it| mix(hash, it));
 }
 
 /// Loads the header of a heap's block, and says whether that is in use.
@@ -151,7 +151,7 @@ fn stamp_symbol(reader: &mut Reader, target: impl Target, symbol: u64) {
 pub fn stamp_blob(reader: &mut Reader, target: impl Target, block: u64) -> bool {
     reader.load(target, block, reader.value(HEADER_BYTES));
     let id = if is_nmethod(reader) { reader.get_u32(NMETHOD_ID) } else { reader.get(BLOB_NAME) };
-    reader.stamp = [mix(mix(block, id), reader.get_u32(BLOB_SIZE)), 0];
+    reader.stamp = [mix(pair(block, id), reader.get_u32(BLOB_SIZE)), 0];
     reader.get(BLOCK_IS_USED) as u8 == 1
 }
 
