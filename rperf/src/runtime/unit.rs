@@ -119,6 +119,8 @@ impl Unit {
     }
 
     /// The innermost first. Without a known place, there is only the outermost function.
+    ///
+    /// A function without a name is left out. It is the runtime's own, such as the one that resumes an `await`.
     pub fn frames(&self, position: Option<u32>) -> impl Iterator<Item = Address> {
         let span = position.and_then(|position| {
             self.spans.get(
@@ -127,8 +129,10 @@ impl Unit {
         });
         let scope = |id: ScopeId| &self.scopes[id.0 as usize];
         let innermost = scope(span.map_or(ScopeId(0), |it| it.1));
-        std::iter::successors(Some(innermost), move |inner| inner.caller.map(scope)).map(|it| {
-            Address { code: Code::Script(Arc::clone(&it.function)), offset: it.line.into() }
+        let scopes = std::iter::successors(Some(innermost), move |inner| inner.caller.map(scope));
+        scopes.filter(|it| !it.function.name.is_empty()).map(|it| Address {
+            code: Code::Script(Arc::clone(&it.function)),
+            offset: it.line.into(),
         })
     }
 }

@@ -71,7 +71,8 @@ pub fn cell(key: SortKey, row: &Row) -> String {
         (SortKey::Dso, _) => code.dso.to_owned(),
         (SortKey::Symbol, Some(symbol)) => {
             let inlined = if symbol.is_inlined { " (inlined)" } else { "" };
-            format!("[{}] {}{inlined}", mode_mark(symbol.is_kernel), symbol.name)
+            let line = symbol.namesake_line.map(|it| format!(" (line {it})")).unwrap_or_default();
+            format!("[{}] {}{line}{inlined}", mode_mark(symbol.is_kernel), symbol.name)
         }
         (SortKey::Srcline, Some(symbol)) if code.line == 0 => symbol.name.to_owned(),
         (SortKey::Srcline, _) => format!("{file}:{}", code.line),

@@ -164,11 +164,10 @@ fn runtime_frames(summary: &Summary) -> Option<Fact> {
         printable(&languages)
     )];
     let missing = coverage.by_cause().filter(|(_, number)| *number > 0);
-    parts.extend(
-        missing.map(|(cause, number)| {
-            format!("{} do not ({})", count(number), causes::explain(cause))
-        }),
-    );
+    parts.extend(missing.map(|(cause, number)| {
+        let verb = if number == 1 { "does" } else { "do" };
+        format!("{} {verb} not ({})", count(number), causes::explain(cause))
+    }));
     Some(Fact { label: "Runtime", text: parts.join("; "), is_alarming: percent < 90.0 })
 }
 
@@ -201,7 +200,8 @@ pub fn whole(summary: &Summary) -> String {
         .map(|(state, it)| format!("{:.1}% {}", it.percent_of(summary.total), state.name()))
         .collect();
     if !states.is_empty() {
-        return format!("{} of thread time: {}", seconds(time), states.join(", "));
+        let shown = if summary.percent_shown().is_some() { "; shown are" } else { ":" };
+        return format!("{} of thread time{shown} {}", seconds(time), states.join(", "));
     }
     let span =
         summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));

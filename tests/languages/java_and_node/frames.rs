@@ -110,7 +110,7 @@ fn assert_traceback(lab: &Lab, runtime: &Interpreter, own: &[(String, u32)]) {
     let is_script =
         |name: &&str| rows.iter().any(|row| row.symbol == *name && row.language.is_some());
     let names: Vec<&str> = folded.hottest().into_iter().rev().filter(is_script).collect();
-    // A JVM before version 15 adds an address to a lambda's class.
+    // A thread dump adds an address to a lambda's class.
     let plain = |name: &str| {
         let name = if name.starts_with("<anonymous") { "" } else { name };
         name.split_once("/0x")

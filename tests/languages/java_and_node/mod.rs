@@ -1,6 +1,7 @@
 //! The runtimes whose frames lie on the native stack.
 
 mod frames;
+mod names;
 mod programs;
 
 use std::env;

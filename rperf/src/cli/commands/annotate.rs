@@ -10,7 +10,7 @@ use crate::binary::disassembly::Syntax;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::PlainFormat;
 use crate::cli::output;
-use crate::model::annotation::{Annotated, Annotation, ScriptAnnotation, choose};
+use crate::model::annotation::{Annotated, Annotation, HotFunction, ScriptAnnotation, choose};
 use crate::model::profile::EventId;
 use crate::model::query::summary::Summary;
 use crate::symbol;
@@ -110,9 +110,17 @@ pub fn run(args: &Args) -> Result<u8> {
             summary.event.name
         ));
     }
-    let chosen = choose(&summary, &names)?;
+    let mut chosen = choose(&summary, &names)?;
     if chosen.is_empty() {
         return Err(Error::new("there is nothing to annotate").hint(input::why_empty(&profile)));
+    }
+
+    let is_builtin = |hot: &HotFunction| {
+        profile[hot.symbol.module].language().is_some() && hot.symbol.source_file.is_empty()
+    };
+    // A language's builtin has neither code nor source to show.
+    if names.is_empty() && !chosen.iter().all(is_builtin) {
+        chosen.retain(|hot| !is_builtin(hot));
     }
 
     let (mut listings, mut refusal) = (Vec::new(), None);

@@ -7,7 +7,7 @@ mod sources;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub use self::choice::choose;
+pub use self::choice::{HotFunction, choose};
 pub use self::script::ScriptAnnotation;
 pub use self::sources::SourceFiles;
 use super::instruction::{Instruction, InstructionTarget};

@@ -47,6 +47,15 @@ impl Profile {
         let salt = is_local.then(|| FixedState::default().hash_one(build));
         function.start ^ salt.unwrap_or(0)
     }
+
+    /// The names that several functions of one script have, such as overloads.
+    pub fn namesakes(&self) -> HashSet<(ModuleId, &str)> {
+        let mut starts = HashMap::default();
+        let in_scripts = self.functions.iter().filter(|it| self[it.module].language().is_some());
+        let later = in_scripts
+            .filter(|it| *starts.entry((it.module, &*it.name)).or_insert(it.start) != it.start);
+        later.map(|it| (it.module, &*it.name)).collect()
+    }
 }
 
 impl Function {

@@ -73,6 +73,8 @@ pub struct ShownFrame<'a> {
     pub is_inlined: bool,
     /// Of a script's function.
     pub language: Option<&'a str>,
+    /// The first line of a script's function, if another in its file has the same name.
+    pub namesake_line: Option<u32>,
     /// See [`Profile::identity`].
     pub(super) identity: u64,
 }
@@ -136,10 +138,12 @@ impl<'a> Summary<'a> {
         let mut symbols =
             IndexSet::with_capacity_and_hasher(profile.functions.len(), RandomState::default());
         let module_names: Vec<&str> = profile.modules.iter().map(Module::name).collect();
+        let namesakes = profile.namesakes();
         let frame_of = profile.functions.iter().map(|function| {
             let (module, name, identity) =
                 (function.module, &function.name, profile.identity(function));
             let language = profile[module].language();
+            let is_shared = language.is_some() && namesakes.contains(&(module, name));
             let (module, is_kernel) = (module_names[module.0 as usize], profile[module].is_kernel);
             let index = symbols
                 .insert_full(ShownFrame {
@@ -148,6 +152,7 @@ impl<'a> Summary<'a> {
                     is_kernel,
                     is_inlined: false,
                     language,
+                    namesake_line: is_shared.then_some(function.start as u32),
                     identity,
                 })
                 .0;

@@ -94,12 +94,12 @@ impl Method {
 fn symbol(tables: &Tables, memory: Peek, address: u64) -> Option<String> {
     let length = usize::from(memory.get::<u16>(address, tables.get("Symbol::_length")?)?);
     let body = address.wrapping_add(tables.any(&["Symbol::_body", "Symbol::_body[0]"])?);
-    let text =
-        String::from_utf8_lossy(&memory.bytes(body, length.min(LONGEST_TEXT) as u64)?).into_owned();
+    let bytes = memory.bytes(body, length.min(LONGEST_TEXT) as u64)?;
+    let text = simd_cesu8::mutf8::decode_lossy(&bytes).into_owned();
     Some(if length > LONGEST_TEXT { text + "…" } else { text })
 }
 
-/// A class's name as a stack trace has it. A hidden class's ends with an address.
+/// A class's name as a stack trace has it. A hidden class's address is left out, since it differs in each run.
 fn external(name: &str) -> String {
-    name.replace('/', ".").replace("+0x", "/0x")
+    name.rsplit_once("+0x").map_or(name, |(name, _)| name).replace('/', ".")
 }

@@ -13,6 +13,11 @@ pub const LANGUAGE: &str = "JavaScript";
 /// A scope with this many variables in its context has a table of their names, and not a word for each.
 const MANY_LOCALS: u64 = 75;
 
+/// The bits of a function's flags that are its `FunctionKind`, and the two kinds that are named after their class.
+const KIND_MASK: u64 = 31;
+const MEMBERS_INITIALIZER: u64 = 24;
+const STATIC_INITIALIZER: u64 = 25;
+
 /// A longer script has no lines. The TypeScript compiler has a tenth of these characters and a twentieth of these lines.
 const LONGEST_SCRIPT: u64 = 100 << 20;
 const MOST_LINES: usize = 4 << 20;
@@ -60,14 +65,8 @@ impl Functions {
     pub fn get(&mut self, heap: Heap, tid: u32, function: u64) -> Option<Function> {
         let script = script_of(heap, heap.of_type(function, "TYPE_FUNCTION")?);
         let Some(script) = script else {
-            let name =
-                heap.text(heap.field(function, "FUNCTION_NAME")?).filter(|it| !it.is_empty());
-            let shown = ScriptFunction::new(
-                LANGUAGE,
-                name.unwrap_or_else(|| "<anonymous>".into()),
-                String::new(),
-                0,
-            )?;
+            let name = heap.text(heap.field(function, "FUNCTION_NAME")?).unwrap_or_default();
+            let shown = ScriptFunction::new(LANGUAGE, name, String::new(), 0)?;
             return Some(Function { shown, script: None });
         };
         let identify = || {
@@ -88,6 +87,7 @@ impl Functions {
             .or_else(|| Some(Script::read(heap, script)?.into()))?;
         let (name, start) =
             heap.steady(function, heap.layout.get("FUNCTION_NAME"), |it| name_and_start(heap, it))?;
+        let kind = heap.field(function, "FUNCTION_FLAGS")? & KIND_MASK;
         // A collection that has moved either object has overwritten its map.
         if script_of(heap, heap.of_type(function, "TYPE_FUNCTION")?) != Some(script)
             || identify() != Some(key)
@@ -96,7 +96,12 @@ impl Functions {
         }
         let line = start.map_or(0, |start| own.line(start));
         let file = own.path.rsplit('/').next().unwrap_or_default();
-        let name = if name.is_empty() { format!("<anonymous {file}:{line}>") } else { name };
+        let name = match kind {
+            MEMBERS_INITIALIZER => "<instance_members_initializer>".into(),
+            STATIC_INITIALIZER => "<static_initializer>".into(),
+            _ if name.is_empty() => format!("<anonymous {file}:{line}>"),
+            _ => name,
+        };
         let shown = ScriptFunction::new(LANGUAGE, name, own.path.clone(), line)?;
         self.scripts.insert((tid, key.1), Arc::clone(&own));
         Some(self.functions.entry(key).or_insert(Function { shown, script: Some(own) }).clone())
@@ -137,9 +142,12 @@ fn name_and_start(heap: Heap, scope: u64) -> Option<(String, Option<u32>)> {
 
 impl Script {
     fn read(heap: Heap, script: u64) -> Option<Self> {
-        let name = heap
-            .steady(script, heap.layout.get("SCRIPT_NAME"), |it| heap.text(it))
-            .filter(|it| !it.is_empty());
+        let text = |field: &str| {
+            heap.steady(script, heap.layout.get(field), |it| heap.text(it))
+                .filter(|it| !it.is_empty())
+        };
+        // Bundlers name the code that they evaluate by a `sourceURL` comment.
+        let name = text("SCRIPT_NAME").or_else(|| text("SCRIPT_URL"));
         let path = match name.as_ref().and_then(|name| name.strip_prefix("file://")) {
             Some(path) => {
                 percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()

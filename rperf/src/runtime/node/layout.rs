@@ -27,7 +27,7 @@ const ASSUMED: [(&str, i32); 6] = [
 ];
 
 /// Each fact's name, and the variables that may tell it.
-const TOLD: [(&str, &[&str]); 25] = [
+const TOLD: [(&str, &[&str]); 26] = [
     ("MAP_TYPE", &["class_Map__instance_type"]),
     ("STREAM_TYPE", &["INSTRUCTION_STREAM_TYPE", "CODE_TYPE"]),
     (
@@ -36,6 +36,7 @@ const TOLD: [(&str, &[&str]); 25] = [
     ),
     ("KIND_BASELINE", &["CodeKindBaseline"]),
     ("CLOSURE_FUNCTION", &["class_JSFunction__shared"]),
+    ("FUNCTION_FLAGS", &["class_SharedFunctionInfo__flags"]),
     ("FUNCTION_NAME", &["class_SharedFunctionInfo__name_or_scope_info"]),
     (
         "FUNCTION_SCRIPT",

@@ -24,7 +24,7 @@ pub fn facts(summary: &Summary, annotation: &ScriptAnnotation) -> Vec<Fact> {
     );
     let missing = sources.missing.first().map(|path| match path.chars().next() {
         None | Some('<') => "there is no file",
-        _ => "cannot be read; root is shown only files that every user may read",
+        _ => "not found here or below `--symfs`; root is shown only files that every user may read",
     });
     let lines = [
         ("Symbol", Some(format!("{} in {}", function.name, module.path))),
