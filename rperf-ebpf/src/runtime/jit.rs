@@ -2,6 +2,7 @@
 
 use aya_ebpf::btf_maps::Array;
 use aya_ebpf::macros::btf_map;
+use rperf_common::record::MAX_FRAMES;
 use rperf_common::runtime::Process;
 use rperf_common::runtime::jit::unit::UnitRecord;
 use rperf_common::runtime::jit::{Callers, Entry, JitRuntime, Stepper, Target, slots_of};
@@ -107,12 +108,27 @@ extern "C" fn alternate(
 fn advance(walker: &mut KernelWalker, stepper: &mut Stepper, ring: &mut CpuRing) -> u64 {
     let mut callers = KernelCallers { stack: &mut walker.callers.stack, ring };
     match stepper.advance(Current, &mut walker.frame, &mut callers, &walk::options()) {
-        Ok(()) => CONTINUE,
+        Ok(()) => {
+            if stepper.is_between_frames() {
+                repeat(MAX_FRAMES as u32, (walker, stepper, ring), hurry);
+            }
+            CONTINUE
+        }
         Err(ending) => {
             walker.callers.stack.head.ending = ending as u16;
             STOP
         }
     }
+}
+
+/// Walks on for as long as the frames' units are cached.
+extern "C" fn hurry(
+    _: u32,
+    (walker, stepper, ring): &mut (&mut KernelWalker, &mut Stepper, &mut CpuRing),
+) -> u64 {
+    let mut callers = KernelCallers { stack: &mut walker.callers.stack, ring };
+    let is_passed = stepper.hurry(Current, &mut walker.frame, &mut callers, &walk::options());
+    if is_passed { CONTINUE } else { STOP }
 }
 
 /// Without the process's runtime, the walk stays unfinished, and so user space hears of the process.

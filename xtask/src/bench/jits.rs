@@ -25,7 +25,10 @@ const [rounds, seconds, megabytes] = process.argv.slice(2).map(Number);
 globalThis.heap = Array.from({ length: megabytes << 10 }, () => new Array(128).fill(0));
 require("node:fs").writeSync(1, "started\n");
 let sink = 0;
-for (const end = Date.now() + 1000 * seconds; Date.now() < end; ) sink += level29(rounds);
+// A promise's callback has none of the module loader's functions below it.
+Promise.resolve().then(() => {
+  for (const end = Date.now() + 1000 * seconds; Date.now() < end; ) sink += level29(rounds);
+});
 "#;
 
 /// Each has a frame for each function.

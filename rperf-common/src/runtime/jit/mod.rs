@@ -45,4 +45,28 @@ impl Stepper {
         };
         self.finish_step::<T>(step, frame, callers, options)
     }
+
+    /// Does what [`Self::advance`] would, if the frame's unit is cached and its words have been read. It makes no
+    /// call, and says whether it did. It may be tried only [`Self::is_between_frames`].
+    #[inline(always)]
+    pub fn hurry(
+        &mut self,
+        target: impl Target,
+        frame: &mut crate::unwind::Frame,
+        callers: &mut impl Callers,
+        options: &crate::unwind::WalkOptions,
+    ) -> bool {
+        let found = match self.reader.runtime.language {
+            _ if self.is_spent(frame, options) => None,
+            JAVA => hotspot::recall(self, target),
+            JAVASCRIPT => v8::recall(self, target),
+            _ => None,
+        };
+        let Some([id, place]) = found else { return false };
+        callers
+            .push_unit(id, place | self.reader.runtime.language << unit::position::LANGUAGE_SHIFT);
+        frame.depth += 2;
+        self.at.ip &= options.address_mask;
+        true
+    }
 }

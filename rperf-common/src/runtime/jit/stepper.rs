@@ -124,6 +124,19 @@ impl Stepper {
         self.at.is_on != 0
     }
 
+    /// Whether the last step has led to a caller, which no step has looked at yet.
+    #[inline(always)]
+    #[must_use]
+    pub fn is_between_frames(&self) -> bool {
+        let Progress { is_interrupted, entry, search, .. } = &self.at;
+        self.is_on() && is_interrupted | entry | search[0] | search[1] == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_spent(&self, frame: &Frame, options: &WalkOptions) -> bool {
+        self.reader.reads_left.cast_signed() < 0 || frame.depth + 2 > options.frames
+    }
+
     /// Takes over a frame from a native walk. If [`Self::frameless_caller`] has given an address,
     /// `is_code` tells whether that is in executable memory.
     #[inline(always)]
@@ -174,7 +187,7 @@ impl Stepper {
         callers: &mut impl Callers,
         options: &WalkOptions,
     ) -> Result<(), WalkEnd> {
-        if self.reader.reads_left.cast_signed() < 0 || frame.depth + 2 > options.frames {
+        if self.is_spent(frame, options) {
             return Err(WalkEnd::TooDeep);
         } else if step == Step::Again {
             return Ok(());
@@ -219,12 +232,23 @@ impl Stepper {
         &mut self.sites[slot(key, SITE_BITS)]
     }
 
+    /// The id that is cached for `key`, if that still has this check.
+    #[inline(always)]
+    pub(super) fn cached(&mut self, key: u64, check: u64) -> Option<u64> {
+        let site = self.site(key);
+        (site.key == key && site.check == check).then_some(site.id)
+    }
+
     /// Makes [`Self::slot`] give the words from `start` to `end`, except those below the stack pointer.
     #[inline(always)]
     pub(super) fn cover(&mut self, target: impl Target, start: u64, end: u64) -> bool {
+        self.is_covered(start, end) || self.move_window(target, start.max(self.at.sp), end)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_covered(&self, start: u64, end: u64) -> bool {
         let start = start.max(self.at.sp);
         self.at.window[0] <= start && start < end && end <= self.at.window[1]
-            || self.move_window(target, start, end)
     }
 
     #[inline(never)]

@@ -102,6 +102,55 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     }
 }
 
+/// Passes a function's frame whose unit is cached, and gives its id and its position.
+#[inline(always)]
+pub(super) fn recall(stepper: &mut Stepper, target: impl Target) -> Option<[u64; 2]> {
+    let (key, fp) = (stepper.key(stepper.at.ip.wrapping_sub(1) / ALIGNMENT), stepper.at.fp);
+    let is_plain = stepper.site(key).key == key
+        && stepper.at.callee == 0
+        && stepper.is_covered(fp.wrapping_add_signed(8 * OFFSET), fp.wrapping_add(16))
+        && has_closure(stepper);
+    let found = match is_plain.then_some(stepper.site(key).code)? {
+        BUILTIN if stepper.has_slot(OFFSET) => [
+            stepper.cached(bytecode_key(stepper), stepper.at.epoch)?,
+            known(stepper.frame_slot(OFFSET) >> 32),
+        ],
+        0..=COPY => return None,
+        _ => [recall_code(stepper, target, key)?, known(stepper.at.ip)],
+    };
+    stepper.by_chain();
+    Some(found)
+}
+
+/// Within an epoch, the same closure at the same return address needs no second look at its code's header.
+#[inline(always)]
+fn recall_code(stepper: &mut Stepper, target: impl Target, site: u64) -> Option<u64> {
+    let key = stepper.key(!stepper.at.ip);
+    let check = stepper.at.epoch ^ stepper.frame_slot(CLOSURE);
+    if let Some(id) = stepper.cached(key, check) {
+        return Some(id);
+    }
+    let start = stepper.site(site).code;
+    let header = check_header(stepper, target, start);
+    let id = stepper.cached(site, header)?;
+    *stepper.site(key) = Site { key, code: 0, id, check };
+    Some(id)
+}
+
+#[inline(always)]
+fn bytecode_key(stepper: &Stepper) -> u64 {
+    mix(stepper.key(stepper.frame_slot(CLOSURE)), stepper.frame_slot(BYTECODE))
+}
+
+/// The [`Site::check`] of the code whose instructions begin at `start`.
+#[inline(always)]
+fn check_header(stepper: &mut Stepper, target: impl Target, start: u64) -> u64 {
+    let header = start.wrapping_sub(stepper.reader.value(STREAM_HEADER));
+    stepper.reader.load(target, header, 32);
+    let words = &stepper.reader.words;
+    mix(mix(stepper.at.epoch, words[1]), words[2] ^ words[3].rotate_left(32))
+}
+
 /// Whether the frame is a function's, and has got as far as to say which.
 #[inline(always)]
 fn has_closure(stepper: &Stepper) -> bool {
@@ -117,10 +166,9 @@ fn in_builtin<T: Target>(stepper: &mut Stepper, target: T, flags: u64) -> Step {
     }
     // The registers in which a bytecode's handler has its array and its offset.
     let [array, offset] = if T::ARCHITECTURE.link.is_some() { [20, 19] } else { [4, 1] };
-    let key = mix(stepper.key(stepper.frame_slot(CLOSURE)), stepper.frame_slot(BYTECODE));
+    let key = bytecode_key(stepper);
     let is_interrupted = stepper.at.is_interrupted != 0;
-    if is_interrupted || stepper.site(key).key != key || stepper.site(key).check != stepper.at.epoch
-    {
+    if is_interrupted || stepper.cached(key, stepper.at.epoch).is_none() {
         let Some(function) = function_of_frame(stepper, target) else {
             stepper.show_special(special::UNREADABLE, 0);
             return stepper.by_chain();
@@ -203,10 +251,7 @@ fn in_generated<T: Target>(stepper: &mut Stepper, target: T, key: u64) -> Step {
         stepper.at.search[NEXT] = stepper.at.site;
         return Step::Again;
     }
-    let header = start.wrapping_sub(stepper.reader.value(STREAM_HEADER));
-    stepper.reader.load(target, header, 32);
-    let words = &stepper.reader.words;
-    let check = mix(mix(stepper.at.epoch, words[1]), words[2] ^ words[3].rotate_left(32));
+    let check = check_header(stepper, target, start);
     if stepper.at.is_interrupted != 0 || stepper.site(key).check != check {
         return examine(stepper, target, key, check);
     }

@@ -128,6 +128,7 @@ pub fn pass(
         if !stepper.is_on() {
             return Ok(());
         }
+        while stepper.is_between_frames() && stepper.hurry(target, frame, callers, options) {}
     }
     Err(WalkEnd::TooDeep)
 }

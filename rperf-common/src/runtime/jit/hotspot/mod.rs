@@ -15,7 +15,7 @@ use self::layout::{
     address_in, bytecode_slot,
 };
 pub use self::layout::{FIELDS, address};
-use self::regular::{by_chain, by_size, is_within};
+use self::regular::{by_chain, by_size, is_in_code, is_within};
 use super::reader::{Reader, Target};
 use super::stepper::{Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
@@ -57,6 +57,34 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     }
 }
 
+/// Passes a method's frame whose unit is cached, and gives its id and its position.
+#[inline(always)]
+pub(super) fn recall<T: Target>(stepper: &mut Stepper, target: T) -> Option<[u64; 2]> {
+    let (ip, fp) = (stepper.at.ip, stepper.at.fp);
+    if is_within(stepper, address::INTERPRETER, ip.wrapping_sub(1)) {
+        let lowest = fp.wrapping_add_signed(8 * bytecode_slot::<T>());
+        (lowest >= stepper.at.sp && stepper.is_covered(lowest, fp.wrapping_add(16)))
+            .then_some(())?;
+        let id = stepper.cached(method_key(stepper), stepper.at.epoch)?;
+        let bytecode = stepper.frame_slot(bytecode_slot::<T>());
+        to_sender(stepper);
+        return Some([id, known(bytecode)]);
+    }
+    let key = stepper.key(ip.wrapping_sub(1) >> SMALLEST_SEGMENT_BITS);
+    let &mut Site { key: held, code: block, id, .. } = stepper.site(key);
+    (held == key && id != 0 && stamp_blob(&mut stepper.reader, target, block)).then_some(())?;
+    stepper.cached(key, blob_check(stepper))?;
+    let top = stepper.at.sp.wrapping_add(frame_size(&stepper.reader));
+    let is_plain = top.wrapping_sub(16) >= stepper.at.sp
+        && stepper.is_covered(top.wrapping_sub(16), top)
+        && is_in_code(stepper, stepper.slot(top.wrapping_sub(8)))
+        && !is_deoptimised(stepper, block);
+    is_plain.then_some(())?;
+    stepper.at.callee = id;
+    stepper.up(stepper.slot(top.wrapping_sub(8)), top, stepper.slot(top.wrapping_sub(16)));
+    Some([id, known(ip)])
+}
+
 #[inline(never)]
 fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     if stepper.at.is_interrupted != 0
@@ -73,10 +101,21 @@ fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     if stepper.has_slot(bytecode_slot::<T>()) {
         show_method(stepper, target);
     }
+    to_sender(stepper)
+}
+
+/// Steps over an interpreted frame whose words have been covered.
+#[inline(always)]
+fn to_sender(stepper: &mut Stepper) -> Step {
     stepper.at.callee = 1;
     // An adapter may have moved a compiled caller's stack pointer. On arm64 an interpreted one's can lie within this frame.
     let sp = stepper.frame_slot(SENDER_SP).max(stepper.at.fp.wrapping_add(16));
     stepper.up(stepper.frame_slot(1), sp, stepper.frame_slot(0))
+}
+
+#[inline(always)]
+fn method_key(stepper: &Stepper) -> u64 {
+    stepper.key(!stepper.frame_slot(METHOD))
 }
 
 #[inline(always)]
@@ -85,8 +124,8 @@ fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
         stepper.at.epoch =
             mix(unloadings(&mut stepper.reader, target), stepper.at.time >> EPOCH_BITS);
     }
-    let key = stepper.key(!stepper.frame_slot(METHOD));
-    if stepper.site(key).key != key || stepper.site(key).check != stepper.at.epoch {
+    let key = method_key(stepper);
+    if stepper.cached(key, stepper.at.epoch).is_none() {
         let method = stepper.frame_slot(METHOD);
         if !stamp_method(&mut stepper.reader, target, method) {
             return stepper.show_special(special::UNREADABLE, position::IS_LEAF);
@@ -155,6 +194,19 @@ pub fn stamp_blob(reader: &mut Reader, target: impl Target, block: u64) -> bool 
     reader.get(BLOCK_IS_USED) as u8 == 1
 }
 
+/// The [`Site::check`] of the blob that has just been stamped.
+#[inline(always)]
+fn blob_check(stepper: &Stepper) -> u64 {
+    stepper.reader.stamp[0] ^ stepper.at.time >> EPOCH_BITS
+}
+
+/// Zero if the loaded blob has none.
+#[inline(always)]
+fn frame_size(reader: &Reader) -> u64 {
+    let words = reader.get_u32(BLOB_FRAME_WORDS) as u32;
+    8 * u64::from(words.cast_signed().max(0).cast_unsigned())
+}
+
 #[inline(always)]
 fn is_nmethod(reader: &Reader) -> bool {
     reader.get_u16(BLOB_HEADER_SIZE) == reader.value(NMETHOD_SIZE)
@@ -180,7 +232,7 @@ fn in_heap<T: Target>(stepper: &mut Stepper, target: T) -> Step {
     }
     let block = stepper.site(key).code;
     let is_used = stamp_blob(&mut stepper.reader, target, block);
-    let check = stepper.reader.stamp[0] ^ stepper.at.time >> EPOCH_BITS;
+    let check = blob_check(stepper);
     if is_searching {
         let size = stepper.reader.value(BLOCK_SIZE) + stepper.reader.get_u32(BLOB_SIZE);
         if !is_used || stepper.at.site.wrapping_sub(block) >= size {
@@ -223,8 +275,7 @@ fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> 
         stepper.show(id, stepper.at_instruction());
         show_original_pc(stepper, target, block);
     }
-    let words = stepper.reader.get_u32(BLOB_FRAME_WORDS) as u32;
-    let size = 8 * u64::from(words.cast_signed().max(0).cast_unsigned());
+    let size = frame_size(&stepper.reader);
     if stepper.at.is_interrupted == 0 && size != 0 {
         by_size(stepper, target, size)
     } else if was_java == 0 || stepper.at.is_interrupted != 0 {
@@ -246,14 +297,17 @@ fn is_thawing(reader: &mut Reader, target: impl Target) -> bool {
 }
 
 /// A frame that is to be deoptimised returns to a handler, and keeps its real return address.
+#[inline(always)]
+fn is_deoptimised(stepper: &Stepper, block: u64) -> bool {
+    let (reader, ip) = (&stepper.reader, stepper.at.ip as u32);
+    ip == address_in(reader, block, NMETHOD_DEOPT_HANDLER)
+        || ip == address_in(reader, block, NMETHOD_HANDLE_DEOPT_HANDLER)
+}
+
 #[inline(never)]
 fn show_original_pc(stepper: &mut Stepper, target: impl Target, block: u64) {
-    let (reader, ip) = (&stepper.reader, stepper.at.ip as u32);
-    if stepper.at.is_interrupted == 0
-        && (ip == address_in(reader, block, NMETHOD_DEOPT_HANDLER)
-            || ip == address_in(reader, block, NMETHOD_HANDLE_DEOPT_HANDLER))
-    {
-        let place = stepper.at.sp.wrapping_add(reader.get_u32(NMETHOD_ORIGINAL_PC));
+    if stepper.at.is_interrupted == 0 && is_deoptimised(stepper, block) {
+        let place = stepper.at.sp.wrapping_add(stepper.reader.get_u32(NMETHOD_ORIGINAL_PC));
         if stepper.cover(target, place, place.wrapping_add(8)) {
             stepper.show(stepper.at.callee, known(stepper.slot(place)));
         }
