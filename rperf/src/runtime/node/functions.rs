@@ -142,12 +142,11 @@ fn name_and_start(heap: Heap, scope: u64) -> Option<(String, Option<u32>)> {
 
 impl Script {
     fn read(heap: Heap, script: u64) -> Option<Self> {
-        let text = |field: &str| {
-            heap.steady(script, heap.layout.get(field), |it| heap.text(it))
-                .filter(|it| !it.is_empty())
-        };
+        let text =
+            |field: &str| heap.steady(script, heap.layout.get(field), |it| heap.optional_text(it));
         // Bundlers name the code that they evaluate by a `sourceURL` comment.
-        let name = text("SCRIPT_NAME").or_else(|| text("SCRIPT_URL"));
+        let name =
+            [text("SCRIPT_NAME")?, text("SCRIPT_URL")?].into_iter().find(|it| !it.is_empty());
         let path = match name.as_ref().and_then(|name| name.strip_prefix("file://")) {
             Some(path) => {
                 percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned()

@@ -26,6 +26,9 @@ const THIN: u64 = 5;
 const PIECE: u64 = 64 << 10;
 const MOST_PARTS: usize = 1 << 14;
 
+/// A young object moves twice before it is old.
+const MOST_TRIES: usize = 4;
+
 #[derive(Clone, Copy)]
 pub struct Heap<'a> {
     pub layout: &'a Layout,
@@ -84,14 +87,22 @@ impl Heap<'_> {
 
     /// Reads what a field refers to. A young object may move meanwhile, and is then read again.
     pub fn steady<T>(self, object: u64, offset: u64, read: impl Fn(u64) -> Option<T>) -> Option<T> {
-        for _ in 0..4 {
+        (0..MOST_TRIES).find_map(|_| {
             let value = self.at(object, offset)?;
-            let found = read(value);
-            if self.at(object, offset)? == value {
-                return found;
-            }
-        }
-        None
+            read(self.forwarded(value)).filter(|_| self.at(object, offset) == Some(value))
+        })
+    }
+
+    /// While a collection runs, what it has moved has its new address in place of its map.
+    fn forwarded(self, object: u64) -> u64 {
+        let word = (object & 1 != 0).then(|| self.at(object, 0)).flatten();
+        word.filter(|it| it & 1 == 0).map_or(object, |address| address | 1)
+    }
+
+    /// The same as [`Self::text`], but empty for a value that is no string.
+    pub fn optional_text(self, value: u64) -> Option<String> {
+        let is_string = self.type_of(value)? < self.layout.get("FIRST_NON_STRING");
+        if is_string { self.text(value) } else { Some(String::new()) }
     }
 
     /// The start of a string.
@@ -131,7 +142,7 @@ impl Heap<'_> {
                     .skip(1)
                     .find(|it| it[1] == length)?[0],
                 other => {
-                    let first = first()?;
+                    let first = self.forwarded(first()?);
                     match other {
                         THIN => parts.push((first, start..end)),
                         SLICED => {
@@ -141,7 +152,10 @@ impl Heap<'_> {
                         CONCATENATED => {
                             let split = self.string_length(first)?;
                             let both = [
-                                (second()?, start.saturating_sub(split)..end.saturating_sub(split)),
+                                (
+                                    self.forwarded(second()?),
+                                    start.saturating_sub(split)..end.saturating_sub(split),
+                                ),
                                 (first, start..end.min(split)),
                             ];
                             parts.extend(
