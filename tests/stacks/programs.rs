@@ -51,9 +51,9 @@ fn interpreters_and_tools_are_whole() {
 #[cfg_attr(feature = "guest", ignore = "needs node and java")]
 fn runtimes_with_a_jit_are_whole() {
     let lab = Lab::new();
-    for program in [programs::NODE, programs::JAVA] {
+    for (program, function) in [(programs::NODE, ";fib"), (programs::JAVA, ".JdepsTask.run")] {
         assert_whole(&lab, &program);
-        assert!(lab.read("out.folded").contains(";0x"), "{} ran no JIT code", program.name);
+        assert!(lab.read("out.folded").contains(function), "{} never ran {function}", program.name);
     }
 }
 
