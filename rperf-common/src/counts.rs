@@ -52,6 +52,9 @@ pub const FROM_CALLERS: u64 = 1;
 /// A [`CountKey::kernel_leaf`] which says that no stack could be taken, as for a new thread.
 pub const NO_STACK: u64 = 2;
 
+/// The [`CountKey::kernel_leaf`] of a key that holds only the id of a wake-up.
+const WAKEUP: u64 = 3;
+
 /// The [`CountKey::activity`] of a sample in the kernel, by the flags of its task.
 ///
 /// The interrupt that takes a sample of a KVM guest arrives in the host's code, while `PF_VCPU` is set.
@@ -69,7 +72,19 @@ impl CountKey {
         Self { user_callers: deferred_id, ..bytemuck::zeroed() }
     }
 
-    /// The deferred stack id, if the key was made by [`CountKey::of_deferred_id`].
+    /// A key that holds only the id of a [`crate::trace::state::WakeupRecord`].
+    #[must_use]
+    pub fn of_wakeup_id(id: u64) -> Self {
+        Self { kernel_leaf: WAKEUP, ..Self::of_deferred_id(id) }
+    }
+
+    /// That id, if the key was made by [`CountKey::of_wakeup_id`].
+    #[must_use]
+    pub fn wakeup_id(&self) -> Option<u64> {
+        self.deferred_id().filter(|_| self.kernel_leaf == WAKEUP)
+    }
+
+    /// The id that the key holds in place of a stack, if it holds only one.
     #[must_use]
     pub fn deferred_id(&self) -> Option<u64> {
         (self.task == 0 && self.user_callers != 0).then_some(self.user_callers)

@@ -38,6 +38,16 @@ pub mod kind {
     pub const ABSENT: u64 = 10;
     /// A [`crate::runtime::jit::unit::UnitRecord`].
     pub const UNIT: u64 = 11;
+    /// A [`crate::trace::state::WakeupRecord`].
+    pub const WAKEUP: u64 = 12;
+    /// A [`super::SpillRecord`] that waits for a verdict. Its `last` is the id of its span.
+    pub const HELD: u64 = 13;
+    /// A [`crate::trace::state::Verdict`].
+    pub const VERDICT: u64 = 14;
+    /// A [`crate::trace::line::LineHead`], then its strings.
+    pub const LINE: u64 = 15;
+    /// A [`crate::trace::line::FileRecord`], then its path.
+    pub const FILE: u64 = 16;
 }
 
 /// A thread, as it was when it was sampled.

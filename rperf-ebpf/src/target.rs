@@ -41,6 +41,15 @@ pub fn may_include(task: KernelTask) -> bool {
     }
 }
 
+/// The same as [`may_include`] for the current task, but quicker.
+pub fn may_include_current() -> bool {
+    if config!(follow) == follow::CGROUPS {
+        includes_current()
+    } else {
+        may_include(KernelTask::current())
+    }
+}
+
 /// Whether a task that has passed [`may_include`] is in the target now.
 pub fn still_includes(task: KernelTask) -> bool {
     if config!(follow) == follow::CGROUPS { is_in_cgroups(task) } else { !is_launching(task) }

@@ -15,6 +15,8 @@ custom: $(SOURCE)
 	$(CC) $(CFLAGS) $< $(FLAGS)
 
 punctual: CFLAGS += -DTURNS=10000
+# A cross compiler does not look there, and the header serves every architecture.
+probed: CFLAGS += -idirafter /usr/include/$(shell uname -m)-linux-gnu
 exact: CFLAGS += -no-pie
 instructions: CFLAGS += -nostdlib -static
 one.so: CFLAGS += -DFRAME=512

@@ -1,12 +1,6 @@
 // naps MICROSECONDS: naps and works for that long in turn, until it has used 1 s of CPU time.
 #include "work.h"
 
-static double wall_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 int main(int count, char **words) {
     unsigned microseconds = count > 1 ? (unsigned)atoi(words[1]) : 100;
     while (cpu_seconds() < 1) {

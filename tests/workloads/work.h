@@ -20,6 +20,12 @@ static inline double cpu_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+static inline double wall_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 // Makes a value needed at this point, so that a call before it is not the last thing done.
 static inline __attribute__((always_inline)) void keep(const void *value) {
     __asm__ volatile("" : : "r"(value) : "memory");

@@ -4,8 +4,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::line::PathOffsets;
+
 /// The most tracepoints or kinds of probe.
-pub const MOST_PROBES: usize = 4;
+pub const MOST_PROBES: usize = 6;
+/// The probe whose key and tests serve the system calls of `rperf trace`.
+pub const SYSTEM_CALLS: usize = 4;
 /// The most parts of a key.
 pub const MOST_PARTS: usize = 6;
 /// The most words of a key.
@@ -31,7 +35,7 @@ pub mod source {
     pub const LOCATED_TEXT: u32 = 4;
     /// Any other `__data_loc` array. Its first word receives its length in bytes.
     pub const LOCATED_BYTES: u32 = 5;
-    /// A pointer to a string in kernel memory.
+    /// A pointer from the kernel to a string, in its own memory or the process's.
     pub const KERNEL_TEXT: u32 = 6;
     /// A pointer to a string in user memory.
     pub const USER_TEXT: u32 = 7;
@@ -47,6 +51,8 @@ pub mod source {
     pub const CPU: u32 = 12;
     /// The number of a system call, with [`super::IS_32_BIT`] set for a 32-bit call.
     pub const SYSTEM_CALL: u32 = 13;
+    /// The [`crate::trace::site::ProbeSite::name`] of the event's site. Only a key can hold it.
+    pub const SITE: u32 = 14;
 }
 
 /// See [`source::SYSTEM_CALL`].
@@ -80,6 +86,8 @@ pub mod role {
     pub const END: u32 = 4;
     /// The probe adds to its stack's count.
     pub const STACK: u32 = 5;
+    /// The probe sends a line.
+    pub const LINE: u32 = 6;
 }
 
 /// The values of [`TracePlan::pairing`]: what a start and its end have in common, besides their fields.
@@ -130,6 +138,8 @@ pub mod stacks {
     pub const OF_SLOW: u32 = 1;
     /// Events are counted by stack, and not in histograms.
     pub const COUNTED: u32 = 2;
+    /// A line or a lock's key holds its stack's key.
+    pub const KEYED: u32 = 3;
 }
 
 /// One tracepoint or kind of probe.
@@ -140,7 +150,11 @@ pub struct Probe {
     pub role: u32,
     /// The histogram that the probe adds to.
     pub series: u32,
-    /// The value to measure. For an end probe, the return value that marks an error.
+    /// A bit for each argument of its site that is read. If there is any, fields are among the arguments.
+    pub arguments: u32,
+    /// One if it asks at which site it is. Each attachment then has a cookie.
+    pub has_sites: u32,
+    /// The value to measure. For the end of a duration, the return value that marks an error.
     pub value: Operand,
     /// See [`TracePlan::pairing`].
     pub matched: [Operand; MOST_MATCHED],
@@ -187,6 +201,24 @@ pub struct TracePlan {
     pub shortest_block: u64,
     /// One if ends without a start are normal, and so are not counted as unpaired.
     pub allows_unpaired_ends: u64,
+    /// Quicker system calls are left out of a trace, and quicker spans out of a profile.
+    pub shortest_call: u64,
+    /// One if a pair's value is a field of its start or its end, and not the time between them.
+    pub has_field_value: u32,
+    /// One if pairs are spans, outside of which nothing is counted.
+    pub has_spans: u32,
+    /// One if each block is counted together with its waker.
+    pub has_wakers: u32,
+    /// One if system calls have lines.
+    pub has_lines: u32,
+    /// One if only the system calls that fail are traced.
+    pub wants_only_failures: u32,
+    /// rperf's own process, which has no lines.
+    pub own_pid: u32,
+    /// One if a start and its end must be of one function.
+    pub pairs_by_site: u64,
+    /// Set only if system calls have lines.
+    pub paths: PathOffsets,
     /// One if the probes are of rperf's own making, so that no other tool can be using them.
     pub has_own_probes: u32,
     /// One if calls end at return probes, and have no key, filter or stack.

@@ -34,7 +34,7 @@ pub struct ControlBlock {
     pub used: [u64; 2],
 }
 
-/// One CPU's share. It fills a cache line.
+/// One CPU's share. It fills whole cache lines.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct TraceCpu {
@@ -52,7 +52,15 @@ pub struct TraceCpu {
     pub unpaired: u64,
     /// The starts whose threads have exited.
     pub abandoned: u64,
-    padding: u64,
+    /// The spans that have ended.
+    pub spans: u64,
+    /// Those of them that were slow.
+    pub slow_spans: u64,
+    /// The lines that found their ring full. User space takes them away as it tells of them.
+    pub lost_lines: u64,
+    /// The time of the first of those.
+    pub lost_since: u64,
+    padding: [u64; 5],
 }
 
 /// The parts of [`Cell::tag`]. Its low bits are the bucket of the values' magnitude.
@@ -65,6 +73,8 @@ pub mod tag {
     pub const ERROR: u64 = 1 << 17;
     /// The events have no value: each is the first hit of its key.
     pub const FIRST: u64 = 1 << 18;
+    /// The start's end came after the stop.
+    pub const ENDED: u64 = 1 << 19;
     /// The position of the two bits of the histogram's number.
     pub const SERIES_SHIFT: u32 = 20;
     /// The position of the CPU's shard.
@@ -115,6 +125,8 @@ pub struct TraceEvent {
     pub value: u64,
     /// See [`tag`].
     pub tag: u64,
+    /// The thread of a start.
+    pub tid: u64,
     /// A bit for each of the filter's tests that it has passed.
     pub passed: u64,
     /// The event's stack, or zeros.
@@ -131,12 +143,56 @@ pub struct TraceEvent {
 pub struct Waiter {
     /// One of [`crate::counts::activity`].
     pub state: u64,
+    /// The thread.
+    pub tid: u64,
     /// When it came into that state. Zero if that is not known.
     pub since: u64,
     /// When the thread last blocked. Zero if it did not, or if such blocks are not measured.
     pub blocked: u64,
     /// The thread's stack when it left its CPU.
     pub stack: CountKey,
+}
+
+/// Defines the id of a wait's stack together with its waker's.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct WakeupRecord {
+    /// [`crate::record::kind::WAKEUP`].
+    pub kind: u64,
+    /// The id.
+    pub id: u64,
+    /// The stack that waited.
+    pub waiter: CountKey,
+    /// The stack that woke it.
+    pub waker: CountKey,
+    /// When the waker's stack was taken.
+    pub time: u64,
+}
+
+/// A thread's outermost call or pair of `--during`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Span {
+    /// What its samples are marked with.
+    pub id: u64,
+    /// What its start and its end have in common.
+    pub opener: u64,
+    /// When it began.
+    pub start: u64,
+    /// One once a sample waits for its verdict.
+    pub has_samples: u64,
+}
+
+/// Tells whether a span's samples are to be kept.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Verdict {
+    /// [`crate::record::kind::VERDICT`].
+    pub kind: u64,
+    /// The span's id.
+    pub span: u64,
+    /// One if they are.
+    pub is_slow: u64,
 }
 
 /// The most frames of a sleeping thread's kernel stack.
@@ -166,9 +222,11 @@ pub struct OpenCall {
     pub id: u64,
     /// Its start.
     pub time: u64,
+    /// Its thread.
+    pub tid: u64,
 }
 
-/// The slots that a call can be in, which fill a cache line.
+/// The slots that a call can be in.
 pub type OpenCalls = [OpenCall; 4];
 
 /// There are two to the power of this many [`OpenCalls`].

@@ -30,6 +30,11 @@ pub fn is_in_32_bit_call(register: impl Fn(usize) -> u64, _: impl Fn() -> u32) -
     register(PSTATE) & AARCH32 != 0
 }
 
+pub fn system_call_arguments(saved: &[u64; WORDS], _: bool) -> [u64; 6] {
+    let &[x0, x1, x2, x3, x4, x5, ..] = saved;
+    [x0, x1, x2, x3, x4, x5]
+}
+
 pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {
     let [values @ .., pstate] = saved;
     frame.values = *values;

@@ -31,6 +31,11 @@ pub fn is_in_32_bit_call(_: impl Fn(usize) -> u64, status: impl Fn() -> u32) -> 
     status() & 2 != 0
 }
 
+pub fn system_call_arguments(saved: &[u64; WORDS], is_32_bit: bool) -> [u64; 6] {
+    let &[_, _, _, _, bp, bx, _, r10, r9, r8, _, cx, dx, si, di, ..] = saved;
+    if is_32_bit { [bx, cx, dx, si, di, bp] } else { [di, si, dx, r10, r8, r9] }
+}
+
 pub fn begin(frame: &mut Frame, saved: &[u64; WORDS]) {
     let &[r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, _, ip, cs, _, sp, _] =
         saved;

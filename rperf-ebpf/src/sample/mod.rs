@@ -21,6 +21,8 @@ use crate::runtime;
 use crate::runtime::handover::{SAMPLE_TWINS, hand_over};
 use crate::table;
 use crate::target;
+#[cfg(tracing)]
+use crate::trace::spans;
 
 /// On a busy CPU the next tick lifts the throttle. In nanoseconds.
 const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
@@ -54,7 +56,7 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     // Read again at each use, so that the verifier need not track the user and kernel cases apart.
     let site = || Site::of(context.as_ptr().cast());
     let mode = if matches!(site(), Site::User(_)) { mode::USER } else { mode::KERNEL };
-    let hit = if config!(modes) & mode == 0 || !target::includes_current() {
+    let hit = if config!(modes) & mode == 0 || !target::includes_current() || is_outside_spans() {
         hit::OTHER
     } else if task::is_current_idle() {
         hit::IDLE
@@ -81,6 +83,10 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     }
     let count = &mut scratch.sample.count;
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
+    #[cfg(tracing)]
+    if spans::are_wanted() {
+        spans::prepare_sample(cpu, &mut scratch.sample);
+    }
     let mut ring = CpuRing::new(context.as_ptr());
     let kept = table::in_sequence(state, |state| {
         describe::describe::<HAS_RUNTIMES>(site(), scratch, &mut ring)?;
@@ -91,7 +97,12 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
             runtime::jit::walk(cpu, scratch, &mut ring)?;
             runtime::describe(cpu, scratch, &mut ring);
         }
-        if describe::defer_to_user_space(state, scratch, &mut ring) {
+        let is_deferred = describe::defer_to_user_space(state, scratch, &mut ring);
+        #[cfg(tracing)]
+        if spans::are_wanted() {
+            return spans::hold_sample(&mut scratch.sample, is_deferred, &mut ring);
+        }
+        if is_deferred {
             return Ok(());
         }
         describe::count(cpu, state, &mut scratch.sample, &mut ring)
@@ -100,6 +111,13 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     state.spent += clock::now().wrapping_sub(now);
     state.ring_full += u64::from(kept.is_err());
     Some(())
+}
+
+fn is_outside_spans() -> bool {
+    #[cfg(tracing)]
+    return spans::excludes(KernelTask::current().0);
+    #[cfg(not(tracing))]
+    false
 }
 
 fn is_due_on_standby(state: &mut CpuState) -> bool {

@@ -12,6 +12,7 @@ use rperf_common::trace::state::{CALL_SET_BITS, OpenCalls};
 use super::{CALLS, CONTROL, Handler, TRACE_CPUS, cells};
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
+use crate::kernel::task::KernelTask;
 use crate::{arch, target};
 
 /// Keeps the start of a call, and says whether nothing more is to be done.
@@ -30,7 +31,7 @@ pub fn start(context: *mut c_void) -> bool {
     for call in set {
         // An earlier thread of this id may have been killed in the same frame.
         if [0, id].contains(&call.id.compare_exchange(0, id)) {
-            call.time = now();
+            (call.tid, call.time) = (KernelTask::current().tid().into(), now());
             return true;
         }
     }

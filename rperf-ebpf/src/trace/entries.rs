@@ -38,6 +38,23 @@ entries!("kprobe", (plan().has_own_probes == 0).into(), on_probe, PROBE_TWINS:
 entries!("fentry/function", 0, without_registers, FENTRY_TWINS: rperf_fentry rperf_fentry_twin 0);
 entries!("fexit/function", 0, without_registers, FEXIT_TWINS: rperf_fexit rperf_fexit_twin 1);
 
+// These two are loaded once for each function of a glob. They have no twins, since the programs that
+// share a map of programs must be for functions of one type.
+
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "fentry/function")]
+extern "C" fn rperf_fentry_each(context: *mut c_void) -> i32 {
+    without_registers::<false>(context, 0);
+    0
+}
+
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "fexit/function")]
+extern "C" fn rperf_fexit_each(context: *mut c_void) -> i32 {
+    without_registers::<false>(context, 1);
+    0
+}
+
 #[unsafe(no_mangle)]
 #[unsafe(link_section = "raw_tp/sched_process_exit")]
 extern "C" fn rperf_exit(context: *mut c_void) -> i32 {

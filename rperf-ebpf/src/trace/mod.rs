@@ -4,23 +4,31 @@
 
 #![expect(clippy::needless_borrows_for_generic_args, reason = "a copy would go on the small stack")]
 
+mod arguments;
 mod calls;
 mod cells;
 mod entries;
+mod lines;
+mod locks;
 mod operand;
 mod probe;
 mod sched;
 mod sleepers;
+pub mod spans;
 mod stacks;
+mod wakers;
 
 use core::ffi::c_void;
 
-use aya_ebpf::btf_maps::{Array, HashMap};
+use aya_ebpf::btf_maps::{Array, HashMap, LruHashMap};
 use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
+use rperf_common::trace::lock::{Locker, Queue};
 use rperf_common::trace::plan::{TEXT_WORDS, TracePlan};
+use rperf_common::trace::site::{MOST_ARGUMENTS, ProbeSite};
 use rperf_common::trace::state::{
-    Cell, ControlBlock, KeySlot, LEVELS, OpenCalls, TraceCpu, TraceEvent, Waiter,
+    Cell, ControlBlock, KeySlot, LEVELS, OpenCalls, Span, TraceCpu, TraceEvent, Waiter,
+    WakeupRecord,
 };
 
 use crate::helper::atomic::Atomic;
@@ -58,6 +66,24 @@ static CALLS: Shared<OpenCalls> = Shared::new();
 #[btf_map]
 static WAITERS: HashMap<u64, Waiter, 1> = HashMap::new();
 
+/// The last wake-up of each of those threads.
+#[btf_map]
+static WAKERS: HashMap<u64, WakeupRecord, 1> = HashMap::new();
+
+/// The span that each of those threads is in.
+#[btf_map]
+static SPANS: HashMap<u64, Span, 1> = HashMap::new();
+
+#[btf_map]
+static SITES: Shared<ProbeSite> = Shared::new();
+
+#[btf_map]
+static LOCKERS: HashMap<u64, Locker, 1> = HashMap::new();
+
+/// Nothing tells when a futex is no more, so those that were used least recently make room.
+#[btf_map]
+static QUEUES: LruHashMap<u64, Queue, 1> = LruHashMap::new();
+
 /// One for each CPU and nesting level.
 #[btf_map]
 static WORK: Array<Workspace, 1> = Array::new();
@@ -75,7 +101,10 @@ static FENTRY_TWINS: Twins = Twins::new();
 static FEXIT_TWINS: Twins = Twins::new();
 
 #[btf_map]
-static SWITCH_TWINS: Twins = Twins::new();
+static RAW_TWINS: Twins = Twins::new();
+
+#[btf_map]
+static FUTEX_TWINS: Twins = Twins::new();
 
 /// One event's working space. It is in a map, where the verifier tracks no values.
 #[repr(C)]
@@ -89,6 +118,15 @@ struct Workspace {
     waiter: Waiter,
     /// The state in which a task leaves its CPU.
     state: u64,
+    /// The index of the probe's site, and the number of its name.
+    site: u64,
+    name: u64,
+    /// What a start and its end have in common.
+    pair: u64,
+    arguments: [u64; MOST_ARGUMENTS],
+    registers: [u64; crate::arch::WORDS],
+    wakeup: WakeupRecord,
+    locker: Locker,
     /// Keeps workspaces on separate cache lines.
     padding: [u64; 7],
 }

@@ -39,7 +39,10 @@ impl Workspace {
             if operand.source != source::NONE
                 && let Some(words) = self.event.key.get_mut(start as usize..)
             {
-                fill(operand, subject, words);
+                match words {
+                    [word, ..] if operand.source == source::SITE => *word = self.name,
+                    _ => fill(operand, subject, words),
+                }
             }
         }
         for (index, (operand, test)) in probe.tested.iter().zip(&plan.tests).enumerate() {
@@ -132,16 +135,21 @@ fn fill(operand: &Operand, subject: OperandContext, words: &mut [u64]) {
     unsafe {
         bpf_probe_read_kernel(into, length, ZEROS.as_ptr().cast());
         match operand.source {
-            source::USER_TEXT => {
-                let length = bpf_probe_read_user_str(into, size, read::<u64>(field, 0) as _);
+            source::KERNEL_TEXT if read::<i64>(field, 0) < 0 => {
+                bpf_probe_read_kernel_str(into, size, read::<u64>(field, 0) as _)
+            }
+            source::USER_TEXT | source::KERNEL_TEXT => {
+                let address: u64 = read(field, 0);
+                let length = bpf_probe_read_user_str(into, size, address as _);
                 if length < 0 {
                     // The process may not have touched its page yet.
-                    *first = u64::from_ne_bytes(*b"[fault]\0");
+                    *first = u64::from_ne_bytes(if address == 0 {
+                        *b"[null]\0\0"
+                    } else {
+                        *b"[fault]\0"
+                    });
                 }
                 length
-            }
-            source::KERNEL_TEXT => {
-                bpf_probe_read_kernel_str(into, size, read::<u64>(field, 0) as _)
             }
             source::COMM => bpf_probe_read_kernel_str(into, size, task.name() as _),
             source::LOCATED_TEXT => bpf_probe_read_kernel_str(into, size, located().0 as _),

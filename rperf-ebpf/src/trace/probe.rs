@@ -10,7 +10,7 @@ use rperf_common::trace::plan::{Probe, pairing, role, source, stacks as wanted};
 use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
 
-use super::{Handler, PENDING, cells, plan, stacks};
+use super::{Handler, PENDING, arguments, cells, lines, plan, spans, stacks};
 use crate::arch;
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
@@ -22,7 +22,7 @@ use crate::target;
 use rperf_common::config::fault;
 
 /// A system call's results from here up are errors.
-const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
+pub const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
 
 /// Where a goroutine keeps the top of its stack.
 const GO_STACK_TOP: u64 = 8;
@@ -48,10 +48,14 @@ pub fn on_hit(
     } else {
         handler.counts()
     };
-    if !is_wanted {
+    let is_late = probe.role == role::END && handler.control.has_ended.load() != 0;
+    if !is_wanted && !is_late || probe.role == role::LINE && lines::is_own_task() {
         return None;
     }
     (handler.work.record, handler.work.task) = (context as u64, task.0);
+    if probe.has_sites != 0 {
+        arguments::load(handler, probe)?;
+    }
     let site = site();
     if probe.role == role::END {
         end(handler, probe)?;
@@ -67,17 +71,28 @@ pub fn on_hit(
             return start(handler, probe, site, has_runtimes);
         }
     }
+    if spans::are_wanted() {
+        let is_slow = handler.work.event.value > plan.shortest_call && !handler.work.is_rejected();
+        spans::close(handler, handler.work.pair, is_slow);
+        return Some(());
+    }
     if handler.work.is_rejected() {
         return None;
     }
     match probe.role {
+        role::LINE => {
+            if plan.stacks != wanted::NONE {
+                stacks::take(handler, site, has_runtimes);
+            }
+            return lines::send_hit(handler);
+        }
         role::END => {}
         role::GAP => gap(handler)?,
         _ => value(handler, probe),
     }
     let (value, is_negative) =
         (handler.work.event.value, handler.work.event.tag & tag::NEGATIVE != 0);
-    if probe.role == role::STACK {
+    if plan.stacks == wanted::COUNTED {
         stacks::take(handler, site, has_runtimes)?;
         // A negative value is an error number, not an amount.
         return stacks::count(handler, if is_negative { 0 } else { value }, activity::RUNNING);
@@ -137,9 +152,12 @@ fn start(handler: &mut Handler, probe: &Probe, site: Site, has_runtimes: bool) -
     if plan().stacks == wanted::OF_SLOW && plan().pairing == pairing::FIELDS {
         stacks::take(handler, site, has_runtimes);
     }
-    handler.work.event.time = now();
+    handler.work.event.tid = KernelTask::current().tid().into();
+    value(handler, probe);
     if is_injected(fault::MAP) || PENDING.insert(id, &handler.work.event, BPF_ANY.into()).is_err() {
         handler.state.full.fetch_add(1);
+    } else if spans::are_wanted() {
+        spans::open(handler, id);
     }
     Some(())
 }
@@ -148,7 +166,13 @@ fn start(handler: &mut Handler, probe: &Probe, site: Site, has_runtimes: bool) -
 #[inline(never)]
 fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
     let (now, id) = (now(), pair_id(handler, probe));
-    let Some(start) = PENDING.get_ptr(id) else {
+    let start = PENDING.get_ptr_mut(id);
+    if handler.control.has_ended.load() != 0 {
+        // SAFETY: the value is in the map.
+        unsafe { (*start?).tag |= tag::ENDED };
+        return None;
+    }
+    let Some(start) = start else {
         let may_be_a_bystanders = plan().pairing == pairing::FIELDS && !target::is_everything();
         let is_missed = plan().allows_unpaired_ends == 0 && !may_be_a_bystanders;
         handler.state.unpaired.fetch_add((is_missed && handler.state.is_target != 0).into());
@@ -159,6 +183,13 @@ fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
     read_into(start as u64, &mut handler.work.event);
     PENDING.remove(id).ok()?;
     handler.work.gather(probe);
+    handler.work.pair = id;
+    if plan().has_field_value != 0 {
+        if probe.value.source != source::NONE {
+            value(handler, probe);
+        }
+        return Some(());
+    }
     handler.work.event.value = now.saturating_sub(handler.work.event.time);
     if probe.value.source != source::NONE && handler.work.number(&probe.value) >= FIRST_ERROR {
         handler.work.event.tag |= tag::ERROR;
@@ -169,6 +200,7 @@ fn end(handler: &mut Handler, probe: &Probe) -> Option<()> {
 /// Drops an exiting thread's open start.
 #[inline(always)]
 pub fn on_exit(context: *mut c_void) -> Option<()> {
+    lines::forget_thread();
     PENDING.remove(thread_id()).ok()?;
     let handler = Handler::begin(context)?;
     handler.state.abandoned.fetch_add(1);
@@ -177,7 +209,7 @@ pub fn on_exit(context: *mut c_void) -> Option<()> {
 
 /// Hashes both the address and the id: a later task can reuse the address, and all idle tasks have
 /// id zero.
-fn thread_id() -> u64 {
+pub fn thread_id() -> u64 {
     // SAFETY: the helpers take nothing. The first returns a scalar, which the verifier allows in a
     // hash.
     let (address, ids) = unsafe { (bpf_get_current_task(), bpf_get_current_pid_tgid()) };
@@ -204,5 +236,7 @@ fn pair_id(handler: &mut Handler, probe: &Probe) -> u64 {
         }
         _ => config!(seed),
     };
+    // A function that a glob has chosen may call another, or jump to it.
+    let shared = if plan().pairs_by_site != 0 { pair(shared, handler.work.name) } else { shared };
     handler.work.matched(probe, shared)
 }

@@ -11,7 +11,7 @@ use rperf_common::counts::activity;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, tag};
 
-use super::{Handler, SWITCH_TWINS, WAITERS, cells, plan, stacks};
+use super::{Handler, RAW_TWINS, WAITERS, WAKERS, cells, plan, spans, stacks};
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
@@ -28,7 +28,7 @@ const TASK_NOLOAD: u32 = 0x400;
 
 #[raw_tracepoint(tracepoint = "sched_switch")]
 pub fn rperf_switch(context: RawTracePointContext) -> i32 {
-    hand_over(context.as_ptr(), &SWITCH_TWINS, 0);
+    hand_over(context.as_ptr(), &RAW_TWINS, 0);
     on_switch(&context, false)
 }
 
@@ -89,7 +89,7 @@ fn enrol(handler: &mut Handler, task: KernelTask) -> Option<&'static mut Waiter>
     if task.is_idle() || !target::may_include(task) {
         return None;
     }
-    handler.work.waiter = bytemuck::zeroed();
+    handler.work.waiter = Waiter { tid: task.tid().into(), ..bytemuck::zeroed() };
     if is_injected(fault::MAP)
         || WAITERS.insert(task.0, &handler.work.waiter, BPF_NOEXIST.into()).is_err()
     {
@@ -111,7 +111,11 @@ fn waiter(handler: &mut Handler, task: KernelTask) -> Option<&'static mut Waiter
 #[inline(always)]
 fn arrive(handler: &mut Handler, task: KernelTask, now: u64) -> Option<()> {
     let waiter = waiter(handler, task)?;
-    if waiter.state != activity::RUNNING && handler.counts() && target::still_includes(task) {
+    if waiter.state != activity::RUNNING
+        && handler.counts()
+        && target::still_includes(task)
+        && !spans::excludes(task.0)
+    {
         handler.work.task = task.0;
         if plan().stacks != wanted::NONE {
             handler.work.event.stack = waiter.stack;
@@ -130,6 +134,9 @@ fn arrive(handler: &mut Handler, task: KernelTask, now: u64) -> Option<()> {
         record(handler, series::RUNQ, waiter.since, now);
     }
     (waiter.state, waiter.since, waiter.blocked) = (activity::RUNNING, now, 0);
+    if plan().has_wakers != 0 {
+        let _ = WAKERS.remove(task.0);
+    }
     Some(())
 }
 
@@ -152,7 +159,8 @@ fn leave(
     handler.work.state = state.into();
     if plan().stacks != wanted::NONE {
         handler.work.event.stack = bytemuck::zeroed();
-        if is_counted(state) || plan().series & !(1 << series::OFF_CPU) != 0 {
+        let is_measured = is_counted(state) || plan().series & !(1 << series::OFF_CPU) != 0;
+        if is_measured && !spans::excludes(task.0) {
             stacks::take(handler, Site::TRACEPOINT, has_runtimes);
         }
         waiter.stack = handler.work.event.stack;
@@ -169,6 +177,9 @@ fn leave(
     waiter.state = if state == 0 { activity::RUNNABLE } else { activity::BLOCKED };
     (waiter.since, waiter.blocked) = (now, if is_counted(state) { now } else { 0 });
     if state & TASK_DEAD != 0 {
+        if spans::are_wanted() {
+            spans::abandon(handler, task.0, now);
+        }
         WAITERS.remove(task.0).ok()?;
     }
     Some(())
@@ -185,10 +196,6 @@ fn record(handler: &mut Handler, series: u32, from: u64, to: u64) {
     (event.time, event.value, event.passed) = (from, to.saturating_sub(from), 0);
     event.stack_time = if series == series::ON_CPU { to } else { from };
     event.tag = u64::from(series) << tag::SERIES_SHIFT;
-    handler.work.gather(&plan.probes[0]);
-    if handler.work.is_rejected() {
-        return;
-    }
     if plan.stacks == wanted::COUNTED {
         let is_block = series == series::OFF_CPU;
         let within = to.saturating_sub(from.max(handler.control.started.load()));
@@ -200,6 +207,10 @@ fn record(handler: &mut Handler, series: u32, from: u64, to: u64) {
                 if is_block { activity::BLOCKED } else { activity::RUNNABLE },
             );
         }
+        return;
+    }
+    handler.work.gather(&plan.probes[0]);
+    if handler.work.is_rejected() {
         return;
     }
     if stacks::is_slow(handler) {

@@ -55,7 +55,7 @@ fn describe(context: &IteratorContext) -> Option<()> {
     sleeper.deferred_id = pair(task.start_time(), task.tid().into()) | 1;
     let (since, stack) = (now(), CountKey::of_deferred_id(sleeper.deferred_id));
     let blocked = if sched::is_wanted(task.state()) { since } else { 0 };
-    *waiter = Waiter { state: activity::BLOCKED, since, blocked, stack };
+    *waiter = Waiter { state: activity::BLOCKED, tid: task.tid().into(), since, blocked, stack };
     // The insert fails for a thread that the scheduler's programs have seen, and for one that the
     // iterator visits again because its buffer was full.
     if is_injected(fault::MAP) || WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {

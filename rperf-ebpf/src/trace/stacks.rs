@@ -1,12 +1,13 @@
 //! Takes the stack of an event, to be counted or sent now or later.
 
+use rperf_common::counts::activity::BLOCKED;
 use rperf_common::counts::{Count, CountKey, CpuState, NO_STACK};
 use rperf_common::hash::pair;
 use rperf_common::record::kind;
 use rperf_common::trace::plan::stacks;
 use rperf_common::trace::state::TraceEvent;
 
-use super::{Handler, plan};
+use super::{Handler, plan, spans, wakers};
 use crate::describe::{self, SCRATCH, Scratch, Site};
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
@@ -93,6 +94,12 @@ pub fn count(handler: &mut Handler, weight: u64, activity: u64) -> Option<()> {
         let key = stack.during(activity);
         scratch.sample.count = Count { samples: 1, weight, first: *time, last: *time, key };
         state.samples += 1;
+        if plan().has_wakers != 0 && activity == BLOCKED {
+            wakers::join(handler.work.task, &mut scratch.sample.count.key, ring)?;
+        }
+        if spans::are_wanted() {
+            return spans::hold(handler.work.task, &mut scratch.sample, ring);
+        }
         describe::count(handler.cpu, state, &mut scratch.sample, ring)
     })
 }

@@ -7,3 +7,4 @@ pub mod spelling;
 pub mod text;
 pub mod threads;
 pub mod units;
+pub mod value_type;

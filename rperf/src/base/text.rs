@@ -19,6 +19,20 @@ pub fn seconds(time: Duration) -> String {
     }
 }
 
+/// A time to three digits.
+pub fn nanoseconds(value: f64) -> String {
+    let units = [(1.0, "ns"), (1e3, "µs"), (1e6, "ms")].into_iter();
+    let (scale, unit) =
+        units.into_iter().find(|(scale, _)| value < 999.5 * scale).unwrap_or((1e9, "s"));
+    let decimals = match value / scale {
+        _ if unit == "ns" => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{:.decimals$} {unit}", value / scale)
+}
+
 pub fn bytes(number: u64) -> String {
     match number as f64 {
         ..1e3 => format!("{number} bytes"),

@@ -14,8 +14,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
-    annotate, completions, diff, doctor, hist, list, manual, profile, record, report, script, stat,
-    top,
+    annotate, completions, diff, doctor, hist, list, lock, manual, profile, record, report, script,
+    stat, top, trace,
 };
 use self::flags::operands;
 use crate::base::diagnostics;
@@ -46,6 +46,10 @@ enum Cli {
     Script(Box<script::Args>),
     /// Make histograms of waits, of system calls, of a function or of any tracepoint
     Hist(Box<hist::Args>),
+    /// Rank locks by the time waited for them, with who waited and who held them
+    Lock(Box<lock::Args>),
+    /// Print a line for each system call, tracepoint or probe, as `perf trace` does
+    Trace(Box<trace::Args>),
     /// Count events, as `perf stat` does
     Stat(Box<stat::Args>),
     /// List the events that this machine has
@@ -81,6 +85,8 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
             args.operands.takes_subject = args.takes_subject();
             Some(&mut args.operands)
         }
+        Cli::Lock(args) => Some(args.operands()),
+        Cli::Trace(args) => Some(&mut args.operands),
         Cli::Stat(args) => Some(&mut args.operands),
         _ => None,
     });
@@ -93,6 +99,8 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Diff(args)) => diff::run(&args),
         Ok(Cli::Script(args)) => script::run(&args),
         Ok(Cli::Hist(args)) => hist::run(&args),
+        Ok(Cli::Lock(args)) => lock::run(&args),
+        Ok(Cli::Trace(args)) => trace::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Ok(Cli::Doctor(args)) => doctor::run(&args),

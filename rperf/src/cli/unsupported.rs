@@ -10,13 +10,11 @@ const COMMANDS: Alternatives = &[
         "sched timechart kwork",
         "`rperf hist runq` and `rperf profile --wall` show who waits for what",
     ),
-    ("trace", "`rperf hist syscalls` counts and times system calls"),
     (
         "probe ftrace",
         "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to \
          be made",
     ),
-    ("lock", "`rperf profile --off-cpu` shows where threads block"),
     ("kmem", "try `rperf profile -e kmem:kmalloc --value bytes_alloc`"),
     ("mem c2c", "`rperf profile -e cache-misses` shows the code, though not the data"),
     (
@@ -178,6 +176,30 @@ const OF_STAT: Alternatives = &[
     ("--percore-show-thread", "`-A` counts each CPU, and `--per-core` each core"),
 ];
 
+const OF_TRACE: Alternatives = &[
+    ("-F --pf", "give the tracepoint: `-e exceptions:page_fault_user`"),
+    ("-i --input", "`-o FILE.jsonl` keeps the lines for later"),
+    ("--filter-pids", "give `--filter 'pid != 1234'`"),
+    ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
+    ("--no-inherit", "`-t TIDS` follows only those threads"),
+    ("--sched", "`rperf hist oncpu --by comm` gives each thread's time on a CPU"),
+    (
+        "--errno-summary",
+        "`rperf hist syscalls --by syscall,ret --filter 'ret < 0'` counts each error",
+    ),
+    (
+        "--comm --sort-events --proc-map-timeout --libtraceevent_print -f --force -m --mmap-pages",
+        NOT_NEEDED,
+    ),
+];
+
+const OF_LOCK: Alternatives = &[
+    ("-L --lock-filter -S --callstack-filter", "`--format json` has each lock's address and stack"),
+    ("-x --field-separator -F --field", "`--format json` gives all the figures"),
+    ("--lock-owner", "for a program's locks, `rperf lock` shows the holders"),
+    ("-M --map-nr-entries --max-stack --stack-skip", NOT_NEEDED),
+];
+
 fn find(table: Alternatives, name: &str) -> Option<&'static str> {
     let has = |names: &str| names.split_whitespace().any(|own| own == name);
     table.iter().find(|(names, _)| has(names)).map(|(_, nearest)| *nearest)
@@ -203,6 +225,8 @@ pub fn flag(command: &str, flag: &str) -> Option<Error> {
         "diff" => &[OF_DIFF, OF_READERS],
         "annotate" => &[OF_ANNOTATE, OF_READERS],
         "stat" => &[OF_STAT],
+        "trace" => &[OF_TRACE],
+        "lock" => &[OF_LOCK],
         _ => &[],
     };
     let nearest = tables.iter().find_map(|table| find(table, flag))?;

@@ -5,11 +5,11 @@ use std::fs;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
 
-use super::sampling::{self, Overflow, Sampling};
+use super::sampling::{self, Sampling};
 use super::trace;
 use crate::base::error::{Error, Result};
 use crate::base::text::bytes;
-use crate::measure::event::{Machine, allowed_rate};
+use crate::measure::event::Machine;
 use crate::measure::target::{Scope, Target, Task, cpus};
 use crate::model::doctor::Finding;
 use crate::os::lockdown;
@@ -28,12 +28,11 @@ impl Finding {
 /// Gives the findings, and whether any profile can be taken.
 pub fn examine() -> Result<(Vec<Finding>, bool)> {
     let machine = Machine::default();
-    let clock = || sampling_of(&machine, "cpu-clock");
+    let clock = || Sampling::of_event(&machine, "cpu-clock");
     let in_kernel = try_out(clock()?);
     let plain = try_out(Sampling { may_use_bpf: false, ..clock()? });
     let can_profile = in_kernel.is_ok() || plain.is_ok();
-    let waits =
-        trace::of_waits(false, std::time::Duration::ZERO, rperf_common::trace::plan::blocked::ANY);
+    let waits = trace::of_waits(trace::WaitOptions::default());
     let tracing = waits.and_then(|waits| {
         try_out(Sampling { trace: Some(waits), ..Sampling::named(String::new()) })
     });
@@ -63,12 +62,6 @@ pub fn examine() -> Result<(Vec<Finding>, bool)> {
 fn languages() -> Result<String> {
     let known = crate::runtime::recognition::known_versions().join("; ");
     unwinding().map(|_| known)
-}
-
-fn sampling_of(machine: &Machine, name: &str) -> Result<Sampling> {
-    let event = machine.parse(name)?.remove(0).remove(0);
-    let rate = allowed_rate(&event, None, None)?;
-    Ok(Sampling { overflow: Some(Overflow { event, rate }), ..Sampling::named(name.to_owned()) })
 }
 
 /// Opens a capture of rperf itself.

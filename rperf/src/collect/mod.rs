@@ -3,6 +3,9 @@
 pub mod doctor;
 pub mod hist;
 pub mod import;
+pub mod lines;
+pub mod lock;
 pub mod sampling;
+mod snapshot;
 pub mod stat;
 pub mod trace;

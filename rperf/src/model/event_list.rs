@@ -11,6 +11,8 @@ pub enum EventKind {
     Raw,
     Breakpoint,
     Tracepoint,
+    Usdt,
+    Function,
     /// What `rperf hist` has ready.
     Histogram,
 }

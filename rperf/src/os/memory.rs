@@ -55,6 +55,15 @@ impl CachedProcess<'_> {
         self.copy(address, bytemuck::bytes_of_mut(&mut word)).map(|()| word)
     }
 
+    /// The string at `address`, cut to `most` bytes.
+    pub fn string(&self, address: u64, most: usize) -> Option<Vec<u8>> {
+        let bytes = (0..most as u64).map(|offset| {
+            let mut byte = [0];
+            self.copy(address.checked_add(offset)?, &mut byte).map(|()| byte[0])
+        });
+        bytes.take_while(|byte| *byte != Some(0)).collect()
+    }
+
     pub fn copy(&self, mut address: u64, mut into: &mut [u8]) -> Option<()> {
         let mut pages = self.cache.0.borrow_mut();
         if pages.len() >= MOST_PAGES {

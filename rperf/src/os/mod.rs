@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "this module is the fence around it")]
 
 pub mod bpf_functions;
+pub mod bpf_link;
 pub mod btf;
 pub mod budget;
 pub mod cgroups;

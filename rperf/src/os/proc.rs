@@ -14,6 +14,24 @@ pub fn is_zombie(thread: Pid) -> bool {
     stat.is_ok_and(|stat| stat.state == 'Z')
 }
 
+/// How often the thread has blocked, if it is blocked now.
+pub fn blocks_so_far(thread: Pid) -> Option<u64> {
+    let status = std::fs::read(format!("/proc/{thread}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    field("State:").filter(|state| !state.starts_with(['R', 'Z', 'X']))?;
+    field("voluntary_ctxt_switches:")?.parse().ok()
+}
+
+/// The first three arguments of the `futex` call that the thread is blocked in.
+pub fn futex_call(thread: Pid) -> Option<[u64; 3]> {
+    let line = std::fs::read_to_string(format!("/proc/{thread}/syscall")).ok()?;
+    let mut words = line.split(' ');
+    words.next()?.parse().ok().filter(|&number: &i64| number == nix::libc::SYS_futex)?;
+    let mut next = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
+    Some([next()?, next()?, next()?])
+}
+
 pub fn threads_of(process: Pid) -> Vec<Pid> {
     ids_in(&format!("/proc/{process}/task"))
 }

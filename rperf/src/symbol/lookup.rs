@@ -16,7 +16,7 @@ use crate::binary::script::ScriptFunction;
 use crate::binary::stacks::addresses::Addresses;
 use crate::model::profile::missing::MISSING;
 use crate::model::profile::names::by_offset;
-use crate::model::profile::{GUEST, Module, NO_STACK, Role, TRUNCATED, VDSO};
+use crate::model::profile::{GUEST, Module, NO_STACK, Role, TRUNCATED, VDSO, WOKEN_BY};
 
 /// A module, in a form that is cheap to make for each address.
 #[derive(PartialEq, Eq, Hash)]
@@ -183,6 +183,7 @@ pub fn look_up<'a>(
         },
         Code::Guest => marker(GUEST, true),
         Code::NoStack => marker(NO_STACK, true),
+        Code::WokenBy => marker(WOKEN_BY, true),
         Code::Bpf(name) => {
             let name = Name::Symbol { start: 0, mangled: (**name).into() };
             Symbolized { module: module(kernel::BPF, "", true), offset, name }

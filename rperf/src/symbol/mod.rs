@@ -15,13 +15,16 @@ mod recorded;
 mod resymbolize;
 mod symbolizer;
 pub mod table;
+mod variables;
 
 pub use self::code::find::listing;
 pub use self::code::hottest::keep_code;
 pub use self::code::map::map_of;
-pub use self::code::probe_sites::probe_sites_of;
+pub use self::code::probe_sites::{ProbeSites, ProbedFile};
 pub use self::code::sources::add_to_script;
+pub use self::dwarf::{Parameter, Signature};
 pub use self::locate::debuginfod::Debuginfod;
 pub use self::locate::search::{OpenFileLookup, Reach, Search};
 pub use self::resymbolize::resymbolize;
 pub use self::symbolizer::{Detail, Symbolizer};
+pub use self::variables::Variables;

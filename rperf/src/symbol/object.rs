@@ -124,6 +124,10 @@ impl Object {
         self.dwarf.as_ref()?.file.untrusted_owner()
     }
 
+    pub fn debug_info(&self) -> Option<Arc<DebugInfo>> {
+        self.dwarf.clone()
+    }
+
     pub fn dwarf_file(&self) -> Option<Arc<CodeFile>> {
         self.dwarf.as_ref().map(|info| Arc::clone(&info.file))
     }

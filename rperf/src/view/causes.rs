@@ -1,5 +1,8 @@
 //! Why samples were lost or stacks truncated, in words.
 
+use crate::base::text::count;
+use crate::model::hist::tally::Misses;
+
 /// The words for a cause, from its key in JSON.
 pub fn explain(key: &'static str) -> &'static str {
     match key {
@@ -46,4 +49,11 @@ mod tests {
             assert_ne!(explain(key), key);
         }
     }
+}
+
+/// What a trace has lost.
+pub fn misses(lost: Misses) -> String {
+    let lost = lost.by_cause().into_iter().filter(|(_, number)| *number > 0);
+    let lost = lost.map(|(cause, it)| format!("{} lost ({})", count(it), explain(cause)));
+    list(&lost.collect::<Vec<String>>())
 }

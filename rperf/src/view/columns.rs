@@ -8,6 +8,7 @@ use crate::model::profile::ThreadState;
 use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::{Summary, View};
+use crate::model::wait::WaitKind;
 
 const NARROWEST: usize = 7;
 
@@ -53,6 +54,8 @@ pub fn title(key: SortKey) -> &'static str {
         SortKey::Srcline => "Source:Line",
         SortKey::Srcfile => "Source File",
         SortKey::State => "State",
+        SortKey::Wait => "Wait",
+        SortKey::Waker => "Waker",
         SortKey::Cgroup => "Cgroup",
         SortKey::Cmdline => "Command Line",
     }
@@ -78,6 +81,10 @@ pub fn cell(key: SortKey, row: &Row) -> String {
         (SortKey::Srcline, _) => format!("{file}:{}", code.line),
         (SortKey::Srcfile | SortKey::Symbol, _) => file.to_owned(),
         (SortKey::State, _) => context.state.unwrap_or(ThreadState::Running).name().to_owned(),
+        (SortKey::Wait, _) => context.wait.map_or("-", WaitKind::name).to_owned(),
+        (SortKey::Waker, _) => {
+            context.waker.map_or("-".into(), |(comm, site)| format!("{comm}:{site}"))
+        }
         (SortKey::Cgroup, _) => context.cgroup.to_owned(),
         (SortKey::Cmdline, _) => context.cmdline.to_owned(),
     };

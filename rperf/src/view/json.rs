@@ -5,10 +5,12 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::profile::{CallGraph, Losses, ThreadState};
+use crate::model::profile::{CallGraph, Losses, NamedFrame, ThreadState, Waker};
 use crate::model::query::key::SortKey;
 use crate::model::query::rows;
 use crate::model::query::summary::Summary;
+use crate::model::query::waits::Wakeups;
+use crate::model::wait::WaitKind;
 
 pub const SCHEMA: u32 = 1;
 
@@ -39,6 +41,8 @@ struct ReportJson<'a> {
     missing_frames: BTreeMap<&'static str, u64>,
     rows: Vec<RowJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    wakers: Vec<WakeupsJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     more_events: Vec<ReportJson<'a>>,
 }
 
@@ -55,9 +59,44 @@ struct RowJson<'a> {
 }
 
 #[derive(Serialize)]
+struct WakeupsJson<'a> {
+    comm: &'a str,
+    site: &'a str,
+    wait: &'static str,
+    percent: f64,
+    samples: u64,
+    weight: u64,
+    waker: WakerJson<'a>,
+}
+
+#[derive(Serialize)]
+struct WakerJson<'a> {
+    comm: &'a str,
+    pid: u32,
+    tid: u32,
+    symbol: &'a str,
+    stack: &'a [String],
+}
+
+/// A frame of a stack that is given whole.
+#[derive(Serialize)]
+pub struct FrameJson<'a> {
+    symbol: &'a str,
+    kernel: bool,
+    inlined: bool,
+}
+
+pub fn frames(frames: &[NamedFrame]) -> Vec<FrameJson<'_>> {
+    let all = frames.iter();
+    all.map(|it| FrameJson { symbol: &it.name, kernel: it.is_kernel, inlined: it.is_inlined })
+        .collect()
+}
+
+#[derive(Serialize)]
 #[serde(untagged)]
 enum Value<'a> {
     Text(&'a str),
+    TextOrNull(Option<&'a str>),
     Number(Option<u32>),
     Truth(bool),
     Language(Option<String>),
@@ -79,7 +118,7 @@ pub fn rounded(number: f64) -> f64 {
 
 fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
     let (header, event) = (&summary.profile.header, summary.event);
-    let rows = summary.rows().into_iter().map(|row| RowJson {
+    let rows = summary.rows_from_leaves().into_iter().map(|row| RowJson {
         keys: summary.view.keys.iter().flat_map(|&key| keys(key, &row)).collect(),
         self_percent: rounded(row.own.percent_of(summary.total)),
         total_percent: rounded(row.total.percent_of(summary.total)),
@@ -113,12 +152,26 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
         runtime_frames: coverage.present,
         missing_frames: coverage.by_cause().collect(),
         rows: rows.collect(),
+        wakers: summary.wakeups().iter().map(|it| wakeups(it, summary)).collect(),
         more_events: Vec::new(),
     }
 }
 
+fn wakeups<'a>(wakeups: &Wakeups<'a>, summary: &Summary) -> WakeupsJson<'a> {
+    let Waker { comm, pid, tid, site, frames } = wakeups.waker;
+    WakeupsJson {
+        comm: wakeups.comm,
+        site: wakeups.site,
+        wait: wakeups.kind.name(),
+        percent: rounded(wakeups.amount.percent_of(summary.total)),
+        samples: wakeups.amount.samples,
+        weight: wakeups.amount.weight,
+        waker: WakerJson { comm, pid: pid.0, tid: tid.0, symbol: site, stack: frames },
+    }
+}
+
 fn keys<'a>(key: SortKey, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)> {
-    use Value::{Language, Number, Text, Truth};
+    use Value::{Language, Number, Text, TextOrNull, Truth};
     let (context, code) = (row.context, row.code);
     let symbol = code.symbol.into_iter().flat_map(|symbol| {
         let language = Language(symbol.language.map(str::to_lowercase));
@@ -131,6 +184,16 @@ fn keys<'a>(key: SortKey, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)>
         SortKey::Cpu => vec![("cpu", Number(context.cpu.map(|cpu| cpu.0)))],
         SortKey::State => {
             vec![("state", Text(context.state.unwrap_or(ThreadState::Running).name()))]
+        }
+        SortKey::Wait => {
+            vec![
+                ("site", TextOrNull(context.site)),
+                ("wait", TextOrNull(context.wait.map(WaitKind::name))),
+            ]
+        }
+        SortKey::Waker => {
+            let (comm, site) = context.waker.unzip();
+            vec![("waker", TextOrNull(comm)), ("waker_site", TextOrNull(site))]
         }
         SortKey::Cgroup => vec![("cgroup", Text(context.cgroup))],
         SortKey::Cmdline => vec![("cmdline", Text(context.cmdline))],

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::json::pretty;
+use crate::base::text::printable;
 use crate::model::event_list::{EventKind, ListedEvent};
 
 const VENDORS_DIFFER: &str = "Each vendor maps the hardware and cache events to counters of its \
@@ -34,12 +35,12 @@ pub fn text(entries: &[ListedEvent], with_details: bool, out: &mut dyn Write) ->
         let names: Vec<&str> =
             [&entry.name].into_iter().chain(&entry.aliases).map(String::as_str).collect();
         let note = if entry.is_available { "" } else { " (not available here)" };
-        writeln!(out, "  {:50} [{}]{note}", names.join(" OR "), title(entry.kind))?;
+        writeln!(out, "  {:50} [{}]{note}", printable(&names.join(" OR ")), title(entry.kind))?;
         if with_details {
             let meaning = Some(entry.meaning.clone()).filter(|meaning| !meaning.is_empty());
             let scale = entry.scale_unit.as_ref().map(|scale| format!("one count is {scale}"));
             for line in meaning.iter().chain(&entry.encoding).chain(&scale).chain(&entry.details) {
-                writeln!(out, "       {line}")?;
+                writeln!(out, "       {}", printable(line))?;
             }
         }
     }
@@ -56,7 +57,7 @@ pub fn names(entries: &[ListedEvent], out: &mut dyn Write) -> io::Result<()> {
         !matches!(entry.kind, EventKind::Raw | EventKind::Breakpoint | EventKind::Histogram)
     });
     let names = events.flat_map(|entry| [&entry.name].into_iter().chain(&entry.aliases));
-    writeln!(out, "{}", names.map(String::as_str).collect::<Vec<&str>>().join(" "))
+    writeln!(out, "{}", printable(&names.map(String::as_str).collect::<Vec<&str>>().join(" ")))
 }
 
 pub fn json(entries: &[ListedEvent], out: &mut dyn Write) -> io::Result<()> {
@@ -83,6 +84,8 @@ fn title(kind: EventKind) -> &'static str {
         EventKind::Raw => "Raw hardware event descriptor",
         EventKind::Breakpoint => "Hardware breakpoint",
         EventKind::Histogram => "For rperf hist",
+        EventKind::Usdt => "USDT probe",
+        EventKind::Function => "Function",
         EventKind::Tracepoint => "Tracepoint event",
     }
 }

@@ -10,13 +10,16 @@ mod format;
 pub mod header;
 pub mod hist;
 mod json;
+pub mod lines;
 pub mod list;
+pub mod lock;
 pub mod names;
 pub mod page;
 mod palette;
 pub mod script;
 pub mod stat;
 pub mod svg;
+mod table;
 pub mod terminal;
 pub mod text;
 

@@ -1,6 +1,7 @@
 //! How names are marked and made safe in text.
 
 use crate::base::text::printable;
+use crate::model::profile::NamedFrame;
 
 /// What `perf` puts in brackets before a symbol.
 pub fn mode_mark(is_kernel: bool) -> char {
@@ -14,4 +15,13 @@ pub fn first_field(name: &str) -> String {
         name if name.starts_with('#') => format!("_{name}"),
         name => name.to_owned(),
     }
+}
+
+/// A stack on one line, from the function called `site` outwards.
+pub fn callers(frames: &[NamedFrame], site: &str) -> String {
+    const MOST: usize = 8;
+    let own = frames.iter().map(|frame| frame.name.as_str()).skip_while(|name| *name != site);
+    let mut names: Vec<&str> = own.take(MOST + 1).collect();
+    names.iter_mut().skip(MOST).for_each(|name| *name = "…");
+    printable(&names.join(" < ")).into_owned()
 }

@@ -4,6 +4,7 @@ mod compression;
 pub mod exports;
 mod files;
 mod go;
+pub mod markers;
 pub mod signals;
 
 use std::io;

@@ -7,7 +7,7 @@ use glob::Pattern;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::output;
-use crate::collect::trace::ready_made;
+use crate::collect::trace::{self, ready_made};
 use crate::measure::event::{ANY_CASE, Machine, inventory};
 use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::view::list;
@@ -17,13 +17,14 @@ Examples:
   rperf list                                every event that this machine can open
   rperf list cache --all                    the cache events, whether it can or not
   rperf list 'syscalls:sys_enter_*'         by a glob
-  rperf list sched_switch --details         a tracepoint's fields";
+  rperf list sched_switch --details         a tracepoint's fields
+  rperf list usdt:/usr/bin/python3          a file's USDT probes; `func:PATH` lists its functions";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// A kind (hw, sw, cache, pmu, tracepoint, tool, hist), a glob, or a part of a name
+    /// A kind (hw, sw, cache, pmu, tracepoint, tool, hist), a glob, a part of a name, usdt:PATH or func:PATH
     #[arg(value_name = "KIND | GLOB | WORD")]
     wanted: Vec<String>,
 
@@ -55,10 +56,10 @@ enum ListFilter {
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, false);
-    let filters: Vec<ListFilter> =
-        args.wanted.iter().map(|word| filter(word)).collect::<Result<_>>()?;
+    let others = args.wanted.iter().filter(|word| !trace::is_probe(word));
+    let filters: Vec<ListFilter> = others.map(|word| filter(word)).collect::<Result<_>>()?;
     let wanted = |kind: EventKind, name: &str| {
-        filters.is_empty()
+        args.wanted.is_empty()
             || filters.iter().any(|filter| match filter {
                 ListFilter::Kinds(kinds) => kinds.contains(&kind),
                 ListFilter::Names(pattern) => pattern.matches_with(name, ANY_CASE),
@@ -75,6 +76,9 @@ pub fn run(args: &Args) -> Result<u8> {
         is_available: true,
         ..entry(EventKind::Histogram, name.into(), meaning)
     }));
+    for probes in args.wanted.iter().filter_map(|word| trace::list(word, args.details)) {
+        entries.extend(probes?);
+    }
     let found = entries.len();
     entries.retain(|entry| args.all || entry.is_available);
     output::print(|out: &mut dyn io::Write| {
@@ -107,7 +111,11 @@ fn filter(word: &str) -> Result<ListFilter> {
         "hw" | "hardware" => &[EventKind::Hardware],
         "sw" | "software" => &[EventKind::Software, EventKind::Tool],
         "tool" => &[EventKind::Tool],
-        "metric" | "metrics" | "metricgroup" | "metricgroups" | "sdt" => {
+        "sdt" | "usdt" | "func" => {
+            return Err(Error::usage(format!("`{word}` needs a file"))
+                .hint("write it like `rperf list usdt:PATH` or `rperf list func:PATH`"));
+        }
+        "metric" | "metrics" | "metricgroup" | "metricgroups" => {
             return Err(Error::usage(format!("rperf has no events of the kind `{word}`")).hint(
                 "the kinds are hw, sw, cache, pmu, tracepoint, tool, hist, raw and breakpoint",
             ));

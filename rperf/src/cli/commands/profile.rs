@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::error::Result;
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::output::{FormatArgs, RECORDING};
-use crate::cli::flags::rows::NativeArg;
+use crate::cli::flags::rows::{NativeArg, SleepersArg};
 use crate::cli::flags::search::SearchArgs;
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
@@ -40,6 +40,9 @@ pub struct Args {
     native: NativeArg,
 
     #[command(flatten)]
+    sleepers: SleepersArg,
+
+    #[command(flatten)]
     search: SearchArgs,
 }
 
@@ -53,7 +56,11 @@ pub fn run(args: &Args) -> Result<u8> {
     let (mut profile, status) = plan.measure(&CaptureOptions::default(), &mut outputs)?;
     symbol::resymbolize(&mut profile, &search)?;
     args.native.apply(&mut profile);
-    let view = View { keys: SortKey::usual(&profile), ..View::default() };
+    let view = View {
+        keys: SortKey::usual(&profile),
+        sums_sleepers: !args.sleepers.sleepers,
+        ..View::default()
+    };
     outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
     Ok(status)
 }

@@ -9,7 +9,7 @@ use crate::base::event_loop::block_on;
 use crate::base::text::count;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::{FormatArgs, Outputs};
-use crate::cli::flags::rows::{RowArgs, percent};
+use crate::cli::flags::rows::{RowArgs, SleepersArg, percent};
 use crate::cli::terminal_files::TerminalFiles;
 use crate::model::profile::{LocationId, Profile};
 use crate::model::query::filter::Filter;
@@ -38,6 +38,9 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     rows: RowArgs,
+
+    #[command(flatten)]
+    sleepers: SleepersArg,
 
     /// Show each row's call graph. Give any of: a type (`graph`, `fractal`, `flat`, `folded`,
     /// `none`), a threshold in percent, an order (`caller`, `callee`) and a value (`percent`,
@@ -103,6 +106,7 @@ pub fn run(args: &Args) -> Result<u8> {
     // As in perf, callee trees rank by total: the rows with the most self samples have few callees.
     let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
     view.children = view.children.or(shows_callees.then_some(true));
+    view.sums_sleepers = !args.sleepers.sleepers && args.field_separator.is_none() && !args.quiet;
     if args.header_only {
         view.percent_limit = f64::INFINITY;
     }
@@ -120,6 +124,8 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
     drop(summaries);
+    // The interactive report has no line for them.
+    view.sums_sleepers = false;
     let files = TerminalFiles { search, syntax: args.code.syntax, keeps_code: true };
     block_on(async {
         let source = ProfileSource::Recording(Box::new(profile));

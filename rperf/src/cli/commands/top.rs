@@ -98,7 +98,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
-    let (view, search) = (args.view(plan.has_states()), args.search.resolve()?);
+    let (view, search) = (args.view(plan.usual_keys()), args.search.resolve()?);
     let is_interactive = !args.stdio && terminal::is_possible();
     let streams = if is_interactive { Streams::OffTerminal } else { Streams::Shared };
     let setup = plan.set_up(
@@ -117,12 +117,11 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Args {
-    fn view(&self, has_states: bool) -> View {
+    fn view(&self, usual: Vec<SortKey>) -> View {
         let is_kernel = self.hide_kernel_symbols || self.hide_user_symbols;
         let is_kernel = is_kernel.then_some(self.hide_user_symbols);
         let filter = Filter { is_kernel, ..self.names.filter() };
-        let usual = has_states.then_some(SortKey::State).into_iter().chain(SortKey::USUAL);
-        self.rows.view(View { filter, ..View::default() }, || usual.collect())
+        self.rows.view(View { filter, ..View::default() }, || usual)
     }
 
     fn decay(&self) -> Decay {

@@ -14,6 +14,7 @@ use crate::collect::sampling::Sampling;
 use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Streams};
 use crate::model::profile::Profile;
+use crate::model::query::key::SortKey;
 use crate::runtime::recognition::is_likely_run_by;
 use crate::symbol::{Detail, Search};
 
@@ -76,8 +77,9 @@ impl CaptureArgs {
 
 impl CapturePlan<'_> {
     /// Whether a thread may be in several states.
-    pub fn has_states(&self) -> bool {
-        self.samplings.iter().any(|it| it.counts_waits() && it.overflow.is_some())
+    pub fn usual_keys(&self) -> Vec<SortKey> {
+        let waits = self.samplings.iter().find(|it| it.counts_waits());
+        SortKey::usual_with(waits.is_some_and(|it| it.overflow.is_some()), waits.is_some())
     }
 
     /// Changes the default length of a slice. `--slice` still wins.

@@ -11,4 +11,5 @@ pub mod rows;
 pub mod sampling;
 pub mod search;
 pub mod target;
+pub mod text_or_json;
 pub mod time_range;

@@ -11,8 +11,8 @@ use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Group rows by any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline and
-    /// state [default: comm,dso,symbol]
+    /// Group rows by any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline,
+    /// state, wait and waker [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEYS", value_parser = keys)]
     sort: Option<SortKeys>,
 
@@ -57,6 +57,13 @@ pub struct NativeArg {
     /// Also show an interpreter's own C frames, which are otherwise folded into the functions that they run
     #[arg(long)]
     pub native: bool,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct SleepersArg {
+    /// List the threads that slept through the whole run, which are otherwise summed in one line
+    #[arg(long)]
+    pub sleepers: bool,
 }
 
 impl NativeArg {
@@ -119,7 +126,7 @@ fn keys(text: &str) -> std::result::Result<SortKeys, String> {
         let key = SortKey::from_name(word).ok_or_else(|| {
             format!(
                 "`{word}` is not a sort key; the keys are comm, pid, tid, cpu, dso, symbol, \
-                 srcline, srcfile, cgroup, cmdline and state"
+                 srcline, srcfile, cgroup, cmdline, state, wait and waker"
             )
         })?;
         keys.extend((!keys.contains(&key)).then_some(key));

@@ -65,7 +65,7 @@ fn append(mut file: &fs::File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes).inspect_err(|_| drop(file.set_len(before)))
 }
 
-fn buffered(
+pub fn buffered(
     out: impl Write,
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {

@@ -1,10 +1,10 @@
 //! User space's half of the tables of cells. It makes no system call.
 
-use std::collections::hash_map::Entry;
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use foldhash::HashMap;
+use rperf_common::trace::plan::KEY_WORDS;
 use rperf_common::trace::state::{Cell, ControlBlock, KeySlot, tag};
 
 use super::key::KeyDecoder;
@@ -44,8 +44,21 @@ impl Cells {
         })
     }
 
-    /// Switches the programs to the other table, and drains the old one.
     pub fn drain(&mut self) -> Tally {
+        let cells = self.drain_raw();
+        let mut tally = Tally { lost: self.newly_lost(self.control.misses()), ..Tally::default() };
+        for (series, words, histogram) in cells {
+            tally
+                .histograms
+                .entry((series, self.keys.read(series, &words)))
+                .or_default()
+                .add(&histogram);
+        }
+        tally
+    }
+
+    /// Switches the programs to the other table, and gives each series and key of the old one.
+    pub fn drain_raw(&mut self) -> Vec<(u32, [u64; KEY_WORDS], Histogram)> {
         let table = self.epoch as usize & 1;
         self.epoch += 1;
         self.control.set(offset_of!(ControlBlock, epoch), self.epoch);
@@ -58,20 +71,11 @@ impl Cells {
             let cell = self.tables.take(self.used.get(place) as usize);
             by_slot.entry((series_of(cell.tag), cell.key as usize)).or_default().add_cell(&cell);
         }
-        let mut tally = Tally { lost: self.newly_lost(self.control.misses()), ..Tally::default() };
         let mut slots: HashMap<usize, KeySlot> = HashMap::default();
-        for ((series, slot), histogram) in by_slot {
-            let words = match slots.entry(slot) {
-                Entry::Occupied(taken) => taken.get().words,
-                Entry::Vacant(place) => place.insert(self.slots.take(slot)).words,
-            };
-            tally
-                .histograms
-                .entry((series, self.keys.read(series, &words)))
-                .or_default()
-                .add(&histogram);
-        }
-        tally
+        let cells = by_slot.into_iter().map(|((series, slot), histogram)| {
+            (series, slots.entry(slot).or_insert_with(|| self.slots.take(slot)).words, histogram)
+        });
+        cells.collect()
     }
 
     /// The losses since the last call, from the running total `so_far`.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::fs;
 
-use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, MOST_PARTS, source};
+use rperf_common::trace::plan::{KEY_WORDS, MOST_PARTS, source};
 
-use crate::collect::trace::{Field, FieldKind, SOFTIRQS, Trace};
+use crate::collect::trace::{Field, FieldKind, SOFTIRQS, Trace, system_calls};
 use crate::model::hist::tally::KeyPart;
 use crate::os::cgroups;
 
@@ -13,6 +13,9 @@ pub struct KeyDecoder {
     starts: [u32; MOST_PARTS],
     /// The key's fields, by series number.
     fields: HashMap<u32, Vec<Field>>,
+    /// For each series, whether its start reads each part.
+    at_start: Vec<[bool; MOST_PARTS]>,
+    sites: Vec<String>,
     cgroups: HashMap<u64, String>,
     devices: HashMap<u64, String>,
 }
@@ -22,7 +25,20 @@ impl KeyDecoder {
         let fields =
             trace.series.iter().map(|series| series.number).zip(trace.key_fields.clone()).collect();
         let (cgroups, devices) = Default::default();
-        Self { starts: trace.plan.part_starts, fields, cgroups, devices }
+        let sites = trace.sites.names.iter().cloned().collect();
+        let starts = trace.plan.probes.iter().step_by(2);
+        let at_start = starts.map(|probe| probe.key.map(|it| it.source != source::NONE)).collect();
+        Self { starts: trace.plan.part_starts, fields, at_start, sites, cgroups, devices }
+    }
+
+    /// The parts of a key that are known when its event starts, by name.
+    pub fn read_start(&mut self, series: u32, words: &[u64; KEY_WORDS]) -> Vec<(String, KeyPart)> {
+        let parts = self.read(series, words).into_iter().zip(self.at_start[series as usize]);
+        let named = self.fields.get(&series).into_iter().flatten().zip(parts);
+        named
+            .filter(|(_, (_, is_known))| *is_known)
+            .map(|(field, (part, _))| (field.name.clone(), part))
+            .collect()
     }
 
     pub fn read(&mut self, series: u32, words: &[u64; KEY_WORDS]) -> Vec<KeyPart> {
@@ -57,11 +73,8 @@ impl KeyDecoder {
                 FieldKind::Device => {
                     self.devices.entry(word).or_insert_with(|| device(word)).clone()
                 }
-                FieldKind::SystemCall if word & IS_32_BIT != 0 => {
-                    format!("{} (32-bit)", word as u32)
-                }
-                FieldKind::SystemCall => syscalls::Sysno::new(word as usize)
-                    .map_or_else(|| (word as u32).cast_signed().to_string(), |it| it.name().into()),
+                FieldKind::SystemCall => system_calls::name(word).into(),
+                FieldKind::Site => self.sites.get(word as usize).cloned().unwrap_or_default(),
                 FieldKind::Softirq => SOFTIRQS
                     .get(word as usize)
                     .map_or_else(|| word.to_string(), |&name| name.into()),
@@ -71,7 +84,7 @@ impl KeyDecoder {
     }
 }
 
-fn array(bytes: &[u8], element: u32, is_signed: bool) -> String {
+pub fn array(bytes: &[u8], element: u32, is_signed: bool) -> String {
     let numbers = bytes.chunks_exact(element as usize).map(|bytes| {
         let word = bytes.iter().rev().fold(0u64, |word, &byte| word << 8 | u64::from(byte));
         let unused = 64 - 8 * element;
@@ -85,7 +98,7 @@ fn array(bytes: &[u8], element: u32, is_signed: bool) -> String {
 }
 
 /// Within the kernel, the minor number has twenty bits.
-fn device(number: u64) -> String {
+pub fn device(number: u64) -> String {
     let numbers = format!("{}:{}", number >> 20, number & 0xF_FFFF);
     let link = fs::read_link(format!("/sys/dev/block/{numbers}")).unwrap_or_default();
     link.file_name().map_or(numbers, |name| name.to_string_lossy().into())

@@ -2,6 +2,9 @@
 
 mod cells;
 mod key;
+mod open_waits;
 mod session;
 
+pub use self::cells::Cells;
+pub use self::key::{array, device};
 pub use self::session::{HistSession, Slowest};

@@ -4,36 +4,24 @@ use std::future::Future;
 use std::pin::pin;
 use std::time::Duration;
 
-use log::{debug, warn};
-use rperf_common::trace::plan::stacks;
+use log::warn;
+use rperf_common::trace::plan::{TracePlan, series, stacks};
 
 use super::cells::{Cells, series_of};
+use super::open_waits;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::base::units::{Pid, Timestamp};
-use crate::collect::sampling::bpf::Bpf;
-use crate::collect::sampling::bpf::program::Program;
 use crate::collect::sampling::bpf::slowest::KeptEvent;
-use crate::collect::sampling::bpf::tracer::Tracer;
-use crate::collect::sampling::{self, Capture, Sampling};
+use crate::collect::sampling::{Sampling, Tracing};
+use crate::collect::snapshot::Stillness;
 use crate::collect::trace::Trace;
 use crate::measure::target::Target;
-use crate::model::hist::tally::{FinalResults, NamedFrame, SlowEvent, Tally};
-use crate::model::profile::Profile;
-use crate::symbol::{Detail, Search, Symbolizer};
+use crate::model::hist::tally::{FinalResults, SlowEvent, Tally};
+use crate::symbol::Detail;
 
-/// How often the tables are drained and the target is checked.
+/// How often the tables are drained.
 const TICK: Duration = Duration::from_millis(100);
-
-enum Tracing {
-    Bare {
-        target: Target,
-        tracer: Box<Tracer>,
-        _program: Box<Program>,
-    },
-    /// A full capture, to unwind the stacks of slow events, and [`Slowest::native`].
-    WithStacks(Box<Capture<Bpf>>, Box<Symbolizer>, bool),
-}
 
 /// How the slowest events are kept.
 #[derive(Clone, Copy)]
@@ -49,14 +37,20 @@ pub struct Slowest {
 pub struct HistSession {
     engine: Tracing,
     cells: Cells,
+    plan: Box<TracePlan>,
+    /// Of the target's threads, if a sleep through the whole run is one of the things measured.
+    stillness: Stillness,
+    /// See [`Slowest::native`].
+    native: bool,
     started: Timestamp,
     /// What has come since the last interval ended.
     recent: Tally,
+    ending: FinalResults,
 }
 
 impl HistSession {
     pub fn prepare(
-        mut target: Target,
+        target: Target,
         launched: Option<Pid>,
         mut trace: Trace,
         slowest: Option<Slowest>,
@@ -68,32 +62,26 @@ impl HistSession {
         };
         plan.stacks = if slowest.is_some() { stacks::OF_SLOW } else { stacks::NONE };
         let sampling = Sampling::of_histograms(trace.clone());
-        let (cells, engine) = if let Some(Slowest { above, expects_runtime, native }) = slowest {
-            let sampling = Sampling { expects_runtime, ..sampling };
-            let (symbolizer, prefetch) =
-                Symbolizer::start(Some(Detail::Symbols), Search::default())?;
-            let capture = Capture::prepare(target, launched, sampling, prefetch, Bpf::open)?;
-            capture.engine.tracer.iter().for_each(|tracer| tracer.set_slow_above(above));
-            (
-                Cells::map(&capture.engine.program, &trace)?,
-                Tracing::WithStacks(capture.into(), symbolizer.into(), native),
-            )
-        } else {
-            let (program, tracer) = sampling::trace_only(&mut target, launched, &sampling, &trace)?;
-            let cells = Cells::map(&program, &trace)?;
-            (cells, Tracing::Bare { target, tracer: tracer.into(), _program: program.into() })
-        };
-        Ok(Self { engine, cells, started: Timestamp::ALWAYS, recent: Tally::default() })
+        let has_blocks = trace.plan.series >> series::OFF_CPU & 1 != 0 || trace.name == "syscalls";
+        let stillness =
+            if has_blocks { Stillness::of_scope(&target.scope) } else { Stillness::default() };
+        let expects_runtime = slowest.is_some_and(|it| it.expects_runtime);
+        let engine = Tracing::attach(target, launched, Sampling { expects_runtime, ..sampling })?;
+        engine.tracer().set_slow_above(slowest.map_or(0, |it| it.above));
+        Ok(Self {
+            cells: Cells::map(engine.program(), &trace)?,
+            engine,
+            plan: trace.plan.into(),
+            stillness,
+            native: slowest.is_some_and(|it| it.native),
+            started: Timestamp::ALWAYS,
+            recent: Tally::default(),
+            ending: FinalResults::default(),
+        })
     }
 
     pub fn start(&mut self) -> Result<()> {
-        self.started = Timestamp::now();
-        match &mut self.engine {
-            Tracing::Bare { tracer, .. } => tracer.start(self.started),
-            Tracing::WithStacks(capture, ..) => capture.start()?,
-        }
-        debug!("tracing");
-        Ok(())
+        self.engine.start().map(|now| self.started = now)
     }
 
     /// Counts until `end` is ready or the target has gone. `tell` gets each interval but the last,
@@ -106,12 +94,12 @@ impl HistSession {
         mut tell: impl FnMut(Tally) -> Result<bool>,
     ) -> Result<()> {
         let [mut ticks, mut intervals] = [TICK, interval.unwrap_or(TICK)].map(every);
-        let Self { engine, cells, started, recent } = self;
+        let Self { engine, cells, started, recent, .. } = self;
         let mut end = pin!(engine.run_until(end));
         loop {
             let ends_interval = tokio::select! {
                 biased;
-                () = &mut end => return Ok(()),
+                _ = &mut end => return Ok(()),
                 _ = intervals.tick(), if interval.is_some() => true,
                 _ = ticks.tick() => false,
             };
@@ -125,16 +113,22 @@ impl HistSession {
         }
     }
 
-    /// Stops counting, and gives the last interval.
-    pub fn stop(&mut self) -> Result<Tally> {
-        match &mut self.engine {
-            Tracing::Bare { tracer, .. } => tracer.stop(),
-            Tracing::WithStacks(capture, ..) => capture.stop()?,
-        }
-        let now = Timestamp::now().since(self.started);
+    /// Stops counting, and gives the last interval. The target must still be as it was, if its open
+    /// waits are to be listed.
+    pub async fn stop(&mut self, lists_open_waits: bool) -> Result<Tally> {
+        self.engine.stop()?;
+        let (stopped, tracer) = (Timestamp::now(), self.engine.tracer());
+        let now = stopped.since(self.started);
+        self.ending.open = tracer.open();
         self.recent.append(&self.cells.drain());
         let lost = self.cells.newly_lost(self.engine.tracer().misses());
         self.recent.append(&Tally { time: now..now, lost, ..Tally::default() });
+        if lists_open_waits {
+            let (keys, time) = (&mut self.cells.keys, [self.started, stopped]);
+            let waits =
+                open_waits::list((tracer, &self.plan), keys, &self.stillness, time, self.native);
+            self.ending.open_waits = waits.await;
+        }
         Ok(std::mem::take(&mut self.recent))
     }
 
@@ -144,9 +138,8 @@ impl HistSession {
         interrupt: impl Future,
         tell: impl FnOnce(FinalResults) -> Result<()>,
     ) -> Result<()> {
-        let open = self.engine.tracer().open();
-        let Tracing::WithStacks(capture, mut symbolizer, native) = self.engine else {
-            return tell(FinalResults { open, slowest: None });
+        let Tracing::WithStacks(capture, mut symbolizer) = self.engine else {
+            return tell(self.ending);
         };
         let (captured, mut bpf) = capture.finish()?;
         if captured.events.iter().any(|event| event.lost.is_some_and(|lost| lost.ring_full > 0)) {
@@ -156,7 +149,7 @@ impl HistSession {
             );
         }
         let mut profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
-        if !native {
+        if !self.native {
             profile.fold_interpreters();
         }
         let slowest = bpf.take_slowest().into_iter().map(|KeptEvent { event, stack }| SlowEvent {
@@ -165,43 +158,10 @@ impl HistSession {
             value: event.value,
             time: Timestamp(event.time).since(self.started),
             thread: stack.map(|(thread, _)| profile[thread].clone()),
-            frames: stack.map(|(_, stack)| frames(&profile, stack)).unwrap_or_default(),
+            frames: stack
+                .map(|(_, stack)| profile.named_frames(profile.without_tracing(&profile[stack])))
+                .unwrap_or_default(),
         });
-        tell(FinalResults { open, slowest: Some(slowest.collect()) })
+        tell(FinalResults { slowest: Some(slowest.collect()), ..self.ending })
     }
-}
-
-impl Tracing {
-    fn tracer(&self) -> &Tracer {
-        match self {
-            Self::Bare { tracer, .. } => tracer,
-            Self::WithStacks(capture, ..) => {
-                capture.engine.tracer.as_ref().expect("it was prepared with a trace")
-            }
-        }
-    }
-
-    async fn run_until(&mut self, end: impl Future) {
-        match self {
-            Self::WithStacks(capture, ..) => drop(capture.run_until(end, drop).await),
-            Self::Bare { target, .. } => {
-                let mut end = pin!(end);
-                while tokio::time::timeout(TICK, &mut end).await.is_err()
-                    && !target.scope.has_ended()
-                {}
-            }
-        }
-    }
-}
-
-fn frames(profile: &Profile, stack: crate::model::profile::StackId) -> Vec<NamedFrame> {
-    let locations = profile.without_tracing(stack).iter().map(|&location| &profile[location]);
-    let frames = locations.flat_map(|location| {
-        location.lines.iter().enumerate().map(move |(depth, line)| NamedFrame {
-            name: profile[line.function].name.clone(),
-            is_kernel: profile[location.module].is_kernel,
-            is_inlined: depth + 1 < location.lines.len(),
-        })
-    });
-    frames.collect()
 }

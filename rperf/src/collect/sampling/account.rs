@@ -20,6 +20,8 @@ pub struct EngineTotals {
     pub speed_sum: u64,
     /// The time in the sampling program.
     pub spent: Duration,
+    /// The calls of `--during` that have ended, and those of them that were slow.
+    pub spans: [u64; 2],
 }
 
 #[derive(Clone, Default)]

@@ -1,5 +1,7 @@
 //! What takes a capture's samples: the eBPF programs, or plain perf events.
 
+use rperf_common::counts::CountKey;
+
 use super::account::EngineTotals;
 use super::collector::Collector;
 use super::mappings::processes::{Followed, Processes};
@@ -68,6 +70,16 @@ pub trait Engine {
         _processes: &Processes,
     ) -> Vec<Located> {
         Vec::new()
+    }
+
+    /// The thread and the stack that a program has taken as `key`, if they have arrived.
+    fn stack_of(
+        &self,
+        _key: CountKey,
+        _time: Timestamp,
+        _processes: &Processes,
+    ) -> Option<Located> {
+        None
     }
 
     /// Counts the open waits up to `to` in the period that ends, and not in the next.

@@ -14,14 +14,16 @@ pub mod mappings;
 mod options;
 mod plain;
 mod refusal;
-mod rings;
+pub mod rings;
 pub mod sample;
 pub mod scope;
 mod streams;
+mod tracing;
 mod trial;
 pub mod unwind;
 
 pub use self::capture::Capture;
 pub use self::fallback::open_engine;
 pub use self::options::{Overflow, Sampling};
-pub use self::trial::{check_btf, reads_stacks, trace_only, try_out};
+pub use self::tracing::Tracing;
+pub use self::trial::{check_btf, reads_stacks, try_out};

@@ -7,8 +7,9 @@ use rperf_common::record::MAX_FRAMES;
 use rperf_common::trace::plan::stacks;
 use rperf_common::unwind::{WalkOptions, method};
 
+use crate::base::error::Result;
 use crate::collect::trace::{Hook, Trace};
-use crate::measure::event::EventSpec;
+use crate::measure::event::{EventSpec, Machine, allowed_rate};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{self, COUNT, CallGraph, Losses, NANOSECONDS};
 use crate::os::perf_event::abi;
@@ -76,6 +77,13 @@ impl Sampling {
         }
     }
 
+    /// One event, at its usual rate.
+    pub fn of_event(machine: &Machine, name: &str) -> Result<Self> {
+        let event = machine.parse(name)?.remove(0).remove(0);
+        let rate = allowed_rate(&event, None, None)?;
+        Ok(Self { overflow: Some(Overflow { event, rate }), ..Self::named(name.to_owned()) })
+    }
+
     pub fn of_histograms(trace: Trace) -> Self {
         let usual = Self::named(trace.name.clone());
         Self { trace: Some(trace), idle: true, ..usual }
@@ -100,11 +108,15 @@ impl Sampling {
     /// Whether stacks can be taken anywhere in the kernel, with any of its locks held.
     pub fn may_interrupt_kernel(&self) -> bool {
         let is_in_own_task = |hook: &Hook| match hook {
-            Hook::Uprobes { .. } | Hook::ThreadExit => true,
+            Hook::Uprobes { .. } | Hook::ThreadExit | Hook::SystemCalls(_) | Hook::Futexes(_) => {
+                true
+            }
             Hook::Tracepoint { name, .. } => {
                 name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
             }
-            Hook::Scheduler | Hook::KernelFunction { .. } => false,
+            Hook::Scheduler | Hook::Wakers | Hook::KernelFunctions { .. } | Hook::KernelLocks => {
+                false
+            }
         };
         self.overflow.is_some() || self.trace.iter().any(|it| !it.hooks.iter().all(is_in_own_task))
     }

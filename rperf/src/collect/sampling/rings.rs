@@ -9,7 +9,7 @@ use super::refusal::refusal;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::os::perf_event::{Attributes, Placement};
+use crate::os::perf_event::{self, Attributes, Placement, abi};
 use crate::os::ring::{Ring, split};
 
 /// Room for a few records of mappings.
@@ -45,6 +45,15 @@ impl Scale {
     pub fn of(self, size: usize) -> usize {
         (size >> self.0).max(SMALLEST).max(procfs::page_size() as usize)
     }
+}
+
+/// The attributes of an event whose ring the programs write to.
+pub fn of_programs() -> Attributes {
+    let mut output =
+        perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
+    output.sample_type = abi::PERF_SAMPLE_RAW.into();
+    output.sample_period = 1;
+    output
 }
 
 pub fn open(

@@ -1,29 +1,10 @@
-//! Partial captures, for `hist` without stacks and for `doctor`.
+//! Partial captures, for `doctor`.
 
 use super::Sampling;
-use super::bpf::program::Program;
-use super::bpf::tracer::Tracer;
-use super::bpf::{Bpf, kernel, members};
+use super::bpf::{Bpf, kernel};
 use super::plain::Plain;
-use crate::base::error::{Context, Result};
-use crate::base::units::Pid;
-use crate::collect::trace::Trace;
+use crate::base::error::Result;
 use crate::measure::target::Target;
-use crate::os::descriptors;
-
-/// Attaches a trace that takes no stacks, and so needs no capture.
-pub fn trace_only(
-    target: &mut Target,
-    launched: Option<Pid>,
-    sampling: &Sampling,
-    trace: &Trace,
-) -> Result<(Program, Tracer)> {
-    descriptors::raise_limit().cannot("raise the limit on open files")?;
-    let mut program = Program::load(target, launched, sampling, false)?;
-    members::enrol(&mut target.scope, launched, &mut program)?;
-    let tracer = Tracer::attach(trace, target, &mut program)?;
-    Ok((program, tracer))
-}
 
 /// Sets up all that a capture needs, with no fallback, and takes no sample.
 pub fn try_out(mut target: Target, mut sampling: Sampling) -> Result<()> {

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use rperf_common::trace::plan::{
-    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source,
+    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source, stacks,
 };
 
-use super::field::{Field, FieldKind};
+use super::field::{Field, FieldKind, SITE};
 use super::filter::TraceFilter;
+use super::probe_spec::{ProbeSpec, find};
+use super::sites::{Site, Sites};
 use super::{Hook, Trace};
 use crate::base::error::{Error, Result};
-use crate::base::spelling::nearest_and;
 use crate::base::units::Pid;
 use crate::model::hist::series::{Measure, Series};
 
@@ -24,21 +25,25 @@ pub struct TraceOptions<'a> {
     /// Filters that must all hold.
     pub filters: &'a [String],
     pub takes_stacks: bool,
+    /// What a mistyped name may also have been meant as.
+    pub other_names: &'a [&'a str],
     /// Where the file of a `func:` is looked for first.
     pub programs: Option<&'a dyn Fn() -> Programs>,
 }
 
-pub struct ProbeSpec {
-    /// What to call it in a message.
-    pub title: String,
-    pub role: u32,
-    pub fields: Vec<Field>,
+impl TraceOptions<'_> {
+    /// Whether a field whose name starts so may be in use. It tells which probes are needed.
+    pub fn mentions(&self, name: &str) -> bool {
+        let mut texts = self.by.iter().chain(self.filters).map(String::as_str).chain(self.value);
+        texts.any(|text| text.contains(name))
+    }
 }
 
 pub struct TraceBuilder {
     pub name: String,
     pub plan: TracePlan,
     pub hooks: Vec<Hook>,
+    pub sites: Sites,
     /// For each histogram its name and its probes: one, or a start and an end. The scheduler's
     /// histograms all have the first probe.
     pub series: Vec<(String, Vec<ProbeSpec>)>,
@@ -47,13 +52,14 @@ pub struct TraceBuilder {
 
 impl TraceBuilder {
     pub fn new(name: &str, measure: Measure) -> Self {
-        let (hooks, series) = Default::default();
-        Self { name: name.to_owned(), plan: bytemuck::zeroed(), hooks, series, measure }
+        let (hooks, sites, series) = Default::default();
+        Self { name: name.to_owned(), plan: bytemuck::zeroed(), hooks, sites, series, measure }
     }
 
     /// Each histogram's probes, with the index of the first in the plan.
     fn chains(&self) -> impl Iterator<Item = (usize, &[ProbeSpec])> {
-        self.series.iter().enumerate().map(|(index, (_, probes))| (2 * index, &probes[..]))
+        let all = self.series.iter().enumerate();
+        all.map(|(index, (_, probes))| (2 * index, &probes[..])).filter(|(_, it)| !it.is_empty())
     }
 
     /// Finds a field: for each histogram, the first probe that has it, and the field there.
@@ -89,7 +95,9 @@ impl TraceBuilder {
 
     /// Completes the plan. `usual` is the default key.
     pub fn finish(mut self, options: &TraceOptions, usual: Option<&str>) -> Result<Trace> {
-        let mut names: Vec<&str> = Vec::new();
+        let has_globs = self.chains().any(|(_, probes)| probes[0].is_glob);
+        let has_key = self.plan.stacks == stacks::NONE && !self.has_lines();
+        let mut names: Vec<&str> = Vec::from_iter((has_globs && has_key).then_some(SITE));
         for name in options
             .by
             .iter()
@@ -109,18 +117,51 @@ impl TraceBuilder {
             [filter] => self.set_filter(filter)?,
             _ => self.set_filter(&format!("({})", filters.join(") && (")))?,
         }
+        self.set_arguments();
+        let is_own = |hook: &Hook| !matches!(hook, Hook::Tracepoint { is_probe: true, .. });
+        self.plan.has_own_probes = self.hooks.iter().all(is_own).into();
+        self.plan.has_field_value = (self.measure == Measure::Field).into();
         let mut series = Vec::new();
         for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(&parts) {
             let planned = &mut self.plan.probes[2 * number as usize..];
             for (planned, probe) in planned.iter_mut().zip(&probes) {
                 (planned.role, planned.series) = (probe.role, number);
             }
-            let has_errors =
-                planned[1].role == role::END && planned[1].value.source != source::NONE;
+            let has_errors = self.measure == Measure::Duration
+                && planned[1].role == role::END
+                && planned[1].value.source != source::NONE;
             let key_names = parts.iter().map(|field| field.name.clone()).collect();
             series.push(Series { number, name, measure: self.measure, key_names, has_errors });
         }
-        Ok(Trace { name: self.name, plan: self.plan, hooks: self.hooks, series, key_fields: parts })
+        let Self { name, plan, hooks, sites, .. } = self;
+        Ok(Trace { name, plan, hooks, sites, series, key_fields: parts })
+    }
+
+    fn has_lines(&self) -> bool {
+        self.chains().any(|(_, probes)| probes[0].role == role::LINE)
+    }
+
+    /// Makes each probe read the arguments that are in use.
+    fn set_arguments(&mut self) {
+        let chains = self.series.iter().enumerate();
+        let specs = chains.flat_map(|(index, (_, probes))| (2 * index..).zip(probes));
+        for (index, spec) in specs {
+            let (probe, is_line) = (&mut self.plan.probes[index], spec.role == role::LINE);
+            let mut used = [&[probe.value][..], &probe.matched, &probe.key, &probe.tested].concat();
+            used.retain(|it| {
+                spec.has_arguments && (source::UNSIGNED..=source::USER_TEXT).contains(&it.source)
+            });
+            // A function's return has the site of its entry.
+            let is_own = |site: &&mut Site| site.probe == index || spec.role == role::END;
+            for site in self.sites.all.iter_mut().filter(is_own) {
+                let shown = site.fields.iter().filter(|_| is_line).map(|field| field.operand);
+                let all: Vec<Operand> = shown.chain(used.iter().copied()).collect();
+                probe.arguments |= all.iter().fold(0, |bits, it| bits | 1 << (it.offset / 8));
+                site.want_strings(if is_line { &all[..site.fields.len()] } else { &all });
+            }
+            let is_named = is_line || spec.is_glob || self.plan.pairs_by_site != 0;
+            probe.has_sites = (probe.arguments != 0 || is_named).into();
+        }
     }
 
     /// Gives the parts of each histogram's key.
@@ -166,7 +207,7 @@ impl TraceBuilder {
                  --value ret`",
             ));
         }
-        let (_, field) = self.find(name)?.remove(0);
+        let (probe, field) = self.find(name)?.remove(0);
         if !field.is_number() {
             return Err(Error::usage(format!(
                 "cannot take `{name}` as the value: it is a string or an array"
@@ -175,7 +216,7 @@ impl TraceBuilder {
                 "`--by {name}` tells events apart by it; an array's element is written `{name}[0]`"
             )));
         }
-        self.plan.probes[0].value = field.operand;
+        self.plan.probes[probe].value = field.operand;
         Ok(())
     }
 
@@ -199,34 +240,6 @@ impl TraceBuilder {
 /// The field's operand, cut to the length that the programs compare.
 fn compared(field: &Field) -> Operand {
     Operand { size: field.operand.size.min(TEXT_WORDS as u32 * 8), ..field.operand }
-}
-
-/// Finds a field by name. A probe's own fields win over the task's, which the first probe reads.
-fn find(probes: &[ProbeSpec], name: &str) -> Result<(usize, Field)> {
-    let of_task = Field::of_task();
-    let own = probes
-        .iter()
-        .enumerate()
-        .flat_map(|(index, probe)| probe.fields.iter().map(move |it| (index, it)));
-    let fields = || own.clone().chain(of_task.iter().map(|field| (0, field)));
-    let indexed = name.strip_suffix(']').and_then(|name| name.split_once('['));
-    let found = fields().find_map(|(probe, field)| match indexed {
-        Some((array, index)) if field.name == array => {
-            Some((probe, field.element(index.parse().ok()?)?))
-        }
-        _ => (field.name == name).then(|| (probe, field.clone())),
-    });
-    found.ok_or_else(|| {
-        let mut names: Vec<String> = Vec::new();
-        for (_, field) in fields().filter(|(_, it)| !it.name.starts_with("common_")) {
-            names.extend((!names.contains(&field.name)).then(|| field.name.clone()));
-        }
-        let advice = format!("there are {}", names.join(", "));
-        let mut titles: Vec<&str> = probes.iter().map(|probe| probe.title.as_str()).collect();
-        titles.dedup();
-        Error::usage(format!("`{name}` is not a field of {}", titles.join(" or ")))
-            .hint(nearest_and(name, names.into_iter(), &advice))
-    })
 }
 
 /// What a target runs.

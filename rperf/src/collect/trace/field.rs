@@ -5,7 +5,10 @@ use rperf_common::trace::plan::{Operand, source};
 use crate::measure::event::Declaration;
 
 /// The most bytes that are read of a string or an array whose length varies.
-const LONGEST: u32 = 128;
+pub const LONGEST: u32 = 128;
+
+/// The name of [`Field::of_site`].
+pub const SITE: &str = "probe";
 
 /// Each at the index that is its number.
 pub const SOFTIRQS: [&str; 10] =
@@ -24,11 +27,16 @@ pub enum FieldKind {
     Number,
     Address,
     Text,
-    Array { element: u32, is_signed: bool },
+    Array {
+        element: u32,
+        is_signed: bool,
+    },
     Cgroup,
     Device,
     SystemCall,
     Softirq,
+    /// Which of a glob's functions, probes or tracepoints was hit.
+    Site,
 }
 
 impl Field {
@@ -52,6 +60,29 @@ impl Field {
             shape,
         };
         own.map(field).into()
+    }
+
+    /// The field that a glob adds.
+    pub fn of_site() -> Self {
+        let operand = Operand { source: source::SITE, size: 8, ..Operand::default() };
+        Self { name: SITE.into(), operand, shape: FieldKind::Site }
+    }
+
+    /// The same argument as a signed number.
+    pub fn as_word(&self) -> Self {
+        let operand = Operand { source: source::SIGNED, size: 8, ..self.operand };
+        Self { name: self.name.clone(), operand, shape: FieldKind::Number }
+    }
+
+    /// The string that it is or points to. `source` reads through a pointer.
+    pub fn as_string(&self, source: u32) -> Option<Self> {
+        if self.shape == FieldKind::Text {
+            return Some(self.clone());
+        }
+        let is_word = matches!(self.operand.source, source::SIGNED | source::UNSIGNED)
+            && self.operand.size == 8;
+        let operand = Operand { source, size: LONGEST, ..self.operand };
+        is_word.then(|| Self { name: self.name.clone(), operand, shape: FieldKind::Text })
     }
 
     /// A field from its declaration. A system call's pointers are to user memory.
@@ -139,7 +170,7 @@ impl Field {
     }
 
     pub fn is_number(&self) -> bool {
-        !matches!(self.shape, FieldKind::Text | FieldKind::Array { .. })
+        !matches!(self.shape, FieldKind::Text | FieldKind::Array { .. } | FieldKind::Site)
     }
 }
 

@@ -2,21 +2,34 @@
 //!
 //! Everything is checked here, before anything is attached.
 
+mod arguments;
 mod builder;
 mod field;
+mod file;
 mod filter;
 mod function;
+mod globs;
+mod lines;
+mod point;
+mod probe_spec;
 pub mod ready_made;
+mod sites;
 mod subject;
+pub mod system_calls;
 mod tracepoint;
+mod usdt;
 
 use std::sync::Arc;
 
+use rperf_common::trace::line::CallRule;
 use rperf_common::trace::plan::TracePlan;
 
 pub use self::builder::{Programs, TraceOptions};
 pub use self::field::{Field, FieldKind, SOFTIRQS};
-pub use self::subject::{for_histograms, for_stacks, of_pair, of_waits};
+pub use self::lines::{LineOptions, of_lines};
+pub use self::point::for_stacks;
+pub use self::sites::Sites;
+pub use self::subject::{WaitOptions, for_histograms, is_probe, list, of_locks, of_pair, of_waits};
 use crate::binary::code::CodeFile;
 use crate::model::hist::series::Series;
 
@@ -25,13 +38,15 @@ pub struct Trace {
     pub name: String,
     pub plan: TracePlan,
     pub hooks: Vec<Hook>,
+    pub sites: Sites,
     /// The histograms that it fills.
     pub series: Vec<Series>,
     /// The key's fields for each histogram, at the positions in [`TracePlan::part_starts`].
     pub key_fields: Vec<Vec<Field>>,
 }
 
-/// Where a program is attached. `probe` is an index into [`TracePlan::probes`].
+/// Where a program is attached. `probe` is an index into [`TracePlan::probes`], and a site one into
+/// [`Trace::sites`].
 #[derive(Clone)]
 pub enum Hook {
     Tracepoint {
@@ -40,20 +55,47 @@ pub enum Hook {
         id: u64,
         /// Whether the tracepoint is a dynamic kprobe or uprobe.
         is_probe: bool,
+        site: u64,
     },
     Scheduler,
+    Wakers,
     ThreadExit,
-    /// Offsets in the file, for the first probe and the second.
     Uprobes {
+        probe: usize,
         file: Arc<CodeFile>,
-        offsets: [Vec<u64>; 2],
-        /// Whether the second probe is hit when the function that is called there returns.
-        has_return_probes: bool,
+        uprobes: Vec<Uprobe>,
+        /// Whether each is hit when the function that is called there returns.
+        is_return: bool,
     },
-    KernelFunction {
-        name: String,
+    /// Their entries are the first probe, and their returns the second.
+    KernelFunctions {
+        functions: Vec<KernelFunction>,
         with_return: bool,
     },
+    /// The start and the end of each system call, for lines.
+    SystemCalls(Vec<CallRule>),
+    /// The ids of the tracepoints at the start and the end of `futex`.
+    Futexes([u64; 2]),
+    KernelLocks,
+}
+
+#[derive(Clone, Copy)]
+pub struct Uprobe {
+    /// In its file.
+    pub offset: u64,
+    /// The offset of a count that the kernel raises while the probe is there, or zero.
+    pub semaphore: u32,
+    pub site: u64,
+}
+
+#[derive(Clone)]
+pub struct KernelFunction {
+    pub name: String,
+    /// In the kernel's BTF.
+    pub id: Option<u32>,
+    /// Its arguments lie elsewhere for fentry than for a kprobe.
+    pub trampoline_site: u64,
+    pub kprobe_site: u64,
 }
 
 impl Trace {

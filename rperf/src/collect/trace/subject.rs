@@ -2,44 +2,58 @@
 
 use std::time::Duration;
 
-use rperf_common::trace::plan::{pairing, role, series, stacks};
+use rperf_common::trace::plan::{blocked, pairing, role, series, stacks};
 
 use super::builder::{TraceBuilder, TraceOptions};
 use super::ready_made::{self, scheduler};
-use super::tracepoint::{Tracepoint, add_pair};
-use super::{Hook, Trace, function};
+use super::tracepoint::Tracepoint;
+use super::{Hook, Trace, function, point, usdt};
 use crate::base::error::{Error, Result};
 use crate::measure::event::Machine;
+use crate::model::event_list::ListedEvent;
 use crate::model::hist::series::Measure;
 
+/// Whether `name` is of a function or a USDT probe.
+pub fn is_probe(name: &str) -> bool {
+    name.starts_with(function::PREFIX) || name.starts_with(usdt::PREFIX)
+}
+
+/// What a file or the kernel offers, if `name` is of a function or a USDT probe.
+pub fn list(name: &str, details: bool) -> Option<Result<Vec<ListedEvent>>> {
+    let functions = name.strip_prefix(function::PREFIX).map(|it| function::list(it, details));
+    functions.or_else(|| name.strip_prefix(usdt::PREFIX).map(usdt::list))
+}
+
 pub fn for_histograms(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
-    let what = what.trim();
-    if let Some(ready_made) = ready_made::find(what) {
-        (ready_made.build)(machine, options)
-    } else if let Some(name) = what.strip_prefix("func:") {
-        function::builder(name, true, options)?.finish(options, None)
-    } else {
-        let others: Vec<&str> = ready_made::meanings().map(|(name, _)| name).collect();
-        Tracepoint::find(machine, what, &others)?.histogram(options)
+    match ready_made::find(what.trim()) {
+        Some(ready_made) => (ready_made.build)(machine, options),
+        None => {
+            let other_names: Vec<&str> = ready_made::meanings().map(|(name, _)| name).collect();
+            point::histogram(
+                machine,
+                what.trim(),
+                &TraceOptions { other_names: &other_names, ..*options },
+            )
+        }
     }
 }
 
-/// The time from one tracepoint to another, in one thread or with the same `matched` fields.
+/// The time from one tracepoint or probe to another, in one thread or with the same `matched` fields.
 pub fn of_pair(
     machine: &Machine,
-    names: [&str; 2],
+    [from, to]: [&str; 2],
     matched: &[String],
     options: &TraceOptions,
 ) -> Result<Trace> {
     let mut builder = TraceBuilder::new("", Measure::Duration);
-    add_pair(&mut builder, machine, "", names)?;
-    let (name, probes) = &mut builder.series[0];
-    if probes[0].title == probes[1].title {
+    let start = point::add(&mut builder, machine, from, options, (0, role::START))?;
+    let end = point::add(&mut builder, machine, to, options, (1, role::END))?;
+    if start.title == end.title {
         return Err(Error::usage("`--from` and `--to` are the same tracepoint")
-            .hint(format!("`rperf hist {}` gives the time between its hits", probes[0].title)));
+            .hint(format!("`rperf hist {}` gives the time between its hits", start.title)));
     }
-    *name = format!("{} to {}", probes[0].title, probes[1].title);
-    builder.name.clone_from(name);
+    builder.name = format!("{} to {}", start.title, end.title);
+    builder.series.push((builder.name.clone(), vec![start, end]));
     if matched.is_empty() {
         builder.hooks.push(Hook::ThreadExit);
     } else {
@@ -49,25 +63,62 @@ pub fn of_pair(
     builder.finish(options, None)
 }
 
-/// A tracepoint or a function, whose hits are counted by their stacks.
-pub fn for_stacks(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
-    let mut builder = match what.strip_prefix("func:") {
-        Some(name) => function::builder(name, false, options)?,
-        None => Tracepoint::find(machine, what, &[])?.builder(
-            Measure::Field,
-            role::STACK,
-            options.value,
-        ),
-    };
-    builder.plan.stacks = stacks::COUNTED;
-    builder.finish(options, None)
+/// The waits for futexes, or for the kernel's own locks.
+pub fn of_locks(machine: &Machine, in_kernel: bool) -> Result<Trace> {
+    let id = |name: &str| Tracepoint::find(machine, name, &[]).map(|found| found[0].id);
+    let mut builder = TraceBuilder::new("locks", Measure::Duration);
+    builder.hooks.push(if in_kernel {
+        id("lock:contention_begin")
+            .map_err(|error| error.hint("the kernel's locks can be traced from Linux 5.19 on"))?;
+        Hook::KernelLocks
+    } else {
+        let hint = |error: Error| {
+            error.hint("run as root, on a kernel that is built with CONFIG_FTRACE_SYSCALLS")
+        };
+        Hook::Futexes([
+            id("syscalls:sys_enter_futex").map_err(hint)?,
+            id("syscalls:sys_exit_futex").map_err(hint)?,
+        ])
+    });
+    builder.finish(&TraceOptions::default(), None)
 }
 
-/// Blocked time by stack, and with `is_wall` the time spent runnable too.
-pub fn of_waits(is_wall: bool, shortest: Duration, states: u32) -> Result<Trace> {
+/// Which waits are measured, and what is kept of them.
+#[derive(Default)]
+pub struct WaitOptions {
+    /// Whether the time spent runnable counts too.
+    pub is_wall: bool,
+    pub shortest: Duration,
+    /// Bits of [`blocked`], if not all.
+    pub states: Option<u32>,
+    pub with_wakers: bool,
+    /// Calls or pairs, and the time that one must take for what happens within it to count.
+    pub during: Option<(Trace, Duration)>,
+}
+
+/// Blocked time by stack.
+pub fn of_waits(options: WaitOptions) -> Result<Trace> {
+    let WaitOptions { is_wall, shortest, states, with_wakers, during } = options;
     let (name, runq) = if is_wall { ("wall", 1 << series::RUNQ) } else { ("off-cpu", 0) };
     let mut trace = scheduler::trace(name, 1 << series::OFF_CPU | runq, &TraceOptions::default())?;
-    trace.plan.stacks = stacks::COUNTED;
-    (trace.plan.shortest_block, trace.plan.blocked_states) = (shortest.as_nanos() as u64, states);
+    if let Some((mut spans, over)) = during {
+        if spans.plan.probes[1].role != role::END
+            || matches!(spans.plan.pairing, pairing::FIELDS | pairing::CPU)
+        {
+            return Err(Error::usage(format!(
+                "`{}` has no start and end in one thread",
+                spans.name
+            ))
+            .hint("give `--during` a `func:`, `syscalls`, or two tracepoints or probes as `A,B`"));
+        }
+        (spans.plan.has_spans, spans.plan.shortest_call) = (1, over.as_nanos() as u64);
+        spans.plan.series = trace.plan.series;
+        spans.hooks.append(&mut trace.hooks);
+        trace = Trace { name: trace.name, ..spans };
+    }
+    trace.hooks.extend(with_wakers.then_some(Hook::Wakers));
+    (trace.plan.stacks, trace.plan.has_wakers) = (stacks::COUNTED, with_wakers.into());
+    (trace.plan.shortest_block, trace.plan.blocked_states) =
+        (shortest.as_nanos() as u64, states.unwrap_or(blocked::ANY));
     Ok(trace)
 }

@@ -9,3 +9,4 @@ pub mod select;
 pub mod sequence;
 pub mod tracing;
 pub mod trim;
+pub mod wakers;

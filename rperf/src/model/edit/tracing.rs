@@ -24,7 +24,7 @@ impl Profile {
             self.events[usize::from(sample.event.0)].rate.is_none() || self.is_wait(sample)
         };
         for stack in self.stacks_of(is_traced) {
-            self.stacks[stack.0 as usize] = self.without_tracing(stack).into();
+            self.stacks[stack.0 as usize] = self.without_tracing(&self[stack]).into();
         }
     }
 
@@ -52,13 +52,12 @@ impl Profile {
         stacks
     }
 
-    pub fn without_tracing(&self, stack: StackId) -> &[LocationId] {
+    pub fn without_tracing<'a>(&self, stack: &'a [LocationId]) -> &'a [LocationId] {
         let is_machinery = |&location: &LocationId| {
             let name = &self[self[location].symbol()].name;
             self[self[location].module].is_kernel
                 && MACHINERY.iter().any(|start| name.starts_with(start))
         };
-        let stack = &self[stack];
         let last = stack[..DEEPEST.min(stack.len() - 1)].iter().rposition(is_machinery);
         &stack[last.map_or(0, |last| last + 1)..]
     }

@@ -13,6 +13,7 @@ impl Profile {
     /// Removes the frames and samples that a new capture needed only until it was symbolized, and
     /// folds its interpreters.
     pub fn tidy(&mut self) {
+        self.settle_wakers();
         self.remove_tracing_frames();
         self.settle_guest_frames();
         if !self.header.with_idle {

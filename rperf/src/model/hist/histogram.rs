@@ -31,6 +31,11 @@ impl Histogram {
         &EMPTY
     }
 
+    pub fn of(value: u64) -> Self {
+        let (buckets, sum) = ([(bucket::index(value).cast_signed(), 1)].into(), value.into());
+        Self { buckets, count: 1, sum, extremes: Some((sum, sum)), ..Self::default() }
+    }
+
     pub fn hits(&self) -> u64 {
         self.count + self.firsts
     }

@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use super::histogram::Histogram;
 use super::series::Series;
-use crate::model::profile::Thread;
+use crate::base::units::Pid;
+use crate::model::profile::{NamedFrame, Thread};
+use crate::model::wait::WaitKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(untagged)]
@@ -75,14 +77,14 @@ impl Tally {
         }
     }
 
-    /// The histograms of one series, by key, the most hits first.
-    pub fn of(&self, series: &Series) -> Vec<(&[KeyPart], &Histogram)> {
+    /// The histograms of one series, by key, in that order.
+    pub fn of(&self, series: &Series, order: KeyOrder) -> Vec<(&[KeyPart], &Histogram)> {
         let own = self.histograms.iter().filter(|((number, _), _)| *number == series.number);
         let mut own: Vec<_> = own.map(|((_, key), histogram)| (&key[..], histogram)).collect();
         if own.is_empty() && series.key_names.is_empty() {
             own.push((&[], Histogram::empty()));
         }
-        own.sort_by_key(|(_, histogram)| std::cmp::Reverse(histogram.hits()));
+        own.sort_by_cached_key(|(_, histogram)| std::cmp::Reverse(order.rank(histogram)));
         own
     }
 }
@@ -92,6 +94,8 @@ impl Tally {
 pub struct FinalResults {
     /// How many durations had started and not ended.
     pub open: u64,
+    /// The longest of them first.
+    pub open_waits: Vec<OpenWait>,
     /// The slowest first, if they were asked for.
     pub slowest: Option<Vec<SlowEvent>>,
 }
@@ -107,8 +111,47 @@ pub struct SlowEvent {
     pub frames: Vec<NamedFrame>,
 }
 
-pub struct NamedFrame {
-    pub name: String,
-    pub is_kernel: bool,
-    pub is_inlined: bool,
+/// A call or a wait that had not ended when the run did, and those that are like it.
+pub struct OpenWait {
+    pub series: u32,
+    /// The parts that are known from the start, by name.
+    pub key: Vec<(String, KeyPart)>,
+    /// The longest one's time within the run.
+    pub length: Duration,
+    /// Whether it began before the run.
+    pub is_older: bool,
+    pub comm: Option<String>,
+    pub pid: Option<Pid>,
+    pub threads: Vec<Pid>,
+    pub site: Option<String>,
+    pub kind: Option<WaitKind>,
+    /// Innermost first. Empty if it ended before they could be read.
+    pub frames: Vec<NamedFrame>,
+}
+
+impl OpenWait {
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.series, &self.key, &self.comm, &self.frames)
+            == (other.series, &other.key, &other.comm, &other.frames)
+    }
+}
+
+/// Which keys lead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyOrder {
+    Count,
+    Sum,
+    Max,
+    P99,
+}
+
+impl KeyOrder {
+    fn rank(self, histogram: &Histogram) -> Option<i128> {
+        match self {
+            Self::Count => Some(histogram.hits().into()),
+            Self::Sum => Some(histogram.sum),
+            Self::Max => histogram.extremes.map(|(_, most)| most),
+            Self::P99 => histogram.quantiles([0.99]).map(|[p99]| p99),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! A profile: stacks of named locations, and their samples by thread and time slice.
 
 pub mod embedded_code;
+mod frames;
 mod header;
 pub mod map;
 pub mod missing;
@@ -14,11 +15,12 @@ use std::ops::Index;
 use std::time::Duration;
 
 use self::embedded_code::EmbeddedCode;
+pub use self::frames::NamedFrame;
 pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
 pub use self::slice::{Bound, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, Line, Location, LocationId, Module, ModuleId, NO_STACK,
-    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, is_named_after,
+    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, WOKEN_BY, Waker, is_named_after,
 };
 pub use self::truncation::{TRUNCATED, Truncation};
 

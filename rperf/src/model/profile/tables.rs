@@ -8,6 +8,9 @@ pub const GUEST: &str = "[guest]";
 /// The only frame of a wait whose stack could not be taken.
 pub const NO_STACK: &str = "[no stack]";
 
+/// Until a profile is tidied, the frame between a wait's stack and its waker's.
+pub const WOKEN_BY: &str = "[woken by]";
+
 /// An executable, a library, the kernel, a script, or code with no file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
@@ -137,7 +140,24 @@ impl ThreadState {
     }
 }
 
-/// A thread under one name, in one cgroup and in one state.
+/// The thread or the interrupt that ended a wait.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Waker {
+    pub comm: String,
+    pub pid: Pid,
+    pub tid: Pid,
+    /// The user's function that did it, or the interrupt's handler.
+    pub site: String,
+    /// Innermost first.
+    pub frames: Vec<String>,
+}
+
+impl Waker {
+    /// The `comm` of an interrupt, whose ids are zero.
+    pub const INTERRUPT: &str = "[interrupt]";
+}
+
+/// A thread under one name, in one cgroup, in one state and with one waker.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Thread {
     pub pid: Pid,
@@ -150,6 +170,7 @@ pub struct Thread {
     pub cmdline: Option<String>,
     pub is_idle: bool,
     pub state: Option<ThreadState>,
+    pub waker: Option<Box<Waker>>,
 }
 
 impl Thread {
@@ -163,6 +184,7 @@ impl Thread {
             cmdline: None,
             is_idle: false,
             state: None,
+            waker: None,
         }
     }
 }

@@ -15,6 +15,9 @@ pub enum SortKey {
     Cgroup,
     Cmdline,
     State,
+    /// The kind of wait. With it, a wait's rows start at its site.
+    Wait,
+    Waker,
 }
 
 impl SortKey {
@@ -34,14 +37,24 @@ impl SortKey {
             "cgroup" => Self::Cgroup,
             "cmdline" => Self::Cmdline,
             "state" => Self::State,
+            "wait" => Self::Wait,
+            "waker" => Self::Waker,
             _ => return None,
         })
     }
 
-    /// The default keys. They include the state if the profile has several.
+    /// The default keys. They include the state if the profile has several, and the kind of its waits.
     pub fn usual(profile: &Profile) -> Vec<Self> {
         let mut states = profile.samples().filter_map(|sample| profile[sample.thread].state);
-        let differ = states.next().is_some_and(|first| states.any(|state| state != first));
-        differ.then_some(Self::State).into_iter().chain(Self::USUAL).collect()
+        let first = states.next();
+        Self::usual_with(
+            first.is_some_and(|first| states.any(|state| state != first)),
+            first.is_some(),
+        )
+    }
+
+    pub fn usual_with(states: bool, waits: bool) -> Vec<Self> {
+        let more = states.then_some(Self::State).into_iter().chain(waits.then_some(Self::Wait));
+        more.chain(Self::USUAL).collect()
     }
 }

@@ -10,4 +10,5 @@ pub mod relatives;
 pub mod rows;
 pub mod summary;
 pub mod tree;
+pub mod waits;
 pub mod wholeness;

@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 
 use super::summary::{Amount, SampleKey, ShownFrame, Summary};
 use crate::model::profile::{LocationId, StackId, ThreadState};
+use crate::model::wait::WaitKind;
 
 /// One sequence of functions in one command.
 pub struct CallPath<'a> {
@@ -16,6 +17,9 @@ pub struct CallPath<'a> {
     /// The leaf first.
     pub frames: Vec<ShownFrame<'a>>,
     pub amount: Amount,
+    pub wait: Option<WaitKind>,
+    /// How many locations lie below a wait's site.
+    pub below_site: usize,
 }
 
 impl<'a> Summary<'a> {
@@ -39,7 +43,7 @@ impl<'a> Summary<'a> {
         let mut paths: Vec<(&SampleKey, Amount)> = Vec::new();
         let mut index: HashTable<(u64, usize)> = HashTable::with_capacity(self.stacks.len());
         let (hasher, mut ids) = (RandomState::default(), Vec::new());
-        for (source, amount) in &self.stacks {
+        for (source, amount) in self.listed_stacks() {
             ids.clear();
             ids.extend(shown_of(source));
             let hash = hasher.hash_one((task(source), &ids));
@@ -67,7 +71,16 @@ impl<'a> Summary<'a> {
         paths.sort_unstable_by(order);
         paths.into_iter().take(most).map(move |(source, amount)| {
             let (comm, state) = task(source);
-            CallPath { comm, state, frames: frames(source.stack).copied().collect(), amount }
+            let (wait, below_site) =
+                (self.wait_kind(source), self.row_site(source).map_or(0, |it| it.depth));
+            CallPath {
+                comm,
+                state,
+                frames: frames(source.stack).copied().collect(),
+                amount,
+                wait,
+                below_site,
+            }
         })
     }
 

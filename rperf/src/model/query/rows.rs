@@ -9,7 +9,8 @@ use indexmap::IndexSet;
 use super::key::SortKey;
 use super::summary::{Amount, SampleKey, ShownFrame, Summary};
 use crate::base::units::{Cpu, Pid};
-use crate::model::profile::{Location, StackId, ThreadId, ThreadState};
+use crate::model::profile::{Line, Location, LocationId, StackId, ThreadState};
+use crate::model::wait::{Site, WaitKind};
 
 /// Who ran: the task's side of a row's key. Fields that no sort key uses keep their defaults.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +23,11 @@ pub struct TaskKey<'a> {
     pub cgroup: &'a str,
     pub cmdline: &'a str,
     pub state: Option<ThreadState>,
+    pub wait: Option<WaitKind>,
+    /// The waker's `comm` and function.
+    pub waker: Option<(&'a str, &'a str)>,
+    /// Set only by [`Summary::rows_from_leaves`].
+    pub site: Option<&'a str>,
 }
 
 /// What ran: the code's side of a row's key. Fields that no sort key uses keep their defaults.
@@ -42,19 +48,73 @@ pub struct Row<'a> {
     pub total: Amount,
 }
 
+/// The frames of a stack that add to the rows of one context.
+#[derive(Clone, Copy)]
+enum Part {
+    Whole,
+    FromSite(Site),
+    Leaf,
+    Callers,
+}
+
 impl<'a> Summary<'a> {
     /// The rows that the view asks for, the heaviest first.
     pub fn rows(&self) -> Vec<Row<'a>> {
-        let (code_keys, code_key_of) = self.code_keys();
         let mut contexts: IndexSet<TaskKey, RandomState> = IndexSet::default();
-        let mut known: HashMap<(ThreadId, Option<Cpu>), usize> = HashMap::default();
-        let mut stacks: Vec<(usize, StackId, Amount)> = Vec::with_capacity(self.stacks.len());
-        for (source, amount) in &self.stacks {
-            let entry = known.entry((source.thread, source.cpu));
+        let mut known = HashMap::default();
+        let stacks = self.listed_stacks().map(|(source, amount)| {
+            let entry = known.entry((source.thread, source.cpu, self.wait_kind(source)));
             let context = *entry.or_insert_with(|| contexts.insert_full(self.context(source)).0);
-            stacks.push((context, source.stack, *amount));
+            (
+                context,
+                source.stack,
+                self.row_site(source).map_or(Part::Whole, Part::FromSite),
+                *amount,
+            )
+        });
+        let stacks = stacks.collect();
+        self.add_up(&contexts, stacks)
+    }
+
+    /// The same, but of all threads, and a wait's own row is its leaf's. That row has its site and its
+    /// kind, which do not split the rows of its callers.
+    pub fn rows_from_leaves(&self) -> Vec<Row<'a>> {
+        if !self.has_waits() {
+            return self.rows();
         }
-        stacks.sort_unstable_by_key(|&(context, stack, _)| (context, stack));
+        let (mut contexts, mut stacks) = (IndexSet::default(), Vec::new());
+        for (source, amount) in &self.stacks {
+            let context = self.context(source);
+            let mut add = |context, part| {
+                stacks.push((contexts.insert_full(context).0, source.stack, part, *amount))
+            };
+            if let Some(site) =
+                self.site(source).filter(|_| self.view.keys.contains(&SortKey::Wait))
+            {
+                add(
+                    TaskKey { site: Some(&self.profile[site.function].name), ..context },
+                    Part::Leaf,
+                );
+                add(TaskKey { wait: None, ..context }, Part::Callers);
+            } else {
+                add(context, Part::Whole);
+            }
+        }
+        self.add_up(&contexts, stacks)
+    }
+
+    fn add_up(
+        &self,
+        contexts: &IndexSet<TaskKey<'a>, RandomState>,
+        mut stacks: Vec<(usize, StackId, Part, Amount)>,
+    ) -> Vec<Row<'a>> {
+        let sites = stacks
+            .iter()
+            .filter_map(|it| if let Part::FromSite(site) = it.2 { Some(site) } else { None });
+        let sites: IndexSet<Site, RandomState> = sites.collect();
+        let (code_keys, code_key_of) = self.code_keys(&sites);
+        let (of_locations, of_sites) = code_key_of.split_at(self.profile.locations.len());
+        stacks.sort_unstable_by_key(|&(context, stack, ..)| (context, stack));
         let mut groups: Vec<_> = stacks.chunk_by(|a, b| a.0 == b.0).collect();
         groups.sort_unstable_by_key(|group| contexts[group[0].0]);
 
@@ -64,9 +124,22 @@ impl<'a> Summary<'a> {
         let mut sums = vec![(Amount::default(), Amount::default(), 0usize); code_keys.len()];
         let mut touched: Vec<u32> = Vec::new();
         for group in groups {
-            for (number, &(_, stack, amount)) in (1..).zip(group) {
-                for (depth, at) in self.profile[stack].iter().enumerate() {
-                    let Some(code) = code_key_of[at.0 as usize] else { continue };
+            for (number, &(_, stack, part, amount)) in (1..).zip(group) {
+                let (stack, code_of) =
+                    (&self.profile[stack], |at: &LocationId| of_locations[at.0 as usize]);
+                let (first, callers) = match part {
+                    Part::Whole => (code_of(&stack[0]), &stack[1..]),
+                    Part::Leaf => (code_of(&stack[0]), &stack[..0]),
+                    Part::Callers => (None, &stack[1..]),
+                    Part::FromSite(site) => (
+                        sites.get_index_of(&site).and_then(|it| of_sites[it]),
+                        &stack[site.depth..],
+                    ),
+                };
+                for (depth, code) in
+                    [first].into_iter().chain(callers.iter().map(code_of)).enumerate()
+                {
+                    let Some(code) = code else { continue };
                     let (own, total, last) = &mut sums[code as usize];
                     if *last == 0 {
                         touched.push(code);
@@ -95,8 +168,12 @@ impl<'a> Summary<'a> {
         rows
     }
 
-    /// The code keys that the view shows, in order, and the index of each location's key.
-    fn code_keys(&self) -> (Vec<CodeKey<'a>>, Vec<Option<u32>>) {
+    /// The code keys that the view shows, in order, and the index of each location's key and then of
+    /// each site's.
+    fn code_keys(
+        &self,
+        sites: &IndexSet<Site, RandomState>,
+    ) -> (Vec<CodeKey<'a>>, Vec<Option<u32>>) {
         let has_lines =
             self.view.keys.iter().any(|key| matches!(key, SortKey::Srcline | SortKey::Srcfile));
         let has_names = !self.view.filter.symbols.is_empty();
@@ -115,6 +192,10 @@ impl<'a> Summary<'a> {
             *known.entry((at.module, at.symbol(), inlined)).or_insert_with(code)
         });
         let mut indexes: Vec<Option<u32>> = indexes.collect();
+        for site in sites {
+            indexes.push(Some(found.len() as u32));
+            found.push(self.site_code(*site));
+        }
         // Most names differ in their first bytes, so a sort on those avoids most string
         // comparisons.
         let start = |code: &CodeKey| {
@@ -149,6 +230,11 @@ impl<'a> Summary<'a> {
                 SortKey::Pid => context.pid = Some((thread.pid, self.process_name(thread.pid))),
                 SortKey::Tid => context.tid = Some((thread.tid, &thread.comm)),
                 SortKey::State => context.state = thread.state,
+                SortKey::Wait => context.wait = self.wait_kind(source),
+                SortKey::Waker => {
+                    context.waker =
+                        thread.waker.as_ref().map(|it| (it.comm.as_str(), it.site.as_str()));
+                }
                 SortKey::Cpu => context.cpu = source.cpu,
                 SortKey::Cgroup => context.cgroup = thread.cgroup.as_deref().unwrap_or_default(),
                 SortKey::Cmdline => context.cmdline = thread.cmdline.as_deref().unwrap_or_default(),
@@ -167,12 +253,30 @@ impl<'a> Summary<'a> {
     }
 
     pub fn code(&self, location: &Location) -> CodeKey<'a> {
-        let innermost = location.lines[0];
+        self.code_with(location, location.lines[0], self.shown_frame(location))
+    }
+
+    pub fn site_code(&self, site: Site) -> CodeKey<'a> {
+        let location = &self.profile[site.location];
+        let line = location.lines.iter().find(|line| line.function == site.function);
+        self.code_with(
+            location,
+            *line.unwrap_or(&location.lines[0]),
+            self.frame(site.function, site.is_inlined),
+        )
+    }
+
+    fn code_with(
+        &self,
+        location: &Location,
+        innermost: Line,
+        frame: ShownFrame<'a>,
+    ) -> CodeKey<'a> {
         let mut code = CodeKey::default();
         for key in &self.view.keys {
             match key {
                 SortKey::Dso => code.dso = self.profile[location.module].name(),
-                SortKey::Symbol => code.symbol = Some(self.shown_frame(location)),
+                SortKey::Symbol => code.symbol = Some(frame),
                 SortKey::Srcfile | SortKey::Srcline => {
                     code.source_file = &self.profile[innermost.function].source_file;
                     code.line = if *key == SortKey::Srcline { innermost.number } else { code.line };

@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 
 use super::filter::Filter;
 use super::key::SortKey;
+use super::waits::Waits;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
     Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, ThreadId,
@@ -55,12 +56,22 @@ pub struct View {
     pub percent_limit: f64,
     /// The time that the profile has been cut to.
     pub time: Option<Range<Duration>>,
+    /// Whether the threads that slept through the whole run get one line, and no rows.
+    pub sums_sleepers: bool,
 }
 
 impl Default for View {
     fn default() -> Self {
         let (filter, keys) = (Filter::default(), SortKey::USUAL.into());
-        Self { filter, is_relative: false, keys, children: None, percent_limit: 0.0, time: None }
+        Self {
+            filter,
+            is_relative: false,
+            keys,
+            children: None,
+            percent_limit: 0.0,
+            time: None,
+            sums_sleepers: false,
+        }
     }
 }
 
@@ -108,6 +119,7 @@ pub struct Summary<'a> {
     /// The index in `frames` of each of the profile's functions, as a symbol and as inlined.
     frame_of: Vec<[u32; 2]>,
     process_names: HashMap<Pid, &'a str>,
+    pub(super) waits: Waits,
 }
 
 impl<'a> Summary<'a> {
@@ -169,7 +181,7 @@ impl<'a> Summary<'a> {
                 *name = &thread.comm;
             }
         }
-        Self {
+        let summary = Self {
             profile,
             view,
             event: &profile.events[usize::from(event.0)],
@@ -184,7 +196,9 @@ impl<'a> Summary<'a> {
             frame_of,
             frames: frames.collect(),
             process_names,
-        }
+            waits: Waits::default(),
+        };
+        Self { waits: Waits::of(&summary), ..summary }
     }
 
     /// The `comm` of the process's main thread.

@@ -43,11 +43,12 @@ impl<'s, 'a> Trees<'s, 'a> {
             summary.profile.locations.iter().map(|at| wanted.get(&summary.code(at))).collect();
         for (index, (source, _)) in summary.stacks.iter().enumerate() {
             let (context, stack) = (summary.context(source), &summary.profile[source.stack]);
-            let frames = if summary.view.children == Some(false) { 1 } else { stack.len() };
-            for (depth, location) in stack[..frames].iter().enumerate() {
-                let Some(found) =
-                    code_keys[location.0 as usize].and_then(|it| stacks.get_mut(&(context, *it)))
-                else {
+            let frames = if summary.view.children == Some(false) { 1 } else { usize::MAX };
+            let site = summary.row_site(source).map(|it| (it.depth, Some(summary.site_code(it))));
+            let codes = stack.iter().map(|at| code_keys[at.0 as usize].copied()).enumerate();
+            let codes = site.into_iter().chain(codes.skip(site.map_or(0, |(depth, _)| depth)));
+            for (depth, code) in codes.take(frames) {
+                let Some(found) = code.and_then(|it| stacks.get_mut(&(context, it))) else {
                     continue;
                 };
                 // In a recursion, take the call that leaves the most frames in the tree.

@@ -6,6 +6,7 @@
 
 mod metered;
 mod query;
+mod signature;
 mod split;
 mod whole;
 
@@ -19,7 +20,8 @@ use tokio::sync::oneshot;
 
 pub use self::query::{Companions, DebugInfo, DwarfQuery, SourceFrame, SourceFrames};
 use self::query::{DwarfError, DwarfResolver};
-use self::split::SplitDwarf;
+pub use self::signature::{Parameter, Signature};
+pub use self::split::SplitDwarf;
 use self::whole::SingleFileDwarf;
 use crate::base::error::Result;
 use crate::binary::code::CodeFile;

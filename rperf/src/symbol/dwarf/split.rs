@@ -13,6 +13,7 @@ use log::debug;
 
 use super::metered::Metered as Bytes;
 use super::query::{DebugInfo, DwarfError, DwarfResolver, SourceFrame, SourceFrames};
+use super::signature::{self, Signature};
 use crate::binary::elf::{ElfHeaders, LARGEST_SECTION};
 use crate::os::budget;
 use crate::os::file::{FileReader, OpenFile};
@@ -86,7 +87,33 @@ fn sections(
 
 impl SplitDwarf {
     pub fn open(opened: &OpenFile, info: Arc<DebugInfo>) -> Result<Self, DwarfError> {
-        let name_of = |id: SectionId| (!UNUSED.contains(&id)).then(|| id.name());
+        Self::load(opened, info, |id| (!UNUSED.contains(&id)).then(|| id.name()))
+    }
+
+    /// Also reads the sections that [`Self::signature`] needs.
+    pub fn with_locations(info: Arc<DebugInfo>) -> Option<Self> {
+        let file = Arc::clone(&info.file);
+        Self::load(file.opened.as_ref()?, info, |id| Some(id.name())).ok()
+    }
+
+    /// Of the function that starts at `address`.
+    pub fn signature(&self, address: u64) -> Option<Signature> {
+        let mut step = self.context.find_dwarf_and_unit(address);
+        loop {
+            step = match step {
+                LookupResult::Output(unit) => return signature::at(unit?, address),
+                LookupResult::Load { load, continuation } => {
+                    continuation.resume(self.split_unit(&load).map(Arc::new))
+                }
+            };
+        }
+    }
+
+    fn load(
+        opened: &OpenFile,
+        info: Arc<DebugInfo>,
+        name_of: fn(SectionId) -> Option<&'static str>,
+    ) -> Result<Self, DwarfError> {
         let mut dwarf = Dwarf::load(sections(opened, name_of)?)?;
         if let Some(supplement) = &info.companions.supplement {
             dwarf.load_sup(sections(supplement, name_of)?)?;

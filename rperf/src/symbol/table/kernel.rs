@@ -217,6 +217,20 @@ pub fn address_of_symbol(wanted: &[u8]) -> Option<u64> {
     })
 }
 
+/// The names of the symbols that start at these addresses, variables too.
+pub fn symbols_at(addresses: &foldhash::HashSet<u64>) -> HashMap<u64, String> {
+    let file = (!addresses.is_empty()).then(|| File::open("/proc/kallsyms").ok()).flatten();
+    let lines =
+        file.into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    let named = lines.filter_map(|line| {
+        let mut words = line.split_whitespace();
+        let address =
+            u64::from_str_radix(words.next()?, 16).ok().filter(|it| addresses.contains(it))?;
+        Some((address, words.nth(1)?.to_owned()))
+    });
+    named.collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,4 +5,5 @@ pub mod go;
 pub mod kernel;
 pub mod sorted;
 pub mod stubs;
+pub mod variables;
 pub mod variants;

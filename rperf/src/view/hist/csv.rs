@@ -19,7 +19,7 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let span = if page.ending.is_some() { "total" } else { "interval" };
     let [start, end] = [page.tally.time.start, page.tally.time.end].map(|time| time.as_nanos());
     for series in all {
-        for (key, histogram) in page.tally.of(series) {
+        for (key, histogram) in page.of(series) {
             let mut fields =
                 vec![span.to_owned(), start.to_string(), end.to_string(), text(&series.name)];
             fields.extend(key.iter().map(|part| match part {

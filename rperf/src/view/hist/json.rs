@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::page::{HistReport, SHARES, unit};
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::{Measure, Series};
-use crate::model::hist::tally::{KeyPart, SlowEvent};
-use crate::view::json::SCHEMA;
+use crate::model::hist::tally::{KeyPart, OpenWait, SlowEvent};
+use crate::model::wait::WaitKind;
+use crate::view::json::{FrameJson, SCHEMA, frames};
 
 type KeyJson<'a> = BTreeMap<&'a str, &'a KeyPart>;
 
@@ -22,6 +23,8 @@ struct HistJson<'a> {
     lost: BTreeMap<&'static str, u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     open: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open_waits: Option<Vec<OpenWaitJson<'a>>>,
     histograms: Vec<HistogramJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     slowest: Option<Vec<SlowEventJson<'a>>>,
@@ -67,16 +70,23 @@ struct SlowEventJson<'a> {
 }
 
 #[derive(Serialize)]
-struct FrameJson<'a> {
-    symbol: &'a str,
-    kernel: bool,
-    inlined: bool,
+struct OpenWaitJson<'a> {
+    name: &'a str,
+    key: KeyJson<'a>,
+    value: u128,
+    before_start: bool,
+    comm: Option<&'a str>,
+    pid: Option<u32>,
+    tids: Vec<u32>,
+    site: Option<&'a str>,
+    wait: Option<&'static str>,
+    stack: Vec<FrameJson<'a>>,
 }
 
 pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let (all, time) = (&page.subject.series, &page.tally.time);
     let histograms = all.iter().flat_map(|series| {
-        page.tally.of(series).into_iter().map(move |(parts, it)| histogram(series, parts, it))
+        page.of(series).into_iter().map(move |(parts, it)| histogram(series, parts, it))
     });
     let slowest = page.ending.and_then(|ending| ending.slowest.as_ref());
     let report = HistJson {
@@ -86,6 +96,9 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
         time_ns: [time.start.as_nanos(), time.end.as_nanos()],
         lost: page.tally.lost.by_cause().into(),
         open: page.ending.map(|ending| ending.open),
+        open_waits: page
+            .ending
+            .map(|it| it.open_waits.iter().filter_map(|it| open_wait(all, it)).collect()),
         histograms: histograms.collect(),
         slowest: slowest.map(|events| events.iter().filter_map(|event| slow(all, event)).collect()),
     };
@@ -132,11 +145,6 @@ fn histogram<'a>(
 fn slow<'a>(all: &'a [Series], event: &'a SlowEvent) -> Option<SlowEventJson<'a>> {
     let (series, thread) =
         (all.iter().find(|it| it.number == event.series)?, event.thread.as_ref());
-    let frames = event.frames.iter().map(|it| FrameJson {
-        symbol: &it.name,
-        kernel: it.is_kernel,
-        inlined: it.is_inlined,
-    });
     Some(SlowEventJson {
         name: &series.name,
         key: key(series, &event.key),
@@ -145,6 +153,21 @@ fn slow<'a>(all: &'a [Series], event: &'a SlowEvent) -> Option<SlowEventJson<'a>
         comm: thread.map(|thread| thread.comm.as_str()),
         pid: thread.map(|thread| thread.pid.0),
         tid: thread.map(|thread| thread.tid.0),
-        stack: frames.collect(),
+        stack: frames(&event.frames),
+    })
+}
+
+fn open_wait<'a>(all: &'a [Series], wait: &'a OpenWait) -> Option<OpenWaitJson<'a>> {
+    Some(OpenWaitJson {
+        name: &all.iter().find(|it| it.number == wait.series)?.name,
+        key: wait.key.iter().map(|(name, part)| (name.as_str(), part)).collect(),
+        value: wait.length.as_nanos(),
+        before_start: wait.is_older,
+        comm: wait.comm.as_deref(),
+        pid: wait.pid.map(|pid| pid.0),
+        tids: wait.threads.iter().map(|tid| tid.0).collect(),
+        site: wait.site.as_deref(),
+        wait: wait.kind.map(WaitKind::name),
+        stack: frames(&wait.frames),
     })
 }

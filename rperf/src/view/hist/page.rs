@@ -1,9 +1,10 @@
 //! What every format of histograms is given, and how it spells values.
 
-use crate::base::text::count;
+use crate::base::text::{count, nanoseconds};
 use crate::model::hist::heatmap::Heatmap;
+use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::Series;
-use crate::model::hist::tally::{FinalResults, Tally};
+use crate::model::hist::tally::{FinalResults, KeyOrder, KeyPart, Tally};
 
 pub const SHARES: [f64; 4] = [0.5, 0.9, 0.99, 0.999];
 
@@ -16,6 +17,7 @@ pub struct HistRun {
     pub has_intervals: bool,
     /// The most keys of each series that the text shows.
     pub top: usize,
+    pub order: KeyOrder,
 }
 
 /// One interval or, if it has an ending, the total.
@@ -26,6 +28,12 @@ pub struct HistReport<'a> {
     pub heatmap: Option<&'a Heatmap>,
     /// Whether nothing has been written before it.
     pub is_first: bool,
+}
+
+impl<'a> HistReport<'a> {
+    pub fn of(&self, series: &Series) -> Vec<(&'a [KeyPart], &'a Histogram)> {
+        self.tally.of(series, self.subject.order)
+    }
 }
 
 pub fn unit(series: &Series) -> &'static str {
@@ -48,14 +56,5 @@ pub fn readable(series: &Series, value: f64) -> String {
             }
         };
     }
-    let units = [(1.0, "ns"), (1e3, "µs"), (1e6, "ms")].into_iter();
-    let (scale, unit) =
-        units.into_iter().find(|(scale, _)| value < 999.5 * scale).unwrap_or((1e9, "s"));
-    let decimals = match value / scale {
-        _ if unit == "ns" => 0,
-        ..9.995 => 2,
-        ..99.95 => 1,
-        _ => 0,
-    };
-    format!("{:.decimals$} {unit}", value / scale)
+    nanoseconds(value)
 }

@@ -13,9 +13,7 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let all = &page.subject.series;
     let histograms: Vec<(String, &Histogram)> = all
         .iter()
-        .flat_map(|series| {
-            page.tally.of(series).into_iter().map(|(key, it)| (labels(series, key), it))
-        })
+        .flat_map(|series| page.of(series).into_iter().map(|(key, it)| (labels(series, key), it)))
         .collect();
     let is_time = all[0].measure.is_time();
     let number =
@@ -83,7 +81,7 @@ fn edges(extremes: impl Iterator<Item = (i128, i128)>) -> Vec<i128> {
 
 fn labels(series: &Series, key: &[KeyPart]) -> String {
     let parts = series.key_names.iter().zip(key).map(|(field, part)| {
-        let name = field.to_ascii_lowercase().replace('[', "_").replace(']', "");
+        let name = field.to_ascii_lowercase().replace(['[', '(', ':'], "_").replace([']', ')'], "");
         let is_taken =
             ["le", "quantile", "histogram"].contains(&name.as_str()) || name.starts_with("__");
         format!(",{}{name}=\"{}\"", if is_taken { "key_" } else { "" }, escaped(&part.to_string()))

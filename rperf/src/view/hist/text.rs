@@ -1,20 +1,20 @@
-//! A table of percentiles for each series, then bars, then the slowest events.
+//! A table of percentiles for each series, then bars, the slowest events and the open waits.
 
 use std::io::{self, Write};
 
-use console::{Alignment, measure_text_width, pad_str};
-
 use super::page::{HistReport, SHARES, readable};
 use super::{bars, heatmap};
-use crate::base::text::{count, printable, seconds};
+use crate::base::text::{count, nanoseconds, printable, seconds};
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::series::{Measure, Series};
-use crate::model::hist::tally::{KeyPart, SlowEvent};
-use crate::view::causes;
-use crate::view::names::mode_mark;
+use crate::model::hist::tally::{KeyPart, OpenWait, SlowEvent};
+use crate::view::names::{self, mode_mark};
+use crate::view::{self, causes};
 
 /// How many of the top keys get bars.
 const MOST_WITH_BARS: usize = 3;
+
+const MOST_OPEN: usize = 5;
 
 pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     let (subject, time) = (page.subject, &page.tally.time);
@@ -27,9 +27,7 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
             format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
         }
     };
-    let lost = page.tally.lost.by_cause().into_iter().filter(|(_, number)| *number > 0);
-    let lost = lost.map(|(cause, it)| format!("{} lost ({})", count(it), causes::explain(cause)));
-    let lost = causes::list(&lost.collect::<Vec<String>>());
+    let lost = causes::misses(page.tally.lost);
     let open = page
         .ending
         .filter(|it| it.open > 0)
@@ -39,14 +37,15 @@ pub fn write(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     table(page, out)?;
     let Some(ending) = page.ending else { return Ok(()) };
     for series in &subject.series {
-        let histograms = page.tally.of(series).into_iter().filter(|(_, it)| it.count > 0);
+        let histograms = page.of(series).into_iter().filter(|(_, it)| it.count > 0);
         for (key, histogram) in histograms.take(MOST_WITH_BARS.min(subject.top)) {
             writeln!(out, "\n# {}", title(series, key))?;
             bars::write(series, histogram, out)?;
         }
         page.heatmap.map_or(Ok(()), |map| heatmap::write(series, map, out))?;
     }
-    ending.slowest.as_ref().map_or(Ok(()), |events| slowest(&subject.series, events, out))
+    ending.slowest.as_ref().map_or(Ok(()), |events| slowest(&subject.series, events, out))?;
+    open_waits(&subject.series, &ending.open_waits, out)
 }
 
 fn title(series: &Series, key: &[KeyPart]) -> String {
@@ -66,34 +65,19 @@ fn table(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
     heading.extend(has_names.then(String::new));
     heading.extend(first.key_names.iter().cloned());
 
-    let (mut rows, mut left_out) = (vec![heading], 0);
+    let (mut rows, mut left_out) = (Vec::new(), 0);
     for series in all {
-        let histograms = page.tally.of(series);
+        let histograms = page.of(series);
         left_out += histograms.len().saturating_sub(page.subject.top);
         rows.extend(histograms.into_iter().take(page.subject.top).map(|(key, histogram)| {
             let names = has_names
                 .then(|| series.name.clone())
                 .into_iter()
-                .chain(key.iter().map(|part| printable(&part.to_string()).into_owned()));
+                .chain(key.iter().map(|part| part.to_string()));
             cells(series, histogram).into_iter().chain(names).collect()
         }));
     }
-    let width =
-        |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    writeln!(out)?;
-    for (index, row) in rows.iter().enumerate() {
-        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-            pad_str(
-                cell,
-                width,
-                if column < figures { Alignment::Right } else { Alignment::Left },
-                None,
-            )
-        });
-        let line = cells.collect::<Vec<_>>().join("  ");
-        writeln!(out, "{} {}", if index == 0 { '#' } else { ' ' }, line.trim_end())?;
-    }
+    view::table::write(heading, rows.into_iter(), figures, out)?;
     if left_out > 0 {
         writeln!(
             out,
@@ -149,4 +133,36 @@ fn slowest(all: &[Series], events: &[SlowEvent], out: &mut dyn Write) -> io::Res
         }
     }
     Ok(())
+}
+
+fn open_waits(all: &[Series], waits: &[OpenWait], out: &mut dyn Write) -> io::Result<()> {
+    if !waits.is_empty() {
+        writeln!(out, "\n# Still open at the end, the longest first")?;
+    }
+    for wait in waits.iter().take(MOST_OPEN) {
+        let length = nanoseconds(wait.length.as_nanos() as f64);
+        let length = if wait.is_older { format!("> {length}") } else { length };
+        let process = wait.comm.as_ref().zip(wait.pid).map(|(comm, pid)| format!("{comm} {pid}/"));
+        let others =
+            (wait.threads.len() > 1).then(|| format!(" and {} more", wait.threads.len() - 1));
+        let series = all.iter().find(|it| it.number == wait.series).filter(|_| all.len() > 1);
+        let key = wait.key.iter().map(|(field, part)| format!("{field} {part}"));
+        let parts = series.map(|it| it.name.clone()).into_iter().chain(key);
+        let parts: String =
+            parts.chain(wait.kind.map(|it| it.name().into())).map(|it| format!(", {it}")).collect();
+        let thread = format!(
+            "{}{}{}",
+            process.unwrap_or_default(),
+            wait.threads[0],
+            others.unwrap_or_default()
+        );
+        writeln!(out, "{length:>9}  in {}", printable(&(thread + &parts)))?;
+        if let Some(site) = &wait.site {
+            writeln!(out, "           {}", names::callers(&wait.frames, site))?;
+        }
+    }
+    match waits.len().saturating_sub(MOST_OPEN) {
+        0 => Ok(()),
+        more => writeln!(out, "# JSON has {more} more"),
+    }
 }

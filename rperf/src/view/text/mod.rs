@@ -4,6 +4,7 @@ pub mod layout;
 mod rows;
 pub mod stacks;
 mod trees;
+mod waits;
 
 use std::io::{self, Write};
 
@@ -39,7 +40,8 @@ fn write_one(
 ) -> io::Result<()> {
     let palette = Palette::new(screen.is_some_and(|screen| screen.has_colour));
     let facts = layout.with_headings.then(|| header::all(summary, layout.extras));
-    let header: Vec<String> = facts.iter().flatten().map(|it| palette.header(it)).collect();
+    let facts = facts.into_iter().flatten().chain(waits::sleepers(summary));
+    let header: Vec<String> = facts.map(|it| palette.header(&it)).collect();
     let print: Print = &mut |line| match screen {
         Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
         None => writeln!(out, "{line}"),
@@ -48,8 +50,8 @@ fn write_one(
     if summary.shown.is_empty() {
         return Ok(());
     }
-    let stacks =
-        if layout.with_stacks { stacks::lines(summary, screen, &palette) } else { Vec::new() };
+    let parts = layout.with_stacks.then_some([stacks::lines, waits::wakers]).into_iter().flatten();
+    let stacks: Vec<String> = parts.flat_map(|lines| lines(summary, screen, &palette)).collect();
     let room = screen.map(|it| (it.width, it.height.saturating_sub(header.len() + stacks.len())));
     rows::write(summary, layout, room, &palette, print)?;
     stacks.iter().try_for_each(|line| print(line))

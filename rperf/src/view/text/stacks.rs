@@ -5,14 +5,16 @@ use console::{measure_text_width, truncate_str};
 use super::Palette;
 use super::layout::TerminalSize;
 use crate::base::text::printable;
+use crate::model::profile::ThreadState;
 use crate::model::query::paths::CallPath;
 use crate::model::query::summary::Summary;
+use crate::model::wait::WaitKind;
 use crate::view::names::mode_mark;
 
 /// How many stacks a file or a pipe gets.
 const STACKS: usize = 10;
 
-const INDENT: &str = "         ";
+pub const INDENT: &str = "         ";
 const CALLED_BY: &str = " < ";
 
 /// The lines that one stack may take on a screen.
@@ -26,7 +28,8 @@ pub fn lines(summary: &Summary, screen: Option<TerminalSize>, palette: &Palette)
     for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
         let mut start = palette.percent(path.amount.percent_of(summary.total));
         if !path.comm.is_empty() {
-            let state = path.state.map(|state| format!(", {}", state.name())).unwrap_or_default();
+            let state = path.wait.map(WaitKind::name).or(path.state.map(ThreadState::name));
+            let state = state.map(|name| format!(", {name}")).unwrap_or_default();
             start.extend(["  ", &printable(path.comm), &state, ":"]);
         }
         let frames = frames(&path, screen, palette);
@@ -50,7 +53,9 @@ fn frames(
     screen: Option<TerminalSize>,
     palette: &Palette,
 ) -> impl Iterator<Item = String> {
-    path.frames.chunk_by(PartialEq::eq).map(move |run| {
+    // On a screen, the kernel's frames and the wrappers would leave no room for a wait's site.
+    let below = if screen.is_some() { path.below_site } else { 0 };
+    path.frames[below..].chunk_by(PartialEq::eq).map(move |run| {
         let frame = run[0];
         let name = printable(frame.name);
         let name = match screen {
@@ -66,7 +71,7 @@ fn frames(
     })
 }
 
-fn wrap(start: &str, mut frames: impl Iterator<Item = String>, width: usize) -> Vec<String> {
+pub fn wrap(start: &str, mut frames: impl Iterator<Item = String>, width: usize) -> Vec<String> {
     let mut lines = vec![format!("{start} {}", frames.next().unwrap_or_default())];
     for frame in frames {
         let (is_last, line) =

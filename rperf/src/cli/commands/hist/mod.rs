@@ -19,6 +19,7 @@ use crate::collect::trace::{self, Trace, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
 use crate::model::hist::heatmap::Heatmap;
+use crate::model::hist::tally::KeyOrder;
 use crate::runtime::recognition::is_likely_run_by;
 use crate::view::hist::{HistFormat, HistRun};
 
@@ -36,7 +37,8 @@ const HEATMAP_STEP: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "rperf hist WHAT [OPTIONS] [DURATION | COMMAND]...\n       \
     rperf hist --from TRACEPOINT --to TRACEPOINT [OPTIONS] [DURATION | COMMAND]...\n\n\
-    WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, or a name such as runq, offcpu or syscalls;\n\
+    WHAT is a tracepoint, func:PATH:SYMBOL, func:SYMBOL, usdt:PATH:PROVIDER:NAME,\n\
+    or a name such as runq, offcpu or syscalls;\n\
     `rperf list hist --details` explains each name")]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
@@ -52,7 +54,7 @@ pub struct Args {
     value: Option<String>,
 
     /// One histogram for each value of these fields: comm, pid, tid, cpu, cgroup, or the event's
-    /// own
+    /// own, such as arg0, str(arg0) or retval
     #[arg(long, value_name = "FIELDS")]
     by: Vec<String>,
 
@@ -60,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
-    /// Measure the time from this tracepoint...
+    /// Measure the time from this tracepoint or USDT probe...
     #[arg(long, value_name = "TRACEPOINT", requires = "to", conflicts_with = "event")]
     from: Option<String>,
 
@@ -87,6 +89,10 @@ pub struct Args {
     /// Draw the intervals as a heatmap, instead of printing them
     #[arg(long)]
     heatmap: bool,
+
+    /// Which keys lead: those with the greatest count, sum, max or p99
+    #[arg(short, long, value_name = "FIGURE", default_value = "count", value_parser = order)]
+    sort: KeyOrder,
 
     /// Show at most this many rows in the text
     #[arg(long, value_name = "KEYS", default_value = "20")]
@@ -135,6 +141,7 @@ pub fn run(args: &Args) -> Result<u8> {
         series: trace.series.clone(),
         has_intervals,
         top: args.top,
+        order: args.sort,
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
     let slowest = slow_above.map(|above| Slowest {
@@ -161,7 +168,7 @@ async fn measure(
     stop_condition.release()?;
     let tell = |interval| printer.interval(subject, &interval);
     let ran = session.run_until(stop_condition.end(Duration::ZERO), interval, progress, tell).await;
-    let last = session.stop()?;
+    let last = session.stop(printer.shows_stacks()).await?;
     let status = stop_condition.stop().await?;
     ran?;
     session.finish(interrupt(), |ending| printer.finish(subject, &last, &ending)).await?;
@@ -182,6 +189,7 @@ impl Args {
             filters: &self.filter,
             takes_stacks: self.over.is_some(),
             programs: Some(&programs),
+            ..TraceOptions::default()
         };
         let machine = Machine::default();
         match (&self.from, &self.to, self.operands.subject.as_ref().or(self.event.as_ref())) {
@@ -214,6 +222,16 @@ fn threshold(text: &str, trace: &Trace) -> Result<u64> {
     } else {
         whole_number(text).ok_or_else(|| refuse("a whole number, such as 4096"))
     }
+}
+
+fn order(text: &str) -> std::result::Result<KeyOrder, &'static str> {
+    Ok(match text.trim().to_ascii_lowercase().as_str() {
+        "count" | "hits" => KeyOrder::Count,
+        "sum" | "total" => KeyOrder::Sum,
+        "max" => KeyOrder::Max,
+        "p99" => KeyOrder::P99,
+        _ => return Err("give count, sum, max or p99"),
+    })
 }
 
 fn interval(text: &str) -> std::result::Result<Duration, &'static str> {

@@ -63,8 +63,12 @@ impl HistPrinter {
         Ok(())
     }
 
+    pub fn shows_stacks(&self) -> bool {
+        !matches!(self.sinks[..], [(_, HistFormat::Csv | HistFormat::Prometheus)])
+    }
+
     pub fn check_for_slowest(&self) -> Result<()> {
-        if matches!(self.sinks[..], [(_, HistFormat::Csv | HistFormat::Prometheus)]) {
+        if !self.shows_stacks() {
             return Err(Error::usage("only the text and the JSON have the events of `--over`")
                 .hint(
                     "give `--format json`, or write the file with `-o` and read them in the text",
@@ -87,11 +91,8 @@ impl HistPrinter {
 
     pub fn finish(mut self, subject: &HistRun, last: &Tally, ending: &FinalResults) -> Result<()> {
         self.interval(subject, last)?;
-        if self.total.histograms.is_empty() && ending.open > 0 {
-            diagnostics::hint(
-                "nothing ended within the run; `rperf profile --off-cpu` shows what is still \
-                 waiting",
-            );
+        if self.total.histograms.is_empty() && (ending.open > 0 || !ending.open_waits.is_empty()) {
+            diagnostics::hint("nothing ended within the run");
         } else if self.total.histograms.is_empty() {
             diagnostics::hint("the event never fired in the target, or none passed the filter");
         }

@@ -1,16 +1,19 @@
-//! Reads the lists of `-e`, which may have functions among their events.
+//! Reads the lists of `-e`, which may have functions and USDT probes among their events.
+
+use indexmap::IndexSet;
 
 use crate::base::error::{Error, Result};
-use crate::collect::trace::ready_made;
+use crate::base::text::list_items;
+use crate::collect::trace::{self, ready_made};
 use crate::measure::event::{EventSpec, Machine};
 use crate::os::perf_event::abi;
 
-/// Cuts a list before and after each `func:`, whose symbol may have commas within brackets.
-pub fn around_functions(list: &str) -> Vec<String> {
+/// Cuts a list before and after each probe, whose symbol may have commas within brackets.
+pub fn around_probes(list: &str) -> Vec<String> {
     let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, letter) in list.char_indices() {
         depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
-        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| it.starts_with("func:"));
+        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| trace::is_probe(it));
         if letter == ',' && depth <= 0 && is_edge() {
             pieces.push(list[start..at].to_owned());
             start = at + 1;
@@ -18,6 +21,19 @@ pub fn around_functions(list: &str) -> Vec<String> {
     }
     pieces.push(list[start..].to_owned());
     pieces
+}
+
+/// The names in some lists, of which only a probe's may hold a comma.
+pub fn split_events(lists: &[String]) -> Vec<String> {
+    let pieces = lists.iter().flat_map(|list| around_probes(list));
+    let names = pieces.flat_map(|piece| {
+        if trace::is_probe(&piece) {
+            vec![piece]
+        } else {
+            list_items(&piece).map(str::to_owned).collect()
+        }
+    });
+    names.collect::<IndexSet<String>>().into_iter().collect()
 }
 
 pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {

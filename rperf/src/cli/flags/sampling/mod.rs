@@ -4,16 +4,18 @@ mod events;
 
 use std::time::Duration;
 
+use clap::ArgGroup;
 use rperf_common::config::mode;
 use rperf_common::record::MAX_FRAMES;
 use rperf_common::trace::plan::blocked;
 
-use self::events::{around_functions, events};
+pub use self::events::split_events;
+use self::events::{around_probes, events};
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
 use crate::collect::sampling::{Overflow, Sampling};
-use crate::collect::trace::{self, Programs, Trace, TraceOptions};
+use crate::collect::trace::{self, Programs, Trace, TraceOptions, WaitOptions};
 use crate::measure::event::{Frequency, Machine, allowed_rate};
 use crate::model::profile::CallGraph;
 use crate::os::perf_event::abi;
@@ -25,10 +27,10 @@ const MOST_EVENTS: usize = 8;
 
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
-#[command(next_help_heading = "Sampling")]
+#[command(next_help_heading = "Sampling", group = ArgGroup::new("waits").multiple(true))]
 pub struct SamplingArgs {
-    /// The events to sample, such as cycles, page-faults:u, a tracepoint or func:PATH:SYMBOL [default:
-    /// cpu-clock]
+    /// The events to sample, such as cycles, page-faults:u, a tracepoint, func:PATH:SYMBOL or
+    /// usdt:PATH:PROVIDER:NAME [default: cpu-clock]
     #[arg(short, long)]
     event: Vec<String>,
 
@@ -36,17 +38,30 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
     value: Option<String>,
 
-    /// Count only the tracepoint's hits that match, such as 'count > 0'
-    #[arg(long, value_name = "CONDITION", conflicts_with = "waits")]
+    /// Count only the hits, or the calls of --during, that match, such as 'count > 0'
+    #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
     /// Measure the time that threads are blocked, instead of CPU time
-    #[arg(long, group = "waits")]
+    #[arg(long, group = "waits", conflicts_with = "wall")]
     off_cpu: bool,
 
     /// Measure all of each thread's time: running, runnable and blocked
     #[arg(long, group = "waits", conflicts_with_all = ["event", "idle"])]
     wall: bool,
+
+    /// Keep only what threads do within the calls of WHAT: a func:, syscalls, or two tracepoints or
+    /// USDT probes as A,B. Without --off-cpu it implies --wall
+    #[arg(long, value_name = "WHAT", group = "waits", conflicts_with_all = ["event", "idle"])]
+    during: Option<String>,
+
+    /// With --during, only the calls that take longer than DURATION, such as 10ms
+    #[arg(long, value_name = "DURATION", requires = "during", value_parser = shortest_block)]
+    over: Option<Duration>,
+
+    /// Also take the stack of the thread or the interrupt that ends each wait
+    #[arg(long, requires = "waits")]
+    wakers: bool,
 
     /// Leave out waits shorter than DURATION, such as 1ms
     #[arg(long, value_name = "DURATION", requires = "waits", value_parser = shortest_block)]
@@ -104,8 +119,8 @@ impl SamplingArgs {
     pub fn resolve(&self, programs: &dyn Fn() -> Programs) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
         let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
-        for piece in self.event.iter().flat_map(|list| around_functions(list)) {
-            if !piece.starts_with("func:") {
+        for piece in self.event.iter().flat_map(|list| around_probes(list)) {
+            if !trace::is_probe(&piece) {
                 lists.push(piece);
             } else if functions.iter().all(|(_, name)| *name != piece) {
                 // The offset that the next event will have once the lists are joined, for sorting.
@@ -115,10 +130,10 @@ impl SamplingArgs {
         lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
         let options = TraceOptions {
             value: self.value.as_deref(),
-            by: &[],
             filters: &self.filter,
             takes_stacks: true,
             programs: Some(programs),
+            ..TraceOptions::default()
         };
         let mut placed = Vec::new();
         for (place, name) in functions {
@@ -143,17 +158,22 @@ impl SamplingArgs {
         }
         placed.sort_by_key(|(place, _)| *place);
         let mut samplings: Vec<Sampling> = placed.into_iter().map(|(_, it)| it).collect();
-        if (self.value.is_some() || !self.filter.is_empty())
+        if (self.value.is_some() || !self.filter.is_empty() && self.during.is_none())
             && samplings.iter().all(|it| it.trace.is_none())
         {
             return Err(Error::usage("`--value` and `--filter` are about a tracepoint's fields")
                 .hint("name one, as in `-e syscalls:sys_exit_read --value ret`"));
         }
-        if self.off_cpu || self.wall {
-            let (shortest, states) =
-                (self.min_block.unwrap_or_default(), self.state.unwrap_or(blocked::ANY));
-            let waits = self.traced(trace::of_waits(self.wall, shortest, states)?);
-            let clock = samplings.pop_if(|_| self.wall).and_then(|it| it.overflow);
+        if self.off_cpu || self.is_wall() {
+            let during = self.during.as_ref().map(|what| spans(&machine, what, &options));
+            let waits = self.traced(trace::of_waits(WaitOptions {
+                is_wall: self.is_wall(),
+                shortest: self.min_block.unwrap_or_default(),
+                states: self.state,
+                with_wakers: self.wakers,
+                during: during.transpose()?.map(|it| (it, self.over.unwrap_or_default())),
+            })?);
+            let clock = samplings.pop_if(|_| self.is_wall()).and_then(|it| it.overflow);
             samplings.push(Sampling { overflow: clock, ..waits });
         }
         self.check_against_traces(&samplings)?;
@@ -169,6 +189,10 @@ impl SamplingArgs {
             .hint("`rperf stat` counts any number"));
         }
         Ok(samplings)
+    }
+
+    fn is_wall(&self) -> bool {
+        self.wall || self.during.is_some() && !self.off_cpu
     }
 
     /// Refuses rate and mode flags on traces, which count every hit and every wait.
@@ -211,13 +235,21 @@ impl SamplingArgs {
     }
 }
 
+/// The calls or pairs of `--during`.
+fn spans(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
+    match what.split_once(',').filter(|_| !what.starts_with("func:")) {
+        Some((from, to)) => trace::of_pair(machine, [from, to], &[], options),
+        None => trace::for_histograms(machine, what, options),
+    }
+}
+
 fn period(text: &str) -> std::result::Result<u64, &'static str> {
     whole_number(text).ok_or("give a whole number of events, at least 1")
 }
 
 /// Parses `--call-graph`. As in perf, a number after `fp` is the most frames. One after `dwarf` is
 /// perf's size of a stack copy, and is ignored.
-fn call_graph(text: &str) -> std::result::Result<(CallGraph, u32), &'static str> {
+pub fn call_graph(text: &str) -> std::result::Result<(CallGraph, u32), &'static str> {
     let text = text.to_ascii_lowercase();
     let (name, number) = text.split_once(',').unwrap_or((&text, ""));
     let mode = match (name.trim(), number.trim()) {

@@ -214,6 +214,7 @@ impl Definitions {
         let is_idle = task.idle != 0;
         let leader = self.leaders.get(&task.program()).and_then(Option::as_ref);
         Thread {
+            waker: None,
             process: leader.filter(|it| task.tid != task.pid && it.as_bytes() != name).cloned(),
             pid: Pid(task.pid),
             tid: Pid(task.tid),

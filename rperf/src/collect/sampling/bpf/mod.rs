@@ -15,6 +15,7 @@ pub mod resolver;
 pub mod sampler;
 mod scripts;
 pub mod slowest;
+mod spans;
 mod standby;
 pub mod tracer;
 mod twins;
@@ -25,8 +26,8 @@ use std::mem::take;
 use std::time::Duration;
 
 use log::debug;
-use rperf_common::counts::Count;
-use rperf_common::trace::plan::stacks::OF_SLOW;
+use rperf_common::counts::{Count, CountKey};
+use rperf_common::trace::plan::stacks::COUNTED;
 use rperf_common::trace::state::Sleeper;
 
 use self::program::Program;
@@ -64,6 +65,8 @@ pub struct Bpf {
     /// The threads that were asleep at the start, and whose stacks have yet to be read.
     sleepers: Vec<Sleeper>,
     counts_waits: bool,
+    /// The open spans that are slow already, whose samples the next read releases.
+    slow_spans: Vec<u64>,
     /// `None` if ids must be kept for the whole run.
     renewal: Option<Renewal>,
     /// The samples that were due after each timer's last one.
@@ -104,7 +107,7 @@ impl Bpf {
             let rings = sampler::open_rings(&target.cpus, sampling, scale)?;
             Ok((rings, Sideband::of_machine(&online, scale)?))
         })?;
-        let sampler = Sampler::new(streams, rings, &target.cpus, sampling, &mut program)?;
+        let sampler = Sampler::new(streams, rings, &target.cpus, sampling, &program)?;
         let running = members::enrol(&mut target.scope, launched, &mut program)?;
         let tracer = sampling
             .trace
@@ -114,9 +117,14 @@ impl Bpf {
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
         let sleepers = if has_sleepers { hooks::sleepers(&mut program)? } else { Vec::new() };
         let arena = program.table_arena(target)?;
-        let followed = members::followed(&target.scope, &program);
-        // A histogram's open calls refer to stacks that cannot be listed, and so cannot be renewed.
-        let can_renew = sampling.trace.as_ref().is_none_or(|trace| trace.plan.stacks != OF_SLOW);
+        let plan = sampling.trace.as_ref().map(|trace| &trace.plan);
+        let has_wakers = plan.is_some_and(|plan| plan.has_wakers != 0);
+        let followed = members::followed(
+            if has_wakers { &Scope::Everything } else { &target.scope },
+            &program,
+        );
+        // Open calls and held samples refer to stacks that cannot be listed, and so cannot be renewed.
+        let can_renew = plan.is_none_or(|plan| plan.stacks == COUNTED && plan.has_spans == 0);
         let runtimes = program.runtime_directory(target);
         let engine = Self {
             sampler,
@@ -126,6 +134,7 @@ impl Bpf {
             program,
             sleepers,
             counts_waits: sampling.counts_waits(),
+            slow_spans: Vec::new(),
             renewal: can_renew.then(Renewal::default),
             unsampled_at_end: 0,
         };
@@ -201,6 +210,11 @@ impl Engine for Bpf {
         if let Some((tracer, bar)) = self.tracer.as_ref().zip(records.slowest.bar()) {
             tracer.set_slow_above(bar);
         }
+        let mut slow = records.held.take_slow();
+        slow.extend(take(&mut self.slow_spans).into_iter().flat_map(|it| records.held.release(it)));
+        for (cpu, count) in slow {
+            records.spill(cpu, count);
+        }
         let mut pids: Vec<Pid> = records.processes().collect();
         if drain == Drain::RingsAndCounts {
             pids.extend(self.resolver.receive_counts(self.sampler.tables.take_previous()));
@@ -242,8 +256,14 @@ impl Engine for Bpf {
         waits.iter().filter_map(|wait| self.resolver.resolve(None, wait, processes)).collect()
     }
 
+    fn stack_of(&self, key: CountKey, time: Timestamp, processes: &Processes) -> Option<Located> {
+        self.resolver.stack_of(key, time, processes)
+    }
+
     fn end_period(&mut self, from: Timestamp, to: Timestamp) {
         self.resolver.receive_waits(self.counts_of_open_waits(from, to));
+        self.slow_spans =
+            self.tracer.iter().flat_map(|it| it.slow_spans(to).into_values()).collect();
         self.tracer.iter().filter(|it| !it.has_stopped()).for_each(|tracer| tracer.count_from(to));
     }
 
@@ -258,6 +278,7 @@ impl Engine for Bpf {
         let missed = self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
         totals.lost.unsampled += missed + self.unsampled_at_end;
         totals.lost.unsampled += self.standby.as_ref().map_or(0, Standby::unsampled);
+        totals.spans = self.tracer.as_ref().map(Tracer::spans).unwrap_or_default();
         totals.lost.undefined = self.resolver.undefined;
         totals
     }

@@ -56,6 +56,7 @@ static OBJECTS: [&[u8]; 2] = [
 
 pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
+const ITERATOR: &str = "bpf_iter_task";
 
 /// The most open starts, and the most threads that the scheduler's programs follow.
 const MOST_PENDING: u32 = 1 << 15;
@@ -78,8 +79,10 @@ pub struct Program {
     pub reads_stacks: bool,
     /// See [`Config::allows_runtimes`].
     pub allows_runtimes: bool,
-    /// The name and the BTF id of the kernel function that a program attaches to.
-    attach_to: Option<(String, u32)>,
+    /// The name and the BTF id of the kernel function that the fentry programs are loaded for.
+    traced_function: Option<(String, u32)>,
+    /// The BTF id of [`ITERATOR`], if it is needed.
+    iterator: Option<u32>,
     /// Makes the table arena's first chunk while the programs are verified.
     chunks: Option<JoinHandle<io::Result<Chunks>>>,
 }
@@ -92,9 +95,8 @@ impl Program {
         is_precise: bool,
     ) -> Result<Self> {
         let loader = threads::spawn("rperf-loader", loader_without_btf)?;
-        let function = attach_function(sampling);
-        let KernelFeatures { offsets, has_safe_reads, function_id } = kernel::examine(function)?;
-        let attach_to = function.map(str::to_owned).zip(function_id);
+        let KernelFeatures { offsets, has_safe_reads, function_id } =
+            kernel::examine(sampling.counts_waits().then_some(ITERATOR))?;
         let reads_stacks = has_safe_reads || !sampling.may_interrupt_kernel();
         let mut loader = loader.join().unwrap_or_else(|panic| resume_unwind(panic));
         // A runtime is known by its file, which the programs find only on their way through its table.
@@ -119,6 +121,11 @@ impl Program {
         let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
         let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
+        let hooks = || sampling.trace.iter().flat_map(|trace| &trace.hooks);
+        let has_locks = hooks().any(|it| matches!(it, Hook::Futexes(_) | Hook::KernelLocks));
+        let has_calls = hooks().any(|it| matches!(it, Hook::SystemCalls(_)));
+        let has_lines = plan.own_pid != 0;
+        let sites = sampling.trace.as_ref().map_or(0, |trace| trace.sites.all.len() as u32);
         let mut ebpf = loader
             .btf(None)
             .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
@@ -130,6 +137,14 @@ impl Program {
             .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
             .map_max_entries("CALLS", size(plan.has_plain_calls != 0, 1 << CALL_SET_BITS))
             .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
+            .map_max_entries("WAKERS", size(plan.has_wakers != 0, MOST_PENDING))
+            .map_max_entries("SPANS", size(plan.has_spans != 0, MOST_PENDING))
+            .map_max_entries("SITES", sites.max(1))
+            .map_max_entries("LOCKERS", size(has_locks, MOST_PENDING))
+            .map_max_entries("QUEUES", size(has_locks, MOST_PENDING))
+            .map_max_entries("IN_CALLS", size(has_calls, MOST_WAITERS))
+            .map_max_entries("LINE_WORK", size(has_lines, all_cpus * LEVELS))
+            .map_max_entries("LINES", size(has_lines, all_cpus))
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("CPUS", cpus)
@@ -139,7 +154,7 @@ impl Program {
             .map_max_entries("RINGS", cpus)
             .map_max_entries("COPIES", cpus)
             .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
-            .map_max_entries("KNOWN", size(has_stacks, config.known))
+            .map_max_entries("KNOWN", size(has_stacks || has_lines, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
             .load(OBJECTS[usize::from(is_traced)])
             .map_err(|cause| refusal("create the eBPF maps", &cause))?;
@@ -163,7 +178,8 @@ impl Program {
             cpus,
             all_cpus,
             reads_stacks,
-            attach_to,
+            traced_function: traced_function(sampling),
+            iterator: function_id,
             chunks,
         };
         if sampling.overflow.is_some() {
@@ -185,10 +201,9 @@ impl Program {
         self.shared::<u64>("KNOWN", self.known).map(|known| known.clear())
     }
 
-    /// What aya needs to attach an fentry program or an iterator.
-    pub fn attach_btf(&self) -> aya::Btf {
-        let found = self.attach_to.as_ref().map(|(name, id)| btf::with_one_function(name, *id));
-        found.unwrap_or_default()
+    /// What aya needs to load the iterator over tasks.
+    pub fn iterator_btf(&self) -> aya::Btf {
+        self.iterator.map(|id| btf::with_one_function(ITERATOR, id)).unwrap_or_default()
     }
 
     pub fn loaded(&self, name: &str) -> io::Result<OwnedFd> {
@@ -202,13 +217,13 @@ impl Program {
         if !self.allows_runtimes {
             return RuntimeDirectory::Absent;
         }
-        let (ebpf, btf) = (Arc::downgrade(&self.ebpf), self.attach_btf());
-        let function = self.attach_to.as_ref().map(|(name, _)| name.clone()).unwrap_or_default();
+        let ebpf = Arc::downgrade(&self.ebpf);
+        let (function, id) = self.traced_function.clone().unwrap_or_default();
         let (length, cpus) = (self.cpus as usize, target.cpus.clone());
         RuntimeDirectory::Unused(Box::new(move || {
             let ebpf = ebpf.upgrade().ok_or_else(|| Error::new("the capture has ended"))?;
             let mut ebpf = lock(&ebpf);
-            twins::load(&mut ebpf, &function, &btf)
+            twins::load(&mut ebpf, &function, &btf::with_one_function(&function, id))
                 .map_err(|cause| refusal("load the programs that walk runtimes", &*cause))?;
             let runtimes = shared(&ebpf, "RUNTIMES", Runtime::ENTRIES as usize)?;
             Ok(Loaded {
@@ -256,11 +271,11 @@ impl Program {
 
     /// Gives the programs one set of rings, for as long as the result is kept.
     pub fn set_rings(
-        &mut self,
+        &self,
         name: &str,
         rings: impl Iterator<Item = (Cpu, impl AsRawFd)>,
     ) -> Result<Array<MapData, i32>> {
-        let Some(Map::PerfEventArray(map)) = self.ebpf().take_map(name) else {
+        let Some(Map::PerfEventArray(map)) = lock(&self.ebpf).take_map(name) else {
             unreachable!("the object has this map");
         };
         // aya's own type opens events that wake the reader on every record.
@@ -286,12 +301,11 @@ impl Program {
     }
 }
 
-/// The kernel function that a trace attaches to by BTF: the one that it times, or the task
-/// iterator.
-fn attach_function(sampling: &Sampling) -> Option<&str> {
+fn traced_function(sampling: &Sampling) -> Option<(String, u32)> {
     sampling.trace.as_ref()?.hooks.iter().find_map(|hook| match hook {
-        Hook::KernelFunction { name, .. } => Some(name.as_str()),
-        Hook::Scheduler if sampling.counts_waits() => Some("bpf_iter_task"),
+        Hook::KernelFunctions { functions, .. } => {
+            Some((functions[0].name.clone(), functions[0].id?))
+        }
         _ => None,
     })
 }

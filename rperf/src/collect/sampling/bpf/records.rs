@@ -5,11 +5,14 @@ use std::collections::HashMap;
 
 use rperf_common::counts::{Count, CountKey};
 use rperf_common::record::{SpillRecord, StackHead, TaskRecord, UserUnwindRecord, kind};
+use rperf_common::trace::state::WakeupRecord;
 use rperf_common::unwind::directory;
 
 use super::absent::AbsentPages;
+use super::aging::Aging;
 use super::definitions::Definitions;
 use super::slowest::Slowest;
+use super::spans::HeldSamples;
 use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::binary::unwind::{NATIVE, Pages, StackCopy};
 use crate::os::ring::split;
@@ -21,6 +24,8 @@ pub struct Records {
     /// The samples that need a user-space unwind.
     pub unwind_requests: Vec<(Cpu, UserUnwindRecord, StackCopy)>,
     pub slowest: Slowest,
+    pub wakeups: Aging<WakeupRecord>,
+    pub held: HeldSamples,
     /// The samples that found no slot in their CPU's table.
     spilled: HashMap<(Cpu, CountKey), Count>,
     pages: HashMap<Cpu, Pages>,
@@ -29,8 +34,19 @@ pub struct Records {
 
 impl Records {
     pub fn new(definitions: Definitions) -> Self {
-        let (new_stacks, unwind_requests, slowest, spilled, pages, absent) = Default::default();
-        Self { definitions, new_stacks, unwind_requests, slowest, spilled, pages, absent }
+        let (new_stacks, unwind_requests, slowest, wakeups, held, spilled, pages, absent) =
+            Default::default();
+        Self {
+            definitions,
+            new_stacks,
+            unwind_requests,
+            slowest,
+            wakeups,
+            held,
+            spilled,
+            pages,
+            absent,
+        }
     }
 
     /// Decodes one record. `stack` is the copy of the user stack that perf's code may have
@@ -69,16 +85,23 @@ impl Records {
                 self.unwind_requests.push((cpu, record, copy));
             }
             kind::SLOW => self.slowest.add(&split(record)?.0),
+            kind::WAKEUP => {
+                let (wakeup, _) = split::<WakeupRecord>(record)?;
+                self.wakeups.insert(wakeup.id, wakeup);
+            }
+            kind::HELD => self.held.hold(cpu, split::<SpillRecord>(record)?.0.count),
+            kind::VERDICT => self.held.judge(&split(record)?.0),
             kind::SPILL => {
-                let (SpillRecord { count, .. }, _) = split(record)?;
-                self.spilled
-                    .entry((cpu, count.key))
-                    .and_modify(|sum| sum.add(&count))
-                    .or_insert(count);
+                self.spill(cpu, split::<SpillRecord>(record)?.0.count);
             }
             _ => {}
         }
         Some(())
+    }
+
+    /// Keeps a count until the tables are next drained.
+    pub fn spill(&mut self, cpu: Cpu, count: Count) {
+        self.spilled.entry((cpu, count.key)).and_modify(|sum| sum.add(&count)).or_insert(count);
     }
 
     pub fn take_spilled(&mut self) -> impl Iterator<Item = (Cpu, Count)> {

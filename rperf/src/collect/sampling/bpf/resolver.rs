@@ -5,20 +5,21 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 use rperf_common::counts::{Count, CountKey, activity};
-use rperf_common::trace::state::Sleeper;
+use rperf_common::trace::state::{Sleeper, WakeupRecord};
 use rperf_common::unwind::WalkEnd;
 
 use super::deferred::DeferredStacks;
 use super::definitions::Definitions;
 use super::records::Records;
 use crate::base::units::{Cpu, Pid, Timestamp};
+use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, StackCopy};
 use crate::collect::sampling::collector::Collector;
 use crate::collect::sampling::mappings::processes::Processes;
 use crate::collect::sampling::options::Sampling;
 use crate::collect::sampling::sample::{Located, RuntimeFrames, Unfinished};
 use crate::model::profile::missing::Missing;
-use crate::model::profile::{Thread, ThreadState};
+use crate::model::profile::{Thread, ThreadState, Waker};
 
 pub struct Resolver {
     pub records: Records,
@@ -29,6 +30,7 @@ pub struct Resolver {
     pending: Vec<(Option<Cpu>, Count)>,
     /// Whether counts have come since the last [`Self::add_counts`].
     has_counts: bool,
+    has_finished: bool,
     /// Whether samples are labelled with their thread's state.
     has_states: bool,
     /// Why a sample in an interpreter may come without its frames.
@@ -45,6 +47,7 @@ impl Resolver {
             deferred: DeferredStacks::default(),
             pending: Vec::new(),
             has_counts: false,
+            has_finished: false,
             has_states: sampling.counts_waits(),
             unwalked: if allows_runtimes { Missing::NotYet } else { Missing::NoAccess },
         }
@@ -163,8 +166,7 @@ impl Resolver {
         }
         let mut slowest = take(&mut self.records.slowest);
         slowest.place(|&key, time| {
-            let count = Count { samples: 0, weight: 0, first: time.0, last: time.0, key };
-            let sample = collector.intern(self.resolve(None, &count, processes)?);
+            let sample = collector.intern(self.stack_of(key, time, processes)?);
             Some((sample.thread, sample.stack))
         });
         self.records.slowest = slowest;
@@ -195,6 +197,7 @@ impl Resolver {
 
     /// Every walk must have ended, so a deferred stack that is missing now will never come.
     pub fn finish(&mut self, processes: &Processes, collector: &mut Collector) {
+        self.has_finished = true;
         self.add_pending(processes, collector);
         self.undefined += self.pending.drain(..).map(|(_, count)| count.samples).sum::<u64>();
         self.follow_up(processes, collector);
@@ -207,6 +210,9 @@ impl Resolver {
         count: &Count,
         processes: &Processes,
     ) -> Option<Located> {
+        if let Some(id) = count.key.wakeup_id() {
+            return self.with_waker(cpu, count, self.records.wakeups.get(id)?, processes);
+        }
         let Some(id) = count.key.deferred_id() else {
             return self.locate(cpu, count, processes).map(|(sample, ending)| sample.ended(ending));
         };
@@ -226,10 +232,46 @@ impl Resolver {
         })
     }
 
+    /// A wait whose stack goes on with its waker's, so that both get their names.
+    fn with_waker(
+        &self,
+        cpu: Option<Cpu>,
+        count: &Count,
+        &WakeupRecord { waiter, waker, time, .. }: &WakeupRecord,
+        processes: &Processes,
+    ) -> Option<Located> {
+        let mut wait = self.resolve(cpu, &Count { key: waiter, ..*count }, processes)?;
+        let Some(found) = self.stack_of(waker, Timestamp(time), processes) else {
+            let may_come = waker.deferred_id().is_some() && !self.has_finished;
+            return (!may_come).then_some(wait);
+        };
+        wait.frames
+            .extend([Address::of(Code::WokenBy)].into_iter().chain(found.frames.addresses()));
+        let (Thread { comm, pid, tid, .. }, (site, frames)) = (&*found.thread, Default::default());
+        let waker = Waker { comm: comm.clone(), pid: *pid, tid: *tid, site, frames };
+        Rc::make_mut(&mut wait.thread).waker = Some(waker.into());
+        Some(wait)
+    }
+
+    /// The thread and the stack that `key` stands for, which was taken at `time`.
+    pub fn stack_of(
+        &self,
+        key: CountKey,
+        time: Timestamp,
+        processes: &Processes,
+    ) -> Option<Located> {
+        self.resolve(
+            None,
+            &Count { samples: 0, weight: 0, first: time.0, last: time.0, key },
+            processes,
+        )
+    }
+
     /// From now on, only the ids that are sent again or renewed outlive [`Self::drop_stale`].
     pub fn make_stale(&mut self) {
         self.records.definitions.make_stale();
         self.deferred.by_id.make_stale();
+        self.records.wakeups.make_stale();
     }
 
     pub fn renew(&mut self, key: &CountKey) {
@@ -242,6 +284,7 @@ impl Resolver {
     pub fn drop_stale(&mut self) {
         self.records.definitions.drop_stale();
         self.deferred.by_id.drop_stale();
+        self.records.wakeups.drop_stale();
     }
 
     /// Drops what no sample taken after `time` can refer to.

@@ -21,7 +21,7 @@ use crate::collect::sampling::rings::{
 };
 use crate::collect::sampling::streams::Stream;
 use crate::model::profile::Losses;
-use crate::os::perf_event::{self, abi};
+use crate::os::perf_event::abi;
 use crate::os::ring::split;
 
 /// A ring holds a second of samples that each bring this many new bytes, within the bounds.
@@ -59,10 +59,7 @@ pub fn open_rings(cpus: &[Cpu], sampling: &Sampling, scale: Scale) -> io::Result
         (ALL_COPIES / cpus.len().next_power_of_two()).clamp(SMALLEST_COPIES, LARGEST_COPIES);
     let has_many = sampling.hertz().is_none() || sampling.copies_stacks;
     let copies = scale.of(copies * if has_many { MANY_COPIES } else { 1 });
-    let mut output =
-        perf_event::attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_BPF_OUTPUT.into());
-    output.sample_type = abi::PERF_SAMPLE_RAW.into();
-    output.sample_period = 1;
+    let output = rings::of_programs();
     let mut with_stack = output;
     if sampling.copies_stacks {
         with_stack.sample_type |= u64::from(abi::PERF_SAMPLE_STACK_USER);
@@ -80,9 +77,9 @@ impl Sampler {
         [copies, others]: [Rings; 2],
         cpus: &[Cpu],
         sampling: &Sampling,
-        program: &mut Program,
+        program: &Program,
     ) -> Result<Self> {
-        let mut set = |name: &str, rings: &Rings| {
+        let set = |name: &str, rings: &Rings| {
             program.set_rings(name, rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd())))
         };
         // The program drops every sample, so these events write only their throttle records.
@@ -175,6 +172,7 @@ impl Sampler {
             calibrations: self.sum(|state| state.calibrations),
             speed_sum: self.sum(|state| state.speed_sum),
             spent: Duration::from_nanos(self.sum(|state| state.spent)),
+            ..EngineTotals::default()
         }
     }
 

@@ -4,10 +4,13 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{HashMap, MapData};
+use bytemuck::Pod;
 use rperf_common::counts::{Count, CountKey, activity};
+use rperf_common::trace::line::OpenSystemCall;
+use rperf_common::trace::lock::Locker;
 use rperf_common::trace::plan::{TracePlan, role, series};
 use rperf_common::trace::state::{
-    CALL_SET_BITS, ControlBlock, OpenCalls, TraceCpu, TraceEvent, Waiter,
+    CALL_SET_BITS, ControlBlock, OpenCalls, Span, TraceCpu, TraceEvent, Waiter,
 };
 
 use super::hooks::Hooks;
@@ -69,6 +72,9 @@ pub struct Tracer {
     pending: HashMap<MapData, u64, [u8; size_of::<TraceEvent>()]>,
     calls: Option<SharedArray<OpenCalls>>,
     waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
+    spans: HashMap<MapData, u64, [u8; size_of::<Span>()]>,
+    lockers: HashMap<MapData, u64, [u8; size_of::<Locker>()]>,
+    in_calls: HashMap<MapData, u64, [u8; size_of::<OpenSystemCall>()]>,
     /// The kernel's own count of skipped events, at the start and at the end.
     skipped: (u64, Option<u64>),
 }
@@ -79,12 +85,27 @@ impl Tracer {
         for cpu in &target.cpus {
             control.cpus.field(cpu.0 as usize, offset_of!(TraceCpu, is_target)).store(1, SeqCst);
         }
-        trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, target, program))?;
+        let sites = program.shared("SITES", trace.sites.all.len().max(1) as u32)?;
+        trace.sites.all.iter().enumerate().for_each(|(index, site)| sites.set(index, &site.shape));
+        trace.hooks.iter().try_for_each(|hook| hooks.attach(hook, trace, target, program))?;
         let (pending, waiters) = (program.hash_map("PENDING")?, program.hash_map("WAITERS")?);
         let calls = (trace.plan.has_plain_calls != 0)
             .then(|| program.shared("CALLS", 1 << CALL_SET_BITS))
             .transpose()?;
-        Ok(Self { plan: trace.plan, hooks, control, pending, calls, waiters, skipped: (0, None) })
+        let (spans, lockers) = (program.hash_map("SPANS")?, program.hash_map("LOCKERS")?);
+        let in_calls = program.hash_map("IN_CALLS")?;
+        Ok(Self {
+            plan: trace.plan,
+            hooks,
+            control,
+            pending,
+            calls,
+            waiters,
+            spans,
+            lockers,
+            in_calls,
+            skipped: (0, None),
+        })
     }
 
     pub fn start(&mut self, now: Timestamp) {
@@ -128,21 +149,18 @@ impl Tracer {
             };
             self.plan.series >> series & 1 != 0
         };
-        let starts =
-            if self.plan.probes[1].role == role::END { self.pending.keys().count() } else { 0 };
-        let calls = self
-            .calls
-            .iter()
-            .flat_map(|calls| (0..1 << CALL_SET_BITS).flat_map(|set| calls.get(set)));
-        (starts
-            + calls.filter(|call| call.id != 0).count()
-            + self.waiters().filter(is_open).count()) as u64
+        (self.starts().len() + self.waiters().filter(is_open).count()) as u64
             + self.control.sum(|it| it.abandoned)
     }
 
     /// The parts of the open waits that fall between `started` and `ended`.
     pub fn open_waits(&self, started: Timestamp, ended: Timestamp) -> Vec<Count> {
-        let waits = self.waiters().filter(|waiter| waiter.stack.is_taken()).flat_map(|waiter| {
+        let slow = self.slow_spans(ended);
+        let mut waiters = entries::<Waiter, _>(&self.waiters);
+        waiters.retain(|task, it| {
+            it.stack.is_taken() && (self.plan.has_spans == 0 || slow.contains_key(task))
+        });
+        let waits = waiters.into_values().flat_map(|waiter| {
             let woken = if waiter.state == activity::BLOCKED { ended.0 } else { waiter.since };
             let is_long = woken.saturating_sub(waiter.blocked) >= self.plan.shortest_block;
             let is_runnable =
@@ -170,9 +188,64 @@ impl Tracer {
         self.waiters().map(|waiter| waiter.stack)
     }
 
-    fn waiters(&self) -> impl Iterator<Item = Waiter> {
-        // The kernel restarts an iteration if its current key is deleted, so keys can repeat.
-        let distinct: foldhash::HashMap<u64, _> = self.waiters.iter().flatten().collect();
-        distinct.into_values().map(|bytes| bytemuck::pod_read_unaligned(&bytes))
+    /// By task, the ids of the open spans that are slow at `now`.
+    pub fn slow_spans(&self, now: Timestamp) -> foldhash::HashMap<u64, u64> {
+        let open = (self.plan.has_spans != 0).then(|| entries::<Span, _>(&self.spans));
+        let is_slow =
+            |(_, span): &(u64, Span)| now.0.saturating_sub(span.start) > self.plan.shortest_call;
+        open.into_iter().flatten().filter(is_slow).map(|(task, span)| (task, span.id)).collect()
     }
+
+    /// How many spans have ended, and how many of them were slow.
+    pub fn spans(&self) -> [u64; 2] {
+        [self.control.sum(|it| it.spans), self.control.sum(|it| it.slow_spans)]
+    }
+
+    /// The starts that have no end. One whose end has come since the stop has `tag::ENDED`, or if it
+    /// was a plain call is left out.
+    pub fn starts(&self) -> Vec<TraceEvent> {
+        let pending = (self.plan.probes[1].role == role::END).then(|| entries(&self.pending));
+        let sets =
+            self.calls.iter().flat_map(|calls| (0..1 << CALL_SET_BITS).map(|set| calls.get(set)));
+        let calls = sets.flatten().filter(|call| call.id != 0);
+        let calls =
+            calls.map(|call| TraceEvent { time: call.time, tid: call.tid, ..bytemuck::zeroed() });
+        pending.into_iter().flat_map(foldhash::HashMap::into_values).chain(calls).collect()
+    }
+
+    pub fn waiters(&self) -> impl Iterator<Item = Waiter> {
+        entries(&self.waiters).into_values()
+    }
+
+    pub fn lockers(&self) -> impl Iterator<Item = Locker> {
+        entries(&self.lockers).into_values()
+    }
+
+    /// Those that will have a line, as far as can be told at `now`.
+    pub fn open_system_calls(&self, now: Timestamp) -> impl Iterator<Item = OpenSystemCall> {
+        let plan = &self.plan;
+        let is_open =
+            plan.has_lines != 0 && plan.wants_only_failures == 0 && plan.rejects == [0; _];
+        let calls = is_open.then(|| entries::<OpenSystemCall, _>(&self.in_calls).into_values());
+        calls
+            .into_iter()
+            .flatten()
+            .filter(move |it| it.start != 0 && now.0.saturating_sub(it.start) >= plan.shortest_call)
+    }
+
+    /// Takes away each CPU's count of lost lines, and gives it with the time of the first.
+    pub fn take_lost_lines(&self) -> impl Iterator<Item = (Timestamp, u64)> {
+        (0..self.control.count).filter_map(|cpu| {
+            let take = |offset: usize| self.control.cpus.field(cpu, offset).swap(0, SeqCst);
+            let count = Some(take(offset_of!(TraceCpu, lost_lines))).filter(|&count| count != 0)?;
+            Some((Timestamp(take(offset_of!(TraceCpu, lost_since))), count))
+        })
+    }
+}
+
+/// The kernel restarts an iteration if its current key is deleted, so keys can repeat.
+fn entries<T: Pod, const SIZE: usize>(
+    map: &HashMap<MapData, u64, [u8; SIZE]>,
+) -> foldhash::HashMap<u64, T> {
+    map.iter().flatten().map(|(key, bytes)| (key, bytemuck::pod_read_unaligned(&bytes))).collect()
 }

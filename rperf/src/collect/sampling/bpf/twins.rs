@@ -7,9 +7,13 @@ use aya::maps::ProgramArray;
 use aya::programs::Program;
 
 /// Each program that takes stacks, and the map and the index at which it looks for its twin.
-const ALL: [(&str, &str, u32); 10] = [
+const ALL: [(&str, &str, u32); 14] = [
     ("rperf_sample", "SAMPLE_TWINS", 0),
-    ("rperf_switch", "SWITCH_TWINS", 0),
+    ("rperf_switch", "RAW_TWINS", 0),
+    ("rperf_waking", "RAW_TWINS", 1),
+    ("rperf_call_end", "RAW_TWINS", 2),
+    ("rperf_futex", "FUTEX_TWINS", 0),
+    ("rperf_futex_end", "FUTEX_TWINS", 1),
     ("rperf_point0", "POINT_TWINS", 0),
     ("rperf_point1", "POINT_TWINS", 1),
     ("rperf_point2", "POINT_TWINS", 2),

@@ -10,6 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use log::debug;
+use rperf_common::counts::CountKey;
 use tokio::time::{Instant, sleep_until};
 
 use super::account::Account;
@@ -25,8 +26,11 @@ use crate::base::error::{Context, Result};
 use crate::base::event_loop::every;
 use crate::base::threads::PriorityBoost;
 use crate::base::units::{Pid, Timestamp};
+use crate::binary::address_space::AddressSpace;
+use crate::binary::call_chain::CallChain;
 use crate::binary::jit::Activity as JitActivity;
 use crate::measure::target::{Scope, Target};
+use crate::model::profile::{StackId, ThreadId};
 use crate::os::descriptors;
 use crate::runtime::recognition::is_named_like_one;
 use crate::symbol::prefetch::SymbolPrefetch;
@@ -183,6 +187,32 @@ impl<E: Engine + ?Sized> Capture<E> {
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
             }
         }
+    }
+
+    /// For a caller whose runs are shorter than a tick. Says whether the target has gone.
+    pub fn catch_up(&mut self) -> bool {
+        self.tick(TICK);
+        self.target.scope.has_ended()
+    }
+
+    /// Adds the stack of `key` to the period, without a sample. `edit` may change its frames first, and
+    /// gets its process's code.
+    pub fn place(
+        &mut self,
+        key: CountKey,
+        time: Timestamp,
+        edit: impl FnOnce(&mut CallChain, Option<&AddressSpace>),
+    ) -> Option<(ThreadId, StackId)> {
+        let mut found = self.engine.stack_of(key, time, &self.processes)?;
+        edit(&mut found.frames, self.processes.space(found.thread.pid, time).map(|it| &**it));
+        let sample = self.collector.intern(found);
+        Some((sample.thread, sample.stack))
+    }
+
+    /// Reads the rings. With `wait`, it also finishes all walks.
+    pub fn settle(&mut self, wait: bool) {
+        self.read(Drain::Rings);
+        self.add_walked(wait);
     }
 
     /// Whether the rings must be read every [`POLL`].

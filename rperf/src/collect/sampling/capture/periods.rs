@@ -1,6 +1,7 @@
 //! Cuts a capture into periods and checkpoints, and ends it.
 
 use std::mem::take;
+use std::time::Duration;
 
 use log::debug;
 use tokio::time::Instant;
@@ -8,6 +9,7 @@ use tokio::time::Instant;
 use super::Capture;
 use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
+use crate::base::text::{count, seconds};
 use crate::binary::stacks::{Captured, Stacks};
 use crate::collect::sampling::account::Account;
 use crate::collect::sampling::engine::Engine;
@@ -72,10 +74,20 @@ impl<E: Engine + ?Sized> Capture<E> {
         captured
     }
 
+    fn describe_spans(&self, from: &Account, to: &Account) -> Option<String> {
+        let plan =
+            self.sampling.trace.as_ref().map(|it| &it.plan).filter(|it| it.has_spans != 0)?;
+        let [all, slow] =
+            [0, 1].map(|index| count(to.totals.spans[index] - from.totals.spans[index]));
+        let over = seconds(Duration::from_nanos(plan.shortest_call));
+        Some(format!(", in the {slow} of {all} calls over {over}"))
+    }
+
     fn captured(&self, stacks: Stacks, from: &Account, to: &Account) -> Captured {
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
-            target: self.target.description.clone(),
+            target: self.target.description.clone()
+                + &self.describe_spans(from, to).unwrap_or_default(),
             with_idle: self.sampling.idle,
             ..to.header_since(from)
         };

@@ -43,6 +43,11 @@ impl TraceFilter<'_> {
                 FieldKind::Text => {
                     return Err(refuse("a string has no order", "use `==`, `!=` or `~`"));
                 }
+                FieldKind::Site => {
+                    return Err(self
+                        .mistake("`probe` cannot be compared", comparison.field.clone())
+                        .hint("give a narrower glob"));
+                }
                 FieldKind::Array { .. } | FieldKind::Cgroup => {
                     let message = format!("`{}` cannot be compared", field.name);
                     let hint =

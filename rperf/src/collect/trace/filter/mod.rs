@@ -132,7 +132,7 @@ impl<'a> TraceFilter<'a> {
             let node = self.any(depth + 1)?;
             return if self.take(&[")"]) { Ok(node) } else { Err(self.expected("`)`")) };
         }
-        let field = self.word("a field", |it| it.is_ascii_alphanumeric() || "_[]".contains(it))?;
+        let field = self.field()?;
         let is_joint = self.rest().starts_with("&&");
         let operator =
             OPERATORS.into_iter().find(|(spelling, ..)| !is_joint && self.take(&[spelling]));
@@ -148,6 +148,16 @@ impl<'a> TraceFilter<'a> {
         self.comparisons.push(FieldComparison { field, constant, relation });
         let node = Expression::Passed(self.comparisons.len() - 1);
         Ok(if is_opposite { Expression::Not(node.into()) } else { node })
+    }
+
+    fn field(&mut self) -> Result<Range<usize>> {
+        let is_part = |it: char| it.is_ascii_alphanumeric() || "_[]:".contains(it);
+        let name = self.word("a field", is_part)?;
+        if &self.text[name.clone()] != "str" || !self.take(&["("]) {
+            return Ok(name);
+        }
+        self.word("a field", is_part)?;
+        if self.take(&[")"]) { Ok(name.start..self.at) } else { Err(self.expected("`)`")) }
     }
 
     /// A shell may have taken a string's quotes away.

@@ -57,7 +57,8 @@ const ALL: &[ReadyMade] = &[
     },
 ];
 
-const FUNCTIONS: [(&str, &str); 2] = [
+const FUNCTIONS: [(&str, &str); 3] = [
+    ("usdt:PATH:PROVIDER:NAME", "The hits of a probe that a program's author has placed."),
     ("func:PATH:SYMBOL", "The time in a function of a program or a library."),
     ("func:SYMBOL", "The time in a function of the kernel."),
 ];

@@ -3,9 +3,9 @@
 use rperf_common::trace::plan::{blocked, role, series};
 
 use crate::base::error::Result;
-use crate::collect::trace::builder::{ProbeSpec, TraceBuilder, TraceOptions};
-use crate::collect::trace::tracepoint::Tracepoint;
-use crate::collect::trace::{Hook, Trace};
+use crate::collect::trace::builder::{TraceBuilder, TraceOptions};
+use crate::collect::trace::probe_spec::ProbeSpec;
+use crate::collect::trace::{Hook, Trace, point};
 use crate::measure::event::Machine;
 use crate::model::hist::series::{Measure, Series};
 
@@ -15,7 +15,7 @@ const SERIES: [(u32, &str); 3] =
 /// All three times. If the options name a field of `sched_switch`, it is a plain tracepoint instead.
 pub fn all_states(machine: &Machine, options: &TraceOptions) -> Result<Trace> {
     trace("sched_switch", 0b111, options)
-        .or_else(|_| Tracepoint::find(machine, "sched:sched_switch", &[])?.histogram(options))
+        .or_else(|_| point::histogram(machine, "sched:sched_switch", options))
 }
 
 /// `wanted` has a bit for each of [`series`].
@@ -23,7 +23,7 @@ pub fn trace(name: &str, wanted: u32, options: &TraceOptions) -> Result<Trace> {
     let mut builder = TraceBuilder::new(name, Measure::Duration);
     (builder.plan.series, builder.plan.blocked_states) = (wanted, blocked::ANY);
     builder.hooks.push(Hook::Scheduler);
-    let probe = ProbeSpec { title: name.to_owned(), role: role::VALUE, fields: Vec::new() };
+    let probe = ProbeSpec::new(name, role::VALUE, Vec::new());
     builder.series.push((String::new(), vec![probe]));
     let mut trace = builder.finish(options, None)?;
     let model = trace.series.remove(0);

@@ -17,7 +17,7 @@ use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Role, Sample, Slice, Thread, ThreadId, ThreadState, Usage,
+    ModuleId, Profile, Role, Sample, Slice, Thread, ThreadId, ThreadState, Usage, Waker,
 };
 
 /// No profiler measures more things at once.
@@ -332,7 +332,13 @@ impl ProfileReader<'_> {
         let text = |index: Option<i64>| index.map(|index| self.text(index)).transpose();
         let ([pid, tid], state) =
             ([labels.pid, labels.tid].map(|id| id.unwrap_or(Pid(0))), self.text(labels.state)?);
+        let waker = text(labels.waker)?.map(|comm| {
+            let ([pid, tid], site) = (labels.waker_ids.map(Pid), self.text(labels.waker_site)?);
+            let frames = self.text(labels.waker_stack)?.lines().map(str::to_owned).collect();
+            Result::Ok(Box::new(Waker { comm, pid, tid, site, frames }))
+        });
         Ok(self.builder.thread(Thread {
+            waker: waker.transpose()?,
             process: text(labels.process)?,
             cgroup: text(labels.cgroup)?,
             cmdline: text(labels.cmdline)?,

@@ -31,6 +31,10 @@ pub struct ThreadLabels {
     pub cgroup: Option<i64>,
     pub cmdline: Option<i64>,
     pub state: i64,
+    pub waker: Option<i64>,
+    pub waker_ids: [u32; 2],
+    pub waker_site: i64,
+    pub waker_stack: i64,
 }
 
 #[derive(Default)]
@@ -52,6 +56,11 @@ impl Labels {
                 b"cgroup" => labels.thread.cgroup = Some(label.text),
                 b"cmdline" => labels.thread.cmdline = Some(label.text),
                 b"state" => labels.thread.state = label.text,
+                b"waker" => labels.thread.waker = Some(label.text),
+                b"waker_pid" => labels.thread.waker_ids[0] = id,
+                b"waker_tid" => labels.thread.waker_ids[1] = id,
+                b"waker_site" => labels.thread.waker_site = label.text,
+                b"waker_stack" => labels.thread.waker_stack = label.text,
                 b"pid" => labels.thread.pid = Some(Pid(id)),
                 b"tid" => labels.thread.tid = Some(Pid(id)),
                 b"cpu" if label.text == 0 => labels.cpu = Some(Cpu(id)),

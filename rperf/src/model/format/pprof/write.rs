@@ -153,6 +153,16 @@ impl Writer {
         label.extend(thread.cgroup.as_deref().map(|path| self.text_label("cgroup", path)));
         label.extend(thread.cmdline.as_deref().map(|line| self.text_label("cmdline", line)));
         label.extend(thread.state.map(|state| self.text_label("state", state.name())));
+        if let Some(waker) = &thread.waker {
+            let frames: Vec<String> = waker.frames.iter().map(|it| it.replace('\n', " ")).collect();
+            label.extend([
+                self.text_label("waker", &waker.comm),
+                self.number_label("waker_pid", waker.pid.0.into(), "id"),
+                self.number_label("waker_tid", waker.tid.0.into(), "id"),
+                self.text_label("waker_site", &waker.site),
+                self.text_label("waker_stack", &frames.join("\n")),
+            ]);
+        }
         proto::Sample { label, ..Default::default() }.encode_to_vec()
     }
 

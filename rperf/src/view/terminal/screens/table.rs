@@ -3,6 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::list::List;
+use crate::model::profile;
 use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
@@ -69,7 +70,9 @@ impl List for RowList<'_> {
     fn subject(&self, index: usize) -> Option<Subject> {
         let (Row { context, code, .. }, summary) = (&self.rows[index], self.summary);
         let found = Subject::find(summary, Some(Id::of(context)), code.symbol, |location| {
-            summary.code(location) == *code
+            let is_site =
+                |line: &profile::Line| Some(summary.frame(line.function, true)) == code.symbol;
+            summary.code(location) == *code || location.lines.iter().any(is_site)
         })?;
         let has_module = code.symbol.is_some() || !code.dso.is_empty();
         Some(Subject { module: found.module.filter(|_| has_module), ..found })

@@ -2,11 +2,15 @@
 //!
 //! rustc emits no relocations for them, and aya keeps the members of the types it parses private.
 
+mod functions;
+
 use std::fs::{self, File};
 use std::io;
 
 use aya_obj::btf::{BtfType, Func, FuncLinkage, Ptr};
 use memmap2::MmapOptions;
+
+pub use self::functions::Prototype;
 
 pub const PATH: &str = "/sys/kernel/btf/vmlinux";
 
@@ -19,23 +23,30 @@ const DEEPEST_NESTING: usize = 8;
 
 mod kind {
     pub const INT: u32 = 1;
+    pub const PTR: u32 = 2;
     pub const ARRAY: u32 = 3;
     pub const STRUCT: u32 = 4;
     pub const UNION: u32 = 5;
     pub const ENUM: u32 = 6;
+    pub const TYPEDEF: u32 = 8;
+    pub const CONST: u32 = 10;
+    pub const RESTRICT: u32 = 11;
     pub const FUNC: u32 = 12;
     pub const FUNC_PROTO: u32 = 13;
     pub const VAR: u32 = 14;
     pub const DATASEC: u32 = 15;
+    pub const FLOAT: u32 = 16;
     pub const DECL_TAG: u32 = 17;
+    pub const TYPE_TAG: u32 = 18;
     pub const ENUM64: u32 = 19;
 }
 
 struct Type<'a> {
     name: u32,
     kind: u32,
-    /// Whether members' offsets hold a bit field's width in their top byte.
-    has_bit_fields: bool,
+    /// Whether members' offsets hold a bit field's width in their top byte, or an enumeration is signed.
+    has_flag: bool,
+    size_or_type: u32,
     members: &'a [u8],
 }
 
@@ -53,7 +64,13 @@ impl<'a> Type<'a> {
             _ => return None,
         };
         let members = data.get(TYPE_SIZE..)?.get(..length)?;
-        Some(Self { name: word(data, 0)?, kind, has_bit_fields: info >> 31 != 0, members })
+        Some(Self {
+            name: word(data, 0)?,
+            kind,
+            has_flag: info >> 31 != 0,
+            size_or_type: word(data, 2)?,
+            members,
+        })
     }
 }
 
@@ -136,7 +153,7 @@ impl<'a> Btf<'a> {
         }
         outer.members.chunks_exact(MEMBER_SIZE).find_map(|member| {
             let [name, id, offset]: [u32; 3] = bytemuck::pod_read_unaligned(member);
-            let offset = if outer.has_bit_fields { offset & 0xFF_FFFF } else { offset };
+            let offset = if outer.has_flag { offset & 0xFF_FFFF } else { offset };
             if name != 0 {
                 return self.is_named(name, field).then_some(offset);
             }

@@ -1,0 +1,192 @@
+//! The trace behind `rperf trace`: system calls, tracepoints and probes that each send a line.
+
+use std::time::Duration;
+
+use rperf_common::trace::line::{CALL_NUMBER, CallRule, LAST_CALL, PathOffsets, traits};
+use rperf_common::trace::plan::{Operand, SYSTEM_CALLS, role, source, stacks};
+use rperf_common::trace::site::RESULT;
+use syscalls::Sysno;
+
+use super::builder::{TraceBuilder, TraceOptions};
+use super::field::{Field, FieldKind};
+use super::probe_spec::ProbeSpec;
+use super::system_calls::{self, SystemCall};
+use super::tracepoint::Tracepoint;
+use super::{Hook, Trace, function, globs, point, usdt};
+use crate::base::error::{Error, Result};
+use crate::base::spelling::nearest_and;
+use crate::measure::event::Machine;
+use crate::model::hist::series::Measure;
+use crate::os::btf::{self, Btf};
+
+/// The plan's probes for what gets registers, and for tracepoints.
+const PROBES: usize = 0;
+const POINTS: usize = 2;
+
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
+pub struct LineOptions<'a> {
+    /// Names and globs. A system call's may start with `!`.
+    pub events: &'a [String],
+    /// Whether all system calls are traced though `events` names only other things.
+    pub with_all_calls: bool,
+    pub shortest: Duration,
+    pub only_failures: bool,
+    /// Whether system calls have lines, and whether they are added up.
+    pub has_lines: bool,
+    pub has_summary: bool,
+}
+
+/// Gives the system calls that it traces too.
+pub fn of_lines(
+    machine: &Machine,
+    lines: &LineOptions,
+    options: &TraceOptions,
+) -> Result<(Trace, Vec<SystemCall>)> {
+    let is_event = |name: &&String| name.contains(':');
+    let (events, names): (Vec<&String>, Vec<&String>) = lines.events.iter().partition(is_event);
+    let mut builder = TraceBuilder::new("trace", Measure::Duration);
+    let mut specs: [Vec<ProbeSpec>; 3] = Default::default();
+    for event in &events {
+        add_event(&mut builder, &mut specs, machine, event, options)?;
+    }
+    if builder.hooks.iter().filter(|it| matches!(it, Hook::KernelFunctions { .. })).count() > 1 {
+        return Err(Error::usage("`-e` takes one name or glob of the kernel's functions")
+            .hint("a glob may have several, as in `func:vfs_[rw]*`"));
+    }
+    let mut calls = Vec::new();
+    if events.is_empty() || !names.is_empty() || lines.with_all_calls {
+        let (chosen, is_open) = choose(&names)?;
+        calls.extend(chosen.into_iter().map(|call| SystemCall::describe(machine, call)));
+        let mut rules = vec![CallRule::default(); LAST_CALL as usize + 2];
+        rules.iter_mut().filter(|_| is_open).for_each(|rule| rule.traits = traits::WANTED);
+        system_calls::all().for_each(|call| rules[call.id().cast_unsigned() as usize].traits = 0);
+        calls.iter().for_each(|call| rules[call.number as usize] = call.rule());
+        builder.hooks.extend([Hook::ThreadExit, Hook::SystemCalls(rules)]);
+        specs[SYSTEM_CALLS / 2].push(spec_of(&calls));
+        builder.plan.paths = path_offsets()?;
+    } else if lines.has_summary || lines.only_failures || !lines.shortest.is_zero() {
+        return Err(Error::usage(
+            "`-s`, `--failure` and `--duration` are about system calls, and none is traced",
+        )
+        .hint("add `--syscalls`; `rperf hist` counts and times other events"));
+    }
+    for specs in specs {
+        let common = (!specs.is_empty()).then(|| ProbeSpec::in_common(specs));
+        builder.series.push((String::new(), Vec::from_iter(common)));
+    }
+    let mut trace = builder.finish(options, None)?;
+    let plan = &mut trace.plan;
+    (plan.own_pid, plan.shortest_call) = (std::process::id(), lines.shortest.as_nanos() as u64);
+    (plan.has_lines, plan.wants_only_failures) =
+        (lines.has_lines.into(), lines.only_failures.into());
+    plan.stacks = if options.takes_stacks { stacks::KEYED } else { stacks::NONE };
+    if lines.has_summary {
+        let [comm, tid] = [(source::COMM, 16), (source::TID, 8)].map(|(source, size)| Operand {
+            source,
+            size,
+            ..Operand::default()
+        });
+        plan.probes[SYSTEM_CALLS].key[..3].copy_from_slice(&[
+            comm,
+            tid,
+            argument(CALL_NUMBER, source::UNSIGNED),
+        ]);
+        plan.part_starts[..3].copy_from_slice(&[0, 2, 3]);
+        (plan.key_words, plan.cells, plan.keys) = (4, 1 << 17, 1 << 15);
+    }
+    Ok((trace, calls))
+}
+
+/// `specs` has a list for every second probe of the plan.
+fn add_event(
+    builder: &mut TraceBuilder,
+    specs: &mut [Vec<ProbeSpec>],
+    machine: &Machine,
+    name: &str,
+    options: &TraceOptions,
+) -> Result<()> {
+    if let Some(typed) = name.strip_prefix(function::PREFIX) {
+        specs[PROBES / 2].extend(function::add(builder, typed, options, role::LINE)?);
+    } else if name.starts_with(usdt::PREFIX) {
+        specs[PROBES / 2].push(point::add(builder, machine, name, options, (PROBES, role::LINE))?);
+    } else {
+        for tracepoint in Tracepoint::find(machine, name, &[])? {
+            let probe = if tracepoint.is_probe { PROBES } else { POINTS };
+            specs[probe / 2].push(tracepoint.add(builder, (probe, role::LINE)));
+        }
+    }
+    Ok(())
+}
+
+/// The calls that `names` stand for, and whether those that have no name are among them. As in perf, a
+/// `!` before the first name turns the whole list around.
+fn choose(names: &[&String]) -> Result<(Vec<Sysno>, bool)> {
+    let is_open = names.first().is_none_or(|first| first.starts_with('!'));
+    let mut chosen: Vec<Sysno> = system_calls::all().filter(|_| is_open).collect();
+    for typed in names {
+        // strace's way to say it.
+        let name = typed.trim_start_matches("trace=").trim_start_matches('!');
+        let pattern = globs::pattern(name)?;
+        let matching: Vec<Sysno> =
+            system_calls::all().filter(|it| pattern.matches(it.name())).collect();
+        if matching.is_empty() {
+            let advice = "a tracepoint is written with its subsystem, as in `sched:sched_switch`";
+            return Err(Error::usage(format!("there is no system call `{name}`"))
+                .hint(nearest_and(name, system_calls::all().map(|it| it.name().into()), advice)));
+        }
+        chosen.retain(|call| !matching.contains(call));
+        chosen.extend(matching.into_iter().filter(|_| !is_open && !typed.starts_with('!')));
+    }
+    Ok((chosen, is_open))
+}
+
+fn argument(index: usize, source: u32) -> Operand {
+    Operand { source, offset: 8 * index as u32, size: 8, origin: 0 }
+}
+
+/// The fields of `hist syscalls`, and the parameters that all the `calls` have alike.
+fn spec_of(calls: &[SystemCall]) -> ProbeSpec {
+    let field = |name: &str, operand, shape| Field { name: name.into(), operand, shape };
+    let all = Operand { size: 8 * CALL_NUMBER as u32, ..argument(0, source::UNSIGNED) };
+    let mut fields = vec![
+        field("syscall", argument(CALL_NUMBER, source::UNSIGNED), FieldKind::SystemCall),
+        field("args", all, FieldKind::Array { element: 8, is_signed: false }),
+        field("ret", argument(RESULT, source::SIGNED), FieldKind::Number),
+    ];
+    let shared = calls.iter().take(1).flat_map(|first| &first.parameters);
+    fields.extend(shared.filter(|own| calls.iter().all(|it| it.parameters.contains(own))).cloned());
+    ProbeSpec {
+        strings: source::USER_TEXT,
+        ..ProbeSpec::new("the system calls", role::LINE, fields)
+    }
+}
+
+/// All are zero without BTF. The loading of the programs tells of that.
+fn path_offsets() -> Result<PathOffsets> {
+    let data = btf::read().ok();
+    let Some(btf) = data.as_ref().and_then(|data| Btf::parse((**data).as_ref())) else {
+        return Ok(bytemuck::zeroed());
+    };
+    let bytes = |structure: &str, field: &str| {
+        btf.bit_offset(structure, field).map(|bits| bits / 8).ok_or_else(|| {
+            Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
+                .hint("a newer rperf may know this kernel")
+        })
+    };
+    Ok(PathOffsets {
+        task_files: bytes("task_struct", "files")?,
+        files_fdt: bytes("files_struct", "fdt")?,
+        fdtable_max_fds: bytes("fdtable", "max_fds")?,
+        fdtable_fd: bytes("fdtable", "fd")?,
+        file_path: bytes("file", "f_path")?,
+        dentry_parent: bytes("dentry", "d_parent")?,
+        dentry_name: bytes("dentry", "d_name")?,
+        vfsmount_root: bytes("vfsmount", "mnt_root")?,
+        mount_mnt: bytes("mount", "mnt")?,
+        mount_parent: bytes("mount", "mnt_parent")?,
+        mount_mountpoint: bytes("mount", "mnt_mountpoint")?,
+        inode_mode: bytes("inode", "i_mode")?,
+        mm_env_end: bytes("mm_struct", "env_end")?,
+        padding: 0,
+    })
+}

@@ -1,0 +1,65 @@
+//! The traces of one tracepoint, probe or function, or of one glob.
+
+use rperf_common::trace::plan::{role, stacks};
+
+use super::builder::{TraceBuilder, TraceOptions};
+use super::probe_spec::ProbeSpec;
+use super::{Trace, function, tracepoint, usdt};
+use crate::base::error::{Error, Result};
+use crate::measure::event::Machine;
+use crate::model::hist::series::Measure;
+
+/// A histogram of the field that `--value` names. Else it is of a function's time, or of the time
+/// between hits.
+pub fn histogram(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
+    let (measure, role) = match (options.value, what.starts_with(function::PREFIX)) {
+        (Some(_), _) => (Measure::Field, role::VALUE),
+        (None, true) => (Measure::Duration, role::START),
+        (None, false) => (Measure::Gap, role::GAP),
+    };
+    of_one(machine, what, options, measure, role)?.finish(options, None)
+}
+
+/// A tracepoint, a probe or a function, whose hits are counted by their stacks.
+pub fn for_stacks(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
+    let mut builder = of_one(machine, what, options, Measure::Field, role::STACK)?;
+    builder.plan.stacks = stacks::COUNTED;
+    builder.finish(options, None)
+}
+
+fn of_one(
+    machine: &Machine,
+    what: &str,
+    options: &TraceOptions,
+    measure: Measure,
+    role: u32,
+) -> Result<TraceBuilder> {
+    let mut builder = TraceBuilder::new("", measure);
+    let probes = if let Some(typed) = what.strip_prefix(function::PREFIX) {
+        let role = if options.mentions("retval") { role::START } else { role };
+        function::add(&mut builder, typed, options, role)?
+    } else {
+        vec![add(&mut builder, machine, what, options, (0, role))?]
+    };
+    let title = &probes[0].title;
+    builder.name = options.value.map_or(title.clone(), |value| format!("{title}.{}", value.trim()));
+    builder.series.push((builder.name.clone(), probes));
+    Ok(builder)
+}
+
+/// Adds the hooks of a tracepoint or a USDT probe, for the plan's probe of that index and role.
+pub fn add(
+    builder: &mut TraceBuilder,
+    machine: &Machine,
+    typed: &str,
+    options: &TraceOptions,
+    place: (usize, u32),
+) -> Result<ProbeSpec> {
+    if typed.trim().starts_with(function::PREFIX) {
+        return Err(Error::usage(format!("`{typed}` has a start and an end of its own"))
+            .hint("name it alone; a pair is of two tracepoints or USDT probes"));
+    } else if let Some(typed) = typed.trim().strip_prefix(usdt::PREFIX) {
+        return usdt::add(builder, typed, options, place);
+    }
+    tracepoint::add(builder, machine, (typed, options.other_names), place)
+}
