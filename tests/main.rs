@@ -14,3 +14,4 @@ mod stacks;
 mod stat;
 mod stress;
 mod viewing;
+mod waits;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::harness::{Container, Lab};
 
-const COMMANDS: [&str; 13] = [
+const COMMANDS: [&str; 15] = [
     "profile",
     "top",
     "record",
@@ -14,6 +14,8 @@ const COMMANDS: [&str; 13] = [
     "diff",
     "script",
     "hist",
+    "lock",
+    "trace",
     "stat",
     "list",
     "doctor",
@@ -21,7 +23,7 @@ const COMMANDS: [&str; 13] = [
     "manual",
 ];
 
-fn blocks(page: &str, language: &str) -> String {
+pub fn blocks(page: &str, language: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(page);
     let text = fs::read_to_string(path).unwrap();
     text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
@@ -75,7 +77,8 @@ fn every_other_example_runs() {
         let line =
             stand_ins.iter().fold(line.to_owned(), |line, (old, new)| line.replace(old, new));
         let command = line.split(' ').nth(1).unwrap();
-        let is_endless = ["profile", "top", "record", "hist", "stat"].contains(&command)
+        let is_endless = ["profile", "top", "record", "hist", "stat", "lock", "trace"]
+            .contains(&command)
             && !["make", "./"].iter().any(|word| line.split('#').next().unwrap().contains(word));
         // Those end early and well, as at Ctrl-C.
         let limit = if is_endless { "timeout --preserve-status -s INT 0.7" } else { "" };
@@ -114,7 +117,7 @@ fn what_perf_has_and_rperf_lacks_gets_the_nearest_thing() {
 #[cfg_attr(feature = "guest", ignore = "needs perf")]
 fn no_flag_of_perfs_is_merely_unknown() {
     let lab = Lab::new();
-    for command in ["top", "record", "report", "annotate", "diff", "script", "stat"] {
+    for command in ["top", "record", "report", "annotate", "diff", "script", "stat", "trace"] {
         let flags = format!(
             "perf {command} -h 2>&1 | grep -oE '^ +(-[a-zA-Z], )?--[a-z0-9_-]+' | tr ,' ' '\n\n' | grep ."
         );

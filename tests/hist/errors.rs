@@ -10,7 +10,7 @@ fn a_mistake_names_its_cause_and_the_next_step() {
     for (args, cause, step) in [
         ("hist sched_swich", "no tracepoint `sched_swich`", "`sched_switch`"),
         ("hist runqq", "no tracepoint", "`runq`"),
-        ("hist 'sys_enter_*'", "tracepoints", "give one"),
+        ("hist '*:*'", "more than 512", "narrower"),
         ("hist sys_enter_read --value cuont", "`cuont` is not a field", "did you mean `count`"),
         ("hist sched_switch --value prev_comm", "it is a string", "--by prev_comm"),
         ("hist runq --value pid", "is of durations", "one tracepoint"),

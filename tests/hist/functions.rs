@@ -92,6 +92,11 @@ fn a_function_of_the_kernel_is_timed_and_has_stacks() {
     assert!((400..410).contains(&run.only().count) && run.lost["unpaired"] == 0, "{run:?}");
     let folded = lab.folded("-e func:ksys_read ./reads 100");
     assert_eq!(folded.filter(|frames| frames.contains(&"large")).weight(), 100);
+    let run =
+        lab.build("probed").hist("'func:ksys_[rw][er][ai][dt]*' --value retval --by arg2 ./probed");
+    assert!(run.with(14).key["probe"] == "ksys_write" && run.with(14).sum == 14, "{run:?}");
+    let run = lab.hist("func:do_sys_openat2 --by arg1,retval ./probed");
+    assert_eq!(run.with("untouched").key["retval"], 3);
 }
 
 #[test]

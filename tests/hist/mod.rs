@@ -1,5 +1,6 @@
 //! `rperf hist`, and the stacks of tracepoints and of waits.
 
+mod arguments;
 mod errors;
 mod fields;
 mod functions;

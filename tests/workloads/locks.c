@@ -86,8 +86,6 @@ KEPT void *idle(void *unused) {
 KEPT void *cross(void *first) {
     pthread_mutex_lock(first);
     pthread_barrier_wait(&both);
-    if (first == &table_lock)
-        announce(1);
     pthread_mutex_lock(first == &table_lock ? &other_lock : &table_lock);
     return first;
 }
@@ -106,6 +104,8 @@ int main(int count, char **words) {
         pthread_barrier_init(&both, NULL, 2);
         pthread_create(&thread, NULL, cross, &table_lock);
         pthread_create(&thread, NULL, cross, &other_lock);
+        await_sleepers();
+        announce(1);
         pthread_join(thread, NULL);
     } else {
         on_heap = calloc(1, sizeof *on_heap);

@@ -6,7 +6,8 @@
 #define _SDT_HAS_SEMAPHORES 1
 #include <sys/sdt.h>
 
-#define SEMAPHORE(name) volatile unsigned short demo_##name##_semaphore __attribute__((section(".probes")))
+#define SEMAPHORE(name)                                                                            \
+    volatile unsigned short demo_##name##_semaphore __attribute__((section(".probes")))
 SEMAPHORE(tick);
 SEMAPHORE(query__start);
 SEMAPHORE(query__done);

@@ -1,5 +1,5 @@
 // waits MODE: waits in known places.
-//   kinds  a thread waits in each way for ever, while the first ticks; it announces that
+//   kinds  a thread waits in each way for ever, while the first ticks; it announces its pid
 //   tail   one request in ten is slow; it announces the nanoseconds of those
 #define _GNU_SOURCE
 #include "work.h"
@@ -14,10 +14,10 @@ pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 int asks[2], answers[2], sockets[2];
 char byte;
 
-#define WAITER(name, statement)     \
-    KEPT void *name(void *unused) { \
-        keep((void *)(long)(statement)); \
-        return unused;              \
+#define WAITER(name, statement)                                                                    \
+    KEPT void *name(void *unused) {                                                                \
+        keep((void *)(long)(statement));                                                           \
+        return unused;                                                                             \
     }
 
 WAITER(on_lock, pthread_mutex_lock(&held))
@@ -29,9 +29,7 @@ WAITER(on_poll, poll(NULL, 0, -1))
 WAITER(on_child, wait(NULL))
 WAITER(tick, usleep(5000))
 
-KEPT void reply(void) {
-    keep((void *)write(answers[1], &byte, 1));
-}
+KEPT void reply(void) { keep((void *)write(answers[1], &byte, 1)); }
 
 KEPT void *backend(void *unused) {
     pthread_setname_np(pthread_self(), "backend");
@@ -44,9 +42,7 @@ KEPT void *backend(void *unused) {
 
 WAITER(ask_backend, write(asks[1], &byte, 1) + read(answers[0], &byte, 1))
 
-KEPT void render(void) {
-    burn(0.03);
-}
+KEPT void render(void) { burn(0.03); }
 
 KEPT void between(void) {
     burn(0.002);
@@ -90,10 +86,12 @@ int main(int count, char **words) {
         return (int)read(answers[0], &byte, 1);
     }
     pthread_mutex_lock(&held);
-    void *(*all[])(void *) = {on_lock, on_condition, on_sleep, on_network, on_pipe, on_poll, on_child};
+    void *(*all[])(void *) = {on_lock, on_condition, on_sleep, on_network,
+                              on_pipe, on_poll,      on_child};
     for (size_t index = 0; index < sizeof all / sizeof *all; index++)
         pthread_create(&thread, NULL, all[index], NULL);
-    announce(1);
+    await_sleepers();
+    announce(getpid());
     for (;;)
         tick(NULL);
 }

@@ -50,6 +50,17 @@ static inline void announce(long number) {
     fflush(stdout);
 }
 
+// Waits until the process's other threads have used no CPU time for a while.
+static inline void await_sleepers(void) {
+    for (double before = -2, others = -1; others - before > 2e-5;) {
+        struct timespec all;
+        usleep(50000);
+        clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &all);
+        before = others;
+        others = (double)all.tv_sec + (double)all.tv_nsec * 1e-9 - cpu_seconds();
+    }
+}
+
 // Waits for the test's next line.
 static inline void await_line(void) {
     char byte = 0;

@@ -22,6 +22,9 @@ pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
 pub const MAKE: Package = Package { name: "make", check: "make --version" };
 pub const RUNQLAT: Package =
     Package { name: "libbpf-tools", check: "PATH=$PATH:/usr/sbin runqlat --help" };
+pub const SDT: Package =
+    Package { name: "systemtap-sdt-dev", check: "echo '#include <sys/sdt.h>' | gcc -E -" };
+pub const STRACE: Package = Package { name: "strace", check: "strace -V" };
 pub const PERF: Package = Package { name: "linux-perf", check: "perf --version" };
 
 pub const CHROMIUM: Package = Package { name: "chromium", check: "chromium --version" };

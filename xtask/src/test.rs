@@ -18,6 +18,8 @@ const PACKAGES: &[Package] = &[
     install::MAKE,
     install::PERF,
     install::RUNQLAT,
+    install::SDT,
+    install::STRACE,
     Package { name: "binutils", check: "strip --version && ld.gold --version" },
     Package { name: "bolt-16", check: "test -x /usr/lib/llvm-16/bin/llvm-bolt" },
     Package { name: "libbolt-16-dev", check: "test -e /usr/lib/llvm-16/lib/libbolt_rt_hugify.a" },
@@ -32,10 +34,10 @@ const PACKAGES: &[Package] = &[
     Package { name: "php-xml", check: "/usr/bin/php --ri xml" },
     Package { name: "puma", check: "puma --version" },
     Package { name: "ruby-rack", check: "/usr/bin/ruby -rrack -e 0" },
+    Package { name: "postgresql-client-15", check: "psql --version" },
     Package { name: "procps", check: "pgrep --version" },
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
     Package { name: "time", check: "test -x /usr/bin/time" },
-    Package { name: "strace", check: "strace -V" },
     Package { name: "debuginfod", check: "debuginfod --version" },
     Package { name: "dwz", check: "dwz --version" },
     Package { name: "fish", check: "fish --version" },
@@ -76,6 +78,14 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "languages::frames::a_blocked_thread",
         "frames::self_is_the_functions",
         "views::the_walkers_are_verified",
+        "arguments::a_functions_arguments",
+        "arguments::usdt_probes",
+        "locks::locks_are_ranked",
+        "locks::the_kernels_locks",
+        "sites::the_true_waker",
+        "sites::only_the_slow",
+        "trace::filters_choose",
+        "trace::tracepoints_and_probes",
     ];
     let own: &[&str] = match guest {
         Guest::X86 => &[
@@ -105,8 +115,10 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 6] = [
+const ALONE: [&str; 8] = [
     "idle",
+    "locks::locks_are_ranked",
+    "sites::only_the_slow",
     "profile::accuracy::",
     "stat::timing::",
     "scheduler::two_",
@@ -146,7 +158,7 @@ pub fn prepare(
         tests.envs(variables.iter().map(|(name, value)| (name, value)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,INTERPRETERS,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,POSTGRES,INTERPRETERS,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -207,6 +219,10 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
         ("RBSPY", install::peer("rbspy")?),
         ("PROMTOOL", Some(install::server("prometheus", "usr/bin/promtool", "--version")?)),
         ("NGINX", Some(install::server("nginx", "usr/sbin/nginx", "-v")?)),
+        (
+            "POSTGRES",
+            Some(install::server("postgresql-15", "usr/lib/postgresql/15/bin/postgres", "-V")?),
+        ),
         ("PHP_FPM", Some(install::server("php8.2-fpm", "usr/sbin/php-fpm8.2", "-v")?)),
     ];
     Ok(tools.into_iter().filter_map(|(name, path)| Some((name, path?))).collect())

@@ -10,6 +10,8 @@ use rperf_common::unwind::Memory;
 use super::{Handler, SITES};
 use crate::helper::memory::{UserMemory, read};
 use crate::helper::repeat::{CONTINUE, repeat};
+use crate::kernel::task::KernelTask;
+use crate::target;
 
 /// A string that a key holds ends within this many bytes.
 const KEY_STRING: u64 = 127;
@@ -69,9 +71,11 @@ extern "C" fn rperf_touch(context: *mut c_void) -> i32 {
     }
     // SAFETY: the helper gets the program's own context.
     if let Some(site) = SITES.get(unsafe { bpf_get_attach_cookie(context) } as u32)
-        && crate::target::includes_current()
+        && target::may_include(KernelTask::current())
     {
-        repeat(MOST_ARGUMENTS as u32, (site, context as u64), touch);
+        // Through a helper, since the verifier allows no sums with what it knows to be the context.
+        let address = read((&raw const context) as u64, 0);
+        repeat(MOST_ARGUMENTS as u32, (site, address), touch);
     }
     0
 }

@@ -182,6 +182,12 @@ const OF_TRACE: Alternatives = &[
     ("--filter-pids", "give `--filter 'pid != 1234'`"),
     ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
     ("--no-inherit", "`-t TIDS` follows only those threads"),
+    (
+        "-D --delay --switch-on --switch-off --show-on-off-events",
+        "`--filter` and `--duration` choose the lines",
+    ),
+    ("--min-stack", "`--call-graph auto` gives each line its stack"),
+    ("--map-dump --print-sample --tool_stats", "`-v` logs what rperf is doing"),
     ("--sched", "`rperf hist oncpu --by comm` gives each thread's time on a CPU"),
     (
         "--errno-summary",

@@ -19,9 +19,15 @@ pub fn first_field(name: &str) -> String {
 
 /// A stack on one line, from the function called `site` outwards.
 pub fn callers(frames: &[NamedFrame], site: &str) -> String {
-    const MOST: usize = 8;
+    const WIDTH: usize = 88;
     let own = frames.iter().map(|frame| frame.name.as_str()).skip_while(|name| *name != site);
-    let mut names: Vec<&str> = own.take(MOST + 1).collect();
-    names.iter_mut().skip(MOST).for_each(|name| *name = "…");
-    printable(&names.join(" < ")).into_owned()
+    let mut line = site.to_owned();
+    for name in own.skip(1) {
+        if line.len() + name.len() > WIDTH {
+            line.push_str(" < …");
+            break;
+        }
+        line.extend([" < ", name]);
+    }
+    printable(&line).into_owned()
 }

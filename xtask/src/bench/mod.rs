@@ -18,6 +18,7 @@ mod stacks;
 mod stat;
 mod table;
 mod top;
+mod tracing;
 mod waits;
 
 use std::env;
@@ -80,6 +81,8 @@ enum Part {
     Function,
     /// The memory of `--wall` on many threads
     Waits,
+    /// What `trace`, a USDT histogram and `lock` add
+    Tracing,
     /// `stat` and `list`
     Stat,
 }
@@ -92,6 +95,8 @@ pub fn run(args: &Args) -> Result<()> {
         install::MAKE,
         install::PERF,
         install::RUNQLAT,
+        install::SDT,
+        install::STRACE,
         hist::BPFTRACE,
     ];
     install::packages(&[&tools, install::PROFILED].concat())?;
@@ -130,6 +135,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Hist => hist::run,
             Part::Function => function::run,
             Part::Waits => waits::run,
+            Part::Tracing => tracing::run,
             Part::Bystander => bystander::run,
             Part::Stat => stat::run,
         };

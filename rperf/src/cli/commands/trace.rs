@@ -50,6 +50,10 @@ pub struct Args {
     #[arg(short, long, alias = "expr", value_name = "EVENTS")]
     event: Vec<String>,
 
+    /// Show these fields of the probes as the strings that they point to, such as arg0
+    #[arg(long = "str", value_name = "FIELDS", value_delimiter = ',', requires = "event")]
+    strings: Vec<String>,
+
     /// Trace all system calls besides the events of -e
     #[arg(long)]
     syscalls: bool,
@@ -224,6 +228,7 @@ impl Args {
         };
         let lines = LineOptions {
             events: &split_events(&self.event),
+            strings: &self.strings,
             with_all_calls: self.syscalls,
             shortest: self.duration,
             only_failures: self.failure,

@@ -11,8 +11,8 @@ use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Group rows by any of comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline,
-    /// state, wait and waker [default: comm,dso,symbol]
+    /// Group by comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline, state, wait,
+    /// waker [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEYS", value_parser = keys)]
     sort: Option<SortKeys>,
 
@@ -54,7 +54,7 @@ pub struct NameArgs {
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct NativeArg {
-    /// Also show an interpreter's own C frames, which are otherwise folded into the functions that they run
+    /// Also show an interpreter's own C frames
     #[arg(long)]
     pub native: bool,
 }

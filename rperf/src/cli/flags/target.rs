@@ -44,7 +44,7 @@ pub struct TargetArgs {
     #[arg(short, long, value_name = "TIDS")]
     tid: Vec<String>,
 
-    /// These cgroups and their descendants, by path or by a prefix of a container ID
+    /// These cgroups and those below, by path or by a prefix of a container ID
     #[arg(short = 'G', long, value_name = "NAMES", value_delimiter = ',', conflicts_with_all = ["pid", "tid"])]
     cgroup: Vec<String>,
 }

@@ -25,5 +25,5 @@ pub mod unwind;
 pub use self::capture::Capture;
 pub use self::fallback::open_engine;
 pub use self::options::{Overflow, Sampling};
-pub use self::tracing::Tracing;
+pub use self::tracing::{Tracing, attach_bare};
 pub use self::trial::{check_btf, reads_stacks, try_out};

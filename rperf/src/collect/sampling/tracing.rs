@@ -12,6 +12,7 @@ use super::bpf::{Bpf, members};
 use super::{Capture, Sampling};
 use crate::base::error::{Context, Result};
 use crate::base::units::{Pid, Timestamp};
+use crate::collect::trace::Trace;
 use crate::measure::target::Target;
 use crate::os::descriptors;
 use crate::symbol::{Detail, Search, Symbolizer};
@@ -24,14 +25,25 @@ pub enum Tracing {
     WithStacks(Box<Capture<Bpf>>, Box<Symbolizer>),
 }
 
+/// Attaches a trace that takes no stacks, and so needs no capture.
+pub fn attach_bare(
+    target: &mut Target,
+    launched: Option<Pid>,
+    sampling: &Sampling,
+    trace: &Trace,
+) -> Result<(Program, Tracer)> {
+    descriptors::raise_limit().cannot("raise the limit on open files")?;
+    let mut program = Program::load(target, launched, sampling, false)?;
+    members::enrol(&mut target.scope, launched, &mut program)?;
+    let tracer = Tracer::attach(trace, target, &mut program)?;
+    Ok((program, tracer))
+}
+
 impl Tracing {
     /// Attaches the trace of `sampling`, which counts nothing yet.
     pub fn attach(mut target: Target, launched: Option<Pid>, sampling: Sampling) -> Result<Self> {
         if let Some(trace) = sampling.trace.as_ref().filter(|_| !sampling.takes_stacks()) {
-            descriptors::raise_limit().cannot("raise the limit on open files")?;
-            let mut program = Program::load(&target, launched, &sampling, false)?;
-            members::enrol(&mut target.scope, launched, &mut program)?;
-            let tracer = Tracer::attach(trace, &target, &mut program)?;
+            let (program, tracer) = attach_bare(&mut target, launched, &sampling, trace)?;
             return Ok(Self::Bare { target, tracer: tracer.into(), program: program.into() });
         }
         let (symbolizer, prefetch) = Symbolizer::start(Some(Detail::Symbols), Search::default())?;

@@ -1,8 +1,9 @@
-//! Counts events with plain `perf_event_open`.
+//! Counts events with plain `perf_event_open`, and probes with eBPF.
 
 mod counters;
 pub mod metrics;
 mod plan;
+mod probes;
 mod refusal;
 pub mod slots;
 mod times;
@@ -63,7 +64,7 @@ pub async fn run(
 ) -> Result<Run> {
     let launched =
         command.as_ref().map(Command::pid).filter(|_| matches!(target.scope, Scope::Command));
-    let counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
+    let mut counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
     let mut clock = Clock::new(plan, command.is_some());
     let mut ending = None;
     if !timing.delay.is_zero() {

@@ -1,6 +1,7 @@
 //! What to count.
 
 use std::ffi::CString;
+use std::path::PathBuf;
 
 use crate::measure::event::EventSpec;
 use crate::model::stat::counts::CountedEvent;
@@ -31,6 +32,8 @@ pub struct CountPlan {
     pub inherit: bool,
     /// Whether to scale counts for multiplexing.
     pub scale: bool,
+    /// The command's program, in which a probe's file is looked for first.
+    pub program: Option<PathBuf>,
 }
 
 impl CountPlan {

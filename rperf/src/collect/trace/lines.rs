@@ -27,6 +27,8 @@ const POINTS: usize = 2;
 pub struct LineOptions<'a> {
     /// Names and globs. A system call's may start with `!`.
     pub events: &'a [String],
+    /// The fields of tracepoints and probes that are the addresses of strings.
+    pub strings: &'a [String],
     /// Whether all system calls are traced though `events` names only other things.
     pub with_all_calls: bool,
     pub shortest: Duration,
@@ -53,6 +55,7 @@ pub fn of_lines(
         return Err(Error::usage("`-e` takes one name or glob of the kernel's functions")
             .hint("a glob may have several, as in `func:vfs_[rw]*`"));
     }
+    lines.strings.iter().try_for_each(|name| read_as_string(&mut builder, name.trim()))?;
     let mut calls = Vec::new();
     if events.is_empty() || !names.is_empty() || lines.with_all_calls {
         let (chosen, is_open) = choose(&names)?;
@@ -116,6 +119,27 @@ fn add_event(
         }
     }
     Ok(())
+}
+
+fn read_as_string(builder: &mut TraceBuilder, name: &str) -> Result<()> {
+    let mut in_programs = Vec::new();
+    for hook in &builder.hooks {
+        if let Hook::Uprobes { uprobes, .. } = hook {
+            in_programs.extend(uprobes.iter().map(|uprobe| uprobe.site));
+        }
+    }
+    let mut is_found = false;
+    for (index, site) in (0..).zip(&mut builder.sites.all) {
+        let source =
+            if in_programs.contains(&index) { source::USER_TEXT } else { source::KERNEL_TEXT };
+        for field in site.fields.iter_mut().filter(|field| field.name == name) {
+            is_found |= field.as_string(source).map(|string| *field = string).is_some();
+        }
+    }
+    is_found.then_some(()).ok_or_else(|| {
+        Error::usage(format!("no probe or tracepoint of `-e` has an address in `{name}`"))
+            .hint("write it like `--str arg0`; `rperf list --details NAME` shows the fields")
+    })
 }
 
 /// The calls that `names` stand for, and whether those that have no name are among them. As in perf, a

@@ -27,7 +27,7 @@ use rperf_common::trace::plan::TracePlan;
 pub use self::builder::{Programs, TraceOptions};
 pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::lines::{LineOptions, of_lines};
-pub use self::point::for_stacks;
+pub use self::point::{for_counts, for_stacks};
 pub use self::sites::Sites;
 pub use self::subject::{WaitOptions, for_histograms, is_probe, list, of_locks, of_pair, of_waits};
 use crate::binary::code::CodeFile;

@@ -1,6 +1,6 @@
 //! The traces of one tracepoint, probe or function, or of one glob.
 
-use rperf_common::trace::plan::{role, stacks};
+use rperf_common::trace::plan::{Operand, role, source, stacks};
 
 use super::builder::{TraceBuilder, TraceOptions};
 use super::probe_spec::ProbeSpec;
@@ -25,6 +25,21 @@ pub fn for_stacks(machine: &Machine, what: &str, options: &TraceOptions) -> Resu
     let mut builder = of_one(machine, what, options, Measure::Field, role::STACK)?;
     builder.plan.stacks = stacks::COUNTED;
     builder.finish(options, None)
+}
+
+/// The hits of a probe or a function, in cells whose key is the CPU or the thread.
+pub fn for_counts(
+    machine: &Machine,
+    what: &str,
+    options: &TraceOptions,
+    by_thread: bool,
+) -> Result<Trace> {
+    let mut trace =
+        of_one(machine, what, options, Measure::Field, role::VALUE)?.finish(options, None)?;
+    let (plan, source) = (&mut trace.plan, if by_thread { source::TID } else { source::CPU });
+    plan.probes[0].key[0] = Operand { source, size: 8, ..Operand::default() };
+    (plan.key_words, plan.cells, plan.keys) = (1, 1 << 15, 1 << 15);
+    Ok(trace)
 }
 
 fn of_one(

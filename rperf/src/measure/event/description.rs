@@ -10,7 +10,7 @@ use crate::os::perf_event::{self, Attributes, abi};
 pub struct EventSpec {
     /// As it was typed, or as its `name` term gives it.
     pub name: String,
-    /// Several where a machine has several PMUs of a kind, and none for a [`Tool`].
+    /// Several where a machine has several PMUs of a kind, and none for a [`Tool`] or a probe.
     pub encodings: Vec<Encoding>,
     pub tool: Option<Tool>,
     pub modifiers: Modifiers,
@@ -24,7 +24,7 @@ pub struct EventSpec {
 }
 
 impl EventSpec {
-    pub(super) fn new(name: &str, encodings: Vec<Encoding>) -> Self {
+    pub fn new(name: &str, encodings: Vec<Encoding>) -> Self {
         let mut event = Self {
             name: name.to_owned(),
             encodings,

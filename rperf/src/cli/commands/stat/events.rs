@@ -6,7 +6,9 @@ use std::ffi::CString;
 use clap::{ArgMatches, Command, FromArgMatches};
 
 use crate::base::error::{Error, Result};
+use crate::cli::flags::sampling::split_probes;
 use crate::collect::stat::Counter;
+use crate::collect::trace::is_probe;
 use crate::measure::event::{EventSpec, Group, Machine};
 use crate::os::perf_event::abi;
 
@@ -113,7 +115,10 @@ impl EventArgs {
             }
         };
         for (list, &place) in self.flags.event.iter().zip(&self.places[0]) {
-            add(machine.parse(list)?, place);
+            for piece in split_probes(list) {
+                let probe = || vec![vec![EventSpec::new(&piece, Vec::new())]];
+                add(if is_probe(&piece) { probe() } else { machine.parse(&piece)? }, place);
+            }
         }
         if self.flags.event.is_empty() && !self.flags.null {
             let clock = if is_cpu_wide { "cpu-clock" } else { "task-clock" };
@@ -148,7 +153,9 @@ impl EventArgs {
             let list = self.places[0].iter().rfind(|&&place| place < at);
             let of_list = counters.iter_mut().filter(|(_, place)| Some(place) == list);
             let mut tracepoints: Vec<&mut Counter> = of_list.map(|(counter, _)| counter).collect();
-            tracepoints.retain(|counter| counter.event.is_of(abi::PERF_TYPE_TRACEPOINT));
+            tracepoints.retain(|counter| {
+                counter.event.is_of(abi::PERF_TYPE_TRACEPOINT) || is_probe(&counter.event.name)
+            });
             if tracepoints.is_empty() {
                 return Err(Error::usage(format!("`--filter '{filter}'` follows no tracepoint"))
                     .hint("put it after one: `-e syscalls:sys_enter_write --filter 'fd == 1'`"));

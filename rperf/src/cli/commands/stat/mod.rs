@@ -158,7 +158,8 @@ fn plan(args: &Args, target: &Target) -> Result<CountPlan> {
              supported",
         );
     }
-    Ok(CountPlan { counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
+    let program = args.operands.command.first().map(Into::into);
+    Ok(CountPlan { program, counters, split, inherit: !args.no_inherit, scale: !args.no_scale })
 }
 
 impl SplitArgs {

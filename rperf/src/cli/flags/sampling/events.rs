@@ -9,7 +9,7 @@ use crate::measure::event::{EventSpec, Machine};
 use crate::os::perf_event::abi;
 
 /// Cuts a list before and after each probe, whose symbol may have commas within brackets.
-pub fn around_probes(list: &str) -> Vec<String> {
+pub fn split_probes(list: &str) -> Vec<String> {
     let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, letter) in list.char_indices() {
         depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
@@ -25,7 +25,7 @@ pub fn around_probes(list: &str) -> Vec<String> {
 
 /// The names in some lists, of which only a probe's may hold a comma.
 pub fn split_events(lists: &[String]) -> Vec<String> {
-    let pieces = lists.iter().flat_map(|list| around_probes(list));
+    let pieces = lists.iter().flat_map(|list| split_probes(list));
     let names = pieces.flat_map(|piece| {
         if trace::is_probe(&piece) {
             vec![piece]

@@ -9,8 +9,8 @@ use rperf_common::config::mode;
 use rperf_common::record::MAX_FRAMES;
 use rperf_common::trace::plan::blocked;
 
-pub use self::events::split_events;
-use self::events::{around_probes, events};
+use self::events::events;
+pub use self::events::{split_events, split_probes};
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
@@ -34,11 +34,11 @@ pub struct SamplingArgs {
     #[arg(short, long)]
     event: Vec<String>,
 
-    /// Sum this field of a tracepoint, such as bytes, instead of counting its hits
+    /// Sum this field, such as bytes or arg0, instead of counting hits
     #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
     value: Option<String>,
 
-    /// Count only the hits, or the calls of --during, that match, such as 'count > 0'
+    /// Count only the hits or calls that match, such as 'count > 0'
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
@@ -50,12 +50,12 @@ pub struct SamplingArgs {
     #[arg(long, group = "waits", conflicts_with_all = ["event", "idle"])]
     wall: bool,
 
-    /// Keep only what threads do within the calls of WHAT: a func:, syscalls, or two tracepoints or
-    /// USDT probes as A,B. Without --off-cpu it implies --wall
+    /// Only what threads do within calls of WHAT: a func:, syscalls, or two tracepoints or probes as
+    /// A,B. It implies --wall
     #[arg(long, value_name = "WHAT", group = "waits", conflicts_with_all = ["event", "idle"])]
     during: Option<String>,
 
-    /// With --during, only the calls that take longer than DURATION, such as 10ms
+    /// With --during, only the calls that take longer, such as 10ms
     #[arg(long, value_name = "DURATION", requires = "during", value_parser = shortest_block)]
     over: Option<Duration>,
 
@@ -99,7 +99,7 @@ pub struct SamplingArgs {
     #[arg(long)]
     args: bool,
 
-    /// Use no eBPF: copy each stack to user space, as an unprivileged run does
+    /// Use no eBPF, as an unprivileged run does
     #[arg(long)]
     no_bpf: bool,
 
@@ -107,8 +107,8 @@ pub struct SamplingArgs {
     #[arg(short = 'g', hide = true)]
     call_stacks: bool,
 
-    /// How to unwind: `dwarf` by unwind tables, `fp` by frame pointers, `auto` by tables where
-    /// there are any and else by frame pointers, or `none`
+    /// Unwind by tables (`dwarf`), by frame pointers (`fp`), by whichever there is (`auto`), or
+    /// `none`
     #[arg(long, value_name = "MODE", default_value = "auto", value_parser = call_graph)]
     #[arg(overrides_with = "call_graph")]
     call_graph: (CallGraph, u32),
@@ -119,7 +119,7 @@ impl SamplingArgs {
     pub fn resolve(&self, programs: &dyn Fn() -> Programs) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
         let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
-        for piece in self.event.iter().flat_map(|list| around_probes(list)) {
+        for piece in self.event.iter().flat_map(|list| split_probes(list)) {
             if !trace::is_probe(&piece) {
                 lists.push(piece);
             } else if functions.iter().all(|(_, name)| *name != piece) {

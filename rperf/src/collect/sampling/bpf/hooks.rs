@@ -47,6 +47,20 @@ pub struct Hooks {
     programs: Vec<(&'static str, OwnedFd)>,
 }
 
+/// The kernel takes a second or more to remove this many probes.
+const MANY_EVENTS: usize = 32;
+
+impl Drop for Hooks {
+    fn drop(&mut self) {
+        if self.events.len() >= MANY_EVENTS {
+            diagnostics::progress(&format!("Removing {} probes", self.events.len()));
+            self.links.clear();
+            self.events.clear();
+            diagnostics::clear_progress();
+        }
+    }
+}
+
 impl Hooks {
     pub fn attach(
         &mut self,

@@ -5,6 +5,7 @@ mod opening;
 use std::time::Duration;
 
 use super::plan::Counter;
+use super::probes::ProbeCounter;
 use super::slots::Slot;
 use super::{CountPlan, metrics};
 use crate::base::error::{Context, Result};
@@ -37,6 +38,7 @@ struct CounterStatus {
 pub struct Counters {
     slots: Vec<Slot>,
     opened: Vec<OpenGroup>,
+    probes: Vec<ProbeCounter>,
     /// By slot, then by counter.
     cells: Vec<Vec<CounterStatus>>,
 }
@@ -51,12 +53,14 @@ pub struct Totals {
 }
 
 impl Counters {
-    pub fn enable(&self) -> Result<()> {
+    pub fn enable(&mut self) -> Result<()> {
+        self.probes.iter_mut().for_each(ProbeCounter::start);
         let mut waiting = self.opened.iter().filter(|group| !group.starts_at_exec);
         waiting.try_for_each(|group| group.members[0].1.enable()).cannot("start counting")
     }
 
-    pub fn disable(&self) -> Result<()> {
+    pub fn disable(&mut self) -> Result<()> {
+        self.probes.iter_mut().for_each(ProbeCounter::stop);
         self.opened
             .iter()
             .try_for_each(|group| group.members[0].1.disable())
@@ -69,7 +73,7 @@ impl Counters {
         Totals { elapsed: Duration::ZERO, cpu_time: Some(CpuTime::default()), readings }
     }
 
-    pub fn read(&self, elapsed: Duration, cpu_time: Option<CpuTime>) -> Result<Totals> {
+    pub fn read(&mut self, elapsed: Duration, cpu_time: Option<CpuTime>) -> Result<Totals> {
         let mut totals = Totals { elapsed, cpu_time, ..self.zero() };
         for group in &self.opened {
             let leader = &group.members[0].1;
@@ -85,6 +89,15 @@ impl Counters {
                 sum.count = sum.count.wrapping_add(reading.count);
                 sum.enabled += reading.enabled;
                 sum.running += reading.running;
+            }
+        }
+        let (is_one_row, time) = (self.slots.len() == 1, elapsed.as_nanos() as u64);
+        for probe in &mut self.probes {
+            let (index, hits) = (probe.index, probe.read());
+            for (slot, readings) in self.slots.iter().zip(&mut totals.readings) {
+                let own = slot.spots.iter().filter_map(|spot| hits.get(spot));
+                let count = if is_one_row { hits.values().sum() } else { own.sum() };
+                readings[index] = Reading { count, enabled: time, running: time };
             }
         }
         Ok(totals)

@@ -14,6 +14,7 @@ use super::{CounterStatus, Counters, OpenGroup};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
+use crate::collect::stat::probes::ProbeCounter;
 use crate::collect::stat::slots::{self, Spot};
 use crate::collect::stat::{CountPlan, refusal};
 use crate::measure::event::{self, Encoding};
@@ -28,6 +29,22 @@ const PATIENCE: Duration = Duration::from_secs(2);
 impl Counters {
     pub fn open(
         plan: &mut CountPlan,
+        target: &mut Target,
+        launched: Option<Pid>,
+        at_once: bool,
+    ) -> Result<Self> {
+        let probes = ProbeCounter::all(plan, target, launched)?;
+        let mut counters = Self { probes, ..Self::open_events(plan, target, launched, at_once)? };
+        for (slot, cells) in counters.slots.iter().zip(&mut counters.cells) {
+            for probe in &counters.probes {
+                cells[probe.index].spots = slot.spots.len();
+            }
+        }
+        Ok(counters)
+    }
+
+    fn open_events(
+        plan: &mut CountPlan,
         target: &Target,
         launched: Option<Pid>,
         at_once: bool,
@@ -37,7 +54,7 @@ impl Counters {
         loop {
             let slots = slots::slots(plan, target, launched);
             let cells = vec![vec![CounterStatus::default(); plan.counters.len()]; slots.len()];
-            let counters = Self { slots, opened: Vec::new(), cells };
+            let counters = Self { slots, opened: Vec::new(), probes: Vec::new(), cells };
             let mut opening =
                 Opening { plan, target, at_exec: launched.is_some() && at_once, counters };
             if !opening.open_all()? {
