@@ -58,6 +58,9 @@ pub mod source {
 /// See [`source::SYSTEM_CALL`].
 pub const IS_32_BIT: u64 = 1 << 32;
 
+/// A system call's results from here up are errors.
+pub const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
+
 /// A value that is read when an event fires.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]

@@ -6,7 +6,7 @@ use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::helpers::generated::{bpf_get_current_pid_tgid, bpf_get_current_task};
 use rperf_common::counts::activity;
 use rperf_common::hash::{mix, pair};
-use rperf_common::trace::plan::{Probe, pairing, role, source, stacks as wanted};
+use rperf_common::trace::plan::{FIRST_ERROR, Probe, pairing, role, source, stacks as wanted};
 use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
 
@@ -20,9 +20,6 @@ use crate::helper::memory::{UserMemory, read_into};
 use crate::kernel::task::{KernelTask, user_register};
 use crate::target;
 use rperf_common::config::fault;
-
-/// A system call's results from here up are errors.
-pub const FIRST_ERROR: u64 = 4095u64.wrapping_neg();
 
 /// Where a goroutine keeps the top of its stack.
 const GO_STACK_TOP: u64 = 8;

@@ -5,9 +5,9 @@ use rperf_common::counts::{Count, CountKey, CpuState, NO_STACK};
 use rperf_common::hash::pair;
 use rperf_common::record::kind;
 use rperf_common::trace::plan::stacks;
-use rperf_common::trace::state::TraceEvent;
+use rperf_common::trace::state::{TraceEvent, WakeupRecord};
 
-use super::{Handler, plan, spans, wakers};
+use super::{Handler, WAKERS, plan, spans};
 use crate::describe::{self, SCRATCH, Scratch, Site};
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
@@ -95,13 +95,25 @@ pub fn count(handler: &mut Handler, weight: u64, activity: u64) -> Option<()> {
         scratch.sample.count = Count { samples: 1, weight, first: *time, last: *time, key };
         state.samples += 1;
         if plan().has_wakers != 0 && activity == BLOCKED {
-            wakers::join(handler.work.task, &mut scratch.sample.count.key, ring)?;
+            join_waker(handler.work.task, &mut scratch.sample.count.key, ring)?;
         }
         if spans::are_wanted() {
             return spans::hold(handler.work.task, &mut scratch.sample, ring);
         }
         describe::count(handler.cpu, state, &mut scratch.sample, ring)
     })
+}
+
+/// Replaces the `key` of a block of `task` by one that also stands for its waker, if it has one.
+#[inline(never)]
+fn join_waker(task: u64, key: &mut CountKey, ring: &mut CpuRing) -> Result<(), Full> {
+    // SAFETY: the value is in the map, and nothing wakes a thread while it arrives on a CPU.
+    let wakeup = WAKERS.get_ptr_mut(task).map(|it| unsafe { &mut *it });
+    let Some(wakeup) = wakeup.filter(|it| it.waker.is_taken()) else { return Ok(()) };
+    (wakeup.kind, wakeup.waiter) = (kind::WAKEUP, *key);
+    wakeup.id = pair(key.hash(), wakeup.waker.hash()) | 1;
+    *key = CountKey::of_wakeup_id(wakeup.id).during(key.activity());
+    ring.define(wakeup.id, wakeup, size_of::<WakeupRecord>())
 }
 
 pub fn is_slow(handler: &Handler) -> bool {

@@ -4,15 +4,10 @@ use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::BPF_ANY;
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
-use rperf_common::counts::CountKey;
-use rperf_common::hash::pair;
-use rperf_common::record::kind;
-use rperf_common::trace::state::WakeupRecord;
 
 use super::{Handler, RAW_TWINS, WAITERS, WAKERS, spans, stacks};
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
-use crate::ring::{CpuRing, Full};
 use crate::runtime::handover::hand_over;
 
 /// Unlike `sched_wakeup`, it always runs in the waker.
@@ -44,16 +39,4 @@ fn on_waking(context: &RawTracePointContext, has_runtimes: bool) -> Option<()> {
     let work = &mut *handler.work;
     (work.wakeup.waker, work.wakeup.time) = (work.event.stack, work.event.stack_time);
     WAKERS.insert(work.task, &work.wakeup, BPF_ANY.into()).ok()
-}
-
-/// Replaces the `key` of a block of `task` by one that also stands for its waker, if it has one.
-#[inline(never)]
-pub fn join(task: u64, key: &mut CountKey, ring: &mut CpuRing) -> Result<(), Full> {
-    // SAFETY: the value is in the map, and nothing wakes a thread while it arrives on a CPU.
-    let wakeup = WAKERS.get_ptr_mut(task).map(|it| unsafe { &mut *it });
-    let Some(wakeup) = wakeup.filter(|it| it.waker.is_taken()) else { return Ok(()) };
-    (wakeup.kind, wakeup.waiter) = (kind::WAKEUP, *key);
-    wakeup.id = pair(key.hash(), wakeup.waker.hash()) | 1;
-    *key = CountKey::of_wakeup_id(wakeup.id).during(key.activity());
-    ring.define(wakeup.id, wakeup, size_of::<WakeupRecord>())
 }

@@ -35,10 +35,16 @@ pub fn list(losses: &[String]) -> String {
     if losses.is_empty() { "none lost".to_owned() } else { losses.join("; ") }
 }
 
+/// What a trace has lost.
+pub fn misses(lost: Misses) -> String {
+    let lost = lost.by_cause().into_iter().filter(|(_, number)| *number > 0);
+    let lost = lost.map(|(cause, it)| format!("{} lost ({})", count(it), explain(cause)));
+    list(&lost.collect::<Vec<String>>())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::hist::tally::Misses;
     use crate::model::profile::Losses;
     use crate::model::profile::truncation::TRUNCATION_NAMES;
 
@@ -49,11 +55,4 @@ mod tests {
             assert_ne!(explain(key), key);
         }
     }
-}
-
-/// What a trace has lost.
-pub fn misses(lost: Misses) -> String {
-    let lost = lost.by_cause().into_iter().filter(|(_, number)| *number > 0);
-    let lost = lost.map(|(cause, it)| format!("{} lost ({})", count(it), explain(cause)));
-    list(&lost.collect::<Vec<String>>())
 }

@@ -69,12 +69,13 @@ pub fn send_hit(handler: &mut Handler) -> Option<()> {
     head.end = head.start;
     let site = SITES.get(handler.work.site as u32)?;
     (space.wanted, space.in_kernel) = (site.strings.into(), site.kernel_strings.into());
-    send(handler, space)
+    send(handler, space);
+    Some(())
 }
 
 /// Adds the task, the arguments and their strings to the line, and sends it or counts it as lost.
 #[inline(never)]
-fn send(handler: &mut Handler, space: &mut LineSpace) -> Option<()> {
+fn send(handler: &mut Handler, space: &mut LineSpace) {
     let (task, head) = (KernelTask::current(), &mut space.line.head);
     (head.kind, head.pid, head.tid, head.strings) = (kind::LINE, task.pid(), task.tid(), 0);
     read_into(task.name(), &mut head.comm);
@@ -91,7 +92,6 @@ fn send(handler: &mut Handler, space: &mut LineSpace) -> Option<()> {
         handler.state.lost_since.compare_exchange(0, space.line.head.end);
         handler.state.lost_lines.fetch_add(1);
     }
-    Some(())
 }
 
 extern "C" fn add_string(index: u32, space: &mut &mut LineSpace) -> u64 {

@@ -10,7 +10,7 @@ use rperf_common::config::fault;
 use rperf_common::trace::line::{
     CALL_NUMBER, CallRule, LAST_CALL, OpenSystemCall, SYSTEM_CALL, traits,
 };
-use rperf_common::trace::plan::{IS_32_BIT, SYSTEM_CALLS, stacks as wanted};
+use rperf_common::trace::plan::{FIRST_ERROR, IS_32_BIT, SYSTEM_CALLS, stacks as wanted};
 use rperf_common::trace::site::RESULT;
 use rperf_common::trace::state::tag;
 
@@ -23,7 +23,6 @@ use crate::helper::memory::{read, read_into};
 use crate::kernel::task::KernelTask;
 use crate::maps::Shared;
 use crate::runtime::handover::hand_over;
-use crate::trace::probe::FIRST_ERROR;
 use crate::trace::{Handler, RAW_TWINS, cells, plan, stacks};
 use crate::{arch, target};
 
@@ -155,5 +154,6 @@ fn send_call(handler: &mut Handler) -> Option<()> {
         let path: u64 = read(KernelTask::current().mm(), plan().paths.mm_env_end);
         work.arguments[usize::from(rule.strings & 1 == 0)] = path;
     }
-    send(handler, space)
+    send(handler, space);
+    Some(())
 }

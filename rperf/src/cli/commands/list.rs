@@ -56,7 +56,7 @@ enum ListFilter {
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, false);
-    let others = args.wanted.iter().filter(|word| !trace::is_probe(word));
+    let others = args.wanted.iter().filter(|word| !trace::names_probe(word));
     let filters: Vec<ListFilter> = others.map(|word| filter(word)).collect::<Result<_>>()?;
     let wanted = |kind: EventKind, name: &str| {
         args.wanted.is_empty()

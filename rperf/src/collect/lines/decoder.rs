@@ -145,7 +145,7 @@ fn outcome(call: &str, head: &LineHead) -> Outcome {
         (_, result @ -4095..0) => {
             let (number, known) = (-result as i32, Errno::from_raw(-result as i32));
             let (name, meaning): (Cow<str>, _) = match RESTARTS
-                .get(((-result) as usize).wrapping_sub(512))
+                .get((result.unsigned_abs() as usize).wrapping_sub(512))
             {
                 Some(&name) => (name.into(), "Interrupted by a signal"),
                 None if known == Errno::UnknownErrno => (format!("E{number}").into(), known.desc()),

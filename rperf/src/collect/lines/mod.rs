@@ -83,9 +83,9 @@ impl LineSession {
             rings::open(rings::of_programs(), RingOwner::Cpu, &cpus, size, size / 16)
         })?;
         let descriptors = rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd()));
-        let cells = (trace.plan.cells != 0).then(|| Cells::map(tracing.program(), &trace));
+        let table = (trace.plan.cells != 0).then(|| Cells::map(tracing.program(), &trace));
         Ok(Self {
-            summary: cells.transpose()?.map(Summary::new),
+            summary: table.transpose()?.map(Summary::new),
             _map_of_rings: tracing.program().set_rings("LINES", descriptors)?,
             tracing,
             rings,
@@ -144,7 +144,7 @@ impl LineSession {
                 let raw = raw.unwrap_or_default();
                 match (split::<u64>(raw), split::<FileRecord>(raw), split::<LineHead>(raw)) {
                     (Some((kind::FILE, _)), Some((file, text)), _) => {
-                        self.decoder.files.define(&file, text)
+                        self.decoder.files.define(&file, text);
                     }
                     (Some((kind::LINE, _)), _, Some((head, text))) => {
                         let text = if head.strings == 0 { Vec::new() } else { text.to_vec() };

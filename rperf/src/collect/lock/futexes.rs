@@ -40,12 +40,12 @@ pub fn locks(all: &[Contention]) -> Vec<Lock> {
                 .push((contention.stack.site, contention));
         }
     }
-    let mut variables: HashMap<&Arc<CodeFile>, Variables> = HashMap::default();
+    let mut variables: HashMap<*const CodeFile, Variables> = HashMap::default();
     let mut named = Vec::new();
     for (&(process, (address, kind)), contentions) in &locks {
         let variable = contentions.iter().find_map(|(_, it)| {
             let (file, offset) = it.variable.as_ref()?;
-            let own = variables.entry(file).or_insert_with(|| Variables::of(file));
+            let own = variables.entry(Arc::as_ptr(file)).or_insert_with(|| Variables::of(file));
             own.at(offset.wrapping_sub(it.address - address))
         });
         let lock = Lock { kind, address: Some(address), ..parties::add_up(contentions) };

@@ -30,7 +30,7 @@ impl ProbeCounter {
     /// One for each of the plan's probes.
     pub fn all(plan: &CountPlan, target: &mut Target, launched: Option<Pid>) -> Result<Vec<Self>> {
         let probes =
-            plan.counters.iter().enumerate().filter(|(_, it)| trace::is_probe(&it.event.name));
+            plan.counters.iter().enumerate().filter(|(_, it)| trace::names_probe(&it.event.name));
         let opened = probes.map(|(index, counter)| {
             let name = &counter.event.name;
             if !plan.inherit || matches!(&target.scope, Scope::Cgroups(all) if all.len() > 1) {

@@ -63,7 +63,9 @@ pub fn of_lines(
         let mut rules = vec![CallRule::default(); LAST_CALL as usize + 2];
         rules.iter_mut().filter(|_| is_open).for_each(|rule| rule.traits = traits::WANTED);
         system_calls::all().for_each(|call| rules[call.id().cast_unsigned() as usize].traits = 0);
-        calls.iter().for_each(|call| rules[call.number as usize] = call.rule());
+        for call in &calls {
+            rules[call.number as usize] = call.rule();
+        }
         builder.hooks.extend([Hook::ThreadExit, Hook::SystemCalls(rules)]);
         specs[SYSTEM_CALLS / 2].push(spec_of(&calls));
         builder.plan.paths = path_offsets()?;

@@ -29,7 +29,9 @@ pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::lines::{LineOptions, of_lines};
 pub use self::point::{for_counts, for_stacks};
 pub use self::sites::Sites;
-pub use self::subject::{WaitOptions, for_histograms, is_probe, list, of_locks, of_pair, of_waits};
+pub use self::subject::{
+    WaitOptions, for_histograms, list, names_probe, of_locks, of_pair, of_waits,
+};
 use crate::binary::code::CodeFile;
 use crate::model::hist::series::Series;
 

@@ -24,9 +24,9 @@ pub struct Sites {
 
 impl Sites {
     /// Gives the new site's index.
-    pub fn add(&mut self, probe: usize, name: &str, shape: ProbeSite, fields: Vec<Field>) -> u64 {
+    pub fn add(&mut self, probe: usize, name: &str, shape: &ProbeSite, fields: Vec<Field>) -> u64 {
         let name = self.names.insert_full(name.to_owned()).0 as u64;
-        self.all.push(Site { probe, shape: ProbeSite { name, ..shape }, fields });
+        self.all.push(Site { probe, shape: ProbeSite { name, ..*shape }, fields });
         self.all.len() as u64 - 1
     }
 }

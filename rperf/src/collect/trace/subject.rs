@@ -14,7 +14,7 @@ use crate::model::event_list::ListedEvent;
 use crate::model::hist::series::Measure;
 
 /// Whether `name` is of a function or a USDT probe.
-pub fn is_probe(name: &str) -> bool {
+pub fn names_probe(name: &str) -> bool {
     name.starts_with(function::PREFIX) || name.starts_with(usdt::PREFIX)
 }
 
@@ -25,17 +25,11 @@ pub fn list(name: &str, details: bool) -> Option<Result<Vec<ListedEvent>>> {
 }
 
 pub fn for_histograms(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
-    match ready_made::find(what.trim()) {
-        Some(ready_made) => (ready_made.build)(machine, options),
-        None => {
-            let other_names: Vec<&str> = ready_made::meanings().map(|(name, _)| name).collect();
-            point::histogram(
-                machine,
-                what.trim(),
-                &TraceOptions { other_names: &other_names, ..*options },
-            )
-        }
+    if let Some(ready_made) = ready_made::find(what.trim()) {
+        return (ready_made.build)(machine, options);
     }
+    let other_names: Vec<&str> = ready_made::meanings().map(|(name, _)| name).collect();
+    point::histogram(machine, what.trim(), &TraceOptions { other_names: &other_names, ..*options })
 }
 
 /// The time from one tracepoint or probe to another, in one thread or with the same `matched` fields.

@@ -61,7 +61,7 @@ impl Tracepoint {
             role::LINE => arguments::of_record(&fields),
             _ => (ProbeSite::default(), fields),
         };
-        let site = builder.sites.add(probe, &name, shape, fields.clone());
+        let site = builder.sites.add(probe, &name, &shape, fields.clone());
         let is_call = name.starts_with("syscalls:") || name.starts_with("raw_syscalls:");
         let spec = ProbeSpec {
             has_arguments: role == role::LINE,

@@ -113,7 +113,7 @@ pub fn add(
         let values = markers.values(marker);
         let spec = ProbeSpec::of_values(&title, role, &values, source::USER_TEXT);
         let site = arguments::site_of(&values);
-        uprobe.site = builder.sites.add(probe, &full_name(marker), site, spec.fields.clone());
+        uprobe.site = builder.sites.add(probe, &full_name(marker), &site, spec.fields.clone());
         specs.push(spec);
     }
     let is_several = markers.chosen.iter().any(|it| full_name(it) != full_name(&markers.chosen[0]));

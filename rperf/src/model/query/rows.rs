@@ -86,7 +86,7 @@ impl<'a> Summary<'a> {
         for (source, amount) in &self.stacks {
             let context = self.context(source);
             let mut add = |context, part| {
-                stacks.push((contexts.insert_full(context).0, source.stack, part, *amount))
+                stacks.push((contexts.insert_full(context).0, source.stack, part, *amount));
             };
             if let Some(site) =
                 self.site(source).filter(|_| self.view.keys.contains(&SortKey::Wait))

@@ -9,11 +9,11 @@ use indexmap::IndexSet;
 
 use super::filter::Filter;
 use super::key::SortKey;
-use super::waits::Waits;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
     Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, ThreadId,
 };
+use crate::model::wait::Waits;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
@@ -181,7 +181,9 @@ impl<'a> Summary<'a> {
                 *name = &thread.comm;
             }
         }
-        let summary = Self {
+        let time = view.time.as_ref().map(|time| time.end.saturating_sub(time.start));
+        let length = view.sums_sleepers.then(|| time.unwrap_or(profile.header.duration));
+        Self {
             profile,
             view,
             event: &profile.events[usize::from(event.0)],
@@ -196,9 +198,12 @@ impl<'a> Summary<'a> {
             frame_of,
             frames: frames.collect(),
             process_names,
-            waits: Waits::default(),
-        };
-        Self { waits: Waits::of(&summary), ..summary }
+            waits: Waits::of(
+                profile,
+                profile.samples().filter(|it| it.event == event && keeps(it)),
+                length,
+            ),
+        }
     }
 
     /// The `comm` of the process's main thread.

@@ -3,20 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::key::SortKey;
 use super::summary::{Amount, SampleKey, Summary};
-use crate::base::units::Pid;
-use crate::model::profile::{StackId, ThreadId, ThreadState, Waker};
-use crate::model::wait::{Site, Sites, WaitKind};
-
-#[derive(Default)]
-pub struct Waits {
-    by_stack: HashMap<StackId, (Site, WaitKind)>,
-    /// The threads that slept through the whole run, unless all did or the view lists them.
-    sleepers: HashSet<ThreadId>,
-}
+use crate::model::profile::{ThreadId, ThreadState, Waker};
+use crate::model::wait::{Site, WaitKind};
 
 /// The threads that the rows leave out.
 pub struct Sleepers {
@@ -33,48 +25,6 @@ pub struct Wakeups<'a> {
     /// The one with the largest part in them.
     pub waker: &'a Waker,
     pub amount: Amount,
-}
-
-impl Waits {
-    pub(super) fn of(summary: &Summary) -> Self {
-        if !summary.has_waits() {
-            return Self::default();
-        }
-        let (profile, mut by_stack) = (summary.profile, HashMap::default());
-        let sites = Sites::of(profile);
-        for (source, _) in &summary.stacks {
-            if profile[source.thread].state.is_some_and(|state| state != ThreadState::Running) {
-                let found = || (sites.site(&profile[source.stack]), sites.kind(source.stack));
-                by_stack.entry(source.stack).or_insert_with(found);
-            }
-        }
-        let sleepers =
-            if summary.view.sums_sleepers { sleepers(summary) } else { HashSet::default() };
-        Self { by_stack, sleepers }
-    }
-}
-
-fn sleepers(summary: &Summary) -> HashSet<ThreadId> {
-    let mut threads: HashMap<(Pid, Pid), (Amount, Vec<ThreadId>)> = HashMap::default();
-    for (source, amount) in &summary.stacks {
-        let thread = &summary.profile[source.thread];
-        let (sum, entries) = threads.entry((thread.pid, thread.tid)).or_default();
-        *sum += *amount;
-        entries.push(source.thread);
-    }
-    let time = summary.view.time.as_ref().map(|time| time.end.saturating_sub(time.start));
-    let whole = time.unwrap_or(summary.profile.header.duration).as_nanos() as u64;
-    let all = threads.len();
-    threads.retain(|_, (sum, entries)| {
-        let is_blocked = |&it: &ThreadId| summary.profile[it].state == Some(ThreadState::Blocked);
-        whole > 0
-            && sum.samples <= 1
-            && sum.weight >= whole - whole / 1000
-            && entries.iter().all(is_blocked)
-    });
-    // If all slept, that is the answer.
-    let entries = (threads.len() < all).then_some(threads).into_iter().flatten();
-    entries.flat_map(|(_, (_, entries))| entries).collect()
 }
 
 impl<'a> Summary<'a> {
@@ -131,7 +81,9 @@ impl<'a> Summary<'a> {
         }
         let wakeups = groups.into_iter().filter_map(|((comm, site, kind, ..), wakers)| {
             let mut amount = Amount::default();
-            wakers.values().for_each(|own| amount += *own);
+            for own in wakers.values() {
+                amount += *own;
+            }
             let (waker, _) = wakers.into_iter().max_by_key(|(_, own)| own.weight)?;
             Some(Wakeups { comm, site, kind, waker, amount })
         });

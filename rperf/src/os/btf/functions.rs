@@ -20,23 +20,23 @@ impl<'a> Btf<'a> {
     }
 
     pub fn prototype(&self, function: u32) -> Option<Prototype> {
-        let prototype = self.by_id(self.by_id(function)?.size_or_type)?;
+        let prototype = self.by_id(self.by_id(function)?.size_or_id)?;
         // A last parameter without a type stands for `...`.
         let ids = prototype.members.chunks_exact(8).filter_map(|it| word(it, 1));
         let parameters = ids.filter(|&id| id != 0).map(|id| self.value_type(id));
-        Some((self.value_type(prototype.size_or_type), parameters.collect()))
+        Some((self.value_type(prototype.size_or_id), parameters.collect()))
     }
 
     fn value_type(&self, id: u32) -> ValueType {
         let Some((found, _)) = self.unqualified(id) else { return ValueType::Void };
-        let size = found.size_or_type;
+        let size = found.size_or_id;
         match found.kind {
             kind::INT => {
                 let is_signed = word(found.members, 0).is_some_and(|it| it & IS_SIGNED != 0);
                 ValueType::Integer { size, is_signed }
             }
             kind::ENUM | kind::ENUM64 => ValueType::Integer { size, is_signed: found.has_flag },
-            kind::PTR => match self.unqualified(found.size_or_type) {
+            kind::PTR => match self.unqualified(found.size_or_id) {
                 Some((to, true)) if self.name_of(&to) == Some("char") => ValueType::String,
                 _ => ValueType::Pointer,
             },
@@ -53,7 +53,7 @@ impl<'a> Btf<'a> {
             if !matches!(found.kind, kind::TYPEDEF..=kind::RESTRICT | kind::TYPE_TAG) {
                 return Some((found, is_const));
             }
-            (id, is_const) = (found.size_or_type, is_const || found.kind == kind::CONST);
+            (id, is_const) = (found.size_or_id, is_const || found.kind == kind::CONST);
         }
         None
     }

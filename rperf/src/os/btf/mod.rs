@@ -46,7 +46,7 @@ struct Type<'a> {
     kind: u32,
     /// Whether members' offsets hold a bit field's width in their top byte, or an enumeration is signed.
     has_flag: bool,
-    size_or_type: u32,
+    size_or_id: u32,
     members: &'a [u8],
 }
 
@@ -68,7 +68,7 @@ impl<'a> Type<'a> {
             name: word(data, 0)?,
             kind,
             has_flag: info >> 31 != 0,
-            size_or_type: word(data, 2)?,
+            size_or_id: word(data, 2)?,
             members,
         })
     }

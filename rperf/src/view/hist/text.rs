@@ -73,7 +73,7 @@ fn table(page: &HistReport, out: &mut dyn Write) -> io::Result<()> {
             let names = has_names
                 .then(|| series.name.clone())
                 .into_iter()
-                .chain(key.iter().map(|part| part.to_string()));
+                .chain(key.iter().map(ToString::to_string));
             cells(series, histogram).into_iter().chain(names).collect()
         }));
     }
@@ -148,8 +148,10 @@ fn open_waits(all: &[Series], waits: &[OpenWait], out: &mut dyn Write) -> io::Re
         let series = all.iter().find(|it| it.number == wait.series).filter(|_| all.len() > 1);
         let key = wait.key.iter().map(|(field, part)| format!("{field} {part}"));
         let parts = series.map(|it| it.name.clone()).into_iter().chain(key);
-        let parts: String =
-            parts.chain(wait.kind.map(|it| it.name().into())).map(|it| format!(", {it}")).collect();
+        let parts: String = parts
+            .chain(wait.kind.map(|it| it.name().into()))
+            .map(|it| ", ".to_owned() + &it)
+            .collect();
         let thread = format!(
             "{}{}{}",
             process.unwrap_or_default(),

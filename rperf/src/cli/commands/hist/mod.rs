@@ -151,7 +151,14 @@ pub fn run(args: &Args) -> Result<u8> {
     });
     block_on(async {
         let mut stop_condition = StopCondition::new(duration, command)?;
-        measure(&mut stop_condition, (target, trace, slowest), interval, &subject, printer).await
+        Box::pin(measure(
+            &mut stop_condition,
+            (target, trace, slowest),
+            interval,
+            &subject,
+            printer,
+        ))
+        .await
     })
 }
 

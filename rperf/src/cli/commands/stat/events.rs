@@ -8,7 +8,7 @@ use clap::{ArgMatches, Command, FromArgMatches};
 use crate::base::error::{Error, Result};
 use crate::cli::flags::sampling::split_probes;
 use crate::collect::stat::Counter;
-use crate::collect::trace::is_probe;
+use crate::collect::trace::names_probe;
 use crate::measure::event::{EventSpec, Group, Machine};
 use crate::os::perf_event::abi;
 
@@ -117,7 +117,7 @@ impl EventArgs {
         for (list, &place) in self.flags.event.iter().zip(&self.places[0]) {
             for piece in split_probes(list) {
                 let probe = || vec![vec![EventSpec::new(&piece, Vec::new())]];
-                add(if is_probe(&piece) { probe() } else { machine.parse(&piece)? }, place);
+                add(if names_probe(&piece) { probe() } else { machine.parse(&piece)? }, place);
             }
         }
         if self.flags.event.is_empty() && !self.flags.null {
@@ -154,7 +154,7 @@ impl EventArgs {
             let of_list = counters.iter_mut().filter(|(_, place)| Some(place) == list);
             let mut tracepoints: Vec<&mut Counter> = of_list.map(|(counter, _)| counter).collect();
             tracepoints.retain(|counter| {
-                counter.event.is_of(abi::PERF_TYPE_TRACEPOINT) || is_probe(&counter.event.name)
+                counter.event.is_of(abi::PERF_TYPE_TRACEPOINT) || names_probe(&counter.event.name)
             });
             if tracepoints.is_empty() {
                 return Err(Error::usage(format!("`--filter '{filter}'` follows no tracepoint"))

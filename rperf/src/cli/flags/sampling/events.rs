@@ -13,7 +13,7 @@ pub fn split_probes(list: &str) -> Vec<String> {
     let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, letter) in list.char_indices() {
         depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
-        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| trace::is_probe(it));
+        let is_edge = || [&list[start..], &list[at + 1..]].iter().any(|it| trace::names_probe(it));
         if letter == ',' && depth <= 0 && is_edge() {
             pieces.push(list[start..at].to_owned());
             start = at + 1;
@@ -27,7 +27,7 @@ pub fn split_probes(list: &str) -> Vec<String> {
 pub fn split_events(lists: &[String]) -> Vec<String> {
     let pieces = lists.iter().flat_map(|list| split_probes(list));
     let names = pieces.flat_map(|piece| {
-        if trace::is_probe(&piece) {
+        if trace::names_probe(&piece) {
             vec![piece]
         } else {
             list_items(&piece).map(str::to_owned).collect()

@@ -120,7 +120,7 @@ impl SamplingArgs {
         let machine = Machine::default();
         let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
         for piece in self.event.iter().flat_map(|list| split_probes(list)) {
-            if !trace::is_probe(&piece) {
+            if !trace::names_probe(&piece) {
                 lists.push(piece);
             } else if functions.iter().all(|(_, name)| *name != piece) {
                 // The offset that the next event will have once the lists are joined, for sorting.

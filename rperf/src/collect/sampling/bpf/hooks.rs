@@ -256,9 +256,10 @@ impl Hooks {
     ) -> AttachResult<()> {
         let id = function.id.ok_or("the kernel's BTF lacks it")?;
         let (name, btf) = (&function.name, btf::with_one_function(&function.name, id));
-        let [entry, exit] = match is_one_of_several {
-            true => ["rperf_fentry_each", "rperf_fexit_each"],
-            false => ["rperf_fentry", "rperf_fexit"],
+        let [entry, exit] = if is_one_of_several {
+            ["rperf_fentry_each", "rperf_fexit_each"]
+        } else {
+            ["rperf_fentry", "rperf_fexit"]
         };
         let mut loaded = Vec::new();
         if with_return {

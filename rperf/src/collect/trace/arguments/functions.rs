@@ -2,7 +2,8 @@
 
 use rperf_common::trace::site::{Argument, RESULT};
 
-use super::{Value, in_context, registers, typed};
+use super::registers;
+use super::value::{LACKS, Value, in_context, typed};
 use crate::base::value_type::ValueType;
 use crate::os::btf::Prototype;
 use crate::symbol::Signature;
@@ -12,9 +13,6 @@ const ARGUMENTS: usize = 6;
 
 /// A larger result is returned through memory.
 const LARGEST_IN_REGISTERS: u64 = 16;
-
-/// How the reason starts if a function has no such value.
-pub const LACKS: &str = "the function has no";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Convention {

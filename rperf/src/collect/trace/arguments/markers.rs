@@ -2,7 +2,8 @@
 
 use rperf_common::trace::site::{Argument, RESULT, location};
 
-use super::{Value, in_context, registers, typed};
+use super::registers;
+use super::value::{Value, in_context, typed};
 use crate::base::value_type::ValueType;
 use crate::binary::elf::markers::Marker;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rperf_common::trace::plan::source;
 
-use super::{PREFIX, probes, starts_pair};
+use super::specs::{PREFIX, probes, starts_pair};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::collect::trace::arguments::{self, Convention, Value};
@@ -47,7 +47,7 @@ pub fn add(builder: &mut TraceBuilder, typed: &str, role: u32) -> Result<Vec<Pro
             prototype.as_ref().map_or(in_registers.clone(), arguments::of_trampoline);
         let [trampoline_site, kprobe_site] = [&in_trampoline, &in_registers].map(|own| {
             let fields = own[..own.len() - 1].iter().filter_map(|it| it.field(source::KERNEL_TEXT));
-            builder.sites.add(0, &name, arguments::site_of(own), fields.collect())
+            builder.sites.add(0, &name, &arguments::site_of(own), fields.collect())
         });
         functions.push(KernelFunction { name, id, trampoline_site, kprobe_site });
         values.extend([in_trampoline, in_registers]);

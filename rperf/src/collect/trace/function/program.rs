@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rperf_common::trace::plan::{pairing, role, source};
 
-use super::{PREFIX, probes, starts_pair};
+use super::specs::{PREFIX, probes, starts_pair};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::collect::trace::arguments::{self, Convention, Value};
@@ -59,7 +59,7 @@ pub fn add(
                 result.found = Err("the function ends in a jump to another file".into());
             }
             let fields = own[..own.len() - 1].iter().filter_map(|it| it.field(source::USER_TEXT));
-            site = builder.sites.add(0, name, arguments::site_of(&own), fields.collect());
+            site = builder.sites.add(0, name, &arguments::site_of(&own), fields.collect());
             places[0].push(Uprobe { offset, semaphore: 0, site });
             values.push(own);
         }
