@@ -22,7 +22,7 @@ fn locks_are_ranked_with_their_true_waiters_and_holders() {
     let lab = Lab::new();
     let run = lab.build("locks").run("rperf lock -o locks.json ./locks contend").succeeds();
     let report: Value = serde_json::from_str(&lab.read("locks.json")).unwrap();
-    // Conditions, semaphores and joins are waited for far longer.
+    // Conditions, barriers, semaphores and joins are waited for far longer.
     let [table, index, on_heap] = names(&report)[..] else { panic!("{report:#}") };
     assert_eq!([table, index], ["table_lock", "index_lock"]);
     assert!(on_heap.starts_with("0x") && on_heap.ends_with(" (victim)"), "{on_heap}");
@@ -33,7 +33,7 @@ fn locks_are_ranked_with_their_true_waiters_and_holders() {
     assert_leads(table, "victim", "hog");
     assert_near("the holder's share", number(&table["holders"][0]["percent"]), 80.0, 10.0);
     assert_leads(index, "search", "rebuild");
-    assert_leads(on_heap, "victim", "fill");
+    assert_leads(on_heap, "victim", "[callee of holder]");
     assert!(index["kind"] == "rwlock" && run.stdout.contains("hog < holder"), "{}", run.stdout);
 }
 
@@ -56,12 +56,13 @@ fn a_deadlock_shows_whether_it_began_within_the_run_or_before() {
     let lab = Lab::new();
     let mut hung = lab.build("locks").start("./locks deadlock");
     hung.announcement();
-    for target in ["300ms ./locks deadlock".to_owned(), format!("-p {} 300ms", hung.pid())] {
+    for target in ["1 ./locks deadlock".to_owned(), format!("-p {} 300ms", hung.pid())] {
         let run = lab.run(&format!("rperf lock --format json {target}"));
         let report: Value = serde_json::from_str(&run.stdout).unwrap();
         for name in ["table_lock", "other_lock"] {
             let lock = with(&report["locks"], "name", name);
-            assert!(lock["open"] == 1 && lock["waiters"][0]["symbol"] == "cross", "{lock:#}");
+            assert_eq!(lock["open"], 1);
+            assert_leads(lock, "cross", "cross");
         }
     }
     assert_eq!(names(&json(&lab, "lock --format json ./locks alone")), [""; 0]);

@@ -16,9 +16,14 @@ fn each_wait_has_its_function_and_its_kind_and_sleepers_are_summed() {
         assert!(row["wait"] == kind && row["kernel"] == true, "{row}");
     }
     let text = lab.run("rperf report").succeeds().stdout;
-    let first = text.lines().find(|line| !line.is_empty() && !line.starts_with('#')).unwrap();
-    assert!(first.contains(" sleep ") && first.ends_with("[.] tick"), "{text}");
-    assert!(text.contains("is 7 threads that never woke") && !text.contains("on_pipe"), "{text}");
+    let mut first = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).take(2);
+    assert!(first.any(|row| row.contains(" sleep ") && row.ends_with("[.] tick")), "{text}");
+    assert!(
+        text.contains("is 6 threads that never woke")
+            && !text.contains("on_pipe")
+            && text.contains("[.] on_lock"),
+        "{text}"
+    );
     let text = lab.run("rperf report --sleepers").succeeds().stdout;
     assert!(text.contains("[.] on_pipe") && !text.contains("never woke"), "{text}");
     let trees = lab.run("rperf report --sleepers -g callee --no-children").succeeds().stdout;
@@ -37,6 +42,7 @@ fn a_wait_for_a_disk_is_one() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs Python's library")]
 fn a_scripts_wait_is_at_its_own_function() {
     let lab = Lab::new();
     let script = "import queue, threading, time\n\
@@ -58,7 +64,7 @@ fn a_scripts_wait_is_at_its_own_function() {
 #[test]
 fn the_true_waker_leads_and_is_in_the_recording() {
     let lab = Lab::new();
-    lab.build("waits").run("rperf record --off-cpu --wakers ./waits tail").succeeds();
+    lab.build("waits").run("rperf record --wakers ./waits tail").succeeds();
     let report = json(&lab, "report --format json");
     let asked = with(&report["wakers"], "site", "ask_backend");
     assert!(asked["samples"] == 10 && asked["wait"] == "pipe", "{asked}");
@@ -107,7 +113,10 @@ fn a_call_that_hangs_is_slow() {
         report["rows"][0]["site"] == "cross" && report["rows"][0]["wait"] == "lock",
         "{report:#}"
     );
-    assert!(!run.stdout.contains("\"child\""), "{report:#}");
+    assert!(
+        !run.stdout.contains("\"child\"") && run.stdout.contains("and 2 still open"),
+        "{report:#}"
+    );
 }
 
 #[test]

@@ -42,12 +42,14 @@ KEPT void rebuild(void) {
     keep(NULL);
 }
 
+// So does this one, which is called through a pointer.
 KEPT void fill(void) {
     pthread_mutex_lock(on_heap);
     hold(8000);
     pthread_mutex_unlock(on_heap);
-    keep(NULL);
 }
+
+void (*volatile handler)(void) = fill;
 
 KEPT double victim(pthread_mutex_t *lock) {
     double start = wall_seconds();
@@ -71,8 +73,10 @@ KEPT void *holder(void *unused) {
         sem_wait(&is_done);
         rebuild();
         sem_wait(&is_done);
-        fill();
+        handler();
         sem_wait(&is_done);
+        usleep(1000);
+        pthread_barrier_wait(&both);
     }
     return unused;
 }
@@ -109,6 +113,7 @@ int main(int count, char **words) {
         pthread_join(thread, NULL);
     } else {
         on_heap = calloc(1, sizeof *on_heap);
+        pthread_barrier_init(&both, NULL, 2);
         sem_init(&is_held, 0, 0);
         sem_init(&is_done, 0, 0);
         pthread_create(&thread, NULL, idle, NULL);
@@ -122,6 +127,8 @@ int main(int count, char **words) {
             else
                 victim(on_heap);
             sem_post(&is_done);
+            if (turn % 4 == 3)
+                pthread_barrier_wait(&both);
         }
         pthread_join(thread, NULL);
         announce((long)(waited * 1e9));

@@ -37,6 +37,8 @@ pub const LOCK_KEY_WORDS: u32 = size_of::<LockKey>() as u32 / 8 - 1;
 pub struct Locker {
     /// What it waits for, or releases.
     pub key: LockKey,
+    /// The thread, if it waits for a futex.
+    pub tid: u64,
     /// When its current wait began. Zero if it is in none.
     pub since: u64,
     /// The time of its earlier waits in this contention.

@@ -75,7 +75,8 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
         return None;
     }
     state.samples += 1;
-    if hit == hit::TARGET {
+    // With spans, nothing tells whether the target's last turn was within one.
+    if hit == hit::TARGET && !has_spans() {
         state.last_target = KernelTask::current().0;
     }
     if hit == hit::TARGET && config!(clock_period) != 0 {
@@ -111,6 +112,13 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     state.spent += clock::now().wrapping_sub(now);
     state.ring_full += u64::from(kept.is_err());
     Some(())
+}
+
+fn has_spans() -> bool {
+    #[cfg(tracing)]
+    return spans::are_wanted();
+    #[cfg(not(tracing))]
+    false
 }
 
 fn is_outside_spans() -> bool {

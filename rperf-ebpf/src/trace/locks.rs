@@ -150,7 +150,7 @@ fn start_call(handler: &mut Handler) -> Option<()> {
     } else if !call.waits() || handler.state.is_target == 0 {
         return None;
     }
-    locker.since = now;
+    (locker.tid, locker.since) = (KernelTask::current().tid().into(), now);
     enrol(handler)?;
     join_queue(&handler.work.locker.key, now);
     Some(())

@@ -41,16 +41,18 @@ pub fn bytes(number: u64) -> String {
     }
 }
 
-/// Escapes the characters that would control a terminal, end a line or reorder one.
+/// Whether the character would control a terminal, end a line or reorder one.
+pub fn is_control(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes those characters.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
+    if !text.contains(is_control) {
         return text.into();
     }
     let spell = |letter: char| {
-        if acts(letter) { letter.escape_default().to_string() } else { letter.into() }
+        if is_control(letter) { letter.escape_default().to_string() } else { letter.into() }
     };
     text.chars().map(spell).collect::<String>().into()
 }

@@ -186,7 +186,7 @@ const OF_TRACE: Alternatives = &[
         "-D --delay --switch-on --switch-off --show-on-off-events",
         "`--filter` and `--duration` choose the lines",
     ),
-    ("--min-stack", "`--call-graph auto` gives each line its stack"),
+    ("-g --min-stack", "`--call-graph auto` gives each line its stack"),
     ("--map-dump --print-sample --tool_stats", "`-v` logs what rperf is doing"),
     ("--sched", "`rperf hist oncpu --by comm` gives each thread's time on a CPU"),
     (

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::IoSliceMut;
+use std::os::unix::fs::MetadataExt;
 
 use foldhash::HashMap;
 use nix::libc;
@@ -49,7 +50,13 @@ pub struct CachedProcess<'a> {
     pub untrusted_owner: Option<u32>,
 }
 
-impl CachedProcess<'_> {
+impl<'a> CachedProcess<'a> {
+    /// For a thread of which nothing else is known. Only root's is trusted.
+    pub fn of_thread(cache: &'a PageCache, tid: Pid) -> Self {
+        let owner = std::fs::metadata(format!("/proc/{tid}")).map(|folder| folder.uid());
+        Self { cache, pid: tid, tid, untrusted_owner: owner.ok().filter(|&user| user != 0) }
+    }
+
     fn word(&self, address: u64) -> Option<u64> {
         let mut word = 0;
         self.copy(address, bytemuck::bytes_of_mut(&mut word)).map(|()| word)

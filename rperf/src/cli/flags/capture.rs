@@ -119,6 +119,10 @@ impl CapturePlan<'_> {
 
     /// Runs the capture. Gives the profile and the command's exit status.
     pub fn measure(self, choices: &CaptureOptions, outputs: &mut Outputs) -> Result<(Profile, u8)> {
+        let has_spans = self
+            .samplings
+            .iter()
+            .any(|it| it.trace.as_ref().is_some_and(|it| it.plan.has_spans != 0));
         let setup = self.set_up(choices, outputs.streams())?;
         let (profile, status) = block_on(async {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
@@ -126,7 +130,9 @@ impl CapturePlan<'_> {
         diagnostics::clear_progress();
         outputs.spare_earlier_profile(&profile)?;
         if profile.samples().next().is_none() {
-            diagnostics::hint(if profile.events[0].rate.is_some() {
+            diagnostics::hint(if has_spans {
+                "no call was that slow; `rperf hist` shows how long they take"
+            } else if profile.events[0].rate.is_some() {
                 "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"
             } else {
                 "the event never fired in the target"

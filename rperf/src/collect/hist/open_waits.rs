@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use foldhash::HashSet;
+use log::warn;
 use rperf_common::counts::activity;
 use rperf_common::trace::plan::{TEXT_WORDS, TracePlan, pairing, series, source};
 use rperf_common::trace::state::{TraceEvent, tag};
@@ -16,13 +17,13 @@ use crate::collect::snapshot::{Snapshot, Stillness};
 use crate::measure::target::Task;
 use crate::model::hist::tally::OpenWait;
 use crate::model::profile::ThreadState;
-use crate::model::wait::Sites;
+use crate::model::wait::{Sites, WaitKind};
 
 /// A shorter one is merely under way.
 const SHORTEST: Duration = Duration::from_millis(10);
 
 /// The most threads whose stacks are read.
-const MOST_THREADS: usize = 256;
+const MOST_THREADS: usize = 16_384;
 
 /// The most that are kept, once those that are alike have been joined.
 const MOST: usize = 20;
@@ -54,6 +55,9 @@ pub async fn list(
     let with_tasks = events.into_iter().map(|it| (Task::find(Pid(it.tid as u32), true), it));
     let with_tasks = with_tasks.filter(|(task, event)| may_pass(plan, event, task.as_ref()));
     let events: Vec<(Option<Task>, TraceEvent)> = with_tasks.take(MOST_THREADS).collect();
+    if events.len() == MOST_THREADS {
+        warn!("only the {MOST_THREADS} longest of the open waits are looked at");
+    }
 
     // A thread's stack is its wait's only if it is still in that wait afterwards.
     let is_in_thread = !matches!(plan.pairing, pairing::FIELDS | pairing::CPU);
@@ -97,7 +101,14 @@ pub async fn list(
             None => waits.push(wait),
         }
     }
-    waits.sort_by_key(|wait| Reverse(wait.length));
+    // Of those that lasted through the run, a hang is likelier in a lock, and in a place that few share.
+    waits.sort_by_key(|it| {
+        (
+            Reverse(it.length),
+            !matches!(it.kind, Some(WaitKind::Lock | WaitKind::Disk)),
+            it.threads.len(),
+        )
+    });
     waits.truncate(MOST);
     waits
 }

@@ -7,7 +7,6 @@ mod summary;
 
 use std::future::{Future, pending, poll_fn};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
@@ -226,15 +225,8 @@ impl LineSession {
         };
         head.values[..CALL_NUMBER].copy_from_slice(&call.arguments);
         head.values[CALL_NUMBER] = call.number;
-        // It is read on another thread unless it is root's, since a process can make a read wait for ever.
-        let owner = std::fs::metadata(format!("/proc/{tid}")).map(|it| it.uid());
-        let untrusted_owner = owner.ok().filter(|&user| user != 0);
-        let process = CachedProcess {
-            cache: &PageCache::default(),
-            pid: task.process,
-            tid: task.id,
-            untrusted_owner,
-        };
+        let cache = PageCache::default();
+        let process = CachedProcess::of_thread(&cache, task.id);
         for index in self.decoder.strings_of(call.number) {
             if let Some(string) = process.string(call.arguments[index], LONGEST_STRING) {
                 text.extend(string.into_iter().chain([0]));

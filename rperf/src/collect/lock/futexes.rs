@@ -37,7 +37,7 @@ pub fn locks(all: &[Contention]) -> Vec<Lock> {
             locks
                 .entry((contention.process, lock))
                 .or_default()
-                .push((contention.stack.site, contention));
+                .push((&contention.stack.site, contention));
         }
     }
     let mut variables: HashMap<*const CodeFile, Variables> = HashMap::default();
@@ -86,11 +86,12 @@ fn lock_of(wait: &Contention, is_counter: bool) -> Option<(u64, &'static str)> {
     } else {
         // A condition's waiter takes its mutex again by the plain wait. Without symbols, Rust's mutex
         // shows only by its value.
-        let is_unnamed = !is_counter && !NOT_LOCKS.iter().any(|part| has(part));
-        let is_glibcs = call.is_plain_wait() && !has("syscall") && !has("__timedwait");
+        let is_unnamed = !NOT_LOCKS.iter().any(|part| has(part));
+        let is_glibcs = call.is_plain_wait()
+            && !["syscall", "__timedwait", "barrier"].iter().any(|part| has(part));
         let is_mutex = call.inherits_priority()
             || ["pthread_mutex_", "lock_contended"].iter().any(|part| has(part))
-            || call.is_like_a_mutexs() && (is_glibcs || is_unnamed);
+            || call.is_like_a_mutexs() && !is_counter && (is_glibcs || is_unnamed);
         is_mutex.then_some((address, MUTEX))
     }
 }

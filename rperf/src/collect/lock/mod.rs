@@ -1,6 +1,7 @@
 //! One run of `rperf lock`.
 
 mod futexes;
+mod hangs;
 mod kernel;
 mod parties;
 mod tail_calls;
@@ -12,13 +13,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use rperf_common::trace::lock::{FutexCall, LOCK_KEY_WORDS, LockKey, series};
+use rperf_common::trace::lock::{LOCK_KEY_WORDS, LockKey, series};
 use rperf_common::trace::plan::stacks;
 
-use self::parties::{Contention, Stack};
+use self::hangs::Hangs;
+use self::parties::{Contention, Stacks};
 use super::hist::Cells;
 use super::sampling::{Sampling, Tracing};
-use super::snapshot::{Snapshot, Stillness};
+use super::snapshot::Stillness;
 use super::trace::{self, Hook};
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
@@ -30,7 +32,6 @@ use crate::model::hist::histogram::Histogram;
 use crate::model::hist::tally::Misses;
 use crate::model::lock::{Grouping, LockReport};
 use crate::model::profile::{CallGraph, Profile, StackId, ThreadId};
-use crate::os::proc;
 use crate::symbol::Detail;
 
 /// How often the cells are drained.
@@ -47,6 +48,8 @@ struct PlacedKey {
     process: u64,
     how: u64,
     stack: Option<(ThreadId, StackId)>,
+    /// Whether the library was reached by a call through a pointer.
+    is_indirect: bool,
     /// The nearest file before the address, and the address's distance from that file's start.
     variable: Option<(Arc<CodeFile>, u64)>,
 }
@@ -63,8 +66,7 @@ pub struct LockSession {
     pending: Vec<(u32, LockKey, Histogram, u64)>,
     /// Each with how many of its waits are open.
     placed: HashMap<PlacedKey, (Histogram, u64)>,
-    /// The threads that have been in a futex's wait since before the start.
-    sleepers: (Snapshot, Vec<(Pid, u64, FutexCall)>),
+    hangs: Hangs,
 }
 
 impl LockSession {
@@ -92,18 +94,8 @@ impl LockSession {
         let description = target.description.clone();
         let tracing = Tracing::attach(target, launched, sampling)?;
         let cells = Cells::map(tracing.program(), &trace)?;
-        let (time, pending, placed, sleepers) = Default::default();
-        Ok(Self {
-            tracing,
-            cells,
-            grouping,
-            description,
-            stillness,
-            time,
-            pending,
-            placed,
-            sleepers,
-        })
+        let (time, pending, placed, hangs) = Default::default();
+        Ok(Self { tracing, cells, grouping, description, stillness, time, pending, placed, hangs })
     }
 
     pub fn start(&mut self) -> Result<()> {
@@ -122,21 +114,21 @@ impl LockSession {
         }
         self.tracing.stop()?;
         self.time[1] = Timestamp::now();
+        let mut waiting = Vec::new();
         for locker in
             self.tracing.tracer().lockers().filter(|it| it.held == 0 && it.key.stack.is_taken())
         {
             let open =
                 if locker.since == 0 { 0 } else { self.time[1].0.saturating_sub(locker.since) };
+            waiting.extend(
+                (open != 0 && self.grouping.is_none()).then_some((Pid(locker.tid as u32), open)),
+            );
             let waits = Histogram::of(locker.waited + open);
             self.pending.push((series::WAITS, locker.key, waits, (open != 0).into()));
         }
         self.drain(true);
-        let calls = self.stillness.threads().filter_map(|id| Some((id, proc::futex_call(id)?)));
-        let calls = calls.map(|(id, [address, operation, value])| {
-            (id, address, FutexCall::new(operation, value))
-        });
-        let calls: Vec<_> = calls.filter(|(.., call)| call.waits()).collect();
-        self.sleepers = (Snapshot::of(calls.iter().map(|&(id, ..)| id)).await, calls);
+        let length = self.time[1].since(self.time[0]).as_nanos() as u64;
+        self.hangs = Hangs::find(&self.stillness, length, &waiting).await;
         Ok(())
     }
 
@@ -152,15 +144,23 @@ impl LockSession {
         capture.settle(last);
         self.pending.retain(|(series, key, histogram, open)| {
             let &LockKey { address, process, how, stack, time } = key;
-            let mut variable = None;
+            let (mut variable, mut is_indirect) = (None, false);
             let found = capture.place(stack, Timestamp(time), |frames, space| {
-                tail_calls::restore(frames);
+                is_indirect = tail_calls::restore(frames);
                 variable = space.and_then(|space| file_before(space, address));
             });
             if found.is_none() && stack.deferred_id().is_some() && !last {
                 return true;
             }
-            let key = PlacedKey { series: *series, address, process, how, stack: found, variable };
+            let key = PlacedKey {
+                series: *series,
+                address,
+                process,
+                how,
+                stack: found,
+                is_indirect,
+                variable,
+            };
             let (sum, all_open) = self.placed.entry(key).or_default();
             sum.add(histogram);
             *all_open += open;
@@ -179,14 +179,16 @@ impl LockSession {
         let Tracing::WithStacks(capture, mut symbolizer) = self.tracing else { return Ok(()) };
         let (captured, _programs) = capture.finish()?;
         let mut profile: Profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
+        tail_calls::settle(&mut profile);
         profile.fold_interpreters();
-        let (snapshot, sleepers) = &self.sleepers;
-        let (own, others) = (parties::Stacks::of(&profile), parties::Stacks::of(&snapshot.profile));
+        let own = Stacks::of(&profile);
         let mut all = Vec::new();
-        for (PlacedKey { series, address, process, how, stack, variable }, (times, open)) in
-            self.placed
+        for (
+            PlacedKey { series, address, process, how, stack, is_indirect, variable },
+            (times, open),
+        ) in self.placed
         {
-            match stack.map(|(thread, stack)| own.get(thread, stack)) {
+            match stack.map(|(thread, stack)| own.get(thread, stack, is_indirect)) {
                 Some(stack) => {
                     let is_hold = series == series::HOLDS;
                     all.push(Contention {
@@ -204,23 +206,7 @@ impl LockSession {
                 None => {}
             }
         }
-        all.extend(sleepers.iter().filter_map(|&(id, address, call)| {
-            let sample = snapshot.threads.get(&id)?;
-            let stack: Stack = others.get(sample.thread, sample.stack);
-            let process = if call.is_private() { stack.thread.pid.0.into() } else { 0 };
-            let (variable, times) =
-                (futexes::file_before(id, address), Histogram::of(duration.as_nanos() as u64));
-            Some(Contention {
-                is_hold: false,
-                address,
-                process,
-                how: call.0,
-                stack,
-                variable,
-                times,
-                open: 1,
-            })
-        }));
+        all.extend(self.hangs.contentions());
         let mut locks =
             self.grouping.map_or_else(|| futexes::locks(&all), |it| kernel::locks(&all, it));
         locks.sort_by(|a, b| b.waits.sum.cmp(&a.waits.sum).then_with(|| a.name.cmp(&b.name)));

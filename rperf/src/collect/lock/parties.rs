@@ -26,7 +26,9 @@ pub struct Contention<'a> {
 
 pub struct Stack<'a> {
     pub thread: &'a Thread,
-    pub site: &'a str,
+    pub site: String,
+    /// Whether the site is a function that has left the stack, and is not known.
+    is_lost: bool,
     /// The names of the frames below the site, innermost first, each with whether it is the kernel's.
     pub below: Vec<(&'a str, bool)>,
     profile: &'a Profile,
@@ -40,10 +42,15 @@ impl<'a> Stacks<'a> {
         Self(profile, Sites::of(profile))
     }
 
-    pub fn get(&self, thread: ThreadId, id: StackId) -> Stack<'a> {
+    /// `is_indirect` tells whether the library was reached by a call through a pointer.
+    pub fn get(&self, thread: ThreadId, id: StackId, is_indirect: bool) -> Stack<'a> {
         let Self(profile, sites) = self;
         let site = &profile[sites.site(&profile[id]).function].name;
-        Stack { thread: &profile[thread], site, below: sites.below_site(id), profile, id }
+        let below = sites.below_site(id);
+        let is_lost =
+            is_indirect && below.last().is_some_and(|(name, _)| name.contains("pthread_"));
+        let site = if is_lost { format!("[callee of {site}]") } else { site.clone() };
+        Stack { thread: &profile[thread], site, is_lost, below, profile, id }
     }
 }
 
@@ -51,7 +58,12 @@ impl Stack<'_> {
     pub fn frames(&self) -> Vec<NamedFrame> {
         let mut frames =
             self.profile.named_frames(self.profile.without_tracing(&self.profile[self.id]));
-        frames.retain(|frame| !frame.name.ends_with("@plt"));
+        if self.is_lost {
+            let caller =
+                frames.iter().position(|it| self.site == format!("[callee of {}]", it.name));
+            let lost = NamedFrame { name: self.site.clone(), is_kernel: false, is_inlined: false };
+            frames.insert(caller.unwrap_or(0), lost);
+        }
         frames
     }
 }

@@ -22,6 +22,8 @@ pub struct EngineTotals {
     pub spent: Duration,
     /// The calls of `--during` that have ended, and those of them that were slow.
     pub spans: [u64; 2],
+    /// And those that are slow and have not ended.
+    pub open_spans: u64,
 }
 
 #[derive(Clone, Default)]

@@ -156,7 +156,7 @@ fn choose(names: &[&String]) -> Result<(Vec<Sysno>, bool)> {
         let matching: Vec<Sysno> =
             system_calls::all().filter(|it| pattern.matches(it.name())).collect();
         if matching.is_empty() {
-            let advice = "a tracepoint is written with its subsystem, as in `sched:sched_switch`";
+            let advice = "a glob such as `'*open*'` chooses several, and a tracepoint has its subsystem, as in `sched:sched_switch`";
             return Err(Error::usage(format!("there is no system call `{name}`"))
                 .hint(nearest_and(name, system_calls::all().map(|it| it.name().into()), advice)));
         }

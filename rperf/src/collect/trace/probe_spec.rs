@@ -120,6 +120,10 @@ pub fn find(probes: &[ProbeSpec], name: &str) -> Result<(usize, Field)> {
             Some((_, reason)) => {
                 Error::usage(format!("cannot read `{name}` of {titles}: {reason}")).hint(advice)
             }
+            // The nearest name would be another argument's.
+            None if name.strip_prefix("arg").is_some_and(|it| it.parse::<u32>().is_ok()) => {
+                Error::usage(format!("`{name}` is not a field of {titles}")).hint(advice)
+            }
             None => Error::usage(format!("`{name}` is not a field of {titles}")).hint(nearest_and(
                 name,
                 names.into_iter(),

@@ -36,12 +36,16 @@ impl Waits {
                     .entry(stack)
                     .or_insert_with(|| (sites.site(&profile[stack]), sites.kind(stack)));
             }
+            // Such a wait is no idleness.
+            let is_hang =
+                matches!(by_stack.get(&stack), Some((_, WaitKind::Lock | WaitKind::Disk)));
             let (count, time, entry) =
                 threads.entry((thread.pid, thread.tid)).or_insert((0, 0, Some(sample.thread)));
             (*count, *time) =
                 (count.saturating_add(sample.count), time.saturating_add(sample.weight));
-            *entry = entry
-                .filter(|&it| it == sample.thread && thread.state == Some(ThreadState::Blocked));
+            *entry = entry.filter(|&it| {
+                it == sample.thread && !is_hang && thread.state == Some(ThreadState::Blocked)
+            });
         }
         let whole = length.filter(|it| !it.is_zero()).map_or(u64::MAX, |it| it.as_nanos() as u64);
         let slept = threads

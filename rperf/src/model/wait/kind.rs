@@ -19,12 +19,13 @@ pub enum WaitKind {
 use WaitKind::{Child, Condition, Disk, Futex, Lock, Network, Other, Pipe, Poll, Sleep};
 
 /// Parts of the names of kernel functions. The innermost function that has one decides.
-const IN_KERNEL: [(WaitKind, &str); 8] = [
+const IN_KERNEL: [(WaitKind, &str); 9] = [
     (Lock, "futex_lock_pi rt_mutex rwsem_ mutex_lock sys_flock fcntl_setlk locks_lock semtimedop"),
     (Futex, "futex"),
     (Sleep, "nanosleep sys_pause sigsuspend sigtimedwait timerfd_read msleep"),
     (Poll, "ep_poll epoll_ do_poll sys_poll sys_ppoll do_select sys_select pselect io_cqring_wait"),
-    (Child, "do_wait sys_wait kernel_wait vfork kernel_clone"),
+    (Child, "sys_wait kernel_wait vfork kernel_clone"),
+    (Condition, "eventfd_read"),
     (Pipe, "pipe_ fifo_open wait_for_partner"),
     (Network, "tcp_ udp_ inet_ unix_ sock_ sk_wait skb_ netlink_ sys_accept sys_connect"),
     (
@@ -58,11 +59,14 @@ impl WaitKind {
         let by_part = |name: &str| {
             IN_KERNEL.iter().find(|(_, parts)| parts.split(' ').any(|part| name.contains(part)))
         };
-        let mut by_wrappers = wrappers.filter(|name| !name.contains("futex_")).filter_map(by_words);
+        let mut wrappers = wrappers.filter(|name| !name.contains("futex_"));
         match kernel.find_map(by_part).map_or(Other, |&(kind, _)| kind) {
-            Futex => by_wrappers.next().unwrap_or(Futex),
-            // Some runtimes sleep by polling nothing.
-            Poll => by_wrappers.next().filter(|&kind| kind == Sleep).unwrap_or(Poll),
+            Futex => wrappers.find_map(by_words).unwrap_or(Futex),
+            // Some runtimes sleep by polling nothing, and Ruby's first thread waits for anything so.
+            Poll => wrappers
+                .filter(|it| it.contains("sleep") || it.starts_with("rb_"))
+                .find_map(|it| by_words(it).filter(|kind| [Sleep, Lock, Child].contains(kind)))
+                .unwrap_or(Poll),
             kind => kind,
         }
     }

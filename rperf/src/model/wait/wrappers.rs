@@ -7,6 +7,8 @@ use crate::model::profile::{Function, Module, Role, is_named_after};
 pub enum Layer {
     /// The kernel, the C library and a compiled language's own library.
     System,
+    /// What starts a thread. The thread's own function may be inlined there, or have left by a jump.
+    Start,
     /// An interpreter, a virtual machine or a scheduler of tasks.
     Runtime,
     /// A script of a language's own library.
@@ -28,8 +30,12 @@ const RUNTIME_NAMES: &str = "runtime. runtime/ sync. os. net. time. tokio:: mio:
                              futures_ uv_ node:: v8::";
 const LIBRARY_NAMES: &str = "java. jdk. sun. kotlin. scala.";
 
+/// Parts of the names of the functions that start threads.
+const STARTS: &str = "start_thread __libc_start_ __rust_begin_short_backtrace thread::_State_impl \
+                      __thread_proxy";
+
 /// The C library's functions that may block, and those that every stack starts with.
-const SYSTEM_FUNCTIONS: &str = "_start clone clone3 start_thread thread_start syscall read write \
+const SYSTEM_FUNCTIONS: &str = "_start clone clone3 thread_start syscall read write \
     readv writev pread pread64 pwrite pwrite64 open open64 openat close fsync fdatasync sync flock \
     fcntl fcntl64 ioctl fread fwrite fgets fflush getline getdelim accept accept4 connect recv \
     recvfrom recvmsg send sendto sendmsg poll ppoll select pselect epoll_wait epoll_pwait sleep \
@@ -46,6 +52,9 @@ impl Layer {
                 Self::Library
             }
             Role::Script(_) => Self::OwnScript,
+            _ if !module.is_kernel && STARTS.split(' ').any(|part| name.contains(part)) => {
+                Self::Start
+            }
             _ if module.is_kernel
                 || name.starts_with('[')
                 || name.ends_with("@plt")

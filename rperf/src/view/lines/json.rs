@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
+use serde_json::ser::Formatter;
 
 use super::readable;
+use crate::base::text::is_control;
 use crate::model::line::{Entry, Line, Outcome, ThreadSummary, Value};
 use crate::view::json::{FrameJson, frames};
 
@@ -87,7 +89,33 @@ pub fn write(entry: &Entry, origin: Duration, out: &mut dyn Write) -> io::Result
         error,
         stack: frames(&line.frames),
     };
-    serde_json::to_writer(&mut *out, &json)?;
+    write_line(&json, out)
+}
+
+/// JSON allows some characters that a terminal acts on.
+struct Printable;
+
+impl Formatter for Printable {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if !text.contains(is_control) {
+            return out.write_all(text.as_bytes());
+        }
+        text.chars().try_for_each(|letter| {
+            if is_control(letter) {
+                write!(out, "\\u{:04x}", u32::from(letter))
+            } else {
+                write!(out, "{letter}")
+            }
+        })
+    }
+}
+
+fn write_line(object: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    object.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Printable))?;
     writeln!(out)
 }
 
@@ -101,6 +129,6 @@ pub fn summary(threads: &[ThreadSummary], out: &mut dyn Write) -> io::Result<()>
             "errors": times.errors, "total_ns": times.sum, "min_ns": least, "max_ns": most,
             "p99_ns": times.quantiles([0.99]).map(|[p99]| p99),
         });
-        writeln!(out, "{object}")
+        write_line(&object, out)
     })
 }

@@ -12,7 +12,10 @@ const DETAILED: usize = 3;
 pub fn futexes(report: &LockReport, top: usize, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "# Locks {}", heading(report))?;
     if report.locks.is_empty() {
-        return writeln!(out, "\n# No thread waited for a lock");
+        return writeln!(
+            out,
+            "\n# No thread waited for a lock of pthreads or Rust; `profile --off-cpu` shows other waits"
+        );
     }
     let titles = ["Wait", "Contentions", "p99", "Max", "Kind", "Process", "Lock"];
     let rows = report.locks.iter().take(top).map(|lock| {

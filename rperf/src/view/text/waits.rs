@@ -29,7 +29,10 @@ pub fn sleepers(summary: &Summary) -> Option<Fact> {
 pub fn wakers(summary: &Summary, screen: Option<TerminalSize>, palette: &Palette) -> Vec<String> {
     let heading = palette.heading.apply_to("# Wakers, innermost frame first");
     let mut lines = vec![String::new(), heading.to_string()];
-    for wakeups in summary.wakeups().into_iter().take(WAKERS[usize::from(screen.is_some())]) {
+    let mut all = summary.wakeups();
+    // That a timer has ended a wait is seldom news.
+    all.sort_by_key(|it| it.waker.site == "hrtimer_wakeup");
+    for wakeups in all.into_iter().take(WAKERS[usize::from(screen.is_some())]) {
         let Waker { comm, pid, tid, site, frames } = wakeups.waker;
         let thread = if comm == Waker::INTERRUPT { String::new() } else { format!(" {pid}/{tid}") };
         let (waiter, kind) = (wakeups.comm, wakeups.kind.name());

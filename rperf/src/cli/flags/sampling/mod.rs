@@ -59,8 +59,8 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "DURATION", requires = "during", value_parser = shortest_block)]
     over: Option<Duration>,
 
-    /// Also take the stack of the thread or the interrupt that ends each wait
-    #[arg(long, requires = "waits")]
+    /// Also take the stack of whatever ends each wait
+    #[arg(long, group = "waits")]
     wakers: bool,
 
     /// Leave out waits shorter than DURATION, such as 1ms
@@ -127,7 +127,10 @@ impl SamplingArgs {
                 functions.push((lists.iter().map(|list| list.len() + 1).sum(), piece));
             }
         }
-        lists.extend((self.event.is_empty() && !self.off_cpu).then(|| "cpu-clock".to_owned()));
+        lists.extend(
+            (self.event.is_empty() && (self.is_wall() || !self.has_waits()))
+                .then(|| "cpu-clock".to_owned()),
+        );
         let options = TraceOptions {
             value: self.value.as_deref(),
             filters: &self.filter,
@@ -164,7 +167,7 @@ impl SamplingArgs {
             return Err(Error::usage("`--value` and `--filter` are about a tracepoint's fields")
                 .hint("name one, as in `-e syscalls:sys_exit_read --value ret`"));
         }
-        if self.off_cpu || self.is_wall() {
+        if self.has_waits() {
             let during = self.during.as_ref().map(|what| spans(&machine, what, &options));
             let waits = self.traced(trace::of_waits(WaitOptions {
                 is_wall: self.is_wall(),
@@ -189,6 +192,10 @@ impl SamplingArgs {
             .hint("`rperf stat` counts any number"));
         }
         Ok(samplings)
+    }
+
+    fn has_waits(&self) -> bool {
+        self.off_cpu || self.wakers || self.is_wall()
     }
 
     fn is_wall(&self) -> bool {

@@ -67,6 +67,8 @@ pub struct Bpf {
     counts_waits: bool,
     /// The open spans that are slow already, whose samples the next read releases.
     slow_spans: Vec<u64>,
+    /// How many those were at the last period's end.
+    open_spans: u64,
     /// `None` if ids must be kept for the whole run.
     renewal: Option<Renewal>,
     /// The samples that were due after each timer's last one.
@@ -135,6 +137,7 @@ impl Bpf {
             sleepers,
             counts_waits: sampling.counts_waits(),
             slow_spans: Vec::new(),
+            open_spans: 0,
             renewal: can_renew.then(Renewal::default),
             unsampled_at_end: 0,
         };
@@ -264,6 +267,7 @@ impl Engine for Bpf {
         self.resolver.receive_waits(self.counts_of_open_waits(from, to));
         self.slow_spans =
             self.tracer.iter().flat_map(|it| it.slow_spans(to).into_values()).collect();
+        self.open_spans = self.slow_spans.len() as u64;
         self.tracer.iter().filter(|it| !it.has_stopped()).for_each(|tracer| tracer.count_from(to));
     }
 
@@ -279,6 +283,7 @@ impl Engine for Bpf {
         totals.lost.unsampled += missed + self.unsampled_at_end;
         totals.lost.unsampled += self.standby.as_ref().map_or(0, Standby::unsampled);
         totals.spans = self.tracer.as_ref().map(Tracer::spans).unwrap_or_default();
+        totals.open_spans = self.open_spans;
         totals.lost.undefined = self.resolver.undefined;
         totals
     }

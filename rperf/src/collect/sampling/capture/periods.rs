@@ -80,7 +80,9 @@ impl<E: Engine + ?Sized> Capture<E> {
         let [all, slow] =
             [0, 1].map(|index| count(to.totals.spans[index] - from.totals.spans[index]));
         let over = seconds(Duration::from_nanos(plan.shortest_call));
-        Some(format!(", in the {slow} of {all} calls over {over}"))
+        let open = (to.totals.open_spans > 0)
+            .then(|| format!(" and {} still open", count(to.totals.open_spans)));
+        Some(format!(", in the {slow} of {all} calls over {over}{}", open.unwrap_or_default()))
     }
 
     fn captured(&self, stacks: Stacks, from: &Account, to: &Account) -> Captured {
