@@ -47,8 +47,9 @@ impl<'a> Stacks<'a> {
         let Self(profile, sites) = self;
         let site = &profile[sites.site(&profile[id]).function].name;
         let below = sites.below_site(id);
-        let is_lost =
-            is_indirect && below.last().is_some_and(|(name, _)| name.contains("pthread_"));
+        // `start_thread` calls nothing but the thread's function, and that through a pointer.
+        let is_lost = (is_indirect || site == "start_thread")
+            && below.last().is_some_and(|(name, _)| name.contains("pthread_"));
         let site = if is_lost { format!("[callee of {site}]") } else { site.clone() };
         Stack { thread: &profile[thread], site, is_lost, below, profile, id }
     }
