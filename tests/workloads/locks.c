@@ -1,7 +1,8 @@
 // locks MODE: contends for locks in known ways.
 //   contend   announces the nanoseconds waited for `table_lock`
 //   deadlock  two threads each take the other's lock, and it announces that
-//   alone     takes a lock that nobody else wants, and announces the nanoseconds that took
+//   alone     takes a lock that nobody else wants, and announces the nanoseconds of the quickest
+//   batch
 #include "work.h"
 #include <pthread.h>
 #include <semaphore.h>
@@ -96,14 +97,19 @@ KEPT void *cross(void *first) {
 
 int main(int count, char **words) {
     pthread_t thread;
-    double waited = 0, start = wall_seconds();
+    double waited = 0;
     if (count < 2 || !strcmp(words[1], "alone")) {
-        for (int turn = 0; turn < 2000000; turn++) {
-            pthread_mutex_lock(&table_lock);
-            count_to(20);
-            pthread_mutex_unlock(&table_lock);
+        double quickest = 1;
+        for (int batch = 0; batch < 100; batch++) {
+            double start = wall_seconds();
+            for (int turn = 0; turn < 50000; turn++) {
+                pthread_mutex_lock(&table_lock);
+                pthread_mutex_unlock(&table_lock);
+            }
+            double time = wall_seconds() - start;
+            quickest = time < quickest ? time : quickest;
         }
-        announce((long)((wall_seconds() - start) * 1e9));
+        announce((long)(quickest * 1e9));
     } else if (!strcmp(words[1], "deadlock")) {
         pthread_barrier_init(&both, NULL, 2);
         pthread_create(&thread, NULL, cross, &table_lock);

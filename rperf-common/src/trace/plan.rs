@@ -219,7 +219,9 @@ pub struct TracePlan {
     /// rperf's own process, which has no lines.
     pub own_pid: u32,
     /// One if a start and its end must be of one function.
-    pub pairs_by_site: u64,
+    pub pairs_by_site: u32,
+    /// One if any of the tests is in use.
+    pub has_filter: u32,
     /// Set only if system calls have lines.
     pub paths: PathOffsets,
     /// One if the probes are of rperf's own making, so that no other tool can be using them.

@@ -24,6 +24,9 @@ pub fn load(handler: &mut Handler, probe: &Probe) -> Option<()> {
     let (site, work) = (SITES.get(index as u32)?, &mut *handler.work);
     (work.site, work.name) = (index, site.name);
     for (index, (value, argument)) in work.arguments.iter_mut().zip(&site.arguments).enumerate() {
+        if probe.arguments >> index == 0 {
+            break;
+        }
         if probe.arguments >> index & 1 != 0 {
             *value = value_of(argument, work.record);
         }
@@ -36,9 +39,11 @@ pub fn load(handler: &mut Handler, probe: &Probe) -> Option<()> {
 
 #[inline(never)]
 fn value_of(argument: &Argument, context: u64) -> u64 {
+    if argument.kind == location::CONSTANT {
+        return argument.extend(argument.offset);
+    }
     let word: u64 = read(context, argument.base);
     argument.extend(match argument.kind {
-        location::CONTEXT => word,
         location::MEMORY => {
             let scaled = read::<u64>(context, argument.index).wrapping_mul(argument.scale.into());
             let address = word.wrapping_add(scaled).wrapping_add(argument.offset);
@@ -49,7 +54,7 @@ fn value_of(argument: &Argument, context: u64) -> u64 {
         }
         location::INLINE => context + u64::from(argument.base),
         location::LOCATED => context + argument.offset + (word & 0xFFFF),
-        _ => argument.offset,
+        _ => word,
     })
 }
 

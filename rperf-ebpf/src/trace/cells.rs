@@ -29,8 +29,13 @@ pub fn add(handler: &mut Handler) {
     if cell.sum.fetch_add(value).checked_add(value).is_none() {
         cell.carries.fetch_add(1);
     }
-    raise(&mut cell.greatest, value);
-    raise(&mut cell.inverted_least, !value);
+    // Most values are no new extreme.
+    if cell.greatest.load() < value {
+        raise(&mut cell.greatest, value);
+    }
+    if cell.inverted_least.load() < !value {
+        raise(&mut cell.inverted_least, !value);
+    }
 }
 
 #[inline(never)]

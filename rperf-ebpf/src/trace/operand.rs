@@ -32,8 +32,15 @@ impl Workspace {
     }
 
     /// Fills in the parts of the key, and runs the filter's tests, that `probe` can read.
-    #[inline(never)]
+    #[inline(always)]
     pub fn gather(&mut self, probe: &Probe) {
+        if plan().key_words | plan().has_filter != 0 {
+            self.read_fields(probe);
+        }
+    }
+
+    #[inline(never)]
+    fn read_fields(&mut self, probe: &Probe) {
         let (plan, subject) = (plan(), self.subject());
         for (operand, &start) in probe.key.iter().zip(&plan.part_starts) {
             if operand.source != source::NONE

@@ -7,6 +7,7 @@ use aya_ebpf::helpers::generated::{bpf_get_current_pid_tgid, bpf_get_current_tas
 use rperf_common::counts::activity;
 use rperf_common::hash::{mix, pair};
 use rperf_common::trace::plan::{FIRST_ERROR, Probe, pairing, role, source, stacks as wanted};
+use rperf_common::trace::site::MOST_ARGUMENTS;
 use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
 
@@ -104,11 +105,21 @@ pub fn on_hit(
     Some(())
 }
 
+#[inline(always)]
 fn value(handler: &mut Handler, probe: &Probe) {
-    let value =
-        if probe.value.source == source::NONE { 1 } else { handler.work.number(&probe.value) };
+    let value = match probe.value.source {
+        source::NONE => 1,
+        // An argument is a whole word already, and this saves a helper's call.
+        source::SIGNED | source::UNSIGNED if probe.arguments != 0 => {
+            handler.work.arguments[probe.value.offset as usize / 8 % MOST_ARGUMENTS]
+        }
+        _ => handler.work.number(&probe.value),
+    };
     let event = &mut handler.work.event;
-    (event.value, event.time) = (value, now());
+    event.value = value;
+    if probe.role != role::VALUE || plan().stacks != wanted::NONE {
+        event.time = now();
+    }
     if probe.value.source == source::SIGNED && value.cast_signed() < 0 {
         (event.value, event.tag) = (value.wrapping_neg(), event.tag | tag::NEGATIVE);
     }

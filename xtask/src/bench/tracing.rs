@@ -71,14 +71,21 @@ fn markers(bench: &Bench, rounds: u32) -> Result<()> {
 }
 
 fn locks(bench: &Bench, rounds: u32) -> Result<()> {
-    let tools = ["\"$RPERF\" lock ./locks alone", "./locks alone"];
-    let round = |round| in_turn(round, |tool| Ok(quickest(bench, tools[tool])? / 1e6));
-    let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(round).collect::<Result<_>>()?;
-    print_row(
-        "a loop on a free mutex under `lock`; alone",
-        " ms",
-        &times,
-        &Target::RatioAtMost(1.01),
-    );
+    let calls = format!("./caller {HITS}");
+    for (figure, workload, scale, unit, target) in [
+        (
+            "a batch of takings of a free mutex",
+            "./locks alone",
+            1e3,
+            " µs",
+            Target::RatioAtMost(1.01),
+        ),
+        ("a system call other than `futex`", &calls, 1.0, " ns", Target::None),
+    ] {
+        let tools = [&format!("\"$RPERF\" lock {workload}"), workload];
+        let round = |round| in_turn(round, |tool| Ok(quickest(bench, tools[tool])? / scale));
+        let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(round).collect::<Result<_>>()?;
+        print_row(&format!("{figure}, under `lock`; alone"), unit, &times, &target);
+    }
     Ok(())
 }

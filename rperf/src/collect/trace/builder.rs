@@ -232,7 +232,7 @@ impl TraceBuilder {
             let fields: Vec<Field> = found.into_iter().map(|(_, field)| field).collect();
             self.plan.tests[index] = filter.test(comparison, &fields)?;
         }
-        self.plan.rejects = filter.rejects;
+        (self.plan.rejects, self.plan.has_filter) = (filter.rejects, 1);
         Ok(())
     }
 }

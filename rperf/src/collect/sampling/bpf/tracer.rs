@@ -224,8 +224,7 @@ impl Tracer {
     /// Those that will have a line, as far as can be told at `now`.
     pub fn open_system_calls(&self, now: Timestamp) -> impl Iterator<Item = OpenSystemCall> {
         let plan = &self.plan;
-        let is_open =
-            plan.has_lines != 0 && plan.wants_only_failures == 0 && plan.rejects == [0; _];
+        let is_open = plan.has_lines != 0 && plan.wants_only_failures == 0 && plan.has_filter == 0;
         let calls = is_open.then(|| entries::<OpenSystemCall, _>(&self.in_calls).into_values());
         calls
             .into_iter()
