@@ -115,6 +115,7 @@ fn elf(bytes: &[u8]) {
         }
         symbol::fuzz::object(&file);
     }
+    let _ = trace::list(&format!("usdt:{}", path_of(&memory).display()), true);
 }
 
 fn jitdump(bytes: &[u8]) {

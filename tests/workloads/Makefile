@@ -30,7 +30,7 @@ $(SPINNERS): spin.c
 
 # What the fuzz targets start from.
 .PHONY: seeds
-seeds: spin overloads dumps
+seeds: spin probed overloads dumps
 	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel runtime)
 	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
 	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
@@ -40,7 +40,7 @@ seeds: spin overloads dumps
 	printf 'main;work_[i];read_[k] 12\nmain 1.5\n' > seeds/recording/folded
 	perf record -qgN -F 200 --no-bpf-event -o seeds/perf-data/file ./spin 0.05 > /dev/null
 	perf record -qgN -F 200 --no-bpf-event -o - sh -c './spin 0.05 > /dev/null' > seeds/perf-data/pipe
-	cp spin seeds/elf
+	cp spin probed seeds/elf
 	objcopy -g overloads seeds/elf/overloads
 	objcopy --compress-debug-sections spin seeds/elf/compressed
 	strip -o seeds/elf/stripped spin

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn fuzz(args: &Args) -> Result<()> {
-    install::packages(&[install::GXX, install::MAKE, install::PERF, LIBFUZZER])?;
+    install::packages(&[install::GXX, install::MAKE, install::PERF, install::SDT, LIBFUZZER])?;
     let folder = target_dir().join("fuzz");
     fs::create_dir_all(&folder)?;
     let rules = root().join("tests/workloads/Makefile");

@@ -29,7 +29,7 @@ pub struct Machine {
 }
 
 pub fn prepare(guest: Guest, filters: &[String]) -> Result<Machine> {
-    install::packages(&guest.packages())?;
+    install::packages(&[&guest.packages()[..], &[install::SDT]].concat())?;
     let folder = target_dir().join("vm").join(guest.architecture());
     let system = debian::fetch(guest, &folder.join("debian"))?;
     let has_jits = filters.is_empty() || filters.iter().any(|it| it.contains("java_and_node"));

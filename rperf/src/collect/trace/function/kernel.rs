@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use rperf_common::trace::plan::source;
 
-use super::specs::{PREFIX, probes, starts_pair};
+use super::specs::{PREFIX, listed, probes, starts_pair};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::collect::trace::arguments::{self, Convention, Value};
 use crate::collect::trace::builder::TraceBuilder;
 use crate::collect::trace::probe_spec::ProbeSpec;
 use crate::collect::trace::{Hook, KernelFunction, globs};
-use crate::model::event_list::{EventKind, ListedEvent, entry};
+use crate::model::event_list::ListedEvent;
 use crate::os::btf::{self, Btf, Prototype};
 use crate::symbol::table::kernel;
 use crate::symbol::{Parameter, Signature};
@@ -62,16 +62,7 @@ pub fn add(builder: &mut TraceBuilder, typed: &str, role: u32) -> Result<Vec<Pro
 pub fn list(typed: &str, details: bool) -> Result<Vec<ListedEvent>> {
     let entries = describe(typed)?.into_iter().map(|(name, (_, prototype))| {
         let values = details.then(|| arguments::of_trampoline(&prototype));
-        ListedEvent {
-            is_available: true,
-            details: values
-                .iter()
-                .flatten()
-                .filter(|it| it.exists())
-                .map(Value::describe)
-                .collect(),
-            ..entry(EventKind::Function, format!("{PREFIX}{name}"), "")
-        }
+        listed(&name, &values.unwrap_or_default())
     });
     Ok(entries.collect())
 }

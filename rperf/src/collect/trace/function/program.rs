@@ -8,14 +8,14 @@ use std::ops::Range;
 
 use rperf_common::trace::plan::{pairing, role, source};
 
-use super::specs::{PREFIX, probes, starts_pair};
+use super::specs::{PREFIX, listed, probes, starts_pair};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::collect::trace::arguments::{self, Convention, Value};
 use crate::collect::trace::builder::{TraceBuilder, TraceOptions};
 use crate::collect::trace::probe_spec::ProbeSpec;
 use crate::collect::trace::{Hook, Uprobe, file, globs};
-use crate::model::event_list::{EventKind, ListedEvent, entry};
+use crate::model::event_list::ListedEvent;
 use crate::symbol::{ProbeSites, ProbedFile};
 
 /// The functions of one name.
@@ -167,16 +167,7 @@ pub fn list(path: &str, symbol: &str, details: bool) -> Result<Vec<ListedEvent>>
     let file = ProbedFile::read(file::find(path, &TraceOptions::default())?, symbol)?;
     let entries = file.matching(&globs::pattern(symbol)?).into_iter().map(|(name, functions)| {
         let values = details.then(|| values_at(&file, functions[0].start, true));
-        ListedEvent {
-            is_available: true,
-            details: values
-                .iter()
-                .flatten()
-                .filter(|it| it.exists())
-                .map(Value::describe)
-                .collect(),
-            ..entry(EventKind::Function, format!("{PREFIX}{path}:{name}"), "")
-        }
+        listed(&format!("{path}:{name}"), &values.unwrap_or_default())
     });
     Ok(entries.collect())
 }

@@ -5,6 +5,7 @@ use rperf_common::trace::site::RESULT;
 
 use crate::collect::trace::arguments::Value;
 use crate::collect::trace::probe_spec::ProbeSpec;
+use crate::model::event_list::{EventKind, ListedEvent, entry};
 
 pub const PREFIX: &str = "func:";
 
@@ -19,6 +20,15 @@ pub fn probes(title: &str, role: u32, functions: &[Vec<Value>], strings: u32) ->
     };
     let end = starts_pair(role).then(|| common(role::END, true));
     [common(role, false)].into_iter().chain(end).collect()
+}
+
+/// A function's entry in `rperf list`.
+pub fn listed(name: &str, values: &[Value]) -> ListedEvent {
+    ListedEvent {
+        is_available: true,
+        details: values.iter().filter(|it| it.exists()).map(Value::describe).collect(),
+        ..entry(EventKind::Function, format!("{PREFIX}{name}"), "")
+    }
 }
 
 pub fn starts_pair(role: u32) -> bool {
