@@ -99,17 +99,12 @@ int main(int count, char **words) {
     pthread_t thread;
     double waited = 0;
     if (count < 2 || !strcmp(words[1], "alone")) {
-        double quickest = 1;
-        for (int batch = 0; batch < 100; batch++) {
-            double start = wall_seconds();
-            for (int turn = 0; turn < 50000; turn++) {
-                pthread_mutex_lock(&table_lock);
-                pthread_mutex_unlock(&table_lock);
-            }
-            double time = wall_seconds() - start;
-            quickest = time < quickest ? time : quickest;
+        double start = cpu_seconds();
+        for (int turn = 0; turn < 30000000; turn++) {
+            pthread_mutex_lock(&table_lock);
+            pthread_mutex_unlock(&table_lock);
         }
-        announce((long)(quickest * 1e9));
+        announce((long)((cpu_seconds() - start) * 1e9));
     } else if (!strcmp(words[1], "deadlock")) {
         pthread_barrier_init(&both, NULL, 2);
         pthread_create(&thread, NULL, cross, &table_lock);

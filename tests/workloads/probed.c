@@ -47,7 +47,7 @@ int main(int count, char **words) {
         DTRACE_PROBE3(demo, tick, -id, (unsigned char)200, 7);
     announce((long)((wall_seconds() - start) * 1e9 / calls));
     // The same probe in another place, with its arguments elsewhere.
-    DTRACE_PROBE3(demo, tick, (int)total, (unsigned char)calls, 7);
+    DTRACE_PROBE3(demo, tick, count - 2, (unsigned char)calls, 7);
     if (count > 1)
         return 0;
     for (int id = 1; id <= calls; id++) {

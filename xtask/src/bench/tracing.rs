@@ -71,21 +71,22 @@ fn markers(bench: &Bench, rounds: u32) -> Result<()> {
 }
 
 fn locks(bench: &Bench, rounds: u32) -> Result<()> {
-    let calls = format!("./caller {HITS}");
-    for (figure, workload, scale, unit, target) in [
-        (
-            "a batch of takings of a free mutex",
-            "./locks alone",
-            1e3,
-            " µs",
-            Target::RatioAtMost(1.01),
-        ),
-        ("a system call other than `futex`", &calls, 1.0, " ns", Target::None),
-    ] {
-        let tools = [&format!("\"$RPERF\" lock {workload}"), workload];
-        let round = |round| in_turn(round, |tool| Ok(quickest(bench, tools[tool])? / scale));
-        let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(round).collect::<Result<_>>()?;
-        print_row(&format!("{figure}, under `lock`; alone"), unit, &times, &target);
-    }
+    // The machine's speed drifts by far more than 1%, so the two copies share one CPU at one time.
+    let line = "rm -f go; mkfifo go; \
+                \"$RPERF\" lock taskset -c 0 sh -c ': > go; exec ./locks alone > traced' & \
+                cat go; taskset -c 0 ./locks alone; wait $!";
+    let pair = |_| {
+        let alone = bench.number(line)?;
+        Ok([bench.read("traced")?.trim().parse::<f64>()? / 1e6, alone / 1e6])
+    };
+    let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(pair).collect::<Result<_>>()?;
+    let figure = "a loop on a free mutex, under `lock`; alone";
+    print_row(figure, " ms", &times, &Target::RatioAtMost(1.01));
+
+    let tools = ["\"$RPERF\" lock", ""];
+    let call = |tool: usize| quickest(bench, &format!("{} ./caller {HITS}", tools[tool]));
+    let times: Vec<[f64; 2]> =
+        (0..rounds).map(|round| in_turn(round, call)).collect::<Result<_>>()?;
+    print_row("a system call other than `futex`, likewise", " ns", &times, &Target::None);
     Ok(())
 }

@@ -49,7 +49,9 @@ impl<'a> Stacks<'a> {
         let below = sites.below_site(id);
         // `start_thread` calls nothing but the thread's function, and that through a pointer.
         let is_lost = (is_indirect || site == "start_thread")
-            && below.last().is_some_and(|(name, _)| name.contains("pthread_"));
+            && below
+                .last()
+                .is_some_and(|(name, _)| name.contains("pthread_") || name.starts_with("libc.so"));
         let site = if is_lost { format!("[callee of {site}]") } else { site.clone() };
         Stack { thread: &profile[thread], site, is_lost, below, profile, id }
     }
