@@ -26,6 +26,8 @@ fn each_wait_has_its_function_and_its_kind_and_sleepers_are_summed() {
     );
     let text = lab.run("rperf report --sleepers").succeeds().stdout;
     assert!(text.contains("[.] on_pipe") && !text.contains("never woke"), "{text}");
+    let folded = lab.run("rperf report --format folded").succeeds().stdout;
+    assert!(folded.contains(";on_pipe;"), "{folded}");
     let trees = lab.run("rperf report --sleepers -g callee --no-children").succeeds().stdout;
     assert!(trees.contains("---on_pipe"), "{trees}");
 }

@@ -11,7 +11,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     let mut lines: BTreeMap<String, u64> = BTreeMap::new();
     let has_commands =
         summary.profile.threads.iter().any(|it| it.pid.0 != 0 || !it.comm.is_empty());
-    for path in summary.call_paths(true, usize::MAX) {
+    for path in summary.call_paths(true, true, usize::MAX) {
         let comm = has_commands.then(|| field(path.comm));
         let fields: Vec<String> = comm
             .into_iter()

@@ -27,6 +27,7 @@ impl<'a> Summary<'a> {
     pub fn call_paths(
         &self,
         with_inlined: bool,
+        with_sleepers: bool,
         most: usize,
     ) -> impl Iterator<Item = CallPath<'a>> {
         let task = |source: &SampleKey| {
@@ -43,7 +44,9 @@ impl<'a> Summary<'a> {
         let mut paths: Vec<(&SampleKey, Amount)> = Vec::new();
         let mut index: HashTable<(u64, usize)> = HashTable::with_capacity(self.stacks.len());
         let (hasher, mut ids) = (RandomState::default(), Vec::new());
-        for (source, amount) in self.listed_stacks() {
+        for (source, amount) in
+            self.stacks.iter().filter(|(it, _)| with_sleepers || self.is_listed(it))
+        {
             ids.clear();
             ids.extend(shown_of(source));
             let hash = hasher.hash_one((task(source), &ids));

@@ -62,16 +62,18 @@ impl<'a> Summary<'a> {
     pub fn rows(&self) -> Vec<Row<'a>> {
         let mut contexts: IndexSet<TaskKey, RandomState> = IndexSet::default();
         let mut known = HashMap::default();
-        let stacks = self.listed_stacks().map(|(source, amount)| {
-            let entry = known.entry((source.thread, source.cpu, self.wait_kind(source)));
-            let context = *entry.or_insert_with(|| contexts.insert_full(self.context(source)).0);
-            (
-                context,
-                source.stack,
-                self.row_site(source).map_or(Part::Whole, Part::FromSite),
-                *amount,
-            )
-        });
+        let stacks =
+            self.stacks.iter().filter(|(it, _)| self.is_listed(it)).map(|(source, amount)| {
+                let entry = known.entry((source.thread, source.cpu, self.wait_kind(source)));
+                let context =
+                    *entry.or_insert_with(|| contexts.insert_full(self.context(source)).0);
+                (
+                    context,
+                    source.stack,
+                    self.row_site(source).map_or(Part::Whole, Part::FromSite),
+                    *amount,
+                )
+            });
         let stacks = stacks.collect();
         self.add_up(&contexts, stacks)
     }

@@ -48,9 +48,9 @@ impl<'a> Summary<'a> {
         self.waits.by_stack.get(&source.stack).map(|&(_, kind)| kind)
     }
 
-    /// The stacks, without those of the [`Self::sleepers`].
-    pub fn listed_stacks(&self) -> impl Iterator<Item = &(SampleKey, Amount)> {
-        self.stacks.iter().filter(|(source, _)| !self.waits.sleepers.contains(&source.thread))
+    /// False for the stacks of the [`Self::sleepers`].
+    pub(super) fn is_listed(&self, source: &SampleKey) -> bool {
+        !self.waits.sleepers.contains(&source.thread)
     }
 
     pub fn sleepers(&self) -> Option<Sleepers> {

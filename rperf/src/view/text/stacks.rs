@@ -24,7 +24,7 @@ pub fn lines(summary: &Summary, screen: Option<TerminalSize>, palette: &Palette)
     let heading = palette.heading.apply_to("# Hottest stacks, innermost frame first");
     let mut lines = vec![String::new(), heading.to_string()];
     // A screen has no room for inlined functions, nor for stacks that say no more than a row does.
-    let paths = summary.call_paths(screen.is_none(), STACKS);
+    let paths = summary.call_paths(screen.is_none(), false, STACKS);
     for path in paths.filter(|path| screen.is_none() || path.frames.len() > 1) {
         let mut start = palette.percent(path.amount.percent_of(summary.total));
         if !path.comm.is_empty() {
