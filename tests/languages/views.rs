@@ -18,14 +18,15 @@ fn the_interpreter_is_folded_in_every_view_and_kept_in_the_recording() {
     let run = lab.run(&format!("rperf profile -- {}", python("split", 0.6))).succeeds();
     assert!(run.stdout.contains("samples in Python have its frames"), "{}", run.stdout);
     assert!(!run.stderr.contains("hint"), "{}", run.stderr);
-    // A filter rebuilds the profile, and so must not lose what is folded.
-    lab.run("rperf report --focus spin -o part.data").succeeds();
+    // A filter rebuilds the profile, and so must not lose what is folded. Unanchored, it would also
+    // keep the kernel's spin locks.
+    lab.run("rperf report --focus '^spin$' -o part.data").succeeds();
     // The first moments of a process may lack their frames, and so be left as they are.
     let views = [
-        "report --focus spin",
+        "report --focus '^spin$'",
         "report -i part.data",
         "report -i part.data -i part.data",
-        "script --focus spin",
+        "script --focus '^spin$'",
         "diff part.data part.data",
     ];
     for view in views {
