@@ -20,7 +20,10 @@ fn assert_leads(lock: &Value, waiter: &str, holder: &str) {
 #[test]
 fn locks_are_ranked_with_their_true_waiters_and_holders() {
     let lab = Lab::new();
-    let run = lab.build("locks").run("rperf lock -o locks.json ./locks contend").succeeds();
+    let run = lab.build("locks").run("rperf lock -vv -o locks.json ./locks contend").succeeds();
+    // Debian's kernel for x86-64 has fentry, which spares all other system calls.
+    let has_fentry = cfg!(all(feature = "guest", target_arch = "x86_64"));
+    assert!(!has_fentry || !run.stderr.contains("so tracepoints must"), "{}", run.stderr);
     let report: Value = serde_json::from_str(&lab.read("locks.json")).unwrap();
     // Conditions, barriers, semaphores and joins are waited for far longer.
     let [table, index, on_heap] = names(&report)[..] else { panic!("{report:#}") };

@@ -24,6 +24,28 @@ use crate::target;
 #[cfg(tracing)]
 use crate::trace::spans;
 
+/// The object without the tracing programs has no spans.
+#[cfg(not(tracing))]
+mod spans {
+    use rperf_common::record::SpillRecord;
+
+    use crate::ring::{CpuRing, Full};
+
+    pub fn are_wanted() -> bool {
+        false
+    }
+
+    pub fn excludes_current() -> bool {
+        false
+    }
+
+    pub fn prepare_sample(_: u32, _: &mut SpillRecord) {}
+
+    pub fn hold_sample(_: &mut SpillRecord, _: bool, _: &mut CpuRing) -> Result<(), Full> {
+        Err(Full)
+    }
+}
+
 /// On a busy CPU the next tick lifts the throttle. In nanoseconds.
 const LONGEST_BUSY_THROTTLE: u64 = 20_000_000;
 
@@ -56,13 +78,14 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     // Read again at each use, so that the verifier need not track the user and kernel cases apart.
     let site = || Site::of(context.as_ptr().cast());
     let mode = if matches!(site(), Site::User(_)) { mode::USER } else { mode::KERNEL };
-    let hit = if config!(modes) & mode == 0 || !target::includes_current() || is_outside_spans() {
-        hit::OTHER
-    } else if task::is_current_idle() {
-        hit::IDLE
-    } else {
-        hit::TARGET
-    };
+    let hit =
+        if config!(modes) & mode == 0 || !target::includes_current() || spans::excludes_current() {
+            hit::OTHER
+        } else if task::is_current_idle() {
+            hit::IDLE
+        } else {
+            hit::TARGET
+        };
     let counts = if period(context) == config!(standby_period) {
         // User space counts what a thread's own timer has missed.
         state.is_on_standby != 0 && is_due_on_standby(state)
@@ -76,7 +99,7 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     }
     state.samples += 1;
     // With spans, nothing tells whether the target's last turn was within one.
-    if hit == hit::TARGET && !has_spans() {
+    if hit == hit::TARGET && !spans::are_wanted() {
         state.last_target = KernelTask::current().0;
     }
     if hit == hit::TARGET && config!(clock_period) != 0 {
@@ -84,7 +107,6 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     }
     let count = &mut scratch.sample.count;
     (count.samples, count.weight, count.first, count.last) = (1, weight(context), now, now);
-    #[cfg(tracing)]
     if spans::are_wanted() {
         spans::prepare_sample(cpu, &mut scratch.sample);
     }
@@ -99,7 +121,6 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
             runtime::describe(cpu, scratch, &mut ring);
         }
         let is_deferred = describe::defer_to_user_space(state, scratch, &mut ring);
-        #[cfg(tracing)]
         if spans::are_wanted() {
             return spans::hold_sample(&mut scratch.sample, is_deferred, &mut ring);
         }
@@ -112,20 +133,6 @@ fn on_sample<const HAS_RUNTIMES: bool>(context: &PerfEventContext) -> Option<()>
     state.spent += clock::now().wrapping_sub(now);
     state.ring_full += u64::from(kept.is_err());
     Some(())
-}
-
-fn has_spans() -> bool {
-    #[cfg(tracing)]
-    return spans::are_wanted();
-    #[cfg(not(tracing))]
-    false
-}
-
-fn is_outside_spans() -> bool {
-    #[cfg(tracing)]
-    return spans::excludes(KernelTask::current().0);
-    #[cfg(not(tracing))]
-    false
 }
 
 fn is_due_on_standby(state: &mut CpuState) -> bool {

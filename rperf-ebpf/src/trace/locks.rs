@@ -14,13 +14,14 @@ use rperf_common::trace::lock::{self, FutexCall, LockKey, Locker, Queue, series}
 use rperf_common::trace::state::tag;
 
 use super::probe::thread_id;
-use super::{FUTEX_TWINS, Handler, LOCKERS, QUEUES, cells, stacks};
+use super::{FENTRY_TWINS, FEXIT_TWINS, FUTEX_TWINS, Handler, LOCKERS, QUEUES, cells, stacks};
+use crate::arch;
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
 use crate::helper::fault::is_injected;
 use crate::helper::memory::read;
-use crate::kernel::task::KernelTask;
+use crate::kernel::task::{self, KernelTask};
 use crate::runtime::handover::hand_over;
 use crate::target;
 
@@ -29,31 +30,85 @@ const FIRST_FIELD: u32 = 16;
 
 const TIMED_OUT: i64 = -110;
 
-/// Each returns 1, as in `entries`.
-macro_rules! futex_programs {
-    ($($name:ident $twin:ident $index:literal $handle:ident),*) => {$(
+/// A tracepoint's program returns 1, as in `entries`.
+macro_rules! futex_program {
+    ($section:literal, $result:literal, $name:ident, $twin:ident, $twins:ident[$index:literal], $handle:ident($fields:expr)) => {
         #[unsafe(no_mangle)]
-        #[unsafe(link_section = "tracepoint")]
+        #[unsafe(link_section = $section)]
         extern "C" fn $name(context: *mut c_void) -> i32 {
-            hand_over(context, &FUTEX_TWINS, $index);
-            $handle(context, false);
-            1
+            hand_over(context, &$twins, $index);
+            $handle(context, $fields, false);
+            $result
         }
 
         #[unsafe(no_mangle)]
-        #[unsafe(link_section = "tracepoint")]
+        #[unsafe(link_section = $section)]
         extern "C" fn $twin(context: *mut c_void) -> i32 {
-            $handle(context, true);
-            1
+            $handle(context, $fields, true);
+            $result
         }
-    )*};
+    };
 }
 
-futex_programs!(rperf_futex rperf_futex_twin 0 on_futex, rperf_futex_end rperf_futex_end_twin 1 on_futex_end);
+futex_program!(
+    "tracepoint",
+    1,
+    rperf_futex,
+    rperf_futex_twin,
+    FUTEX_TWINS[0],
+    on_futex(of_tracepoint)
+);
+futex_program!(
+    "tracepoint",
+    1,
+    rperf_futex_end,
+    rperf_futex_end_twin,
+    FUTEX_TWINS[1],
+    on_futex_end(of_tracepoint)
+);
+futex_program!(
+    "fentry/function",
+    0,
+    rperf_futex_entry,
+    rperf_futex_entry_twin,
+    FENTRY_TWINS[0],
+    on_futex(of_entry)
+);
+futex_program!(
+    "fexit/function",
+    0,
+    rperf_futex_exit,
+    rperf_futex_exit_twin,
+    FEXIT_TWINS[1],
+    on_futex_end(of_exit)
+);
+
+/// Each puts the call's arguments, or its result, into the workspace.
+type Fields = fn(&mut Handler);
+
+#[inline(never)]
+fn of_tracepoint(handler: &mut Handler) {
+    let fields: [u64; 3] = read(handler.context as u64, FIRST_FIELD);
+    handler.work.arguments[..3].copy_from_slice(&fields);
+}
+
+#[inline(never)]
+fn of_entry(handler: &mut Handler) {
+    task::read_user_registers(&mut handler.work.registers);
+    let all = arch::system_call_arguments(&handler.work.registers, false);
+    handler.work.arguments[..3].copy_from_slice(&all[..3]);
+}
+
+/// The result follows the function's one argument.
+#[inline(never)]
+fn of_exit(handler: &mut Handler) {
+    handler.work.arguments[0] = read(handler.context as u64, 8);
+}
 
 #[inline(always)]
-fn on_futex(context: *mut c_void, has_runtimes: bool) -> Option<()> {
+fn on_futex(context: *mut c_void, fields: Fields, has_runtimes: bool) -> Option<()> {
     let handler = &mut begin(context)?;
+    fields(handler);
     start_call(handler)?;
     // Taken now, so that a wait that never ends has it too.
     stacks::take(handler, Site::TRACEPOINT, has_runtimes);
@@ -61,8 +116,9 @@ fn on_futex(context: *mut c_void, has_runtimes: bool) -> Option<()> {
 }
 
 #[inline(always)]
-fn on_futex_end(context: *mut c_void, has_runtimes: bool) -> Option<()> {
+fn on_futex_end(context: *mut c_void, fields: Fields, has_runtimes: bool) -> Option<()> {
     let handler = &mut begin(context)?;
+    fields(handler);
     end_call(handler)?;
     // Taken only now, so that it does not hold up the waiter.
     stacks::take(handler, Site::TRACEPOINT, has_runtimes);
@@ -102,7 +158,6 @@ pub fn rperf_contention_end(context: RawTracePointContext) -> i32 {
 #[inline(always)]
 fn begin(context: *mut c_void) -> Option<Handler> {
     let handler = target::includes_current().then(|| Handler::begin(context))??;
-    handler.work.record = context as u64;
     (handler.control.started.load() != 0).then_some(handler)
 }
 
@@ -129,7 +184,7 @@ fn keep_stack(handler: &mut Handler) -> Option<&'static mut Locker> {
 /// Succeeds if the call starts a contention, which needs a stack.
 #[inline(never)]
 fn start_call(handler: &mut Handler) -> Option<()> {
-    let [address, operation, value]: [u64; 3] = read(handler.work.record, FIRST_FIELD);
+    let [address, operation, value, ..] = handler.work.arguments;
     let (call, now) = (FutexCall::new(operation, value), now());
     if let Some(locker) = own_locker() {
         if (locker.key.address, locker.key.how) == (address, call.0) {
@@ -169,7 +224,7 @@ fn end_call(handler: &mut Handler) -> Option<()> {
     if let Some(queue) = queue(&locker.key) {
         queue.balance.fetch_add(lock::arrival(now).wrapping_neg());
     }
-    let result: i64 = read(handler.work.record, FIRST_FIELD);
+    let result = handler.work.arguments[0].cast_signed();
     if !FutexCall(locker.key.how).is_like_a_mutexs() || result == TIMED_OUT {
         finish(handler, locker, series::WAITS, locker.waited);
     }

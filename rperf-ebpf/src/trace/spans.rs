@@ -26,6 +26,10 @@ pub fn excludes(task: u64) -> bool {
     are_wanted() && SPANS.get_ptr(task).is_none()
 }
 
+pub fn excludes_current() -> bool {
+    excludes(KernelTask::current().0)
+}
+
 /// Opens a span at the start in the event, unless the thread is within another.
 #[inline(never)]
 pub(super) fn open(handler: &mut Handler, opener: u64) {

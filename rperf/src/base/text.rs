@@ -41,6 +41,11 @@ pub fn bytes(number: u64) -> String {
     }
 }
 
+/// The text in a field that zeros fill up.
+pub fn until_zero(field: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(field.split(|&byte| byte == 0).next().unwrap_or_default())
+}
+
 /// Whether the character would control a terminal, end a line or reorder one.
 pub fn is_control(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')

@@ -1,5 +1,9 @@
 //! What `/proc` tells of running tasks.
 
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_gettime};
+
 use crate::base::units::Pid;
 
 /// The numbered entries of a folder of `/proc`.
@@ -12,6 +16,18 @@ pub fn ids_in(folder: &str) -> Vec<Pid> {
 pub fn is_zombie(thread: Pid) -> bool {
     let stat = procfs::process::Process::new(thread.0.cast_signed()).and_then(|it| it.stat());
     stat.is_ok_and(|stat| stat.state == 'Z')
+}
+
+/// The time since the process was made, to a clock tick.
+pub fn age_of(process: Pid) -> Option<Duration> {
+    let stat = procfs::process::Process::new(process.0.cast_signed()).ok()?.stat().ok()?;
+    let birth = Duration::from_millis(stat.starttime * 1000 / procfs::ticks_per_second());
+    Some(Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?).saturating_sub(birth))
+}
+
+/// Whether both are threads of one process.
+pub fn are_siblings(thread: Pid, other: Pid) -> bool {
+    std::path::Path::new(&format!("/proc/{thread}/task/{other}")).exists()
 }
 
 /// How often the thread has blocked, if it is blocked now.

@@ -5,6 +5,7 @@ use std::fs;
 
 use rperf_common::trace::plan::{KEY_WORDS, MOST_PARTS, source};
 
+use crate::base::text::until_zero;
 use crate::collect::trace::{Field, FieldKind, SOFTIRQS, Trace, system_calls};
 use crate::model::hist::tally::KeyPart;
 use crate::os::cgroups;
@@ -52,10 +53,7 @@ impl KeyDecoder {
                 }
                 FieldKind::Number => return KeyPart::Number(word.into()),
                 FieldKind::Address => format!("{word:#x}"),
-                FieldKind::Text => String::from_utf8_lossy(
-                    bytes.split(|&byte| byte == 0).next().unwrap_or_default(),
-                )
-                .into(),
+                FieldKind::Text => until_zero(bytes).into(),
                 FieldKind::Array { element, is_signed }
                     if field.operand.source == source::LOCATED_BYTES =>
                 {

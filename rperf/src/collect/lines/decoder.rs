@@ -13,6 +13,7 @@ use rperf_common::trace::site::RESULT;
 
 use super::files::Files;
 use super::flags::Spelling;
+use crate::base::text::until_zero;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::hist::{array, device};
 use crate::collect::trace::system_calls::{self, SystemCall};
@@ -104,10 +105,9 @@ impl Decoder {
             };
             (Rc::clone(&parameter.name), value)
         });
-        let comm = head.comm.split(|&byte| byte == 0).next().unwrap_or_default();
         Some(Line {
             time: Timestamp(head.start).since(started),
-            comm: String::from_utf8_lossy(comm).into(),
+            comm: until_zero(&head.comm).into(),
             pid: Pid(head.pid),
             tid: Pid(head.tid),
             arguments: arguments.collect(),

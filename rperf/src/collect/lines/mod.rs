@@ -5,10 +5,9 @@ mod files;
 mod flags;
 mod summary;
 
-use std::future::{Future, pending, poll_fn};
+use std::future::{Future, pending};
 use std::os::fd::AsRawFd;
 use std::pin::pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use aya::maps::{Array, MapData};
@@ -108,7 +107,7 @@ impl LineSession {
     ) -> Result<()> {
         let (mut end, mut goes_on) = (pin!(end.fuse()), true);
         while goes_on && !end.is_terminated() {
-            let filling = tokio::time::timeout(STEP, any_readable(&self.rings));
+            let filling = tokio::time::timeout(STEP, rings::any_readable(|| self.rings.iter()));
             if self.tracing.run_until(select(&mut end, pin!(filling))).await {
                 break;
             }
@@ -241,18 +240,4 @@ impl LineSession {
             (task.name, Outcome::Unfinished(stopped.since(Timestamp(call.start))));
         Some(Entry::Line(line))
     }
-}
-
-async fn any_readable(rings: &Rings) {
-    poll_fn(|context| {
-        let ready = rings.iter().filter(|(_, ring)| {
-            let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) else {
-                return false;
-            };
-            readiness.clear_ready();
-            true
-        });
-        if ready.count() > 0 { Poll::Ready(()) } else { Poll::Pending }
-    })
-    .await;
 }

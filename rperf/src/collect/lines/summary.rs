@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crate::base::text::until_zero;
 use crate::base::units::Pid;
 use crate::collect::hist::Cells;
 use crate::collect::trace::system_calls;
@@ -40,12 +41,10 @@ impl Summary {
     /// The thread with the most calls is last, as in perf.
     pub fn finish(self) -> Vec<ThreadSummary> {
         let threads = self.threads.into_iter().map(|((tid, comm), calls)| {
-            let comm =
-                bytemuck::bytes_of(&comm).split(|&byte| byte == 0).next().unwrap_or_default();
             let mut calls: Vec<(String, Histogram)> =
                 calls.into_iter().map(|(call, it)| (system_calls::name(call).into(), it)).collect();
             calls.sort_by_key(|(_, histogram)| Reverse(histogram.sum));
-            ThreadSummary { comm: String::from_utf8_lossy(comm).into(), tid, calls }
+            ThreadSummary { comm: until_zero(bytemuck::bytes_of(&comm)).into(), tid, calls }
         });
         let mut threads: Vec<ThreadSummary> = threads.collect();
         threads.sort_by_key(|thread| thread.calls.iter().map(|(_, it)| it.count).sum::<u64>());

@@ -1,5 +1,6 @@
 //! The threads that are stuck on a futex when a run ends, and those that own their mutexes.
 
+use foldhash::HashMap;
 use rperf_common::trace::lock::FutexCall;
 
 use super::futexes;
@@ -55,18 +56,21 @@ impl Hangs {
     }
 
     pub fn contentions(&self) -> Vec<Contention<'_>> {
-        let stacks = Stacks::of(&self.snapshot.profile);
+        let (stacks, mut variables) = (Stacks::of(&self.snapshot.profile), HashMap::default());
         let all =
             self.stuck.iter().filter_map(|&Stuck { thread, is_hold, address, call, time }| {
                 let sample = self.snapshot.threads.get(&thread)?;
                 let stack = stacks.get(sample.thread, sample.stack, false);
+                let variable = variables.entry((stack.thread.pid, address));
                 Some(Contention {
                     is_hold,
                     address,
                     process: if call.is_private() { stack.thread.pid.0.into() } else { 0 },
                     how: call.0,
                     stack,
-                    variable: futexes::file_before(thread, address),
+                    variable: variable
+                        .or_insert_with(|| futexes::file_before(thread, address))
+                        .clone(),
                     times: Histogram::of(time),
                     open: (!is_hold).into(),
                 })
@@ -79,5 +83,5 @@ impl Hangs {
 fn owner(waiter: Pid, address: u64) -> Option<Pid> {
     let (cache, mut id) = (PageCache::default(), [0; 4]);
     CachedProcess::of_thread(&cache, waiter).copy(address.checked_add(OWNER)?, &mut id)?;
-    Some(Pid(u32::from_ne_bytes(id))).filter(|id| proc::threads_of(waiter).contains(id))
+    Some(Pid(u32::from_ne_bytes(id))).filter(|&id| proc::are_siblings(waiter, id))
 }

@@ -108,9 +108,10 @@ impl Sampling {
     /// Whether stacks can be taken anywhere in the kernel, with any of its locks held.
     pub fn may_interrupt_kernel(&self) -> bool {
         let is_in_own_task = |hook: &Hook| match hook {
-            Hook::Uprobes { .. } | Hook::ThreadExit | Hook::SystemCalls(_) | Hook::Futexes(_) => {
-                true
-            }
+            Hook::Uprobes { .. }
+            | Hook::ThreadExit
+            | Hook::SystemCalls(_)
+            | Hook::Futexes { .. } => true,
             Hook::Tracepoint { name, .. } => {
                 name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
             }

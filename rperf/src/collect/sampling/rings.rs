@@ -1,6 +1,8 @@
 //! A ring for each CPU, as large as the limit on locked memory allows.
 
+use std::future::poll_fn;
 use std::io;
+use std::task::Poll;
 
 use nix::sys::resource::{Resource, getrlimit};
 use tokio::io::unix::AsyncFd;
@@ -66,6 +68,21 @@ pub fn open(
     cpus.iter()
         .map(|&cpu| Ok((cpu, Ring::open(attributes, owner.place(cpu), size, wake_after)?)))
         .collect()
+}
+
+/// Waits until one of the `rings` has woken its reader.
+pub async fn any_readable<'a, I: Iterator<Item = &'a (Cpu, AsyncFd<Ring>)>>(rings: impl Fn() -> I) {
+    poll_fn(|context| {
+        let mut any = false;
+        for (_, ring) in rings() {
+            if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
+                any |= !readiness.ready().is_read_closed();
+                readiness.clear_ready();
+            }
+        }
+        if any { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }
 
 /// Calls `open` with ever smaller rings until they fit. It warns if they are halved more than

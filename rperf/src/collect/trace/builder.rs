@@ -32,10 +32,16 @@ pub struct TraceOptions<'a> {
 }
 
 impl TraceOptions<'_> {
-    /// Whether a field whose name starts so may be in use. It tells which probes are needed.
-    pub fn mentions(&self, name: &str) -> bool {
-        let mut texts = self.by.iter().chain(self.filters).map(String::as_str).chain(self.value);
-        texts.any(|text| text.contains(name))
+    /// Whether a field whose name starts so is in use. It tells which probes are needed.
+    pub fn mentions(&self, start: &str) -> bool {
+        let keys = self.by.iter().flat_map(|list| list.split([',', ' ']));
+        // A filter's mistake is told when the plan is finished.
+        let tested = self.filters.iter().flat_map(|text| {
+            let comparisons = TraceFilter::parse(text).into_iter().flat_map(|it| it.comparisons);
+            comparisons.map(|comparison| &text[comparison.field])
+        });
+        let mut names = keys.chain(tested).chain(self.value);
+        names.any(|name| name.trim().trim_start_matches("str(").trim_start().starts_with(start))
     }
 }
 

@@ -68,7 +68,7 @@ pub fn of_lines(
         }
         builder.hooks.extend([Hook::ThreadExit, Hook::SystemCalls(rules)]);
         specs[SYSTEM_CALLS / 2].push(spec_of(&calls));
-        builder.plan.paths = path_offsets()?;
+        builder.plan.paths = btf::with(path_offsets).unwrap_or_else(|| Ok(bytemuck::zeroed()))?;
     } else if lines.has_summary || lines.only_failures || !lines.shortest.is_zero() {
         return Err(Error::usage(
             "`-s`, `--failure` and `--duration` are about system calls, and none is traced",
@@ -187,18 +187,9 @@ fn spec_of(calls: &[SystemCall]) -> ProbeSpec {
     }
 }
 
-/// All are zero without BTF. The loading of the programs tells of that.
-fn path_offsets() -> Result<PathOffsets> {
-    let data = btf::read().ok();
-    let Some(btf) = data.as_ref().and_then(|data| Btf::parse((**data).as_ref())) else {
-        return Ok(bytemuck::zeroed());
-    };
-    let bytes = |structure: &str, field: &str| {
-        btf.bit_offset(structure, field).map(|bits| bits / 8).ok_or_else(|| {
-            Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
-                .hint("a newer rperf may know this kernel")
-        })
-    };
+fn path_offsets(btf: &Btf) -> Result<PathOffsets> {
+    let bytes =
+        |structure: &str, field: &str| btf.required_bits(structure, field).map(|bits| bits / 8);
     Ok(PathOffsets {
         task_files: bytes("task_struct", "files")?,
         files_fdt: bytes("files_struct", "fdt")?,

@@ -76,8 +76,12 @@ pub enum Hook {
     },
     /// The start and the end of each system call, for lines.
     SystemCalls(Vec<CallRule>),
-    /// The ids of the tracepoints at the start and the end of `futex`.
-    Futexes([u64; 2]),
+    /// The start and the end of `futex`.
+    Futexes {
+        /// The name and the BTF id of its function in the kernel.
+        function: Option<(String, u32)>,
+        tracepoints: [u64; 2],
+    },
     KernelLocks,
 }
 

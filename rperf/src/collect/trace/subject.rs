@@ -12,6 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::measure::event::Machine;
 use crate::model::event_list::ListedEvent;
 use crate::model::hist::series::Measure;
+use crate::os::btf;
 
 /// Whether `name` is of a function or a USDT probe.
 pub fn names_probe(name: &str) -> bool {
@@ -69,10 +70,15 @@ pub fn of_locks(machine: &Machine, in_kernel: bool) -> Result<Trace> {
         let hint = |error: Error| {
             error.hint("run as root, on a kernel that is built with CONFIG_FTRACE_SYSCALLS")
         };
-        Hook::Futexes([
-            id("syscalls:sys_enter_futex").map_err(hint)?,
-            id("syscalls:sys_exit_futex").map_err(hint)?,
-        ])
+        let name =
+            if cfg!(target_arch = "aarch64") { "__arm64_sys_futex" } else { "__x64_sys_futex" };
+        Hook::Futexes {
+            function: btf::with(|btf| btf.function_id(name)).flatten().map(|id| (name.into(), id)),
+            tracepoints: [
+                id("syscalls:sys_enter_futex").map_err(hint)?,
+                id("syscalls:sys_exit_futex").map_err(hint)?,
+            ],
+        }
     });
     builder.finish(&TraceOptions::default(), None)
 }

@@ -4,6 +4,7 @@
 
 mod functions;
 
+use crate::base::error::{Error, Result};
 use std::fs::{self, File};
 use std::io;
 
@@ -84,6 +85,11 @@ pub fn read() -> io::Result<Box<dyn AsRef<[u8]>>> {
     }
 }
 
+/// Looks at the running kernel's BTF, if it has any. The loading of the programs tells if it has none.
+pub fn with<T>(look: impl FnOnce(&Btf) -> T) -> Option<T> {
+    Some(look(&Btf::parse((*read().ok()?).as_ref())?))
+}
+
 /// Makes BTF that holds only one function, under the `id` that it has in the kernel's BTF. aya
 /// looks up an attach target only in parsed BTF, and parsing all of the kernel's is slow.
 pub fn with_one_function(name: &str, id: u32) -> aya::Btf {
@@ -123,6 +129,14 @@ impl<'a> Btf<'a> {
             structures.extend((found.kind == kind::STRUCT).then_some(found));
         }
         Some(Self { types, starts, structures, strings })
+    }
+
+    /// The same as [`Self::bit_offset`], for a field that the programs need.
+    pub fn required_bits(&self, structure: &str, field: &str) -> Result<u32> {
+        self.bit_offset(structure, field).ok_or_else(|| {
+            Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
+                .hint("a newer rperf may know this kernel")
+        })
     }
 
     pub fn has_function(&self, name: &str) -> bool {

@@ -13,6 +13,7 @@ use rperf_common::unwind::WalkEnd;
 use super::aging::Aging;
 use super::scripts::Scripts;
 use super::units::Units;
+use crate::base::text::until_zero;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
@@ -210,16 +211,16 @@ impl Definitions {
     }
 
     pub fn thread(&self, task: &TaskInfo) -> Thread {
-        let name = task.comm.split(|&byte| byte == 0).next().unwrap_or_default();
+        let name = until_zero(&task.comm);
         let is_idle = task.idle != 0;
         let leader = self.leaders.get(&task.program()).and_then(Option::as_ref);
         Thread {
             waker: None,
-            process: leader.filter(|it| task.tid != task.pid && it.as_bytes() != name).cloned(),
+            process: leader.filter(|it| task.tid != task.pid && **it != name).cloned(),
             pid: Pid(task.pid),
             tid: Pid(task.tid),
             // The idle tasks are named after their CPUs, and `perf` shows them as one.
-            comm: if is_idle { "swapper".into() } else { String::from_utf8_lossy(name).into() },
+            comm: if is_idle { "swapper".into() } else { name.into() },
             cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
             cmdline: self.command_lines.get(&task.program()).cloned(),
             is_idle,

@@ -45,12 +45,7 @@ pub fn examine(function: Option<&str>) -> Result<KernelFeatures> {
 }
 
 fn offsets(btf: &Btf) -> Result<Offsets> {
-    let bits = |structure: &str, field: &str| {
-        btf.bit_offset(structure, field).ok_or_else(|| {
-            Error::new(format!("this kernel's `struct {structure}` has no field `{field}`"))
-                .hint("a newer rperf may know this kernel")
-        })
-    };
+    let bits = |structure: &str, field: &str| btf.required_bits(structure, field);
     let bytes = |structure: &str, field: &str| bits(structure, field).map(|bits| bits / 8);
     // A kernel may be built without cgroups.
     let optional = |structure: &str, field: &str| bytes(structure, field).unwrap_or(0);

@@ -14,6 +14,7 @@ mod records;
 pub mod resolver;
 pub mod sampler;
 mod scripts;
+mod sleepers;
 pub mod slowest;
 mod spans;
 mod standby;
@@ -117,7 +118,7 @@ impl Bpf {
             .map(|it| Tracer::attach(it, target, &mut program))
             .transpose()?;
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
-        let sleepers = if has_sleepers { hooks::sleepers(&mut program)? } else { Vec::new() };
+        let sleepers = if has_sleepers { sleepers::list(&mut program)? } else { Vec::new() };
         let arena = program.table_arena(target)?;
         let plan = sampling.trace.as_ref().map(|trace| &trace.plan);
         let has_wakers = plan.is_some_and(|plan| plan.has_wakers != 0);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use aya::maps::{Array, ArrayOfMaps, CgroupArray, HashMap, Map, MapData};
-use aya::programs::{PerfEvent, RawTracePoint};
+use aya::programs::{PerfEvent, ProgramError, RawTracePoint};
 use aya::{Ebpf, EbpfLoader, include_bytes_aligned};
 use aya_log::EbpfLogger;
 use bytemuck::Pod;
@@ -122,7 +122,7 @@ impl Program {
         let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
         let hooks = || sampling.trace.iter().flat_map(|trace| &trace.hooks);
-        let has_locks = hooks().any(|it| matches!(it, Hook::Futexes(_) | Hook::KernelLocks));
+        let has_locks = hooks().any(|it| matches!(it, Hook::Futexes { .. } | Hook::KernelLocks));
         let has_calls = hooks().any(|it| matches!(it, Hook::SystemCalls(_)));
         let has_lines = plan.own_pid != 0;
         let sites = sampling.trace.as_ref().map_or(0, |trace| trace.sites.all.len() as u32);
@@ -204,6 +204,15 @@ impl Program {
     /// What aya needs to load the iterator over tasks.
     pub fn iterator_btf(&self) -> aya::Btf {
         self.iterator.map(|id| btf::with_one_function(ITERATOR, id)).unwrap_or_default()
+    }
+
+    /// Loads a program of a type that needs no BTF.
+    pub fn load_by_name(&mut self, name: &str) -> std::result::Result<(), ProgramError> {
+        twins::load_program(
+            self.ebpf().program_mut(name).expect("the object has this program"),
+            "",
+            &aya::Btf::default(),
+        )
     }
 
     pub fn loaded(&self, name: &str) -> io::Result<OwnedFd> {
@@ -306,6 +315,7 @@ fn traced_function(sampling: &Sampling) -> Option<(String, u32)> {
         Hook::KernelFunctions { functions, .. } => {
             Some((functions[0].name.clone(), functions[0].id?))
         }
+        Hook::Futexes { function, .. } => function.clone(),
         _ => None,
     })
 }

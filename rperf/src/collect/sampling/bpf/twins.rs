@@ -4,16 +4,18 @@ use std::error::Error;
 
 use aya::Ebpf;
 use aya::maps::ProgramArray;
-use aya::programs::Program;
+use aya::programs::{Program, ProgramError};
 
 /// Each program that takes stacks, and the map and the index at which it looks for its twin.
-const ALL: [(&str, &str, u32); 14] = [
+const ALL: [(&str, &str, u32); 16] = [
     ("rperf_sample", "SAMPLE_TWINS", 0),
     ("rperf_switch", "RAW_TWINS", 0),
     ("rperf_waking", "RAW_TWINS", 1),
     ("rperf_call_end", "RAW_TWINS", 2),
     ("rperf_futex", "FUTEX_TWINS", 0),
     ("rperf_futex_end", "FUTEX_TWINS", 1),
+    ("rperf_futex_entry", "FENTRY_TWINS", 0),
+    ("rperf_futex_exit", "FEXIT_TWINS", 1),
     ("rperf_point0", "POINT_TWINS", 0),
     ("rperf_point1", "POINT_TWINS", 1),
     ("rperf_point2", "POINT_TWINS", 2),
@@ -31,15 +33,7 @@ pub fn load(ebpf: &mut Ebpf, function: &str, btf: &aya::Btf) -> Result<(), Box<d
             continue;
         }
         let twin = ebpf.program_mut(&format!("{name}_twin")).expect("the object has this program");
-        match twin {
-            Program::PerfEvent(twin) => twin.load(),
-            Program::RawTracePoint(twin) => twin.load(),
-            Program::TracePoint(twin) => twin.load(),
-            Program::KProbe(twin) => twin.load(),
-            Program::FEntry(twin) => twin.load(function, btf),
-            Program::FExit(twin) => twin.load(function, btf),
-            _ => unreachable!("no other kind of program takes stacks"),
-        }?;
+        load_program(twin, function, btf)?;
         if let Some(count) = twin.info().ok().and_then(|info| info.verified_instruction_count()) {
             log::debug!("the verifier went through {count} instructions of {name}'s twin");
         }
@@ -48,4 +42,22 @@ pub fn load(ebpf: &mut Ebpf, function: &str, btf: &aya::Btf) -> Result<(), Box<d
             .set(index, &twin, 0)?;
     }
     Ok(())
+}
+
+/// Only a program on a kernel function needs `function` and `btf`.
+pub fn load_program(
+    program: &mut Program,
+    function: &str,
+    btf: &aya::Btf,
+) -> Result<(), ProgramError> {
+    match program {
+        Program::PerfEvent(program) => program.load(),
+        Program::RawTracePoint(program) => program.load(),
+        Program::TracePoint(program) => program.load(),
+        Program::KProbe(program) => program.load(),
+        Program::UProbe(program) => program.load(),
+        Program::FEntry(program) => program.load(function, btf),
+        Program::FExit(program) => program.load(function, btf),
+        _ => Err(ProgramError::UnexpectedProgramType),
+    }
 }

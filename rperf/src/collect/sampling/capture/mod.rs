@@ -4,14 +4,13 @@ pub mod periods;
 #[cfg(test)]
 mod tests;
 
-use std::future::{Future, poll_fn};
+use std::future::Future;
 use std::pin::pin;
-use std::task::Poll;
 use std::time::Duration;
 
 use log::debug;
 use rperf_common::counts::CountKey;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::account::Account;
 use super::collector::Collector;
@@ -19,7 +18,7 @@ use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
 use super::mappings::sideband::Sideband;
 use super::options::Sampling;
-use super::rings::Rings;
+use super::rings::{self, Rings};
 use super::unwind::table_cache::TableCache;
 use super::unwind::unwinder::Unwinder;
 use crate::base::error::{Context, Result};
@@ -42,8 +41,6 @@ const TICK: Duration = Duration::from_millis(50);
 const SLOW_TICK: Duration = Duration::from_millis(250);
 /// How often the rings are read during a storm of new processes, or while a runtime is read without eBPF.
 const POLL: Duration = Duration::from_millis(2);
-/// And while a JIT keeps running code that is new to rperf.
-const UNIT_TICK: Duration = Duration::from_millis(10);
 /// How long the start may be delayed to read the mappings of running processes. The rest are read
 /// when a sample first hits them.
 const SURVEY_TIME: Duration = Duration::from_millis(100);
@@ -153,7 +150,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             tokio::select! {
                 biased;
                 _ = &mut end => return self.start(),
-                () = tokio::time::sleep(POLL) => {}
+                () = sleep(POLL) => {}
                 () = any_readable(self.engine.rings(), &self.sideband) => {}
             }
             self.read(Drain::Rings);
@@ -165,10 +162,10 @@ impl<E: Engine + ?Sized> Capture<E> {
     pub async fn run_until(&mut self, end: impl Future, progress: impl Fn(Duration)) -> bool {
         let is_everything = matches!(self.target.scope, Scope::Everything);
         let tick = if is_everything { SLOW_TICK } else { TICK };
-        let [mut ticks, mut jit_ticks, mut unit_ticks, mut polls] =
-            [tick, TICK, UNIT_TICK, POLL].map(every);
+        let [mut ticks, mut jit_ticks, mut polls] = [tick, TICK, POLL].map(every);
         let mut end = pin!(end);
         loop {
+            let unit_pause = self.unwinder.jits.pause();
             tokio::select! {
                 biased;
                 _ = &mut end => return false,
@@ -181,7 +178,7 @@ impl<E: Engine + ?Sized> Capture<E> {
                     progress(Timestamp::now().since(self.opening.time));
                 }
                 _ = jit_ticks.tick(), if is_everything && self.jits == JitActivity::Settled => self.poll(),
-                _ = unit_ticks.tick(), if self.unwinder.jits.is_busy() => self.read(Drain::Rings),
+                () = sleep(unit_pause.unwrap_or_default()), if unit_pause.is_some() => self.read(Drain::Rings),
                 _ = polls.tick(), if self.needs_polls() => self.poll(),
                 () = self.unwinder.table_cache.table_built() => self.add_walked(false),
                 () = any_readable(self.engine.rings(), &self.sideband) => self.read(Drain::Rings),
@@ -299,16 +296,8 @@ impl<E: Engine + ?Sized> Capture<E> {
     }
 }
 
-async fn any_readable(rings: &Rings, sideband: &Sideband) {
-    poll_fn(|context| {
-        let mut any = !sideband.queue.is_empty();
-        for (_, ring) in rings.iter().chain(sideband.rings()) {
-            if let Poll::Ready(Ok(mut readiness)) = ring.poll_read_ready(context) {
-                any |= !readiness.ready().is_read_closed();
-                readiness.clear_ready();
-            }
-        }
-        if any { Poll::Ready(()) } else { Poll::Pending }
-    })
-    .await;
+async fn any_readable(own: &Rings, sideband: &Sideband) {
+    if sideband.queue.is_empty() {
+        rings::any_readable(|| own.iter().chain(sideband.rings())).await;
+    }
 }

@@ -13,6 +13,7 @@ use crate::binary::address_space::Placed;
 use crate::binary::code::Code;
 use crate::collect::sampling::sample::Unfinished;
 use crate::os::memory::PageCache;
+use crate::os::proc;
 use crate::runtime::jit::late::{LateWalker, Reached};
 use crate::runtime::jit::process::JitProcess;
 use crate::runtime::unit::{Undescribed, Unit};
@@ -22,6 +23,11 @@ const SMALLEST_RUNTIME: u64 = 4 << 20;
 
 /// The rings are read often for this long after a new unit, since the next may be freed or moved, or its process exit.
 const BUSY: Duration = Duration::from_millis(200);
+
+/// A process that exits takes the names of its unread units with it. So the pause between reads is this
+/// part of its age, up to the longest.
+const PAUSES_IN_LIFE: u32 = 1000;
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
 /// Cached names go this often, and so do the processes that have had no unit for twice as long.
 const SWEEP: Duration = Duration::from_secs(15);
@@ -45,6 +51,7 @@ struct Known {
     /// `None` if it cannot be read.
     process: Option<JitProcess>,
     late: Option<LateWalker>,
+    born: Timestamp,
     used: Timestamp,
 }
 
@@ -55,6 +62,8 @@ pub struct Jits {
     /// What has been read for walks since the rings were.
     pages: PageCache,
     last_unit: Timestamp,
+    /// The birth of the youngest process that has had a unit.
+    youngest: Timestamp,
     swept: Timestamp,
 }
 
@@ -83,9 +92,12 @@ impl Jits {
                 file.language,
                 if process.is_some() { "can" } else { "cannot" }
             );
+            let used = Timestamp::now();
+            let age = proc::age_of(ids[0]).unwrap_or_default();
+            let born = Timestamp(used.0.saturating_sub(age.as_nanos() as u64));
             self.known.insert(
                 walk.program,
-                Known { placed: placed.clone(), process, late: None, used: Timestamp::now() },
+                Known { placed: placed.clone(), process, late: None, born, used },
             );
         }
         self.known[&walk.program]
@@ -101,13 +113,13 @@ impl Jits {
         entry: Entry,
         options: &WalkOptions,
     ) -> Result<(), WalkEnd> {
-        let Some(Known { process: Some(process), late, used, .. }) =
+        let Some(Known { process: Some(process), late, born, used, .. }) =
             self.known.get_mut(&walk.program)
         else {
             return Err(WalkEnd::NoTable);
         };
         *used = Timestamp::now();
-        self.last_unit = *used;
+        (self.last_unit, self.youngest) = (*used, self.youngest.max(*born));
         let Unfinished { sample, frame, stack, space, .. } = walk;
         let (time, tid) = (sample.time, sample.thread.tid);
         let at = Reached { entry, frame, frames: &mut sample.frames, stack, space, time, tid };
@@ -119,11 +131,12 @@ impl Jits {
         let mut all = std::mem::take(records);
         all.sort_by_key(|record| record.program);
         for batch in all.chunk_by(|a, b| a.program == b.program).flat_map(|own| own.chunks(BATCH)) {
-            let Some(Known { process: Some(process), .. }) = self.known.get(&batch[0].program)
+            let Some(Known { process: Some(process), born, .. }) =
+                self.known.get(&batch[0].program)
             else {
                 continue;
             };
-            self.last_unit = Timestamp::now();
+            (self.last_unit, self.youngest) = (Timestamp::now(), self.youngest.max(*born));
             let Some(units) = process.read(batch) else {
                 records.extend(batch);
                 continue;
@@ -141,9 +154,12 @@ impl Jits {
         self.known.entry(program).and_modify(|known| known.used = Timestamp::now());
     }
 
-    /// Whether new units are likely to come.
-    pub fn is_busy(&self) -> bool {
-        !self.known.is_empty() && Timestamp::now().since(self.last_unit) < BUSY
+    /// How soon the rings must be read again, if new units are likely to come.
+    pub fn pause(&self) -> Option<Duration> {
+        let now = (!self.known.is_empty()).then(Timestamp::now)?;
+        let pause = (now.since(self.youngest) / PAUSES_IN_LIFE)
+            .clamp(Duration::from_micros(1), LONGEST_PAUSE);
+        (now.since(self.last_unit) < BUSY).then_some(pause)
     }
 
     /// Call it before the rings are read again.

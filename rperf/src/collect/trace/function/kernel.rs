@@ -12,7 +12,7 @@ use crate::collect::trace::builder::TraceBuilder;
 use crate::collect::trace::probe_spec::ProbeSpec;
 use crate::collect::trace::{Hook, KernelFunction, globs};
 use crate::model::event_list::ListedEvent;
-use crate::os::btf::{self, Btf, Prototype};
+use crate::os::btf::{self, Prototype};
 use crate::symbol::table::kernel;
 use crate::symbol::{Parameter, Signature};
 
@@ -67,14 +67,13 @@ pub fn list(typed: &str, details: bool) -> Result<Vec<ListedEvent>> {
     Ok(entries.collect())
 }
 
-/// Without BTF it finds nothing. The loading of the programs tells of that.
 fn describe(typed: &str) -> Result<Described> {
-    let (pattern, data) = (globs::pattern(typed)?, btf::read().ok());
-    let Some(btf) = data.as_ref().and_then(|data| Btf::parse((**data).as_ref())) else {
-        return Ok(Described::new());
-    };
-    let matching = btf.functions().filter(|(name, _)| pattern.matches(name));
-    Ok(matching.filter_map(|(name, id)| Some((name.into(), (id, btf.prototype(id)?)))).collect())
+    let pattern = globs::pattern(typed)?;
+    let described = btf::with(|btf| {
+        let matching = btf.functions().filter(|(name, _)| pattern.matches(name));
+        matching.filter_map(|(name, id)| Some((name.into(), (id, btf.prototype(id)?)))).collect()
+    });
+    Ok(described.unwrap_or_default())
 }
 
 /// The values as a kprobe sees them.
