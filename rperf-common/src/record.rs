@@ -48,6 +48,8 @@ pub mod kind {
     pub const LINE: u64 = 15;
     /// A [`crate::trace::line::FileRecord`], then its path.
     pub const FILE: u64 = 16;
+    /// A [`crate::trace::memory::Change`], or an `Acquisition`.
+    pub const MEMORY: u64 = 17;
 }
 
 /// A thread, as it was when it was sampled.

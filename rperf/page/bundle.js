@@ -117,6 +117,9 @@
     return `${(100 * part / Math.max(whole2, 1)).toFixed(2)}%`;
   }
   function amount(weight, unit) {
+    if (unit === "bytes" && weight >= 1e3) {
+      return weight < 999950 ? `${(weight / 1e3).toFixed(1)} kB` : weight < 99995e4 ? `${(weight / 1e6).toFixed(1)} MB` : `${(weight / 1e9).toFixed(2)} GB`;
+    }
     if (unit !== "nanoseconds") {
       return `${count(weight)} ${unit}`;
     }
@@ -706,7 +709,7 @@
         context.fillRect(left, floor - height, right - left - Number(right - left > 4), height);
       }
       context.fillStyle = themed("faint");
-      const most = isTime ? (peak / 1e9).toFixed(2) : `${count(peak)} ${series.unit}`;
+      const most = isTime ? (peak / 1e9).toFixed(2) : amount(peak, series.unit);
       context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT2 / 2 - 1);
       this.drawTicks(context, floor);
     }

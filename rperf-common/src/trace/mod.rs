@@ -3,6 +3,7 @@
 pub mod bucket;
 pub mod line;
 pub mod lock;
+pub mod memory;
 pub mod plan;
 pub mod site;
 pub mod state;

@@ -5,6 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::line::PathOffsets;
+use super::memory::MemoryPlan;
 
 /// The most tracepoints or kinds of probe.
 pub const MOST_PROBES: usize = 6;
@@ -200,6 +201,8 @@ pub struct TracePlan {
     pub tests: [Test; MOST_TESTS],
     /// The filter's truth table: for each set of passed tests, a bit that rejects the event.
     pub rejects: [u64; (1 << MOST_TESTS) / 64],
+    /// Set only for a profile of memory.
+    pub memory: MemoryPlan,
     /// Shorter waits are left out of a profile, in nanoseconds.
     pub shortest_block: u64,
     /// One if ends without a start are normal, and so are not counted as unpaired.

@@ -3,6 +3,9 @@
 use rperf_common::unwind::Frame;
 pub use rperf_common::unwind::architecture::AARCH64 as ARCHITECTURE;
 
+pub const ARGUMENTS: [usize; 3] = [0, 1, 2];
+pub const RESULT: usize = 0;
+
 /// x28, in which Go keeps the current goroutine.
 pub const GOROUTINE: usize = 28;
 

@@ -7,6 +7,10 @@ pub const IP: usize = 16;
 const CS: usize = 17;
 pub const SP: usize = 19;
 
+/// rdi, rsi and rdx, and rax.
+pub const ARGUMENTS: [usize; 3] = [14, 13, 12];
+pub const RESULT: usize = 10;
+
 /// r14, in which Go keeps the current goroutine.
 pub const GOROUTINE: usize = 1;
 

@@ -215,3 +215,8 @@ pub fn read_user_registers(into: &mut [u64; arch::WORDS]) {
 pub fn user_register(index: usize) -> u64 {
     read(user_registers(), index as u32 * 8)
 }
+
+/// The number of the current system call, which is at `offset` among those registers. Outside one it is all ones.
+pub fn system_call(offset: u32) -> u32 {
+    read(user_registers(), offset)
+}

@@ -10,6 +10,7 @@ mod cells;
 mod entries;
 mod lines;
 mod locks;
+mod memory;
 mod operand;
 mod probe;
 mod sched;
@@ -24,6 +25,7 @@ use aya_ebpf::btf_maps::{Array, HashMap, LruHashMap};
 use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
 use rperf_common::trace::lock::{Locker, Queue};
+use rperf_common::trace::memory::Acquisition;
 use rperf_common::trace::plan::{TEXT_WORDS, TracePlan};
 use rperf_common::trace::site::{MOST_ARGUMENTS, ProbeSite};
 use rperf_common::trace::state::{
@@ -127,6 +129,7 @@ struct Workspace {
     registers: [u64; crate::arch::WORDS],
     wakeup: WakeupRecord,
     locker: Locker,
+    acquisition: Acquisition,
     /// Keeps workspaces on separate cache lines.
     padding: [u64; 7],
 }

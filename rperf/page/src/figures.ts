@@ -5,6 +5,13 @@ export function percent(part: number, whole: number): string {
 }
 
 export function amount(weight: number, unit: string): string {
+  if (unit === "bytes" && weight >= 1e3) {
+    return weight < 0.99995e6
+      ? `${(weight / 1e3).toFixed(1)} kB`
+      : weight < 0.99995e9
+        ? `${(weight / 1e6).toFixed(1)} MB`
+        : `${(weight / 1e9).toFixed(2)} GB`;
+  }
   if (unit !== "nanoseconds") {
     return `${count(weight)} ${unit}`;
   }

@@ -1,7 +1,7 @@
 // The load over time, on which the reader drags to choose a part.
 
 import { byId, prepare, themed } from "./dom";
-import { count } from "./figures";
+import { amount } from "./figures";
 import type { Scene } from "./scene";
 import type { Change } from "./view";
 
@@ -76,7 +76,7 @@ export class Timeline {
       context.fillRect(left, floor - height, right - left - Number(right - left > 4), height);
     }
     context.fillStyle = themed("faint");
-    const most: string = isTime ? (peak / 1e9).toFixed(2) : `${count(peak)} ${series.unit}`;
+    const most: string = isTime ? (peak / 1e9).toFixed(2) : amount(peak, series.unit);
     context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT / 2 - 1);
     this.drawTicks(context, floor);
   }

@@ -36,8 +36,9 @@ pub fn nanoseconds(value: f64) -> String {
 pub fn bytes(number: u64) -> String {
     match number as f64 {
         ..1e3 => format!("{number} bytes"),
-        bytes @ ..1e6 => format!("{:.1} kB", bytes / 1e3),
-        bytes => format!("{:.1} MB", bytes / 1e6),
+        bytes @ ..999.95e3 => format!("{:.1} kB", bytes / 1e3),
+        bytes @ ..999.95e6 => format!("{:.1} MB", bytes / 1e6),
+        bytes => format!("{:.2} GB", bytes / 1e9),
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Code {
     Guest,
     /// The only frame of a stack that could not be taken.
     NoStack,
+    /// The only frame of the resident pages of files.
+    MappedFiles,
     /// The frame after which a wait's stack goes on with its waker's.
     WokenBy,
     /// What was mapped there is not known.

@@ -22,6 +22,7 @@ pub mod proxy;
 pub mod ring;
 pub mod shared_array;
 pub mod signals;
+pub mod timed;
 pub mod users;
 
 /// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.

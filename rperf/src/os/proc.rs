@@ -30,6 +30,27 @@ pub fn are_siblings(thread: Pid, other: Pid) -> bool {
     std::path::Path::new(&format!("/proc/{thread}/task/{other}")).exists()
 }
 
+/// A process's resident bytes: the anonymous and shared ones, and those of files.
+pub fn resident(process: Pid) -> Option<[u64; 2]> {
+    let read = |id: Pid| {
+        let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let field = |name: &str| {
+            let text = status.lines().find_map(|line| line.strip_prefix(name))?;
+            Some(text.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+        };
+        Some([field("RssAnon:")? + field("RssShmem:")?, field("RssFile:")?])
+    };
+    // A leader that has exited shows none, but the other threads do.
+    read(process).or_else(|| threads_of(process).into_iter().skip(1).find_map(read))
+}
+
+/// The CPU time of all its threads.
+pub fn cpu_time(process: Pid) -> Option<Duration> {
+    let clock = ClockId::pid_cpu_clock_id(nix::unistd::Pid::from_raw(process.0.cast_signed()));
+    clock.and_then(clock_gettime).ok().map(Duration::from)
+}
+
 /// How often the thread has blocked, if it is blocked now.
 pub fn blocks_so_far(thread: Pid) -> Option<u64> {
     let status = std::fs::read(format!("/proc/{thread}/status")).ok()?;

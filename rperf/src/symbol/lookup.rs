@@ -14,6 +14,7 @@ use crate::binary::jit::lines::WrittenOffsets;
 use crate::binary::jit::{Jit, JitMap};
 use crate::binary::script::ScriptFunction;
 use crate::binary::stacks::addresses::Addresses;
+use crate::model::profile::memory::MAPPED_FILES;
 use crate::model::profile::missing::MISSING;
 use crate::model::profile::names::by_offset;
 use crate::model::profile::{GUEST, Module, NO_STACK, Role, TRUNCATED, VDSO, WOKEN_BY};
@@ -182,6 +183,7 @@ pub fn look_up<'a>(
             name: Name::marker(format!("[missing {language} frames]")),
         },
         Code::Guest => marker(GUEST, true),
+        Code::MappedFiles => marker(MAPPED_FILES, false),
         Code::NoStack => marker(NO_STACK, true),
         Code::WokenBy => marker(WOKEN_BY, true),
         Code::Bpf(name) => {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::json::{SCHEMA, pretty, rounded};
 use super::names::mode_mark;
-use crate::base::text::{count, printable, seconds};
+use crate::base::text::{bytes, count, printable, seconds};
 use crate::model::profile::Event;
 use crate::model::query::diff::{Change, Diff};
 
@@ -15,8 +15,10 @@ use crate::model::query::diff::{Change, Diff};
 const SMALLEST_SHOWN: f64 = 0.1;
 
 pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result<()> {
-    let weight = |weight: u64| {
-        if event.is_clock() { seconds(Duration::from_nanos(weight)) } else { count(weight) }
+    let weight = |weight: u64| match () {
+        () if event.is_clock() => seconds(Duration::from_nanos(weight)),
+        () if event.is_size() => bytes(weight),
+        () => count(weight),
     };
     let line = |change: &Change, name: &str| {
         let [old, new] = change.amounts.map(|amount| amount.weight);

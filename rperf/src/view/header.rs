@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::base::text::{count, printable, seconds};
+use crate::base::text::{bytes, count, printable, seconds};
+use crate::model::profile::memory::MemoryEvent;
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, ThreadState, Usage};
 use crate::model::query::summary::{Amount, Summary};
-use crate::view::causes;
+use crate::view::{causes, memory};
 
 /// One line of a header.
 #[derive(Serialize)]
@@ -43,6 +44,8 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let shown = summary.percent_shown().map(|percent| {
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
     });
+    let is_resident = summary.event.memory() == Some(MemoryEvent::Resident);
+    let account = header.memory.as_ref().filter(|_| summary.event_id.0 == 0 || is_resident);
     let plain = |label: &'static str, text: Option<String>| Some(Fact::new(label, text?));
     let facts = [
         plain("Origin", extras.origin.then(|| origin(summary))),
@@ -52,8 +55,14 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
         plain("Shown", shown),
         header.call_graph.filter(|_| !summary.shown.is_empty()).map(|_| stacks(summary)),
         runtime_frames(summary),
-        plain("Busy", header.usage.map(|_| busy(header))),
+        plain(
+            "Busy",
+            header.usage.filter(|_| !summary.profile.is_of_memory()).map(|_| busy(header)),
+        ),
         plain("100% is", Some(whole(summary))),
+        plain("Also", memory::others(summary)),
+        plain("Kernel", account.filter(|_| !summary.is_partial()).map(memory::kernels_count)),
+        plain("Heap", account.filter(|_| summary.event_id.0 == 0).and_then(memory::heap)),
         plain("Cost", header.cost.filter(|_| extras.cost).map(cost)),
     ];
     facts.into_iter().flatten().collect()
@@ -76,6 +85,7 @@ pub fn event(summary: &Summary) -> String {
     let rate = event.rate.map(|rate| match rate {
         Rate::Frequency(hertz) => format!("at {hertz} Hz"),
         Rate::Period(period) if event.is_clock() => format!("every {} ns", count(period)),
+        Rate::Period(period) if event.is_size() => format!("sampled every {}", bytes(period)),
         Rate::Period(1) => "at every event".to_owned(),
         Rate::Period(period) => format!("every {} {}", count(period), units(event)),
     });
@@ -173,6 +183,11 @@ fn runtime_frames(summary: &Summary) -> Option<Fact> {
 
 pub fn whole(summary: &Summary) -> String {
     let (header, event) = (&summary.profile.header, summary.event);
+    if let Some(kind) = event.memory() {
+        return memory::whole(summary, kind);
+    } else if event.is_size() {
+        return bytes(summary.total.weight);
+    }
     let left_out = match (header.with_idle, samples(summary).is_alarming) {
         _ if event.lost.is_none() || event.rate.is_none() => "",
         (true, false) => ", idle included",

@@ -31,6 +31,10 @@ struct ReportJson<'a> {
     idle: bool,
     samples: u64,
     weight: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sampling_error: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<serde_json::Value>,
     lost: BTreeMap<&'static str, u64>,
     partial: bool,
     call_graph: Option<&'static str>,
@@ -143,6 +147,16 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
         idle: header.with_idle,
         samples: summary.total.samples,
         weight: summary.total.weight,
+        sampling_error: summary.sampling_error(),
+        memory: header.memory.map(|it| {
+            serde_json::json!({
+                "heap": it.heap.name(),
+                "heap_hidden": it.is_heap_hidden,
+                "slowdown_percent": rounded(100.0 * it.slowdown),
+                "resident_before": it.resident_before,
+                "resident_growth": it.resident_growth,
+            })
+        }),
         lost: event.lost.into_iter().flat_map(Losses::by_cause).collect(),
         partial: summary.is_partial(),
         call_graph: header.call_graph.map(CallGraph::name),

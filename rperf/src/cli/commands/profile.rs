@@ -18,6 +18,7 @@ Examples:
   sudo rperf profile -p 1234                a process, until it ends or Ctrl-C
   sudo rperf profile make -j8               a command and all that it starts
   sudo rperf profile --wall -p 1234 5       running, runnable and blocked time
+  sudo rperf profile --memory ./server      who allocates, and who leaks
   sudo rperf profile -a 5 -o out.html       a flame graph to open in a browser";
 
 /// A page's timeline has a bar for each slice.

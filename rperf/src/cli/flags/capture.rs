@@ -70,7 +70,9 @@ impl CaptureArgs {
         Ok(CapturePlan {
             args: self,
             duration: self.operands.duration()?,
-            samplings: self.sampling.resolve(&|| self.target.programs(&self.operands))?,
+            samplings: self
+                .sampling
+                .resolve(&|| self.target.programs(&self.operands), self.target.is_of_cpus())?,
         })
     }
 }
@@ -93,7 +95,8 @@ impl CapturePlan<'_> {
     pub fn set_up(self, choices: &CaptureOptions, streams: Streams) -> Result<Setup> {
         let uses_pmu = self.samplings.iter().any(Sampling::uses_pmu);
         let rate_limit = uses_pmu.then(RateLimitGuard::start).transpose()?;
-        let command = self.args.operands.prepare_command(streams)?;
+        let preload = self.samplings.iter().find_map(|it| it.heap()?.preload.as_deref());
+        let command = self.args.operands.prepare_with(streams, preload)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
         let expects_runtime = is_likely_run_by(&self.args.operands.command);
@@ -132,6 +135,8 @@ impl CapturePlan<'_> {
         if profile.samples().next().is_none() {
             diagnostics::hint(if has_spans {
                 "no call was that slow; `rperf hist` shows how long they take"
+            } else if profile.is_of_memory() {
+                "the target's memory did not grow by as much as one sample; a smaller `-c` samples more closely"
             } else if profile.events[0].rate.is_some() {
                 "no sample hit the target: it was idle or waiting, or ran too briefly for this `-F`"
             } else {

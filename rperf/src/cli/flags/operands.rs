@@ -7,6 +7,7 @@ use clap::Parser;
 
 use super::duration;
 use crate::base::error::{Error, Result};
+use crate::measure::target::Preload;
 use crate::measure::target::{Command, Streams};
 
 #[derive(clap::Args)]
@@ -59,16 +60,27 @@ pub fn parse<T: Parser>(
 impl Operands {
     /// rperf must still have only one thread.
     pub fn prepare_command(&self, streams: Streams) -> Result<Option<Command>> {
+        self.prepare_with(streams, None)
+    }
+
+    pub fn prepare_with(
+        &self,
+        streams: Streams,
+        preload: Option<&Preload>,
+    ) -> Result<Option<Command>> {
         if self.command.is_empty() && self.as_user {
             return Err(Error::usage("`--as-user` is about a command, and none is given")
                 .hint("name one after the flags, or leave `--as-user` out"));
         }
-        self.prepare(&self.command, streams)
+        let prepare = || Command::prepare(&self.command, streams, self.as_user, preload);
+        (!self.command.is_empty()).then(prepare).transpose()
     }
 
     /// Forks the command of `words`, unless there are none.
     pub fn prepare(&self, words: &[OsString], streams: Streams) -> Result<Option<Command>> {
-        (!words.is_empty()).then(|| Command::prepare(words, streams, self.as_user)).transpose()
+        (!words.is_empty())
+            .then(|| Command::prepare(words, streams, self.as_user, None))
+            .transpose()
     }
 
     pub fn duration(&self) -> Result<Option<Duration>> {

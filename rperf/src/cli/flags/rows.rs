@@ -69,7 +69,7 @@ pub struct SleepersArg {
 impl NativeArg {
     pub fn apply(self, profile: &mut Profile) {
         if self.native {
-            profile.unfold_interpreters();
+            profile.unfold();
         }
     }
 }

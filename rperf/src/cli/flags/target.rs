@@ -50,6 +50,12 @@ pub struct TargetArgs {
 }
 
 impl TargetArgs {
+    /// Whether the flags choose CPUs or cgroups, and not tasks.
+    pub fn is_of_cpus(&self) -> bool {
+        let has_tasks = !(self.pid.is_empty() && self.tid.is_empty());
+        !has_tasks && (self.all_cpus || self.cpu.is_some() || !self.cgroup.is_empty())
+    }
+
     /// Refuses `-p $(pidof NAME)`, whose second pid would be a duration of hours.
     pub fn check_for_stray_ids(&self, operands: &Operands) -> Result<()> {
         let (flag, list) = match (&self.pid[..], &self.tid[..]) {

@@ -94,7 +94,8 @@ impl SymbolizerThread {
     /// Takes a checkpoint and sends it, unless the sink is behind.
     pub fn offer_checkpoint(&self, captures: &mut [Capture]) -> Result<()> {
         let Ok(room) = self.sender.try_reserve() else { return Ok(()) };
-        let is_whole = self.wants_whole.swap(false, Relaxed);
+        let is_whole = self.wants_whole.swap(false, Relaxed)
+            || captures.iter().any(Capture::needs_whole_checkpoints);
         let copies = captures.iter_mut().map(|capture| capture.take_checkpoint(is_whole));
         room.send((Piece::Checkpoint { is_whole }, copies.collect::<Result<_>>()?));
         Ok(())

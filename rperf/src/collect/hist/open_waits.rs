@@ -66,7 +66,7 @@ pub async fn list(
     let stillness = Stillness::of(threads());
     let mut snapshot = Snapshot::of(threads()).await;
     if native {
-        snapshot.profile.unfold_interpreters();
+        snapshot.profile.unfold();
     }
     let unmoved: HashSet<Pid> = stillness.threads().collect();
     let starts = tracer.starts().into_iter().filter(|it| it.tag & tag::ENDED == 0);

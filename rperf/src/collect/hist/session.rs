@@ -150,7 +150,7 @@ impl HistSession {
         }
         let mut profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
         if !self.native {
-            profile.fold_interpreters();
+            profile.fold();
         }
         let slowest = bpf.take_slowest().into_iter().map(|KeptEvent { event, stack }| SlowEvent {
             series: series_of(event.tag),

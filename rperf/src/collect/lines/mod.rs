@@ -189,7 +189,7 @@ impl LineSession {
             let mut named = symbolizer
                 .name(vec![capture.take_period()?], Detail::Symbols, pending::<()>())
                 .await;
-            named.fold_interpreters();
+            named.fold();
             profile = Some(named);
         }
         let (decoder, started) = (&mut self.decoder, self.started);

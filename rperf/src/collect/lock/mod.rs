@@ -180,7 +180,7 @@ impl LockSession {
         let (captured, _programs) = capture.finish()?;
         let mut profile: Profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
         tail_calls::settle(&mut profile);
-        profile.fold_interpreters();
+        profile.fold();
         let own = Stacks::of(&profile);
         let mut all = Vec::new();
         for (

@@ -4,6 +4,7 @@ use rperf_common::counts::CountKey;
 
 use super::account::EngineTotals;
 use super::collector::Collector;
+use super::levels::Levels;
 use super::mappings::processes::{Followed, Processes};
 use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::Rings;
@@ -88,6 +89,11 @@ pub trait Engine {
     /// Adds whatever the engine still holds, or counts it as lost. Every walk must have ended.
     fn finish(&mut self, _processes: &Processes, _collector: &mut Collector) -> Result<()> {
         Ok(())
+    }
+
+    /// Set for a profile of memory. `is_closing` says that the period ends.
+    fn levels(&mut self, _collector: &mut Collector, _is_closing: bool) -> Option<Levels> {
+        None
     }
 
     fn totals(&mut self) -> EngineTotals;

@@ -10,6 +10,7 @@ mod engine;
 mod fallback;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod levels;
 pub mod mappings;
 mod options;
 mod plain;

@@ -8,6 +8,7 @@ use rperf_common::trace::plan::stacks;
 use rperf_common::unwind::{WalkOptions, method};
 
 use crate::base::error::Result;
+use crate::collect::trace::memory::Heap;
 use crate::collect::trace::{Hook, Trace};
 use crate::measure::event::{EventSpec, Machine, allowed_rate};
 use crate::model::profile::rate::Rate;
@@ -111,6 +112,7 @@ impl Sampling {
             Hook::Uprobes { .. }
             | Hook::ThreadExit
             | Hook::SystemCalls(_)
+            | Hook::Memory(_)
             | Hook::Futexes { .. } => true,
             Hook::Tracepoint { name, .. } => {
                 name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
@@ -124,6 +126,11 @@ impl Sampling {
 
     pub fn takes_stacks(&self) -> bool {
         self.trace.as_ref().is_none_or(|trace| trace.plan.stacks != stacks::NONE)
+    }
+
+    /// Set for a profile of memory.
+    pub fn heap(&self) -> Option<&Heap> {
+        self.trace.as_ref()?.heap()
     }
 
     /// Whether its weights are threads' waits.

@@ -10,6 +10,7 @@ mod filter;
 mod function;
 mod globs;
 mod lines;
+pub mod memory;
 mod point;
 mod probe_spec;
 pub mod ready_made;
@@ -30,7 +31,7 @@ pub use self::lines::{LineOptions, of_lines};
 pub use self::point::{for_counts, for_stacks};
 pub use self::sites::Sites;
 pub use self::subject::{
-    WaitOptions, for_histograms, list, names_probe, of_locks, of_pair, of_waits,
+    WaitOptions, for_histograms, list, names_probe, of_locks, of_memory, of_pair, of_waits,
 };
 use crate::binary::code::CodeFile;
 use crate::model::hist::series::Series;
@@ -83,6 +84,9 @@ pub enum Hook {
         tracepoints: [u64; 2],
     },
     KernelLocks,
+    /// The kernel's allocator of pages, and the ends of processes. The heap's probes are attached apart, since they may
+    /// be taken off early.
+    Memory(memory::Heap),
 }
 
 #[derive(Clone, Copy)]
@@ -105,6 +109,13 @@ pub struct KernelFunction {
 }
 
 impl Trace {
+    /// Set for a profile of memory.
+    pub fn heap(&self) -> Option<&memory::Heap> {
+        self.hooks
+            .iter()
+            .find_map(|hook| if let Hook::Memory(heap) = hook { Some(heap) } else { None })
+    }
+
     pub fn follows_scheduler(&self) -> bool {
         self.hooks.iter().any(|hook| matches!(hook, Hook::Scheduler))
     }

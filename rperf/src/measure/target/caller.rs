@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::{env, fs, io};
 
 use nix::unistd::{Gid, Uid, User, geteuid, getgrouplist, getppid, setgid, setgroups, setuid};
@@ -42,6 +43,11 @@ impl SudoUser {
             ]);
         }
         Ok(Some(caller))
+    }
+
+    /// Makes `command` run as the user.
+    pub fn own<'a>(&self, command: &'a mut std::process::Command) -> &'a mut std::process::Command {
+        command.uid(self.user.as_raw()).gid(self.group.as_raw())
     }
 
     /// Drops root for good, and gives `command` the user's environment.

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use log::warn;
@@ -14,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use super::caller::SudoUser;
+use super::preload::Preload;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
 use crate::os::descriptors;
@@ -66,13 +67,22 @@ pub struct Command {
     failure: PipeReader,
     status: Option<u8>,
     killed_by: Option<Signal>,
+    /// See [`Preload::variable`].
+    _holder: Option<Child>,
 }
 
 impl Command {
     /// Forks the child. rperf must still have only one thread.
-    pub fn prepare(words: &[OsString], streams: Streams, as_user: bool) -> Result<Self> {
+    pub fn prepare(
+        words: &[OsString],
+        streams: Streams,
+        as_user: bool,
+        preload: Option<&Preload>,
+    ) -> Result<Self> {
         let caller = if as_user { SudoUser::find()? } else { None };
         let program = words[0].to_string_lossy().into_owned();
+        let variable = preload.map(|it| it.variable(caller.as_ref())).transpose();
+        let (libraries, holder) = variable.cannot("hand the command rperf's library")?.unzip();
         let (mut wait, gate) = io::pipe().cannot("make a pipe")?;
         let (failure, mut tell) = io::pipe().cannot("make a pipe")?;
         if let Some(child) = fork().cannot(format_args!("start `{program}`"))? {
@@ -83,11 +93,12 @@ impl Command {
                 failure,
                 status: None,
                 killed_by: None,
+                _holder: holder.flatten(),
             });
         }
         drop(gate);
         let mut command = std::process::Command::new(&words[0]);
-        streams.give_to(command.args(&words[1..]));
+        streams.give_to(command.args(&words[1..]).envs(libraries.map(|it| ("LD_PRELOAD", it))));
         if descriptors::restore_limit().is_ok() && wait.read_exact(&mut [0]).is_ok() {
             let failure = caller.and_then(|caller| caller.become_for(&mut command).err());
             let number = failure

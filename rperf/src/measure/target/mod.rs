@@ -4,11 +4,13 @@ mod caller;
 pub mod cgroup;
 mod command;
 pub mod cpus;
+mod preload;
 pub mod tasks;
 pub mod usage;
 
 pub use cgroup::Cgroup;
 pub use command::{Command, Streams};
+pub use preload::Preload;
 pub use tasks::Task;
 
 use crate::base::units::{Cpu, Pid};

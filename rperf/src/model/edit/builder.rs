@@ -70,14 +70,15 @@ impl ProfileBuilder {
     /// Folds the interpreters if those of its parts were. [`Self::absorb`] unfolds them again.
     pub fn settle(&mut self) {
         if self.folds {
-            self.profile.fold_interpreters();
+            self.profile.fold();
         }
     }
 
     pub fn finish(mut self, header: Header, events: Vec<Event>, slices: Vec<Slice>) -> Profile {
+        self.profile.events = events;
         self.settle();
         let embedded_code = reconcile(self.profile.embedded_code);
-        Profile { header, events, slices, embedded_code, ..self.profile }
+        Profile { header, slices, embedded_code, ..self.profile }
     }
 
     /// Appends a profile that began at `start`. Adds its events to `events`, and gives its slices.
@@ -93,8 +94,8 @@ impl ProfileBuilder {
 
     /// Interns everything that a profile's samples refer to, and gives its slices with the new ids.
     pub fn absorb(&mut self, mut profile: Profile, events: &[EventId]) -> Vec<Slice> {
-        self.profile.unfold_interpreters();
-        self.folds |= profile.unfold_interpreters();
+        self.profile.unfold();
+        self.folds |= profile.unfold();
         let used = Used::by(&profile);
         let modules = taken(profile.modules, &used.modules, |it| self.module(it).0);
         let functions = taken(profile.functions, &used.functions, |it| {

@@ -47,6 +47,8 @@ impl Decay {
 
     pub fn add(&mut self, mut new: Profile) {
         let ids: Vec<EventId> = (0..new.events.len() as u16).map(EventId).collect();
+        // What is in use is told whole by each period.
+        self.half_life = self.half_life.filter(|_| !new.is_of_memory());
         self.halve(&ids);
         self.periods.push_back(PeriodInfo {
             started: new.header.started,

@@ -1,4 +1,4 @@
-//! Folds an interpreter's own frames into the functions that they run.
+//! Folds an interpreter's own frames into the functions that they run, and an allocator's into its callers.
 
 use std::mem::{replace, take};
 
@@ -18,11 +18,33 @@ enum Part {
 }
 
 impl Profile {
-    /// Stacks that have no script's frame stay as they are. The ids of all stay the same.
-    pub fn fold_interpreters(&mut self) {
-        if !self.unfolded.is_empty() || self.modules.iter().all(|it| it.language().is_none()) {
+    /// The ids of all stacks stay the same.
+    pub fn fold(&mut self) {
+        if !self.unfolded.is_empty() {
             return;
         }
+        if self.modules.iter().any(|it| it.language().is_some()) {
+            self.fold_interpreters();
+        }
+        if self.is_of_memory() {
+            self.fold_allocators();
+        }
+    }
+
+    fn fold_allocators(&mut self) {
+        let depths = self.depths_of_allocators();
+        self.unfolded.resize(self.stacks.len(), Box::default());
+        let all = self.stacks.iter_mut().zip(&mut self.unfolded).zip(depths);
+        for ((stack, unfolded), depth) in all.filter(|(_, depth)| *depth > 0) {
+            let whole = replace(stack, stack[depth..].into());
+            if unfolded.is_empty() {
+                *unfolded = whole;
+            }
+        }
+    }
+
+    /// Stacks that have no script's frame stay as they are.
+    fn fold_interpreters(&mut self) {
         let parts: Vec<Part> = self.locations.iter().map(|at| self.part_of(at)).collect();
         let part = |at: &LocationId| parts[at.0 as usize];
         let fold = |stack: &mut Box<[LocationId]>| {
@@ -38,8 +60,8 @@ impl Profile {
         self.unfolded = self.stacks.iter_mut().map(|it| fold(it).unwrap_or_default()).collect();
     }
 
-    /// Undoes [`Self::fold_interpreters`], and says whether there was anything to undo.
-    pub fn unfold_interpreters(&mut self) -> bool {
+    /// Undoes [`Self::fold`], and says whether there was anything to undo.
+    pub fn unfold(&mut self) -> bool {
         let unfolded = take(&mut self.unfolded);
         let was_folded = !unfolded.is_empty();
         for (stack, whole) in self.stacks.iter_mut().zip(unfolded).filter(|(_, it)| !it.is_empty())

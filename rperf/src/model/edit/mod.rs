@@ -1,5 +1,6 @@
 //! Changes to a profile, and ways to join several.
 
+pub mod allocations;
 pub mod builder;
 pub mod decay;
 pub mod fold;

@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::builder::ProfileBuilder;
-use crate::model::profile::{Bound, Cost, Event, Header, Profile, Slice, Usage, names};
+use crate::model::profile::memory::MemoryEvent;
+use crate::model::profile::{Bound, Cost, Event, Header, Losses, Profile, Slice, Usage, names};
 
 /// Pieces this close count as adjacent, since the wall clock drifts.
 const SMALLEST_GAP: Duration = Duration::from_millis(100);
@@ -49,11 +50,28 @@ impl Sequence {
             Some(header) => go_on(header, &piece.header),
             None => self.header = Some(Header { started: self.origin, ..piece.header.clone() }),
         }
+        self.forget_levels();
         for slice in self.builder.append(piece, &mut self.events, start) {
             self.bound.held += slice.samples.len();
             self.slices.push(slice);
         }
         self.bound.keep(&mut self.slices, coarsen);
+    }
+
+    /// The next piece tells afresh how much memory is in use.
+    fn forget_levels(&mut self) {
+        let is_level = |event: &Event| event.memory().is_some_and(MemoryEvent::is_level);
+        if !self.events.iter().any(is_level) {
+            return;
+        }
+        for slice in &mut self.slices {
+            slice.samples.retain(|sample| !is_level(&self.events[usize::from(sample.event.0)]));
+        }
+        self.bound.held = self.slices.iter().map(|slice| slice.samples.len()).sum();
+        self.events
+            .iter_mut()
+            .filter(|it| is_level(it))
+            .for_each(|it| it.lost = Some(Losses::default()));
     }
 
     /// Gives `None` if there was no piece.
@@ -79,7 +97,7 @@ fn go_on(header: &mut Header, next: &Header) {
     header.append(next);
     let share = next.duration.div_duration_f64(header.duration.max(Duration::from_nanos(1)));
     let mean = |own: f64, other: f64| own + (other - own) * share;
-    header.started = earlier.started;
+    (header.started, header.memory) = (earlier.started, next.memory);
     header.usage = earlier.usage.zip(next.usage).map(|(own, other)| Usage {
         cpus: own.cpus.max(other.cpus),
         busy: mean(own.busy, other.busy),

@@ -11,11 +11,14 @@ use crate::model::profile::{CallGraph, EventId, LocationId, Profile, Slice, Stac
 
 impl Profile {
     /// Removes the frames and samples that a new capture needed only until it was symbolized, and
-    /// folds its interpreters.
+    /// folds it.
     pub fn tidy(&mut self) {
         self.settle_wakers();
         self.remove_tracing_frames();
         self.settle_guest_frames();
+        if self.is_of_memory() {
+            self.remove_allocators();
+        }
         if !self.header.with_idle {
             self.remove_idle_loop();
         }
@@ -23,7 +26,7 @@ impl Profile {
         if self.header.call_graph == Some(CallGraph::None) {
             self.remove_callers();
         }
-        self.fold_interpreters();
+        self.fold();
     }
 
     /// Leaves only the leaf of each stack.
@@ -50,7 +53,7 @@ impl Profile {
 
     /// Keeps no thread, name or code that no sample refers to.
     pub fn drop_unused(&mut self) {
-        let was_folded = self.unfold_interpreters();
+        let was_folded = self.unfold();
         let leaves: HashSet<LocationId> = self.samples().map(|it| self[it.stack][0]).collect();
         let mut embedded_code = take(&mut self.embedded_code);
         embedded_code
@@ -61,7 +64,7 @@ impl Profile {
             builder.absorb(Self { embedded_code, ..take(self) }, &ids.collect::<Vec<EventId>>());
         *self = builder.finish(header, events, slices);
         if was_folded {
-            self.fold_interpreters();
+            self.fold();
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::memory::{BYTES, MemoryAccount, MemoryEvent};
 use super::rate::Rate;
 use crate::model::event_names::canonical;
 
@@ -19,6 +20,7 @@ pub struct Header {
     /// The sampled CPUs' speed, in calibrations per second.
     pub cpu_speed: Option<u64>,
     pub cost: Option<Cost>,
+    pub memory: Option<MemoryAccount>,
     /// If set, weights and times have decayed with this half-life.
     pub half_life: Option<Duration>,
     /// Whether the idle loop's samples are kept.
@@ -47,6 +49,7 @@ impl Header {
         }
         self.duration += later.duration;
         (self.started, self.usage, self.cpu_speed, self.cost) = (None, None, None, None);
+        self.memory = None;
         self.with_idle |= later.with_idle;
         self.is_partial |= later.is_partial;
         self.failed_at_once &= later.failed_at_once;
@@ -74,6 +77,16 @@ pub struct Event {
 impl Event {
     pub fn is_clock(&self) -> bool {
         self.unit == NANOSECONDS
+    }
+
+    pub fn is_size(&self) -> bool {
+        self.unit == BYTES
+    }
+
+    /// Other tools use some of the names, and count no losses.
+    pub fn memory(&self) -> Option<MemoryEvent> {
+        let is_own = self.is_size() && self.lost.is_some();
+        MemoryEvent::ALL.into_iter().find(|it| is_own && it.name() == self.name)
     }
 
     /// Whether their weights can be added or compared.
@@ -137,11 +150,18 @@ pub struct Losses {
     pub undefined: u64,
     /// The sample was due, but the kernel never ran the program.
     pub unsampled: u64,
+    /// The sample had to be followed to its end, and the table of those was full.
+    pub full: u64,
 }
 
 impl Losses {
     pub fn from_causes(of: impl Fn(&str) -> u64) -> Self {
-        Self { ring_full: of("ring_full"), undefined: of("undefined"), unsampled: of("unsampled") }
+        Self {
+            ring_full: of("ring_full"),
+            undefined: of("undefined"),
+            unsampled: of("unsampled"),
+            full: of("full"),
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -149,6 +169,7 @@ impl Losses {
             ring_full: self.ring_full.saturating_add(other.ring_full),
             undefined: self.undefined.saturating_add(other.undefined),
             unsampled: self.unsampled.saturating_add(other.unsampled),
+            full: self.full.saturating_add(other.full),
         }
     }
 
@@ -157,14 +178,16 @@ impl Losses {
             ring_full: self.ring_full.saturating_sub(other.ring_full),
             undefined: self.undefined.saturating_sub(other.undefined),
             unsampled: self.unsampled.saturating_sub(other.unsampled),
+            full: self.full.saturating_sub(other.full),
         }
     }
 
-    pub fn by_cause(self) -> [(&'static str, u64); 3] {
+    pub fn by_cause(self) -> [(&'static str, u64); 4] {
         [
             ("ring_full", self.ring_full),
             ("undefined", self.undefined),
             ("unsampled", self.unsampled),
+            ("full", self.full),
         ]
     }
 }

@@ -4,6 +4,7 @@ pub mod embedded_code;
 mod frames;
 mod header;
 pub mod map;
+pub mod memory;
 pub mod missing;
 pub mod names;
 pub mod rate;
@@ -44,6 +45,11 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Whether it was taken with `--memory`.
+    pub fn is_of_memory(&self) -> bool {
+        self.events.first().is_some_and(|event| event.memory().is_some())
+    }
+
     /// The end of the last slice.
     pub fn end(&self) -> Duration {
         self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end)

@@ -223,6 +223,13 @@ impl<'a> Summary<'a> {
             .then(|| self.shown.percent_of(self.total))
     }
 
+    /// For memory, two standard deviations of the total at most.
+    pub fn sampling_error(&self) -> Option<u64> {
+        let distance = self.event.memory().and(self.event.period())?;
+        // With no sample, there may still be as much as one stands for.
+        Some(distance.saturating_mul(self.total.samples.max(1).saturating_mul(400).isqrt()) / 10)
+    }
+
     /// Whether its weights are threads' time in some state, and not only CPU time.
     pub fn has_waits(&self) -> bool {
         self.stacks.iter().any(|(source, _)| self.profile[source.thread].state.is_some())

@@ -37,6 +37,11 @@ impl<'a> Sites<'a> {
         found.expect("a stack has a frame")
     }
 
+    /// The same, unless the stack has only the system's code.
+    pub fn own_site(&self, stack: &[LocationId]) -> Option<Site> {
+        Some(self.site(stack)).filter(|it| self.layers[it.function.0 as usize] > Layer::Start)
+    }
+
     pub fn kind(&self, stack: StackId) -> WaitKind {
         let names = self.below_site(stack);
         let (kernel, wrappers) = names.split_at(names.iter().take_while(|(_, it)| *it).count());

@@ -1,4 +1,4 @@
-//! Tells the user's own code from the wrappers through which it waits.
+//! Tells the user's own code from the wrappers through which it waits or allocates.
 
 use crate::model::profile::{Function, Module, Role, is_named_after};
 
@@ -19,13 +19,14 @@ pub enum Layer {
 
 /// The starts of files' names.
 const SYSTEM_FILES: &str = "libc. libc- libpthread ld- ld64. librt. librt- libstdc++ libc++ \
-                            libgcc_s libboost_thread";
+                            libgcc_s libboost_thread libjemalloc libtcmalloc libmimalloc";
 const RUNTIME_FILES: &str =
     "libjvm. libjava. libjli. libnio. libnet. libnode. libuv. libgomp. libomp.";
 
 /// The starts of functions' names. A program that is linked statically has the C library's in it.
 const SYSTEM_NAMES: &str = "__ _IO_ _pthread_ pthread_ futex_ lll_ std:: core:: alloc:: boost:: \
-                            lock_api:: parking_lot syscall. internal/";
+                            lock_api:: parking_lot syscall. internal/ \
+                            hashbrown:: _int_ _rjem_ je_ jemallocator:: tikv_jemalloc mimalloc:: tcmalloc::";
 const RUNTIME_NAMES: &str = "runtime. runtime/ sync. os. net. time. tokio:: mio:: crossbeam rayon \
                              futures_ uv_ node:: v8::";
 const LIBRARY_NAMES: &str = "java. jdk. sun. kotlin. scala.";
@@ -34,14 +35,16 @@ const LIBRARY_NAMES: &str = "java. jdk. sun. kotlin. scala.";
 const STARTS: &str = "start_thread __libc_start_ __rust_begin_short_backtrace thread::_State_impl \
                       __thread_proxy";
 
-/// The C library's functions that may block, and those that every stack starts with.
+/// The C library's functions that may block or allocate, and those that every stack starts with.
 const SYSTEM_FUNCTIONS: &str = "_start clone clone3 thread_start syscall read write \
     readv writev pread pread64 pwrite pwrite64 open open64 openat close fsync fdatasync sync flock \
     fcntl fcntl64 ioctl fread fwrite fgets fflush getline getdelim accept accept4 connect recv \
     recvfrom recvmsg send sendto sendmsg poll ppoll select pselect epoll_wait epoll_pwait sleep \
     usleep nanosleep clock_nanosleep pause sigsuspend sigwait sigtimedwait wait wait4 waitid \
     waitpid system sem_wait sem_timedwait do_futex_wait mtx_lock mtx_unlock cnd_wait thrd_join \
-    malloc calloc realloc free _int_malloc _int_free";
+    malloc calloc realloc free sysmalloc tcache_init memalign posix_memalign aligned_alloc \
+    reallocarray strdup strndup memcpy memmove memset xmalloc xcalloc xrealloc xstrdup g_malloc \
+    g_malloc0 g_realloc";
 
 impl Layer {
     pub fn of(function: &Function, module: &Module) -> Self {
@@ -58,6 +61,7 @@ impl Layer {
             _ if module.is_kernel
                 || name.starts_with('[')
                 || name.ends_with("@plt")
+                || name.starts_with("operator new")
                 || module.is_vdso()
                 || starts(module.name(), SYSTEM_FILES)
                 || starts(name, SYSTEM_NAMES)

@@ -139,6 +139,11 @@ impl<'a> Btf<'a> {
         })
     }
 
+    /// The bytes of a structure.
+    pub fn size_of(&self, structure: &str) -> Option<u32> {
+        self.structures.iter().find(|it| self.is_named(it.name, structure)).map(|it| it.size_or_id)
+    }
+
     pub fn has_function(&self, name: &str) -> bool {
         self.function_id(name).is_some()
     }

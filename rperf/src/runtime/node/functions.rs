@@ -44,7 +44,9 @@ pub struct Functions {
     /// By their thread and their id.
     scripts: HashMap<(u32, u64), Arc<Script>>,
     /// By those of their script, and their number in it.
-    functions: HashMap<(u32, u64, u32), Function>,
+    known: HashMap<(u32, u64, u32), Function>,
+    /// The keys that have come since [`Self::settle`], each with whether its script came with it.
+    new: Vec<((u32, u64, u32), bool)>,
 }
 
 impl Function {
@@ -58,7 +60,15 @@ impl Functions {
     /// A large script takes long to read again, so it stays while a function has needed it since the last time.
     pub fn forget(&mut self) {
         self.scripts.retain(|_, script| Arc::strong_count(script) > 1);
-        self.functions = HashMap::default();
+        self.known = HashMap::default();
+    }
+
+    /// Keeps what has been read since the last time, or drops it.
+    pub fn settle(&mut self, keeps: bool) {
+        for (key, with_script) in self.new.drain(..).filter(|_| !keeps) {
+            self.known.remove(&key);
+            with_script.then(|| self.scripts.remove(&(key.0, key.1)));
+        }
     }
 
     /// Reads a `SharedFunctionInfo`.
@@ -77,7 +87,7 @@ impl Functions {
             ))
         };
         let key = identify()?;
-        if let Some(known) = self.functions.get(&key) {
+        if let Some(known) = self.known.get(&key) {
             return Some(known.clone());
         }
         let own = self
@@ -103,8 +113,8 @@ impl Functions {
             _ => name,
         };
         let shown = ScriptFunction::new(LANGUAGE, name, own.path.clone(), line)?;
-        self.scripts.insert((tid, key.1), Arc::clone(&own));
-        Some(self.functions.entry(key).or_insert(Function { shown, script: Some(own) }).clone())
+        self.new.push((key, self.scripts.insert((tid, key.1), Arc::clone(&own)).is_none()));
+        Some(self.known.entry(key).or_insert(Function { shown, script: Some(own) }).clone())
     }
 }
 

@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::maglev;
 use super::positions::{SourcePosition, baseline_ends, source_positions};
 use crate::binary::script::JitFile;
-use crate::runtime::peek::{Peek, field};
+use crate::runtime::peek::{Peek, confirmed, field};
 use crate::runtime::unit::{Described, Names, ScopeId, Undescribed, Unit};
 
 /// An `InliningPosition` has the position of a call, and the index of its function among the literals.
@@ -34,7 +34,24 @@ pub fn describe(file: &JitFile, _: u64, _: Peek) -> Result<Described, Undescribe
 }
 
 impl Names for NodeNames {
-    fn read(&mut self, record: &UnitRecord, memory: Peek, _: Peek) -> Option<Unit> {
+    /// A unit takes some seventy small reads, and must be read before its process exits.
+    fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit> {
+        let unit = confirmed(memory, cached, |memory| self.read_from(record, memory)).flatten();
+        self.functions.settle(unit.is_some());
+        unit.or_else(|| {
+            let unit = self.read_from(record, memory);
+            self.functions.settle(true);
+            unit
+        })
+    }
+
+    fn forget(&mut self) {
+        self.functions.forget();
+    }
+}
+
+impl NodeNames {
+    fn read_from(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit> {
         let heap = Heap { layout: &self.layout, memory };
         let mut stamp = || {
             self.reader.status = 0;
@@ -60,10 +77,6 @@ impl Names for NodeNames {
             ),
         };
         unit.filter(|_| stamp() == Some(code))
-    }
-
-    fn forget(&mut self) {
-        self.functions.forget();
     }
 }
 

@@ -34,6 +34,7 @@ const LONGEST_INSTRUCTION: u64 = 15;
 
 /// Entry and return sites, as offsets in the file.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct ProbeSites {
     pub entries: Vec<u64>,
     /// For each entry, the same or a slightly later instruction that is quicker to probe.
@@ -46,6 +47,10 @@ pub struct ProbeSites {
     pub comes_back: bool,
     /// Whether a jump to another file is among the returns.
     pub leaves_file: bool,
+    /// All such jumps, also of the functions that it tail-calls. The result is not known there.
+    pub jumps_out: Vec<u64>,
+    /// Whether the kernel can emulate the very first instruction.
+    pub is_entry_emulated: bool,
 }
 
 /// A program or a library whose functions are to be probed.
@@ -141,6 +146,7 @@ impl ProbedFile {
                 };
                 let cheap =
                     is_native_x86.then(|| probes::cheap_entry(code, entry, is_target)).flatten();
+                sites.is_entry_emulated = cheap == Some(entry);
                 sites.entries.extend(offset(entry));
                 sites.cheap_entries.extend(offset(cheap.unwrap_or(entry)));
             }
@@ -163,6 +169,9 @@ impl ProbedFile {
                     sites.leaves_file |=
                         instruction.flow == Flow::Jump && wanted.contains(&function);
                     sites.returns.extend(offset(instruction.address));
+                    sites.jumps_out.extend(
+                        offset(instruction.address).filter(|_| instruction.flow == Flow::Jump),
+                    );
                 }
             }
             if sites.entries.len() + sites.returns.len() > MOST_PROBES {

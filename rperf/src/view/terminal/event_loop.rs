@@ -50,6 +50,9 @@ impl App<'_> {
                 }
                 (Request::Advance, ProfileSource::Live(decay)) => {
                     self.arrivals.drain(..).for_each(|period| decay.add(period));
+                    // A profile of memory loses the heap's events when their probes are taken off.
+                    let events = decay.profile().map_or(1, |it| it.events.len());
+                    self.event.0 = self.event.0.min(events as u16 - 1);
                 }
                 (Request::Reset, ProfileSource::Live(decay)) => {
                     decay.clear();

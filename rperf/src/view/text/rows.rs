@@ -4,7 +4,7 @@ use std::io;
 
 use super::layout::{Layout, Print};
 use super::{Palette, trees};
-use crate::base::text::count;
+use crate::base::text::{bytes, count};
 use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
@@ -75,7 +75,8 @@ impl<'a> Table<'a> {
     }
 
     fn heading(&self) -> String {
-        let figures = self.figures(["   Self".into(), "  Total".into(), "  Samples".into()]);
+        let figures =
+            self.figures(["   Self", "  Total", "  Samples", "Self Size"].map(Into::into));
         let titles = self.columns.iter().map(|&(key, width)| pad(title(key), width));
         let line = self.join(figures.chain(titles));
         format!("#{}", line.strip_prefix(' ').unwrap_or(&format!(" {line}")))
@@ -84,18 +85,27 @@ impl<'a> Table<'a> {
     fn line(&self, row: &Row) -> String {
         let [own, total] =
             [row.own, row.total].map(|it| self.palette.percent(it.percent_of(self.summary.total)));
+        let size = if self.layout.separator.is_some() {
+            row.own.weight.to_string()
+        } else {
+            format!("{:>9}", bytes(row.own.weight))
+        };
         let cells = self.columns.iter().map(|&(key, width)| {
             let is_kernel =
                 key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
             self.palette.code(is_kernel).apply_to(pad(&cell(key, row), width)).to_string()
         });
-        self.join(self.figures([own, total, format!("{:9}", row.own.samples)]).chain(cells))
+        self.join(self.figures([own, total, format!("{:9}", row.own.samples), size]).chain(cells))
     }
 
     /// The figure columns that are shown, in order.
-    fn figures(&self, [own, total, samples]: [String; 3]) -> impl Iterator<Item = String> + use<> {
+    fn figures(
+        &self,
+        [own, total, samples, size]: [String; 4],
+    ) -> impl Iterator<Item = String> + use<> {
         let percents = columns::percents(self.summary.view, own, total);
-        percents.into_iter().chain(self.layout.with_samples.then_some(samples))
+        let size = self.summary.event.is_size().then_some(size);
+        percents.into_iter().chain(self.layout.with_samples.then_some(samples)).chain(size)
     }
 
     fn join(&self, cells: impl Iterator<Item = String>) -> String {

@@ -1,6 +1,7 @@
 //! The flags that choose what to sample, and how often.
 
 mod events;
+mod memory;
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use rperf_common::trace::plan::blocked;
 
 use self::events::events;
 pub use self::events::{split_events, split_probes};
+use self::memory::MemoryArgs;
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::units::whole_number;
@@ -71,11 +73,14 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "STATES", requires = "waits", value_parser = states)]
     state: Option<u32>,
 
+    #[command(flatten)]
+    memory: MemoryArgs,
+
     /// Samples per second on each CPU, or `max` [default: 999]
     #[arg(short = 'F', long, value_name = "HZ")]
     freq: Option<Frequency>,
 
-    /// One sample every PERIOD events (nanoseconds, for a clock)
+    /// One sample every PERIOD events (nanoseconds, for a clock; bytes, for --memory, where the default is 512KiB)
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
     count: Option<u64>,
 
@@ -115,8 +120,25 @@ pub struct SamplingArgs {
 }
 
 impl SamplingArgs {
-    /// One for each event, in the order written.
-    pub fn resolve(&self, programs: &dyn Fn() -> Programs) -> Result<Vec<Sampling>> {
+    /// One for each event, in the order written. `is_of_cpus` says that the target is whatever runs on some CPUs or in some cgroups.
+    pub fn resolve(
+        &self,
+        programs: &dyn Fn() -> Programs,
+        is_of_cpus: bool,
+    ) -> Result<Vec<Sampling>> {
+        let samplings = if self.memory.memory {
+            vec![self.traced(self.memory.trace(self.count, (!is_of_cpus).then(programs).as_ref())?)]
+        } else {
+            self.of_events(programs)?
+        };
+        if let Some(traced) = samplings.iter().find(|it| self.no_bpf && it.trace.is_some()) {
+            return Err(Error::usage(format!("`{}` cannot be measured without eBPF", traced.name))
+                .hint("leave out `--no-bpf`"));
+        }
+        Ok(samplings)
+    }
+
+    fn of_events(&self, programs: &dyn Fn() -> Programs) -> Result<Vec<Sampling>> {
         let machine = Machine::default();
         let (mut functions, mut lists) = (Vec::<(usize, String)>::new(), Vec::<String>::new());
         for piece in self.event.iter().flat_map(|list| split_probes(list)) {
@@ -180,10 +202,6 @@ impl SamplingArgs {
             samplings.push(Sampling { overflow: clock, ..waits });
         }
         self.check_against_traces(&samplings)?;
-        if let Some(traced) = samplings.iter().find(|it| self.no_bpf && it.trace.is_some()) {
-            return Err(Error::usage(format!("`{}` cannot be measured without eBPF", traced.name))
-                .hint("leave out `--no-bpf`"));
-        }
         if samplings.len() > MOST_EVENTS {
             return Err(Error::usage(format!(
                 "cannot sample `{}`: a profile holds at most {MOST_EVENTS} events",
@@ -251,7 +269,13 @@ fn spans(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace>
 }
 
 fn period(text: &str) -> std::result::Result<u64, &'static str> {
-    whole_number(text).ok_or("give a whole number of events, at least 1")
+    let text = text.trim().to_ascii_lowercase().replace(' ', "");
+    let binary = [("kib", 10), ("mib", 20), ("gib", 30)].into_iter().find_map(|(unit, bits)| {
+        text.strip_suffix(unit)?.parse::<u32>().ok().map(|number| u64::from(number) << bits)
+    });
+    (binary.filter(|it| (1..=i64::MAX.unsigned_abs()).contains(it)))
+        .or_else(|| whole_number(text.strip_suffix('b').unwrap_or(&text)))
+        .ok_or("give a whole number of events, at least 1")
 }
 
 /// Parses `--call-graph`. As in perf, a number after `fp` is the most frames. One after `dwarf` is

@@ -9,11 +9,13 @@ pub mod definitions;
 pub mod hooks;
 pub mod kernel;
 pub mod members;
+mod memory;
 pub mod program;
 mod records;
 pub mod resolver;
 pub mod sampler;
 mod scripts;
+mod sizes;
 mod sleepers;
 pub mod slowest;
 mod spans;
@@ -31,6 +33,7 @@ use rperf_common::counts::{Count, CountKey};
 use rperf_common::trace::plan::stacks::COUNTED;
 use rperf_common::trace::state::Sleeper;
 
+use self::memory::Memory;
 use self::program::Program;
 use self::resolver::Resolver;
 use self::sampler::Sampler;
@@ -40,6 +43,7 @@ use self::tracer::Tracer;
 use super::account::EngineTotals;
 use super::collector::Collector;
 use super::engine::{Drain, Engine, EngineParts};
+use super::levels::Levels;
 use super::mappings::processes::Processes;
 use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::rings::{self, Rings};
@@ -61,6 +65,7 @@ pub struct Bpf {
     sampler: Sampler,
     standby: Option<Standby>,
     pub tracer: Option<Tracer>,
+    memory: Option<Memory>,
     pub program: Program,
     resolver: Resolver,
     /// The threads that were asleep at the start, and whose stacks have yet to be read.
@@ -117,6 +122,7 @@ impl Bpf {
             .as_ref()
             .map(|it| Tracer::attach(it, target, &mut program))
             .transpose()?;
+        let memory = Memory::attach(sampling, target, launched, &running, &mut program)?;
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
         let sleepers = if has_sleepers { sleepers::list(&mut program)? } else { Vec::new() };
         let arena = program.table_arena(target)?;
@@ -127,12 +133,14 @@ impl Bpf {
             &program,
         );
         // Open calls and held samples refer to stacks that cannot be listed, and so cannot be renewed.
-        let can_renew = plan.is_none_or(|plan| plan.stacks == COUNTED && plan.has_spans == 0);
+        let can_renew = memory.is_some()
+            || plan.is_none_or(|plan| plan.stacks == COUNTED && plan.has_spans == 0);
         let runtimes = program.runtime_directory(target);
         let engine = Self {
             sampler,
             standby: Standby::new(target, sampling, &program),
             tracer,
+            memory,
             resolver: Resolver::new(sampling, program.allows_runtimes),
             program,
             sleepers,
@@ -181,6 +189,7 @@ impl Bpf {
 impl Engine for Bpf {
     fn start(&mut self, now: Timestamp) -> Result<()> {
         self.renewal.iter_mut().for_each(|renewal| renewal.time = now);
+        self.memory.iter_mut().for_each(Memory::start);
         self.tracer.iter_mut().for_each(|tracer| tracer.start(now));
         self.standby.iter_mut().for_each(|standby| standby.start(&self.sampler));
         self.sampler.start(&self.program)
@@ -188,10 +197,14 @@ impl Engine for Bpf {
 
     fn stop(&mut self) -> Result<()> {
         self.standby.iter_mut().for_each(|standby| standby.stop(&self.sampler));
-        self.sampler.stop().inspect(|()| self.tracer.iter_mut().for_each(Tracer::stop))
+        self.sampler.stop()?;
+        self.tracer.iter_mut().for_each(Tracer::stop);
+        self.memory.iter_mut().for_each(Memory::stop);
+        Ok(())
     }
 
     fn tick(&mut self) {
+        self.memory.iter_mut().for_each(Memory::tick);
         self.standby.iter_mut().for_each(|standby| standby.tick(&self.sampler, &self.program));
     }
 
@@ -209,6 +222,7 @@ impl Engine for Bpf {
             self.sampler.tables.flip();
         }
         self.program.print_log();
+        self.memory.iter_mut().for_each(Memory::begin_read);
         let records = &mut self.resolver.records;
         self.sampler.read_rings(|cpu, record, stack| _ = records.receive(cpu, record, stack));
         if let Some((tracer, bar)) = self.tracer.as_ref().zip(records.slowest.bar()) {
@@ -248,6 +262,9 @@ impl Engine for Bpf {
 
     fn add_counts(&mut self, processes: &Processes, collector: &mut Collector) {
         self.resolver.add_counts(processes, collector);
+        if let Some(memory) = &mut self.memory {
+            memory.advance(&mut self.resolver, processes, collector, false);
+        }
     }
 
     fn open_waits(
@@ -274,8 +291,15 @@ impl Engine for Bpf {
 
     fn finish(&mut self, processes: &Processes, collector: &mut Collector) -> Result<()> {
         self.resolver.finish(processes, collector);
+        if let Some(memory) = &mut self.memory {
+            memory.advance(&mut self.resolver, processes, collector, true);
+        }
         self.unsampled_at_end = self.sampler.close()?;
         Ok(())
+    }
+
+    fn levels(&mut self, collector: &mut Collector, is_closing: bool) -> Option<Levels> {
+        self.memory.as_mut().map(|memory| memory.levels(collector, is_closing))
     }
 
     fn totals(&mut self) -> EngineTotals {
@@ -291,6 +315,7 @@ impl Engine for Bpf {
 
     fn forget_before(&mut self, now: Timestamp) {
         self.resolver.forget_before(now);
+        self.memory.iter_mut().for_each(Memory::forget_unused);
         let Some(renewal) = &mut self.renewal else { return };
         if take(&mut renewal.is_under_way) {
             self.resolver.drop_stale();

@@ -19,14 +19,12 @@ use rperf_common::config::{Config, follow};
 use rperf_common::members;
 use rperf_common::runtime::Runtime;
 use rperf_common::runtime::jit::JitRuntime;
-use rperf_common::trace::plan::role;
-use rperf_common::trace::state::{CALL_SET_BITS, LEVELS};
 use rperf_common::unwind::directory::ENTRIES;
 use rperf_common::unwind::table::{CHUNK_BLOCKS, MOST_CHUNKS};
 
 use super::config::configure;
 use super::kernel::{self, KernelFeatures};
-use super::twins;
+use super::{sizes, twins};
 use crate::base::error::{Context, Error, Result};
 use crate::base::threads;
 use crate::base::units::{Cpu, Pid};
@@ -57,10 +55,6 @@ static OBJECTS: [&[u8]; 2] = [
 pub const SAMPLE: &str = "rperf_sample";
 const FORK: &str = "rperf_fork";
 const ITERATOR: &str = "bpf_iter_task";
-
-/// The most open starts, and the most threads that the scheduler's programs follow.
-const MOST_PENDING: u32 = 1 << 15;
-const MOST_WAITERS: u32 = 1 << 16;
 
 pub struct Program {
     /// Shared with the thread that loads the twins, once all else is loaded.
@@ -118,43 +112,15 @@ impl Program {
         let plan = sampling.trace.as_ref().map_or_else(bytemuck::zeroed, |trace| trace.plan);
         let all_cpus =
             aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
-        let has_starts = plan.probes[0].role == role::GAP || plan.probes[1].role == role::END;
-        let size = |is_used: bool, entries: u32| if is_used { entries } else { 1 };
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
-        let hooks = || sampling.trace.iter().flat_map(|trace| &trace.hooks);
-        let has_locks = hooks().any(|it| matches!(it, Hook::Futexes { .. } | Hook::KernelLocks));
-        let has_calls = hooks().any(|it| matches!(it, Hook::SystemCalls(_)));
-        let has_lines = plan.own_pid != 0;
-        let sites = sampling.trace.as_ref().map_or(0, |trace| trace.sites.all.len() as u32);
+        for (map, entries) in sizes::of_maps(sampling, &config, &plan, [cpus, all_cpus]) {
+            loader.map_max_entries(map, entries);
+        }
         let mut ebpf = loader
             .btf(None)
             .override_global("PLAN", bytemuck::bytes_of(&plan), is_traced)
-            .map_max_entries("TRACE_CPUS", all_cpus)
-            .map_max_entries("WORK", all_cpus * LEVELS)
-            .map_max_entries("CELLS", (2 * plan.cells).max(1))
-            .map_max_entries("USED", (2 * plan.cells).max(1))
-            .map_max_entries("KEYS", (2 * plan.keys).max(1))
-            .map_max_entries("PENDING", size(has_starts, MOST_PENDING))
-            .map_max_entries("CALLS", size(plan.has_plain_calls != 0, 1 << CALL_SET_BITS))
-            .map_max_entries("WAITERS", size(plan.series != 0, MOST_WAITERS))
-            .map_max_entries("WAKERS", size(plan.has_wakers != 0, MOST_PENDING))
-            .map_max_entries("SPANS", size(plan.has_spans != 0, MOST_PENDING))
-            .map_max_entries("SITES", sites.max(1))
-            .map_max_entries("LOCKERS", size(has_locks, MOST_PENDING))
-            .map_max_entries("QUEUES", size(has_locks, MOST_PENDING))
-            .map_max_entries("IN_CALLS", size(has_calls, MOST_WAITERS))
-            .map_max_entries("LINE_WORK", size(has_lines, all_cpus * LEVELS))
-            .map_max_entries("LINES", size(has_lines, all_cpus))
             .override_global("CONFIG", bytemuck::bytes_of(&config), true)
             .override_global(aya_log::LEVEL, &log_level, true)
-            .map_max_entries("CPUS", cpus)
-            .map_max_entries("SCRATCH", size(has_stacks, cpus))
-            .map_max_entries("RUNTIME_WALKS", size(allows_runtimes, cpus))
-            .map_max_entries("JIT_WALKS", size(allows_runtimes, cpus))
-            .map_max_entries("RINGS", cpus)
-            .map_max_entries("COPIES", cpus)
-            .map_max_entries("COUNTS", size(has_stacks, cpus * 2 * config.slots))
-            .map_max_entries("KNOWN", size(has_stacks || has_lines, config.known))
             .map_max_entries("MEMBERS", member_words as u32)
             .load(OBJECTS[usize::from(is_traced)])
             .map_err(|cause| refusal("create the eBPF maps", &cause))?;

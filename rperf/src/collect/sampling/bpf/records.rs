@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use rperf_common::counts::{Count, CountKey};
 use rperf_common::record::{SpillRecord, StackHead, TaskRecord, UserUnwindRecord, kind};
+use rperf_common::trace::memory::Acquisition;
 use rperf_common::trace::state::WakeupRecord;
 use rperf_common::unwind::directory;
 
@@ -26,6 +27,8 @@ pub struct Records {
     pub slowest: Slowest,
     pub wakeups: Aging<WakeupRecord>,
     pub held: HeldSamples,
+    /// Those that are no new sample have zeros after the change.
+    pub changes: Vec<Acquisition>,
     /// The samples that found no slot in their CPU's table.
     spilled: HashMap<(Cpu, CountKey), Count>,
     pages: HashMap<Cpu, Pages>,
@@ -43,6 +46,7 @@ impl Records {
             slowest,
             wakeups,
             held,
+            changes: Vec::new(),
             spilled,
             pages,
             absent,
@@ -90,6 +94,12 @@ impl Records {
                 self.wakeups.insert(wakeup.id, wakeup);
             }
             kind::HELD => self.held.hold(cpu, split::<SpillRecord>(record)?.0.count),
+            kind::MEMORY => {
+                let whole = split::<Acquisition>(record).map(|(it, _)| it);
+                self.changes.push(
+                    whole.unwrap_or(Acquisition { change: split(record)?.0, ..bytemuck::zeroed() }),
+                );
+            }
             kind::VERDICT => self.held.judge(&split(record)?.0),
             kind::SPILL => {
                 self.spill(cpu, split::<SpillRecord>(record)?.0.count);

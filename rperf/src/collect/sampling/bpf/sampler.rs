@@ -168,7 +168,11 @@ impl Sampler {
         let idle = if self.with_idle { self.sum(|state| state.unsampled_idle) } else { 0 };
         let unsampled = self.sum(|state| state.unsampled) + idle;
         EngineTotals {
-            lost: Losses { ring_full: self.sum(|state| state.ring_full), unsampled, undefined: 0 },
+            lost: Losses {
+                ring_full: self.sum(|state| state.ring_full),
+                unsampled,
+                ..Losses::default()
+            },
             calibrations: self.sum(|state| state.calibrations),
             speed_sum: self.sum(|state| state.speed_sum),
             spent: Duration::from_nanos(self.sum(|state| state.spent)),

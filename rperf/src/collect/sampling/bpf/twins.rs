@@ -7,11 +7,13 @@ use aya::maps::ProgramArray;
 use aya::programs::{Program, ProgramError};
 
 /// Each program that takes stacks, and the map and the index at which it looks for its twin.
-const ALL: [(&str, &str, u32); 16] = [
+const ALL: [(&str, &str, u32); 18] = [
     ("rperf_sample", "SAMPLE_TWINS", 0),
     ("rperf_switch", "RAW_TWINS", 0),
     ("rperf_waking", "RAW_TWINS", 1),
     ("rperf_call_end", "RAW_TWINS", 2),
+    ("rperf_page", "RAW_TWINS", 3),
+    ("rperf_heap", "PROBE_TWINS", 2),
     ("rperf_futex", "FUTEX_TWINS", 0),
     ("rperf_futex_end", "FUTEX_TWINS", 1),
     ("rperf_futex_entry", "FENTRY_TWINS", 0),

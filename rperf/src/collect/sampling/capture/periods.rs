@@ -13,6 +13,7 @@ use crate::base::text::{count, seconds};
 use crate::binary::stacks::{Captured, Stacks};
 use crate::collect::sampling::account::Account;
 use crate::collect::sampling::engine::Engine;
+use crate::collect::sampling::levels::Levels;
 use crate::model::profile::Header;
 
 impl<E: Engine + ?Sized> Capture<E> {
@@ -36,9 +37,15 @@ impl<E: Engine + ?Sized> Capture<E> {
         now.totals = self.engine.totals();
         let since = if whole { self.opening.time } else { self.checkpoint };
         let waits = self.engine.open_waits(since, now.time, &self.processes);
+        let levels = self.engine.levels(&mut self.collector, false);
         let stacks = self.collector.checkpoint(now.time, whole, waits);
         self.checkpoint = now.time;
-        Ok(self.captured(stacks, &self.opening, &now))
+        Ok(self.captured(stacks, levels, &self.opening, &now))
+    }
+
+    /// An addition to a checkpoint cannot take away the memory that has been freed.
+    pub fn needs_whole_checkpoints(&self) -> bool {
+        self.sampling.heap().is_some()
     }
 
     pub fn stop(&mut self) -> Result<()> {
@@ -67,8 +74,9 @@ impl<E: Engine + ?Sized> Capture<E> {
                         have no name";
             warn_once(text.to_owned());
         }
+        let levels = self.engine.levels(&mut self.collector, true);
         let stacks = self.collector.take_stacks();
-        let captured = self.captured(stacks, &self.opening, &self.closing);
+        let captured = self.captured(stacks, levels, &self.opening, &self.closing);
         (self.checkpoint, self.opening) = (self.closing.time, take(&mut self.closing));
         self.collector.period_start = self.opening.time;
         captured
@@ -85,7 +93,13 @@ impl<E: Engine + ?Sized> Capture<E> {
         Some(format!(", in the {slow} of {all} calls over {over}{}", open.unwrap_or_default()))
     }
 
-    fn captured(&self, stacks: Stacks, from: &Account, to: &Account) -> Captured {
+    fn captured(
+        &self,
+        stacks: Stacks,
+        levels: Option<Levels>,
+        from: &Account,
+        to: &Account,
+    ) -> Captured {
         let header = Header {
             call_graph: Some(self.sampling.call_graph),
             target: self.target.description.clone()
@@ -94,6 +108,10 @@ impl<E: Engine + ?Sized> Capture<E> {
             ..to.header_since(from)
         };
         let events = vec![self.sampling.event(to.lost_since(from), self.precision)];
-        Captured { header, events, stacks }
+        let mut captured = Captured { header, events, stacks };
+        if let Some(levels) = levels {
+            levels.add_to(&mut captured);
+        }
+        captured
     }
 }

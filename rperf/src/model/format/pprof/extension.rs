@@ -37,6 +37,13 @@ pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
         interpreters,
         scripts,
         missing,
+        memory: header.memory.map(|it| proto::Memory {
+            heap: it.heap.name().into(),
+            is_heap_hidden: it.is_heap_hidden,
+            slowdown: it.slowdown,
+            resident_before: it.resident_before,
+            resident_growth: it.resident_growth,
+        }),
         version: FINISHED_VERSION,
         target: header.target.clone(),
         frequency: first.frequency,

@@ -192,6 +192,22 @@ pub struct Extension {
     pub scripts: BTreeMap<u64, String>,
     #[prost(btree_map = "uint64, string", tag = "26")]
     pub missing: BTreeMap<u64, String>,
+    #[prost(message, optional, tag = "27")]
+    pub memory: Option<Memory>,
+}
+
+#[derive(Message)]
+pub struct Memory {
+    #[prost(string, tag = "1")]
+    pub heap: String,
+    #[prost(bool, tag = "2")]
+    pub is_heap_hidden: bool,
+    #[prost(double, tag = "3")]
+    pub slowdown: f64,
+    #[prost(uint64, tag = "4")]
+    pub resident_before: u64,
+    #[prost(int64, tag = "5")]
+    pub resident_growth: i64,
 }
 
 #[derive(Message)]

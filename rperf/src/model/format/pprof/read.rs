@@ -13,6 +13,7 @@ use super::{VERSION, embedded_code, proto};
 use crate::base::units::Pid;
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::edit::sequence::Sequence;
+use crate::model::profile::memory::{HeapSource, MemoryAccount};
 use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
@@ -92,7 +93,7 @@ fn read_piece(file: &proto::Profile, bytes: &[u8]) -> Result<Profile> {
             dropped.is_match(name) && !kept.as_ref().is_some_and(|it| it.is_match(name))
         });
     }
-    profile.fold_interpreters();
+    profile.fold();
     Ok(profile)
 }
 
@@ -123,6 +124,16 @@ fn header(file: &proto::Profile) -> Header {
         cpu_speed: own.map(|own| own.cpu_speed).filter(|&cpu_speed| cpu_speed > 0),
         cost: (own.filter(|own| own.process_cpus > 0.0))
             .map(|own| Cost { process: own.process_cpus, program: own.program_cpus }),
+        memory: own.and_then(|own| own.memory.as_ref()).map(|it| MemoryAccount {
+            heap: HeapSource::ALL
+                .into_iter()
+                .find(|heap| heap.name() == it.heap)
+                .unwrap_or_default(),
+            is_heap_hidden: it.is_heap_hidden,
+            slowdown: it.slowdown,
+            resident_before: it.resident_before,
+            resident_growth: it.resident_growth,
+        }),
         half_life: (own.filter(|own| own.half_life_nanos > 0))
             .map(|own| Duration::from_nanos(own.half_life_nanos)),
         with_idle: own.is_none_or(|own| own.with_idle),

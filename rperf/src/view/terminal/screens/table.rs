@@ -3,6 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::list::List;
+use crate::base::text::bytes;
 use crate::model::profile;
 use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
@@ -50,8 +51,12 @@ impl List for RowList<'_> {
             _ => format!("{title:>7}  "),
         });
         let samples = self.with_samples.then(|| "  Samples  ".to_owned());
+        let size = self.summary.event.is_size().then(|| "Self Size  ".to_owned());
         let titles = self.columns.iter().map(|&(key, width)| pad(title(key), width) + "  ");
-        vec![Line::styled(percents.chain(samples).chain(titles).collect::<String>(), style::BOLD)]
+        vec![Line::styled(
+            percents.chain(samples).chain(size).chain(titles).collect::<String>(),
+            style::BOLD,
+        )]
     }
 
     fn line(&self, index: usize) -> Line<'static> {
@@ -59,12 +64,14 @@ impl List for RowList<'_> {
         let percents = columns::percents(summary.view, row.own, row.total).into_iter();
         let percents = percents.map(|amount| style::percent(amount.percent_of(summary.total)));
         let samples = self.with_samples.then(|| format!("{:9}  ", row.own.samples).into());
+        let size =
+            summary.event.is_size().then(|| format!("{:>9}  ", bytes(row.own.weight)).into());
         let cells = self.columns.iter().map(|&(key, width)| {
             let is_kernel =
                 key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
             Span::styled(pad(&cell(key, row), width) + "  ", style::code(is_kernel))
         });
-        percents.chain(samples).chain(cells).collect()
+        percents.chain(samples).chain(size).chain(cells).collect()
     }
 
     fn subject(&self, index: usize) -> Option<Subject> {

@@ -39,6 +39,11 @@ impl Drop for Hooks {
 }
 
 impl Hooks {
+    /// Removes the probes one by one, in the order of their attachment, and tells nothing of it.
+    pub fn remove(mut self) {
+        self.links.drain(..).zip(self.events.drain(..)).for_each(drop);
+    }
+
     /// How often the kernel skipped one of the programs because another was running on that CPU.
     pub fn misses(&self) -> u64 {
         let misses = |(_, program): &(&str, OwnedFd)| {

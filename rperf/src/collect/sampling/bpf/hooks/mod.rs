@@ -4,13 +4,16 @@ mod attachments;
 mod probes;
 
 use log::debug;
+use rperf_common::trace::memory::role;
 
 pub use self::attachments::Hooks;
 use self::probes::{PROBES, require_source, uprobe_places};
 use super::program::Program;
 use crate::base::error::Result;
+use crate::base::units::Cpu;
 use crate::collect::sampling::refusal::refusal;
-use crate::collect::trace::{Hook, Trace};
+use crate::collect::trace::memory::HeapProbe;
+use crate::collect::trace::{Hook, Trace, Uprobe};
 use crate::measure::target::Target;
 use crate::os::perf_event::{self, Placement, abi};
 
@@ -23,6 +26,13 @@ const SYSTEM_CALLS: [(&str, &[&str]); 2] =
     [("rperf_call_end", &["sys_exit"]), ("rperf_call", &["sys_enter"])];
 const KERNEL_LOCKS: [(&str, &[&str]); 2] =
     [("rperf_contention_end", &["contention_end"]), ("rperf_contention", &["contention_begin"])];
+const MEMORY: [(&str, &[&str]); 5] = [
+    ("rperf_memory_exit", &["sched_process_exit"]),
+    ("rperf_memory_exec", &["sched_process_exec"]),
+    ("rperf_page_free", &["mm_page_free"]),
+    ("rperf_page_cached", &["mm_filemap_add_to_page_cache"]),
+    ("rperf_page", &["mm_page_alloc"]),
+];
 const FUTEXES: [&str; 2] = ["rperf_futex", "rperf_futex_end"];
 const FUTEX_FUNCTION: (&str, Option<&str>) = ("rperf_futex_entry", Some("rperf_futex_exit"));
 const TOUCH: &str = "rperf_touch";
@@ -65,6 +75,7 @@ impl Hooks {
                 let open = |(own, &id)| self.open(program, own, point(id), anywhere, 0);
                 ("trace futexes".into(), both.try_for_each(open))
             }
+            Hook::Memory(_) => ("follow pages".into(), self.raw(program, &MEMORY)),
             Hook::KernelLocks => {
                 ("trace the kernel's locks".into(), self.raw(program, &KERNEL_LOCKS))
             }
@@ -97,5 +108,19 @@ impl Hooks {
             }
         };
         attached.map_err(|cause| refusal(&action, &*cause))
+    }
+
+    pub fn attach_to_heap(
+        &mut self,
+        probe: &HeapProbe,
+        anywhere: Cpu,
+        program: &mut Program,
+    ) -> Result<()> {
+        require_source("uprobe", "CONFIG_UPROBE_EVENTS")?;
+        let place = probe.process.map_or(Placement::Cpu(anywhere), Placement::Task);
+        let uprobe = Uprobe { offset: probe.offset, semaphore: 0, site: probe.cookie };
+        let site = (&*probe.file, &uprobe, probe.cookie == role::RETURNED);
+        self.uprobe(program, "rperf_heap", site, place)
+            .map_err(|cause| refusal(&format!("probe {}", probe.file.path.display()), &*cause))
     }
 }

@@ -1,0 +1,115 @@
+//! The samples that live, and those that lived when their total was highest.
+
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::base::units::Timestamp;
+use crate::binary::call_chain::CallChain;
+use crate::model::profile::Thread;
+
+/// Who asked for some memory.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub thread: Rc<Thread>,
+    pub frames: CallChain,
+}
+
+/// Makes the samples of one thread and stack share them.
+#[derive(Default)]
+pub struct Origins(HashSet<Rc<Origin>>);
+
+impl Origins {
+    pub fn share(&mut self, origin: Origin) -> Rc<Origin> {
+        self.0.get(&origin).cloned().unwrap_or_else(|| {
+            let new = Rc::new(origin);
+            self.0.insert(Rc::clone(&new));
+            new
+        })
+    }
+
+    pub fn forget_unused(&mut self) {
+        self.0.retain(|origin| Rc::strong_count(origin) > 1);
+    }
+}
+
+/// A sampled block or page.
+#[derive(Clone)]
+pub struct Held {
+    pub origin: Rc<Origin>,
+    pub since: Timestamp,
+    pub weight: u64,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// By key, each with its number in the order of arrival.
+    live: HashMap<u64, (u64, Held)>,
+    arrivals: u64,
+    total: u64,
+    pub peak: u64,
+    /// The number of the sample that made the peak, and the samples of that moment that have ended since.
+    peak_arrival: u64,
+    ended_since_peak: Vec<Held>,
+}
+
+impl Ledger {
+    /// No sample may have that key.
+    pub fn begin(&mut self, key: u64, held: Held) {
+        (self.arrivals, self.total) = (self.arrivals + 1, self.total.saturating_add(held.weight));
+        self.live.insert(key, (self.arrivals, held));
+        if self.total > self.peak {
+            (self.peak, self.peak_arrival) = (self.total, self.arrivals);
+            self.ended_since_peak.clear();
+        }
+    }
+
+    pub fn end(&mut self, key: u64) -> Option<Held> {
+        let (arrival, held) = self.live.remove(&key)?;
+        self.total = self.total.saturating_sub(held.weight);
+        self.ended_since_peak.extend((arrival <= self.peak_arrival).then(|| held.clone()));
+        Some(held)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.live.keys().copied()
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Held> {
+        self.live.values().map(|(_, held)| held)
+    }
+
+    pub fn at_peak(&self) -> impl Iterator<Item = &Held> {
+        let still = self.live.values().filter(|(arrival, _)| *arrival <= self.peak_arrival);
+        still.map(|(_, held)| held).chain(&self.ended_since_peak)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::units::Pid;
+
+    #[test]
+    fn the_peak_has_exactly_what_lived_at_the_highest_total() {
+        let thread = Thread::new(Pid(1), Pid(1), String::new()).into();
+        let origin = Rc::new(Origin { thread, frames: CallChain::default() });
+        let (mut random, mut ledger) = (fastrand::Rng::with_seed(1), Ledger::default());
+        let (mut live, mut highest) = (HashMap::<u64, u64>::default(), Vec::<u64>::new());
+        for _ in 0..5000 {
+            let (key, weight) = (random.u64(..50), random.u64(1..1000));
+            assert_eq!(ledger.end(key).map(|it| it.weight), live.remove(&key));
+            if random.bool() {
+                ledger.begin(key, Held { origin: origin.clone(), since: Timestamp(0), weight });
+                live.insert(key, weight);
+            }
+            if live.values().sum::<u64>() > highest.iter().sum() {
+                highest = live.values().copied().collect();
+                highest.sort_unstable();
+            }
+            let mut found: Vec<u64> = ledger.at_peak().map(|it| it.weight).collect();
+            found.sort_unstable();
+            assert_eq!(found, highest);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Turns a capture of memory into its events.
+//!
+//! A sample is in the slice in which it was allocated. So the slices add up to what is in use, and a steady leak has a
+//! part in each. Until here, its event's id is the number of its [`MemoryEvent`], or [`AT_EXIT`].
+
+use std::mem::take;
+use std::time::Duration;
+
+use crate::binary::stacks::Captured;
+use crate::model::profile::memory::{MemoryAccount, MemoryEvent};
+use crate::model::profile::{Event, EventId, Sample, Slice, StackId, ThreadId};
+
+/// The pages that a process had at its exit.
+pub const AT_EXIT: u16 = MemoryEvent::ALL.len() as u16;
+
+/// How things stand at the end of a period.
+pub struct Levels {
+    /// The one to lead with first.
+    pub events: Vec<(MemoryEvent, Event)>,
+    /// Each with its time in the period.
+    pub samples: Vec<(Duration, Sample)>,
+    /// Whether the target has exited. Nothing is resident then, so the pages at the exits stand for that.
+    pub has_exited: bool,
+    pub account: MemoryAccount,
+}
+
+pub fn sample_of(
+    event: u16,
+    (thread, stack): (ThreadId, StackId),
+    count: u64,
+    weight: u64,
+) -> Sample {
+    Sample { event: EventId(event), stack, thread, cpu: None, count, weight }
+}
+
+impl Levels {
+    pub fn add_to(self, captured: &mut Captured) {
+        captured.stacks.close();
+        let slices = &mut captured.stacks.slices;
+        for (time, sample) in self.samples {
+            let index = slices[..slices.len() - 1].partition_point(|slice| slice.time.end <= time);
+            slices[index].samples.push(sample);
+        }
+        let id_of = |EventId(number): EventId| {
+            let is_resident = number == AT_EXIT && self.has_exited;
+            let number = if is_resident { MemoryEvent::Resident as u16 } else { number };
+            self.events
+                .iter()
+                .position(|(event, _)| *event as u16 == number)
+                .map(|it| EventId(it as u16))
+        };
+        for slice in slices {
+            let kept = take(&mut slice.samples)
+                .into_iter()
+                .filter_map(|it| Some(Sample { event: id_of(it.event)?, ..it }));
+            *slice = Slice::new(slice.time.clone(), kept.collect());
+        }
+        captured.events = self.events.into_iter().map(|(_, event)| event).collect();
+        captured.header.memory = Some(self.account);
+    }
+}
