@@ -28,6 +28,8 @@ pub struct Report {
     pub missing_frames: BTreeMap<String, u64>,
     pub rows: Vec<Row>,
     #[serde(default)]
+    pub memory: serde_json::Value,
+    #[serde(default)]
     pub more_events: Vec<Report>,
 }
 

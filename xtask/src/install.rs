@@ -19,6 +19,8 @@ pub struct Package {
 
 pub const GCC: Package = Package { name: "gcc", check: "echo '#include <stdio.h>' | gcc -E -" };
 pub const GXX: Package = Package { name: "g++", check: "g++ --version" };
+pub const HEAPTRACK: Package = Package { name: "heaptrack", check: "heaptrack --version" };
+pub const JQ: Package = Package { name: "jq", check: "jq --version" };
 pub const MAKE: Package = Package { name: "make", check: "make --version" };
 pub const RUNQLAT: Package =
     Package { name: "libbpf-tools", check: "PATH=$PATH:/usr/sbin runqlat --help" };

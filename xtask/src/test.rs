@@ -15,6 +15,8 @@ const PACKAGES: &[Package] = &[
     install::CHROMIUM,
     install::GCC,
     install::GXX,
+    install::HEAPTRACK,
+    install::JQ,
     install::MAKE,
     install::PERF,
     install::RUNQLAT,
@@ -35,6 +37,8 @@ const PACKAGES: &[Package] = &[
     Package { name: "puma", check: "puma --version" },
     Package { name: "ruby-rack", check: "/usr/bin/ruby -rrack -e 0" },
     Package { name: "postgresql-client-15", check: "psql --version" },
+    Package { name: "libjemalloc2", check: "ls /usr/lib/*/libjemalloc.so.2" },
+    Package { name: "zstd", check: "zstd --version" },
     Package { name: "procps", check: "pgrep --version" },
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
     Package { name: "time", check: "test -x /usr/bin/time" },
@@ -80,6 +84,9 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "views::the_walkers_are_verified",
         "arguments::a_functions_arguments",
         "arguments::usdt_probes",
+        "heap::each_event_leads",
+        "pages::pages_are_followed",
+        "preload::an_awkward",
         "locks::locks_are_ranked",
         "locks::the_kernels_locks",
         "sites::the_true_waker",
@@ -243,6 +250,7 @@ pub fn check() -> Result<()> {
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;
     workloads.extend(files_below(&root().join("xtask/workloads"))?);
+    check_preloaded_library()?;
     for workload in workloads {
         if workload.extension() == Some("rs".as_ref()) {
             shell::run(Command::new("rustfmt").args(["--edition=2024", "--check"]).arg(&workload))?;
@@ -269,6 +277,18 @@ pub fn check() -> Result<()> {
     ))?;
     ebpf::ensure_current()?;
     ebpf::check()
+}
+
+/// Its build allows warnings, since a user's compiler may know more of them.
+fn check_preloaded_library() -> Result<()> {
+    let files = files_below(&root().join("rperf/preload"))?;
+    shell::run(Command::new("clang-format").args(["--dry-run", "--Werror"]).args(&files))?;
+    let sources = files.iter().filter(|it| it.extension() == Some("c".as_ref()));
+    shell::run(
+        Command::new("gcc")
+            .args(["-fsyntax-only", "-fno-builtin", "-Wall", "-Wextra", "-Werror"])
+            .args(sources),
+    )
 }
 
 fn script_linter(workload: &Path) -> Option<[&'static str; 2]> {

@@ -82,8 +82,8 @@ pub mod role {
     pub const POSIX: u64 = 6;
     /// A return instruction, which may also end another function.
     pub const RETURN: u64 = 7;
-    /// A return probe.
-    pub const RETURNED: u64 = 8;
+    /// A jump out of `calloc`. If it is to `memset`, the first argument is the result.
+    pub const CLEAR: u64 = 8;
     /// Nothing is done there: rperf times the probe itself.
     pub const TIMED: u64 = 9;
     /// The bits that are one of those.

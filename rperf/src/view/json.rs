@@ -152,6 +152,7 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
             serde_json::json!({
                 "heap": it.heap.name(),
                 "heap_hidden": it.is_heap_hidden,
+                "exited": it.has_exited,
                 "slowdown_percent": rounded(100.0 * it.slowdown),
                 "resident_before": it.resident_before,
                 "resident_growth": it.resident_growth,

@@ -6,14 +6,16 @@ use crate::model::query::summary::Summary;
 
 /// What the bytes are, and how far their sum can be trusted.
 pub fn whole(summary: &Summary, event: MemoryEvent) -> String {
+    let has_exited = summary.profile.header.memory.is_some_and(|it| it.has_exited);
     let meaning = match event {
         MemoryEvent::Allocated => "allocated, freed or not",
         MemoryEvent::InUse => "allocated in the run and not freed",
         MemoryEvent::Peak => "in use when the heap was largest",
+        MemoryEvent::Resident if has_exited => "resident at each process's exit",
         MemoryEvent::Resident => "made resident in the run and not given back",
     };
     let (total, error) = (summary.total.weight, summary.sampling_error().unwrap_or(0));
-    format!("{} ± {} (sampling error), {meaning}", bytes(total), bytes(error))
+    format!("{} ± {} (sampling error at most), {meaning}", bytes(total), bytes(error))
 }
 
 /// The totals of the other events, for the one that leads.
@@ -36,9 +38,7 @@ pub fn kernels_count(account: &MemoryAccount) -> String {
     let way = if account.resident_growth < 0 { "shrank" } else { "grew" };
     let [growth, before] =
         [account.resident_growth.unsigned_abs(), account.resident_before].map(bytes);
-    format!(
-        "by its own count, resident memory {way} by {growth}; {before} was there before the run"
-    )
+    format!("by its count, resident memory {way} by {growth}, from {before} before the run")
 }
 
 /// What a reader must know of how the heap was seen.

@@ -7,6 +7,7 @@ mod jits;
 mod languages;
 mod machine;
 mod measure;
+mod memory;
 mod page;
 mod profile;
 #[path = "../../../tests/harness/programs.rs"]
@@ -83,6 +84,8 @@ enum Part {
     Waits,
     /// What `trace`, a USDT histogram and `lock` add
     Tracing,
+    /// What `--memory` adds to allocations
+    Memory,
     /// `stat` and `list`
     Stat,
 }
@@ -92,6 +95,8 @@ pub fn run(args: &Args) -> Result<()> {
         install::CHROMIUM,
         install::GCC,
         install::GXX,
+        install::HEAPTRACK,
+        install::JQ,
         install::MAKE,
         install::PERF,
         install::RUNQLAT,
@@ -136,6 +141,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Function => function::run,
             Part::Waits => waits::run,
             Part::Tracing => tracing::run,
+            Part::Memory => memory::run,
             Part::Bystander => bystander::run,
             Part::Stat => stat::run,
         };

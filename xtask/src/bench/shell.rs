@@ -96,6 +96,21 @@ impl Bench<'_> {
         result
     }
 
+    /// The CPU time of the first workload under `tool`, in percent of that of the second, and then 100.
+    ///
+    /// The machine's speed drifts by far more than a percent, so the two share one CPU at one time.
+    pub fn side_by_side(&self, tool: &str, [first, second]: [&str; 2]) -> Result<[f64; 2]> {
+        self.shell(&format!(
+            "rm -f go; mkfifo go; \
+             {tool} taskset -c 0 sh -c ': > go; exec ./timed first \"$@\"' - {first} & \
+             cat go; taskset -c 0 ./timed second {second} && wait $!"
+        ))?;
+        Ok([
+            100.0 * self.read("first")?.parse::<f64>()? / self.read("second")?.parse::<f64>()?,
+            100.0,
+        ])
+    }
+
     pub fn read(&self, name: &str) -> Result<String> {
         Ok(fs::read_to_string(self.folder.join(name))?)
     }

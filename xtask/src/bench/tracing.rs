@@ -8,7 +8,7 @@ use super::table::{Series, Target, print_heading, print_row};
 const CALLS: u32 = 100_000;
 const HITS: u32 = 20_000;
 
-/// A try is the quickest of some runs, and each round has several tries.
+/// A figure is the quickest of some runs, or else each round has several tries.
 const RUNS: u32 = 5;
 const TRIES: u32 = 3;
 
@@ -54,16 +54,18 @@ fn markers(bench: &Bench, rounds: u32) -> Result<()> {
         ("exec \"$RPERF\" hist -v usdt:./probed:demo:tick --value arg2 2>&1", "rperf: tracing"),
         (
             "exec bpftrace -B line -e 'i:ms:100 /!@up/ { @up = 1; printf(\"attached\\n\"); } \
-             usdt:./probed:demo:tick { @values = hist(arg2); }'",
+             usdt:./copy:demo:tick { @values = hist(arg2); }'",
             "attached",
         ),
     ];
-    let hit = || quickest(bench, &format!("./probed {HITS}"));
-    let round = |round| in_turn(round, |tool| bench.during(tools[tool], hit));
-    let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(round).collect::<Result<_>>()?;
+    bench.shell("cp probed copy")?;
+    let loops = ["probed", "copy"].map(|name| format!("./{name} {}", 10 * HITS));
+    let pair = |_| bench.side_by_side("", [&loops[0], &loops[1]]);
+    let all = || (0..rounds * TRIES).map(pair).collect::<Result<Vec<[f64; 2]>>>();
+    let times = bench.during(tools[0], || bench.during(tools[1], all))?;
     print_row(
         "a hit of a USDT probe, for a histogram; bpftrace",
-        " ns",
+        "%",
         &times,
         &Target::RatioAtMost(1.0),
     );
@@ -71,17 +73,10 @@ fn markers(bench: &Bench, rounds: u32) -> Result<()> {
 }
 
 fn locks(bench: &Bench, rounds: u32) -> Result<()> {
-    // The machine's speed drifts by far more than 1%, so the two copies share one CPU at one time.
-    let line = "rm -f go; mkfifo go; \
-                \"$RPERF\" lock taskset -c 0 sh -c ': > go; exec ./locks alone > traced' & \
-                cat go; taskset -c 0 ./locks alone; wait $!";
-    let pair = |_| {
-        let alone = bench.number(line)?;
-        Ok([bench.read("traced")?.trim().parse::<f64>()? / 1e6, alone / 1e6])
-    };
+    let pair = |_| bench.side_by_side("\"$RPERF\" lock", ["./locks alone"; 2]);
     let times: Vec<[f64; 2]> = (0..rounds * TRIES).map(pair).collect::<Result<_>>()?;
     let figure = "a loop on a free mutex, under `lock`; alone";
-    print_row(figure, " ms", &times, &Target::RatioAtMost(1.01));
+    print_row(figure, "%", &times, &Target::RatioAtMost(1.01));
 
     let tools = ["\"$RPERF\" lock", ""];
     let call = |tool: usize| quickest(bench, &format!("{} ./caller {HITS}", tools[tool]));

@@ -76,7 +76,8 @@ fn find_sample(handler: &mut Handler, role: u64) -> Option<()> {
             own_cpu()?.full[stream::HEAP].fetch_add((first == 0).into());
             (first, second)
         }
-        role::RETURN | role::RETURNED => close(result, (role == role::RETURN).then_some(sp))?,
+        role::RETURN => close(result, sp)?,
+        role::CLEAR if second as u32 == 0 => close(first, sp)?,
         role::MALLOC => return open(handler, first, 0),
         role::CALLOC => return open(handler, first.wrapping_mul(second), 0),
         role::REALLOC | role::ALIGNED => return open(handler, second, 0),
@@ -109,10 +110,10 @@ fn open(handler: &mut Handler, size: u64, result: u64) -> Option<()> {
 
 /// The address and the weight of the block, if this return ends a call that was chosen.
 #[inline(always)]
-fn close(result: u64, sp: Option<u64>) -> Option<(u64, u64)> {
+fn close(result: u64, sp: u64) -> Option<(u64, u64)> {
     // SAFETY: the value is in the map, and only its own thread changes it.
     let call = unsafe { *ALLOCATING.get_ptr(thread())? };
-    if sp.is_some_and(|sp| sp != call.sp) {
+    if sp != call.sp {
         return None;
     }
     let _ = ALLOCATING.remove(thread());

@@ -19,8 +19,6 @@ pub struct Levels {
     pub events: Vec<(MemoryEvent, Event)>,
     /// Each with its time in the period.
     pub samples: Vec<(Duration, Sample)>,
-    /// Whether the target has exited. Nothing is resident then, so the pages at the exits stand for that.
-    pub has_exited: bool,
     pub account: MemoryAccount,
 }
 
@@ -42,7 +40,7 @@ impl Levels {
             slices[index].samples.push(sample);
         }
         let id_of = |EventId(number): EventId| {
-            let is_resident = number == AT_EXIT && self.has_exited;
+            let is_resident = number == AT_EXIT && self.account.has_exited;
             let number = if is_resident { MemoryEvent::Resident as u16 } else { number };
             self.events
                 .iter()

@@ -64,6 +64,8 @@ pub struct MemoryAccount {
     pub heap: HeapSource,
     /// Whether most of the growth came from outside the heap that was seen.
     pub is_heap_hidden: bool,
+    /// Whether the target has exited. Its pages are then those at each process's exit.
+    pub has_exited: bool,
     /// By how much the probes slowed the target, as a share of its own time.
     pub slowdown: f64,
     /// The kernel's count of the target's resident bytes at the start, and the change since.

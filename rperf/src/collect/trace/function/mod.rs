@@ -4,7 +4,6 @@ mod kernel;
 mod program;
 mod specs;
 
-pub use self::program::has_safe_return_probes;
 pub use self::specs::PREFIX;
 use super::builder::{TraceBuilder, TraceOptions};
 use super::probe_spec::ProbeSpec;

@@ -159,7 +159,7 @@ fn values_at(file: &ProbedFile, start: u64, are_used: bool) -> Vec<Value> {
 
 /// In Linux 6.11 to 6.13 a return probe makes a system call, for which a seccomp filter kills the
 /// process.
-pub fn has_safe_return_probes() -> bool {
+fn has_safe_return_probes() -> bool {
     procfs::KernelVersion::current().is_ok_and(|it| !matches!((it.major, it.minor), (6, 11..=13)))
 }
 

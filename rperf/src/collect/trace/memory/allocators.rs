@@ -8,7 +8,6 @@ use crate::base::units::Pid;
 use crate::binary::code::CodeFile;
 use crate::binary::elf::ElfFile;
 use crate::binary::elf::exports::Exports;
-use crate::collect::trace::function::has_safe_return_probes;
 use crate::os::file::FileReader;
 use crate::symbol::ProbedFile;
 
@@ -86,18 +85,13 @@ pub fn probes(file: ElfFile, process: Option<Pid>) -> Vec<HeapProbe> {
             .iter()
             .map(|&at| (at, role | stepped(!sites.is_entry_emulated)))
             .collect();
-        // A return probe hides the callers from the page faults within the call, and breaks an exception.
-        if role != role::FREE
-            && sites.leaves_file
-            && !name.starts_with("_Z")
-            && has_safe_return_probes()
-        {
-            own.extend(sites.entries.iter().map(|&at| (at, role::RETURNED)));
-        } else if role != role::FREE {
-            let returns = sites.returns.iter().filter(|at| !sites.jumps_out.contains(at));
-            own.extend(
-                returns.map(|&at| (at, role::RETURN | stepped(cfg!(target_arch = "x86_64")))),
-            );
+        // A return probe would hide the callers from the page faults within the call, and break an exception.
+        for &at in sites.returns.iter().filter(|_| role != role::FREE) {
+            if !sites.jumps_out.contains(&at) {
+                own.push((at, role::RETURN | stepped(cfg!(target_arch = "x86_64"))));
+            } else if role == role::CALLOC {
+                own.push((at, role::CLEAR));
+            }
         }
         own.retain(|place| !places.contains(place));
         places.extend(own);

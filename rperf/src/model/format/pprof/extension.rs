@@ -40,6 +40,7 @@ pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
         memory: header.memory.map(|it| proto::Memory {
             heap: it.heap.name().into(),
             is_heap_hidden: it.is_heap_hidden,
+            has_exited: it.has_exited,
             slowdown: it.slowdown,
             resident_before: it.resident_before,
             resident_growth: it.resident_growth,

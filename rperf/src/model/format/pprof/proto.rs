@@ -208,6 +208,8 @@ pub struct Memory {
     pub resident_before: u64,
     #[prost(int64, tag = "5")]
     pub resident_growth: i64,
+    #[prost(bool, tag = "6")]
+    pub has_exited: bool,
 }
 
 #[derive(Message)]

@@ -130,6 +130,7 @@ fn header(file: &proto::Profile) -> Header {
                 .find(|heap| heap.name() == it.heap)
                 .unwrap_or_default(),
             is_heap_hidden: it.is_heap_hidden,
+            has_exited: it.has_exited,
             slowdown: it.slowdown,
             resident_before: it.resident_before,
             resident_growth: it.resident_growth,

@@ -4,7 +4,6 @@ mod attachments;
 mod probes;
 
 use log::debug;
-use rperf_common::trace::memory::role;
 
 pub use self::attachments::Hooks;
 use self::probes::{PROBES, require_source, uprobe_places};
@@ -119,8 +118,7 @@ impl Hooks {
         require_source("uprobe", "CONFIG_UPROBE_EVENTS")?;
         let place = probe.process.map_or(Placement::Cpu(anywhere), Placement::Task);
         let uprobe = Uprobe { offset: probe.offset, semaphore: 0, site: probe.cookie };
-        let site = (&*probe.file, &uprobe, probe.cookie == role::RETURNED);
-        self.uprobe(program, "rperf_heap", site, place)
+        self.uprobe(program, "rperf_heap", (&probe.file, &uprobe, false), place)
             .map_err(|cause| refusal(&format!("probe {}", probe.file.path.display()), &*cause))
     }
 }

@@ -156,17 +156,19 @@ impl Memory {
     /// `is_closing` says that the period ends.
     pub fn levels(&mut self, collector: &mut Collector, is_closing: bool) -> Levels {
         self.books.processes.update(Timestamp::now());
-        let (account, has_exited) = (self.account(), self.books.has_exited());
-        let heap = if has_exited {
+        let account = self.account();
+        let heap = if account.has_exited {
             [MemoryEvent::Peak, MemoryEvent::InUse, MemoryEvent::Allocated]
         } else {
             [MemoryEvent::InUse, MemoryEvent::Peak, MemoryEvent::Allocated]
         };
         let is_seen = matches!(account.heap, HeapSource::Preloaded | HeapSource::Probed);
         let mut kinds: Vec<MemoryEvent> = heap.into_iter().filter(|_| is_seen).collect();
-        kinds.insert(if account.is_heap_hidden { 0 } else { kinds.len() }, MemoryEvent::Resident);
+        let pages_lead =
+            account.is_heap_hidden || self.books.heap.peak == 0 && self.books.pages.peak > 0;
+        kinds.insert(if pages_lead { 0 } else { kinds.len() }, MemoryEvent::Resident);
         let events = kinds.into_iter().map(|kind| (kind, self.event(kind))).collect();
-        let mut levels = Levels { events, samples: Vec::new(), has_exited, account };
+        let mut levels = Levels { events, samples: Vec::new(), account };
         self.books.add_levels(&mut levels, collector);
         if is_closing {
             self.lost_earlier = self.lost(stream::HEAP);
@@ -184,6 +186,7 @@ impl Memory {
         MemoryAccount {
             heap: self.probes.source,
             is_heap_hidden: pages.peak > heap.peak.saturating_add(heap.peak.max(LEAST_UNEXPLAINED)),
+            has_exited: self.books.has_exited(),
             slowdown: self.probes.slowdown,
             resident_before: processes.before,
             resident_growth: processes.running().map(|(_, it)| it.growth()).sum::<i64>()

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use log::debug;
 use rperf_common::trace::memory::role;
 
+use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::base::{diagnostics, threads};
 use crate::binary::elf::ElfFile;
 use crate::binary::mapping::Mapping;
 use crate::collect::sampling::bpf::hooks::Hooks;
@@ -112,8 +112,8 @@ impl HeapProbes {
 
     /// Starts to take the probes off. The kernel takes long over each.
     pub fn remove(&mut self) {
-        if let Some(hooks) = self.hooks.take() {
-            drop(threads::spawn("rperf-probes", || hooks.remove()));
+        if let Some(mut hooks) = self.hooks.take() {
+            hooks.remove_in_background();
         }
     }
 }
