@@ -6,7 +6,7 @@ use rperf_common::members::position;
 
 use crate::helper::atomic::Atomic;
 use crate::helper::repeat::{CONTINUE, STOP, repeat};
-use crate::kernel::task::{KernelCgroup, KernelTask};
+use crate::kernel::task::{KernelCgroup, KernelTask, PF_FORKNOEXEC};
 use crate::maps::{CGROUPS, MEMBERS};
 
 /// Cgroups nest no deeper in any real use.
@@ -15,7 +15,10 @@ const DEEPEST_CGROUP: u32 = 64;
 pub fn includes_current() -> bool {
     let task = KernelTask::current();
     match config!(follow) {
-        follow::PROCESSES => is_member(task.pid()) && !is_launching(task),
+        follow::PROCESSES => {
+            let (pid, flags) = KernelTask::current_pid_and_flags();
+            is_member(pid) && (flags & PF_FORKNOEXEC == 0 || !is_launching(task))
+        }
         follow::THREADS => is_member(task.tid()) && !is_launching(task),
         follow::CGROUPS => (0..config!(cgroups).min(MAX_CGROUPS as u32)).any(|index| {
             // SAFETY: the helper takes the address of a cgroup array, and checks the index.

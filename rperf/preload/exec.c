@@ -168,7 +168,7 @@ EXPORTED int fexecve(int file, char *const arguments[], char *const variables[])
         va_list list;                                                                              \
         size_t count = 1;                                                                          \
         va_start(list, first);                                                                     \
-        while (va_arg(list, char *)) {                                                    \
+        while (va_arg(list, char *)) {                                                             \
             count++;                                                                               \
         }                                                                                          \
         va_end(list);                                                                              \

@@ -37,19 +37,39 @@ static __thread struct {
 enum { WAYS = 8, LEVELS = 3, FIRST_BITS = 9, STEP_BITS = 3, FILTER_BITS = 16 };
 static void *blocks[((1 << 9) + (1 << 12) + (1 << 15)) * WAYS];
 
-// Never less than the number of sampled blocks whose hash starts so. Most calls look no further.
+// Never less than the number of sampled blocks whose address leads there. Most calls look no
+// further.
 static uint8_t filter[1 << FILTER_BITS];
+
+// Blocks that lie near each other share a cache line.
+static inline uint8_t *filter_of(void *block) {
+    uintptr_t address = (uintptr_t)block;
+    return &filter[(address >> 7 ^ address >> (7 + FILTER_BITS)) % (1 << FILTER_BITS)];
+}
+
+// A count that has reached its limit stays there.
+static void change_filter(void *block, int change) {
+    uint8_t *count = filter_of(block), old;
+    do {
+        old = __atomic_load_n(count, __ATOMIC_RELAXED);
+    } while (old < UINT8_MAX && !__sync_bool_compare_and_swap(count, old, old + change));
+}
 
 static inline uint64_t hash_of(void *block) { return (uintptr_t)block * 0x9E3779B97F4A7C15; }
 
-static inline uint8_t *filter_of(void *block) {
-    return &filter[hash_of(block) >> (64 - FILTER_BITS)];
-}
+// The bits of the last level that has had a block.
+static int deepest;
 
 // Replaces `old` by `new` in one of the sets of `block`, and says whether it could.
 static int replace(void *block, void *old, void *new) {
     void **level = blocks;
     for (int bits = FIRST_BITS; bits < FIRST_BITS + LEVELS * STEP_BITS; bits += STEP_BITS) {
+        if (old && bits > __atomic_load_n(&deepest, __ATOMIC_RELAXED)) {
+            break;
+        }
+        for (int seen; (seen = __atomic_load_n(&deepest, __ATOMIC_RELAXED)) < bits;) {
+            __sync_bool_compare_and_swap(&deepest, seen, bits);
+        }
         void **set = level + (hash_of(block) >> (64 - bits)) * WAYS;
         for (int way = 0; way < WAYS; way++) {
             if (__atomic_load_n(&set[way], __ATOMIC_RELAXED) == old &&
@@ -64,7 +84,7 @@ static int replace(void *block, void *old, void *new) {
 
 static __attribute__((noinline)) void end_sample(void *block) {
     if (block && replace(block, block, NULL)) {
-        __sync_fetch_and_sub(filter_of(block), 1);
+        change_filter(block, -1);
         rperf_freed(block);
     }
 }
@@ -111,9 +131,9 @@ static __attribute__((noinline)) void sample(void *block, uint64_t size) {
     if (!weight) {
         return;
     }
-    __sync_fetch_and_add(filter_of(block), 1);
+    change_filter(block, 1);
     if (!replace(block, NULL, block)) {
-        __sync_fetch_and_sub(filter_of(block), 1);
+        change_filter(block, -1);
         block = NULL;
     }
     rperf_allocated(block, weight);
@@ -143,13 +163,35 @@ static inline void *counted(void *block, uint64_t size, uint64_t allocations) {
         return counted(NEXT(name) arguments, size, allocations);                                   \
     }
 
-ALLOCATOR(malloc, size, (size_t size), (size))
 ALLOCATOR(calloc, (count * size), (size_t count, size_t size), (count, size))
 ALLOCATOR(aligned_alloc, size, (size_t alignment, size_t size), (alignment, size))
 ALLOCATOR(memalign, size, (size_t alignment, size_t size), (alignment, size))
 ALLOCATOR(valloc, size, (size_t size), (size))
 ALLOCATOR(pvalloc, size, (size_t size), (size))
 ALLOCATOR(realloc, size, (void *block, size_t size), ((forget(block), block), size))
+
+// Below this size, `malloc` need not see its block again. It is zero until the allocator is known
+// to pass that call on to no other function here, and to have no other way to free a block.
+static uint64_t quick_limit;
+
+static __attribute__((noinline)) void *slow_malloc(size_t size) {
+    uint64_t allocations = thread.allocations;
+    void *block = NEXT(malloc)(size);
+    if (!quick_limit && thread.allocations == allocations && !next_functions[INDEX_sdallocx]) {
+        quick_limit = rperf_distance;
+    }
+    return counted(block, size, allocations);
+}
+
+EXPORTED void *malloc(size_t size) {
+    uint64_t before = thread.before;
+    if (__builtin_expect(size > before || size >= quick_limit, 0)) {
+        return slow_malloc(size);
+    }
+    thread.before = before - size;
+    thread.allocations++;
+    return ((void *(*)(size_t))next_functions[INDEX_malloc])(size);
+}
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size) {
     uint64_t allocations = thread.allocations;
@@ -158,9 +200,15 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size) {
     return error;
 }
 
-EXPORTED void free(void *block) {
+static __attribute__((noinline)) void slow_free(void *block) {
     forget(block);
     NEXT(free)(block);
+}
+
+// With no call before its last, it needs no frame.
+EXPORTED void free(void *block) {
+    void (*next)(void *) = next_functions[INDEX_free];
+    (next && !__atomic_load_n(filter_of(block), __ATOMIC_RELAXED) ? next : slow_free)(block);
 }
 
 // An operator has up to two more arguments, which are passed on in their registers.

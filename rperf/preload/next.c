@@ -133,7 +133,7 @@ static void withdraw_unmatched(const struct dl_phdr_info *own) {
         return;
     }
     for (int index = 0; index < FUNCTION_COUNT; index++) {
-        if (!next_functions[index]) {
+        if (!next_functions[index] && index != INDEX_sdallocx) {
             definition(&object, NAMES[index])->st_value = 0;
         }
     }

@@ -13,11 +13,13 @@
     X(op) X(op##RKSt9nothrow_t) X(op##St11align_val_t) X(op##St11align_val_tRKSt9nothrow_t)
 #define DELETES(X, op) NEWS(X, op) X(op##m) X(op##mSt11align_val_t)
 
+// The last is only looked for. Programs take its presence to mean jemalloc.
 // clang-format off
 #define FUNCTIONS(X) \
     X(malloc) X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) \
     X(valloc) X(pvalloc) NEWS(X, _Znwm) NEWS(X, _Znam) DELETES(X, _ZdlPv) DELETES(X, _ZdaPv) \
-    X(fork) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+    X(fork) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
+    X(sdallocx)
 // clang-format on
 
 #define INDEX(name) INDEX_##name,

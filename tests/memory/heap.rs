@@ -153,11 +153,9 @@ fn the_top_five_agree_with_heaptracks_on_real_programs() {
     require!(!python.is_empty(), "a Python with symbols, from micromamba");
     let parse = "import ast, glob, json, os; \
                  json.dumps([ast.dump(ast.parse(open(it).read())) for it in sorted(glob.glob(os.path.dirname(ast.__file__) + '/[a-f]*.py'))])";
-    lab.run("seq 400000 | sed 's/.*/{\"name\": \"user &\", \"tags\": [&, 2.5]}/' | head -n 40000 > lines").succeeds();
-    for line in [
-        format!("{python} -c \"{parse}\""),
-        "jq -c -s 'group_by(.name | length) | tojson | length' lines".into(),
-    ] {
+    lab.run("seq 40000 | sed 's/.*/{\"name\": \"user &\", \"tags\": [&, 2.5]}/' > lines")
+        .succeeds();
+    for line in [format!("{python} -c \"{parse}\""), "jq -c -s 'tojson | length' lines".into()] {
         let record = lab
             .run(&format!("rm -f h.*; heaptrack -o h {line} >&2 && zstd -dc h.*"))
             .succeeds()

@@ -242,6 +242,10 @@ pub struct TracePlan {
     /// The bits of a CPU's number that choose its shard of the cells, so that CPUs seldom share
     /// one.
     pub shard_mask: u32,
+    /// One if no two CPUs share a shard.
+    pub has_own_shards: u32,
+    /// One if the probes' programs get the registers of a process.
+    pub has_registers: u32,
     /// One of [`pairing`].
     pub pairing: u32,
     /// The set of the scheduler's [`series`] that is wanted.

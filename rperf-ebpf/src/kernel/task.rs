@@ -12,7 +12,7 @@ use rperf_common::record::{Sleep, TaskInfo};
 use crate::arch;
 use crate::helper::memory::{read, read_into};
 
-const PF_FORKNOEXEC: u32 = 0x40;
+pub const PF_FORKNOEXEC: u32 = 0x40;
 const PF_KTHREAD: u32 = 0x20_0000;
 
 /// `MAX_PID_NS_LEVEL`.
@@ -70,6 +70,15 @@ impl KernelTask {
 
     pub fn is_idle(self) -> bool {
         read::<u32>(self.0, config!(offsets.task_pid)) == 0
+    }
+
+    /// The same as [`Self::pid`] and [`Self::flags`] of the current task, but quicker.
+    #[inline(always)]
+    pub fn current_pid_and_flags() -> (u32, u32) {
+        let task = Self::current();
+        let is_root = config!(pid_namespace) == ROOT_PID_NAMESPACE;
+        let pid = if is_root { load(task, config!(offsets.task_tgid)) } else { task.pid() };
+        (pid, load(task, config!(offsets.task_flags)))
     }
 
     pub fn has_called_exec(self) -> bool {

@@ -18,15 +18,27 @@ pub fn key_id(event: &TraceEvent) -> u64 {
 #[inline(never)]
 pub fn add(handler: &mut Handler) {
     let event = &mut handler.work.event;
-    let shard = u64::from(handler.cpu & plan().shard_mask) << tag::SHARD_SHIFT;
+    // No other event writes to the shard of a CPU's first level, if each CPU has one.
+    let is_own = plan().has_own_shards != 0 && handler.level == 0;
+    let is_nested = plan().has_own_shards != 0 && !is_own;
+    let shard = if is_nested { plan().shard_mask + 1 } else { handler.cpu & plan().shard_mask };
+    let shard = u64::from(shard) << tag::SHARD_SHIFT;
     event.tag = event.tag & !tag::BUCKET | u64::from(bucket::index(event.value)) | shard;
     let value = event.value;
     let Some(cell) = find(handler) else {
         handler.state.full.fetch_add(1);
         return;
     };
-    cell.count.fetch_add(1);
-    if cell.sum.fetch_add(value).checked_add(value).is_none() {
+    let sum = if is_own {
+        cell.count += 1;
+        let sum = cell.sum;
+        cell.sum = sum.wrapping_add(value);
+        sum
+    } else {
+        cell.count.fetch_add(1);
+        cell.sum.fetch_add(value)
+    };
+    if sum.checked_add(value).is_none() {
         cell.carries.fetch_add(1);
     }
     // Most values are no new extreme.

@@ -51,10 +51,10 @@ fn system_calls(bench: &Bench, rounds: u32) -> Result<()> {
 
 fn markers(bench: &Bench, rounds: u32) -> Result<()> {
     let tools = [
-        ("exec \"$RPERF\" hist -v usdt:./probed:demo:tick --value arg2 2>&1", "rperf: tracing"),
+        ("exec \"$RPERF\" hist -v usdt:./probed:demo:tick --value arg0 2>&1", "rperf: tracing"),
         (
             "exec bpftrace -B line -e 'i:ms:100 /!@up/ { @up = 1; printf(\"attached\\n\"); } \
-             usdt:./copy:demo:tick { @values = hist(arg2); }'",
+             usdt:./copy:demo:tick { @values = hist(arg0); }'",
             "attached",
         ),
     ];

@@ -41,7 +41,10 @@ static RECENT: Shared<u64, { 1 << RECENT_BITS }> = Shared::new();
 
 #[raw_tracepoint(tracepoint = "mm_page_alloc")]
 pub fn rperf_page(context: RawTracePointContext) -> i32 {
-    if context.arg::<u32>(2) & USER_PAGE == USER_PAGE && target::includes_current() {
+    if context.arg::<u32>(2) & USER_PAGE == USER_PAGE
+        && target::includes_current()
+        && has_sample(&context)
+    {
         hand_over(context.as_ptr(), &RAW_TWINS, 3);
         on_allocation(&context, false);
     }
@@ -79,14 +82,20 @@ fn recent(first: u64) -> Option<&'static mut u64> {
     RECENT.get_ptr_mut(slot(mix(0, first), RECENT_BITS) as u32).map(|it| unsafe { &mut *it })
 }
 
+fn order_of(context: &RawTracePointContext) -> u64 {
+    u64::from(context.arg::<u32>(1)) & ORDER_MASK
+}
+
+/// Passes over the new pages, unless one is to be sampled.
+#[inline(always)]
+fn has_sample(context: &RawTracePointContext) -> bool {
+    let Some(state) = own_cpu().filter(|_| context.arg::<u64>(0) != 0) else { return false };
+    state.before.checked_sub(1 << order_of(context)).map(|left| state.before = left).is_none()
+}
+
 #[inline(always)]
 fn on_allocation(context: &RawTracePointContext, has_runtimes: bool) -> Option<()> {
-    let (page, order) = (context.arg::<u64>(0), u64::from(context.arg::<u32>(1)) & ORDER_MASK);
-    let state = own_cpu().filter(|_| page != 0)?;
-    if state.before >= 1 << order {
-        state.before -= 1 << order;
-        return None;
-    }
+    let (page, order) = (context.arg::<u64>(0), order_of(context));
     let handler = &mut Handler::begin(context.as_ptr())?;
     [handler.work.arguments[0], handler.work.arguments[1]] = [key_of(page), order];
     // The stretch moves on even if this is no sample, or the next page would be one in its place.
@@ -154,7 +163,11 @@ fn release(context: *mut c_void, first: u64, order: u64) {
     }
     let (count, shift) = (1 << (order & ORDER_MASK), plan().memory.group_shift);
     let groups = ((first + count - 1) >> shift) - (first >> shift) + 1;
-    repeat(groups as u32, Range { context, first, count }, in_group);
+    let is_sampled =
+        || PAGES.get(plan().memory.set_of_page(first)).is_some_and(|set| set.contains(&first));
+    if count > 1 || is_sampled() {
+        repeat(groups as u32, Range { context, first, count }, in_group);
+    }
 }
 
 #[inline(never)]

@@ -126,6 +126,8 @@ impl TraceBuilder {
         self.set_arguments();
         let is_own = |hook: &Hook| !matches!(hook, Hook::Tracepoint { is_probe: true, .. });
         self.plan.has_own_probes = self.hooks.iter().all(is_own).into();
+        let is_in_process = |hook: &Hook| matches!(hook, Hook::Uprobes { .. } | Hook::ThreadExit);
+        self.plan.has_registers = self.hooks.iter().all(is_in_process).into();
         self.plan.has_field_value = (self.measure == Measure::Field).into();
         let mut series = Vec::new();
         for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(&parts) {

@@ -17,7 +17,7 @@ pub struct Sleepers {
     pub threads: Vec<(WaitKind, usize)>,
 }
 
-/// The waits at one site that one function has ended.
+/// The waits at one site that one function has ended, on one path to it.
 pub struct Wakeups<'a> {
     pub comm: &'a str,
     pub site: &'a str,
@@ -75,7 +75,9 @@ impl<'a> Summary<'a> {
                 (thread.waker.as_deref(), self.site(source), self.wait_kind(source))
             {
                 let site = self.profile[site.function].name.as_str();
-                let key = (thread.comm.as_str(), site, kind, &waker.comm, &waker.site);
+                // A holder that commits and a waiter that gives way may release a lock by one function.
+                let callers = waker.frames.iter().position(|it| *it == waker.site).unwrap_or(0);
+                let key = (thread.comm.as_str(), site, kind, &waker.comm, &waker.frames[callers..]);
                 *groups.entry(key).or_default().entry(waker).or_default() += *amount;
             }
         }

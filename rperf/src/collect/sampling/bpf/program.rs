@@ -109,9 +109,10 @@ impl Program {
         let log_level: u8 = if verbose { aya_log::Level::Debug as u8 } else { 0 };
         let has_members = matches!(config.follow, follow::PROCESSES | follow::THREADS);
         let member_words = if has_members { members::WORDS } else { 1 };
-        let plan = sampling.trace.as_ref().map_or_else(bytemuck::zeroed, |trace| trace.plan);
+        let mut plan = sampling.trace.as_ref().map_or_else(bytemuck::zeroed, |trace| trace.plan);
         let all_cpus =
             aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
+        plan.has_own_shards = (plan.shard_mask > 0 && all_cpus <= plan.shard_mask + 1).into();
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
         for (map, entries) in sizes::of_maps(sampling, &config, &plan, [cpus, all_cpus]) {
             loader.map_max_entries(map, entries);
