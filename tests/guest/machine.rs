@@ -145,3 +145,16 @@ fn a_kvm_guests_time_is_one_frame_below_the_thread_that_runs_it() {
         );
     }
 }
+
+#[test]
+#[cfg_attr(not(feature = "guest"), ignore = "changes how the kernel makes huge pages")]
+fn small_pages_keep_their_stack_in_a_huge_one() {
+    let lab = Lab::new();
+    let settings = "cd /sys/kernel/mm/transparent_hugepage; echo madvise > enabled; \
+                    echo 10 > khugepaged/scan_sleep_millisecs";
+    lab.build("pages").run(settings).succeeds();
+    let report = lab.profile("--memory ./pages joined");
+    // The last few of each huge page's are freed later, by another thread.
+    let kept = report.row("keeps_joined").self_weight;
+    assert!((14 << 20..18 << 20).contains(&kept), "{kept} of 16 MiB, with {:?}", report.lost);
+}

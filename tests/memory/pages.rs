@@ -27,6 +27,7 @@ fn pages_are_followed_however_they_come_and_go() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs a shell that is not static")]
 fn a_command_has_the_pages_of_its_exit() {
     let lab = Lab::new();
     let report = lab.build("grows").profile("--memory sh -c './grows; ./grows'");

@@ -8,8 +8,8 @@ use crate::harness::Lab;
 #[test]
 fn an_awkward_program_behaves_as_it_does_alone_and_its_blocks_are_followed() {
     let lab = Lab::new();
-    let alone = lab.build("blocks").run("env ./blocks").exits_with(7);
-    let run = lab.run("rperf record -q --memory env ./blocks").exits_with(7);
+    let alone = lab.build("blocks").run("./blocks").exits_with(7);
+    let run = lab.run("rperf record -q --memory ./blocks").exits_with(7);
     assert_eq!((run.stdout, run.stderr), (alone.stdout, alone.stderr));
 
     let report = lab.report("");
@@ -44,6 +44,7 @@ fn the_users_own_preloads_stay_and_so_do_other_kinds_of_program() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs a shell that is not static")]
 fn the_command_runs_on_if_rperf_is_killed() {
     let lab = Lab::new();
     let line = "grep -c rperf-preload /proc/self/maps; read line; ./grows 2> told; \

@@ -1,5 +1,6 @@
 // Pages that come and go in every way. Each function called `keeps_` leaves 16 MiB resident, and
 // each called `frees_` leaves nothing. It announces itself, and waits for a line before and after.
+// With an argument it only runs `keeps_joined`.
 
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -76,7 +77,26 @@ NAMED static int frees_from_file(int file) {
     return 0;
 }
 
-int main(void) {
+// Small pages, which khugepaged then joins.
+NAMED static void keeps_joined(void) {
+    char *start = huge(), line[100];
+    madvise(start, SIZE, MADV_NOHUGEPAGE);
+    madvise(touched(start), SIZE, MADV_HUGEPAGE);
+    for (int kibibytes = 0; kibibytes < SIZE >> 10; usleep(10000)) {
+        FILE *file = fopen("/proc/self/smaps_rollup", "r");
+        while (fgets(line, sizeof line, file)) {
+            sscanf(line, "AnonHugePages: %d", &kibibytes);
+        }
+        fclose(file);
+    }
+}
+
+int main(int count, char **words) {
+    (void)words;
+    if (count > 1) {
+        keeps_joined();
+        return 0;
+    }
     touched(mapped(SIZE, MAP_PRIVATE));
     fprintf(stderr, "%d\n", getpid());
     getchar();

@@ -102,6 +102,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
             "machine::a_kvm_guest",
             "machine::a_user_with_little",
             "machine::each_level",
+            "machine::small_pages",
             "machine::hidden_addresses",
             "locked::",
             "files::a_layered",

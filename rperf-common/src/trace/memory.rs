@@ -9,7 +9,9 @@ use crate::counts::CountKey;
 use crate::hash::{mix, slot};
 
 /// The keys of one set. Zero is a free place.
-pub type KeySet = [u64; 8];
+pub type KeySet = [u64; WAYS];
+/// The places of a set.
+pub const WAYS: usize = 8;
 
 /// The heap's table has two to this power of sets.
 pub const BLOCK_SET_BITS: u32 = 15;
@@ -108,6 +110,8 @@ pub mod change {
     pub const EXIT: u32 = 5;
     /// The process has started another program.
     pub const EXEC: u32 = 6;
+    /// The kernel has moved a sampled page.
+    pub const MOVED_PAGE: u32 = 7;
 }
 
 /// Something that has happened to the memory that is followed.
@@ -124,6 +128,8 @@ pub struct Change {
     pub time: u64,
     /// Of the block or the page.
     pub key: u64,
+    /// The key of a page that has been moved, or zero if it cannot be followed there.
+    pub new_key: u64,
     /// The kernel's count of that process's anonymous and shared pages. It is zero if it was not read.
     pub anonymous: u32,
     /// And of the pages of files that it maps.

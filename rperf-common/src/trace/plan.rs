@@ -244,8 +244,8 @@ pub struct TracePlan {
     pub shard_mask: u32,
     /// One if no two CPUs share a shard.
     pub has_own_shards: u32,
-    /// One if the probes' programs get the registers of a process.
-    pub has_registers: u32,
+    /// One if a histogram is of a uprobe's argument, with no key, filter or stack, and its CPUs have own shards.
+    pub has_plain_values: u32,
     /// One of [`pairing`].
     pub pairing: u32,
     /// The set of the scheduler's [`series`] that is wanted.

@@ -13,7 +13,7 @@ use crate::arch;
 use crate::helper::memory::{read, read_into};
 
 pub const PF_FORKNOEXEC: u32 = 0x40;
-const PF_KTHREAD: u32 = 0x20_0000;
+pub const PF_KTHREAD: u32 = 0x20_0000;
 
 /// `MAX_PID_NS_LEVEL`.
 const DEEPEST_NAMESPACE: u32 = 32;

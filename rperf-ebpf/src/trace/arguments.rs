@@ -7,7 +7,7 @@ use rperf_common::trace::plan::Probe;
 use rperf_common::trace::site::{Argument, MOST_ARGUMENTS, ProbeSite, location};
 use rperf_common::unwind::Memory;
 
-use super::{Handler, SITES, plan};
+use super::{Handler, SITES};
 use crate::helper::memory::{UserMemory, read};
 use crate::helper::repeat::{CONTINUE, repeat};
 use crate::kernel::task::KernelTask;
@@ -23,25 +23,12 @@ pub fn load(handler: &mut Handler, probe: &Probe) -> Option<()> {
     let index = unsafe { bpf_get_attach_cookie(handler.context) };
     let (site, work) = (SITES.get(index as u32)?, &mut *handler.work);
     (work.site, work.name) = (index, site.name);
-    let has_registers = plan().has_registers != 0 && probe.arguments != 0;
-    if has_registers {
-        // The context can be read only at fixed offsets. This is quicker than one call of a helper.
-        for (index, register) in work.registers.iter_mut().enumerate() {
-            // SAFETY: the context is `pt_regs`.
-            *register = unsafe { handler.context.cast::<u64>().add(index).read_volatile() };
-        }
-    }
     for (index, (value, argument)) in work.arguments.iter_mut().zip(&site.arguments).enumerate() {
         if probe.arguments >> index == 0 {
             break;
         }
         if probe.arguments >> index & 1 != 0 {
-            let register = work.registers.get(argument.base as usize / 8);
-            *value = match register.filter(|_| has_registers && argument.kind == location::CONTEXT)
-            {
-                Some(word) => argument.extend(word >> (argument.base % 8 * 8)),
-                None => value_of(argument, work.record),
-            };
+            *value = value_of(argument, work.record);
         }
     }
     if probe.arguments != 0 {

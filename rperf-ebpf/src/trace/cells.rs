@@ -89,6 +89,15 @@ fn find(handler: &mut Handler) -> Option<&'static mut Cell> {
     Some(cell)
 }
 
+/// The cell of a histogram that has no key, if it is in use and in its first place.
+#[inline(always)]
+pub fn known_without_key(epoch: u64, tag: u64) -> Option<&'static mut Cell> {
+    let (cells, id) = (plan().cells, mix(config!(seed) | 1, tag) | 1);
+    // SAFETY: the cell is in the map.
+    let cell = unsafe { &mut *CELLS.get_ptr_mut(index((epoch as u32 & 1) * cells, id, 0, cells))? };
+    (cell.id.load() == id).then_some(cell)
+}
+
 const IS_NEW: u32 = 1 << 31;
 
 fn index(first: u32, id: u64, distance: u32, size: u32) -> u32 {

@@ -7,7 +7,7 @@
 use core::ffi::c_void;
 
 use super::probe::{on_exit, on_hit};
-use super::{FENTRY_TWINS, FEXIT_TWINS, POINT_TWINS, PROBE_TWINS, calls, plan};
+use super::{FENTRY_TWINS, FEXIT_TWINS, POINT_TWINS, PROBE_TWINS, calls, plan, values};
 use crate::describe::Site;
 use crate::runtime::handover::hand_over;
 
@@ -71,6 +71,8 @@ fn without_registers<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usiz
 fn on_probe<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
     let is_done = plan().has_plain_calls != 0
         && if index == 0 { calls::start(context) } else { calls::end(context) };
+    let is_done =
+        is_done || index == 0 && plan().has_plain_values != 0 && values::count(context).is_some();
     if !is_done {
         with_registers::<HAS_RUNTIMES>(context, index);
     }

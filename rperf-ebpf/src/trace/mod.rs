@@ -17,6 +17,7 @@ mod sched;
 mod sleepers;
 pub mod spans;
 mod stacks;
+mod values;
 mod wakers;
 
 use core::ffi::c_void;

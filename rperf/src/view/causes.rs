@@ -10,6 +10,7 @@ pub fn explain(key: &'static str) -> &'static str {
         "undefined" => "their stacks never arrived",
         "unsampled" => "the kernel never delivered them",
         "full" => "a table in the kernel was full",
+        "moved" => "the kernel moved their pages",
         "skipped" => "another probe was running on their CPU",
         "unpaired" => "a start or an end had no partner",
         "too_deep" => "too many frames",

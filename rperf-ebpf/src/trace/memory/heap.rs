@@ -136,5 +136,5 @@ fn key_of(address: u64) -> u64 {
 fn release(context: *mut c_void, address: u64) -> Option<()> {
     let key = key_of(address);
     let set = set_at(&BLOCKS, set_of_block(key)).filter(|_| !samples::has_ended())?;
-    samples::replace(set, key, 0).then(|| samples::tell(context, change::FREED_BLOCK, key))
+    samples::replace(set, key, 0).then(|| samples::tell(context, change::FREED_BLOCK, key, 0))
 }

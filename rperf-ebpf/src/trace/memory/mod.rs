@@ -1,6 +1,7 @@
 //! Follows sampled blocks of the heap and sampled pages, and the ends of their processes.
 
 mod heap;
+mod moves;
 mod pages;
 mod samples;
 
@@ -14,7 +15,7 @@ use crate::target;
 #[raw_tracepoint(tracepoint = "sched_process_exit")]
 pub fn rperf_memory_exit(context: RawTracePointContext) -> i32 {
     if target::may_include_current() && samples::is_process_exiting() {
-        samples::tell(context.as_ptr(), change::EXIT, 0);
+        samples::tell(context.as_ptr(), change::EXIT, 0, 0);
     }
     0
 }
@@ -22,7 +23,7 @@ pub fn rperf_memory_exit(context: RawTracePointContext) -> i32 {
 #[raw_tracepoint(tracepoint = "sched_process_exec")]
 pub fn rperf_memory_exec(context: RawTracePointContext) -> i32 {
     if target::may_include_current() {
-        samples::tell(context.as_ptr(), change::EXEC, 0);
+        samples::tell(context.as_ptr(), change::EXEC, 0, 0);
     }
     0
 }

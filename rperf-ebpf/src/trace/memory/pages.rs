@@ -8,8 +8,9 @@ use aya_ebpf::EbpfContext;
 use aya_ebpf::macros::{btf_map, raw_tracepoint};
 use aya_ebpf::programs::RawTracePointContext;
 use rperf_common::hash::{mix, slot};
-use rperf_common::trace::memory::{KeySet, change};
+use rperf_common::trace::memory::{KeySet, WAYS, change};
 
+use super::moves;
 use super::samples::{self, own_cpu, random_below, set_at};
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
@@ -41,10 +42,13 @@ static RECENT: Shared<u64, { 1 << RECENT_BITS }> = Shared::new();
 
 #[raw_tracepoint(tracepoint = "mm_page_alloc")]
 pub fn rperf_page(context: RawTracePointContext) -> i32 {
-    if context.arg::<u32>(2) & USER_PAGE == USER_PAGE
-        && target::includes_current()
-        && has_sample(&context)
-    {
+    if context.arg::<u32>(2) & USER_PAGE != USER_PAGE {
+        return 0;
+    }
+    if order_of(&context) != 0 {
+        moves::see_large_page(key_of(context.arg(0)), order_of(&context));
+    }
+    if target::includes_current() && has_sample(&context) {
         hand_over(context.as_ptr(), &RAW_TWINS, 3);
         on_allocation(&context, false);
     }
@@ -153,10 +157,12 @@ fn release(context: *mut c_void, first: u64, order: u64) {
     extern "C" fn in_group(group: u32, range: &mut Range) -> u64 {
         let plan = &plan().memory;
         let index = plan.set_of_page(range.first + (u64::from(group) << plan.group_shift));
-        for place in set_at(&PAGES, index).into_iter().flatten() {
-            let key = place.load();
+        let Some(set) = set_at(&PAGES, index) else { return STOP };
+        // By index, since Linux 6.1 cannot follow a loop that compares pointers.
+        for way in 0..WAYS {
+            let key = set[way].load();
             if key.wrapping_sub(range.first) < range.count {
-                end(range.context, place, key);
+                end(range.context, &mut set[way], key);
             }
         }
         CONTINUE
@@ -172,9 +178,15 @@ fn release(context: *mut c_void, first: u64, order: u64) {
 
 #[inline(never)]
 fn end(context: *mut c_void, place: &mut u64, key: u64) {
-    if !samples::has_ended() && place.compare_exchange(key, 0) == key {
-        let what =
-            if samples::is_process_exiting() { change::PAGE_OF_EXIT } else { change::FREED_PAGE };
-        samples::tell(context, what, key);
+    if samples::has_ended() || place.compare_exchange(key, 0) != key {
+        return;
     }
+    if let Some(new_key) = moves::destination() {
+        let set = set_at(&PAGES, plan().memory.set_of_page(new_key));
+        let is_kept = new_key != 0 && set.is_some_and(|set| samples::replace(set, 0, new_key));
+        return samples::tell(context, change::MOVED_PAGE, key, if is_kept { new_key } else { 0 });
+    }
+    let what =
+        if samples::is_process_exiting() { change::PAGE_OF_EXIT } else { change::FREED_PAGE };
+    samples::tell(context, what, key, 0);
 }

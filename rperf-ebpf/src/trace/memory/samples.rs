@@ -83,8 +83,8 @@ pub fn has_ended() -> bool {
 
 /// Sends a change that is no new sample.
 #[inline(never)]
-pub fn tell(context: *mut c_void, what: u32, key: u64) {
-    let mut record: Change = bytemuck::zeroed();
+pub fn tell(context: *mut c_void, what: u32, key: u64, new_key: u64) {
+    let mut record = Change { new_key, ..bytemuck::zeroed() };
     describe(&mut record, what, key);
     if ring::output(context, &RINGS, &record, size_of::<Change>()).is_err()
         && let Some(state) = own_cpu()

@@ -126,8 +126,6 @@ impl TraceBuilder {
         self.set_arguments();
         let is_own = |hook: &Hook| !matches!(hook, Hook::Tracepoint { is_probe: true, .. });
         self.plan.has_own_probes = self.hooks.iter().all(is_own).into();
-        let is_in_process = |hook: &Hook| matches!(hook, Hook::Uprobes { .. } | Hook::ThreadExit);
-        self.plan.has_registers = self.hooks.iter().all(is_in_process).into();
         self.plan.has_field_value = (self.measure == Measure::Field).into();
         let mut series = Vec::new();
         for ((number, (name, probes)), parts) in (0..).zip(self.series).zip(&parts) {
@@ -141,7 +139,13 @@ impl TraceBuilder {
             let key_names = parts.iter().map(|field| field.name.clone()).collect();
             series.push(Series { number, name, measure: self.measure, key_names, has_errors });
         }
-        let Self { name, plan, hooks, sites, .. } = self;
+        let Self { name, mut plan, hooks, sites, .. } = self;
+        let first = &plan.probes[0];
+        let is_plain = plan.key_words == 0 && plan.has_filter == 0 && plan.stacks == stacks::NONE;
+        let is_argument = first.role == role::VALUE
+            && [source::SIGNED, source::UNSIGNED].contains(&first.value.source);
+        plan.has_plain_values =
+            (is_plain && is_argument && matches!(hooks[..], [Hook::Uprobes { .. }])).into();
         Ok(Trace { name, plan, hooks, sites, series, key_fields: parts })
     }
 

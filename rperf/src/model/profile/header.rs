@@ -152,6 +152,8 @@ pub struct Losses {
     pub unsampled: u64,
     /// The sample had to be followed to its end, and the table of those was full.
     pub full: u64,
+    /// The sample was a page, and the kernel has moved it.
+    pub moved: u64,
 }
 
 impl Losses {
@@ -161,6 +163,7 @@ impl Losses {
             undefined: of("undefined"),
             unsampled: of("unsampled"),
             full: of("full"),
+            moved: of("moved"),
         }
     }
 
@@ -170,6 +173,7 @@ impl Losses {
             undefined: self.undefined.saturating_add(other.undefined),
             unsampled: self.unsampled.saturating_add(other.unsampled),
             full: self.full.saturating_add(other.full),
+            moved: self.moved.saturating_add(other.moved),
         }
     }
 
@@ -179,15 +183,17 @@ impl Losses {
             undefined: self.undefined.saturating_sub(other.undefined),
             unsampled: self.unsampled.saturating_sub(other.unsampled),
             full: self.full.saturating_sub(other.full),
+            moved: self.moved.saturating_sub(other.moved),
         }
     }
 
-    pub fn by_cause(self) -> [(&'static str, u64); 4] {
+    pub fn by_cause(self) -> [(&'static str, u64); 5] {
         [
             ("ring_full", self.ring_full),
             ("undefined", self.undefined),
             ("unsampled", self.unsampled),
             ("full", self.full),
+            ("moved", self.moved),
         ]
     }
 }

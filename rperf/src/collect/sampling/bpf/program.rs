@@ -113,6 +113,7 @@ impl Program {
         let all_cpus =
             aya::util::nr_cpus().map_err(|(_, cause)| cause).cannot("count the CPUs")? as u32;
         plan.has_own_shards = (plan.shard_mask > 0 && all_cpus <= plan.shard_mask + 1).into();
+        plan.has_plain_values &= plan.has_own_shards & u32::from(!sampling.takes_stacks());
         let (has_stacks, is_traced) = (sampling.takes_stacks(), sampling.trace.is_some());
         for (map, entries) in sizes::of_maps(sampling, &config, &plan, [cpus, all_cpus]) {
             loader.map_max_entries(map, entries);

@@ -20,6 +20,8 @@ pub struct Books {
     pub heap: Ledger,
     pub pages: Ledger,
     pub processes: Processes,
+    /// The sampled pages that the kernel has moved out of sight.
+    pub moved: u64,
     /// The processes whose exit ends the run. It is `None` if there are none, and pages then count only while they are resident.
     pub roots: Option<HashSet<Pid>>,
 }
@@ -53,6 +55,14 @@ impl Books {
             // Some kernels free the pages before they tell of the exit.
             change::PAGE_OF_EXIT => {
                 self.exit(pid, tables, collector);
+                self.end_page(key, collector);
+            }
+            change::MOVED_PAGE if change.new_key != 0 => {
+                self.end_page(change.new_key, collector);
+                self.pages.change_key(key, change.new_key);
+            }
+            change::MOVED_PAGE => {
+                self.moved += 1;
                 self.end_page(key, collector);
             }
             change::EXIT => self.exit(pid, tables, collector),

@@ -71,6 +71,12 @@ impl Ledger {
         Some(held)
     }
 
+    /// No sample may have the `new` one.
+    pub fn change_key(&mut self, old: u64, new: u64) {
+        let sample = self.live.remove(&old);
+        self.live.extend(sample.map(|it| (new, it)));
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = u64> {
         self.live.keys().copied()
     }

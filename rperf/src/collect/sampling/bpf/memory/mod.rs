@@ -195,7 +195,8 @@ impl Memory {
     }
 
     fn lost(&self, stream: usize) -> Losses {
-        Losses { undefined: self.undefined[stream], ..self.tables.lost(stream) }
+        let moved = if stream == stream::PAGES { self.books.moved } else { 0 };
+        Losses { undefined: self.undefined[stream], moved, ..self.tables.lost(stream) }
     }
 
     fn event(&self, kind: MemoryEvent) -> Event {
