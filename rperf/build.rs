@@ -15,7 +15,7 @@ const FLAGS: &str = "-std=gnu11 -O2 -g0 -Wall -Wextra -shared -fPIC -nostdlib -f
 fn main() {
     println!("cargo::rerun-if-changed=preload");
     let library = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("preload.so");
-    let mut compiler = std::process::Command::new(cc::Build::new().get_compiler().path());
+    let mut compiler = cc::Build::new().get_compiler().to_command();
     if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|it| it == "aarch64") {
         compiler.arg("-mno-outline-atomics");
     }

@@ -7,7 +7,6 @@ mod hist;
 mod languages;
 mod list;
 mod manual;
-mod memory;
 mod profile;
 mod reading;
 mod safety;

@@ -52,6 +52,13 @@ fn usdt_probes_are_events_with_arguments_and_semaphores() {
         .build("probed")
         .hist("usdt:./probed:demo:tick --value arg0 --by arg1,arg2 ./probed 100");
     assert_eq!((totals(&run, 200), totals(&run, 100)), ((100, -5050), (1, 0)));
+    // Without a key, most hits take a way of their own.
+    let run = lab.hist("usdt:./probed:demo:tick --value arg0 ./probed 20000");
+    let all = &run.all[0];
+    assert_eq!(
+        (all.count, all.sum, all.min, all.max),
+        (20_001, -200_010_000, Some(-20_000), Some(0))
+    );
     let pair =
         "--from usdt:./probed:demo:query-start --to usdt:./probed:query__done --by arg0:string";
     for (order, first) in [

@@ -3,6 +3,7 @@ mod endings;
 mod errors;
 mod files;
 mod jits;
+mod memory;
 mod names;
 mod outputs;
 mod recording;

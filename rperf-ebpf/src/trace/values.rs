@@ -41,11 +41,13 @@ pub fn count(context: *mut c_void) -> Option<()> {
     });
     let (control, is_negative) =
         (CONTROL.get(0)?, operand.source == source::SIGNED && value.cast_signed() < 0);
+    let (value, sign) =
+        if is_negative { (value.wrapping_neg(), tag::NEGATIVE) } else { (value, 0) };
     // The first level makes the CPU's shard this event's own.
-    if is_negative || state.levels.compare_exchange(0, 1) != 0 {
+    if state.levels.compare_exchange(0, 1) != 0 {
         return None;
     }
-    let tag = u64::from(bucket::index(value)) | u64::from(cpu) << tag::SHARD_SHIFT;
+    let tag = u64::from(bucket::index(value)) | sign | u64::from(cpu) << tag::SHARD_SHIFT;
     let cell =
         cells::known_without_key(control.epoch.load(), tag).filter(|_| control.started.load() != 0);
     let counted = cell.and_then(|cell| {

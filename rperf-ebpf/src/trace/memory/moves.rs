@@ -50,7 +50,8 @@ pub fn destination() -> Option<u64> {
         COLLAPSER => Some(huge_page().filter(|page| page.count != 0).map_or(0, |page| {
             page.moved += 1;
             // An odd step reaches every part once, and leaves the samples about as far apart as before.
-            page.first + (page.moved * u64::from(plan().memory.pages_apart | 1) & (page.count - 1))
+            let step = u64::from(plan().memory.pages_apart | 1);
+            page.first + ((page.moved * step) & (page.count - 1))
         })),
         COMPACTOR => Some(0),
         _ => None,

@@ -158,7 +158,7 @@ fn release(context: *mut c_void, first: u64, order: u64) {
         let plan = &plan().memory;
         let index = plan.set_of_page(range.first + (u64::from(group) << plan.group_shift));
         let Some(set) = set_at(&PAGES, index) else { return STOP };
-        // By index, since Linux 6.1 cannot follow a loop that compares pointers.
+        #[expect(clippy::needless_range_loop, reason = "Linux 6.1 cannot compare the pointers")]
         for way in 0..WAYS {
             let key = set[way].load();
             if key.wrapping_sub(range.first) < range.count {

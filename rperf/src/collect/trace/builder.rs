@@ -1,7 +1,5 @@
 //! Builds a trace's plan: matches the fields that a user names to the probes that can read them.
 
-use std::path::PathBuf;
-
 use rperf_common::trace::plan::{
     KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source, stacks,
 };
@@ -9,10 +7,10 @@ use rperf_common::trace::plan::{
 use super::field::{Field, FieldKind, SITE};
 use super::filter::TraceFilter;
 use super::probe_spec::{ProbeSpec, find};
+use super::programs::Programs;
 use super::sites::{Site, Sites};
 use super::{Hook, Trace};
 use crate::base::error::{Error, Result};
-use crate::base::units::Pid;
 use crate::model::hist::series::{Measure, Series};
 
 /// The bytes of each of two long strings in one key.
@@ -252,12 +250,4 @@ impl TraceBuilder {
 /// The field's operand, cut to the length that the programs compare.
 fn compared(field: &Field) -> Operand {
     Operand { size: field.operand.size.min(TEXT_WORDS as u32 * 8), ..field.operand }
-}
-
-/// What a target runs.
-#[derive(Default)]
-pub struct Programs {
-    pub processes: Vec<Pid>,
-    /// The program of the launched command.
-    pub launched: Option<PathBuf>,
 }

@@ -13,6 +13,7 @@ mod lines;
 pub mod memory;
 mod point;
 mod probe_spec;
+mod programs;
 pub mod ready_made;
 mod sites;
 mod subject;
@@ -25,10 +26,11 @@ use std::sync::Arc;
 use rperf_common::trace::line::CallRule;
 use rperf_common::trace::plan::TracePlan;
 
-pub use self::builder::{Programs, TraceOptions};
+pub use self::builder::TraceOptions;
 pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::lines::{LineOptions, of_lines};
 pub use self::point::{for_counts, for_stacks};
+pub use self::programs::Programs;
 pub use self::sites::Sites;
 pub use self::subject::{
     WaitOptions, for_histograms, list, names_probe, of_locks, of_memory, of_pair, of_waits,

@@ -12,7 +12,7 @@ use rperf_common::trace::memory::MemoryPlan;
 use syscalls::Sysno;
 
 pub use self::allocators::HeapProbe;
-use super::builder::Programs;
+use super::programs::Programs;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;

@@ -122,7 +122,7 @@ fn by_heaptrack(record: &str) -> [HashMap<&str, f64>; 2] {
             "s" => texts.push(line.splitn(3, ' ').nth(2).unwrap()),
             // Each inlined function has three words, and the one that holds them is last.
             "i" if words.len() > 3 => {
-                functions.push(texts[number(words.len().saturating_sub(3).max(3))])
+                functions.push(texts[number(words.len().saturating_sub(3).max(3))]);
             }
             "i" => functions.push(""),
             "t" => stacks.push(functions[number(1)]),
