@@ -85,6 +85,10 @@ static struct plan plan_for(const char *program, char *const *variables) {
     struct plan plan = {0, 1, 0, NULL};
     size_t count = 0;
     for (; variables && variables[count]; count++) {
+        // ldd would list the library.
+        if (after(variables[count], "LD_TRACE_LOADED_OBJECTS=")) {
+            return plan;
+        }
         if (after(variables[count], KEY)) {
             plan.index = count;
             plan.value = after(variables[count], KEY);

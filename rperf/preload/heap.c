@@ -240,7 +240,8 @@ EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_ord
 
 __attribute__((constructor)) static void start(void) {
     find_functions();
-    if (own_path) {
+    // A Go program may have a loader and no C library.
+    if (own_path && getpid) {
         rperf_seed ^= (uint64_t)getpid() << 32;
         restore_environment();
     }

@@ -1,16 +1,16 @@
-// Finds the functions that this library stands before. dlsym would allocate, would change what
-// dlerror tells, and is not in every program.
+// Finds the functions that this library stands before. It calls no other library for that: dlsym
+// would allocate and change what dlerror tells, and a sanitizer's own versions may not be ready
+// yet.
 
 #include "preload.h"
 
 #include <link.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
-// A Go program may have a loader and no C library.
-#pragma weak dl_iterate_phdr
-#pragma weak getauxval
-#pragma weak mprotect
+// The loader's list for debuggers, as glibc and as musl export it.
+#pragma weak _r_debug
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
 #define NAME(name) #name,
 static const char *const NAMES[] = {FUNCTIONS(NAME)};
@@ -29,36 +29,20 @@ struct object {
     const uint32_t *gnu_hash, *hash;
 };
 
-struct search {
-    struct dl_phdr_info own;
-    int is_past_own;
-};
-
-static const Elf64_Phdr *segment(const struct dl_phdr_info *info, uint32_t type) {
-    for (int index = 0; index < info->dlpi_phnum; index++) {
-        if (info->dlpi_phdr[index].p_type == type) {
-            return &info->dlpi_phdr[index];
-        }
-    }
-    return NULL;
-}
-
-static void *table(const struct dl_phdr_info *info, int64_t tag) {
-    const Elf64_Phdr *dynamic = segment(info, PT_DYNAMIC);
-    const Elf64_Dyn *entry = dynamic ? (void *)(info->dlpi_addr + dynamic->p_vaddr) : NULL;
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
+static void *table(const struct link_map *map, int64_t tag) {
+    for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == tag) {
             // glibc has added the base to most of them, and musl has not.
             uintptr_t address = entry->d_un.d_ptr;
-            return (void *)(address < info->dlpi_addr ? address + info->dlpi_addr : address);
+            return (void *)(address < map->l_addr ? address + map->l_addr : address);
         }
     }
     return NULL;
 }
 
-static struct object object_of(const struct dl_phdr_info *info) {
-    return (struct object){info->dlpi_addr,        table(info, DT_SYMTAB),   table(info, DT_STRTAB),
-                           table(info, DT_VERSYM), table(info, DT_GNU_HASH), table(info, DT_HASH)};
+static struct object object_of(const struct link_map *map) {
+    return (struct object){map->l_addr,           table(map, DT_SYMTAB),   table(map, DT_STRTAB),
+                           table(map, DT_VERSYM), table(map, DT_GNU_HASH), table(map, DT_HASH)};
 }
 
 // Sets the range of the symbols that may be called `name`.
@@ -98,57 +82,65 @@ static Elf64_Sym *definition(const struct object *object, const char *name) {
     return found;
 }
 
-static int visit(struct dl_phdr_info *info, size_t size, void *argument) {
-    (void)size;
-    struct search *search = argument;
-    struct object object = object_of(info);
-    if (!search->is_past_own) {
-        const Elf64_Phdr *dynamic = segment(info, PT_DYNAMIC);
-        search->is_past_own = dynamic && info->dlpi_addr + dynamic->p_vaddr == (uintptr_t)_DYNAMIC;
-        search->own.dlpi_addr = info->dlpi_addr;
-        search->own.dlpi_name = info->dlpi_name;
-        search->own.dlpi_phdr = info->dlpi_phdr;
-        search->own.dlpi_phnum = info->dlpi_phnum;
-        return 0;
-    }
+static void take_functions(const struct object *object) {
     for (int index = 0; index < FUNCTION_COUNT; index++) {
-        Elf64_Sym *symbol = next_functions[index] ? NULL : definition(&object, NAMES[index]);
+        Elf64_Sym *symbol = next_functions[index] ? NULL : definition(object, NAMES[index]);
         if (symbol) {
-            void *address = (void *)(object.base + symbol->st_value);
+            void *address = (void *)(object->base + symbol->st_value);
             int is_selector = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
             next_functions[index] = is_selector ? ((void *(*)(uint64_t))address)(0) : address;
         }
     }
-    return 0;
+}
+
+static long protect(uintptr_t start, size_t length, long access) {
+#ifdef __aarch64__
+    register long result __asm__("x0") = start, x1 __asm__("x1") = length,
+                         x2 __asm__("x2") = access;
+    register long number __asm__("x8") = SYS_mprotect;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(x1), "r"(x2), "r"(number) : "memory");
+#else
+    long result = SYS_mprotect;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(start), "S"(length), "d"(access)
+                     : "rcx", "r11", "memory");
+#endif
+    return result;
 }
 
 // Withdraws each function that the program lacks. A C++ plug-in of a C program then gets the
 // operators of its own libraries. The loader passes over a symbol whose value is zero.
-static void withdraw_unmatched(const struct dl_phdr_info *own) {
-    struct object object = object_of(own);
-    uintptr_t start = (uintptr_t)object.symbols & -getauxval(AT_PAGESZ);
-    // The names follow the symbols, in a segment that is only readable.
-    size_t length = (uintptr_t)object.names - start;
-    if (mprotect((void *)start, length, PROT_READ | PROT_WRITE) != 0) {
+static void withdraw_unmatched(const struct object *own) {
+    // The names follow the symbols, in the first segment, which is only readable.
+    size_t length = (uintptr_t)own->names - own->base;
+    if (protect(own->base, length, PROT_READ | PROT_WRITE) != 0) {
         return;
     }
     for (int index = 0; index < FUNCTION_COUNT; index++) {
         if (!next_functions[index] && index != INDEX_sdallocx) {
-            definition(&object, NAMES[index])->st_value = 0;
+            definition(own, NAMES[index])->st_value = 0;
         }
     }
-    mprotect((void *)start, length, PROT_READ);
+    protect(own->base, length, PROT_READ);
 }
 
 // The loader allocates before it opens another library, and the C library before it starts a
 // thread. So this first runs alone, and sees only the libraries that are never unloaded.
 void find_functions(void) {
-    if (own_path || !dl_iterate_phdr) {
+    struct r_debug *list = &_dl_debug_addr ? _dl_debug_addr : &_r_debug;
+    struct link_map *own = list && !own_path ? list->r_map : NULL;
+    while (own && own->l_ld != _DYNAMIC) {
+        own = own->l_next;
+    }
+    if (!own) {
         return;
     }
-    struct search search;
-    search.is_past_own = 0;
-    dl_iterate_phdr(visit, &search);
-    own_path = search.own.dlpi_name;
-    withdraw_unmatched(&search.own);
+    for (struct link_map *later = own->l_next; later; later = later->l_next) {
+        struct object object = object_of(later);
+        take_functions(&object);
+    }
+    own_path = own->l_name;
+    struct object object = object_of(own);
+    withdraw_unmatched(&object);
 }

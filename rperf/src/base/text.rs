@@ -35,6 +35,7 @@ pub fn nanoseconds(value: f64) -> String {
 
 pub fn bytes(number: u64) -> String {
     match number as f64 {
+        _ if number == 1 => "1 byte".into(),
         ..1e3 => format!("{number} bytes"),
         bytes @ ..999.95e3 => format!("{:.1} kB", bytes / 1e3),
         bytes @ ..999.95e6 => format!("{:.1} MB", bytes / 1e6),

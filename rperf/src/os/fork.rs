@@ -24,3 +24,9 @@ pub fn exit_child(status: i32) -> ! {
     // SAFETY: `_exit` may be called at any time.
     unsafe { libc::_exit(status) }
 }
+
+/// Sets a variable in the child. `Command` would sort the whole environment.
+pub fn set_childs_variable(name: &str, value: &std::ffi::OsStr) {
+    // SAFETY: the child of `fork` has one thread.
+    unsafe { std::env::set_var(name, value) }
+}

@@ -19,6 +19,14 @@ const REUSED: &str = "some of a JIT's code has no name: its map does not list it
 const BY_TABLES: &str =
     "an interpreter's functions have no names; leave out `--call-graph` to get them";
 
+const OWN_HEAPS: [(&str, &str); 2] = [
+    (
+        "Python",
+        "with PYTHONMALLOC=malloc in its environment, Python's small objects are in the heap's events",
+    ),
+    ("PHP", "with USE_ZEND_ALLOC=0 in its environment, PHP's objects are in the heap's events"),
+];
+
 pub fn of(summary: &Summary) -> Vec<String> {
     let profile = summary.profile;
     let has_module = |name: &&str| profile.modules.iter().any(|it| it.name().starts_with(name));
@@ -45,7 +53,16 @@ pub fn of(summary: &Summary) -> Vec<String> {
         || summary.wholeness().share().is_some_and(|whole| 100.0 * (1.0 - whole) >= HOT);
     let for_stacks = jit.and_then(|language| language.hint_for_stacks);
     let for_stacks = for_stacks.filter(|_| !hints.contains_key(for_jit) && is_truncated());
-    hints.into_keys().chain(for_stacks.map(str::to_owned)).collect()
+    hints
+        .into_keys()
+        .chain(for_stacks.into_iter().chain(for_own_heap(profile)).map(str::to_owned))
+        .collect()
+}
+
+fn for_own_heap(profile: &Profile) -> Option<&'static str> {
+    profile.header.memory.filter(|it| it.is_heap_hidden)?;
+    let has = |language: &str| profile.modules.iter().any(|it| it.language() == Some(language));
+    OWN_HEAPS.into_iter().find(|(language, _)| has(language)).map(|(_, hint)| hint)
 }
 
 /// Whether `--call-graph` has kept the kernel from walking runtimes.

@@ -44,7 +44,8 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let shown = summary.percent_shown().map(|percent| {
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
     });
-    let is_resident = summary.event.memory() == Some(MemoryEvent::Resident);
+    let is_resident =
+        matches!(summary.event.memory(), Some(MemoryEvent::Resident | MemoryEvent::PeakResident));
     let account = header.memory.as_ref().filter(|_| summary.event_id.0 == 0 || is_resident);
     let plain = |label: &'static str, text: Option<String>| Some(Fact::new(label, text?));
     let facts = [
@@ -61,6 +62,7 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
         ),
         plain("100% is", Some(whole(summary))),
         plain("Also", memory::others(summary)),
+        plain("Pages", is_resident.then(|| memory::FIRST_TOUCH.into())),
         plain("Kernel", account.filter(|_| !summary.is_partial()).map(memory::kernels_count)),
         plain("Heap", account.filter(|_| summary.event_id.0 == 0).and_then(memory::heap)),
         plain("Cost", header.cost.filter(|_| extras.cost).map(cost)),

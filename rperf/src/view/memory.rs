@@ -9,9 +9,10 @@ pub fn whole(summary: &Summary, event: MemoryEvent) -> String {
     let has_exited = summary.profile.header.memory.is_some_and(|it| it.has_exited);
     let meaning = match event {
         MemoryEvent::Allocated => "allocated, freed or not",
-        MemoryEvent::InUse => "allocated in the run and not freed",
+        MemoryEvent::InUse => "allocated in the run and not freed, by its end or by each exit",
         MemoryEvent::Peak => "in use when the heap was largest",
-        MemoryEvent::Resident if has_exited => "resident at each process's exit",
+        MemoryEvent::Resident if has_exited => "resident as its largest process exited",
+        MemoryEvent::PeakResident => "resident when the most was",
         MemoryEvent::Resident => "made resident in the run and not given back",
     };
     let (total, error) = (summary.total.weight, summary.sampling_error().unwrap_or(0));
@@ -41,6 +42,8 @@ pub fn kernels_count(account: &MemoryAccount) -> String {
     format!("by its count, resident memory {way} by {growth}, from {before} before the run")
 }
 
+pub const FIRST_TOUCH: &str = "each is under its first toucher, who may not be who holds it now";
+
 /// What a reader must know of how the heap was seen.
 pub fn heap(account: &MemoryAccount) -> Option<String> {
     let slowdown = 100.0 * account.slowdown;
@@ -50,7 +53,7 @@ pub fn heap(account: &MemoryAccount) -> Option<String> {
             format!("its probes slowed the target by {slowdown:.0}% and were taken off")
         }
         _ if account.is_heap_hidden => {
-            "most memory came from an allocator that cannot be seen, so pages lead".into()
+            "most memory is in an allocator or a child that cannot be seen, so pages lead".into()
         }
         HeapSource::Probed => format!("seen by probes, which slowed the target by {slowdown:.1}%"),
         HeapSource::Preloaded => return None,

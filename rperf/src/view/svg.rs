@@ -35,6 +35,8 @@ fn options(summary: &Summary) -> Options<'static> {
     options.text_truncate_direction = TextTruncateDirection::Right;
     (options.count_name, options.factor) = if summary.event.is_clock() {
         ("µs".to_owned(), 1e-3)
+    } else if summary.event.is_size() {
+        ("kB".to_owned(), 1e-3)
     } else {
         (super::printable(header::units(summary.event)).into_owned(), 1.0)
     };

@@ -30,12 +30,12 @@ fn pages_are_followed_however_they_come_and_go() {
 #[cfg_attr(feature = "guest", ignore = "needs a shell that is not static")]
 fn a_command_has_the_pages_of_its_exit() {
     let lab = Lab::new();
+    // The two never run at once.
     let report = lab.build("grows").profile("--memory sh -c './grows; ./grows'");
     let resident = event(&report, "resident_space");
     let growth = resident.memory["resident_growth"].as_f64().unwrap();
-    assert!(resident.rows[0].symbol == "leak" && growth > 80e6, "{resident:#?}");
+    assert!(resident.rows[0].symbol == "leak" && (40e6..60e6).contains(&growth), "{resident:#?}");
     assert_near("all pages", resident.weight as f64, growth, growth / 20.0);
-    // The two never ran at once.
     assert_near("the peak", report.weight as f64, 120e6, 2e6);
 }
 
@@ -53,6 +53,14 @@ fn pages_lead_where_the_allocator_cannot_be_seen() {
         );
         assert_eq!(lab.report("").rows[0].symbol, function, "{text}");
     }
+    // This one gives its pages back before it exits.
+    let orderly = objects.replace("os._exit(0)", "return");
+    let run = lab.run(&format!("rperf profile --format json --memory {orderly}")).succeeds();
+    let report = run.says("PYTHONMALLOC=malloc").report();
+    assert!(
+        report.event == "peak_resident_space" && report.row("leak").self_weight > 100_000_000,
+        "{report:#?}"
+    );
 }
 
 #[test]

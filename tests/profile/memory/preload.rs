@@ -30,7 +30,11 @@ fn an_awkward_program_behaves_as_it_does_alone_and_its_blocks_are_followed() {
 fn the_users_own_preloads_stay_and_so_do_other_kinds_of_program() {
     let lab = Lab::new();
     lab.build("blocks").compile("gcc", "grows.c", "-fsanitize=address -o checked");
+    lab.compile("gcc", "hoard.c", "-fsanitize=thread -o raced");
     for line in [
+        "$1 setarch -R ./raced steady 0",
+        "env -i Z=1 A=2 \"$(command -v env)\" PATH=\"$PATH\" $1 env",
+        "$1 ldd ./blocks | cut -d ' ' -f 1",
         "LD_PRELOAD=libjemalloc.so.2 $1 env ./blocks",
         "ASAN_OPTIONS=detect_leaks=0 $1 env ./checked 2>&1 | tail -n +2",
     ] {

@@ -87,7 +87,8 @@ fn a_killed_run_keeps_its_last_checkpoint() {
 fn mistakes_in_the_flags_are_told_and_sizes_are_read_as_typed() {
     let lab = Lab::new();
     for (flags, words) in [
-        ("--memory -e faults", "cannot be used with"),
+        ("--memory -e faults", "and no other"),
+        ("-e inuse_space", "give `--memory`"),
         ("--memory --wall", "cannot be used with"),
         ("--memory --no-bpf", "without eBPF"),
         ("--memory -c 2G", "at most 1GiB"),

@@ -234,9 +234,10 @@ impl Outputs {
         if self.stdout != Format::Text || !terminal.is_term() || !layout.fits_screen {
             return view::write(summaries, layout, self.stdout, out);
         }
-        // The first one's header has the totals of the others.
+        // Its header has the totals of the others.
+        let first = summaries.iter().position(|it| !it.shown.is_empty()).unwrap_or(0);
         let summaries =
-            if summaries[0].profile.is_of_memory() { &summaries[..1] } else { summaries };
+            if summaries[0].profile.is_of_memory() { &summaries[first..=first] } else { summaries };
         let (height, width) = terminal.size();
         // However many messages there were, the report gets half of the screen.
         let taken = (PROMPT_ROWS + diagnostics::rows_used()).min(usize::from(height) / 2);

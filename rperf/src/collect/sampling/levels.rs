@@ -1,7 +1,7 @@
 //! Turns a capture of memory into its events.
 //!
 //! A sample is in the slice in which it was allocated. So the slices add up to what is in use, and a steady leak has a
-//! part in each. Until here, its event's id is the number of its [`MemoryEvent`], or [`AT_EXIT`].
+//! part in each. Until here, its event's id is the number of its [`MemoryEvent`].
 
 use std::mem::take;
 use std::time::Duration;
@@ -9,9 +9,6 @@ use std::time::Duration;
 use crate::binary::stacks::Captured;
 use crate::model::profile::memory::{MemoryAccount, MemoryEvent};
 use crate::model::profile::{Event, EventId, Sample, Slice, StackId, ThreadId};
-
-/// The pages that a process had at its exit.
-pub const AT_EXIT: u16 = MemoryEvent::ALL.len() as u16;
 
 /// How things stand at the end of a period.
 pub struct Levels {
@@ -23,12 +20,12 @@ pub struct Levels {
 }
 
 pub fn sample_of(
-    event: u16,
+    event: MemoryEvent,
     (thread, stack): (ThreadId, StackId),
     count: u64,
     weight: u64,
 ) -> Sample {
-    Sample { event: EventId(event), stack, thread, cpu: None, count, weight }
+    Sample { event: EventId(event as u16), stack, thread, cpu: None, count, weight }
 }
 
 impl Levels {
@@ -40,8 +37,6 @@ impl Levels {
             slices[index].samples.push(sample);
         }
         let id_of = |EventId(number): EventId| {
-            let is_resident = number == AT_EXIT && self.account.has_exited;
-            let number = if is_resident { MemoryEvent::Resident as u16 } else { number };
             self.events
                 .iter()
                 .position(|(event, _)| *event as u16 == number)

@@ -18,7 +18,7 @@ use super::preload::Preload;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
 use crate::os::descriptors;
-use crate::os::fork::{exit_child, fork};
+use crate::os::fork::{exit_child, fork, set_childs_variable};
 
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -97,8 +97,11 @@ impl Command {
             });
         }
         drop(gate);
+        if let Some(libraries) = libraries {
+            set_childs_variable("LD_PRELOAD", &libraries);
+        }
         let mut command = std::process::Command::new(&words[0]);
-        streams.give_to(command.args(&words[1..]).envs(libraries.map(|it| ("LD_PRELOAD", it))));
+        streams.give_to(command.args(&words[1..]));
         if descriptors::restore_limit().is_ok() && wait.read_exact(&mut [0]).is_ok() {
             let failure = caller.and_then(|caller| caller.become_for(&mut command).err());
             let number = failure

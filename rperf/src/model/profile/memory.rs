@@ -14,10 +14,13 @@ pub enum MemoryEvent {
     InUse,
     Peak,
     Resident,
+    /// Only where it tells what no other does.
+    PeakResident,
 }
 
 impl MemoryEvent {
-    pub const ALL: [Self; 4] = [Self::Allocated, Self::InUse, Self::Peak, Self::Resident];
+    pub const ALL: [Self; 5] =
+        [Self::Allocated, Self::InUse, Self::Peak, Self::Resident, Self::PeakResident];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -25,6 +28,7 @@ impl MemoryEvent {
             Self::InUse => "inuse_space",
             Self::Peak => "peak_space",
             Self::Resident => "resident_space",
+            Self::PeakResident => "peak_resident_space",
         }
     }
 
@@ -64,7 +68,7 @@ pub struct MemoryAccount {
     pub heap: HeapSource,
     /// Whether most of the growth came from outside the heap that was seen.
     pub is_heap_hidden: bool,
-    /// Whether the target has exited. Its pages are then those at each process's exit.
+    /// Whether the target has exited. Its pages are then those at its largest process's exit.
     pub has_exited: bool,
     /// By how much the probes slowed the target, as a share of its own time.
     pub slowdown: f64,

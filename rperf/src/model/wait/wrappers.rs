@@ -26,7 +26,9 @@ const RUNTIME_FILES: &str =
 /// The starts of functions' names. A program that is linked statically has the C library's in it.
 const SYSTEM_NAMES: &str = "__ _IO_ _pthread_ pthread_ futex_ lll_ std:: core:: alloc:: boost:: \
                             lock_api:: parking_lot syscall. internal/ \
-                            hashbrown:: _int_ _rjem_ je_ jemallocator:: tikv_jemalloc mimalloc:: tcmalloc::";
+                            _ZSt _ZNSt _ZNKSt hashbrown:: zmalloc zcalloc zrealloc ztry jv_mem_ CRYPTO_malloc \
+                            CRYPTO_zalloc CRYPTO_realloc ggc_internal_ AllocSet MemoryContextAlloc palloc \
+                            _int_ _rjem_ je_ jemallocator:: tikv_jemalloc mimalloc:: tcmalloc::";
 const RUNTIME_NAMES: &str = "runtime. runtime/ sync. os. net. time. tokio:: mio:: crossbeam rayon \
                              futures_ uv_ node:: v8::";
 const LIBRARY_NAMES: &str = "java. jdk. sun. kotlin. scala.";

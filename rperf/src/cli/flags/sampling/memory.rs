@@ -7,7 +7,7 @@ use crate::collect::trace::{self, Programs, Trace};
 #[derive(clap::Args)]
 pub struct MemoryArgs {
     /// Measure memory in place of time: who allocated it, and who still holds it
-    #[arg(long, conflicts_with_all = ["event", "waits", "freq", "value", "filter", "idle", "all_user", "all_kernel"])]
+    #[arg(long, conflicts_with_all = ["waits", "freq", "value", "filter", "idle", "all_user", "all_kernel"])]
     pub memory: bool,
 
     /// With --memory, take the probes off an allocator if they slow the target by more; `none` bears any cost [default: 10]

@@ -15,11 +15,13 @@ pub use self::events::{split_events, split_probes};
 use self::memory::MemoryArgs;
 use super::duration;
 use crate::base::error::{Error, Result};
+use crate::base::text::list_items;
 use crate::base::units::whole_number;
 use crate::collect::sampling::{Overflow, Sampling};
 use crate::collect::trace::{self, Programs, Trace, TraceOptions, WaitOptions};
 use crate::measure::event::{Frequency, Machine, allowed_rate};
 use crate::model::profile::CallGraph;
+use crate::model::profile::memory::MemoryEvent;
 use crate::os::perf_event::abi;
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(50);
@@ -126,6 +128,17 @@ impl SamplingArgs {
         programs: &dyn Fn() -> Programs,
         is_of_cpus: bool,
     ) -> Result<Vec<Sampling>> {
+        let is_of_memory = |list: &String| {
+            MemoryEvent::ALL.iter().any(|it| list_items(list).any(|name| name == it.name()))
+        };
+        if self.event.iter().any(is_of_memory) || self.memory.memory && !self.event.is_empty() {
+            return Err(Error::usage(
+                "`--memory` takes all the events of memory at once, and no other",
+            )
+            .hint(
+                "give `--memory` without `-e`; afterwards `rperf report --event NAME` chooses one",
+            ));
+        }
         let samplings = if self.memory.memory {
             vec![self.traced(self.memory.trace(self.count, (!is_of_cpus).then(programs).as_ref())?)]
         } else {
@@ -275,7 +288,7 @@ fn period(text: &str) -> std::result::Result<u64, &'static str> {
     });
     (binary.filter(|it| (1..=i64::MAX.unsigned_abs()).contains(it)))
         .or_else(|| whole_number(text.strip_suffix('b').unwrap_or(&text)))
-        .ok_or("give a whole number of events, at least 1")
+        .ok_or("give a whole number, at least 1, such as 1000, 64k or 1500k")
 }
 
 /// Parses `--call-graph`. As in perf, a number after `fp` is the most frames. One after `dwarf` is

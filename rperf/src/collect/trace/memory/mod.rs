@@ -117,10 +117,13 @@ fn probes_of_process(process: Pid) -> Vec<HeapProbe> {
     let files = mapped_files(&[process], |_| true)
         .into_iter()
         .filter_map(|(path, it)| ElfFile::read(path, it));
-    files
+    let ranked = files
         .filter(|it| it.headers.is_64)
-        .flat_map(|it| allocators::probes(it, Some(process)))
-        .collect()
+        .flat_map(|it| allocators::probes(it, Some(process)).into_iter().enumerate());
+    // Any of the files may have the allocator in use, whose first probes are the dearest.
+    let mut ranked: Vec<(usize, HeapProbe)> = ranked.collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, probe)| probe).collect()
 }
 
 pub fn plan(distance: u64) -> Result<MemoryPlan> {

@@ -4,7 +4,6 @@ use std::error::Error;
 use std::fs;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex};
 
 use aya::programs::{FEntry, FExit, RawTracePoint};
 
@@ -28,9 +27,6 @@ pub struct Hooks {
 /// The kernel takes a second or more to remove this many probes.
 const MANY_EVENTS: usize = 32;
 
-/// Most of that time is spent in waits, which several threads can share.
-const REMOVERS: usize = 32;
-
 impl Drop for Hooks {
     fn drop(&mut self) {
         if self.events.len() >= MANY_EVENTS {
@@ -43,16 +39,17 @@ impl Drop for Hooks {
 }
 
 impl Hooks {
-    /// Starts to remove the probes, about in the order of their attachment. rperf's exit waits for the rest.
+    /// Starts to remove the probes, in the order of their attachment. rperf's exit waits for the rest.
     pub fn remove_in_background(&mut self) {
         let probes: Vec<_> = self.links.drain(..).zip(self.events.drain(..)).collect();
-        let (count, probes) = (probes.len(), Arc::new(Mutex::new(probes.into_iter())));
-        for _ in 0..count.min(REMOVERS) {
-            let probes = Arc::clone(&probes);
-            let next = move || probes.lock().ok()?.next();
-            // If no thread starts, the probes are removed here.
-            drop(threads::spawn("rperf-probes", || std::iter::from_fn(next).for_each(drop)));
+        if probes.len() >= MANY_EVENTS {
+            let count = probes.len();
+            diagnostics::note(format_args!(
+                "the kernel takes some seconds to remove {count} probes, and rperf's exit waits for that"
+            ));
         }
+        // If no thread starts, they are removed here.
+        drop(threads::spawn("rperf-probes", || drop(probes)));
     }
 
     /// How often the kernel skipped one of the programs because another was running on that CPU.

@@ -7,11 +7,11 @@ use foldhash::HashSet;
 use rperf_common::trace::memory::{Acquisition, change};
 
 use super::ledger::{Held, Ledger, Origin};
-use super::processes::{Process, Processes, counts_of};
+use super::processes::{Counts, Process, Processes, counts_of};
 use super::tables::KeyTables;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::collector::Collector;
-use crate::collect::sampling::levels::{AT_EXIT, Levels, sample_of};
+use crate::collect::sampling::levels::{Levels, sample_of};
 use crate::model::profile::memory::MemoryEvent;
 use crate::model::profile::{StackId, ThreadId};
 
@@ -20,13 +20,19 @@ pub struct Books {
     pub heap: Ledger,
     pub pages: Ledger,
     pub processes: Processes,
+    /// The sampled pages of the largest process that has exited, and the counts at that exit. [`Self::pages`] has it marked.
+    largest_exit: Option<(u64, Counts)>,
     /// The sampled pages that the kernel has moved out of sight.
     pub moved: u64,
-    /// The processes whose exit ends the run. It is `None` if there are none, and pages then count only while they are resident.
-    pub roots: Option<HashSet<Pid>>,
+    /// The processes whose exit ends the run, unless the target is wider.
+    roots: Option<HashSet<Pid>>,
 }
 
 impl Books {
+    pub fn new(roots: Option<HashSet<Pid>>) -> Self {
+        Self { roots, ..Self::default() }
+    }
+
     /// A new sample has an `origin`, unless its stack was lost.
     pub fn apply(
         &mut self,
@@ -39,31 +45,31 @@ impl Books {
         let (pid, time, key) = (Pid(change.pid), Timestamp(change.time), change.key);
         if change.what == change::EXEC {
             self.end_program(pid, tables).for_each(drop);
-            if self.processes.all.get(&pid).is_none_or(|it| !it.is_old || it.has_exited) {
-                self.enrol(pid, [0, 0]);
+            if self.processes.all.get(&pid).is_none_or(|it| !it.is_old) {
+                self.processes.all.insert(pid, Process::default());
             }
-        } else if origin.is_some() && self.processes.all.get(&pid).is_none_or(|it| it.has_exited) {
-            self.enrol(pid, counts_of(&change).unwrap_or_default());
+        } else if origin.is_some() {
+            let forked = || Process::from_counts(counts_of(&change).unwrap_or_default());
+            self.processes.all.entry(pid).or_insert_with(forked);
         }
-        let process = self.processes.all.get_mut(&pid).filter(|it| !it.has_exited);
-        if let Some((process, counts)) = process.zip(counts_of(&change)) {
+        if let Some((process, counts)) = self.processes.all.get_mut(&pid).zip(counts_of(&change)) {
             process.see(counts, time);
         }
         match change.what {
             change::NEW_BLOCK | change::FREED_BLOCK => self.end_block(key),
-            change::NEW_PAGE | change::FREED_PAGE => self.end_page(key, collector),
+            change::NEW_PAGE | change::FREED_PAGE => self.end_page(key),
             // Some kernels free the pages before they tell of the exit.
             change::PAGE_OF_EXIT => {
                 self.exit(pid, tables, collector);
-                self.end_page(key, collector);
+                self.end_page(key);
             }
             change::MOVED_PAGE if change.new_key != 0 => {
-                self.end_page(change.new_key, collector);
+                self.end_page(change.new_key);
                 self.pages.change_key(key, change.new_key);
             }
             change::MOVED_PAGE => {
                 self.moved += 1;
-                self.end_page(key, collector);
+                self.end_page(key);
             }
             change::EXIT => self.exit(pid, tables, collector),
             _ => {}
@@ -74,7 +80,7 @@ impl Books {
         });
         let held = Held { origin, since: time, weight };
         if change.what == change::NEW_BLOCK {
-            add(collector, MemoryEvent::Allocated as u16, &held, 1);
+            add(collector, MemoryEvent::Allocated, &held);
             process.blocks.insert(key);
             self.heap.begin(key, held);
         } else {
@@ -84,14 +90,14 @@ impl Books {
     }
 
     /// Ends the samples whose end the kernel could not tell.
-    pub fn compare(&mut self, tables: &KeyTables, collector: &mut Collector) {
+    pub fn compare(&mut self, tables: &KeyTables) {
         let blocks: Vec<u64> = self.heap.keys().filter(|&key| !tables.has_block(key)).collect();
         let pages: Vec<u64> = self.pages.keys().filter(|&key| !tables.has_page(key)).collect();
         for key in blocks {
             self.end_block(key);
         }
         for key in pages {
-            self.end_page(key, collector);
+            self.end_page(key);
         }
     }
 
@@ -99,29 +105,35 @@ impl Books {
         self.roots.as_ref().is_some_and(HashSet::is_empty)
     }
 
-    /// Adds what lives now, and what lived at the peak.
-    pub fn add_levels(&self, levels: &mut Levels, collector: &mut Collector) {
-        let files: Vec<Held> =
-            self.processes.running().flat_map(|(pid, it)| it.mapped_files(pid)).collect();
+    /// The resident pages, and the kernel's counts. Once the target has gone, those of its largest process's exit stand for them.
+    pub fn resident(&self) -> (Vec<&Held>, Counts) {
+        match self.largest_exit.as_ref().filter(|_| self.has_exited()) {
+            Some((_, counts)) => (self.pages.at_mark().collect(), counts.clone()),
+            None => (self.pages.live().collect(), self.processes.counts()),
+        }
+    }
+
+    /// Adds what lives now, and what lived at the peaks.
+    pub fn add_levels(
+        &self,
+        (pages, counts): &(Vec<&Held>, Counts),
+        levels: &mut Levels,
+        collector: &mut Collector,
+    ) {
         let all = (self.heap.live().map(|it| (MemoryEvent::InUse, it, 1)))
             .chain(self.heap.at_peak().map(|it| (MemoryEvent::Peak, it, 1)))
-            .chain(self.pages.live().map(|it| (MemoryEvent::Resident, it, 1)))
-            .chain(files.iter().map(|it| (MemoryEvent::Resident, it, 0)));
+            .chain(self.pages.at_peak().map(|it| (MemoryEvent::PeakResident, it, 1)))
+            .chain(pages.iter().map(|&it| (MemoryEvent::Resident, it, 1)))
+            .chain(counts.mapped_files.iter().map(|it| (MemoryEvent::Resident, it, 0)))
+            .filter(|(event, ..)| levels.events.iter().any(|(own, _)| own == event));
         let mut ids = foldhash::HashMap::default();
         for (event, held, count) in all {
             let ids = *ids
                 .entry(Rc::as_ptr(&held.origin))
                 .or_insert_with(|| ids_of(&held.origin, collector));
             let time = held.since.since(collector.period_start);
-            levels.samples.push((time, sample_of(event as u16, ids, count, held.weight)));
+            levels.samples.push((time, sample_of(event, ids, count, held.weight)));
         }
-    }
-
-    /// Starts a process afresh. Pages that an earlier one of its pid has brought in may still be resident.
-    fn enrol(&mut self, pid: Pid, counts: [u64; 2]) {
-        let mut process = Process::from_counts(counts);
-        process.pages = self.processes.all.get(&pid).map_or(0, |it| it.pages);
-        self.processes.all.insert(pid, process);
     }
 
     fn end_block(&mut self, key: u64) {
@@ -130,12 +142,11 @@ impl Books {
         owner.map(|it| it.blocks.remove(&key));
     }
 
-    fn end_page(&mut self, key: u64, collector: &mut Collector) {
-        let Some(held) = self.pages.end(key) else { return };
-        let Some(owner) = self.processes.all.get_mut(&held.origin.thread.pid) else { return };
-        owner.pages = owner.pages.saturating_sub(1);
-        if owner.has_exited && self.roots.is_some() {
-            add(collector, AT_EXIT, &held, 1);
+    fn end_page(&mut self, key: u64) {
+        let owner =
+            self.pages.end(key).and_then(|it| self.processes.all.get_mut(&it.origin.thread.pid));
+        if let Some(owner) = owner {
+            owner.pages = owner.pages.saturating_sub(1);
         }
     }
 
@@ -149,13 +160,16 @@ impl Books {
 
     fn exit(&mut self, pid: Pid, tables: &KeyTables, collector: &mut Collector) {
         self.roots.iter_mut().for_each(|roots| _ = roots.remove(&pid));
-        let Some(files) = self.processes.exit(pid).map(|it| it.mapped_files(pid)) else { return };
-        for held in files.iter().filter(|_| self.roots.is_some()) {
-            add(collector, AT_EXIT, held, 0);
+        let Some(pages) = self.processes.all.get(&pid).map(|it| it.pages) else { return };
+        if self.roots.is_some() && self.largest_exit.as_ref().is_none_or(|(most, _)| pages > *most)
+        {
+            self.largest_exit = Some((pages, self.processes.counts()));
+            self.pages.mark();
         }
         for held in self.end_program(pid, tables) {
-            add(collector, MemoryEvent::InUse as u16, &held, 1);
+            add(collector, MemoryEvent::InUse, &held);
         }
+        self.processes.remove(pid);
     }
 }
 
@@ -164,7 +178,7 @@ fn ids_of(origin: &Origin, collector: &mut Collector) -> (ThreadId, StackId) {
 }
 
 /// Adds a sample that nothing can change any more.
-fn add(collector: &mut Collector, event: u16, held: &Held, count: u64) {
-    let sample = sample_of(event, ids_of(&held.origin, collector), count, held.weight);
+fn add(collector: &mut Collector, event: MemoryEvent, held: &Held) {
+    let sample = sample_of(event, ids_of(&held.origin, collector), 1, held.weight);
     collector.stacks.add(held.since.since(collector.period_start), sample);
 }

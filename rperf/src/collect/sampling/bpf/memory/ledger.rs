@@ -41,6 +41,14 @@ pub struct Held {
     pub weight: u64,
 }
 
+/// Enough to tell later what lived at some moment.
+#[derive(Default)]
+struct Moment {
+    /// How many samples had arrived by then.
+    arrivals: u64,
+    ended_since: Vec<Held>,
+}
+
 #[derive(Default)]
 pub struct Ledger {
     /// By key, each with its number in the order of arrival.
@@ -48,9 +56,8 @@ pub struct Ledger {
     arrivals: u64,
     total: u64,
     pub peak: u64,
-    /// The number of the sample that made the peak, and the samples of that moment that have ended since.
-    peak_arrival: u64,
-    ended_since_peak: Vec<Held>,
+    of_peak: Moment,
+    marked: Moment,
 }
 
 impl Ledger {
@@ -59,16 +66,22 @@ impl Ledger {
         (self.arrivals, self.total) = (self.arrivals + 1, self.total.saturating_add(held.weight));
         self.live.insert(key, (self.arrivals, held));
         if self.total > self.peak {
-            (self.peak, self.peak_arrival) = (self.total, self.arrivals);
-            self.ended_since_peak.clear();
+            (self.peak, self.of_peak) = (self.total, self.now());
         }
     }
 
     pub fn end(&mut self, key: u64) -> Option<Held> {
         let (arrival, held) = self.live.remove(&key)?;
         self.total = self.total.saturating_sub(held.weight);
-        self.ended_since_peak.extend((arrival <= self.peak_arrival).then(|| held.clone()));
+        for moment in [&mut self.of_peak, &mut self.marked] {
+            moment.ended_since.extend((arrival <= moment.arrivals).then(|| held.clone()));
+        }
         Some(held)
+    }
+
+    /// Makes this the moment of [`Self::at_mark`].
+    pub fn mark(&mut self) {
+        self.marked = self.now();
     }
 
     /// No sample may have the `new` one.
@@ -86,8 +99,20 @@ impl Ledger {
     }
 
     pub fn at_peak(&self) -> impl Iterator<Item = &Held> {
-        let still = self.live.values().filter(|(arrival, _)| *arrival <= self.peak_arrival);
-        still.map(|(_, held)| held).chain(&self.ended_since_peak)
+        self.at(&self.of_peak)
+    }
+
+    pub fn at_mark(&self) -> impl Iterator<Item = &Held> {
+        self.at(&self.marked)
+    }
+
+    fn at<'a>(&'a self, moment: &'a Moment) -> impl Iterator<Item = &'a Held> {
+        let still = self.live.values().filter(|(arrival, _)| *arrival <= moment.arrivals);
+        still.map(|(_, held)| held).chain(&moment.ended_since)
+    }
+
+    fn now(&self) -> Moment {
+        Moment { arrivals: self.arrivals, ended_since: Vec::new() }
     }
 }
 

@@ -32,8 +32,8 @@ use crate::model::profile::{Event, Losses};
 /// How long the records may wait for a stack that is being unwound.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The heap explains the growth, unless that is over twice the heap's peak and larger by this much.
-const LEAST_UNEXPLAINED: u64 = 16 << 20;
+/// One amount is far above another if it is over twice that, and larger by this much.
+const LEAST_GAP: u64 = 16 << 20;
 
 pub struct Memory {
     tables: KeyTables,
@@ -77,7 +77,7 @@ impl Memory {
         Ok(Some(Self {
             tables: KeyTables::map(program, trace.plan.memory, !heap.probes.is_empty())?,
             probes: HeapProbes::attach(heap, roots, target.cpus[0], program)?,
-            books: Books { roots: ends_with, ..Books::default() },
+            books: Books::new(ends_with),
             origins: Origins::default(),
             running: running.iter().copied().filter(|&pid| Some(pid) != launched).collect(),
             read_at: Timestamp::default(),
@@ -143,20 +143,20 @@ impl Memory {
         self.lost_ends = if last { self.tables.lost_ends() } else { self.lost_ends };
         // Only now is it known whose pages went with an exit.
         if self.lost_ends > self.compared {
-            self.books.compare(&self.tables, collector);
+            self.books.compare(&self.tables);
             self.compared = self.lost_ends;
         }
     }
 
     pub fn forget_unused(&mut self) {
         self.origins.forget_unused();
-        self.books.processes.forget_exited();
     }
 
     /// `is_closing` says that the period ends.
     pub fn levels(&mut self, collector: &mut Collector, is_closing: bool) -> Levels {
         self.books.processes.update(Timestamp::now());
-        let account = self.account();
+        let resident = self.books.resident();
+        let account = self.account(resident.1.growth);
         let heap = if account.has_exited {
             [MemoryEvent::Peak, MemoryEvent::InUse, MemoryEvent::Allocated]
         } else {
@@ -167,30 +167,29 @@ impl Memory {
         let pages_lead =
             account.is_heap_hidden || self.books.heap.peak == 0 && self.books.pages.peak > 0;
         kinds.insert(if pages_lead { 0 } else { kinds.len() }, MemoryEvent::Resident);
+        // Else no event would have what was given back.
+        let left: u64 = resident.0.iter().map(|it| it.weight).sum();
+        if (account.is_heap_hidden || !is_seen) && is_far_above(self.books.pages.peak, left) {
+            kinds.insert(usize::from(!account.has_exited), MemoryEvent::PeakResident);
+        }
         let events = kinds.into_iter().map(|kind| (kind, self.event(kind))).collect();
         let mut levels = Levels { events, samples: Vec::new(), account };
-        self.books.add_levels(&mut levels, collector);
+        self.books.add_levels(&resident, &mut levels, collector);
         if is_closing {
             self.lost_earlier = self.lost(stream::HEAP);
         }
         levels
     }
 
-    fn account(&self) -> MemoryAccount {
+    fn account(&self, resident_growth: i64) -> MemoryAccount {
         let Books { heap, pages, processes, .. } = &self.books;
-        let of_exited = if self.books.has_exited() {
-            processes.growth_to_exit
-        } else {
-            -processes.old_loss.cast_signed()
-        };
         MemoryAccount {
             heap: self.probes.source,
-            is_heap_hidden: pages.peak > heap.peak.saturating_add(heap.peak.max(LEAST_UNEXPLAINED)),
+            is_heap_hidden: is_far_above(pages.peak, heap.peak),
             has_exited: self.books.has_exited(),
             slowdown: self.probes.slowdown,
             resident_before: processes.before,
-            resident_growth: processes.running().map(|(_, it)| it.growth()).sum::<i64>()
-                + of_exited,
+            resident_growth,
         }
     }
 
@@ -202,7 +201,7 @@ impl Memory {
     fn event(&self, kind: MemoryEvent) -> Event {
         let plan = &self.tables.plan;
         let (distance, lost) = match kind {
-            MemoryEvent::Resident => {
+            MemoryEvent::Resident | MemoryEvent::PeakResident => {
                 (u64::from(plan.pages_apart) * procfs::page_size(), self.lost(stream::PAGES))
             }
             MemoryEvent::Allocated => {
@@ -213,6 +212,10 @@ impl Memory {
         let (name, unit) = (kind.name().into(), BYTES.into());
         Event { name, unit, rate: Some(Rate::Period(distance)), lost: Some(lost), is_exact: true }
     }
+}
+
+fn is_far_above(bytes: u64, other: u64) -> bool {
+    bytes > other.saturating_add(other.max(LEAST_GAP))
 }
 
 fn is_new(record: &Acquisition) -> bool {

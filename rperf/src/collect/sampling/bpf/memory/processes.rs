@@ -17,7 +17,6 @@ pub struct Process {
     pub blocks: HashSet<u64>,
     /// How many of the sampled pages it has brought in.
     pub pages: u64,
-    pub has_exited: bool,
     /// Whether it ran at the start.
     pub is_old: bool,
     pub name: Option<String>,
@@ -43,18 +42,20 @@ impl Process {
         self.last = counts;
     }
 
-    pub fn growth(&self) -> i64 {
+    fn growth(&self) -> i64 {
         self.last.iter().sum::<u64>().wrapping_sub(self.before.iter().sum()).cast_signed()
     }
 
     /// The growth of its files' pages, step by step.
-    pub fn mapped_files(&self, pid: Pid) -> Vec<Held> {
+    fn mapped_files(&self, pid: Pid) -> Vec<Held> {
         if self.files.is_empty() {
             return Vec::new();
         }
-        let running = || proc::name_of(pid).filter(|_| !self.has_exited);
-        let thread =
-            Thread::new(pid, pid, running().or_else(|| self.name.clone()).unwrap_or_default());
+        let thread = Thread::new(
+            pid,
+            pid,
+            self.name.clone().or_else(|| proc::name_of(pid)).unwrap_or_default(),
+        );
         let frames = [Address::of(Code::MappedFiles)].into_iter().collect();
         let (origin, mut below) = (Rc::new(Origin { thread: thread.into(), frames }), 0);
         let steps = self.files.iter().map(|&(level, since)| Held {
@@ -73,14 +74,20 @@ pub fn counts_of(change: &Change) -> Option<[u64; 2]> {
     Some(counts).filter(|counts| *counts != [0, 0])
 }
 
+/// The kernel's side of the resident pages at some moment.
+#[derive(Clone, Default)]
+pub struct Counts {
+    pub growth: i64,
+    pub mapped_files: Vec<Held>,
+}
+
+/// Those that have not exited.
 #[derive(Default)]
 pub struct Processes {
     pub all: HashMap<Pid, Process>,
-    /// The resident bytes at the start.
+    /// The resident bytes at the start, and the part of that whose processes have exited.
     pub before: u64,
-    /// The growth of the processes that have exited: of those that ran at the start, to nothing, and of all, to their exit.
-    pub old_loss: u64,
-    pub growth_to_exit: i64,
+    gone: u64,
 }
 
 impl Processes {
@@ -93,28 +100,23 @@ impl Processes {
         self.before = self.all.values().flat_map(|it| it.before).sum();
     }
 
-    pub fn exit(&mut self, pid: Pid) -> Option<&mut Process> {
-        let process = self.all.get_mut(&pid).filter(|it| !it.has_exited)?;
-        process.has_exited = true;
-        self.growth_to_exit += process.growth();
-        self.old_loss += if process.is_old { process.before.iter().sum() } else { 0 };
-        Some(process)
+    pub fn remove(&mut self, pid: Pid) {
+        let old = self.all.remove(&pid).filter(|it| it.is_old);
+        self.gone += old.iter().flat_map(|it| it.before).sum::<u64>();
     }
 
-    /// Reads the counts of those that still run.
     pub fn update(&mut self, now: Timestamp) {
-        for (&pid, process) in self.all.iter_mut().filter(|(_, it)| !it.has_exited) {
+        for (&pid, process) in &mut self.all {
             if let Some(counts) = proc::resident(pid) {
                 process.see(counts, now);
             }
         }
     }
 
-    pub fn running(&self) -> impl Iterator<Item = (Pid, &Process)> {
-        self.all.iter().filter(|(_, it)| !it.has_exited).map(|(&pid, it)| (pid, it))
-    }
-
-    pub fn forget_exited(&mut self) {
-        self.all.retain(|_, process| !process.has_exited || process.pages > 0);
+    pub fn counts(&self) -> Counts {
+        Counts {
+            growth: self.all.values().map(Process::growth).sum::<i64>() - self.gone.cast_signed(),
+            mapped_files: self.all.iter().flat_map(|(&pid, it)| it.mapped_files(pid)).collect(),
+        }
     }
 }
