@@ -24,6 +24,8 @@ pub struct Books {
     largest_exit: Option<(u64, Counts)>,
     /// The sampled pages that the kernel has moved out of sight.
     pub moved: u64,
+    /// The keys of blocks, and of pages.
+    suspects: [Vec<u64>; 2],
     /// The processes whose exit ends the run, unless the target is wider.
     roots: Option<HashSet<Pid>>,
 }
@@ -56,20 +58,23 @@ impl Books {
             process.see(counts, time);
         }
         match change.what {
-            change::NEW_BLOCK | change::FREED_BLOCK => self.end_block(key),
-            change::NEW_PAGE | change::FREED_PAGE => self.end_page(key),
+            // A key that is still in use has lost its end.
+            change::NEW_BLOCK => self.end_block(key, false),
+            change::NEW_PAGE => self.end_page(key, false),
+            change::FREED_BLOCK => self.end_block(key, true),
+            change::FREED_PAGE => self.end_page(key, true),
             // Some kernels free the pages before they tell of the exit.
             change::PAGE_OF_EXIT => {
                 self.exit(pid, tables, collector);
-                self.end_page(key);
+                self.end_page(key, true);
             }
             change::MOVED_PAGE if change.new_key != 0 => {
-                self.end_page(change.new_key);
+                self.end_page(change.new_key, false);
                 self.pages.change_key(key, change.new_key);
             }
             change::MOVED_PAGE => {
                 self.moved += 1;
-                self.end_page(key);
+                self.end_page(key, true);
             }
             change::EXIT => self.exit(pid, tables, collector),
             _ => {}
@@ -89,15 +94,22 @@ impl Books {
         }
     }
 
-    /// Ends the samples whose end the kernel could not tell.
-    pub fn compare(&mut self, tables: &KeyTables) {
-        let blocks: Vec<u64> = self.heap.keys().filter(|&key| !tables.has_block(key)).collect();
-        let pages: Vec<u64> = self.pages.keys().filter(|&key| !tables.has_page(key)).collect();
-        for key in blocks {
-            self.end_block(key);
+    /// Notes the samples that the kernel no longer has. Their ends are lost, or still on their way.
+    pub fn suspect(&mut self, tables: &KeyTables) {
+        self.suspects = [
+            self.heap.keys().filter(|&key| !tables.has_block(key)).collect(),
+            self.pages.keys().filter(|&key| !tables.has_page(key)).collect(),
+        ];
+    }
+
+    /// Call it once all changes from before [`Self::suspect`] have been applied.
+    pub fn drop_suspects(&mut self, tables: &KeyTables) {
+        let [blocks, pages] = take(&mut self.suspects);
+        for key in blocks.into_iter().filter(|&key| !tables.has_block(key)) {
+            self.end_block(key, false);
         }
-        for key in pages {
-            self.end_page(key);
+        for key in pages.into_iter().filter(|&key| !tables.has_page(key)) {
+            self.end_page(key, false);
         }
     }
 
@@ -136,15 +148,19 @@ impl Books {
         }
     }
 
-    fn end_block(&mut self, key: u64) {
-        let owner =
-            self.heap.end(key).and_then(|it| self.processes.all.get_mut(&it.origin.thread.pid));
+    fn end_block(&mut self, key: u64, is_now: bool) {
+        let owner = self
+            .heap
+            .end(key, is_now)
+            .and_then(|it| self.processes.all.get_mut(&it.origin.thread.pid));
         owner.map(|it| it.blocks.remove(&key));
     }
 
-    fn end_page(&mut self, key: u64) {
-        let owner =
-            self.pages.end(key).and_then(|it| self.processes.all.get_mut(&it.origin.thread.pid));
+    fn end_page(&mut self, key: u64, is_now: bool) {
+        let owner = self
+            .pages
+            .end(key, is_now)
+            .and_then(|it| self.processes.all.get_mut(&it.origin.thread.pid));
         if let Some(owner) = owner {
             owner.pages = owner.pages.saturating_sub(1);
         }
@@ -155,7 +171,10 @@ impl Books {
         let blocks =
             self.processes.all.get_mut(&pid).map(|it| take(&mut it.blocks)).unwrap_or_default();
         // One that the kernel no longer has was freed, though that was never told.
-        blocks.into_iter().filter_map(|key| self.heap.end(key).filter(|_| tables.remove_block(key)))
+        blocks.into_iter().filter_map(|key| {
+            let is_in_use = tables.remove_block(key);
+            self.heap.end(key, is_in_use).filter(|_| is_in_use)
+        })
     }
 
     fn exit(&mut self, pid: Pid, tables: &KeyTables, collector: &mut Collector) {

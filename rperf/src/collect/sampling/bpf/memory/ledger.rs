@@ -56,6 +56,7 @@ pub struct Ledger {
     arrivals: u64,
     total: u64,
     pub peak: u64,
+    pub lost: u64,
     of_peak: Moment,
     marked: Moment,
 }
@@ -70,11 +71,13 @@ impl Ledger {
         }
     }
 
-    pub fn end(&mut self, key: u64) -> Option<Held> {
+    /// Ends a sample. If the moment of its end is not known, it is lost, and so in no earlier moment either.
+    pub fn end(&mut self, key: u64, is_now: bool) -> Option<Held> {
         let (arrival, held) = self.live.remove(&key)?;
+        self.lost += u64::from(!is_now);
         self.total = self.total.saturating_sub(held.weight);
         for moment in [&mut self.of_peak, &mut self.marked] {
-            moment.ended_since.extend((arrival <= moment.arrivals).then(|| held.clone()));
+            moment.ended_since.extend((is_now && arrival <= moment.arrivals).then(|| held.clone()));
         }
         Some(held)
     }
@@ -129,7 +132,7 @@ mod tests {
         let (mut live, mut highest) = (HashMap::<u64, u64>::default(), Vec::<u64>::new());
         for _ in 0..5000 {
             let (key, weight) = (random.u64(..50), random.u64(1..1000));
-            assert_eq!(ledger.end(key).map(|it| it.weight), live.remove(&key));
+            assert_eq!(ledger.end(key, true).map(|it| it.weight), live.remove(&key));
             if random.bool() {
                 ledger.begin(key, Held { origin: origin.clone(), since: Timestamp(0), weight });
                 live.insert(key, weight);

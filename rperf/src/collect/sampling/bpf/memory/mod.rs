@@ -140,11 +140,14 @@ impl Memory {
             }
             self.books.apply(&record, origin, &self.tables, collector);
         }
-        self.lost_ends = if last { self.tables.lost_ends() } else { self.lost_ends };
-        // Only now is it known whose pages went with an exit.
-        if self.lost_ends > self.compared {
-            self.books.compare(&self.tables);
+        self.books.drop_suspects(&self.tables);
+        // One that was on its way at the last look may have lost its end too.
+        if self.lost_ends > self.compared || last && self.tables.lost_ends() > 0 {
+            self.books.suspect(&self.tables);
             self.compared = self.lost_ends;
+        }
+        if last {
+            self.books.drop_suspects(&self.tables);
         }
     }
 
@@ -176,7 +179,7 @@ impl Memory {
         let mut levels = Levels { events, samples: Vec::new(), account };
         self.books.add_levels(&resident, &mut levels, collector);
         if is_closing {
-            self.lost_earlier = self.lost(stream::HEAP);
+            self.lost_earlier = self.unseen(stream::HEAP);
         }
         levels
     }
@@ -193,9 +196,17 @@ impl Memory {
         }
     }
 
+    /// The samples that never began.
+    fn unseen(&self, stream: usize) -> Losses {
+        Losses { undefined: self.undefined[stream], ..self.tables.lost(stream) }
+    }
+
+    /// Those, and the ones that could not be followed to their end.
     fn lost(&self, stream: usize) -> Losses {
-        let moved = if stream == stream::PAGES { self.books.moved } else { 0 };
-        Losses { undefined: self.undefined[stream], moved, ..self.tables.lost(stream) }
+        let Books { heap, pages, moved, .. } = &self.books;
+        let (ring_full, moved) =
+            if stream == stream::PAGES { (pages.lost, *moved) } else { (heap.lost, 0) };
+        self.unseen(stream).plus(Losses { ring_full, moved, ..Losses::default() })
     }
 
     fn event(&self, kind: MemoryEvent) -> Event {
@@ -205,7 +216,7 @@ impl Memory {
                 (u64::from(plan.pages_apart) * procfs::page_size(), self.lost(stream::PAGES))
             }
             MemoryEvent::Allocated => {
-                (plan.distance, self.lost(stream::HEAP).minus(self.lost_earlier))
+                (plan.distance, self.unseen(stream::HEAP).minus(self.lost_earlier))
             }
             MemoryEvent::InUse | MemoryEvent::Peak => (plan.distance, self.lost(stream::HEAP)),
         };
