@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::profile::{CallGraph, Losses, NamedFrame, ThreadState, Waker};
+use crate::model::profile::{CallGraph, NamedFrame, ThreadState, Waker};
 use crate::model::query::key::SortKey;
 use crate::model::query::rows;
 use crate::model::query::summary::Summary;
@@ -158,7 +158,7 @@ fn report<'a>(summary: &Summary<'a>) -> ReportJson<'a> {
                 "resident_growth": it.resident_growth,
             })
         }),
-        lost: event.lost.into_iter().flat_map(Losses::by_cause).collect(),
+        lost: event.lost_by_cause().collect(),
         partial: summary.is_partial(),
         call_graph: header.call_graph.map(CallGraph::name),
         whole_stacks: wholeness.share(),

@@ -23,7 +23,7 @@ pub struct CaptureArgs {
     #[command(flatten)]
     pub operands: Operands,
 
-    /// Log what rperf is doing, and the verifier's reasons if it rejects a program
+    /// Log what rperf is doing, and why the verifier refuses
     #[arg(short, long)]
     verbose: bool,
 

@@ -54,7 +54,7 @@ pub struct NameArgs {
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct NativeArg {
-    /// Also show an interpreter's own C frames
+    /// Also show an interpreter's or an allocator's own frames
     #[arg(long)]
     pub native: bool,
 }

@@ -89,6 +89,12 @@ impl Event {
         MemoryEvent::ALL.into_iter().find(|it| is_own && it.name() == self.name)
     }
 
+    /// The last two causes are only memory's.
+    pub fn lost_by_cause(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+        let causes = if self.memory().is_some() { 5 } else { 3 };
+        self.lost.into_iter().flat_map(Losses::by_cause).take(causes)
+    }
+
     /// Whether their weights can be added or compared.
     pub fn is_same(&self, other: &Self) -> bool {
         self.unit == other.unit && canonical(&self.name) == canonical(&other.name)

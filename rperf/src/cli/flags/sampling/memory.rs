@@ -6,11 +6,11 @@ use crate::collect::trace::{self, Programs, Trace};
 
 #[derive(clap::Args)]
 pub struct MemoryArgs {
-    /// Measure memory in place of time: who allocated it, and who still holds it
+    /// Measure who allocates memory and who holds it, instead of CPU time
     #[arg(long, conflicts_with_all = ["waits", "freq", "value", "filter", "idle", "all_user", "all_kernel"])]
     pub memory: bool,
 
-    /// With --memory, take the probes off an allocator if they slow the target by more; `none` bears any cost [default: 10]
+    /// The most that --memory's probes may cost, or `none` [default: 10]
     #[arg(long, value_name = "PERCENT", requires = "memory", value_parser = slowdown)]
     max_slowdown: Option<f64>,
 }

@@ -82,7 +82,7 @@ pub struct SamplingArgs {
     #[arg(short = 'F', long, value_name = "HZ")]
     freq: Option<Frequency>,
 
-    /// One sample every PERIOD events (nanoseconds, for a clock; bytes, for --memory, where the default is 512KiB)
+    /// One sample every PERIOD events, nanoseconds or, with --memory, bytes
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
     count: Option<u64>,
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{FINISHED_VERSION, embedded_code, proto};
 use crate::model::profile::rate::Rate;
-use crate::model::profile::{CallGraph, Event, Losses, Profile, Role};
+use crate::model::profile::{CallGraph, Event, Profile, Role};
 
 /// How many entries of each table the file has already.
 #[derive(Clone, Copy, Default)]
@@ -78,11 +78,10 @@ pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
 }
 
 fn encode_event(event: &Event) -> proto::Event {
-    let lost = event.lost.into_iter().flat_map(Losses::by_cause);
     proto::Event {
         frequency: if let Some(Rate::Frequency(hertz)) = event.rate { hertz } else { 0 },
         period: event.period().unwrap_or(0),
         is_exact: event.is_exact,
-        lost: lost.map(|(cause, count)| (cause.to_owned(), count)).collect(),
+        lost: event.lost_by_cause().map(|(cause, count)| (cause.to_owned(), count)).collect(),
     }
 }
