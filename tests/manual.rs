@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::harness::{Container, Lab};
 
-const COMMANDS: [&str; 15] = [
+const COMMANDS: [&str; 16] = [
     "profile",
     "top",
     "record",
@@ -17,6 +17,7 @@ const COMMANDS: [&str; 15] = [
     "lock",
     "trace",
     "stat",
+    "cargo",
     "list",
     "doctor",
     "completions",

@@ -105,8 +105,8 @@ pub struct Config {
     pub search_steps: u32,
     /// One if the programs that walk runtimes' frames may take over from the plain ones.
     pub allows_runtimes: u32,
-    /// Keeps the size a multiple of a word.
-    pub padding: u32,
+    /// One for a timeline: each sample goes through the ring, and so keeps its time.
+    pub keeps_times: u32,
 }
 
 /// Byte offsets of fields in kernel structures. Each is named `structure_field`.

@@ -118,7 +118,7 @@ pub struct StackHead {
     pub ending: u16,
 }
 
-/// A sample for which its table had no room.
+/// A sample of a timeline, or one for which its table had no room.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct SpillRecord {

@@ -14,13 +14,22 @@
   function isSymbol(label) {
     return label.kind === "user" || label.kind === "kernel";
   }
+  function isFunction(label) {
+    return isSymbol(label) || label.kind === "inlined";
+  }
 
   // rperf/page/src/colours.ts
   var TEXT = "#1d2129";
   var MATCH = "hsl(295 85% 76%)";
   var NEUTRAL = "hsl(220 12% 84%)";
-  var HUES = { user: 34, kernel: 4, inlined: 96, "off-CPU": 208 };
-  var LANGUAGE_HUES = [165, 262, 58, 325, 186, 135];
+  var HUES = {
+    user: 34,
+    kernel: 4,
+    inlined: 96,
+    runnable: 262,
+    blocked: 208
+  };
+  var LANGUAGE_HUES = [165, 58, 325, 186, 135, 235];
   function fill(scene, box) {
     const label = scene.tree.labels[box.label];
     if (scene.isMatch[box.label]) {
@@ -29,15 +38,16 @@
     if (box.sides) {
       return byChange(...box.sides, scene.series.period);
     }
-    if (!isSymbol(label) && label.kind !== "inlined") {
+    if (!isFunction(label)) {
       return NEUTRAL;
     }
     const shade = (Math.imul(box.label + 1, 2654435761) >>> 0) / 2 ** 32;
-    if (label.language !== void 0 && !box.waits) {
-      return shaded(hueOf(scene.tree, label.language), shade, 0);
+    const waiting = HUES[scene.tree.states[box.state].split(":")[0]];
+    if (waiting !== void 0) {
+      return shaded(waiting, shade, label.kind === "kernel" ? 9 : 0);
     }
-    const darker = box.waits && label.kind === "kernel" ? 9 : 0;
-    return shaded(HUES[box.waits ? "off-CPU" : label.kind], shade, darker);
+    const hue = label.language ? hueOf(scene.tree, label.language) : HUES[label.kind];
+    return shaded(hue, shade, 0);
   }
   function legend({ data, tree }) {
     if (data.isDiff) {
@@ -47,7 +57,7 @@
         ["shrank", byChange(2, 1, 0)]
       ];
     }
-    const has = (name) => name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
+    const has = (name) => tree.states.includes(name) || tree.labels.some(({ kind }) => kind === name);
     const kinds = Object.entries(HUES).filter(([name]) => has(name));
     const scripts = languages(tree).map((name) => [name, hueOf(tree, name)]);
     return [...scripts, ...kinds].map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);
@@ -87,15 +97,28 @@
     element.append(...children);
     return element;
   }
-  function activate(element, act) {
-    element.tabIndex = 0;
+  function button(className, text, act) {
+    const element = make("button", className, text);
     element.onclick = act;
-    element.onkeydown = (event) => {
-      if (event.key === "Enter") {
-        act();
-      }
-    };
     return element;
+  }
+  function swatches(entries) {
+    return entries.map(([name, colour]) => {
+      const swatch = make("i", "");
+      swatch.style.background = colour;
+      return make("span", "key", swatch, name);
+    });
+  }
+  function obey(event, actions) {
+    const isBound = Object.hasOwn(actions, event.key) && !(event.ctrlKey || event.metaKey || event.altKey);
+    if (isBound) {
+      event.preventDefault();
+      actions[event.key]();
+    }
+    return isBound;
+  }
+  function clamp(value, least, most) {
+    return Math.max(least, Math.min(value, most));
   }
   function prepare(canvas, width, height) {
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
@@ -110,6 +133,14 @@
   }
   function themed(name) {
     return getComputedStyle(document.body).getPropertyValue(`--${name}`);
+  }
+  function fitted(context, name, width) {
+    let text = name.slice(0, width / 2);
+    for (let taken = context.measureText(text).width; taken > width && text.length > 1; ) {
+      text = `${text.slice(0, Math.max(text.length * width / taken - 2, 0))}\u2026`;
+      taken = context.measureText(text).width;
+    }
+    return text;
   }
 
   // rperf/page/src/figures.ts
@@ -140,17 +171,25 @@
     }
     return `${after < before ? "\u2212" : "+"}${(100 * Math.abs(after - before) / before).toFixed(1)}%`;
   }
+  function moment(time, precision = 1e3) {
+    return `${(time / 1e6).toFixed(Math.max(Math.min(6 - Math.floor(Math.log10(precision)), 6), 0))} s`;
+  }
 
   // rperf/page/src/view.ts
   function parse(fragment) {
     const fields = new URLSearchParams(fragment.slice(1));
     const numbers = (name, separator) => (fields.get(name) ?? "").split(separator).filter(Boolean).map(Number).filter(Number.isFinite);
-    const [from, to] = numbers("time", "-");
+    const span = (name) => {
+      const [from, to] = numbers(name, "-").map((seconds) => Math.round(seconds * 1e6));
+      return from < to ? [from, to] : void 0;
+    };
     return {
       series: numbers("series", " ")[0],
       pid: numbers("pid", " ")[0],
       tid: numbers("tid", " ")[0],
-      time: from < to ? [from, to] : void 0,
+      state: fields.get("state") ?? void 0,
+      time: span("time"),
+      window: span("window"),
       search: fields.get("search") ?? "",
       isInverted: fields.has("inverted"),
       zoom: numbers("zoom", "."),
@@ -159,11 +198,14 @@
     };
   }
   function format(view) {
+    const seconds = (span) => span?.map((time) => Math.round(time) / 1e6).join("-");
     const fields = {
       series: view.series,
       pid: view.pid,
       tid: view.tid,
-      time: view.time?.map((seconds) => Number(seconds.toFixed(4))).join("-"),
+      state: view.state,
+      time: seconds(view.time),
+      window: seconds(view.window),
       search: view.search,
       inverted: view.isInverted ? 1 : void 0,
       zoom: view.zoom.join("."),
@@ -186,7 +228,16 @@
     onChoice("series", (series) => change({ series }));
     onChoice("process", (pid) => change({ pid, tid: void 0 }));
     onChoice("thread", (tid) => change({ tid }));
-    search.oninput = () => change({ search: search.value }, false);
+    const state = byId("state", HTMLSelectElement);
+    state.onchange = () => change({ state: state.value || void 0 });
+    let typed;
+    search.oninput = () => {
+      change({ search: search.value }, location.hash !== typed);
+      typed = location.hash;
+    };
+    search.onblur = () => {
+      typed = void 0;
+    };
     invert.onchange = () => change({ isInverted: invert.checked, zoom: [] });
     byId("reset", HTMLElement).onclick = () => change(parse(""));
     document.onkeydown = (event) => {
@@ -203,11 +254,23 @@
     showHeader(scene);
     const names = data.isDiff ? ["Widths of the old", "Widths of the new"] : data.series.map(({ name }) => name);
     offer("series", [...names.entries()], data.series.indexOf(series), 2);
-    const ofProcess = (thread) => (view.pid ?? thread.pid) === thread.pid;
-    const processes = tasks(scene, ({ pid, process }) => [pid, process]);
+    const ofProcess = ({ process }) => view.pid === void 0 || view.pid === data.processes[process].pid;
+    const processes = tasks(
+      scene,
+      ({ process }) => [data.processes[process].pid, data.processes[process].name],
+      view.pid
+    );
+    const states = scene.tree.states.slice(1).sort();
+    offer(
+      "state",
+      [["", "All states"], ...states.map((it) => [it, it])],
+      view.state,
+      3
+    );
     const threads = tasks(
       scene,
-      (it) => ofProcess(it) ? [it.tid, it.name] : []
+      (it) => ofProcess(it) ? [it.tid, it.name] : [],
+      view.tid
     );
     offer("process", [["", "All processes"], ...processes], view.pid, 3);
     offer("thread", [["", "All threads"], ...threads], view.tid, 3);
@@ -215,13 +278,7 @@
     byId("invert", HTMLInputElement).checked = view.isInverted;
     byId("matched", HTMLElement).textContent = view.search === "" ? "" : `${percent(weights.matching(isMatch), weights.whole)} matched`;
     byId("whole", HTMLElement).textContent = whole(scene);
-    byId("legend", HTMLElement).replaceChildren(
-      ...legend(scene).flatMap(([name, colour]) => {
-        const swatch = make("i", "");
-        swatch.style.background = colour;
-        return [swatch, name];
-      })
-    );
+    byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
   }
   function showHeader({ data, series }) {
     const facts = data.isDiff ? data.facts : series.facts;
@@ -242,22 +299,21 @@
     if (weights.whole === weights.all) {
       return `100% is ${series.facts.find(({ label }) => label === "100% is")?.text}`;
     }
-    const time = view.time ? `, from ${view.time[0].toFixed(3)} s to ${view.time[1].toFixed(3)} s` : "";
+    const [from, to] = view.time?.map((it, _, [from2, to2]) => moment(it, Math.min((to2 - from2) / 10, 1e3))) ?? [];
+    const time = view.time ? `, from ${from} to ${to}` : "";
     const share = `${percent(weights.whole, weights.all)} of the profile`;
     return `100% is ${amount(weights.whole, series.unit)}${time}: ${share}`;
   }
-  function tasks({ data, weights }, identify) {
+  function tasks({ data, weights }, identify, chosen) {
     const sums = /* @__PURE__ */ new Map();
     for (const [index, thread] of data.threads.entries()) {
       const [[id, name], weight] = [identify(thread), weights.byThread[index]];
       if (id !== void 0 && name !== void 0) {
-        const sum = sums.get(id) ?? { name, weight: 0, most: 0 };
-        [sum.name, sum.most] = weight > sum.most ? [name, weight] : [sum.name, sum.most];
-        sums.set(id, { ...sum, weight: sum.weight + weight });
+        sums.set(id, { name, weight: (sums.get(id)?.weight ?? 0) + weight });
       }
     }
     const all = weights.byThread.reduce((sum, weight) => sum + weight, 0);
-    return [...sums].sort(([, a], [, b]) => b.weight - a.weight).slice(0, MOST_TASKS).map(([id, { name, weight }]) => [id, `${name} ${id} (${percent(weight, all)})`]);
+    return [...sums].sort(([, a], [, b]) => b.weight - a.weight).filter(([id], rank) => rank < MOST_TASKS || id === chosen).map(([id, { name, weight }]) => [id, `${name} ${id} (${percent(weight, all)})`]);
   }
   function offer(id, entries, chosen, fewest) {
     const list = byId(id, HTMLSelectElement);
@@ -277,8 +333,13 @@
     end;
     /** The node itself, or else the nearest above it, that is a symbol. */
     symbol;
-    /** One if the thread was off its CPU. */
-    waits;
+    /** What threads were doing, like "running" or "blocked: lock". The first is for no state. */
+    states = [""];
+    /** An index into those. */
+    state;
+    /** How many functions the stack has up to the node. */
+    depth;
+    isDiff;
     constructor(data) {
       this.labels = data.labels;
       this.size = data.nodeLabels.length;
@@ -286,7 +347,9 @@
       this.parent = new Int32Array(this.size).fill(NONE);
       this.end = new Int32Array(this.size).fill(this.size);
       this.symbol = new Int32Array(this.size).fill(NONE);
-      this.waits = new Uint8Array(this.size);
+      this.state = new Uint8Array(this.size);
+      this.depth = new Int32Array(this.size);
+      this.isDiff = data.isDiff;
       for (let node = 1; node < this.size; node++) {
         let parent = node - 1;
         for (let rise = data.nodeRises[node]; rise > 0; rise--) {
@@ -296,33 +359,46 @@
         const label = this.labels[this.label[node]];
         this.parent[node] = parent;
         this.symbol[node] = isSymbol(label) ? node : this.symbol[parent];
-        this.waits[node] = label.kind === "state" ? Number(label.name !== "running") : this.waits[parent];
+        this.depth[node] = this.depth[parent] + Number(isFunction(label));
+        this.state[node] = this.state[parent];
+        if (label.kind === "state" || label.kind === "wait") {
+          const name = label.kind === "wait" ? `blocked: ${label.name}` : label.name;
+          const known = this.states.indexOf(name);
+          this.state[node] = known === NONE ? this.states.push(name) - 1 : known;
+        }
       }
+    }
+    /** The table has a row for each function in each state. */
+    get rows() {
+      return this.labels.length * (this.isDiff ? 1 : this.states.length);
+    }
+    row(node) {
+      return this.label[node] + (this.isDiff ? 0 : this.state[node] * this.labels.length);
     }
     /** Each node's weight with those of its descendants. */
     totals(own) {
-      const totals = own.slice();
+      const totals2 = own.slice();
       for (let node = this.size - 1; node > 0; node--) {
-        totals[this.parent[node]] += totals[node];
+        totals2[this.parent[node]] += totals2[node];
       }
-      return totals;
+      return totals2;
     }
-    /** For each label, the weight of the stacks in which `key` gives it. A stack counts once. */
-    sumOnce(totals, key) {
-      const sums = new Float64Array(this.labels.length);
-      const countedUntil = new Int32Array(this.labels.length);
-      for (let node = 0; node < this.size; node = totals[node] > 0 ? node + 1 : this.end[node]) {
+    /** For each label or row, the weight of the stacks in which `key` gives it. A stack counts once. */
+    sumOnce(totals2, key, keys = this.labels.length) {
+      const sums = new Float64Array(keys);
+      const countedUntil = new Int32Array(keys);
+      for (let node = 0; node < this.size; node = totals2[node] > 0 ? node + 1 : this.end[node]) {
         const label = key(node);
         if (label !== NONE && node >= countedUntil[label]) {
-          sums[label] += totals[node];
+          sums[label] += totals2[node];
           countedUntil[label] = this.end[node];
         }
       }
       return sums;
     }
-    /** The label of the symbol that calls a symbol's node. */
+    /** The label of the symbol that calls a function's node, or that it is inlined in. */
     caller(node) {
-      const caller = this.symbol[node] === node ? this.symbol[this.parent[node]] : NONE;
+      const caller = this.symbol[this.parent[node]];
       return caller === NONE ? NONE : this.label[caller];
     }
   };
@@ -345,7 +421,7 @@
     return {
       label: tree.label[node],
       weight: weights.total[node],
-      waits: tree.waits[node] === 1,
+      state: tree.state[node],
       sides: sides && [sides[0].total[node], sides[1].total[node]],
       children: once(() => {
         const children = [];
@@ -360,11 +436,14 @@
     const { tree, weights, sides } = scene;
     const sum = (of) => leaves.reduce((sum2, leaf) => sum2 + of[leaf], 0);
     const weight = sum(weights.own);
-    const waiting = leaves.reduce((sum2, at) => sum2 + tree.waits[at] * weights.own[at], 0);
+    const byState = tree.states.map(() => 0);
+    for (const leaf of leaves) {
+      byState[tree.state[leaf]] += weights.own[leaf];
+    }
     return {
       label,
       weight,
-      waits: waiting > weight / 2,
+      state: byState.indexOf(Math.max(...byState)),
       sides: sides && [sum(sides[0].own), sum(sides[1].own)],
       children: once(() => {
         const groups = /* @__PURE__ */ new Map();
@@ -394,27 +473,69 @@
   var NARROWEST = 0.5;
   var NARROWEST_NAMED = 32;
   var Flame = class {
+    constructor(change) {
+      this.change = change;
+      this.frame.onscroll = () => {
+        this.draw();
+        this.describe(this.cursor);
+      };
+      this.canvas.onmousemove = (event) => this.describe(this.at(event));
+      this.canvas.onmouseleave = () => this.describe(this.cursor);
+      let isTouched = false;
+      this.canvas.onpointerdown = (event) => {
+        isTouched = event.pointerType !== "mouse";
+      };
+      this.canvas.onclick = (event) => {
+        const placed = this.at(event);
+        if (isTouched && placed?.box !== this.cursor?.box) {
+          this.moveTo(placed);
+        } else {
+          this.zoomTo(placed);
+        }
+      };
+      this.frame.onkeydown = (event) => this.press(event);
+      this.frame.onblur = () => {
+        this.cursor = void 0;
+        this.draw();
+      };
+    }
+    change;
     frame = byId("flame", HTMLElement);
     canvas = byId("boxes", HTMLCanvasElement);
     detail = byId("detail", HTMLElement);
     rows = [];
     scene;
     top;
-    constructor(change) {
-      this.frame.onscroll = () => {
-        this.draw();
-        this.describe(void 0);
-      };
-      this.canvas.onmousemove = (event) => this.describe(this.at(event));
-      this.canvas.onmouseleave = () => this.describe(void 0);
-      this.canvas.onclick = (event) => {
-        const placed = this.at(event);
-        if (placed && this.scene) {
-          const label = placed.box.label;
-          const focus = isSymbol(this.scene.tree.labels[label]) ? label : this.scene.view.focus;
-          change({ zoom: pathTo(placed), focus });
-        }
-      };
+    /** The box that the keys or a tap have come to. */
+    cursor;
+    press(event) {
+      const from = this.cursor ?? this.rows[0][0];
+      const row = pathTo(from).length;
+      const beside = (step2) => this.rows[row][this.rows[row].indexOf(from) + step2] ?? from;
+      const children = this.rows[row + 1]?.filter(({ parent }) => parent === from) ?? [];
+      obey(event, {
+        ArrowUp: () => this.moveTo(from.parent ?? from),
+        ArrowDown: () => this.moveTo(children.sort((a, b) => b.width - a.width)[0] ?? from),
+        ArrowLeft: () => this.moveTo(beside(-1)),
+        ArrowRight: () => this.moveTo(beside(1)),
+        Enter: () => this.zoomTo(from)
+      });
+    }
+    moveTo(placed) {
+      this.cursor = placed;
+      if (placed) {
+        const [top, { scrollTop, clientHeight }] = [pathTo(placed).length * ROW, this.frame];
+        this.frame.scrollTop = Math.min(Math.max(scrollTop, top + ROW - clientHeight), top);
+      }
+      this.describe(placed);
+      this.draw();
+    }
+    zoomTo(placed) {
+      if (placed && this.scene) {
+        const { label } = placed.box;
+        const focus = isFunction(this.scene.tree.labels[label]) ? label : this.scene.view.focus;
+        this.change({ zoom: pathTo(placed), focus });
+      }
     }
     show(scene) {
       const isTurned = scene.view.isInverted !== this.scene?.view.isInverted;
@@ -428,7 +549,9 @@
       if (isTurned || below < 0 || below > this.frame.clientHeight - 4 * ROW) {
         this.frame.scrollTop = (zoomed - 3) * ROW;
       }
-      this.describe(void 0);
+      const earlier = this.cursor;
+      this.cursor = earlier && this.rows[pathTo(earlier).length]?.find(({ box }) => box === earlier.box);
+      this.describe(this.cursor);
       this.draw();
     }
     /** Gives the row of the box that is zoomed into. */
@@ -474,6 +597,10 @@
             [context.globalAlpha, context.fillStyle] = [1, TEXT];
             context.fillText(name, left + 4, y + ROW / 2);
           }
+          if (box === this.cursor?.box) {
+            [context.globalAlpha, context.strokeStyle, context.lineWidth] = [1, TEXT, 2];
+            context.strokeRect(start2 + 1, y + 1, Math.max(end - start2 - 3, 1), ROW - 3);
+          }
         }
       }
     }
@@ -489,17 +616,21 @@
         const { clientHeight, scrollTop } = this.frame;
         const hidden = this.rows.length - 1 - Math.floor((scrollTop + clientHeight) / ROW);
         const more = hidden > 0 ? ` Scroll down for more rows (${hidden}).` : "";
-        this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.${more}`;
+        this.detail.textContent = `Below each box is ${order}. A click or Enter zooms, the arrows move, and Esc zooms out.${more}`;
         return;
       }
       const { tree, weights, series } = this.scene;
       const { label, weight, sides } = placed.box;
-      const { name, module, kind } = tree.labels[label];
+      const { name, module, kind, language } = tree.labels[label];
       const figures = sides ? [
         `${amount(sides[0], series.unit)} \u2192 ${amount(sides[1], series.unit)}`,
         `${difference(...sides, series.unit)} (${growth(...sides)})`
       ] : [percent(weight, weights.whole), amount(weight, series.unit)];
-      const place = [kind === "inlined" ? `${name} (inlined)` : name, module];
+      const place = [
+        kind === "inlined" ? `${name} (inlined)` : name,
+        module,
+        language ?? ""
+      ];
       this.detail.textContent = [...figures, ...place].filter(Boolean).join(" \xB7 ");
     }
   };
@@ -513,274 +644,629 @@
     }
     return path.reverse();
   }
-  function fitted(context, name, width) {
-    let text = name.slice(0, width / 2);
-    for (let taken = context.measureText(text).width; taken > width && text.length > 1; ) {
-      text = `${text.slice(0, Math.max(text.length * width / taken - 2, 0))}\u2026`;
-      taken = context.measureText(text).width;
+
+  // rperf/page/src/table.ts
+  var MOST_ROWS = 300;
+  function figure(title, text, rank) {
+    return { title, className: "figure", text, rank };
+  }
+  function fill2(table2, columns, rows, { choose, isChosen, sort }) {
+    const stops = () => [...table2.querySelectorAll("button, [tabindex]")];
+    const focused = stops().indexOf(document.activeElement);
+    const shown = rows.slice(0, MOST_ROWS);
+    const entry = Math.max(isChosen ? shown.findIndex(isChosen) : 0, 0);
+    const lines = shown.map((row, index) => {
+      const cells = columns.map(({ className, text, tone }) => {
+        const cell = make("td", `${className} ${tone?.(row) ?? ""}`, text(row));
+        cell.title = cell.textContent;
+        return cell;
+      });
+      const line = make("tr", "", ...cells);
+      if (choose) {
+        line.tabIndex = index === entry ? 0 : -1;
+        line.ariaSelected = String(isChosen?.(row) ?? false);
+        line.onclick = () => choose(row);
+        line.onkeydown = (event) => {
+          const move = (to) => () => lines[Math.max(Math.min(to, shown.length - 1), 0)].focus();
+          obey(event, {
+            Enter: () => choose(row),
+            ArrowUp: move(index - 1),
+            ArrowDown: move(index + 1),
+            PageUp: move(index - 10),
+            PageDown: move(index + 10),
+            Home: move(0),
+            End: move(Infinity)
+          });
+        };
+      }
+      return line;
+    });
+    if (rows.length > MOST_ROWS || rows.length === 0) {
+      const more = `${count(rows.length - MOST_ROWS)} more, which a search can find`;
+      const cell = make("td", "faint", rows.length === 0 ? "none" : more);
+      cell.setAttribute("colspan", String(columns.length));
+      lines.push(make("tr", "", cell));
     }
-    return text;
+    const headings = columns.map(
+      (it) => make("th", it.className, sort ? button("plain", it.title, () => sort(it)) : it.title)
+    );
+    table2.replaceChildren(
+      make("thead", "", make("tr", "", ...headings)),
+      make("tbody", "", ...lines)
+    );
+    stops()[focused]?.focus({ preventScroll: true });
+  }
+
+  // rperf/page/src/functions.ts
+  function nameOf({ name, kind }) {
+    return kind === "inlined" ? `${name} (inlined)` : name;
+  }
+  function showFunctions(scene, change) {
+    const { tree, view, weights, sides, isMatch } = scene;
+    const labelOf = (row) => row % tree.labels.length;
+    const columns = [
+      ...sides ? ofDiff(scene, sides) : ofProfile(scene),
+      ...ofNames(scene)
+    ];
+    const isTurned = view.sort?.startsWith("-") ?? false;
+    const sorted = columns.find(({ title }) => title === view.sort?.replace("-", "")) ?? columns[0];
+    const order = (a, b) => sorted.rank ? sorted.rank(b) - sorted.rank(a) : compare(sorted.text(a), sorted.text(b));
+    const isListed = (row) => view.search === "" ? isSymbol(tree.labels[labelOf(row)]) || weights.inlinedSites.has(row) : isMatch[labelOf(row)];
+    const [before, after] = (sides ?? [weights, weights]).map((side) => side.totalByRow);
+    const rows = [];
+    for (let row = 0; row < tree.rows; row++) {
+      if (before[row] + after[row] > 0 && isListed(row)) {
+        rows.push(row);
+      }
+    }
+    const { totalByRow } = weights;
+    rows.sort((a, b) => (isTurned ? order(b, a) : order(a, b)) || totalByRow[b] - totalByRow[a]);
+    const table2 = byId("functions", HTMLTableElement);
+    fill2(table2, columns, rows, {
+      choose: (row) => change({ focus: labelOf(row) }),
+      isChosen: (row) => labelOf(row) === view.focus,
+      sort: ({ title }) => change({ sort: title === sorted.title && !isTurned ? `-${title}` : title })
+    });
+    table2.rows[0].cells[columns.indexOf(sorted)].ariaSort = sorted.rank !== void 0 !== isTurned ? "descending" : "ascending";
+    const contents = JSON.stringify([
+      view.series,
+      view.pid,
+      view.tid,
+      view.state,
+      view.time,
+      view.search,
+      view.sort
+    ]);
+    if (table2.dataset.contents !== contents || view.focus === void 0) {
+      table2.parentElement?.scrollTo(0, 0);
+    }
+    table2.dataset.contents = contents;
+  }
+  function compare(one, other) {
+    return Number(one > other) - Number(one < other);
+  }
+  function ofProfile({ tree, weights, series }) {
+    const own = (row) => weights.ownByRow[row];
+    const total = (row) => weights.totalByRow[row];
+    const unit = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
+    const state = {
+      title: "State",
+      className: "state",
+      text: (row) => tree.states[Math.floor(row / tree.labels.length)]
+    };
+    return [
+      figure("Self", (row) => percent(own(row), weights.whole), own),
+      figure("Total", (row) => percent(total(row), weights.whole), total),
+      {
+        ...figure(`Self ${unit}`, (row) => amount(own(row), series.unit), own),
+        className: "figure minor"
+      },
+      ...tree.states.length > 1 ? [state] : []
+    ];
+  }
+  function ofDiff({ tree, series }, sides) {
+    const before = (row) => sides[0].ownByRow[row];
+    const after = (row) => sides[1].ownByRow[row];
+    const isNoise = (row) => !tree.labels[row].hasChanged;
+    const tone = (row) => isNoise(row) ? "faint" : after(row) > before(row) ? "grown" : "shrunk";
+    const change = figure(
+      "Change",
+      (row) => difference(before(row), after(row), series.unit),
+      (row) => Math.abs(after(row) - before(row))
+    );
+    const grown = figure(
+      "Growth",
+      (row) => growth(before(row), after(row)) + (isNoise(row) ? " ~" : ""),
+      (row) => after(row) / Math.max(before(row), 1)
+    );
+    const side = (title, of) => ({
+      ...figure(title, (row) => amount(of(row), series.unit), of),
+      className: "figure minor"
+    });
+    return [
+      { ...change, tone },
+      { ...grown, tone },
+      side("Old self", before),
+      side("New self", after)
+    ];
+  }
+  function ofNames({ tree, data }) {
+    const label = (row) => tree.labels[row % tree.labels.length];
+    const columns = [
+      { title: "Function", className: "name", text: (row) => nameOf(label(row)) },
+      { title: "Shared object", className: "module minor", text: (row) => label(row).module },
+      { title: "Language", className: "minor", text: (row) => label(row).language ?? "" }
+    ];
+    return columns.slice(0, data.isDiff ? 1 : tree.labels.some((it) => it.language) ? 3 : 2);
+  }
+
+  // rperf/page/src/relatives.ts
+  function showRelatives(scene, change) {
+    const { tree, view, weights, data } = scene;
+    const [pane, focus] = [byId("relatives", HTMLElement), view.focus ?? NONE];
+    const own = tree.labels[focus];
+    if (!own || !isFunction(own)) {
+      pane.replaceChildren(make("h2", "faint", "Choose a function to see its callers and callees."));
+      return;
+    }
+    const choose = (label) => change({ focus: label });
+    const list = (title, sums) => {
+      const sides = (scene.sides ?? [weights]).map(sums);
+      const sum = (label) => sides.reduce((sum2, side) => sum2 + side[label], 0);
+      const labels = [...tree.labels.keys()].filter((label) => sum(label) > 0);
+      const figures = scene.sides ? ["Old total", "New total"].map(
+        (title2, side) => figure(title2, (label) => amount(sides[side][label], scene.series.unit))
+      ) : totals(scene, sum);
+      const name = {
+        title,
+        className: "name",
+        text: (it) => nameOf(tree.labels[it])
+      };
+      return table(
+        [...figures, name],
+        labels.sort((a, b) => sum(b) - sum(a)),
+        { choose }
+      );
+    };
+    const hadFocus = pane.contains(document.activeElement);
+    const wakers = [...weights.wakers(focus)].sort((a, b) => b[1] - a[1]);
+    const wakerColumns = [
+      ...totals(scene, ([, weight]) => weight),
+      { title: "Woken by", className: "name", text: ([name]) => name }
+    ];
+    pane.replaceChildren(
+      make("h2", "", nameOf(own)),
+      list("Called by", (side) => side.callers(focus)),
+      list("Calls", (side) => side.callees(focus)),
+      ...wakers.length > 0 ? [table(wakerColumns, wakers, {})] : [],
+      ...data.sources.filter((it) => it.name === own.name && it.module === own.module).flatMap(source)
+    );
+    pane.scrollTo(0, 0);
+    if (hadFocus) {
+      (pane.querySelector("[tabindex]") ?? pane).focus();
+    }
+  }
+  function totals({ weights, series }, of) {
+    const unit = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
+    return [
+      figure("Total", (row) => percent(of(row), weights.whole)),
+      figure(`Total ${unit}`, (row) => amount(of(row), series.unit))
+    ];
+  }
+  function source({ lines }) {
+    const columns = [
+      figure("Share", ({ percent: percent2 }) => percent2 > 0 ? `${percent2.toFixed(2)}%` : ""),
+      { title: "Line", className: "faint", text: ({ file, number }) => `${file}:${number}` },
+      { title: "Source", className: "name code", text: ({ text }) => text }
+    ];
+    return [make("h2", "faint", "Its lines, in the whole profile"), table(columns, lines, {})];
+  }
+  function table(columns, rows, behaviour) {
+    const element = document.createElement("table");
+    fill2(element, columns, rows, behaviour);
+    return element;
+  }
+
+  // rperf/page/src/samples.ts
+  var CYCLE = 8;
+  var Samples = class {
+    constructor(data, tree, series) {
+      this.data = data;
+      this.series = series;
+      this.summed = { ...series.summed, nodes: addedUp(series.summed.nodes) };
+      this.timed = { ...series.timed, times: addedUp(series.timed.times) };
+      this.firstTimed = new Int32Array(data.threads.length + 1);
+      for (const owner of this.timed.owners) {
+        this.firstTimed[data.owners[owner].thread + 1]++;
+      }
+      for (let thread = 0; thread < data.threads.length; thread++) {
+        this.firstTimed[thread + 1] += this.firstTimed[thread];
+      }
+      this.summedOf = data.threads.map(() => []);
+      this.isSummed = new Uint8Array(data.sliceEdges.length);
+      for (let index = 0; index < this.summed.owners.length && !data.isDiff; index++) {
+        this.summedOf[data.owners[this.summed.owners[index]].thread].push(index);
+        this.isSummed[this.summed.times[index]] = 1;
+      }
+      for (let index = 0; index < this.timed.times.length && this.summed.times.length > 0; index++) {
+        this.isSummed[this.sliceAt(this.timed.times[index])] = 0;
+      }
+      for (const [node, rise] of series.sites) {
+        let site = node;
+        for (let level = 0; level < rise; level++) {
+          site = tree.parent[site];
+        }
+        this.sites.set(node, site);
+      }
+      let [gaps, running] = [0, 0];
+      for (let thread = 0; thread < data.threads.length && series.sites.length > 0; thread++) {
+        for (let index = this.firstTimed[thread]; index < this.firstTimed[thread + 1]; index++) {
+          gaps += this.gapAfter(thread, index);
+          running += this.isWait(index) ? 0 : this.lengthOf(index);
+        }
+      }
+      this.runsInGaps = gaps > 0 && Math.abs(gaps - running) < running / 4;
+    }
+    data;
+    series;
+    /** Their times are slices. */
+    summed;
+    /** By thread, and then by time. */
+    timed;
+    /** By thread, its first timed sample. The next thread's is its end. */
+    firstTimed;
+    /** By thread, its summed samples. */
+    summedOf;
+    /** By node, the node of its site if a wait ends there. */
+    sites = /* @__PURE__ */ new Map();
+    /** Whether the waits are all there, so that a thread has run in each gap between two. */
+    runsInGaps;
+    /** By slice, whether it has samples and none with a time. */
+    isSummed;
+    isWait(index) {
+      return this.data.owners[this.timed.owners[index]].state > 0;
+    }
+    /** The time of a sample, or the end of a wait. */
+    endOf(index) {
+      return this.timed.times[index] + (this.isWait(index) ? this.lengthOf(index) : 0);
+    }
+    /** The time until the thread's next sample or wait, unless that is too long for it to have run. */
+    gapAfter(thread, index) {
+      const gap = index + 1 < this.firstTimed[thread + 1] ? this.timed.times[index + 1] - this.endOf(index) : 0;
+      return gap > 0 && gap * 1e3 <= (CYCLE + 1) * this.series.period ? gap : 0;
+    }
+    get isTime() {
+      return this.series.unit === "nanoseconds";
+    }
+    /** In microseconds. A sample of anything but time has none. */
+    lengthOf(index) {
+      return this.isTime ? this.timed.weights[index] / 1e3 : 0;
+    }
+    /** The thread's last timed sample from before `time`. If it has none, one less than its first. */
+    before(thread, time) {
+      const [first, end] = [this.firstTimed[thread], this.firstTimed[thread + 1]];
+      return firstFrom(this.timed.times, time, first, end) - 1;
+    }
+    /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
+    snap([from, to]) {
+      const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
+      const hasEdges = (slice) => this.isSummed[slice] === 1 || this.timed.times.length === 0;
+      return [hasEdges(first) ? edges[first] : from, hasEdges(last) ? edges[last + 1] : to];
+    }
+    sliceAt(time) {
+      const edges = this.data.sliceEdges;
+      return firstFrom(edges, time + 1, 1, edges.length - 1) - 1;
+    }
+  };
+  function addedUp(steps) {
+    const values = steps.slice();
+    for (let index = 1; index < values.length; index++) {
+      values[index] += values[index - 1];
+    }
+    return values;
+  }
+  function firstFrom(sorted, least, low, high) {
+    let [first, end] = [low, high];
+    while (first < end) {
+      const middle = first + end >>> 1;
+      [first, end] = sorted[middle] < least ? [middle + 1, end] : [first, middle];
+    }
+    return first;
   }
 
   // rperf/page/src/search.ts
   function matches(labels, text) {
     const isCased = text !== text.toLowerCase();
-    let pattern;
+    const those = (test) => labels.map((label) => text !== "" && isFunction(label) && test(label.name));
+    const plain = those((name) => (isCased ? name : name.toLowerCase()).includes(text));
+    if (text === "" || plain.includes(true) || /\(\)|operator[^\w.\\]/.test(text)) {
+      return plain;
+    }
     try {
-      pattern = new RegExp(text, isCased ? "" : "i");
+      const pattern = new RegExp(text, isCased ? "" : "i");
+      return pattern.test("") ? plain : those((name) => pattern.test(name));
     } catch {
+      return plain;
     }
-    return labels.map(
-      (label) => text !== "" && (isSymbol(label) || label.kind === "inlined") && ((isCased ? label.name : label.name.toLowerCase()).includes(text) || pattern?.test(label.name) === true)
-    );
   }
 
-  // rperf/page/src/table.ts
-  var MOST_ROWS = 300;
-  function showFunctions(scene, change) {
-    const { tree, view, weights, sides, isMatch } = scene;
-    const figures = sides ? ofDiff(scene, sides) : ofProfile(scene);
-    const columns = [...figures, ...ofNames(scene, "Function")];
-    const isTurned = view.sort?.startsWith("-") ?? false;
-    const sorted = columns.find(({ title }) => title === view.sort?.replace("-", "")) ?? columns[0];
-    const order = (a, b) => sorted.rank ? sorted.rank(b) - sorted.rank(a) : sorted.text(a) < sorted.text(b) ? -1 : 1;
-    const labels = [...tree.labels.keys()].filter((label) => isSymbol(tree.labels[label]) && (view.search === "" || isMatch[label])).filter((label) => (sides ?? [weights]).some((side) => side.totalByLabel[label] > 0)).sort((a, b) => weights.totalByLabel[b] - weights.totalByLabel[a]).sort((a, b) => isTurned ? order(b, a) : order(a, b));
-    const table = byId("functions", HTMLElement);
-    fill2(table, columns, labels, scene, change);
-    for (const [index, heading] of table.querySelectorAll("th").entries()) {
-      const column = columns[index];
-      const sort = column === sorted && !isTurned ? `-${column.title}` : column.title;
-      activate(heading, () => change({ sort }, false));
-      if (column === sorted) {
-        heading.ariaSort = column.rank !== void 0 !== isTurned ? "descending" : "ascending";
-      }
+  // rperf/page/src/time/axis.ts
+  var SHORTEST = 50;
+  var Axis = class _Axis {
+    constructor(whole2, span, width) {
+      this.whole = whole2;
+      this.span = span;
+      this.width = width;
     }
-  }
-  function showRelatives(scene, change) {
-    const { tree, view, weights, series } = scene;
-    const focus = view.focus ?? 0;
-    const own = view.focus === void 0 ? void 0 : tree.labels[focus];
-    const list = (title, sums) => {
-      const labels = [...sums.keys()].filter((label) => sums[label] > 0);
-      const columns = [
-        figure("Share", (label) => percent(sums[label], weights.whole)),
-        figure("Amount", (label) => amount(sums[label], series.unit)),
-        ofNames(scene, title)[0]
-      ];
-      const table = make("table", "");
-      fill2(
-        table,
-        columns,
-        labels.sort((a, b) => sums[b] - sums[a]),
-        scene,
-        change
+    whole;
+    span;
+    width;
+    /** In microseconds. */
+    get perPixel() {
+      return (this.span[1] - this.span[0]) / this.width;
+    }
+    get isWhole() {
+      return this.span[0] <= this.whole[0] && this.span[1] >= this.whole[1];
+    }
+    place(time) {
+      return (time - this.span[0]) / this.perPixel;
+    }
+    timeAt(x) {
+      return this.span[0] + x * this.perPixel;
+    }
+    /** The time between two places, in round numbers. */
+    between(one, other) {
+      const step2 = 10 ** clamp(Math.floor(Math.log10(this.perPixel)), 0, 3);
+      const [from, to] = [Math.min(one, other), Math.max(one, other)].map(
+        (x) => this.timeAt(x) / step2
       );
-      return table;
-    };
-    byId("relatives", HTMLElement).replaceChildren(
-      ...own && isSymbol(own) ? [
-        make("h2", "", own.name),
-        list("Called by", weights.callers(focus)),
-        list("Calls", weights.callees(focus))
-      ] : [make("h2", "faint", "Choose a function to see its callers and callees.")]
-    );
-  }
-  function figure(title, text, rank) {
-    return { title, className: "figure", text, rank };
-  }
-  function ofProfile({ weights, series }) {
-    const own = (label) => weights.ownByLabel[label];
-    const total = (label) => weights.totalByLabel[label];
-    return [
-      figure("Self", (label) => percent(own(label), weights.whole), own),
-      figure("Total", (label) => percent(total(label), weights.whole), total),
-      figure("Amount", (label) => amount(own(label), series.unit), own)
-    ];
-  }
-  function ofDiff({ tree, series }, sides) {
-    const before = (label) => sides[0].ownByLabel[label];
-    const after = (label) => sides[1].ownByLabel[label];
-    const isNoise = (label) => !tree.labels[label].hasChanged;
-    const tone = (label) => isNoise(label) ? "faint" : after(label) > before(label) ? "grown" : "shrunk";
-    const change = figure(
-      "Change",
-      (label) => difference(before(label), after(label), series.unit),
-      (label) => Math.abs(after(label) - before(label))
-    );
-    const grown = figure(
-      "Growth",
-      (label) => growth(before(label), after(label)) + (isNoise(label) ? " ~" : ""),
-      (label) => after(label) / Math.max(before(label), 1)
-    );
-    return [
-      { ...change, tone },
-      { ...grown, tone },
-      figure("Old self", (label) => amount(before(label), series.unit), before),
-      figure("New self", (label) => amount(after(label), series.unit), after)
-    ];
-  }
-  function ofNames({ tree, data }, title) {
-    const name = { title, className: "", text: (label) => tree.labels[label].name };
-    const text = (label) => tree.labels[label].module;
-    return data.isDiff ? [name] : [name, { title: "Shared object", className: "module", text }];
-  }
-  function fill2(table, columns, labels, { view }, change) {
-    const rows = labels.slice(0, MOST_ROWS).map((label) => {
-      const cells = columns.map(({ className, text, tone }) => {
-        const cell = make("td", `${className} ${tone?.(label) ?? ""}`, text(label));
-        cell.title = text(label);
-        return cell;
-      });
-      const row = activate(make("tr", "", ...cells), () => change({ focus: label }));
-      row.ariaSelected = String(label === view.focus && table.id === "functions");
-      return row;
-    });
-    if (labels.length > MOST_ROWS || labels.length === 0) {
-      const more = `${count(labels.length - MOST_ROWS)} more, which a search can find`;
-      const cell = make("td", "faint", labels.length === 0 ? "none" : more);
-      cell.setAttribute("colspan", String(columns.length));
-      rows.push(make("tr", "", cell));
+      return [
+        Math.max(Math.floor(from) * step2, this.whole[0]),
+        Math.min(Math.ceil(to) * step2, this.whole[1])
+      ];
     }
-    const headings = columns.map((it) => make("th", it.className, it.title));
-    table.replaceChildren(make("thead", "", make("tr", "", ...headings)), make("tbody", "", ...rows));
-  }
-
-  // rperf/page/src/timeline.ts
-  var TEXT2 = 14;
-  var SHORTEST_DRAG = 3;
-  var TICKS_APART = 70;
-  var Timeline = class {
-    constructor(edges, change) {
-      this.edges = edges;
-      this.canvas.hidden = edges.length < 3;
-      this.canvas.onpointerdown = (event) => {
-        this.canvas.setPointerCapture(event.pointerId);
-        this.dragStart = event.offsetX;
-      };
-      this.canvas.onpointermove = (event) => {
-        if (this.dragStart !== void 0) {
-          this.draw(this.dragged(this.dragStart, event.offsetX));
-        }
-      };
-      this.canvas.onpointerup = (event) => {
-        if (this.dragStart !== void 0) {
-          change({ time: this.dragged(this.dragStart, event.offsetX) });
-        }
-        this.dragStart = void 0;
-      };
+    /** Shows that time, as far as the profile has it. */
+    showing([from, to]) {
+      const length = Math.min(Math.max(to - from, SHORTEST), this.whole[1] - this.whole[0]);
+      const start2 = clamp((from + to - length) / 2, this.whole[0], this.whole[1] - length);
+      return new _Axis(this.whole, [start2, start2 + length], this.width);
     }
-    edges;
-    canvas = byId("timeline", HTMLCanvasElement);
-    scene;
-    dragStart;
-    show(scene) {
-      this.scene = scene;
-      this.draw(scene.view.time);
-    }
-    place(seconds) {
-      const [start2, end] = [this.edges[0], this.edges[this.edges.length - 1]];
-      return this.canvas.clientWidth * (seconds - start2) / (end - start2);
-    }
-    /** It takes in every slice that it touches. */
-    dragged(start2, end) {
-      const edgesBefore = (x) => this.edges.filter((it) => this.place(it) < x).length;
-      const last = this.edges.length - 1;
-      const from = Math.min(Math.max(edgesBefore(Math.min(start2, end)) - 1, 0), last - 1);
-      const to = Math.max(Math.min(edgesBefore(Math.max(start2, end)), last), from + 1);
-      return Math.abs(end - start2) < SHORTEST_DRAG ? void 0 : [this.edges[from], this.edges[to]];
-    }
-    draw(time) {
-      if (this.canvas.hidden || !this.scene) {
-        return;
-      }
-      const { series, weights } = this.scene;
-      const { clientWidth, clientHeight } = this.canvas;
-      const context = prepare(this.canvas, clientWidth, clientHeight);
-      const [floor, isTime] = [clientHeight - TEXT2, series.unit === "nanoseconds"];
-      const bars = this.bars(weights.bySlice);
-      const peak = bars.reduce((peak2, [, , load]) => Math.max(peak2, load), 0);
-      const [from, to] = time?.map((seconds) => this.place(seconds)) ?? [0, clientWidth];
-      const [chosen, other] = [themed("accent"), themed("rule")];
-      context.fillStyle = themed("wash");
-      context.fillRect(from, TEXT2, to - from, floor - TEXT2);
-      for (const [left, right, load] of bars) {
-        const [height, middle] = [(floor - TEXT2) * load / peak, (left + right) / 2];
-        context.fillStyle = middle >= from && middle < to ? chosen : other;
-        context.fillRect(left, floor - height, right - left - Number(right - left > 4), height);
-      }
-      context.fillStyle = themed("faint");
-      const most = isTime ? (peak / 1e9).toFixed(2) : amount(peak, series.unit);
-      context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT2 / 2 - 1);
-      this.drawTicks(context, floor);
-    }
-    /** The left, the right and the weight per second of each. Slices under a pixel wide are joined. */
-    bars(bySlice) {
-      const bars = [];
-      let [start2, weight] = [this.edges[0], 0];
-      for (const [slice, end] of this.edges.slice(1).entries()) {
-        weight += bySlice[slice];
-        if (this.place(end) - this.place(start2) >= 1) {
-          const usual = slice > 0 ? this.edges[slice] - this.edges[slice - 1] : 0;
-          const length = Math.max(end - start2, slice === bySlice.length - 1 ? usual / 2 : 0);
-          bars.push([this.place(start2), this.place(end), weight / length]);
-          [start2, weight] = [end, 0];
-        }
-      }
-      return bars;
-    }
-    drawTicks(context, floor) {
-      const [start2, end] = [this.edges[0], this.edges[this.edges.length - 1]];
-      const least = (end - start2) * TICKS_APART / this.canvas.clientWidth;
-      const power = 10 ** Math.floor(Math.log10(least));
-      const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-      for (let tick = Math.ceil(start2 / step); tick * step < end - least / 2; tick++) {
-        const x = this.place(tick * step);
-        context.fillRect(x, floor, 1, TEXT2 - 2);
-        context.fillText(`${Number((tick * step).toFixed(6))} s`, x + 4, floor + TEXT2 / 2 + 1);
-      }
+    /** Magnifies by `factor`, so that what was at `x` comes to `to`. */
+    moved(factor, x, to = x) {
+      const perPixel = Math.max(this.perPixel / factor, SHORTEST / this.width);
+      const start2 = this.timeAt(x) - to * perPixel;
+      return this.showing([start2, start2 + this.width * perPixel]);
     }
   };
 
-  // rperf/page/src/weights.ts
-  var Weights = class {
-    constructor(tree, data, series, view) {
-      this.tree = tree;
-      this.own = new Float64Array(tree.size);
-      this.ownByLabel = new Float64Array(tree.labels.length);
-      this.bySlice = new Float64Array(Math.max(data.sliceEdges.length - 1, 0));
-      this.byThread = new Float64Array(data.threads.length);
-      const isLeftOut = data.threads.map(
-        ({ pid, tid }) => (view.pid ?? pid) !== pid || (view.tid ?? tid) !== tid
-      );
-      const [from, to] = view.time ?? [-Infinity, Infinity];
-      const isOutside = data.sliceEdges.slice(1).map((end, slice) => {
-        const middle = (data.sliceEdges[slice] + end) / 2;
-        return middle < from || middle >= to;
-      });
-      let node = 0;
-      for (const [index, weight] of series.weights.entries()) {
-        const [thread, slice] = [series.threads[index], series.slices[index]];
-        node += series.nodeSteps[index];
-        this.all += weight;
-        this.bySlice[slice] += isLeftOut[thread] ? 0 : weight;
-        this.byThread[thread] += isOutside[slice] ? 0 : weight;
-        if (!isLeftOut[thread] && !isOutside[slice]) {
-          this.own[node] += weight;
-          this.ownByLabel[tree.label[tree.symbol[node]]] += weight;
+  // rperf/page/src/time/bands.ts
+  var BANDS = [
+    ["running", "running"],
+    ["runnable", "runnable"],
+    ["blocked", "blocked: lock, disk, sleep"],
+    ["idle", "blocked: other"]
+  ];
+  function bandOf(state) {
+    if (state.startsWith("blocked")) {
+      return /lock$|disk$|sleep$/.test(state) ? 2 : 3;
+    }
+    return Number(state === "runnable");
+  }
+  function legend2({ tree }) {
+    const used = tree.states.filter((state) => state !== "" && state !== "blocked").map(bandOf);
+    return BANDS.filter((_, band) => used.includes(band)).map(([colour, name]) => [
+      name,
+      themed(colour)
+    ]);
+  }
+  var BUSY = 1e3;
+  var Load = class {
+    /** For each band and pixel, the weight per microsecond. */
+    bands;
+    /** The most that the first band has in any pixel, or else that any band has. */
+    peak;
+    constructor({ data, tree, samples }, threads, axis) {
+      const { width, perPixel, span } = axis;
+      const { timed, summed } = samples;
+      const spread = samples.isTime ? CYCLE * samples.series.period / 1e3 : 0;
+      const bands = tree.states.map(bandOf);
+      this.bands = BANDS.map(() => new Float64Array(width + 2));
+      const add = (node, time, length, weight) => {
+        const start2 = (time - span[0]) / perPixel;
+        const pixels = Math.max(length / perPixel, 1e-3);
+        if (start2 < width && start2 + pixels > 0) {
+          const steps = this.bands[bands[tree.state[node]]];
+          step(steps, Math.max(start2, 0), weight / pixels / perPixel);
+          step(steps, Math.min(start2 + pixels, width), -weight / pixels / perPixel);
+        }
+      };
+      for (const thread of threads) {
+        const first = Math.max(
+          samples.before(thread, span[0] - spread) - 2,
+          samples.firstTimed[thread]
+        );
+        for (let index = first, last = samples.before(thread, span[1] + spread); index <= last; index++) {
+          const [node, time, weight] = [timed.nodes[index], timed.times[index], timed.weights[index]];
+          if (samples.isWait(index)) {
+            add(node, time, samples.lengthOf(index), weight);
+          } else if (!samples.runsInGaps) {
+            add(node, time - spread / 2, spread, weight);
+          }
+          if (samples.runsInGaps) {
+            const gap = samples.gapAfter(thread, index);
+            add(0, samples.endOf(index), gap, gap * 1e3);
+          }
+        }
+        for (const index of samples.summedOf[thread]) {
+          const slice = summed.times[index];
+          const start2 = data.sliceEdges[slice];
+          add(summed.nodes[index], start2, data.sliceEdges[slice + 1] - start2, summed.weights[index]);
         }
       }
-      this.total = tree.totals(this.own);
-      this.totalByLabel = tree.sumOnce(this.total, (node2) => tree.label[node2]);
+      const peaks = this.bands.map((band) => {
+        let peak2 = 0;
+        for (let x = 0; x < width; x++) {
+          band[x] += band[x - 1] ?? 0;
+          peak2 = Math.max(peak2, band[x]);
+        }
+        return peak2;
+      });
+      const peak = peaks.find((peak2) => peak2 > 0) ?? 0;
+      this.peak = samples.isTime ? Math.min(peak, BUSY * threads.length) : peak;
+    }
+    /** A bar is full at `full`. What is above that is cut off, so that idle threads hide no work. */
+    draw(context, top, height, full) {
+      const filled = new Float64Array(this.bands[0].length - 2);
+      for (const [index, band] of this.bands.entries()) {
+        context.fillStyle = themed(BANDS[index][0]);
+        for (let x = 0; x < filled.length; x++) {
+          if (band[x] > this.peak * 1e-7) {
+            const part = Math.min(Math.max(height * band[x] / full, 1), height - filled[x]);
+            filled[x] += part;
+            context.fillRect(x, top + height - filled[x], 1, part);
+          }
+        }
+      }
+    }
+  };
+  function step(steps, at, by) {
+    const pixel = Math.floor(at);
+    steps[pixel] += by * (pixel + 1 - at);
+    steps[pixel + 1] += by * (at - pixel);
+  }
+
+  // rperf/page/src/time/gestures.ts
+  var SHORTEST_DRAG = 3;
+  function listenTo(canvas, gestures) {
+    const pointers = /* @__PURE__ */ new Map();
+    let start2;
+    const isDrag = (x) => start2 !== void 0 && Math.abs(x - start2[0]) >= SHORTEST_DRAG;
+    const callOff = () => {
+      gestures.drag(0, void 0, 0, true);
+      start2 = void 0;
+    };
+    canvas.onpointerdown = (event) => {
+      if (event.button === 0) {
+        canvas.setPointerCapture(event.pointerId);
+        pointers.set(event.pointerId, event.offsetX);
+        start2 = [event.offsetX, event.offsetY];
+      }
+      if (pointers.size > 1) {
+        callOff();
+      }
+    };
+    canvas.onpointermove = (event) => {
+      const [x, earlier] = [event.offsetX, pointers.get(event.pointerId)];
+      const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
+      if (earlier === void 0) {
+        return;
+      }
+      pointers.set(event.pointerId, x);
+      if (other !== void 0) {
+        const apart = (x2) => Math.max(Math.abs(x2 - other), 20);
+        gestures.move(apart(x) / apart(earlier), (earlier + other) / 2, (x + other) / 2);
+      } else if (start2 && event.shiftKey) {
+        gestures.move(1, earlier, x);
+      } else if (start2 && isDrag(x)) {
+        gestures.drag(start2[0], x, start2[1], false);
+      }
+    };
+    canvas.onpointerup = (event) => {
+      pointers.delete(event.pointerId);
+      if (start2 && isDrag(event.offsetX) && !event.shiftKey) {
+        gestures.drag(start2[0], event.offsetX, start2[1], true);
+      } else if (start2 && !event.shiftKey) {
+        gestures.drag(0, void 0, 0, true);
+        gestures.tap(...start2);
+      }
+      start2 = void 0;
+    };
+    canvas.onpointercancel = (event) => {
+      pointers.delete(event.pointerId);
+      callOff();
+    };
+    canvas.onwheel = (event) => {
+      const { offsetX: x, deltaX, deltaY } = event;
+      if (event.ctrlKey || event.metaKey) {
+        event.preventDefault();
+        gestures.move(Math.exp(-Math.sign(deltaY) * Math.min(Math.abs(deltaY), 40) / 100), x, x);
+      } else if (event.shiftKey || Math.abs(deltaX) > Math.abs(deltaY)) {
+        event.preventDefault();
+        gestures.move(1, x, x - (deltaX || deltaY));
+      }
+    };
+  }
+  function press(event, width, gestures) {
+    const move = (factor, by) => () => gestures.move(factor, width / 2, width / 2 + by * width);
+    obey(event, {
+      ArrowLeft: move(1, 0.2),
+      ArrowRight: move(1, -0.2),
+      "+": move(2, 0),
+      "=": move(2, 0),
+      "-": move(0.5, 0),
+      s: gestures.chooseShown
+    });
+  }
+
+  // rperf/page/src/weights.ts
+  function chosenThreads(data, view) {
+    return data.threads.map(({ process, tid }) => {
+      const pid = data.processes[process].pid;
+      return (view.pid ?? pid) === pid && (view.tid ?? tid) === tid;
+    });
+  }
+  var Weights = class {
+    constructor(tree, data, samples, view) {
+      this.tree = tree;
+      this.data = data;
+      this.samples = samples;
+      this.view = view;
+      this.own = new Float64Array(tree.size);
+      this.byThread = new Float64Array(data.threads.length);
+      const [own, byOwner] = [this.own, new Float64Array(Math.max(data.owners.length, 1))];
+      const isChosen = this.chosenOwners();
+      this.all = this.each((node, owner, weight) => {
+        byOwner[owner] += weight;
+        own[node] += isChosen[owner] * weight;
+      });
+      for (const [owner, { thread }] of data.owners.entries()) {
+        this.byThread[thread] += byOwner[owner];
+      }
+      this.total = tree.totals(own);
+      const atSites = samples.sites.size > 0 ? own.slice() : own;
+      for (const [node, site] of samples.sites) {
+        atSites[node] -= own[node];
+        atSites[site] += own[node];
+        if (tree.symbol[site] !== site) {
+          this.inlinedSites.add(tree.row(site));
+        }
+      }
+      this.ownByRow = new Float64Array(tree.rows);
+      for (let node = 0; node < tree.size; node++) {
+        if (atSites[node] > 0) {
+          const [row, symbol] = [tree.row(node), tree.symbol[node]];
+          this.ownByRow[row] += atSites[node];
+          if (symbol !== node && !this.inlinedSites.has(row)) {
+            this.ownByRow[tree.row(symbol)] += atSites[node];
+          }
+        }
+      }
+      const totals2 = atSites === own ? this.total : tree.totals(atSites);
+      this.totalByRow = tree.sumOnce(totals2, (node) => tree.row(node), tree.rows);
     }
     tree;
+    data;
+    samples;
+    view;
     /** By node. */
     own;
     total;
-    /** By label. A symbol's own weight has that of what is inlined in it. */
-    ownByLabel;
-    totalByLabel;
-    /** Of the chosen threads at all times, and of all threads in the chosen time. */
-    bySlice;
+    /** By row. A symbol's own weight has that of what is inlined in it, and a site's that of its wait. */
+    ownByRow;
+    totalByRow;
+    /** The rows of the inlined functions that are sites. */
+    inlinedSites = /* @__PURE__ */ new Set();
+    /** Of all threads in the chosen time and state. */
     byThread;
     /** That of all samples, chosen or not. */
     all = 0;
@@ -798,27 +1284,746 @@
     }
     callees(label) {
       const tree = this.tree;
-      return tree.sumOnce(this.total, (at) => tree.caller(at) === label ? tree.label[at] : NONE);
+      const isCall = (at) => tree.symbol[at] === at && (tree.caller(at) === label || tree.label[tree.parent[at]] === label);
+      return tree.sumOnce(this.total, (at) => isCall(at) ? tree.label[at] : NONE);
+    }
+    /** By waker, the weight of the waits whose stacks have the label. */
+    wakers(label) {
+      const { tree, data } = this;
+      const sums = /* @__PURE__ */ new Map();
+      if (data.owners.some(({ waker }) => waker !== void 0)) {
+        const [isBelow, isChosen] = [new Uint8Array(tree.size), this.chosenOwners()];
+        for (let node = 1; node < tree.size; node++) {
+          isBelow[node] = Number(tree.label[node] === label) | isBelow[tree.parent[node]];
+        }
+        this.each((node, owner, weight) => {
+          const waker = data.owners[owner].waker;
+          if (waker !== void 0 && isBelow[node] === 1 && isChosen[owner] === 1) {
+            sums.set(waker, (sums.get(waker) ?? 0) + weight);
+          }
+        });
+      }
+      return sums;
+    }
+    chosenOwners() {
+      const isChosen = chosenThreads(this.data, this.view);
+      return this.data.isDiff ? Uint8Array.of(1) : Uint8Array.from(this.data.owners, ({ thread }) => Number(isChosen[thread]));
+    }
+    /** Gives `add` what is in the view's time and state, as `report --time` cuts it. Returns the weight of all. */
+    each(add) {
+      const { tree, data, view } = this;
+      const { summed, timed } = this.samples;
+      const [from, to] = view.time ?? [-Infinity, Infinity];
+      const isInState = tree.states.map((name) => name.startsWith(view.state ?? ""));
+      const isWait = data.owners.map(({ state }) => state > 0);
+      let all = 0;
+      for (let index = 0; index < summed.nodes.length; index++) {
+        const [node, slice] = [summed.nodes[index], summed.times[index]];
+        const middle = (data.sliceEdges[slice] + data.sliceEdges[slice + 1]) / 2;
+        all += summed.weights[index];
+        if (isInState[tree.state[node]] && (!view.time || middle >= from && middle < to)) {
+          add(node, summed.owners[index], summed.weights[index]);
+        }
+      }
+      const { nodes, owners, times, weights } = timed;
+      for (let index = 0; index < nodes.length; index++) {
+        const time = times[index];
+        let weight = weights[index];
+        all += weight;
+        if (isWait[owners[index]]) {
+          weight = Math.min(weight, (to - time) * 1e3) - Math.max((from - time) * 1e3, 0);
+        } else if (time < from || time >= to) {
+          continue;
+        }
+        if (weight > 0 && isInState[tree.state[nodes[index]]]) {
+          add(nodes[index], owners[index], weight);
+        }
+      }
+      return all;
     }
   };
+
+  // rperf/page/src/time/load.ts
+  var TEXT2 = 14;
+  var TICKS_APART = 80;
+  var LoadChart = class {
+    canvas = byId("timeline", HTMLCanvasElement);
+    known;
+    show(scene, axis) {
+      const { data, view, series, samples } = scene;
+      const key = JSON.stringify([view.series, view.pid, view.tid, axis.span, axis.width]);
+      if (this.known?.[0] !== key) {
+        const threads = chosenThreads(data, view).flatMap(
+          (isChosen, thread) => isChosen ? [thread] : []
+        );
+        this.known = [key, new Load(scene, threads, axis)];
+      }
+      const [load, floor] = [this.known[1], this.canvas.clientHeight - TEXT2];
+      const context = prepare(this.canvas, axis.width, floor + TEXT2);
+      this.canvas.style.width = `${axis.width}px`;
+      load.draw(context, TEXT2, floor - TEXT2, load.peak);
+      context.fillStyle = themed("faint");
+      const most = samples.isTime ? (load.peak / BUSY).toFixed(1) : amount(load.peak * 1e6, series.unit);
+      context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT2 / 2 - 1);
+      const least = axis.perPixel * TICKS_APART;
+      const power = 10 ** Math.floor(Math.log10(least));
+      const step2 = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+      for (let tick = Math.ceil(axis.span[0] / step2); tick * step2 < axis.span[1] - least / 2; tick++) {
+        const x = axis.place(tick * step2);
+        context.fillRect(x, floor, 1, TEXT2 - 2);
+        context.fillText(moment(tick * step2, step2), x + 4, floor + TEXT2 / 2 + 1);
+      }
+    }
+  };
+
+  // rperf/page/src/time/stalls.ts
+  var SHORTEST2 = 1e7;
+  var USUAL = 20;
+  var FACTOR = 3;
+  var FEWEST_SAMPLES = 100;
+  var BRIEFEST = 1e6;
+  var MOST = 3;
+  var PHASE = 0.05;
+  function stallsOf(scene) {
+    const { tree, samples } = scene;
+    const [visits, long] = visitsOf(scene);
+    const byThread = /* @__PURE__ */ new Map();
+    for (const [node, own] of long) {
+      own.sort((a, b) => b.weight - a.weight);
+      const least = Math.max(
+        SHORTEST2,
+        visits[node] < USUAL ? 0 : FACTOR * (own[4]?.weight ?? 0)
+      );
+      const isIdle = /poll$|child$/.test(tree.states[tree.state[node]]);
+      for (const visit of own.filter(
+        (it) => it.weight >= least && !isIdle && isAmidWork(scene, it)
+      )) {
+        const all = byThread.get(visit.thread) ?? [];
+        byThread.set(visit.thread, all);
+        all.push(visit);
+      }
+    }
+    const stalls = [...byThread.values()].flatMap((all) => {
+      const rank = ({ node }) => visits[node] < USUAL ? tree.depth[node] - 1e6 : -tree.depth[node];
+      const apart = [];
+      for (const visit of all.sort((a, b) => rank(a) - rank(b))) {
+        const isNew = apart.every(
+          ({ time }) => time[1] <= visit.time[0] || visit.time[1] <= time[0]
+        );
+        if (isNew && apart.push(visit) > MOST) {
+          return [];
+        }
+      }
+      return apart;
+    });
+    return stalls.sort((a, b) => b.weight - a.weight).slice(0, MOST).map((stall) => {
+      const leaf = samples.timed.nodes[samples.before(stall.thread, stall.time[0] + 1)];
+      return { ...stall, node: samples.sites.get(leaf) ?? stall.node };
+    });
+  }
+  function isAmidWork({ samples }, { thread, time }) {
+    const [first, end] = [samples.firstTimed[thread], samples.firstTimed[thread + 1]];
+    const [start2, stop] = [samples.timed.times[first], samples.timed.times[end - 1]];
+    const phase = PHASE * (stop - start2);
+    return end - first >= FEWEST_SAMPLES && stop - start2 >= BRIEFEST && time[1] - time[0] < phase && time[0] > start2 + phase && time[1] < stop - phase / 5;
+  }
+  function visitsOf({ data, tree, samples }) {
+    const { nodes, times, weights } = samples.timed;
+    const [visits, long] = [new Int32Array(tree.size), /* @__PURE__ */ new Map()];
+    const [open, firsts, before] = [[], [], []];
+    for (let thread = 0; thread < data.threads.length && samples.isTime; thread++) {
+      const end = samples.firstTimed[thread + 1];
+      let [depth, sum, reach] = [0, 0, 0];
+      for (let index = samples.firstTimed[thread]; index <= end; index++) {
+        const node = index < end && times[index] <= reach ? nodes[index] : 0;
+        for (; depth > 0 && (node < open[depth] || node >= tree.end[open[depth]]); depth--) {
+          visits[open[depth]]++;
+          if ((sum - before[depth]) * FACTOR >= SHORTEST2) {
+            const stop = Math.floor(samples.endOf(index - 1)) + 1;
+            const own = long.get(open[depth]) ?? [];
+            long.set(open[depth], own);
+            own.push({
+              thread,
+              node: open[depth],
+              time: [times[firsts[depth]], stop],
+              weight: sum - before[depth]
+            });
+          }
+        }
+        if (index < end) {
+          for (let at = nodes[index]; tree.depth[at] > depth; at = tree.parent[at]) {
+            open[tree.depth[at]] = at;
+            firsts[tree.depth[at]] = index;
+            before[tree.depth[at]] = sum;
+          }
+          depth = tree.depth[nodes[index]];
+          sum += weights[index];
+          reach = samples.isWait(index) ? 0 : times[index] + (CYCLE + 1) * samples.lengthOf(index);
+        }
+      }
+    }
+    return [visits, long];
+  }
+
+  // rperf/page/src/time/chart.ts
+  var LEVEL = 16;
+  var NARROWEST_NAMED2 = 28;
+  var NARROWEST_MARKED = 5;
+  var LONGEST_STEP = 5;
+  var DEEPEST = 500;
+  function depthOf({ tree, samples }, thread) {
+    let depth = 0;
+    for (let index = samples.firstTimed[thread]; index < samples.firstTimed[thread + 1]; index++) {
+      depth = Math.max(depth, tree.depth[samples.timed.nodes[index]]);
+    }
+    return Math.min(depth, DEEPEST);
+  }
+  var Chart = class {
+    /** Each pixel shows one sample, so the work does not grow with their number. */
+    constructor(scene, thread, axis) {
+      this.scene = scene;
+      this.thread = thread;
+      this.axis = axis;
+      const { tree, samples } = scene;
+      let open = [];
+      for (let x = 0; x < axis.width; x++) {
+        const index = samples.before(thread, axis.timeAt(x + 1));
+        const path = [];
+        if (index >= samples.firstTimed[thread] && this.endOf(index) >= axis.timeAt(x)) {
+          for (let node = samples.timed.nodes[index]; tree.depth[node] > 0; node = tree.parent[node]) {
+            path.push(tree.label[node]);
+          }
+        }
+        const labels = path.reverse().slice(0, DEEPEST);
+        const differing = open.findIndex(({ label }, depth) => label !== labels[depth]);
+        open = differing === NONE ? open : open.slice(0, differing);
+        const state = tree.state[samples.timed.nodes[index]];
+        for (const call of open) {
+          call.state = call.state === state ? state : 0;
+          [call.right, call.last] = [x + 1, index];
+        }
+        for (const label of labels.slice(open.length)) {
+          const call = { label, state, left: x, right: x + 1, first: index, last: index };
+          this.levels[open.length] ??= [];
+          this.levels[open.length].push(call);
+          open.push(call);
+        }
+      }
+    }
+    scene;
+    thread;
+    axis;
+    levels = [];
+    at(x, y) {
+      return this.levels[Math.floor(y / LEVEL)]?.find(({ left, right }) => x >= left && x < right);
+    }
+    /** From its first sample to its last, or to the end of that wait. */
+    timeOf({ first, last }) {
+      const { samples } = this.scene;
+      return [samples.timed.times[first], Math.floor(samples.endOf(last)) + 1];
+    }
+    /** Draws the levels that fall within `height`. */
+    draw(context, top, height) {
+      const { tree } = this.scene;
+      for (const [level, calls] of this.levels.entries()) {
+        const y = top + level * LEVEL;
+        for (const { label, state, left, right } of y > -LEVEL && y < height ? calls : []) {
+          context.fillStyle = fill(this.scene, { label, state });
+          context.fillRect(left, y, right - left - Number(right - left > 4), LEVEL - 1);
+          if (right - left >= NARROWEST_NAMED2) {
+            context.fillStyle = TEXT;
+            context.fillText(
+              fitted(context, tree.labels[label].name, right - left - 6),
+              left + 3,
+              y + LEVEL / 2
+            );
+          }
+        }
+      }
+      this.markSamples(context, top);
+    }
+    markSamples(context, top) {
+      const { samples } = this.scene;
+      const [before, last] = this.axis.span.map((time) => samples.before(this.thread, time));
+      context.fillStyle = TEXT;
+      for (let index = before + 1; index <= last && (last - before) * NARROWEST_MARKED < this.axis.width; index++) {
+        context.fillRect(Math.floor(this.axis.place(samples.timed.times[index])), top, 1, 3);
+      }
+    }
+    endOf(index) {
+      const { samples } = this.scene;
+      const [gap, length] = [samples.gapAfter(this.thread, index), samples.lengthOf(index)];
+      const reaches = !samples.isWait(index) && gap > 0 && (samples.runsInGaps || gap <= LONGEST_STEP * length);
+      return samples.timed.times[index] + (reaches ? gap : length);
+    }
+  };
+
+  // rperf/page/src/time/rows.ts
+  var FEWEST_GROUPED = 4;
+  var SHORT = 0.2;
+  function tracksOf({ data, samples }) {
+    const weights = data.threads.map(() => [0, 0]);
+    for (const columns of [samples.summed, samples.timed]) {
+      for (let index = 0; index < columns.owners.length; index++) {
+        const { thread, state } = data.owners[columns.owners[index]];
+        weights[thread][0] += state === 0 ? columns.weights[index] : 0;
+        weights[thread][1] += columns.weights[index];
+      }
+    }
+    const threads = data.processes.map(() => []);
+    for (const [index, { process, tid, name, life }] of data.threads.entries()) {
+      const own = { threads: [index], lives: [life], weights: weights[index] };
+      threads[process].push({
+        ...joined(`${name} ${tid}`, []),
+        ...own,
+        pid: data.processes[process].pid,
+        tid
+      });
+    }
+    const processes = data.processes.map(({ pid, name, life, isOnChain }, index) => {
+      const several = threads[index].length > 1 ? ` \xB7 ${count(threads[index].length)} threads` : "";
+      const track = joined(`${name} ${pid}${several}`, threads[index]);
+      return { ...track, pid, isOnChain, lives: [life], children: several ? track.children : [] };
+    });
+    const tracks = byWeight(grouped(data, processes));
+    if (tracks.length === 1) {
+      tracks[0].isOpen = true;
+    }
+    return tracks;
+  }
+  function grouped(data, processes) {
+    const [byName, tracks] = [/* @__PURE__ */ new Map(), []];
+    for (const [index, { name, life }] of data.processes.entries()) {
+      const isShort = life[1] - life[0] < SHORT * (data.span[1] - data.span[0]);
+      if (isShort && index !== data.longest?.[0]) {
+        const group = byName.get(name) ?? [];
+        byName.set(name, group);
+        group.push(processes[index]);
+      } else {
+        tracks.push(processes[index]);
+      }
+    }
+    const groups = [...byName].flatMap(
+      ([name, group]) => group.length < FEWEST_GROUPED ? group : [joined(`${name} \xB7 ${count(group.length)} processes`, group)]
+    );
+    return tracks.concat(groups);
+  }
+  function joined(name, children) {
+    const sum = (index) => children.reduce((sum2, it) => sum2 + it.weights[index], 0);
+    return {
+      name,
+      threads: children.flatMap((it) => it.threads),
+      lives: children.flatMap((it) => it.lives),
+      isOnChain: false,
+      weights: [sum(0), sum(1)],
+      children: byWeight(children),
+      isOpen: false
+    };
+  }
+  function byWeight(tracks) {
+    return tracks.sort((a, b) => b.weights[0] - a.weights[0] || b.weights[1] - a.weights[1]);
+  }
+
+  // rperf/page/src/time/tracks.ts
+  var ROW2 = 36;
+  var BARS = 17;
+  var INDENT = 14;
+  var Tracks = class {
+    constructor(change) {
+      this.change = change;
+      this.frame.onscroll = () => this.draw();
+      this.canvas.onmousemove = (event) => this.describe(event.offsetX, event.offsetY);
+    }
+    change;
+    frame = byId("tracks", HTMLElement);
+    canvas = byId("bars", HTMLCanvasElement);
+    tracks = [];
+    rows = [];
+    cursor = 0;
+    shown;
+    loads = /* @__PURE__ */ new Map();
+    charts = /* @__PURE__ */ new Map();
+    /** Call it before `show`, since the tracks' height decides whether a scroll bar takes room. */
+    prepare(scene) {
+      if (scene.samples !== this.shown?.scene.samples) {
+        this.tracks = tracksOf(scene);
+        this.layOut(scene);
+      }
+    }
+    show(scene, axis, stalls) {
+      const earlier = this.shown;
+      if (scene.samples !== earlier?.scene.samples || axis.width !== earlier.axis.width || String(axis.span) !== String(earlier.axis.span)) {
+        this.loads = /* @__PURE__ */ new Map();
+      }
+      this.charts = /* @__PURE__ */ new Map();
+      this.shown = { scene, axis, stalls };
+      this.draw();
+    }
+    /** Opens the tracks that hold the thread, and scrolls to its own. */
+    reveal(thread) {
+      let own;
+      for (let level = this.tracks; level.length > 0; level = own?.children ?? []) {
+        own = level.find(({ threads }) => threads.includes(thread));
+        if (own) {
+          own.isOpen = true;
+        }
+      }
+      this.layOut(this.shown?.scene);
+      this.cursor = Math.max(
+        this.rows.findIndex(({ track }) => track === own),
+        0
+      );
+      this.frame.scrollTop = this.rows[this.cursor].top;
+      this.draw();
+    }
+    /** What a drag that began at that height chooses, beside a time. */
+    filterAt(y) {
+      const track = this.rowAt(y)?.track;
+      return { pid: track?.pid, tid: track?.tid };
+    }
+    filterAtCursor() {
+      return this.filterAt(this.rows[this.cursor].top - this.frame.scrollTop);
+    }
+    tap(x, y) {
+      const [row, [chart, call]] = [this.rowAt(y), this.callAt(x, y)];
+      if (chart && call) {
+        this.change({ ...this.filterAt(y), time: chart.timeOf(call), focus: call.label });
+      }
+      this.cursor = row ? this.rows.indexOf(row) : this.cursor;
+      this.describe(x, y);
+    }
+    /** Says whether the key was one of its own. */
+    press(event) {
+      const row = this.rows[this.cursor];
+      const move = (to) => () => {
+        this.cursor = clamp(to, 0, this.rows.length - 1);
+        const [{ top }, { scrollTop, clientHeight }] = [this.rows[this.cursor], this.frame];
+        this.frame.scrollTop = clamp(scrollTop, top + ROW2 - clientHeight, top);
+        this.draw();
+      };
+      return row !== void 0 && obey(event, {
+        ArrowUp: move(this.cursor - 1),
+        ArrowDown: move(this.cursor + 1),
+        Home: move(0),
+        End: move(Infinity),
+        Enter: () => this.toggle(row),
+        " ": () => this.choose(row)
+      });
+    }
+    toggle(row) {
+      [row.track.isOpen, this.cursor] = [!row.track.isOpen, this.rows.indexOf(row)];
+      this.layOut(this.shown?.scene);
+      this.frame.focus({ preventScroll: true });
+      this.change({}, false);
+    }
+    choose(row) {
+      const { pid, tid } = row.track;
+      if (pid === void 0) {
+        this.toggle(row);
+        return;
+      }
+      this.cursor = this.rows.indexOf(row);
+      this.frame.focus({ preventScroll: true });
+      this.change(this.isChosen(row.track) ? { pid: void 0, tid: void 0 } : { pid, tid });
+    }
+    isChosen({ pid, tid }) {
+      const view = this.shown?.scene.view;
+      return pid !== void 0 && view?.tid === tid && (tid !== void 0 || view?.pid === pid);
+    }
+    layOut(scene) {
+      let top = 0;
+      const rowsOf = (track, level) => {
+        const hasChart = track.isOpen && track.threads.length === 1;
+        const height = ROW2 + (hasChart && scene ? depthOf(scene, track.threads[0]) * LEVEL : 0);
+        const row = { track, level, top, height };
+        top += height;
+        return [row, ...track.isOpen ? track.children.flatMap((it) => rowsOf(it, level + 1)) : []];
+      };
+      this.rows = this.tracks.flatMap((track) => rowsOf(track, 0));
+      byId("track-list", HTMLElement).style.height = `${top}px`;
+    }
+    rowAt(y) {
+      return this.rows.find(({ top, height }) => top + height > y + this.frame.scrollTop);
+    }
+    callAt(x, y) {
+      const row = this.rowAt(y);
+      const chart = row && this.charts.get(row.track);
+      return row ? [chart, chart?.at(x, y + this.frame.scrollTop - row.top - ROW2)] : [];
+    }
+    describe(x, y) {
+      const [row, [chart, call]] = [this.rowAt(y), this.callAt(x, y)];
+      if (!row || !this.shown) {
+        return;
+      }
+      const { scene, axis } = this.shown;
+      const parts = [row.track.name, moment(axis.timeAt(x), axis.perPixel)];
+      if (chart && call) {
+        const [from, to] = chart.timeOf(call);
+        const state = scene.tree.states[call.state];
+        const length = to - from > 1 ? amount((to - from) * 1e3, "nanoseconds") : "one sample";
+        parts.unshift(nameOf(scene.tree.labels[call.label]), length, state);
+      }
+      const detail = byId("detail", HTMLElement);
+      [detail.className, detail.textContent] = ["", parts.filter(Boolean).join(" \xB7 ")];
+    }
+    draw() {
+      if (!this.shown) {
+        return;
+      }
+      const { scene, axis, stalls } = this.shown;
+      const { clientHeight, scrollTop } = this.frame;
+      const context = prepare(this.canvas, axis.width, clientHeight);
+      [this.canvas.style.width, this.canvas.style.height] = [`${axis.width}px`, `${clientHeight}px`];
+      const rows = this.rows.filter(
+        ({ top, height }) => top + height > scrollTop && top < scrollTop + clientHeight
+      );
+      for (const { track, top, height } of rows) {
+        const y = top - scrollTop + ROW2 - BARS - 1;
+        context.fillStyle = themed("wash");
+        for (const [start2, end] of track.lives) {
+          const [left, right] = [start2, end].map((time) => clamp(axis.place(time), 0, axis.width));
+          context.fillRect(left, y, right - left, BARS);
+        }
+        const load = this.loads.get(track) ?? new Load(scene, track.threads, axis);
+        this.loads.set(track, load);
+        load.draw(context, y, BARS, Math.max(load.peak, scene.samples.isTime ? BUSY : 0));
+        for (const { time } of stalls.filter(({ thread }) => track.threads.includes(thread))) {
+          const [left, right] = time.map((time2) => axis.place(time2));
+          [context.strokeStyle, context.lineWidth] = [themed("grown"), 2];
+          context.strokeRect(left - 3, y - 2, right - left + 6, BARS + 2);
+        }
+        if (height > ROW2) {
+          const chart = this.charts.get(track) ?? new Chart(scene, track.threads[0], axis);
+          this.charts.set(track, chart);
+          chart.draw(context, top - scrollTop + ROW2, clientHeight);
+        }
+      }
+      byId("track-names", HTMLElement).replaceChildren(...rows.map((row) => this.label(scene, row)));
+      this.frame.setAttribute("aria-activedescendant", "current-track");
+    }
+    label({ series, samples }, row) {
+      const { track, level, top } = row;
+      const canOpen = track.children.length > 0 || track.threads.length > 0 && samples.timed.times.length > 0;
+      const toggle = button(
+        "plain toggle",
+        canOpen ? track.isOpen ? "\u25BE" : "\u25B8" : "",
+        () => this.toggle(row)
+      );
+      const name = button(
+        "plain",
+        `${track.isOnChain ? "\u2605 " : ""}${track.name}`,
+        () => this.choose(row)
+      );
+      const weight = amount(track.weights[0] || track.weights[1], series.unit);
+      const isRunning = series.load === "threads" && track.weights[0] > 0;
+      const label = make(
+        "div",
+        "track",
+        toggle,
+        name,
+        make("span", "faint", isRunning ? `${weight} running` : weight)
+      );
+      [toggle.tabIndex, name.tabIndex, toggle.ariaHidden] = [-1, -1, "true"];
+      [label.style.top, label.style.left] = [`${top}px`, `${level * INDENT}px`];
+      [label.role, label.ariaLevel, label.ariaSelected] = [
+        "treeitem",
+        String(level + 1),
+        String(this.isChosen(track))
+      ];
+      label.ariaExpanded = canOpen ? String(track.isOpen) : null;
+      label.id = row === this.rows[this.cursor] ? "current-track" : "";
+      return label;
+    }
+  };
+
+  // rperf/page/src/time/timeline.ts
+  var REST = 250;
+  var Timeline = class {
+    constructor(data, change) {
+      this.data = data;
+      this.change = change;
+      this.tracks = new Tracks(change);
+      this.axis = new Axis(data.span, data.span, 1);
+      this.section.hidden = data.span[1] - data.span[0] <= 1 || data.threads.length === 0;
+      const { tracks, load } = this;
+      const ofLoad = this.gestures(
+        () => ({}),
+        () => ({}),
+        () => change({ time: void 0 })
+      );
+      const ofTracks = this.gestures(
+        (y) => tracks.filterAt(y),
+        () => tracks.filterAtCursor(),
+        (x, y) => tracks.tap(x, y)
+      );
+      listenTo(load.canvas, ofLoad);
+      listenTo(tracks.canvas, ofTracks);
+      load.canvas.onkeydown = (event) => press(event, this.axis.width, ofLoad);
+      tracks.frame.onkeydown = (event) => {
+        if (!tracks.press(event)) {
+          press(event, this.axis.width, ofTracks);
+        }
+      };
+      const onClick = (id, span) => {
+        byId(id, HTMLElement).onclick = () => this.moveTo(this.axis.showing(span()));
+      };
+      const middle = () => {
+        const chosen = this.scene?.view.time ?? this.axis.span;
+        return clamp(this.axis.place((chosen[0] + chosen[1]) / 2), 0, this.axis.width);
+      };
+      onClick("closer", () => this.axis.moved(2, middle()).span);
+      onClick("farther", () => this.axis.moved(0.5, middle()).span);
+      onClick("fit", () => this.scene?.view.time ? widened(this.scene.view.time, 0.1) : data.span);
+      const fields = ["from", "to"].map((id) => byId(id, HTMLInputElement));
+      for (const field of fields) {
+        field.onchange = () => {
+          const [from, to] = fields.map(
+            ({ value }, end) => value.trim() === "" ? data.span[end] : Number.parseFloat(value.replace(",", ".")) * 1e6
+          );
+          field.ariaInvalid = String(!(from < to));
+          if (from < to) {
+            this.choose(fields.some(({ value }) => value.trim() !== "") ? [from, to] : void 0, {});
+          }
+        };
+      }
+    }
+    data;
+    change;
+    section = byId("time", HTMLElement);
+    load = new LoadChart();
+    tracks;
+    axis;
+    scene;
+    stalls = [];
+    resting;
+    show(scene) {
+      if (this.section.hidden) {
+        return;
+      }
+      this.tracks.prepare(scene);
+      const [earlier, { window, time }] = [this.scene, scene.view];
+      const span = String(window) === String(earlier?.view.window) && this.resting !== void 0 ? this.axis.span : window ?? this.data.span;
+      this.axis = new Axis(this.data.span, span, this.tracks.frame.clientWidth).showing(span);
+      this.scene = scene;
+      if (scene.samples !== earlier?.samples) {
+        this.showFindings([]);
+        requestAnimationFrame(() => setTimeout(() => this.findStalls(scene.samples)));
+      }
+      for (const [end, id] of ["from", "to"].entries()) {
+        const field = byId(id, HTMLInputElement);
+        [field.value, field.ariaInvalid] = [time ? String(time[end] / 1e6) : "", null];
+        field.placeholder = (this.data.span[end] / 1e6).toFixed(3);
+      }
+      byId("bands", HTMLElement).replaceChildren(...swatches(legend2(scene)));
+      this.draw();
+    }
+    gestures(filterAt, filter, tap) {
+      return {
+        drag: (from, to, y, hasEnded) => {
+          const time = to === void 0 ? void 0 : this.axis.between(from, to);
+          if (time && hasEnded) {
+            this.choose(time, filterAt(y));
+          } else {
+            this.mark(time ? this.scene?.samples.snap(time) : this.scene?.view.time);
+          }
+        },
+        tap,
+        move: (factor, x, to) => this.moveTo(this.axis.moved(factor, x, to)),
+        chooseShown: () => this.choose(this.axis.between(0, this.axis.width), filter())
+      };
+    }
+    choose(time, filter) {
+      this.change({ ...filter, time: time && this.scene?.samples.snap(time) });
+    }
+    moveTo(axis) {
+      this.axis = axis;
+      this.draw();
+      clearTimeout(this.resting);
+      this.resting = setTimeout(() => {
+        this.resting = void 0;
+        this.change({ window: this.axis.isWhole ? void 0 : this.axis.span }, false);
+      }, REST);
+    }
+    draw() {
+      if (this.scene) {
+        this.load.show(this.scene, this.axis);
+        this.tracks.show(this.scene, this.axis, this.stalls);
+        this.mark(this.scene.view.time);
+      }
+    }
+    mark(time) {
+      const band = byId("chosen", HTMLElement);
+      const [left, right] = (time ?? [0, 0]).map(
+        (it) => clamp(this.axis.place(it), -2, this.axis.width + 2)
+      );
+      [band.hidden, band.style.left, band.style.width] = [!time, `${left}px`, `${right - left}px`];
+    }
+    findStalls(samples) {
+      if (this.scene?.samples === samples) {
+        this.showFindings(stallsOf(this.scene));
+        this.section.dataset.stalls = String(this.stalls.length);
+        this.draw();
+      }
+    }
+    showFindings(stalls) {
+      const { data, scene } = this;
+      this.stalls = stalls;
+      const findings = stalls.map(({ thread, node, time, weight }) => {
+        const { process, tid } = data.threads[thread];
+        const focus = scene?.tree.label[node];
+        const text = `${data.labels[focus ?? 0].name}, ${amount(weight, "nanoseconds")} at ${moment(time[0])}`;
+        return button("finding", `Stall? ${text}`, () => {
+          this.tracks.reveal(thread);
+          this.change({
+            pid: data.processes[process].pid,
+            tid,
+            time,
+            window: widened(time, 2),
+            focus,
+            state: void 0
+          });
+        });
+      });
+      if (data.longest) {
+        const [process, text] = data.longest;
+        const { pid, life } = data.processes[process];
+        findings.unshift(
+          button("finding", `\u2605 ${text}`, () => this.choose(life, { pid, tid: void 0 }))
+        );
+        findings.push(make("span", "faint", "\u2605: on the chain"));
+      }
+      byId("findings", HTMLElement).replaceChildren(...findings);
+    }
+  };
+  function widened([from, to], times) {
+    return [Math.max(from - times * (to - from), 0), to + times * (to - from)];
+  }
 
   // rperf/page/src/main.ts
   function start(data) {
     const tree = new Tree(data);
     let view = parse(location.hash);
     const change = (change2, isKept = true) => {
-      const fragment = format({ ...view, ...change2 });
+      const next = { ...view, ...change2 };
+      const isOther = next.pid !== view.pid || next.tid !== view.tid || next.state !== view.state || next.series !== view.series && !data.isDiff;
+      const fragment = format(isOther ? { ...next, zoom: [] } : next);
       if (fragment !== format(view)) {
         history[isKept ? "pushState" : "replaceState"](null, "", fragment);
       }
       show();
     };
-    const [flame, timeline] = [new Flame(change), new Timeline(data.sliceEdges, change)];
+    const [flame, timeline] = [new Flame(change), new Timeline(data, change)];
+    const prepared = /* @__PURE__ */ new Map();
+    const samplesOf = (series) => {
+      const samples = prepared.get(series) ?? new Samples(data, tree, series);
+      prepared.set(series, samples);
+      return samples;
+    };
     let [filters, added] = ["", /* @__PURE__ */ new Map()];
     const weigh = (series) => {
-      const now = JSON.stringify([view.pid, view.tid, view.time]);
+      const now = JSON.stringify([view.pid, view.tid, view.state, view.time]);
       [filters, added] = [now, now === filters ? added : /* @__PURE__ */ new Map()];
-      const weights = added.get(series) ?? new Weights(tree, data, series, view);
+      const weights = added.get(series) ?? new Weights(tree, data, samplesOf(series), view);
       added.set(series, weights);
       return weights;
     };
@@ -830,6 +2035,7 @@
         tree,
         view,
         series,
+        samples: samplesOf(series),
         weights: weigh(series),
         sides: data.isDiff ? [weigh(data.series[0]), weigh(data.series[1])] : void 0,
         isMatch: matches(data.labels, view.search)
@@ -844,9 +2050,12 @@
     addEventListener("hashchange", show);
     addEventListener("resize", show);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
+    byId("loading", HTMLElement).remove();
     show();
   }
-  decode(byId("data", HTMLElement).textContent).then(start, (cause) => {
-    byId("title", HTMLElement).textContent = `This file is cut short or damaged: ${cause}`;
+  addEventListener("DOMContentLoaded", () => {
+    Promise.resolve().then(() => decode(byId("data", HTMLElement).textContent)).then(start, () => {
+      byId("loading", HTMLElement).textContent = "This file is cut short or damaged. Copy it again, or write it again with rperf.";
+    });
   });
 })();

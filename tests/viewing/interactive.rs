@@ -23,7 +23,9 @@ fn its_figures_are_those_of_the_printed_report() {
     let mut report = Terminal::start(&lab, "rperf report -i same-0");
     let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     for row in printed.lines().take(3).map(words) {
-        report.until(&row, |it| it.lines().iter().any(|line| words(line) == row));
+        report.until(&row, |it| {
+            it.lines().iter().any(|line| words(line).split(" └").next() == Some(&row))
+        });
     }
     report.press("q").ends_with(0);
 

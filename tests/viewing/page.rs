@@ -2,46 +2,9 @@
 
 use std::fs;
 
-use serde::Deserialize;
-
 use super::HOSTILE;
-use crate::harness::{Lab, Report, assert_near};
-
-#[derive(Debug, Deserialize)]
-struct Shown {
-    title: String,
-    fragment: String,
-    whole: String,
-    matched: String,
-    detail: String,
-    functions: Vec<Vec<String>>,
-    callers: Vec<Vec<String>>,
-    callees: Vec<Vec<String>>,
-    colours: Vec<[[u8; 3]; 2]>,
-}
-
-/// Gives what is shown at first, and after each step.
-fn browse(lab: &Lab, steps: &[&str]) -> Vec<Shown> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/viewing/browser.js");
-    let steps: Vec<String> = steps.iter().map(|step| format!("'{step}'")).collect();
-    let run = lab.run(&format!("node '{script}' out.html {}", steps.join(" "))).succeeds();
-    assert_eq!(run.stderr.trim(), "");
-    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn percent(text: &str) -> f64 {
-    text.split('%').next().unwrap().parse().expect(text)
-}
-
-#[track_caller]
-fn assert_same(shown: &Shown, report: &Report) {
-    for row in report.rows.iter().filter(|row| row.total_percent > 1.0) {
-        let cells = shown.functions.iter().find(|it| it[3..] == [&*row.symbol, &*row.dso]);
-        let cells = cells.unwrap_or_else(|| panic!("no {row:?} in {shown:?}"));
-        assert_near(&row.symbol, percent(&cells[0]), row.self_percent, 0.011);
-        assert_near(&row.symbol, percent(&cells[1]), row.total_percent, 0.011);
-    }
-}
+use super::browser::{browse, percent};
+use crate::harness::{Lab, assert_near};
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "it needs a browser")]
@@ -63,7 +26,7 @@ fn zoom_search_time_and_process_give_the_figures_of_report() {
         &choice,
         "click #reset",
         "click #invert",
-        "click th:text(\"Total\")",
+        "click #functions button:text(\"Total\")",
     ];
     let [
         first,
@@ -83,8 +46,7 @@ fn zoom_search_time_and_process_give_the_figures_of_report() {
     else {
         panic!("a step is missing");
     };
-    let all = lab.report("--sort dso,symbol");
-    assert_same(first, &all);
+    let all = first.assert_as_reported(&lab, "dso,symbol");
     assert_near("the match", percent(&searched.matched), all.row("thirty").total_percent, 0.011);
     assert_eq!((focused.callers[0][2].as_str(), focused.callers.len()), ("main", 1));
     assert!(!focused.callees.is_empty());
@@ -93,13 +55,11 @@ fn zoom_search_time_and_process_give_the_figures_of_report() {
     assert!(zoomed.fragment.contains("zoom=") && hovered.detail.ends_with("shares"), "{hovered:?}");
     assert_near("the box", percent(&hovered.detail), share, 0.011);
 
-    let time = dragged.fragment.split(['#', '&']).find_map(|it| it.strip_prefix("time=")).unwrap();
-    let part = lab.report(&format!("--sort dso,symbol --time {}", time.replace('-', ",")));
-    assert!(part.samples < all.samples * 3 / 4);
-    assert_same(dragged, &part);
+    assert!(dragged.assert_as_reported(&lab, "dso,symbol").samples < all.samples * 3 / 4);
     assert_eq!((&reloaded.whole, &reloaded.functions), (&dragged.whole, &dragged.functions));
 
-    assert_same(chosen, &lab.report(&format!("-s dso,symbol --percentage relative --pid {pid}")));
+    assert_eq!(chosen.field("pid"), Some(pid.trim()));
+    chosen.assert_as_reported(&lab, "dso,symbol");
     assert!(inverted.fragment.contains("inverted") && inverted.colours != first.colours);
     assert!(sorted.functions.is_sorted_by(|a, b| percent(&a[1]) >= percent(&b[1])));
 }
@@ -115,6 +75,134 @@ fn a_diff_is_red_where_it_grew_and_blue_where_it_shrank() {
     let [[red, _, less_blue], [less_red, _, blue]] = shown.colours[2];
     assert!(red > less_blue && blue > less_red, "{shown:?}");
     assert!(shown.detail.contains("+150") && shown.detail.ends_with("grows"), "{shown:?}");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn a_function_that_is_gone_has_its_callers_of_both_sides() {
+    let lab = Lab::new();
+    fs::write(lab.path("old"), "main;gone 9000\nmain;stays 1001\n").unwrap();
+    fs::write(lab.path("new"), "main;stays 1001\n").unwrap();
+    lab.run("rperf diff old new --output out.html").succeeds();
+    let shown = browse(&lab, &["click #functions>tbody>tr"]).remove(1);
+    assert_eq!(shown.chosen, "gone");
+    assert!(
+        matches!(&shown.callers[0][..], [old, new, name] if old.starts_with("9,000") && new.starts_with("0 ") && name == "main"),
+        "{shown:?}"
+    );
+}
+
+/// Four hundred functions, of which `f0` is the hottest, and three operators.
+fn write_wide_page(lab: &Lab) {
+    let stacks =
+        (0..400).map(|index| format!("main;run;f{index} {}\n", 1_572_867_828 - index * 1_000_003));
+    let operators =
+        "main;Less::operator() 3000000001\nmain;operator|| 2000000000\nmain;operator+ 1800000000\n";
+    fs::write(lab.path("in"), stacks.collect::<String>() + operators).unwrap();
+    lab.run("rperf report -i in -o out.html").succeeds();
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn a_search_and_a_sort_start_at_the_top_and_back_undoes_them() {
+    let lab = Lab::new();
+    write_wide_page(&lab);
+    let steps = [
+        "scroll",
+        "click #functions button:text(\"Function\")",
+        "scroll",
+        "type operator()",
+        "back",
+        "back",
+        "search operator||",
+        "search ^f39.$",
+    ];
+    let [first, scrolled, sorted, _, called, unsearched, unsorted, or, pattern] =
+        &browse(&lab, &steps)[..]
+    else {
+        panic!("a step is missing");
+    };
+    assert!(
+        first.cramped.is_empty() && first.functions[3][2].starts_with("1,572,867,828"),
+        "{first:?}"
+    );
+    assert!(scrolled.scrolled > 0.0 && sorted.scrolled == 0.0 && called.scrolled == 0.0);
+    let names = |shown: &super::browser::Shown| {
+        shown.functions.iter().map(|it| it[3].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (names(called), names(or)),
+        (vec!["Less::operator()".into()], vec!["operator||".into()])
+    );
+    assert_eq!(pattern.functions.len(), 10);
+    assert_eq!((&unsearched.functions, &unsorted.functions), (&sorted.functions, &first.functions));
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn the_keys_alone_reach_the_boxes_and_a_functions_callers() {
+    let lab = Lab::new();
+    write_wide_page(&lab);
+    let steps = [
+        "keys Tab Tab Tab Tab ArrowDown ArrowDown",
+        "keys Enter",
+        "keys Escape",
+        "keys Tab Tab Tab Tab Tab Tab ArrowDown Enter",
+        "keys Tab",
+        "keys Enter",
+    ];
+    let [_, moved, zoomed, out, chosen, beside, caller] = &browse(&lab, &steps)[..] else {
+        panic!("a step is missing");
+    };
+    assert!(moved.focus == "flame" && moved.detail.contains("· run"), "{moved:?}");
+    assert!(zoomed.field("zoom").is_some() && out.field("zoom").is_none());
+    assert_eq!((&*chosen.chosen, &*chosen.focus), ("operator||", "functions"));
+    assert_eq!(
+        (&*beside.focus, &*caller.focus, &*caller.chosen),
+        ("relatives", "relatives", "main")
+    );
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn on_a_phone_names_have_room_and_a_tap_shows_a_boxs_figures() {
+    let lab = Lab::new();
+    write_wide_page(&lab);
+    let shown = browse(&lab, &["--phone", "--dark", "tap #boxes 0.5 45", "tap #boxes 0.5 45"]);
+    assert!(shown.iter().all(|it| it.cramped.is_empty()), "{shown:?}");
+    assert!(shown[1].detail.contains("% · ") && shown[1].field("zoom").is_none(), "{:?}", shown[1]);
+    assert!(shown[2].field("zoom").is_some() && shown[2].chosen == "run");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn a_page_that_is_cut_short_says_so() {
+    let lab = Lab::new();
+    write_wide_page(&lab);
+    let page = lab.read("out.html");
+    for length in [page.len() - 200, page.len() / 2] {
+        fs::write(lab.path("cut.html"), &page.as_bytes()[..length]).unwrap();
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/viewing/browser.js");
+        let text = lab.run(&format!("node '{script}' cut.html --text")).succeeds().stdout;
+        assert!(text.contains("cut short"), "{text}");
+    }
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn source_is_in_the_page_only_on_request_and_an_inlined_match_has_a_row() {
+    let lab = Lab::new();
+    lab.build("shares").run("rperf record ./shares 0.5; rperf report -o out.html").succeeds();
+    assert!(!lab.page_data("out.html").contains("turn++"));
+    lab.run("rperf report --with-source").exits_with(2).says("FILE.html");
+    lab.run("rperf report --with-source -o out.html").succeeds();
+    let shown = browse(&lab, &["click #functions>tbody>tr", "search count_to"]);
+    let hot =
+        shown[1].more.iter().find(|line| line[2].contains("turn++")).expect("the loop's line");
+    assert!(percent(&hot[0]) > 80.0 && hot[1].starts_with("work.h:"), "{hot:?}");
+    assert_eq!(shown[2].functions[0][3], "count_to (inlined)");
+    let inlined = lab.report("--inline").row("count_to").self_percent;
+    assert_near("its share", percent(&shown[2].functions[0][0]), inlined, 0.011);
 }
 
 #[test]

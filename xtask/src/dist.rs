@@ -79,6 +79,7 @@ fn fill(tree: &Path, rperf: &Path) -> Result<()> {
     for folder in [&manual, &docs, &tree.join("usr/bin"), &tree.join("DEBIAN")] {
         fs::create_dir_all(folder)?;
     }
+    std::os::unix::fs::symlink("rperf", tree.join("usr/bin/cargo-rperf"))?;
     run(Command::new(rperf).arg("manual").arg(&manual))?;
     run(Command::new("gzip").arg("-9nr").arg(&manual))?;
     for (shell, place) in COMPLETIONS {

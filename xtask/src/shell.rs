@@ -55,7 +55,9 @@ pub fn build_rperf() -> Result<PathBuf> {
 /// Builds rperf for the tests, and gives its path.
 pub fn build_for_tests() -> Result<PathBuf> {
     // With a test of the whole workspace among them, the dependencies get the tests' features.
-    run(&mut cargo("build --profile tested --locked --workspace --bin rperf --test end-to-end"))?;
+    run(&mut cargo(
+        "build --profile tested --locked --workspace --bin rperf --bin cargo-rperf --test end-to-end",
+    ))?;
     Ok(target_dir().join("tested/rperf"))
 }
 

@@ -91,6 +91,8 @@ fn in_guest(guest: Guest) -> Vec<String> {
         "locks::the_kernels_locks",
         "sites::the_true_waker",
         "sites::only_the_slow",
+        "time::a_timeline_has",
+        "time::a_wait_has",
         "trace::filters_choose",
         "trace::tracepoints_and_probes",
     ];
@@ -123,8 +125,9 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 8] = [
+const ALONE: [&str; 9] = [
     "idle",
+    "tracks::a_stall",
     "locks::locks_are_ranked",
     "sites::only_the_slow",
     "profile::accuracy::",

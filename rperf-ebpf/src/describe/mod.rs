@@ -108,13 +108,20 @@ pub fn defer_to_user_space(
     copier.send(ring.context, walker, &sample.count).is_ok()
 }
 
-/// Adds the sample to its CPU's table, or spills it to the ring.
+/// Adds the sample to its CPU's table, or spills it to the ring. A timeline tries the ring first, so
+/// a full ring costs a sample only its time.
 pub fn count(
     cpu: u32,
     state: &mut CpuState,
     sample: &mut SpillRecord,
     ring: &mut CpuRing,
 ) -> Result<(), Full> {
+    if config!(keeps_times) != 0 {
+        sample.kind = kind::SPILL;
+        let is_kept = ring.send(sample, size_of::<SpillRecord>()).is_ok()
+            || table::add(cpu, state, &sample.count);
+        return if is_kept { Ok(()) } else { Err(Full) };
+    }
     if !table::add(cpu, state, &sample.count) {
         sample.kind = kind::SPILL;
         ring.send(sample, size_of::<SpillRecord>())?;

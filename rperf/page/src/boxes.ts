@@ -7,8 +7,8 @@ import { NONE } from "./tree";
 export interface Box {
   label: number;
   weight: number;
-  /** Whether most of that was off a CPU. */
-  waits: boolean;
+  /** That of the largest part of its weight, among `Tree.states`. */
+  state: number;
   /** In a diff, its old and new weights. */
   sides?: [number, number];
   children: () => Box[];
@@ -32,7 +32,7 @@ function downwards(scene: Scene, node: number): Box {
   return {
     label: tree.label[node],
     weight: weights.total[node],
-    waits: tree.waits[node] === 1,
+    state: tree.state[node],
     sides: sides && [sides[0].total[node], sides[1].total[node]],
     children: once(() => {
       const children: Box[] = [];
@@ -49,11 +49,14 @@ function upwards(scene: Scene, label: number, leaves: number[], next: number[]):
   const { tree, weights, sides } = scene;
   const sum = (of: Float64Array): number => leaves.reduce((sum, leaf) => sum + of[leaf], 0);
   const weight: number = sum(weights.own);
-  const waiting: number = leaves.reduce((sum, at) => sum + tree.waits[at] * weights.own[at], 0);
+  const byState: number[] = tree.states.map(() => 0);
+  for (const leaf of leaves) {
+    byState[tree.state[leaf]] += weights.own[leaf];
+  }
   return {
     label,
     weight,
-    waits: waiting > weight / 2,
+    state: byState.indexOf(Math.max(...byState)),
     sides: sides && [sum(sides[0].own), sum(sides[1].own)],
     children: once(() => {
       const groups: Map<number, [number[], number[]]> = new Map();

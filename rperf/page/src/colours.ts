@@ -1,19 +1,25 @@
 // The colours of boxes. All are light, so that dark text reads on them in either theme.
 
 import type { Box } from "./boxes";
-import { isSymbol, type Label } from "./data";
+import { isFunction, type Label } from "./data";
 import type { Scene } from "./scene";
 
 export const TEXT: string = "#1d2129";
 const MATCH: string = "hsl(295 85% 76%)";
 const NEUTRAL: string = "hsl(220 12% 84%)";
 
-const HUES: Record<string, number> = { user: 34, kernel: 4, inlined: 96, "off-CPU": 208 };
+const HUES: Record<string, number> = {
+  user: 34,
+  kernel: 4,
+  inlined: 96,
+  runnable: 262,
+  blocked: 208,
+};
 
 /** The languages get these, in the order of their names. */
-const LANGUAGE_HUES: number[] = [165, 262, 58, 325, 186, 135];
+const LANGUAGE_HUES: number[] = [165, 58, 325, 186, 135, 235];
 
-export function fill(scene: Scene, box: Box): string {
+export function fill(scene: Scene, box: Pick<Box, "label" | "state" | "sides">): string {
   const label: Label = scene.tree.labels[box.label];
   if (scene.isMatch[box.label]) {
     return MATCH;
@@ -21,16 +27,17 @@ export function fill(scene: Scene, box: Box): string {
   if (box.sides) {
     return byChange(...box.sides, scene.series.period);
   }
-  if (!isSymbol(label) && label.kind !== "inlined") {
+  if (!isFunction(label)) {
     return NEUTRAL;
   }
   // A function has one shade wherever it is, and most often another than its neighbours.
   const shade: number = (Math.imul(box.label + 1, 0x9e3779b1) >>> 0) / 2 ** 32;
-  if (label.language !== undefined && !box.waits) {
-    return shaded(hueOf(scene.tree, label.language), shade, 0);
+  const waiting: number | undefined = HUES[scene.tree.states[box.state].split(":")[0]];
+  if (waiting !== undefined) {
+    return shaded(waiting, shade, label.kind === "kernel" ? 9 : 0);
   }
-  const darker: number = box.waits && label.kind === "kernel" ? 9 : 0;
-  return shaded(HUES[box.waits ? "off-CPU" : label.kind], shade, darker);
+  const hue: number = label.language ? hueOf(scene.tree, label.language) : HUES[label.kind];
+  return shaded(hue, shade, 0);
 }
 
 /** The name and the colour of each kind of box that the profile has. */
@@ -43,7 +50,7 @@ export function legend({ data, tree }: Scene): [string, string][] {
     ];
   }
   const has = (name: string): boolean =>
-    name === "off-CPU" ? tree.waits.includes(1) : tree.labels.some(({ kind }) => kind === name);
+    tree.states.includes(name) || tree.labels.some(({ kind }) => kind === name);
   const kinds: [string, number][] = Object.entries(HUES).filter(([name]) => has(name));
   const scripts: [string, number][] = languages(tree).map((name) => [name, hueOf(tree, name)]);
   return [...scripts, ...kinds].map(([name, hue]) => [name, shaded(hue, 0.5, 0)]);

@@ -2,8 +2,8 @@
 
 import { legend } from "./colours";
 import type { Fact, Thread } from "./data";
-import { byId, make } from "./dom";
-import { amount, growth, percent } from "./figures";
+import { byId, make, swatches } from "./dom";
+import { amount, growth, moment, percent } from "./figures";
 import type { Scene } from "./scene";
 import { type Change, parse } from "./view";
 
@@ -20,7 +20,17 @@ export function listen(change: Change): void {
   onChoice("series", (series) => change({ series }));
   onChoice("process", (pid) => change({ pid, tid: undefined }));
   onChoice("thread", (tid) => change({ tid }));
-  search.oninput = (): void => change({ search: search.value }, false);
+  const state: HTMLSelectElement = byId("state", HTMLSelectElement);
+  state.onchange = (): void => change({ state: state.value || undefined });
+  // A search is one step of the history, however many keys it takes.
+  let typed: string | undefined;
+  search.oninput = (): void => {
+    change({ search: search.value }, location.hash !== typed);
+    typed = location.hash;
+  };
+  search.onblur = (): void => {
+    typed = undefined;
+  };
   invert.onchange = (): void => change({ isInverted: invert.checked, zoom: [] });
   byId("reset", HTMLElement).onclick = (): void => change(parse(""));
   document.onkeydown = (event: KeyboardEvent): void => {
@@ -40,10 +50,24 @@ export function showControls(scene: Scene): void {
     ? ["Widths of the old", "Widths of the new"]
     : data.series.map(({ name }) => name);
   offer("series", [...names.entries()], data.series.indexOf(series), 2);
-  const ofProcess = (thread: Thread): boolean => (view.pid ?? thread.pid) === thread.pid;
-  const processes: [number, string][] = tasks(scene, ({ pid, process }) => [pid, process]);
-  const threads: [number, string][] = tasks(scene, (it) =>
-    ofProcess(it) ? [it.tid, it.name] : [],
+  const ofProcess = ({ process }: Thread): boolean =>
+    view.pid === undefined || view.pid === data.processes[process].pid;
+  const processes: [number, string][] = tasks(
+    scene,
+    ({ process }) => [data.processes[process].pid, data.processes[process].name],
+    view.pid,
+  );
+  const states: string[] = scene.tree.states.slice(1).sort();
+  offer(
+    "state",
+    [["", "All states"], ...states.map((it): [string, string] => [it, it])],
+    view.state,
+    3,
+  );
+  const threads: [number, string][] = tasks(
+    scene,
+    (it) => (ofProcess(it) ? [it.tid, it.name] : []),
+    view.tid,
   );
   offer("process", [["", "All processes"], ...processes], view.pid, 3);
   offer("thread", [["", "All threads"], ...threads], view.tid, 3);
@@ -52,13 +76,7 @@ export function showControls(scene: Scene): void {
   byId("matched", HTMLElement).textContent =
     view.search === "" ? "" : `${percent(weights.matching(isMatch), weights.whole)} matched`;
   byId("whole", HTMLElement).textContent = whole(scene);
-  byId("legend", HTMLElement).replaceChildren(
-    ...legend(scene).flatMap(([name, colour]) => {
-      const swatch: HTMLElement = make("i", "");
-      swatch.style.background = colour;
-      return [swatch, name];
-    }),
-  );
+  byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
 }
 
 function showHeader({ data, series }: Scene): void {
@@ -83,9 +101,9 @@ function whole({ view, series, weights, sides }: Scene): string {
   if (weights.whole === weights.all) {
     return `100% is ${series.facts.find(({ label }) => label === "100% is")?.text}`;
   }
-  const time: string = view.time
-    ? `, from ${view.time[0].toFixed(3)} s to ${view.time[1].toFixed(3)} s`
-    : "";
+  const [from, to] =
+    view.time?.map((it, _, [from, to]) => moment(it, Math.min((to - from) / 10, 1e3))) ?? [];
+  const time: string = view.time ? `, from ${from} to ${to}` : "";
   const share: string = `${percent(weights.whole, weights.all)} of the profile`;
   return `100% is ${amount(weights.whole, series.unit)}${time}: ${share}`;
 }
@@ -94,29 +112,27 @@ function whole({ view, series, weights, sides }: Scene): string {
 function tasks(
   { data, weights }: Scene,
   identify: (thread: Thread) => [number, string] | [],
+  chosen: number | undefined,
 ): [number, string][] {
-  const sums: Map<number, { name: string; weight: number; most: number }> = new Map();
+  const sums: Map<number, { name: string; weight: number }> = new Map();
   for (const [index, thread] of data.threads.entries()) {
     const [[id, name], weight] = [identify(thread), weights.byThread[index]];
     if (id !== undefined && name !== undefined) {
-      const sum = sums.get(id) ?? { name, weight: 0, most: 0 };
-      // One that has had several names goes by the one that it did the most under.
-      [sum.name, sum.most] = weight > sum.most ? [name, weight] : [sum.name, sum.most];
-      sums.set(id, { ...sum, weight: sum.weight + weight });
+      sums.set(id, { name, weight: (sums.get(id)?.weight ?? 0) + weight });
     }
   }
   const all: number = weights.byThread.reduce((sum, weight) => sum + weight, 0);
   return [...sums]
     .sort(([, a], [, b]) => b.weight - a.weight)
-    .slice(0, MOST_TASKS)
+    .filter(([id], rank) => rank < MOST_TASKS || id === chosen)
     .map(([id, { name, weight }]) => [id, `${name} ${id} (${percent(weight, all)})`]);
 }
 
 /** A list with fewer than `fewest` entries leaves nothing to choose. */
 function offer(
   id: string,
-  entries: [number | "", string][],
-  chosen: number | undefined,
+  entries: [number | string, string][],
+  chosen: number | string | undefined,
   fewest: number,
 ): void {
   const list: HTMLSelectElement = byId(id, HTMLSelectElement);

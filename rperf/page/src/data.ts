@@ -1,6 +1,6 @@
-// What rperf puts in the page. `src/render/page.rs` has the same types, and tells what they mean.
+// What rperf puts in the page. `src/view/page` has the same types, and tells what they mean.
 
-export type Kind = "root" | "command" | "state" | "user" | "kernel" | "inlined";
+export type Kind = "root" | "command" | "state" | "wait" | "user" | "kernel" | "inlined";
 
 export interface Fact {
   label: string;
@@ -17,11 +17,35 @@ export interface Label {
   hasChanged?: boolean;
 }
 
-export interface Thread {
+/** A start and an end, in microseconds. */
+export type Span = [number, number];
+
+export interface Process {
   pid: number;
+  name: string;
+  life: Span;
+  isOnChain: boolean;
+}
+
+export interface Thread {
+  process: number;
   tid: number;
   name: string;
-  process: string;
+  life: Span;
+}
+
+export interface Owner {
+  thread: number;
+  /** Running, runnable or blocked, from zero on. */
+  state: number;
+  waker?: string;
+}
+
+export interface Columns {
+  nodes: number[];
+  owners: number[];
+  times: number[];
+  weights: number[];
 }
 
 export interface Series {
@@ -30,10 +54,15 @@ export interface Series {
   load: string;
   period: number;
   facts: Fact[];
-  nodeSteps: number[];
-  threads: number[];
-  slices: number[];
-  weights: number[];
+  sites: [number, number][];
+  summed: Columns;
+  timed: Columns;
+}
+
+export interface Source {
+  name: string;
+  module: string;
+  lines: { file: string; number: number; text: string; percent: number }[];
 }
 
 export interface Data {
@@ -42,8 +71,13 @@ export interface Data {
   labels: Label[];
   nodeLabels: number[];
   nodeRises: number[];
-  threads: Thread[];
+  span: Span;
   sliceEdges: number[];
+  processes: Process[];
+  threads: Thread[];
+  owners: Owner[];
+  longest: [number, string] | null;
+  sources: Source[];
   series: Series[];
 }
 
@@ -61,4 +95,8 @@ export function decode(text: string): Promise<Data> {
 /** Whether it has a row in the table, as it has in `rperf report`. */
 export function isSymbol(label: Label): boolean {
   return label.kind === "user" || label.kind === "kernel";
+}
+
+export function isFunction(label: Label): boolean {
+  return isSymbol(label) || label.kind === "inlined";
 }

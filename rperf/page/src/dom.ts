@@ -15,16 +15,34 @@ export function make(tag: string, className: string, ...children: (Node | string
   return element;
 }
 
-/** Makes an element act as a button does, for the mouse and the keyboard. */
-export function activate(element: HTMLElement, act: () => void): HTMLElement {
-  element.tabIndex = 0;
+export function button(className: string, text: string, act: () => void): HTMLElement {
+  const element: HTMLElement = make("button", className, text);
   element.onclick = act;
-  element.onkeydown = (event: KeyboardEvent): void => {
-    if (event.key === "Enter") {
-      act();
-    }
-  };
   return element;
+}
+
+/** A key of a legend for each name and colour. */
+export function swatches(entries: [string, string][]): HTMLElement[] {
+  return entries.map(([name, colour]) => {
+    const swatch: HTMLElement = make("i", "");
+    swatch.style.background = colour;
+    return make("span", "key", swatch, name);
+  });
+}
+
+/** Runs the action of a key that is pressed by itself, and says whether it has one. */
+export function obey(event: KeyboardEvent, actions: Record<string, () => void>): boolean {
+  const isBound: boolean =
+    Object.hasOwn(actions, event.key) && !(event.ctrlKey || event.metaKey || event.altKey);
+  if (isBound) {
+    event.preventDefault();
+    actions[event.key]();
+  }
+  return isBound;
+}
+
+export function clamp(value: number, least: number, most: number): number {
+  return Math.max(least, Math.min(value, most));
 }
 
 /** Empties a canvas, and gives it a pixel for each of the screen's. */
@@ -47,4 +65,14 @@ export function prepare(
 /** One of the style sheet's colours. */
 export function themed(name: string): string {
   return getComputedStyle(document.body).getPropertyValue(`--${name}`);
+}
+
+export function fitted(context: CanvasRenderingContext2D, name: string, width: number): string {
+  // No letter is narrower than two pixels.
+  let text: string = name.slice(0, width / 2);
+  for (let taken: number = context.measureText(text).width; taken > width && text.length > 1; ) {
+    text = `${text.slice(0, Math.max((text.length * width) / taken - 2, 0))}…`;
+    taken = context.measureText(text).width;
+  }
+  return text;
 }

@@ -35,3 +35,8 @@ export function growth(before: number, after: number): string {
   }
   return `${after < before ? "−" : "+"}${((100 * Math.abs(after - before)) / before).toFixed(1)}%`;
 }
+
+/** A time in microseconds, with as many decimals as `precision` calls for. */
+export function moment(time: number, precision: number = 1e3): string {
+  return `${(time / 1e6).toFixed(Math.max(Math.min(6 - Math.floor(Math.log10(precision)), 6), 0))} s`;
+}

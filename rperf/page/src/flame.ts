@@ -2,8 +2,8 @@
 
 import { type Box, root } from "./boxes";
 import { fill, TEXT } from "./colours";
-import { isSymbol, type Label } from "./data";
-import { byId, prepare } from "./dom";
+import { isFunction, type Label } from "./data";
+import { byId, fitted, obey, prepare } from "./dom";
 import { amount, difference, growth, percent } from "./figures";
 import type { Scene } from "./scene";
 import type { Change } from "./view";
@@ -27,24 +27,69 @@ export class Flame {
   private rows: Placed[][] = [];
   private scene?: Scene;
   private top?: Box;
+  /** The box that the keys or a tap have come to. */
+  private cursor?: Placed;
 
-  constructor(change: Change) {
+  constructor(private readonly change: Change) {
     this.frame.onscroll = (): void => {
       this.draw();
-      this.describe(undefined);
+      this.describe(this.cursor);
     };
     this.canvas.onmousemove = (event: MouseEvent): void => this.describe(this.at(event));
-    this.canvas.onmouseleave = (): void => this.describe(undefined);
+    this.canvas.onmouseleave = (): void => this.describe(this.cursor);
+    let isTouched: boolean = false;
+    this.canvas.onpointerdown = (event: PointerEvent): void => {
+      isTouched = event.pointerType !== "mouse";
+    };
     this.canvas.onclick = (event: MouseEvent): void => {
       const placed: Placed | undefined = this.at(event);
-      if (placed && this.scene) {
-        const label: number = placed.box.label;
-        const focus: number | undefined = isSymbol(this.scene.tree.labels[label])
-          ? label
-          : this.scene.view.focus;
-        change({ zoom: pathTo(placed), focus });
+      // A finger cannot hover, so its first tap only shows the figures.
+      if (isTouched && placed?.box !== this.cursor?.box) {
+        this.moveTo(placed);
+      } else {
+        this.zoomTo(placed);
       }
     };
+    this.frame.onkeydown = (event: KeyboardEvent): void => this.press(event);
+    this.frame.onblur = (): void => {
+      this.cursor = undefined;
+      this.draw();
+    };
+  }
+
+  private press(event: KeyboardEvent): void {
+    const from: Placed = this.cursor ?? this.rows[0][0];
+    const row: number = pathTo(from).length;
+    const beside = (step: number): Placed =>
+      this.rows[row][this.rows[row].indexOf(from) + step] ?? from;
+    const children: Placed[] = this.rows[row + 1]?.filter(({ parent }) => parent === from) ?? [];
+    obey(event, {
+      ArrowUp: () => this.moveTo(from.parent ?? from),
+      ArrowDown: () => this.moveTo(children.sort((a, b) => b.width - a.width)[0] ?? from),
+      ArrowLeft: () => this.moveTo(beside(-1)),
+      ArrowRight: () => this.moveTo(beside(1)),
+      Enter: () => this.zoomTo(from),
+    });
+  }
+
+  private moveTo(placed: Placed | undefined): void {
+    this.cursor = placed;
+    if (placed) {
+      const [top, { scrollTop, clientHeight }] = [pathTo(placed).length * ROW, this.frame];
+      this.frame.scrollTop = Math.min(Math.max(scrollTop, top + ROW - clientHeight), top);
+    }
+    this.describe(placed);
+    this.draw();
+  }
+
+  private zoomTo(placed: Placed | undefined): void {
+    if (placed && this.scene) {
+      const { label } = placed.box;
+      const focus: number | undefined = isFunction(this.scene.tree.labels[label])
+        ? label
+        : this.scene.view.focus;
+      this.change({ zoom: pathTo(placed), focus });
+    }
   }
 
   show(scene: Scene): void {
@@ -59,7 +104,10 @@ export class Flame {
     if (isTurned || below < 0 || below > this.frame.clientHeight - 4 * ROW) {
       this.frame.scrollTop = (zoomed - 3) * ROW;
     }
-    this.describe(undefined);
+    const earlier: Placed | undefined = this.cursor;
+    this.cursor =
+      earlier && this.rows[pathTo(earlier).length]?.find(({ box }) => box === earlier.box);
+    this.describe(this.cursor);
     this.draw();
   }
 
@@ -107,6 +155,10 @@ export class Flame {
           [context.globalAlpha, context.fillStyle] = [1, TEXT];
           context.fillText(name, left + 4, y + ROW / 2);
         }
+        if (box === this.cursor?.box) {
+          [context.globalAlpha, context.strokeStyle, context.lineWidth] = [1, TEXT, 2];
+          context.strokeRect(start + 1, y + 1, Math.max(end - start - 3, 1), ROW - 3);
+        }
       }
     }
   }
@@ -124,19 +176,23 @@ export class Flame {
       const { clientHeight, scrollTop } = this.frame;
       const hidden: number = this.rows.length - 1 - Math.floor((scrollTop + clientHeight) / ROW);
       const more: string = hidden > 0 ? ` Scroll down for more rows (${hidden}).` : "";
-      this.detail.textContent = `Below each box is ${order}. Click one to zoom; Esc zooms out.${more}`;
+      this.detail.textContent = `Below each box is ${order}. A click or Enter zooms, the arrows move, and Esc zooms out.${more}`;
       return;
     }
     const { tree, weights, series } = this.scene;
     const { label, weight, sides } = placed.box;
-    const { name, module, kind }: Label = tree.labels[label];
+    const { name, module, kind, language }: Label = tree.labels[label];
     const figures: string[] = sides
       ? [
           `${amount(sides[0], series.unit)} → ${amount(sides[1], series.unit)}`,
           `${difference(...sides, series.unit)} (${growth(...sides)})`,
         ]
       : [percent(weight, weights.whole), amount(weight, series.unit)];
-    const place: string[] = [kind === "inlined" ? `${name} (inlined)` : name, module];
+    const place: string[] = [
+      kind === "inlined" ? `${name} (inlined)` : name,
+      module,
+      language ?? "",
+    ];
     this.detail.textContent = [...figures, ...place].filter(Boolean).join(" · ");
   }
 }
@@ -152,14 +208,4 @@ function pathTo(placed: Placed): number[] {
     path.push(at.box.label);
   }
   return path.reverse();
-}
-
-function fitted(context: CanvasRenderingContext2D, name: string, width: number): string {
-  // No letter is narrower than two pixels.
-  let text: string = name.slice(0, width / 2);
-  for (let taken: number = context.measureText(text).width; taken > width && text.length > 1; ) {
-    text = `${text.slice(0, Math.max((text.length * width) / taken - 2, 0))}…`;
-    taken = context.measureText(text).width;
-  }
-  return text;
 }

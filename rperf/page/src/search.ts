@@ -1,21 +1,21 @@
 // Which functions the reader's text stands for.
 
-import { isSymbol, type Label } from "./data";
+import { isFunction, type Label } from "./data";
 
-/** It is taken both as it stands and as a regular expression. Case counts if it has a capital. */
+/** It is a regular expression only if no name holds it as it stands. Case counts if it has a capital. */
 export function matches(labels: Label[], text: string): boolean[] {
   const isCased: boolean = text !== text.toLowerCase();
-  let pattern: RegExp | undefined;
-  try {
-    pattern = new RegExp(text, isCased ? "" : "i");
-  } catch {
-    // Such as `operator[`, which is then only text.
+  const those = (test: (name: string) => boolean): boolean[] =>
+    labels.map((label) => text !== "" && isFunction(label) && test(label.name));
+  const plain: boolean[] = those((name) => (isCased ? name : name.toLowerCase()).includes(text));
+  // As a pattern, `operator()` would match every operator, and `operator||` every name.
+  if (text === "" || plain.includes(true) || /\(\)|operator[^\w.\\]/.test(text)) {
+    return plain;
   }
-  return labels.map(
-    (label) =>
-      text !== "" &&
-      (isSymbol(label) || label.kind === "inlined") &&
-      ((isCased ? label.name : label.name.toLowerCase()).includes(text) ||
-        pattern?.test(label.name) === true),
-  );
+  try {
+    const pattern: RegExp = new RegExp(text, isCased ? "" : "i");
+    return pattern.test("") ? plain : those((name) => pattern.test(name));
+  } catch {
+    return plain;
+  }
 }

@@ -1,151 +1,84 @@
-// The table of functions, and the callers and callees of one of them.
+// A table whose rows are chosen by a click or by the keys. It is one stop of the Tab key.
 
-import { isSymbol, type Label } from "./data";
-import { activate, byId, make } from "./dom";
-import { amount, count, difference, growth, percent } from "./figures";
-import type { Scene } from "./scene";
-import type { Change } from "./view";
-import type { Weights } from "./weights";
+import { button, make, obey } from "./dom";
+import { count } from "./figures";
 
 const MOST_ROWS: number = 300;
 
-interface Column {
+export interface Column<Row> {
   title: string;
-  /** That of its cells. */
-  className: "figure" | "module" | "";
-  text: (label: number) => string;
+  /** That of its cells. A phone leaves out those that are "minor". */
+  className: string;
+  text: (row: Row) => string;
   /** What a figure is sorted by, the largest first. */
-  rank?: (label: number) => number;
-  tone?: (label: number) => string;
+  rank?: (row: Row) => number;
+  tone?: (row: Row) => string;
 }
 
-export function showFunctions(scene: Scene, change: Change): void {
-  const { tree, view, weights, sides, isMatch } = scene;
-  const figures: Column[] = sides ? ofDiff(scene, sides) : ofProfile(scene);
-  const columns: Column[] = [...figures, ...ofNames(scene, "Function")];
-  const isTurned: boolean = view.sort?.startsWith("-") ?? false;
-  const sorted: Column =
-    columns.find(({ title }) => title === view.sort?.replace("-", "")) ?? columns[0];
-  const order = (a: number, b: number): number =>
-    sorted.rank ? sorted.rank(b) - sorted.rank(a) : sorted.text(a) < sorted.text(b) ? -1 : 1;
-  const labels: number[] = [...tree.labels.keys()]
-    .filter((label) => isSymbol(tree.labels[label]) && (view.search === "" || isMatch[label]))
-    .filter((label) => (sides ?? [weights]).some((side) => side.totalByLabel[label] > 0))
-    .sort((a, b) => weights.totalByLabel[b] - weights.totalByLabel[a])
-    .sort((a, b) => (isTurned ? order(b, a) : order(a, b)));
-
-  const table: HTMLElement = byId("functions", HTMLElement);
-  fill(table, columns, labels, scene, change);
-  for (const [index, heading] of table.querySelectorAll("th").entries()) {
-    const column: Column = columns[index];
-    const sort: string = column === sorted && !isTurned ? `-${column.title}` : column.title;
-    activate(heading, () => change({ sort }, false));
-    if (column === sorted) {
-      heading.ariaSort = (column.rank !== undefined) !== isTurned ? "descending" : "ascending";
-    }
-  }
+export interface Behaviour<Row> {
+  choose?: (row: Row) => void;
+  isChosen?: (row: Row) => boolean;
+  sort?: (column: Column<Row>) => void;
 }
 
-export function showRelatives(scene: Scene, change: Change): void {
-  const { tree, view, weights, series } = scene;
-  const focus: number = view.focus ?? 0;
-  const own: Label | undefined = view.focus === undefined ? undefined : tree.labels[focus];
-  const list = (title: string, sums: Float64Array): HTMLElement => {
-    const labels: number[] = [...sums.keys()].filter((label) => sums[label] > 0);
-    const columns: Column[] = [
-      figure("Share", (label) => percent(sums[label], weights.whole)),
-      figure("Amount", (label) => amount(sums[label], series.unit)),
-      ofNames(scene, title)[0],
-    ];
-    const table: HTMLElement = make("table", "");
-    fill(
-      table,
-      columns,
-      labels.sort((a, b) => sums[b] - sums[a]),
-      scene,
-      change,
-    );
-    return table;
-  };
-  byId("relatives", HTMLElement).replaceChildren(
-    ...(own && isSymbol(own)
-      ? [
-          make("h2", "", own.name),
-          list("Called by", weights.callers(focus)),
-          list("Calls", weights.callees(focus)),
-        ]
-      : [make("h2", "faint", "Choose a function to see its callers and callees.")]),
-  );
-}
-
-function figure(title: string, text: Column["text"], rank?: Column["rank"]): Column {
+export function figure<Row>(
+  title: string,
+  text: Column<Row>["text"],
+  rank?: Column<Row>["rank"],
+): Column<Row> {
   return { title, className: "figure", text, rank };
 }
 
-function ofProfile({ weights, series }: Scene): Column[] {
-  const own = (label: number): number => weights.ownByLabel[label];
-  const total = (label: number): number => weights.totalByLabel[label];
-  return [
-    figure("Self", (label) => percent(own(label), weights.whole), own),
-    figure("Total", (label) => percent(total(label), weights.whole), total),
-    figure("Amount", (label) => amount(own(label), series.unit), own),
-  ];
-}
-
-/** They are of each function's own weight, as in `rperf diff`. */
-function ofDiff({ tree, series }: Scene, sides: [Weights, Weights]): Column[] {
-  const before = (label: number): number => sides[0].ownByLabel[label];
-  const after = (label: number): number => sides[1].ownByLabel[label];
-  const isNoise = (label: number): boolean => !tree.labels[label].hasChanged;
-  const tone = (label: number): string =>
-    isNoise(label) ? "faint" : after(label) > before(label) ? "grown" : "shrunk";
-  const change: Column = figure(
-    "Change",
-    (label) => difference(before(label), after(label), series.unit),
-    (label) => Math.abs(after(label) - before(label)),
-  );
-  const grown: Column = figure(
-    "Growth",
-    (label) => growth(before(label), after(label)) + (isNoise(label) ? " ~" : ""),
-    (label) => after(label) / Math.max(before(label), 1),
-  );
-  return [
-    { ...change, tone },
-    { ...grown, tone },
-    figure("Old self", (label) => amount(before(label), series.unit), before),
-    figure("New self", (label) => amount(after(label), series.unit), after),
-  ];
-}
-
-function ofNames({ tree, data }: Scene, title: string): Column[] {
-  const name: Column = { title, className: "", text: (label) => tree.labels[label].name };
-  const text = (label: number): string => tree.labels[label].module;
-  return data.isDiff ? [name] : [name, { title: "Shared object", className: "module", text }];
-}
-
-function fill(
-  table: HTMLElement,
-  columns: Column[],
-  labels: number[],
-  { view }: Scene,
-  change: Change,
+/** Fills the table afresh. The focus stays where it was in it. */
+export function fill<Row>(
+  table: HTMLTableElement,
+  columns: Column<Row>[],
+  rows: Row[],
+  { choose, isChosen, sort }: Behaviour<Row>,
 ): void {
-  const rows: HTMLElement[] = labels.slice(0, MOST_ROWS).map((label) => {
+  const stops = (): HTMLElement[] => [...table.querySelectorAll<HTMLElement>("button, [tabindex]")];
+  const focused: number = stops().indexOf(document.activeElement as HTMLElement);
+  const shown: Row[] = rows.slice(0, MOST_ROWS);
+  const entry: number = Math.max(isChosen ? shown.findIndex(isChosen) : 0, 0);
+  const lines: HTMLElement[] = shown.map((row, index) => {
     const cells: HTMLElement[] = columns.map(({ className, text, tone }) => {
-      const cell: HTMLElement = make("td", `${className} ${tone?.(label) ?? ""}`, text(label));
-      cell.title = text(label);
+      const cell: HTMLElement = make("td", `${className} ${tone?.(row) ?? ""}`, text(row));
+      cell.title = cell.textContent;
       return cell;
     });
-    const row: HTMLElement = activate(make("tr", "", ...cells), () => change({ focus: label }));
-    row.ariaSelected = String(label === view.focus && table.id === "functions");
-    return row;
+    const line: HTMLElement = make("tr", "", ...cells);
+    if (choose) {
+      line.tabIndex = index === entry ? 0 : -1;
+      line.ariaSelected = String(isChosen?.(row) ?? false);
+      line.onclick = (): void => choose(row);
+      line.onkeydown = (event: KeyboardEvent): void => {
+        const move = (to: number) => (): void =>
+          lines[Math.max(Math.min(to, shown.length - 1), 0)].focus();
+        obey(event, {
+          Enter: () => choose(row),
+          ArrowUp: move(index - 1),
+          ArrowDown: move(index + 1),
+          PageUp: move(index - 10),
+          PageDown: move(index + 10),
+          Home: move(0),
+          End: move(Infinity),
+        });
+      };
+    }
+    return line;
   });
-  if (labels.length > MOST_ROWS || labels.length === 0) {
-    const more: string = `${count(labels.length - MOST_ROWS)} more, which a search can find`;
-    const cell: HTMLElement = make("td", "faint", labels.length === 0 ? "none" : more);
+  if (rows.length > MOST_ROWS || rows.length === 0) {
+    const more: string = `${count(rows.length - MOST_ROWS)} more, which a search can find`;
+    const cell: HTMLElement = make("td", "faint", rows.length === 0 ? "none" : more);
     cell.setAttribute("colspan", String(columns.length));
-    rows.push(make("tr", "", cell));
+    lines.push(make("tr", "", cell));
   }
-  const headings: HTMLElement[] = columns.map((it) => make("th", it.className, it.title));
-  table.replaceChildren(make("thead", "", make("tr", "", ...headings)), make("tbody", "", ...rows));
+  const headings: HTMLElement[] = columns.map((it) =>
+    make("th", it.className, sort ? button("plain", it.title, () => sort(it)) : it.title),
+  );
+  table.replaceChildren(
+    make("thead", "", make("tr", "", ...headings)),
+    make("tbody", "", ...lines),
+  );
+  stops()[focused]?.focus({ preventScroll: true });
 }

@@ -1,6 +1,6 @@
 // All stacks as one tree. A node is a number, and its descendants are the numbers right after it.
 
-import { type Data, isSymbol, type Label } from "./data";
+import { type Data, isFunction, isSymbol, type Label } from "./data";
 
 /** Stands for no node, or no label. */
 export const NONE: number = -1;
@@ -14,8 +14,13 @@ export class Tree {
   readonly end: Int32Array;
   /** The node itself, or else the nearest above it, that is a symbol. */
   readonly symbol: Int32Array;
-  /** One if the thread was off its CPU. */
-  readonly waits: Uint8Array;
+  /** What threads were doing, like "running" or "blocked: lock". The first is for no state. */
+  readonly states: string[] = [""];
+  /** An index into those. */
+  readonly state: Uint8Array;
+  /** How many functions the stack has up to the node. */
+  readonly depth: Int32Array;
+  private readonly isDiff: boolean;
 
   constructor(data: Data) {
     this.labels = data.labels;
@@ -24,7 +29,9 @@ export class Tree {
     this.parent = new Int32Array(this.size).fill(NONE);
     this.end = new Int32Array(this.size).fill(this.size);
     this.symbol = new Int32Array(this.size).fill(NONE);
-    this.waits = new Uint8Array(this.size);
+    this.state = new Uint8Array(this.size);
+    this.depth = new Int32Array(this.size);
+    this.isDiff = data.isDiff;
     for (let node = 1; node < this.size; node++) {
       let parent: number = node - 1;
       for (let rise = data.nodeRises[node]; rise > 0; rise--) {
@@ -34,9 +41,23 @@ export class Tree {
       const label: Label = this.labels[this.label[node]];
       this.parent[node] = parent;
       this.symbol[node] = isSymbol(label) ? node : this.symbol[parent];
-      this.waits[node] =
-        label.kind === "state" ? Number(label.name !== "running") : this.waits[parent];
+      this.depth[node] = this.depth[parent] + Number(isFunction(label));
+      this.state[node] = this.state[parent];
+      if (label.kind === "state" || label.kind === "wait") {
+        const name: string = label.kind === "wait" ? `blocked: ${label.name}` : label.name;
+        const known: number = this.states.indexOf(name);
+        this.state[node] = known === NONE ? this.states.push(name) - 1 : known;
+      }
     }
+  }
+
+  /** The table has a row for each function in each state. */
+  get rows(): number {
+    return this.labels.length * (this.isDiff ? 1 : this.states.length);
+  }
+
+  row(node: number): number {
+    return this.label[node] + (this.isDiff ? 0 : this.state[node] * this.labels.length);
   }
 
   /** Each node's weight with those of its descendants. */
@@ -48,10 +69,14 @@ export class Tree {
     return totals;
   }
 
-  /** For each label, the weight of the stacks in which `key` gives it. A stack counts once. */
-  sumOnce(totals: Float64Array, key: (node: number) => number): Float64Array {
-    const sums: Float64Array = new Float64Array(this.labels.length);
-    const countedUntil: Int32Array = new Int32Array(this.labels.length);
+  /** For each label or row, the weight of the stacks in which `key` gives it. A stack counts once. */
+  sumOnce(
+    totals: Float64Array,
+    key: (node: number) => number,
+    keys: number = this.labels.length,
+  ): Float64Array {
+    const sums: Float64Array = new Float64Array(keys);
+    const countedUntil: Int32Array = new Int32Array(keys);
     for (let node = 0; node < this.size; node = totals[node] > 0 ? node + 1 : this.end[node]) {
       const label: number = key(node);
       if (label !== NONE && node >= countedUntil[label]) {
@@ -62,9 +87,9 @@ export class Tree {
     return sums;
   }
 
-  /** The label of the symbol that calls a symbol's node. */
+  /** The label of the symbol that calls a function's node, or that it is inlined in. */
   caller(node: number): number {
-    const caller: number = this.symbol[node] === node ? this.symbol[this.parent[node]] : NONE;
+    const caller: number = this.symbol[this.parent[node]];
     return caller === NONE ? NONE : this.label[caller];
   }
 }

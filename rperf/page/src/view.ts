@@ -1,12 +1,17 @@
 // What the reader has chosen. It is kept in the URL's fragment, so a link shows the same.
 
+import type { Span } from "./data";
+
 export interface View {
   /** The event, or in a diff the side whose widths are drawn. */
   series?: number;
   pid?: number;
   tid?: number;
-  /** In seconds. */
-  time?: [number, number];
+  /** The start of a name among `Tree.states`. */
+  state?: string;
+  /** The time that is chosen, and the time that the tracks show. */
+  time?: Span;
+  window?: Span;
   search: string;
   isInverted: boolean;
   /** The labels from below the root to the box that fills the width. */
@@ -24,12 +29,17 @@ export function parse(fragment: string): View {
   const fields: URLSearchParams = new URLSearchParams(fragment.slice(1));
   const numbers = (name: string, separator: string): number[] =>
     (fields.get(name) ?? "").split(separator).filter(Boolean).map(Number).filter(Number.isFinite);
-  const [from, to] = numbers("time", "-");
+  const span = (name: string): Span | undefined => {
+    const [from, to] = numbers(name, "-").map((seconds) => Math.round(seconds * 1e6));
+    return from < to ? [from, to] : undefined;
+  };
   return {
     series: numbers("series", " ")[0],
     pid: numbers("pid", " ")[0],
     tid: numbers("tid", " ")[0],
-    time: from < to ? [from, to] : undefined,
+    state: fields.get("state") ?? undefined,
+    time: span("time"),
+    window: span("window"),
     search: fields.get("search") ?? "",
     isInverted: fields.has("inverted"),
     zoom: numbers("zoom", "."),
@@ -39,11 +49,15 @@ export function parse(fragment: string): View {
 }
 
 export function format(view: View): string {
+  const seconds = (span?: Span): string | undefined =>
+    span?.map((time) => Math.round(time) / 1e6).join("-");
   const fields: Record<string, string | number | undefined> = {
     series: view.series,
     pid: view.pid,
     tid: view.tid,
-    time: view.time?.map((seconds) => Number(seconds.toFixed(4))).join("-"),
+    state: view.state,
+    time: seconds(view.time),
+    window: seconds(view.window),
     search: view.search,
     inverted: view.isInverted ? 1 : undefined,
     zoom: view.zoom.join("."),

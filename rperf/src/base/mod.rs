@@ -3,6 +3,7 @@
 pub mod diagnostics;
 pub mod error;
 pub mod event_loop;
+pub mod progress;
 pub mod spelling;
 pub mod text;
 pub mod threads;

@@ -1,5 +1,6 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
+mod annotations;
 pub mod commands;
 pub mod flags;
 pub mod output;
@@ -14,8 +15,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
-    annotate, completions, diff, doctor, hist, list, lock, manual, profile, record, report, script,
-    stat, top, trace,
+    annotate, cargo, completions, diff, doctor, hist, list, lock, manual, profile, record, report,
+    script, stat, top, trace,
 };
 use self::flags::operands;
 use crate::base::diagnostics;
@@ -52,6 +53,8 @@ enum Cli {
     Trace(Box<trace::Args>),
     /// Count events, as `perf stat` does
     Stat(Box<stat::Args>),
+    /// Build a Rust program, test or benchmark, and profile it; also run as `cargo rperf`
+    Cargo(Box<cargo::Args>),
     /// List the events that this machine has
     List(list::Args),
     /// Check what works on this machine, and how to fix what does not
@@ -75,6 +78,7 @@ pub fn run(words: Vec<OsString>) -> ExitCode {
 }
 
 fn dispatch(words: Vec<OsString>) -> Result<u8> {
+    let words = cargo::arranged::<Cli>(words);
     let command = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     let has_command = Cli::has_subcommand(&command);
     let parsed = operands::parse(words, |cli| match cli {
@@ -102,6 +106,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Lock(args)) => lock::run(&args),
         Ok(Cli::Trace(args)) => trace::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
+        Ok(Cli::Cargo(args)) => cargo::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
         Ok(Cli::Doctor(args)) => doctor::run(&args),
         Ok(Cli::Completions(args)) => completions::run(&args, Cli::command()),

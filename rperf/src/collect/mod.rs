@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod hist;
 pub mod import;
+mod lineage;
 pub mod lines;
 pub mod lock;
 pub mod sampling;

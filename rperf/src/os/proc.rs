@@ -18,6 +18,11 @@ pub fn is_zombie(thread: Pid) -> bool {
     stat.is_ok_and(|stat| stat.state == 'Z')
 }
 
+pub fn parent_of(process: Pid) -> Option<Pid> {
+    let stat = procfs::process::Process::new(process.0.cast_signed()).ok()?.stat().ok()?;
+    (stat.ppid > 0).then(|| Pid(stat.ppid.cast_unsigned()))
+}
+
 /// The time since the process was made, to a clock tick.
 pub fn age_of(process: Pid) -> Option<Duration> {
     let stat = procfs::process::Process::new(process.0.cast_signed()).ok()?.stat().ok()?;

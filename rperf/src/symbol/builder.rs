@@ -50,7 +50,9 @@ impl Builder {
         profile.unfolded.clear();
         let is_alone = captures.len() == 1;
         self.ids.resize(captures.len(), Vec::new());
-        for (index, Captured { header, events, mut stacks }) in captures.into_iter().enumerate() {
+        for (index, Captured { header, events, mut stacks, tasks }) in
+            captures.into_iter().enumerate()
+        {
             let first = self.profile.locations.len();
             self.add_locations(
                 &stacks.addresses,
@@ -72,7 +74,7 @@ impl Builder {
             profile.threads.extend(stacks.threads);
             add_beside(&mut profile.slices, stacks.slices);
             if index == 0 {
-                profile.header = header;
+                (profile.header, profile.tasks) = (header, tasks);
             }
         }
         self.profile.remove_from_waits(|at| self.is_scheduler[at.0 as usize]);

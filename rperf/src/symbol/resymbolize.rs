@@ -10,6 +10,7 @@ use super::lookup::Name;
 use super::object::Object;
 use super::recorded;
 use crate::base::error::Result;
+use crate::base::progress::Busy;
 use crate::model::profile::{ModuleId, Profile, names};
 
 /// debuginfod is asked only for a module that is in at least one of this many samples, since its
@@ -25,6 +26,7 @@ pub fn resymbolize(profile: &mut Profile, search: &Search) -> Result<()> {
     let objects: HashMap<ModuleId, Object> = (without_lines(profile).into_iter())
         .filter_map(|(id, reach)| Some((id, recorded::object(profile, id, search, reach)?)))
         .collect();
+    let _naming = Busy::with("Reading debug information".into());
     let queries = profile.locations.iter().map(|at| objects.get(&at.module)?.query(at.offset));
     let mut answers = DwarfReader::start()?.wait_for(queries.collect()).into_iter();
     let (mut table, earlier) = (FunctionTable::default(), profile.functions.len());

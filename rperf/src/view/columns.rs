@@ -2,7 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::names::mode_mark;
+use super::names::{mode_mark, shorten};
 use crate::base::text::printable;
 use crate::model::profile::ThreadState;
 use crate::model::query::key::SortKey;
@@ -41,6 +41,15 @@ pub fn percents<T>(view: &View, own: T, total: T) -> Vec<T> {
 pub fn pad(text: &str, width: usize) -> String {
     let tail = (width > 0 && measure_text_width(text) > width).then_some("…");
     pad_str(text, width, Alignment::Left, tail).into_owned()
+}
+
+/// A cell that fills its column. The last one may take what is `left` of a screen.
+pub fn fitted_cell(key: SortKey, row: &Row, width: usize, left: Option<usize>) -> String {
+    let (text, room) = (cell(key, row), if width == 0 { left } else { Some(width) });
+    match room.filter(|_| key == SortKey::Symbol) {
+        Some(room) => pad(&shorten(&text, room.max(NARROWEST)), width),
+        None => pad(&text, width),
+    }
 }
 
 pub fn title(key: SortKey) -> &'static str {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::text::{self, Layout};
-use super::{diff, folded, json, page, svg};
+use super::{diff, firefox, folded, json, page, processes, svg};
 use crate::model::format::pprof;
 use crate::model::query::diff::Diff;
 use crate::model::query::summary::Summary;
@@ -16,6 +16,7 @@ pub enum Format {
     Pprof,
     Html,
     Svg,
+    Firefox,
 }
 
 /// Takes the old summary and the new one.
@@ -28,7 +29,7 @@ impl Format {
             Self::Text => &["txt", "text", "log"],
             Self::Folded => &["folded", "collapsed"],
             Self::Json => &["json"],
-            Self::Pprof => &[],
+            Self::Pprof | Self::Firefox => &[],
             Self::Html => &["html", "htm"],
             Self::Svg => &["svg"],
         }
@@ -38,14 +39,19 @@ impl Format {
     pub fn is_of_stacks(self) -> bool {
         match self {
             Self::Text | Self::Json => false,
-            Self::Folded | Self::Pprof | Self::Html | Self::Svg => true,
+            Self::Folded | Self::Pprof | Self::Html | Self::Svg | Self::Firefox => true,
         }
+    }
+
+    /// Whether it shows each sample at its time.
+    pub fn has_timeline(self) -> bool {
+        matches!(self, Self::Html | Self::Firefox)
     }
 
     /// Whether it shows only the first event.
     pub fn is_of_one_event(self) -> bool {
         match self {
-            Self::Folded | Self::Svg => true,
+            Self::Folded | Self::Svg | Self::Firefox => true,
             Self::Text | Self::Json | Self::Pprof | Self::Html => false,
         }
     }
@@ -57,7 +63,7 @@ impl Format {
             Self::Json => |[_, new], diff, out| diff::write_json(diff, new.event, out),
             Self::Html => page::write_diff,
             Self::Svg => |summaries, _, out| svg::write_diff(summaries, out),
-            Self::Folded | Self::Pprof => return None,
+            Self::Folded | Self::Pprof | Self::Firefox => return None,
         })
     }
 }
@@ -72,9 +78,11 @@ pub fn write(
     match format {
         Format::Text => text::write(summaries, layout, None, out),
         Format::Folded => folded::write(&summaries[0], out),
+        Format::Json if layout.is_of_processes => processes::write_json(&summaries[0], out),
         Format::Json => json::write(summaries, out),
         Format::Pprof => pprof::write(summaries[0].profile, out),
-        Format::Html => page::write(summaries, out),
+        Format::Html => page::write(summaries, &layout.sources, out),
+        Format::Firefox => firefox::write(&summaries[0], out),
         Format::Svg => svg::write(&summaries[0], out),
     }
 }

@@ -7,7 +7,9 @@ use serde::Serialize;
 use crate::base::text::{bytes, count, printable, seconds};
 use crate::model::profile::memory::MemoryEvent;
 use crate::model::profile::rate::Rate;
-use crate::model::profile::{COUNT, CallGraph, Cost, Event, Header, Losses, ThreadState, Usage};
+use crate::model::profile::{
+    COUNT, CallGraph, Cost, Event, Header, Losses, MOST_TIMED, Profile, Slice, ThreadState, Usage,
+};
 use crate::model::query::summary::{Amount, Summary};
 use crate::view::{causes, memory};
 
@@ -53,6 +55,7 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
         plain("Event", Some(event(summary))),
         plain("Time", time),
         Some(samples(summary)),
+        plain("Timeline", untimed(summary.profile)),
         plain("Shown", shown),
         header.call_graph.filter(|_| !summary.shown.is_empty()).map(|_| stacks(summary)),
         runtime_frames(summary),
@@ -80,6 +83,29 @@ fn origin(summary: &Summary) -> String {
         Some(format!("threads: {}", count(profile.threads.len() as u64))),
     ];
     parts.into_iter().flatten().collect::<Vec<String>>().join("; ")
+}
+
+/// Tells of the samples of a timeline that lack their own times.
+pub fn untimed(profile: &Profile) -> Option<String> {
+    let untimed = |slice: &Slice| -> u64 {
+        slice
+            .samples
+            .iter()
+            .filter(|it| it.offset.is_none())
+            .fold(0, |sum, it| sum.saturating_add(it.count))
+    };
+    let last =
+        profile.has_timeline().then(|| profile.slices.iter().rfind(|it| untimed(it) > 0))??;
+    let cause = if last.has_times() {
+        "they came faster than rperf could read them".to_owned()
+    } else {
+        format!("a timeline holds the last {}", count(MOST_TIMED as u64))
+    };
+    let samples = count(profile.slices.iter().map(untimed).fold(0, u64::saturating_add));
+    Some(format!(
+        "{samples} samples up to {} have only their time slice ({cause})",
+        seconds(last.time.end)
+    ))
 }
 
 pub fn event(summary: &Summary) -> String {

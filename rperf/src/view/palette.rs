@@ -1,4 +1,4 @@
-//! The terminal's own colours, which read on light and dark themes.
+//! A terminal's size, and its own colours, which read on light and dark themes.
 
 use console::Style;
 
@@ -19,6 +19,14 @@ impl Heat {
             _ => Self::Cold,
         }
     }
+}
+
+/// The part of a terminal that a report may fill.
+#[derive(Clone, Copy)]
+pub struct TerminalSize {
+    pub width: usize,
+    pub height: usize,
+    pub has_colour: bool,
 }
 
 pub struct Palette {

@@ -1,10 +1,13 @@
-//! The layout of `perf script`, with one record for the samples of a stack, a thread and a slice.
+//! The layout of `perf script`, with a record for each sample of a timeline, or else for the samples
+//! of a stack, a thread and a slice.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use super::names::first_field;
 use crate::base::text::printable;
-use crate::model::profile::{Location, Profile, Sample, Slice};
+use crate::model::profile::{Location, Profile, Sample};
+use crate::model::query::moments::Moment;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum ScriptField {
@@ -42,23 +45,20 @@ pub fn write(profile: &Profile, layout: &ScriptLayout, out: &mut dyn Write) -> i
         }
         writeln!(out, "# ========\n#")?;
     }
-    for slice in &profile.slices {
-        for sample in &slice.samples {
-            let mut record = heading(profile, slice, sample, layout).into_bytes();
-            for &location in &profile[sample.stack] {
-                write_frames(profile, &profile[location], layout, &mut record)?;
-            }
-            record.push(b'\n');
-            // With no period, a reader takes each record for one sample.
-            let copies =
-                if layout.fields.contains(&ScriptField::Period) { 1 } else { sample.count };
-            (0..copies).try_for_each(|_| out.write_all(&record))?;
+    for Moment { time, sample, .. } in profile.moments() {
+        let mut record = heading(profile, time, &sample, layout).into_bytes();
+        for &location in &profile[sample.stack] {
+            write_frames(profile, &profile[location], layout, &mut record)?;
         }
+        record.push(b'\n');
+        // With no period, a reader takes each record for one sample.
+        let copies = if layout.fields.contains(&ScriptField::Period) { 1 } else { sample.count };
+        (0..copies).try_for_each(|_| out.write_all(&record))?;
     }
     Ok(())
 }
 
-fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &ScriptLayout) -> String {
+fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &ScriptLayout) -> String {
     let thread = &profile[sample.thread];
     let ids = match [ScriptField::Pid, ScriptField::Tid].map(|field| layout.fields.contains(&field))
     {
@@ -74,9 +74,8 @@ fn heading(profile: &Profile, slice: &Slice, sample: &Sample, layout: &ScriptLay
         layout.show(ScriptField::Cpu, || {
             sample.cpu.map(|it| format!("[{:03}] ", it.0)).unwrap_or_default()
         }),
-        layout.show(ScriptField::Time, || {
-            format!("{:>12.*}: ", layout.decimals, slice.time.start.as_secs_f64())
-        }),
+        layout
+            .show(ScriptField::Time, || format!("{:>12.*}: ", layout.decimals, time.as_secs_f64())),
         layout.show(ScriptField::Period, || format!("{:>10} ", sample.weight)),
         layout.show(ScriptField::Event, || format!("{}: ", printable(event))),
         "\n".to_owned(),

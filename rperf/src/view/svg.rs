@@ -69,7 +69,7 @@ fn draw(
 
 fn frame(label: &Label) -> String {
     let name = match label.kind {
-        LabelKind::State => format!("[{}]", label.name),
+        LabelKind::State | LabelKind::Wait => format!("[{}]", label.name),
         kind => folded::marked(&label.name, kind == LabelKind::Kernel, kind == LabelKind::Inlined),
     };
     // inferno would take a last word that is a number for a weight, and XML cannot hold these two.

@@ -18,6 +18,7 @@ mod shell;
 mod stacks;
 mod stat;
 mod table;
+mod timeline;
 mod top;
 mod tracing;
 mod waits;
@@ -76,6 +77,8 @@ enum Part {
     Top,
     /// The page of a large profile
     Page,
+    /// What `--timeline` adds, and the page of a million samples
+    Timeline,
     /// What `hist runq` adds to a context switch
     Hist,
     /// What `hist func:` adds to a call
@@ -137,6 +140,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Report => report::run,
             Part::Top => top::run,
             Part::Page => page::run,
+            Part::Timeline => timeline::run,
             Part::Hist => hist::run,
             Part::Function => function::run,
             Part::Waits => waits::run,

@@ -18,7 +18,7 @@ impl Stacks {
     pub fn take(&mut self) -> Self {
         let entries = self.journal.entries.take().map(|_| Vec::new());
         let journal = Journal { entries, ..Journal::default() };
-        replace(self, Self { journal, ..Self::default() })
+        replace(self, Self { journal, ..Self::new(self.keeps_times) })
     }
 
     /// Copies the samples added since the last copy, or all of them if `whole`, up to `now`.
@@ -31,12 +31,14 @@ impl Stacks {
         let before = replace(&mut self.journal.copied, now);
         let addresses = replace(&mut self.journal.addresses, self.addresses.len());
         let (origin, first) = if whole { (Duration::ZERO, 0) } else { (before, addresses) };
-        let mut copy = Self { addresses: self.addresses.from(first), ..Self::default() };
+        let mut copy =
+            Self { addresses: self.addresses.from(first), ..Self::new(self.keeps_times) };
         // The ids in the copy, by those here.
         let (mut stacks, mut threads) = (HashMap::default(), HashMap::default());
         if whole {
             (copy.paths, copy.threads) = (self.paths.clone(), self.threads.clone());
             (copy.slices, copy.open) = (self.slices.clone(), self.open.clone());
+            copy.bound = self.bound.clone();
         } else {
             let ends = self.slices.iter().map(|slice| slice.time.end).filter(|&end| end > origin);
             ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));

@@ -15,8 +15,9 @@ use self::addresses::Addresses;
 use self::journal::Journal;
 use super::call_chain::CallChain;
 use super::code::{Address, Code};
+use crate::model::profile::task::Task;
 use crate::model::profile::{
-    Bound, Event, Header, LocationId, Sample, Slice, StackId, Thread, ThreadId, Truncation,
+    Bound, Event, Header, LocationId, Offset, Sample, Slice, StackId, Thread, ThreadId, Truncation,
 };
 
 /// Past this many samples in all slices, the older slices are merged in pairs.
@@ -32,6 +33,7 @@ pub struct Captured {
     pub header: Header,
     pub events: Vec<Event>,
     pub stacks: Stacks,
+    pub tasks: Vec<Task>,
 }
 
 #[derive(Default)]
@@ -49,9 +51,15 @@ pub struct Stacks {
     bound: Bound<MOST_SAMPLES>,
     frames: usize,
     journal: Journal,
+    /// Whether a sample that stands for only itself keeps its time.
+    keeps_times: bool,
 }
 
 impl Stacks {
+    pub fn new(keeps_times: bool) -> Self {
+        Self { keeps_times, ..Self::default() }
+    }
+
     pub fn stack_id(&mut self, frames: &CallChain) -> StackId {
         let most = match (self.frames / MOST_FRAMES).max(self.addresses.len() / MOST_ADDRESSES) {
             0 => usize::MAX,
@@ -96,47 +104,58 @@ impl Stacks {
 
     /// Adds a sample that was taken at `time` after the start, to a slice that may have ended.
     pub fn add(&mut self, time: Duration, sample: Sample) {
-        let open = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
-        self.journal.note(time.min(open), sample);
-        let slice = self.slices.partition_point(|slice| slice.time.end <= time);
-        self.bound.held += usize::from(slice < self.slices.len());
-        match self.slices.get_mut(slice) {
-            Some(slice) => slice.add_late(sample),
-            None => self.open.push(sample),
-        }
+        self.journal
+            .note(if self.keeps_times { time } else { time.min(self.open_since()) }, sample);
+        self.add_to(self.slices.partition_point(|slice| slice.time.end <= time), time, sample);
     }
 
     /// Spreads a wait over the slices that it spans. The last one gets its count.
     pub fn add_wait(&mut self, begun: Duration, mut wait: Sample) {
         self.journal.note_wait(begun, wait);
-        let first = self.slices.partition_point(|slice| slice.time.end <= begun);
-        for slice in &mut self.slices[first..] {
-            self.bound.held += 1;
+        let mut index = self.slices.partition_point(|slice| slice.time.end <= begun);
+        while let Some(slice) = self.slices.get(index) {
             let weight =
                 slice.time.end.saturating_sub(slice.time.start.max(begun)).as_nanos() as u64;
             if weight >= wait.weight {
-                slice.add_late(wait);
-                return self.stay_bounded();
+                break;
             }
-            slice.add_late(Sample { count: 0, weight, ..wait });
-            wait.weight -= weight;
+            // The parts of several waits that were added up have no one time.
+            let part = Sample { count: 0, weight, ..wait };
+            self.add_to(index, if wait.count > 1 { Duration::MAX } else { begun }, part);
+            (index, wait.weight) = (index + 1, wait.weight - weight);
         }
-        self.open.push(wait);
+        self.add_to(index, begun, wait);
         self.stay_bounded();
+    }
+
+    /// `index` is of a slice, or past them all for the open one.
+    fn add_to(&mut self, index: usize, time: Duration, mut sample: Sample) {
+        let start = self.slices.get(index).map_or_else(|| self.open_since(), |it| it.time.start);
+        if self.keeps_times && sample.count <= 1 && start >= self.bound.timed_from {
+            sample.offset = Offset::of(time.saturating_sub(start));
+        }
+        let Some(slice) = self.slices.get_mut(index) else { return self.open.push(sample) };
+        self.bound.count(&sample);
+        slice.add_late(sample);
+    }
+
+    fn open_since(&self) -> Duration {
+        self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end)
     }
 
     /// Ends the current slice, which began at the end of the last one.
     pub fn end_slice(&mut self, end: Duration) {
-        let start = self.slices.last().map_or(Duration::ZERO, |slice| slice.time.end);
-        let slice = Slice::new(start..end, std::mem::take(&mut self.open));
-        self.bound.held += slice.samples.len();
+        let slice = Slice::new(self.open_since()..end, std::mem::take(&mut self.open));
+        slice.samples.iter().for_each(|sample| self.bound.count(sample));
         self.slices.push(slice);
         self.stay_bounded();
     }
 
     /// Moves the samples that came after the last slice's end into that slice.
     pub fn close(&mut self) {
-        self.slices.last_mut().into_iter().for_each(|last| last.samples.append(&mut self.open));
+        if let Some(last) = self.slices.last_mut() {
+            last.adopt(last.time.end, self.open.drain(..));
+        }
     }
 
     /// Merges the older half of the slices in pairs, when that is due.
@@ -157,18 +176,39 @@ fn widened(hash: u32) -> u64 {
 mod tests {
     use super::*;
     use crate::base::units::Cpu;
+    use crate::model::profile::{EventId, MOST_TIMED};
+
+    fn sample(stack: u32) -> Sample {
+        let (stack, thread, event, cpu) = (StackId(stack), ThreadId(0), EventId(0), Some(Cpu(0)));
+        Sample { stack, thread, event, cpu, count: 2, weight: 5, offset: None }
+    }
+
+    #[test]
+    fn past_its_budget_a_timeline_keeps_the_newest_times_and_all_sums() {
+        let (mut stacks, seconds) = (Stacks::new(true), MOST_TIMED as u64 / 100_000 + 3);
+        for second in 0..seconds {
+            for step in 0..100_000 {
+                let time = Duration::from_micros(second * 1_000_000 + step * 10);
+                stacks.add(time, Sample { count: 1, ..sample(0) });
+            }
+            stacks.end_slice(Duration::from_secs(second + 1));
+        }
+        let has_times: Vec<bool> = stacks.slices.iter().map(Slice::has_times).collect();
+        assert_eq!(has_times, (0..seconds).map(|second| second >= 3).collect::<Vec<_>>());
+        assert_eq!(
+            (stacks.slices[2].samples.len(), stacks.slices[2].samples[0].count),
+            (1, 100_000)
+        );
+        let last = stacks.slices.last().unwrap();
+        assert_eq!(
+            last.time_of(&last.samples[7]),
+            Some(last.time.start + Duration::from_micros(70))
+        );
+    }
 
     #[test]
     fn a_long_run_stays_bounded_and_keeps_its_totals() {
         let mut stacks = Stacks::default();
-        let sample = |stack| Sample {
-            stack: StackId(stack),
-            thread: ThreadId(0),
-            event: crate::model::profile::EventId(0),
-            cpu: Some(Cpu(0)),
-            count: 2,
-            weight: 5,
-        };
         for second in 1..=200 {
             (0..10_000).for_each(|stack| stacks.add(Duration::MAX, sample(stack)));
             stacks.end_slice(Duration::from_secs(second));

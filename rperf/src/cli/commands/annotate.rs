@@ -7,13 +7,13 @@ use log::warn;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::binary::disassembly::Syntax;
+use crate::cli::annotations;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::PlainFormat;
 use crate::cli::output;
-use crate::model::annotation::{Annotated, Annotation, HotFunction, ScriptAnnotation, choose};
+use crate::model::annotation::{Annotated, HotFunction, choose};
 use crate::model::profile::EventId;
 use crate::model::query::summary::Summary;
-use crate::symbol;
 use crate::view::annotation::{self, ListingOptions};
 
 const EXAMPLES: &str = "\
@@ -39,6 +39,10 @@ pub struct Args {
 
     #[command(flatten)]
     code: CodeArgs,
+
+    /// Print the whole function, and not only its hot parts
+    #[arg(long, alias = "all")]
+    full: bool,
 
     /// Print the source line after each instruction that has samples
     #[arg(short = 'l', long)]
@@ -127,10 +131,7 @@ pub fn run(args: &Args) -> Result<u8> {
     // If the hottest function's code is not available, use one that is at least half as hot.
     let least = if names.is_empty() { chosen[0].amount.weight / 2 } else { 0 };
     for hot in chosen.iter().take(MOST_FUNCTIONS).filter(|hot| hot.amount.weight >= least) {
-        let is_code = profile[hot.symbol.module].language().is_none();
-        let listing =
-            is_code.then(|| symbol::listing(&profile, hot.leaves[0].0, &search, args.code.syntax));
-        match listing.transpose() {
+        match annotations::listing(&profile, hot, &search, args.code.syntax) {
             Ok(listing) => listings.push((hot, listing)),
             Err(error) => drop(refusal.get_or_insert(error)),
         }
@@ -145,14 +146,9 @@ pub fn run(args: &Args) -> Result<u8> {
         warn!("{}", error.message);
         error.hint.into_iter().for_each(diagnostics::hint);
     }
-    let annotations = listings.iter().map(|(hot, listing)| {
-        let Some(listing) = listing else {
-            let mut annotation = ScriptAnnotation::new(&summary, hot.symbol);
-            symbol::add_to_script(&mut annotation, &profile, &search);
-            return Annotated::Script(annotation);
-        };
-        Annotated::Code(Annotation::new(&profile, hot.name, hot.leaves.iter().copied(), listing))
-    });
+    let annotations = listings
+        .iter()
+        .map(|(hot, listing)| annotations::of(&summary, hot, listing.as_ref(), &search));
     let mut annotations: Vec<Annotated> = annotations.collect();
     annotations.sort_by_key(|annotation| match annotation {
         Annotated::Code(code) => Reverse(code.amount.weight),
@@ -168,6 +164,7 @@ pub fn run(args: &Args) -> Result<u8> {
 impl Args {
     fn parts(&self) -> ListingOptions {
         ListingOptions {
+            is_whole: self.full,
             source: !self.no_source,
             samples: self.show_nr_samples,
             raw_code: self.asm_raw,

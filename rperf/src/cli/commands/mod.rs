@@ -1,6 +1,7 @@
 //! One file or folder for each command.
 
 pub mod annotate;
+pub mod cargo;
 pub mod completions;
 pub mod diff;
 pub mod doctor;

@@ -7,6 +7,7 @@ use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::output::{FormatArgs, RECORDING};
 use crate::cli::flags::rows::{NativeArg, SleepersArg};
 use crate::cli::flags::search::SearchArgs;
+use crate::cli::flags::timeline::{SourceArg, TimelineArg};
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
 use crate::symbol;
@@ -19,10 +20,10 @@ Examples:
   sudo rperf profile make -j8               a command and all that it starts
   sudo rperf profile --wall -p 1234 5       running, runnable and blocked time
   sudo rperf profile --memory ./server      who allocates, and who leaks
-  sudo rperf profile -a 5 -o out.html       a flame graph to open in a browser";
+  sudo rperf profile -a 5 -o out.html       a timeline and a flame graph, for a browser";
 
-/// A page's timeline has a bar for each slice.
-const PAGE_SLICE: Duration = Duration::from_millis(100);
+/// Without a timeline, a page has a bar for each slice.
+const SHOWN_SLICE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -38,6 +39,12 @@ pub struct Args {
     no_save: bool,
 
     #[command(flatten)]
+    timeline: TimelineArg,
+
+    #[command(flatten)]
+    source: SourceArg,
+
+    #[command(flatten)]
     native: NativeArg,
 
     #[command(flatten)]
@@ -50,8 +57,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let mut plan = args.capture.plan()?;
     let mut outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
-    if outputs.has(Format::Html) {
-        plan.prefer_slices_of(PAGE_SLICE);
+    args.source.check(outputs.formats())?;
+    let shows_time = outputs.formats().any(Format::has_timeline);
+    plan.keep_history(args.timeline.is_wanted(shows_time));
+    if shows_time && !args.timeline.is_wanted(true) {
+        plan.prefer_slices_of(SHOWN_SLICE);
     }
     let search = args.search.resolve()?;
     let (mut profile, status) = plan.measure(&CaptureOptions::default(), &mut outputs)?;
@@ -62,6 +72,8 @@ pub fn run(args: &Args) -> Result<u8> {
         sums_sleepers: !args.sleepers.sleepers,
         ..View::default()
     };
-    outputs.write(&Summary::each(&profile, &view), &Layout::default())?;
+    let summaries = Summary::each(&profile, &view);
+    let layout = Layout { sources: args.source.read(&summaries[0], &search), ..Layout::default() };
+    outputs.write(&summaries, &layout)?;
     Ok(status)
 }

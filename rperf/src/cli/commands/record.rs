@@ -8,18 +8,21 @@ use std::time::Duration;
 
 use log::info;
 
+use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::{bytes, count};
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
 use crate::cli::flags::output::Outputs;
+use crate::cli::flags::timeline::TimelineArg;
 use crate::cli::output::{Checkpoints, Rotation, unwritable};
 use crate::cli::session::{NEVER, Periods, Session, Sink};
 use crate::measure::target::Streams;
 use crate::model::profile::{Losses, Profile};
 use crate::os;
 use crate::symbol::Search;
+use crate::view::header;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
@@ -57,6 +60,9 @@ pub struct Args {
     delay: Option<Duration>,
 
     #[command(flatten)]
+    timeline: TimelineArg,
+
+    #[command(flatten)]
     pub capture: CaptureArgs,
 
     /// perf's flags that are accepted and ignored: the rings size themselves, the file is always
@@ -91,7 +97,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let plan = args.capture.plan()?;
+    let mut plan = args.capture.plan()?;
+    plan.keep_history(args.timeline.is_wanted(false));
     let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
     let choices = CaptureOptions { inherits, delay, ..CaptureOptions::default() };
     if let Some(periods) = args.switch_output {
@@ -160,6 +167,7 @@ fn log_written(name: &Path, size: Option<u64>, profile: &Profile) {
         lost => Some(format!("{} lost", count(lost))),
     });
     info!("Wrote {} ({})", name.display(), facts.join(", "));
+    header::untimed(profile).into_iter().for_each(diagnostics::note);
 }
 
 /// Parses `--switch-output`, which as in perf may have both a time and `signal`. SIGUSR2 always

@@ -10,6 +10,7 @@ use crate::base::text::count;
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::flags::output::{FormatArgs, Outputs};
 use crate::cli::flags::rows::{RowArgs, SleepersArg, percent};
+use crate::cli::flags::timeline::SourceArg;
 use crate::cli::terminal_files::TerminalFiles;
 use crate::model::profile::{LocationId, Profile};
 use crate::model::query::filter::Filter;
@@ -30,6 +31,7 @@ Examples:
   rperf report                              the last recording here
   rperf report --sort dso,srcline           by library and line
   rperf report -g --no-children             with the paths that lead to each function
+  rperf report --processes                  which step of a build took the time
   rperf report --time 2,3 -o out.folded     one second, for a flame graph";
 
 #[derive(clap::Args)]
@@ -56,6 +58,10 @@ pub struct Args {
     /// Separate the columns with SEP, without padding
     #[arg(short = 't', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
+
+    /// Show the tree of processes, and the chain that the run waited for
+    #[arg(long, conflicts_with_all = ["call_graph", "field_separator", "sort", "header_only"])]
+    processes: bool,
 
     /// Print every row, even on a terminal, instead of the interactive report
     #[arg(long, alias = "stdio2", overrides_with = "tui")]
@@ -88,6 +94,9 @@ pub struct Args {
 
     #[command(flatten)]
     output: FormatArgs,
+
+    #[command(flatten)]
+    source: SourceArg,
 }
 
 /// `None` for no trees.
@@ -98,11 +107,14 @@ pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let outputs = args.output.resolve(None)?;
     args.check_flags_against(&outputs)?;
+    args.source.check(outputs.formats())?;
     outputs.spare_inputs(&args.input.paths()?)?;
     let search = args.input.search.resolve()?;
     let (mut profile, view) = args.input.read(&search)?;
     let mut view = args.rows.view(view, || SortKey::usual(&profile));
-    let layout = args.layout(&view);
+    let mut layout = args.layout(&view);
+    // A tree has the inlined functions already, and perf's recipes ask for both.
+    view.ranks_inlined &= layout.graph.is_none();
     // As in perf, callee trees rank by total: the rows with the most self samples have few callees.
     let shows_callees = layout.graph.is_some_and(|graph| graph.order == Order::Caller);
     view.children = view.children.or(shows_callees.then_some(true));
@@ -116,9 +128,18 @@ pub fn run(args: &Args) -> Result<u8> {
         check_depth(&profile)?;
     }
     hint_at_missing_keys(&profile, &view.keys);
+    if args.processes {
+        if profile.tasks.is_empty() {
+            return Err(Error::new("this file does not tell when its processes started and ended")
+                .hint("`rperf record` keeps that; `--sort pid` adds up this file by process"));
+        }
+        profile.retain_tasks(&view.filter);
+    }
     let summaries = Summary::each(&profile, &view);
+    layout.sources = args.source.read(&summaries[0], &search);
     input::hint_if_empty(summaries.iter().all(|it| it.shown.is_empty()), &profile);
-    let wants_text = !layout.fits_screen || layout.extras.origin || args.output.is_given();
+    let wants_text =
+        !layout.fits_screen || layout.extras.origin || args.output.is_given() || args.processes;
     if wants_text || summaries.iter().all(|it| it.stacks.is_empty()) || !terminal::is_possible() {
         return outputs.write(&summaries, &layout).map(|()| 0);
     }
@@ -141,7 +162,11 @@ impl Args {
     fn check_flags_against(&self, outputs: &Outputs) -> Result<()> {
         let has_trees = self.call_graph.map_or(self.inverted, |trees| trees.0.is_some());
         let of_text = [(has_trees, "-g"), (self.field_separator.is_some(), "-t")];
-        let of_rows = self.rows.given().into_iter().chain([(self.header_only, "--header-only")]);
+        let of_rows = self
+            .rows
+            .given()
+            .into_iter()
+            .chain([(self.header_only, "--header-only"), (self.processes, "--processes")]);
         let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
             .chain(of_rows.filter(|_| outputs.formats().all(Format::is_of_stacks)));
         unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
@@ -170,6 +195,8 @@ impl Args {
             most_rows: usize::MAX,
             with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
             fits_screen: is_for_people && graph.is_none() && !self.stdio,
+            is_of_processes: self.processes,
+            sources: Vec::new(),
         }
     }
 }

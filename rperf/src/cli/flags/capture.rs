@@ -91,6 +91,13 @@ impl CapturePlan<'_> {
         }
     }
 
+    /// Has the tasks' lives kept, and with `timeline` each sample's time.
+    pub fn keep_history(&mut self, timeline: bool) {
+        for (index, sampling) in self.samplings.iter_mut().enumerate() {
+            (sampling.keeps_times, sampling.keeps_tasks) = (timeline, index == 0);
+        }
+    }
+
     /// Finds the target. rperf must still have only one thread.
     pub fn set_up(self, choices: &CaptureOptions, streams: Streams) -> Result<Setup> {
         let uses_pmu = self.samplings.iter().any(Sampling::uses_pmu);

@@ -16,6 +16,7 @@ use super::time_range::TimeRange;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
+use crate::base::progress::Busy;
 use crate::base::text::seconds;
 use crate::base::units::Pid;
 use crate::measure::target::cpus;
@@ -85,8 +86,8 @@ pub struct InputArgs {
     #[arg(long, value_name = "FRAMES", value_parser = super::rows::positive::<NonZeroUsize>)]
     max_stack: Option<NonZeroUsize>,
 
-    /// perf's flag for inlined functions, which are frames by default
-    #[arg(long, hide = true, overrides_with = "no_inline")]
+    /// Give inlined functions rows of their own
+    #[arg(long, overrides_with = "no_inline")]
     inline: bool,
 
     /// perf's flag to read another user's file, which rperf always does
@@ -135,7 +136,7 @@ impl InputArgs {
         }
         let filter = self.filter();
         profile.forget_target_unless_in(&filter);
-        Ok((profile, View { filter, time, ..View::default() }))
+        Ok((profile, View { filter, time, ranks_inlined: self.inline, ..View::default() }))
     }
 
     fn filter(&self) -> Filter {
@@ -163,7 +164,9 @@ fn open_part(
     if path.is_dir() {
         return folder::open(path, time, search);
     }
+    let reading = Busy::with(format!("Reading {}", path.display()));
     let mut profile = block_on(crate::collect::import::open(path, search))?;
+    drop(reading);
     let age = modified(path).and_then(|time| time.elapsed().ok());
     let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
     info!("Read {}{age}", path.display());

@@ -13,3 +13,4 @@ pub mod search;
 pub mod target;
 pub mod text_or_json;
 pub mod time_range;
+pub mod timeline;

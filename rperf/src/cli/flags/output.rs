@@ -11,6 +11,7 @@ use log::{info, warn};
 use super::extension;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
+use crate::base::progress::Busy;
 use crate::cli::output::{
     self, Checkpoints, FAILED, OutputFile, is_standard_output, periods, unwritable,
 };
@@ -196,7 +197,14 @@ impl Outputs {
                 "that format holds one event, here {name}; `rperf report --event` chooses another"
             ));
         }
-        hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
+        if self.has(Format::Firefox) && !summaries[0].profile.has_timeline() {
+            diagnostics::note(
+                "these samples have only their time slices; `record --timeline` keeps their times",
+            );
+        }
+        if !layout.is_of_processes {
+            hints::of(&summaries[0]).into_iter().for_each(diagnostics::hint);
+        }
         self.write_with(
             |format, out| view::write(summaries, layout, format, out),
             |out| self.print(summaries, layout, out),
@@ -222,6 +230,7 @@ impl Outputs {
     /// Prints no report. Gives the size of the file, if it is a regular one.
     pub fn write_recording(&self, profile: &Profile) -> Result<Option<u64>> {
         let write = |out: &mut dyn Write| pprof::write(profile, out);
+        let _writing = Busy::with(format!("Writing {}", self.name().display()));
         match &self.file {
             Some(it) => it.file.write(write).map_err(|cause| unwritable(&it.name, &cause)),
             None if output::print_if_open(write)? => Ok(None),
@@ -277,7 +286,10 @@ impl Destination {
     }
 
     fn save(&self, contents: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<()> {
-        match self.file.write(|out| contents(self.format, out)) {
+        let writing = Busy::with(format!("Writing {}", self.name.display()));
+        let written = self.file.write(|out| contents(self.format, out));
+        drop(writing);
+        match written {
             Ok(Some(size)) => {
                 let (name, size) = (self.name.to_string_lossy(), crate::base::text::bytes(size));
                 // The name may be a misspelling of one that chooses another format.

@@ -17,6 +17,7 @@ use self::symbolizer_thread::SymbolizerThread;
 use super::output::Checkpoints;
 use crate::base::diagnostics;
 use crate::base::error::{Context, Result};
+use crate::base::progress::Busy;
 use crate::binary::stacks::Captured;
 use crate::collect::sampling::{Capture, Sampling, open_engine};
 use crate::measure::event::RateLimitGuard;
@@ -98,6 +99,7 @@ impl Session {
         let detail = self.detail;
         let (symbolizer_thread, captured, status) =
             self.run(None, pending::<()>(), checkpoints).await?;
+        let _naming = Busy::with("Reading debug information (Ctrl-C skips it)".into());
         let mut profile = symbolizer_thread.finish()?.name(captured, detail, interrupt()).await;
         profile.tidy();
         Ok((profile, status))

@@ -76,7 +76,6 @@ impl StopCondition {
 /// Ready when the user interrupts the reading of debug information.
 pub async fn interrupt() {
     sleep(ECHO_TIME).await;
-    diagnostics::progress("Reading debug information; Ctrl-C skips it");
     match Interrupts::catch() {
         Ok(mut interrupts) => interrupts.next().await,
         Err(_) => pending().await,

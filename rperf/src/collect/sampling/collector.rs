@@ -18,8 +18,8 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(prefetch: SymbolPrefetch) -> Self {
-        Self { stacks: Stacks::default(), period_start: Timestamp::NEVER, prefetch }
+    pub fn new(prefetch: SymbolPrefetch, keeps_times: bool) -> Self {
+        Self { stacks: Stacks::new(keeps_times), period_start: Timestamp::NEVER, prefetch }
     }
 
     /// Whether [`Self::prefetch`] has a use for more than a leaf.
@@ -53,12 +53,25 @@ impl Collector {
         self.stacks.add_wait(begun.since(self.period_start), wait);
     }
 
+    /// Adds a sample of a timeline for each of the `times`, which have their weights.
+    pub fn add_each(&mut self, sample: Located, times: &[(Timestamp, u64)]) {
+        let (is_wait, sample) = (sample.thread.is_waiting(), self.intern(sample));
+        let add = if is_wait { Stacks::add_wait } else { Stacks::add };
+        for &(time, weight) in times {
+            add(
+                &mut self.stacks,
+                time.since(self.period_start),
+                Sample { count: 1, weight, ..sample },
+            );
+        }
+    }
+
     pub fn intern(
         &mut self,
         Located { frames, thread, cpu, count, weight, .. }: Located,
     ) -> Sample {
         let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(&thread));
-        Sample { event: EventId(0), stack, thread, cpu, count, weight }
+        Sample { event: EventId(0), stack, thread, cpu, count, weight, offset: None }
     }
 
     /// Gives the slices that have ended, and starts afresh.

@@ -25,24 +25,22 @@ pub fn sample_of(
     count: u64,
     weight: u64,
 ) -> Sample {
-    Sample { event: EventId(event as u16), stack, thread, cpu: None, count, weight }
+    Sample { event: EventId(event as u16), stack, thread, cpu: None, count, weight, offset: None }
 }
 
 impl Levels {
     pub fn add_to(self, captured: &mut Captured) {
-        captured.stacks.close();
-        let slices = &mut captured.stacks.slices;
         for (time, sample) in self.samples {
-            let index = slices[..slices.len() - 1].partition_point(|slice| slice.time.end <= time);
-            slices[index].samples.push(sample);
+            captured.stacks.add(time, sample);
         }
+        captured.stacks.close();
         let id_of = |EventId(number): EventId| {
             self.events
                 .iter()
                 .position(|(event, _)| *event as u16 == number)
                 .map(|it| EventId(it as u16))
         };
-        for slice in slices {
+        for slice in &mut captured.stacks.slices {
             let kept = take(&mut slice.samples)
                 .into_iter()
                 .filter_map(|it| Some(Sample { event: id_of(it.event)?, ..it }));

@@ -31,6 +31,10 @@ pub struct Sampling {
     /// The most frames of a user stack.
     pub frames: u32,
     pub slice: Duration,
+    /// Whether each sample keeps its own time.
+    pub keeps_times: bool,
+    /// Whether the starts, ends and names of the target's tasks are kept.
+    pub keeps_tasks: bool,
     /// Whether the idle loop counts.
     pub idle: bool,
     pub keeps_arguments: bool,
@@ -70,6 +74,8 @@ impl Sampling {
             call_graph: CallGraph::Auto,
             frames: MAX_FRAMES as u32,
             slice: Duration::from_secs(1),
+            keeps_times: false,
+            keeps_tasks: false,
             idle: false,
             keeps_arguments: false,
             may_use_bpf: true,

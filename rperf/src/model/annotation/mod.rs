@@ -1,6 +1,7 @@
 //! A function's instructions, each with its share of the function's samples.
 
 mod choice;
+mod hot_source;
 mod script;
 mod sources;
 
@@ -8,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub use self::choice::{HotFunction, choose};
+pub use self::hot_source::HotSource;
 pub use self::script::ScriptAnnotation;
 pub use self::sources::SourceFiles;
 use super::instruction::{Instruction, InstructionTarget};

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::model::profile::embedded_code::reconcile;
+use crate::model::profile::task;
 use crate::model::profile::{
     Event, EventId, Function, FunctionId, Header, Line, Location, LocationId, Module, ModuleId,
     Profile, Sample, Slice, StackId, Thread, ThreadId,
@@ -78,17 +79,19 @@ impl ProfileBuilder {
         self.profile.events = events;
         self.settle();
         let embedded_code = reconcile(self.profile.embedded_code);
-        Profile { header, slices, embedded_code, ..self.profile }
+        let tasks = task::join(self.profile.tasks);
+        Profile { header, slices, tasks, embedded_code, ..self.profile }
     }
 
     /// Appends a profile that began at `start`. Adds its events to `events`, and gives its slices.
     pub fn append(
         &mut self,
-        profile: Profile,
+        mut profile: Profile,
         events: &mut Vec<Event>,
         start: Duration,
     ) -> impl Iterator<Item = Slice> + use<> {
         let ids: Vec<EventId> = profile.events.iter().map(|it| enrol(events, it)).collect();
+        profile.tasks = profile.tasks.into_iter().map(|task| task.later_by(start)).collect();
         self.absorb(profile, &ids).into_iter().map(move |slice| slice.later_by(start))
     }
 
@@ -114,6 +117,7 @@ impl ProfileBuilder {
         });
         let threads = taken(profile.threads, &used.threads, |it| self.thread(it).0);
         self.profile.embedded_code.extend(profile.embedded_code);
+        self.profile.tasks.extend(profile.tasks);
         let mut slices = profile.slices;
         for sample in slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             *sample = Sample {
@@ -212,7 +216,7 @@ pub fn add_beside(slices: &mut Vec<Slice>, others: Vec<Slice>) {
     for other in others {
         let middle = (other.time.start + other.time.end) / 2;
         let earlier = slices[..last].partition_point(|it| it.time.end <= middle);
-        slices[earlier].samples.extend(other.samples);
+        slices[earlier].adopt(other.time.start, other.samples);
     }
 }
 

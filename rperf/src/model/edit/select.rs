@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::model::profile::{EventId, Profile, Sample, Slice};
+use crate::model::profile::{EventId, Offset, Profile, Sample, Slice};
 use crate::model::query::filter::Filter;
 
 impl Profile {
@@ -29,10 +29,19 @@ impl Profile {
         self.forget_target_unless_in(filter);
         self.retain(filter.compile(self));
         self.header.is_partial |= self.samples().count() < before;
+        self.retain_tasks(filter);
         self.drop_unused();
         if let Some(ignored) = &filter.ignore {
             self.embedded_code.iter_mut().for_each(|it| it.forget(|name| ignored.is_match(name)));
         }
+    }
+
+    /// Drops the tasks and their names that `filter` rejects.
+    pub fn retain_tasks(&mut self, filter: &Filter) {
+        self.tasks.retain_mut(|task| {
+            task.names.retain(|it| filter.keeps_task(task.pid, task.tid, &it.name));
+            !task.names.is_empty()
+        });
     }
 
     /// Clears the target's description if it could name a task that `filter` leaves out.
@@ -45,22 +54,49 @@ impl Profile {
         }
     }
 
-    /// Keeps the slices whose middle is in `time`, or else the slice that holds the middle of
-    /// `time`. Gives the range that they cover.
+    /// Keeps the samples that are in `time`, and the parts of waits that are. Gives the range that
+    /// they cover, since a sample with no time of its own comes and goes with its slice.
     pub fn retain_time(&mut self, time: &Range<Duration>) -> Option<Range<Duration>> {
-        let middle = |time: &Range<Duration>| (time.start + time.end.min(self.end())) / 2;
-        let is_within = |slice: &Slice| time.contains(&middle(&slice.time));
-        let is_around = |slice: &Slice| slice.time.contains(&middle(time));
-        let first = self.slices.iter().position(is_within);
-        let chosen = first
-            .zip(self.slices.iter().rposition(is_within))
-            .or_else(|| self.slices.iter().position(is_around).map(|only| (only, only)));
-        let (first, last) = chosen?;
-        for (index, slice) in self.slices.iter_mut().enumerate() {
-            if !(first..=last).contains(&index) {
-                slice.samples = Vec::new();
-            }
+        let whole = self.slices_for(time)?;
+        let (has_timeline, end) = (self.has_timeline(), self.end());
+        let is_exact = |moment: Duration| {
+            let slice = self.slices.iter().find(|slice| slice.time.contains(&moment));
+            has_timeline && slice.is_none_or(|it| it.samples.is_empty() || it.has_times())
+        };
+        let last = time.end.min(end).saturating_sub(Duration::from_nanos(1));
+        let exact = if is_exact(time.start) { time.start } else { whole.start }
+            ..if is_exact(last) { time.end.min(end) } else { whole.end };
+        let time = if exact.is_empty() { whole } else { exact };
+        // A period's last samples may have been taken just after its end.
+        let kept = time.start..if time.end < end { time.end } else { Duration::MAX };
+        for slice in &mut self.slices {
+            let (start, middle) = (slice.time.start, (slice.time.start + slice.time.end) / 2);
+            slice.samples.retain_mut(|sample| match sample.offset.map(|it| start + it.get()) {
+                None => kept.contains(&middle),
+                Some(at) if !self.threads[sample.thread.0 as usize].is_waiting() => {
+                    kept.contains(&at)
+                }
+                Some(at) => {
+                    let until = at + Duration::from_nanos(sample.weight);
+                    let from = at.max(kept.start);
+                    sample.offset = Offset::of(from.saturating_sub(start));
+                    sample.weight = until.min(kept.end).saturating_sub(from).as_nanos() as u64;
+                    sample.weight > 0
+                }
+            });
         }
-        Some(self.slices[first].time.start..self.slices[last].time.end)
+        Some(time)
+    }
+
+    /// The range of the slices whose middle is in `time`, or else of the slice that holds the middle
+    /// of `time`.
+    fn slices_for(&self, time: &Range<Duration>) -> Option<Range<Duration>> {
+        let middle = |time: &Range<Duration>| (time.start + time.end.min(self.end())) / 2;
+        let is_within = |slice: &&Slice| time.contains(&middle(&slice.time));
+        let is_around = |slice: &&Slice| slice.time.contains(&middle(time));
+        let (first, last) = (self.slices.iter().find(is_within))
+            .zip(self.slices.iter().rfind(is_within))
+            .or_else(|| self.slices.iter().find(is_around).map(|only| (only, only)))?;
+        Some(first.time.start..last.time.end)
     }
 }

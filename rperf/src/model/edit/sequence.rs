@@ -52,7 +52,7 @@ impl Sequence {
         }
         self.forget_levels();
         for slice in self.builder.append(piece, &mut self.events, start) {
-            self.bound.held += slice.samples.len();
+            slice.samples.iter().for_each(|sample| self.bound.count(sample));
             self.slices.push(slice);
         }
         self.bound.keep(&mut self.slices, coarsen);
@@ -67,7 +67,7 @@ impl Sequence {
         for slice in &mut self.slices {
             slice.samples.retain(|sample| !is_level(&self.events[usize::from(sample.event.0)]));
         }
-        self.bound.held = self.slices.iter().map(|slice| slice.samples.len()).sum();
+        self.bound.recount(&self.slices);
         self.events
             .iter_mut()
             .filter(|it| is_level(it))

@@ -1,6 +1,6 @@
 //! Removes the kernel's tracing frames from the stacks that tracing took.
 
-use crate::model::profile::{LocationId, Profile, Sample, StackId, ThreadState};
+use crate::model::profile::{LocationId, Profile, Sample, StackId};
 
 /// Prefixes of the kernel functions between a tracepoint and its program.
 const MACHINERY: &[&str] = &[
@@ -41,7 +41,7 @@ impl Profile {
     }
 
     fn is_wait(&self, sample: &Sample) -> bool {
-        self[sample.thread].state.is_some_and(|state| state != ThreadState::Running)
+        self[sample.thread].is_waiting()
     }
 
     fn stacks_of(&self, is_chosen: impl Fn(&Sample) -> bool) -> Vec<StackId> {

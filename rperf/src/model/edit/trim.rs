@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::builder::ProfileBuilder;
-use crate::model::profile::{CallGraph, EventId, LocationId, Profile, Slice, StackId};
+use crate::model::profile::{CallGraph, EventId, LocationId, Profile, StackId};
 
 impl Profile {
     /// Removes the frames and samples that a new capture needed only until it was symbolized, and
@@ -40,11 +40,16 @@ impl Profile {
     }
 
     /// Makes `time`, to which the profile has been cut, its whole duration.
-    pub fn start_at(&mut self, &Range { start, end }: &Range<Duration>) {
-        self.slices.retain(|slice| start <= slice.time.start && slice.time.end <= end);
-        for Slice { time, .. } in &mut self.slices {
-            *time = time.start.saturating_sub(start)..time.end.saturating_sub(start);
+    pub fn start_at(&mut self, time: &Range<Duration>) {
+        let Range { start, end } = *time;
+        self.slices.retain(|slice| start < slice.time.end && slice.time.start < end);
+        for slice in &mut self.slices {
+            let (from, samples) = (slice.time.start, take(&mut slice.samples));
+            slice.time.start = from.max(start);
+            slice.adopt(from, samples);
+            slice.time = from.saturating_sub(start)..slice.time.end.min(end).saturating_sub(start);
         }
+        self.tasks = take(&mut self.tasks).into_iter().filter_map(|it| it.within(time)).collect();
         let header = &mut self.header;
         header.started = header.started.and_then(|at| at.checked_add(start));
         (header.duration, header.usage, header.is_partial) =

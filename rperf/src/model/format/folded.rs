@@ -38,7 +38,15 @@ pub fn read(text: &str) -> Result<Profile, FoldedError> {
         has_callers |= frames.contains(';');
         let stack = locations(frames.trim(), &mut builder);
         let stack = builder.stack(stack);
-        samples.push(Sample { event: EventId(0), stack, thread, cpu: None, count: weight, weight });
+        samples.push(Sample {
+            event: EventId(0),
+            stack,
+            thread,
+            cpu: None,
+            count: weight,
+            weight,
+            offset: None,
+        });
     }
     if !samples.is_empty() && is_padded && !has_callers {
         return Err(FoldedError::Columns);

@@ -10,6 +10,7 @@ pub mod names;
 pub mod rate;
 mod slice;
 mod tables;
+pub mod task;
 pub mod truncation;
 
 use std::ops::Index;
@@ -18,11 +19,13 @@ use std::time::Duration;
 use self::embedded_code::EmbeddedCode;
 pub use self::frames::NamedFrame;
 pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECONDS, Usage};
-pub use self::slice::{Bound, Slice};
+pub use self::slice::{Bound, MOST_TIMED, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, Line, Location, LocationId, Module, ModuleId, NO_STACK,
-    Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, WOKEN_BY, Waker, is_named_after,
+    Offset, Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, WOKEN_BY, Waker,
+    is_named_after,
 };
+use self::task::Task;
 pub use self::truncation::{TRUNCATED, Truncation};
 
 #[derive(Clone, Default)]
@@ -40,6 +43,8 @@ pub struct Profile {
     pub unfolded: Vec<Box<[LocationId]>>,
     pub threads: Vec<Thread>,
     pub slices: Vec<Slice>,
+    /// Empty if the profile does not know them.
+    pub tasks: Vec<Task>,
     /// The code of the hottest functions.
     pub embedded_code: Vec<EmbeddedCode>,
 }
@@ -59,6 +64,11 @@ impl Profile {
     pub fn index_in(&self, code: &EmbeddedCode, location: &Location) -> Option<usize> {
         let index = location.offset.checked_sub(code.offset)? as usize;
         (index < code.code.len() && self[location.module] == code.module).then_some(index)
+    }
+
+    /// Whether any sample has its own time.
+    pub fn has_timeline(&self) -> bool {
+        self.slices.iter().rev().any(Slice::has_times)
     }
 
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::tables::Sample;
+use super::tables::{Offset, Sample};
 
 #[derive(Clone)]
 pub struct Slice {
@@ -13,9 +13,9 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Adds up those of `samples` that are alike.
+    /// Adds up those of `samples` that are alike, and puts those with times in order.
     pub fn new(time: Range<Duration>, mut samples: Vec<Sample>) -> Self {
-        let key = |sample: &Sample| (sample.event, sample.thread, sample.cpu, sample.stack);
+        let key = |it: &Sample| (it.offset, it.event, it.thread, it.cpu, it.stack);
         samples.sort_unstable_by_key(key);
         samples.dedup_by(|next, sum| {
             let alike = key(next) == key(sum);
@@ -42,29 +42,85 @@ impl Slice {
         Self { time: delay + self.time.start..delay + self.time.end, ..self }
     }
 
-    /// Merges adjacent slices. `slices` must not be empty.
+    /// Merges adjacent slices, without their samples' times. `slices` must not be empty.
     pub fn merged(slices: &[Self]) -> Self {
-        let samples = slices.iter().flat_map(|slice| &slice.samples).copied().collect();
+        let samples = slices.iter().flat_map(|slice| &slice.samples);
+        let samples = samples.map(|&sample| Sample { offset: None, ..sample }).collect();
         Self::new(slices[0].time.start..slices[slices.len() - 1].time.end, samples)
+    }
+
+    pub fn has_times(&self) -> bool {
+        self.samples.iter().any(|sample| sample.offset.is_some())
+    }
+
+    /// The time of one of its samples, from the start of the profile.
+    pub fn time_of(&self, sample: &Sample) -> Option<Duration> {
+        Some(self.time.start + sample.offset?.get())
+    }
+
+    /// Takes in the samples of a slice that began at `start`.
+    pub fn adopt(&mut self, start: Duration, samples: impl IntoIterator<Item = Sample>) {
+        let moved =
+            |offset: Offset| Offset::of((start + offset.get()).saturating_sub(self.time.start));
+        let samples =
+            samples.into_iter().map(|it| Sample { offset: it.offset.and_then(moved), ..it });
+        self.samples.extend(samples);
     }
 }
 
-/// Limits a run of slices to about `MOST` samples, by merging slices.
+/// The most samples that keep their own times. They take 40 bytes each.
+pub const MOST_TIMED: usize = 4_000_000;
+
+/// Limits a run of slices to [`MOST_TIMED`] samples with times and about `MOST` others. The oldest
+/// slices lose their times, and are then merged.
 #[derive(Clone, Default)]
 pub struct Bound<const MOST: usize> {
-    /// The samples of all slices.
-    pub held: usize,
+    /// The samples of all slices: without times, and with.
+    held: [usize; 2],
     held_after_merge: usize,
+    /// The slices before this time have lost their times.
+    pub timed_from: Duration,
 }
 
 impl<const MOST: usize> Bound<MOST> {
+    /// Call it for each sample that is added to the slices.
+    pub fn count(&mut self, sample: &Sample) {
+        self.held[usize::from(sample.offset.is_some())] += 1;
+    }
+
+    pub fn recount(&mut self, slices: &[Slice]) {
+        self.held = [0; 2];
+        slices.iter().flat_map(|slice| &slice.samples).for_each(|sample| self.count(sample));
+    }
+
     pub fn keep(&mut self, slices: &mut Vec<Slice>, merge: impl FnOnce(&mut Vec<Slice>)) {
+        let first_timed =
+            |slices: &[Slice], from: Duration| slices.partition_point(|it| it.time.start < from);
+        if self.held[1] > MOST_TIMED {
+            let first = first_timed(slices, self.timed_from);
+            for slice in &mut slices[first..] {
+                for sample in &slice.samples {
+                    self.held[usize::from(sample.offset.is_some())] -= 1;
+                }
+                *slice = Slice::merged(std::slice::from_ref(slice));
+                (self.held[0], self.timed_from) =
+                    (self.held[0] + slice.samples.len(), slice.time.end);
+                if self.held[1] <= MOST_TIMED {
+                    break;
+                }
+            }
+        }
         // Distinct samples do not merge, so after each merge wait until there are half as many
         // again.
-        if self.held > MOST.max(self.held_after_merge / 2 * 3) {
-            merge(slices);
-            self.held = slices.iter().map(|slice| slice.samples.len()).sum();
-            self.held_after_merge = self.held;
+        if self.held[0] > MOST.max(self.held_after_merge / 2 * 3) {
+            let timed = slices.iter().position(Slice::has_times).unwrap_or(slices.len());
+            let timed = slices.split_off(timed);
+            if !slices.is_empty() {
+                merge(slices);
+            }
+            slices.extend(timed);
+            self.recount(slices);
+            self.held_after_merge = self.held[0];
         }
     }
 }

@@ -1,5 +1,8 @@
 //! The entries of a profile's tables.
 
+use std::num::NonZeroU32;
+use std::time::Duration;
+
 use crate::base::units::{Cpu, Pid};
 
 pub const VDSO: &str = "[vdso]";
@@ -174,6 +177,10 @@ pub struct Thread {
 }
 
 impl Thread {
+    pub fn is_waiting(&self) -> bool {
+        self.state.is_some_and(|state| state != ThreadState::Running)
+    }
+
     pub fn new(pid: Pid, tid: Pid, comm: String) -> Self {
         Self {
             pid,
@@ -189,7 +196,7 @@ impl Thread {
     }
 }
 
-/// The samples of one event, stack, thread and CPU in a slice.
+/// The samples of one event, stack, thread and CPU in a slice, or in a timeline one of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub event: EventId,
@@ -199,6 +206,23 @@ pub struct Sample {
     pub count: u64,
     /// The sum of their periods.
     pub weight: u64,
+    /// In a timeline, when it was taken, or when this slice's part of a wait began.
+    pub offset: Option<Offset>,
+}
+
+/// A time from the start of a slice, to a microsecond. It fits into the padding of a [`Sample`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Offset(NonZeroU32);
+
+impl Offset {
+    /// `None` past some 71 minutes.
+    pub fn of(time: Duration) -> Option<Self> {
+        NonZeroU32::new(u32::try_from(time.as_micros() + 1).ok()?).map(Self)
+    }
+
+    pub fn get(self) -> Duration {
+        Duration::from_micros((self.0.get() - 1).into())
+    }
 }
 
 /// An index into a profile's events.

@@ -44,9 +44,11 @@ impl Filter {
     }
 
     pub fn keeps_thread(&self, thread: &Thread) -> bool {
-        allows(&self.comms, &thread.comm)
-            && allows(&self.pids, &thread.pid)
-            && allows(&self.tids, &thread.tid)
+        self.keeps_task(thread.pid, thread.tid, &thread.comm)
+    }
+
+    pub fn keeps_task(&self, pid: Pid, tid: Pid, comm: &str) -> bool {
+        allows(&self.comms, comm) && allows(&self.pids, &pid) && allows(&self.tids, &tid)
     }
 
     /// Gives a predicate on samples. Each thread and stack is tested once, here.

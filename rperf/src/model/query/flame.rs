@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::diff::Matcher;
 use super::summary::{SampleKey, ShownFrame, Summary};
 use crate::model::profile::{Function, Profile};
+use crate::model::wait::WaitKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +17,8 @@ pub enum LabelKind {
     Root,
     Command,
     State,
+    /// A kind of wait.
+    Wait,
     User,
     Kernel,
     Inlined,
@@ -68,7 +71,7 @@ pub struct Flame<'a> {
 type LabelSet<'a> = IndexSet<Label<'a>, RandomState>;
 
 impl<'a> Flame<'a> {
-    /// Below the root are the commands, then any states, then the functions.
+    /// Below the root are the commands, then any states and kinds of wait, then the functions.
     pub fn of(summaries: &[&Summary<'a>]) -> Self {
         Self::build(summaries, None)
     }
@@ -108,7 +111,9 @@ impl<'a> Flame<'a> {
         for (side, summary) in summaries.iter().enumerate() {
             let mut labeller = Labeller::new(summary.profile, matcher, &mut labels);
             let stacks = summary.stacks.iter().enumerate();
-            paths.extend(stacks.map(|(index, (source, _))| (labeller.path(source), side, index)));
+            paths.extend(stacks.map(|(index, (source, _))| {
+                (labeller.path(source, summary.wait_kind(source)), side, index)
+            }));
         }
         let mut sorted: Vec<(Label, usize)> = labels.into_iter().zip(0..).collect();
         sorted.sort_unstable();
@@ -154,14 +159,18 @@ impl<'l, 'a> Labeller<'l, 'a> {
     }
 
     /// The labels of a stack, outermost first.
-    fn path(&mut self, source: &SampleKey) -> Vec<u32> {
+    fn path(&mut self, source: &SampleKey, wait: Option<WaitKind>) -> Vec<u32> {
         let (profile, thread) = (self.profile, &self.profile[source.thread]);
         let is_diff = self.matcher.is_some();
         let has_command = !is_diff && (thread.pid.0 != 0 || !thread.comm.is_empty());
         let command = once(Label::new(&thread.comm, LabelKind::Command)).filter(|_| has_command);
         let state = thread.state.map(|state| Label::new(state.name(), LabelKind::State));
-        let mut path: Vec<u32> =
-            command.chain(state).map(|label| self.labels.insert_full(label).0 as u32).collect();
+        let wait = wait.filter(|_| !is_diff).map(|kind| Label::new(kind.name(), LabelKind::Wait));
+        let mut path: Vec<u32> = command
+            .chain(state)
+            .chain(wait)
+            .map(|label| self.labels.insert_full(label).0 as u32)
+            .collect();
         for &location in profile[source.stack].iter().rev() {
             let lines = profile[location].lines.iter().rev();
             for (depth, line) in lines.take(if is_diff { 1 } else { usize::MAX }).enumerate() {

@@ -8,7 +8,20 @@ use hashbrown::HashTable;
 
 use super::summary::{Amount, SampleKey, ShownFrame, Summary};
 use crate::model::profile::{LocationId, StackId, ThreadState};
-use crate::model::wait::WaitKind;
+use crate::model::wait::{Layer, WaitKind};
+
+/// Whose code a frame is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// What runs before the program's or the thread's first function.
+    Entry,
+    Library,
+    Own,
+}
+
+/// Parts of the paths of other people's code.
+const LIBRARY_PATHS: [&str; 5] =
+    ["-packages/", "/node_modules/", "/gems/", "/.cargo/registry/", "/vendor/"];
 
 /// One sequence of functions in one command.
 pub struct CallPath<'a> {
@@ -16,6 +29,8 @@ pub struct CallPath<'a> {
     pub state: Option<ThreadState>,
     /// The leaf first.
     pub frames: Vec<ShownFrame<'a>>,
+    /// That of each frame.
+    pub origins: Vec<Origin>,
     pub amount: Amount,
     pub wait: Option<WaitKind>,
     /// How many locations lie below a wait's site.
@@ -80,11 +95,53 @@ impl<'a> Summary<'a> {
                 comm,
                 state,
                 frames: frames(source.stack).copied().collect(),
+                origins: self.origins(source.stack, with_inlined),
                 amount,
                 wait,
                 below_site,
             }
         })
+    }
+
+    fn origins(&self, stack: StackId, with_inlined: bool) -> Vec<Origin> {
+        let profile = self.profile;
+        let lines = profile[stack].iter().flat_map(|&at| {
+            let lines = &profile[at].lines;
+            &lines[if with_inlined { 0 } else { lines.len() - 1 }..]
+        });
+        let functions: Vec<_> = lines
+            .map(|line| (&profile[line.function], &profile[profile[line.function].module]))
+            .collect();
+        let layers: Vec<Layer> =
+            functions.iter().map(|&(function, module)| Layer::of(function, module)).collect();
+        // A stack of nothing but the system's code has no entry to speak of.
+        let is_entry = |at: &usize| {
+            let (function, module) = functions[*at];
+            layers[*at] < Layer::Library && !module.is_kernel && !function.name.starts_with('[')
+        };
+        let has_more = layers.iter().any(|&layer| layer >= Layer::Library);
+        let is_start = |at: &usize| {
+            has_more || layers[*at] == Layer::Start || functions[*at].0.name == "_start"
+        };
+        let entry = (0..layers.len()).rev().take_while(|at| is_entry(at) && is_start(at)).count();
+        let origins =
+            functions.iter().zip(&layers).enumerate().map(|(at, ((function, module), &layer))| {
+                let is_shared = module.name().contains(".so")
+                    && ["/usr/", "/lib"].iter().any(|it| module.path.starts_with(it));
+                match layer {
+                    _ if at + entry >= layers.len() => Origin::Entry,
+                    Layer::Own | Layer::OwnScript
+                        if !is_shared
+                            && !LIBRARY_PATHS
+                                .iter()
+                                .any(|it| function.source_file.contains(it)) =>
+                    {
+                        Origin::Own
+                    }
+                    _ => Origin::Library,
+                }
+            });
+        origins.collect()
     }
 
     /// A number for each location, which is the same for those that show the same frames.

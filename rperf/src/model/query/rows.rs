@@ -114,8 +114,10 @@ impl<'a> Summary<'a> {
             .iter()
             .filter_map(|it| if let Part::FromSite(site) = it.2 { Some(site) } else { None });
         let sites: IndexSet<Site, RandomState> = sites.collect();
-        let (code_keys, code_key_of) = self.code_keys(&sites);
-        let (of_locations, of_sites) = code_key_of.split_at(self.profile.locations.len());
+        let (holders, first_holders) = self.holders();
+        let (code_keys, code_key_of) = self.code_keys(sites.iter().chain(&holders));
+        let (of_locations, others) = code_key_of.split_at(self.profile.locations.len());
+        let (of_sites, of_holders) = others.split_at(sites.len());
         stacks.sort_unstable_by_key(|&(context, stack, ..)| (context, stack));
         let mut groups: Vec<_> = stacks.chunk_by(|a, b| a.0 == b.0).collect();
         groups.sort_unstable_by_key(|group| contexts[group[0].0]);
@@ -138,10 +140,8 @@ impl<'a> Summary<'a> {
                         &stack[site.depth..],
                     ),
                 };
-                for (depth, code) in
-                    [first].into_iter().chain(callers.iter().map(code_of)).enumerate()
-                {
-                    let Some(code) = code else { continue };
+                let mut add = |depth: usize, code: Option<u32>| {
+                    let Some(code) = code else { return };
                     let (own, total, last) = &mut sums[code as usize];
                     if *last == 0 {
                         touched.push(code);
@@ -149,6 +149,18 @@ impl<'a> Summary<'a> {
                     if std::mem::replace(last, number) != number {
                         *total += amount;
                         *own += if depth == 0 { amount } else { Amount::default() };
+                    }
+                };
+                add(0, first);
+                for at in callers {
+                    add(1, code_of(at));
+                }
+                if !holders.is_empty() {
+                    let leaf = matches!(part, Part::Whole | Part::Leaf).then_some(&stack[0]);
+                    for at in leaf.into_iter().chain(callers).map(|at| at.0 as usize) {
+                        of_holders[first_holders[at]..first_holders[at + 1]]
+                            .iter()
+                            .for_each(|&code| add(1, code));
                     }
                 }
             }
@@ -170,14 +182,35 @@ impl<'a> Summary<'a> {
         rows
     }
 
+    /// If inlined functions have rows, the functions that hold each location's innermost one, and where
+    /// each location's begin in that list.
+    fn holders(&self) -> (Vec<Site>, Vec<usize>) {
+        let (mut holders, mut starts) = (Vec::new(), vec![0]);
+        if !self.view.ranks_inlined || !self.view.filter.symbols.is_empty() {
+            return (holders, starts);
+        }
+        for (location, at) in (0..).map(LocationId).zip(&self.profile.locations) {
+            let lines =
+                (1..).zip(&at.lines).skip(1).filter(|_| self.view.filter.shows(self.profile, at));
+            holders.extend(lines.map(|(count, line)| Site {
+                depth: 0,
+                location,
+                function: line.function,
+                is_inlined: count < at.lines.len(),
+            }));
+            starts.push(holders.len());
+        }
+        (holders, starts)
+    }
+
     /// The code keys that the view shows, in order, and the index of each location's key and then of
     /// each site's.
-    fn code_keys(
+    fn code_keys<'s>(
         &self,
-        sites: &IndexSet<Site, RandomState>,
+        sites: impl Iterator<Item = &'s Site>,
     ) -> (Vec<CodeKey<'a>>, Vec<Option<u32>>) {
-        let has_lines =
-            self.view.keys.iter().any(|key| matches!(key, SortKey::Srcline | SortKey::Srcfile));
+        let has_lines = self.view.ranks_inlined
+            || self.view.keys.iter().any(|key| matches!(key, SortKey::Srcline | SortKey::Srcfile));
         let has_names = !self.view.filter.symbols.is_empty();
         let mut found: Vec<CodeKey> = Vec::new();
         let mut known = HashMap::default();
@@ -250,7 +283,7 @@ impl<'a> Summary<'a> {
     fn shown_frame(&self, location: &Location) -> ShownFrame<'a> {
         let (filter, symbol) = (&self.view.filter, location.lines.len() - 1);
         let named = (!filter.symbols.is_empty()).then(|| filter.shown_line(self.profile, location));
-        let line = named.flatten().unwrap_or(symbol);
+        let line = named.flatten().unwrap_or(if self.view.ranks_inlined { 0 } else { symbol });
         self.frame(location.lines[line].function, line < symbol)
     }
 

@@ -58,6 +58,8 @@ pub struct View {
     pub time: Option<Range<Duration>>,
     /// Whether the threads that slept through the whole run get one line, and no rows.
     pub sums_sleepers: bool,
+    /// Whether inlined functions get rows of their own.
+    pub ranks_inlined: bool,
 }
 
 impl Default for View {
@@ -71,6 +73,7 @@ impl Default for View {
             percent_limit: 0.0,
             time: None,
             sums_sleepers: false,
+            ranks_inlined: false,
         }
     }
 }
@@ -179,6 +182,14 @@ impl<'a> Summary<'a> {
                 .or_insert(thread.process.as_deref().unwrap_or(&thread.comm));
             if thread.tid == thread.pid {
                 *name = &thread.comm;
+            }
+        }
+        // The order of the threads does not tell which of a process's names came last.
+        for task in profile.tasks.iter().filter(|it| it.is_process()) {
+            let mut names = task.names.iter().map(|it| it.name.as_str());
+            let last = names.rfind(|name| view.filter.keeps_task(task.pid, task.tid, name));
+            if let Some((name, last)) = process_names.get_mut(&task.pid).zip(last) {
+                *name = last;
             }
         }
         let time = view.time.as_ref().map(|time| time.end.saturating_sub(time.start));

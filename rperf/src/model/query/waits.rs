@@ -42,6 +42,15 @@ impl<'a> Summary<'a> {
         (is_open && self.view.keys.contains(&SortKey::Wait)).then(|| self.site(source))?
     }
 
+    /// How many frames a wait's site has called, inlined ones included.
+    pub fn frames_below_site(&self, source: &SampleKey) -> Option<usize> {
+        let (site, profile) = (self.site(source)?, self.profile);
+        let called = profile[source.stack][..site.depth].iter().map(|&at| profile[at].lines.len());
+        let inlined =
+            profile[site.location].lines.iter().position(|it| it.function == site.function);
+        Some(called.sum::<usize>() + inlined.unwrap_or(0))
+    }
+
     /// `None` unless the thread is blocked.
     pub fn wait_kind(&self, source: &SampleKey) -> Option<WaitKind> {
         self.profile[source.thread].state.filter(|&state| state == ThreadState::Blocked)?;

@@ -31,7 +31,7 @@ impl Waits {
         let mut threads: HashMap<(Pid, Pid), (u64, u64, Option<ThreadId>)> = HashMap::default();
         for sample in samples {
             let (thread, stack) = (&profile[sample.thread], sample.stack);
-            if thread.state.is_some_and(|state| state != ThreadState::Running) {
+            if thread.is_waiting() {
                 by_stack
                     .entry(stack)
                     .or_insert_with(|| (sites.site(&profile[stack]), sites.kind(stack)));

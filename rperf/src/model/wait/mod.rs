@@ -8,3 +8,4 @@ mod wrappers;
 pub use self::index::Waits;
 pub use self::kind::WaitKind;
 pub use self::sites::{Site, Sites};
+pub use self::wrappers::Layer;

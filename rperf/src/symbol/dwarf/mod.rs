@@ -24,6 +24,7 @@ pub use self::signature::{Parameter, Signature};
 pub use self::split::SplitDwarf;
 use self::whole::SingleFileDwarf;
 use crate::base::error::Result;
+use crate::base::progress;
 use crate::binary::code::CodeFile;
 use crate::os::budget;
 use crate::os::file::OpenFile;
@@ -92,8 +93,11 @@ struct Resolvers(HashMap<Arc<CodeFile>, Option<Box<dyn DwarfResolver>>>);
 impl Resolvers {
     /// Discards the answers from any file that changed while it was read.
     fn look_up_all(&mut self, queries: &[Option<DwarfQuery>]) -> Vec<SourceFrames> {
-        let answers: Vec<Option<SourceFrames>> =
-            queries.iter().map(|query| self.look_up(query.as_ref()?)).collect();
+        let answers = (1..).zip(queries).map(|(number, query)| {
+            progress::note_addresses(number, queries.len());
+            self.look_up(query.as_ref()?)
+        });
+        let answers: Vec<Option<SourceFrames>> = answers.collect();
         self.0.retain(|file, _| file.opened.as_ref().is_some_and(OpenFile::is_unchanged));
         let checked = answers.into_iter().zip(queries).map(|(answer, query)| {
             answer.filter(|_| query.as_ref().is_some_and(|it| self.0.contains_key(&it.info.file)))

@@ -1,11 +1,25 @@
 //! What the listings of instructions and of a script's lines share.
 
+use crate::base::text::count;
 use crate::model::query::summary::Amount;
 use crate::view::palette::Palette;
+
+/// The most lines of the summary that comes before a listing.
+pub const MOST_HOT_LINES: usize = 10;
+
+/// A listing of up to so many lines is printed whole.
+const SHORT: usize = 40;
+/// The lines that are shown on each side of a hot one.
+const CONTEXT: usize = 3;
+/// The hottest lines are shown until they have this share of the samples, or are that many.
+const HOT_PERCENT: f64 = 90.0;
+const MOST_HOT: usize = 25;
 
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
 pub struct ListingOptions {
+    /// Whether the cold parts of a long function are listed too.
+    pub is_whole: bool,
     pub source: bool,
     pub samples: bool,
     pub raw_code: bool,
@@ -16,6 +30,43 @@ pub struct ListingOptions {
 }
 
 impl ListingOptions {
+    /// Replaces each cold part of a listing by one line.
+    pub(super) fn shorten(&self, lines: Vec<ListingLine>, whole: Amount) -> Vec<ListingLine> {
+        if self.is_whole || lines.len() <= SHORT {
+            return lines;
+        }
+        let code: Vec<usize> = (0..lines.len()).filter(|&at| !lines[at].is_source).collect();
+        let mut hottest: Vec<usize> = (0..code.len()).collect();
+        hottest.sort_by_key(|&at| std::cmp::Reverse(lines[code[at]].amount.weight));
+        let (mut is_shown, mut shown) = (vec![false; lines.len()], Amount::default());
+        for at in hottest.into_iter().take(MOST_HOT) {
+            if shown.percent_of(whole) >= HOT_PERCENT || lines[code[at]].amount.is_empty() {
+                break;
+            }
+            shown += lines[code[at]].amount;
+            let (first, last) =
+                (code[at.saturating_sub(CONTEXT)], code[(at + CONTEXT).min(code.len() - 1)]);
+            is_shown[first..=last].fill(true);
+            // The source line that the part begins in.
+            lines[..first]
+                .iter()
+                .rposition(|line| line.is_source)
+                .into_iter()
+                .for_each(|at| is_shown[at] = true);
+        }
+        let (mut kept, mut cold) = (Vec::new(), Vec::<ListingLine>::new());
+        for (line, is_shown) in lines.into_iter().zip(is_shown) {
+            if is_shown {
+                kept.extend(ListingLine::instead_of(std::mem::take(&mut cold), whole));
+                kept.push(line);
+            } else {
+                cold.push(line);
+            }
+        }
+        kept.extend(ListingLine::instead_of(cold, whole));
+        kept
+    }
+
     /// A row's figures. They are blank where there are no samples, so that the rest stands out.
     pub(super) fn figures(&self, palette: &Palette, amount: Amount, whole: Amount) -> String {
         let mut figures = palette.percent(amount.percent_of(whole));
@@ -31,4 +82,20 @@ pub struct ListingLine {
     pub amount: Amount,
     pub is_source: bool,
     pub text: String,
+}
+
+impl ListingLine {
+    /// A line that stands for the `cold` ones, unless they take no more room.
+    fn instead_of(cold: Vec<Self>, whole: Amount) -> Vec<Self> {
+        if cold.len() <= 1 {
+            return cold;
+        }
+        let mut amount = Amount::default();
+        for line in &cold {
+            amount += line.amount;
+        }
+        let (lines, percent) = (count(cold.len() as u64), amount.percent_of(whole));
+        let text = format!("... {lines} lines with {percent:.2}%; `--full` shows them");
+        vec![Self { amount: Amount::default(), is_source: true, text }]
+    }
 }

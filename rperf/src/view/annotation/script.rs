@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::listing::{ListingLine, ListingOptions};
+use super::listing::{ListingLine, ListingOptions, MOST_HOT_LINES};
 use crate::base::text::{count, printable};
 use crate::model::annotation::ScriptAnnotation;
 use crate::model::query::summary::{Amount, Summary};
@@ -79,6 +79,20 @@ pub fn write_text(
     facts(summary, annotation)
         .iter()
         .try_for_each(|fact| writeln!(out, "{}", palette.header(fact)))?;
+    let mut hottest: Vec<ListingLine> = entries(annotation);
+    // A short function is its own summary.
+    if hottest.len() > 2 * MOST_HOT_LINES {
+        hottest.sort_by_key(|line| std::cmp::Reverse(line.amount.weight));
+        writeln!(out, "\n{}", palette.heading.apply_to("# Hottest lines"))?;
+        for line in hottest.iter().take(MOST_HOT_LINES).filter(|line| !line.is_source) {
+            writeln!(
+                out,
+                "{}  {}",
+                parts.figures(&palette, line.amount, annotation.amount),
+                line.text
+            )?;
+        }
+    }
     let samples = if parts.samples { "  Samples" } else { "" };
     writeln!(out, "\n{}", palette.heading.apply_to(format!("# Total{samples}   {TITLES}")))?;
     for ListingLine { amount, is_source, text } in entries(annotation) {

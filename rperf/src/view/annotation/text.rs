@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::listing::{ListingLine, ListingOptions};
+use super::listing::{ListingLine, ListingOptions, MOST_HOT_LINES};
 use super::skid;
 use crate::base::text::{count, printable};
 use crate::model::annotation::{Annotated, Annotation, InstructionRow};
@@ -12,8 +12,7 @@ use crate::model::query::summary::{Amount, Summary};
 use crate::view::header::Fact;
 use crate::view::palette::Palette;
 
-/// The most lines of the summary, and the least percent of each.
-const MOST_HOT_LINES: usize = 10;
+/// The least percent of a line of the summary.
 const HOT: f64 = 0.5;
 
 struct ListingPrinter<'a> {
@@ -111,7 +110,9 @@ impl ListingPrinter<'_> {
             "\n{}",
             self.palette.heading.apply_to(format!("#  Self{samples}  {titles}"))
         )?;
-        for ListingLine { amount, is_source, text } in entries {
+        for ListingLine { amount, is_source, text } in
+            self.parts.shorten(entries, self.annotation.amount)
+        {
             let look = if is_source { &self.palette.faint } else { &self.palette.plain };
             writeln!(out, "{}  {}", self.figures(amount), look.apply_to(text))?;
         }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::model::annotation::HotSource;
 use crate::model::query::tree::Order;
 use crate::view::header::Extras;
 
@@ -38,14 +39,6 @@ pub struct Graph {
 /// Prints one line. Trees can be far larger than their profile, so no lines are buffered.
 pub type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
 
-/// The part of a terminal that a report may fill.
-#[derive(Clone, Copy)]
-pub struct TerminalSize {
-    pub width: usize,
-    pub height: usize,
-    pub has_colour: bool,
-}
-
 /// The parts of a text report, and their format.
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
 pub struct Layout {
@@ -58,6 +51,10 @@ pub struct Layout {
     pub with_stacks: bool,
     /// Whether a terminal gets only what fits on it.
     pub fits_screen: bool,
+    /// Whether the tree of processes takes the place of the rows.
+    pub is_of_processes: bool,
+    /// The source code that a page is to hold.
+    pub sources: Vec<HotSource>,
 }
 
 impl Default for Layout {
@@ -71,6 +68,8 @@ impl Default for Layout {
             most_rows: usize::MAX,
             with_stacks: true,
             fits_screen: true,
+            is_of_processes: false,
+            sources: Vec::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The report for people: a header, a row for each symbol, and the hottest stacks.
 
+mod folding;
 pub mod layout;
 mod rows;
 pub mod stacks;
@@ -11,10 +12,15 @@ use std::io::{self, Write};
 use console::truncate_str;
 
 use self::layout::Print;
-pub use self::layout::{Figure, Graph, GraphShape, Layout, TerminalSize};
-use super::header;
-use super::palette::Palette;
+pub use self::layout::{Figure, Graph, GraphShape, Layout};
+use self::rows::Room;
+use super::palette::{Palette, TerminalSize};
+use super::{header, processes};
 use crate::model::query::summary::Summary;
+
+/// A file or a pipe opens with what such a terminal would show.
+const USUAL_SCREEN: TerminalSize = TerminalSize { width: 120, height: 42, has_colour: false };
+const USUAL_ROWS: usize = 20;
 
 /// A screen gets what fits on it, and a file or a pipe gets every row.
 pub fn write(
@@ -23,6 +29,9 @@ pub fn write(
     screen: Option<TerminalSize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    if layout.is_of_processes {
+        return processes::write_text(&summaries[0], screen, out);
+    }
     for (index, summary) in summaries.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -50,9 +59,19 @@ fn write_one(
     if summary.shown.is_empty() {
         return Ok(());
     }
-    let parts = layout.with_stacks.then_some([stacks::lines, waits::wakers]).into_iter().flatten();
-    let stacks: Vec<String> = parts.flat_map(|lines| lines(summary, screen, &palette)).collect();
-    let room = screen.map(|it| (it.width, it.height.saturating_sub(header.len() + stacks.len())));
-    rows::write(summary, layout, room, &palette, print)?;
-    stacks.iter().try_for_each(|line| print(line))
+    let mut brief = Vec::new();
+    if layout.with_stacks {
+        brief = stacks::brief(summary, screen.unwrap_or(USUAL_SCREEN), screen.is_some(), &palette);
+        brief.extend(waits::wakers(summary, screen, &palette));
+    }
+    let room = match screen {
+        Some(TerminalSize { width, height, .. }) => {
+            Room::Screen { width, height: height.saturating_sub(header.len() + brief.len()) }
+        }
+        None if brief.is_empty() => Room::All,
+        None => Room::First(USUAL_ROWS),
+    };
+    rows::write(summary, layout, room, &brief, &palette, print)?;
+    let whole = (layout.with_stacks && screen.is_none()).then(|| stacks::whole(summary, &palette));
+    whole.iter().flatten().try_for_each(|line| print(line))
 }

@@ -1,8 +1,7 @@
 //! The line of the threads that only slept, and the list of wakers.
 
-use super::Palette;
-use super::layout::TerminalSize;
 use super::stacks::{INDENT, wrap};
+use super::{Palette, TerminalSize};
 use crate::base::text::{count, printable};
 use crate::model::profile::Waker;
 use crate::model::query::summary::Summary;

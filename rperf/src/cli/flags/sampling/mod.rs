@@ -86,7 +86,7 @@ pub struct SamplingArgs {
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
     count: Option<u64>,
 
-    /// The length of the recording's time slices, down to 50ms [default: 1s; 100ms for HTML]
+    /// The length of the recording's time slices, down to 50ms [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = slice)]
     pub slice: Option<Duration>,
 

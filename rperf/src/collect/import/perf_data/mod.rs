@@ -24,7 +24,9 @@ use self::machine::CodeFinder;
 use self::processes::RecordedProcesses;
 use crate::base::units::{Cpu, Pid};
 use crate::binary::stacks::{Captured, Stacks};
+use crate::collect::lineage::{Lineage, ThreadChange};
 use crate::model::profile::rate::Rate;
+use crate::model::profile::task::Task;
 use crate::model::profile::{
     COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
 };
@@ -82,6 +84,7 @@ struct Importer<'a> {
     frames: Frames,
     prefetch: SymbolPrefetch,
     stacks: Stacks,
+    lineage: Lineage,
     events: Vec<Event>,
     /// Each sample id with its event's index, sorted. The library cannot find these in a truncated
     /// file.
@@ -110,7 +113,8 @@ impl<'a> Importer<'a> {
             processes: RecordedProcesses::new(machine),
             frames: Frames::new(architecture),
             prefetch,
-            stacks: Stacks::default(),
+            stacks: Stacks::new(true),
+            lineage: Lineage::default(),
             events: events.map(|(index, it)| event(index, it, architecture)).collect(),
             ids,
             first: None,
@@ -159,7 +163,10 @@ impl<'a> Importer<'a> {
                             lost_samples =
                                 lost_samples.saturating_add(count.map_or(0, u64::from_le_bytes));
                         }
-                        Ok(other) => self.processes.apply(&other, record.misc),
+                        Ok(other) => {
+                            self.follow_tasks(&other, record.timestamp());
+                            self.processes.apply(&other, record.misc);
+                        }
                         Err(_) => unreadable += 1,
                     }
                 }
@@ -212,8 +219,33 @@ impl<'a> Importer<'a> {
             cpu: sample.cpu.map(Cpu),
             count: 1,
             weight,
+            offset: None,
         };
         self.stacks.add(time, sample);
+    }
+
+    fn follow_tasks(&mut self, record: &EventRecord, time: Option<u64>) {
+        let id = |number: i32| Pid(number.cast_unsigned());
+        let (pid, tid, change) = match record {
+            EventRecord::Fork(it) => (
+                it.pid,
+                it.tid,
+                ThreadChange::Started { process: id(it.ppid), thread: id(it.ptid) },
+            ),
+            EventRecord::Exit(it) => (it.pid, it.tid, ThreadChange::Ended { parent: id(it.ppid) }),
+            EventRecord::Comm(it) => {
+                let name = String::from_utf8_lossy(&it.name.as_slice()).into();
+                (it.pid, it.tid, ThreadChange::Named { name, is_from_exec: it.is_execve })
+            }
+            _ => return,
+        };
+        let (pid, tid) = (id(pid), id(tid));
+        if self.lineage.get(tid).is_none() && !matches!(change, ThreadChange::Started { .. }) {
+            self.lineage.add(Task::found(pid, tid, None, String::new()));
+        }
+        let time = time.filter(|&time| time < FIRST_MADE_UP_TIME).zip(self.first);
+        let time = time.and_then(|(time, first)| time.checked_sub(first)).map(Duration::from_nanos);
+        self.lineage.apply(time, pid, tid, &change);
     }
 
     fn finish(mut self, file: &PerfFile) -> Captured {
@@ -255,7 +287,10 @@ impl<'a> Importer<'a> {
             is_named_here: true,
             ..Header::default()
         };
-        Captured { header, events, stacks: self.stacks }
+        for thread in self.stacks.threads.iter().filter(|thread| thread.tid.0.cast_signed() > 0) {
+            self.lineage.add_sampled(thread, || None);
+        }
+        Captured { header, events, stacks: self.stacks, tasks: self.lineage.take() }
     }
 }
 

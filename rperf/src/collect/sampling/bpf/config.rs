@@ -55,7 +55,7 @@ pub fn configure(
         is_precise: 0,
         reads_stacks: 0,
         allows_runtimes: 0,
-        padding: 0,
+        keeps_times: sampling.keeps_times.into(),
         kernel_frames: perf_event::most_frames(),
         faults: faults(),
         cgroup_ids,

@@ -1,8 +1,7 @@
 //! Decodes the records that the sampling program sends through its rings, and holds them until the
 //! mappings of their processes are known.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use rperf_common::counts::{Count, CountKey};
 use rperf_common::record::{SpillRecord, StackHead, TaskRecord, UserUnwindRecord, kind};
 use rperf_common::trace::memory::Acquisition;
@@ -18,6 +17,9 @@ use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::binary::unwind::{NATIVE, Pages, StackCopy};
 use crate::os::ring::split;
 
+/// The time and the weight of each sample that a count holds. Empty without a timeline.
+pub type Times = Vec<(Timestamp, u64)>;
+
 pub struct Records {
     pub definitions: Definitions,
     /// The user stacks whose symbols have yet to be prefetched.
@@ -29,14 +31,16 @@ pub struct Records {
     pub held: HeldSamples,
     /// Those that are no new sample have zeros after the change.
     pub changes: Vec<Acquisition>,
-    /// The samples that found no slot in their CPU's table.
-    spilled: HashMap<(Cpu, CountKey), Count>,
+    pub keeps_times: bool,
+    /// The samples of a timeline, or those that found no slot in their CPU's table. They are added up,
+    /// so that each stack is resolved once.
+    spilled: HashMap<(Cpu, CountKey), (Count, Times)>,
     pages: HashMap<Cpu, Pages>,
     absent: AbsentPages,
 }
 
 impl Records {
-    pub fn new(definitions: Definitions) -> Self {
+    pub fn new(definitions: Definitions, keeps_times: bool) -> Self {
         let (new_stacks, unwind_requests, slowest, wakeups, held, spilled, pages, absent) =
             Default::default();
         Self {
@@ -47,6 +51,7 @@ impl Records {
             wakeups,
             held,
             changes: Vec::new(),
+            keeps_times,
             spilled,
             pages,
             absent,
@@ -111,11 +116,13 @@ impl Records {
 
     /// Keeps a count until the tables are next drained.
     pub fn spill(&mut self, cpu: Cpu, count: Count) {
-        self.spilled.entry((cpu, count.key)).and_modify(|sum| sum.add(&count)).or_insert(count);
+        let entry = self.spilled.entry((cpu, count.key)).and_modify(|(sum, _)| sum.add(&count));
+        let (_, times) = entry.or_insert((count, Times::new()));
+        times.extend(self.keeps_times.then_some((Timestamp(count.first), count.weight)));
     }
 
-    pub fn take_spilled(&mut self) -> impl Iterator<Item = (Cpu, Count)> {
-        self.spilled.drain().map(|((cpu, _), count)| (cpu, count))
+    pub fn take_spilled(&mut self) -> impl Iterator<Item = (Option<Cpu>, Count, Times)> {
+        self.spilled.drain().map(|((cpu, _), (count, times))| (Some(cpu), count, times))
     }
 
     /// The processes of the new stacks and of the unwind requests.

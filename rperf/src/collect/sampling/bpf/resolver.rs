@@ -10,7 +10,7 @@ use rperf_common::unwind::WalkEnd;
 
 use super::deferred::DeferredStacks;
 use super::definitions::Definitions;
-use super::records::Records;
+use super::records::{Records, Times};
 use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, StackCopy};
@@ -27,7 +27,7 @@ pub struct Resolver {
     pub undefined: u64,
     deferred: DeferredStacks,
     /// Counts that wait for the mappings, for the end of their slice, or for the walk of a deferred stack.
-    pending: Vec<(Option<Cpu>, Count)>,
+    pending: Vec<(Option<Cpu>, Count, Times)>,
     /// Whether counts have come since the last [`Self::add_counts`].
     has_counts: bool,
     has_finished: bool,
@@ -40,9 +40,10 @@ pub struct Resolver {
 impl Resolver {
     pub fn new(sampling: &Sampling, allows_runtimes: bool) -> Self {
         Self {
-            records: Records::new(Definitions::new(
-                sampling.keeps_arguments && sampling.copies_stacks,
-            )),
+            records: Records::new(
+                Definitions::new(sampling.keeps_arguments && sampling.copies_stacks),
+                sampling.keeps_times,
+            ),
             undefined: 0,
             deferred: DeferredStacks::default(),
             pending: Vec::new(),
@@ -57,10 +58,9 @@ impl Resolver {
     pub fn receive_counts(&mut self, counts: impl Iterator<Item = (Cpu, Count)>) -> Vec<Pid> {
         self.has_counts = true;
         let first = self.pending.len();
-        self.pending.extend(
-            counts.chain(self.records.take_spilled()).map(|(cpu, count)| (Some(cpu), count)),
-        );
-        let keys = self.pending[first..].iter().map(|(_, count)| &count.key);
+        self.pending.extend(counts.map(|(cpu, count)| (Some(cpu), count, Times::new())));
+        self.pending.extend(self.records.take_spilled());
+        let keys = self.pending[first..].iter().map(|(_, count, _)| &count.key);
         let tasks: HashSet<u64> =
             keys.filter(|key| key.user_leaf != 0).map(|key| key.task).collect();
         tasks
@@ -71,7 +71,7 @@ impl Resolver {
 
     /// Adds open waits to the next slice that ends.
     pub fn receive_waits(&mut self, waits: Vec<Count>) {
-        self.pending.extend(waits.into_iter().map(|count| (None, count)));
+        self.pending.extend(waits.into_iter().map(|count| (None, count, Times::new())));
     }
 
     /// Gives the samples that need a user-space unwind.
@@ -177,16 +177,21 @@ impl Resolver {
         let (now, mut pending) = (Timestamp::now(), take(&mut self.pending));
         // A stack is much like the one before it on its CPU. In this order they are read and stored
         // side by side, which also makes the recording small.
-        pending.sort_by_cached_key(|(cpu, count)| (*cpu, count.first));
-        for (cpu, count) in pending {
+        pending.sort_by_cached_key(|(cpu, count, _)| (*cpu, count.first));
+        for (cpu, count, times) in pending {
             match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
-                (None, _) if count.key.deferred_id().is_some() => self.pending.push((cpu, count)),
+                (None, _) if count.key.deferred_id().is_some() => {
+                    self.pending.push((cpu, count, times));
+                }
                 (None, _) => self.undefined += count.samples,
-                // A count has the time of its stack. For a runnable thread that is when it blocked,
-                // so its start is derived.
+                (Some(sample), _) if !times.is_empty() => collector.add_each(sample, &times),
+                (Some(sample), _) if self.records.keeps_times && count.samples == 1 => {
+                    collector.add_each(sample, &[(Timestamp(count.first), count.weight)]);
+                }
                 (Some(wait), Some(ThreadState::Blocked)) => {
                     collector.add_wait(Timestamp(count.first), wait);
                 }
+                // These are many and short, so the first one's start says little of their sum.
                 (Some(wait), Some(ThreadState::Runnable)) => {
                     collector.add_wait(Timestamp(now.0.saturating_sub(count.weight)), wait);
                 }
@@ -199,7 +204,7 @@ impl Resolver {
     pub fn finish(&mut self, processes: &Processes, collector: &mut Collector) {
         self.has_finished = true;
         self.add_pending(processes, collector);
-        self.undefined += self.pending.drain(..).map(|(_, count)| count.samples).sum::<u64>();
+        self.undefined += self.pending.drain(..).map(|(_, count, _)| count.samples).sum::<u64>();
         self.follow_up(processes, collector);
     }
 

@@ -1,6 +1,7 @@
 //! The loop that drains an engine, keeps the mappings up to date, and unwinds.
 
 pub mod periods;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +13,12 @@ use log::debug;
 use rperf_common::counts::CountKey;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use self::tasks::Tasks;
 use super::account::Account;
 use super::collector::Collector;
 use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
-use super::mappings::sideband::Sideband;
+use super::mappings::sideband::{Sideband, SidebandEvent};
 use super::options::Sampling;
 use super::rings::{self, Rings};
 use super::unwind::table_cache::TableCache;
@@ -55,11 +57,14 @@ pub struct Capture<E: ?Sized = dyn Engine> {
     pub engine: Box<E>,
     sideband: Sideband,
     processes: Processes,
+    /// `None` if they are not kept.
+    tasks: Option<Tasks>,
     collector: Collector,
     unwinder: Unwinder,
     /// The totals at the start of the period, and at the stop.
     opening: Account,
     closing: Account,
+    stopped: Timestamp,
     /// The time of the period's last checkpoint.
     checkpoint: Timestamp,
     slice_end: Instant,
@@ -82,7 +87,7 @@ impl<E: Engine + ?Sized> Capture<E> {
         let boost = PriorityBoost::start();
         let (engine, parts) = open(&mut target, launched, &mut sampling)?;
         let EngineParts {
-            sideband,
+            mut sideband,
             arena,
             mut runtimes,
             followed,
@@ -90,6 +95,8 @@ impl<E: Engine + ?Sized> Capture<E> {
             descriptors,
             precision,
         } = parts;
+        let tasks = sampling.keeps_tasks.then(|| Tasks::new(&target.scope, launched, &running));
+        sideband.queue.has_names |= sampling.keeps_tasks;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));
         let deadline = Instant::now() + SURVEY_TIME;
@@ -108,16 +115,18 @@ impl<E: Engine + ?Sized> Capture<E> {
         drop(boost);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
-            collector: Collector::new(prefetch),
+            collector: Collector::new(prefetch, sampling.keeps_times),
             unwinder: Unwinder::new(TableCache::start(arena)?, runtimes, sampling.unwinding()),
             target,
             sampling,
             engine,
             sideband,
             processes,
+            tasks,
             opening,
             checkpoint,
             closing,
+            stopped: Timestamp::NEVER,
             slice_end: Instant::now(),
             precision,
             jits: JitActivity::Silent,
@@ -273,6 +282,14 @@ impl<E: Engine + ?Sized> Capture<E> {
 
     fn read_sideband(&mut self) {
         self.sideband.read(|time, event| {
+            if let (SidebandEvent::Thread { pid, tid, change }, Some(tasks)) =
+                (&event, &mut self.tasks)
+            {
+                let (start, stop) = (self.collector.period_start, self.stopped);
+                if time <= stop {
+                    tasks.see((time >= start).then(|| time.since(start)), *pid, *tid, change);
+                }
+            }
             self.engine.see(time, &event);
             self.processes.apply(time, event);
         });

@@ -11,10 +11,12 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::Result;
 use crate::base::text::{count, seconds};
 use crate::binary::stacks::{Captured, Stacks};
+use crate::collect::lineage::Lineage;
 use crate::collect::sampling::account::Account;
 use crate::collect::sampling::engine::Engine;
 use crate::collect::sampling::levels::Levels;
 use crate::model::profile::Header;
+use crate::model::profile::task::Task;
 
 impl<E: Engine + ?Sized> Capture<E> {
     /// Ends the current period and gives it. A sample that is still being unwound goes into the
@@ -39,8 +41,9 @@ impl<E: Engine + ?Sized> Capture<E> {
         let waits = self.engine.open_waits(since, now.time, &self.processes);
         let levels = self.engine.levels(&mut self.collector, false);
         let stacks = self.collector.checkpoint(now.time, whole, waits);
+        let tasks = self.take_tasks(&stacks, |lineage| lineage.copy(whole));
         self.checkpoint = now.time;
-        Ok(self.captured(stacks, levels, &self.opening, &now))
+        Ok(Captured { tasks, ..self.captured(stacks, levels, &self.opening, &now) })
     }
 
     /// An addition to a checkpoint cannot take away the memory that has been freed.
@@ -51,6 +54,7 @@ impl<E: Engine + ?Sized> Capture<E> {
     pub fn stop(&mut self) -> Result<()> {
         self.engine.stop()?;
         self.closing = Account::read(&self.target.cpus)?;
+        self.stopped = self.closing.time;
 
         let draining = self.closing.draining.saturating_sub(self.opening.draining);
         debug!("the last period took {} ms to drain", draining.as_millis());
@@ -76,10 +80,22 @@ impl<E: Engine + ?Sized> Capture<E> {
         }
         let levels = self.engine.levels(&mut self.collector, true);
         let stacks = self.collector.take_stacks();
-        let captured = self.captured(stacks, levels, &self.opening, &self.closing);
+        let tasks = self.take_tasks(&stacks, Lineage::take);
+        let captured =
+            Captured { tasks, ..self.captured(stacks, levels, &self.opening, &self.closing) };
         (self.checkpoint, self.opening) = (self.closing.time, take(&mut self.closing));
         self.collector.period_start = self.opening.time;
         captured
+    }
+
+    fn take_tasks(
+        &mut self,
+        stacks: &Stacks,
+        take: impl FnOnce(&mut Lineage) -> Vec<Task>,
+    ) -> Vec<Task> {
+        let Some(tasks) = &mut self.tasks else { return Vec::new() };
+        tasks.add_sampled(stacks.threads.iter());
+        take(&mut tasks.lineage)
     }
 
     fn describe_spans(&self, from: &Account, to: &Account) -> Option<String> {
@@ -108,7 +124,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             ..to.header_since(from)
         };
         let events = vec![self.sampling.event(to.lost_since(from), self.precision)];
-        let mut captured = Captured { header, events, stacks };
+        let mut captured = Captured { header, events, stacks, tasks: Vec::new() };
         if let Some(levels) = levels {
             levels.add_to(&mut captured);
         }

@@ -76,7 +76,7 @@ impl Processes {
                 }
                 self.blind_until = self.blind_until.max(until);
             }
-            SidebandEvent::Thread(..) => {}
+            SidebandEvent::Thread { .. } => {}
             _ if time <= self.blind_until => {}
             SidebandEvent::Map { pid, mapping } => self.map(pid, &mapping, time, false),
             SidebandEvent::Exec { pid } => {

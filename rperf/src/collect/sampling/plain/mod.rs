@@ -16,7 +16,7 @@ use super::account::EngineTotals;
 use super::collector::Collector;
 use super::engine::{Drain, Engine, EngineParts};
 use super::mappings::processes::Processes;
-use super::mappings::sideband::{self, Naming, Sideband, SidebandEvent};
+use super::mappings::sideband::{self, Sideband, SidebandEvent};
 use super::rings::{self, FEWEST_IN_RING, LARGEST_COPY, RingOwner, Rings};
 use super::sample::{Located, Unfinished};
 use super::unwind::runtimes::RuntimeDirectory;
@@ -27,6 +27,7 @@ use crate::base::units::{Cpu, Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{NATIVE, StackCopy, marker};
+use crate::collect::lineage::ThreadChange;
 use crate::measure::event;
 use crate::measure::target::{Scope, Target, cpus};
 use crate::model::profile::{CallGraph, Losses, Thread};
@@ -257,11 +258,11 @@ impl Engine for Plain {
 
     fn see(&mut self, time: Timestamp, event: &SidebandEvent) {
         match (event, &mut self.launched) {
-            (SidebandEvent::Thread(tid, naming), _) => {
-                if matches!(naming, Naming::Ended) && self.count_is_targets {
+            (SidebandEvent::Thread { tid, change, .. }, _) => {
+                if matches!(change, ThreadChange::Ended { .. }) && self.count_is_targets {
                     warn_if_detached(*tid);
                 }
-                self.names.apply(*tid, time, naming);
+                self.names.apply(*tid, time, change);
             }
             (SidebandEvent::Exec { pid }, Some((launched, since))) if pid == launched => {
                 *since = time.min(*since);

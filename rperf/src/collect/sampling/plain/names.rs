@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::base::units::{Pid, Timestamp};
-use crate::collect::sampling::mappings::sideband::Naming;
+use crate::collect::lineage::ThreadChange;
 use crate::model::profile::Thread;
 use crate::os::{cgroups, proc};
 
@@ -28,11 +28,11 @@ impl Names {
         Self { threads: HashMap::default(), keeps_arguments }
     }
 
-    pub fn apply(&mut self, tid: Pid, time: Timestamp, naming: &Naming) {
-        let name = match naming {
-            Naming::Set(name) => name.clone(),
-            Naming::Inherited(parent) => self.name(*parent, time),
-            Naming::Ended => {
+    pub fn apply(&mut self, tid: Pid, time: Timestamp, change: &ThreadChange) {
+        let name = match change {
+            ThreadChange::Named { name, .. } => name.clone(),
+            ThreadChange::Started { thread, .. } => self.name(*thread, time),
+            ThreadChange::Ended { .. } => {
                 self.threads.entry(tid).and_modify(|it| (it.has_ended, it.is_fresh) = (true, true));
                 return;
             }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{FINISHED_VERSION, embedded_code, proto};
+use super::timeline::Encoder;
+use super::{FINISHED_VERSION, embedded_code, proto, tasks};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{CallGraph, Event, Profile, Role};
 
@@ -16,7 +17,7 @@ pub struct Written {
 }
 
 /// The lists have only what is not `written`, since a reader joins them.
-pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
+pub fn encode(profile: &Profile, written: Written, timeline: Encoder) -> proto::Extension {
     let header = &profile.header;
     let modules = || (1..).zip(&profile.modules).skip(written.modules);
     let embedded_code = profile.embedded_code.iter().filter_map(|kept| {
@@ -34,6 +35,9 @@ pub fn encode(profile: &Profile, written: Written) -> proto::Extension {
         };
     }
     proto::Extension {
+        time_steps: timeline.time_steps,
+        weight_steps: timeline.weight_steps,
+        tasks: profile.tasks.iter().map(tasks::encode).collect(),
         interpreters,
         scripts,
         missing,

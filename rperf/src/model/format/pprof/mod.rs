@@ -6,6 +6,8 @@ mod proto;
 mod prune;
 mod read;
 mod samples;
+mod tasks;
+mod timeline;
 mod write;
 
 pub use self::read::{Unreadable, is_unfinished, read};

@@ -64,6 +64,9 @@ pub struct Sample {
     /// rperf's own: the stack with its interpreter's frames, if `location_id` lacks those.
     #[prost(uint64, repeated, tag = "7270")]
     pub unfolded_id: Vec<u64>,
+    /// rperf's own: set if it has entries in the timeline, to how many more than its count.
+    #[prost(sint64, optional, tag = "7271")]
+    pub more_times: Option<i64>,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -194,6 +197,40 @@ pub struct Extension {
     pub missing: BTreeMap<u64, String>,
     #[prost(message, optional, tag = "27")]
     pub memory: Option<Memory>,
+    #[prost(uint32, repeated, tag = "28")]
+    pub time_steps: Vec<u32>,
+    #[prost(sint64, repeated, tag = "29")]
+    pub weight_steps: Vec<i64>,
+    #[prost(message, repeated, tag = "30")]
+    pub tasks: Vec<Task>,
+}
+
+/// Its times are in microseconds.
+#[derive(Message)]
+pub struct Task {
+    #[prost(uint32, tag = "1")]
+    pub pid: u32,
+    #[prost(uint32, optional, tag = "2")]
+    pub tid: Option<u32>,
+    #[prost(uint32, optional, tag = "3")]
+    pub parent: Option<u32>,
+    #[prost(uint64, optional, tag = "4")]
+    pub start: Option<u64>,
+    /// From its start, as are the times of its names.
+    #[prost(uint64, optional, tag = "5")]
+    pub end: Option<u64>,
+    #[prost(message, repeated, tag = "6")]
+    pub names: Vec<TaskName>,
+}
+
+#[derive(Message)]
+pub struct TaskName {
+    #[prost(uint64, tag = "1")]
+    pub since: u64,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(bool, tag = "3")]
+    pub is_from_exec: bool,
 }
 
 #[derive(Message)]

@@ -9,7 +9,8 @@ use regex_lite::Regex;
 
 use super::prune::prune;
 use super::samples::{self, Labels, ThreadLabels};
-use super::{VERSION, embedded_code, proto};
+use super::timeline::Decoder;
+use super::{VERSION, embedded_code, proto, tasks};
 use crate::base::units::Pid;
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::edit::sequence::Sequence;
@@ -87,6 +88,8 @@ fn read_piece(file: &proto::Profile, bytes: &[u8]) -> Result<Profile> {
         Regex::new(&format!("^(?:{text})$")).ok()
     };
     let (dropped, kept) = (pattern(file.drop_frames), pattern(file.keep_frames));
+    reader.builder.profile.tasks =
+        file.rperf.iter().flat_map(|own| &own.tasks).map(tasks::decode).collect();
     let mut profile = reader.builder.finish(header(file), events, slices);
     if let Some(dropped) = dropped {
         prune(&mut profile, |name| {
@@ -288,6 +291,7 @@ impl ProfileReader<'_> {
         }
         let mut slices: Vec<Vec<Sample>> = vec![Vec::new(); ends.len()];
         let (mut sample, mut threads) = (proto::Sample::default(), HashMap::default());
+        let mut timeline = Decoder::new(file.rperf.as_ref());
         while samples::next(&mut bytes, &mut sample).map_err(|_| Unreadable::Foreign)? {
             if sample.value.len() != file.sample_type.len() {
                 return Err(Unreadable::Damaged("a sample has the wrong number of values"));
@@ -310,18 +314,23 @@ impl ProfileReader<'_> {
             let slice = ends[..ends.len() - 1].partition_point(|&end| end <= labels.time);
             let value =
                 |column: usize| sample.value[column].try_into().map_err(|_| Unreadable::Negative);
+            let (cpu, count, first) =
+                (labels.cpu, counts.map_or(Ok(1), value)?, slices[slice].len());
+            let empty =
+                Sample { event: EventId(0), stack, thread, cpu, count, weight: 0, offset: None };
             for (event, &column) in (0..).map(EventId).zip(columns) {
-                let (count, weight) = (counts.map_or(Ok(1), value)?, value(column)?);
+                let weight = value(column)?;
                 if weight > 0 || columns.len() == 1 {
-                    slices[slice].push(Sample {
-                        event,
-                        stack,
-                        thread,
-                        cpu: labels.cpu,
-                        count,
-                        weight,
-                    });
+                    slices[slice].push(Sample { event, weight, ..empty });
                 }
+            }
+            if let Some(more) = sample.more_times {
+                let (sum, mut unused) = (slices[slice].drain(first..).next(), Vec::new());
+                let into = if sum.is_some() { &mut slices[slice] } else { &mut unused };
+                let is_wait = self.builder.profile[thread].is_waiting();
+                timeline
+                    .split(sum.unwrap_or(empty), more, is_wait, into)
+                    .ok_or(Unreadable::Damaged("its timeline does not fit its samples"))?;
             }
         }
         let starts = [Duration::ZERO].into_iter().chain(ends.iter().copied());

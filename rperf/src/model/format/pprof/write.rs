@@ -14,8 +14,9 @@ use prost::encoding::{bytes, message};
 
 use super::extension::{self, Written};
 use super::proto::{LABEL, LOCATION, SAMPLE};
+use super::timeline::Encoder;
 use super::{VERSION, proto};
-use crate::model::profile::{Profile, Thread};
+use crate::model::profile::{Profile, Sample, Thread};
 
 /// Neighbouring samples are so alike that the default level, in twice the time, saves only 5%.
 const LEVEL: u32 = 3;
@@ -52,7 +53,7 @@ impl Writer {
         let mut flush = |batch: &mut Vec<u8>, least: usize| {
             if batch.len() < least { Ok(()) } else { out.write_all(batch).map(|()| batch.clear()) }
         };
-        self.write_samples(profile, &mut batch, &mut flush)?;
+        let timeline = self.write_samples(profile, &mut batch, &mut flush)?;
         let mut encoded = proto::Location::default();
         for (index, location) in (0..).zip(&profile.locations).skip(self.written.locations) {
             (encoded.id, encoded.mapping_id, encoded.address) =
@@ -65,7 +66,7 @@ impl Writer {
             message::encode(LOCATION, &encoded, &mut batch);
             flush(&mut batch, BATCH)?;
         }
-        let mut rperf = extension::encode(profile, self.written);
+        let mut rperf = extension::encode(profile, self.written, timeline);
         if is_unfinished {
             (rperf.version, rperf.is_unfinished) = (VERSION, true);
         }
@@ -85,7 +86,7 @@ impl Writer {
         profile: &Profile,
         batch: &mut Vec<u8>,
         flush: &mut dyn FnMut(&mut Vec<u8>, usize) -> io::Result<()>,
-    ) -> io::Result<()> {
+    ) -> io::Result<Encoder> {
         // Each sample's stack, slice and index there, by its thread.
         let mut counts = vec![0; profile.threads.len()];
         profile.samples().for_each(|sample| counts[sample.thread.0 as usize] += 1);
@@ -100,15 +101,34 @@ impl Writer {
             profile.samples().any(|it| it.cpu.is_some()).then(|| self.number_label("cpu", 0, "id"));
         let slice_label = self.number_label("slice", 0, "nanoseconds");
         let (mut encoded, mut body) = (proto::Sample::default(), Vec::new());
+        let (mut timeline, has_timeline) = (Encoder::default(), profile.has_timeline());
+        let sample_at =
+            |&[_, at, index]: &[u32; 3]| &profile.slices[at as usize].samples[index as usize];
+        // The samples of a timeline that differ only in their times are one in the file.
+        let key = |place: &[u32; 3]| {
+            let Sample { stack, event, cpu, offset, .. } = *sample_at(place);
+            (stack, place[1], event, cpu, offset.is_some())
+        };
         for (thread, mut order) in
             profile.threads.iter().zip(by_thread).filter(|(_, it)| !it.is_empty())
         {
             let thread_labels = self.encode_labels(thread);
             // Its stacks compress best in the order in which they were first seen.
             order.sort_unstable();
-            for [_, at, index] in order {
-                let slice = &profile.slices[at as usize];
-                let (start, sample) = (slice.time.start, &slice.samples[index as usize]);
+            for alike in order.chunk_by_mut(|a, b| has_timeline && a[..2] == b[..2]) {
+                alike.sort_unstable_by_key(|place| (key(place), sample_at(place).offset));
+            }
+            for alike in order.chunk_by(|a, b| has_timeline && key(a) == key(b)) {
+                let start = profile.slices[alike[0][1] as usize].time.start;
+                let sum = |of: fn(&Sample) -> u64| {
+                    alike.iter().map(sample_at).map(of).fold(0, u64::saturating_add)
+                };
+                let (count, weight) = (sum(|it| it.count), sum(|it| it.weight));
+                let sample = Sample { count, weight, ..*sample_at(&alike[0]) };
+                encoded.more_times = sample.offset.map(|_| {
+                    timeline.add(alike.iter().map(sample_at), thread.is_waiting());
+                    (alike.len() as u64).wrapping_sub(count).cast_signed()
+                });
                 encoded.location_id.clear();
                 encoded
                     .location_id
@@ -139,7 +159,7 @@ impl Writer {
                 flush(batch, BATCH)?;
             }
         }
-        Ok(())
+        Ok(timeline)
     }
 
     /// As the start of a sample's labels.

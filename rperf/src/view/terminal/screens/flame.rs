@@ -135,9 +135,10 @@ impl<'a> FlameGraph<'a> {
         let is_found = self.found[self.flame.nodes[placed.node].label as usize];
         let colour = match self.label(placed.node).kind {
             _ if is_found => Color::LightMagenta,
-            flame::LabelKind::Root | flame::LabelKind::Command | flame::LabelKind::State => {
-                Color::Gray
-            }
+            flame::LabelKind::Root
+            | flame::LabelKind::Command
+            | flame::LabelKind::State
+            | flame::LabelKind::Wait => Color::Gray,
             _ if placed.is_waiting => Color::LightCyan,
             flame::LabelKind::User if self.label(placed.node).language.is_some() => {
                 Color::LightBlue

@@ -1,14 +1,16 @@
 //! The table of rows.
 
+use foldhash::HashMap;
 use ratatui::text::{Line, Span};
 
 use super::list::List;
-use crate::base::text::bytes;
+use crate::base::text::{bytes, printable};
 use crate::model::profile;
+use crate::model::query::inlined::InlinedParts;
 use crate::model::query::key::SortKey;
 use crate::model::query::rows::Row;
 use crate::model::query::summary::Summary;
-use crate::view::columns::{self, cell, pad, title};
+use crate::view::columns::{self, cell, fitted_cell, pad, title};
 use crate::view::terminal::style;
 use crate::view::terminal::subject::{Id, Subject, matches};
 
@@ -19,6 +21,9 @@ pub struct RowList<'a> {
     summary: &'a Summary<'a>,
     rows: Vec<Row<'a>>,
     columns: Vec<(SortKey, usize)>,
+    /// What the screen has left for the last column.
+    left: usize,
+    inlined: HashMap<usize, InlinedParts<'a>>,
     with_samples: bool,
 }
 
@@ -29,7 +34,8 @@ impl<'a> RowList<'a> {
             let keys = &summary.view.keys;
             rows.retain(|row| keys.iter().any(|&key| matches(&cell(key, row), search)));
         }
-        Self { summary, rows, columns: Vec::new(), with_samples }
+        let inlined = summary.inlined_in(&rows);
+        Self { summary, rows, columns: Vec::new(), left: 0, inlined, with_samples }
     }
 }
 
@@ -53,10 +59,10 @@ impl List for RowList<'_> {
         let samples = self.with_samples.then(|| "  Samples  ".to_owned());
         let size = self.summary.event.is_size().then(|| "Self Size  ".to_owned());
         let titles = self.columns.iter().map(|&(key, width)| pad(title(key), width) + "  ");
-        vec![Line::styled(
-            percents.chain(samples).chain(size).chain(titles).collect::<String>(),
-            style::BOLD,
-        )]
+        let heading: String = percents.chain(samples).chain(size).chain(titles).collect();
+        let last = self.columns.last().map_or(0, |&(key, _)| title(key).len());
+        self.left = width.saturating_sub(heading.trim_end().chars().count() - last);
+        vec![Line::styled(heading, style::BOLD)]
     }
 
     fn line(&self, index: usize) -> Line<'static> {
@@ -69,9 +75,16 @@ impl List for RowList<'_> {
         let cells = self.columns.iter().map(|&(key, width)| {
             let is_kernel =
                 key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
-            Span::styled(pad(&cell(key, row), width) + "  ", style::code(is_kernel))
+            Span::styled(
+                fitted_cell(key, row, width, Some(self.left)) + "  ",
+                style::code(is_kernel),
+            )
         });
-        percents.chain(samples).chain(size).chain(cells).collect()
+        let inlined = self.inlined.get(&index).into_iter().flatten().map(|(name, amount)| {
+            let percent = amount.percent_of(summary.total);
+            Span::styled(format!("└ {} {percent:.2}%  ", printable(name)), style::FAINT)
+        });
+        percents.chain(samples).chain(size).chain(cells).chain(inlined).collect()
     }
 
     fn subject(&self, index: usize) -> Option<Subject> {

@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::mapping::Mapping;
+use crate::collect::lineage::ThreadChange;
 use crate::os::perf_event::abi;
 use crate::os::ring::{Record, split};
 
@@ -27,7 +28,11 @@ pub enum SidebandEvent {
     Exit {
         pid: Pid,
     },
-    Thread(Pid, Naming),
+    Thread {
+        pid: Pid,
+        tid: Pid,
+        change: ThreadChange,
+    },
     /// A BPF function was loaded or unloaded.
     BpfFunction {
         start: u64,
@@ -39,14 +44,6 @@ pub enum SidebandEvent {
     Gap {
         until: Timestamp,
     },
-}
-
-/// A change of a thread's name.
-#[derive(Debug)]
-pub enum Naming {
-    Inherited(Pid),
-    Set(String),
-    Ended,
 }
 
 #[repr(C)]
@@ -118,17 +115,19 @@ pub fn parse(record: &Record) -> Option<SidebandEvent> {
 }
 
 pub fn parse_thread(record: &Record) -> Option<SidebandEvent> {
-    let (thread, naming) = match record.kind {
-        abi::PERF_RECORD_COMM => {
-            let ([_, thread], name) = split::<[u32; 2]>(record.body)?;
-            (thread, Naming::Set(CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into()))
-        }
-        abi::PERF_RECORD_FORK => {
-            let [_, _, thread, parent] = split::<[u32; 4]>(record.body)?.0;
-            (thread, Naming::Inherited(Pid(parent)))
-        }
-        abi::PERF_RECORD_EXIT => (split::<[u32; 3]>(record.body)?.0[2], Naming::Ended),
+    if record.kind == abi::PERF_RECORD_COMM {
+        let ([pid, tid], name) = split::<[u32; 2]>(record.body)?;
+        let change = ThreadChange::Named {
+            name: CStr::from_bytes_until_nul(name).ok()?.to_string_lossy().into(),
+            is_from_exec: u32::from(record.misc) & abi::PERF_RECORD_MISC_COMM_EXEC != 0,
+        };
+        return Some(SidebandEvent::Thread { pid: Pid(pid), tid: Pid(tid), change });
+    }
+    let [pid, process, tid, thread] = split::<[u32; 4]>(record.body)?.0.map(Pid);
+    let change = match record.kind {
+        abi::PERF_RECORD_FORK => ThreadChange::Started { process, thread },
+        abi::PERF_RECORD_EXIT => ThreadChange::Ended { parent: process },
         _ => return None,
     };
-    Some(SidebandEvent::Thread(Pid(thread), naming))
+    Some(SidebandEvent::Thread { pid, tid, change })
 }

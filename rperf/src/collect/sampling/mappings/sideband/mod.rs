@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::io::unix::AsyncFd;
 
-pub use self::event::{Naming, SidebandEvent};
+pub use self::event::SidebandEvent;
 use self::queue::SidebandQueue;
 use crate::base::diagnostics::warn_once;
 use crate::base::units::{Cpu, Timestamp};

@@ -1,0 +1,126 @@
+// The samples of one series, in the orders in which they are looked up.
+
+import type { Columns, Data, Series, Span } from "./data";
+import type { Tree } from "./tree";
+
+/** A CPU has up to eight timers, which take turns unevenly. So its samples are even only over so many periods. */
+export const CYCLE: number = 8;
+
+export class Samples {
+  /** Their times are slices. */
+  readonly summed: Columns;
+  /** By thread, and then by time. */
+  readonly timed: Columns;
+  /** By thread, its first timed sample. The next thread's is its end. */
+  readonly firstTimed: Int32Array;
+  /** By thread, its summed samples. */
+  readonly summedOf: number[][];
+  /** By node, the node of its site if a wait ends there. */
+  readonly sites: Map<number, number> = new Map();
+  /** Whether the waits are all there, so that a thread has run in each gap between two. */
+  readonly runsInGaps: boolean;
+  /** By slice, whether it has samples and none with a time. */
+  private readonly isSummed: Uint8Array;
+
+  constructor(
+    private readonly data: Data,
+    tree: Tree,
+    readonly series: Series,
+  ) {
+    this.summed = { ...series.summed, nodes: addedUp(series.summed.nodes) };
+    this.timed = { ...series.timed, times: addedUp(series.timed.times) };
+    this.firstTimed = new Int32Array(data.threads.length + 1);
+    for (const owner of this.timed.owners) {
+      this.firstTimed[data.owners[owner].thread + 1]++;
+    }
+    for (let thread = 0; thread < data.threads.length; thread++) {
+      this.firstTimed[thread + 1] += this.firstTimed[thread];
+    }
+    this.summedOf = data.threads.map(() => []);
+    this.isSummed = new Uint8Array(data.sliceEdges.length);
+    for (let index = 0; index < this.summed.owners.length && !data.isDiff; index++) {
+      this.summedOf[data.owners[this.summed.owners[index]].thread].push(index);
+      this.isSummed[this.summed.times[index]] = 1;
+    }
+    for (let index = 0; index < this.timed.times.length && this.summed.times.length > 0; index++) {
+      this.isSummed[this.sliceAt(this.timed.times[index])] = 0;
+    }
+    for (const [node, rise] of series.sites) {
+      let site: number = node;
+      for (let level = 0; level < rise; level++) {
+        site = tree.parent[site];
+      }
+      this.sites.set(node, site);
+    }
+    let [gaps, running] = [0, 0];
+    for (let thread = 0; thread < data.threads.length && series.sites.length > 0; thread++) {
+      for (let index = this.firstTimed[thread]; index < this.firstTimed[thread + 1]; index++) {
+        gaps += this.gapAfter(thread, index);
+        running += this.isWait(index) ? 0 : this.lengthOf(index);
+      }
+    }
+    this.runsInGaps = gaps > 0 && Math.abs(gaps - running) < running / 4;
+  }
+
+  isWait(index: number): boolean {
+    return this.data.owners[this.timed.owners[index]].state > 0;
+  }
+
+  /** The time of a sample, or the end of a wait. */
+  endOf(index: number): number {
+    return this.timed.times[index] + (this.isWait(index) ? this.lengthOf(index) : 0);
+  }
+
+  /** The time until the thread's next sample or wait, unless that is too long for it to have run. */
+  gapAfter(thread: number, index: number): number {
+    const gap: number =
+      index + 1 < this.firstTimed[thread + 1] ? this.timed.times[index + 1] - this.endOf(index) : 0;
+    return gap > 0 && gap * 1e3 <= (CYCLE + 1) * this.series.period ? gap : 0;
+  }
+
+  get isTime(): boolean {
+    return this.series.unit === "nanoseconds";
+  }
+
+  /** In microseconds. A sample of anything but time has none. */
+  lengthOf(index: number): number {
+    return this.isTime ? this.timed.weights[index] / 1e3 : 0;
+  }
+
+  /** The thread's last timed sample from before `time`. If it has none, one less than its first. */
+  before(thread: number, time: number): number {
+    const [first, end] = [this.firstTimed[thread], this.firstTimed[thread + 1]];
+    return firstFrom(this.timed.times, time, first, end) - 1;
+  }
+
+  /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
+  snap([from, to]: Span): Span {
+    const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
+    const hasEdges = (slice: number): boolean =>
+      this.isSummed[slice] === 1 || this.timed.times.length === 0;
+    return [hasEdges(first) ? edges[first] : from, hasEdges(last) ? edges[last + 1] : to];
+  }
+
+  private sliceAt(time: number): number {
+    const edges: number[] = this.data.sliceEdges;
+    return firstFrom(edges, time + 1, 1, edges.length - 1) - 1;
+  }
+}
+
+function addedUp(steps: number[]): number[] {
+  const values: number[] = steps.slice();
+  for (let index = 1; index < values.length; index++) {
+    values[index] += values[index - 1];
+  }
+  return values;
+}
+
+/** The first index from `low` up to `high` whose value is at least `least`. */
+function firstFrom(sorted: number[], least: number, low: number, high: number): number {
+  let [first, end] = [low, high];
+  while (first < end) {
+    const middle: number = (first + end) >>> 1;
+    [first, end] = sorted[middle] < least ? [middle + 1, end] : [first, middle];
+  }
+  return first;
+}
