@@ -121,11 +121,15 @@
     return Math.max(least, Math.min(value, most));
   }
   function prepare(canvas, width, height) {
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    const [across, down] = [width, height].map((length) => Math.floor(length * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) {
+      [canvas.width, canvas.height] = [across, down];
+    }
     const context = canvas.getContext("2d");
     if (context === null) {
       throw new Error("the browser cannot draw");
     }
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = "12px system-ui, sans-serif";
     context.textBaseline = "middle";
@@ -218,6 +222,8 @@
 
   // rperf/page/src/controls.ts
   var MOST_TASKS = 500;
+  var FEW = 30;
+  var headed;
   function listen(change) {
     const search = byId("search", HTMLInputElement);
     const invert = byId("invert", HTMLInputElement);
@@ -251,7 +257,10 @@
   }
   function showControls(scene) {
     const { data, view, series, weights, isMatch } = scene;
-    showHeader(scene);
+    if (series !== headed) {
+      headed = series;
+      showHeader(scene);
+    }
     const names = data.isDiff ? ["Widths of the old", "Widths of the new"] : data.series.map(({ name }) => name);
     offer("series", [...names.entries()], data.series.indexOf(series), 2);
     const ofProcess = ({ process }) => view.pid === void 0 || view.pid === data.processes[process].pid;
@@ -290,18 +299,18 @@
     const others = facts.filter((fact) => fact !== event && fact.label !== "100% is");
     byId("facts", HTMLElement).replaceChildren(...others.map(line));
   }
-  function whole({ view, series, weights, sides }) {
+  function whole({ view, series, samples, weights, sides }) {
     if (sides) {
       const [before, after] = [sides[0].whole, sides[1].whole];
       const total = `${amount(before, series.unit)} \u2192 ${amount(after, series.unit)}`;
       return `In all ${total} (${growth(before, after)}); ~ marks a change within noise`;
     }
-    if (weights.whole === weights.all) {
+    if (weights.whole === samples.all) {
       return `100% is ${series.facts.find(({ label }) => label === "100% is")?.text}`;
     }
     const [from, to] = view.time?.map((it, _, [from2, to2]) => moment(it, Math.min((to2 - from2) / 10, 1e3))) ?? [];
     const time = view.time ? `, from ${from} to ${to}` : "";
-    const share = `${percent(weights.whole, weights.all)} of the profile`;
+    const share = `${percent(weights.whole, samples.all)} of the profile`;
     return `100% is ${amount(weights.whole, series.unit)}${time}: ${share}`;
   }
   function tasks({ data, weights }, identify, chosen) {
@@ -317,8 +326,20 @@
   }
   function offer(id, entries, chosen, fewest) {
     const list = byId(id, HTMLSelectElement);
-    list.replaceChildren(...entries.map(([value, text]) => new Option(text, String(value))));
-    list.value = String(chosen ?? "");
+    const show = (shown) => {
+      if (String(shown) !== list.dataset.shown) {
+        list.dataset.shown = String(shown);
+        list.replaceChildren(...shown.map(([value, text]) => new Option(text, String(value))));
+      }
+      list.value = String(chosen ?? "");
+    };
+    const isWanted = entries.length < FEW || document.activeElement === list;
+    show(isWanted ? entries : entries.filter(([value]) => value === (chosen ?? "")));
+    list.onfocus = list.onpointerdown = () => {
+      if (list.length < entries.length) {
+        show(entries);
+      }
+    };
     list.hidden = entries.length < fewest && (id === "series" || chosen === void 0);
   }
 
@@ -378,8 +399,8 @@
     /** Each node's weight with those of its descendants. */
     totals(own) {
       const totals2 = own.slice();
-      for (let node = this.size - 1; node > 0; node--) {
-        totals2[this.parent[node]] += totals2[node];
+      for (let node = totals2.length - 1, parent = this.parent; node > 0; node--) {
+        totals2[parent[node]] += totals2[node];
       }
       return totals2;
     }
@@ -646,54 +667,68 @@
   }
 
   // rperf/page/src/table.ts
-  var MOST_ROWS = 300;
+  var BATCH = 40;
   function figure(title, text, rank) {
     return { title, className: "figure", text, rank };
   }
-  function fill2(table2, columns, rows, { choose, isChosen, sort }) {
+  function fill2(table2, columns, rows, { choose, isChosen, sort }, keepsPlace = false) {
     const stops = () => [...table2.querySelectorAll("button, [tabindex]")];
     const focused = stops().indexOf(document.activeElement);
-    const shown = rows.slice(0, MOST_ROWS);
-    const entry = Math.max(isChosen ? shown.findIndex(isChosen) : 0, 0);
-    const lines = shown.map((row, index) => {
+    const length = Math.max(keepsPlace ? table2.rows.length - 1 : 0, BATCH);
+    const entry = Math.max(isChosen ? rows.slice(0, length).findIndex(isChosen) : 0, 0);
+    const body = make("tbody", "");
+    const watcher = new IntersectionObserver((seen) => {
+      if (seen.some(({ isIntersecting }) => isIntersecting)) {
+        extend(body.children.length + BATCH);
+      }
+    });
+    function extend(length2) {
+      for (let index = body.children.length; index < Math.min(length2, rows.length); index++) {
+        body.append(lineOf(rows[index], index));
+      }
+      watcher.disconnect();
+      for (const line of body.children.length < rows.length ? [...body.children].slice(-10) : []) {
+        watcher.observe(line);
+      }
+    }
+    function lineOf(row, index) {
       const cells = columns.map(({ className, text, tone }) => {
         const cell = make("td", `${className} ${tone?.(row) ?? ""}`, text(row));
         cell.title = cell.textContent;
         return cell;
       });
       const line = make("tr", "", ...cells);
+      const move = (to) => () => {
+        extend(to + 1);
+        body.children[clamp(to, 0, rows.length - 1)].focus();
+      };
       if (choose) {
         line.tabIndex = index === entry ? 0 : -1;
         line.ariaSelected = String(isChosen?.(row) ?? false);
         line.onclick = () => choose(row);
         line.onkeydown = (event) => {
-          const move = (to) => () => lines[Math.max(Math.min(to, shown.length - 1), 0)].focus();
           obey(event, {
             Enter: () => choose(row),
             ArrowUp: move(index - 1),
             ArrowDown: move(index + 1),
             PageUp: move(index - 10),
             PageDown: move(index + 10),
-            Home: move(0),
-            End: move(Infinity)
+            Home: move(0)
           });
         };
       }
       return line;
-    });
-    if (rows.length > MOST_ROWS || rows.length === 0) {
-      const more = `${count(rows.length - MOST_ROWS)} more, which a search can find`;
-      const cell = make("td", "faint", rows.length === 0 ? "none" : more);
+    }
+    extend(choose ? length : rows.length);
+    if (rows.length === 0) {
+      const cell = make("td", "faint", "none");
       cell.setAttribute("colspan", String(columns.length));
-      lines.push(make("tr", "", cell));
+      body.append(make("tr", "", cell));
     }
     const headings = columns.map(
       (it) => make("th", it.className, sort ? button("plain", it.title, () => sort(it)) : it.title)
     );
-    table2.replaceChildren(
-      make("thead", "", make("tr", "", ...headings)),
-      make("tbody", "", ...lines)
-    );
+    table2.replaceChildren(make("thead", "", make("tr", "", ...headings)), body);
     stops()[focused]?.focus({ preventScroll: true });
   }
 
@@ -722,25 +757,20 @@
     const { totalByRow } = weights;
     rows.sort((a, b) => (isTurned ? order(b, a) : order(a, b)) || totalByRow[b] - totalByRow[a]);
     const table2 = byId("functions", HTMLTableElement);
-    fill2(table2, columns, rows, {
+    const { series, pid, tid, state, time, search, sort } = view;
+    const contents = JSON.stringify([series, pid, tid, state, time, search, sort]);
+    const keepsPlace = table2.dataset.contents === contents && view.focus !== void 0;
+    table2.dataset.contents = contents;
+    if (!keepsPlace) {
+      table2.parentElement?.scrollTo(0, 0);
+    }
+    const behaviour = {
       choose: (row) => change({ focus: labelOf(row) }),
       isChosen: (row) => labelOf(row) === view.focus,
       sort: ({ title }) => change({ sort: title === sorted.title && !isTurned ? `-${title}` : title })
-    });
+    };
+    fill2(table2, columns, rows, behaviour, keepsPlace);
     table2.rows[0].cells[columns.indexOf(sorted)].ariaSort = sorted.rank !== void 0 !== isTurned ? "descending" : "ascending";
-    const contents = JSON.stringify([
-      view.series,
-      view.pid,
-      view.tid,
-      view.state,
-      view.time,
-      view.search,
-      view.sort
-    ]);
-    if (table2.dataset.contents !== contents || view.focus === void 0) {
-      table2.parentElement?.scrollTo(0, 0);
-    }
-    table2.dataset.contents = contents;
   }
   function compare(one, other) {
     return Number(one > other) - Number(one < other);
@@ -873,11 +903,16 @@
     constructor(data, tree, series) {
       this.data = data;
       this.series = series;
-      this.summed = { ...series.summed, nodes: addedUp(series.summed.nodes) };
-      this.timed = { ...series.timed, times: addedUp(series.timed.times) };
+      this.summed = unpacked(series.summed, "nodes");
+      this.timed = unpacked(series.timed, "times");
+      [this.leafOf, this.earlier] = [
+        numbered(this.timed.nodes, tree.size, this.leaves),
+        sumsBefore(this.timed.weights)
+      ];
+      this.all = this.summed.weights.reduce((sum, it) => sum + it, this.earlier[this.leafOf.length]);
       this.firstTimed = new Int32Array(data.threads.length + 1);
-      for (const owner of this.timed.owners) {
-        this.firstTimed[data.owners[owner].thread + 1]++;
+      for (let run = 0, runs = series.timed.owners; run < runs.length; run += 2) {
+        this.firstTimed[data.owners[runs[run]].thread + 1] += runs[run + 1];
       }
       for (let thread = 0; thread < data.threads.length; thread++) {
         this.firstTimed[thread + 1] += this.firstTimed[thread];
@@ -899,8 +934,11 @@
         this.sites.set(node, site);
       }
       let [gaps, running] = [0, 0];
+      this.reach = series.sites.length > 0 ? this.timed.times.slice() : this.timed.times;
       for (let thread = 0; thread < data.threads.length && series.sites.length > 0; thread++) {
         for (let index = this.firstTimed[thread]; index < this.firstTimed[thread + 1]; index++) {
+          const earlier = index > this.firstTimed[thread] ? this.reach[index - 1] : 0;
+          this.reach[index] = Math.max(earlier, this.endOf(index));
           gaps += this.gapAfter(thread, index);
           running += this.isWait(index) ? 0 : this.lengthOf(index);
         }
@@ -913,6 +951,13 @@
     summed;
     /** By thread, and then by time. */
     timed;
+    /** The nodes at which timed samples end, and each sample's index among them. Sums by those fit a CPU's cache. */
+    leaves = [];
+    leafOf;
+    /** By timed sample, the weight of all before it. */
+    earlier;
+    /** The weight of all. */
+    all;
     /** By thread, its first timed sample. The next thread's is its end. */
     firstTimed;
     /** By thread, its summed samples. */
@@ -921,6 +966,8 @@
     sites = /* @__PURE__ */ new Map();
     /** Whether the waits are all there, so that a thread has run in each gap between two. */
     runsInGaps;
+    /** By timed sample, the latest end of its thread's so far. */
+    reach;
     /** By slice, whether it has samples and none with a time. */
     isSummed;
     isWait(index) {
@@ -947,6 +994,10 @@
       const [first, end] = [this.firstTimed[thread], this.firstTimed[thread + 1]];
       return firstFrom(this.timed.times, time, first, end) - 1;
     }
+    /** The thread's first timed sample that is at `time` or later, or is a wait that lasts until then. */
+    firstReaching(thread, time) {
+      return firstFrom(this.reach, time, this.firstTimed[thread], this.firstTimed[thread + 1]);
+    }
     /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
     snap([from, to]) {
       const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
@@ -958,18 +1009,48 @@
       return firstFrom(edges, time + 1, 1, edges.length - 1) - 1;
     }
   };
-  function addedUp(steps) {
-    const values = steps.slice();
-    for (let index = 1; index < values.length; index++) {
-      values[index] += values[index - 1];
+  function unpacked({ nodes, owners, times, weights }, stepped) {
+    const table2 = {
+      nodes: new Int32Array(nodes),
+      owners: withRuns(new Int32Array(nodes.length), owners),
+      times: new Float64Array(times),
+      weights: withRuns(new Float64Array(nodes.length), weights)
+    };
+    for (let index = 1, column = table2[stepped]; index < column.length; index++) {
+      column[index] += column[index - 1];
     }
-    return values;
+    return table2;
+  }
+  function withRuns(column, runs) {
+    for (let run = 0, index = 0; run < runs.length; index += runs[run + 1], run += 2) {
+      column.fill(runs[run], index, index + runs[run + 1]);
+    }
+    return column;
+  }
+  function sumsBefore(values) {
+    const sums = new Float64Array(values.length + 1);
+    for (let index = 0; index < values.length; index++) {
+      sums[index + 1] = sums[index] + values[index];
+    }
+    return sums;
+  }
+  function numbered(values, most, distinct) {
+    const [numbers, indexes] = [new Int32Array(most), new Int32Array(values.length)];
+    for (let at = 0; at < values.length; at++) {
+      numbers[values[at]] ||= distinct.push(values[at]);
+      indexes[at] = numbers[values[at]] - 1;
+    }
+    return indexes;
   }
   function firstFrom(sorted, least, low, high) {
     let [first, end] = [low, high];
     while (first < end) {
       const middle = first + end >>> 1;
-      [first, end] = sorted[middle] < least ? [middle + 1, end] : [first, middle];
+      if (sorted[middle] < least) {
+        first = middle + 1;
+      } else {
+        end = middle;
+      }
     }
     return first;
   }
@@ -1081,16 +1162,17 @@
         }
       };
       for (const thread of threads) {
-        const first = Math.max(
-          samples.before(thread, span[0] - spread) - 2,
-          samples.firstTimed[thread]
-        );
+        const first = samples.firstReaching(thread, span[0] - 2 * spread);
         for (let index = first, last = samples.before(thread, span[1] + spread); index <= last; index++) {
-          const [node, time, weight] = [timed.nodes[index], timed.times[index], timed.weights[index]];
           if (samples.isWait(index)) {
-            add(node, time, samples.lengthOf(index), weight);
+            add(
+              timed.nodes[index],
+              timed.times[index],
+              samples.lengthOf(index),
+              timed.weights[index]
+            );
           } else if (!samples.runsInGaps) {
-            add(node, time - spread / 2, spread, weight);
+            add(timed.nodes[index], timed.times[index] - spread / 2, spread, timed.weights[index]);
           }
           if (samples.runsInGaps) {
             const gap = samples.gapAfter(thread, index);
@@ -1208,6 +1290,75 @@
     });
   }
 
+  // rperf/page/src/cut.ts
+  var Cut = class {
+    constructor(data, tree, samples, view) {
+      this.data = data;
+      this.tree = tree;
+      this.samples = samples;
+      [this.from, this.to] = view.time ?? [0, 2 * data.span[1]];
+      this.isKept = Uint8Array.from(tree.states, (name) => Number(name.startsWith(view.state ?? "")));
+    }
+    data;
+    tree;
+    samples;
+    from;
+    to;
+    /** By state. */
+    isKept;
+    /** Adds the chosen threads' weights to `byNode`, and every thread's to `byThread`. */
+    addUp(isChosen, byNode, byThread) {
+      const { samples } = this;
+      const { summed, timed, leaves, leafOf, earlier } = samples;
+      const byLeaf = new Float64Array(leaves.length);
+      for (let thread = 0; thread < isChosen.length; thread++) {
+        const share = Number(isChosen[thread]);
+        for (const index of samples.summedOf[thread]) {
+          const weight = this.ofSummed(index);
+          byThread[thread] += weight;
+          byNode[summed.nodes[index]] += share * weight;
+        }
+        const first = samples.firstReaching(thread, this.from);
+        const end = samples.before(thread, this.to) + 1;
+        if (this.isKept.length === 1) {
+          byThread[thread] += earlier[end] - earlier[first];
+          addWhole(leafOf, timed.weights, first, share * end, byLeaf);
+          continue;
+        }
+        for (let index = first; index < end; index++) {
+          const weight = this.ofTimed(index);
+          byThread[thread] += weight;
+          byLeaf[leafOf[index]] += share * weight;
+        }
+      }
+      for (let leaf = 0; leaf < leaves.length; leaf++) {
+        byNode[leaves[leaf]] += byLeaf[leaf];
+      }
+    }
+    ofSummed(index) {
+      const { nodes, times, weights } = this.samples.summed;
+      const edges = this.data.sliceEdges;
+      const middle = (edges[times[index]] + edges[times[index] + 1]) / 2;
+      const isWithin = middle >= this.from && middle < this.to;
+      return isWithin ? this.isKept[this.tree.state[nodes[index]]] * weights[index] : 0;
+    }
+    ofTimed(index) {
+      const { nodes, times, weights } = this.samples.timed;
+      const time = times[index];
+      const weight = this.isKept[this.tree.state[nodes[index]]] * weights[index];
+      if (!this.samples.isWait(index)) {
+        return time >= this.from && time < this.to ? weight : 0;
+      }
+      const end = Math.min(weight, (this.to - time) * 1e3);
+      return Math.max(end - Math.max((this.from - time) * 1e3, 0), 0);
+    }
+  };
+  function addWhole(leaves, weights, first, end, sums) {
+    for (let index = first; index < end; index++) {
+      sums[leaves[index]] += weights[index];
+    }
+  }
+
   // rperf/page/src/weights.ts
   function chosenThreads(data, view) {
     return data.threads.map(({ process, tid }) => {
@@ -1220,17 +1371,14 @@
       this.tree = tree;
       this.data = data;
       this.samples = samples;
-      this.view = view;
       this.own = new Float64Array(tree.size);
       this.byThread = new Float64Array(data.threads.length);
-      const [own, byOwner] = [this.own, new Float64Array(Math.max(data.owners.length, 1))];
-      const isChosen = this.chosenOwners();
-      this.all = this.each((node, owner, weight) => {
-        byOwner[owner] += weight;
-        own[node] += isChosen[owner] * weight;
-      });
-      for (const [owner, { thread }] of data.owners.entries()) {
-        this.byThread[thread] += byOwner[owner];
+      const own = this.own;
+      this.cut = new Cut(data, tree, samples, view);
+      this.isChosen = chosenThreads(data, view);
+      this.cut.addUp(this.isChosen, own, this.byThread);
+      for (const [index, node] of data.isDiff ? samples.summed.nodes.entries() : []) {
+        own[node] += samples.summed.weights[index];
       }
       this.total = tree.totals(own);
       const atSites = samples.sites.size > 0 ? own.slice() : own;
@@ -1241,35 +1389,25 @@
           this.inlinedSites.add(tree.row(site));
         }
       }
-      this.ownByRow = new Float64Array(tree.rows);
-      for (let node = 0; node < tree.size; node++) {
-        if (atSites[node] > 0) {
-          const [row, symbol] = [tree.row(node), tree.symbol[node]];
-          this.ownByRow[row] += atSites[node];
-          if (symbol !== node && !this.inlinedSites.has(row)) {
-            this.ownByRow[tree.row(symbol)] += atSites[node];
-          }
-        }
-      }
+      this.ownByRow = rowsOf(tree, atSites, this.inlinedSites);
       const totals2 = atSites === own ? this.total : tree.totals(atSites);
       this.totalByRow = tree.sumOnce(totals2, (node) => tree.row(node), tree.rows);
     }
     tree;
     data;
     samples;
-    view;
     /** By node. */
     own;
     total;
-    /** By row. A symbol's own weight has that of what is inlined in it, and a site's that of its wait. */
+    /** By row. A site's own weight is that of its wait. */
     ownByRow;
     totalByRow;
     /** The rows of the inlined functions that are sites. */
     inlinedSites = /* @__PURE__ */ new Set();
     /** Of all threads in the chosen time and state. */
     byThread;
-    /** That of all samples, chosen or not. */
-    all = 0;
+    cut;
+    isChosen;
     /** What 100% is. */
     get whole() {
       return this.total[0];
@@ -1292,56 +1430,38 @@
       const { tree, data } = this;
       const sums = /* @__PURE__ */ new Map();
       if (data.owners.some(({ waker }) => waker !== void 0)) {
-        const [isBelow, isChosen] = [new Uint8Array(tree.size), this.chosenOwners()];
+        const isBelow = new Uint8Array(tree.size);
         for (let node = 1; node < tree.size; node++) {
           isBelow[node] = Number(tree.label[node] === label) | isBelow[tree.parent[node]];
         }
-        this.each((node, owner, weight) => {
-          const waker = data.owners[owner].waker;
-          if (waker !== void 0 && isBelow[node] === 1 && isChosen[owner] === 1) {
-            sums.set(waker, (sums.get(waker) ?? 0) + weight);
+        const add = ({ nodes, owners }, weightOf) => {
+          for (let index = 0; index < nodes.length; index++) {
+            const { thread, waker } = data.owners[owners[index]];
+            const weight = isBelow[nodes[index]] && this.isChosen[thread] ? weightOf(index) : 0;
+            if (waker !== void 0 && weight > 0) {
+              sums.set(waker, (sums.get(waker) ?? 0) + weight);
+            }
           }
-        });
+        };
+        add(this.samples.summed, (index) => this.cut.ofSummed(index));
+        add(this.samples.timed, (index) => this.cut.ofTimed(index));
       }
       return sums;
     }
-    chosenOwners() {
-      const isChosen = chosenThreads(this.data, this.view);
-      return this.data.isDiff ? Uint8Array.of(1) : Uint8Array.from(this.data.owners, ({ thread }) => Number(isChosen[thread]));
-    }
-    /** Gives `add` what is in the view's time and state, as `report --time` cuts it. Returns the weight of all. */
-    each(add) {
-      const { tree, data, view } = this;
-      const { summed, timed } = this.samples;
-      const [from, to] = view.time ?? [-Infinity, Infinity];
-      const isInState = tree.states.map((name) => name.startsWith(view.state ?? ""));
-      const isWait = data.owners.map(({ state }) => state > 0);
-      let all = 0;
-      for (let index = 0; index < summed.nodes.length; index++) {
-        const [node, slice] = [summed.nodes[index], summed.times[index]];
-        const middle = (data.sliceEdges[slice] + data.sliceEdges[slice + 1]) / 2;
-        all += summed.weights[index];
-        if (isInState[tree.state[node]] && (!view.time || middle >= from && middle < to)) {
-          add(node, summed.owners[index], summed.weights[index]);
-        }
-      }
-      const { nodes, owners, times, weights } = timed;
-      for (let index = 0; index < nodes.length; index++) {
-        const time = times[index];
-        let weight = weights[index];
-        all += weight;
-        if (isWait[owners[index]]) {
-          weight = Math.min(weight, (to - time) * 1e3) - Math.max((from - time) * 1e3, 0);
-        } else if (time < from || time >= to) {
-          continue;
-        }
-        if (weight > 0 && isInState[tree.state[nodes[index]]]) {
-          add(nodes[index], owners[index], weight);
-        }
-      }
-      return all;
-    }
   };
+  function rowsOf(tree, own, inlinedSites) {
+    const sums = new Float64Array(tree.rows);
+    for (let node = 0; node < own.length; node++) {
+      if (own[node] > 0) {
+        const row = tree.row(node);
+        sums[row] += own[node];
+        if (tree.symbol[node] !== node && !inlinedSites.has(row)) {
+          sums[tree.row(tree.symbol[node])] += own[node];
+        }
+      }
+    }
+    return sums;
+  }
 
   // rperf/page/src/time/load.ts
   var TEXT2 = 14;
@@ -1351,11 +1471,11 @@
     known;
     show(scene, axis) {
       const { data, view, series, samples } = scene;
-      const key = JSON.stringify([view.series, view.pid, view.tid, axis.span, axis.width]);
+      const threads = chosenThreads(data, view).flatMap(
+        (isChosen, thread) => isChosen ? [thread] : []
+      );
+      const key = JSON.stringify([view.series, threads, axis.span, axis.width]);
       if (this.known?.[0] !== key) {
-        const threads = chosenThreads(data, view).flatMap(
-          (isChosen, thread) => isChosen ? [thread] : []
-        );
         this.known = [key, new Load(scene, threads, axis)];
       }
       const [load, floor] = [this.known[1], this.canvas.clientHeight - TEXT2];
@@ -1640,6 +1760,7 @@
     tracks = [];
     rows = [];
     cursor = 0;
+    drawn;
     shown;
     loads = /* @__PURE__ */ new Map();
     charts = /* @__PURE__ */ new Map();
@@ -1655,9 +1776,23 @@
       if (scene.samples !== earlier?.scene.samples || axis.width !== earlier.axis.width || String(axis.span) !== String(earlier.axis.span)) {
         this.loads = /* @__PURE__ */ new Map();
       }
-      this.charts = /* @__PURE__ */ new Map();
       this.shown = { scene, axis, stalls };
-      this.draw();
+      const { series, pid, tid, search } = scene.view;
+      const room = [axis.width, this.frame.clientHeight];
+      const drawn = JSON.stringify([
+        series,
+        pid,
+        tid,
+        search,
+        axis.span,
+        room,
+        stalls,
+        themed("ink")
+      ]);
+      if (drawn !== this.drawn) {
+        [this.drawn, this.charts] = [drawn, /* @__PURE__ */ new Map()];
+        this.draw();
+      }
     }
     /** Opens the tracks that hold the thread, and scrolls to its own. */
     reveal(thread) {
@@ -1732,14 +1867,15 @@
     }
     layOut(scene) {
       let top = 0;
-      const rowsOf = (track, level) => {
+      const rowsOf2 = (track, level) => {
         const hasChart = track.isOpen && track.threads.length === 1;
         const height = ROW2 + (hasChart && scene ? depthOf(scene, track.threads[0]) * LEVEL : 0);
         const row = { track, level, top, height };
         top += height;
-        return [row, ...track.isOpen ? track.children.flatMap((it) => rowsOf(it, level + 1)) : []];
+        return [row, ...track.isOpen ? track.children.flatMap((it) => rowsOf2(it, level + 1)) : []];
       };
-      this.rows = this.tracks.flatMap((track) => rowsOf(track, 0));
+      this.drawn = void 0;
+      this.rows = this.tracks.flatMap((track) => rowsOf2(track, 0));
       byId("track-list", HTMLElement).style.height = `${top}px`;
     }
     rowAt(y) {
@@ -2040,8 +2176,8 @@
         sides: data.isDiff ? [weigh(data.series[0]), weigh(data.series[1])] : void 0,
         isMatch: matches(data.labels, view.search)
       };
-      showControls(scene);
       showFunctions(scene, change);
+      showControls(scene);
       showRelatives(scene, change);
       timeline.show(scene);
       flame.show(scene);

@@ -90,7 +90,8 @@ const actions = {
   search: (text) => page.fill("#search", text ?? ""),
   type: (text) => page.locator("#search").pressSequentially(text),
   click: (...selector) => page.click(selector.join(" ")),
-  choose: (selector, ...value) => page.selectOption(selector, value.join(" ")),
+  choose: (selector, ...value) =>
+    page.focus(selector).then(() => page.selectOption(selector, value.join(" "))),
   scroll: () => page.evaluate(() => document.querySelector("main section").scrollTo(0, 500)),
   back: () =>
     page.evaluate(

@@ -23,7 +23,7 @@ static void *work(void *number) {
     unsigned seed = (unsigned)(size_t)number;
     while (cpu_seconds() < share) {
         descend(1u << 14 | (unsigned)rand_r(&seed) % (1u << 14));
-        usleep((unsigned)rand_r(&seed) % 500000);
+        usleep((unsigned)rand_r(&seed) % 1500000);
     }
     return NULL;
 }

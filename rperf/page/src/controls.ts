@@ -9,6 +9,10 @@ import { type Change, parse } from "./view";
 
 /** A list has the heaviest so many. */
 const MOST_TASKS: number = 500;
+const FEW: number = 30;
+
+/** The series that the header tells of. */
+let headed: Scene["series"] | undefined;
 
 export function listen(change: Change): void {
   const search: HTMLInputElement = byId("search", HTMLInputElement);
@@ -45,7 +49,10 @@ export function listen(change: Change): void {
 
 export function showControls(scene: Scene): void {
   const { data, view, series, weights, isMatch } = scene;
-  showHeader(scene);
+  if (series !== headed) {
+    headed = series;
+    showHeader(scene);
+  }
   const names: string[] = data.isDiff
     ? ["Widths of the old", "Widths of the new"]
     : data.series.map(({ name }) => name);
@@ -92,19 +99,19 @@ function showHeader({ data, series }: Scene): void {
   byId("facts", HTMLElement).replaceChildren(...others.map(line));
 }
 
-function whole({ view, series, weights, sides }: Scene): string {
+function whole({ view, series, samples, weights, sides }: Scene): string {
   if (sides) {
     const [before, after] = [sides[0].whole, sides[1].whole];
     const total: string = `${amount(before, series.unit)} → ${amount(after, series.unit)}`;
     return `In all ${total} (${growth(before, after)}); ~ marks a change within noise`;
   }
-  if (weights.whole === weights.all) {
+  if (weights.whole === samples.all) {
     return `100% is ${series.facts.find(({ label }) => label === "100% is")?.text}`;
   }
   const [from, to] =
     view.time?.map((it, _, [from, to]) => moment(it, Math.min((to - from) / 10, 1e3))) ?? [];
   const time: string = view.time ? `, from ${from} to ${to}` : "";
-  const share: string = `${percent(weights.whole, weights.all)} of the profile`;
+  const share: string = `${percent(weights.whole, samples.all)} of the profile`;
   return `100% is ${amount(weights.whole, series.unit)}${time}: ${share}`;
 }
 
@@ -136,7 +143,20 @@ function offer(
   fewest: number,
 ): void {
   const list: HTMLSelectElement = byId(id, HTMLSelectElement);
-  list.replaceChildren(...entries.map(([value, text]) => new Option(text, String(value))));
-  list.value = String(chosen ?? "");
+  const show = (shown: typeof entries): void => {
+    if (String(shown) !== list.dataset.shown) {
+      list.dataset.shown = String(shown);
+      list.replaceChildren(...shown.map(([value, text]) => new Option(text, String(value))));
+    }
+    list.value = String(chosen ?? "");
+  };
+  // Hundreds of entries take longer to lay out than all else, so they wait until the list is wanted.
+  const isWanted: boolean = entries.length < FEW || document.activeElement === list;
+  show(isWanted ? entries : entries.filter(([value]) => value === (chosen ?? "")));
+  list.onfocus = list.onpointerdown = (): void => {
+    if (list.length < entries.length) {
+      show(entries);
+    }
+  };
   list.hidden = entries.length < fewest && (id === "series" || chosen === undefined);
 }

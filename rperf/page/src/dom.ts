@@ -51,11 +51,16 @@ export function prepare(
   width: number,
   height: number,
 ): CanvasRenderingContext2D {
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  const [across, down] = [width, height].map((length) => Math.floor(length * devicePixelRatio));
+  // A new size costs new memory, even if it is the same.
+  if (canvas.width !== across || canvas.height !== down) {
+    [canvas.width, canvas.height] = [across, down];
+  }
   const context: CanvasRenderingContext2D | null = canvas.getContext("2d");
   if (context === null) {
     throw new Error("the browser cannot draw");
   }
+  context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = "12px system-ui, sans-serif";
   context.textBaseline = "middle";

@@ -4,7 +4,7 @@ import { isSymbol, type Label } from "./data";
 import { byId } from "./dom";
 import { amount, difference, growth, percent } from "./figures";
 import type { Scene } from "./scene";
-import { type Column, figure, fill } from "./table";
+import { type Behaviour, type Column, figure, fill } from "./table";
 import type { Change } from "./view";
 import type { Weights } from "./weights";
 
@@ -39,28 +39,23 @@ export function showFunctions(scene: Scene, change: Change): void {
   rows.sort((a, b) => (isTurned ? order(b, a) : order(a, b)) || totalByRow[b] - totalByRow[a]);
 
   const table: HTMLTableElement = byId("functions", HTMLTableElement);
-  fill(table, columns, rows, {
+  const { series, pid, tid, state, time, search, sort } = view;
+  const contents: string = JSON.stringify([series, pid, tid, state, time, search, sort]);
+  const keepsPlace: boolean = table.dataset.contents === contents && view.focus !== undefined;
+  table.dataset.contents = contents;
+  // With other rows, a table that stayed scrolled would show a cold one as its first.
+  if (!keepsPlace) {
+    table.parentElement?.scrollTo(0, 0);
+  }
+  const behaviour: Behaviour<number> = {
     choose: (row) => change({ focus: labelOf(row) }),
     isChosen: (row) => labelOf(row) === view.focus,
     sort: ({ title }) =>
       change({ sort: title === sorted.title && !isTurned ? `-${title}` : title }),
-  });
+  };
+  fill(table, columns, rows, behaviour, keepsPlace);
   table.rows[0].cells[columns.indexOf(sorted)].ariaSort =
     (sorted.rank !== undefined) !== isTurned ? "descending" : "ascending";
-  // With other rows, a table that stayed scrolled would show a cold one as its first.
-  const contents: string = JSON.stringify([
-    view.series,
-    view.pid,
-    view.tid,
-    view.state,
-    view.time,
-    view.search,
-    view.sort,
-  ]);
-  if (table.dataset.contents !== contents || view.focus === undefined) {
-    table.parentElement?.scrollTo(0, 0);
-  }
-  table.dataset.contents = contents;
 }
 
 function compare(one: string, other: string): number {

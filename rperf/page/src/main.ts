@@ -62,8 +62,8 @@ function start(data: Data): void {
       sides: data.isDiff ? [weigh(data.series[0]), weigh(data.series[1])] : undefined,
       isMatch: matches(data.labels, view.search),
     };
-    showControls(scene);
     showFunctions(scene, change);
+    showControls(scene);
     showRelatives(scene, change);
     timeline.show(scene);
     flame.show(scene);

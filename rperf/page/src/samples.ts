@@ -6,11 +6,25 @@ import type { Tree } from "./tree";
 /** A CPU has up to eight timers, which take turns unevenly. So its samples are even only over so many periods. */
 export const CYCLE: number = 8;
 
+export interface Table {
+  nodes: Int32Array;
+  owners: Int32Array;
+  times: Float64Array;
+  weights: Float64Array;
+}
+
 export class Samples {
   /** Their times are slices. */
-  readonly summed: Columns;
+  readonly summed: Table;
   /** By thread, and then by time. */
-  readonly timed: Columns;
+  readonly timed: Table;
+  /** The nodes at which timed samples end, and each sample's index among them. Sums by those fit a CPU's cache. */
+  readonly leaves: number[] = [];
+  readonly leafOf: Int32Array;
+  /** By timed sample, the weight of all before it. */
+  readonly earlier: Float64Array;
+  /** The weight of all. */
+  readonly all: number;
   /** By thread, its first timed sample. The next thread's is its end. */
   readonly firstTimed: Int32Array;
   /** By thread, its summed samples. */
@@ -19,6 +33,8 @@ export class Samples {
   readonly sites: Map<number, number> = new Map();
   /** Whether the waits are all there, so that a thread has run in each gap between two. */
   readonly runsInGaps: boolean;
+  /** By timed sample, the latest end of its thread's so far. */
+  private readonly reach: Float64Array;
   /** By slice, whether it has samples and none with a time. */
   private readonly isSummed: Uint8Array;
 
@@ -27,11 +43,16 @@ export class Samples {
     tree: Tree,
     readonly series: Series,
   ) {
-    this.summed = { ...series.summed, nodes: addedUp(series.summed.nodes) };
-    this.timed = { ...series.timed, times: addedUp(series.timed.times) };
+    this.summed = unpacked(series.summed, "nodes");
+    this.timed = unpacked(series.timed, "times");
+    [this.leafOf, this.earlier] = [
+      numbered(this.timed.nodes, tree.size, this.leaves),
+      sumsBefore(this.timed.weights),
+    ];
+    this.all = this.summed.weights.reduce((sum, it) => sum + it, this.earlier[this.leafOf.length]);
     this.firstTimed = new Int32Array(data.threads.length + 1);
-    for (const owner of this.timed.owners) {
-      this.firstTimed[data.owners[owner].thread + 1]++;
+    for (let run = 0, runs = series.timed.owners; run < runs.length; run += 2) {
+      this.firstTimed[data.owners[runs[run]].thread + 1] += runs[run + 1];
     }
     for (let thread = 0; thread < data.threads.length; thread++) {
       this.firstTimed[thread + 1] += this.firstTimed[thread];
@@ -53,8 +74,11 @@ export class Samples {
       this.sites.set(node, site);
     }
     let [gaps, running] = [0, 0];
+    this.reach = series.sites.length > 0 ? this.timed.times.slice() : this.timed.times;
     for (let thread = 0; thread < data.threads.length && series.sites.length > 0; thread++) {
       for (let index = this.firstTimed[thread]; index < this.firstTimed[thread + 1]; index++) {
+        const earlier: number = index > this.firstTimed[thread] ? this.reach[index - 1] : 0;
+        this.reach[index] = Math.max(earlier, this.endOf(index));
         gaps += this.gapAfter(thread, index);
         running += this.isWait(index) ? 0 : this.lengthOf(index);
       }
@@ -93,6 +117,11 @@ export class Samples {
     return firstFrom(this.timed.times, time, first, end) - 1;
   }
 
+  /** The thread's first timed sample that is at `time` or later, or is a wait that lasts until then. */
+  firstReaching(thread: number, time: number): number {
+    return firstFrom(this.reach, time, this.firstTimed[thread], this.firstTimed[thread + 1]);
+  }
+
   /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
   snap([from, to]: Span): Span {
     const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
@@ -107,20 +136,55 @@ export class Samples {
   }
 }
 
-function addedUp(steps: number[]): number[] {
-  const values: number[] = steps.slice();
-  for (let index = 1; index < values.length; index++) {
-    values[index] += values[index - 1];
+/** The column `stepped` holds differences. */
+function unpacked({ nodes, owners, times, weights }: Columns, stepped: keyof Table): Table {
+  const table: Table = {
+    nodes: new Int32Array(nodes),
+    owners: withRuns(new Int32Array(nodes.length), owners),
+    times: new Float64Array(times),
+    weights: withRuns(new Float64Array(nodes.length), weights),
+  };
+  for (let index = 1, column = table[stepped]; index < column.length; index++) {
+    column[index] += column[index - 1];
   }
-  return values;
+  return table;
+}
+
+function withRuns<T extends Int32Array | Float64Array>(column: T, runs: number[]): T {
+  for (let run = 0, index = 0; run < runs.length; index += runs[run + 1], run += 2) {
+    column.fill(runs[run], index, index + runs[run + 1]);
+  }
+  return column;
+}
+
+function sumsBefore(values: Float64Array): Float64Array {
+  const sums: Float64Array = new Float64Array(values.length + 1);
+  for (let index = 0; index < values.length; index++) {
+    sums[index + 1] = sums[index] + values[index];
+  }
+  return sums;
+}
+
+/** Adds each value to `distinct` when it is first met, and gives their indexes there. */
+function numbered(values: Int32Array, most: number, distinct: number[]): Int32Array {
+  const [numbers, indexes] = [new Int32Array(most), new Int32Array(values.length)];
+  for (let at = 0; at < values.length; at++) {
+    numbers[values[at]] ||= distinct.push(values[at]);
+    indexes[at] = numbers[values[at]] - 1;
+  }
+  return indexes;
 }
 
 /** The first index from `low` up to `high` whose value is at least `least`. */
-function firstFrom(sorted: number[], least: number, low: number, high: number): number {
+function firstFrom(sorted: ArrayLike<number>, least: number, low: number, high: number): number {
   let [first, end] = [low, high];
   while (first < end) {
     const middle: number = (first + end) >>> 1;
-    [first, end] = sorted[middle] < least ? [middle + 1, end] : [first, middle];
+    if (sorted[middle] < least) {
+      first = middle + 1;
+    } else {
+      end = middle;
+    }
   }
   return first;
 }

@@ -63,8 +63,8 @@ export class Tree {
   /** Each node's weight with those of its descendants. */
   totals(own: Float64Array): Float64Array {
     const totals: Float64Array = own.slice();
-    for (let node = this.size - 1; node > 0; node--) {
-      totals[this.parent[node]] += totals[node];
+    for (let node = totals.length - 1, parent = this.parent; node > 0; node--) {
+      totals[parent[node]] += totals[node];
     }
     return totals;
   }

@@ -1,7 +1,8 @@
 // The weights of the samples that a view lets through, added up in each way that the page shows.
 
+import { Cut } from "./cut";
 import type { Data } from "./data";
-import type { Samples } from "./samples";
+import type { Samples, Table } from "./samples";
 import { NONE, type Tree } from "./tree";
 import type { View } from "./view";
 
@@ -17,32 +18,31 @@ export class Weights {
   /** By node. */
   readonly own: Float64Array;
   readonly total: Float64Array;
-  /** By row. A symbol's own weight has that of what is inlined in it, and a site's that of its wait. */
+  /** By row. A site's own weight is that of its wait. */
   readonly ownByRow: Float64Array;
   readonly totalByRow: Float64Array;
   /** The rows of the inlined functions that are sites. */
   readonly inlinedSites: Set<number> = new Set();
   /** Of all threads in the chosen time and state. */
   readonly byThread: Float64Array;
-  /** That of all samples, chosen or not. */
-  readonly all: number = 0;
+  private readonly cut: Cut;
+  private readonly isChosen: boolean[];
 
   constructor(
     private readonly tree: Tree,
     private readonly data: Data,
     private readonly samples: Samples,
-    private readonly view: View,
+    view: View,
   ) {
     this.own = new Float64Array(tree.size);
     this.byThread = new Float64Array(data.threads.length);
-    const [own, byOwner] = [this.own, new Float64Array(Math.max(data.owners.length, 1))];
-    const isChosen: Uint8Array = this.chosenOwners();
-    this.all = this.each((node, owner, weight) => {
-      byOwner[owner] += weight;
-      own[node] += isChosen[owner] * weight;
-    });
-    for (const [owner, { thread }] of data.owners.entries()) {
-      this.byThread[thread] += byOwner[owner];
+    const own: Float64Array = this.own;
+    this.cut = new Cut(data, tree, samples, view);
+    this.isChosen = chosenThreads(data, view);
+    this.cut.addUp(this.isChosen, own, this.byThread);
+    // A side of a diff has neither threads nor times.
+    for (const [index, node] of data.isDiff ? samples.summed.nodes.entries() : []) {
+      own[node] += samples.summed.weights[index];
     }
     this.total = tree.totals(own);
 
@@ -54,16 +54,7 @@ export class Weights {
         this.inlinedSites.add(tree.row(site));
       }
     }
-    this.ownByRow = new Float64Array(tree.rows);
-    for (let node = 0; node < tree.size; node++) {
-      if (atSites[node] > 0) {
-        const [row, symbol] = [tree.row(node), tree.symbol[node]];
-        this.ownByRow[row] += atSites[node];
-        if (symbol !== node && !this.inlinedSites.has(row)) {
-          this.ownByRow[tree.row(symbol)] += atSites[node];
-        }
-      }
-    }
+    this.ownByRow = rowsOf(tree, atSites, this.inlinedSites);
     const totals: Float64Array = atSites === own ? this.total : tree.totals(atSites);
     this.totalByRow = tree.sumOnce(totals, (node) => tree.row(node), tree.rows);
   }
@@ -96,57 +87,38 @@ export class Weights {
     const { tree, data } = this;
     const sums: Map<string, number> = new Map();
     if (data.owners.some(({ waker }) => waker !== undefined)) {
-      const [isBelow, isChosen] = [new Uint8Array(tree.size), this.chosenOwners()];
+      const isBelow: Uint8Array = new Uint8Array(tree.size);
       for (let node = 1; node < tree.size; node++) {
         isBelow[node] = Number(tree.label[node] === label) | isBelow[tree.parent[node]];
       }
-      this.each((node, owner, weight) => {
-        const waker: string | undefined = data.owners[owner].waker;
-        if (waker !== undefined && isBelow[node] === 1 && isChosen[owner] === 1) {
-          sums.set(waker, (sums.get(waker) ?? 0) + weight);
+      const add = ({ nodes, owners }: Table, weightOf: (index: number) => number): void => {
+        for (let index = 0; index < nodes.length; index++) {
+          const { thread, waker } = data.owners[owners[index]];
+          const weight: number =
+            isBelow[nodes[index]] && this.isChosen[thread] ? weightOf(index) : 0;
+          if (waker !== undefined && weight > 0) {
+            sums.set(waker, (sums.get(waker) ?? 0) + weight);
+          }
         }
-      });
+      };
+      add(this.samples.summed, (index) => this.cut.ofSummed(index));
+      add(this.samples.timed, (index) => this.cut.ofTimed(index));
     }
     return sums;
   }
+}
 
-  private chosenOwners(): Uint8Array {
-    const isChosen: boolean[] = chosenThreads(this.data, this.view);
-    return this.data.isDiff
-      ? Uint8Array.of(1)
-      : Uint8Array.from(this.data.owners, ({ thread }) => Number(isChosen[thread]));
-  }
-
-  /** Gives `add` what is in the view's time and state, as `report --time` cuts it. Returns the weight of all. */
-  private each(add: (node: number, owner: number, weight: number) => void): number {
-    const { tree, data, view } = this;
-    const { summed, timed } = this.samples;
-    const [from, to] = view.time ?? [-Infinity, Infinity];
-    const isInState: boolean[] = tree.states.map((name) => name.startsWith(view.state ?? ""));
-    const isWait: boolean[] = data.owners.map(({ state }) => state > 0);
-    let all: number = 0;
-    for (let index = 0; index < summed.nodes.length; index++) {
-      const [node, slice] = [summed.nodes[index], summed.times[index]];
-      const middle: number = (data.sliceEdges[slice] + data.sliceEdges[slice + 1]) / 2;
-      all += summed.weights[index];
-      if (isInState[tree.state[node]] && (!view.time || (middle >= from && middle < to))) {
-        add(node, summed.owners[index], summed.weights[index]);
+/** By row, the nodes' own weights. A symbol also gets that of what is inlined in it, unless that is a site. */
+function rowsOf(tree: Tree, own: Float64Array, inlinedSites: Set<number>): Float64Array {
+  const sums: Float64Array = new Float64Array(tree.rows);
+  for (let node = 0; node < own.length; node++) {
+    if (own[node] > 0) {
+      const row: number = tree.row(node);
+      sums[row] += own[node];
+      if (tree.symbol[node] !== node && !inlinedSites.has(row)) {
+        sums[tree.row(tree.symbol[node])] += own[node];
       }
     }
-    const { nodes, owners, times, weights } = timed;
-    for (let index = 0; index < nodes.length; index++) {
-      const time: number = times[index];
-      let weight: number = weights[index];
-      all += weight;
-      if (isWait[owners[index]]) {
-        weight = Math.min(weight, (to - time) * 1e3) - Math.max((from - time) * 1e3, 0);
-      } else if (time < from || time >= to) {
-        continue;
-      }
-      if (weight > 0 && isInState[tree.state[nodes[index]]]) {
-        add(nodes[index], owners[index], weight);
-      }
-    }
-    return all;
   }
+  return sums;
 }

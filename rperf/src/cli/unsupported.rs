@@ -6,10 +6,8 @@ use crate::base::error::Error;
 type Alternatives = &'static [(&'static str, &'static str)];
 
 const COMMANDS: Alternatives = &[
-    (
-        "sched timechart kwork",
-        "`rperf hist runq` and `rperf profile --wall` show who waits for what",
-    ),
+    ("timechart", "`rperf profile --wall -o FILE.html` gives a track for each thread"),
+    ("sched kwork", "`rperf hist runq` and `rperf profile --wall` show who waits for what"),
     (
         "probe ftrace",
         "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to \

@@ -57,20 +57,21 @@ export class Load {
       }
     };
     for (const thread of threads) {
-      const first: number = Math.max(
-        samples.before(thread, span[0] - spread) - 2,
-        samples.firstTimed[thread],
-      );
+      const first: number = samples.firstReaching(thread, span[0] - 2 * spread);
       for (
         let index = first, last = samples.before(thread, span[1] + spread);
         index <= last;
         index++
       ) {
-        const [node, time, weight] = [timed.nodes[index], timed.times[index], timed.weights[index]];
         if (samples.isWait(index)) {
-          add(node, time, samples.lengthOf(index), weight);
+          add(
+            timed.nodes[index],
+            timed.times[index],
+            samples.lengthOf(index),
+            timed.weights[index],
+          );
         } else if (!samples.runsInGaps) {
-          add(node, time - spread / 2, spread, weight);
+          add(timed.nodes[index], timed.times[index] - spread / 2, spread, timed.weights[index]);
         }
         if (samples.runsInGaps) {
           const gap: number = samples.gapAfter(thread, index);

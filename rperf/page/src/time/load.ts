@@ -17,11 +17,11 @@ export class LoadChart {
 
   show(scene: Scene, axis: Axis): void {
     const { data, view, series, samples } = scene;
-    const key: string = JSON.stringify([view.series, view.pid, view.tid, axis.span, axis.width]);
+    const threads: number[] = chosenThreads(data, view).flatMap((isChosen, thread) =>
+      isChosen ? [thread] : [],
+    );
+    const key: string = JSON.stringify([view.series, threads, axis.span, axis.width]);
     if (this.known?.[0] !== key) {
-      const threads: number[] = chosenThreads(data, view).flatMap((isChosen, thread) =>
-        isChosen ? [thread] : [],
-      );
       this.known = [key, new Load(scene, threads, axis)];
     }
     const [load, floor] = [this.known[1], this.canvas.clientHeight - TEXT];

@@ -30,6 +30,7 @@ export class Tracks {
   private tracks: Track[] = [];
   private rows: Row[] = [];
   private cursor: number = 0;
+  private drawn?: string;
   private shown?: { scene: Scene; axis: Axis; stalls: Visit[] };
   private loads: Map<Track, Load> = new Map();
   private charts: Map<Track, Chart> = new Map();
@@ -57,9 +58,24 @@ export class Tracks {
     ) {
       this.loads = new Map();
     }
-    this.charts = new Map();
     this.shown = { scene, axis, stalls };
-    this.draw();
+    const { series, pid, tid, search } = scene.view;
+    const room: number[] = [axis.width, this.frame.clientHeight];
+    const drawn: string = JSON.stringify([
+      series,
+      pid,
+      tid,
+      search,
+      axis.span,
+      room,
+      stalls,
+      themed("ink"),
+    ]);
+    // A new choice of time, which must be answered quickly, changes nothing here.
+    if (drawn !== this.drawn) {
+      [this.drawn, this.charts] = [drawn, new Map()];
+      this.draw();
+    }
   }
 
   /** Opens the tracks that hold the thread, and scrolls to its own. */
@@ -155,6 +171,7 @@ export class Tracks {
       top += height;
       return [row, ...(track.isOpen ? track.children.flatMap((it) => rowsOf(it, level + 1)) : [])];
     };
+    this.drawn = undefined;
     this.rows = this.tracks.flatMap((track) => rowsOf(track, 0));
     byId("track-list", HTMLElement).style.height = `${top}px`;
   }

@@ -45,11 +45,15 @@ impl Profile {
     }
 
     fn stacks_of(&self, is_chosen: impl Fn(&Sample) -> bool) -> Vec<StackId> {
-        let mut stacks: Vec<StackId> =
-            self.samples().filter(|sample| is_chosen(sample)).map(|it| it.stack).collect();
-        stacks.sort_unstable();
-        stacks.dedup();
-        stacks
+        let mut is_used = vec![false; self.stacks.len()];
+        for sample in self.samples().filter(|sample| is_chosen(sample)) {
+            is_used[sample.stack.0 as usize] = true;
+        }
+        (0..)
+            .map(StackId)
+            .zip(is_used)
+            .filter_map(|(stack, is_used)| is_used.then_some(stack))
+            .collect()
     }
 
     pub fn without_tracing<'a>(&self, stack: &'a [LocationId]) -> &'a [LocationId] {

@@ -13,9 +13,14 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Adds up those of `samples` that are alike, and puts those with times in order.
+    /// Adds up those of `samples` that are alike and have no times.
     pub fn new(time: Range<Duration>, mut samples: Vec<Sample>) -> Self {
-        let key = |it: &Sample| (it.offset, it.event, it.thread, it.cpu, it.stack);
+        let key = |it: &Sample| (it.event, it.thread, it.cpu, it.stack);
+        let mut timed = Vec::new();
+        if samples.iter().any(|it| it.offset.is_some()) {
+            timed = samples;
+            samples = timed.extract_if(.., |it| it.offset.is_none()).collect();
+        }
         samples.sort_unstable_by_key(key);
         samples.dedup_by(|next, sum| {
             let alike = key(next) == key(sum);
@@ -25,6 +30,10 @@ impl Slice {
             }
             alike
         });
+        if !timed.is_empty() {
+            timed.append(&mut samples);
+            samples = timed;
+        }
         samples.shrink_to_fit();
         Self { time, samples }
     }

@@ -33,16 +33,29 @@ pub struct SeriesJson<'a> {
 #[derive(Default, Serialize)]
 struct Columns {
     nodes: Vec<i64>,
-    owners: Vec<u32>,
+    owners: Runs,
     /// Slices, or microseconds.
     times: Vec<i64>,
-    weights: Vec<u64>,
+    weights: Runs,
+}
+
+/// Values, each followed by the number of times that it comes in a row.
+#[derive(Default, Serialize)]
+struct Runs(Vec<u64>);
+
+impl Runs {
+    fn push(&mut self, value: u64) {
+        match &mut self.0[..] {
+            [.., last, times] if *last == value => *times += 1,
+            _ => self.0.extend([value, 1]),
+        }
+    }
 }
 
 impl Columns {
     fn push(&mut self, node: u32, owner: u32, time: u64, weight: u64) {
         self.nodes.push(node.into());
-        self.owners.push(owner);
+        self.owners.push(owner.into());
         self.times.push(time.cast_signed());
         self.weights.push(weight);
     }

@@ -116,7 +116,8 @@ impl Writer {
             // Its stacks compress best in the order in which they were first seen.
             order.sort_unstable();
             for alike in order.chunk_by_mut(|a, b| has_timeline && a[..2] == b[..2]) {
-                alike.sort_unstable_by_key(|place| (key(place), sample_at(place).offset));
+                // They come in long runs that are in order, which only the stable sort gains from.
+                alike.sort_by_key(|place| (key(place), sample_at(place).offset));
             }
             for alike in order.chunk_by(|a, b| has_timeline && key(a) == key(b)) {
                 let start = profile.slices[alike[0][1] as usize].time.start;
