@@ -40,8 +40,11 @@ impl Terminal {
         let mut reader = master.try_clone().unwrap();
         thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
-            while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                let _ = sender.send(buffer[..length].to_vec());
+            // A read can fail before it has the last bytes, if the program writes and exits meanwhile.
+            for _ in 0..2 {
+                while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                    let _ = sender.send(buffer[..length].to_vec());
+                }
             }
         });
         Self {
