@@ -196,6 +196,7 @@
       window: span("window"),
       search: fields.get("search") ?? "",
       isInverted: fields.has("inverted"),
+      withSleepers: fields.has("sleepers"),
       zoom: numbers("zoom", "."),
       focus: numbers("focus", " ")[0],
       sort: fields.get("sort") ?? void 0
@@ -212,6 +213,7 @@
       window: seconds(view.window),
       search: view.search,
       inverted: view.isInverted ? 1 : void 0,
+      sleepers: view.withSleepers ? 1 : void 0,
       zoom: view.zoom.join("."),
       focus: view.focus,
       sort: view.sort
@@ -245,6 +247,8 @@
       typed = void 0;
     };
     invert.onchange = () => change({ isInverted: invert.checked, zoom: [] });
+    const sleepers = byId("sleepers", HTMLInputElement);
+    sleepers.onchange = () => change({ withSleepers: sleepers.checked });
     byId("reset", HTMLElement).onclick = () => change(parse(""));
     document.onkeydown = (event) => {
       if (event.key === "/" && event.target !== search) {
@@ -286,8 +290,16 @@
     byId("search", HTMLInputElement).value = view.search;
     byId("invert", HTMLInputElement).checked = view.isInverted;
     byId("matched", HTMLElement).textContent = view.search === "" ? "" : `${percent(weights.matching(isMatch), weights.whole)} matched`;
+    showSleepers(scene);
     byId("whole", HTMLElement).textContent = whole(scene);
     byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
+  }
+  function showSleepers({ view, weights: { sleepers, whole: whole2 } }) {
+    const [label, sum] = [byId("asleep", HTMLElement), sleepers.reduce((sum2, it) => sum2 + it[1], 0)];
+    const threads = sleepers.length === 1 ? "1 thread" : `${count(sleepers.length)} threads`;
+    label.hidden = sleepers.length === 0;
+    label.lastElementChild?.replaceChildren(`${percent(sum, whole2)} in ${threads} that never woke`);
+    byId("sleepers", HTMLInputElement).checked = view.withSleepers;
   }
   function showHeader({ data, series }) {
     const facts = data.isDiff ? data.facts : series.facts;
@@ -560,7 +572,8 @@
     }
     show(scene) {
       const isTurned = scene.view.isInverted !== this.scene?.view.isInverted;
-      if (this.top === void 0 || isTurned || scene.weights !== this.scene?.weights) {
+      const isNew = isTurned || scene.weights !== this.scene?.weights;
+      if (this.top === void 0 || isNew) {
         this.top = root(scene);
       }
       this.scene = scene;
@@ -570,10 +583,20 @@
       if (isTurned || below < 0 || below > this.frame.clientHeight - 4 * ROW) {
         this.frame.scrollTop = (zoomed - 3) * ROW;
       }
+      if (isNew && zoomed === 0 && !scene.view.isInverted) {
+        const shown = Math.floor(this.frame.clientHeight / ROW);
+        const fork = this.endOfTrunk(scene);
+        this.frame.scrollTop = fork < shown - 2 ? 0 : (fork - Math.floor(shown / 2)) * ROW;
+      }
       const earlier = this.cursor;
       this.cursor = earlier && this.rows[pathTo(earlier).length]?.find(({ box }) => box === earlier.box);
       this.describe(this.cursor);
       this.draw();
+    }
+    /** The last row in which one function outside the kernel has nearly all of the width. */
+    endOfTrunk({ tree }) {
+      const isTrunk = ({ box, width }) => width > 0.9 * this.rows[0][0].width && tree.labels[box.label].kind !== "kernel";
+      return this.rows.findIndex((row) => !row.some(isTrunk)) - 1;
     }
     /** Gives the row of the box that is zoomed into. */
     layOut(top, zoom) {
@@ -757,8 +780,17 @@
     const { totalByRow } = weights;
     rows.sort((a, b) => (isTurned ? order(b, a) : order(a, b)) || totalByRow[b] - totalByRow[a]);
     const table2 = byId("functions", HTMLTableElement);
-    const { series, pid, tid, state, time, search, sort } = view;
-    const contents = JSON.stringify([series, pid, tid, state, time, search, sort]);
+    const { series, pid, tid, state, time, search, sort, withSleepers } = view;
+    const contents = JSON.stringify([
+      series,
+      pid,
+      tid,
+      state,
+      time,
+      search,
+      sort,
+      withSleepers
+    ]);
     const keepsPlace = table2.dataset.contents === contents && view.focus !== void 0;
     table2.dataset.contents = contents;
     if (!keepsPlace) {
@@ -889,7 +921,13 @@
       { title: "Line", className: "faint", text: ({ file, number }) => `${file}:${number}` },
       { title: "Source", className: "name code", text: ({ text }) => text }
     ];
-    return [make("h2", "faint", "Its lines, in the whole profile"), table(columns, lines, {})];
+    const hottest = lines.filter(({ percent: percent2 }) => percent2 >= 1).sort((a, b) => b.percent - a.percent);
+    return [
+      make("h2", "faint", "Its hottest lines, in the whole profile"),
+      table(columns, hottest.slice(0, 10), {}),
+      make("h2", "faint", "All its lines"),
+      table(columns, lines, {})
+    ];
   }
   function table(columns, rows, behaviour) {
     const element = document.createElement("table");
@@ -904,6 +942,7 @@
       this.data = data;
       this.series = series;
       this.summed = unpacked(series.summed, "nodes");
+      this.counts = withRuns(new Float64Array(this.summed.nodes.length), series.counts);
       this.timed = unpacked(series.timed, "times");
       [this.leafOf, this.earlier] = [
         numbered(this.timed.nodes, tree.size, this.leaves),
@@ -949,6 +988,8 @@
     series;
     /** Their times are slices. */
     summed;
+    /** The number of waits in each of those. */
+    counts;
     /** By thread, and then by time. */
     timed;
     /** The nodes at which timed samples end, and each sample's index among them. Sums by those fit a CPU's cache. */
@@ -998,11 +1039,20 @@
     firstReaching(thread, time) {
       return firstFrom(this.reach, time, this.firstTimed[thread], this.firstTimed[thread + 1]);
     }
-    /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
+    /** Moves each end of a time to a slice's edge if samples cannot be told apart there, as `report --time` does. */
     snap([from, to]) {
-      const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
-      const hasEdges = (slice) => this.isSummed[slice] === 1 || this.timed.times.length === 0;
-      return [hasEdges(first) ? edges[first] : from, hasEdges(last) ? edges[last + 1] : to];
+      const edges = this.data.sliceEdges;
+      const middleOf = (slice) => (edges[slice] + edges[slice + 1]) / 2;
+      const [first, last] = [this.sliceAt(from), this.sliceAt(to - 1)];
+      const within = [
+        edges[first + Number(middleOf(first) < from)],
+        edges[last + Number(middleOf(last) < to)]
+      ];
+      const around = this.sliceAt((from + Math.min(to, edges[edges.length - 1])) / 2);
+      const whole2 = within[0] < within[1] ? within : [edges[around], edges[around + 1]];
+      const isExact = (slice) => this.isSummed[slice] === 0 && this.timed.times.length > 0;
+      const exact = [isExact(first) ? from : whole2[0], isExact(last) ? to : whole2[1]];
+      return exact[0] < exact[1] ? exact : whole2;
     }
     sliceAt(time) {
       const edges = this.data.sliceEdges;
@@ -1124,12 +1174,13 @@
   var BANDS = [
     ["running", "running"],
     ["runnable", "runnable"],
-    ["blocked", "blocked: lock, disk, sleep"],
-    ["idle", "blocked: other"]
+    ["blocked", "blocked: lock, disk"],
+    ["asleep", "sleep"],
+    ["idle", "other waits"]
   ];
   function bandOf(state) {
     if (state.startsWith("blocked")) {
-      return /lock$|disk$|sleep$/.test(state) ? 2 : 3;
+      return /lock$|disk$/.test(state) ? 2 : state.endsWith("sleep") ? 3 : 4;
     }
     return Number(state === "runnable");
   }
@@ -1142,10 +1193,12 @@
   }
   var BUSY = 1e3;
   var Load = class {
-    /** For each band and pixel, the weight per microsecond. */
+    /** For each band and pixel, the weight per microsecond, or of memory all that is held by then. */
     bands;
     /** The most that the first band has in any pixel, or else that any band has. */
     peak;
+    /** Whether that is the first band, and there are others. */
+    isCutOff;
     constructor({ data, tree, samples }, threads, axis) {
       const { width, perPixel, span } = axis;
       const { timed, summed } = samples;
@@ -1155,14 +1208,19 @@
       const add = (node, time, length, weight) => {
         const start2 = (time - span[0]) / perPixel;
         const pixels = Math.max(length / perPixel, 1e-3);
-        if (start2 < width && start2 + pixels > 0) {
+        if (samples.series.isLevel) {
+          step(this.bands[0], clamp(start2 + pixels / 2, 0, width), weight);
+        } else if (start2 < width && start2 + pixels > 0) {
           const steps = this.bands[bands[tree.state[node]]];
           step(steps, Math.max(start2, 0), weight / pixels / perPixel);
           step(steps, Math.min(start2 + pixels, width), -weight / pixels / perPixel);
         }
       };
       for (const thread of threads) {
-        const first = samples.firstReaching(thread, span[0] - 2 * spread);
+        const first = samples.firstReaching(
+          thread,
+          samples.series.isLevel ? 0 : span[0] - 2 * spread
+        );
         for (let index = first, last = samples.before(thread, span[1] + spread); index <= last; index++) {
           if (samples.isWait(index)) {
             add(
@@ -1194,6 +1252,7 @@
         return peak2;
       });
       const peak = peaks.find((peak2) => peak2 > 0) ?? 0;
+      this.isCutOff = peaks[0] > 0 && peaks.some((other, band) => band > 0 && other > 0);
       this.peak = samples.isTime ? Math.min(peak, BUSY * threads.length) : peak;
     }
     /** A bar is full at `full`. What is above that is cut off, so that idle threads hide no work. */
@@ -1335,6 +1394,27 @@
         byNode[leaves[leaf]] += byLeaf[leaf];
       }
     }
+    /** The node at which the thread has slept through all of the time, if it has. Its `weight` is that of the time. */
+    asleepAt(thread, weight) {
+      const { samples, tree } = this;
+      const [start2, end] = this.data.span;
+      const [first, last] = [
+        samples.firstReaching(thread, this.from + 1),
+        samples.before(thread, this.to)
+      ];
+      if (weight < 999 * (Math.min(this.to, end) - Math.max(this.from, start2)) || last > first) {
+        return void 0;
+      }
+      const summed = samples.summedOf[thread].filter((index) => this.ofSummed(index) > 0);
+      const nodes = new Set(summed.map((index) => samples.summed.nodes[index]));
+      const waits = summed.reduce(
+        (sum, index) => sum + samples.counts[index],
+        last + 1 - first
+      );
+      const [node, other] = last === first ? nodes.add(samples.timed.nodes[first]) : nodes;
+      const isIdle = /^blocked: (?!lock|disk)/.test(tree.states[tree.state[node]]);
+      return isIdle && other === void 0 && waits <= 1 ? node : void 0;
+    }
     ofSummed(index) {
       const { nodes, times, weights } = this.samples.summed;
       const edges = this.data.sliceEdges;
@@ -1382,9 +1462,14 @@
       }
       this.total = tree.totals(own);
       const atSites = samples.sites.size > 0 ? own.slice() : own;
+      this.sleepers = samples.sites.size > 0 ? this.findSleepers() : [];
+      for (const [node, weight] of view.withSleepers ? [] : this.sleepers) {
+        atSites[node] = atSites[node] - weight < 1 ? 0 : atSites[node] - weight;
+      }
+      const listed = atSites === own ? own : atSites.slice();
       for (const [node, site] of samples.sites) {
-        atSites[node] -= own[node];
-        atSites[site] += own[node];
+        atSites[node] -= listed[node];
+        atSites[site] += listed[node];
         if (tree.symbol[site] !== site) {
           this.inlinedSites.add(tree.row(site));
         }
@@ -1406,8 +1491,20 @@
     inlinedSites = /* @__PURE__ */ new Set();
     /** Of all threads in the chosen time and state. */
     byThread;
+    /** The node and the weight of each thread that never woke. As in `report`, they have no rows by default. */
+    sleepers;
     cut;
     isChosen;
+    findSleepers() {
+      const present = [...this.byThread.entries()].filter(
+        ([thread, weight]) => weight > 0 && this.isChosen[thread]
+      );
+      const sleepers = present.flatMap(([thread, weight]) => {
+        const node = this.cut.asleepAt(thread, weight);
+        return node === void 0 ? [] : [[node, weight]];
+      });
+      return sleepers.length < present.length ? sleepers : [];
+    }
     /** What 100% is. */
     get whole() {
       return this.total[0];
@@ -1483,8 +1580,9 @@
       this.canvas.style.width = `${axis.width}px`;
       load.draw(context, TEXT2, floor - TEXT2, load.peak);
       context.fillStyle = themed("faint");
-      const most = samples.isTime ? (load.peak / BUSY).toFixed(1) : amount(load.peak * 1e6, series.unit);
-      context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT2 / 2 - 1);
+      const most = samples.isTime ? (load.peak / BUSY).toFixed(1) : amount(load.peak * (series.isLevel ? 1 : 1e6), series.unit);
+      const unit = series.isLevel ? "held, by when it was allocated" : load.isCutOff ? "running, and waits cut off at that" : series.load;
+      context.fillText(`up to ${most} ${unit}; drag to choose a time`, 0, TEXT2 / 2 - 1);
       const least = axis.perPixel * TICKS_APART;
       const power = 10 ** Math.floor(Math.log10(least));
       const step2 = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
@@ -1505,7 +1603,7 @@
   var MOST = 3;
   var PHASE = 0.05;
   function stallsOf(scene) {
-    const { tree, samples } = scene;
+    const { tree } = scene;
     const [visits, long] = visitsOf(scene);
     const byThread = /* @__PURE__ */ new Map();
     for (const [node, own] of long) {
@@ -1527,19 +1625,30 @@
       const rank = ({ node }) => visits[node] < USUAL ? tree.depth[node] - 1e6 : -tree.depth[node];
       const apart = [];
       for (const visit of all.sort((a, b) => rank(a) - rank(b))) {
-        const isNew = apart.every(
-          ({ time }) => time[1] <= visit.time[0] || visit.time[1] <= time[0]
-        );
+        const isNew = !apart.some((it) => overlap(it, visit));
         if (isNew && apart.push(visit) > MOST) {
           return [];
         }
       }
       return apart;
     });
-    return stalls.sort((a, b) => b.weight - a.weight).slice(0, MOST).map((stall) => {
-      const leaf = samples.timed.nodes[samples.before(stall.thread, stall.time[0] + 1)];
-      return { ...stall, node: samples.sites.get(leaf) ?? stall.node };
-    });
+    const isWait = ({ node }) => Number(/^(blocked|runnable)/.test(tree.states[tree.state[node]]));
+    const merged = [];
+    for (const stall of stalls.sort((a, b) => b.weight - a.weight)) {
+      const same = merged.find(
+        (it) => tree.row(it.node) === tree.row(stall.node) && overlap(it, stall)
+      );
+      if (same) {
+        same.threads.push(stall.thread);
+      } else if (merged.length < MOST * MOST) {
+        merged.push({ ...stall, threads: [stall.thread] });
+      }
+    }
+    const size = (stall) => Math.max(...merged.filter((it) => overlap(it, stall)).map((it) => it.weight));
+    return merged.sort((a, b) => size(b) - size(a) || isWait(a) - isWait(b)).slice(0, MOST);
+  }
+  function overlap(one, other) {
+    return one.time[0] < other.time[1] && other.time[0] < one.time[1];
   }
   function isAmidWork({ samples }, { thread, time }) {
     const [first, end] = [samples.firstTimed[thread], samples.firstTimed[thread + 1]];
@@ -1550,25 +1659,26 @@
   function visitsOf({ data, tree, samples }) {
     const { nodes, times, weights } = samples.timed;
     const [visits, long] = [new Int32Array(tree.size), /* @__PURE__ */ new Map()];
+    const note = (thread, node, first, last, weight) => {
+      visits[node]++;
+      if (weight * FACTOR >= SHORTEST2) {
+        const own = long.get(node) ?? [];
+        long.set(node, own);
+        own.push({ thread, node, time: [times[first], Math.floor(samples.endOf(last)) + 1], weight });
+      }
+    };
     const [open, firsts, before] = [[], [], []];
     for (let thread = 0; thread < data.threads.length && samples.isTime; thread++) {
       const end = samples.firstTimed[thread + 1];
-      let [depth, sum, reach] = [0, 0, 0];
+      let [depth, sum, reach, last] = [0, 0, 0, 0];
       for (let index = samples.firstTimed[thread]; index <= end; index++) {
+        if (index < end && samples.isWait(index)) {
+          note(thread, samples.sites.get(nodes[index]) ?? nodes[index], index, index, weights[index]);
+          continue;
+        }
         const node = index < end && times[index] <= reach ? nodes[index] : 0;
         for (; depth > 0 && (node < open[depth] || node >= tree.end[open[depth]]); depth--) {
-          visits[open[depth]]++;
-          if ((sum - before[depth]) * FACTOR >= SHORTEST2) {
-            const stop = Math.floor(samples.endOf(index - 1)) + 1;
-            const own = long.get(open[depth]) ?? [];
-            long.set(open[depth], own);
-            own.push({
-              thread,
-              node: open[depth],
-              time: [times[firsts[depth]], stop],
-              weight: sum - before[depth]
-            });
-          }
+          note(thread, open[depth], firsts[depth], last, sum - before[depth]);
         }
         if (index < end) {
           for (let at = nodes[index]; tree.depth[at] > depth; at = tree.parent[at]) {
@@ -1578,7 +1688,8 @@
           }
           depth = tree.depth[nodes[index]];
           sum += weights[index];
-          reach = samples.isWait(index) ? 0 : times[index] + (CYCLE + 1) * samples.lengthOf(index);
+          reach = times[index] + (CYCLE + 1) * samples.lengthOf(index);
+          last = index;
         }
       }
     }
@@ -1619,11 +1730,20 @@
         open = differing === NONE ? open : open.slice(0, differing);
         const state = tree.state[samples.timed.nodes[index]];
         for (const call of open) {
-          call.state = call.state === state ? state : 0;
+          call.state = call.lead === 0 ? state : call.state;
+          call.lead += call.state === state ? 1 : -1;
           [call.right, call.last] = [x + 1, index];
         }
         for (const label of labels.slice(open.length)) {
-          const call = { label, state, left: x, right: x + 1, first: index, last: index };
+          const call = {
+            label,
+            state,
+            lead: 1,
+            left: x,
+            right: x + 1,
+            first: index,
+            last: index
+          };
           this.levels[open.length] ??= [];
           this.levels[open.length].push(call);
           open.push(call);
@@ -1794,8 +1914,8 @@
         this.draw();
       }
     }
-    /** Opens the tracks that hold the thread, and scrolls to its own. */
-    reveal(thread) {
+    /** Opens the tracks that hold the thread, and scrolls to its chart, as far as that `depth`. */
+    reveal(thread, depth) {
       let own;
       for (let level = this.tracks; level.length > 0; level = own?.children ?? []) {
         own = level.find(({ threads }) => threads.includes(thread));
@@ -1808,7 +1928,8 @@
         this.rows.findIndex(({ track }) => track === own),
         0
       );
-      this.frame.scrollTop = this.rows[this.cursor].top;
+      const below = ROW2 + (depth + 1) * LEVEL - this.frame.clientHeight;
+      this.frame.scrollTop = this.rows[this.cursor].top + Math.max(below, 0);
       this.draw();
     }
     /** What a drag that began at that height chooses, beside a time. */
@@ -1895,7 +2016,7 @@
       const parts = [row.track.name, moment(axis.timeAt(x), axis.perPixel)];
       if (chart && call) {
         const [from, to] = chart.timeOf(call);
-        const state = scene.tree.states[call.state];
+        const state = call.first === call.last ? scene.tree.states[call.state] : "";
         const length = to - from > 1 ? amount((to - from) * 1e3, "nanoseconds") : "one sample";
         parts.unshift(nameOf(scene.tree.labels[call.label]), length, state);
       }
@@ -1923,7 +2044,9 @@
         const load = this.loads.get(track) ?? new Load(scene, track.threads, axis);
         this.loads.set(track, load);
         load.draw(context, y, BARS, Math.max(load.peak, scene.samples.isTime ? BUSY : 0));
-        for (const { time } of stalls.filter(({ thread }) => track.threads.includes(thread))) {
+        for (const { time } of stalls.filter(
+          ({ threads }) => threads.some((it) => track.threads.includes(it))
+        )) {
           const [left, right] = time.map((time2) => axis.place(time2));
           [context.strokeStyle, context.lineWidth] = [themed("grown"), 2];
           context.strokeRect(left - 3, y - 2, right - left + 6, BARS + 2);
@@ -2104,12 +2227,15 @@
     showFindings(stalls) {
       const { data, scene } = this;
       this.stalls = stalls;
-      const findings = stalls.map(({ thread, node, time, weight }) => {
+      const findings = stalls.map(({ thread, threads, node, time, weight }) => {
         const { process, tid } = data.threads[thread];
         const focus = scene?.tree.label[node];
         const text = `${data.labels[focus ?? 0].name}, ${amount(weight, "nanoseconds")} at ${moment(time[0])}`;
-        return button("finding", `Stall? ${text}`, () => {
-          this.tracks.reveal(thread);
+        const state = scene?.tree.states[scene.tree.state[node]];
+        const who = threads.length > 1 ? `${threads.length} threads` : "";
+        const more = [state, who].filter(Boolean).join(", ");
+        return button("finding", `Stall? ${text}${more && ` (${more})`}`, () => {
+          this.tracks.reveal(thread, scene?.tree.depth[node] ?? 0);
           this.change({
             pid: data.processes[process].pid,
             tid,
@@ -2157,7 +2283,13 @@
     };
     let [filters, added] = ["", /* @__PURE__ */ new Map()];
     const weigh = (series) => {
-      const now = JSON.stringify([view.pid, view.tid, view.state, view.time]);
+      const now = JSON.stringify([
+        view.pid,
+        view.tid,
+        view.state,
+        view.time,
+        view.withSleepers
+      ]);
       [filters, added] = [now, now === filters ? added : /* @__PURE__ */ new Map()];
       const weights = added.get(series) ?? new Weights(tree, data, samplesOf(series), view);
       added.set(series, weights);
@@ -2166,6 +2298,7 @@
     function show() {
       view = parse(location.hash);
       const series = data.series[view.series ?? -1] ?? data.series[data.isDiff ? 1 : 0];
+      view.time = data.isDiff ? void 0 : view.time && samplesOf(series).snap(view.time);
       const scene = {
         data,
         tree,

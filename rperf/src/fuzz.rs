@@ -80,6 +80,8 @@ fn recording(bytes: &[u8]) {
     let summaries = Summary::each(&profile, &view);
     let format = Format::value_variants()[bytes.len() % Format::value_variants().len()];
     let _ = view::write(&summaries, &Layout::default(), format, &mut io::sink());
+    let of_processes = Layout { is_of_processes: true, ..Layout::default() };
+    let _ = view::write(&summaries, &of_processes, Format::Text, &mut io::sink());
     for embedded in profile.embedded_code.iter().cloned() {
         let instructions = disassembly::decode(
             embedded.instruction_set,

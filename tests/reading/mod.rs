@@ -9,3 +9,4 @@ mod perf;
 mod promises;
 mod record;
 mod report;
+mod texts;

@@ -55,7 +55,8 @@ fn a_flag_that_cannot_be_obeyed_is_refused() {
 fn text_that_only_looks_like_folded_stacks_is_not_misread() {
     let lab = Lab::new();
     for (text, words) in [
-        ("main;a 100 120\\nmain;b 5 7\\n", "two numbers"),
+        ("\\0\\0\\0\\0\\0\\0\\0\\0\\3\\0\\0\\0\\0\\0\\0\\0", "go tool pprof -proto"),
+        ("a     1     5.000001: cs:\\n\\t1f work\\nsome words\\n", "line 3 is neither"),
         ("            spin    4242 \\n            spin    4242 \\n", "`perf script`"),
     ] {
         lab.run(&format!("printf '{text}' > text; rperf report -i text")).exits_with(1).says(words);

@@ -101,6 +101,7 @@ const actions = {
           history.back();
         }),
     ),
+  go: (fragment) => page.goto(address + fragment).then(actions.reload),
   reload: () => page.reload().then(drawn),
   picture: (path) => page.screenshot({ path, fullPage: true }),
 };
@@ -131,6 +132,7 @@ function look(rowHeight) {
     title: document.title,
     fragment: location.hash,
     whole: text("whole"),
+    asleep: text("asleep"),
     matched: text("matched"),
     detail: text("detail"),
     functions: cells(functions),

@@ -10,6 +10,7 @@ pub struct Shown {
     pub fragment: String,
     pub whole: String,
     pub matched: String,
+    pub asleep: String,
     pub detail: String,
     pub functions: Vec<Vec<String>>,
     /// The function whose callers and callees are shown.

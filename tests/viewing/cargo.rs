@@ -27,6 +27,7 @@ pub fn churn() {
 
 #[test]
 fn unit() {
+    assert!(std::fs::exists(\"Cargo.toml\").unwrap());
     churn();
 }";
 
@@ -59,6 +60,11 @@ fn it_builds_each_kind_of_target_with_lines_and_profiles_it() {
         let report = cargo(words).succeeds().says(said).report();
         assert!(report.rows[0].dso.starts_with(program), "{words}: {:?}", report.rows[0]);
     }
+    lab.run(&format!(
+        "cd src && env -u CARGO_TARGET_DIR '{}' rperf --unit-test && ls rperf.data",
+        env!("CARGO")
+    ))
+    .succeeds();
     assert!(lab.report("--inline").row("shop::churn").total_percent > 50.0);
     fs::write(lab.path("src/bin/other.rs"), main).unwrap();
     cargo("").exits_with(2).says("other, shop").says("--bin NAME");

@@ -60,7 +60,7 @@ fn waits_are_markers_and_weigh_their_time() {
         .succeeds();
     let said = read(&lab, &["thread markers --search flush_log", "thread samples"]);
     assert!(said[0].contains("blocked: sleep"), "{}", said[0]);
-    assert!(said[1].contains("Kernel") && said[1].contains("User"), "{}", said[1]);
+    assert!(said[1].contains("Wait") && said[1].contains("User"), "{}", said[1]);
     let file: Value = serde_json::from_str(&lab.read("out.json")).unwrap();
     let samples = &file["threads"][0]["samples"];
     let milliseconds: f64 =

@@ -154,6 +154,20 @@ fn a_killed_run_and_a_folder_of_periods_keep_times_and_tasks() {
 }
 
 #[test]
+fn a_saved_timeline_reads_as_it_did() {
+    let lab = Lab::new();
+    let wait = lab
+        .with_fixture("timeline")
+        .run("rperf script -i timeline --focus flush_log -F time,period")
+        .succeeds()
+        .stdout;
+    assert!(wait.split_whitespace().take(2).eq(["0.107733:", "20044597"]), "{wait}");
+    let part = lab.report("-i timeline --time 0.05,0.115");
+    assert_eq!((part.samples, part.weight), (57, 128_398_276));
+    assert_eq!(processes(&lab, "-i timeline")[1]["programs"], Value::from(["stalls"]));
+}
+
+#[test]
 fn an_earlier_recording_says_that_it_has_no_tasks() {
     let lab = Lab::new();
     lab.with_fixture("two-events")

@@ -51,12 +51,35 @@ fn waits_have_their_states_and_wakers_and_any_time_has_the_figures_of_report() {
     for shown in [first, dragged, found] {
         shown.assert_as_reported(&lab, "state,wait,dso,symbol");
     }
+    assert!(
+        first.findings.iter().any(|it| it.contains("flush_log") && it.contains("blocked: sleep")),
+        "{first:?}"
+    );
     assert_eq!(first.functions[0][3..5], ["blocked: poll", "main"]);
     for shown in [asleep, found] {
         assert_eq!(shown.functions[0][3..5], ["blocked: sleep", "flush_log"]);
         assert!(percent(&shown.functions[0][0]) > 99.0);
     }
     assert!(woken.more.iter().any(|row| row[2].contains("hrtimer_wakeup")), "{woken:?}");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "it needs a browser")]
+fn a_time_in_the_address_and_the_sleepers_go_by_the_rules_of_report() {
+    let lab = Lab::new();
+    for flags in ["--timeline", "--slice 200ms"] {
+        let line = format!("rperf record --wall {flags} sh -c 'sleep 1.2 & ./stalls 1.2; true'");
+        lab.build("stalls").run(&format!("{line} && rperf report -o out.html")).succeeds();
+        let shown = browse(&lab, &["go #time=0.47-0.85", "click #sleepers"]);
+        let text = lab.run("rperf report --time 0.47,0.85").succeeds().stdout;
+        let fact =
+            |label: &str| text.lines().find_map(|it| it.strip_prefix(label)).expect(&text).trim();
+        assert!(shown[1].whole.contains(fact("# Time:")), "{} in {text}", shown[1].whole);
+        assert!(shown[1].asleep.contains(" 2 threads") && fact("# Asleep:").contains(" 2 threads"));
+        let has_child =
+            |index: usize| shown[index].functions.iter().any(|it| it[3] == "blocked: child");
+        assert_eq!([1, 2].map(has_child), [false, true]);
+    }
 }
 
 #[test]

@@ -35,11 +35,12 @@ seeds: spin probed overloads dumps
 	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
 	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
 	    '!(prev_pid > 0x1f || next_comm ~ "a*") && prev_state & 3' | split -l1 - seeds/arguments/
-	for name in code-x86_64 code-aarch64 two-events; do \
+	for name in code-x86_64 code-aarch64 two-events timeline; do \
 	    zcat < $(VPATH)../recordings/$$name.data > seeds/recording/$$name; done
 	printf 'main;work_[i];read_[k] 12\nmain 1.5\n' > seeds/recording/folded
 	perf record -qgN -F 200 --no-bpf-event -o seeds/perf-data/file ./spin 0.05 > /dev/null
 	perf record -qgN -F 200 --no-bpf-event -o - sh -c './spin 0.05 > /dev/null' > seeds/perf-data/pipe
+	perf script -i seeds/perf-data/file > seeds/recording/script
 	cp spin probed seeds/elf
 	objcopy -g overloads seeds/elf/overloads
 	objcopy --compress-debug-sections spin seeds/elf/compressed

@@ -200,6 +200,16 @@ pub fn wasmtime() -> Result<PathBuf> {
     Ok(folder)
 }
 
+pub fn inferno() -> Result<PathBuf> {
+    let dir = tools_dir()?;
+    let collapser = dir.join("bin/inferno-collapse-perf");
+    if !collapser.exists() {
+        let install = "install --quiet --locked inferno --bin inferno-collapse-perf --root";
+        run(cargo(install).arg(&dir).env_remove("CARGO_TARGET_DIR"))?;
+    }
+    Ok(collapser)
+}
+
 /// `py-spy` or `rbspy`.
 pub fn peer(name: &str) -> Result<Option<PathBuf>> {
     own_or_condas(name, &["--version"], name)

@@ -125,9 +125,10 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 9] = [
+const ALONE: [&str; 10] = [
     "idle",
     "tracks::a_stall",
+    "tracks::waits_have",
     "locks::locks_are_ranked",
     "sites::only_the_slow",
     "profile::accuracy::",

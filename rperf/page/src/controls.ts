@@ -3,7 +3,7 @@
 import { legend } from "./colours";
 import type { Fact, Thread } from "./data";
 import { byId, make, swatches } from "./dom";
-import { amount, growth, moment, percent } from "./figures";
+import { amount, count, growth, moment, percent } from "./figures";
 import type { Scene } from "./scene";
 import { type Change, parse } from "./view";
 
@@ -36,6 +36,8 @@ export function listen(change: Change): void {
     typed = undefined;
   };
   invert.onchange = (): void => change({ isInverted: invert.checked, zoom: [] });
+  const sleepers: HTMLInputElement = byId("sleepers", HTMLInputElement);
+  sleepers.onchange = (): void => change({ withSleepers: sleepers.checked });
   byId("reset", HTMLElement).onclick = (): void => change(parse(""));
   document.onkeydown = (event: KeyboardEvent): void => {
     if (event.key === "/" && event.target !== search) {
@@ -82,8 +84,17 @@ export function showControls(scene: Scene): void {
   byId("invert", HTMLInputElement).checked = view.isInverted;
   byId("matched", HTMLElement).textContent =
     view.search === "" ? "" : `${percent(weights.matching(isMatch), weights.whole)} matched`;
+  showSleepers(scene);
   byId("whole", HTMLElement).textContent = whole(scene);
   byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
+}
+
+function showSleepers({ view, weights: { sleepers, whole } }: Scene): void {
+  const [label, sum] = [byId("asleep", HTMLElement), sleepers.reduce((sum, it) => sum + it[1], 0)];
+  const threads: string = sleepers.length === 1 ? "1 thread" : `${count(sleepers.length)} threads`;
+  label.hidden = sleepers.length === 0;
+  label.lastElementChild?.replaceChildren(`${percent(sum, whole)} in ${threads} that never woke`);
+  byId("sleepers", HTMLInputElement).checked = view.withSleepers;
 }
 
 function showHeader({ data, series }: Scene): void {

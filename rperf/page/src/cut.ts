@@ -52,6 +52,29 @@ export class Cut {
     }
   }
 
+  /** The node at which the thread has slept through all of the time, if it has. Its `weight` is that of the time. */
+  asleepAt(thread: number, weight: number): number | undefined {
+    const { samples, tree } = this;
+    const [start, end] = this.data.span;
+    const [first, last] = [
+      samples.firstReaching(thread, this.from + 1),
+      samples.before(thread, this.to),
+    ];
+    if (weight < 999 * (Math.min(this.to, end) - Math.max(this.from, start)) || last > first) {
+      return undefined;
+    }
+    const summed: number[] = samples.summedOf[thread].filter((index) => this.ofSummed(index) > 0);
+    const nodes: Set<number> = new Set(summed.map((index) => samples.summed.nodes[index]));
+    const waits: number = summed.reduce(
+      (sum, index) => sum + samples.counts[index],
+      last + 1 - first,
+    );
+    const [node, other] = last === first ? nodes.add(samples.timed.nodes[first]) : nodes;
+    // A wait for a lock or a disk is no idleness.
+    const isIdle: boolean = /^blocked: (?!lock|disk)/.test(tree.states[tree.state[node]]);
+    return isIdle && other === undefined && waits <= 1 ? node : undefined;
+  }
+
   ofSummed(index: number): number {
     const { nodes, times, weights } = this.samples.summed;
     const edges: number[] = this.data.sliceEdges;

@@ -57,6 +57,8 @@ export interface Series {
   sites: [number, number][];
   summed: Columns;
   timed: Columns;
+  counts: number[];
+  isLevel: boolean;
 }
 
 export interface Source {

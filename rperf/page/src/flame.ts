@@ -94,7 +94,8 @@ export class Flame {
 
   show(scene: Scene): void {
     const isTurned: boolean = scene.view.isInverted !== this.scene?.view.isInverted;
-    if (this.top === undefined || isTurned || scene.weights !== this.scene?.weights) {
+    const isNew: boolean = isTurned || scene.weights !== this.scene?.weights;
+    if (this.top === undefined || isNew) {
       this.top = root(scene);
     }
     this.scene = scene;
@@ -104,11 +105,24 @@ export class Flame {
     if (isTurned || below < 0 || below > this.frame.clientHeight - 4 * ROW) {
       this.frame.scrollTop = (zoomed - 3) * ROW;
     }
+    if (isNew && zoomed === 0 && !scene.view.isInverted) {
+      // The frames that all stacks share must not fill the room.
+      const shown: number = Math.floor(this.frame.clientHeight / ROW);
+      const fork: number = this.endOfTrunk(scene);
+      this.frame.scrollTop = fork < shown - 2 ? 0 : (fork - Math.floor(shown / 2)) * ROW;
+    }
     const earlier: Placed | undefined = this.cursor;
     this.cursor =
       earlier && this.rows[pathTo(earlier).length]?.find(({ box }) => box === earlier.box);
     this.describe(this.cursor);
     this.draw();
+  }
+
+  /** The last row in which one function outside the kernel has nearly all of the width. */
+  private endOfTrunk({ tree }: Scene): number {
+    const isTrunk = ({ box, width }: Placed): boolean =>
+      width > 0.9 * this.rows[0][0].width && tree.labels[box.label].kind !== "kernel";
+    return this.rows.findIndex((row) => !row.some(isTrunk)) - 1;
   }
 
   /** Gives the row of the box that is zoomed into. */

@@ -39,8 +39,17 @@ export function showFunctions(scene: Scene, change: Change): void {
   rows.sort((a, b) => (isTurned ? order(b, a) : order(a, b)) || totalByRow[b] - totalByRow[a]);
 
   const table: HTMLTableElement = byId("functions", HTMLTableElement);
-  const { series, pid, tid, state, time, search, sort } = view;
-  const contents: string = JSON.stringify([series, pid, tid, state, time, search, sort]);
+  const { series, pid, tid, state, time, search, sort, withSleepers } = view;
+  const contents: string = JSON.stringify([
+    series,
+    pid,
+    tid,
+    state,
+    time,
+    search,
+    sort,
+    withSleepers,
+  ]);
   const keepsPlace: boolean = table.dataset.contents === contents && view.focus !== undefined;
   table.dataset.contents = contents;
   // With other rows, a table that stayed scrolled would show a cold one as its first.

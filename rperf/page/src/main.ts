@@ -42,7 +42,13 @@ function start(data: Data): void {
   // Adding the samples up is the slow part, so it is done again only when a filter has changed.
   let [filters, added] = ["", new Map<Series, Weights>()];
   const weigh = (series: Series): Weights => {
-    const now: string = JSON.stringify([view.pid, view.tid, view.state, view.time]);
+    const now: string = JSON.stringify([
+      view.pid,
+      view.tid,
+      view.state,
+      view.time,
+      view.withSleepers,
+    ]);
     [filters, added] = [now, now === filters ? added : new Map()];
     const weights: Weights = added.get(series) ?? new Weights(tree, data, samplesOf(series), view);
     added.set(series, weights);
@@ -52,6 +58,7 @@ function start(data: Data): void {
   function show(): void {
     view = parse(location.hash);
     const series: Series = data.series[view.series ?? -1] ?? data.series[data.isDiff ? 1 : 0];
+    view.time = data.isDiff ? undefined : view.time && samplesOf(series).snap(view.time);
     const scene: Scene = {
       data,
       tree,

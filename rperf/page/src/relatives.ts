@@ -74,7 +74,15 @@ function source({ lines }: Source): HTMLElement[] {
     { title: "Line", className: "faint", text: ({ file, number }) => `${file}:${number}` },
     { title: "Source", className: "name code", text: ({ text }) => text },
   ];
-  return [make("h2", "faint", "Its lines, in the whole profile"), table(columns, lines, {})];
+  const hottest: Source["lines"] = lines
+    .filter(({ percent }) => percent >= 1)
+    .sort((a, b) => b.percent - a.percent);
+  return [
+    make("h2", "faint", "Its hottest lines, in the whole profile"),
+    table(columns, hottest.slice(0, 10), {}),
+    make("h2", "faint", "All its lines"),
+    table(columns, lines, {}),
+  ];
 }
 
 function table<Row>(columns: Column<Row>[], rows: Row[], behaviour: Behaviour<Row>): HTMLElement {

@@ -16,6 +16,8 @@ export interface Table {
 export class Samples {
   /** Their times are slices. */
   readonly summed: Table;
+  /** The number of waits in each of those. */
+  readonly counts: Float64Array;
   /** By thread, and then by time. */
   readonly timed: Table;
   /** The nodes at which timed samples end, and each sample's index among them. Sums by those fit a CPU's cache. */
@@ -44,6 +46,7 @@ export class Samples {
     readonly series: Series,
   ) {
     this.summed = unpacked(series.summed, "nodes");
+    this.counts = withRuns(new Float64Array(this.summed.nodes.length), series.counts);
     this.timed = unpacked(series.timed, "times");
     [this.leafOf, this.earlier] = [
       numbered(this.timed.nodes, tree.size, this.leaves),
@@ -122,12 +125,21 @@ export class Samples {
     return firstFrom(this.reach, time, this.firstTimed[thread], this.firstTimed[thread + 1]);
   }
 
-  /** Widens a time to the edges of any slice at its ends whose samples cannot be told apart. */
+  /** Moves each end of a time to a slice's edge if samples cannot be told apart there, as `report --time` does. */
   snap([from, to]: Span): Span {
-    const [edges, first, last] = [this.data.sliceEdges, this.sliceAt(from), this.sliceAt(to - 1)];
-    const hasEdges = (slice: number): boolean =>
-      this.isSummed[slice] === 1 || this.timed.times.length === 0;
-    return [hasEdges(first) ? edges[first] : from, hasEdges(last) ? edges[last + 1] : to];
+    const edges: number[] = this.data.sliceEdges;
+    const middleOf = (slice: number): number => (edges[slice] + edges[slice + 1]) / 2;
+    const [first, last] = [this.sliceAt(from), this.sliceAt(to - 1)];
+    const within: Span = [
+      edges[first + Number(middleOf(first) < from)],
+      edges[last + Number(middleOf(last) < to)],
+    ];
+    const around: number = this.sliceAt((from + Math.min(to, edges[edges.length - 1])) / 2);
+    const whole: Span = within[0] < within[1] ? within : [edges[around], edges[around + 1]];
+    const isExact = (slice: number): boolean =>
+      this.isSummed[slice] === 0 && this.timed.times.length > 0;
+    const exact: Span = [isExact(first) ? from : whole[0], isExact(last) ? to : whole[1]];
+    return exact[0] < exact[1] ? exact : whole;
   }
 
   private sliceAt(time: number): number {

@@ -14,6 +14,8 @@ export interface View {
   window?: Span;
   search: string;
   isInverted: boolean;
+  /** Whether the threads that never woke have rows. */
+  withSleepers: boolean;
   /** The labels from below the root to the box that fills the width. */
   zoom: number[];
   /** The label whose callers and callees are shown. */
@@ -42,6 +44,7 @@ export function parse(fragment: string): View {
     window: span("window"),
     search: fields.get("search") ?? "",
     isInverted: fields.has("inverted"),
+    withSleepers: fields.has("sleepers"),
     zoom: numbers("zoom", "."),
     focus: numbers("focus", " ")[0],
     sort: fields.get("sort") ?? undefined,
@@ -60,6 +63,7 @@ export function format(view: View): string {
     window: seconds(view.window),
     search: view.search,
     inverted: view.isInverted ? 1 : undefined,
+    sleepers: view.withSleepers ? 1 : undefined,
     zoom: view.zoom.join("."),
     focus: view.focus,
     sort: view.sort,

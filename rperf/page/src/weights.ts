@@ -25,6 +25,8 @@ export class Weights {
   readonly inlinedSites: Set<number> = new Set();
   /** Of all threads in the chosen time and state. */
   readonly byThread: Float64Array;
+  /** The node and the weight of each thread that never woke. As in `report`, they have no rows by default. */
+  readonly sleepers: [number, number][];
   private readonly cut: Cut;
   private readonly isChosen: boolean[];
 
@@ -47,9 +49,14 @@ export class Weights {
     this.total = tree.totals(own);
 
     const atSites: Float64Array = samples.sites.size > 0 ? own.slice() : own;
+    this.sleepers = samples.sites.size > 0 ? this.findSleepers() : [];
+    for (const [node, weight] of view.withSleepers ? [] : this.sleepers) {
+      atSites[node] = atSites[node] - weight < 1 ? 0 : atSites[node] - weight;
+    }
+    const listed: Float64Array = atSites === own ? own : atSites.slice();
     for (const [node, site] of samples.sites) {
-      atSites[node] -= own[node];
-      atSites[site] += own[node];
+      atSites[node] -= listed[node];
+      atSites[site] += listed[node];
       if (tree.symbol[site] !== site) {
         this.inlinedSites.add(tree.row(site));
       }
@@ -57,6 +64,18 @@ export class Weights {
     this.ownByRow = rowsOf(tree, atSites, this.inlinedSites);
     const totals: Float64Array = atSites === own ? this.total : tree.totals(atSites);
     this.totalByRow = tree.sumOnce(totals, (node) => tree.row(node), tree.rows);
+  }
+
+  private findSleepers(): [number, number][] {
+    const present: [number, number][] = [...this.byThread.entries()].filter(
+      ([thread, weight]) => weight > 0 && this.isChosen[thread],
+    );
+    const sleepers: [number, number][] = present.flatMap(([thread, weight]): [number, number][] => {
+      const node: number | undefined = this.cut.asleepAt(thread, weight);
+      return node === undefined ? [] : [[node, weight]];
+    });
+    // If all slept, that is the answer.
+    return sleepers.length < present.length ? sleepers : [];
   }
 
   /** What 100% is. */

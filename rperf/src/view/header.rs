@@ -41,7 +41,12 @@ pub struct Extras {
 pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let header = &summary.profile.header;
     let time = summary.view.time.as_ref().map(|time| {
-        format!("from {:.3} s to {:.3} s", time.start.as_secs_f64(), time.end.as_secs_f64())
+        let decimals = if time.end.saturating_sub(time.start).as_millis() < 10 { 6 } else { 3 };
+        format!(
+            "from {:.decimals$} s to {:.decimals$} s",
+            time.start.as_secs_f64(),
+            time.end.as_secs_f64()
+        )
     });
     let shown = summary.percent_shown().map(|percent| {
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))

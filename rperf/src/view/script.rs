@@ -18,6 +18,7 @@ pub enum ScriptField {
     Time,
     Period,
     Event,
+    State,
     Ip,
     Sym,
     Symoff,
@@ -78,6 +79,9 @@ fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &ScriptLa
             .show(ScriptField::Time, || format!("{:>12.*}: ", layout.decimals, time.as_secs_f64())),
         layout.show(ScriptField::Period, || format!("{:>10} ", sample.weight)),
         layout.show(ScriptField::Event, || format!("{}: ", printable(event))),
+        layout.show(ScriptField::State, || {
+            thread.state.map(|it| format!("{} ", it.name())).unwrap_or_default()
+        }),
         "\n".to_owned(),
     ]
     .concat()

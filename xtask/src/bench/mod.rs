@@ -14,6 +14,7 @@ mod profile;
 mod programs;
 mod report;
 mod sample;
+mod script;
 mod shell;
 mod stacks;
 mod stat;
@@ -73,6 +74,8 @@ enum Part {
     Stacks,
     /// Profiling a compile, and reading its recordings
     Report,
+    /// Reading a gigabyte of `perf script` text
+    Script,
     /// `top` on a busy machine, for some 15 minutes
     Top,
     /// The page of a large profile
@@ -138,6 +141,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Machine => machine::run,
             Part::Stacks => stacks::run,
             Part::Report => report::run,
+            Part::Script => script::run,
             Part::Top => top::run,
             Part::Page => page::run,
             Part::Timeline => timeline::run,

@@ -1,6 +1,6 @@
 // What some threads were doing in each pixel's time, and the bars that show it.
 
-import { themed } from "../dom";
+import { clamp, themed } from "../dom";
 import { CYCLE } from "../samples";
 import type { Scene } from "../scene";
 import type { Axis } from "./axis";
@@ -9,13 +9,14 @@ import type { Axis } from "./axis";
 const BANDS: [string, string][] = [
   ["running", "running"],
   ["runnable", "runnable"],
-  ["blocked", "blocked: lock, disk, sleep"],
-  ["idle", "blocked: other"],
+  ["blocked", "blocked: lock, disk"],
+  ["asleep", "sleep"],
+  ["idle", "other waits"],
 ];
 
 function bandOf(state: string): number {
   if (state.startsWith("blocked")) {
-    return /lock$|disk$|sleep$/.test(state) ? 2 : 3;
+    return /lock$|disk$/.test(state) ? 2 : state.endsWith("sleep") ? 3 : 4;
   }
   return Number(state === "runnable");
 }
@@ -34,10 +35,12 @@ export function legend({ tree }: Scene): [string, string][] {
 export const BUSY: number = 1e3;
 
 export class Load {
-  /** For each band and pixel, the weight per microsecond. */
+  /** For each band and pixel, the weight per microsecond, or of memory all that is held by then. */
   private readonly bands: Float64Array[];
   /** The most that the first band has in any pixel, or else that any band has. */
   readonly peak: number;
+  /** Whether that is the first band, and there are others. */
+  readonly isCutOff: boolean;
 
   constructor({ data, tree, samples }: Scene, threads: number[], axis: Axis) {
     const { width, perPixel, span } = axis;
@@ -50,14 +53,19 @@ export class Load {
     const add = (node: number, time: number, length: number, weight: number): void => {
       const start: number = (time - span[0]) / perPixel;
       const pixels: number = Math.max(length / perPixel, 1e-3);
-      if (start < width && start + pixels > 0) {
+      if (samples.series.isLevel) {
+        step(this.bands[0], clamp(start + pixels / 2, 0, width), weight);
+      } else if (start < width && start + pixels > 0) {
         const steps: Float64Array = this.bands[bands[tree.state[node]]];
         step(steps, Math.max(start, 0), weight / pixels / perPixel);
         step(steps, Math.min(start + pixels, width), -weight / pixels / perPixel);
       }
     };
     for (const thread of threads) {
-      const first: number = samples.firstReaching(thread, span[0] - 2 * spread);
+      const first: number = samples.firstReaching(
+        thread,
+        samples.series.isLevel ? 0 : span[0] - 2 * spread,
+      );
       for (
         let index = first, last = samples.before(thread, span[1] + spread);
         index <= last;
@@ -93,6 +101,7 @@ export class Load {
       return peak;
     });
     const peak: number = peaks.find((peak) => peak > 0) ?? 0;
+    this.isCutOff = peaks[0] > 0 && peaks.some((other, band) => band > 0 && other > 0);
     this.peak = samples.isTime ? Math.min(peak, BUSY * threads.length) : peak;
   }
 

@@ -19,8 +19,9 @@ const DEEPEST: number = 500;
 /** Samples in a row that have the same function at one depth. */
 export interface Call {
   label: number;
-  /** That of all its samples, or else none. */
+  /** That of most of its pixels, and by how many it leads in the count so far. */
   state: number;
+  lead: number;
   left: number;
   right: number;
   /** Its first and its last sample. */
@@ -64,11 +65,20 @@ export class Chart {
       open = differing === NONE ? open : open.slice(0, differing);
       const state: number = tree.state[samples.timed.nodes[index]];
       for (const call of open) {
-        call.state = call.state === state ? state : 0;
+        call.state = call.lead === 0 ? state : call.state;
+        call.lead += call.state === state ? 1 : -1;
         [call.right, call.last] = [x + 1, index];
       }
       for (const label of labels.slice(open.length)) {
-        const call: Call = { label, state, left: x, right: x + 1, first: index, last: index };
+        const call: Call = {
+          label,
+          state,
+          lead: 1,
+          left: x,
+          right: x + 1,
+          first: index,
+          last: index,
+        };
         this.levels[open.length] ??= [];
         this.levels[open.length].push(call);
         open.push(call);

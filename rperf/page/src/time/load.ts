@@ -31,8 +31,13 @@ export class LoadChart {
     context.fillStyle = themed("faint");
     const most: string = samples.isTime
       ? (load.peak / BUSY).toFixed(1)
-      : amount(load.peak * 1e6, series.unit);
-    context.fillText(`up to ${most} ${series.load}; drag to choose a time`, 0, TEXT / 2 - 1);
+      : amount(load.peak * (series.isLevel ? 1 : 1e6), series.unit);
+    const unit: string = series.isLevel
+      ? "held, by when it was allocated"
+      : load.isCutOff
+        ? "running, and waits cut off at that"
+        : series.load;
+    context.fillText(`up to ${most} ${unit}; drag to choose a time`, 0, TEXT / 2 - 1);
     const least: number = axis.perPixel * TICKS_APART;
     const power: number = 10 ** Math.floor(Math.log10(least));
     const step: number = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);

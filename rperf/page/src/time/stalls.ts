@@ -17,15 +17,20 @@ const MOST: number = 3;
 const PHASE: number = 0.05;
 
 /** Samples in a row whose stacks have the node. */
-export interface Visit {
+interface Visit {
   thread: number;
   node: number;
   time: Span;
   weight: number;
 }
 
-export function stallsOf(scene: Scene): Visit[] {
-  const { tree, samples } = scene;
+export interface Stall extends Visit {
+  /** All that have it. */
+  threads: number[];
+}
+
+export function stallsOf(scene: Scene): Stall[] {
+  const { tree } = scene;
   const [visits, long] = visitsOf(scene);
   const byThread: Map<number, Visit[]> = new Map();
   for (const [node, own] of long) {
@@ -50,22 +55,34 @@ export function stallsOf(scene: Scene): Visit[] {
       visits[node] < USUAL ? tree.depth[node] - 1e6 : -tree.depth[node];
     const apart: Visit[] = [];
     for (const visit of all.sort((a, b) => rank(a) - rank(b))) {
-      const isNew: boolean = apart.every(
-        ({ time }) => time[1] <= visit.time[0] || visit.time[1] <= time[0],
-      );
+      const isNew: boolean = !apart.some((it) => overlap(it, visit));
       if (isNew && apart.push(visit) > MOST) {
         return [];
       }
     }
     return apart;
   });
-  return stalls
-    .sort((a, b) => b.weight - a.weight)
-    .slice(0, MOST)
-    .map((stall) => {
-      const leaf: number = samples.timed.nodes[samples.before(stall.thread, stall.time[0] + 1)];
-      return { ...stall, node: samples.sites.get(leaf) ?? stall.node };
-    });
+  // Threads that wait at one place and time have one stall. What ran meanwhile is likely its cause.
+  const isWait = ({ node }: Visit): number =>
+    Number(/^(blocked|runnable)/.test(tree.states[tree.state[node]]));
+  const merged: Stall[] = [];
+  for (const stall of stalls.sort((a, b) => b.weight - a.weight)) {
+    const same: Stall | undefined = merged.find(
+      (it) => tree.row(it.node) === tree.row(stall.node) && overlap(it, stall),
+    );
+    if (same) {
+      same.threads.push(stall.thread);
+    } else if (merged.length < MOST * MOST) {
+      merged.push({ ...stall, threads: [stall.thread] });
+    }
+  }
+  const size = (stall: Visit): number =>
+    Math.max(...merged.filter((it) => overlap(it, stall)).map((it) => it.weight));
+  return merged.sort((a, b) => size(b) - size(a) || isWait(a) - isWait(b)).slice(0, MOST);
+}
+
+function overlap(one: Visit, other: Visit): boolean {
+  return one.time[0] < other.time[1] && other.time[0] < one.time[1];
 }
 
 function isAmidWork({ samples }: Scene, { thread, time }: Visit): boolean {
@@ -81,30 +98,38 @@ function isAmidWork({ samples }: Scene, { thread, time }: Visit): boolean {
   );
 }
 
-/** By node, the number of its visits, and those that are long. */
+/** By node, the number of its visits, and those that are long. A wait is a visit to its site. */
 function visitsOf({ data, tree, samples }: Scene): [Int32Array, Map<number, Visit[]>] {
   const { nodes, times, weights } = samples.timed;
   const [visits, long] = [new Int32Array(tree.size), new Map<number, Visit[]>()];
+  const note = (
+    thread: number,
+    node: number,
+    first: number,
+    last: number,
+    weight: number,
+  ): void => {
+    visits[node]++;
+    if (weight * FACTOR >= SHORTEST) {
+      const own: Visit[] = long.get(node) ?? [];
+      long.set(node, own);
+      own.push({ thread, node, time: [times[first], Math.floor(samples.endOf(last)) + 1], weight });
+    }
+  };
   // By depth, the node that is being visited, its first sample, and the weight before that.
   const [open, firsts, before]: number[][] = [[], [], []];
   for (let thread = 0; thread < data.threads.length && samples.isTime; thread++) {
     const end: number = samples.firstTimed[thread + 1];
-    let [depth, sum, reach] = [0, 0, 0];
+    let [depth, sum, reach, last] = [0, 0, 0, 0];
     for (let index = samples.firstTimed[thread]; index <= end; index++) {
+      // A brief wait, as for an interpreter's lock, does not end the call that it is in.
+      if (index < end && samples.isWait(index)) {
+        note(thread, samples.sites.get(nodes[index]) ?? nodes[index], index, index, weights[index]);
+        continue;
+      }
       const node: number = index < end && times[index] <= reach ? nodes[index] : 0;
       for (; depth > 0 && (node < open[depth] || node >= tree.end[open[depth]]); depth--) {
-        visits[open[depth]]++;
-        if ((sum - before[depth]) * FACTOR >= SHORTEST) {
-          const stop: number = Math.floor(samples.endOf(index - 1)) + 1;
-          const own: Visit[] = long.get(open[depth]) ?? [];
-          long.set(open[depth], own);
-          own.push({
-            thread,
-            node: open[depth],
-            time: [times[firsts[depth]], stop],
-            weight: sum - before[depth],
-          });
-        }
+        note(thread, open[depth], firsts[depth], last, sum - before[depth]);
       }
       if (index < end) {
         for (let at = nodes[index]; tree.depth[at] > depth; at = tree.parent[at]) {
@@ -114,8 +139,8 @@ function visitsOf({ data, tree, samples }: Scene): [Int32Array, Map<number, Visi
         }
         depth = tree.depth[nodes[index]];
         sum += weights[index];
-        // Each wait is a visit of its own.
-        reach = samples.isWait(index) ? 0 : times[index] + (CYCLE + 1) * samples.lengthOf(index);
+        reach = times[index] + (CYCLE + 1) * samples.lengthOf(index);
+        last = index;
       }
     }
   }

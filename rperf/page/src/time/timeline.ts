@@ -10,7 +10,7 @@ import { Axis } from "./axis";
 import { legend } from "./bands";
 import { type Gestures, listenTo, press } from "./gestures";
 import { LoadChart } from "./load";
-import { stallsOf, type Visit } from "./stalls";
+import { type Stall, stallsOf } from "./stalls";
 import { Tracks } from "./tracks";
 
 /** In milliseconds: how long the time in sight must rest before it goes into the fragment. */
@@ -22,7 +22,7 @@ export class Timeline {
   private readonly tracks: Tracks;
   private axis: Axis;
   private scene?: Scene;
-  private stalls: Visit[] = [];
+  private stalls: Stall[] = [];
   private resting?: number;
 
   constructor(
@@ -159,15 +159,18 @@ export class Timeline {
     }
   }
 
-  private showFindings(stalls: Visit[]): void {
+  private showFindings(stalls: Stall[]): void {
     const { data, scene } = this;
     this.stalls = stalls;
-    const findings: HTMLElement[] = stalls.map(({ thread, node, time, weight }) => {
+    const findings: HTMLElement[] = stalls.map(({ thread, threads, node, time, weight }) => {
       const { process, tid } = data.threads[thread];
       const focus: number | undefined = scene?.tree.label[node];
       const text: string = `${data.labels[focus ?? 0].name}, ${amount(weight, "nanoseconds")} at ${moment(time[0])}`;
-      return button("finding", `Stall? ${text}`, () => {
-        this.tracks.reveal(thread);
+      const state: string | undefined = scene?.tree.states[scene.tree.state[node]];
+      const who: string = threads.length > 1 ? `${threads.length} threads` : "";
+      const more: string = [state, who].filter(Boolean).join(", ");
+      return button("finding", `Stall? ${text}${more && ` (${more})`}`, () => {
+        this.tracks.reveal(thread, scene?.tree.depth[node] ?? 0);
         this.change({
           pid: data.processes[process].pid,
           tid,

@@ -9,7 +9,7 @@ import type { Axis } from "./axis";
 import { BUSY, Load } from "./bands";
 import { type Call, Chart, depthOf, LEVEL } from "./chart";
 import { type Track, tracksOf } from "./rows";
-import type { Visit } from "./stalls";
+import type { Stall } from "./stalls";
 
 /** In pixels: a track, the bars at its bottom, and each level's indent. */
 const ROW: number = 36;
@@ -31,7 +31,7 @@ export class Tracks {
   private rows: Row[] = [];
   private cursor: number = 0;
   private drawn?: string;
-  private shown?: { scene: Scene; axis: Axis; stalls: Visit[] };
+  private shown?: { scene: Scene; axis: Axis; stalls: Stall[] };
   private loads: Map<Track, Load> = new Map();
   private charts: Map<Track, Chart> = new Map();
 
@@ -49,7 +49,7 @@ export class Tracks {
     }
   }
 
-  show(scene: Scene, axis: Axis, stalls: Visit[]): void {
+  show(scene: Scene, axis: Axis, stalls: Stall[]): void {
     const earlier = this.shown;
     if (
       scene.samples !== earlier?.scene.samples ||
@@ -78,8 +78,8 @@ export class Tracks {
     }
   }
 
-  /** Opens the tracks that hold the thread, and scrolls to its own. */
-  reveal(thread: number): void {
+  /** Opens the tracks that hold the thread, and scrolls to its chart, as far as that `depth`. */
+  reveal(thread: number, depth: number): void {
     let own: Track | undefined;
     for (let level: Track[] = this.tracks; level.length > 0; level = own?.children ?? []) {
       own = level.find(({ threads }) => threads.includes(thread));
@@ -92,7 +92,8 @@ export class Tracks {
       this.rows.findIndex(({ track }) => track === own),
       0,
     );
-    this.frame.scrollTop = this.rows[this.cursor].top;
+    const below: number = ROW + (depth + 1) * LEVEL - this.frame.clientHeight;
+    this.frame.scrollTop = this.rows[this.cursor].top + Math.max(below, 0);
     this.draw();
   }
 
@@ -195,7 +196,7 @@ export class Tracks {
     const parts: string[] = [row.track.name, moment(axis.timeAt(x), axis.perPixel)];
     if (chart && call) {
       const [from, to] = chart.timeOf(call);
-      const state: string = scene.tree.states[call.state];
+      const state: string = call.first === call.last ? scene.tree.states[call.state] : "";
       const length: string =
         to - from > 1 ? amount((to - from) * 1e3, "nanoseconds") : "one sample";
       parts.unshift(nameOf(scene.tree.labels[call.label]), length, state);
@@ -225,7 +226,9 @@ export class Tracks {
       const load: Load = this.loads.get(track) ?? new Load(scene, track.threads, axis);
       this.loads.set(track, load);
       load.draw(context, y, BARS, Math.max(load.peak, scene.samples.isTime ? BUSY : 0));
-      for (const { time } of stalls.filter(({ thread }) => track.threads.includes(thread))) {
+      for (const { time } of stalls.filter(({ threads }) =>
+        threads.some((it) => track.threads.includes(it)),
+      )) {
         const [left, right] = time.map((time) => axis.place(time));
         [context.strokeStyle, context.lineWidth] = [themed("grown"), 2];
         context.strokeRect(left - 3, y - 2, right - left + 6, BARS + 2);

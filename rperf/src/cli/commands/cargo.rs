@@ -155,18 +155,22 @@ pub fn run(args: &Args) -> Result<u8> {
         command = Command::new("sudo");
         command.arg("--preserve-env").arg(&rperf);
     }
-    command
-        .env("CARGO_MANIFEST_DIR", folder)
-        .arg("profile")
-        .args(flags)
-        .arg("--")
-        .arg(&built.executable);
+    command.env("CARGO_MANIFEST_DIR", folder).arg("profile").args(flags).arg("--");
+    // cargo runs tests in their package's folder, but the results belong here.
+    if args.is_of_tests() && env::current_dir().is_ok_and(|here| here != folder) {
+        command.args(["env", "-C"]).arg(folder);
+    }
+    command.arg(&built.executable);
     let cause = command.args(arguments).args(args.bench.as_ref().map(|_| "--bench")).exec();
     Err(Error::new(format!("cannot run {}: {cause}", command.get_program().display()))
         .hint("without `--root`, rperf profiles with your own rights"))
 }
 
 impl Args {
+    fn is_of_tests(&self) -> bool {
+        self.test.is_some() || self.bench.is_some() || self.unit_test.is_some()
+    }
+
     fn build(&self) -> Result<Artifact> {
         let usual = if self.dev {
             "dev"
@@ -176,7 +180,7 @@ impl Args {
             "release"
         };
         let profile = self.profile.as_deref().unwrap_or(usual);
-        let is_test = self.test.is_some() || self.bench.is_some() || self.unit_test.is_some();
+        let is_test = self.is_of_tests();
         let mut cargo = self.cargo(if is_test { "test" } else { "build" });
         cargo.args(["--message-format", "json-render-diagnostics", "--profile", profile]);
         cargo.args(is_test.then_some("--no-run")).args(self.unit_test.as_ref().map(|_| "--tests"));

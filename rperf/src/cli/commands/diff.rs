@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::cli::flags::output::{Outputs, RECORDING};
 use crate::cli::flags::search::SearchArgs;
 use crate::cli::flags::{input, rows};
+use crate::model::format::folded::SIDES;
 use crate::model::profile::{EventId, Profile, names};
 use crate::model::query::diff::Diff;
 use crate::model::query::summary::{Summary, View};
@@ -28,7 +29,7 @@ Examples:
   rperf diff old.data new.data --fail-above 10
   rperf diff --output change.html           a flame graph of the change")]
 pub struct Args {
-    /// The earlier recording [default: rperf.data.old]
+    /// The earlier recording, or folded stacks with the weights of both [default: rperf.data.old]
     old: Option<PathBuf>,
 
     /// The later one [default: rperf.data]
@@ -84,7 +85,12 @@ fn compare(args: &Args) -> Result<u8> {
     let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
     let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
     outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
-    let mut profiles = [input::open(&old, &search)?, input::open(new, &search)?];
+    let first = input::open(&old, &search)?;
+    let mut profiles = if args.new.is_none() && first.events.iter().map(|it| &it.name).eq(SIDES) {
+        [0, 1].map(|side| side_of(first.clone(), EventId(side)))
+    } else {
+        [first, input::open(new, &search)?]
+    };
     for profile in &mut profiles {
         args.native.apply(profile);
     }
@@ -152,6 +158,13 @@ fn judge(diff: &Diff, percent: f64) -> u8 {
         diagnostics::hint("record both again for longer, or with a higher `-F`");
     }
     CANNOT_TELL
+}
+
+/// One side of folded stacks that have two weights.
+fn side_of(mut both: Profile, side: EventId) -> Profile {
+    both.choose_event(side);
+    both.events[0].name = "samples".into();
+    both
 }
 
 fn common_event([old, new]: &[Profile; 2]) -> Result<[EventId; 2]> {

@@ -17,8 +17,8 @@ Examples:
   rperf script | inferno-collapse-perf      for a tool that reads perf's
   rperf script -F comm,ip,sym --time 2,3    some fields of one second")]
 pub struct Args {
-    /// What to print of comm, pid, tid, cpu, time, period, event, ip, sym, symoff and dso; `+pid` and
-    /// `-dso` change the default, which is all but pid
+    /// What to print of comm, pid, tid, cpu, time, period, event, state, ip, sym, symoff and dso; `+pid` and
+    /// `-dso` change the default, which is all but pid and state
     #[arg(short = 'F', long, value_name = "FIELDS", value_parser = fields, allow_hyphen_values = true)]
     fields: Option<Fields>,
 
@@ -77,7 +77,7 @@ fn usual_fields() -> Vec<ScriptField> {
     ScriptField::value_variants()
         .iter()
         .copied()
-        .filter(|&field| field != ScriptField::Pid)
+        .filter(|&field| ![ScriptField::Pid, ScriptField::State].contains(&field))
         .collect()
 }
 

@@ -34,8 +34,10 @@ pub struct SourceArg {
 impl SourceArg {
     pub fn check(self, mut formats: impl Iterator<Item = Format>) -> Result<()> {
         if self.with_source && !formats.any(|format| format == Format::Html) {
-            return Err(Error::usage("`--with-source` is about a page, and the output is none")
-                .hint("give `-o FILE.html`; `rperf annotate` prints source code"));
+            return Err(Error::usage(
+                "`--with-source` puts source code into a page, and the output is another format",
+            )
+            .hint("give `-o FILE.html`; `rperf annotate` prints source code"));
         }
         Ok(())
     }

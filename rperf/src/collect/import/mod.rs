@@ -10,12 +10,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
 use std::path::Path;
 use std::time::SystemTime;
 
-use flate2::bufread::GzDecoder;
+use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use log::debug;
 
 use crate::base::error::{Error, Result};
 use crate::model::format::folded::{self, FoldedError};
 use crate::model::format::pprof::{self, Unreadable};
+use crate::model::format::script;
 use crate::model::profile::Profile;
 use crate::os::file::OpenFile;
 use crate::os::users;
@@ -24,9 +25,15 @@ use crate::symbol::{Detail, Search, Symbolizer};
 /// In bytes, once decompressed.
 const LARGEST: u64 = 1 << 30;
 
+/// A format is told from so many bytes, and the text of `perf script` is read in pieces of that size.
+const START: usize = 1 << 18;
+
+/// The first two words of a profile of gperftools.
+const LEGACY: [u64; 2] = [0, 3];
+
 const GZIP: &[u8] = b"\x1f\x8b";
 
-const FORMATS: &str = "rperf reads its own recordings and perf's, pprof profiles and folded stacks";
+const FORMATS: &str = "rperf reads its own recordings and perf's, the text of `perf script`, pprof profiles and folded stacks";
 const AGAIN: &str = "copy it again from where it was made, as a binary file, or record again";
 
 /// `-` is standard input.
@@ -48,13 +55,20 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     } else {
         Box::new(BufReader::new(File::open(path).map_err(failed)?))
     };
-    let start = file.fill_buf().map_err(failed)?;
+    let mut start = Vec::new();
+    (&mut file).take(START as u64).read_to_end(&mut start).map_err(failed)?;
     let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
     if let Some(metadata) = on_disk.as_ref().filter(|_| start.starts_with(perf_data::MAGIC)) {
         let file = File::open(path).map_err(failed)?;
         return read_perfs(file, metadata.modified().ok(), search).await?.map_err(failed);
     }
     let is_gzip = !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b);
+    let file = start[..].chain(file);
+    if starts_as_script(&start, is_gzip) {
+        let text: Box<dyn Read> =
+            if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        return script::read(BufReader::with_capacity(START, text)).map_err(failed);
+    }
     let mut bytes = Vec::new();
     if is_gzip {
         decompress(file, &mut bytes).map_err(failed)?;
@@ -76,6 +90,18 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
             .for_each(|embedded| embedded.untrusted_owner = Some(owner));
     }
     Ok(profile)
+}
+
+/// That text may be of any size, so it is never held whole.
+fn starts_as_script(start: &[u8], is_gzip: bool) -> bool {
+    let mut unpacked = Vec::new();
+    if is_gzip {
+        // Only a part of the stream is here.
+        let _ = GzDecoder::new(start).take(START as u64).read_to_end(&mut unpacked);
+    }
+    let start = if is_gzip { &unpacked } else { start };
+    let is_text = !start.iter().any(|&byte| byte < b'\t');
+    is_text && script::is_script(String::from_utf8_lossy(start).trim_start_matches('\u{feff}'))
 }
 
 /// Whether the file is the recording of a command that failed at once. Those are always small.
@@ -100,7 +126,7 @@ fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-/// A pprof profile or folded stacks.
+/// A pprof profile or any text.
 pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
     match pprof::read(bytes) {
         Ok(profile) => Ok(profile),
@@ -112,32 +138,33 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
             pprof::VERSION
         ))
         .hint("install a newer rperf")),
+        Err(Unreadable::Foreign) if bytes.starts_with(bytemuck::bytes_of(&LEGACY)) => {
+            Err(refuse("it is in pprof's legacy format, which has no names")
+                .hint("convert it with `go tool pprof -proto PROGRAM FILE > NEW`"))
+        }
         Err(Unreadable::Foreign) => {
             let (text, ..) = encoding_rs::UTF_8.decode(bytes);
             if text.trim().is_empty() {
                 return Err(refuse("it is empty").hint("record again"));
             }
             let is_text = !text.contains(|letter: char| letter < '\t');
+            if is_text && script::is_script(&text) {
+                return script::read(text.as_bytes())
+                    .map_err(|cause| refuse(&cause.to_string()).hint(AGAIN));
+            }
             let first = text.lines().next().unwrap_or_default();
             match is_text.then(|| folded::read(&text)) {
                 Some(Ok(profile)) => Ok(profile),
                 Some(Err(FoldedError::Line(line @ 2..)))
                     if !matches!(folded::read(first), Err(FoldedError::Line(_))) =>
                 {
-                    Err(refuse(&format!("line {line} does not end in a space and a whole number"))
+                    Err(refuse(&format!("line {line} does not end in a space and a number"))
                         .hint("a folded stack reads `main;work 12`"))
-                }
-                Some(Err(FoldedError::TwoWeights)) => {
-                    Err(refuse("each line ends in two numbers, as in a comparison of two profiles")
-                        .hint(
-                            "give the two profiles to `rperf diff`; a folded stack reads \
-                             `main;work 12`",
-                        ))
                 }
                 Some(Err(FoldedError::Columns)) => Err(refuse(
                     "it has padded columns and no `;`, as the text of `perf script` has",
                 )
-                .hint("give `-i` the perf.data itself; a folded stack reads `main;work 12`")),
+                .hint("give `perf script` the fields `ip` and `sym` too; a folded stack reads `main;work 12`")),
                 _ => Err(refuse("it is not a profile in any known format").hint(FORMATS)),
             }
         }

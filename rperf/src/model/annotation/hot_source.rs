@@ -26,10 +26,11 @@ pub struct HotLine {
 impl HotSource {
     /// `None` if none of its source could be read.
     pub fn of(annotation: &Annotated) -> Option<Self> {
-        let source = match annotation {
+        let mut source = match annotation {
             Annotated::Code(code) => Self::of_code(code),
             Annotated::Script(script) => Self::of_script(script),
         };
+        source.lines.retain(|line| line.percent > 0.0 || !line.text.is_empty());
         source.lines.iter().any(|line| !line.text.is_empty()).then_some(source)
     }
 

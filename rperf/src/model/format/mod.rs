@@ -2,3 +2,4 @@
 
 pub mod folded;
 pub mod pprof;
+pub mod script;

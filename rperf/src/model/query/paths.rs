@@ -120,10 +120,10 @@ impl<'a> Summary<'a> {
             layers[*at] < Layer::Library && !module.is_kernel && !function.name.starts_with('[')
         };
         let has_more = layers.iter().any(|&layer| layer >= Layer::Library);
-        let is_start = |at: &usize| {
-            has_more || layers[*at] == Layer::Start || functions[*at].0.name == "_start"
-        };
-        let entry = (0..layers.len()).rev().take_while(|at| is_entry(at) && is_start(at)).count();
+        let start = layers.iter().position(|&layer| layer == Layer::Start).filter(|&at| at > 0);
+        let before =
+            (0..start.unwrap_or(layers.len())).rev().take_while(|at| has_more && is_entry(at));
+        let entry = before.count() + start.map_or(0, |at| layers.len() - at);
         let origins =
             functions.iter().zip(&layers).enumerate().map(|(at, ((function, module), &layer))| {
                 let is_shared = module.name().contains(".so")

@@ -13,7 +13,7 @@ const SHORT: usize = 40;
 const CONTEXT: usize = 3;
 /// The hottest lines are shown until they have this share of the samples, or are that many.
 const HOT_PERCENT: f64 = 90.0;
-const MOST_HOT: usize = 25;
+const MOST_HOT: usize = 12;
 
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each part is chosen by itself")]
@@ -35,6 +35,16 @@ impl ListingOptions {
         if self.is_whole || lines.len() <= SHORT {
             return lines;
         }
+        // Of a long chain of inlined calls, the first and the last say enough.
+        let is_middle: Vec<bool> = (0..lines.len())
+            .map(|at| {
+                lines
+                    .get(at.wrapping_sub(1)..at + 2)
+                    .is_some_and(|it| it.iter().all(|it| it.is_source))
+            })
+            .collect();
+        let lines: Vec<ListingLine> =
+            lines.into_iter().zip(is_middle).filter(|it| !it.1).map(|it| it.0).collect();
         let code: Vec<usize> = (0..lines.len()).filter(|&at| !lines[at].is_source).collect();
         let mut hottest: Vec<usize> = (0..code.len()).collect();
         hottest.sort_by_key(|&at| std::cmp::Reverse(lines[code[at]].amount.weight));

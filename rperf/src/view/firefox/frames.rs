@@ -133,7 +133,10 @@ impl<'a> Frames<'a> {
             (column("address"), column("func"), column("nativeSymbol"));
         let (mut files, mut holders) = (HashMap::<&str, Value>::default(), HashMap::default());
         for (row, address) in addresses.iter().enumerate() {
-            let frame = self.numbered[index(address)];
+            // The frame that tells of a wait has none.
+            let Some(frame) = address.as_u64().map(|number| self.numbered[number as usize]) else {
+                continue;
+            };
             let table = &mut thread["frameTable"];
             table["address"][row] = (-1).into();
             table["line"][row] = (frame.line > 0).then_some(frame.line).into();

@@ -1,8 +1,9 @@
 //! A wait as a marker of Firefox's format.
 
 use fxprof_processed_profile::{
-    self as firefox, CategoryHandle, MarkerFieldFlags, MarkerFieldFormat, MarkerLocations,
-    StaticSchemaMarker, StaticSchemaMarkerField, StringHandle,
+    self as firefox, CategoryHandle, Frame, FrameFlags, FrameInfo, MarkerFieldFlags,
+    MarkerFieldFormat, MarkerLocations, StackHandle, StaticSchemaMarker, StaticSchemaMarkerField,
+    StringHandle, ThreadHandle,
 };
 
 use crate::model::query::summary::{SampleKey, Summary};
@@ -15,6 +16,22 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// The stack with a last frame that tells of the wait. A sample has the category of that frame.
+    pub fn end_stack(
+        &self,
+        out: &mut firefox::Profile,
+        thread: ThreadHandle,
+        stack: Option<StackHandle>,
+    ) -> StackHandle {
+        let frame = FrameInfo {
+            frame: Frame::Label(self.name),
+            category_pair: self.category.into(),
+            flags: FrameFlags::empty(),
+        };
+        let frame = out.intern_frame(thread, frame);
+        out.intern_stack(thread, stack, frame)
+    }
+
     pub fn new(
         out: &mut firefox::Profile,
         category: CategoryHandle,

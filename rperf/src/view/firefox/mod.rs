@@ -44,7 +44,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     );
     file.set_symbolicated(true);
     let (mut frames, waits) =
-        (Frames::new(profile, &mut file), file.add_category("Wait", CategoryColor::Blue));
+        (Frames::new(profile, &mut file), file.add_category("Wait", CategoryColor::LightBlue));
     // Waits have lengths of their own, so then every sample is weighed by its time.
     let ((processes, threads), is_timed) = (Default::default(), summary.has_waits());
     let mut tracks =
@@ -56,6 +56,11 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         let (sample, thread) = (&moment.sample, &profile[moment.sample.thread]);
         let track = tracks.thread(summary, thread, moment);
         let stack = frames.stack(&mut tracks.out, track, sample.stack);
+        let wait = thread
+            .is_waiting()
+            .then(|| Wait::new(&mut tracks.out, waits, summary, &SampleKey::of(sample)));
+        let stack =
+            wait.as_ref().map(|wait| wait.end_stack(&mut tracks.out, track, stack)).or(stack);
         let weight: Value = match (is_timed, event.is_clock()) {
             (true, _) => (sample.weight as f64 / 1e6).into(),
             (false, true) => sample.count.into(),
@@ -71,8 +76,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
             i32::try_from(weights.len()).map_err(io::Error::other)?,
         );
         weights.push(weight);
-        if thread.is_waiting() && sample.offset.is_some() {
-            let wait = Wait::new(&mut tracks.out, waits, summary, &SampleKey::of(sample));
+        if let Some(wait) = wait.filter(|_| sample.offset.is_some()) {
             let time = MarkerTiming::Interval(timestamp(moment.time), timestamp(moment.end()));
             let marker = tracks.out.add_marker(track, time, wait);
             tracks.out.set_marker_stack(track, marker, stack);

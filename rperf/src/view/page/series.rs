@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::tracks::microseconds;
 use crate::base::text::printable;
+use crate::model::profile::memory::MemoryEvent;
 use crate::model::query::moments::Moment;
-use crate::model::query::summary::{SampleKey, Summary};
+use crate::model::query::summary::{Amount, SampleKey, Summary};
 use crate::view::header::{self, Extras, Fact};
 
 #[derive(Serialize)]
@@ -27,6 +28,10 @@ pub struct SeriesJson<'a> {
     summed: Columns,
     /// Those with their own times, by thread and then by time.
     timed: Columns,
+    /// With waits, the count of each of the summed samples.
+    counts: Runs,
+    /// Whether its weights are memory that is held, and so add up over time.
+    is_level: bool,
 }
 
 /// A column in whose order the samples are holds each value's difference from the one before.
@@ -85,7 +90,9 @@ impl<'a> SeriesJson<'a> {
                 Some(_) => {
                     timed.push((node, owner, microseconds(moment.time), moment.sample.weight));
                 }
-                None => summed.push(([node, owner, moment.slice as u32], moment.sample.weight)),
+                None => {
+                    summed.push(([node, owner, moment.slice as u32], Amount::of(&moment.sample)));
+                }
             }
         }
         let mut series = Self::of_sums(summary, summed);
@@ -105,26 +112,24 @@ impl<'a> SeriesJson<'a> {
 
     /// A side of a diff has neither threads nor times.
     pub fn of_side(summary: &Summary<'a>, ends: &[u32]) -> Self {
-        let sums = summary
-            .stacks
-            .iter()
-            .zip(ends)
-            .map(|((_, amount), &node)| ([node, 0, 0], amount.weight));
+        let sums =
+            summary.stacks.iter().zip(ends).map(|((_, amount), &node)| ([node, 0, 0], *amount));
         Self::of_sums(summary, sums.collect())
     }
 
-    /// Each weight comes with its node, its owner and its slice.
-    fn of_sums(summary: &Summary<'a>, mut sums: Vec<([u32; 3], u64)>) -> Self {
-        sums.sort_unstable();
-        let mut summed = Columns::default();
+    /// Each amount comes with its node, its owner and its slice.
+    fn of_sums(summary: &Summary<'a>, mut sums: Vec<([u32; 3], Amount)>) -> Self {
+        sums.sort_unstable_by_key(|&(key, _)| key);
+        let (mut summed, mut counts, has_waits) =
+            (Columns::default(), Runs::default(), summary.has_waits());
         for alike in sums.chunk_by(|a, b| a.0 == b.0) {
             let [node, owner, slice] = alike[0].0;
-            summed.push(
-                node,
-                owner,
-                slice.into(),
-                alike.iter().fold(0, |sum, it| sum.saturating_add(it.1)),
-            );
+            let mut sum = Amount::default();
+            for &(_, amount) in alike {
+                sum += amount;
+            }
+            summed.push(node, owner, slice.into(), sum.weight);
+            counts.push(if has_waits { sum.samples } else { 0 });
         }
         to_steps(&mut summed.nodes);
         let period = summary.event.period().filter(|_| summary.event.is_clock());
@@ -141,6 +146,8 @@ impl<'a> SeriesJson<'a> {
             sites: Vec::new(),
             summed,
             timed: Columns::default(),
+            counts,
+            is_level: summary.event.memory().is_some_and(MemoryEvent::is_level),
         }
     }
 }

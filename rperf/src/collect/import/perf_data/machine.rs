@@ -77,7 +77,7 @@ impl<'a> CodeFinder<'a> {
     pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: FileIdentity) -> Code {
         if path == b"[vdso]" && start > u32::MAX.into() && self.has_same_vdso(&identity) {
             return Code::Vdso;
-        } else if is_anonymous(path)
+        } else if path != b"[vdso]" && is_anonymous(path)
             || is_shared_memory(path) && self.build_id(path, &identity).is_none()
         {
             let is_here = self.is_since_boot();
@@ -90,7 +90,7 @@ impl<'a> CodeFinder<'a> {
             return code.clone();
         }
         let name = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
-        let opened = self.open(path, name, &key.1);
+        let opened = (path != b"[vdso]").then(|| self.open(path, name, &key.1)).flatten();
         let code = Code::File(CodeFile::new(name.to_owned(), opened));
         self.files.entry(key).or_insert(code).clone()
     }

@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, EventRecord, PerfEventType, SampleFormat, SampleRecord, SamplingPolicy,
-    SoftwareCounterType,
+    AttrFlags, EventRecord, HardwareEventId, PerfEventType, SampleFormat, SampleRecord,
+    SamplingPolicy, SoftwareCounterType,
 };
 use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
 use log::warn;
@@ -294,11 +294,20 @@ impl<'a> Importer<'a> {
     }
 }
 
-/// A truncated file has lost its event names, so those are derived.
+/// A truncated file and an old pipe lack their event names, so those are derived.
 fn event(index: usize, description: &AttributeDescription, machine: Option<&str>) -> Event {
     let clock = match description.attr.type_ {
         PerfEventType::Software(SoftwareCounterType::CpuClock) => Some("cpu-clock"),
         PerfEventType::Software(SoftwareCounterType::TaskClock) => Some("task-clock"),
+        _ => None,
+    };
+    let generic = match description.attr.type_ {
+        PerfEventType::Hardware(HardwareEventId::CpuCycles, _) => Some("cycles"),
+        PerfEventType::Hardware(HardwareEventId::Instructions, _) => Some("instructions"),
+        PerfEventType::Hardware(HardwareEventId::CacheMisses, _) => Some("cache-misses"),
+        PerfEventType::Hardware(HardwareEventId::BranchMisses, _) => Some("branch-misses"),
+        PerfEventType::Software(SoftwareCounterType::PageFaults) => Some("page-faults"),
+        PerfEventType::Software(SoftwareCounterType::ContextSwitches) => Some("context-switches"),
         _ => None,
     };
     let is_software = matches!(description.attr.type_, PerfEventType::Software(_));
@@ -310,7 +319,11 @@ fn event(index: usize, description: &AttributeDescription, machine: Option<&str>
         } else {
             is_precise && machine == Some("x86_64")
         },
-        name: description.name().or(clock).map_or_else(|| format!("event-{index}"), str::to_owned),
+        name: description
+            .name()
+            .or(clock)
+            .or(generic)
+            .map_or_else(|| format!("event-{index}"), str::to_owned),
         unit: if clock.is_some() || description.name() == Some(OFF_CPU) {
             NANOSECONDS
         } else {

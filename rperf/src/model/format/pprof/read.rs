@@ -19,7 +19,8 @@ use crate::model::profile::names::{self, by_offset};
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     CallGraph, Cost, Event, EventId, Function, Header, Line, Location, LocationId, Losses, Module,
-    ModuleId, Profile, Role, Sample, Slice, Thread, ThreadId, ThreadState, Usage, Waker,
+    ModuleId, NANOSECONDS, Profile, Role, Sample, Slice, Thread, ThreadId, ThreadState, Usage,
+    Waker,
 };
 
 /// No profiler measures more things at once.
@@ -321,7 +322,10 @@ impl ProfileReader<'_> {
             for (event, &column) in (0..).map(EventId).zip(columns) {
                 let weight = value(column)?;
                 if weight > 0 || columns.len() == 1 {
-                    slices[slice].push(Sample { event, weight, ..empty });
+                    // With no column of counts, each sample has weighed one period.
+                    let period = self.period_of(column).filter(|_| counts.is_none());
+                    let count = period.map_or(count, |period| weight.div_ceil(period));
+                    slices[slice].push(Sample { event, count, weight, ..empty });
                 }
             }
             if let Some(more) = sample.more_times {
@@ -336,6 +340,15 @@ impl ProfileReader<'_> {
         let starts = [Duration::ZERO].into_iter().chain(ends.iter().copied());
         let slices = starts.zip(&ends).zip(slices);
         Ok(slices.map(|((start, &end), samples)| Slice::new(start..end, samples)).collect())
+    }
+
+    /// The period of a column of time, if it is the one that was sampled.
+    fn period_of(&self, column: usize) -> Option<u64> {
+        let (file, own) = (self.file, self.file.sample_type[column]);
+        let is_time =
+            file.string_table.get(usize::try_from(own.unit).ok()?)? == NANOSECONDS.as_bytes();
+        file.period_type.filter(|it| is_time && (it.kind, it.unit) == (own.kind, own.unit))?;
+        file.period.try_into().ok().filter(|&period| period > 0)
     }
 
     /// The frame of a sample that has none.
