@@ -35,9 +35,10 @@ fn the_report_has_a_header_then_rows_then_stacks() {
     assert!(first[0].ends_with('%') && first[1].ends_with('%'), "{text}");
     assert_eq!(first[2..], ["shares", "shares", "[.]", "sixty"]);
     assert!(
-        parts[2].starts_with("# Hottest stacks") && parts[2].contains("[.] count_to (inlined)"),
+        parts[2].starts_with("# Hottest stacks") && parts[2].contains("sixty < main\n"),
         "{text}"
     );
+    assert!(parts[parts.len() - 1].contains("[.] count_to (inlined)"), "{text}");
     assert!(!text.contains('\x1b'));
 }
 

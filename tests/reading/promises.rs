@@ -56,7 +56,7 @@ fn text_that_only_looks_like_folded_stacks_is_not_misread() {
     let lab = Lab::new();
     for (text, words) in [
         ("\\0\\0\\0\\0\\0\\0\\0\\0\\3\\0\\0\\0\\0\\0\\0\\0", "go tool pprof -proto"),
-        ("a     1     5.000001: cs:\\n\\t1f work\\nsome words\\n", "line 3 is neither"),
+        ("a     1     5.000001: cs:\\n\\t1f work\\n\\nsome words\\n", "line 4 is neither"),
         ("            spin    4242 \\n            spin    4242 \\n", "`perf script`"),
     ] {
         lab.run(&format!("printf '{text}' > text; rperf report -i text")).exits_with(1).says(words);

@@ -17,7 +17,9 @@ fn own_rows(report: &Report) -> BTreeMap<String, [u64; 2]> {
 #[cfg_attr(feature = "guest", ignore = "needs perf")]
 fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
     let lab = Lab::new();
-    lab.compile("gcc", "shares.c", "-fno-omit-frame-pointer -o 'worker 1'");
+    lab.compile("gcc", "shares.c", "-fno-omit-frame-pointer -o shares")
+        .run("mv shares 'worker 1'")
+        .succeeds();
     lab.run("HOME=$PWD perf record -qg --no-bpf-event --sample-cpu -o perf.data -e cpu-clock -F 999 './worker 1' 0.4").succeeds();
     let data = lab.report("");
     for (fields, pipe) in [
@@ -77,5 +79,5 @@ fn folded_weights_may_have_fractions_or_be_two() {
         (report.row("a").self_weight, report.more_events[0].row("a").self_weight),
         (1000, 3001)
     );
-    lab.run("rperf diff two --fail-above 50").exits_with(1).says("+200");
+    lab.run("rperf diff two --fail-above 50").exits_with(1).says("a grew by 200.1%");
 }

@@ -6,6 +6,7 @@ mod header;
 mod machine;
 mod processes;
 mod sizes;
+mod tasks;
 
 use std::io::{self, BufReader, Read, Seek};
 use std::time::{Duration, SystemTime};
@@ -24,9 +25,8 @@ use self::machine::CodeFinder;
 use self::processes::RecordedProcesses;
 use crate::base::units::{Cpu, Pid};
 use crate::binary::stacks::{Captured, Stacks};
-use crate::collect::lineage::{Lineage, ThreadChange};
+use crate::collect::lineage::Lineage;
 use crate::model::profile::rate::Rate;
-use crate::model::profile::task::Task;
 use crate::model::profile::{
     COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
 };
@@ -164,7 +164,8 @@ impl<'a> Importer<'a> {
                                 lost_samples.saturating_add(count.map_or(0, u64::from_le_bytes));
                         }
                         Ok(other) => {
-                            self.follow_tasks(&other, record.timestamp());
+                            let time = self.since_first(record.timestamp());
+                            tasks::apply(&mut self.lineage, &other, time);
                             self.processes.apply(&other, record.misc);
                         }
                         Err(_) => unreadable += 1,
@@ -224,28 +225,11 @@ impl<'a> Importer<'a> {
         self.stacks.add(time, sample);
     }
 
-    fn follow_tasks(&mut self, record: &EventRecord, time: Option<u64>) {
-        let id = |number: i32| Pid(number.cast_unsigned());
-        let (pid, tid, change) = match record {
-            EventRecord::Fork(it) => (
-                it.pid,
-                it.tid,
-                ThreadChange::Started { process: id(it.ppid), thread: id(it.ptid) },
-            ),
-            EventRecord::Exit(it) => (it.pid, it.tid, ThreadChange::Ended { parent: id(it.ppid) }),
-            EventRecord::Comm(it) => {
-                let name = String::from_utf8_lossy(&it.name.as_slice()).into();
-                (it.pid, it.tid, ThreadChange::Named { name, is_from_exec: it.is_execve })
-            }
-            _ => return,
-        };
-        let (pid, tid) = (id(pid), id(tid));
-        if self.lineage.get(tid).is_none() && !matches!(change, ThreadChange::Started { .. }) {
-            self.lineage.add(Task::found(pid, tid, None, String::new()));
-        }
-        let time = time.filter(|&time| time < FIRST_MADE_UP_TIME).zip(self.first);
-        let time = time.and_then(|(time, first)| time.checked_sub(first)).map(Duration::from_nanos);
-        self.lineage.apply(time, pid, tid, &change);
+    /// `None` before the first sample.
+    fn since_first(&self, time: Option<u64>) -> Option<Duration> {
+        time.filter(|&time| time < FIRST_MADE_UP_TIME)?
+            .checked_sub(self.first?)
+            .map(Duration::from_nanos)
     }
 
     fn finish(mut self, file: &PerfFile) -> Captured {

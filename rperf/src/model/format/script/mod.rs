@@ -91,6 +91,8 @@ struct Reader {
     bound: Bound<MOST_SAMPLES>,
     /// Whether the last whole frame had its file.
     has_dsos: bool,
+    /// Whether the samples have times or events.
+    has_fields: bool,
 }
 
 impl Reader {
@@ -118,10 +120,13 @@ impl Reader {
         if is_chained && is_frame && self.add_frame(line) {
             return true;
         }
-        // One that has only a name can be told from stray text by the frames that follow it.
-        if !heading.is_certain() && heading.frame.is_none() && self.open.is_some() {
+        // Any text could be a command's name, so that will do only where no sample has more.
+        if !heading.is_certain()
+            && (self.has_fields || heading.frame.is_none() && self.open.is_some())
+        {
             return false;
         }
+        self.has_fields = heading.is_certain();
         self.begin(&heading);
         heading.frame.is_none_or(|frame| self.add_frame(frame))
     }
