@@ -19,8 +19,6 @@ const MOST_MILLISECONDS: [f64; 2] = [2000.0, 100.0];
 struct Run {
     /// In the eBPF program and in rperf.
     milliseconds: f64,
-    /// In the workload, which holds the time of the tracing programs.
-    used: f64,
     samples: f64,
     bytes: f64,
 }
@@ -49,18 +47,6 @@ pub fn run(bench: &Bench, rounds: u32) -> Result<()> {
         let times: Vec<[f64; 2]> =
             runs.iter().map(|it| it.each_ref().map(|run| run.milliseconds)).collect();
         print_row(&format!("rperf's CPU time: {name}"), " ms", &times, &A_FIFTH_MORE);
-        if line.contains("volley") {
-            let alone = |_| bench.shell(&format!("./timed used {line}")).and_then(|_| used(bench));
-            let alone = (0..rounds).map(alone).collect::<Result<Series>>()?.median();
-            let all =
-                runs.iter().map(|it| it.each_ref().map(|run| run.milliseconds + run.used - alone));
-            print_row(
-                "the same, with the time added to the workload",
-                " ms",
-                &all.collect::<Vec<_>>(),
-                &A_FIFTH_MORE,
-            );
-        }
         let added = runs
             .iter()
             .map(|[with, without]| with.bytes / with.samples - without.bytes / without.samples);
@@ -86,14 +72,9 @@ fn record(bench: &Bench, flags: &str, line: &str) -> Result<Run> {
     } else {
         samples * figure_before(&told, " ns a sample")?
     };
-    let used = used(bench)?;
+    let used = bench.read("used")?.parse::<f64>()? / 1e6;
     let milliseconds = cost.cpu_seconds * 1e3 + in_program / 1e6 - used;
-    Ok(Run { milliseconds, used, samples, bytes: bench.size("rperf.data")? })
-}
-
-/// The last workload's CPU time, in milliseconds.
-fn used(bench: &Bench) -> Result<f64> {
-    Ok(bench.read("used")?.parse::<f64>()? / 1e6)
+    Ok(Run { milliseconds, samples, bytes: bench.size("rperf.data")? })
 }
 
 fn large_page(bench: &Bench, rounds: u32) -> Result<()> {
