@@ -1253,7 +1253,8 @@
       });
       const peak = peaks.find((peak2) => peak2 > 0) ?? 0;
       this.isCutOff = peaks[0] > 0 && peaks.some((other, band) => band > 0 && other > 0);
-      this.peak = samples.isTime ? Math.min(peak, BUSY * threads.length) : peak;
+      const most = Math.min(threads.length, peaks[0] > 0 && data.cpus || Infinity);
+      this.peak = samples.isTime ? Math.min(peak, BUSY * most) : peak;
     }
     /** A bar is full at `full`. What is above that is cut off, so that idle threads hide no work. */
     draw(context, top, height, full) {

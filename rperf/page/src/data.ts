@@ -74,6 +74,7 @@ export interface Data {
   nodeLabels: number[];
   nodeRises: number[];
   span: Span;
+  cpus: number | null;
   sliceEdges: number[];
   processes: Process[];
   threads: Thread[];

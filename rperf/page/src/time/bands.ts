@@ -102,7 +102,9 @@ export class Load {
     });
     const peak: number = peaks.find((peak) => peak > 0) ?? 0;
     this.isCutOff = peaks[0] > 0 && peaks.some((other, band) => band > 0 && other > 0);
-    this.peak = samples.isTime ? Math.min(peak, BUSY * threads.length) : peak;
+    // More than that is the samples' noise.
+    const most: number = Math.min(threads.length, (peaks[0] > 0 && data.cpus) || Infinity);
+    this.peak = samples.isTime ? Math.min(peak, BUSY * most) : peak;
   }
 
   /** A bar is full at `full`. What is above that is cut off, so that idle threads hide no work. */

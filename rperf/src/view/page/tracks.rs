@@ -21,6 +21,8 @@ use crate::view::processes;
 pub struct TracksJson<'a> {
     /// The time that the page covers.
     span: [u64; 2],
+    /// How many CPUs were sampled, if that is known.
+    cpus: Option<u32>,
     /// The start of the first slice, and the end of each.
     slice_edges: Vec<u64>,
     processes: Vec<ProcessJson<'a>>,
@@ -147,6 +149,7 @@ impl<'s, 'a> Tracks<'s, 'a> {
         let edges = profile.slices.first().map(|it| it.time.start).into_iter();
         TracksJson {
             span,
+            cpus: profile.header.usage.map(|usage| usage.cpus),
             slice_edges: edges
                 .chain(profile.slices.iter().map(|it| it.time.end))
                 .map(microseconds)
