@@ -178,6 +178,9 @@
   function moment(time, precision = 1e3) {
     return `${(time / 1e6).toFixed(Math.max(Math.min(6 - Math.floor(Math.log10(precision)), 6), 0))} s`;
   }
+  function quantity(unit) {
+    return unit === "nanoseconds" ? "time" : unit === "bytes" ? "size" : "count";
+  }
 
   // rperf/page/src/view.ts
   function parse(fragment) {
@@ -810,7 +813,6 @@
   function ofProfile({ tree, weights, series }) {
     const own = (row) => weights.ownByRow[row];
     const total = (row) => weights.totalByRow[row];
-    const unit = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
     const state = {
       title: "State",
       className: "state",
@@ -820,7 +822,7 @@
       figure("Self", (row) => percent(own(row), weights.whole), own),
       figure("Total", (row) => percent(total(row), weights.whole), total),
       {
-        ...figure(`Self ${unit}`, (row) => amount(own(row), series.unit), own),
+        ...figure(`Self ${quantity(series.unit)}`, (row) => amount(own(row), series.unit), own),
         className: "figure minor"
       },
       ...tree.states.length > 1 ? [state] : []
@@ -909,10 +911,9 @@
     }
   }
   function totals({ weights, series }, of) {
-    const unit = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
     return [
       figure("Total", (row) => percent(of(row), weights.whole)),
-      figure(`Total ${unit}`, (row) => amount(of(row), series.unit))
+      figure(`Total ${quantity(series.unit)}`, (row) => amount(of(row), series.unit))
     ];
   }
   function source({ lines }) {

@@ -40,3 +40,8 @@ export function growth(before: number, after: number): string {
 export function moment(time: number, precision: number = 1e3): string {
   return `${(time / 1e6).toFixed(Math.max(Math.min(6 - Math.floor(Math.log10(precision)), 6), 0))} s`;
 }
+
+/** What an amount in that unit is called. */
+export function quantity(unit: string): string {
+  return unit === "nanoseconds" ? "time" : unit === "bytes" ? "size" : "count";
+}

@@ -2,7 +2,7 @@
 
 import { isSymbol, type Label } from "./data";
 import { byId } from "./dom";
-import { amount, difference, growth, percent } from "./figures";
+import { amount, difference, growth, percent, quantity } from "./figures";
 import type { Scene } from "./scene";
 import { type Behaviour, type Column, figure, fill } from "./table";
 import type { Change } from "./view";
@@ -74,7 +74,6 @@ function compare(one: string, other: string): number {
 function ofProfile({ tree, weights, series }: Scene): Column<number>[] {
   const own = (row: number): number => weights.ownByRow[row];
   const total = (row: number): number => weights.totalByRow[row];
-  const unit: string = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
   const state: Column<number> = {
     title: "State",
     className: "state",
@@ -84,7 +83,7 @@ function ofProfile({ tree, weights, series }: Scene): Column<number>[] {
     figure("Self", (row) => percent(own(row), weights.whole), own),
     figure("Total", (row) => percent(total(row), weights.whole), total),
     {
-      ...figure(`Self ${unit}`, (row) => amount(own(row), series.unit), own),
+      ...figure(`Self ${quantity(series.unit)}`, (row) => amount(own(row), series.unit), own),
       className: "figure minor",
     },
     ...(tree.states.length > 1 ? [state] : []),

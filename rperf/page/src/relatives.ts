@@ -2,7 +2,7 @@
 
 import { isFunction, type Label, type Source } from "./data";
 import { byId, make } from "./dom";
-import { amount, percent } from "./figures";
+import { amount, percent, quantity } from "./figures";
 import { nameOf } from "./functions";
 import type { Scene } from "./scene";
 import { type Behaviour, type Column, figure, fill } from "./table";
@@ -61,10 +61,9 @@ export function showRelatives(scene: Scene, change: Change): void {
 }
 
 function totals<Row>({ weights, series }: Scene, of: (row: Row) => number): Column<Row>[] {
-  const unit: string = { nanoseconds: "time", bytes: "size" }[series.unit] ?? "count";
   return [
     figure("Total", (row) => percent(of(row), weights.whole)),
-    figure(`Total ${unit}`, (row) => amount(of(row), series.unit)),
+    figure(`Total ${quantity(series.unit)}`, (row) => amount(of(row), series.unit)),
   ];
 }
 

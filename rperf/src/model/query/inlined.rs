@@ -53,6 +53,7 @@ impl<'a> Summary<'a> {
             let mut parts: InlinedParts = parts.into_iter().collect();
             parts.sort_unstable_by_key(|&(name, amount)| (Reverse(amount.weight), name));
             parts.retain(|(_, amount)| amount.percent_of(self.total) >= LEAST_OF_FUNCTION);
+            parts.retain(|&(name, _)| rows[index].code.symbol.is_none_or(|own| own.name != name));
             parts.truncate(MOST_NAMED);
             (all > rows[index].own.weight / 2 && !parts.is_empty()).then_some((index, parts))
         });
