@@ -20,5 +20,5 @@ fn parallel_build(lab: &Lab) -> &'static str {
     lab.build("spin")
         .run("for name in compiler generator linker; do cp spin $name; done")
         .succeeds();
-    "make -sj2 -f \"$WORKLOADS/build.mk\" > /dev/null"
+    "make -sj2 -f \"$WORKLOADS/parallel/Makefile\" > /dev/null"
 }
