@@ -68,8 +68,7 @@ impl Lineage {
         }
     }
 
-    /// `time` is `None` before the profile's start. A change of an unknown task is ignored, unless it
-    /// is its start.
+    /// `time` is `None` before the profile's start. A task that is not known was there before it.
     pub fn apply(&mut self, time: Option<Duration>, pid: Pid, tid: Pid, change: &ThreadChange) {
         let since = time.unwrap_or_default();
         if let ThreadChange::Started { process, thread } = *change {
@@ -77,6 +76,9 @@ impl Lineage {
             let parent = Some(if pid == tid { process } else { thread });
             return self
                 .add(Task { start: time, ..Task::found(pid, tid, parent, name).later_by(since) });
+        }
+        if self.get(tid).is_none() {
+            self.add(Task::found(pid, tid, None, String::new()));
         }
         let Some(&index) = self.latest.get(&tid) else { return };
         self.changed[index] = true;

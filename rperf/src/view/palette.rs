@@ -1,6 +1,8 @@
 //! A terminal's size, and its own colours, which read on light and dark themes.
 
-use console::Style;
+use std::io::{self, Write};
+
+use console::{Style, truncate_str};
 
 use super::header::Fact;
 
@@ -71,5 +73,13 @@ impl Palette {
 
     pub fn code(&self, is_kernel: bool) -> &Style {
         if is_kernel { &self.kernel } else { &self.plain }
+    }
+}
+
+/// Writes a line, which on a screen is cut to its width.
+pub fn write_line(out: &mut dyn Write, screen: Option<TerminalSize>, line: &str) -> io::Result<()> {
+    match screen {
+        Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
+        None => writeln!(out, "{line}"),
     }
 }

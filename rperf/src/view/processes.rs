@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use console::truncate_str;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::header::{self, Fact};
 use super::json::SCHEMA;
-use super::palette::{Palette, TerminalSize};
+use super::palette::{Palette, TerminalSize, write_line};
 use crate::base::text::{bytes, count, printable, seconds};
 use crate::model::query::processes::{Process, ProcessTree};
 use crate::model::query::summary::Summary;
@@ -34,10 +33,7 @@ pub fn write_text(
 ) -> io::Result<()> {
     let (tree, palette) =
         (ProcessTree::of(summary), Palette::new(screen.is_some_and(|it| it.has_colour)));
-    let mut print = |line: &str| match screen {
-        Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
-        None => writeln!(out, "{line}"),
-    };
+    let mut print = |line: &str| write_line(out, screen, line);
     print(&palette.header(&Fact::new("Event", header::event(summary))))?;
     if let Some(step) = longest_step(&tree) {
         print(&palette.header(&Fact::new("Longest", step)))?;

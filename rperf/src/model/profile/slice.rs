@@ -103,10 +103,8 @@ impl<const MOST: usize> Bound<MOST> {
     }
 
     pub fn keep(&mut self, slices: &mut Vec<Slice>, merge: impl FnOnce(&mut Vec<Slice>)) {
-        let first_timed =
-            |slices: &[Slice], from: Duration| slices.partition_point(|it| it.time.start < from);
         if self.held[1] > MOST_TIMED {
-            let first = first_timed(slices, self.timed_from);
+            let first = slices.partition_point(|it| it.time.start < self.timed_from);
             for slice in &mut slices[first..] {
                 for sample in &slice.samples {
                     self.held[usize::from(sample.offset.is_some())] -= 1;

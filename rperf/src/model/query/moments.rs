@@ -24,15 +24,6 @@ impl Moment {
 }
 
 impl Profile {
-    /// Its own time, or else the end of its slice.
-    pub fn latest_time(&self, moment: &Moment) -> Duration {
-        if moment.sample.offset.is_some() {
-            moment.time
-        } else {
-            self.slices[moment.slice].time.end
-        }
-    }
-
     pub fn moments(&self) -> Vec<Moment> {
         let mut moments = Vec::with_capacity(self.slices.iter().map(|it| it.samples.len()).sum());
         for (index, slice) in self.slices.iter().enumerate() {

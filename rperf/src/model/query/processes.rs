@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::summary::Summary;
 use crate::base::units::Pid;
 use crate::model::profile::task::Task;
-use crate::model::profile::{Profile, Thread};
+use crate::model::profile::{Profile, Sample, Slice, Thread};
 
 pub struct Process<'a> {
     pub pid: Pid,
@@ -51,6 +51,9 @@ impl Process<'_> {
     }
 }
 
+/// A process's pid, and its place in the tree if it has one.
+pub type ProcessKey = (Pid, Option<usize>);
+
 pub struct ProcessTree<'a> {
     /// In the order of their starts, so each parent comes before its children.
     pub processes: Vec<Process<'a>>,
@@ -61,7 +64,7 @@ pub struct ProcessTree<'a> {
 impl<'a> ProcessTree<'a> {
     pub fn of(summary: &Summary<'a>) -> Self {
         let profile = summary.profile;
-        let time = summary.view.time.clone().unwrap_or(Duration::ZERO..profile.end());
+        let time = summary.time();
         let mut tree = Self { processes: Vec::new(), by_pid: HashMap::default() };
         let tasks = profile.tasks.iter().filter(|task| {
             task.start < Some(time.end) && task.end.is_none_or(|end| end >= time.start)
@@ -79,8 +82,18 @@ impl<'a> ProcessTree<'a> {
         tree
     }
 
+    /// The process of a sample. One that has no time of its own goes by the end of its slice.
+    pub fn key_of(&self, profile: &Profile, slice: &Slice, sample: &Sample) -> ProcessKey {
+        let pid = profile[sample.thread].pid;
+        (pid, self.find(pid, slice.time_of(sample).unwrap_or(slice.time.end)))
+    }
+
+    pub fn name_of(&self, summary: &Summary<'a>, (pid, place): ProcessKey) -> &'a str {
+        place.map_or_else(|| summary.process_name(pid), |index| self.processes[index].task.name())
+    }
+
     /// The process that had `pid` at `time`, or else the first to have it.
-    pub fn find(&self, pid: Pid, time: Duration) -> Option<usize> {
+    fn find(&self, pid: Pid, time: Duration) -> Option<usize> {
         let all = self.by_pid.get(&pid)?;
         let started = all.partition_point(|&index| self.processes[index].life.start <= time);
         Some(all[started.saturating_sub(1)])
@@ -146,7 +159,7 @@ impl<'a> ProcessTree<'a> {
                 slice.samples.iter().filter(|it| it.event == summary.event_id && keeps(it))
             {
                 let thread: &Thread = &profile[sample.thread];
-                let index = self.find(thread.pid, slice.time_of(sample).unwrap_or(slice.time.end));
+                let (_, index) = self.key_of(profile, slice, sample);
                 let Some(process) = index.map(|index| &mut self.processes[index]) else { continue };
                 if process.cmdline.is_none() || thread.comm == process.task.name() {
                     process.cmdline = thread.cmdline.as_deref().or(process.cmdline);

@@ -217,6 +217,11 @@ impl<'a> Summary<'a> {
         }
     }
 
+    /// The time that it covers.
+    pub fn time(&self) -> Range<Duration> {
+        self.view.time.clone().unwrap_or(Duration::ZERO..self.profile.end())
+    }
+
     /// The `comm` of the process's main thread.
     pub fn process_name(&self, pid: Pid) -> &'a str {
         self.process_names[&pid]

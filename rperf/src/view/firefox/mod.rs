@@ -19,11 +19,8 @@ use super::header;
 use crate::base::units::Pid;
 use crate::model::profile::{Profile, Thread};
 use crate::model::query::moments::Moment;
-use crate::model::query::processes::ProcessTree;
+use crate::model::query::processes::{ProcessKey, ProcessTree};
 use crate::model::query::summary::{SampleKey, Summary};
-
-/// A process, by its place in the tree if it has one.
-type ProcessKey = (Pid, Option<usize>);
 
 struct Tracks<'a> {
     out: firefox::Profile,
@@ -101,10 +98,10 @@ impl Tracks<'_> {
     /// The track of a sample's thread, which is added if it is new.
     fn thread(&mut self, summary: &Summary, thread: &Thread, moment: &Moment) -> ThreadHandle {
         let (profile, out): (&Profile, _) = (summary.profile, &mut self.out);
-        let key = (thread.pid, self.tree.find(thread.pid, profile.latest_time(moment)));
+        let key = self.tree.key_of(profile, &profile.slices[moment.slice], &moment.sample);
         let known = key.1.map(|index| &self.tree.processes[index]);
         let process = *self.processes.entry(key).or_insert_with(|| {
-            let name = known.map_or_else(|| summary.process_name(thread.pid), |it| it.task.name());
+            let name = self.tree.name_of(summary, key);
             let start = known.map(|it| it.life.start).unwrap_or_default();
             let process = out.add_process(name, thread.pid.0, timestamp(start));
             if let Some(known) = known.filter(|it| it.has_ended) {

@@ -12,7 +12,7 @@ use crate::base::text::printable;
 use crate::base::units::Pid;
 use crate::model::profile::{ThreadId, ThreadState};
 use crate::model::query::moments::Moment;
-use crate::model::query::processes::ProcessTree;
+use crate::model::query::processes::{ProcessKey, ProcessTree};
 use crate::model::query::summary::Summary;
 use crate::view::processes;
 
@@ -59,9 +59,6 @@ struct OwnerJson {
     waker: Option<String>,
 }
 
-/// A process's pid, and its place in the tree if it has one.
-type ProcessKey = (Pid, Option<usize>);
-
 /// Numbers what has samples, in the order met.
 pub struct Tracks<'s, 'a> {
     summary: &'s Summary<'a>,
@@ -86,11 +83,11 @@ impl<'s, 'a> Tracks<'s, 'a> {
     pub fn owner_of(&mut self, moment: &Moment) -> u32 {
         let (profile, id) = (self.summary.profile, moment.sample.thread);
         let thread = &profile[id];
-        let place = self.tree.find(thread.pid, profile.latest_time(moment));
-        let entry = self.owners.entry((id, place));
+        let key = self.tree.key_of(profile, &profile.slices[moment.slice], &moment.sample);
+        let entry = self.owners.entry((id, key.1));
         let index = entry.index();
         entry.or_insert_with(|| {
-            let process = self.processes.insert_full((thread.pid, place)).0;
+            let process = self.processes.insert_full(key).0;
             self.threads.insert_full((process, thread.tid), &thread.comm).0
         });
         index as u32
@@ -103,7 +100,7 @@ impl<'s, 'a> Tracks<'s, 'a> {
     pub fn finish(mut self) -> TracksJson<'a> {
         let (summary, tree) = (self.summary, &self.tree);
         let profile = summary.profile;
-        let time = summary.view.time.clone().unwrap_or(Duration::ZERO..profile.end());
+        let time = summary.time();
         let span = [microseconds(time.start), microseconds(time.end) + 1];
         // A step that only slept has no samples, and may still be the one that the run waited for.
         let longest = tree
@@ -112,7 +109,7 @@ impl<'s, 'a> Tracks<'s, 'a> {
         let has_chain = longest.is_some();
         let processes = self.processes.iter().map(|&(pid, place)| {
             let known = place.map(|index| &tree.processes[index]);
-            let name = known.map_or_else(|| summary.process_name(pid), |it| it.task.name());
+            let name = tree.name_of(summary, (pid, place));
             ProcessJson {
                 pid: pid.0,
                 name: printable(name),

@@ -9,12 +9,10 @@ mod waits;
 
 use std::io::{self, Write};
 
-use console::truncate_str;
-
 use self::layout::Print;
 pub use self::layout::{Figure, Graph, GraphShape, Layout};
 use self::rows::Room;
-use super::palette::{Palette, TerminalSize};
+use super::palette::{Palette, TerminalSize, write_line};
 use super::{header, processes};
 use crate::model::query::summary::Summary;
 
@@ -51,10 +49,7 @@ fn write_one(
     let facts = layout.with_headings.then(|| header::all(summary, layout.extras));
     let facts = facts.into_iter().flatten().chain(waits::sleepers(summary));
     let header: Vec<String> = facts.map(|it| palette.header(&it)).collect();
-    let print: Print = &mut |line| match screen {
-        Some(screen) => writeln!(out, "{}", truncate_str(line, screen.width, "…")),
-        None => writeln!(out, "{line}"),
-    };
+    let print: Print = &mut |line| write_line(out, screen, line);
     header.iter().try_for_each(|line| print(line))?;
     if summary.shown.is_empty() {
         return Ok(());

@@ -6,7 +6,6 @@ use linux_perf_data::linux_perf_event_reader::EventRecord;
 
 use crate::base::units::Pid;
 use crate::collect::lineage::{Lineage, ThreadChange};
-use crate::model::profile::task::Task;
 
 pub fn apply(lineage: &mut Lineage, record: &EventRecord, time: Option<Duration>) {
     let id = |number: i32| Pid(number.cast_unsigned());
@@ -21,9 +20,5 @@ pub fn apply(lineage: &mut Lineage, record: &EventRecord, time: Option<Duration>
         }
         _ => return,
     };
-    let (pid, tid) = (id(pid), id(tid));
-    if lineage.get(tid).is_none() && !matches!(change, ThreadChange::Started { .. }) {
-        lineage.add(Task::found(pid, tid, None, String::new()));
-    }
-    lineage.apply(time, pid, tid, &change);
+    lineage.apply(time, id(pid), id(tid), &change);
 }

@@ -72,10 +72,8 @@ impl Tasks {
             }
             self.look_up(process, process);
             self.look_up(process, thread);
-        } else if !self.follows(pid) {
+        } else if !self.follows(pid) || self.is_of_threads && self.lineage.get(tid).is_none() {
             return;
-        } else if !self.is_of_threads && self.lineage.get(tid).is_none() {
-            self.lineage.add(Task::found(pid, tid, None, String::new()));
         }
         self.lineage.apply(time, pid, tid, change);
     }
