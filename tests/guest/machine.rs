@@ -154,6 +154,8 @@ fn small_pages_keep_their_stack_in_a_huge_one() {
                     echo 10 > khugepaged/scan_sleep_millisecs";
     lab.build("pages").run(settings).succeeds();
     let report = lab.profile("--memory ./pages joined");
+    // The heap leads if one of `fopen`'s blocks happens to be sampled.
+    let report = report.of_event("resident_space");
     // The last few of each huge page's are freed later, by another thread.
     let kept = report.row("keeps_joined").self_weight;
     assert!((14 << 20..18 << 20).contains(&kept), "{kept} of 16 MiB, with {:?}", report.lost);

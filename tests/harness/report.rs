@@ -56,6 +56,13 @@ pub struct Row {
 }
 
 impl Report {
+    /// That event's table, whether or not it is the first.
+    #[track_caller]
+    pub fn of_event(&self, name: &str) -> &Self {
+        let mut all = [self].into_iter().chain(&self.more_events);
+        all.find(|it| it.event == name).unwrap_or_else(|| panic!("no {name} in {self:#?}"))
+    }
+
     /// The symbol's row. There must be exactly one.
     #[track_caller]
     pub fn row(&self, symbol: &str) -> &Row {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{assert_leads, attached, bytes_of, event};
+use super::{assert_leads, attached, bytes_of};
 use crate::harness::{Lab, Report, assert_near};
 
 const PYTHON: &str = "/usr/bin/python3 \"$WORKLOADS/scripts/grows.py\"";
@@ -14,8 +14,9 @@ fn assert_known_answer(report: &Report, first: &str) {
     assert_leads(report, "inuse_space", "leak", 40e6);
     assert_leads(report, "alloc_space", "churn", 600e6);
     assert_leads(report, "peak_space", "spike", 120e6);
-    let kept =
-        bytes_of(event(report, "inuse_space"), |it| it.ends_with("churn") || it.ends_with("spike"));
+    let kept = bytes_of(report.of_event("inuse_space"), |it| {
+        it.ends_with("churn") || it.ends_with("spike")
+    });
     assert!(kept < 1e6, "{kept} bytes that were freed are in use");
 }
 
@@ -93,15 +94,15 @@ fn a_full_table_or_ring_is_a_counted_loss_and_no_leak() {
     let lab = Lab::new();
     lab.build("hoard").build("grows");
     let report = lab.profile("--memory -c 40 ./hoard many");
-    let in_use = event(&report, "inuse_space");
+    let in_use = report.of_event("inuse_space");
     assert!(in_use.lost["full"] > 0 && !in_use.has("many"), "{:?} {:#?}", in_use.lost, in_use.rows);
-    let all = event(&report, "alloc_space");
+    let all = report.of_event("alloc_space");
     let counted = all.samples + all.lost.values().sum::<u64>();
     assert_near("the samples and the losses", counted as f64, 400_000.0, 40_000.0);
 
     let line = "RPERF_FAULTS=ring,table rperf profile --format json --memory ./grows";
     let report = lab.run(line).succeeds().report();
-    let (in_use, resident) = (event(&report, "inuse_space"), event(&report, "resident_space"));
+    let (in_use, resident) = (report.of_event("inuse_space"), report.of_event("resident_space"));
     assert!(in_use.lost["full"] > 0 && in_use.lost["ring_full"] > 0, "{:?}", in_use.lost);
     assert!(
         in_use.has("leak") && !in_use.has("churn") && !in_use.has("spike"),
@@ -165,7 +166,7 @@ fn the_top_five_agree_with_heaptracks_on_real_programs() {
             let mut top: Vec<(&str, f64)> =
                 theirs.into_iter().filter(|(it, _)| !it.is_empty()).collect();
             top.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let own = event(&report, name);
+            let own = report.of_event(name);
             for &(function, bytes) in top.iter().take(5) {
                 let bound = 5.0 * (bytes * 16e3).sqrt() + own.weight as f64 / 100.0;
                 assert_near(
@@ -177,7 +178,7 @@ fn the_top_five_agree_with_heaptracks_on_real_programs() {
             }
             assert!(top[0].1 > 1e6, "{top:?}");
         }
-        let resident = event(&report, "resident_space");
+        let resident = report.of_event("resident_space");
         let growth = resident.memory["resident_growth"].as_f64().unwrap();
         assert_near("resident_space", resident.weight as f64, growth, growth * 0.05);
     }

@@ -12,12 +12,6 @@ use crate::harness::{Lab, Report, assert_near};
 /// The heap's usual distance between samples.
 const DISTANCE: f64 = 524_288.0;
 
-#[track_caller]
-fn event<'a>(report: &'a Report, name: &str) -> &'a Report {
-    let mut all = [report].into_iter().chain(&report.more_events);
-    all.find(|it| it.event == name).unwrap_or_else(|| panic!("no {name} in {report:#?}"))
-}
-
 fn bytes_of(report: &Report, is_chosen: impl Fn(&str) -> bool) -> f64 {
     report.rows.iter().filter(|row| is_chosen(&row.symbol)).map(|row| row.self_weight as f64).sum()
 }
@@ -25,7 +19,7 @@ fn bytes_of(report: &Report, is_chosen: impl Fn(&str) -> bool) -> f64 {
 /// Checks that the function leads the event, with its bytes within five standard deviations.
 #[track_caller]
 fn assert_leads(report: &Report, name: &str, function: &str, bytes: f64) {
-    let own = event(report, name);
+    let own = report.of_event(name);
     assert!(
         own.rows[0].symbol.ends_with(function),
         "{name}: {:#?}",

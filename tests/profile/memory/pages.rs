@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{attached, bytes_of, event};
+use super::{attached, bytes_of};
 use crate::harness::{Lab, assert_near};
 
 const SIZE: f64 = (16 << 20) as f64;
@@ -32,7 +32,7 @@ fn a_command_has_the_pages_of_its_exit() {
     let lab = Lab::new();
     // The two never run at once.
     let report = lab.build("grows").profile("--memory sh -c './grows; ./grows'");
-    let resident = event(&report, "resident_space");
+    let resident = report.of_event("resident_space");
     let growth = resident.memory["resident_growth"].as_f64().unwrap();
     assert!(resident.rows[0].symbol == "leak" && (40e6..60e6).contains(&growth), "{resident:#?}");
     assert_near("all pages", resident.weight as f64, growth, growth / 20.0);

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{assert_leads, bytes_of, event};
+use super::{assert_leads, bytes_of};
 use crate::harness::Lab;
 
 #[test]
@@ -13,7 +13,7 @@ fn an_awkward_program_behaves_as_it_does_alone_and_its_blocks_are_followed() {
     assert_eq!((run.stdout, run.stderr), (alone.stdout, alone.stderr));
 
     let report = lab.report("");
-    let in_use = event(&report, "inuse_space");
+    let in_use = report.of_event("inuse_space");
     for way in "before_main zeroed aligned posix grown in_handler in_parent in_child".split(' ') {
         assert_eq!(in_use.row(&format!("keeps_{way}")).self_weight, 3_000_000, "{way}");
     }
@@ -22,7 +22,7 @@ fn an_awkward_program_behaves_as_it_does_alone_and_its_blocks_are_followed() {
     assert!(bytes_of(in_use, is_freed) == 0.0, "{:#?}", in_use.rows);
     // Two threads fork twenty times, and the others are exact too.
     let freed = 40.0 * 2.2e6 + 4.0 * 3e6 + 3e6 + 1.5e6;
-    assert!((bytes_of(event(&report, "alloc_space"), is_freed) - freed).abs() < 1.0);
+    assert!((bytes_of(report.of_event("alloc_space"), is_freed) - freed).abs() < 1.0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{bytes_of, event};
+use super::bytes_of;
 use crate::harness::{Folded, Lab, Terminal, assert_near};
 
 #[test]
@@ -55,7 +55,7 @@ fn periods_tell_all_that_is_in_use_and_do_not_add_it_twice() {
         .succeeds();
     let report = lab.report("-i day");
     for name in ["inuse_space", "alloc_space", "peak_space", "resident_space"] {
-        assert_near(name, bytes_of(event(&report, name), |it| it == "leak"), 60e6, 3e6);
+        assert_near(name, bytes_of(report.of_event(name), |it| it == "leak"), 60e6, 3e6);
     }
     let tables =
         lab.run("rperf top --memory -d 0.5 --iterations 3 ./hoard steady").succeeds().stdout;
@@ -77,7 +77,7 @@ fn a_killed_run_keeps_its_last_checkpoint() {
     assert!(report.event == "inuse_space" && report.rows[0].symbol == "leak", "{report:#?}");
     assert_near(
         "its pages",
-        event(&report, "resident_space").weight as f64,
+        report.of_event("resident_space").weight as f64,
         report.weight as f64,
         5e6,
     );
