@@ -1,12 +1,17 @@
 //! Spelling hints for unknown names.
 
+use indexmap::IndexSet;
+
 /// The similarity, out of 1, from which one name is taken for a typo of another.
 const ALIKE: f64 = 0.66;
+
+/// A candidate this far behind the best is offered too.
+const AS_GOOD: f64 = 0.05;
 
 /// No event's name is longer, and comparing takes time in proportion.
 const LONGEST: usize = 128;
 
-/// A "did you mean" for the candidate that is most like `name`, if any is close.
+/// A "did you mean" for the few candidates that are most like `name`, if any is close.
 pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<String> {
     let name = Some(name.to_ascii_lowercase()).filter(|name| name.len() <= LONGEST)?;
     let likeness = |candidate: &str| {
@@ -27,8 +32,12 @@ pub fn nearest(name: &str, candidates: impl Iterator<Item = String>) -> Option<S
         .filter(is_close)
         .map(|candidate| (likeness(&candidate), candidate))
         .filter(|(score, _)| *score >= ALIKE);
-    let (_, best) = scored.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
-    Some(format!("did you mean `{best}`?"))
+    let mut scored: Vec<(f64, String)> = scored.collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let best = scored.first()?.0;
+    let near = scored.iter().take_while(|(score, _)| best - score <= AS_GOOD);
+    let near: IndexSet<String> = near.map(|(_, name)| format!("`{name}`")).collect();
+    Some(format!("did you mean {}?", near.into_iter().take(3).collect::<Vec<_>>().join(" or ")))
 }
 
 /// [`nearest`], if there is one, followed by `advice`.

@@ -1,4 +1,5 @@
-//! What to measure: events and targets.
+//! What to measure: events, metrics and targets.
 
 pub mod event;
+pub mod metric;
 pub mod target;

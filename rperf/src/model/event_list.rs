@@ -7,6 +7,8 @@ pub enum EventKind {
     Tool,
     Cache,
     Pmu,
+    Vendor,
+    Metric,
     /// A way to write an event, not a name.
     Raw,
     Breakpoint,
@@ -21,6 +23,8 @@ pub struct ListedEvent {
     pub kind: EventKind,
     pub name: String,
     pub aliases: Vec<String>,
+    /// A metric's group.
+    pub group: Option<&'static str>,
     /// Whether this user can open it here.
     pub is_available: bool,
     pub meaning: String,
@@ -37,6 +41,7 @@ pub fn entry(kind: EventKind, name: String, meaning: &str) -> ListedEvent {
         kind,
         name,
         aliases: Vec::new(),
+        group: None,
         is_available: false,
         meaning: meaning.to_owned(),
         encoding: None,

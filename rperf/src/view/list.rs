@@ -19,6 +19,8 @@ struct EventJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     event_alias: Option<&'a str>,
     event_type: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metric_group: Option<&'static str>,
     available: bool,
     #[serde(skip_serializing_if = "str::is_empty")]
     brief_description: &'a str,
@@ -35,7 +37,13 @@ pub fn text(entries: &[ListedEvent], with_details: bool, out: &mut dyn Write) ->
         let names: Vec<&str> =
             [&entry.name].into_iter().chain(&entry.aliases).map(String::as_str).collect();
         let note = if entry.is_available { "" } else { " (not available here)" };
-        writeln!(out, "  {:50} [{}]{note}", printable(&names.join(" OR ")), title(entry.kind))?;
+        let group = entry.group.map(|group| format!(" in {group}")).unwrap_or_default();
+        writeln!(
+            out,
+            "  {:50} [{}{group}]{note}",
+            printable(&names.join(" OR ")),
+            title(entry.kind)
+        )?;
         if with_details {
             let meaning = Some(entry.meaning.clone()).filter(|meaning| !meaning.is_empty());
             let scale = entry.scale_unit.as_ref().map(|scale| format!("one count is {scale}"));
@@ -65,6 +73,7 @@ pub fn json(entries: &[ListedEvent], out: &mut dyn Write) -> io::Result<()> {
         event_name: &entry.name,
         event_alias: entry.aliases.first().map(String::as_str),
         event_type: title(entry.kind),
+        metric_group: entry.group,
         available: entry.is_available,
         brief_description: &entry.meaning,
         encoding: entry.encoding.as_deref(),
@@ -81,6 +90,8 @@ fn title(kind: EventKind) -> &'static str {
         EventKind::Tool => "Tool event",
         EventKind::Cache => "Hardware cache event",
         EventKind::Pmu => "Kernel PMU event",
+        EventKind::Vendor => "Vendor event",
+        EventKind::Metric => "Metric",
         EventKind::Raw => "Raw hardware event descriptor",
         EventKind::Breakpoint => "Hardware breakpoint",
         EventKind::Histogram => "For rperf hist",

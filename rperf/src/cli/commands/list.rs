@@ -8,13 +8,15 @@ use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::output;
 use crate::collect::trace::{self, ready_made};
-use crate::measure::event::{ANY_CASE, Machine, inventory};
+use crate::measure::event::{ANY_CASE, Machine, inventory, vendors_entries, vendors_entry};
+use crate::measure::metric;
 use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::view::list;
 
 const EXAMPLES: &str = "\
 Examples:
   rperf list                                every event that this machine can open
+  rperf list --details 'store forward'      by a word of its description, with its encoding
   rperf list cache --all                    the cache events, whether it can or not
   rperf list 'syscalls:sys_enter_*'         by a glob
   rperf list sched_switch --details         a tracepoint's fields
@@ -24,7 +26,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
-    /// A kind (hw, sw, cache, pmu, tracepoint, tool, hist), a glob, a part of a name, usdt:PATH or func:PATH
+    /// A kind (hw, sw, cache, pmu, vendor, metrics, tracepoint, tool, hist), a glob, a part of a name or description, usdt:PATH or func:PATH
     #[arg(value_name = "KIND | GLOB | WORD")]
     wanted: Vec<String>,
 
@@ -44,38 +46,67 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     raw_dump: bool,
 
-    /// perf's flags for vendors' events, of which rperf has none
+    /// perf's flags for how much it tells of vendors' events; `--details` tells all
     #[arg(short = 'd', long = "desc", aliases = ["no-desc", "deprecated"], hide = true)]
     for_vendors: bool,
 }
 
 enum ListFilter {
     Kinds(&'static [EventKind]),
-    Names(Pattern),
+    Glob(Pattern),
+    /// In lower case. It may be a part of a name or of a meaning.
+    Word(String),
+}
+
+impl ListFilter {
+    fn picks(&self, kind: EventKind, name: &str, meaning: &str) -> bool {
+        match self {
+            Self::Kinds(kinds) => kinds.contains(&kind),
+            Self::Glob(pattern) => pattern.matches_with(name, ANY_CASE),
+            Self::Word(word) => [name, meaning].iter().any(|it| it.to_lowercase().contains(word)),
+        }
+    }
 }
 
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(false, false);
-    let others = args.wanted.iter().filter(|word| !trace::names_probe(word));
-    let filters: Vec<ListFilter> = others.map(|word| filter(word)).collect::<Result<_>>()?;
-    let wanted = |kind: EventKind, name: &str| {
-        args.wanted.is_empty()
-            || filters.iter().any(|filter| match filter {
-                ListFilter::Kinds(kinds) => kinds.contains(&kind),
-                ListFilter::Names(pattern) => pattern.matches_with(name, ANY_CASE),
-            })
-    };
     let machine = Machine::default();
-    let mut entries = inventory(&machine, &wanted, args.details);
-    // Programs treat every JSON entry as an event, so histograms appear there only on request.
-    let is_asked =
-        filters.iter().any(|filter| matches!(filter, ListFilter::Kinds([EventKind::Histogram])));
-    let ready = ready_made::meanings()
-        .filter(|(name, _)| (is_asked || !args.json) && wanted(EventKind::Histogram, name));
-    entries.extend(ready.map(|(name, meaning)| ListedEvent {
+    let (mut entries, mut filters) = (Vec::new(), Vec::new());
+    for word in args.wanted.iter().map(|word| word.trim()).filter(|word| !trace::names_probe(word))
+    {
+        let (filter, exact) = (filter(word)?, vendors_entry(&machine, word));
+        // An event's bare name also stands for its unit masks.
+        if exact.is_empty() || !word.contains(['.', ':']) {
+            filters.push(filter);
+        }
+        entries.extend(exact);
+    }
+    let exact: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
+    let wanted = |kind: EventKind, name: &str, meaning: &str| {
+        args.wanted.is_empty() || filters.iter().any(|filter| filter.picks(kind, name, meaning))
+    };
+    entries.extend(inventory(&machine, &wanted, args.details));
+    let of_vendor = vendors_entries(&machine, &wanted)?;
+    entries.extend(of_vendor.into_iter().filter(|entry| !exact.contains(&entry.name)));
+    // Programs take every name for an event, so these are among them only on request.
+    let is_offered = |kind: EventKind| {
+        !(args.json || args.raw_dump)
+            || filters.iter().any(|it| matches!(it, ListFilter::Kinds([own]) if *own == kind))
+    };
+    let ready = ready_made::meanings().map(|(name, meaning)| ListedEvent {
         is_available: true,
         ..entry(EventKind::Histogram, name.into(), meaning)
+    });
+    let others = metric::inventory(&machine)?.into_iter().chain(ready);
+    entries.extend(others.filter(|it| {
+        let mut names = it.group.into_iter().chain([&*it.name]);
+        is_offered(it.kind) && names.any(|name| wanted(it.kind, name, &it.meaning))
     }));
+    // What was found by its meaning alone comes last.
+    entries.sort_by_key(|it| {
+        !exact.contains(&it.name)
+            && !it.aliases.iter().chain([&it.name]).any(|name| wanted(it.kind, name, ""))
+    });
     for probes in args.wanted.iter().filter_map(|word| trace::list(word, args.details)) {
         entries.extend(probes?);
     }
@@ -94,19 +125,22 @@ pub fn run(args: &Args) -> Result<u8> {
     let all_kinds = filters.iter().all(|filter| matches!(filter, ListFilter::Kinds(_)));
     if let Some(cause) = machine
         .why_no_tracepoints()
-        .filter(|_| wanted(EventKind::Tracepoint, "") || (found == 0 && !all_kinds))
+        .filter(|_| wanted(EventKind::Tracepoint, "", "") || (found == 0 && !all_kinds))
     {
         diagnostics::hint(format_args!("tracepoints are left out, since {cause}; root sees them"));
     } else if entries.is_empty() && found > 0 {
         diagnostics::hint("this machine can open none of those; `--all` lists them anyway");
     } else if entries.is_empty() {
-        diagnostics::hint("no event matches; `rperf list` shows them all");
+        let why = args.wanted.first().and_then(|word| machine.why_missing(word.trim()));
+        diagnostics::hint(format_args!(
+            "no event matches; {}",
+            why.as_deref().unwrap_or("`rperf list` shows them all")
+        ));
     }
     Ok(0)
 }
 
 fn filter(word: &str) -> Result<ListFilter> {
-    let word = word.trim();
     Ok(ListFilter::Kinds(match word.to_ascii_lowercase().as_str() {
         "hw" | "hardware" => &[EventKind::Hardware],
         "sw" | "software" => &[EventKind::Software, EventKind::Tool],
@@ -115,21 +149,17 @@ fn filter(word: &str) -> Result<ListFilter> {
             return Err(Error::usage(format!("`{word}` needs a file"))
                 .hint("write it like `rperf list usdt:PATH` or `rperf list func:PATH`"));
         }
-        "metric" | "metrics" | "metricgroup" | "metricgroups" => {
-            return Err(Error::usage(format!("rperf has no events of the kind `{word}`")).hint(
-                "the kinds are hw, sw, cache, pmu, tracepoint, tool, hist, raw and breakpoint",
-            ));
-        }
+        "metric" | "metrics" | "metricgroup" | "metricgroups" => &[EventKind::Metric],
         "cache" | "hwcache" => &[EventKind::Cache],
         "hist" => &[EventKind::Histogram],
-        "pmu" => &[EventKind::Pmu],
+        "pmu" => &[EventKind::Pmu, EventKind::Vendor],
+        "vendor" => &[EventKind::Vendor],
         "raw" => &[EventKind::Raw],
         "breakpoint" => &[EventKind::Breakpoint],
         "tracepoint" | "tracepoints" => &[EventKind::Tracepoint],
+        lower if !word.contains(['*', '?', '[']) => return Ok(ListFilter::Word(lower.to_owned())),
         _ => {
-            let glob =
-                if word.contains(['*', '?', '[']) { word.to_owned() } else { format!("*{word}*") };
-            return Pattern::new(&glob).map(ListFilter::Names).map_err(|cause| {
+            return Pattern::new(word).map(ListFilter::Glob).map_err(|cause| {
                 Error::usage(format!("`{word}` is not a glob: {}", cause.msg))
                     .hint("write it like `'sched:*'`")
             });

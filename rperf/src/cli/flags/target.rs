@@ -21,7 +21,7 @@ pub enum Purpose {
     Counting,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
     /// Every task on every CPU (the default with no command)
@@ -145,6 +145,11 @@ impl TargetArgs {
             processes: processes.collect(),
             launched: operands.command.first().map(Into::into),
         }
+    }
+
+    /// As if `-G` had these values.
+    pub fn with_cgroups(&self, cgroup: Vec<String>) -> Self {
+        Self { cgroup, ..self.clone() }
     }
 
     /// The values of `-G` as they were typed.

@@ -1,6 +1,7 @@
 //! The figures that are derived from counts, under `perf`'s names for them.
 
-use super::plan::Counter;
+use super::figures;
+use super::plan::{CountPlan, Counter};
 use crate::measure::event::EventSpec;
 use crate::model::stat::counts::{CountRow, Counts, Metric};
 use crate::os::perf_event::abi;
@@ -25,23 +26,24 @@ const SHARES: [(u32, u32, u32, &str); 9] = [
     (CACHE, abi::PERF_COUNT_HW_CACHE_ITLB | MISSES, abi::PERF_COUNT_HW_CACHE_ITLB, "of all iTLB cache accesses"),
 ];
 
-/// Gives each row its metric. `counters` are those that were counted.
-pub fn add(counts: &mut Counts, counters: &[Counter]) {
+/// Gives each row its metric, and adds those that were asked for.
+pub fn add(counts: &mut Counts, plan: &CountPlan) {
     for index in 0..counts.rows.len() {
-        counts.rows[index].metric = of(counts, counters, &counts.rows[index]);
+        counts.rows[index].metric = of(counts, &plan.counters, &counts.rows[index]);
     }
+    counts.figures = figures::of(counts, plan);
 }
 
 /// Gives `None` where the denominator was not counted, or is zero.
 fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
-    let counter = &counters[row.counter];
+    let counter = Some(&counters[row.counter]).filter(|counter| counter.term.is_none())?;
     let (event, count) = (&counter.event, row.value.number()?);
     // Rows are sorted by slot.
     let slot = &counts.rows[counts.rows.partition_point(|other| other.slot < row.slot)..];
     let over = |is_wanted: &dyn Fn(&EventSpec) -> bool| {
         let others = slot.iter().take_while(|other| other.slot == row.slot).filter(|other| {
             let other = &counters[other.counter];
-            other.cgroup == counter.cgroup && is_wanted(&other.event)
+            other.cgroup == counter.cgroup && other.term.is_none() && is_wanted(&other.event)
         });
         others
             .filter_map(|other| other.value.number())
@@ -106,12 +108,7 @@ mod tests {
 
     fn metrics(counted: &[(&str, f64)]) -> Vec<String> {
         let event = |name: &str| Machine::default().parse(name).unwrap().remove(0).remove(0);
-        let open = |&(name, _): &(&str, f64)| Counter {
-            event: event(name),
-            group: 0,
-            filter: None,
-            cgroup: None,
-        };
+        let open = |&(name, _): &(&str, f64)| Counter::new(event(name), 0);
         let counters: Vec<Counter> = counted.iter().map(open).collect();
         let counts = Counts {
             counters: Vec::new(),
@@ -127,6 +124,7 @@ mod tests {
                     metric: None,
                 })
                 .collect(),
+            figures: Vec::new(),
             split: Split::None,
             labels: vec![String::new()],
             elapsed: Duration::from_secs(4),

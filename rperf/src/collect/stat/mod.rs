@@ -1,6 +1,8 @@
 //! Counts events with plain `perf_event_open`, and probes with eBPF.
 
+mod control;
 mod counters;
+mod figures;
 pub mod metrics;
 mod plan;
 mod probes;
@@ -13,9 +15,11 @@ use std::time::Duration;
 use log::debug;
 use tokio::time::{Instant, sleep_until};
 
+pub use self::control::{Control, Pipes};
 use self::counters::Counters;
 pub use self::plan::{CountPlan, Counter};
 use self::times::Clock;
+use crate::base::diagnostics;
 use crate::base::error::Result;
 use crate::base::event_loop::every;
 use crate::measure::target::{Command, Scope, Target};
@@ -30,6 +34,8 @@ const POLL: Duration = Duration::from_millis(10);
 pub struct Timing {
     /// How long to wait before counting.
     pub delay: Duration,
+    /// Whether to count only once [`Control`] says so.
+    pub is_held: bool,
     pub interval: Option<Duration>,
     /// How many intervals to count for.
     pub intervals: Option<u64>,
@@ -60,11 +66,13 @@ pub async fn run(
     mut command: Option<Command>,
     timing: Timing,
     interrupts: &mut Interrupts,
+    mut control: Option<&mut Control>,
     on_interval: &mut dyn FnMut(Duration, &Counts) -> Result<()>,
 ) -> Result<Run> {
     let launched =
         command.as_ref().map(Command::pid).filter(|_| matches!(target.scope, Scope::Command));
-    let mut counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
+    let mut counters =
+        Counters::open(plan, target, launched, timing.delay.is_zero() && !timing.is_held)?;
     let mut clock = Clock::new(plan, command.is_some());
     let mut ending = None;
     if !timing.delay.is_zero() {
@@ -73,7 +81,7 @@ pub async fn run(
         ending = wait(Some(end), target, &mut command, interrupts, &mut clock).await;
     }
     clock.start(target);
-    if ending.is_none() {
+    if ending.is_none() && !timing.is_held {
         counters.enable()?;
     }
     debug!("counting");
@@ -93,7 +101,11 @@ pub async fn run(
             start + Duration::from_nanos((interval.as_nanos() * next) as u64)
         });
         let wake = due.into_iter().chain(limit).min();
-        ending = wait(wake, target, &mut command, interrupts, &mut clock).await;
+        ending = tokio::select! {
+            biased;
+            ending = wait(wake, target, &mut command, interrupts, &mut clock) => ending,
+            Err(error) = obey(control.as_deref_mut(), &mut counters) => return Err(error),
+        };
         ending = ending.or((wake == limit).then_some(StopReason::TimeIsUp));
         if ending.is_none() {
             let now = counters.read(start.elapsed(), clock.of_interval(target))?;
@@ -126,6 +138,17 @@ pub async fn run(
     total.cpu_time = cpu_time;
     let counts = counters.counts(plan, &counters.zero(), &total);
     Ok(Run { counts, cpu_time: cpu_time.filter(|_| launched.is_some()), status, was_interrupted })
+}
+
+/// Turns the counters on and off as it is told, for as long as it can be told.
+async fn obey(control: Option<&mut Control>, counters: &mut Counters) -> Result<()> {
+    let Some(control) = control else { return Ok(()) };
+    while let Some(is_on) = control.next().await {
+        if is_on { counters.enable() } else { counters.disable() }?;
+        diagnostics::note(if is_on { "events enabled" } else { "events disabled" });
+        control.acknowledge();
+    }
+    Ok(())
 }
 
 /// Gives `None` if `until` comes before the end.

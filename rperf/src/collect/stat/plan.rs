@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::path::PathBuf;
 
 use crate::measure::event::EventSpec;
+use crate::measure::metric::Metric;
 use crate::model::stat::counts::CountedEvent;
 use crate::model::stat::split::Split;
 
@@ -16,17 +17,27 @@ pub struct Counter {
     pub filter: Option<CString>,
     /// Its index among the target's cgroups, and its name as it was typed.
     pub cgroup: Option<(usize, String)>,
+    /// The key of the term that it is in the metrics' formulas.
+    pub term: Option<String>,
+    /// The vendor's name for a raw event.
+    pub known_as: Option<String>,
 }
 
 impl Counter {
+    pub fn new(event: EventSpec, group: usize) -> Self {
+        Self { event, group, filter: None, cgroup: None, term: None, known_as: None }
+    }
+
     pub fn shown(&self) -> CountedEvent {
         let EventSpec { name, scale, unit, .. } = self.event.clone();
-        CountedEvent { name, scale, unit, cgroup: self.cgroup.clone().map(|(_, name)| name) }
+        let cgroup = self.cgroup.clone().map(|(_, name)| name);
+        CountedEvent { name, known_as: self.known_as.clone(), scale, unit, cgroup }
     }
 }
 
 pub struct CountPlan {
     pub counters: Vec<Counter>,
+    pub metrics: Vec<Metric>,
     pub split: Split,
     /// Whether what a task starts is counted with it.
     pub inherit: bool,

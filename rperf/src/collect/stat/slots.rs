@@ -6,7 +6,7 @@ use std::fs;
 use super::CountPlan;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::measure::target::{Scope, Target, Task, tasks};
+use crate::measure::target::{Scope, Target, Task, cpus, tasks};
 use crate::model::stat::split::Split;
 use crate::os::proc;
 
@@ -24,6 +24,10 @@ pub struct Slot {
 
 pub fn check_split(split: Split, scope: &Scope) -> Result<()> {
     match (split, scope) {
+        (Split::Cache(level), _) if cache("/sys/devices/system/cpu/cpu0", level).is_none() => {
+            Err(Error::new("the kernel tells of no such cache here")
+                .hint("`lscpu -C` shows the caches"))
+        }
         (Split::Thread, Scope::Command | Scope::Cgroups(_)) => {
             Err(Error::usage("`--per-thread` is for threads that are running already")
                 .hint("add `-p`, `-t` or `-a`"))
@@ -104,11 +108,12 @@ fn position(cpu: Cpu, split: Split) -> (Vec<i64>, String) {
             return (vec![node], format!("N{node}"));
         }
         Split::Socket => 1,
-        Split::Die => 2,
-        Split::Core => 3,
+        Split::Die | Split::Cache(_) => 2,
+        Split::Core | Split::Cluster => 3,
     };
-    let levels = [('S', "physical_package_id"), ('D', "die_id"), ('C', "core_id")];
-    let (numbers, labels): (Vec<i64>, Vec<String>) = (levels[..depth].iter())
+    let last = if split == Split::Core { ("C", "core_id") } else { ("CLS", "cluster_id") };
+    let levels = [("S", "physical_package_id"), ("D", "die_id"), last];
+    let (mut numbers, mut labels): (Vec<i64>, Vec<String>) = (levels[..depth].iter())
         .map(|(letter, file)| {
             // A level that the machine lacks has no file, or -1.
             let text = fs::read_to_string(format!("{folder}/topology/{file}")).unwrap_or_default();
@@ -116,5 +121,20 @@ fn position(cpu: Cpu, split: Split) -> (Vec<i64>, String) {
             (number, format!("{letter}{number}"))
         })
         .unzip();
+    if let Split::Cache(level) = split {
+        let (level, id) = cache(&folder, level).unwrap_or_default();
+        numbers.extend([level, id].map(i64::from));
+        labels.push(format!("L{level}-ID{id}"));
+    }
     (numbers, labels.join("-"))
+}
+
+/// The level of a CPU's cache, and the first CPU that shares it.
+fn cache(folder: &str, wanted: Option<u32>) -> Option<(u32, u32)> {
+    let caches = fs::read_dir(format!("{folder}/cache")).ok()?.flatten().filter_map(|entry| {
+        let read = |file: &str| fs::read_to_string(entry.path().join(file)).ok();
+        let sharing = cpus::parse(read("shared_cpu_list")?.trim())?;
+        Some((read("level")?.trim().parse().ok()?, sharing.first()?.0))
+    });
+    caches.filter(|&(level, _)| wanted.is_none_or(|it| it == level)).max()
 }

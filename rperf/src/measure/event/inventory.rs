@@ -4,19 +4,20 @@ use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
 use super::description::{Encoding, EventSpec};
 use super::machine::Machine;
 use super::pmu::Pmu;
-use super::{Fallbacks, cache, is_forbidden, open};
+use super::syntax::Token;
+use super::vendor::{Code, Core};
+use super::{Fallbacks, cache, is_forbidden, open, terms};
+use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::model::event_list::{EventKind, ListedEvent, entry};
 use crate::model::event_names::aliases_of;
 use crate::os::perf_event::{Placement, abi};
 
-/// The entries that `wanted` picks by kind and name. A tracepoint's details are slow to read, so
+type Wanted<'a> = dyn Fn(EventKind, &str, &str) -> bool + 'a;
+
+/// The entries that `wanted` picks by kind, name and meaning. A tracepoint's details are slow to read, so
 /// they need `with_details`.
-pub fn inventory(
-    machine: &Machine,
-    wanted: &dyn Fn(EventKind, &str) -> bool,
-    with_details: bool,
-) -> Vec<ListedEvent> {
+pub fn inventory(machine: &Machine, wanted: &Wanted, with_details: bool) -> Vec<ListedEvent> {
     let mut entries: Vec<ListedEvent> = from_table(EventKind::Hardware, HARDWARE)
         .chain(from_table(EventKind::Software, SOFTWARE))
         .chain(from_table(EventKind::Tool, TOOLS))
@@ -28,7 +29,10 @@ pub fn inventory(
         .chain(machine.pmus.all().iter().flat_map(of_pmu))
         .chain(forms(machine))
         .filter(|entry| {
-            [&entry.name].into_iter().chain(&entry.aliases).any(|name| wanted(entry.kind, name))
+            [&entry.name]
+                .into_iter()
+                .chain(&entry.aliases)
+                .any(|name| wanted(entry.kind, name, &entry.meaning))
         })
         .collect();
     for entry in entries.iter_mut().filter(|entry| !entry.is_available) {
@@ -39,26 +43,65 @@ pub fn inventory(
     }
     if let Ok(tracefs) = machine.tracefs() {
         entries.extend(
-            tracefs.names().iter().filter(|name| wanted(EventKind::Tracepoint, name)).map(|name| {
-                // Opening every tracepoint would take minutes, since closing one waits for the
-                // kernel.
-                let listed = ListedEvent {
-                    is_available: true,
-                    ..entry(EventKind::Tracepoint, name.clone(), "")
-                };
-                let Some(id) = with_details.then(|| tracefs.id(name)).flatten() else {
-                    return listed;
-                };
-                let event =
-                    EventSpec::new(name, vec![Encoding::generic(abi::PERF_TYPE_TRACEPOINT, id)]);
-                let details = tracefs.declarations(name).into_iter().map(|it| it.text).collect();
-                let mut listed = ListedEvent { details, ..listed };
-                describe(&event, &mut listed);
-                listed
-            }),
+            tracefs.names().iter().filter(|name| wanted(EventKind::Tracepoint, name, "")).map(
+                |name| {
+                    // Opening every tracepoint would take minutes, since closing one waits for the
+                    // kernel.
+                    let listed = ListedEvent {
+                        is_available: true,
+                        ..entry(EventKind::Tracepoint, name.clone(), "")
+                    };
+                    let Some(id) = with_details.then(|| tracefs.id(name)).flatten() else {
+                        return listed;
+                    };
+                    let event = EventSpec::new(
+                        name,
+                        vec![Encoding::generic(abi::PERF_TYPE_TRACEPOINT, id)],
+                    );
+                    let details =
+                        tracefs.declarations(name).into_iter().map(|it| it.text).collect();
+                    let mut listed = ListedEvent { details, ..listed };
+                    describe(&event, &mut listed);
+                    listed
+                },
+            ),
         );
     }
     entries
+}
+
+/// The vendor's events that `wanted` picks.
+pub fn vendors_entries(machine: &Machine, wanted: &Wanted) -> Result<Vec<ListedEvent>> {
+    let mut entries = Vec::new();
+    for core in machine.cores().map_err(Error::usage)? {
+        let found = core.events().filter(|it| wanted(EventKind::Vendor, &it.name, it.description));
+        entries.extend(found.map(|it| of_vendor(machine, core, &it.name, it.code, it.description)));
+    }
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(entries)
+}
+
+/// The vendor's event that a word names in full, in either spelling or by its code.
+pub fn vendors_entry(machine: &Machine, word: &str) -> Vec<ListedEvent> {
+    let of_core = |core: &Core| {
+        let name = match terms::raw_code(word) {
+            Some(config) => core.name_of(&core.encoding(Code(config, 0)))?,
+            None if word.contains(':') => word.to_owned(),
+            None => word.to_ascii_lowercase(),
+        };
+        let request = core.read(Token::whole(&name))?.ok()?;
+        Some(of_vendor(machine, core, &name, request.code, &request.description))
+    };
+    machine.cores().into_iter().flatten().filter_map(of_core).collect()
+}
+
+fn of_vendor(machine: &Machine, core: &Core, name: &str, code: Code, meaning: &str) -> ListedEvent {
+    let name = core.pmu().map_or_else(|| name.to_owned(), |pmu| format!("{pmu}/{name}/"));
+    let event = EventSpec::new(&name, vec![core.encoding(code)]);
+    let is_available = machine.has_core_pmu() && opens(&event);
+    let mut listed = ListedEvent { is_available, ..entry(EventKind::Vendor, name, meaning) };
+    describe(&event, &mut listed);
+    listed
 }
 
 fn describe(event: &EventSpec, entry: &mut ListedEvent) {

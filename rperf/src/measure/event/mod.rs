@@ -14,10 +14,11 @@ mod resolve;
 mod syntax;
 mod terms;
 mod tracepoint;
-pub mod vendors;
+mod unknown;
+pub mod vendor;
 
 pub use self::description::{Encoding, EventSpec, Group, Tool};
-pub use self::inventory::inventory;
+pub use self::inventory::{inventory, vendors_entries, vendors_entry};
 pub use self::machine::Machine;
 pub use self::modifiers::Modifiers;
 pub use self::open::{

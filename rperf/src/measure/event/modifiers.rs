@@ -39,6 +39,12 @@ impl Modifiers {
         Ok(Self { letters, has_own: own.is_some() })
     }
 
+    /// Adds those that were written after these.
+    pub fn extend(&mut self, later: &Self) {
+        self.letters += &later.letters;
+        self.has_own |= later.has_own;
+    }
+
     pub fn could_be(text: &str) -> bool {
         text.chars().all(|letter| LETTERS.contains(letter))
     }

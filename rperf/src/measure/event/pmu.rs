@@ -99,10 +99,7 @@ pub struct Pmus {
 impl Pmus {
     pub fn all(&self) -> &[Pmu] {
         self.all.get_or_init(|| {
-            // `perf` takes another tree from this variable too.
-            let sysfs =
-                env::var_os("SYSFS_PATH").map_or_else(|| PathBuf::from("/sys"), PathBuf::from);
-            let devices = sysfs.join("bus/event_source/devices");
+            let devices = sysfs().join("bus/event_source/devices");
             names_in(&devices)
                 .into_iter()
                 .map(|name| {
@@ -159,6 +156,11 @@ impl Pmus {
         };
         cores.iter().map(on_core).collect()
     }
+}
+
+/// `perf` takes another tree from this variable too.
+pub fn sysfs() -> PathBuf {
+    env::var_os("SYSFS_PATH").map_or_else(|| PathBuf::from("/sys"), PathBuf::from)
 }
 
 fn is_event(file: &str) -> bool {

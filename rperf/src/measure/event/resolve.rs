@@ -5,7 +5,8 @@ use super::description::{Encoding, EventSpec, Group};
 use super::machine::Machine;
 use super::pmu::Pmu;
 use super::syntax::{self, EventSyntax, Item, SyntaxError, Term, Token};
-use super::{Modifiers, cache, terms, vendors};
+use super::vendor::{Core, Request};
+use super::{Modifiers, cache, terms, unknown};
 use crate::base::spelling;
 use crate::os::perf_event::abi;
 
@@ -17,6 +18,18 @@ impl Machine {
         syntax::parse(text)
             .and_then(|items| groups(self, &items))
             .map_err(|mistake| mistake.in_text(text))
+    }
+
+    /// The event of that name on one kind of core, if it has it.
+    pub fn on_core(&self, core: &Core, name: &str) -> Option<EventSpec> {
+        let token = Token::whole(name);
+        let event = match core.read(token) {
+            Some(request) => EventSpec::new(name, vec![core.encoding(request.ok()?.code)]),
+            None => (by_name(self, token, name).ok()??.into_iter())
+                .find(|event| core.pmu().is_none_or(|pmu| event.pmu() == Some(pmu)))?,
+        };
+        let name = core.pmu().map_or_else(|| name.to_owned(), |pmu| format!("{pmu}/{name}/"));
+        Some(EventSpec { name, ..event })
     }
 }
 
@@ -47,7 +60,7 @@ fn resolve(
     };
     let modifiers = Modifiers::parse(own, of_group)?;
     for event in &mut events {
-        event.modifiers = modifiers.clone();
+        event.modifiers.extend(&modifiers);
         event.written_at = written.all.start;
         terms::apply_common(event, written.terms.as_deref().unwrap_or_default())?;
     }
@@ -68,31 +81,50 @@ fn plain<'a>(
     if let Some(events) = by_name(machine, first, label)? {
         return Ok((events, rest));
     }
-    let Some((second, modifiers)) =
-        rest.filter(|rest| !Modifiers::could_be(rest.text)).map(|rest| rest.split(':'))
-    else {
-        return Err(unknown(machine, first));
-    };
-    if let (Ok(Ok(kind)), Ok(config)) = (first.number().map(u32::try_from), second.number()) {
-        return Ok((vec![EventSpec::new(label, vec![Encoding::generic(kind, config)])], modifiers));
-    }
-    let name = head.slice(0..first.text.len() + 1 + second.text.len());
-    let tracefs = machine.tracepoints(|message, hint| name.mistake(message).hint(hint))?;
-    let events: Vec<EventSpec> = (tracefs.matching(name.text).into_iter())
-        .map(|(found, id)| {
+    let second = rest.filter(|rest| !Modifiers::could_be(rest.text)).map(|rest| rest.split(':'));
+    let mut name = first;
+    if let Some((second, modifiers)) = second {
+        if let (Ok(Ok(kind)), Ok(config)) = (first.number().map(u32::try_from), second.number()) {
+            let event = EventSpec::new(label, vec![Encoding::generic(kind, config)]);
+            return Ok((vec![event], modifiers));
+        }
+        name = head.slice(0..first.text.len() + 1 + second.text.len());
+        let found = machine.tracefs().map(|it| it.matching(name.text)).unwrap_or_default();
+        let events = found.into_iter().map(|(found, id)| {
             let label = format!("{found}{}", &label[name.text.len()..]);
             EventSpec::new(&label, vec![Encoding::generic(abi::PERF_TYPE_TRACEPOINT, id)])
-        })
-        .collect();
-    if events.is_empty() {
-        let system =
-            tracefs.names().iter().any(|known| known.split(':').next() == Some(first.text));
-        let topic = if system { first.text } else { "tracepoint" };
-        let advice = format!("`rperf list {topic}` lists them");
-        let hint = spelling::nearest_and(name.text, tracefs.names().iter().cloned(), &advice);
-        return Err(name.mistake(format!("there is no tracepoint `{}`", name.text)).hint(hint));
+        });
+        if events.len() > 0 {
+            return Ok((events.collect(), modifiers));
+        }
     }
-    Ok((events, modifiers))
+    // The vendor's come last, so that no other event pays for reading them.
+    match of_vendor(machine, head, label)? {
+        Some(events) => Ok((events, None)),
+        None => Err(unknown::event(machine, name)),
+    }
+}
+
+/// The event on each kind of core that has it. `None` if no processor has it.
+fn of_vendor(machine: &Machine, text: Token, label: &str) -> Result<Option<Vec<EventSpec>>> {
+    let cores =
+        machine.cores().map_err(|cause| text.mistake(cause).hint("mend it, or unset it"))?;
+    let (mut events, mut first_mistake) = (Vec::new(), None);
+    for (core, request) in cores.iter().filter_map(|core| Some((core, core.read(text)?))) {
+        match request {
+            Err(mistake) => first_mistake = first_mistake.or(Some(mistake)),
+            Ok(Request { code, letters, rate, .. }) => {
+                let own = (!letters.is_empty()).then(|| Token::whole(&letters));
+                let modifiers = Modifiers::parse(own, None).map_err(|it| text.mistake(it.cause))?;
+                let event = EventSpec::new(label, vec![core.encoding(code)]);
+                events.push(EventSpec { modifiers, rate, ..event });
+            }
+        }
+    }
+    if events.is_empty() {
+        return unknown::of_other_processor(machine, text).or(first_mistake).map_or(Ok(None), Err);
+    }
+    Ok(Some(label_cores(events)))
 }
 
 fn by_name(machine: &Machine, name: Token, label: &str) -> Result<Option<Vec<EventSpec>>> {
@@ -118,7 +150,7 @@ fn by_name(machine: &Machine, name: Token, label: &str) -> Result<Option<Vec<Eve
     }
     let pmus: Vec<&Pmu> =
         machine.pmus.all().iter().filter(|pmu| pmu.alias(name.text).is_some()).collect();
-    let events = on_pmus(&pmus, name, &[Term { name, value: None }], label)?;
+    let events = on_pmus(machine, &pmus, name, &[Term { name, value: None }], label)?;
     Ok((!events.is_empty()).then(|| label_cores(events)))
 }
 
@@ -169,16 +201,26 @@ fn with_terms(machine: &Machine, written: &EventSyntax, terms: &[Term]) -> Resul
             });
             Ok(vec![EventSpec::new(label, encodings)])
         }
-        _ => on_pmus(&pmus, head, terms, label).map(label_cores),
+        _ => on_pmus(machine, &pmus, head, terms, label).map(label_cores),
     }
 }
 
 /// The PMUs of a family, such as the memory controllers, add up to one event. Kinds of core do not.
-fn on_pmus(pmus: &[&Pmu], place: Token, terms: &[Term], label: &str) -> Result<Vec<EventSpec>> {
+fn on_pmus(
+    machine: &Machine,
+    pmus: &[&Pmu],
+    place: Token,
+    terms: &[Term],
+    label: &str,
+) -> Result<Vec<EventSpec>> {
     let mut events: Vec<EventSpec> = Vec::new();
     let mut first_mistake = None;
     for pmu in pmus {
-        match (terms::encode(pmu, place, terms), events.last_mut()) {
+        let core = || {
+            let mut cores = pmu.is_core().then(|| machine.cores().ok())??.iter();
+            cores.find(|core| core.pmu().is_none_or(|name| name == pmu.name))
+        };
+        match (terms::encode(pmu, core, place, terms), events.last_mut()) {
             (Err(mistake), _) => first_mistake = first_mistake.or(Some(mistake)),
             (Ok((encoding, _)), Some(sum))
                 if encoding.is_uncore() && sum.encodings[0].is_uncore() =>
@@ -226,18 +268,4 @@ fn breakpoint(text: Token<'_>) -> Result<(Encoding, Option<Token<'_>>)> {
     })?;
     let config = [0, address.number()?, bytes, 0];
     Ok((Encoding { kind: abi::PERF_TYPE_BREAKPOINT, config, access, domain: None }, modifiers))
-}
-
-fn unknown(machine: &Machine, name: Token) -> SyntaxError {
-    let generic = catalogue::names()
-        .map(str::to_owned)
-        .chain(cache::all().into_iter().map(|event| event.name));
-    let of_pmus = machine.pmus.all().iter().flat_map(Pmu::aliases).map(|alias| alias.name);
-    let tracepoints =
-        machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names().iter().cloned());
-    let hint = vendors::for_vendor_name(name.text)
-        .or_else(|| name.text.contains(' ').then(|| "put commas between events".to_owned()))
-        .or_else(|| spelling::nearest(name.text, generic.chain(of_pmus).chain(tracepoints)))
-        .unwrap_or_else(|| format!("`rperf list` shows the events; {}", vendors::RAW_FORM));
-    name.mistake(format!("there is no event `{}`", name.text)).hint(hint)
 }

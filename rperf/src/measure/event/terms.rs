@@ -3,7 +3,7 @@
 use super::description::{Encoding, EventSpec};
 use super::pmu::{Alias, Pmu};
 use super::syntax::{self, SyntaxError, Term, Token};
-use super::vendors;
+use super::vendor::Core;
 use crate::base::spelling;
 use crate::measure::target::cpus::ranges;
 use crate::model::profile::rate::Rate;
@@ -46,8 +46,9 @@ pub fn raw_code(name: &str) -> Option<u64> {
 }
 
 /// Encodes `terms` for `pmu`. Also gives the event that one of them names, if one does.
-pub fn encode(
+pub fn encode<'a>(
     pmu: &Pmu,
+    core: impl Fn() -> Option<&'a Core>,
     place: Token,
     terms: &[Term],
 ) -> Result<(Encoding, Option<Alias>), SyntaxError> {
@@ -62,9 +63,10 @@ pub fn encode(
             None => Some(term.name),
             Some(value) => (term.name.text == "event" && value.number().is_err()).then_some(value),
         };
-        let alias = name
-            .filter(|name| pmu.format(name.text).is_none())
-            .and_then(|name| pmu.alias(name.text));
+        let name = name.filter(|it| pmu.format(it.text).is_none() && raw_code(it.text).is_none());
+        let alias =
+            name.and_then(|it| pmu.alias(it.text).map(Ok).or_else(|| of_vendor(core()?, it)));
+        let alias = alias.transpose()?;
         match (alias, &named) {
             (Some(_), Some(first)) => {
                 return Err(term
@@ -83,6 +85,15 @@ pub fn encode(
     fields.sort_by_key(|term| !CONFIGS.contains(&term.name.text));
     fields.into_iter().try_for_each(|term| apply(pmu, term, &mut encoding))?;
     Ok((encoding, named))
+}
+
+fn of_vendor(core: &Core, name: Token) -> Option<Result<Alias, SyntaxError>> {
+    Some(core.read(name)?.map(|request| Alias {
+        name: name.text.to_owned(),
+        terms: format!("config={:#x},config1={:#x}", request.code.0, request.code.1),
+        scale: None,
+        unit: None,
+    }))
 }
 
 fn apply_alias(
@@ -152,7 +163,9 @@ fn unknown(pmu: &Pmu, name: Token) -> SyntaxError {
     let known = terms.iter().cloned().chain(pmu.aliases().map(|alias| alias.name));
     let known = known.chain(CONFIGS.iter().chain(&COMMON).map(ToString::to_string));
     let hint = spelling::nearest(name.text, known)
-        .or_else(|| vendors::for_vendor_name(name.text))
+        .or_else(|| {
+            name.text.contains('.').then(|| "`rperf list --all pmu` shows its events".into())
+        })
         .unwrap_or_else(|| {
             format!(
                 "its terms are {}",

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use statrs::statistics::Statistics;
 
+use super::figure::Figures;
 use super::split::Split;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +30,8 @@ impl CountValue {
 #[derive(Clone)]
 pub struct CountedEvent {
     pub name: String,
+    /// The vendor's name, if `name` is a code.
+    pub known_as: Option<String>,
     /// What one count is worth in `unit`.
     pub scale: f64,
     pub unit: String,
@@ -68,6 +71,7 @@ pub struct Counts {
     /// The label of each slot.
     pub labels: Vec<String>,
     pub rows: Vec<CountRow>,
+    pub figures: Vec<Figures>,
     pub elapsed: Duration,
 }
 

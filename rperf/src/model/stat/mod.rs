@@ -3,4 +3,5 @@
 pub mod compare;
 pub mod counts;
 pub mod cpu_time;
+pub mod figure;
 pub mod split;

@@ -6,6 +6,9 @@ pub enum Split {
     None,
     Cpu,
     Core,
+    Cluster,
+    /// The CPUs that share a cache of this level, or else of the last.
+    Cache(Option<u32>),
     Die,
     Socket,
     Node,
@@ -15,6 +18,6 @@ pub enum Split {
 impl Split {
     /// Whether a row stands for several CPUs, and says how many.
     pub fn is_topology(self) -> bool {
-        matches!(self, Self::Core | Self::Die | Self::Socket | Self::Node)
+        !matches!(self, Self::None | Self::Cpu | Self::Thread)
     }
 }

@@ -1,22 +1,28 @@
 //! The columns of `perf stat -x`. They are the same in every locale.
 
-use super::line::{CountLine, Marks, TimeSpan, label, timestamp};
+use super::line::{CountLine, Marks, Place, TimeSpan, timestamp};
 use crate::base::text::printable;
 use crate::model::stat::split::Split;
 
-pub fn line(line: &CountLine, split: Split, span: TimeSpan, separator: &str) -> String {
+/// The columns before the count.
+pub fn place(place: &Place, separator: &str) -> Vec<String> {
     let mut fields: Vec<String> = Vec::new();
-    match span {
+    match place.span {
         TimeSpan::Whole => {}
         TimeSpan::Interval(time) => fields.push(timestamp(time)),
         TimeSpan::Summary => fields.push(format!("{:>16}", "summary")),
     }
-    match split {
+    match place.split {
         Split::None => {}
-        Split::Thread => fields.push(thread(&line.label, separator)),
-        _ => fields.push(label(line, split)),
+        Split::Thread => fields.push(thread(place.name, separator)),
+        _ => fields.push(place.label()),
     }
-    fields.extend(split.is_topology().then(|| line.row.cpus.to_string()));
+    fields.extend(place.split.is_topology().then(|| place.cpus.to_string()));
+    fields
+}
+
+pub fn line(line: &CountLine, separator: &str) -> String {
+    let mut fields = place(&line.place, separator);
     fields.extend([
         line.value(&Marks::plain()),
         line.event.unit.clone(),

@@ -1,24 +1,32 @@
 //! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
 
-use super::line::{CountLine, Marks, TimeSpan, timestamp};
+use super::line::{CountLine, Marks, Place, TimeSpan, timestamp};
 use crate::model::stat::split::Split;
 
-pub fn line(line: &CountLine, split: Split, span: TimeSpan) -> String {
+/// The keys before the count.
+pub fn place<'a>(place: &Place) -> Vec<(&'a str, String)> {
     let mut fields: Vec<(&str, String)> = Vec::new();
-    if let TimeSpan::Interval(time) = span {
+    if let TimeSpan::Interval(time) = place.span {
         fields.push(("interval", timestamp(time).trim_start().to_owned()));
     }
-    let place = match split {
+    let key = match place.split {
         Split::None => None,
         Split::Cpu => Some("cpu"),
         Split::Core => Some("core"),
+        Split::Cluster => Some("cluster"),
+        Split::Cache(_) => Some("cache"),
         Split::Die => Some("die"),
         Split::Socket => Some("socket"),
         Split::Node => Some("node"),
         Split::Thread => Some("thread"),
     };
-    fields.extend(place.map(|key| (key, string(&line.label))));
-    fields.extend(split.is_topology().then(|| ("aggregate-number", line.row.cpus.to_string())));
+    fields.extend(key.map(|key| (key, string(place.name))));
+    fields.extend(place.split.is_topology().then(|| ("aggregate-number", place.cpus.to_string())));
+    fields
+}
+
+pub fn line(line: &CountLine) -> String {
+    let mut fields = place(&line.place);
     let value = line.row.value.number().map(|count| format!("{:.6}", count * line.event.scale));
     fields.push(("counter-value", string(&value.unwrap_or_else(|| line.value(&Marks::plain())))));
     fields.extend([("unit", string(&line.event.unit)), ("event", string(&line.event.name))]);
@@ -30,11 +38,15 @@ pub fn line(line: &CountLine, split: Split, span: TimeSpan) -> String {
     let (value, unit) =
         line.row.metric.as_ref().map_or((0.0, ""), |metric| (metric.value, metric.unit));
     fields.extend([("metric-value", format!("{value:.6}")), ("metric-unit", string(unit))]);
+    object(&fields)
+}
+
+pub fn object(fields: &[(&str, String)]) -> String {
     let fields: Vec<String> =
-        fields.iter().map(|(key, value)| format!("\"{key}\" : {value}")).collect();
+        fields.iter().map(|(key, value)| format!("{} : {value}", string(key))).collect();
     format!("{{{}}}", fields.join(", "))
 }
 
-fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::base::text::printable;
-use crate::model::stat::counts::{CountRow, CountValue, CountedEvent, Mean};
+use crate::model::stat::counts::{CountRow, CountValue, CountedEvent, Counts};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
 
@@ -34,16 +34,44 @@ pub enum TimeSpan {
 pub struct TableFrame<'a> {
     /// Like `'system wide'`.
     pub target: &'a str,
-    /// How many runs, and their elapsed seconds, if there were several.
-    pub runs: Option<(usize, Mean)>,
+    /// The elapsed seconds of each run, if there were several.
+    pub runs: &'a [f64],
+    /// Whether to show each of those.
+    pub lists_runs: bool,
     pub cpu_time: Option<CpuTime>,
+}
+
+/// When and where a line's counts were taken.
+pub struct Place<'a> {
+    pub span: TimeSpan,
+    pub split: Split,
+    /// A CPU's is its bare number.
+    pub name: &'a str,
+    pub cpus: usize,
+}
+
+impl<'a> Place<'a> {
+    pub fn of(counts: &'a Counts, slot: usize, span: TimeSpan) -> Self {
+        // Rows are sorted by slot.
+        let first = counts.rows.get(counts.rows.partition_point(|row| row.slot < slot));
+        let cpus = first.map_or(1, |row| row.cpus);
+        Self { span, split: counts.split, name: &counts.labels[slot], cpus }
+    }
+
+    pub fn label(&self) -> String {
+        if self.split == Split::Cpu {
+            format!("CPU{}", self.name)
+        } else {
+            printable(self.name).into()
+        }
+    }
 }
 
 /// All that any layout shows of a row.
 pub struct CountLine<'a> {
     pub row: &'a CountRow,
     pub event: &'a CountedEvent,
-    pub label: String,
+    pub place: Place<'a>,
     /// `Some` if any row has a cgroup.
     pub cgroup: Option<String>,
 }
@@ -72,11 +100,6 @@ pub fn show(value: CountValue, event: &CountedEvent, marks: &Marks) -> String {
 /// Like `     1.000123456`.
 pub fn timestamp(time: Duration) -> String {
     format!("{:6}.{:09}", time.as_secs(), time.subsec_nanos())
-}
-
-/// A CPU's label is its bare number.
-pub fn label(line: &CountLine, split: Split) -> String {
-    if split == Split::Cpu { format!("CPU{}", line.label) } else { printable(&line.label).into() }
 }
 
 pub fn number(value: f64, decimals: usize, marks: &Marks) -> String {

@@ -2,12 +2,13 @@
 
 mod comparison;
 mod csv;
+mod figures;
 mod json;
 mod line;
 mod text;
 
 pub use self::comparison::comparison;
-use self::line::CountLine;
+use self::line::{CountLine, Place};
 pub use self::line::{Marks, TableFrame, TimeSpan};
 use crate::model::stat::counts::{CountRow, Counts};
 
@@ -39,22 +40,31 @@ impl StatLayout {
             let line = CountLine {
                 row,
                 event: counter,
-                label: counts.labels[row.slot].clone(),
+                place: Place { cpus: row.cpus, ..Place::of(counts, row.slot, span) },
                 cgroup: has_cgroups.then(|| cgroup.unwrap_or_default()),
             };
             match self {
-                Self::Text(marks) => text::line(&line, counts.split, span, unit_width, marks),
-                Self::Csv(separator) => csv::line(&line, counts.split, span, separator),
-                Self::Json => json::line(&line, counts.split, span),
+                Self::Text(marks) => text::line(&line, unit_width, marks),
+                Self::Csv(separator) => csv::line(&line, separator),
+                Self::Json => json::line(&line),
             }
         });
-        lines.map(|line| line + "\n").collect()
+        lines.map(|line| line + "\n").chain([figures::lines(self, counts, span)]).collect()
+    }
+
+    /// The heading and the lines of a table that has only the metrics.
+    pub fn metrics(&self, counts: &Counts, span: TimeSpan) -> (String, String) {
+        figures::columns(self, counts, span)
     }
 
     /// Puts the heading and the closing times around a table, in the layout that has them.
     pub fn framed(&self, table: String, counts: &Counts, frame: &TableFrame) -> String {
         match self {
-            Self::Text(marks) => text::framed(&table, counts.elapsed, frame, marks),
+            Self::Text(marks) => {
+                let verdicts = figures::verdicts(counts);
+                let gap = if verdicts.is_empty() { "" } else { "\n" };
+                text::framed(&(table + gap + &verdicts), counts.elapsed, frame, marks)
+            }
             _ => table,
         }
     }

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use super::line::{CountLine, Marks, TableFrame, TimeSpan, label, timestamp};
+use super::line::{CountLine, Marks, Place, TableFrame, TimeSpan, timestamp};
 use crate::base::text::printable;
-use crate::model::stat::counts::Counts;
+use crate::model::stat::counts::{Counts, Mean};
 use crate::model::stat::split::Split;
 
+const COUNT_WIDTH: usize = 18;
+const NAME_WIDTH: usize = 32;
 const METRIC_WIDTH: usize = 37;
 
-fn ungrouped(value: f64, decimals: usize, marks: &Marks) -> String {
+pub fn ungrouped(value: f64, decimals: usize, marks: &Marks) -> String {
     format!("{value:.decimals$}").replace('.', &marks.decimal)
 }
 
@@ -22,6 +24,8 @@ pub fn interval_heading(counts: &Counts) -> String {
         Split::None => "",
         Split::Cpu => " CPU       ",
         Split::Core => " core            cpus",
+        Split::Cluster => " cluster            cpus",
+        Split::Cache(_) => " cache              cpus",
         Split::Die => " die          cpus",
         Split::Socket => " socket cpus",
         Split::Node => " node   cpus",
@@ -34,27 +38,35 @@ pub fn interval_heading(counts: &Counts) -> String {
     )
 }
 
-pub fn line(
-    line: &CountLine,
-    split: Split,
-    span: TimeSpan,
-    unit_width: usize,
-    marks: &Marks,
-) -> String {
-    let time =
-        if let TimeSpan::Interval(time) = span { timestamp(time) + " " } else { String::new() };
-    let (label, cpus) = (label(line, split), line.row.cpus);
-    let place = match split {
+/// The width of the count, its unit and its event.
+pub fn counts_width(counts: &Counts) -> usize {
+    COUNT_WIDTH + unit_width(counts) + NAME_WIDTH + 2
+}
+
+/// The columns before the count.
+pub fn place(place: &Place) -> String {
+    let time = if let TimeSpan::Interval(time) = place.span {
+        timestamp(time) + " "
+    } else {
+        String::new()
+    };
+    let (label, cpus) = (place.label(), place.cpus);
+    time + &match place.split {
         Split::None => String::new(),
         Split::Cpu => format!("{label:10} "),
         Split::Core => format!("{label:15} {cpus:4} "),
+        Split::Cluster | Split::Cache(_) => format!("{label:18} {cpus:4} "),
         Split::Die => format!("{label:12} {cpus:4} "),
         Split::Socket | Split::Node => format!("{label:6} {cpus:4} "),
         Split::Thread => {
             let (name, id) = label.rsplit_once('-').unwrap_or_default();
             format!("{name:>16}-{id:8} ")
         }
-    };
+    }
+}
+
+pub fn line(line: &CountLine, unit_width: usize, marks: &Marks) -> String {
+    let known_as = line.event.known_as.as_ref().map(|name| format!(" ({name})"));
     let cgroup =
         line.cgroup.as_ref().map(|name| format!(" {}", printable(name))).unwrap_or_default();
     let metric = line.row.metric.as_ref().map(|metric| {
@@ -70,10 +82,11 @@ pub fn line(
     let percent = line.percent_running();
     let running = (percent < 100.0).then(|| format!("  ({}%)", ungrouped(percent, 2, marks)));
     let text = format!(
-        "{time}{place}{:>18} {:unit_width$} {:32}{cgroup}{:METRIC_WIDTH$}{}{}",
+        "{}{:>COUNT_WIDTH$} {:unit_width$} {:NAME_WIDTH$}{cgroup}{:METRIC_WIDTH$}{}{}",
+        place(&line.place),
         line.value(marks),
         line.event.unit,
-        printable(&line.event.name),
+        printable(&(line.event.name.clone() + &known_as.unwrap_or_default())),
         metric.unwrap_or_default(),
         spread.unwrap_or_default(),
         running.unwrap_or_default(),
@@ -90,17 +103,22 @@ pub fn framed(table: &str, elapsed: Duration, frame: &TableFrame, marks: &Marks)
     let seconds = |time: Duration, what: &str| {
         format!(" {:>17} seconds {what}\n", ungrouped(time.as_secs_f64(), 9, marks))
     };
-    let (runs, elapsed) = frame.runs.map_or_else(
+    let (runs, elapsed) = (!frame.runs.is_empty()).then(|| Mean::of(frame.runs)).map_or_else(
         || (String::new(), seconds(elapsed, "time elapsed")),
-        |(runs, mean)| {
+        |mean| {
             // Two more digits than the error leaves meaningful.
             let decimals = ((-mean.error.log10()).ceil().max(0.0) + 2.0).min(9.0) as usize;
             let [value, error] =
                 [mean.value, mean.error].map(|value| ungrouped(value, decimals, marks));
             let spread = spread(mean.percent(), marks);
+            let each = if frame.lists_runs {
+                each_run(frame.runs, decimals, marks)
+            } else {
+                String::new()
+            };
             (
-                format!(" ({runs} runs)"),
-                format!(" {value:>17} +- {error} seconds time elapsed{spread}\n"),
+                format!(" ({} runs)", frame.runs.len()),
+                format!("{each} {value:>17} +- {error} seconds time elapsed{spread}\n"),
             )
         },
     );
@@ -112,6 +130,25 @@ pub fn framed(table: &str, elapsed: Duration, frame: &TableFrame, marks: &Marks)
         "\n Performance counter stats for {}{runs}:\n\n{table}{gap}{elapsed}{}\n",
         printable(frame.target),
         cpu_time.unwrap_or_default()
+    )
+}
+
+/// Each run's time, its distance from the mean, and a bar for that.
+fn each_run(runs: &[f64], decimals: usize, marks: &Marks) -> String {
+    let mean = Mean::of(runs).value;
+    let lines = runs.iter().map(|&seconds| {
+        let sign = if seconds < mean { '-' } else { '+' };
+        let [time, off] =
+            [seconds, (seconds - mean).abs()].map(|it| ungrouped(it, decimals, marks));
+        // A mark for each 5%.
+        let marks =
+            (0..40).take_while(|&step| f64::from(step) * seconds <= 20.0 * (seconds - mean).abs());
+        format!(" {time:>17} ({sign}{off}) {}\n", "#".repeat(marks.count()))
+    });
+    let indent = " ".repeat(10);
+    format!(
+        "{indent}# Table of individual measurements:\n{}\n{indent}# Final result:\n",
+        lines.collect::<Vec<_>>().concat()
     )
 }
 

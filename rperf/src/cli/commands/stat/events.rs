@@ -10,6 +10,7 @@ use crate::cli::flags::sampling::split_probes;
 use crate::collect::stat::Counter;
 use crate::collect::trace::names_probe;
 use crate::measure::event::{EventSpec, Group, Machine};
+use crate::measure::metric::{self, Metric};
 use crate::os::perf_event::abi;
 
 const ALWAYS: &str = "context-switches,cpu-migrations,page-faults,cycles";
@@ -103,6 +104,7 @@ impl EventArgs {
         machine: &Machine,
         is_cpu_wide: bool,
         cgroups: &[String],
+        metrics: &[Metric],
     ) -> Result<Vec<Counter>> {
         let mut counters: Vec<Requested> = Vec::new();
         let mut add = |groups: Vec<Group>, place: usize| {
@@ -110,7 +112,8 @@ impl EventArgs {
                 let number = if self.flags.group { 0 } else { counters.len() };
                 let events = group.into_iter().flat_map(|event| self.adjust(event));
                 counters.extend(events.map(|event| {
-                    (Counter { event, group: number, filter: None, cgroup: None }, place)
+                    let known_as = machine.name_of_raw(&event);
+                    (Counter { known_as, ..Counter::new(event, number) }, place)
                 }));
             }
         };
@@ -120,7 +123,7 @@ impl EventArgs {
                 add(if names_probe(&piece) { probe() } else { machine.parse(&piece)? }, place);
             }
         }
-        if self.flags.event.is_empty() && !self.flags.null {
+        if self.flags.event.is_empty() && !self.flags.null && metrics.is_empty() {
             let clock = if is_cpu_wide { "cpu-clock" } else { "task-clock" };
             let stalls = STALLS.into_iter().filter(|name| machine.core_has(name));
             for list in [clock, ALWAYS].into_iter().chain(stalls).chain([INSTRUCTIONS]) {
@@ -129,6 +132,13 @@ impl EventArgs {
         }
         for list in DETAILS.iter().take(self.flags.detailed.into()) {
             add(machine.parse(list)?, 0);
+        }
+        for group in metric::groups(metrics) {
+            let number = counters.len();
+            for term in group {
+                let counter = Counter::new(self.adjust(term.event.clone()).remove(0), number);
+                counters.push((Counter { term: Some(term.key()), ..counter }, usize::MAX));
+            }
         }
         self.apply_filters(&mut counters)?;
         self.apply_cgroups(counters, cgroups)
@@ -181,9 +191,12 @@ impl EventArgs {
             })
             .collect();
         let (mut counters, places): (Vec<Counter>, Vec<usize>) = asked.into_iter().unzip();
-        let (Some(&first), Some(&last)) = (self.places[2].first(), self.places[2].last()) else {
+        if names.is_empty() {
             return Ok(counters);
-        };
+        }
+        // `--for-each-cgroup` has no place, and is like a `-G` that comes first.
+        let [first, last] =
+            [self.places[2].first(), self.places[2].last()].map(|it| *it.unwrap_or(&0));
         if self.places[0].iter().all(|&place| place > first) {
             let copies = cgroups.iter().enumerate().flat_map(|(copy, cgroup)| {
                 let offset = copy * counters.len();
@@ -194,6 +207,12 @@ impl EventArgs {
                 })
             });
             return Ok(copies.collect());
+        }
+        if counters.iter().any(|counter| counter.term.is_some()) {
+            return Err(Error::usage(
+                "after -e, -G does not tell which cgroups the metrics are of",
+            )
+            .hint("`--for-each-cgroup` counts everything in each"));
         }
         // One event as it was written may be several counters, such as one for each kind of core.
         let mut before: Vec<(usize, &mut Counter)> =

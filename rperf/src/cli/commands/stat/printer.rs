@@ -50,13 +50,25 @@ pub struct PrinterArgs {
     /// Clear the screen before each interval
     #[arg(long, requires = "interval_print")]
     interval_clear: bool,
+
+    /// Print only the metrics, as columns
+    #[arg(long)]
+    pub metric_only: bool,
+
+    /// With --topdown, print the counts too
+    #[arg(long, overrides_with = "metric_only")]
+    pub no_metric_only: bool,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "they come from flags")]
 pub struct StatPrinter {
     pub layout: StatLayout,
     /// Whether rows that counted nothing are left out.
     pub hide_zeros: bool,
     pub is_quiet: bool,
+    pub is_metric_only: bool,
+    /// The columns of the last table of metrics.
+    columns: String,
     sink: StatSink,
     clear: bool,
     intervals: u64,
@@ -108,6 +120,8 @@ impl PrinterArgs {
             layout,
             hide_zeros: false,
             is_quiet: false,
+            is_metric_only: self.metric_only,
+            columns: String::new(),
             sink,
             clear: self.interval_clear,
             intervals: 0,
@@ -123,13 +137,22 @@ impl StatPrinter {
     pub fn interval(&mut self, time: Duration, counts: &Counts) -> Result<()> {
         let clear = if self.clear { CLEAR_SCREEN } else { "" };
         let has_heading = self.clear || self.intervals.is_multiple_of(INTERVALS_PER_HEADING);
-        let heading =
-            if has_heading { self.layout.interval_heading(counts) } else { String::new() };
         self.intervals += 1;
-        self.print(&format!(
-            "{clear}{heading}{}",
-            self.layout.table(counts, TimeSpan::Interval(time), self.hide_zeros)
-        ))
+        let table = self.table(counts, TimeSpan::Interval(time), has_heading);
+        self.print(&format!("{clear}{table}"))
+    }
+
+    /// `has_heading` is for text. A CSV of metrics has one only where its columns change.
+    pub fn table(&mut self, counts: &Counts, span: TimeSpan, has_heading: bool) -> String {
+        if !self.is_metric_only {
+            let has_heading = has_heading && matches!(span, TimeSpan::Interval(_));
+            let heading = has_heading.then(|| self.layout.interval_heading(counts));
+            return heading.unwrap_or_default() + &self.layout.table(counts, span, self.hide_zeros);
+        }
+        let (columns, lines) = self.layout.metrics(counts, span);
+        let is_new = std::mem::replace(&mut self.columns, columns.clone()) != columns;
+        let is_due = has_heading && matches!(self.layout, StatLayout::Text(_));
+        if is_new || is_due { columns + &lines } else { lines }
     }
 
     pub fn print(&mut self, text: &str) -> Result<()> {

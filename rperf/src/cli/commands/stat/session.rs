@@ -7,10 +7,10 @@ use super::runs::RunArgs;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::operands::Operands;
-use crate::collect::stat::{self, CountPlan, Run, Timing, metrics};
+use crate::collect::stat::{self, Control, CountPlan, Run, Timing, metrics};
 use crate::measure::target::{Streams, Target};
 use crate::model::stat::compare::Comparison;
-use crate::model::stat::counts::{Counts, Mean};
+use crate::model::stat::counts::Counts;
 use crate::os::signals::Interrupts;
 use crate::view::stat::{TableFrame, TimeSpan, comparison};
 
@@ -23,6 +23,7 @@ pub struct StatSession<'a> {
     args: &'a RunArgs,
     printer: StatPrinter,
     interrupts: Interrupts,
+    control: Option<Control>,
     operands: &'a Operands,
 }
 
@@ -35,7 +36,9 @@ impl<'a> StatSession<'a> {
         printer: StatPrinter,
         operands: &'a Operands,
     ) -> Result<Self> {
-        Ok(Self { plan, target, timing, args, printer, interrupts: Interrupts::catch()?, operands })
+        let control = args.control.as_ref().map(Control::open).transpose()?;
+        let interrupts = Interrupts::catch()?;
+        Ok(Self { plan, target, timing, args, printer, interrupts, control, operands })
     }
 
     pub async fn repeat(&mut self, words: &[OsString], title: &str) -> Result<u8> {
@@ -46,7 +49,12 @@ impl<'a> StatSession<'a> {
             if wanted <= 1 {
                 self.print(
                     &run.counts,
-                    &TableFrame { target: title, runs: None, cpu_time: run.cpu_time },
+                    &TableFrame {
+                        target: title,
+                        runs: &[],
+                        lists_runs: false,
+                        cpu_time: run.cpu_time,
+                    },
                 )?;
             } else if !run.was_interrupted || runs.is_empty() {
                 // An interrupted run is not comparable with the others.
@@ -62,11 +70,12 @@ impl<'a> StatSession<'a> {
                         runs.iter().map(|run| run.elapsed.as_secs_f64()).collect();
                     let frame = TableFrame {
                         target: title,
-                        runs: Some((runs.len(), Mean::of(&seconds))),
+                        runs: &seconds,
+                        lists_runs: self.args.table,
                         cpu_time: None,
                     };
                     let mut mean = Counts::mean(&runs);
-                    metrics::add(&mut mean, &self.plan.counters);
+                    metrics::add(&mut mean, &self.plan);
                     self.print(&mean, &frame)?;
                 }
                 return Ok(run.status);
@@ -125,10 +134,16 @@ impl<'a> StatSession<'a> {
             nix::unistd::sync();
         }
         let command = self.operands.prepare(words, Streams::Shared)?;
-        let Self { plan, target, timing, printer, interrupts, .. } = self;
-        let run = stat::run(plan, target, command, *timing, interrupts, &mut |time, counts| {
-            printer.interval(time, counts)
-        })
+        let Self { plan, target, timing, printer, interrupts, control, .. } = self;
+        let run = stat::run(
+            plan,
+            target,
+            command,
+            *timing,
+            interrupts,
+            control.as_mut(),
+            &mut |time, counts| printer.interval(time, counts),
+        )
         .await?;
         hook("--post", self.args.post.as_deref(), self.operands).await?;
         Ok(run)
@@ -140,9 +155,8 @@ impl<'a> StatSession<'a> {
             (false, Some(_)) => return Ok(()),
             _ => TimeSpan::Whole,
         };
-        let layout = &self.printer.layout;
-        let text =
-            layout.framed(layout.table(counts, span, self.printer.hide_zeros), counts, frame);
+        let table = self.printer.table(counts, span, true);
+        let text = self.printer.layout.framed(table, counts, frame);
         self.printer.print(&text)
     }
 }

@@ -53,10 +53,15 @@ pub struct Totals {
 }
 
 impl Counters {
+    /// Starts those that the kernel will not start at the command's `exec`.
     pub fn enable(&mut self) -> Result<()> {
         self.probes.iter_mut().for_each(ProbeCounter::start);
-        let mut waiting = self.opened.iter().filter(|group| !group.starts_at_exec);
-        waiting.try_for_each(|group| group.members[0].1.enable()).cannot("start counting")
+        for group in &mut self.opened {
+            if !std::mem::take(&mut group.starts_at_exec) {
+                group.members[0].1.enable().cannot("start counting")?;
+            }
+        }
+        Ok(())
     }
 
     pub fn disable(&mut self) -> Result<()> {
@@ -150,8 +155,9 @@ impl Counters {
         }
         let labels = self.slots.iter().map(|slot| slot.label.clone()).collect();
         let counters = plan.counters.iter().map(Counter::shown).collect();
-        let mut counts = Counts { counters, split: plan.split, labels, rows, elapsed };
-        metrics::add(&mut counts, &plan.counters);
+        let mut counts =
+            Counts { counters, split: plan.split, labels, rows, figures: Vec::new(), elapsed };
+        metrics::add(&mut counts, plan);
         counts
     }
 }

@@ -2,7 +2,7 @@
 //! variables and weak references without a standard library, which stable Rust lacks.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::Path;
 
 const SOURCES: [&str; 3] = ["preload/heap.c", "preload/exec.c", "preload/next.c"];
 
@@ -12,9 +12,9 @@ const FLAGS: &str = "-std=gnu11 -O2 -g0 -Wall -Wextra -shared -fPIC -nostdlib -f
                      -fasynchronous-unwind-tables -ftls-model=initial-exec \
                      -Wl,-z,now,-z,separate-code,-z,noexecstack,--eh-frame-hdr,--hash-style=gnu";
 
-fn main() {
+pub fn build(out: &Path) {
     println!("cargo::rerun-if-changed=preload");
-    let library = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("preload.so");
+    let library = out.join("preload.so");
     let mut compiler = cc::Build::new().get_compiler().to_command();
     if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|it| it == "aarch64") {
         compiler.arg("-mno-outline-atomics");
