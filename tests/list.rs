@@ -14,9 +14,15 @@ fn names(lab: &Lab, line: &str) -> Vec<String> {
 fn all_that_it_lists_can_be_counted_and_all_that_it_hides_cannot() {
     let lab = Lab::new();
     let all = lab.run("rperf list --all --json hw sw cache pmu").succeeds().stdout;
-    let all: Vec<Value> = serde_json::from_str(&all).unwrap();
+    let mut all: Vec<Value> = serde_json::from_str(&all).unwrap();
+    // A vendor has hundreds.
+    let mut of_vendor = 0..;
+    all.retain(|it| it["EventType"] != "Vendor event" || of_vendor.next().unwrap() % 50 == 0);
     let listed = names(&lab, "rperf list hw sw cache pmu");
-    assert!(all.len() > listed.len() && listed.contains(&"context-switches OR cs".to_owned()));
+    assert!(
+        all.iter().any(|it| it["Available"] == false)
+            && listed.contains(&"context-switches OR cs".to_owned())
+    );
     for entry in all {
         let name = entry["EventName"].as_str().unwrap();
         let counts = lab

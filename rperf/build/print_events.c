@@ -1,4 +1,4 @@
-// Writes each of libpfm4's tables to a file of its name, as `src/measure/event/vendor/table.rs`
+// Writes each of libpfm4's tables to a file of its name, as `src/measure/event/vendor/libpfm.rs`
 // reads it.
 
 #include <stdio.h>
@@ -76,6 +76,13 @@ static void print_line(const char *indent, const char *name, uint64_t config, ui
     putchar('\n');
 }
 
+// The table's own code for a mask that stands for others is not always kept up to date.
+static void print_equivalent(const char *masks) {
+    if (masks) {
+        printf("=%s\n", masks);
+    }
+}
+
 static void print_intel(const intel_x86_entry_t *event) {
     print_line("", event->name, event->code, 0, 0, "", event->model, event->desc);
     for (unsigned index = 0; index < event->numasks; index++) {
@@ -98,6 +105,7 @@ static void print_intel(const intel_x86_entry_t *event) {
                  FLAG(mask->uflags & INTEL_X86_FETHR, "f"));
         print_line(".", mask->uname, config, config1, mask->grpid, flags, mask->umodel,
                    mask->udesc);
+        print_equivalent(mask->uequiv);
     }
 }
 

@@ -138,3 +138,30 @@ fn the_machines_limit_on_samples_is_left_as_it_was() {
         assert_eq!(read(&after.stdout), 100_000, "{ending}");
     }
 }
+
+#[test]
+#[cfg_attr(not(all(feature = "guest", target_arch = "aarch64")), ignore = "needs the arm64 guest")]
+fn a_vendors_name_counts_what_its_code_does_and_metrics_are_worked_out() {
+    let lab = Lab::new();
+    // The emulated core has the Neoverse N1's architectural events.
+    let rperf = "PERF_CPUID=0x410fd0c0 rperf";
+    let stat = |flags: &str| lab.run(&format!("{rperf} stat {flags} ./instructions")).succeeds();
+    lab.build("instructions");
+    let named = "arm_n1::INST_RETIRED:u";
+    let counts = stat(&format!("-j -e '{{{named},{RAW}}}'")).counts();
+    assert_loop(&counts, named, 0.001);
+    assert_near("the code's count", counts.of(RAW), counts.of(named), 0.0);
+    // The guest runs an instruction every 4 ns, and counts cycles at 1 GHz.
+    assert_eq!(
+        stat("-x, --all-user --metric-only -M ipc")
+            .stderr
+            .lines()
+            .rev()
+            .take(2)
+            .collect::<Vec<_>>(),
+        ["0.25,4.00", "ipc,cpi"]
+    );
+    let line = format!("{rperf} profile --format json -e {named} -c 1000000 ./instructions");
+    let report = lab.run(&line).succeeds().report();
+    assert_near("the samples' instructions", report.weight as f64, LOOP, LOOP * 0.05);
+}

@@ -201,6 +201,56 @@ fn cgroups_go_to_the_events_before_them() {
 }
 
 #[test]
+fn every_event_is_counted_in_each_cgroup_that_a_pattern_matches() {
+    let lab = Lab::new();
+    let container = Container::new();
+    require!(container.is_some(), "a writable cgroup v2 hierarchy");
+    let container = container.unwrap();
+    let mut inside = container.start(lab.build("exact"), "./exact 70");
+    let event = format!("-e {GETPPID} --filter 'comm == \"exact\"'");
+    let rperf = lab.attach_stat(&format!(
+        "{event} --for-each-cgroup '/,.*{}[^/]*$' 1000",
+        &container.id[..12]
+    ));
+    lab.run("./exact 30").succeeds();
+    inside.send_line();
+    inside.finish().succeeds();
+    rperf.press_ctrl_c();
+    let counts = rperf.finish().succeeds().counts();
+    assert_eq!(counts.column("counter-value"), ["100.000000", "70.000000"]);
+    assert!(counts.column("cgroup")[1].contains(&container.id), "{counts:?}");
+}
+
+#[test]
+fn clusters_and_caches_split_the_cpus_and_a_table_lists_each_run() {
+    let lab = Lab::new();
+    for (flag, key, mark) in
+        [("--per-cluster", "cluster", "-CLS"), ("--per-cache=L1", "cache", "-L1-ID")]
+    {
+        let counts = lab.stat(&format!("-a {flag} -e cpu-clock true"));
+        let sizes = counts.column("aggregate-number");
+        let online: usize = lab.run("getconf _NPROCESSORS_ONLN").stdout.trim().parse().unwrap();
+        assert_eq!(sizes.iter().map(|it| it.parse::<usize>().unwrap()).sum::<usize>(), online);
+        assert!(counts.column(key).iter().all(|label| label.contains(mark)), "{counts:?}");
+    }
+    let text = lab.run("rperf stat -n -r 3 --table true").succeeds().stderr;
+    let times =
+        text.lines().filter(|line| line.ends_with('#')).map(|line| line.split_whitespace().next());
+    let times: Vec<f64> = times.map(|time| time.unwrap().parse().unwrap()).collect();
+    let mean: f64 = text
+        .split("Final result:")
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert_eq!(times.len(), 3, "{text}");
+    assert_near("the mean", times.iter().sum::<f64>() / 3.0, mean, mean * 0.05);
+}
+
+#[test]
 fn the_tools_own_times_are_the_targets() {
     let lab = Lab::new();
     let events = "-e duration_time,user_time,system_time";

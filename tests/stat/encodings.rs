@@ -64,7 +64,7 @@ const IDENTITY: [&str; 7] = [
 type Attributes = BTreeMap<String, String>;
 
 /// What a tool first asked for, for each event.
-fn attributes(lab: &Lab, tool: &str, events: &str) -> BTreeSet<Attributes> {
+pub fn attributes(lab: &Lab, tool: &str, events: &str) -> BTreeSet<Attributes> {
     let log = lab.run(&format!("{tool} stat -vv -e \"{events}\" true")).stderr;
     let mut first = BTreeMap::new();
     // perf also tries events on itself, to learn what the kernel has.

@@ -1,6 +1,7 @@
 //! Mistakes are pointed at before the command starts, and a lack of privilege is explained.
 
 use super::sysfs;
+use super::vendors::SKYLAKE_X;
 use crate::harness::Lab;
 
 #[test]
@@ -16,8 +17,8 @@ fn a_bad_event_is_pointed_at() {
         ("«sched:sched_swich»", "did you mean `sched:sched_switch`? `rperf list sched`"),
         ("«sched_switch»", "did you mean `sched:sched_switch`?"),
         ("«nothing:at_all*»", "`rperf list tracepoint`"),
-        ("«ld_blocks.store_forward»", "`rUUEE` or `cpu/event=0xEE,umask=0xUU/`"),
-        ("cpu/«ld_blocks.store_forward»/", "`rUUEE`"),
+        ("«no_vendors.name»", "`rperf list --all WORD`"),
+        ("cpu/«no_vendors.name»/", "`rperf list --all pmu`"),
         ("«cs faults»", "commas"),
         ("cs:u«z»", "`:k` the kernel"),
         ("cycles:ppp«p»", "`ppp`"),
@@ -39,8 +40,10 @@ fn a_bad_event_is_pointed_at() {
         ("mem:0x10:«rx»", "`r`, `w`, `rw` or `x`"),
     ] {
         let events = marked.replace(['«', '»'], "");
-        let run =
-            lab.run(&format!("{tree} rperf stat -e '{events}' touch ran")).exits_with(2).says(hint);
+        let run = lab
+            .run(&format!("{tree} PERF_CPUID={SKYLAKE_X} rperf stat -e '{events}' touch ran"))
+            .exits_with(2)
+            .says(hint);
         let (before, rest) = marked.split_once('«').unwrap();
         let pointer =
             format!("{}{}", " ".repeat(before.len()), "^".repeat(rest.find('»').unwrap().max(1)));
@@ -58,9 +61,9 @@ fn mistakes_in_the_flags() {
         ("--per-thread", 2, "add `-p`"),
         ("-a -A --per-core", 2, "cannot be used with"),
         ("-I 0.5", 2, "the least is 1 millisecond"),
-        ("--metric-only", 2, "rperf has no `--metric-only`"),
+        ("--smi-cost", 2, "rperf has no `--smi-cost`"),
         ("record", 2, "rperf has no `stat record`"),
-        ("-D -1", 2, "`--control`"),
+        ("-D -1", 2, "--control"),
         ("--interval-count 2", 2, "--interval-print"),
         ("-x ''", 2, "separator"),
         ("-e cs --filter 'a == 1'", 2, "follows no tracepoint"),

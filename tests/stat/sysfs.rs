@@ -11,6 +11,19 @@ const INTEL_CORE: &str = "format/event config:0-7; format/umask config:8-15; for
     events/cpu-cycles event=0x3c; events/mem-loads event=0xcd,umask=0x1,ldlat=3; \
     events/slots event=0x00,umask=0x4";
 
+const SLOTS: &str = "events/topdown-retiring event=0,umask=0x80; events/topdown-bad-spec event=0,umask=0x81; \
+    events/topdown-fe-bound event=0,umask=0x82; events/topdown-be-bound event=0,umask=0x83";
+
+const SECOND_LEVEL: &str = "events/topdown-heavy-ops event=0,umask=0x84; \
+    events/topdown-br-mispredict event=0,umask=0x85; events/topdown-fetch-lat event=0,umask=0x86; \
+    events/topdown-mem-bound event=0,umask=0x87";
+
+/// With the software PMU's type, event 2 is page faults, and event 9 counts nothing.
+const FAULTS: &str = "format/event config:0-7; events/slots event=2; events/topdown-retiring event=9; \
+    events/topdown-bad-spec event=9; events/topdown-fe-bound event=9; events/topdown-be-bound event=2; \
+    events/topdown-heavy-ops event=9; events/topdown-br-mispredict event=9; \
+    events/topdown-fetch-lat event=9; events/topdown-mem-bound event=2";
+
 const AMD_CORE: &str = "format/event config:0-7,32-35; format/umask config:8-15; \
     format/edge config:18; format/inv config:23; format/cmask config:24-31; \
     events/cpu-cycles event=0x76; events/stalled-cycles-frontend event=0xa9";
@@ -30,7 +43,10 @@ const MEMORY: &str = "cpumask 0; format/event config:0-7; format/umask config:8-
 /// Its name, its type and its files. Types from 100 up are no real PMU's.
 type Pmu = (&'static str, u32, &'static str);
 
-const MACHINES: [(&str, &[Pmu]); 4] = [
+const MACHINES: [(&str, &[Pmu]); 7] = [
+    ("slots", &[("cpu", 4, INTEL_CORE), ("cpu", 4, SLOTS)]),
+    ("slots-2", &[("cpu", 4, INTEL_CORE), ("cpu", 4, SLOTS), ("cpu", 4, SECOND_LEVEL)]),
+    ("faulting", &[("cpu", 1, FAULTS)]),
     (
         "intel",
         &[
@@ -51,7 +67,11 @@ const BOX: &str = "cpumask 0; format/event config:0-7; events/time event=0; even
 /// Gives the words to put before a command.
 pub fn make(lab: &Lab, machine: &str) -> String {
     let root = lab.path(machine);
-    let devices = root.join("bus/event_source/devices");
+    let (devices, words) =
+        (root.join("bus/event_source/devices"), format!("SYSFS_PATH={}", root.display()));
+    if devices.exists() {
+        return words;
+    }
     fs::create_dir_all(&devices).unwrap();
     for (name, kind, files) in MACHINES.iter().find(|(name, _)| *name == machine).unwrap().1 {
         let cpus = match *name {
@@ -67,8 +87,10 @@ pub fn make(lab: &Lab, machine: &str) -> String {
             fs::create_dir_all(pmu.join(file).parent().unwrap()).unwrap();
             fs::write(pmu.join(file), format!("{contents}\n")).unwrap();
         }
-        symlink(pmu, devices.join(name)).unwrap();
+        if !devices.join(name).exists() {
+            symlink(pmu, devices.join(name)).unwrap();
+        }
     }
     symlink("/sys/devices/system", root.join("devices/system")).unwrap();
-    format!("SYSFS_PATH={}", root.display())
+    words
 }

@@ -220,6 +220,11 @@ pub fn new_go() -> Result<Option<PathBuf>> {
     own_or_condas("go", &["list", "crypto/hpke"], "go-nocgo=1.26")
 }
 
+/// A perf that knows Zen 4.
+pub fn new_perf() -> Result<Option<PathBuf>> {
+    own_or_condas("perf", &["list", "--json", "sw"], "linux-perf=6.3")
+}
+
 /// The machine's own program if it succeeds with `check`, or else conda-forge's if there is micromamba.
 fn own_or_condas(program: &str, check: &[&str], package: &str) -> Result<Option<PathBuf>> {
     let conda = target_dir().join("tools").join(program);

@@ -38,6 +38,7 @@ const PACKAGES: &[Package] = &[
     Package { name: "ruby-rack", check: "/usr/bin/ruby -rrack -e 0" },
     Package { name: "postgresql-client-15", check: "psql --version" },
     Package { name: "libjemalloc2", check: "ls /usr/lib/*/libjemalloc.so.2" },
+    Package { name: "libpfm4-dev", check: "test -e /usr/include/perfmon/pfmlib.h" },
     Package { name: "zstd", check: "zstd --version" },
     Package { name: "procps", check: "pgrep --version" },
     Package { name: "bpftool", check: "PATH=$PATH:/usr/sbin bpftool version" },
@@ -170,7 +171,7 @@ pub fn prepare(
         tests.envs(variables.iter().map(|(name, value)| (name, value)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,POSTGRES,INTERPRETERS,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PERF,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,POSTGRES,INTERPRETERS,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -223,6 +224,7 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
     let tools = [
         ("PYTHON_WITH_PERF", install::python_with_perf()?),
         ("NEW_GO", install::new_go()?),
+        ("NEW_PERF", install::new_perf()?),
         ("NEW_PYTHON", install::new_python()?),
         ("NEW_JAVA", install::new_java()?),
         ("TSC", Some(install::tsc_in_javascript()?)),

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 const ALIKE: f64 = 0.66;
 
 /// A candidate this far behind the best is offered too.
-const AS_GOOD: f64 = 0.05;
+const AS_GOOD: f64 = 0.02;
 
 /// No event's name is longer, and comparing takes time in proportion.
 const LONGEST: usize = 128;

@@ -81,6 +81,7 @@ pub fn run(args: &Args) -> Result<u8> {
         }
         entries.extend(exact);
     }
+    entries.dedup_by(|a, b| a.name == b.name);
     let exact: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
     let wanted = |kind: EventKind, name: &str, meaning: &str| {
         args.wanted.is_empty() || filters.iter().any(|filter| filter.picks(kind, name, meaning))
