@@ -4,9 +4,9 @@ use super::GETPPID;
 use crate::harness::Lab;
 
 /// It makes 1, 20, 300 and 4000 calls, and sends a command after each but the last.
-const SCRIPT: &str = r#"tell() { echo $1 > commands; head -c 5 answers | tr -d '\0' >> heard; }
+const SCRIPT: &str = r"tell() { echo $1 > commands; head -c 5 answers | tr -d '\0' >> heard; }
 ./exact 1 < /dev/null; tell $1; ./exact 20 < /dev/null; tell $2
-./exact 300 < /dev/null; tell $3; ./exact 4000 < /dev/null"#;
+./exact 300 < /dev/null; tell $3; ./exact 4000 < /dev/null";
 
 #[test]
 fn only_what_runs_while_it_is_enabled_counts() {

@@ -95,9 +95,15 @@ pub fn vendors_entry(machine: &Machine, word: &str) -> Vec<ListedEvent> {
     machine.cores().into_iter().flatten().filter_map(of_core).collect()
 }
 
-fn of_vendor(machine: &Machine, core: &Core, name: &str, code: Code, meaning: &str) -> ListedEvent {
+fn of_vendor(
+    machine: &Machine,
+    core: &Core,
+    name: &str,
+    config: Code,
+    meaning: &str,
+) -> ListedEvent {
     let name = core.pmu().map_or_else(|| name.to_owned(), |pmu| format!("{pmu}/{name}/"));
-    let event = EventSpec::new(&name, vec![core.encoding(code)]);
+    let event = EventSpec::new(&name, vec![core.encoding(config)]);
     let is_available = machine.has_core_pmu() && opens(&event);
     let mut listed = ListedEvent { is_available, ..entry(EventKind::Vendor, name, meaning) };
     describe(&event, &mut listed);

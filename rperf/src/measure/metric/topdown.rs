@@ -174,13 +174,13 @@ fn neoverse(events: &Events, part: u32, revision: u32) -> Option<Shares> {
         (stalled, front) = (stalled - &cycles, front - &cycles);
     }
     let [retired, issued] = events.all("issue", ["op_retired", "op_spec"])?;
-    let (slots, flushed, kept) = (&cycles * width, flushes / &cycles, retired / issued);
+    let (slots, per_cycle, kept) = (&cycles * width, flushes / &cycles, retired / issued);
     let used = 1.0 - stalled / &slots;
     Some(vec![
         (Retiring, &used * &kept),
-        (BadSpeculation, used * (1.0 - kept) + &flushed * (of_front + of_back)),
-        (FrontEnd, front / &slots - &flushed * of_front),
-        (BackEnd, back / slots - flushed * of_back),
+        (BadSpeculation, used * (1.0 - kept) + &per_cycle * (of_front + of_back)),
+        (FrontEnd, front / &slots - &per_cycle * of_front),
+        (BackEnd, back / slots - per_cycle * of_back),
     ])
 }
 

@@ -31,7 +31,7 @@ pub fn lines(layout: &StatLayout, counts: &Counts, span: TimeSpan) -> String {
         let (place, cgroup) = (Place::of(counts, figures.slot, span), figures.cgroup.as_deref());
         for (unit, cell) in figures.all.iter().map(|figure| cell(figures, figure)) {
             let Some((value, _)) = cell else { continue };
-            all += &match layout {
+            let line = match layout {
                 StatLayout::Text(marks) => {
                     let width = text::counts_width(counts);
                     let cgroup = cgroup.map(|it| format!(" {}", printable(it))).unwrap_or_default();
@@ -61,7 +61,7 @@ pub fn lines(layout: &StatLayout, counts: &Counts, span: TimeSpan) -> String {
                     json::object(&fields)
                 }
             };
-            all.push('\n');
+            all.extend([line, "\n".into()]);
         }
     }
     all
