@@ -1,5 +1,6 @@
 //! Feeds any bytes to rperf's parsers: for `cargo xtask fuzz`, and for the property test below.
 
+use std::fs::File;
 use std::io::{self, Cursor};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +17,8 @@ use crate::binary::jit::dump::JitDump;
 use crate::binary::unwind::UnwindTable;
 use crate::cli::flags::duration;
 use crate::cli::flags::time_range::TimeRange;
-use crate::collect::import::{self, perf_data};
+use crate::collect::import;
+use crate::collect::import::perf_data::{self, Records};
 use crate::collect::sampling;
 use crate::collect::trace::{self, TraceOptions};
 use crate::measure::event::Machine;
@@ -96,16 +98,23 @@ fn recording(bytes: &[u8]) {
 }
 
 fn of_perf(bytes: &[u8]) {
-    let _ =
-        perf_data::read(Cursor::new(bytes), None, &Search::default(), SymbolPrefetch::default());
+    // The header of a folder gets its own second half as a file of records.
+    let parts = || Ok(vec![in_memory(&bytes[(bytes.len() / 2) & !7..])]);
+    let Ok(records) = Records::open(Cursor::new(bytes), parts) else { return };
+    perf_data::read(records, None, &Search::default(), SymbolPrefetch::default());
+}
+
+fn in_memory(bytes: &[u8]) -> File {
+    let memory =
+        rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
+    std::fs::write(path_of(&memory), bytes).expect("there is memory");
+    memory.into()
 }
 
 fn elf(bytes: &[u8]) {
     // Each input has a new owner, with a full budget.
     static NEXT_OWNER: AtomicU32 = AtomicU32::new(1);
-    let memory =
-        rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
-    std::fs::write(path_of(&memory), bytes).expect("there is memory");
+    let memory = in_memory(bytes);
     // blazesym reads only a trusted file's DWARF, and addr2line any other's.
     for untrusted_owner in [None, Some(NEXT_OWNER.fetch_add(1, Relaxed))] {
         let mut opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
@@ -121,9 +130,7 @@ fn elf(bytes: &[u8]) {
 }
 
 fn jitdump(bytes: &[u8]) {
-    let memory =
-        rustix::fs::memfd_create("fuzz", rustix::fs::MemfdFlags::CLOEXEC).expect("there is memory");
-    std::fs::write(path_of(&memory), bytes).expect("there is memory");
+    let memory = in_memory(bytes);
     let opened = OpenFile::open(&path_of(&memory)).expect("it is a regular file");
     let (mut dump, now) = (JitDump::new("/nowhere/jit-1.dump".into(), opened), Timestamp::now());
     for address in bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes) {

@@ -1,7 +1,8 @@
 //! Debug information that is apart from the program, at the time of recording or only later.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
@@ -192,4 +193,91 @@ fn a_server_that_fails_costs_only_the_names() {
         assert!(!has_lines(&run));
         assert_eq!(lab.run("find cache -type f").stdout, "");
     }
+}
+
+/// A server that gives each request the `answer` to its path. It tells of the requests' heads.
+fn serve(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> (String, Receiver<String>) {
+    let ((listener, url), (sender, requests)) = (loopback(), mpsc::channel());
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            let answer = answer(head.split(' ').nth(1).unwrap_or_default());
+            let _ = (sender.send(head), client.write_all(&answer));
+        }
+    });
+    (url, requests)
+}
+
+fn response(status: &str, body: &[u8]) -> Vec<u8> {
+    let head = format!("Connection: close\r\nContent-Length: {}", body.len());
+    [format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n").as_bytes(), body].concat()
+}
+
+/// The requests so far about the workload.
+fn about_spin(requests: &Receiver<String>) -> Vec<String> {
+    requests.try_iter().filter(|head| head.contains(BUILD_ID)).collect()
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
+fn debuginfod_is_asked_for_what_samples_hit_when_only_mappings_have_build_ids() {
+    let lab = Lab::new();
+    lab.compile("gcc", "spin.c", &format!("-Wl,--build-id=0x{BUILD_ID} -o spin"));
+    let record = "perf record -qN --no-bpf-event --buildid-mmap -e cpu-clock -o perf.data";
+    // A library with no code to run.
+    lab.run("gcc -shared -nostartfiles -Wl,-z,noseparate-code -xc /dev/null -o idle.so").succeeds();
+    lab.run(&format!("HOME=$PWD {record} env LD_PRELOAD=./idle.so ./spin 0.2")).succeeds();
+    let program = std::fs::read(lab.path("spin")).unwrap();
+    lab.run("rm spin idle.so").succeeds();
+    let (url, requests) = serve(move |path| match path.contains(BUILD_ID) {
+        true => response("200 OK", &program),
+        false => response("404 Not Found", b""),
+    });
+    let run = read(&lab, &asking(&url), "");
+    assert!(has_lines(&run) && !run.stderr.contains("cannot find"), "{}", run.stderr);
+    assert_eq!(requests.try_iter().filter(|head| head.contains("/executable")).count(), 1);
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs binutils")]
+fn debuginfods_settings_mean_what_they_do_to_other_clients() {
+    let lab = Lab::new();
+    build_stripped(&lab, "");
+    lab.run("rperf record ./spin 0.2").succeeds();
+    let symbols = std::fs::read(lab.path("kept/symbols")).unwrap();
+
+    lab.run(&format!("install -D kept/symbols 'a b/buildid/{BUILD_ID}/debuginfo'")).succeeds();
+    assert!(has_lines(&read(
+        &lab,
+        &asking(&format!("file://{}", lab.path("a%20b").display())),
+        ""
+    )));
+
+    let (lacking, requests) = serve(|_| response("404 Not Found", b""));
+    let asks = |before: &str| {
+        read(&lab, &format!("{before}; {}", asking(&lacking)), "");
+        about_spin(&requests).len()
+    };
+    assert_eq!([asks("true"), asks("true")], [1, 0]);
+    assert_eq!([asks("touch -d '11 minutes ago' cache/*/debuginfo"), asks("true")], [1, 0]);
+    assert_eq!(asks("echo 0 > cache/cache_miss_s"), 1);
+
+    // Longer than the default allows.
+    let (other, others_requests) = serve(move |path| {
+        thread::sleep(Duration::from_millis(if path.contains(BUILD_ID) { 5500 } else { 0 }));
+        response("200 OK", &symbols)
+    });
+    let (own, requests) = serve(move |path| {
+        let to = if path.starts_with("/buildid") { "/moved" } else { &other };
+        response(&format!("302 Found\r\nLocation: {to}{path}"), b"")
+    });
+    std::fs::write(lab.path("headers"), "X-Token: hush\n \nhush hush\n").unwrap();
+    let settings = format!("DEBUGINFOD_TIMEOUT=0 DEBUGINFOD_HEADERS_FILE=headers {}", asking(&own));
+    let run = read(&lab, &settings, "").says("line 3 of DEBUGINFOD_HEADERS_FILE");
+    assert!(has_lines(&run) && !run.stderr.contains("hush"), "{}", run.stderr);
+    let has_secret = |requests: &Receiver<String>| {
+        about_spin(requests).iter().map(|head| head.contains("x-token: hush")).collect::<Vec<_>>()
+    };
+    assert_eq!((has_secret(&requests), has_secret(&others_requests)), (vec![true; 2], vec![false]));
 }

@@ -1,6 +1,8 @@
 //! Recordings of perf's own, beside what perf makes of them.
 
-use crate::harness::{Lab, assert_near};
+use std::fs;
+
+use crate::harness::{Lab, assert_near, cpus};
 
 const WORK: &str =
     "sh -c './shares 0.5; dd if=/dev/urandom of=/dev/null bs=1M count=40 status=none'";
@@ -92,6 +94,74 @@ fn another_build_or_another_boot_gives_no_names() {
         assert!(!row.kernel || row.symbol == "[kernel]", "{row:?}");
         assert!(row.dso != "shares" || row.symbol.starts_with("shares+0x"), "{row:?}");
     }
+}
+
+/// Gives the kernel's mapping in `perf.data` another name and offset, and writes that file as `to`.
+fn rewrite_kernels_mapping(lab: &Lab, to: &str, name: &str, offset: Option<u64>) {
+    let (mut bytes, old) = (fs::read(lab.path("perf.data")).unwrap(), b"[kernel.kallsyms]_");
+    let at = bytes.windows(old.len()).position(|it| it == old).unwrap();
+    bytes[at..at + 24].copy_from_slice(format!("{name:\0<24}").as_bytes());
+    if let Some(offset) = offset {
+        bytes[at - 8..at].copy_from_slice(&offset.to_le_bytes());
+    }
+    fs::write(lab.path(to), bytes).unwrap();
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
+fn the_kernel_and_its_modules_are_told_by_perfs_mappings() {
+    let lab = Lab::new();
+    record(&lab, "-e cpu-clock", "dd if=/dev/urandom of=/dev/null bs=1M count=40 status=none");
+    let hottest = |file: &str| {
+        let mut rows = lab.report(&format!("-i {file}")).rows.into_iter();
+        rows.find(|row| row.kernel).map(|row| (row.dso, row.symbol)).unwrap()
+    };
+    // As a newer `perf inject -B` leaves it.
+    rewrite_kernels_mapping(&lab, "injected", "[kernel.kallsyms]", Some(0));
+    assert!(hottest("injected") == hottest("perf.data") && hottest("injected").1 != "[kernel]");
+    rewrite_kernels_mapping(&lab, "moved", "[kernel.kallsyms]_text", Some(4096));
+    assert_eq!(hottest("moved"), ("[kernel.kallsyms]".into(), "[kernel]".into()));
+    rewrite_kernels_mapping(&lab, "module", "/lib/snd-hda.ko.xz", None);
+    assert_eq!(hottest("module"), ("[snd_hda]".into(), "[kernel]".into()));
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
+fn a_folder_of_perfs_threads_is_one_recording() {
+    let lab = Lab::new();
+    lab.build("shares");
+    // The program is mapped on one CPU and runs on the other, so the files must be merged by time.
+    let [first, last] = [cpus()[0], *cpus().last().unwrap()];
+    let moving =
+        format!("taskset -c {last} ./shares 0.3 & sleep 0.1; taskset -pc {first} $!; wait");
+    for flags in ["--threads", "--threads -z -g -e page-faults"] {
+        lab.run("rm -rf perf.data").succeeds();
+        record(&lab, &format!("-e cpu-clock {flags}"), &format!("sh -c '{moving}'"));
+        let perfs =
+            "HOME=$PWD perf script -i perf.data -G -F event,ip,sym | grep -c 'cpu-clock.* sixty$'";
+        let perfs: u64 = lab.run(perfs).succeeds().stdout.trim().parse().unwrap();
+        for input in ["", "-i perf.data/", "-i perf.data/data"] {
+            assert_eq!(lab.report(input).row("sixty").self_samples, perfs, "{flags} {input}");
+        }
+    }
+    lab.run("cp perf.data/data alone; rperf report -i alone").exits_with(1).says("--threads");
+    lab.run("mv perf.data/data.0 perf.data/data.9999; rperf report").says("lacks data.0");
+    lab.run("echo 1234 >> perf.data/data.9999; rperf report").succeeds().says("cut short");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf and Node")]
+fn the_code_that_perf_injects_from_a_jitdump_has_names() {
+    let lab = Lab::new();
+    let script =
+        "function churn() { let sum = 0; for (let at = 0; at < 1e6; at++) sum ^= at; return sum }
+        for (let turn = 0; turn < 300; turn++) churn()";
+    fs::write(lab.path("churn.js"), script).unwrap();
+    record(&lab, "-k 1 -e cpu-clock", "node --perf-prof --no-turbo-inlining churn.js");
+    lab.run("HOME=$PWD perf inject --jit -i perf.data -o injected").succeeds();
+    let rows = lab.report("-i injected").rows;
+    let hottest = rows.iter().find(|row| row.dso.starts_with("jitted-")).unwrap();
+    assert!(hottest.symbol.contains("churn"), "{hottest:?}");
 }
 
 #[test]

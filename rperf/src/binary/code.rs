@@ -25,6 +25,8 @@ pub struct Address {
 pub enum Code {
     /// The kernel or one of its modules.
     Kernel,
+    /// A kernel that is not the running one, or a module of it, by its name. It has no offsets.
+    OtherKernel(Arc<str>),
     /// A BPF function, by its name.
     Bpf(Arc<str>),
     File(Arc<CodeFile>),

@@ -190,6 +190,9 @@ pub fn look_up<'a>(
             let name = Name::Symbol { start: 0, mangled: (**name).into() };
             Symbolized { module: module(kernel::BPF, "", true), offset, name }
         }
+        Code::OtherKernel(name) => {
+            Symbolized { module: module(name, "", true), ..marker("[kernel]", true) }
+        }
         Code::Kernel => kernel.symbol(offset).map_or_else(
             || marker("[kernel]", true),
             |symbol| Symbolized {

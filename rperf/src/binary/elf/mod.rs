@@ -224,9 +224,9 @@ impl ElfHeaders {
             file.segments.push(part);
         }
         if let Ok(sections) = header.sections(endian, data) {
-            // A `dwz` supplementary file has no segments.
+            // A `dwz` supplementary file has no segments, and one of `perf inject --jit` none for notes.
             if let Some((_, notes)) = sections.section_by_name(endian, b".note.gnu.build-id")
-                && file.segments.is_empty()
+                && file.build_id.is_empty()
                 && notes.sh_size(endian).into() <= u16::MAX.into()
             {
                 file.build_id = build_id(notes.notes(endian, data).ok().flatten(), endian);

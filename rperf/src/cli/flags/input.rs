@@ -19,6 +19,7 @@ use crate::base::event_loop::block_on;
 use crate::base::progress::Busy;
 use crate::base::text::seconds;
 use crate::base::units::Pid;
+use crate::collect::import::perf_data::folder::header_in;
 use crate::measure::target::cpus;
 use crate::model::event_names::canonical;
 use crate::model::profile::{EventId, Profile};
@@ -161,7 +162,7 @@ fn open_part(
     time: Option<&TimeRange>,
     search: &Search,
 ) -> Result<(Profile, Option<TimeRange>)> {
-    if path.is_dir() {
+    if path.is_dir() && header_in(path).is_none() {
         return folder::open(path, time, search);
     }
     let reading = Busy::with(format!("Reading {}", path.display()));
@@ -225,6 +226,7 @@ fn newest() -> Result<PathBuf> {
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
+    let path = header_in(path).unwrap_or_else(|| path.into());
     fs::metadata(path).ok().filter(fs::Metadata::is_file)?.modified().ok()
 }
 

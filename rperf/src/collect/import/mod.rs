@@ -13,8 +13,10 @@ use std::time::SystemTime;
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use log::debug;
 
+use self::perf_data::{Records, folder};
 use crate::base::error::{Error, Result};
 use crate::model::format::folded::{self, FoldedError};
+use crate::model::format::perf_data::MAGIC;
 use crate::model::format::pprof::{self, Unreadable};
 use crate::model::format::script;
 use crate::model::profile::Profile;
@@ -38,18 +40,10 @@ const AGAIN: &str = "copy it again from where it was made, as a binary file, or 
 
 /// `-` is standard input.
 pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
-    let refuse = |cause: &str| Error::new(format!("cannot read {}: {cause}", path.display()));
-    let failed = |cause: io::Error| match cause.kind() {
-        io::ErrorKind::NotFound => refuse("no such file").hint("`rperf record` makes one"),
-        io::ErrorKind::PermissionDenied => {
-            refuse("permission denied").hint("have its owner give it to you, with `chown`")
-        }
-        io::ErrorKind::UnexpectedEof => refuse("it is cut short").hint(AGAIN),
-        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
-            refuse(&format!("it is damaged: {cause}")).hint(AGAIN)
-        }
-        _ => refuse(&cause.to_string()).hint("give `-i` the file of a recording"),
-    };
+    if let Some(header) = folder::header_in(path) {
+        return Box::pin(open(&header, search)).await;
+    }
+    let (refuse, failed) = (|cause: &str| refusal(path, cause), |cause| failure(path, &cause));
     let mut file: Box<dyn BufRead> = if path == Path::new("-") {
         Box::new(io::stdin().lock())
     } else {
@@ -58,9 +52,11 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     let mut start = Vec::new();
     (&mut file).take(START as u64).read_to_end(&mut start).map_err(failed)?;
     let on_disk = fs::metadata(path).ok().filter(fs::Metadata::is_file);
-    if let Some(metadata) = on_disk.as_ref().filter(|_| start.starts_with(perf_data::MAGIC)) {
+    if let Some(metadata) = on_disk.as_ref().filter(|_| start.starts_with(MAGIC)) {
         let file = File::open(path).map_err(failed)?;
-        return read_perfs(file, metadata.modified().ok(), search).await?.map_err(failed);
+        return read_perfs(file, Some(path), metadata.modified().ok(), search)
+            .await?
+            .map_err(failed);
     }
     let is_gzip = !start.is_empty() && start.iter().zip(GZIP).all(|(a, b)| a == b);
     let file = start[..].chain(file);
@@ -78,8 +74,8 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
     if bytes.len() as u64 > LARGEST {
         return Err(refuse("it holds more than 1 GiB").hint("record for less time"));
     }
-    if bytes.starts_with(perf_data::MAGIC) {
-        return read_perfs(Cursor::new(bytes), None, search).await?.map_err(failed);
+    if bytes.starts_with(MAGIC) {
+        return read_perfs(Cursor::new(bytes), None, None, search).await?.map_err(failed);
     }
     let mut profile = parse(&bytes, refuse)?;
     // Whoever made the file has chosen the paths in it.
@@ -90,6 +86,25 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
             .for_each(|embedded| embedded.untrusted_owner = Some(owner));
     }
     Ok(profile)
+}
+
+fn refusal(path: &Path, cause: &str) -> Error {
+    Error::new(format!("cannot read {}: {cause}", path.display()))
+}
+
+fn failure(path: &Path, cause: &io::Error) -> Error {
+    let refuse = |cause: &str| refusal(path, cause);
+    match cause.kind() {
+        io::ErrorKind::NotFound => refuse("no such file").hint("`rperf record` makes one"),
+        io::ErrorKind::PermissionDenied => {
+            refuse("permission denied").hint("have its owner give it to you, with `chown`")
+        }
+        io::ErrorKind::UnexpectedEof => refuse("it is cut short").hint(AGAIN),
+        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => {
+            refuse(&format!("it is damaged: {cause}")).hint(AGAIN)
+        }
+        _ => refuse(&cause.to_string()).hint("give `-i` the file or the folder of a recording"),
+    }
 }
 
 /// That text may be of any size, so it is never held whole.
@@ -174,17 +189,26 @@ pub fn parse(bytes: &[u8], refuse: impl Fn(&str) -> Error) -> Result<Profile> {
 /// Reads a `perf.data`. It has only addresses, so it is symbolized here.
 async fn read_perfs(
     file: impl Read + Seek,
+    path: Option<&Path>,
     written: Option<SystemTime>,
     search: &Search,
 ) -> Result<io::Result<Profile>> {
     let (mut symbolizer, prefetch) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
-    // The library panics on some damage, which is reported as a damaged file.
-    let usual = take_hook();
-    set_hook(Box::new(|panic| debug!("{panic}")));
-    let read = catch_unwind(AssertUnwindSafe(|| perf_data::read(file, written, search, prefetch)));
-    set_hook(usual);
-    Ok(match read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into())) {
+    let read = catching_panics(|| {
+        let records = Records::open(file, || folder::parts_beside(path))?;
+        Ok(perf_data::read(records, written, search, prefetch))
+    });
+    Ok(match read {
         Ok(captured) => Ok(symbolizer.name(vec![captured], Detail::Lines, pending::<()>()).await),
         Err(cause) => Err(cause),
     })
+}
+
+/// The library that reads a `perf.data` panics on some damage, which is reported as a damaged file.
+fn catching_panics<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let usual = take_hook();
+    set_hook(Box::new(|panic| debug!("{panic}")));
+    let read = catch_unwind(AssertUnwindSafe(read));
+    set_hook(usual);
+    read.unwrap_or_else(|_| Err(io::ErrorKind::InvalidData.into()))
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use crate::base::units::{Cpu, Pid};
 
+/// The name that `perf` gives the kernel proper.
+pub const KERNEL: &str = "[kernel.kallsyms]";
 pub const VDSO: &str = "[vdso]";
 /// The frame that stands for the code of a KVM guest.
 pub const GUEST: &str = "[guest]";
@@ -42,6 +44,17 @@ pub enum Role {
 /// Whether a file's name says that it is nothing but the language's interpreter.
 pub fn is_named_after(file: &str, language: &str) -> bool {
     file.trim_start_matches("lib").starts_with(&language.to_ascii_lowercase())
+}
+
+/// The name in `/proc/kallsyms` of the kernel, or of its module, that perf knows by this path.
+pub fn kernel_module_name(path: &str) -> Option<String> {
+    let file = path.rsplit('/').next()?;
+    let module = [".ko", ".ko.gz", ".ko.xz", ".ko.zst"].iter().find_map(|it| file.strip_suffix(it));
+    match module {
+        Some(name) => Some(format!("[{}]", name.replace('-', "_"))),
+        None if path.starts_with("[kernel.") || file.starts_with("vmlinux") => Some(KERNEL.into()),
+        None => (path.starts_with('[') && path.ends_with(']')).then(|| path.into()),
+    }
 }
 
 impl Module {

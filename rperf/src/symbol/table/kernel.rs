@@ -12,11 +12,10 @@ use object::read::elf::NoteIterator;
 
 use super::sorted::{Binding, Symbol, SymbolTable};
 use crate::binary::elf;
+pub use crate::model::profile::KERNEL as CORE;
 use crate::model::profile::Module;
 use crate::os::bpf_functions;
 
-/// The name that `perf` gives the kernel proper.
-pub const CORE: &str = "[kernel.kallsyms]";
 pub const BPF: &str = "[bpf]";
 
 /// kallsyms has no sizes, so a module's last symbol is taken to reach the end of its page.

@@ -80,7 +80,10 @@ impl Frames {
         }
         // A precise event's `ip` is earlier than the chain's leaf, and may be in the other mode.
         let ip = sample.ip.unwrap_or(0);
-        let in_kernel = frames.iter().take_while(|frame| frame.code == Code::Kernel).count();
+        let in_kernel = frames
+            .iter()
+            .take_while(|frame| matches!(frame.code, Code::Kernel | Code::OtherKernel(_)))
+            .count();
         match sample.cpu_mode {
             CpuMode::Kernel if sample.ip.is_some() || frames.is_empty() => {
                 frames.splice(..in_kernel.min(1), [space.kernel(ip)]);

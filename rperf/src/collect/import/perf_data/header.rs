@@ -8,31 +8,10 @@ use std::io::{self, Read, Seek, SeekFrom};
 use bytemuck::{Pod, Zeroable};
 
 use super::sizes::{EVENT_DESC, SIZE_IN_A_PIPE, check_events, check_records};
+use crate::model::format::perf_data::{FileHeader, Section};
 
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Section {
-    offset: u64,
-    size: u64,
-}
-
-impl Section {
-    fn is_within(self, length: u64) -> bool {
-        self.offset.checked_add(self.size).is_some_and(|end| end <= length)
-    }
-}
-
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct FileHeader {
-    magic_and_size: [u64; 2],
-    attribute_size: u64,
-    attributes: Section,
-    data: Section,
-    event_types: Section,
-    /// A bit for each section that is listed after the data.
-    features: [u64; 4],
-}
+/// The feature of a file whose samples are in the files beside it.
+const DIR_FORMAT: u64 = 24;
 
 fn read_at<T: Pod>(file: &mut (impl Read + Seek), offset: u64) -> io::Result<T> {
     let mut value = T::zeroed();
@@ -58,16 +37,17 @@ pub fn read_format(file: &mut (impl Read + Seek)) -> io::Result<u64> {
     Ok(read_at(file, start.saturating_add(IN_ATTRIBUTES)).unwrap_or(0))
 }
 
-/// The output of perf's pipe mode, with its sizes checked and its tracing data left out. Also gives
+/// The output of perf's pipe mode, with its sizes checked and its tracing data apart. Also gives
 /// whether the last record is cut short.
-pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<(impl Read, bool)> {
+pub fn records_of_pipe(mut file: impl Read + Seek) -> io::Result<(impl Read, Vec<u8>, bool)> {
     let length = file.seek(SeekFrom::End(0))?;
     let (whole, formats) = check_records(&mut file, SIZE_IN_A_PIPE..length)?;
     let mut before = Vec::new();
     file.rewind()?;
     file.by_ref().take(formats.start).read_to_end(&mut before)?;
-    file.seek(SeekFrom::Start(formats.end))?;
-    Ok((io::Cursor::new(before).chain(file), SIZE_IN_A_PIPE + whole != length))
+    let mut tracing_data = Vec::new();
+    file.by_ref().take(formats.end - formats.start).read_to_end(&mut tracing_data)?;
+    Ok((io::Cursor::new(before).chain(file), tracing_data, SIZE_IN_A_PIPE + whole != length))
 }
 
 /// The file, with a header that refers to nothing beyond its end.
@@ -77,6 +57,7 @@ pub struct Repaired<F> {
     length: u64,
     position: u64,
     pub is_cut: bool,
+    pub is_of_a_folder: bool,
 }
 
 impl<F: Read + Seek> Repaired<F> {
@@ -106,7 +87,8 @@ impl<F: Read + Seek> Repaired<F> {
         });
         let end = if header.data.size == 0 { length } else { list.min(length) };
         let (whole, _) = check_records(&mut file, header.data.offset..end)?;
-        let is_cut = sections.is_none();
+        let (is_cut, is_of_a_folder) =
+            (sections.is_none(), header.features[0] >> DIR_FORMAT & 1 != 0);
         if is_cut {
             (header.data.size, header.features) = (whole, [0; 4]);
         }
@@ -117,7 +99,18 @@ impl<F: Read + Seek> Repaired<F> {
             file.read_exact(&mut bytes)?;
             check_events(&bytes)?;
         }
-        Ok(Self { file, header, length, position: 0, is_cut })
+        Ok(Self { file, header, length, position: 0, is_cut, is_of_a_folder })
+    }
+
+    /// Each event's attributes, as bytes.
+    pub fn attributes(&mut self) -> io::Result<Vec<Vec<u8>>> {
+        let FileHeader { attribute_size: size, attributes, .. } = self.header;
+        let mut bytes = vec![0; attributes.size as usize];
+        self.file.seek(SeekFrom::Start(attributes.offset))?;
+        self.file.read_exact(&mut bytes)?;
+        let each = bytes.chunks_exact(size.max(64) as usize);
+        let each = each.map(|entry| entry[..entry.len() - size_of::<Section>()].to_vec());
+        self.rewind().map(|()| each.collect())
     }
 
     /// Each id that samples can have, with the index of its event, in order.

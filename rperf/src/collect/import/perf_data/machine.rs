@@ -1,12 +1,13 @@
 //! Finds on this machine the code that perf sampled, and checks that it is the same build.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use foldhash::HashMap;
 use linux_perf_data::PerfFile;
 use log::warn;
 
@@ -29,6 +30,13 @@ pub enum FileIdentity {
     Unknown,
 }
 
+/// A file that is not on this machine.
+struct MissingFile {
+    build_id: Option<String>,
+    /// Set once a sample hits it, to what debuginfod has.
+    downloaded: OnceCell<Option<Code>>,
+}
+
 pub struct CodeFinder<'a> {
     search: &'a Search,
     /// By path.
@@ -37,6 +45,7 @@ pub struct CodeFinder<'a> {
     booted: Option<SystemTime>,
     jits: HashMap<Pid, Jit>,
     files: HashMap<(Vec<u8>, FileIdentity), Code>,
+    missing: HashMap<Code, MissingFile>,
     /// Whether the kernel that is running is the one that ran, at the same addresses.
     pub is_same_boot: bool,
     /// Whether perf recorded the kernel's address.
@@ -55,23 +64,30 @@ impl<'a> CodeFinder<'a> {
             build_ids,
             written,
             booted,
-            jits: HashMap::new(),
-            files: HashMap::new(),
+            jits: HashMap::default(),
+            files: HashMap::default(),
+            missing: HashMap::default(),
             is_same_boot: false,
             has_kernel: false,
         }
     }
 
-    /// perf names its mapping of the kernel after a symbol, and gives that symbol's address.
-    pub fn see_kernel(&mut self, name: &[u8], address: u64, identity: &FileIdentity) {
+    /// perf names its mapping of the kernel after a symbol, and gives that symbol's address as the
+    /// `offset`. `perf inject -B` drops both, and leaves the `start` of the text.
+    pub fn see_kernel(&mut self, name: &[u8], start: u64, offset: u64, identity: &FileIdentity) {
         let Some(symbol) = name.strip_prefix(KERNEL) else { return };
         let is_same_build = (self.build_id(KERNEL, identity))
             .is_none_or(|id| hex::encode(id) == kernel::build_id(kernel::CORE));
         self.has_kernel = true;
+        let is_at = |symbol: &[u8], address: u64| {
+            address != 0 && kernel::address_of_symbol(symbol) == Some(address)
+        };
         self.is_same_boot = is_same_build
             && self.is_since_boot()
-            && address != 0
-            && kernel::address_of_symbol(symbol) == Some(address);
+            && match symbol {
+                [] => is_at(b"_text", start) || is_at(b"_stext", start),
+                _ => is_at(symbol, offset),
+            };
     }
 
     pub fn code(&mut self, pid: Pid, path: &[u8], start: u64, identity: FileIdentity) -> Code {
@@ -91,8 +107,29 @@ impl<'a> CodeFinder<'a> {
         }
         let name = Path::new(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)));
         let opened = (path != b"[vdso]").then(|| self.open(path, name, &key.1)).flatten();
+        let is_missing = opened.is_none();
         let code = Code::File(CodeFile::new(name.to_owned(), opened));
+        if is_missing {
+            let build_id =
+                self.build_id(path, &key.1).filter(|_| path != b"[vdso]").map(hex::encode);
+            self.missing
+                .insert(code.clone(), MissingFile { build_id, downloaded: OnceCell::new() });
+        }
         self.files.entry(key).or_insert(code).clone()
+    }
+
+    /// The code to use where a sample has hit `code`. Most of what is mapped is never hit, so a
+    /// missing file is asked of debuginfod only now.
+    pub fn hit(&self, code: Code) -> Code {
+        let (Code::File(file), Some(missing)) = (&code, self.missing.get(&code)) else {
+            return code;
+        };
+        let download = || {
+            let found =
+                self.search.program(&file.path, missing.build_id.as_ref()?, Reach::Servers)?;
+            Some(Code::File(CodeFile::new(file.path.clone(), Some(found.opened))))
+        };
+        missing.downloaded.get_or_init(download).clone().unwrap_or(code)
     }
 
     pub fn warn_of_missing_names(&self) {
@@ -102,12 +139,15 @@ impl<'a> CodeFinder<'a> {
                  this user may not see the kernel's addresses"
             );
         }
-        let missing = self.files.values().filter_map(|code| match code {
-            Code::File(file) if file.opened.is_none() => Some(file.path.to_string_lossy()),
-            _ => None,
+        let missing = self.missing.iter().filter_map(|(code, missing)| {
+            match (code, missing.downloaded.get()) {
+                (Code::File(file), Some(None)) => Some(file.path.to_string_lossy()),
+                _ => None,
+            }
         });
         let mut missing: Vec<_> = missing.collect();
         missing.sort();
+        missing.dedup();
         if let Some(first) = missing.first() {
             let more = if missing.len() > 1 {
                 format!(" and {} more", missing.len() - 1)
@@ -143,10 +183,7 @@ impl<'a> CodeFinder<'a> {
 
     fn open(&self, path: &[u8], name: &Path, identity: &FileIdentity) -> Option<OpenFile> {
         if let Some(id) = self.build_id(path, identity) {
-            // perf lists the build IDs of only those files that samples hit.
-            let reach =
-                if self.build_ids.contains_key(path) { Reach::Servers } else { Reach::Local };
-            return Some(self.search.program(name, &hex::encode(id), reach)?.opened);
+            return Some(self.search.program(name, &hex::encode(id), Reach::Local)?.opened);
         }
         let copy = self.search.in_root(name).and_then(|copy| OpenFile::open(&copy).ok());
         copy.or_else(|| {

@@ -1,28 +1,32 @@
 //! Reads a `perf.data` into the form that a capture yields.
 
 mod counts;
+pub mod folder;
 mod frames;
 mod header;
 mod machine;
 mod processes;
+mod records;
 mod sizes;
+mod stream;
 mod tasks;
 
-use std::io::{self, BufReader, Read, Seek};
+use std::ops::ControlFlow;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::{
-    AttrFlags, EventRecord, HardwareEventId, PerfEventType, SampleFormat, SampleRecord,
-    SamplingPolicy, SoftwareCounterType,
+    AttrFlags, HardwareEventId, PerfEventType, SampleFormat, SampleRecord, SamplingPolicy,
+    SoftwareCounterType,
 };
-use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
+use linux_perf_data::{AttributeDescription, PerfFile};
 use log::warn;
 
 use self::frames::Frames;
-use self::header::Repaired;
 use self::machine::CodeFinder;
 use self::processes::RecordedProcesses;
+use self::records::Record;
+pub use self::records::Records;
 use crate::base::units::{Cpu, Pid};
 use crate::binary::stacks::{Captured, Stacks};
 use crate::collect::lineage::Lineage;
@@ -30,15 +34,8 @@ use crate::model::profile::rate::Rate;
 use crate::model::profile::{
     COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
 };
-use crate::os::perf_event::abi;
 use crate::symbol::Search;
 use crate::symbol::prefetch::SymbolPrefetch;
-
-/// The first bytes of a `perf.data`.
-pub const MAGIC: &[u8] = b"PERFILE2";
-
-/// Marks the "lost" samples that the user's own filter has dropped.
-const FILTERED_BY_BPF: u16 = 1 << 15;
 
 /// perf adds its samples of `--off-cpu` at the end, with times from this one on.
 const FIRST_MADE_UP_TIME: u64 = u64::MAX << 32;
@@ -49,34 +46,33 @@ const SLICE: Duration = Duration::from_millis(10);
 
 /// `written` is the file's mtime, if that is known.
 pub fn read(
-    mut file: impl Read + Seek,
+    mut records: Records,
     written: Option<SystemTime>,
     search: &Search,
     prefetch: SymbolPrefetch,
-) -> io::Result<Captured> {
-    let damaged = |cause: linux_perf_data::Error| io::Error::new(io::ErrorKind::InvalidData, cause);
-    let read_format = header::read_format(&mut file)?;
-    if header::is_of_a_pipe(&mut file)? {
-        let (records, is_cut) = header::records_of_pipe(file)?;
-        warn_if(is_cut);
-        let reader = PerfFileReader::parse_pipe(BufReader::new(records)).map_err(damaged)?;
-        let machine = CodeFinder::new(&reader.perf_file, written, search);
-        return Importer::new(&reader.perf_file, Vec::new(), machine, prefetch)
-            .run(reader, read_format);
+) -> Captured {
+    let attributes = records.file.event_attributes();
+    if attributes.len() > 1 && attributes[0].attr.sample_format.contains(SampleFormat::READ) {
+        warn!(
+            "of a group that was sampled with `:S`, only the leader is read; `perf report` has the \
+             others"
+        );
     }
-    let mut file = Repaired::new(file)?;
-    warn_if(file.is_cut);
-    let ids = file.ids()?;
-    let reader =
-        PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file)).map_err(damaged)?;
-    let machine = CodeFinder::new(&reader.perf_file, written, search);
-    Importer::new(&reader.perf_file, ids, machine, prefetch).run(reader, read_format)
-}
-
-fn warn_if(is_cut: bool) {
-    if is_cut {
-        warn!("the file is cut short, or perf was stopped; this is what it holds");
-    }
+    let machine = CodeFinder::new(&records.file, written, search);
+    let mut importer = Importer::new(&records.file, machine, prefetch);
+    records.read(|record| {
+        match record {
+            Record::Sample { event, sample, count } => importer.add(event, sample, count),
+            Record::Sideband { record, misc, time } => {
+                let time = importer.since_first(time);
+                tasks::apply(&mut importer.lineage, record, time);
+                importer.processes.apply(record, misc);
+            }
+            Record::Lost { .. } | Record::Targets(_) => {}
+        }
+        ControlFlow::Continue(())
+    });
+    importer.finish(&records.file, records.lost)
 }
 
 struct Importer<'a> {
@@ -86,9 +82,6 @@ struct Importer<'a> {
     stacks: Stacks,
     lineage: Lineage,
     events: Vec<Event>,
-    /// Each sample id with its event's index, sorted. The library cannot find these in a truncated
-    /// file.
-    ids: Vec<(u64, usize)>,
     /// The time of the first sample, and that of the latest relative to it.
     first: Option<u64>,
     latest: Duration,
@@ -97,16 +90,10 @@ struct Importer<'a> {
     /// With `:S`, the last count of each id, and of each thread if the events are inherited.
     counts: HashMap<(Option<u64>, Option<i32>), u64>,
     is_inherited: bool,
-    lost: u64,
 }
 
 impl<'a> Importer<'a> {
-    fn new(
-        file: &PerfFile,
-        ids: Vec<(u64, usize)>,
-        machine: CodeFinder<'a>,
-        prefetch: SymbolPrefetch,
-    ) -> Self {
+    fn new(file: &PerfFile, machine: CodeFinder<'a>, prefetch: SymbolPrefetch) -> Self {
         let (architecture, events) =
             (file.arch().ok().flatten(), file.event_attributes().iter().enumerate());
         Self {
@@ -116,7 +103,6 @@ impl<'a> Importer<'a> {
             stacks: Stacks::new(true),
             lineage: Lineage::default(),
             events: events.map(|(index, it)| event(index, it, architecture)).collect(),
-            ids,
             first: None,
             latest: Duration::ZERO,
             lead: Duration::ZERO,
@@ -125,70 +111,10 @@ impl<'a> Importer<'a> {
                 .event_attributes()
                 .iter()
                 .any(|it| it.attr.flags.contains(AttrFlags::INHERIT)),
-            lost: 0,
         }
-    }
-
-    fn run(mut self, reader: PerfFileReader<impl Read>, read_format: u64) -> io::Result<Captured> {
-        let PerfFileReader { mut perf_file, mut record_iter } = reader;
-        if perf_file.is_stats() || self.events.is_empty() || self.events.len() > u16::MAX.into() {
-            return Err(io::Error::other("it holds counts, and no samples"));
-        }
-        let attributes = perf_file.event_attributes();
-        if attributes.len() > 1 && attributes[0].attr.sample_format.contains(SampleFormat::READ) {
-            warn!(
-                "of a group that was sampled with `:S`, only the leader is read; `perf report` \
-                 has the others"
-            );
-        }
-        let (mut unreadable, mut lost_samples) = (0u64, 0u64);
-        loop {
-            match record_iter.next_record(&mut perf_file) {
-                Ok(Some(PerfFileRecord::EventRecord { record, .. }))
-                    if sizes::has_overlong_build_id(&record) =>
-                {
-                    unreadable += 1;
-                }
-                Ok(Some(PerfFileRecord::EventRecord { attr_index, record })) => {
-                    let mut body = Vec::new();
-                    let (record, count) = counts::take_out(&record, read_format, &mut body);
-                    match record.parse() {
-                        Ok(EventRecord::Sample(sample)) => self.add(attr_index, &sample, count),
-                        Ok(EventRecord::Lost(lost)) => {
-                            self.lost = self.lost.saturating_add(lost.count);
-                        }
-                        _ if record.record_type.0 == abi::PERF_RECORD_LOST_SAMPLES => {
-                            let count = record.data.as_slice().first_chunk().copied();
-                            let count = count.filter(|_| record.misc & FILTERED_BY_BPF == 0);
-                            lost_samples =
-                                lost_samples.saturating_add(count.map_or(0, u64::from_le_bytes));
-                        }
-                        Ok(other) => {
-                            let time = self.since_first(record.timestamp());
-                            tasks::apply(&mut self.lineage, &other, time);
-                            self.processes.apply(&other, record.misc);
-                        }
-                        Err(_) => unreadable += 1,
-                    }
-                }
-                Ok(Some(PerfFileRecord::UserRecord(_))) => {}
-                Ok(None) => break,
-                Err(cause) => {
-                    break warn!("the file is damaged ({cause}); this is what came before");
-                }
-            }
-        }
-        // At its end, perf writes `LOST_SAMPLES` records that include the `LOST` counts.
-        self.lost = self.lost.max(lost_samples);
-        if unreadable > 0 {
-            warn!("{unreadable} of the file's records are damaged, and left out");
-        }
-        Ok(self.finish(&perf_file))
     }
 
     fn add(&mut self, index: usize, sample: &SampleRecord, count: Option<u64>) {
-        let own = sample.id.and_then(|id| self.ids.binary_search_by_key(&id, |it| it.0).ok());
-        let index = own.map_or(index, |at| self.ids[at].1).min(self.events.len() - 1);
         let (event, key) =
             (&self.events[index], (sample.id, sample.tid.filter(|_| self.is_inherited)));
         let counted =
@@ -232,7 +158,7 @@ impl<'a> Importer<'a> {
             .map(Duration::from_nanos)
     }
 
-    fn finish(mut self, file: &PerfFile) -> Captured {
+    fn finish(mut self, file: &PerfFile, lost: u64) -> Captured {
         self.stacks.end_slice(self.latest + Duration::from_nanos(1));
         self.processes.machine.warn_of_missing_names();
         if self.frames.has_deferred {
@@ -255,7 +181,7 @@ impl<'a> Importer<'a> {
         }
         let events = self.events.into_iter().zip(is_used).filter(|(_, used)| *used);
         let mut events: Vec<Event> = events.map(|(event, _)| event).collect();
-        events[0].lost = Some(Losses { ring_full: self.lost, ..Losses::default() });
+        events[0].lost = Some(Losses { ring_full: lost, ..Losses::default() });
 
         let started =
             file.clock_data().ok().flatten().zip(self.first).and_then(|(clock, first)| {
@@ -286,12 +212,24 @@ fn event(index: usize, description: &AttributeDescription, machine: Option<&str>
         _ => None,
     };
     let generic = match description.attr.type_ {
-        PerfEventType::Hardware(HardwareEventId::CpuCycles, _) => Some("cycles"),
-        PerfEventType::Hardware(HardwareEventId::Instructions, _) => Some("instructions"),
-        PerfEventType::Hardware(HardwareEventId::CacheMisses, _) => Some("cache-misses"),
-        PerfEventType::Hardware(HardwareEventId::BranchMisses, _) => Some("branch-misses"),
+        PerfEventType::Hardware(event, _) => match event {
+            HardwareEventId::CpuCycles => Some("cycles"),
+            HardwareEventId::Instructions => Some("instructions"),
+            HardwareEventId::CacheReferences => Some("cache-references"),
+            HardwareEventId::CacheMisses => Some("cache-misses"),
+            HardwareEventId::BranchInstructions => Some("branches"),
+            HardwareEventId::BranchMisses => Some("branch-misses"),
+            HardwareEventId::BusCycles => Some("bus-cycles"),
+            HardwareEventId::StalledCyclesFrontend => Some("stalled-cycles-frontend"),
+            HardwareEventId::StalledCyclesBackend => Some("stalled-cycles-backend"),
+            HardwareEventId::RefCpuCycles => Some("ref-cycles"),
+            _ => None,
+        },
         PerfEventType::Software(SoftwareCounterType::PageFaults) => Some("page-faults"),
+        PerfEventType::Software(SoftwareCounterType::PageFaultsMin) => Some("minor-faults"),
+        PerfEventType::Software(SoftwareCounterType::PageFaultsMaj) => Some("major-faults"),
         PerfEventType::Software(SoftwareCounterType::ContextSwitches) => Some("context-switches"),
+        PerfEventType::Software(SoftwareCounterType::CpuMigrations) => Some("cpu-migrations"),
         _ => None,
     };
     let is_software = matches!(description.attr.type_, PerfEventType::Software(_));

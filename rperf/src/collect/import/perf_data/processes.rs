@@ -1,5 +1,6 @@
 //! The tasks' names and mappings, as of the records read so far.
 
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -9,28 +10,37 @@ use super::machine::{CodeFinder, FileIdentity};
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::address_space::{AddressSpace, Placed, locate};
 use crate::binary::code::{Address, Code};
-use crate::model::profile::Thread;
+use crate::model::profile::{Thread, kernel_module_name};
 use crate::os::perf_event::abi;
 
 pub struct RecordedProcesses<'a> {
     pub machine: CodeFinder<'a>,
     spaces: HashMap<Pid, Rc<AddressSpace>>,
+    /// Where the kernel proper and its modules lay.
+    kernel: AddressSpace,
     names: HashMap<Pid, String>,
 }
 
 /// The address spaces in which one sample's addresses are looked up.
 pub struct SampleSpace<'a> {
     user: Option<&'a AddressSpace>,
-    knows_kernel: bool,
+    kernel: &'a AddressSpace,
+    machine: &'a CodeFinder<'a>,
 }
+
+const EVER: RangeInclusive<Timestamp> = Timestamp::ALWAYS..=Timestamp::ALWAYS;
 
 impl SampleSpace<'_> {
     pub fn user(&self, address: u64) -> Option<Address> {
-        locate(self.user?, address, &(Timestamp::ALWAYS..=Timestamp::ALWAYS))
+        let Address { code, offset } = locate(self.user?, address, &EVER)?;
+        Some(Address { code: self.machine.hit(code), offset })
     }
 
     pub fn kernel(&self, address: u64) -> Address {
-        Address { code: Code::Kernel, offset: if self.knows_kernel { address } else { 0 } }
+        if self.machine.is_same_boot {
+            return Address { code: Code::Kernel, offset: address };
+        }
+        Address::of(locate(self.kernel, address, &EVER).map_or(Code::Kernel, |it| it.code))
     }
 }
 
@@ -41,7 +51,7 @@ fn id(number: i32) -> Pid {
 impl<'a> RecordedProcesses<'a> {
     pub fn new(machine: CodeFinder<'a>) -> Self {
         let names = [(Pid(0), "swapper".to_owned())].into_iter().collect();
-        Self { machine, spaces: HashMap::default(), names }
+        Self { machine, spaces: HashMap::default(), kernel: AddressSpace::default(), names }
     }
 
     pub fn apply(&mut self, record: &EventRecord, misc: u16) {
@@ -83,15 +93,16 @@ impl<'a> RecordedProcesses<'a> {
             }
             _ => return,
         };
-        if mode == CpuMode::Kernel {
-            return self.machine.see_kernel(&path.as_slice(), offset, &identity);
-        }
-        let placed = Placed::new(
-            self.machine.code(id(pid), &path.as_slice(), start, identity),
-            start,
-            offset,
-        );
-        let space = Rc::make_mut(self.spaces.entry(id(pid)).or_default());
+        let path = path.as_slice();
+        let (code, space) = if mode == CpuMode::Kernel {
+            self.machine.see_kernel(&path, start, offset, &identity);
+            let Some(name) = kernel_module_name(&String::from_utf8_lossy(&path)) else { return };
+            (Code::OtherKernel(name.into()), &mut self.kernel)
+        } else {
+            let code = self.machine.code(id(pid), &path, start, identity);
+            (code, Rc::make_mut(self.spaces.entry(id(pid)).or_default()))
+        };
+        let placed = Placed::new(code, start, offset);
         space.insert(start..start.saturating_add(length), Timestamp::ALWAYS, placed);
         space.forget_before(Timestamp::NEVER);
     }
@@ -99,7 +110,8 @@ impl<'a> RecordedProcesses<'a> {
     pub fn space(&self, pid: Pid) -> SampleSpace<'_> {
         SampleSpace {
             user: self.spaces.get(&pid).map(Rc::as_ref),
-            knows_kernel: self.machine.is_same_boot,
+            kernel: &self.kernel,
+            machine: &self.machine,
         }
     }
 
