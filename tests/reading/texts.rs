@@ -1,7 +1,10 @@
 //! The text of `perf script`, and folded stacks with fractions or two weights.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+
+use inferno::collapse::Collapse;
+use inferno::collapse::perf::Folder;
 
 use crate::harness::{Lab, Report};
 
@@ -20,7 +23,7 @@ fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
     lab.compile("gcc", "shares.c", "-fno-omit-frame-pointer -o shares")
         .run("mv shares 'worker 1'")
         .succeeds();
-    lab.run("HOME=$PWD perf record -qg --no-bpf-event --sample-cpu -o perf.data -e cpu-clock -F 999 './worker 1' 0.4").succeeds();
+    lab.run("HOME=$PWD perf record -qgd --no-bpf-event --sample-cpu -o perf.data -e cpu-clock -F 999 './worker 1' 0.4").succeeds();
     let data = lab.report("");
     for (fields, pipe) in [
         ("", "cat"),
@@ -29,6 +32,10 @@ fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
         ("-F comm,tid,event,ip,sym,dso", "expand"),
         ("-F comm,period,event,ip,sym,symoff", "iconv -t UTF-16"),
         ("-F comm,time,ip,sym,srcline", "cat"),
+        ("-F +misc,+cpu", "cat"),
+        ("-F +addr,+insn", "cat"),
+        // As a newer perf's `-F +dsoff`.
+        ("", "sed 's/)$/+0x1f)/'"),
         ("--inline", "cat"),
     ] {
         let inline = if fields == "--inline" { "" } else { "--no-inline" };
@@ -36,10 +43,9 @@ fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
             .succeeds();
         let text = lab.report("-i text -s comm,symbol");
         assert_eq!((own_rows(&text), text.samples), (own_rows(&data), data.samples), "{fields}");
-        assert!(
-            text.rows.iter().any(|row| row.comm == "worker 1" && row.symbol == "sixty"),
-            "{fields}"
-        );
+        let row = lab.report("-i text").rows.into_iter().find(|row| row.symbol == "sixty").unwrap();
+        let has_dso = !fields.starts_with("-F comm") || fields.ends_with("dso");
+        assert!(row.comm == "worker 1" && (row.dso == "worker 1") == has_dso, "{fields}: {row:?}");
     }
     assert_eq!(lab.report("-i text").weight, data.weight);
     assert!(lab.report("-i text --time 0,0.1").samples < data.samples / 2);
@@ -52,6 +58,53 @@ fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
         data.row("sixty").self_weight
     );
     lab.run("rperf diff flat text --fail-above 1").succeeds();
+
+    let text =
+        lab.run("HOME=$PWD perf script -i perf.data --no-inline | tee text").succeeds().stdout;
+    let infernos = fs::File::create(lab.path("infernos")).unwrap();
+    // It would misread the space.
+    Folder::default().collapse(text.replace("worker 1", "worker").as_bytes(), infernos).unwrap();
+    let own = lab.run("rperf report -i text --format folded").succeeds().stdout;
+    let in_workload = |folded: &str| {
+        let stacks = folded.lines().filter_map(|line| Some(line.split_once(";main;")?.1));
+        let stacks = stacks.filter(|stack| !stack.contains(';')).map(str::to_owned);
+        stacks.collect::<BTreeSet<String>>()
+    };
+    assert!(in_workload(&own).len() >= 3);
+    assert_eq!(in_workload(&own), in_workload(&lab.read("infernos")));
+    for other in ["text", "flat", "text.folded", "infernos"] {
+        let diff = lab.run(&format!("rperf diff perf.data {other} --format json")).succeeds();
+        let diff: serde_json::Value = serde_json::from_str(&diff.stdout).unwrap();
+        assert_eq!(diff["total"]["new"]["weight"], data.weight, "{other}");
+        for name in ["sixty", "thirty", "ten"] {
+            let row = diff["rows"].as_array().unwrap().iter().find(|row| row["symbol"] == name);
+            let weights = ["old", "new"].map(|side| row.unwrap()[side]["weight"].as_u64());
+            assert_eq!(weights, [Some(data.row(name).self_weight); 2], "{other}: {name}");
+        }
+    }
+}
+
+#[test]
+fn a_texts_names_are_spelt_as_those_of_perfs_file() {
+    let lab = Lab::new();
+    let sample = |frames: &[&str]| {
+        let lines: Vec<String> =
+            frames.iter().map(|frame| format!("\t  4005b1 {frame}\n")).collect();
+        format!("app     7 cycles:\n{}\n", lines.concat())
+    };
+    let first = sample(&[
+        "ext4_read (/lib/modules/6.1/ext4.ko)",
+        "read@@GLIBC_2.17 (/lib/libc.so.6)",
+        "draw(int) (/bin/app)",
+        "void fill<char>(char) (/bin/app)",
+        "[unknown] (/bin/app)",
+    ]);
+    fs::write(lab.path("one"), &first).unwrap();
+    fs::write(lab.path("both"), first + &sample(&["draw(double) (/bin/app)"])).unwrap();
+    let folded = |file: &str| lab.run(&format!("rperf report -i {file} --format folded")).stdout;
+    assert_eq!(folded("one"), "app;[app];fill<char>;draw;read;ext4_read_[k] 1\n");
+    assert!(folded("both").contains(";draw(int);") && folded("both").contains(";draw(double) "));
+    assert_eq!(lab.report("-i one").row("ext4_read").dso, "[ext4]");
 }
 
 #[test]

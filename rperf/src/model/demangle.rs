@@ -34,6 +34,40 @@ pub fn with_parameters(mangled: &str) -> String {
     demangle(mangled, DemangleOptions::new().no_return_type())
 }
 
+/// What [`short`] gives, for a C++ name that another tool has demangled in full.
+pub fn shortened(name: &str) -> Option<String> {
+    let (name, clones) = name.split_at(name.find(" [clone .").unwrap_or(name.len()));
+    let qualifiers = [" &&", " &", " volatile", " const"];
+    let name = qualifiers.iter().fold(name, |name, it| name.strip_suffix(it).unwrap_or(name));
+    let mut name = &name[..last_outside(name.strip_suffix(')')?, b'(', false)?];
+    if name.is_empty() || name.ends_with([' ', '.']) || name.rsplit(':').next() == Some("operator")
+    {
+        return None;
+    }
+    // Only a template has its return type. An operator's name has spaces and lone brackets.
+    if name.ends_with('>') {
+        let scope = name.split("operator").next()?;
+        name = &name[last_outside(scope, b' ', true).map_or(0, |at| at + 1)..];
+    }
+    Some(name.to_owned() + &clones.replace(" [clone ", "").replace(']', ""))
+}
+
+/// The last `wanted` byte that is in no parentheses and, with `has_angles`, no angle brackets.
+fn last_outside(text: &str, wanted: u8, has_angles: bool) -> Option<usize> {
+    let mut depth = 0i64;
+    text.bytes().rposition(|byte| {
+        let is_found = byte == wanted && depth == 0;
+        depth += i64::from(byte == b')' || has_angles && byte == b'>');
+        depth -= i64::from(byte == b'(' || has_angles && byte == b'<');
+        is_found
+    })
+}
+
+/// Whether it is a C++ name that tells its parameters, mangled or not.
+pub fn has_parameters(name: &str) -> bool {
+    name.starts_with("_Z") || shortened(name).is_some()
+}
+
 fn demangle(mangled: &str, options: DemangleOptions) -> String {
     if let Some(name) = ocaml(mangled) {
         return name;
@@ -106,5 +140,25 @@ mod tests {
             assert_eq!(short(mangled), expected);
         }
         assert_eq!(with_parameters("_ZN5space4workEi"), "space::work(int)");
+    }
+
+    #[test]
+    fn a_name_in_full_is_shortened_as_its_mangled_form_is() {
+        for (full, expected) in [
+            ("Shape::area(void (*)(int)) const &", Some("Shape::area")),
+            ("space::work(int) [clone .isra.0] [clone .cold]", Some("space::work.isra.0.cold")),
+            (
+                "std::pair<int, int> (anonymous namespace)::f<a, b>(a)",
+                Some("(anonymous namespace)::f<a, b>"),
+            ),
+            ("bool a::operator< <int>(int)", Some("a::operator< <int>")),
+            ("operator new(unsigned long)", Some("operator new")),
+            ("f(int)::{lambda()#1}::operator()() const", Some("f(int)::{lambda()#1}::operator()")),
+            ("Less::operator()", None),
+            ("main.(*Server).Run", None),
+            ("StubRoutines (1)", None),
+        ] {
+            assert_eq!(shortened(full).as_deref(), expected);
+        }
     }
 }

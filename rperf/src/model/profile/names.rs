@@ -100,8 +100,9 @@ pub fn tell_overloads_apart(functions: &mut [Function]) {
             .or_insert((&function.mangled, false));
         first.1 |= first.0 != function.mangled;
     }
-    let is_overloaded =
-        |it: &Function| it.mangled.starts_with("_Z") && spellings[&(it.module, &*it.name)].1;
+    let is_overloaded = |it: &Function| {
+        spellings[&(it.module, &*it.name)].1 && demangle::has_parameters(&it.mangled)
+    };
     let overloaded: Vec<bool> = functions.iter().map(is_overloaded).collect();
     let mut allowance = demangle::Allowance::default();
     for (function, _) in
@@ -116,11 +117,19 @@ pub fn tell_overloads_apart(functions: &mut [Function]) {
 pub fn agree_on_overloads(profiles: &mut [&mut Profile]) {
     let functions = profiles.iter().flat_map(|profile| &profile.functions);
     let overloaded: HashSet<String> = functions
-        .filter(|function| function.mangled.starts_with("_Z") && function.name.contains('('))
-        .filter_map(|it| Some(demangle::short(&it.mangled)).filter(|short| *short != it.name))
+        .filter(|function| function.name.contains('('))
+        .filter_map(|it| {
+            let is_mangled = it.mangled.starts_with("_Z");
+            let short = if is_mangled {
+                demangle::short(&it.mangled)
+            } else {
+                demangle::shortened(&it.mangled)?
+            };
+            (short != it.name).then_some(short)
+        })
         .collect();
     for function in profiles.iter_mut().flat_map(|profile| &mut profile.functions) {
-        if function.mangled.starts_with("_Z") && overloaded.contains(&function.name) {
+        if overloaded.contains(&function.name) && demangle::has_parameters(&function.mangled) {
             function.name = demangle::with_parameters(&function.mangled);
         }
     }

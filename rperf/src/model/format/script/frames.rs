@@ -3,8 +3,12 @@
 use foldhash::HashMap;
 
 use super::line::{self, Frame};
+use crate::model::demangle;
 use crate::model::edit::builder::ProfileBuilder;
-use crate::model::profile::{Function, Line, Location, LocationId, Module, ModuleId, StackId};
+use crate::model::profile::{
+    Function, Line, Location, LocationId, Module, ModuleId, Profile, StackId, kernel_module_name,
+    names,
+};
 
 const UNKNOWN: &str = "[unknown]";
 
@@ -50,12 +54,14 @@ impl Frames {
                 .rsplit('/')
                 .next()
                 .is_some_and(|name| name.starts_with("vmlinux") || name.contains(".ko"));
-        let module = builder
-            .module(Module::named(path.strip_suffix(" (deleted)").unwrap_or(path), is_kernel));
+        let path = path.strip_suffix(" (deleted)").unwrap_or(path);
+        let in_kernel = is_kernel.then(|| kernel_module_name(path)).flatten();
+        let module = builder.module(Module::named(in_kernel.as_deref().unwrap_or(path), is_kernel));
         let line = match symbol {
             Some(name) => builder.named(module, name),
             None => Line {
-                function: builder.function(Function::unnamed(module, UNKNOWN.into())),
+                function: builder
+                    .function(Function::unnamed(module, stand_in(&builder.profile[module]))),
                 number: 0,
             },
         };
@@ -103,6 +109,35 @@ impl Frames {
         self.current.clear();
         stack
     }
+}
+
+/// The name of the code in a module that perf had no symbol for.
+fn stand_in(module: &Module) -> String {
+    match module.name() {
+        _ if module.is_kernel => "[kernel]".into(),
+        name if name.starts_with('[') => name.into(),
+        name => format!("[{name}]"),
+    }
+}
+
+/// Spells names as a `perf.data` has them: with no symbol versions, and with the parameters that some
+/// builds of perf print only for C++ overloads.
+pub fn shorten_names(profile: &mut Profile) {
+    let is_generated =
+        |it: &Module| it.name().starts_with("jitted-") || it.path.starts_with("/tmp/perf-");
+    let functions = profile.functions.iter_mut();
+    for function in functions.filter(|it| !is_generated(&profile.modules[it.module.0 as usize])) {
+        let is_version =
+            |text: &str| text.starts_with(|it: char| it == '@' || it.is_ascii_uppercase());
+        if let Some((name, _)) = function.name.split_once('@').filter(|it| is_version(it.1)) {
+            function.name = name.into();
+            function.mangled.clone_from(&function.name);
+        }
+        if let Some(short) = demangle::shortened(&function.name) {
+            function.name = short;
+        }
+    }
+    names::tell_overloads_apart(&mut profile.functions);
 }
 
 /// Whether an address is in the file or in memory differs between perf's versions, so none is kept.

@@ -8,6 +8,12 @@ const TID: usize = 5;
 const PERIOD: usize = 10;
 const ADDRESS: usize = 16;
 
+/// How the fields start that follow the frames: the instruction and the registers.
+pub const TRAILING: [&str; 3] = [" ilen: ", " insn: ", " ABI:"];
+
+/// The letters of `-F misc`.
+const MODES: &str = "KUHGgMESp";
+
 /// The line that starts a sample.
 #[derive(Debug, Default, PartialEq)]
 pub struct Heading<'a> {
@@ -50,6 +56,9 @@ fn words(line: &str) -> Vec<Word<'_>> {
 
 impl<'a> Heading<'a> {
     pub fn parse(line: &'a str) -> Self {
+        let line = TRAILING
+            .iter()
+            .fold(line, |line, field| line.split_once(field).map_or(line, |it| it.0));
         let (all, mut heading) = (words(line), Self::default());
         let is_address = |word: &Word| {
             // A tracepoint's text may have an address too, after one space.
@@ -57,7 +66,14 @@ impl<'a> Heading<'a> {
             word.width >= ADDRESS && is_apart && address(word.text).is_some()
         };
         let frame = all.iter().rposition(is_address);
-        heading.frame = frame.map(|at| &line[all[at].start..]);
+        // With `-F addr` the data's address and its file come first, and one space may part them.
+        let follows_data = |word: &&Word| {
+            word.width >= ADDRESS
+                && line[..word.start].ends_with(") ")
+                && address(word.text).is_some()
+        };
+        heading.frame =
+            frame.map(|at| &line[all[at..].iter().rfind(follows_data).unwrap_or(&all[at]).start..]);
         let mut words = &all[..frame.unwrap_or(all.len())];
         let timed = words.iter().position(|word| time(word.text).is_some());
         // A name may end in a colon, as that of a tmux server's starts with one.
@@ -81,18 +97,15 @@ impl<'a> Heading<'a> {
                 it.text.parse().ok().filter(|_| it.width + usize::from(is_alone) >= PERIOD)
             });
         }
-        heading.cpu =
-            take_last(&mut words, |it| it.text.strip_prefix('[')?.strip_suffix(']')?.parse().ok());
+        if let [.., before, mode] = words
+            && mode.text.chars().all(|letter| MODES.contains(letter))
+            && (cpu(before).is_some() || ids(before, false).is_some())
+        {
+            words = &words[..words.len() - 1];
+        }
+        heading.cpu = take_last(&mut words, cpu);
         let is_alone = words.len() == 1;
-        heading.ids = take_last(&mut words, |word| {
-            let id = |text: &str| text.parse::<i32>().ok().map(i32::cast_unsigned);
-            match word.text.split_once('/') {
-                Some((pid, tid)) => Some([id(pid)?, id(tid)?]),
-                None => id(word.text)
-                    .filter(|_| word.width + usize::from(is_alone) >= TID)
-                    .map(|tid| [tid; 2]),
-            }
-        });
+        heading.ids = take_last(&mut words, |word| ids(word, is_alone));
         if let (Some(first), Some(last)) = (words.first(), words.last()) {
             heading.comm = &line[first.start..last.start + last.text.len()];
         }
@@ -113,6 +126,26 @@ impl<'a> Heading<'a> {
 fn take_last<T>(words: &mut &[Word], parse: impl FnOnce(&Word) -> Option<T>) -> Option<T> {
     let (last, others) = words.split_last()?;
     parse(last).inspect(|_| *words = others)
+}
+
+fn cpu(word: &Word) -> Option<u32> {
+    word.text.strip_prefix('[')?.strip_suffix(']')?.parse().ok()
+}
+
+/// The first word of a line has no space before its padding.
+fn ids(word: &Word, is_first: bool) -> Option<[u32; 2]> {
+    let id = |text: &str| text.parse::<i32>().ok().map(i32::cast_unsigned);
+    match word.text.split_once('/') {
+        Some((pid, tid)) => Some([id(pid)?, id(tid)?]),
+        None => {
+            id(word.text).filter(|_| word.width + usize::from(is_first) >= TID).map(|tid| [tid; 2])
+        }
+    }
+}
+
+/// Drops what `-F symoff` adds to a symbol, and `-F dsoff` to a file.
+fn without_offset(text: &str) -> &str {
+    text.rsplit_once("+0x").filter(|it| address(it.1).is_some()).map_or(text, |it| it.0)
 }
 
 fn time(word: &str) -> Option<u64> {
@@ -144,10 +177,7 @@ impl<'a> Frame<'a> {
         let (symbol, dso) = start.map_or((rest, None), |at| {
             (rest[..at].trim_end(), Some(&rest[at + 1..rest.len() - 1]))
         });
-        let symbol = symbol
-            .rsplit_once("+0x")
-            .filter(|it| self::address(it.1).is_some())
-            .map_or(symbol, |it| it.0);
+        let (symbol, dso) = (without_offset(symbol), dso.map(without_offset));
         Some(Self {
             address,
             symbol: Some(symbol).filter(|it| !["", "[unknown]"].contains(it)),
@@ -193,6 +223,9 @@ mod tests {
         assert_eq!(fields(switch), ("tmux: server", Some(9), None, Some("sched:sched_switch")));
         let flat = Heading::parse("              dd     9  ffffffff81000010 add (x)");
         assert_eq!((flat.comm, flat.frame), ("dd", Some("ffffffff81000010 add (x)")));
+        let of_data =
+            Heading::parse("dd     9           601040 table (/x) ffffffff81000010 add (x)");
+        assert_eq!((of_data.comm, of_data.frame), (flat.comm, flat.frame));
     }
 
     #[test]
@@ -206,6 +239,7 @@ mod tests {
             fields("\t1f call<void (*)(int)>(long)"),
             Some((Some("call<void (*)(int)>(long)"), None))
         );
+        assert_eq!(fields("\t1f f+0x1 (/a+0x1f)"), Some((Some("f"), Some("/a"))));
         assert_eq!(fields("\t0 [unknown] ([unknown])"), Some((None, Some("[unknown]"))));
     }
 }

@@ -36,9 +36,10 @@ pub fn is_script(start: &str) -> bool {
         || lines.next().is_some_and(is_frame)
 }
 
-/// Comments, and the records of `--show-mmap-events` and the like.
+/// Comments, the records of `--show-mmap-events` and the like, and the fields after a call chain.
 fn is_skipped(line: &str) -> bool {
-    line == "#" || line.starts_with("# ") || line.contains("PERF_RECORD_")
+    let is_field = line::TRAILING.iter().any(|field| line.starts_with(field));
+    line == "#" || line.starts_with("# ") || line.contains("PERF_RECORD_") || is_field
 }
 
 /// An error of the kind `InvalidData` tells the line.
@@ -107,8 +108,14 @@ impl Reader {
             self.close();
             return true;
         } else if line.starts_with('\t') {
-            if !is_chained {
-                self.begin(&Heading::default());
+            match &mut self.open {
+                None => self.begin(&Heading::default()),
+                // What looked like its one frame was the data's address, of `-F addr`.
+                Some(open) if open.is_flat => {
+                    open.is_flat = false;
+                    self.frames.current.clear();
+                }
+                Some(_) => {}
             }
             return self.add_frame(line);
         } else if is_skipped(line) || self.frames.add_source(line, &mut self.builder) {
@@ -230,6 +237,8 @@ impl Reader {
             self.first.map_or(Duration::ZERO, |_| self.latest + Duration::from_nanos(1)),
         );
         let header = Header { duration: self.latest, with_idle: true, ..Header::default() };
-        Ok(self.builder.finish(header, self.events, self.slices))
+        let mut profile = self.builder.finish(header, self.events, self.slices);
+        frames::shorten_names(&mut profile);
+        Ok(profile)
     }
 }
