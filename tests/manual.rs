@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::harness::{Container, Lab};
 
-const COMMANDS: [&str; 16] = [
+const COMMANDS: [&str; 17] = [
     "profile",
     "top",
     "record",
@@ -16,6 +16,7 @@ const COMMANDS: [&str; 16] = [
     "hist",
     "lock",
     "trace",
+    "sched",
     "stat",
     "cargo",
     "list",
@@ -103,7 +104,7 @@ fn each_command_has_a_short_help_with_examples_and_a_man_page() {
 fn what_perf_has_and_rperf_lacks_gets_the_nearest_thing() {
     let lab = Lab::new();
     for (words, lack, nearest) in [
-        ("sched latency", "no `sched`", "hist runq"),
+        ("kwork report", "no `kwork`", "hist runq"),
         ("record -b true", "no `-b`", "annotate"),
         ("top --uid=0", "no `--uid`", "pgrep"),
         ("report --hierarchy", "no `--hierarchy`", "Enter"),

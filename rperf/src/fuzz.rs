@@ -18,6 +18,7 @@ use crate::binary::unwind::UnwindTable;
 use crate::cli::flags::duration;
 use crate::cli::flags::time_range::TimeRange;
 use crate::collect::import;
+use crate::collect::import::perf_data::sched::{Item, SchedReader};
 use crate::collect::import::perf_data::{self, Records};
 use crate::collect::sampling;
 use crate::collect::trace::{self, TraceOptions};
@@ -25,6 +26,8 @@ use crate::measure::event::Machine;
 use crate::measure::target::cpus;
 use crate::model::annotation::{Annotation, Listing, SourceFiles};
 use crate::model::query::summary::{Amount, Summary, View};
+use crate::model::sched;
+use crate::model::sched::latency::{Key, Latency};
 use crate::os::btf::Btf;
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
@@ -32,6 +35,7 @@ use crate::os::mounts;
 use crate::runtime;
 use crate::symbol::prefetch::SymbolPrefetch;
 use crate::symbol::{self, Search};
+use crate::view::sched::timehist;
 use crate::view::{self, Format, Layout};
 
 type FuzzTarget = fn(&[u8]);
@@ -100,8 +104,30 @@ fn recording(bytes: &[u8]) {
 fn of_perf(bytes: &[u8]) {
     // The header of a folder gets its own second half as a file of records.
     let parts = || Ok(vec![in_memory(&bytes[(bytes.len() / 2) & !7..])]);
-    let Ok(records) = Records::open(Cursor::new(bytes), parts) else { return };
-    perf_data::read(records, None, &Search::default(), SymbolPrefetch::default());
+    let open = || Records::open(Cursor::new(bytes), parts);
+    let _ =
+        open().map(|it| perf_data::read(it, None, &Search::default(), SymbolPrefetch::default()));
+    let _ = open().and_then(SchedReader::new).map(|reader| reader.map(of_scheduler));
+}
+
+fn of_scheduler(reader: SchedReader) -> io::Result<()> {
+    let (mut latency, mut totals, out) =
+        (Latency::default(), sched::summary::Summary::default(), &mut io::sink());
+    let layout = timehist::Layout {
+        cpus: Some(reader.cpus()),
+        has_state: true,
+        has_next: true,
+        has_wakeups: true,
+        has_migrations: true,
+    };
+    let tasks = reader.read(|tasks, item| {
+        let Item::Step(step) = item else { return Ok(()) };
+        latency.add(&step);
+        totals.add(tasks, &step);
+        layout.write(tasks, &step, out)
+    })?;
+    view::sched::latency::write(&latency.rows(&tasks, false, &[Key::Avg]), out)?;
+    view::sched::summary::write(&totals, &tasks, false, true, out)
 }
 
 fn in_memory(bytes: &[u8]) -> File {

@@ -72,8 +72,12 @@ fn one_run_gives_the_same_rows_as_perfs_file_as_its_text_and_folded() {
     };
     assert!(in_workload(&own).len() >= 3);
     assert_eq!(in_workload(&own), in_workload(&lab.read("infernos")));
-    for other in ["text", "flat", "text.folded", "infernos"] {
-        let diff = lab.run(&format!("rperf diff perf.data {other} --format json")).succeeds();
+    // Folded stacks name no event, so they compare only with one another.
+    lab.run("rperf report -i perf.data -o data.folded").succeeds();
+    for other in
+        ["perf.data text", "perf.data flat", "data.folded text.folded", "data.folded infernos"]
+    {
+        let diff = lab.run(&format!("rperf diff {other} --format json")).succeeds();
         let diff: serde_json::Value = serde_json::from_str(&diff.stdout).unwrap();
         assert_eq!(diff["total"]["new"]["weight"], data.weight, "{other}");
         for name in ["sixty", "thirty", "ten"] {

@@ -2,6 +2,7 @@
 
 mod database;
 mod locks;
+mod sched;
 mod sites;
 mod trace;
 

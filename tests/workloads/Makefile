@@ -40,6 +40,9 @@ seeds: spin probed overloads dumps
 	printf 'main;work_[i];read_[k] 12\nmain 1.5\n' > seeds/recording/folded
 	perf record -qgN -F 200 --no-bpf-event -o seeds/perf-data/file ./spin 0.05 > /dev/null
 	perf record -qgN -F 200 --no-bpf-event -o - sh -c './spin 0.05 > /dev/null' > seeds/perf-data/pipe
+	perf sched record -qN --no-bpf-event --synth no -o seeds/perf-data/sched sleep 0.01
+	perf record -qN -F 200 --no-bpf-event --threads -o threads ./spin 0.05 > /dev/null
+	cp threads/data seeds/perf-data/header
 	perf script -i seeds/perf-data/file > seeds/recording/script
 	cp spin probed seeds/elf
 	objcopy -g overloads seeds/elf/overloads

@@ -16,7 +16,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
     annotate, cargo, completions, diff, doctor, hist, list, lock, manual, profile, record, report,
-    script, stat, top, trace,
+    sched, script, stat, top, trace,
 };
 use self::flags::operands;
 use crate::base::diagnostics;
@@ -51,6 +51,8 @@ enum Cli {
     Lock(Box<lock::Args>),
     /// Print a line for each system call, tracepoint or probe, as `perf trace` does
     Trace(Box<trace::Args>),
+    /// Record the scheduler's switches, and show who waited for a CPU, as `perf sched` does
+    Sched(Box<sched::Args>),
     /// Count events, as `perf stat` does
     Stat(Box<stat::Args>),
     /// Build a Rust program, test or benchmark, and profile it; also run as `cargo rperf`
@@ -81,7 +83,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let words = cargo::arranged::<Cli>(words);
     let command = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     let has_command = Cli::has_subcommand(&command);
-    let parsed = operands::parse(words, |cli| match cli {
+    let parsed = operands::parse(words.clone(), |cli| match cli {
         Cli::Profile(args) => Some(&mut args.capture.operands),
         Cli::Top(args) => Some(&mut args.capture.operands),
         Cli::Record(args) => Some(&mut args.capture.operands),
@@ -91,6 +93,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         }
         Cli::Lock(args) => Some(args.operands()),
         Cli::Trace(args) => Some(&mut args.operands),
+        Cli::Sched(args) => args.operands(),
         Cli::Stat(args) => Some(&mut args.operands),
         _ => None,
     });
@@ -105,6 +108,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Hist(args)) => hist::run(&args),
         Ok(Cli::Lock(args)) => lock::run(&args),
         Ok(Cli::Trace(args)) => trace::run(&args),
+        Ok(Cli::Sched(args)) => sched::run(&args),
         Ok(Cli::Stat(args)) => stat::run(&args),
         Ok(Cli::Cargo(args)) => cargo::run(&args),
         Ok(Cli::List(args)) => list::run(&args),
@@ -113,6 +117,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Manual(args)) => manual::run(&args, Cli::command()),
         Err(mut message) => {
             let unsupported_error = match (message.kind(), message.get(ContextKind::InvalidArg)) {
+                _ if command == "sched" => sched::refusal(&words, &message),
                 (ErrorKind::InvalidSubcommand, _) => unsupported::command(&command),
                 (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => {
                     unsupported::flag(&command, flag)

@@ -7,7 +7,7 @@ type Alternatives = &'static [(&'static str, &'static str)];
 
 const COMMANDS: Alternatives = &[
     ("timechart", "`rperf profile --wall -o FILE.html` gives a track for each thread"),
-    ("sched kwork", "`rperf hist runq` and `rperf profile --wall` show who waits for what"),
+    ("kwork", "`rperf hist runq` and `rperf profile --wall` show who waits for what"),
     (
         "probe ftrace",
         "`rperf hist func:PATH:SYMBOL` and `rperf profile -e func:PATH:SYMBOL` need no probe to \

@@ -7,6 +7,7 @@ mod lineage;
 pub mod lines;
 pub mod lock;
 pub mod sampling;
+pub mod sched;
 mod snapshot;
 pub mod stat;
 pub mod trace;

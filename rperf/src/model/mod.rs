@@ -13,5 +13,6 @@ pub mod line;
 pub mod lock;
 pub mod profile;
 pub mod query;
+pub mod sched;
 pub mod stat;
 pub mod wait;

@@ -25,6 +25,13 @@ pub fn attributes(kind: u32, config: u64) -> Attributes {
     attributes
 }
 
+/// As many of their bytes as their `size` says.
+pub fn bytes_of_attributes(attributes: &Attributes) -> &[u8] {
+    let size = size_of::<Attributes>().min(attributes.size as usize);
+    // SAFETY: the kernel's structure has no padding, and each union is filled by its zeroed default.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(attributes).cast(), size) }
+}
+
 /// Where an event counts.
 #[derive(Clone, Copy, Debug)]
 pub enum Placement<'a> {
@@ -115,6 +122,19 @@ impl PerfEvent {
         self.read_words(&mut words)?;
         let [count, enabled, running] = words;
         Ok(Reading { count, enabled, running })
+    }
+
+    /// The id in its samples. Its `read_format` must be `PERF_FORMAT_ID`, with or without
+    /// `PERF_FORMAT_LOST`.
+    pub fn id(&self) -> io::Result<u64> {
+        let mut words = [0_u64; 3];
+        self.read_words(&mut words).map(|()| words[1])
+    }
+
+    /// The samples that found its ring full, with that same `read_format`.
+    pub fn lost(&self) -> io::Result<u64> {
+        let mut words = [0_u64; 3];
+        self.read_words(&mut words).map(|()| words[2])
     }
 
     /// Reads all `members` of this leader's group at once, the leader first. The group must have

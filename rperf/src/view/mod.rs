@@ -19,6 +19,7 @@ mod names;
 pub mod page;
 mod palette;
 pub mod processes;
+pub mod sched;
 pub mod script;
 pub mod stat;
 pub mod svg;

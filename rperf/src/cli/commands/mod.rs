@@ -12,6 +12,7 @@ pub mod manual;
 pub mod profile;
 pub mod record;
 pub mod report;
+pub mod sched;
 pub mod script;
 pub mod stat;
 pub mod top;

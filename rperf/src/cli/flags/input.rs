@@ -168,9 +168,7 @@ fn open_part(
     let reading = Busy::with(format!("Reading {}", path.display()));
     let mut profile = block_on(crate::collect::import::open(path, search))?;
     drop(reading);
-    let age = modified(path).and_then(|time| time.elapsed().ok());
-    let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
-    info!("Read {}{age}", path.display());
+    log_read(path);
     if profile.header.is_unfinished {
         warn!(
             "this recording was never finished: it has the first {}, without source lines",
@@ -179,6 +177,12 @@ fn open_part(
     }
     symbol::resymbolize(&mut profile, search)?;
     Ok((profile, time.cloned()))
+}
+
+pub fn log_read(path: &Path) {
+    let age = modified(path).and_then(|time| time.elapsed().ok());
+    let age = age.map(|age| format!(", written {} ago", roughly(age))).unwrap_or_default();
+    info!("Read {}{age}", path.display());
 }
 
 pub fn choose_event(profile: &mut Profile, name: &str) -> Result<()> {
@@ -215,7 +219,7 @@ pub fn why_empty(profile: &Profile) -> &'static str {
     }
 }
 
-fn newest() -> Result<PathBuf> {
+pub fn newest() -> Result<PathBuf> {
     // Of two that are equally new, the last is taken.
     let dated =
         [PERFS, RECORDING].into_iter().filter_map(|name| Some((modified(name.as_ref())?, name)));
@@ -239,7 +243,7 @@ fn roughly(age: Duration) -> String {
     }
 }
 
-fn id(text: &str) -> std::result::Result<Pid, &'static str> {
+pub fn id(text: &str) -> std::result::Result<Pid, &'static str> {
     text.trim().parse().map(Pid).map_err(|_| "give numbers, with commas between them")
 }
 

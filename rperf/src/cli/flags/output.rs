@@ -136,8 +136,12 @@ impl Outputs {
 
     /// Keeps a command that failed at once from replacing a good recording.
     pub fn spare_earlier_profile(&mut self, profile: &Profile) -> Result<()> {
+        self.spare_earlier_if(profile.header.failed_at_once)
+    }
+
+    pub fn spare_earlier_if(&mut self, failed_at_once: bool) -> Result<()> {
         let is_at_risk = |it: &&mut Destination| {
-            profile.header.failed_at_once
+            failed_at_once
                 && it.file.earlier().is_some_and(|earlier| !import::failed_at_once(&earlier))
         };
         let Some(output) = self.file.as_mut().filter(is_at_risk) else { return Ok(()) };
@@ -229,7 +233,14 @@ impl Outputs {
 
     /// Prints no report. Gives the size of the file, if it is a regular one.
     pub fn write_recording(&self, profile: &Profile) -> Result<Option<u64>> {
-        let write = |out: &mut dyn Write| pprof::write(profile, out);
+        self.write_bytes(|out| pprof::write(profile, out))
+    }
+
+    /// The same, for a recording in any format.
+    pub fn write_bytes(
+        &self,
+        write: impl Fn(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<Option<u64>> {
         let _writing = Busy::with(format!("Writing {}", self.name().display()));
         match &self.file {
             Some(it) => it.file.write(write).map_err(|cause| unwritable(&it.name, &cause)),

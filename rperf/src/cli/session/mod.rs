@@ -28,9 +28,6 @@ use crate::symbol::{Detail, OpenFileLookup, Search, Symbolizer};
 /// The time between checkpoints. With the time to write one, a file is never ten seconds behind.
 const CHECKPOINT: Duration = Duration::from_secs(8);
 
-/// A command that fails sooner has hardly begun its work.
-const AT_ONCE: Duration = Duration::from_secs(1);
-
 pub const NEVER: Duration = Duration::from_hours(100 * 365 * 24);
 
 /// A capture whose target has been found, and whose command waits to be released.
@@ -175,8 +172,7 @@ impl Session {
         let (mut last, length) = (finish(captures)?, started.elapsed());
         let status = stop_condition.stop().await?;
         for captured in &mut last {
-            captured.header.failed_at_once =
-                status != 0 && length < AT_ONCE && !stop_condition.was_interrupted;
+            captured.header.failed_at_once = stop_condition.is_failure_at_once(status, length);
         }
         Ok((symbolizer_thread, last, status))
     }

@@ -15,6 +15,9 @@ use crate::os::signals::Interrupts;
 /// One Ctrl-C or `timeout` can arrive as two signals, so signals within this time are ignored.
 const ECHO_TIME: Duration = Duration::from_secs(1);
 
+/// A command that fails sooner has hardly begun its work.
+const AT_ONCE: Duration = Duration::from_secs(1);
+
 pub struct StopCondition {
     duration: Option<Duration>,
     command: Option<Command>,
@@ -52,6 +55,11 @@ impl StopCondition {
             Some(command) => command.stop(self.was_interrupted).await,
             None => Ok(0),
         }
+    }
+
+    /// Whether a run of that `length` and `status` is of a command that failed at once.
+    pub fn is_failure_at_once(&self, status: u8, length: Duration) -> bool {
+        status != 0 && length < AT_ONCE && !self.was_interrupted
     }
 
     /// Gives a closure that redraws the progress line. A command shares the terminal, so it gets

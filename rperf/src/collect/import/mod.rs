@@ -5,6 +5,7 @@ pub mod perf_data;
 use std::fs::{self, File};
 use std::future::pending;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
 use std::path::Path;
@@ -13,6 +14,7 @@ use std::time::SystemTime;
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use log::debug;
 
+use self::perf_data::sched::SchedReader;
 use self::perf_data::{Records, folder};
 use crate::base::error::{Error, Result};
 use crate::model::format::folded::{self, FoldedError};
@@ -86,6 +88,40 @@ pub async fn open(path: &Path, search: &Search) -> Result<Profile> {
             .for_each(|embedded| embedded.untrusted_owner = Some(owner));
     }
     Ok(profile)
+}
+
+/// Opens a recording of the scheduler's events for `read`.
+pub fn with_sched<T>(path: &Path, read: impl FnOnce(SchedReader) -> T) -> Result<T> {
+    let header = folder::header_in(path);
+    let path = header.as_deref().unwrap_or(path);
+    let outcome = catching_panics(|| {
+        let mut file: File = if path == Path::new("-") {
+            io::stdin().as_fd().try_clone_to_owned()?.into()
+        } else {
+            File::open(path)?
+        };
+        let mut start = Vec::new();
+        (&file).take(MAGIC.len() as u64).read_to_end(&mut start)?;
+        if start != MAGIC {
+            return Ok(None);
+        } else if !file.metadata()?.is_file() {
+            // The formats of its events may be at its end.
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut start.chain(file), &mut copy)?;
+            file = copy;
+        }
+        let records = Records::open(file, || folder::parts_beside(Some(path)))?;
+        Ok(SchedReader::new(records)?.map(read))
+    });
+    let hint = "`rperf sched record` and `perf sched record` make such a file, and `-i` names it";
+    match outcome {
+        Ok(Some(outcome)) => Ok(outcome),
+        Ok(None) => Err(refusal(path, "it is no recording of the scheduler's switches").hint(hint)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            Err(failure(path, &cause).hint(hint))
+        }
+        Err(cause) => Err(failure(path, &cause)),
+    }
 }
 
 fn refusal(path: &Path, cause: &str) -> Error {

@@ -14,7 +14,7 @@ mod levels;
 pub mod mappings;
 mod options;
 mod plain;
-mod refusal;
+pub(super) mod refusal;
 pub mod rings;
 pub mod sample;
 pub mod scope;

@@ -4,3 +4,4 @@ pub mod folded;
 pub mod perf_data;
 pub mod pprof;
 pub mod script;
+pub mod tracing_data;

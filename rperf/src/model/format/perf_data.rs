@@ -10,6 +10,10 @@ pub const MAGIC: &[u8] = b"PERFILE2";
 /// The kinds of records that are perf's own, and not the kernel's.
 pub const HEADER_ATTR: u32 = 64;
 pub const FINISHED_ROUND: u32 = 68;
+pub const THREAD_MAP: u32 = 73;
+
+/// The feature that has the events' names.
+pub const EVENT_DESC: u64 = 12;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

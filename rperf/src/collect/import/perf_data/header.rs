@@ -7,8 +7,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::sizes::{EVENT_DESC, SIZE_IN_A_PIPE, check_events, check_records};
-use crate::model::format::perf_data::{FileHeader, Section};
+use super::sizes::{SIZE_IN_A_PIPE, check_events, check_records};
+use crate::model::format::perf_data::{EVENT_DESC, FileHeader, Section};
 
 /// The feature of a file whose samples are in the files beside it.
 const DIR_FORMAT: u64 = 24;

@@ -7,6 +7,7 @@ mod header;
 mod machine;
 mod processes;
 mod records;
+pub mod sched;
 mod sizes;
 mod stream;
 mod tasks;

@@ -6,11 +6,10 @@ use std::ops::Range;
 use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType};
 
+use crate::model::format::perf_data::EVENT_DESC;
+
 /// The size of the header in pipe mode.
 pub const SIZE_IN_A_PIPE: u64 = 16;
-
-/// The feature that has the events' names.
-pub const EVENT_DESC: u64 = 12;
 
 const TRACING_DATA: u32 = 66;
 const AUXTRACE: u32 = 71;
