@@ -230,9 +230,12 @@ fn debuginfod_is_asked_for_what_samples_hit_when_only_mappings_have_build_ids() 
     lab.run(&format!("HOME=$PWD {record} env LD_PRELOAD=./idle.so ./spin 0.2")).succeeds();
     let program = std::fs::read(lab.path("spin")).unwrap();
     lab.run("rm spin idle.so").succeeds();
-    let (url, requests) = serve(move |path| match path.contains(BUILD_ID) {
-        true => response("200 OK", &program),
-        false => response("404 Not Found", b""),
+    let (url, requests) = serve(move |path| {
+        if path.contains(BUILD_ID) {
+            response("200 OK", &program)
+        } else {
+            response("404 Not Found", b"")
+        }
     });
     let run = read(&lab, &asking(&url), "");
     assert!(has_lines(&run) && !run.stderr.contains("cannot find"), "{}", run.stderr);

@@ -6,7 +6,7 @@ use super::{NAME, milliseconds, name, rule, seconds};
 use crate::base::text::printable;
 use crate::base::units::Cpu;
 use crate::model::sched::replay::{Step, StepKind, Switch, Turn};
-use crate::model::sched::tasks::Tasks;
+use crate::model::sched::tasks::{Task, Tasks};
 
 /// The width of the three times.
 const TIMES: usize = 32;
@@ -73,10 +73,13 @@ impl Layout {
             Turn::Broken => ["?"; 3].map(String::from),
         };
         let state = if tasks[step.current].is_idle() { 'I' } else { state };
-        let state = self.has_state.then(|| format!("{state:>7}")).unwrap_or_default();
-        let next = (self.has_next)
-            .then(|| format!("  next: {}[{}]", printable(&tasks[next].comm), tasks[next].tid))
-            .unwrap_or_default();
+        let state = if self.has_state { format!("{state:>7}") } else { String::new() };
+        let Task { comm, tid, .. } = &tasks[next];
+        let next = if self.has_next {
+            format!("  next: {}[{tid}]", printable(comm))
+        } else {
+            String::new()
+        };
         format!("{wait:>10} {delay:>10} {run:>10}{state}{next}")
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::ControlFlow;
 
-use linux_perf_data::linux_perf_event_reader::{EventRecord, PerfEventType, SampleRecord};
+use linux_perf_data::linux_perf_event_reader::{EventRecord, PerfEventType, RawData, SampleRecord};
 use log::warn;
 
 use super::records::{Record, Records};
@@ -106,7 +106,7 @@ impl<'a> SchedReader<'a> {
             let item = match record {
                 Record::Sample { event, sample, .. } => {
                     self.tracepoints[event].as_ref().and_then(|(current, tracepoint)| {
-                        let raw = sample.raw.as_ref().map(|raw| raw.as_slice()).unwrap_or_default();
+                        let raw = sample.raw.as_ref().map(RawData::as_slice).unwrap_or_default();
                         let event = tracepoint.event(*current, sample, &raw);
                         unreadable += u64::from(event.is_none());
                         latest = sample.timestamp.unwrap_or(latest);
@@ -169,7 +169,7 @@ fn describe(tasks: &mut Tasks, record: &EventRecord, time: Option<u64>) {
         }
         // What was there before the recording has no time.
         EventRecord::Fork(it) => {
-            tasks.see_start(id(it.pid), id(it.tid), id(it.ptid), time > Some(0))
+            tasks.see_start(id(it.pid), id(it.tid), id(it.ptid), time > Some(0));
         }
         _ => {}
     }

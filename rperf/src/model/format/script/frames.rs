@@ -55,8 +55,8 @@ impl Frames {
                 .next()
                 .is_some_and(|name| name.starts_with("vmlinux") || name.contains(".ko"));
         let path = path.strip_suffix(" (deleted)").unwrap_or(path);
-        let in_kernel = is_kernel.then(|| kernel_module_name(path)).flatten();
-        let module = builder.module(Module::named(in_kernel.as_deref().unwrap_or(path), is_kernel));
+        let own_name = is_kernel.then(|| kernel_module_name(path)).flatten();
+        let module = builder.module(Module::named(own_name.as_deref().unwrap_or(path), is_kernel));
         let line = match symbol {
             Some(name) => builder.named(module, name),
             None => Line {

@@ -8,9 +8,6 @@ const TID: usize = 5;
 const PERIOD: usize = 10;
 const ADDRESS: usize = 16;
 
-/// How the fields start that follow the frames: the instruction and the registers.
-pub const TRAILING: [&str; 3] = [" ilen: ", " insn: ", " ABI:"];
-
 /// The letters of `-F misc`.
 const MODES: &str = "KUHGgMESp";
 
@@ -56,10 +53,11 @@ fn words(line: &str) -> Vec<Word<'_>> {
 
 impl<'a> Heading<'a> {
     pub fn parse(line: &'a str) -> Self {
-        let line = TRAILING
-            .iter()
-            .fold(line, |line, field| line.split_once(field).map_or(line, |it| it.0));
-        let (all, mut heading) = (words(line), Self::default());
+        let (mut all, mut heading) = (words(line), Self::default());
+        let trailing =
+            all.iter().position(|word| word.start > 0 && is_trailing(&line[word.start..]));
+        let line = trailing.map_or(line, |at| &line[..all[at].start]);
+        all.truncate(trailing.unwrap_or(all.len()));
         let is_address = |word: &Word| {
             // A tracepoint's text may have an address too, after one space.
             let is_apart = word.start <= 1 || line[..word.start].ends_with("  ");
@@ -126,6 +124,11 @@ impl<'a> Heading<'a> {
 fn take_last<T>(words: &mut &[Word], parse: impl FnOnce(&Word) -> Option<T>) -> Option<T> {
     let (last, others) = words.split_last()?;
     parse(last).inspect(|_| *words = others)
+}
+
+/// Whether it starts with a field that follows the frames: the instruction or the registers.
+pub fn is_trailing(text: &str) -> bool {
+    ["ilen: ", "insn: ", "ABI:"].iter().any(|field| text.starts_with(field))
 }
 
 fn cpu(word: &Word) -> Option<u32> {

@@ -38,7 +38,7 @@ pub fn is_script(start: &str) -> bool {
 
 /// Comments, the records of `--show-mmap-events` and the like, and the fields after a call chain.
 fn is_skipped(line: &str) -> bool {
-    let is_field = line::TRAILING.iter().any(|field| line.starts_with(field));
+    let is_field = line.strip_prefix(' ').is_some_and(line::is_trailing);
     line == "#" || line.starts_with("# ") || line.contains("PERF_RECORD_") || is_field
 }
 
