@@ -8,7 +8,7 @@ use linux_perf_data::linux_perf_event_reader::{
 use crate::os::perf_event::abi;
 
 /// The sample's fields that come before the counts, each one word long.
-const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
+pub const EARLIER: SampleFormat = SampleFormat::IDENTIFIER
     .union(SampleFormat::IP)
     .union(SampleFormat::TID)
     .union(SampleFormat::TIME)

@@ -102,12 +102,12 @@ impl<'a> Records<'a> {
                     break;
                 }
             };
-            if sizes::has_overlong_build_id(&record) {
+            body.clear();
+            let (record, count) = counts::take_out(&record, self.read_format, &mut body);
+            if sizes::has_overlong_build_id(&record) || sizes::has_overlong_call_chain(&record) {
                 unreadable += 1;
                 continue;
             }
-            body.clear();
-            let (record, count) = counts::take_out(&record, self.read_format, &mut body);
             match record.parse() {
                 Ok(EventRecord::Sample(sample)) => {
                     let find = |id| self.ids.binary_search_by_key(&id, |it| it.0).ok();

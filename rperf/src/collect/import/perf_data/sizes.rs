@@ -4,8 +4,9 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
-use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType};
+use linux_perf_data::linux_perf_event_reader::{RawEventRecord, RecordType, SampleFormat};
 
+use super::counts::EARLIER;
 use crate::model::format::perf_data::EVENT_DESC;
 
 /// The size of the header in pipe mode.
@@ -26,6 +27,18 @@ pub fn has_overlong_build_id(record: &RawEventRecord) -> bool {
     record.record_type == RecordType::MMAP2
         && record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
         && record.data.as_slice().get(LENGTH_AT) > Some(&LONGEST)
+}
+
+/// The library's product of a call chain's length would overflow. The sample must have no counts.
+pub fn has_overlong_call_chain(record: &RawEventRecord) -> bool {
+    let fields = record.parse_info.sample_format;
+    let length = || {
+        let at = 8 * (fields & EARLIER).bits().count_ones() as usize;
+        record.data.as_slice().get(at..)?.first_chunk().copied().map(u64::from_le_bytes)
+    };
+    record.record_type == RecordType::SAMPLE
+        && fields.contains(SampleFormat::CALLCHAIN)
+        && length() > Some(u16::MAX.into())
 }
 
 pub fn check_events(section: &[u8]) -> io::Result<()> {
