@@ -18,6 +18,7 @@ pub mod memory;
 pub mod mounts;
 pub mod perf_event;
 pub mod proc;
+pub mod programs;
 pub mod proxy;
 pub mod ring;
 pub mod shared_array;

@@ -1,6 +1,7 @@
 //! What rperf knows of each language's runtime.
 
 mod build;
+pub mod expectation;
 pub mod function;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

@@ -1,9 +1,6 @@
 //! Knows a runtime by what is in its file.
 
-use std::ffi::OsStr;
-use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
 
 use log::debug;
 use rperf_common::runtime::Runtime;
@@ -17,12 +14,8 @@ use crate::binary::disassembly::instruction_set;
 use crate::binary::elf::exports::Exports;
 use crate::binary::script::{Interpreter, JitFile};
 use crate::binary::unwind::function_ranges;
-use crate::model::profile::is_named_after;
 use crate::os::budget;
 use crate::os::file::{FileReader, Kept, OpenFile};
-
-/// The kernel reads no more of a script's first line.
-const LONGEST_SHEBANG: u64 = 256;
 
 enum Found {
     Interpreter(Box<Interpreter>),
@@ -116,31 +109,6 @@ pub fn known_versions() -> Vec<String> {
         format!("{} {}", frames.name, build::versions(frames.offsets).collect::<Vec<_>>().join(" "))
     };
     walked().map(line).chain(jits().map(|it| it.versions.to_owned())).collect()
-}
-
-/// Whether a file's name suggests an interpreter. That only gives rperf a head start.
-pub fn is_named_like_one(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.split('.').next().unwrap_or_default();
-    walked().any(|frames| is_named_after(&name, frames.name))
-        || jits().any(|it| it.files.contains(&stem))
-}
-
-/// Whether a command is likely to run an interpreter, by its words or by its program's first line.
-pub fn is_likely_run_by(words: &[impl AsRef<OsStr>]) -> bool {
-    let has_one = |text: &str| text.split_whitespace().any(|word| is_named_like_one(word.as_ref()));
-    let first_line = || {
-        let program = Path::new(words.first()?);
-        let folders = std::env::var_os("PATH").filter(|_| program.components().count() == 1);
-        let folders = folders.unwrap_or_default();
-        let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(program));
-        let mut start = Vec::new();
-        let file = paths.find_map(|path| OpenFile::open(&path).ok())?.file;
-        file.take(LONGEST_SHEBANG).read_to_end(&mut start).ok()?;
-        Some(String::from_utf8_lossy(start.strip_prefix(b"#!")?).lines().next()?.to_owned())
-    };
-    words.iter().any(|word| has_one(&word.as_ref().to_string_lossy()))
-        || first_line().is_some_and(|line| has_one(&line))
 }
 
 #[cfg(test)]

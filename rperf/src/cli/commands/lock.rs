@@ -18,7 +18,7 @@ use crate::cli::session::{StopCondition, interrupt};
 use crate::collect::lock::LockSession;
 use crate::measure::target::Streams;
 use crate::model::lock::{Grouping, Lock, LockReport};
-use crate::runtime::recognition::is_likely_run_by;
+use crate::runtime::expectation::is_likely_run_by;
 use crate::view::lock::{json, text};
 
 const EXAMPLES: &str = "\

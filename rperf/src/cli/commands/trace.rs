@@ -27,7 +27,7 @@ use crate::measure::event::Machine;
 use crate::measure::target::Streams;
 use crate::model::line::{Entry, Line, Outcome};
 use crate::model::profile::CallGraph;
-use crate::runtime::recognition::is_likely_run_by;
+use crate::runtime::expectation::is_likely_run_by;
 use crate::view::lines::{json, text};
 
 const EXAMPLES: &str = "\

@@ -15,7 +15,7 @@ use crate::measure::event::RateLimitGuard;
 use crate::measure::target::{Command, Streams};
 use crate::model::profile::Profile;
 use crate::model::query::key::SortKey;
-use crate::runtime::recognition::is_likely_run_by;
+use crate::runtime::expectation::likely_runtime;
 use crate::symbol::{Detail, Search};
 
 #[derive(clap::Args)]
@@ -106,13 +106,14 @@ impl CapturePlan<'_> {
         let command = self.args.operands.prepare_with(streams, preload)?;
         let program = command.as_ref().map(|command| command.program.as_str());
         let is_timed = self.duration.is_some() || command.is_some();
-        let expects_runtime = is_likely_run_by(&self.args.operands.command);
+        let runtime = likely_runtime(&self.args.operands.command);
+        let expects_runtime = runtime.is_some();
         let parts = self.samplings.into_iter().map(|sampling| {
             let mut target = self.args.target.resolve(program, is_timed, Purpose::Sampling)?;
             if !choices.inherits {
                 target.scope.disinherit(command.as_ref().map(Command::pid));
             }
-            Ok((target, Sampling { expects_runtime, ..sampling }))
+            Ok((target, Sampling { expects_runtime, runtime_program: runtime.clone(), ..sampling }))
         });
         let parts = parts.collect::<Result<_>>()?;
         let detail =

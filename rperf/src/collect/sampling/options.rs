@@ -1,5 +1,6 @@
 //! The options of a capture.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rperf_common::config::mode;
@@ -41,6 +42,8 @@ pub struct Sampling {
     pub may_use_bpf: bool,
     /// Whether the start waits for the programs that walk runtimes, so that the first samples have their frames.
     pub expects_runtime: bool,
+    /// The program of the runtime that a launched command is likely to run.
+    pub runtime_program: Option<PathBuf>,
     /// Whether perf's code copies the stacks, because the programs may not read them. The engine
     /// sets it.
     pub copies_stacks: bool,
@@ -80,6 +83,7 @@ impl Sampling {
             keeps_arguments: false,
             may_use_bpf: true,
             expects_runtime: false,
+            runtime_program: None,
             copies_stacks: false,
         }
     }

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::binary::elf::ElfFile;
 use crate::binary::mapped_file::mapped_files;
+use crate::os::programs;
 
 pub fn find(typed: &str, options: &TraceOptions) -> Result<ElfFile> {
     let programs = options.programs.map(|programs| programs()).unwrap_or_default();
@@ -44,10 +45,7 @@ fn open(typed: &str, launched: Option<PathBuf>) -> Result<ElfFile> {
         launched.filter(|it| it.file_name() == Some(typed.as_ref()) && it != Path::new(typed));
     let mut paths: Vec<PathBuf> = launched.into_iter().chain([typed.into()]).collect();
     if !typed.contains('/') {
-        paths.extend(
-            env::split_paths(&env::var_os("PATH").unwrap_or_default())
-                .map(|folder| folder.join(typed)),
-        );
+        paths.extend(programs::find(typed.as_ref()));
         let stem = glob::Pattern::escape(typed.split(".so").next().unwrap_or(typed));
         let own = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
         let merged = [&own, "/usr/lib64", "/usr/lib"];

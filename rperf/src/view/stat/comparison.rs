@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::StatLayout;
+use super::line::StatLayout;
 use super::line::{Marks, show};
 use crate::base::text::printable;
 use crate::model::stat::compare::{CONFIDENCE, Comparison, Outcome};

@@ -2,8 +2,8 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::line::{Marks, Place, TimeSpan};
-use super::{StatLayout, csv, json, text};
+use super::line::{Marks, Place, StatLayout, TimeSpan};
+use super::{csv, json, text};
 use crate::base::text::printable;
 use crate::model::stat::counts::Counts;
 use crate::model::stat::figure::{Category, Figure, Figures};

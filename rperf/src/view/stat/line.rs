@@ -20,6 +20,13 @@ impl Marks {
     }
 }
 
+pub enum StatLayout {
+    Text(Marks),
+    /// With this separator.
+    Csv(String),
+    Json,
+}
+
 /// The time that a table of counts covers.
 #[derive(Clone, Copy)]
 pub enum TimeSpan {

@@ -9,15 +9,8 @@ mod text;
 
 pub use self::comparison::comparison;
 use self::line::{CountLine, Place};
-pub use self::line::{Marks, TableFrame, TimeSpan};
+pub use self::line::{Marks, StatLayout, TableFrame, TimeSpan};
 use crate::model::stat::counts::{CountRow, Counts};
-
-pub enum StatLayout {
-    Text(Marks),
-    /// With this separator.
-    Csv(String),
-    Json,
-}
 
 impl StatLayout {
     /// The heading that `perf` repeats above intervals.

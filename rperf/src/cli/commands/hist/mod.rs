@@ -20,7 +20,7 @@ use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
 use crate::model::hist::heatmap::Heatmap;
 use crate::model::hist::tally::KeyOrder;
-use crate::runtime::recognition::is_likely_run_by;
+use crate::runtime::expectation::is_likely_run_by;
 use crate::view::hist::{HistFormat, HistRun};
 
 const EXAMPLES: &str = "\

@@ -29,7 +29,7 @@ const DETAILS: [&str; 3] = [
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[group(skip)]
 struct Flags {
-    /// Events to count, such as cycles:u,r302 or '{cycles,instructions}'; see `rperf list`
+    /// Events to count, such as cycles:u or '{cs,faults}'; see `rperf list`
     #[arg(short, long, value_name = "EVENTS")]
     event: Vec<String>,
 

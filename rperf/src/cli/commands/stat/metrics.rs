@@ -6,17 +6,17 @@ use crate::measure::event::Machine;
 use crate::measure::metric::{self, LEVELS, Metric, Threads};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Metrics")]
+#[command(next_help_heading = "Events")]
 pub struct MetricArgs {
-    /// Metrics or groups of them: ipc, branches, caches, tlb; see `rperf list metrics`
+    /// Metrics, such as ipc,branches,caches,tlb; see `rperf list metrics`
     #[arg(short = 'M', long, value_name = "NAMES")]
     metrics: Vec<String>,
 
-    /// Tell what limits the program: the front end, the back end or bad speculation
+    /// Tell what limits the program: the front end, the back end or wrong guesses
     #[arg(long)]
     pub topdown: bool,
 
-    /// The deepest level of --topdown; 0 is the deepest that the CPU counts directly
+    /// The deepest level of --topdown
     #[arg(long, value_name = "N", requires = "topdown", value_parser = clap::value_parser!(u8).range(..=2))]
     td_level: Option<u8>,
 }

@@ -55,7 +55,7 @@ pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
 
-    /// Count every event in each of these cgroups, by path or by regular expression
+    /// Count every event in each cgroup that matches
     #[arg(long, value_name = "NAMES", conflicts_with_all = ["cgroup", "pid", "tid"])]
     for_each_cgroup: Option<String>,
 

@@ -56,7 +56,7 @@ pub struct PrinterArgs {
     pub metric_only: bool,
 
     /// With --topdown, print the counts too
-    #[arg(long, overrides_with = "metric_only")]
+    #[arg(long, hide = true, overrides_with = "metric_only")]
     pub no_metric_only: bool,
 }
 

@@ -31,13 +31,13 @@ pub struct RunArgs {
     #[arg(long, value_name = "MS", value_parser = whole_milliseconds)]
     pub timeout: Option<Duration>,
 
-    /// Start counting after MS milliseconds; with -1, when --control says so
+    /// Start counting after MS milliseconds, or with -1 when told
     #[arg(short = 'D', long, value_name = "MS", value_parser = delay, allow_negative_numbers = true)]
     #[arg(requires_if("-1", "control"))]
     delay: Option<Duration>,
 
-    /// Take `enable` and `disable` from a pipe, and answer each on another
-    #[arg(long, value_name = "fifo:CONTROL[,ACK] | fd:CONTROL[,ACK]", value_parser = Pipes::parse)]
+    /// Take `enable` and `disable` from `fifo:PATH[,ACK]` or `fd:N[,ACK]`
+    #[arg(long, value_name = "PIPES", value_parser = Pipes::parse)]
     pub control: Option<Pipes>,
 
     /// Run N times, and print means and their spread; 0 runs until Ctrl-C
@@ -48,7 +48,7 @@ pub struct RunArgs {
     #[arg(long, requires = "repeat")]
     pub table: bool,
 
-    /// Run two commands in turn (30 times, or -r), and print each event's change
+    /// Run two commands in turn (30 times, or -r), and print each change
     #[arg(long, num_args = 2, value_names = ["A", "B"],
           conflicts_with_all = ["command", "interval_print", "pid", "tid", "split", "metrics", "topdown", "metric_only", "table"])]
     pub compare: Vec<String>,

@@ -1,5 +1,6 @@
 //! The loop that drains an engine, keeps the mappings up to date, and unwinds.
 
+mod head_start;
 pub mod periods;
 mod tasks;
 #[cfg(test)]
@@ -33,7 +34,6 @@ use crate::binary::jit::Activity as JitActivity;
 use crate::measure::target::{Scope, Target};
 use crate::model::profile::{StackId, ThreadId};
 use crate::os::descriptors;
-use crate::runtime::recognition::is_named_like_one;
 use crate::symbol::prefetch::SymbolPrefetch;
 
 /// How often the rings are read and the target is checked, when nothing wakes the loop.
@@ -104,19 +104,21 @@ impl<E: Engine + ?Sized> Capture<E> {
         for pid in running.into_iter().rev().take_while(|_| Instant::now() < deadline) {
             processes.discover(pid);
         }
+        let mut table_cache = TableCache::start(arena)?;
         // The whole machine has idle interpreters more often than not.
-        let has_interpreter = || {
-            !matches!(target.scope, Scope::Everything)
-                && processes.files.paths().any(is_named_like_one)
-        };
-        if sampling.expects_runtime || has_interpreter() {
-            runtimes.load(true);
-        }
+        let is_targeted = !matches!(target.scope, Scope::Everything);
+        head_start::prepare(
+            &sampling,
+            is_targeted,
+            &mut processes.files,
+            &mut table_cache,
+            &mut runtimes,
+        );
         drop(boost);
         let (opening, checkpoint, closing) = Default::default();
         let mut capture = Self {
             collector: Collector::new(prefetch, sampling.keeps_times),
-            unwinder: Unwinder::new(TableCache::start(arena)?, runtimes, sampling.unwinding()),
+            unwinder: Unwinder::new(table_cache, runtimes, sampling.unwinding()),
             target,
             sampling,
             engine,

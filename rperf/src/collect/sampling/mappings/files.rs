@@ -88,7 +88,7 @@ impl MappedFiles {
         // On btrfs, files of different subvolumes share the device and inode that a mapping shows.
         let inode_is_unique = opened.metadata.dev() == mapping.device;
         let known = self.by_version.get(&opened.version()).filter(is_unchanged).cloned();
-        let Some(file) = known.or_else(|| self.hold(opened, mapping)) else {
+        let Some(file) = known.or_else(|| self.hold(opened, path, mapping.link())) else {
             return Some(self.out_of_reach(mapping));
         };
         if inode_is_unique {
@@ -110,9 +110,13 @@ impl MappedFiles {
         self.jits.entry(pid).or_insert_with(found).clone()
     }
 
-    /// The paths of the files that are held.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.by_version.values().map(|file| file.path.as_path())
+    /// Holds a file that is about to be mapped.
+    pub fn expect(&mut self, path: &Path) -> Option<Arc<CodeFile>> {
+        self.hold(OpenFile::open(path).ok()?, path, PathBuf::new())
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Arc<CodeFile>> {
+        self.by_version.values()
     }
 
     pub fn jit_of(&self, pid: Pid) -> Option<&Jit> {
@@ -150,7 +154,7 @@ impl MappedFiles {
         self.by_version.len() + self.superseded.len() + self.jits.len() < self.limit
     }
 
-    fn hold(&mut self, opened: OpenFile, mapping: &Mapping) -> Option<Arc<CodeFile>> {
+    fn hold(&mut self, opened: OpenFile, path: &Path, link: PathBuf) -> Option<Arc<CodeFile>> {
         let released = self.deletions.release_among_newest();
         self.supersede(&released);
         if !self.has_room() {
@@ -163,8 +167,8 @@ impl MappedFiles {
             return None;
         }
         let (version, opened) = (opened.version(), Some(opened.with_fingerprint()));
-        let file = CodeFile::new(mapping.file().to_owned(), opened);
-        self.deletions.watch(&file, mapping.link());
+        let file = CodeFile::new(path.to_owned(), opened);
+        self.deletions.watch(&file, link);
         self.superseded.extend(self.by_version.insert(version, Arc::clone(&file)));
         Some(file)
     }

@@ -2,7 +2,6 @@
 
 mod allocators;
 
-use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ use crate::binary::elf::ElfFile;
 use crate::binary::mapped_file::mapped_files;
 use crate::measure::target::Preload;
 use crate::os::btf::{self, Btf};
+use crate::os::programs;
 
 pub const USUAL_DISTANCE: u64 = 512 << 10;
 pub const LONGEST_DISTANCE: u64 = 1 << 30;
@@ -99,13 +99,7 @@ impl Heap {
 
 /// `None` for a script, and for what cannot be run.
 fn program_of(command: &Path) -> Option<ElfFile> {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let path = if command.components().count() > 1 {
-        command.to_owned()
-    } else {
-        env::split_paths(&folders).map(|folder| folder.join(command)).find(|it| it.is_file())?
-    };
-    ElfFile::open(path.canonicalize().ok()?)
+    ElfFile::open(programs::find(command)?)
 }
 
 fn is_loader(file: &ElfFile) -> bool {
