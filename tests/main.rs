@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod flags;
 mod guest;
 mod hist;
 mod languages;

@@ -106,30 +106,15 @@ fn what_perf_has_and_rperf_lacks_gets_the_nearest_thing() {
     for (words, lack, nearest) in [
         ("kwork report", "no `kwork`", "hist runq"),
         ("record -b true", "no `-b`", "annotate"),
-        ("top --uid=0", "no `--uid`", "pgrep"),
-        ("report --hierarchy", "no `--hierarchy`", "Enter"),
+        ("top -f 5", "no `-f`", "--percent-limit"),
+        ("report --no-demangle", "no `--no-demangle`", "system_name"),
+        ("diff -c ratio", "no `-c ratio`", "--format json"),
+        ("report --mem", "no `--mem-mode`", "annotate"),
         ("script -s a.py", "no `-s`", "pipe"),
     ] {
         lab.run(&format!("rperf {words}")).exits_with(2).says(lack).says(nearest);
     }
     lab.run("rperf record -g dwarf true").exits_with(127).says("--call-graph");
-}
-
-#[test]
-#[cfg_attr(feature = "guest", ignore = "needs perf")]
-fn no_flag_of_perfs_is_merely_unknown() {
-    let lab = Lab::new();
-    for command in ["top", "record", "report", "annotate", "diff", "script", "stat", "trace"] {
-        let flags = format!(
-            "perf {command} -h 2>&1 | grep -oE '^ +(-[a-zA-Z], )?--[a-z0-9_-]+' | tr ,' ' '\n\n' | grep ."
-        );
-        let unknown = format!(
-            "for flag in $({flags}); do echo $flag; rperf {command} $flag --help --help 2>&1 | grep 'unexpected arg'; done"
-        );
-        let text = lab.run(&unknown).stdout;
-        let unknown: Vec<&str> = text.lines().filter(|line| line.contains("unexpected")).collect();
-        assert!(text.lines().count() > 30 && unknown.is_empty(), "{command}: {unknown:#?}");
-    }
 }
 
 #[test]

@@ -55,6 +55,9 @@ pub const NO_STACK: u64 = 2;
 /// The [`CountKey::kernel_leaf`] of a key that holds only the id of a wake-up.
 const WAKEUP: u64 = 3;
 
+/// A tracepoint's [`CountKey::kernel_leaf`] is no address, so the bits from here up can tell which it is.
+const SITE_SHIFT: u32 = 8;
+
 /// The [`CountKey::activity`] of a sample in the kernel, by the flags of its task.
 ///
 /// The interrupt that takes a sample of a KVM guest arrives in the host's code, while `PF_VCPU` is set.
@@ -100,6 +103,19 @@ impl CountKey {
     #[must_use]
     pub fn during(&self, activity: u64) -> Self {
         Self { state: self.runtime_stack() | activity, ..*self }
+    }
+
+    /// The key of a tracepoint's stack, for the site with the name of that number.
+    #[must_use]
+    pub fn at_site(&self, name: u64) -> Self {
+        Self { kernel_leaf: self.kernel_leaf | name << SITE_SHIFT, ..*self }
+    }
+
+    /// Undoes [`CountKey::at_site`].
+    #[must_use]
+    pub fn split_site(&self) -> (Self, u64) {
+        let kernel_leaf = self.kernel_leaf % (1 << SITE_SHIFT);
+        (Self { kernel_leaf, ..*self }, self.kernel_leaf >> SITE_SHIFT)
     }
 
     /// The id of the runtime's frames, or zero.

@@ -77,7 +77,8 @@ fn a_second_pid_is_not_taken_for_a_duration() {
 fn an_event_that_the_machine_lacks() {
     let lab = Lab::new();
     // No processor has them all, and perf tells which this one lacks.
-    let events = ["cycles", "bus-cycles", "stalled-cycles-backend", "stalled-cycles-frontend"];
+    let events =
+        ["instructions", "bus-cycles", "stalled-cycles-backend", "stalled-cycles-frontend"];
     let is_lacking = |event: &&str| {
         lab.run(&format!("perf stat -e {event} true")).stderr.contains("not supported")
     };

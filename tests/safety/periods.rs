@@ -65,7 +65,7 @@ fn only_the_newest_are_kept_and_a_signal_ends_a_period() {
     );
 
     for (flags, words) in
-        [("1s -o day/notes", "is not a folder"), ("1G", "by time alone"), ("5ms", "at least 1s")]
+        [("1s -o day/notes", "is not a folder"), ("0G", "such as 100M"), ("5ms", "at least 1s")]
     {
         lab.run(&format!("rperf record --switch-output {flags} true")).exits_with(2).says(words);
     }

@@ -21,6 +21,8 @@ pub const MOST_MATCHED: usize = 4;
 pub const MOST_TESTS: usize = 10;
 /// The most words of a string that is compared.
 pub const TEXT_WORDS: usize = 8;
+/// The most words of a string that is matched with a [`Glob`].
+pub const GLOB_WORDS: usize = 32;
 
 /// The values of [`Operand::source`].
 pub mod source {
@@ -170,7 +172,8 @@ pub struct Probe {
 }
 
 /// One comparison of a filter. It passes if the masked value is at most `span` above `low`. A
-/// string's value is `low` if it equals `text` in every bit of `text_mask`.
+/// string's value is `low` if it matches `glob`, or with no glob if it equals `text` in every bit of
+/// `text_mask`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[expect(missing_docs, reason = "see above")]
@@ -180,6 +183,29 @@ pub struct Test {
     pub span: u64,
     pub text: [u64; TEXT_WORDS],
     pub text_mask: [u64; TEXT_WORDS],
+    pub glob: Glob,
+}
+
+/// A pattern as an automaton, whose states are bits: one for its start, and one after each of its
+/// letters. So a byte takes one step, with no backtracking. All are zero for no pattern.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Glob {
+    /// The state before the first byte.
+    pub start: u64,
+    /// The states that a `*` follows, which any byte keeps.
+    pub stars: u64,
+    /// The state in which a string that matches ends.
+    pub end: u64,
+}
+
+impl Glob {
+    /// The states after a byte, whose entry of [`TracePlan::glob_steps`] is `entered`.
+    #[inline]
+    #[must_use]
+    pub fn step(&self, states: u64, entered: u64) -> u64 {
+        states << 1 & entered | states & self.stars
+    }
 }
 
 impl Test {
@@ -201,6 +227,10 @@ pub struct TracePlan {
     pub tests: [Test; MOST_TESTS],
     /// The filter's truth table: for each set of passed tests, a bit that rejects the event.
     pub rejects: [u64; (1 << MOST_TESTS) / 64],
+    /// For each byte, the states of the filter's globs that it leads into.
+    pub glob_steps: [u64; 256],
+    /// One if each tracepoint's stacks are counted apart.
+    pub counts_by_site: u64,
     /// Set only for a profile of memory.
     pub memory: MemoryPlan,
     /// Shorter waits are left out of a profile, in nanoseconds.

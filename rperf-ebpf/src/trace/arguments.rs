@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 
 use aya_ebpf::helpers::generated::{bpf_copy_from_user, bpf_get_attach_cookie};
-use rperf_common::trace::plan::Probe;
+use rperf_common::trace::plan::{GLOB_WORDS, Probe};
 use rperf_common::trace::site::{Argument, MOST_ARGUMENTS, ProbeSite, location};
 use rperf_common::unwind::Memory;
 
@@ -13,8 +13,8 @@ use crate::helper::repeat::{CONTINUE, repeat};
 use crate::kernel::task::KernelTask;
 use crate::target;
 
-/// A string that a key holds ends within this many bytes.
-const KEY_STRING: u64 = 127;
+/// No key or filter reads past this byte of a string.
+const LAST_BYTE: u64 = 8 * GLOB_WORDS as u64 - 1;
 
 /// Finds the event's site, and reads the arguments that `probe` uses.
 #[inline(never)]
@@ -67,7 +67,7 @@ extern "C" fn rperf_touch(context: *mut c_void) -> i32 {
         let Some(argument) = site.arguments.get(index as usize) else { return CONTINUE };
         if site.strings >> (index % 32) & 1 != 0 {
             let (start, mut byte) = (value_of(argument, *context), 0u8);
-            for address in [start, start.wrapping_add(KEY_STRING)] {
+            for address in [start, start.wrapping_add(LAST_BYTE)] {
                 // SAFETY: the helper checks the address, and the buffer has one byte.
                 unsafe { bpf_copy_from_user((&raw mut byte).cast(), 1, address as _) };
             }

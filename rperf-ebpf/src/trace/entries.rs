@@ -6,8 +6,13 @@
 
 use core::ffi::c_void;
 
+use aya_ebpf::bindings::bpf_perf_event_data;
+
 use super::probe::{on_exit, on_hit};
-use super::{FENTRY_TWINS, FEXIT_TWINS, POINT_TWINS, PROBE_TWINS, calls, plan, values};
+use super::{
+    FAULT_TWINS, FENTRY_TWINS, FEXIT_TWINS, POINT_TWINS, PROBE_TWINS, calls, plan, values,
+};
+use crate::arch;
 use crate::describe::Site;
 use crate::runtime::handover::hand_over;
 
@@ -35,6 +40,7 @@ entries!("tracepoint", 1, without_registers, POINT_TWINS:
     rperf_point2 rperf_point2_twin 2, rperf_point3 rperf_point3_twin 3);
 entries!("kprobe", (plan().has_own_probes == 0).into(), on_probe, PROBE_TWINS:
     rperf_probe0 rperf_probe0_twin 0, rperf_probe1 rperf_probe1_twin 1);
+entries!("perf_event", 0, on_fault, FAULT_TWINS: rperf_fault rperf_fault_twin 0);
 entries!("fentry/function", 0, without_registers, FENTRY_TWINS: rperf_fentry rperf_fentry_twin 0);
 entries!("fexit/function", 0, without_registers, FEXIT_TWINS: rperf_fexit rperf_fexit_twin 1);
 
@@ -64,7 +70,7 @@ extern "C" fn rperf_exit(context: *mut c_void) -> i32 {
 
 #[inline(never)]
 fn without_registers<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
-    on_hit(context, index, HAS_RUNTIMES, || Site::TRACEPOINT);
+    on_hit(context, index, HAS_RUNTIMES, |_| Site::TRACEPOINT);
 }
 
 #[inline(always)]
@@ -80,5 +86,20 @@ fn on_probe<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
 
 #[inline(never)]
 fn with_registers<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
-    on_hit(context, index, HAS_RUNTIMES, || Site::of(context.cast()));
+    on_hit(context, index, HAS_RUNTIMES, |_| Site::of(context.cast()));
+}
+
+/// A fault's arguments are its address and its instruction. Only a load from the context itself
+/// gives them, and not the helper that reads other sites' arguments.
+#[inline(never)]
+fn on_fault<const HAS_RUNTIMES: bool>(context: *mut c_void, index: usize) {
+    on_hit(context, index, HAS_RUNTIMES, |work| {
+        // SAFETY: this is the type of the context, which starts with the registers.
+        unsafe {
+            let address = &raw const (*context.cast::<bpf_perf_event_data>()).addr;
+            work.arguments[0] = address.read_volatile();
+            work.arguments[1] = context.cast::<u64>().add(arch::IP).read_volatile();
+        }
+        Site::of(context.cast())
+    });
 }

@@ -27,7 +27,7 @@ use aya_ebpf::helpers::generated::bpf_get_smp_processor_id;
 use aya_ebpf::macros::btf_map;
 use rperf_common::trace::lock::{Locker, Queue};
 use rperf_common::trace::memory::Acquisition;
-use rperf_common::trace::plan::{TEXT_WORDS, TracePlan};
+use rperf_common::trace::plan::{GLOB_WORDS, Glob, TEXT_WORDS, TracePlan};
 use rperf_common::trace::site::{MOST_ARGUMENTS, ProbeSite};
 use rperf_common::trace::state::{
     Cell, ControlBlock, KeySlot, LEVELS, OpenCalls, Span, TraceCpu, TraceEvent, Waiter,
@@ -98,6 +98,9 @@ static POINT_TWINS: Twins = Twins::new();
 static PROBE_TWINS: Twins = Twins::new();
 
 #[btf_map]
+static FAULT_TWINS: Twins = Twins::new();
+
+#[btf_map]
 static FENTRY_TWINS: Twins = Twins::new();
 
 #[btf_map]
@@ -114,6 +117,10 @@ static FUTEX_TWINS: Twins = Twins::new();
 struct Workspace {
     event: TraceEvent,
     text: [u64; TEXT_WORDS],
+    /// A string that is being matched, its pattern, and the states that it has reached.
+    globbed: [u64; GLOB_WORDS],
+    glob: Glob,
+    glob_states: u64,
     /// The address of the tracepoint's record.
     record: u64,
     /// The address of the event's `task_struct`.

@@ -5,14 +5,16 @@ use aya_ebpf::helpers::generated::{
     bpf_probe_read_user_str,
 };
 use rperf_common::hash::mix;
-use rperf_common::trace::plan::{IS_32_BIT, KEY_WORDS, Operand, Probe, source};
+use rperf_common::trace::plan::{GLOB_WORDS, IS_32_BIT, KEY_WORDS, Operand, Probe, source};
 
 use super::{Workspace, plan};
 use crate::helper::memory::read;
+use crate::helper::repeat::{CONTINUE, STOP, repeat};
 use crate::kernel::task::KernelTask;
 
 /// Copying these is quicker than the loop that the compiler would make, which Linux 6.1 refuses too.
-static ZEROS: [u64; KEY_WORDS] = [0; KEY_WORDS];
+static ZEROS: [u64; GLOB_WORDS] = [0; GLOB_WORDS];
+const _: () = assert!(KEY_WORDS <= GLOB_WORDS);
 
 /// What an event's operands are read from.
 #[derive(Clone, Copy)]
@@ -56,6 +58,12 @@ impl Workspace {
             let value = match operand.source {
                 source::NONE => continue,
                 _ if is_number(operand) => number(operand, subject),
+                _ if test.glob.start != 0 => {
+                    fill(operand, subject, &mut self.globbed);
+                    self.glob = test.glob;
+                    self.run_glob();
+                    (!self.glob_states & test.glob.end).wrapping_add(test.low)
+                }
                 _ => {
                     fill(operand, subject, &mut self.text);
                     let words = self.text.iter().zip(&test.text).zip(&test.text_mask);
@@ -68,6 +76,22 @@ impl Workspace {
                 self.event.passed |= 1 << index;
             }
         }
+    }
+
+    #[inline(never)]
+    fn run_glob(&mut self) {
+        extern "C" fn step(index: u32, work: &mut &mut Workspace) -> u64 {
+            let bytes = work.globbed[index as usize / 8 % GLOB_WORDS];
+            let byte = (bytes >> (index % 8 * 8)) as u8;
+            if byte == 0 {
+                return STOP;
+            }
+            let entered = plan().glob_steps[usize::from(byte)];
+            work.glob_states = work.glob.step(work.glob_states, entered);
+            CONTINUE
+        }
+        self.glob_states = self.glob.start;
+        repeat(8 * GLOB_WORDS as u32, self, step);
     }
 
     pub fn is_rejected(&self) -> bool {

@@ -11,7 +11,7 @@ use rperf_common::trace::site::MOST_ARGUMENTS;
 use rperf_common::trace::state::tag;
 use rperf_common::unwind::Memory;
 
-use super::{Handler, PENDING, arguments, cells, lines, plan, spans, stacks};
+use super::{Handler, PENDING, Workspace, arguments, cells, lines, plan, spans, stacks};
 use crate::arch;
 use crate::describe::Site;
 use crate::helper::atomic::Atomic;
@@ -30,7 +30,7 @@ pub fn on_hit(
     context: *mut c_void,
     index: usize,
     has_runtimes: bool,
-    site: impl FnOnce() -> Site,
+    site: impl FnOnce(&mut Workspace) -> Site,
 ) -> Option<()> {
     let (plan, task) = (plan(), KernelTask::current());
     let probe = plan.probes.get(index)?;
@@ -54,7 +54,7 @@ pub fn on_hit(
     if probe.has_sites != 0 {
         arguments::load(handler, probe)?;
     }
-    let site = site();
+    let site = site(handler.work);
     if probe.role == role::END {
         end(handler, probe)?;
     } else {

@@ -93,6 +93,9 @@ pub fn count(handler: &mut Handler, weight: u64, activity: u64) -> Option<()> {
         let TraceEvent { stack_time: time, stack, .. } = &handler.work.event;
         let key = stack.during(activity);
         scratch.sample.count = Count { samples: 1, weight, first: *time, last: *time, key };
+        if plan().counts_by_site != 0 {
+            scratch.sample.count.key = key.at_site(handler.work.name);
+        }
         state.samples += 1;
         if plan().has_wakers != 0 && activity == BLOCKED {
             join_waker(handler.work.task, &mut scratch.sample.count.key, ring)?;

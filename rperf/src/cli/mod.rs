@@ -1,9 +1,11 @@
 //! The command line: one file for each command, and one for each group of flags that they share.
 
+mod accepted;
 mod annotations;
 pub mod commands;
 pub mod flags;
 pub mod output;
+mod perf_syntax;
 pub mod session;
 mod terminal_files;
 mod unsupported;
@@ -83,7 +85,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let words = cargo::arranged::<Cli>(words);
     let command = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     let has_command = Cli::has_subcommand(&command);
-    let parsed = operands::parse(words.clone(), |cli| match cli {
+    let parsed = operands::parse(words.clone(), perf_syntax::parse, |cli| match cli {
         Cli::Profile(args) => Some(&mut args.capture.operands),
         Cli::Top(args) => Some(&mut args.capture.operands),
         Cli::Record(args) => Some(&mut args.capture.operands),
@@ -121,6 +123,10 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
                 (ErrorKind::InvalidSubcommand, _) => unsupported::command(&command),
                 (ErrorKind::UnknownArgument, Some(ContextValue::String(flag))) => {
                     unsupported::flag(&command, flag)
+                }
+                (ErrorKind::InvalidValue, Some(ContextValue::String(usage))) => {
+                    let value = message.get(ContextKind::InvalidValue).map(ToString::to_string);
+                    unsupported::value(&command, usage, &value.unwrap_or_default())
                 }
                 _ => None,
             };

@@ -36,19 +36,22 @@ const NO_RAW: &str =
     "samples are added up in the kernel; `rperf script` prints what is kept of them";
 const SORT: &str = "`--sort` chooses the columns, and `--format json` gives all the figures";
 const FILES: &str = "`--symfs`, `--debug-dir` and `--vmlinux` tell `rperf report` where files are";
+const PARALLELISM: &str =
+    "`rperf profile --wall -o FILE.html` shows which threads ran at the same time";
+const TYPES: &str = "samples have no data addresses; `rperf annotate` shows the hot instructions";
 
 const OF_CAPTURES: Alternatives = &[
-    ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
     ("-b --branch-any -j --branch-filter -S --snapshot --aux-sample --transaction", BRANCHES),
     (
         "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs \
-         --user-regs -R --raw-samples --running-time --sample-identifier",
+         --user-regs --sample-mem-info",
         NO_RAW,
     ),
     ("-n --no-samples", "`rperf stat` only counts"),
     ("--switch-events", "`--wall` and `--off-cpu` account for the time off the CPU"),
+    ("--latency", PARALLELISM),
     (
-        "--overwrite --max-size --timestamp-filename --switch-output-event --timestamp-boundary",
+        "--overwrite --max-size --timestamp-filename --switch-output-event",
         "`rperf record --switch-output TIME --switch-max-files N` keeps the last stretch",
     ),
     (
@@ -56,23 +59,26 @@ const OF_CAPTURES: Alternatives = &[
         "stacks have both sides, and `rperf report --dsos NAMES` chooses among the rows",
     ),
     ("--max-stack", "`--call-graph auto,FRAMES` limits the depth"),
-    ("--control", "`-D MS` delays the start, and Ctrl-C ends the run"),
+    ("--no-call-graph", "`--call-graph none` takes no callers"),
+    ("--control", "`-D MS` delays the start, and `--during WHAT` samples only within a function"),
+    ("--setup-filter", "`--filter` needs root, and nothing pinned"),
+    ("--debuginfod", "`rperf profile` and `rperf report` ask the servers of DEBUGINFOD_URLS"),
+];
+
+const OF_PROFILE: Alternatives = &[(
+    "-i --no-inherit --per-thread -D --delay --switch-output --switch-max-files --dry-run",
+    "`rperf record` has it",
+)];
+
+const OF_TOP: Alternatives = &[
     ("-f --count-filter", "`--percent-limit` leaves out the small rows"),
     (
         "--sym-annotate -D --dump-symtab",
         "in `rperf top`, `a` annotates a row and `m` shows its map",
     ),
-    ("--no-inherit", "`-t TIDS` follows only those threads"),
-    ("--group", "give `-e` several events, and each is sampled by itself"),
-    ("--per-thread", "`rperf report --sort tid` tells threads apart"),
-    ("--dry-run", "`rperf doctor` tries everything and records nothing"),
-    ("--vmlinux --kcore --debuginfod", FILES),
     (
-        "-P --period -r --realtime --affinity --aio --all-cgroups --namespaces --buildid-all \
-         --buildid-mmap --exclude-perf --mmap-flush --no-buffering --num-thread-synthesize \
-         --proc-map-timeout --strict-freq --synth --tail-synthesize --threads --no-bpf-event \
-         --clang-opt --clang-path",
-        NOT_NEEDED,
+        "--switch-on --switch-off",
+        "`--during WHAT` samples only within a function, or between two tracepoints",
     ),
 ];
 
@@ -84,50 +90,38 @@ const OF_READERS: Alternatives = &[
         BRANCHES,
     ),
     (
-        "-D --dump-raw-trace --dump-unsorted-raw-trace --raw-trace --stats --samples --mmaps \
+        "-D --dump-raw-trace --dump-unsorted-raw-trace --stats --samples --mmaps \
          --show-bpf-events --show-cgroup-events --show-lost-events --show-mmap-events \
          --show-namespace-events --show-round-events --show-switch-events --show-task-events \
          --show-text-poke-events",
         NO_RAW,
     ),
-    (
-        "-F --fields -w --column-widths --show-total-period --show-cpu-utilization --percent-type \
-         -T --threads --tasks --pretty --full-source-path",
-        SORT,
-    ),
-    ("--hierarchy", "in the interactive report, Enter zooms into a row's process or library"),
+    ("--percent-type --pretty --full-source-path", SORT),
+    ("-T --threads --tasks", "`--sort tid` tells threads apart, and `--processes` lists processes"),
+    ("--latency --parallelism", PARALLELISM),
     (
         "-p --parent -x --exclude-other --ignore-callees --symbol-filter -U --hide-unresolved \
          --stop-bt --addr-range",
         "`--focus REGEX`, `--ignore REGEX` and `--symbols NAMES` choose among the stacks",
     ),
-    (
-        "--switch-on --switch-off --show-on-off-events --time-quantum",
-        "`--time FROM,TO` chooses a stretch",
-    ),
+    ("--switch-on --switch-off --time-quantum", "`--time FROM,TO` chooses a stretch"),
     ("--socket-filter", "`--cpu LIST` chooses CPUs"),
     ("-I --show-info", "`rperf report --header` tells how it was recorded"),
     (
-        "--group --group-sort-idx --skip-empty --per-event-dump",
+        "--group-sort-idx --per-event-dump",
         "each event has its own table, and `--event NAME` chooses one",
     ),
     (
-        "--kallsyms -m --modules --ignore-vmlinux --prefix --prefix-strip --guestmount \
-         --guestvmlinux --guestkallsyms --guestmodules --guest-code",
+        "--kallsyms --prefix --prefix-strip --guestmount --guestvmlinux --guestkallsyms \
+         --guestmodules --guest-code",
         FILES,
     ),
-    ("--no-demangle", "the recording has the mangled names too, as pprof's `system_name`"),
+    (
+        "--no-demangle --no-demangle-kernel",
+        "the recording has the mangled names too, as pprof's `system_name`",
+    ),
+    ("--no-call-graph", "`-g none` prints no trees"),
     ("--gtk", "`rperf report -o out.html` gives a page"),
-    ("--asm-raw --source", "`rperf annotate` has it"),
-    (
-        "--stdio-color",
-        "a terminal gets colour unless NO_COLOR is set, and CLICOLOR_FORCE=1 gives it to a pipe",
-    ),
-    (
-        "--demangle --demangle-kernel --objdump --disable-order --show-ref-call-graph \
-         --skip-missing -f --force -v --verbose --reltime --ns",
-        NOT_NEEDED,
-    ),
 ];
 
 const OF_SCRIPT: Alternatives = &[
@@ -135,27 +129,20 @@ const OF_SCRIPT: Alternatives = &[
         "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters",
         "pipe `rperf script` or `rperf report --format json` into your program",
     ),
-    ("-G --hide-call-graph", "`--max-stack 1` leaves the callers out"),
-    ("--header-only", "`rperf report --header-only` has it"),
-    ("-a --all-cpus -d --debug-mode --deltatime --show-kernel-path", NO_RAW),
+    ("-d --debug-mode -L --Latency --show-kernel-path", NO_RAW),
+    ("--deltatime", "times are from the start; `rperf hist TRACEPOINT` gives those between hits"),
+    ("--merge-callchains", "`rperf record` takes each stack whole"),
 ];
 
-const OF_DIFF: Alternatives = &[
-    (
-        "-b --baseline-only -c --compute -F --formula -p --period -s --sort -t --field-separator \
-         --percentage",
-        "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
-    ),
-    (
-        "-C --comms -d --dsos -S --symbols --cpu --pid --tid --time",
-        "filter each side first, with `rperf report -o FILE`",
-    ),
-];
+const OF_DIFF: Alternatives = &[(
+    "-b --baseline-only -c --compute -F --formula -s --sort -t --field-separator",
+    "`rperf diff` ranks functions by their change, and `--format json` gives all the figures",
+)];
 
 const OF_ANNOTATE: Alternatives = &[
-    ("--tui", "in `rperf report` on a terminal, `a` annotates a row"),
     ("--percent-type --show-total-period", "`--format json` gives all the figures"),
     ("--percent-limit", "name the functions that you want"),
+    ("--data-type --code-with-type --insn-stat --type-stat", TYPES),
 ];
 
 const OF_STAT: Alternatives = &[
@@ -175,25 +162,17 @@ const OF_STAT: Alternatives = &[
 ];
 
 const OF_TRACE: Alternatives = &[
-    ("-F --pf", "give the tracepoint: `-e exceptions:page_fault_user`"),
     ("-i --input", "`-o FILE.jsonl` keeps the lines for later"),
-    ("--filter-pids", "give `--filter 'pid != 1234'`"),
-    ("-u --uid", "give that user's processes: `-p $(pgrep -d, -u NAME)`, or their cgroup to `-G`"),
-    ("--no-inherit", "`-t TIDS` follows only those threads"),
-    (
-        "-D --delay --switch-on --switch-off --show-on-off-events",
-        "`--filter` and `--duration` choose the lines",
-    ),
-    ("-g --min-stack", "`--call-graph auto` gives each line its stack"),
+    ("-D --delay --switch-on --switch-off", "`--filter` and `--duration` choose the lines"),
+    ("-g --min-stack --no-call-graph", "`--call-graph auto` gives each line its stack"),
     ("--map-dump --print-sample --tool_stats", "`-v` logs what rperf is doing"),
     ("--sched", "`rperf hist oncpu --by comm` gives each thread's time on a CPU"),
+    ("--show-cpu", "`-C LIST` traces only some CPUs"),
+    ("--force-btf", "structures are shown as addresses; `--str FIELDS` reads a probe's strings"),
+    ("--summary-mode --max-summary", "`rperf hist syscalls` adds up the calls of all threads"),
     (
         "--errno-summary",
         "`rperf hist syscalls --by syscall,ret --filter 'ret < 0'` counts each error",
-    ),
-    (
-        "--comm --sort-events --proc-map-timeout --libtraceevent_print -f --force -m --mmap-pages",
-        NOT_NEEDED,
     ),
 ];
 
@@ -221,9 +200,27 @@ pub fn flag(command: &str, flag: &str) -> Option<Error> {
                 .hint(hint),
         );
     }
-    let tables: &[Alternatives] = match command {
-        "record" | "profile" => &[OF_CAPTURES],
-        "top" => &[OF_CAPTURES, OF_READERS],
+    let nearest = tables(command).iter().find_map(|table| find(table, flag))?;
+    Some(Error::usage(format!("rperf has no `{flag}` in `{command}`")).hint(nearest))
+}
+
+/// For a flag that is accepted with other values. `usage` starts with that flag.
+pub fn value(command: &str, usage: &str, value: &str) -> Option<Error> {
+    let flag = usage.strip_suffix(" <VALUE>").filter(|_| !value.is_empty())?;
+    let nearest = tables(command).iter().find_map(|table| find(table, flag))?;
+    Some(Error::usage(format!("rperf has no `{flag} {value}` in `{command}`")).hint(nearest))
+}
+
+/// All that are refused, unless the command has them or accepts them.
+pub fn flags(command: &str) -> impl Iterator<Item = &'static str> + use<> {
+    tables(command).iter().copied().flatten().flat_map(|(names, _)| names.split_whitespace())
+}
+
+fn tables(command: &str) -> &'static [Alternatives] {
+    match command {
+        "record" => &[OF_CAPTURES],
+        "profile" => &[OF_PROFILE, OF_CAPTURES],
+        "top" => &[OF_TOP, OF_CAPTURES, OF_READERS],
         "report" => &[OF_READERS],
         "script" => &[OF_SCRIPT, OF_READERS],
         "diff" => &[OF_DIFF, OF_READERS],
@@ -232,7 +229,5 @@ pub fn flag(command: &str, flag: &str) -> Option<Error> {
         "trace" => &[OF_TRACE],
         "lock" => &[OF_LOCK],
         _ => &[],
-    };
-    let nearest = tables.iter().find_map(|table| find(table, flag))?;
-    Some(Error::usage(format!("rperf has no `{flag}` in `{command}`")).hint(nearest))
+    }
 }

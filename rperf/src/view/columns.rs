@@ -14,19 +14,25 @@ const NARROWEST: usize = 7;
 
 /// The columns, each with its width on a screen of that width. The last is not padded.
 pub fn of(summary: &Summary, rows: &[Row], screen: Option<usize>) -> Vec<(SortKey, usize)> {
+    let keys = keys(summary);
+    let padded = |key| if keys.last() == Some(&key) { 0 } else { width(key, rows, screen) };
+    keys.iter().map(|&key| (key, padded(key))).collect()
+}
+
+/// The keys that have columns.
+pub fn keys(summary: &Summary) -> Vec<SortKey> {
     let mut keys = summary.view.keys.clone();
     // Another tool's file may tell of no command.
     if keys.len() > 1 && summary.profile.threads.iter().all(|thread| thread.comm.is_empty()) {
         keys.retain(|&key| key != SortKey::Comm);
     }
+    keys
+}
+
+pub fn width(key: SortKey, rows: &[Row], screen: Option<usize>) -> usize {
     let widest = screen.map_or(usize::MAX, |width| (width * 2 / 9).max(NARROWEST));
-    let last = keys.len() - 1;
-    let columns = keys.into_iter().enumerate().map(|(index, key)| {
-        let cells = rows.iter().map(|row| measure_text_width(&cell(key, row)));
-        let width = || cells.max().unwrap_or(0).max(title(key).len()).min(widest);
-        (key, if index == last { 0 } else { width() })
-    });
-    columns.collect()
+    let cells = rows.iter().map(|row| measure_text_width(&cell(key, row)));
+    cells.max().unwrap_or(0).max(title(key).len()).min(widest)
 }
 
 /// The percent columns that are shown, the ranking one first.

@@ -42,11 +42,11 @@ pub fn all(summary: &Summary, extras: Extras) -> Vec<Fact> {
     let header = &summary.profile.header;
     let time = summary.view.time.as_ref().map(|time| {
         let decimals = if time.end.saturating_sub(time.start).as_millis() < 10 { 6 } else { 3 };
-        format!(
-            "from {:.decimals$} s to {:.decimals$} s",
-            time.start.as_secs_f64(),
-            time.end.as_secs_f64()
-        )
+        let gaps = summary.view.gaps.iter().flat_map(|gap| [gap.start, gap.end]);
+        let edges = [time.start].into_iter().chain(gaps).chain([time.end]);
+        let edges: Vec<f64> = edges.map(|it| it.as_secs_f64()).collect();
+        let stretch = |it: &[f64]| format!("from {:.decimals$} s to {:.decimals$} s", it[0], it[1]);
+        edges.chunks(2).map(stretch).collect::<Vec<String>>().join(" and ")
     });
     let shown = summary.percent_shown().map(|percent| {
         format!("{} samples ({percent:.2}%) pass the filters", count(summary.shown.samples))
@@ -251,8 +251,7 @@ pub fn whole(summary: &Summary) -> String {
         let shown = if summary.percent_shown().is_some() { "; shown are" } else { ":" };
         return format!("{} of thread time{shown} {}", seconds(time), states.join(", "));
     }
-    let span =
-        summary.view.time.as_ref().map_or(header.duration, |it| it.end.saturating_sub(it.start));
+    let span = summary.view.length().unwrap_or(header.duration);
     let cpus = (!span.is_zero()).then(|| format!(" ({:.2} CPUs)", time.div_duration_f64(span)));
     format!("{} of CPU time{}{left_out}", seconds(time), cpus.unwrap_or_default())
 }

@@ -29,5 +29,5 @@ pub mod text;
 
 pub use self::format::{Format, write};
 pub use self::palette::{Heat, TerminalSize};
-pub use self::text::{Figure, Graph, GraphShape, Layout, write as write_text};
+pub use self::text::{Column, Figure, Graph, GraphShape, Layout, write as write_text};
 use crate::base::text::printable;

@@ -15,6 +15,7 @@ pub enum ScriptField {
     Pid,
     Tid,
     Cpu,
+    Misc,
     Time,
     Period,
     Event,
@@ -26,13 +27,21 @@ pub enum ScriptField {
 }
 
 pub struct ScriptLayout {
-    pub fields: Vec<ScriptField>,
+    /// Those of each event.
+    pub fields: Vec<Vec<ScriptField>>,
+    pub with_callers: bool,
     /// The decimals of a time, which is in seconds from the start.
     pub decimals: usize,
     pub with_header: bool,
 }
 
-impl ScriptLayout {
+/// The layout of one event's records.
+struct RecordLayout<'a> {
+    fields: &'a [ScriptField],
+    decimals: usize,
+}
+
+impl RecordLayout<'_> {
     fn show(&self, field: ScriptField, text: impl FnOnce() -> String) -> String {
         if self.fields.contains(&field) { text() } else { String::new() }
     }
@@ -47,19 +56,32 @@ pub fn write(profile: &Profile, layout: &ScriptLayout, out: &mut dyn Write) -> i
         writeln!(out, "# ========\n#")?;
     }
     for Moment { time, sample, .. } in profile.moments() {
-        let mut record = heading(profile, time, &sample, layout).into_bytes();
-        for &location in &profile[sample.stack] {
-            write_frames(profile, &profile[location], layout, &mut record)?;
+        let (fields, stack) = (&layout.fields[usize::from(sample.event.0)], &profile[sample.stack]);
+        let own = RecordLayout { fields, decimals: layout.decimals };
+        let mut record = heading(profile, time, &sample, &own).into_bytes();
+        if layout.with_callers {
+            record.push(b'\n');
+            for location in stack.iter().map(|&at| &profile[at]) {
+                for line in 0..location.lines.len() {
+                    let frame = frame(profile, location, line, &own);
+                    if !frame.is_empty() {
+                        writeln!(record, "\t{frame}")?;
+                    }
+                }
+            }
+        } else {
+            let leaf = &profile[stack[0]];
+            write!(record, " {}", frame(profile, leaf, leaf.lines.len() - 1, &own))?;
         }
         record.push(b'\n');
         // With no period, a reader takes each record for one sample.
-        let copies = if layout.fields.contains(&ScriptField::Period) { 1 } else { sample.count };
+        let copies = if fields.contains(&ScriptField::Period) { 1 } else { sample.count };
         (0..copies).try_for_each(|_| out.write_all(&record))?;
     }
     Ok(())
 }
 
-fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &ScriptLayout) -> String {
+fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &RecordLayout) -> String {
     let thread = &profile[sample.thread];
     let ids = match [ScriptField::Pid, ScriptField::Tid].map(|field| layout.fields.contains(&field))
     {
@@ -75,6 +97,10 @@ fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &ScriptLa
         layout.show(ScriptField::Cpu, || {
             sample.cpu.map(|it| format!("[{:03}] ", it.0)).unwrap_or_default()
         }),
+        layout.show(ScriptField::Misc, || {
+            let leaf = &profile[profile[sample.stack][0]];
+            format!("{:<6}", if profile[leaf.module].is_kernel { 'K' } else { 'U' })
+        }),
         layout
             .show(ScriptField::Time, || format!("{:>12.*}: ", layout.decimals, time.as_secs_f64())),
         layout.show(ScriptField::Period, || format!("{:>10} ", sample.weight)),
@@ -82,33 +108,23 @@ fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &ScriptLa
         layout.show(ScriptField::State, || {
             thread.state.map(|it| format!("{} ", it.name())).unwrap_or_default()
         }),
-        "\n".to_owned(),
     ]
     .concat()
 }
 
-fn write_frames(
-    profile: &Profile,
-    location: &Location,
-    layout: &ScriptLayout,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+/// The function of a location's line of that index.
+fn frame(profile: &Profile, location: &Location, index: usize, layout: &RecordLayout) -> String {
     let (offset, symbol) = (location.offset, &profile[location.symbol()]);
     let address = layout.show(ScriptField::Ip, || format!("{offset:>16x}"));
     let within = match symbol.start {
         0 => String::new(),
         start => layout.show(ScriptField::Symoff, || format!("+{:#x}", offset.wrapping_sub(start))),
     };
-    for (index, line) in location.lines.iter().enumerate() {
-        let is_inlined = index + 1 < location.lines.len();
-        let module = if is_inlined { "inlined" } else { &profile[location.module].path };
-        let name = layout.show(ScriptField::Sym, || {
-            format!(" {}{within}", printable(&profile[line.function].name))
-        });
-        let module = layout.show(ScriptField::Dso, || format!(" ({})", printable(module)));
-        if !(address.is_empty() && name.is_empty() && module.is_empty()) {
-            writeln!(out, "\t{address}{name}{module}")?;
-        }
-    }
-    Ok(())
+    let is_inlined = index + 1 < location.lines.len();
+    let module = if is_inlined { "inlined" } else { &profile[location.module].path };
+    let name = layout.show(ScriptField::Sym, || {
+        format!(" {}{within}", printable(&profile[location.lines[index].function].name))
+    });
+    let module = layout.show(ScriptField::Dso, || format!(" ({})", printable(module)));
+    [address, name, module].concat()
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use clap::ColorChoice;
 use log::warn;
 
 use crate::base::diagnostics;
@@ -64,12 +65,12 @@ pub struct Args {
     #[arg(long, overrides_with = "source")]
     no_source: bool,
 
-    /// perf's flags for what is done anyway
+    /// perf's flag for what is done anyway
     #[arg(long, hide = true, overrides_with = "no_source")]
     source: bool,
 
-    #[arg(long, hide = true, alias = "stdio2")]
-    stdio: bool,
+    #[arg(long, hide = true, value_name = "WHEN", default_value = "auto")]
+    stdio_color: ColorChoice,
 
     /// The format of standard output
     #[arg(long, default_value = "text", ignore_case = true)]
@@ -170,7 +171,10 @@ impl Args {
             raw_code: self.asm_raw,
             places: self.print_line,
             full_paths: self.full_paths,
-            colour: console::colors_enabled(),
+            colour: match self.stdio_color {
+                ColorChoice::Auto => console::colors_enabled(),
+                when => when == ColorChoice::Always,
+            },
         }
     }
 }

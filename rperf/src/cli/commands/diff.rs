@@ -8,8 +8,10 @@ use log::warn;
 
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
+use crate::cli::flags::filters::FilterArgs;
 use crate::cli::flags::output::{Outputs, RECORDING};
 use crate::cli::flags::search::SearchArgs;
+use crate::cli::flags::time_range::TimeRange;
 use crate::cli::flags::{input, rows};
 use crate::model::format::folded::SIDES;
 use crate::model::profile::{EventId, Profile, names};
@@ -28,6 +30,13 @@ Examples:
   rperf diff                                the last two recordings here
   rperf diff old.data new.data --fail-above 10
   rperf diff --output change.html           a flame graph of the change")]
+// As in perf, `-c` is not `--comms` here.
+#[command(mut_args = |arg| match arg.get_id().as_str() {
+    "comms" => arg.short('C'),
+    "dsos" => arg.short('d'),
+    "symbols" => arg.short('S'),
+    _ => arg,
+})]
 pub struct Args {
     /// The earlier recording, or folded stacks with the weights of both [default: rperf.data.old]
     old: Option<PathBuf>,
@@ -61,12 +70,19 @@ pub struct Args {
     #[arg(short, long)]
     quiet: bool,
 
-    /// perf's flag to read another user's file, which rperf always does
-    #[arg(short, long, hide = true)]
-    force: bool,
+    /// Log what rperf is doing
+    #[arg(short, long)]
+    verbose: bool,
 
-    #[arg(long, hide = true)]
-    stdio: bool,
+    /// Only this time of both, as in `report`, or with OLD:NEW a time of each
+    #[arg(long, value_name = "FROM,TO", value_parser = times, allow_hyphen_values = true)]
+    time: Option<[TimeRange; 2]>,
+
+    #[command(flatten)]
+    filters: FilterArgs,
+
+    #[command(flatten)]
+    percentage: rows::PercentageArg,
 
     #[command(flatten)]
     native: rows::NativeArg,
@@ -76,7 +92,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    diagnostics::init(false, args.quiet);
+    diagnostics::init(args.verbose, args.quiet);
     compare(args).map_err(|error| error.status(TROUBLE))
 }
 
@@ -85,12 +101,16 @@ fn compare(args: &Args) -> Result<u8> {
     let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
     let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
     outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
-    let first = input::open(&old, &search)?;
-    let mut profiles = if args.new.is_none() && first.events.iter().map(|it| &it.name).eq(SIDES) {
-        [0, 1].map(|side| side_of(first.clone(), EventId(side)))
-    } else {
-        [first, input::open(new, &search)?]
-    };
+    let open =
+        |path, side: usize| input::open_part(path, args.time.as_ref().map(|it| &it[side]), &search);
+    let (first, time) = open(&old, 0)?;
+    let (mut profiles, times) =
+        if args.new.is_none() && first.events.iter().map(|it| &it.name).eq(SIDES) {
+            ([0, 1].map(|side| side_of(first.clone(), EventId(side))), [time.clone(), time])
+        } else {
+            let (second, later_time) = open(new, 1)?;
+            ([first, second], [time, later_time])
+        };
     for profile in &mut profiles {
         args.native.apply(profile);
     }
@@ -98,10 +118,20 @@ fn compare(args: &Args) -> Result<u8> {
         profiles.iter_mut().try_for_each(|profile| input::choose_event(profile, name))?;
     }
     names::agree_on_overloads(&mut profiles.each_mut());
-    let (view, events) = (View::default(), common_event(&profiles)?);
-    let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &view, events[side]));
-    if old.total.is_empty() || new.total.is_empty() {
+    let (mut views, events) = (Vec::new(), common_event(&profiles)?);
+    if (0..2).any(|side| profiles[side].samples().all(|it| it.event != events[side])) {
         return Err(Error::new("cannot compare them: one has no samples").hint("record it again"));
+    }
+    for (profile, time) in profiles.iter_mut().zip(&times) {
+        let view = args.filters.apply(profile, time.as_ref())?;
+        outputs.narrow(profile, &view.filter, None);
+        views.push(View { is_relative: args.percentage.is_relative(), ..view });
+    }
+    let [old, new] = [0, 1].map(|side| Summary::of(&profiles[side], &views[side], events[side]));
+    // A mistyped name must not pass `--fail-above`.
+    if let Some(empty) = [&old, &new].into_iter().find(|it| it.shown.is_empty()) {
+        return Err(Error::new("cannot compare them: the filters leave one with no samples")
+            .hint(input::why_empty(empty.profile)));
     }
     if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {
         warn!("a file has weights but no sample counts, so the noise is only a guess");
@@ -119,7 +149,8 @@ fn compare(args: &Args) -> Result<u8> {
 
 impl Args {
     fn outputs(&self) -> Result<Outputs> {
-        if let Some(word) = &self.order {
+        // The first column of changes is the only one.
+        if let Some(word) = self.order.as_ref().filter(|word| *word != "1") {
             return Err(Error::usage("as in perf, `-o` of `diff` is `--order`, which rperf lacks")
                 .hint(format!("to write a file, give `--output {word}`")));
         }
@@ -133,6 +164,13 @@ impl Args {
         }
         Ok(outputs)
     }
+}
+
+/// A time of day has colons too, so each one is tried.
+fn times(text: &str) -> std::result::Result<[TimeRange; 2], &'static str> {
+    let of_each = |(at, _)| Some([text[..at].parse().ok()?, text[at + 1..].parse().ok()?]);
+    let of_both = text.parse().map(|time: TimeRange| [time.clone(), time]);
+    of_both.or_else(|forms| text.match_indices(':').find_map(of_each).ok_or(forms))
 }
 
 fn judge(diff: &Diff, percent: f64) -> u8 {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
+use crate::cli::flags::columns::SortArg;
 use crate::cli::flags::output::{FormatArgs, RECORDING};
 use crate::cli::flags::rows::{NativeArg, SleepersArg};
 use crate::cli::flags::search::SearchArgs;
@@ -34,6 +35,9 @@ pub struct Args {
     #[command(flatten)]
     output: FormatArgs,
 
+    #[command(flatten)]
+    sort: SortArg,
+
     /// Do not save the recording as rperf.data
     #[arg(long)]
     no_save: bool,
@@ -58,6 +62,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut plan = args.capture.plan()?;
     let mut outputs = args.output.resolve((!args.no_save).then_some(RECORDING))?;
     args.source.check(outputs.formats())?;
+    if args.sort.is_given() && outputs.formats().all(Format::is_of_stacks) {
+        return Err(Error::usage("`--sort` shapes the table of rows, and this format has none")
+            .hint("leave it out, or give `--format text` or `--format json`"));
+    }
     let shows_time = outputs.formats().any(Format::has_timeline);
     plan.keep_history(args.timeline.is_wanted(shows_time));
     if shows_time && !args.timeline.is_wanted(true) {
@@ -68,12 +76,17 @@ pub fn run(args: &Args) -> Result<u8> {
     symbol::resymbolize(&mut profile, &search)?;
     args.native.apply(&mut profile);
     let view = View {
-        keys: SortKey::usual(&profile),
+        keys: args.sort.keys(|| SortKey::usual(&profile)),
         sums_sleepers: !args.sleepers.sleepers,
         ..View::default()
     };
     let summaries = Summary::each(&profile, &view);
-    let layout = Layout { sources: args.source.read(&summaries[0], &search), ..Layout::default() };
+    let with_stacks = view.keys.contains(&SortKey::Symbol);
+    let layout = Layout {
+        sources: args.source.read(&summaries[0], &search),
+        with_stacks,
+        ..Layout::default()
+    };
     outputs.write(&summaries, &layout)?;
     Ok(status)
 }

@@ -17,7 +17,7 @@ use crate::cli::flags::duration;
 use crate::cli::flags::output::Outputs;
 use crate::cli::flags::timeline::TimelineArg;
 use crate::cli::output::{Checkpoints, Rotation, unwritable};
-use crate::cli::session::{NEVER, Periods, Session, Sink};
+use crate::cli::session::{CHECKPOINT, NEVER, Periods, Session, Sink};
 use crate::measure::target::Streams;
 use crate::model::profile::{Losses, Profile};
 use crate::os;
@@ -25,6 +25,9 @@ use crate::symbol::Search;
 use crate::view::header;
 
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+
+/// A busy machine fills so many bytes between two usual checkpoints.
+const SMALL_FILE: u64 = 4 << 20;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,24 +39,27 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
     /// Write FILE; `-` is standard output [default: rperf.data]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Start a new file in the folder of `-o` every TIME, such as 60s, and at each SIGUSR2
-    #[arg(long, value_name = "TIME|signal", value_parser = periods)]
+    /// Start a new file in the folder of `-o` every TIME or SIZE, such as 60s or 100M, and at each SIGUSR2
+    #[arg(long, value_name = "TIME|SIZE", value_parser = switch)]
     #[arg(num_args = 0..=1, default_missing_value = "signal")]
-    switch_output: Option<Periods>,
+    switch_output: Option<Switch>,
 
     /// Keep only the newest N of those files
     #[arg(long, value_name = "N", requires = "switch_output", value_parser = crate::cli::flags::rows::positive::<NonZeroUsize>)]
     switch_max_files: Option<NonZeroUsize>,
 
     /// Leave out the threads and processes that the target starts
-    #[arg(short = 'i', long)]
+    #[arg(short = 'i', long, alias = "per-thread")]
     no_inherit: bool,
+
+    /// perf's flag to check the other flags, and record nothing
+    #[arg(long, hide = true)]
+    dry_run: bool,
 
     /// Start sampling after MS milliseconds
     #[arg(short = 'D', long, value_name = "MS", value_parser = delay, allow_hyphen_values = true)]
@@ -64,45 +70,19 @@ pub struct Args {
 
     #[command(flatten)]
     pub capture: CaptureArgs,
-
-    /// perf's flags that are accepted and ignored: the rings size themselves, the file is always
-    /// compressed and replaced, and it needs no build-ID cache
-    #[arg(short, long, hide = true, value_name = "PAGES")]
-    mmap_pages: Option<String>,
-
-    #[arg(short = 'z', long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "1")]
-    compression_level: Option<String>,
-
-    #[arg(short = 'N', long, hide = true)]
-    no_buildid_cache: bool,
-
-    #[arg(short = 'B', long, hide = true, alias = "no-bpf-event")]
-    no_buildid: bool,
-
-    #[arg(short, long, hide = true)]
-    force: bool,
-
-    /// The level of `-z3`
-    #[arg(short = '0', short_aliases = ['1', '2', '3', '4', '5', '6', '7', '8', '9'], hide = true)]
-    #[arg(action = clap::ArgAction::Count)]
-    level: u8,
-
-    /// perf's flags for what every sample has here: its thread, its CPU and a monotonic time
-    #[arg(short = 'T', short_alias = 's', long = "timestamp", aliases = ["stat", "sample-cpu"], hide = true)]
-    #[arg(action = clap::ArgAction::Count)]
-    sample_fields: u8,
-
-    #[arg(short = 'k', long, hide = true)]
-    clockid: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
     let mut plan = args.capture.plan()?;
+    if args.dry_run {
+        return Ok(0);
+    }
     plan.keep_history(args.timeline.is_wanted(false));
     let (inherits, delay) = (!args.no_inherit, args.delay.unwrap_or_default());
     let choices = CaptureOptions { inherits, delay, ..CaptureOptions::default() };
-    if let Some(periods) = args.switch_output {
-        let folder = Folder::open(args.output.as_deref(), args.switch_max_files)?;
+    if let Some(Switch { after, at_bytes }) = args.switch_output {
+        let folder = Folder::open(args.output.as_deref(), args.switch_max_files, at_bytes)?;
+        let periods = Periods { first: after, length: after, on_signal: true };
         let setup = plan.set_up(&choices, Streams::Shared)?;
         return block_on(async {
             let session = Session::prepare(setup, Search::default()).await?;
@@ -119,10 +99,15 @@ pub fn run(args: &Args) -> Result<u8> {
 struct Folder {
     name: PathBuf,
     rotation: Rotation,
+    most_bytes: Option<u64>,
 }
 
 impl Folder {
-    fn open(name: Option<&Path>, most: Option<NonZeroUsize>) -> Result<Self> {
+    fn open(
+        name: Option<&Path>,
+        most: Option<NonZeroUsize>,
+        most_bytes: Option<u64>,
+    ) -> Result<Self> {
         let name = name.unwrap_or(".".as_ref());
         if name == Path::new("-") || name.exists() && !name.is_dir() {
             return Err(Error::usage(format!("{} is not a folder", name.display()))
@@ -134,12 +119,13 @@ impl Folder {
             }
             _ => unwritable(name, &cause),
         })?;
-        Ok(Self { name: name.to_owned(), rotation })
+        Ok(Self { name: name.to_owned(), rotation, most_bytes })
     }
 }
 
 impl Sink for Folder {
-    fn take_period(&mut self, period: Profile) -> Result<bool> {
+    fn take_period(&mut self, mut period: Profile) -> Result<bool> {
+        period.drop_silent_events();
         let (file, size) = self.rotation.add(&period).map_err(|it| unwritable(&self.name, &it))?;
         log_written(&self.name.join(file), Some(size), &period);
         drop(period);
@@ -147,8 +133,14 @@ impl Sink for Folder {
         Ok(true)
     }
 
-    fn wants_checkpoints(&self) -> bool {
-        true
+    fn between_checkpoints(&self) -> Option<Duration> {
+        // A period's size is known only at a checkpoint.
+        let is_small = self.most_bytes.is_some_and(|most| most < SMALL_FILE);
+        Some(if is_small { SHORTEST_PERIOD } else { CHECKPOINT })
+    }
+
+    fn is_full(&self) -> bool {
+        self.most_bytes.is_some_and(|most| self.rotation.bytes_so_far() >= most)
     }
 
     fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {
@@ -170,24 +162,44 @@ fn log_written(name: &Path, size: Option<u64>, profile: &Profile) {
     header::untimed(profile).into_iter().for_each(diagnostics::note);
 }
 
-/// Parses `--switch-output`, which as in perf may have both a time and `signal`. SIGUSR2 always
-/// ends a period, since it would otherwise kill rperf.
-fn periods(text: &str) -> std::result::Result<Periods, &'static str> {
-    let mut length = NEVER;
+/// When `--switch-output` starts a new file.
+#[derive(Clone, Copy)]
+struct Switch {
+    after: Duration,
+    at_bytes: Option<u64>,
+}
+
+/// Parses `--switch-output`, which may have any of a time, a size and `signal`. SIGUSR2 always ends a
+/// period, since it would otherwise kill rperf.
+fn switch(text: &str) -> std::result::Result<Switch, &'static str> {
+    const FORMS: &str =
+        "give a time of at least 1s, such as 60s or 10m, a size such as 100M, or `signal`";
+    let mut switch = Switch { after: NEVER, at_bytes: None };
     for word in text.split(',').map(str::trim).filter(|word| !word.eq_ignore_ascii_case("signal")) {
-        if word.ends_with(['B', 'K', 'M', 'G']) {
-            return Err(
-                "a period's file is small, so rperf switches by time alone: give one, such as 60s",
-            );
+        // As in perf, `10M` is a size and `10m` a time.
+        let mut units =
+            [("K", 10), ("M", 20), ("G", 30), ("KB", 10), ("MB", 20), ("GB", 30), ("B", 0)]
+                .into_iter();
+        if let Some((number, bits)) =
+            units.find_map(|(unit, bits)| Some((word.strip_suffix(unit)?, bits)))
+        {
+            let bytes = number.parse::<u64>().ok().and_then(|it| it.checked_mul(1 << bits));
+            switch.at_bytes = Some(bytes.filter(|&it| it > 0).ok_or(FORMS)?);
+        } else {
+            let time = duration::parse(word);
+            switch.after = time
+                .filter(|it| (SHORTEST_PERIOD..=duration::LONGEST).contains(it))
+                .ok_or(FORMS)?;
         }
-        let time =
-            duration::parse(word).filter(|it| (SHORTEST_PERIOD..=duration::LONGEST).contains(it));
-        length = time.ok_or("give a time of at least 1s, such as 60s or 10m, or `signal`")?;
     }
-    Ok(Periods { first: length, length, on_signal: true })
+    Ok(switch)
 }
 
 fn delay(text: &str) -> std::result::Result<Duration, &'static str> {
+    if text.trim() == "-1" || text.contains(['-', ',']) && !text.starts_with('-') {
+        return Err("sampling cannot be turned on and off; `--during WHAT` samples only within a \
+                    function, and `rperf report --time` chooses stretches afterwards");
+    }
     duration::milliseconds(text)
         .ok_or("give milliseconds, such as 500, or a duration with its unit")
 }

@@ -37,6 +37,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+// In `top`, that letter is the frequency.
+#[command(mut_arg("fields", |arg| arg.short('F')))]
 pub struct Args {
     #[command(flatten)]
     rows: RowArgs,
@@ -56,11 +58,11 @@ pub struct Args {
     inverted: bool,
 
     /// Separate the columns with SEP, without padding
-    #[arg(short = 't', long, value_name = "SEP", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(short = 't', long, value_name = "SEP", conflicts_with = "hierarchy", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
 
     /// Show the tree of processes, and the chain that the run waited for
-    #[arg(long, conflicts_with_all = ["call_graph", "field_separator", "sort", "header_only"])]
+    #[arg(long, conflicts_with_all = ["call_graph", "field_separator", "sort", "header_only", "fields", "hierarchy"])]
     processes: bool,
 
     /// Print every row, even on a terminal, instead of the interactive report
@@ -151,7 +153,8 @@ pub fn run(args: &Args) -> Result<u8> {
     block_on(async {
         let source = ProfileSource::Recording(Box::new(profile));
         let mut signals = Interrupts::catch()?.with_all_others()?;
-        let mut interface = Interface::open(source, view, layout.with_samples, files)?;
+        let mut interface =
+            Interface::open(source, view, args.rows.columns.show_nr_samples, files)?;
         interface.closed(signals.next()).await;
         interface.close().map(|_| 0)
     })
@@ -161,14 +164,16 @@ impl Args {
     /// Refuses a flag that none of the outputs has a use for.
     fn check_flags_against(&self, outputs: &Outputs) -> Result<()> {
         let has_trees = self.call_graph.map_or(self.inverted, |trees| trees.0.is_some());
+        let of_columns = self.rows.columns.needing_text().map(|flag| (true, flag));
         let of_text = [(has_trees, "-g"), (self.field_separator.is_some(), "-t")];
         let of_rows = self
             .rows
             .given()
             .into_iter()
             .chain([(self.header_only, "--header-only"), (self.processes, "--processes")]);
-        let mut unused = (of_text.into_iter().filter(|_| !outputs.has(Format::Text)))
-            .chain(of_rows.filter(|_| outputs.formats().all(Format::is_of_stacks)));
+        let mut unused =
+            (of_text.into_iter().chain(of_columns).filter(|_| !outputs.has(Format::Text)))
+                .chain(of_rows.filter(|_| outputs.formats().all(Format::is_of_stacks)));
         unused.find(|(is_given, _)| *is_given).map_or(Ok(()), |(_, flag)| {
             Err(Error::usage(format!(
                 "`{flag}` shapes the table of the text report, and this format has none"
@@ -184,19 +189,19 @@ impl Args {
         let asked = self.call_graph.or_else(|| self.inverted.then(|| graph("caller").ok())?);
         let graph = asked.and_then(|trees| trees.0);
         let is_for_people = self.field_separator.is_none() && !self.quiet;
+        let is_usual = is_for_people && self.rows.columns.needing_text().is_none();
         let has_symbols = view.keys.contains(&SortKey::Symbol);
         let with_origin = self.header || self.header_only;
         Layout {
             graph,
             separator: self.field_separator.clone(),
-            with_samples: self.rows.show_nr_samples,
             with_headings: !self.quiet,
             extras: Extras { origin: with_origin, cost: with_origin },
             most_rows: usize::MAX,
-            with_stacks: is_for_people && has_symbols && asked.is_none() && !self.header_only,
-            fits_screen: is_for_people && graph.is_none() && !self.stdio,
+            with_stacks: is_usual && has_symbols && asked.is_none() && !self.header_only,
+            fits_screen: is_usual && graph.is_none() && !self.stdio,
             is_of_processes: self.processes,
-            sources: Vec::new(),
+            ..self.rows.columns.layout()
         }
     }
 }

@@ -1,26 +1,35 @@
 //! `rperf script`.
 
 use clap::ValueEnum;
-use log::warn;
 
-use crate::base::diagnostics;
+use crate::base::diagnostics::{self, warn_once};
 use crate::base::error::{Error, Result};
 use crate::cli::flags::input::{self, InputArgs};
 use crate::cli::output;
+use crate::collect::trace::names_probe;
+use crate::measure::event::Machine;
 use crate::model::event_names::is_tracepoint;
-use crate::model::profile::Profile;
+use crate::os::perf_event::abi;
 use crate::view::script::{self, ScriptField, ScriptLayout};
 
+const EVENT_TYPES: [&str; 5] = ["trace", "sw", "hw", "raw", "break"];
+
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(after_help = "\
 Examples:
   rperf script | inferno-collapse-perf      for a tool that reads perf's
   rperf script -F comm,ip,sym --time 2,3    some fields of one second")]
 pub struct Args {
-    /// What to print of comm, pid, tid, cpu, time, period, event, state, ip, sym, symoff and dso; `+pid` and
-    /// `-dso` change the default, which is all but pid and state
+    /// What to print of comm, pid, tid, cpu, misc, time, period, event, state, ip, sym, symoff and dso;
+    /// `+pid` and `-dso` change the default, which is all but pid, misc and state. After `sw:`, `hw:` or
+    /// `trace:`, it is only for that type of event
     #[arg(short = 'F', long, value_name = "FIELDS", value_parser = fields, allow_hyphen_values = true)]
-    fields: Option<Fields>,
+    fields: Vec<Fields>,
+
+    /// Print no callers, and each sample on one line
+    #[arg(short = 'G', long)]
+    hide_call_graph: bool,
 
     /// Print times to the nanosecond
     #[arg(long)]
@@ -29,6 +38,14 @@ pub struct Args {
     /// Start with comments that describe the recording
     #[arg(long)]
     header: bool,
+
+    /// Print only those comments
+    #[arg(long)]
+    header_only: bool,
+
+    /// Log what rperf is doing
+    #[arg(short, long)]
+    verbose: bool,
 
     /// Print no hints, and not the file's name
     #[arg(short, long)]
@@ -39,64 +56,107 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    diagnostics::init(false, args.quiet);
+    diagnostics::init(args.verbose, args.quiet);
     let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
-    if args.fields.as_ref().is_some_and(|fields| fields.has_trace) {
-        do_without_trace(&profile)?;
-    }
+    let fields = profile.events.iter().map(|event| args.fields_of(&event.name));
+    let fields = fields.collect::<Result<Vec<_>>>()?;
     profile.retain(view.filter.compile(&profile));
     input::hint_if_empty(profile.samples().next().is_none(), &profile);
+    profile.retain(|sample| !args.header_only && !fields[usize::from(sample.event.0)].is_empty());
     let layout = ScriptLayout {
-        fields: args.fields.clone().map_or_else(usual_fields, |fields| fields.printed),
+        fields,
         decimals: if args.ns { 9 } else { 6 },
-        with_header: args.header,
+        with_header: args.header || args.header_only,
+        with_callers: !args.hide_call_graph,
     };
     output::print(|out| script::write(&profile, &layout, out)).map(|()| 0)
 }
 
 #[derive(Clone)]
 struct Fields {
-    printed: Vec<ScriptField>,
+    /// The type of event that they are for, if not all.
+    event_type: Option<&'static str>,
+    /// Whether they change those before them, and do not replace them.
+    is_change: bool,
+    /// Each with whether it is to be printed.
+    named: Vec<(ScriptField, bool)>,
     has_trace: bool,
 }
 
-/// Recipes ask for `trace` whatever the event, and perf too leaves it out where there is no tracepoint.
-fn do_without_trace(profile: &Profile) -> Result<()> {
-    let Some(event) = profile.events.iter().find(|it| is_tracepoint(&it.name)) else {
-        warn!("`trace` is left out, since only a tracepoint has that field");
-        return Ok(());
+impl Args {
+    /// As in perf, a later `-F` overrides an earlier one.
+    fn fields_of(&self, event: &str) -> Result<Vec<ScriptField>> {
+        let (mut printed, mut has_trace) = (usual_fields(), false);
+        for list in
+            self.fields.iter().filter(|it| it.event_type.is_none_or(|it| it == event_type(event)))
+        {
+            printed.retain(|own| list.is_change && list.named.iter().all(|(it, _)| it != own));
+            printed.extend(list.named.iter().filter(|(_, is_printed)| *is_printed).map(|it| it.0));
+            has_trace = list.has_trace || has_trace && list.is_change;
+        }
+        if has_trace && is_tracepoint(event) {
+            return Err(Error::usage(format!(
+                "cannot print `trace`: the samples of {event} are added up without their fields"
+            ))
+            .hint("leave `trace` out; `rperf hist --by FIELD` counts by those fields"));
+        } else if has_trace {
+            // Recipes ask for it whatever the event, and perf too leaves it out.
+            warn_once("`trace` is left out, since only a tracepoint has that field".into());
+        }
+        Ok(printed)
+    }
+}
+
+/// One of [`EVENT_TYPES`]. A recording has only the event's name to tell it by.
+fn event_type(name: &str) -> &'static str {
+    let is_code =
+        |it: &str| it.strip_prefix('r').is_some_and(|it| u64::from_str_radix(it, 16).is_ok());
+    let is_software = || {
+        let plain = name.split([':', '/']).next().unwrap_or_default();
+        let groups = Machine::default().parse(plain).unwrap_or_default();
+        ["wall", "off-cpu"].contains(&plain)
+            || groups.iter().flatten().any(|it| it.is_of(abi::PERF_TYPE_SOFTWARE))
     };
-    Err(Error::usage(format!(
-        "cannot print `trace`: the samples of {} are added up without their fields",
-        event.name
-    ))
-    .hint("leave `trace` out; `rperf hist --by FIELD` counts by those fields"))
+    match () {
+        () if is_tracepoint(name) || names_probe(name) => "trace",
+        () if name.split(':').next().is_some_and(is_code) || name.starts_with("cpu/") => "raw",
+        () if name.starts_with("mem:") => "break",
+        () if is_software() => "sw",
+        () => "hw",
+    }
 }
 
 fn usual_fields() -> Vec<ScriptField> {
     ScriptField::value_variants()
         .iter()
         .copied()
-        .filter(|&field| ![ScriptField::Pid, ScriptField::State].contains(&field))
+        .filter(|&field| {
+            ![ScriptField::Pid, ScriptField::Misc, ScriptField::State].contains(&field)
+        })
         .collect()
 }
 
 fn fields(text: &str) -> std::result::Result<Fields, String> {
-    let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
+    let typed =
+        EVENT_TYPES.iter().find_map(|&it| Some((it, text.strip_prefix(it)?.strip_prefix(':')?)));
+    let (event_type, list) = typed.map_or((None, text), |(it, list)| (Some(it), list));
+    let words: Vec<&str> = list.split([',', ' ']).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() && event_type.is_none() {
+        return Err("give some, such as `comm,ip,sym`".into());
+    }
     let is_change = words.iter().any(|word| word.starts_with(['+', '-']));
-    let mut fields = if is_change { usual_fields() } else { Vec::new() };
-    let mut has_trace = false;
+    let mut fields = Fields { event_type, is_change, named: Vec::new(), has_trace: false };
     for word in words {
-        if word.trim_start_matches(['+', '-']).eq_ignore_ascii_case("trace") {
-            has_trace = !word.starts_with('-');
+        let (name, is_printed) = (word.trim_start_matches(['+', '-']), !word.starts_with('-'));
+        if name.eq_ignore_ascii_case("trace") {
+            fields.has_trace = is_printed;
             continue;
         }
-        let field =
-            ScriptField::from_str(word.trim_start_matches(['+', '-']), true).map_err(|_| {
-                format!("there is no field `{word}`; `rperf script --help` lists the fields")
-            })?;
-        fields.retain(|&other| other != field);
-        fields.extend((!word.starts_with('-')).then_some(field));
+        let field = ScriptField::from_str(name, true).map_err(|_| {
+            format!("there is no field `{word}`; `rperf script --help` lists the fields")
+        })?;
+        fields.named.retain(|&(other, _)| other != field);
+        fields.named.push((field, is_printed));
     }
-    Ok(Fields { printed: fields, has_trace })
+    Ok(fields)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::annotate::CodeArgs;
 use crate::base::diagnostics;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
@@ -17,7 +17,7 @@ use crate::cli::session::{Periods, Session};
 use crate::cli::terminal_files::TerminalFiles;
 use crate::measure::target::Streams;
 use crate::model::edit::decay::Decay;
-use crate::model::profile::Profile;
+use crate::model::profile::{MOST_EVENTS, Profile};
 use crate::model::query::filter::Filter;
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::{Summary, View};
@@ -40,6 +40,8 @@ const FIRST_GLANCE: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
+// They make it print tables, and `rperf report --help` has them.
+#[command(mut_arg("fields", |arg| arg.hide(true)), mut_arg("hierarchy", |arg| arg.hide(true)))]
 pub struct Args {
     /// The time between refreshes
     #[arg(short, long, value_name = "SECONDS", default_value = "2", value_parser = delay)]
@@ -72,13 +74,9 @@ pub struct Args {
     #[command(flatten)]
     code: CodeArgs,
 
-    /// perf's flags for what is done anyway
-    #[arg(short = 'i', long = "inherit", aliases = ["tui", "source"], hide = true)]
-    #[arg(action = clap::ArgAction::Count)]
-    defaults: u8,
-
-    #[arg(short, long, hide = true, value_name = "PAGES")]
-    mmap_pages: Option<String>,
+    /// As in `record`
+    #[arg(short = 'i', long, hide = true)]
+    no_inherit: bool,
 
     #[command(flatten)]
     rows: RowArgs,
@@ -98,11 +96,21 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let plan = args.capture.plan()?;
+    if plan.has_many_tracepoints() {
+        return Err(Error::usage(format!("`top` shows at most {MOST_EVENTS} events")).hint(
+            "`rperf profile` takes any number of tracepoints, and `rperf hist` counts each",
+        ));
+    }
     let (view, search) = (args.view(plan.usual_keys()), args.search.resolve()?);
-    let is_interactive = !args.stdio && terminal::is_possible();
+    let is_interactive =
+        !args.stdio && args.rows.columns.needing_text().is_none() && terminal::is_possible();
     let streams = if is_interactive { Streams::OffTerminal } else { Streams::Shared };
     let setup = plan.set_up(
-        &CaptureOptions { detail: Detail::Symbols, ..CaptureOptions::default() },
+        &CaptureOptions {
+            detail: Detail::Symbols,
+            inherits: !args.no_inherit,
+            ..CaptureOptions::default()
+        },
         streams,
     )?;
     let is_timed = setup.duration.is_some() || args.iterations.is_some();
@@ -146,7 +154,8 @@ impl Args {
             TerminalFiles { search, syntax: self.code.syntax, keeps_code: !self.capture.no_code };
         let source = ProfileSource::Live(Box::new(self.decay()));
         let mut signals = Interrupts::catch()?.with_all_others()?;
-        let mut interface = Interface::open(source, view, self.rows.show_nr_samples, files)?;
+        let mut interface =
+            Interface::open(source, view, self.rows.columns.show_nr_samples, files)?;
         let (feed, mut countdown) = (interface.feed(), self.countdown());
         let first = if is_timed { self.delay } else { self.delay.min(FIRST_GLANCE) };
         let periods = Periods { first, length: self.delay, on_signal: false };
@@ -183,11 +192,10 @@ impl Args {
 
     fn layout(&self) -> Layout {
         Layout {
-            with_samples: self.rows.show_nr_samples,
             extras: header::Extras { origin: false, cost: true },
             most_rows: self.entries.get(),
             with_stacks: false,
-            ..Layout::default()
+            ..self.rows.columns.layout()
         }
     }
 }

@@ -5,6 +5,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::ArgGroup;
 use log::warn;
 
 use crate::base::diagnostics;
@@ -12,9 +13,10 @@ use crate::base::error::{Context, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::count;
 use crate::cli::flags::duration;
+use crate::cli::flags::line_limits::LineLimits;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::rows::positive;
-use crate::cli::flags::sampling::{call_graph, split_events};
+use crate::cli::flags::sampling::call_graph;
 use crate::cli::flags::target::{Purpose, TargetArgs};
 use crate::cli::flags::text_or_json::TextOrJson;
 use crate::cli::output::{self, Log, unwritable};
@@ -22,9 +24,9 @@ use crate::cli::session::StopCondition;
 use crate::collect::lines::LineSession;
 use crate::collect::sampling::Sampling;
 use crate::collect::trace::system_calls::SystemCall;
-use crate::collect::trace::{self, LineOptions, TraceOptions};
+use crate::collect::trace::{self, Faults, LineOptions, TraceOptions};
 use crate::measure::event::Machine;
-use crate::measure::target::Streams;
+use crate::measure::target::{Command, Streams};
 use crate::model::line::{Entry, Line, Outcome};
 use crate::model::profile::CallGraph;
 use crate::runtime::expectation::is_likely_run_by;
@@ -39,7 +41,7 @@ Examples:
   sudo rperf trace -e sched:sched_process_exec -a 5  a tracepoint";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("others").multiple(true))]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub struct Args {
     #[command(flatten)]
@@ -47,19 +49,23 @@ pub struct Args {
 
     /// System calls, tracepoints, func: and usdt: probes, or globs of them; `!` before the first call
     /// means all but those [default: all system calls]
-    #[arg(short, long, alias = "expr", value_name = "EVENTS")]
+    #[arg(short, long, alias = "expr", value_name = "EVENTS", group = "others")]
     event: Vec<String>,
 
     /// Show these fields of the probes as the strings that they point to, such as arg0
     #[arg(long = "str", value_name = "FIELDS", value_delimiter = ',', requires = "event")]
     strings: Vec<String>,
 
-    /// Trace all system calls besides the events of -e
+    /// Trace page faults: the major ones, the minor ones or all
+    #[arg(short = 'F', long, value_name = "WHICH", num_args = 0..=1, default_missing_value = "maj", group = "others")]
+    pf: Option<Faults>,
+
+    /// Trace all system calls besides the events of -e and -F
     #[arg(long)]
     syscalls: bool,
 
-    /// perf's flag for what -e does by itself
-    #[arg(long, hide = true, requires = "event", conflicts_with = "syscalls")]
+    /// perf's flag for what -e and -F do by themselves
+    #[arg(long, hide = true, requires = "others", conflicts_with = "syscalls")]
     no_syscalls: bool,
 
     /// Only the calls that take at least MS milliseconds
@@ -73,6 +79,14 @@ pub struct Args {
     /// Only the calls or events that match, such as 'ret > 4096 && comm == "dd"'
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
+
+    /// Leave out these processes
+    #[arg(long, value_name = "PIDS", value_delimiter = ',')]
+    filter_pids: Vec<u32>,
+
+    /// Leave out the threads and processes that the target starts
+    #[arg(long)]
+    no_inherit: bool,
 
     /// Print only a summary of each thread's calls
     #[arg(short, long)]
@@ -147,7 +161,10 @@ impl LineSink<'_> {
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     args.target.check_for_stray_ids(&args.operands)?;
-    let (duration, (sampling, calls)) = (args.operands.duration()?, args.sampling()?);
+    let (duration, (mut limits, events)) =
+        (args.operands.duration()?, LineLimits::parse(&args.event)?);
+    let (sampling, calls) = args.sampling(&events, limits.wants_stacks())?;
+    sampling.trace.iter().for_each(|it| limits.begin(it.sites.names.iter(), !calls.is_empty()));
     let (path, format) = TextOrJson::choose(args.output.as_deref(), args.format)?;
     let mut sink = match path {
         Some(path) => {
@@ -159,8 +176,11 @@ pub fn run(args: &Args) -> Result<u8> {
     let command =
         args.operands.prepare_command(Streams::unless(matches!(sink, LineSink::Stdout)))?;
     let program = command.as_ref().map(|command| command.program.as_str());
-    let target =
+    let mut target =
         args.target.resolve(program, duration.is_some() || command.is_some(), Purpose::Sampling)?;
+    if args.no_inherit {
+        target.scope.disinherit(command.as_ref().map(Command::pid));
+    }
     let is_json = format == TextOrJson::Json;
     block_on(async {
         let mut stop_condition = StopCondition::new(duration, command)?;
@@ -176,7 +196,8 @@ pub fn run(args: &Args) -> Result<u8> {
                 while let Some(mut entry) = entries.next().filter(|_| left > 0) {
                     match &mut entry {
                         Entry::Line(line) => {
-                            args.trim(line);
+                            let Some(terms) = limits.admit(&line.name) else { continue };
+                            args.trim(line, terms.frames);
                             left -= 1;
                         }
                         Entry::Lost(_, lines) => lost += *lines,
@@ -185,7 +206,7 @@ pub fn run(args: &Args) -> Result<u8> {
                 }
                 Ok(())
             });
-            Ok(is_read? && left > 0)
+            Ok(is_read? && left > 0 && !limits.are_reached())
         };
         let ran = session.run_until(stop_condition.end(Duration::ZERO), tell).await;
         let status = stop_condition.stop().await?;
@@ -213,23 +234,31 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Args {
-    fn sampling(&self) -> Result<(Sampling, Vec<SystemCall>)> {
+    fn sampling(
+        &self,
+        events: &[String],
+        some_want_stacks: bool,
+    ) -> Result<(Sampling, Vec<SystemCall>)> {
         let usual = Sampling::named(String::new());
+        let wants_stacks = some_want_stacks || self.max_stack.is_some();
         let unwinding =
-            self.call_graph.or(self.max_stack.map(|_| (usual.call_graph, usual.frames)));
+            self.call_graph.or(wants_stacks.then_some((usual.call_graph, usual.frames)));
         let has_lines = !self.summary || self.with_summary;
         let unwinding = unwinding.filter(|(mode, _)| *mode != CallGraph::None && has_lines);
         let programs = || self.target.programs(&self.operands);
+        let others = self.filter_pids.iter().map(|pid| format!("common_tgid != {pid}"));
+        let filters: Vec<String> = self.filter.iter().cloned().chain(others).collect();
         let options = TraceOptions {
-            filters: &self.filter,
+            filters: &filters,
             takes_stacks: unwinding.is_some(),
             programs: Some(&programs),
             ..TraceOptions::default()
         };
         let lines = LineOptions {
-            events: &split_events(&self.event),
+            events,
             strings: &self.strings,
             with_all_calls: self.syscalls,
+            faults: self.pf,
             shortest: self.duration,
             only_failures: self.failure,
             has_lines,
@@ -244,10 +273,12 @@ impl Args {
         ))
     }
 
-    fn trim(&self, line: &mut Line) {
+    /// `frames` is the limit of the line's own event.
+    fn trim(&self, line: &mut Line, frames: Option<usize>) {
         let keeps_kernel = self.kernel_syscall_graph || matches!(line.outcome, Outcome::Hit);
         line.frames.retain(|frame| keeps_kernel || !frame.is_kernel);
-        line.frames.truncate(self.max_stack.map_or(usize::MAX, Into::into));
+        let usual = if self.call_graph.is_some() { usize::MAX } else { 0 };
+        line.frames.truncate(frames.or(self.max_stack.map(Into::into)).unwrap_or(usual));
     }
 }
 

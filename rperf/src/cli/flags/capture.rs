@@ -78,6 +78,11 @@ impl CaptureArgs {
 }
 
 impl CapturePlan<'_> {
+    /// Whether it has more events than there can be captures.
+    pub fn has_many_tracepoints(&self) -> bool {
+        self.samplings.iter().any(|it| it.tracepoints().is_some())
+    }
+
     /// Whether a thread may be in several states.
     pub fn usual_keys(&self) -> Vec<SortKey> {
         let waits = self.samplings.iter().find(|it| it.counts_waits());
@@ -135,10 +140,11 @@ impl CapturePlan<'_> {
             .iter()
             .any(|it| it.trace.as_ref().is_some_and(|it| it.plan.has_spans != 0));
         let setup = self.set_up(choices, outputs.streams())?;
-        let (profile, status) = block_on(async {
+        let (mut profile, status) = block_on(async {
             Session::prepare(setup, Search::default()).await?.whole(outputs.checkpoints()).await
         })?;
         diagnostics::clear_progress();
+        profile.drop_silent_events();
         outputs.spare_earlier_profile(&profile)?;
         if profile.samples().next().is_none() {
             diagnostics::hint(if has_spans {

@@ -32,12 +32,13 @@ pub fn open(
     block_on(async {
         let mut chosen = &files[..];
         if let Some(range) = range {
-            let time = range.within(Some(first), length(&files, search).await)?;
-            let [from, to] = [time.start, time.end].map(|time| first + time);
+            let times = range.within(Some(first), length(&files, search).await)?;
+            let last = times.iter().map(|time| time.end).max().unwrap_or_default();
+            let [from, to] = [times[0].start, last].map(|time| first + time);
             chosen = &chosen[..chosen.partition_point(|(started, _)| *started < to)];
             let earlier = chosen.partition_point(|(started, _)| *started <= from);
             chosen = &chosen[earlier.saturating_sub(1)..];
-            fixed = Some(TimeRange::between(from, to));
+            fixed = Some(TimeRange::after(first, &times));
         }
         for (_, path) in chosen {
             match import::open(path, search).await {

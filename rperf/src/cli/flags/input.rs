@@ -1,4 +1,4 @@
-//! The flags that choose which recordings to read, and which of their samples.
+//! The flags that choose which recordings to read, and what of them.
 
 use std::fs;
 use std::num::NonZeroUsize;
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use log::{info, warn};
-use regex_lite::Regex;
 
+use super::filters::FilterArgs;
 use super::folder;
 use super::output::RECORDING;
-use super::rows::{NameArgs, NativeArg};
+use super::rows::NativeArg;
 use super::search::SearchArgs;
 use super::time_range::TimeRange;
 use crate::base::diagnostics;
@@ -18,12 +18,9 @@ use crate::base::error::{Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::progress::Busy;
 use crate::base::text::seconds;
-use crate::base::units::Pid;
 use crate::collect::import::perf_data::folder::header_in;
-use crate::measure::target::cpus;
 use crate::model::event_names::canonical;
 use crate::model::profile::{EventId, Profile};
-use crate::model::query::filter::Filter;
 use crate::model::query::summary::View;
 use crate::symbol::{self, Search};
 
@@ -34,6 +31,7 @@ const PERFS: &str = "perf.data";
 // In `top`, as in perf's, these letters mean other things.
 #[command(mut_args = |arg| match arg.get_id().as_str() {
     "comms" => arg.short('c'),
+    "cpu" => arg.short('C'),
     "dsos" => arg.short('d'),
     "symbols" => arg.short('S'),
     _ => arg,
@@ -45,36 +43,16 @@ pub struct InputArgs {
     input: Vec<PathBuf>,
 
     #[command(flatten)]
-    names: NameArgs,
-
-    /// Only these processes
-    #[arg(long, value_name = "PIDS", value_delimiter = ',', value_parser = id)]
-    pid: Vec<Pid>,
-
-    /// Only these threads
-    #[arg(long, value_name = "TIDS", value_delimiter = ',', value_parser = id)]
-    tid: Vec<Pid>,
-
-    /// Only these CPUs, such as 0,2-3
-    #[arg(short = 'C', long, value_name = "LIST")]
-    cpu: Option<String>,
+    filters: FilterArgs,
 
     /// Only this event
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
 
-    /// Only this time: seconds from the start (1.5,3), clock times (14:03:10,14:04), with or without
-    /// a date, or percents (10%,20%). Either end may be left out
-    #[arg(long, value_name = "FROM,TO")]
+    /// Only this time: seconds from the start (1.5,3) or before the end (-5m), clock times
+    /// (14:03:10,14:04), with or without a date, or percents (10%,20%). Either end may be left out
+    #[arg(long, value_name = "FROM,TO", allow_hyphen_values = true)]
     time: Option<TimeRange>,
-
-    /// Only stacks with a function that matches REGEX
-    #[arg(long, value_name = "REGEX", value_parser = pattern)]
-    focus: Option<Regex>,
-
-    /// Only stacks with no function that matches REGEX
-    #[arg(long, value_name = "REGEX", value_parser = pattern)]
-    ignore: Option<Regex>,
 
     /// Charge inlined functions to the functions that contain them
     #[arg(long, overrides_with = "inline")]
@@ -118,36 +96,15 @@ impl InputArgs {
         if let Some(name) = &self.event {
             choose_event(&mut profile, name)?;
         }
-        if let Some(list) = &self.cpu {
-            let ranges = cpus::typed(list)?;
-            if profile.samples().all(|sample| sample.cpu.is_none()) {
-                return Err(Error::usage("the recording lacks its samples' CPUs")
-                    .hint("leave out `-C`; `perf record --sample-cpu` keeps that"));
-            }
-            let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
-            profile.header.is_partial = true;
-            profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
-        }
-        let time = range.map(|range| range.apply(&mut profile)).transpose()?;
+        profile.drop_silent_events();
+        let view = self.filters.apply(&mut profile, range.as_ref())?;
         if let Some(most) = self.max_stack {
             profile.shorten_stacks(most);
         }
         if self.no_inline {
             profile.fold_inlined();
         }
-        let filter = self.filter();
-        profile.forget_target_unless_in(&filter);
-        Ok((profile, View { filter, time, ranks_inlined: self.inline, ..View::default() }))
-    }
-
-    fn filter(&self) -> Filter {
-        Filter {
-            pids: self.pid.clone(),
-            tids: self.tid.clone(),
-            focus: self.focus.clone(),
-            ignore: self.ignore.clone(),
-            ..self.names.filter()
-        }
+        Ok((profile, View { ranks_inlined: self.inline, ..view }))
     }
 }
 
@@ -157,7 +114,7 @@ pub fn open(path: &Path, search: &Search) -> Result<Profile> {
 
 /// Opens a file, and prints its name and age, since yesterday's is easily taken for today's. Also
 /// gives `time` as it applies to what was read.
-fn open_part(
+pub fn open_part(
     path: &Path,
     time: Option<&TimeRange>,
     search: &Search,
@@ -241,14 +198,4 @@ fn roughly(age: Duration) -> String {
         seconds @ ..172_800 => format!("{} hours", seconds / 3600),
         seconds => format!("{} days", seconds / 86_400),
     }
-}
-
-pub fn id(text: &str) -> std::result::Result<Pid, &'static str> {
-    text.trim().parse().map(Pid).map_err(|_| "give numbers, with commas between them")
-}
-
-/// The pattern also matches as plain text, since a pasted name may have a `+` or brackets.
-fn pattern(text: &str) -> std::result::Result<Regex, regex_lite::Error> {
-    Regex::new(text)?;
-    Regex::new(&format!("{}|{text}", regex_lite::escape(text)))
 }

@@ -1,10 +1,13 @@
 //! The groups of flags that commands share, and the syntax of their values.
 
 pub mod capture;
+pub mod columns;
 pub mod duration;
 pub mod extension;
+pub mod filters;
 pub mod folder;
 pub mod input;
+pub mod line_limits;
 pub mod operands;
 pub mod output;
 pub mod rows;

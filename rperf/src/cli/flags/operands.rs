@@ -3,8 +3,6 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::Parser;
-
 use super::duration;
 use crate::base::error::{Error, Result};
 use crate::measure::target::Preload;
@@ -33,13 +31,14 @@ pub struct Operands {
 }
 
 /// Parses a command line in which flags may follow a duration, though none follows a command.
-pub fn parse<T: Parser>(
+pub fn parse<T>(
     mut words: Vec<OsString>,
+    parse_once: impl Fn(&[OsString]) -> std::result::Result<T, clap::Error>,
     operands_of: impl Fn(&mut T) -> Option<&mut Operands>,
 ) -> std::result::Result<T, clap::Error> {
     let (mut durations, mut subject) = (Vec::new(), None);
     loop {
-        let mut parsed = T::try_parse_from(&words)?;
+        let mut parsed = parse_once(&words)?;
         let Some(operands) = operands_of(&mut parsed) else { return Ok(parsed) };
         let first = words.len() - operands.command.len();
         let word = operands.command.first().and_then(|word| word.to_str());

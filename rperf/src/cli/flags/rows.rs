@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
+use super::columns::{ColumnArgs, SortArg};
 use crate::model::profile::Profile;
 use crate::model::query::filter::Filter;
 use crate::model::query::key::SortKey;
@@ -11,10 +12,11 @@ use crate::model::query::summary::View;
 
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Group by comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline, state, wait,
-    /// waker [default: comm,dso,symbol]
-    #[arg(short, long, value_name = "KEYS", value_parser = keys)]
-    sort: Option<SortKeys>,
+    #[command(flatten)]
+    pub sort: SortArg,
+
+    #[command(flatten)]
+    pub columns: ColumnArgs,
 
     /// Rank rows by their total, callees included
     #[arg(long, overrides_with = "no_children")]
@@ -24,14 +26,16 @@ pub struct RowArgs {
     #[arg(long, overrides_with = "children")]
     no_children: bool,
 
-    /// Show each row's number of samples
-    #[arg(short = 'n', long)]
-    pub show_nr_samples: bool,
-
     /// Leave out the rows below this percent
     #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
     percent_limit: f64,
 
+    #[command(flatten)]
+    percentage: PercentageArg,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct PercentageArg {
     /// Whether 100% is all samples, or those that the filters leave
     #[arg(long, value_name = "OF", default_value = "absolute", ignore_case = true)]
     percentage: Percentage,
@@ -74,33 +78,38 @@ impl NativeArg {
     }
 }
 
-#[derive(Clone)]
-struct SortKeys(Vec<SortKey>);
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Percentage {
     Absolute,
     Relative,
 }
 
+impl PercentageArg {
+    pub fn is_relative(self) -> bool {
+        self.percentage == Percentage::Relative
+    }
+}
+
 impl RowArgs {
     /// Each flag that changes a table, with whether it was given.
     pub fn given(&self) -> [(bool, &'static str); 4] {
         [
-            (self.sort.is_some(), "--sort"),
+            (self.sort.is_given(), "--sort"),
             (self.children, "--children"),
-            (self.show_nr_samples, "-n"),
+            (self.columns.show_nr_samples, "-n"),
             (self.percent_limit > 0.0, "--percent-limit"),
         ]
     }
 
     pub fn view(&self, mut view: View, usual_keys: impl FnOnce() -> Vec<SortKey>) -> View {
-        view.filter.anywhere = !self.no_children;
+        let children = (self.children || self.no_children).then_some(self.children);
+        let children = children.or(self.columns.children());
+        view.filter.anywhere = children != Some(false);
         View {
-            keys: self.sort.clone().map_or_else(usual_keys, |keys| keys.0),
-            children: (self.children || self.no_children).then_some(self.children),
+            keys: self.columns.keys(&self.sort, usual_keys),
+            children,
             percent_limit: self.percent_limit,
-            is_relative: self.percentage == Percentage::Relative,
+            is_relative: self.percentage.is_relative(),
             ..view
         }
     }
@@ -117,24 +126,6 @@ impl NameArgs {
             symbols: symbols.map(trimmed).collect(),
             ..Filter::default()
         }
-    }
-}
-
-fn keys(text: &str) -> std::result::Result<SortKeys, String> {
-    let mut keys = Vec::new();
-    for word in text.split([',', ' ']).filter(|word| !["", "overhead"].contains(word)) {
-        let key = SortKey::from_name(word).ok_or_else(|| {
-            format!(
-                "`{word}` is not a sort key; the keys are comm, pid, tid, cpu, dso, symbol, \
-                 srcline, srcfile, cgroup, cmdline, state, wait and waker"
-            )
-        })?;
-        keys.extend((!keys.contains(&key)).then_some(key));
-    }
-    if keys.is_empty() {
-        Err("give at least one key, such as `symbol`".into())
-    } else {
-        Ok(SortKeys(keys))
     }
 }
 

@@ -33,11 +33,15 @@ pub struct TargetArgs {
     cpu: Option<String>,
 
     /// These processes, all their threads, and whatever they start
-    #[arg(short, long, value_name = "PIDS")]
+    #[arg(short, long, value_name = "PIDS", group = "processes")]
     pid: Vec<String>,
 
-    /// With -p, also their existing descendants
-    #[arg(long, requires = "pid")]
+    /// The running processes of this user, and whatever they start
+    #[arg(short, long, value_name = "USER", group = "processes", conflicts_with_all = ["tid", "cgroup"])]
+    uid: Option<String>,
+
+    /// With -p or -u, also their existing descendants
+    #[arg(long, requires = "processes")]
     tree: bool,
 
     /// Only these threads
@@ -52,8 +56,11 @@ pub struct TargetArgs {
 impl TargetArgs {
     /// Whether the flags choose CPUs or cgroups, and not tasks.
     pub fn is_of_cpus(&self) -> bool {
-        let has_tasks = !(self.pid.is_empty() && self.tid.is_empty());
-        !has_tasks && (self.all_cpus || self.cpu.is_some() || !self.cgroup.is_empty())
+        !self.names_tasks() && (self.all_cpus || self.cpu.is_some() || !self.cgroup.is_empty())
+    }
+
+    fn names_tasks(&self) -> bool {
+        !self.pid.is_empty() || !self.tid.is_empty() || self.uid.is_some()
     }
 
     /// Refuses `-p $(pidof NAME)`, whose second pid would be a duration of hours.
@@ -92,9 +99,10 @@ impl TargetArgs {
         is_timed: bool,
         purpose: Purpose,
     ) -> Result<Target> {
-        let names_tasks = !self.pid.is_empty() || !self.tid.is_empty();
+        let names_tasks = self.names_tasks();
         if names_tasks && (self.all_cpus || self.cpu.is_some()) {
-            warn_once("as in perf, -p and -t override -a and -C".into());
+            let flags = if self.uid.is_some() { "-u overrides" } else { "-p and -t override" };
+            warn_once(format!("as in perf, {flags} -a and -C"));
         }
         if !self.pid.is_empty() && !self.tid.is_empty() {
             warn_once("as in perf, -p overrides -t".into());
@@ -109,6 +117,9 @@ impl TargetArgs {
             let processes = Task::processes(&self.pid.join(","))?;
             let description = describe(&processes, ["process", "processes"]);
             (Scope::Processes { processes, tree: self.tree }, description)
+        } else if let Some(user) = &self.uid {
+            let processes = Task::of_user(user)?;
+            (Scope::Processes { processes, tree: self.tree }, format!("user {}", user.trim()))
         } else if !self.tid.is_empty() {
             let threads = Task::threads(&self.tid.join(","))?;
             let description = describe(&threads, ["thread", "threads"]);
@@ -129,7 +140,9 @@ impl TargetArgs {
     /// The target's running programs. Mistakes in the flags are left for [`Self::resolve`] to
     /// report.
     pub fn programs(&self, operands: &Operands) -> Programs {
-        let mut tasks = if self.pid.is_empty() {
+        let mut tasks = if let Some(user) = &self.uid {
+            Task::of_user(user)
+        } else if self.pid.is_empty() {
             Task::threads(&self.tid.join(","))
         } else {
             Task::processes(&self.pid.join(","))
@@ -159,6 +172,9 @@ impl TargetArgs {
 
     /// The target as the heading of `perf stat` names it.
     pub fn title_for_perf(&self, scope: &Scope, command: &[OsString]) -> String {
+        if let Some(user) = &self.uid {
+            return format!("user '{user}'");
+        }
         match (scope, &self.cpu) {
             (Scope::Processes { .. }, _) => format!("process id '{}'", self.pid.join(",")),
             (Scope::Threads(_), _) => format!("thread id '{}'", self.tid.join(",")),

@@ -12,56 +12,80 @@ use super::duration;
 use crate::base::error::{Error, Result};
 use crate::base::text::seconds;
 use crate::model::profile::Profile;
+use crate::model::query::summary::View;
 
 const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Moment {
     AfterStart(Duration),
+    BeforeEnd(Duration),
     Percent(f64),
     /// In the reader's time zone.
     Clock(Time),
     At(SystemTime),
 }
 
+/// From one moment to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Stretch([Moment; 2]);
+
+/// One stretch or several.
 #[derive(Clone, Debug, PartialEq)]
-pub struct TimeRange([Moment; 2]);
+pub struct TimeRange(Vec<Stretch>);
 
 impl FromStr for TimeRange {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        const FORMS: &str = "give a start and an end, such as 1.5,3 or 10%,20% or 14:03:10,14:04";
+        // As in perf, commas separate stretches in percents, and spaces the others.
+        let is_whole = |part: &str| part.contains("%/") || part.contains("%-");
+        let stretches = if text.split(',').all(is_whole) {
+            text.split(',').map(Stretch::parse).collect()
+        } else {
+            let several = || text.split_whitespace().map(Stretch::parse).collect();
+            Stretch::parse(text).map(|one| vec![one]).or_else(several)
+        };
+        stretches.filter(|all| !all.is_empty()).map(Self).ok_or(
+            "give a start and an end, such as 1.5,3 or 10%,20% or 14:03:10,14:04, or -5m for the \
+             last five minutes",
+        )
+    }
+}
+
+impl Stretch {
+    fn parse(text: &str) -> Option<Self> {
         // perf's `10%/2` is the second tenth.
         if let Some((size, number)) = text.split_once("%/") {
-            let (size, number) = (size.trim().parse::<f64>(), number.trim().parse::<f64>());
-            let (size, number) = size.ok().zip(number.ok()).ok_or(FORMS)?;
-            return format!("{}%,{}%", size * (number - 1.0), size * number).parse();
+            let (size, number): (f64, f64) =
+                (size.trim().parse().ok()?, number.trim().parse().ok()?);
+            return Self::parse(&format!("{}%,{}%", size * (number - 1.0), size * number));
         }
-        let (from, to) = text.split_once(',').or_else(|| text.split_once('-')).ok_or(FORMS)?;
-        let [from, to] = [(from, 0.0), (to, 100.0)].map(|(text, open): (&str, f64)| {
-            let text = text.trim();
-            if text.is_empty() {
-                Some(Moment::Percent(open))
-            } else if let Some(number) = text.strip_suffix('%') {
-                number
-                    .trim()
-                    .parse()
-                    .ok()
-                    .filter(|it| (0.0..=100.0).contains(it))
-                    .map(Moment::Percent)
-            } else if let Some(moment) = with_date(text) {
-                Some(Moment::At(moment.into()))
-            } else if let Some((hours, _)) = text.split_once(':') {
-                format!("{}{text}", if hours.len() == 1 { "0" } else { "" })
-                    .parse()
-                    .ok()
-                    .map(Moment::Clock)
-            } else {
-                duration::parse(text).map(Moment::AfterStart)
-            }
-        });
-        Ok(Self([from.ok_or(FORMS)?, to.ok_or(FORMS)?]))
+        let last = text.trim().starts_with('-').then_some((text, ""));
+        let (from, to) = text.split_once(',').or(last).or_else(|| text.split_once('-'))?;
+        Some(Self([Moment::parse(from.trim(), 0.0)?, Moment::parse(to.trim(), 100.0)?]))
+    }
+}
+
+impl Moment {
+    /// No text means the percent `open`.
+    fn parse(text: &str, open: f64) -> Option<Self> {
+        if text.is_empty() {
+            Some(Self::Percent(open))
+        } else if let Some(number) = text.strip_suffix('%') {
+            number.trim().parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(Self::Percent)
+        } else if let Some(time) = text.strip_prefix('-') {
+            duration::parse(time).map(Self::BeforeEnd)
+        } else if let Some(moment) = with_date(text) {
+            Some(Self::At(moment.into()))
+        } else if let Some((hours, _)) = text.split_once(':') {
+            format!("{}{text}", if hours.len() == 1 { "0" } else { "" })
+                .parse()
+                .ok()
+                .map(Self::Clock)
+        } else {
+            duration::parse(text).map(Self::AfterStart)
+        }
     }
 }
 
@@ -72,18 +96,39 @@ fn with_date(text: &str) -> Option<Timestamp> {
 }
 
 impl TimeRange {
-    pub fn between(from: SystemTime, to: SystemTime) -> Self {
-        Self([from, to].map(Moment::At))
+    /// The same `times` after `start`, on the clock.
+    pub fn after(start: SystemTime, times: &[Range<Duration>]) -> Self {
+        let stretch = |time: &Range<Duration>| {
+            Stretch([time.start, time.end].map(|it| Moment::At(start + it)))
+        };
+        Self(times.iter().map(stretch).collect())
     }
 
-    /// Drops the other slices, and gives the time of those that are left.
-    pub fn apply(&self, profile: &mut Profile) -> Result<Range<Duration>> {
+    /// Drops the samples of other times, and has the view tell what is left.
+    pub fn apply(&self, profile: &mut Profile, view: &mut View) -> Result<()> {
         let (started, end) = (profile.header.started, profile.end());
-        profile.retain_time(&self.within(started, end)?).ok_or_else(|| outside(started, end))
+        let covered = profile.retain_times(&self.within(started, end)?);
+        let covered = covered.ok_or_else(|| outside(started, end))?;
+        view.time = Some(covered[0].start..covered[covered.len() - 1].end);
+        view.gaps = covered.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
+        Ok(())
     }
 
-    /// The range within a recording that lasts until `end`.
-    pub fn within(&self, started: Option<SystemTime>, end: Duration) -> Result<Range<Duration>> {
+    /// Its stretches, by their starts, within a recording that lasts until `end`. There is at least one.
+    pub fn within(
+        &self,
+        started: Option<SystemTime>,
+        end: Duration,
+    ) -> Result<Vec<Range<Duration>>> {
+        let mut all =
+            self.0.iter().map(|it| it.within(started, end)).collect::<Result<Vec<_>>>()?;
+        all.sort_by_key(|time| time.start);
+        Ok(all)
+    }
+}
+
+impl Stretch {
+    fn within(&self, started: Option<SystemTime>, end: Duration) -> Result<Range<Duration>> {
         if end.is_zero() {
             return Err(Error::usage("this file has no timestamps").hint("leave `--time` out"));
         }
@@ -96,6 +141,7 @@ impl TimeRange {
         let after_start = |moment: Moment, earliest: Duration| {
             Ok(match moment {
                 Moment::AfterStart(time) => time,
+                Moment::BeforeEnd(time) => end.saturating_sub(time),
                 Moment::Percent(percent) => end.mul_f64(percent / 100.0),
                 Moment::At(time) => time.duration_since(start()?.into()).unwrap_or_default(),
                 Moment::Clock(time) if end > DAY => next(time, &start()?, earliest),
@@ -155,7 +201,7 @@ mod tests {
         let hours = |text: &str, length| {
             let period: TimeRange = text.parse().unwrap();
             let time = period.within(Some((&start).into()), Duration::from_hours(length)).unwrap();
-            [time.start, time.end].map(|it| it.as_secs() / 3600)
+            [time[0].start, time[0].end].map(|it| it.as_secs() / 3600)
         };
         assert_eq!(hours("9:00,11:00", 5), [0, 1]);
         assert_eq!(hours("23:00,11:00", 5), [0, 1]);
@@ -172,6 +218,8 @@ mod tests {
             ("500ms, 2s", [ms(500), ms(2000)]),
             (",2", [Percent(0.0), ms(2000)]),
             ("1,", [ms(1000), Percent(100.0)]),
+            ("-2s", [BeforeEnd(Duration::from_secs(2)), Percent(100.0)]),
+            ("1,-2s", [ms(1000), BeforeEnd(Duration::from_secs(2))]),
             ("10%-20%", [Percent(10.0), Percent(20.0)]),
             ("10%/2", [Percent(10.0), Percent(20.0)]),
             (
@@ -179,12 +227,12 @@ mod tests {
                 [Clock(Time::constant(9, 3, 10, 500_000_000)), Clock(Time::constant(14, 4, 0, 0))],
             ),
         ] {
-            assert_eq!(text.parse(), Ok(TimeRange(expected)), "{text}");
+            assert_eq!(text.parse(), Ok(TimeRange(vec![Stretch(expected)])), "{text}");
         }
         let at = |seconds| At(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds));
         let dated = "1970-01-02T00:00Z, 1970-01-02 01:01:00+01:00".parse();
-        assert_eq!(dated, Ok(TimeRange([at(86_400), at(86_460)])));
-        for text in ["5", "a,b", "10%,200%", "25:00,26:00", "10%/11", "1,2,3"] {
+        assert_eq!(dated, Ok(TimeRange(vec![Stretch([at(86_400), at(86_460)])])));
+        for text in ["", "-", "5", "a,b", "10%,200%", "25:00,26:00", "10%/11", "1,2,3"] {
             assert!(text.parse::<TimeRange>().is_err(), "{text}");
         }
     }

@@ -53,6 +53,12 @@ impl Rotation {
         Ok(&mut self.current.insert(period).checkpoints)
     }
 
+    /// The size of the current period's last checkpoint.
+    pub fn bytes_so_far(&self) -> u64 {
+        let partial = self.current.as_ref().map(|period| self.place(period.started, false));
+        partial.and_then(|it| fs::metadata(it.path()).ok()).map_or(0, |it| it.len())
+    }
+
     /// Writes a finished period, and gives its file's name and size.
     pub fn add(&mut self, profile: &Profile) -> io::Result<(PathBuf, u64)> {
         let Period { started, mut complete, .. } = self.take_period(profile)?;

@@ -26,7 +26,7 @@ use crate::model::profile::Profile;
 use crate::symbol::{Detail, OpenFileLookup, Search, Symbolizer};
 
 /// The time between checkpoints. With the time to write one, a file is never ten seconds behind.
-const CHECKPOINT: Duration = Duration::from_secs(8);
+pub const CHECKPOINT: Duration = Duration::from_secs(8);
 
 pub const NEVER: Duration = Duration::from_hours(100 * 365 * 24);
 
@@ -126,8 +126,8 @@ impl Session {
         let _rate_limit = self.rate_limit;
         let Self { mut stop_condition, mut captures, symbolizer, progress, delay, detail, .. } =
             self;
-        let between_checkpoints = if sink.wants_checkpoints() { CHECKPOINT } else { NEVER };
-        if sink.wants_checkpoints() {
+        let between_checkpoints = sink.between_checkpoints().unwrap_or(NEVER);
+        if between_checkpoints < NEVER {
             captures.iter_mut().for_each(Capture::keep_journal);
         }
         let progress = if periods.is_none() { progress } else { Box::new(drop) };
@@ -147,6 +147,7 @@ impl Session {
                 tokio::select! {
                     biased;
                     Some(()) = async { asked.as_mut()?.recv().await } => true,
+                    () = symbolizer_thread.filled() => true,
                     () = sleep_until(cut.min(checkpoint)) => cut <= checkpoint,
                 }
             };
@@ -179,8 +180,8 @@ impl Session {
 }
 
 impl Sink for Option<Checkpoints> {
-    fn wants_checkpoints(&self) -> bool {
-        self.is_some()
+    fn between_checkpoints(&self) -> Option<Duration> {
+        self.as_ref().map(|_| CHECKPOINT)
     }
 
     fn take_checkpoint(&mut self, checkpoint: &Profile, is_whole: bool) -> bool {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
@@ -25,7 +26,13 @@ pub trait Sink: Send + 'static {
         Ok(true)
     }
 
-    fn wants_checkpoints(&self) -> bool {
+    /// `None` if it wants no checkpoints.
+    fn between_checkpoints(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Whether the period should end, after its last checkpoint.
+    fn is_full(&self) -> bool {
         false
     }
 
@@ -50,6 +57,7 @@ enum Piece {
 pub struct SymbolizerThread {
     sender: mpsc::Sender<(Piece, Vec<Captured>)>,
     wants_whole: Arc<AtomicBool>,
+    full: Arc<Notify>,
     thread: JoinHandle<Result<Symbolizer>>,
 }
 
@@ -58,12 +66,17 @@ impl SymbolizerThread {
         let (sender, mut pieces) = mpsc::channel::<(Piece, Vec<Captured>)>(1);
         let wants_whole = Arc::new(AtomicBool::new(true));
         let needs_whole = Arc::clone(&wants_whole);
+        let full = Arc::new(Notify::new());
+        let filled = Arc::clone(&full);
         let thread = threads::spawn("rperf-periods", move || {
             while let Some((piece, captured)) = pieces.blocking_recv() {
                 if let Piece::Checkpoint { is_whole } = piece {
                     let profile = symbolizer.name_checkpoint(captured, is_whole);
                     profile.tidy();
                     needs_whole.fetch_or(!sink.take_checkpoint(profile, is_whole), Relaxed);
+                    if sink.is_full() {
+                        filled.notify_one();
+                    }
                     (profile.stacks, profile.unfolded, profile.slices) = Default::default();
                     continue;
                 }
@@ -79,7 +92,7 @@ impl SymbolizerThread {
             }
             Ok(symbolizer)
         })?;
-        Ok(Self { sender, wants_whole, thread })
+        Ok(Self { sender, wants_whole, full, thread })
     }
 
     /// Ends a period and sends it, unless the sink is behind.
@@ -99,6 +112,11 @@ impl SymbolizerThread {
         let copies = captures.iter_mut().map(|capture| capture.take_checkpoint(is_whole));
         room.send((Piece::Checkpoint { is_whole }, copies.collect::<Result<_>>()?));
         Ok(())
+    }
+
+    /// Ready once the sink wants the period to end.
+    pub async fn filled(&self) {
+        self.full.notified().await;
     }
 
     /// Ready once the sink wants no more.

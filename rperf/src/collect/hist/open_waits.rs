@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 use log::warn;
 use rperf_common::counts::activity;
-use rperf_common::trace::plan::{TEXT_WORDS, TracePlan, pairing, series, source};
+use rperf_common::trace::plan::{TracePlan, pairing, series, source};
 use rperf_common::trace::state::{TraceEvent, tag};
 
 use super::cells::series_of;
@@ -14,6 +14,7 @@ use super::key::KeyDecoder;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::bpf::tracer::Tracer;
 use crate::collect::snapshot::{Snapshot, Stillness};
+use crate::collect::trace::text_passes;
 use crate::measure::target::Task;
 use crate::model::hist::tally::OpenWait;
 use crate::model::profile::ThreadState;
@@ -128,12 +129,7 @@ fn may_pass(plan: &TracePlan, event: &TraceEvent, task: Option<&Task>) -> bool {
             _ if is_start => false,
             (source::PID, Some(task)) => test.is_passed_by(task.process.0.into()),
             (source::TID, Some(task)) => test.is_passed_by(task.id.0.into()),
-            (source::COMM, Some(task)) => {
-                let [text, mask]: [[u8; 8 * TEXT_WORDS]; 2] =
-                    bytemuck::cast([test.text, test.text_mask]);
-                let name = task.name.bytes().chain(std::iter::repeat(0));
-                name.zip(text).zip(mask).all(|((own, wanted), mask)| (own ^ wanted) & mask == 0)
-            }
+            (source::COMM, Some(task)) => text_passes(plan, index, &task.name),
             _ => continue,
         };
         known |= 1 << index;

@@ -7,7 +7,7 @@ use super::sample::Located;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::stacks::Stacks;
-use crate::model::profile::{EventId, Sample};
+use crate::model::profile::Sample;
 use crate::symbol::prefetch::SymbolPrefetch;
 
 pub struct Collector {
@@ -68,10 +68,10 @@ impl Collector {
 
     pub fn intern(
         &mut self,
-        Located { frames, thread, cpu, count, weight, .. }: Located,
+        Located { event, frames, thread, cpu, count, weight, .. }: Located,
     ) -> Sample {
         let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(&thread));
-        Sample { event: EventId(0), stack, thread, cpu, count, weight, offset: None }
+        Sample { event, stack, thread, cpu, count, weight, offset: None }
     }
 
     /// Gives the slices that have ended, and starts afresh.

@@ -127,9 +127,11 @@ impl Sampling {
             Hook::Tracepoint { name, .. } => {
                 name.starts_with("syscalls:") || name.starts_with("raw_syscalls:")
             }
-            Hook::Scheduler | Hook::Wakers | Hook::KernelFunctions { .. } | Hook::KernelLocks => {
-                false
-            }
+            Hook::Scheduler
+            | Hook::PageFaults { .. }
+            | Hook::Wakers
+            | Hook::KernelFunctions { .. }
+            | Hook::KernelLocks => false,
         };
         self.overflow.is_some() || self.trace.iter().any(|it| !it.hooks.iter().all(is_in_own_task))
     }
@@ -147,6 +149,21 @@ impl Sampling {
     pub fn counts_waits(&self) -> bool {
         (self.trace.as_ref())
             .is_some_and(|it| it.follows_scheduler() && it.plan.stacks == stacks::COUNTED)
+    }
+
+    /// The names of its tracepoints, if it counts several apart.
+    pub fn tracepoints(&self) -> Option<impl Iterator<Item = &String>> {
+        Some(self.trace.as_ref().filter(|it| it.plan.counts_by_site != 0)?.sites.names.iter())
+    }
+
+    /// Its events. A lost hit may be of any of several tracepoints, so a last event with no samples
+    /// has the losses of them all.
+    pub fn events(&self, lost: Losses, precision: u64) -> Vec<profile::Event> {
+        let each = self.tracepoints().into_iter().flatten().map(|name| profile::Event {
+            name: name.clone(),
+            ..self.event(Losses::default(), precision)
+        });
+        each.chain([self.event(lost, precision)]).collect()
     }
 
     /// The event as a profile describes it.

@@ -11,12 +11,14 @@ use crate::binary::address_space::AddressSpace;
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
 use crate::binary::unwind::{StackCopy, marker};
-use crate::model::profile::Thread;
 use crate::model::profile::missing::Missing;
+use crate::model::profile::{EventId, Thread};
 use crate::runtime::stack::RuntimeStack;
 
 /// Samples of one stack, whose addresses have been turned into files and offsets.
 pub struct Located {
+    /// Zero, unless the capture counts several tracepoints apart.
+    pub event: EventId,
     pub frames: CallChain,
     /// The frames of its thread's runtime, until [`Self::ended`] merges them with the others.
     pub runtime: RuntimeFrames,
@@ -41,6 +43,7 @@ impl Located {
     pub fn one(frames: CallChain, time: Timestamp, thread: Thread, cpu: Cpu, weight: u64) -> Self {
         let runtime = RuntimeFrames::Unwalked(Missing::NoAccess);
         Self {
+            event: EventId(0),
             frames,
             runtime,
             time,

@@ -1,11 +1,12 @@
 //! Builds a trace's plan: matches the fields that a user names to the probes that can read them.
 
 use rperf_common::trace::plan::{
-    KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source, stacks,
+    GLOB_WORDS, KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source,
+    stacks,
 };
 
 use super::field::{Field, FieldKind, SITE};
-use super::filter::TraceFilter;
+use super::filter::{Globs, TraceFilter};
 use super::probe_spec::{ProbeSpec, find};
 use super::programs::Programs;
 use super::sites::{Site, Sites};
@@ -169,7 +170,10 @@ impl TraceBuilder {
                 probe.arguments |= all.iter().fold(0, |bits, it| bits | 1 << (it.offset / 8));
                 site.want_strings(if is_line { &all[..site.fields.len()] } else { &all });
             }
-            let is_named = is_line || spec.is_glob || self.plan.pairs_by_site != 0;
+            let is_named = is_line
+                || self.plan.counts_by_site != 0
+                || spec.is_glob
+                || self.plan.pairs_by_site != 0;
             probe.has_sites = (probe.arguments != 0 || is_named).into();
         }
     }
@@ -231,19 +235,32 @@ impl TraceBuilder {
     }
 
     fn set_filter(&mut self, text: &str) -> Result<()> {
-        let filter = TraceFilter::parse(text)?;
+        let (filter, mut globs) = (TraceFilter::parse(text)?, Globs::new());
         for (index, comparison) in filter.comparisons.iter().enumerate() {
             let place = comparison.field.clone();
             let found =
                 self.find(&text[place.clone()]).map_err(|error| error.pointing_at(text, place))?;
+            let fields: Vec<Field> = found.iter().map(|(_, field)| field.clone()).collect();
+            self.plan.tests[index] = filter.test(comparison, &fields, &mut globs)?;
+            let is_glob = self.plan.tests[index].glob.start != 0;
             for (probe, field) in &found {
-                self.plan.probes[*probe].tested[index] = compared(field);
+                self.plan.probes[*probe].tested[index] =
+                    if is_glob { globbed(field) } else { compared(field) };
             }
-            let fields: Vec<Field> = found.into_iter().map(|(_, field)| field).collect();
-            self.plan.tests[index] = filter.test(comparison, &fields)?;
         }
+        self.plan.glob_steps = globs.steps;
         (self.plan.rejects, self.plan.has_filter) = (filter.rejects, 1);
         Ok(())
+    }
+}
+
+/// The field's operand, with more room than in a key if its length varies: a glob may ask for its end.
+fn globbed(field: &Field) -> Operand {
+    let varies = [source::LOCATED_TEXT, source::KERNEL_TEXT, source::USER_TEXT];
+    let is_long = varies.contains(&field.operand.source);
+    Operand {
+        size: if is_long { 8 * GLOB_WORDS as u32 } else { field.operand.size },
+        ..field.operand
     }
 }
 

@@ -52,6 +52,7 @@ impl Field {
             ("common_comm", source::COMM, 16, FieldKind::Text),
             // The kernel's own field of that name is the thread.
             ("common_pid", source::TID, 8, FieldKind::Number),
+            ("common_tgid", source::PID, 8, FieldKind::Number),
             ("common_cpu", source::CPU, 8, FieldKind::Number),
         ];
         let field = |(name, source, size, shape): (&str, u32, u32, FieldKind)| Self {

@@ -12,7 +12,7 @@ use super::field::{Field, FieldKind};
 use super::probe_spec::ProbeSpec;
 use super::system_calls::{self, SystemCall};
 use super::tracepoint::Tracepoint;
-use super::{Hook, Trace, function, globs, point, usdt};
+use super::{Faults, Hook, Trace, faults, function, globs, point, usdt};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::measure::event::Machine;
@@ -31,6 +31,7 @@ pub struct LineOptions<'a> {
     pub strings: &'a [String],
     /// Whether all system calls are traced though `events` names only other things.
     pub with_all_calls: bool,
+    pub faults: Option<Faults>,
     pub shortest: Duration,
     pub only_failures: bool,
     /// Whether system calls have lines, and whether they are added up.
@@ -51,13 +52,14 @@ pub fn of_lines(
     for event in &events {
         add_event(&mut builder, &mut specs, machine, event, options)?;
     }
+    specs[PROBES / 2].extend(lines.faults.map(|wanted| faults::add(&mut builder, wanted)));
     if builder.hooks.iter().filter(|it| matches!(it, Hook::KernelFunctions { .. })).count() > 1 {
         return Err(Error::usage("`-e` takes one name or glob of the kernel's functions")
             .hint("a glob may have several, as in `func:vfs_[rw]*`"));
     }
     lines.strings.iter().try_for_each(|name| read_as_string(&mut builder, name.trim()))?;
     let mut calls = Vec::new();
-    if events.is_empty() || !names.is_empty() || lines.with_all_calls {
+    if events.is_empty() && lines.faults.is_none() || !names.is_empty() || lines.with_all_calls {
         let (chosen, is_open) = choose(&names)?;
         calls.extend(chosen.into_iter().map(|call| SystemCall::describe(machine, call)));
         let mut rules = vec![CallRule::default(); LAST_CALL as usize + 2];

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod builder;
+mod faults;
 mod field;
 mod file;
 mod filter;
@@ -27,9 +28,11 @@ use rperf_common::trace::line::CallRule;
 use rperf_common::trace::plan::TracePlan;
 
 pub use self::builder::TraceOptions;
+pub use self::faults::Faults;
 pub use self::field::{Field, FieldKind, SOFTIRQS};
+pub use self::filter::text_passes;
 pub use self::lines::{LineOptions, of_lines};
-pub use self::point::{for_counts, for_stacks};
+pub use self::point::{for_counts, for_stacks, for_stacks_of_each};
 pub use self::programs::Programs;
 pub use self::sites::Sites;
 pub use self::subject::{
@@ -60,6 +63,11 @@ pub enum Hook {
         id: u64,
         /// Whether the tracepoint is a dynamic kprobe or uprobe.
         is_probe: bool,
+        site: u64,
+    },
+    /// The software event of major or of minor page faults, for the first probe.
+    PageFaults {
+        event: u32,
         site: u64,
     },
     Scheduler,

@@ -4,6 +4,7 @@ use rperf_common::trace::plan::{Operand, role, source, stacks};
 
 use super::builder::{TraceBuilder, TraceOptions};
 use super::probe_spec::ProbeSpec;
+use super::tracepoint::Tracepoint;
 use super::{Trace, function, tracepoint, usdt};
 use crate::base::error::{Error, Result};
 use crate::measure::event::Machine;
@@ -25,6 +26,35 @@ pub fn for_stacks(machine: &Machine, what: &str, options: &TraceOptions) -> Resu
     let mut builder = of_one(machine, what, options, Measure::Field, role::STACK)?;
     builder.plan.stacks = stacks::COUNTED;
     builder.finish(options, None)
+}
+
+/// Any number of tracepoints under one `title`. Their hits are counted apart, by [`super::Sites::names`].
+pub fn for_stacks_of_each(
+    machine: &Machine,
+    title: &str,
+    names: &[String],
+    options: &TraceOptions,
+) -> Result<Trace> {
+    let (mut builder, mut specs) = (TraceBuilder::new(title, Measure::Field), Vec::new());
+    for name in names {
+        for found in Tracepoint::find(machine, name, &[])? {
+            if found.is_probe {
+                return Err(Error::usage(format!(
+                    "cannot sample `{name}`, a dynamic probe, among so many tracepoints"
+                ))
+                .hint("give a narrower glob; `-e func:PATH:GLOB` needs no probes to be made"));
+            }
+            specs.push(found.add(&mut builder, (0, role::STACK)));
+        }
+    }
+    let spec = ProbeSpec { title: title.to_owned(), ..ProbeSpec::in_common(specs) };
+    builder.series.push((builder.name.clone(), vec![spec]));
+    (builder.plan.stacks, builder.plan.counts_by_site) = (stacks::COUNTED, 1);
+    let mut trace = builder.finish(options, None)?;
+    if let Some(value) = options.value {
+        trace.sites.names = names.iter().map(|name| format!("{name}.{}", value.trim())).collect();
+    }
+    Ok(trace)
 }
 
 /// The hits of a probe or a function, in cells whose key is the CPU or the thread.

@@ -1,7 +1,9 @@
 //! Processes and threads that are running already.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 
+use nix::unistd::User;
 use procfs::process::{Process, Stat, StatFlags};
 
 use crate::base::error::{Error, Result};
@@ -33,6 +35,29 @@ impl Task {
     pub fn threads(list: &str) -> Result<Vec<Self>> {
         let threads = Self::each_of(list, "thread")?;
         threads.iter().map(|thread| Self::running(thread.id, true, "thread")).collect()
+    }
+
+    /// The running processes of a user, who is given by name or by id. rperf is not among them.
+    pub fn of_user(user: &str) -> Result<Vec<Self>> {
+        let named = User::from_name(user.trim()).ok().flatten().map(|it| it.uid.as_raw());
+        let uid = named.or_else(|| user.trim().parse().ok()).ok_or_else(|| {
+            Error::usage(format!("there is no user `{user}`"))
+                .hint("give a name or a number; `id -u NAME` prints the number")
+        })?;
+        let is_theirs = |pid: &Pid| {
+            pid.0 != std::process::id()
+                && std::fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == uid)
+        };
+        let theirs = ids_in("/proc").into_iter().filter(is_theirs);
+        let all: Vec<Self> =
+            theirs.filter_map(|pid| Self::running(pid, false, "process").ok()).collect();
+        if all.is_empty() {
+            return Err(Error::new(format!("cannot measure user {user}: they have no process"))
+                .hint(
+                    "start their program first; `-u` follows those that run, and what they start",
+                ));
+        }
+        Ok(all)
     }
 
     pub fn find(id: Pid, is_thread: bool) -> Option<Self> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::model::profile::{EventId, Offset, Profile, Sample, Slice};
+use crate::model::profile::{Event, EventId, MOST_EVENTS, Offset, Profile, Sample, Slice};
 use crate::model::query::filter::Filter;
 
 impl Profile {
@@ -13,6 +13,26 @@ impl Profile {
         self.events = vec![self.events.swap_remove(id.0.into())];
         for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
             sample.event = EventId(0);
+        }
+    }
+
+    /// Drops the events that have neither samples nor losses, if there are as many as only a glob
+    /// gives. The last one stays if no other does.
+    pub fn drop_silent_events(&mut self) {
+        if self.events.len() <= MOST_EVENTS {
+            return;
+        }
+        let has_losses = |event: &Event| event.lost_by_cause().any(|(_, lost)| lost > 0);
+        let mut is_kept: Vec<bool> = self.events.iter().map(has_losses).collect();
+        self.samples().for_each(|sample| is_kept[usize::from(sample.event.0)] = true);
+        is_kept[self.events.len() - 1] |= !is_kept.contains(&true);
+        let mut ids = Vec::new();
+        for (event, is_kept) in std::mem::take(&mut self.events).into_iter().zip(is_kept) {
+            ids.push(EventId(self.events.len() as u16));
+            self.events.extend(is_kept.then_some(event));
+        }
+        for sample in self.slices.iter_mut().flat_map(|slice| &mut slice.samples) {
+            sample.event = ids[usize::from(sample.event.0)];
         }
     }
 
@@ -86,6 +106,36 @@ impl Profile {
             });
         }
         Some(time)
+    }
+
+    /// The same for several times, in the order of their starts. Gives the ranges that they cover,
+    /// with a gap between any two.
+    pub fn retain_times(&mut self, times: &[Range<Duration>]) -> Option<Vec<Range<Duration>>> {
+        if let [time] = times {
+            return Some(vec![self.retain_time(time)?]);
+        }
+        let all = self.slices.clone();
+        let mut parts: Vec<(Range<Duration>, Vec<Slice>)> = Vec::new();
+        for time in times {
+            let mut cut = |time: &Range<Duration>| {
+                self.slices.clone_from(&all);
+                let covered = self.retain_time(time)?;
+                self.slices.iter_mut().for_each(|slice| slice.samples.shrink_to_fit());
+                Some((covered, std::mem::take(&mut self.slices)))
+            };
+            let mut part = cut(time)?;
+            // Two times may fall into one slice, whose samples must count once.
+            while let Some((last, _)) = parts.pop_if(|(last, _)| last.end >= part.0.start) {
+                part = cut(&(last.start.min(part.0.start)..last.end.max(part.0.end)))?;
+            }
+            parts.push(part);
+        }
+        let (covered, parts): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        self.slices = parts.into_iter().reduce(|mut all, part| {
+            all.iter_mut().zip(part).for_each(|(all, part)| all.samples.extend(part.samples));
+            all
+        })?;
+        Some(covered)
     }
 
     /// The range of the slices whose middle is in `time`, or else of the slice that holds the middle

@@ -28,6 +28,10 @@ pub use self::tables::{
 use self::task::Task;
 pub use self::truncation::{TRUNCATED, Truncation};
 
+/// The most events that are sampled at once, since each has its own programs, rings and tables in the
+/// kernel. Tracepoints can share them.
+pub const MOST_EVENTS: usize = 8;
+
 #[derive(Clone, Default)]
 pub struct Profile {
     pub header: Header,

@@ -96,7 +96,7 @@ impl Diff {
         }
         let totals = summaries.map(|summary| summary.shown);
         let change = |(name, is_kernel): (String, bool), amounts: [Amount; 2]| {
-            let shares = [0, 1].map(|side| amounts[side].percent_of(totals[side]));
+            let shares = [0, 1].map(|side| amounts[side].percent_of(summaries[side].total));
             Change {
                 name,
                 is_kernel,

@@ -3,7 +3,7 @@
 use regex_lite::Regex;
 
 use crate::base::units::Pid;
-use crate::model::profile::{Function, Line, Location, Profile, Sample, Thread};
+use crate::model::profile::{Function, Line, Location, Profile, Sample, Thread, ThreadState};
 
 /// An empty list leaves everything in.
 #[derive(Clone, Default)]
@@ -11,6 +11,7 @@ pub struct Filter {
     pub comms: Vec<String>,
     pub pids: Vec<Pid>,
     pub tids: Vec<Pid>,
+    pub states: Vec<ThreadState>,
     pub dsos: Vec<String>,
     pub symbols: Vec<String>,
     /// Whether the symbols must be the kernel's, or must not.
@@ -45,6 +46,7 @@ impl Filter {
 
     pub fn keeps_thread(&self, thread: &Thread) -> bool {
         self.keeps_task(thread.pid, thread.tid, &thread.comm)
+            && allows(&self.states, &thread.state.unwrap_or(ThreadState::Running))
     }
 
     pub fn keeps_task(&self, pid: Pid, tid: Pid, comm: &str) -> bool {

@@ -39,6 +39,7 @@ pub struct CodeKey<'a> {
     pub line: u32,
 }
 
+#[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub context: TaskKey<'a>,
     pub code: CodeKey<'a>,
@@ -46,6 +47,14 @@ pub struct Row<'a> {
     pub own: Amount,
     /// Total: the samples with the code anywhere in their stack, each counted once.
     pub total: Amount,
+    /// The part of its own weight that was taken in the kernel.
+    pub in_kernel: u64,
+}
+
+impl Row<'_> {
+    pub fn in_user(&self) -> u64 {
+        self.own.weight - self.in_kernel
+    }
 }
 
 /// The frames of a stack that add to the rows of one context.
@@ -60,6 +69,11 @@ enum Part {
 impl<'a> Summary<'a> {
     /// The rows that the view asks for, the heaviest first.
     pub fn rows(&self) -> Vec<Row<'a>> {
+        self.rows_above(self.view.percent_limit)
+    }
+
+    /// The same, with another least percent than the view's.
+    pub fn rows_above(&self, percent: f64) -> Vec<Row<'a>> {
         let mut contexts: IndexSet<TaskKey, RandomState> = IndexSet::default();
         let mut known = HashMap::default();
         let stacks =
@@ -75,7 +89,7 @@ impl<'a> Summary<'a> {
                 )
             });
         let stacks = stacks.collect();
-        self.add_up(&contexts, stacks)
+        self.add_up(&contexts, stacks, percent)
     }
 
     /// The same, but of all threads, and a wait's own row is its leaf's. That row has its site and its
@@ -102,13 +116,14 @@ impl<'a> Summary<'a> {
                 add(context, Part::Whole);
             }
         }
-        self.add_up(&contexts, stacks)
+        self.add_up(&contexts, stacks, self.view.percent_limit)
     }
 
     fn add_up(
         &self,
         contexts: &IndexSet<TaskKey<'a>, RandomState>,
         mut stacks: Vec<(usize, StackId, Part, Amount)>,
+        least_percent: f64,
     ) -> Vec<Row<'a>> {
         let sites = stacks
             .iter()
@@ -124,8 +139,8 @@ impl<'a> Summary<'a> {
 
         // Rows are made in key order, which then breaks ties between equal weights.
         let mut rows: Vec<Row> = Vec::with_capacity(code_keys.len());
-        // For each code key: self, total, and the last stack that added to the total.
-        let mut sums = vec![(Amount::default(), Amount::default(), 0usize); code_keys.len()];
+        // For each code key: self, total, self in the kernel, and the last stack that added to the total.
+        let mut sums = vec![(Amount::default(), Amount::default(), 0u64, 0usize); code_keys.len()];
         let mut touched: Vec<u32> = Vec::new();
         for group in groups {
             for (number, &(_, stack, part, amount)) in (1..).zip(group) {
@@ -142,13 +157,21 @@ impl<'a> Summary<'a> {
                 };
                 let mut add = |depth: usize, code: Option<u32>| {
                     let Some(code) = code else { return };
-                    let (own, total, last) = &mut sums[code as usize];
+                    let (own, total, in_kernel, last) = &mut sums[code as usize];
                     if *last == 0 {
                         touched.push(code);
                     }
                     if std::mem::replace(last, number) != number {
                         *total += amount;
-                        *own += if depth == 0 { amount } else { Amount::default() };
+                        if depth == 0 {
+                            *own += amount;
+                            let module = &self.profile[self.profile[stack[0]].module];
+                            *in_kernel = in_kernel.saturating_add(if module.is_kernel {
+                                amount.weight
+                            } else {
+                                0
+                            });
+                        }
                     }
                 };
                 add(0, first);
@@ -166,8 +189,14 @@ impl<'a> Summary<'a> {
             }
             touched.sort_unstable();
             rows.extend(touched.drain(..).map(|code| {
-                let (own, total, _) = std::mem::take(&mut sums[code as usize]);
-                Row { context: contexts[group[0].0], code: code_keys[code as usize], own, total }
+                let (own, total, in_kernel, _) = std::mem::take(&mut sums[code as usize]);
+                Row {
+                    context: contexts[group[0].0],
+                    code: code_keys[code as usize],
+                    own,
+                    total,
+                    in_kernel,
+                }
             }));
         }
         let rank = |row: &Row| match self.view.children {
@@ -176,7 +205,7 @@ impl<'a> Summary<'a> {
         };
         rows.retain(|row| {
             (self.view.children != Some(false) || !row.own.is_empty())
-                && rank(row)[0].percent_of(self.total) >= self.view.percent_limit
+                && rank(row)[0].percent_of(self.total) >= least_percent
         });
         rows.sort_by_cached_key(|row| Reverse(rank(row).map(|amount| amount.weight)));
         rows

@@ -56,6 +56,8 @@ pub struct View {
     pub percent_limit: f64,
     /// The time that the profile has been cut to.
     pub time: Option<Range<Duration>>,
+    /// The parts of that time that are left out too.
+    pub gaps: Vec<Range<Duration>>,
     /// Whether the threads that slept through the whole run get one line, and no rows.
     pub sums_sleepers: bool,
     /// Whether inlined functions get rows of their own.
@@ -72,9 +74,18 @@ impl Default for View {
             children: None,
             percent_limit: 0.0,
             time: None,
+            gaps: Vec::new(),
             sums_sleepers: false,
             ranks_inlined: false,
         }
+    }
+}
+
+impl View {
+    /// The length of the time that the profile has been cut to.
+    pub fn length(&self) -> Option<Duration> {
+        let length = |time: &Range<Duration>| time.end.saturating_sub(time.start);
+        Some(length(self.time.as_ref()?).saturating_sub(self.gaps.iter().map(length).sum()))
     }
 }
 
@@ -192,8 +203,7 @@ impl<'a> Summary<'a> {
                 *name = last;
             }
         }
-        let time = view.time.as_ref().map(|time| time.end.saturating_sub(time.start));
-        let length = view.sums_sleepers.then(|| time.unwrap_or(profile.header.duration));
+        let length = view.sums_sleepers.then(|| view.length().unwrap_or(profile.header.duration));
         Self {
             profile,
             view,

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::model::annotation::HotSource;
+use crate::model::query::key::SortKey;
 use crate::model::query::tree::Order;
 use crate::view::header::Extras;
 
@@ -36,6 +37,26 @@ pub struct Graph {
     pub figure: Figure,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    /// These four are percents.
+    Own,
+    Total,
+    InKernel,
+    InUser,
+    Samples,
+    Period,
+    /// The period, of an event that counts bytes.
+    Size,
+    Key(SortKey),
+}
+
+impl Column {
+    pub fn key(self) -> Option<SortKey> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+}
+
 /// Prints one line. Trees can be far larger than their profile, so no lines are buffered.
 pub type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
 
@@ -44,7 +65,11 @@ pub type Print<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
 pub struct Layout {
     pub graph: Option<Graph>,
     pub separator: Option<String>,
-    pub with_samples: bool,
+    /// The first columns, in place of the usual figures. The other keys follow them.
+    pub fields: Option<Vec<Column>>,
+    pub more_figures: Vec<Column>,
+    /// Whether each key has a level of rows, and not a column.
+    pub is_nested: bool,
     pub with_headings: bool,
     pub extras: Extras,
     pub most_rows: usize,
@@ -62,7 +87,9 @@ impl Default for Layout {
         Self {
             graph: None,
             separator: None,
-            with_samples: false,
+            fields: None,
+            more_figures: Vec::new(),
+            is_nested: false,
             with_headings: true,
             extras: Extras::default(),
             most_rows: usize::MAX,

@@ -1,16 +1,18 @@
 //! The report for people: a header, a row for each symbol, and the hottest stacks.
 
 mod folding;
+mod hierarchy;
 pub mod layout;
 mod rows;
 pub mod stacks;
+mod table;
 mod trees;
 mod waits;
 
 use std::io::{self, Write};
 
 use self::layout::Print;
-pub use self::layout::{Figure, Graph, GraphShape, Layout};
+pub use self::layout::{Column, Figure, Graph, GraphShape, Layout};
 use self::rows::Room;
 use super::palette::{Palette, TerminalSize, write_line};
 use super::{header, processes};
@@ -53,6 +55,9 @@ fn write_one(
     header.iter().try_for_each(|line| print(line))?;
     if summary.shown.is_empty() {
         return Ok(());
+    }
+    if layout.is_nested {
+        return hierarchy::write(summary, layout, &palette, print);
     }
     let mut brief = Vec::new();
     if layout.with_stacks {

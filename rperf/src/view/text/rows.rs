@@ -1,19 +1,16 @@
 //! The table of rows.
 
+use std::cmp::Reverse;
 use std::io;
 
-use console::measure_text_width;
 use foldhash::HashMap;
 
-use super::layout::{Layout, Print};
+use super::layout::{Column, Layout, Print};
+use super::table::Table;
 use super::{Palette, trees};
-use crate::base::text::{bytes, count, printable};
-use crate::model::query::key::SortKey;
-use crate::model::query::rows::Row;
-use crate::model::query::summary::{Amount, Summary};
+use crate::base::text::count;
+use crate::model::query::summary::Summary;
 use crate::model::query::tree::Trees;
-use crate::view::columns::{self, fitted_cell, pad, title};
-use crate::view::names::shorten;
 
 /// The blank line, the heading, and the line that tells of the rest.
 const OTHER_LINES: usize = 3;
@@ -41,6 +38,12 @@ pub fn write(
     print: Print,
 ) -> io::Result<()> {
     let mut rows = summary.rows();
+    match layout.fields.iter().flatten().find(|column| column.key().is_none()) {
+        Some(Column::Samples) => rows.sort_by_key(|row| Reverse(row.own.samples)),
+        Some(Column::InKernel) => rows.sort_by_key(|row| Reverse(row.in_kernel)),
+        Some(Column::InUser) => rows.sort_by_key(|row| Reverse(row.in_user())),
+        _ => {}
+    }
     rows.truncate(layout.most_rows);
     let inlined = if layout.with_stacks { summary.inlined_in(&rows) } else { HashMap::default() };
     let (fit, screen) = match room {
@@ -92,89 +95,4 @@ pub fn write(
         rest.iter().try_for_each(|row| print(&table.line(row)))?;
     }
     Ok(())
-}
-
-struct Table<'a> {
-    summary: &'a Summary<'a>,
-    layout: &'a Layout,
-    /// Each with the width of its column. The last has none.
-    columns: Vec<(SortKey, usize)>,
-    /// What a screen has left for the last column.
-    left: Option<usize>,
-    screen: Option<usize>,
-    palette: &'a Palette,
-}
-
-impl<'a> Table<'a> {
-    fn new(
-        summary: &'a Summary<'a>,
-        layout: &'a Layout,
-        rows: &[Row],
-        screen: Option<usize>,
-        palette: &'a Palette,
-    ) -> Self {
-        let mut columns = columns::of(summary, rows, screen);
-        columns.iter_mut().filter(|_| layout.separator.is_some()).for_each(|(_, width)| *width = 0);
-        let table = Self { summary, layout, columns, left: None, screen, palette };
-        let last = table.columns.last().map_or(0, |&(key, _)| title(key).len());
-        let taken = measure_text_width(&table.heading()) - last;
-        Self { left: screen.map(|width| width.saturating_sub(taken)), ..table }
-    }
-
-    /// It is a comment to a script, since the row above it has its samples already.
-    fn inlined_line(&self, name: &str, amount: Amount) -> String {
-        let (start, name) = (
-            format!("#  └ {:5.2}% inlined: ", amount.percent_of(self.summary.total)),
-            printable(name),
-        );
-        let room =
-            self.screen.map_or(usize::MAX, |it| it.saturating_sub(measure_text_width(&start)));
-        format!("{}{}", self.palette.faint.apply_to(start), shorten(&name, room))
-    }
-
-    fn heading(&self) -> String {
-        let figures =
-            self.figures(["   Self", "  Total", "  Samples", "Self Size"].map(Into::into));
-        let titles = self.columns.iter().map(|&(key, width)| pad(title(key), width));
-        let line = self.join(figures.chain(titles));
-        format!("#{}", line.strip_prefix(' ').unwrap_or(&format!(" {line}")))
-    }
-
-    fn line(&self, row: &Row) -> String {
-        let [own, total] =
-            [row.own, row.total].map(|it| self.palette.percent(it.percent_of(self.summary.total)));
-        let size = if self.layout.separator.is_some() {
-            row.own.weight.to_string()
-        } else {
-            format!("{:>9}", bytes(row.own.weight))
-        };
-        let cells = self.columns.iter().map(|&(key, width)| {
-            let is_kernel =
-                key == SortKey::Symbol && row.code.symbol.is_some_and(|it| it.is_kernel);
-            self.palette
-                .code(is_kernel)
-                .apply_to(fitted_cell(key, row, width, self.left))
-                .to_string()
-        });
-        self.join(self.figures([own, total, format!("{:9}", row.own.samples), size]).chain(cells))
-    }
-
-    /// The figure columns that are shown, in order.
-    fn figures(
-        &self,
-        [own, total, samples, size]: [String; 4],
-    ) -> impl Iterator<Item = String> + use<> {
-        let percents = columns::percents(self.summary.view, own, total);
-        let size = self.summary.event.is_size().then_some(size);
-        percents.into_iter().chain(self.layout.with_samples.then_some(samples)).chain(size)
-    }
-
-    fn join(&self, cells: impl Iterator<Item = String>) -> String {
-        let Some(separator) = &self.layout.separator else {
-            return cells.collect::<Vec<String>>().join("  ");
-        };
-        // As in perf, a separator within a cell becomes a dot.
-        let cells = cells.map(|cell| cell.trim().replace(separator, "."));
-        cells.collect::<Vec<String>>().join(separator)
-    }
 }

@@ -1,12 +1,15 @@
 //! Reads the lists of `-e`, which may have functions and USDT probes among their events.
 
 use indexmap::IndexSet;
+use log::warn;
+use nix::libc;
 
 use crate::base::error::{Error, Result};
 use crate::base::text::list_items;
+use crate::base::units::Pid;
 use crate::collect::trace::{self, ready_made};
 use crate::measure::event::{EventSpec, Machine};
-use crate::os::perf_event::abi;
+use crate::os::perf_event::{self, PerfEvent, Placement, abi};
 
 /// Cuts a list before and after each probe, whose symbol may have commas within brackets.
 pub fn split_probes(list: &str) -> Vec<String> {
@@ -64,4 +67,47 @@ pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {
         }
     }
     Ok(events)
+}
+
+/// The name without modifiers, if the event is a tracepoint.
+pub fn tracepoint_name(event: &EventSpec) -> Option<String> {
+    let name = || event.name.split(':').take(2).collect::<Vec<_>>().join(":");
+    event.is_of(abi::PERF_TYPE_TRACEPOINT).then(name)
+}
+
+/// As in perf, the clock stands in for `cycles` on a machine that has no such counter, and for no
+/// other event.
+pub fn with_clock_for_cycles(machine: &Machine, events: Vec<EventSpec>) -> Result<Vec<EventSpec>> {
+    let is_cycles = |it: &EventSpec| it.is(abi::PERF_TYPE_HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES);
+    if !events.iter().any(is_cycles) || !lacks_cycles() {
+        return Ok(events);
+    }
+    let (clock, mut all) = (machine.parse("cpu-clock")?.remove(0).remove(0), Vec::new());
+    for mut event in events {
+        if is_cycles(&event) {
+            let stand_in = match [event.modifiers.counts_user(), event.modifiers.counts_kernel()] {
+                [true, false] => clock.restricted_to('u'),
+                [false, true] => clock.restricted_to('k'),
+                _ => clock.clone(),
+            };
+            warn!("this machine has no counter for `{}`; sampling `{}`", event.name, stand_in.name);
+            event = EventSpec { rate: event.rate, written_at: event.written_at, ..stand_in };
+        }
+        if all.iter().all(|other: &EventSpec| other.name != event.name) {
+            all.push(event);
+        }
+    }
+    Ok(all)
+}
+
+/// Any other refusal is left for the capture to explain.
+fn lacks_cycles() -> bool {
+    let mut attributes =
+        perf_event::attributes(abi::PERF_TYPE_HARDWARE, abi::PERF_COUNT_HW_CPU_CYCLES.into());
+    attributes.set_exclude_kernel(1);
+    let opened = PerfEvent::open(attributes, Placement::Task(Pid(0)), None);
+    matches!(
+        opened.map_err(|it| it.raw_os_error()),
+        Err(Some(libc::ENOENT | libc::ENODEV | libc::ENXIO))
+    )
 }

@@ -2,32 +2,26 @@
 
 mod events;
 mod memory;
+mod values;
 
 use std::time::Duration;
 
 use clap::ArgGroup;
 use rperf_common::config::mode;
-use rperf_common::record::MAX_FRAMES;
-use rperf_common::trace::plan::blocked;
 
-use self::events::events;
+use self::events::{events, tracepoint_name, with_clock_for_cycles};
 pub use self::events::{split_events, split_probes};
 use self::memory::MemoryArgs;
-use super::duration;
+pub use self::values::call_graph;
+use self::values::{period, shortest_block, slice, states};
 use crate::base::error::{Error, Result};
 use crate::base::text::list_items;
-use crate::base::units::whole_number;
 use crate::collect::sampling::{Overflow, Sampling};
 use crate::collect::trace::{self, Programs, Trace, TraceOptions, WaitOptions};
-use crate::measure::event::{Frequency, Machine, allowed_rate};
-use crate::model::profile::CallGraph;
+use crate::measure::event::{EventSpec, Frequency, Machine, allowed_rate};
 use crate::model::profile::memory::MemoryEvent;
-use crate::os::perf_event::abi;
-
-const SHORTEST_SLICE: Duration = Duration::from_millis(50);
-
-/// Each has its own programs, rings and tables in the kernel.
-const MOST_EVENTS: usize = 8;
+use crate::model::profile::rate::Rate;
+use crate::model::profile::{CallGraph, MOST_EVENTS};
 
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
@@ -45,6 +39,10 @@ pub struct SamplingArgs {
     /// Count only the hits or calls that match, such as 'count > 0'
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
+
+    /// perf's flag to leave out the hits in rperf's own process
+    #[arg(long, hide = true)]
+    exclude_perf: bool,
 
     /// Measure the time that threads are blocked, instead of CPU time
     #[arg(long, group = "waits", conflicts_with = "wall")]
@@ -82,11 +80,15 @@ pub struct SamplingArgs {
     #[arg(short = 'F', long, value_name = "HZ")]
     freq: Option<Frequency>,
 
+    /// perf's flag to fail if the kernel does not allow that rate
+    #[arg(long, hide = true)]
+    strict_freq: bool,
+
     /// One sample every PERIOD events, nanoseconds or, with --memory, bytes
     #[arg(short, long, value_name = "PERIOD", conflicts_with = "freq", value_parser = period)]
     count: Option<u64>,
 
-    /// The length of the recording's time slices, down to 50ms [default: 1s]
+    /// The length of a time slice, down to 50ms [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = slice)]
     pub slice: Option<Duration>,
 
@@ -166,9 +168,11 @@ impl SamplingArgs {
             (self.event.is_empty() && (self.is_wall() || !self.has_waits()))
                 .then(|| "cpu-clock".to_owned()),
         );
+        let own = self.exclude_perf.then(|| format!("common_tgid != {}", std::process::id()));
+        let filters: Vec<String> = self.filter.iter().cloned().chain(own).collect();
         let options = TraceOptions {
             value: self.value.as_deref(),
-            filters: &self.filter,
+            filters: &filters,
             takes_stacks: true,
             programs: Some(programs),
             ..TraceOptions::default()
@@ -177,19 +181,30 @@ impl SamplingArgs {
         for (place, name) in functions {
             placed.push((place, self.traced(trace::for_stacks(&machine, &name, &options)?)));
         }
-        for mut event in events(&machine, &lists)? {
+        let mut events = with_clock_for_cycles(&machine, events(&machine, &lists)?)?;
+        if events.len() > MOST_EVENTS && placed.is_empty() && !self.has_waits() {
+            // One capture serves them all, since a glob may stand for hundreds.
+            if let Some(names) = events.iter().map(tracepoint_name).collect::<Option<Vec<_>>>() {
+                let trace =
+                    trace::for_stacks_of_each(&machine, &lists.join(","), &names, &options)?;
+                let modes =
+                    events.drain(..).fold(mode::USER | mode::KERNEL, |all, it| all & modes(&it));
+                placed.push((0, Sampling { modes, ..self.traced(trace) }));
+            }
+        }
+        if placed.len() + events.len() > MOST_EVENTS {
+            return Err(self.too_many_events());
+        }
+        for mut event in events {
             let place = event.written_at;
             if self.all_user || self.all_kernel {
                 event = event.restricted_to(if self.all_user { 'u' } else { 'k' });
             }
-            let modes = u32::from(event.modifiers.counts_user()) * mode::USER
-                + u32::from(event.modifiers.counts_kernel()) * mode::KERNEL;
-            let sampling = if event.is_of(abi::PERF_TYPE_TRACEPOINT) {
-                let name: Vec<&str> = event.name.split(':').take(2).collect();
-                self.traced(trace::for_stacks(&machine, &name.join(":"), &options)?)
+            let modes = modes(&event);
+            let sampling = if let Some(name) = tracepoint_name(&event) {
+                self.traced(trace::for_stacks(&machine, &name, &options)?)
             } else {
-                let (name, rate) =
-                    (event.name.clone(), allowed_rate(&event, self.freq, self.count)?);
+                let (name, rate) = (event.name.clone(), self.rate(&event)?);
                 Sampling { overflow: Some(Overflow { event, rate }), ..self.named(name) }
             };
             placed.push((place, Sampling { modes, ..sampling }));
@@ -215,14 +230,30 @@ impl SamplingArgs {
             samplings.push(Sampling { overflow: clock, ..waits });
         }
         self.check_against_traces(&samplings)?;
-        if samplings.len() > MOST_EVENTS {
-            return Err(Error::usage(format!(
-                "cannot sample `{}`: a profile holds at most {MOST_EVENTS} events",
-                self.event.join(",")
-            ))
-            .hint("`rperf stat` counts any number"));
+        if samplings.len() > MOST_EVENTS { Err(self.too_many_events()) } else { Ok(samplings) }
+    }
+
+    fn too_many_events(&self) -> Error {
+        Error::usage(format!(
+            "cannot sample `{}`: a profile holds at most {MOST_EVENTS} events, unless all are \
+             tracepoints",
+            self.event.join(",")
+        ))
+        .hint("`rperf stat` counts any number")
+    }
+
+    fn rate(&self, event: &EventSpec) -> Result<Rate> {
+        match (allowed_rate(event, self.freq, self.count)?, self.freq) {
+            (Rate::Frequency(allowed), Some(Frequency::Hertz(asked)))
+                if self.strict_freq && event.rate.is_none() && allowed < asked =>
+            {
+                Err(Error::new(format!("cannot sample at {asked} Hz, as `--strict-freq` demands"))
+                    .hint(format!(
+                        "give `-F {allowed}`, or raise kernel.perf_event_max_sample_rate"
+                    )))
+            }
+            (rate, _) => Ok(rate),
         }
-        Ok(samplings)
     }
 
     fn has_waits(&self) -> bool {
@@ -273,68 +304,16 @@ impl SamplingArgs {
     }
 }
 
+/// The bits of [`mode`] that an event's modifiers leave.
+fn modes(event: &EventSpec) -> u32 {
+    u32::from(event.modifiers.counts_user()) * mode::USER
+        + u32::from(event.modifiers.counts_kernel()) * mode::KERNEL
+}
+
 /// The calls or pairs of `--during`.
 fn spans(machine: &Machine, what: &str, options: &TraceOptions) -> Result<Trace> {
     match what.split_once(',').filter(|_| !what.starts_with("func:")) {
         Some((from, to)) => trace::of_pair(machine, [from, to], &[], options),
         None => trace::for_histograms(machine, what, options),
     }
-}
-
-fn period(text: &str) -> std::result::Result<u64, &'static str> {
-    let text = text.trim().to_ascii_lowercase().replace(' ', "");
-    let binary = [("kib", 10), ("mib", 20), ("gib", 30)].into_iter().find_map(|(unit, bits)| {
-        text.strip_suffix(unit)?.parse::<u32>().ok().map(|number| u64::from(number) << bits)
-    });
-    (binary.filter(|it| (1..=i64::MAX.unsigned_abs()).contains(it)))
-        .or_else(|| whole_number(text.strip_suffix('b').unwrap_or(&text)))
-        .ok_or("give a whole number, at least 1, such as 1000, 64k or 1500k")
-}
-
-/// Parses `--call-graph`. As in perf, a number after `fp` is the most frames. One after `dwarf` is
-/// perf's size of a stack copy, and is ignored.
-pub fn call_graph(text: &str) -> std::result::Result<(CallGraph, u32), &'static str> {
-    let text = text.to_ascii_lowercase();
-    let (name, number) = text.split_once(',').unwrap_or((&text, ""));
-    let mode = match (name.trim(), number.trim()) {
-        ("no", _) => CallGraph::None,
-        ("lbr", _) => return Err("rperf does not read branch records; `auto` gives whole stacks"),
-        (name, _) => (CallGraph::ALL.into_iter().find(|mode| mode.name() == name))
-            .ok_or("give `auto`, `fp`, `dwarf` or `none`")?,
-    };
-    let most = MAX_FRAMES as u64;
-    let frames = match (mode, number.trim()) {
-        (_, "") => most,
-        (CallGraph::Tables, size) => {
-            whole_number(size).and(Some(most)).ok_or("after `dwarf,` give a size, such as 8192")?
-        }
-        (CallGraph::None, _) => return Err("`none` takes no number"),
-        (_, frames) => whole_number(frames).ok_or("after the comma, give a number of frames")?,
-    };
-    Ok((mode, frames.min(most) as u32))
-}
-
-fn slice(text: &str) -> std::result::Result<Duration, &'static str> {
-    duration::parse(text)
-        .filter(|slice| (SHORTEST_SLICE..=duration::LONGEST).contains(slice))
-        .ok_or("give a duration of at least 50ms, such as 100ms or 5s")
-}
-
-fn shortest_block(text: &str) -> std::result::Result<Duration, &'static str> {
-    duration::with_unit(text)
-        .or_else(|| duration::parse(text).filter(Duration::is_zero))
-        .ok_or("give a time with its unit, such as 1ms or 500us")
-}
-
-fn states(text: &str) -> std::result::Result<u32, &'static str> {
-    let words = text.split([',', ' ']).filter(|word| !word.is_empty());
-    let states = words.map(|word| match word.to_ascii_lowercase().as_str() {
-        "s" | "interruptible" | "1" => Some(blocked::INTERRUPTIBLE),
-        "d" | "uninterruptible" | "2" => Some(blocked::UNINTERRUPTIBLE),
-        "i" | "idle" => Some(blocked::IDLE),
-        "t" | "stopped" => Some(blocked::STOPPED),
-        _ => None,
-    });
-    let states = states.reduce(|all, state| Some(all? | state?)).flatten();
-    states.ok_or("give any of S, D, I and T, with commas between them")
 }

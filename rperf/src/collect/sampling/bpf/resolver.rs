@@ -19,8 +19,9 @@ use crate::collect::sampling::mappings::processes::Processes;
 use crate::collect::sampling::options::Sampling;
 use crate::collect::sampling::sample::{Located, RuntimeFrames, Unfinished};
 use crate::model::profile::missing::Missing;
-use crate::model::profile::{Thread, ThreadState, Waker};
+use crate::model::profile::{EventId, Thread, ThreadState, Waker};
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Resolver {
     pub records: Records,
     /// Samples that referred to an id whose record never arrived.
@@ -33,6 +34,7 @@ pub struct Resolver {
     has_finished: bool,
     /// Whether samples are labelled with their thread's state.
     has_states: bool,
+    counts_by_site: bool,
     /// Why a sample in an interpreter may come without its frames.
     unwalked: Missing,
 }
@@ -50,6 +52,7 @@ impl Resolver {
             has_counts: false,
             has_finished: false,
             has_states: sampling.counts_waits(),
+            counts_by_site: sampling.tracepoints().is_some(),
             unwalked: if allows_runtimes { Missing::NotYet } else { Missing::NoAccess },
         }
     }
@@ -117,6 +120,7 @@ impl Resolver {
         let frames = callers.map(|address| processes.kernel_address(address - 1, &(time..=time)));
         let (pid, thread) = (Pid(task.pid), self.records.definitions.thread(task).into());
         let mut sample = Located {
+            event: EventId(0),
             frames: frames.collect(),
             runtime: RuntimeFrames::Unwalked(self.unwalked),
             time,
@@ -179,7 +183,7 @@ impl Resolver {
         // side by side, which also makes the recording small.
         pending.sort_by_cached_key(|(cpu, count, _)| (*cpu, count.first));
         for (cpu, count, times) in pending {
-            match (self.resolve(cpu, &count, processes), self.state(&count.key)) {
+            match (self.resolve_at_site(cpu, &count, processes), self.state(&count.key)) {
                 (None, _) if count.key.deferred_id().is_some() => {
                     self.pending.push((cpu, count, times));
                 }
@@ -208,6 +212,20 @@ impl Resolver {
         self.follow_up(processes, collector);
     }
 
+    fn resolve_at_site(
+        &self,
+        cpu: Option<Cpu>,
+        count: &Count,
+        processes: &Processes,
+    ) -> Option<Located> {
+        if !self.counts_by_site {
+            return self.resolve(cpu, count, processes);
+        }
+        let (key, site) = count.key.split_site();
+        let sample = self.resolve(cpu, &Count { key, ..*count }, processes)?;
+        Some(Located { event: EventId(site as u16), ..sample })
+    }
+
     /// Resolves a count's ids. Gives `None` if one is not defined.
     pub fn resolve(
         &self,
@@ -225,6 +243,7 @@ impl Resolver {
         let (thread, time) =
             (Thread { state: self.state(&count.key), ..thread }.into(), Timestamp::ALWAYS);
         Some(Located {
+            event: EventId(0),
             frames,
             // It was merged when the stack was defined.
             runtime: RuntimeFrames::Unwalked(self.unwalked),
@@ -328,6 +347,7 @@ impl Resolver {
         };
         Some((
             Located {
+                event: EventId(0),
                 frames,
                 runtime,
                 time,

@@ -7,7 +7,7 @@ use aya::maps::ProgramArray;
 use aya::programs::{Program, ProgramError};
 
 /// Each program that takes stacks, and the map and the index at which it looks for its twin.
-const ALL: [(&str, &str, u32); 18] = [
+const ALL: [(&str, &str, u32); 19] = [
     ("rperf_sample", "SAMPLE_TWINS", 0),
     ("rperf_switch", "RAW_TWINS", 0),
     ("rperf_waking", "RAW_TWINS", 1),
@@ -24,6 +24,7 @@ const ALL: [(&str, &str, u32); 18] = [
     ("rperf_point3", "POINT_TWINS", 3),
     ("rperf_probe0", "PROBE_TWINS", 0),
     ("rperf_probe1", "PROBE_TWINS", 1),
+    ("rperf_fault", "FAULT_TWINS", 0),
     ("rperf_fentry", "FENTRY_TWINS", 0),
     ("rperf_fexit", "FEXIT_TWINS", 1),
 ];

@@ -123,7 +123,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             with_idle: self.sampling.idle,
             ..to.header_since(from)
         };
-        let events = vec![self.sampling.event(to.lost_since(from), self.precision)];
+        let events = self.sampling.events(to.lost_since(from), self.precision);
         let mut captured = Captured { header, events, stacks, tasks: Vec::new() };
         if let Some(levels) = levels {
             levels.add_to(&mut captured);

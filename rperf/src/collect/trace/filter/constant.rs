@@ -3,7 +3,7 @@
 use nix::errno::Errno;
 use rperf_common::trace::plan::{TEXT_WORDS, Test};
 
-use super::{FieldComparison, QUOTES, Relation, TraceFilter};
+use super::{FieldComparison, Globs, QUOTES, Relation, TraceFilter};
 use crate::base::error::Result;
 use crate::collect::trace::{Field, FieldKind, SOFTIRQS};
 
@@ -11,23 +11,37 @@ const LAST_ERROR: i32 = nix::libc::EHWPOISON;
 
 impl TraceFilter<'_> {
     /// The kernel's test for a comparison. `fields` has the compared field of each probe.
-    pub fn test(&self, comparison: &FieldComparison, fields: &[Field]) -> Result<Test> {
+    pub fn test(
+        &self,
+        comparison: &FieldComparison,
+        fields: &[Field],
+        globs: &mut Globs,
+    ) -> Result<Test> {
         let refuse = |message: &str, hint: &str| {
             self.mistake(message, comparison.constant.clone()).hint(hint)
         };
         let constant = self.text[comparison.constant.clone()].trim_matches(QUOTES);
+        let is_pattern = comparison.relation == Relation::Matches;
+        let constant = constant.strip_prefix('!').filter(|_| is_pattern).unwrap_or(constant);
+        // A whole string or its start is quicker to compare by words.
+        let prefix = constant.strip_suffix('*').filter(|_| is_pattern);
+        let is_glob = is_pattern && prefix.unwrap_or(constant).contains(['*', '?', '[', '\\']);
         let mut test = Test { mask: u64::MAX, ..bytemuck::zeroed() };
         for field in fields {
             let is_equal = comparison.relation == Relation::Equal;
             match field.shape {
-                FieldKind::Text if is_equal || comparison.relation == Relation::Matches => {
-                    let prefix = constant.strip_suffix('*').filter(|_| !is_equal);
-                    if !is_equal && prefix.unwrap_or(constant).contains(['*', '?', '[']) {
-                        return Err(refuse(
-                            "a pattern may have only a `*` at its end",
-                            "write it like 'comm ~ \"kworker*\"'",
-                        ));
+                FieldKind::Text if is_glob => {
+                    if test.glob.start == 0 {
+                        test.glob = globs.add(constant).ok_or_else(|| {
+                            refuse(
+                                "its patterns have more than 63 letters in all",
+                                "put a `*` in place of a part; a pattern whose only `*` is at its \
+                                 end does not count",
+                            )
+                        })?;
                     }
+                }
+                FieldKind::Text if is_equal || is_pattern => {
                     let longest = (field.operand.size as usize).min(TEXT_WORDS * 8) - 1;
                     if prefix.unwrap_or(constant).len() > longest {
                         let message =
@@ -60,8 +74,7 @@ impl TraceFilter<'_> {
                     // never matches.
                     let number = number.or((fields.len() > 1 && field.shape == FieldKind::Softirq)
                         .then_some(SOFTIRQS.len() as i128));
-                    let number = number
-                        .filter(|_| comparison.relation != Relation::Matches || fields.len() > 1);
+                    let number = number.filter(|_| !is_pattern || fields.len() > 1);
                     let number = number.ok_or_else(|| {
                         refuse(
                             &format!("`{}` can be compared only with a number", field.name),

@@ -1,11 +1,13 @@
 //! The syntax of `--filter`: comparisons of a field with a constant, joined by `&&`, `||` and `!`.
 
 mod constant;
+mod glob;
 
 use std::ops::Range;
 
 use rperf_common::trace::plan::MOST_TESTS;
 
+pub use self::glob::{Globs, text_passes};
 use crate::base::error::{Error, Result};
 
 const DEEPEST: usize = 32;
@@ -145,9 +147,12 @@ impl<'a> TraceFilter<'a> {
                 .mistake(&message, field.start..constant.end)
                 .hint("`--by` tells many values apart"));
         }
+        // As in the kernel, a pattern that starts with `!` is negated.
+        let is_negated = relation == Relation::Matches
+            && self.text[constant.clone()].trim_matches(QUOTES).starts_with('!');
         self.comparisons.push(FieldComparison { field, constant, relation });
         let node = Expression::Passed(self.comparisons.len() - 1);
-        Ok(if is_opposite { Expression::Not(node.into()) } else { node })
+        Ok(if is_opposite == is_negated { node } else { Expression::Not(node.into()) })
     }
 
     fn field(&mut self) -> Result<Range<usize>> {
@@ -203,7 +208,9 @@ mod tests {
         let operand = Operand { source: source::SIGNED, size: 8, ..Operand::default() };
         let field = [Field { name: "x".into(), operand, shape: FieldKind::Number }];
         let filter = TraceFilter::parse(text).unwrap();
-        let holds = |it| filter.test(it, &field).unwrap().is_passed_by(value.cast_unsigned());
+        let holds = |it| {
+            filter.test(it, &field, &mut Globs::new()).unwrap().is_passed_by(value.cast_unsigned())
+        };
         let passed: usize =
             filter.comparisons.iter().zip(0..).map(|(it, bit)| usize::from(holds(it)) << bit).sum();
         filter.rejects[passed / 64] >> (passed % 64) & 1 == 0

@@ -26,15 +26,30 @@ pub struct Hooks {
 
 /// The kernel takes a second or more to remove this many probes.
 const MANY_EVENTS: usize = 32;
+const CLOSING_THREADS: usize = 64;
 
 impl Drop for Hooks {
     fn drop(&mut self) {
         if self.events.len() >= MANY_EVENTS {
             diagnostics::progress(&format!("Removing {} probes", self.events.len()));
-            self.links.clear();
+            close_at_once(std::mem::take(&mut self.links));
             self.events.clear();
             diagnostics::clear_progress();
         }
+    }
+}
+
+/// Each link waits for a grace period as it closes, and threads can wait for the same one.
+fn close_at_once(mut links: Vec<OwnedFd>) {
+    let share = links.len().div_ceil(CLOSING_THREADS);
+    let mut closing = Vec::new();
+    while !links.is_empty() {
+        let part = links.split_off(links.len().saturating_sub(share));
+        // If no thread starts, its part is closed here.
+        closing.extend(threads::spawn("rperf-probes", || drop(part)));
+    }
+    for thread in closing {
+        drop(thread.join());
     }
 }
 

@@ -34,6 +34,7 @@ const MEMORY: [(&str, &[&str]); 5] = [
 ];
 const FUTEXES: [&str; 2] = ["rperf_futex", "rperf_futex_end"];
 const FUTEX_FUNCTION: (&str, Option<&str>) = ("rperf_futex_entry", Some("rperf_futex_exit"));
+const FAULT: &str = "rperf_fault";
 const TOUCH: &str = "rperf_touch";
 
 impl Hooks {
@@ -51,6 +52,14 @@ impl Hooks {
             Hook::Tracepoint { probe, name, id, is_probe, site } => {
                 let own = if *is_probe { PROBES[*probe] } else { POINTS[*probe] };
                 (format!("trace {name}"), self.open(program, own, point(*id), anywhere, *site))
+            }
+            Hook::PageFaults { event, site } => {
+                let mut attributes =
+                    perf_event::attributes(abi::PERF_TYPE_SOFTWARE, (*event).into());
+                attributes.sample_period = 1;
+                attributes.set_disabled(0);
+                let open = |&cpu| self.open(program, FAULT, attributes, Placement::Cpu(cpu), *site);
+                ("trace page faults".into(), target.cpus.iter().try_for_each(open))
             }
             // `sched_switch` is attached first. Otherwise a wake-up would count as a wait until it
             // was.
