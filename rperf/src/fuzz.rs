@@ -22,7 +22,7 @@ use crate::collect::import::perf_data::sched::{Item, SchedReader};
 use crate::collect::import::perf_data::{self, Records};
 use crate::collect::sampling;
 use crate::collect::trace::{self, TraceOptions};
-use crate::measure::event::Machine;
+use crate::measure::event::{Machine, vendor};
 use crate::measure::target::cpus;
 use crate::model::annotation::{Annotation, Listing, SourceFiles};
 use crate::model::query::summary::{Amount, Summary, View};
@@ -74,6 +74,7 @@ fn arguments(bytes: &[u8]) {
     for (text, place) in errors.into_iter().filter_map(|error| error?.context) {
         assert!(text.get(place).is_some());
     }
+    vendor::fuzz::read(&text);
     let _ = (duration::parse(&text), duration::milliseconds(&text), cpus::ranges(&text));
     if let Ok(range) = text.parse::<TimeRange>() {
         let _ = range.within(Some(std::time::UNIX_EPOCH), duration::LONGEST);

@@ -2,11 +2,8 @@
 
 use crate::harness::Lab;
 
-const COMMANDS: [&str; 8] =
-    ["record", "top", "report", "annotate", "diff", "script", "trace", "stat"];
-
-/// Those whose short and long spellings, values and `--no-` forms are all held to perf's.
-const STRICT: &[&str] = &["record", "top", "report", "annotate", "diff", "script", "trace"];
+const COMMANDS: [&str; 9] =
+    ["record", "top", "report", "annotate", "diff", "script", "trace", "stat", "list"];
 
 #[derive(Debug, PartialEq)]
 enum Verdict {
@@ -77,7 +74,6 @@ fn fault(lab: &Lab, command: &str, flag: &Flag) -> (Verdict, Option<String>) {
     let other = spellings.next().map(|short| verdict(lab, command, short));
     let fault = match (&first, &other) {
         (Verdict::Unknown, _) | (_, Some((Verdict::Unknown, _))) => Some("is unknown"),
-        _ if !STRICT.contains(&command) => None,
         // `-d` chooses libraries in every command that reads.
         _ if (command, name.as_str()) == ("script", "--debug-mode") => None,
         (_, Some((short, _))) if *short != first => Some("is not taken as its letter is"),
@@ -87,6 +83,8 @@ fn fault(lab: &Lab, command: &str, flag: &Flag) -> (Verdict, Option<String>) {
         {
             Some("has a letter that means something else")
         }
+        // It takes `--help` for its separator.
+        _ if name == "--field-separator" && command == "stat" => None,
         // These two are listed with a value, which they do not need.
         (Verdict::Taken { needs_value }, _)
             if flag.needs_value.is_some_and(|it| it != *needs_value)
@@ -109,7 +107,7 @@ fn no_flag_of_perfs_is_merely_unknown() {
     let (lab, mut faults) = (Lab::new(), Vec::new());
     for command in COMMANDS {
         let flags = flags_of_perf(&lab, command);
-        assert!(flags.len() > 20, "{command}");
+        assert!(flags.len() > 5, "{command}");
         let mut refused = 0;
         for flag in &flags {
             let (verdict, fault) = fault(&lab, command, flag);

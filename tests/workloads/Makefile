@@ -34,6 +34,8 @@ seeds: spin probed overloads dumps
 	mkdir -p $(addprefix seeds/,arguments recording perf-data elf kernel runtime)
 	printf '%s\n' 'cs:u,{faults,cpu-clock}:k' 'software/config=1,period=9/pp' 'sched:sched_sw*' \
 	    'L1-dcache-load-misses,r1a8' '1m30s' '0,2-3' '10%/2' '14:03,2026-01-02 14:04' \
+	    skx::UOPS_ISSUED:ANY:c=1:i:u=0:0x21 OFFCORE_RESPONSE_0.DMND_RFO.L3_HIT:precise=2 GenuineIntel-6-55-4 \
+	    '[{"EventName":"a.b","EventCode":"0x2A,0x2B","UMask":"1","UMaskExt":"1","CounterMask":"2"}]' \
 	    '!(prev_pid > 0x1f || next_comm ~ "a*") && prev_state & 3' | split -l1 - seeds/arguments/
 	for name in code-x86_64 code-aarch64 two-events timeline; do \
 	    zcat < $(VPATH)../recordings/$$name.data > seeds/recording/$$name; done

@@ -16,6 +16,8 @@ const COMMANDS: &[(&str, &[Flags])] = &[
     ("diff", &[OF_DIFF]),
     ("script", &[OF_SCRIPT, OF_READERS]),
     ("trace", &[OF_TRACE]),
+    ("stat", &[OF_STAT]),
+    ("list", &[OF_LIST]),
 ];
 
 const OF_CAPTURES: Flags = &[
@@ -136,6 +138,21 @@ const OF_TRACE: Flags = &[
     "--proc-map-timeout MS",
     "-f --force",
 ];
+
+const OF_STAT: Flags = &[
+    // They ask for what rperf does anyway.
+    "--scale",
+    "--inherit",
+    "--metric-no-merge",
+    "--metric-no-threshold",
+    // A metric's events stay grouped, which only makes its ratio truer.
+    "--metric-no-group",
+    // rperf never moves itself to the CPU that it reads.
+    "--affinity",
+];
+
+/// `--details` gives the descriptions, and no name is hidden.
+const OF_LIST: Flags = &["-d --desc", "--deprecated", "--debug"];
 
 #[derive(Clone, Copy)]
 pub enum Takes {

@@ -65,7 +65,8 @@ fn meanings(command: &Command) -> Vec<(String, Meaning)> {
     let Some(ignored) = accepted::flags(command.get_name()) else { return Vec::new() };
     let (mut all, mut opposites) = (Vec::new(), Vec::new());
     for arg in command.get_arguments() {
-        let (id, is_switch) = (arg.get_id(), matches!(arg.get_action(), ArgAction::SetTrue));
+        let (id, is_switch) =
+            (arg.get_id(), matches!(arg.get_action(), ArgAction::SetTrue | ArgAction::Count));
         for long in arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default()) {
             all.push((format!("--{long}"), Meaning::Own(id.to_string())));
             let undoing = opposites_of(long).filter(|_| is_switch);

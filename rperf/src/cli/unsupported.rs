@@ -147,18 +147,17 @@ const OF_ANNOTATE: Alternatives = &[
 
 const OF_STAT: Alternatives = &[
     (
-        "-M --metrics --metric-only --topdown --td-level -T --transaction --smi-cost --iostat",
-        "it has no vendors' metrics: `-d` adds the caches' ratios, and `-e` takes raw events",
+        "-T --transaction --smi-cost --iostat --record-tpebs --tpebs-mode",
+        "`rperf list metrics` shows the metrics that it has, and `-e` takes the vendor's events",
     ),
-    (
-        "--table",
-        "`-r N` gives the mean and its spread, and `--compare` sets two commands side by side",
-    ),
-    ("--control", "`-D MS` delays the start"),
-    ("--for-each-cgroup", "give the cgroups to `-G`"),
     ("-b --bpf-prog --bpf-counters", "`rperf profile -a` shows the time of BPF programs"),
-    ("--hybrid-merge --cputype", "name the core's PMU, as in `-e cpu_core/cycles/`"),
+    ("--hybrid-merge --cputype --pmu-filter", "name the core's PMU, as in `-e cpu_core/cycles/`"),
     ("--percore-show-thread", "`-A` counts each CPU, and `--per-core` each core"),
+];
+
+const OF_LIST: Alternatives = &[
+    ("--cputype --unit", "give the PMU's name as a word, such as `rperf list cpu_core`"),
+    ("-o --output", "redirect standard output"),
 ];
 
 const OF_TRACE: Alternatives = &[
@@ -226,6 +225,7 @@ fn tables(command: &str) -> &'static [Alternatives] {
         "diff" => &[OF_DIFF, OF_READERS],
         "annotate" => &[OF_ANNOTATE, OF_READERS],
         "stat" => &[OF_STAT],
+        "list" => &[OF_LIST],
         "trace" => &[OF_TRACE],
         "lock" => &[OF_LOCK],
         _ => &[],

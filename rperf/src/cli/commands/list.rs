@@ -45,10 +45,6 @@ pub struct Args {
     /// Print only the names, on one line
     #[arg(long, conflicts_with = "json")]
     raw_dump: bool,
-
-    /// perf's flags for how much it tells of vendors' events; `--details` tells all
-    #[arg(short = 'd', long = "desc", aliases = ["no-desc", "deprecated"], hide = true)]
-    for_vendors: bool,
 }
 
 enum ListFilter {

@@ -74,7 +74,10 @@ pub fn inventory(machine: &Machine, wanted: &Wanted, with_details: bool) -> Vec<
 pub fn vendors_entries(machine: &Machine, wanted: &Wanted) -> Result<Vec<ListedEvent>> {
     let mut entries = Vec::new();
     for core in machine.cores().map_err(Error::usage)? {
-        let found = core.events().filter(|it| wanted(EventKind::Vendor, &it.name, it.description));
+        let is_pmus = core.pmu().is_some_and(|pmu| wanted(EventKind::Vendor, pmu, ""));
+        let found = core
+            .events()
+            .filter(|it| is_pmus || wanted(EventKind::Vendor, &it.name, it.description));
         entries.extend(found.map(|it| of_vendor(machine, core, &it.name, it.code, it.description)));
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));

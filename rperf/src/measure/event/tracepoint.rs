@@ -110,7 +110,8 @@ impl Tracefs {
             .any(|(_, own)| own.replace('/', ":") == name)
     }
 
-    fn read(&self, name: &str, file: &str) -> Option<String> {
+    /// One of a tracepoint's files.
+    pub fn read(&self, name: &str, file: &str) -> Option<String> {
         let (system, event) = name.split_once(':')?;
         fs::read_to_string(self.root.join(format!("events/{system}/{event}/{file}"))).ok()
     }

@@ -33,7 +33,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
-#[command(after_help = EXAMPLES, infer_long_args = true)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
@@ -75,10 +75,6 @@ pub struct Args {
     /// Do not scale counts for multiplexing
     #[arg(long)]
     no_scale: bool,
-
-    /// perf's flags that ask for what rperf does anyway
-    #[arg(long, hide = true, aliases = ["inherit", "metric-no-group", "metric-no-merge"])]
-    scale: bool,
 }
 
 #[derive(clap::Args)]

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use log::warn;
 use nix::libc;
 
+use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::text::list_items;
 use crate::base::units::Pid;
@@ -48,6 +49,9 @@ pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {
     let groups =
         if lists.is_empty() { Vec::new() } else { machine.parse(&text).map_err(point_to_hist)? };
     for event in groups.into_iter().flatten() {
+        if let Some(name) = machine.name_of_raw(&event) {
+            diagnostics::note(format_args!("`{}` is {name} on this CPU", event.name));
+        }
         if event.tool.is_some() {
             return Err(Error::usage(format!(
                 "cannot sample `{text}`: tool events can be counted, but not sampled"
