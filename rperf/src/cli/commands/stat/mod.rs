@@ -32,7 +32,6 @@ Examples:
   rperf stat --compare './old in' './new in'   is the change more than noise?";
 
 #[derive(clap::Args)]
-#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]

@@ -29,7 +29,9 @@ pub fn prepare(
     expected.extend(program.and_then(programs::find).and_then(|path| files.expect(&path)));
     // An untrusted owner could make the wait endless.
     expected.retain(|file| is_named_like_jit(&file.path) && file.untrusted_owner().is_none());
-    expected.iter().for_each(|file| tables.request(&Code::File(Arc::clone(file)), true));
+    for file in expected {
+        tables.request(&Code::File(file), true);
+    }
     runtimes.load(true);
     while tables.receive(true).is_some() {}
 }
