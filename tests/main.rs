@@ -9,6 +9,7 @@ mod languages;
 mod list;
 mod manual;
 mod profile;
+mod push;
 mod reading;
 mod safety;
 mod stacks;

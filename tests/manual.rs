@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::harness::{Container, Lab};
 
-const COMMANDS: [&str; 17] = [
+const COMMANDS: [&str; 18] = [
     "profile",
     "top",
     "record",
@@ -13,6 +13,7 @@ const COMMANDS: [&str; 17] = [
     "annotate",
     "diff",
     "script",
+    "push",
     "hist",
     "lock",
     "trace",

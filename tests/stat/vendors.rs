@@ -147,6 +147,7 @@ fn a_name_in_any_spelling_opens_what_its_code_does() {
         ("ld_blocks.no_sr:e", "r803:e"),
         ("UOPS_ISSUED:ANY:c=1:i:e", "r184010e"),
         ("UOPS_ISSUED.ANY:c1:i1", "r180010e"),
+        ("uops_issued.any/cmask=1/k", "r100010e:k"),
         ("UOPS_ISSUED:0x21", "r210e"),
         ("cpu/l1d_pend_miss.pending,cmask=2/u", "cpu/event=0x48,umask=1,cmask=2/u"),
         ("MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=30:precise=2", "cpu/config=0x1cd,ldlat=30/pp"),
@@ -201,6 +202,7 @@ fn a_wrong_name_gets_the_nearest_or_the_cpus_that_have_it() {
         (SKYLAKE_X, "OFFCORE_RESPONSE_0:ANY_RESPONSE:SNP_ANY", "does not go with"),
         (SKYLAKE_X, "ex_ret_ops", "another CPU (Zen 3, Zen 4), and this one is Skylake-X"),
         (SKYLAKE_X, "icl::LD_BLOCKS:NO_SR", "another CPU (Ice Lake)"),
+        (SKYLAKE_X, "unc_m_cas_count.rd", "uncore events"),
         (ZEN_3, "topdown.slots", "another CPU (Ice Lake"),
         ("GenuineIntel-6-AD-1", "ld_blocks.no_sr", "set RPERF_EVENTS"),
         ("GenuineIntel", "ld_blocks.no_sr", "PERF_CPUID is `GenuineIntel`"),
@@ -243,6 +245,11 @@ fn a_newer_cpus_events_come_from_its_vendors_json() {
         "json/arm/b.json",
         json!({"cpuid": "0x41d85", "events": [{"name": "OTHER", "code": 1}]}).to_string(),
     );
+    let masks = ["no_sr", "store_forward"].map(|it| format!("ld_blocks.{it}"));
+    let others =
+        masks.into_iter().chain(["any", "stall_cycles"].map(|it| format!("uops_issued.{it}")));
+    let others = others.map(|name| json!({"EventName": name, "EventCode": "0x11"}));
+    write("json/other/a.json", Value::from_iter(others).to_string());
     write("json/broken/a.json", "[{".into());
 
     let with = |id: &str, folder: &str| format!("{} RPERF_EVENTS=json/{folder}", machine(&lab, id));
@@ -264,6 +271,9 @@ fn a_newer_cpus_events_come_from_its_vendors_json() {
         codes(&[("ex_new.all", [0x1_0000_1ea0, 0])])
     );
     assert_eq!(listed(&lab, &with("0x411fd842", "arm"), "vendor"), codes(&[("new", [0x8162, 0])]));
+    lab.run(&format!("{} rperf list vendor", with(SKYLAKE_X, "other")))
+        .exits_with(2)
+        .says("another CPU");
     for (folder, words) in [
         ("intel", "has no events of GenuineIntel-6-F2-0"),
         ("intel/NEW", "differ on `new.thing`"),

@@ -18,6 +18,8 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("fish", "fish/vendor_completions.d/rperf.fish"),
 ];
 
+const SETTINGS: &str = "etc/default/rperf";
+
 const DESCRIPTION: &str = "\
 Section: devel
 Priority: optional
@@ -87,6 +89,15 @@ fn fill(tree: &Path, rperf: &Path) -> Result<()> {
         fs::create_dir_all(place.parent().unwrap_or(tree))?;
         fs::write(place, read(Command::new(rperf).args(["completions", shell]))? + "\n")?;
     }
+    // Nothing enables the unit, so it is off until its owner has named a store.
+    for (file, place) in
+        [("rperf.service", "usr/lib/systemd/system/rperf.service"), ("rperf.default", SETTINGS)]
+    {
+        let place = tree.join(place);
+        fs::create_dir_all(place.parent().unwrap_or(tree))?;
+        fs::copy(root().join("rperf/package").join(file), place)?;
+    }
+    fs::write(tree.join("DEBIAN/conffiles"), format!("/{SETTINGS}\n"))?;
     let texts = ["-r", "README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"];
     run(Command::new("cp").args(texts).arg(docs).current_dir(root()))
 }

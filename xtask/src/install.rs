@@ -189,12 +189,21 @@ pub fn tsc_in_javascript() -> Result<PathBuf> {
 
 /// The folder of Wasmtime's own package for Python.
 pub fn wasmtime() -> Result<PathBuf> {
-    let folder = target_dir().join("tools/wasmtime");
-    if !folder.join("wasmtime").exists() {
+    from_pypi("wasmtime", "wasmtime==51.0.0")
+}
+
+/// A folder for `PYTHONPATH`, with the classes that OpenTelemetry generates from its protocol.
+pub fn otlp_classes() -> Result<PathBuf> {
+    from_pypi("opentelemetry", "opentelemetry-proto==1.46.2")
+}
+
+fn from_pypi(module: &str, package: &str) -> Result<PathBuf> {
+    let folder = target_dir().join("tools").join(module);
+    if !folder.join(module).exists() {
         packages(&[Package { name: "python3-pip", check: "python3 -m pip --version" }])?;
-        eprintln!("xtask: installing Wasmtime with pip into {}", folder.display());
+        eprintln!("xtask: installing {package} with pip into {}", folder.display());
         run(Command::new("python3")
-            .args("-m pip install --quiet wasmtime==51.0.0 --target".split(' '))
+            .args(["-m", "pip", "install", "--quiet", package, "--target"])
             .arg(&folder))?;
     }
     Ok(folder)

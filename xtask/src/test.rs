@@ -171,7 +171,7 @@ pub fn prepare(
         tests.envs(variables.iter().map(|(name, value)| (name, value)));
         if !is_root() {
             // The tests load eBPF programs. Only they run as root, not the compiler.
-            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PERF,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,POSTGRES,INTERPRETERS,CI']";
+            let sudo = "['sudo', '--preserve-env=PATH,RPERF,PROMTOOL,PYTHON_WITH_PERF,NEW_GO,NEW_PERF,NEW_PYTHON,NEW_JAVA,TSC,WASMTIME,OTLP_CLASSES,JITS,CHURN_SECONDS,PY_SPY,RBSPY,NGINX,PHP_FPM,POSTGRES,INTERPRETERS,CI']";
             tests.args(["--config", &format!("target.'cfg(unix)'.runner={sudo}")]);
         }
         shell::run(tests.arg("--").args(words))
@@ -229,6 +229,7 @@ fn install_all() -> Result<Vec<(&'static str, PathBuf)>> {
         ("NEW_JAVA", install::new_java()?),
         ("TSC", Some(install::tsc_in_javascript()?)),
         ("WASMTIME", Some(install::wasmtime()?)),
+        ("OTLP_CLASSES", Some(install::otlp_classes()?)),
         ("PY_SPY", install::peer("py-spy")?),
         ("RBSPY", install::peer("rbspy")?),
         ("PROMTOOL", Some(install::server("prometheus", "usr/bin/promtool", "--version")?)),

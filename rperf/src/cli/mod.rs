@@ -17,8 +17,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::commands::{
-    annotate, cargo, completions, diff, doctor, hist, list, lock, manual, profile, record, report,
-    sched, script, stat, top, trace,
+    annotate, cargo, completions, diff, doctor, hist, list, lock, manual, profile, push, record,
+    report, sched, script, stat, top, trace,
 };
 use self::flags::operands;
 use crate::base::diagnostics;
@@ -47,6 +47,8 @@ enum Cli {
     Diff(Box<diff::Args>),
     /// Print a recording's samples, as `perf script` does
     Script(Box<script::Args>),
+    /// Send a recording to a profile store, such as Pyroscope
+    Push(Box<push::Args>),
     /// Make histograms of waits, of system calls, of a function or of any tracepoint
     Hist(Box<hist::Args>),
     /// Rank locks by the time waited for them, with who waited and who held them
@@ -107,6 +109,7 @@ fn dispatch(words: Vec<OsString>) -> Result<u8> {
         Ok(Cli::Annotate(args)) => annotate::run(&args),
         Ok(Cli::Diff(args)) => diff::run(&args),
         Ok(Cli::Script(args)) => script::run(&args),
+        Ok(Cli::Push(args)) => push::run(&args),
         Ok(Cli::Hist(args)) => hist::run(&args),
         Ok(Cli::Lock(args)) => lock::run(&args),
         Ok(Cli::Trace(args)) => trace::run(&args),

@@ -7,6 +7,7 @@ pub mod edit;
 pub mod event_list;
 pub mod event_names;
 pub mod format;
+pub mod health;
 pub mod hist;
 pub mod instruction;
 pub mod line;

@@ -12,11 +12,13 @@ pub mod file;
 pub mod fork;
 #[cfg(any(test, fuzzing))]
 mod fuzzer;
+pub mod http;
 pub mod locale;
 pub mod lockdown;
 pub mod memory;
 pub mod mounts;
 pub mod perf_event;
+pub mod pods;
 pub mod proc;
 pub mod programs;
 pub mod proxy;

@@ -1,5 +1,6 @@
 //! Puts a capture's stacks and their names together as a profile.
 
+use std::cell::LazyCell;
 use std::mem::take;
 
 use foldhash::HashMap;
@@ -14,7 +15,11 @@ use crate::binary::code::Code;
 use crate::binary::stacks::Captured;
 use crate::binary::stacks::addresses::{Addresses, Place};
 use crate::model::edit::builder::add_beside;
-use crate::model::profile::{EventId, Line, Location, LocationId, Module, ModuleId, Profile};
+use crate::model::profile::service::pod_id;
+use crate::model::profile::{
+    EventId, Line, Location, LocationId, Module, ModuleId, Profile, Thread,
+};
+use crate::os::pods;
 
 /// The tables that names come from.
 #[derive(Clone, Copy)]
@@ -49,6 +54,7 @@ impl Builder {
         (profile.events, profile.stacks, profile.threads, profile.slices) = Default::default();
         profile.unfolded.clear();
         let is_alone = captures.len() == 1;
+        let pods = LazyCell::new(pods::by_id);
         self.ids.resize(captures.len(), Vec::new());
         for (index, Captured { header, events, mut stacks, tasks }) in
             captures.into_iter().enumerate()
@@ -71,7 +77,16 @@ impl Builder {
             }
             profile.events.extend(events);
             profile.stacks.extend(stacks.paths);
-            profile.threads.extend(stacks.threads);
+            profile.threads.extend(stacks.threads.into_iter().map(|thread| {
+                Thread {
+                    pod: thread
+                        .cgroup
+                        .as_deref()
+                        .and_then(pod_id)
+                        .and_then(|id| Some(pods.get(&id)?.as_str().into())),
+                    ..thread
+                }
+            }));
             add_beside(&mut profile.slices, stacks.slices);
             if index == 0 {
                 (profile.header, profile.tasks) = (header, tasks);

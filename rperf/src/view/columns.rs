@@ -72,6 +72,7 @@ pub fn title(key: SortKey) -> &'static str {
         SortKey::Wait => "Wait",
         SortKey::Waker => "Waker",
         SortKey::Cgroup => "Cgroup",
+        SortKey::Service(key) => ["Unit", "Container", "Pod", "Namespace"][key as usize],
         SortKey::Cmdline => "Command Line",
     }
 }
@@ -100,6 +101,7 @@ pub fn cell(key: SortKey, row: &Row) -> String {
         (SortKey::Waker, _) => {
             context.waker.map_or("-".into(), |(comm, site)| format!("{comm}:{site}"))
         }
+        (SortKey::Service(key), _) => context.service[key as usize].to_owned(),
         (SortKey::Cgroup, _) => context.cgroup.to_owned(),
         (SortKey::Cmdline, _) => context.cmdline.to_owned(),
     };

@@ -211,6 +211,7 @@ fn keys<'a>(key: SortKey, row: &rows::Row<'a>) -> Vec<(&'static str, Value<'a>)>
             vec![("waker", TextOrNull(comm)), ("waker_site", TextOrNull(site))]
         }
         SortKey::Cgroup => vec![("cgroup", Text(context.cgroup))],
+        SortKey::Service(key) => vec![(key.name(), Text(context.service[key as usize]))],
         SortKey::Cmdline => vec![("cmdline", Text(context.cmdline))],
         SortKey::Dso => vec![("dso", Text(code.dso))],
         SortKey::Symbol => symbol.collect(),

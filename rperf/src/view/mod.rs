@@ -9,6 +9,7 @@ mod firefox;
 mod folded;
 mod format;
 pub mod header;
+pub mod health;
 pub mod hist;
 mod json;
 pub mod lines;

@@ -10,6 +10,7 @@ pub mod list;
 pub mod lock;
 pub mod manual;
 pub mod profile;
+pub mod push;
 pub mod record;
 pub mod report;
 pub mod sched;

@@ -3,8 +3,8 @@
 use crate::model::query::key::SortKey;
 use crate::view::{Column, Layout};
 
-const KEYS: &str =
-    "comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline, state, wait and waker";
+const KEYS: &str = "comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, unit, container, pod, \
+                    namespace, cmdline, state, wait and waker";
 
 /// perf's names.
 const FIGURES: [(&str, Column); 6] = [
@@ -18,8 +18,8 @@ const FIGURES: [(&str, Column); 6] = [
 
 #[derive(clap::Args)]
 pub struct SortArg {
-    /// Group by comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, cmdline, state, wait,
-    /// waker [default: comm,dso,symbol]
+    /// Group by comm, pid, tid, cpu, dso, symbol, srcline, srcfile, cgroup, pod, state, wait and
+    /// more [default: comm,dso,symbol]
     #[arg(short, long, value_name = "KEYS", value_parser = sort_keys)]
     sort: Option<List>,
 }

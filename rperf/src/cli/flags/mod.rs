@@ -10,6 +10,7 @@ pub mod input;
 pub mod line_limits;
 pub mod operands;
 pub mod output;
+pub mod push;
 pub mod rows;
 pub mod sampling;
 pub mod search;

@@ -3,9 +3,11 @@
 mod checkpoints;
 mod claim;
 mod file;
+pub mod health;
 mod log;
 pub mod periods;
 mod pinned_path;
+pub mod push;
 mod rotation;
 mod temporary;
 
@@ -17,7 +19,7 @@ use std::path::Path;
 pub use self::checkpoints::Checkpoints;
 pub use self::file::OutputFile;
 pub use self::log::Log;
-pub use self::rotation::Rotation;
+pub use self::rotation::{Keep, Rotation};
 use crate::base::error::{Context, Error, Result};
 
 /// The extension of a profile whose command failed at once.

@@ -19,6 +19,10 @@ pub fn name(started: SystemTime, is_complete: bool) -> String {
     format!("{name}{}", if is_complete { "" } else { PARTIAL })
 }
 
+pub fn is_complete(period: &Path) -> bool {
+    !period.as_os_str().as_encoded_bytes().ends_with(PARTIAL.as_bytes())
+}
+
 /// The start and the path of each period, the oldest first.
 pub fn list(folder: &Path) -> io::Result<Vec<(SystemTime, PathBuf)>> {
     let mut periods = Vec::new();
@@ -33,7 +37,7 @@ pub fn list(folder: &Path) -> io::Result<Vec<(SystemTime, PathBuf)>> {
     Ok(periods)
 }
 
-fn start_by_name(name: &str) -> Option<SystemTime> {
+pub fn start_by_name(name: &str) -> Option<SystemTime> {
     let time = DateTime::strptime(COMPLETE, name.strip_suffix(PARTIAL).unwrap_or(name)).ok()?;
     Some(TimeZone::UTC.to_timestamp(time).ok()?.into())
 }

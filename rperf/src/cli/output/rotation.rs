@@ -19,10 +19,23 @@ use crate::os::users::give_to_caller;
 /// A period's name is delayed by a millisecond for each other run that has it, up to this many.
 const MOST_RUNS: u64 = 256;
 
+/// How much of the newest periods is kept.
+#[derive(Clone, Copy)]
+pub struct Keep {
+    pub files: Option<NonZeroUsize>,
+    pub bytes: Option<u64>,
+}
+
+impl Keep {
+    fn is_bounded(self) -> bool {
+        self.files.is_some() || self.bytes.is_some()
+    }
+}
+
 pub struct Rotation {
-    folder: Arc<File>,
-    most: Option<NonZeroUsize>,
-    claim: Claim,
+    pub(super) folder: Arc<File>,
+    most: Keep,
+    pub(super) claim: Arc<Claim>,
     /// The files that this run has written and may have to remove.
     own: HashSet<PathBuf>,
     /// The period that is under way, once it has a checkpoint.
@@ -37,12 +50,12 @@ struct Period {
 
 impl Rotation {
     /// Makes the folder if it is not there.
-    pub fn open(path: &Path, most: Option<NonZeroUsize>) -> io::Result<Self> {
+    pub fn open(path: &Path, most: Keep) -> io::Result<Self> {
         let (folder, is_new) = PinnedPath::folder(path)?;
         if is_new {
             give_to_caller(&folder);
         }
-        let (claim, own) = (Claim::on_later_periods(&folder), HashSet::new());
+        let (claim, own) = (Arc::new(Claim::on_later_periods(&folder)), HashSet::new());
         let rotation = Self { folder: Arc::new(folder), most, claim, own, current: None };
         rotation.begin(SystemTime::now())?.complete.tried_out().map(|_| rotation)
     }
@@ -63,16 +76,17 @@ impl Rotation {
     pub fn add(&mut self, profile: &Profile) -> io::Result<(PathBuf, u64)> {
         let Period { started, mut complete, .. } = self.take_period(profile)?;
         // As a period, a failed command's profile would rotate a good one out.
-        if profile.header.failed_at_once && self.most.is_some() {
+        if profile.header.failed_at_once && self.most.files.is_some() {
             let place = PinnedPath { folder: Arc::clone(&self.folder), name: "rperf".into() };
             complete = OutputFile::new_recording(place)?.beside(FAILED)?;
         }
         let file = complete.replace(|out| pprof::write(profile, out))?;
         remove(&self.place(started, false).path())?;
-        if let Some(most) = self.most.filter(|_| !profile.header.failed_at_once) {
-            self.remove_oldest(started, most)?;
+        let size = file.metadata()?.len();
+        if self.most.is_bounded() && !profile.header.failed_at_once {
+            self.remove_oldest(started, size)?;
         }
-        Ok((complete.name().into(), file.metadata()?.len()))
+        Ok((complete.name().into(), size))
     }
 
     fn take_period(&mut self, profile: &Profile) -> io::Result<Period> {
@@ -93,7 +107,7 @@ impl Rotation {
     }
 
     /// Removes the oldest periods. Those of another live run stay, and do not count.
-    fn remove_oldest(&mut self, newest: SystemTime, most: NonZeroUsize) -> io::Result<()> {
+    fn remove_oldest(&mut self, newest: SystemTime, mut bytes: u64) -> io::Result<()> {
         let mut others = periods::list(&path_of(&self.folder))?;
         let newest_path = self.place(newest, true).path();
         others.retain(|(started, path)| {
@@ -102,7 +116,14 @@ impl Rotation {
         self.own.insert(newest_path);
         // One from the future was written before the clock was set back.
         others.sort_by_key(|(other, _)| *other <= newest);
-        others.iter().rev().skip(most.get() - 1).try_for_each(|(_, path)| {
+        let Keep { files: most_files, bytes: most_bytes } = self.most;
+        let is_kept = |((_, path), count): &(&(SystemTime, PathBuf), usize)| {
+            bytes +=
+                most_bytes.and_then(|_| fs::symlink_metadata(path).ok()).map_or(0, |it| it.len());
+            most_files.is_none_or(|most| *count <= most.get())
+                && most_bytes.is_none_or(|most| bytes <= most)
+        };
+        others.iter().rev().zip(2..).skip_while(is_kept).try_for_each(|((_, path), _)| {
             self.own.remove(path);
             remove(path)
         })

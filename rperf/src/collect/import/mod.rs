@@ -163,6 +163,13 @@ pub fn failed_at_once(opened: &OpenFile) -> bool {
         && pprof::read(&bytes).is_ok_and(|profile| profile.header.failed_at_once)
 }
 
+/// One of rperf's own files, and no other kind.
+pub fn recording(path: &Path) -> io::Result<Profile> {
+    let mut bytes = Vec::new();
+    decompress(BufReader::new(OpenFile::open(path)?.file), &mut bytes)?;
+    pprof::read(&bytes).map_err(|_| io::Error::other("it is damaged, or of a later version"))
+}
+
 /// Decompresses up to just past the limit. A checkpoint whose last addition was cut off keeps the
 /// earlier ones.
 fn decompress(mut file: impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {

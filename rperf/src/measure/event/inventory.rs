@@ -86,6 +86,16 @@ pub fn vendors_entries(machine: &Machine, wanted: &Wanted) -> Result<Vec<ListedE
 
 /// The vendor's event that a word names in full, in either spelling or by its code.
 pub fn vendors_entry(machine: &Machine, word: &str) -> Vec<ListedEvent> {
+    if word.contains('/') && word.contains(['.', '=']) {
+        let events = machine.parse(word).into_iter().flatten().flatten();
+        let listed = events.map(|event| {
+            let mut listed = entry(EventKind::Vendor, event.name.clone(), "");
+            listed.is_available = opens(&event);
+            describe(&event, &mut listed);
+            listed
+        });
+        return listed.collect();
+    }
     let of_core = |core: &Core| {
         let name = match terms::raw_code(word) {
             Some(config) => core.name_of(&core.encoding(Code(config, 0)))?,

@@ -179,6 +179,11 @@ fn with_terms(machine: &Machine, written: &EventSyntax, terms: &[Term]) -> Resul
     match (&pmus[..], &own_terms[..]) {
         // An event with terms, such as `cycles/period=1000/`.
         ([], []) if let Ok((events, None)) = plain(machine, head, label) => Ok(events),
+        // One of a core's own events, such as `uops_issued.any/cmask=1/`.
+        ([], [_, ..]) if let Some(cores) = cores_with(machine, head) => {
+            let terms = [&[Term { name: head, value: None }], terms].concat();
+            on_pmus(machine, &cores, head, &terms, label).map(label_cores)
+        }
         ([], [term, ..]) if plain(machine, head, label).is_ok() => Err(term
             .name
             .mistake(format!("`{}` takes no term `{}`", head.text, term.name.text))
@@ -203,6 +208,14 @@ fn with_terms(machine: &Machine, written: &EventSyntax, terms: &[Term]) -> Resul
         }
         _ => on_pmus(machine, &pmus, head, terms, label).map(label_cores),
     }
+}
+
+/// The PMUs of the cores, if the vendor or sysfs has that name for one of their events.
+fn cores_with<'a>(machine: &'a Machine, name: Token) -> Option<Vec<&'a Pmu>> {
+    let cores: Vec<&Pmu> = machine.pmus.all().iter().filter(|pmu| pmu.is_core()).collect();
+    let is_vendors =
+        || machine.cores().is_ok_and(|all| all.iter().any(|it| it.read(name).is_some()));
+    (!cores.is_empty() && (machine.core_has(name.text) || is_vendors())).then_some(cores)
 }
 
 /// The PMUs of a family, such as the memory controllers, add up to one event. Kinds of core do not.

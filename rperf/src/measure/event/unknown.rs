@@ -9,6 +9,9 @@ use crate::base::spelling;
 
 const SEARCH: &str = "`rperf list --all WORD` searches the events' names and descriptions";
 
+const UNCORE: &str = "rperf has only sysfs's names for uncore events, as `rperf list pmu` shows; \
+                      any other takes its terms, like `uncore_imc/event=4,umask=3/`";
+
 impl Machine {
     /// What there is to say of a name that no event has: whose it is, or what is near.
     pub fn why_missing(&self, name: &str) -> Option<String> {
@@ -32,6 +35,7 @@ pub fn event(machine: &Machine, name: Token) -> SyntaxError {
         machine.tracefs().into_iter().flat_map(|tracefs| tracefs.names().iter().cloned());
     let known = generic.chain(of_pmus).chain(tracepoints).chain(vendors_names(machine));
     let hint = (name.text.contains(' ').then(|| "put commas between events".to_owned()))
+        .or_else(|| name.text.to_ascii_lowercase().starts_with("unc_").then(|| UNCORE.to_owned()))
         .or_else(|| spelling::nearest(name.text, known))
         .or_else(|| machine.cores().ok()?[0].without_names())
         .unwrap_or_else(|| SEARCH.to_owned());

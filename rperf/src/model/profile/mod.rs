@@ -8,6 +8,7 @@ pub mod memory;
 pub mod missing;
 pub mod names;
 pub mod rate;
+pub mod service;
 mod slice;
 mod tables;
 pub mod task;

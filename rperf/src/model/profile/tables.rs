@@ -183,6 +183,8 @@ pub struct Thread {
     /// The `comm` of the process's main thread, if it is known and differs.
     pub process: Option<String>,
     pub cgroup: Option<String>,
+    /// Its Kubernetes pod, as `NAMESPACE/NAME`.
+    pub pod: Option<Box<str>>,
     pub cmdline: Option<String>,
     pub is_idle: bool,
     pub state: Option<ThreadState>,
@@ -201,6 +203,7 @@ impl Thread {
             comm,
             process: None,
             cgroup: None,
+            pod: None,
             cmdline: None,
             is_idle: false,
             state: None,

@@ -1,6 +1,7 @@
 //! The sort keys of a report.
 
 use crate::model::profile::Profile;
+use crate::model::profile::service::ServiceKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortKey {
@@ -13,6 +14,7 @@ pub enum SortKey {
     Srcline,
     Srcfile,
     Cgroup,
+    Service(ServiceKey),
     Cmdline,
     State,
     /// The kind of wait. With it, a wait's rows start at its site.
@@ -39,7 +41,7 @@ impl SortKey {
             "state" => Self::State,
             "wait" => Self::Wait,
             "waker" => Self::Waker,
-            _ => return None,
+            other => Self::Service(ServiceKey::ALL.into_iter().find(|it| it.name() == other)?),
         })
     }
 

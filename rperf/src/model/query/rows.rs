@@ -21,6 +21,8 @@ pub struct TaskKey<'a> {
     pub tid: Option<(Pid, &'a str)>,
     pub cpu: Option<Cpu>,
     pub cgroup: &'a str,
+    /// By [`ServiceKey`](crate::model::profile::service::ServiceKey).
+    pub service: [&'a str; 4],
     pub cmdline: &'a str,
     pub state: Option<ThreadState>,
     pub wait: Option<WaitKind>,
@@ -300,6 +302,7 @@ impl<'a> Summary<'a> {
                         thread.waker.as_ref().map(|it| (it.comm.as_str(), it.site.as_str()));
                 }
                 SortKey::Cpu => context.cpu = source.cpu,
+                SortKey::Service(key) => context.service[*key as usize] = key.of(thread),
                 SortKey::Cgroup => context.cgroup = thread.cgroup.as_deref().unwrap_or_default(),
                 SortKey::Cmdline => context.cmdline = thread.cmdline.as_deref().unwrap_or_default(),
                 _ => {}

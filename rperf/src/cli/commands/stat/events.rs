@@ -30,7 +30,7 @@ const DETAILS: [&str; 3] = [
 #[group(skip)]
 struct Flags {
     /// Events to count, such as cycles:u or '{cs,faults}'; see `rperf list`
-    #[arg(short, long, value_name = "EVENTS")]
+    #[arg(short, long, alias = "pfm-events", value_name = "EVENTS")]
     event: Vec<String>,
 
     /// Count only the matching hits of the tracepoints in the previous -e

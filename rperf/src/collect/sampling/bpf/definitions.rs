@@ -222,6 +222,7 @@ impl Definitions {
             // The idle tasks are named after their CPUs, and `perf` shows them as one.
             comm: if is_idle { "swapper".into() } else { name.into() },
             cgroup: self.cgroup_paths.get(&task.cgroup).cloned(),
+            pod: None,
             cmdline: self.command_lines.get(&task.program()).cloned(),
             is_idle,
             state: None,

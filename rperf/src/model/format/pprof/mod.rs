@@ -2,7 +2,7 @@
 
 mod embedded_code;
 mod extension;
-mod proto;
+pub(super) mod proto;
 mod prune;
 mod read;
 mod samples;

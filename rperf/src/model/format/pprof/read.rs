@@ -375,6 +375,7 @@ impl ProfileReader<'_> {
             waker: waker.transpose()?,
             process: text(labels.process)?,
             cgroup: text(labels.cgroup)?,
+            pod: text(labels.pod)?.map(Into::into),
             cmdline: text(labels.cmdline)?,
             state: ThreadState::ALL.into_iter().find(|it| it.name() == state),
             ..Thread::new(pid, tid, self.text(labels.comm)?)

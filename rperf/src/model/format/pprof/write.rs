@@ -172,6 +172,7 @@ impl Writer {
         ];
         label.extend(thread.process.as_deref().map(|name| self.text_label("process", name)));
         label.extend(thread.cgroup.as_deref().map(|path| self.text_label("cgroup", path)));
+        label.extend(thread.pod.as_deref().map(|pod| self.text_label("pod", pod)));
         label.extend(thread.cmdline.as_deref().map(|line| self.text_label("cmdline", line)));
         label.extend(thread.state.map(|state| self.text_label("state", state.name())));
         if let Some(waker) = &thread.waker {

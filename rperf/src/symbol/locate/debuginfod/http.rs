@@ -3,24 +3,21 @@
 use std::env;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use log::warn;
-use ureq::http::header::LOCATION;
-use ureq::http::{HeaderName, HeaderValue, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::http::{HeaderName, HeaderValue};
+use ureq::tls::RootCerts;
 use ureq::{Agent, Body};
 
 use crate::base::text::bytes;
 use crate::base::{diagnostics, threads};
+use crate::os::http::{MOST_REDIRECTS, client, origin, redirected, web_address};
 
 /// In bytes.
 const LARGEST: u64 = 8 << 30;
 const LARGEST_HEADERS: u64 = 64 << 10;
-
-const MOST_REDIRECTS: usize = 10;
 
 /// They may hold secrets, so no message has any part of them.
 pub type Headers = Vec<(HeaderName, HeaderValue)>;
@@ -88,25 +85,11 @@ pub fn download(
     end
 }
 
-fn agent() -> Agent {
-    #[expect(
-        deprecated,
-        reason = "the other provider is a large C library, and the files are public"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(provider);
-    let name = concat!("rperf/", env!("CARGO_PKG_VERSION"));
-    Agent::config_builder().tls_config(tls.build()).user_agent(name).max_redirects(0).build().into()
-}
-
-/// Follows redirects itself, since the library would hand any host all but a few headers.
 fn request(url: &str, headers: &Headers) -> Result<Body, ureq::Error> {
     // The library's own message would have the URL, with any password in it.
     let refuse = |cause: &str| ureq::Error::from(io::Error::other(cause));
     let (agent, first) = (
-        agent(),
+        Agent::from(client(RootCerts::PlatformVerifier).build()),
         web_address(url).ok_or_else(|| refuse("it is not a URL of http, https or file"))?,
     );
     let mut uri = first.clone();
@@ -118,35 +101,10 @@ fn request(url: &str, headers: &Headers) -> Result<Body, ureq::Error> {
         if !response.status().is_redirection() {
             return Ok(response.into_body());
         }
-        let location = response.headers().get(LOCATION).and_then(|it| it.to_str().ok());
-        uri = (location.and_then(|location| redirected(&uri, location)))
+        uri = redirected(&uri, &response)
             .ok_or_else(|| refuse("it redirects to no URL of http or https"))?;
     }
     Err(ureq::Error::TooManyRedirects)
-}
-
-fn web_address(url: &str) -> Option<Uri> {
-    url.parse().ok().filter(|uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")))
-}
-
-fn origin(uri: &Uri) -> (Option<&str>, Option<String>, u16) {
-    let usual = if uri.scheme_str() == Some("https") { 443 } else { 80 };
-    (uri.scheme_str(), uri.host().map(str::to_ascii_lowercase), uri.port_u16().unwrap_or(usual))
-}
-
-fn redirected(from: &Uri, location: &str) -> Option<Uri> {
-    let (scheme, authority) = (from.scheme_str()?, from.authority()?);
-    web_address(&if location.split(['/', '?', '#']).next()?.contains(':') {
-        location.to_owned()
-    } else if location.starts_with("//") {
-        format!("{scheme}:{location}")
-    } else if location.starts_with('/') {
-        format!("{scheme}://{authority}{location}")
-    } else if location.starts_with('?') {
-        format!("{scheme}://{authority}{}{location}", from.path())
-    } else {
-        format!("{scheme}://{authority}{}/{location}", from.path().rsplit_once('/')?.0)
-    })
 }
 
 fn transfer(body: Body, mut into: File, news: &Sender<DownloadStatus>) -> Result<(), ureq::Error> {

@@ -1,0 +1,158 @@
+//! One request to a profile store, and what its answer means.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use ureq::Agent;
+use ureq::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::{Response, Uri};
+use ureq::tls::{PemItem, RootCerts, parse_pem};
+
+use super::credentials::Credentials;
+use crate::base::error::{Error, Result};
+use crate::base::text::printable;
+use crate::model::format::push::{Labels, Protocol};
+use crate::os::http;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// In bytes.
+const LONGEST_ANSWER: u64 = 64 << 10;
+/// In characters.
+const LONGEST_REASON: usize = 300;
+
+pub struct Store {
+    pub protocol: Protocol,
+    pub labels: Labels,
+    url: Uri,
+    agent: Agent,
+}
+
+/// Each but the first has its reason.
+pub enum Answer {
+    Taken,
+    /// The store does not want this profile.
+    Refused(String),
+    /// Nor would it take any other, until the address, the CA or the credentials are mended.
+    Barred(String),
+    /// It may have the profile or not. It may have said how long to wait.
+    Later(String, Option<Duration>),
+}
+
+impl Store {
+    /// `url` may be the store's own, or have the protocol's path too.
+    pub fn new(url: &str, protocol: Protocol, labels: Labels, ca: Option<&Path>) -> Result<Self> {
+        let base = url.trim().trim_end_matches('/').trim_end_matches(protocol.path());
+        // No message has the URL, since it may hold a password.
+        let url = http::web_address(&format!("{base}{}", protocol.path()))
+            .filter(|url| url.query().is_none() && !base.contains('#'))
+            .ok_or_else(|| {
+                Error::usage("the store's URL is not of http or https, or has a query")
+                    .hint("write it like `http://localhost:4040`")
+            })?;
+        if url.authority().is_some_and(|it| it.as_str().contains('@')) {
+            return Err(Error::usage(
+                "the store's URL has a user or a password, which `ps` would show",
+            )
+            .hint("set RPERF_PUSH_USER and RPERF_PUSH_PASSWORD_FILE"));
+        }
+        Credentials::read()?;
+        let roots = ca.map_or(Ok(RootCerts::PlatformVerifier), roots_in)?;
+        let config = http::client(roots).http_status_as_error(false).timeout_global(Some(PATIENCE));
+        Ok(Self { protocol, labels, url, agent: config.build().into() })
+    }
+
+    pub fn send(&self, body: &[u8], credentials: &Credentials) -> Answer {
+        let plain = |text: &str| {
+            let text: String =
+                credentials.hide_in(text.trim()).chars().take(LONGEST_REASON).collect();
+            printable(&text).into_owned()
+        };
+        let mut url = self.url.clone();
+        for _ in 0..=http::MOST_REDIRECTS {
+            let request = self.agent.post(&url).header(CONTENT_TYPE, self.protocol.content_type());
+            let request = credentials
+                .headers
+                .iter()
+                .fold(request, |it, (name, value)| it.header(name, value));
+            let mut response = match request.send(body) {
+                Ok(response) => response,
+                Err(cause) if is_untrusted(&cause) => {
+                    return Answer::Barred(format!("{cause}; `--push-ca FILE` names its CA"));
+                }
+                Err(cause) => return Answer::Later(plain(&cause.to_string()), None),
+            };
+            let (status, mut answer) = (response.status(), Vec::new());
+            let read =
+                response.body_mut().as_reader().take(LONGEST_ANSWER).read_to_end(&mut answer);
+            let reason = || {
+                let reason = plain(&self.protocol.reason(&answer));
+                if reason.is_empty() { status.to_string() } else { format!("{status}: {reason}") }
+            };
+            return match status.as_u16() {
+                200..300 if read.is_err() && self.protocol == Protocol::Otlp => {
+                    Answer::Later("its answer was cut short".into(), None)
+                }
+                200..300 => self
+                    .protocol
+                    .rejection(&answer)
+                    .map_or(Answer::Taken, |it| Answer::Refused(plain(&it))),
+                300..=399 => match http::redirected(&url, &response) {
+                    Some(next) if http::origin(&next) == http::origin(&self.url) => {
+                        url = next;
+                        continue;
+                    }
+                    _ => Answer::Barred(
+                        "it redirects to another host, which rperf does not follow".into(),
+                    ),
+                },
+                code if self.protocol.retries(code) => {
+                    Answer::Later(reason(), retry_after(&response))
+                }
+                401 | 403..=405 | 407 | 415 | 501 => Answer::Barred(reason()),
+                _ => Answer::Refused(reason()),
+            };
+        }
+        Answer::Barred("it redirects in a circle".into())
+    }
+}
+
+fn is_untrusted(cause: &ureq::Error) -> bool {
+    let of_tls = match cause {
+        ureq::Error::Rustls(cause) => Some(cause),
+        ureq::Error::Io(cause) => cause.get_ref().and_then(|it| it.downcast_ref()),
+        _ => None,
+    };
+    matches!(of_tls, Some(rustls::Error::InvalidCertificate(_)))
+}
+
+/// It is in seconds, or a date.
+fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = || {
+        SystemTime::from(jiff::fmt::rfc2822::parse(text).ok()?)
+            .duration_since(SystemTime::now())
+            .ok()
+    };
+    text.parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+fn roots_in(file: &Path) -> Result<RootCerts> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Error::usage(format!("cannot use {} as a CA: {cause}", file.display()))
+            .hint("give a PEM file")
+    };
+    let bytes = fs::read(file).map_err(|cause| refuse(&cause))?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let items = parse_pem(text.as_bytes())
+        .collect::<std::result::Result<Vec<_>, _>>()
+        .map_err(|it| refuse(&it))?;
+    let roots = items.into_iter().filter_map(|item| match item {
+        PemItem::Certificate(root) => Some(root.to_owned()),
+        _ => None,
+    });
+    let roots: Vec<_> = roots.collect();
+    if roots.is_empty() { Err(refuse(&"it has no certificate")) } else { Ok(roots.into()) }
+}
