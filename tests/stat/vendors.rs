@@ -249,7 +249,7 @@ fn a_newer_cpus_events_come_from_its_vendors_json() {
     let others =
         masks.into_iter().chain(["any", "stall_cycles"].map(|it| format!("uops_issued.{it}")));
     let others = others.map(|name| json!({"EventName": name, "EventCode": "0x11"}));
-    write("json/other/a.json", Value::from_iter(others).to_string());
+    write("json/other/a.json", others.collect::<Value>().to_string());
     write("json/broken/a.json", "[{".into());
 
     let with = |id: &str, folder: &str| format!("{} RPERF_EVENTS=json/{folder}", machine(&lab, id));

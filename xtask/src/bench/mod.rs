@@ -1,5 +1,6 @@
 //! Measures rperf beside its peers. `docs/benchmarks.md` tells the method.
 
+mod agent;
 mod bystander;
 mod function;
 mod hist;
@@ -68,6 +69,8 @@ enum Part {
     Jits,
     /// `profile -a` on a busy machine
     Machine,
+    /// `record --push` on a busy machine, for some 6 minutes
+    Agent,
     /// What a task that is not the target loses
     Bystander,
     /// How many stacks are whole
@@ -139,6 +142,7 @@ pub fn run(args: &Args) -> Result<()> {
             Part::Languages => languages::run,
             Part::Jits => jits::run,
             Part::Machine => machine::run,
+            Part::Agent => agent::run,
             Part::Stacks => stacks::run,
             Part::Report => report::run,
             Part::Script => script::run,

@@ -29,7 +29,7 @@ use crate::model::profile::{CallGraph, MOST_EVENTS};
 pub struct SamplingArgs {
     /// The events to sample, such as cycles, page-faults:u, a tracepoint, func:PATH:SYMBOL or
     /// usdt:PATH:PROVIDER:NAME [default: cpu-clock]
-    #[arg(short, long)]
+    #[arg(short, long, alias = "pfm-events")]
     event: Vec<String>,
 
     /// Sum this field, such as bytes or arg0, instead of counting hits
