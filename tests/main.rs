@@ -6,7 +6,6 @@ mod flags;
 mod guest;
 mod hist;
 mod languages;
-mod list;
 mod manual;
 mod profile;
 mod push;

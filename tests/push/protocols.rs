@@ -27,10 +27,10 @@ fn pyroscope_gets_every_period_as_a_series_for_each_service() {
     lab.build("spin").run(&format!("rperf record --args {flags} {command}")).succeeds();
     let (taken, report) = (taken(&lab), lab.report("-i spool --sort symbol"));
     assert_eq!((total(&taken), requests(&lab).len()), (report.weight, taken.len()));
-    let hot = report.rows.iter().filter(|row| row.symbol == report.rows[0].symbol);
+    let hottest = report.rows.iter().filter(|row| row.symbol == report.rows[0].symbol);
     assert_eq!(
         flat_by_pprof(&lab, &report.rows[0].symbol),
-        hot.map(|row| row.self_weight).sum::<u64>()
+        hottest.map(|row| row.self_weight).sum::<u64>()
     );
     let host = lab.run("uname -n").stdout;
     for request in &taken {

@@ -81,7 +81,7 @@ fn an_alias_is_the_same_event() {
 fn a_function_is_itself_whether_or_not_its_overload_was_sampled() {
     let lab = Lab::new();
     lab.compile("g++", "overloads.cpp", "-o both")
-        .run("rperf record ./both first; rperf record ./both");
+        .run("rperf record -F 4000 ./both first; rperf record -F 4000 ./both");
     let json = lab.run("rperf diff --format json").succeeds().stdout;
     let rows = serde_json::from_str::<Value>(&json).unwrap()["rows"].take();
     let row = rows.as_array().unwrap().iter().find(|row| row["symbol"] == "shapes::draw(int)");

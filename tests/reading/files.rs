@@ -99,7 +99,9 @@ fn a_profile_of_gos_runtime_has_pprofs_rows() {
     assert!(rows.len() > 5, "{top}");
     for row in rows {
         let fields: Vec<&str> = row.split_whitespace().collect();
-        let own = report.rows.iter().filter(|own| own.symbol == fields[5]);
+        // A generated function's name has spaces.
+        let name = fields[5..].join(" ");
+        let own = report.rows.iter().filter(|own| own.symbol == name);
         let weight: u64 = own.map(|own| own.self_weight).sum();
         assert_eq!(weight.to_string(), fields[0].trim_end_matches("ns"), "{row}");
     }

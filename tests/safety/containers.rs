@@ -48,6 +48,24 @@ fn a_chroot_on_overlayfs_in_all_namespaces_has_names() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs ldd and objcopy")]
+fn a_containers_own_debug_files_give_names_unless_another_user_made_them() {
+    let lab = Lab::new();
+    make_root(&lab);
+    let tree = "root/usr/lib/debug";
+    let split = format!(
+        "mkdir -p {tree}; objcopy --only-keep-debug other_build root/kept; strip root/other_build; \
+         ln -s /kept {tree}/other_build.debug"
+    );
+    lab.run(&split).succeeds();
+    let mut inside = lab.start("chroot root /other_build 600");
+    let flags = format!("-p {} 0.3", inside.announcement());
+    assert_whole_with(&lab.folded(&flags), "other_build");
+    lab.run("chown nobody root/kept").succeeds();
+    assert!(!lab.folded(&flags).hottest_symbols().contains(&"caller"));
+}
+
+#[test]
 #[cfg_attr(feature = "guest", ignore = "needs util-linux")]
 fn in_a_user_namespace_rperf_samples_what_it_starts() {
     let lab = Lab::new();

@@ -4,6 +4,7 @@ mod counting;
 mod encodings;
 mod errors;
 mod formats;
+mod list;
 mod metrics;
 pub mod sysfs;
 mod timing;

@@ -8,7 +8,7 @@ ifneq ($(filter aarch64%,$(shell $(CC) -dumpmachine)),)
 CFLAGS += -mbranch-protection=standard
 endif
 
-all: $(filter-out bare32,$(basename $(notdir $(wildcard $(VPATH)*.c)))) $(SPINNERS) one.so two.so
+all: $(filter-out bare32 libpfm,$(basename $(notdir $(wildcard $(VPATH)*.c)))) $(SPINNERS) one.so two.so
 
 # make custom CC=COMPILER SOURCE=FILE FLAGS=MORE
 custom: $(SOURCE)

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::jit::Jit;
 use super::jit::dump::DumpedFunction;
 use super::script::{Interpreter, JitFile, ScriptFunction};
-use crate::base::units::Timestamp;
+use crate::base::units::{Pid, Timestamp};
 use crate::model::profile::Truncation;
 use crate::model::profile::missing::Missing;
 use crate::os::file::OpenFile;
@@ -113,6 +113,8 @@ pub struct CodeFile {
     pub path: PathBuf,
     /// `None` if the file that was mapped could not be reached.
     pub opened: Option<OpenFile>,
+    /// The first task that was seen to map it.
+    pub mapped_by: OnceLock<Pid>,
     /// Set before its unwinding table is built, if it holds one.
     pub interpreter: OnceLock<Box<Interpreter>>,
     /// Set then too, whether or not it holds one.
@@ -121,7 +123,8 @@ pub struct CodeFile {
 
 impl CodeFile {
     pub fn new(path: PathBuf, opened: Option<OpenFile>) -> Arc<Self> {
-        Arc::new(Self { path, opened, interpreter: OnceLock::new(), jit: OnceLock::new() })
+        let (mapped_by, interpreter, jit) = Default::default();
+        Arc::new(Self { path, opened, mapped_by, interpreter, jit })
     }
 
     pub fn untrusted_owner(&self) -> Option<u32> {

@@ -9,8 +9,8 @@ use log::debug;
 use object::ReadRef;
 
 use super::dwarf::{Companions, DebugInfo, DwarfQuery};
-use super::locate::link;
 use super::locate::search::{Reach, Search};
+use super::locate::{container, link};
 use super::table::elf::Symbols;
 use super::table::sorted::SymbolTable;
 use super::table::{go, stubs, variants};
@@ -54,6 +54,7 @@ impl Object {
         let debug_file = || {
             (search.debug_file(&file.path, &headers.build_id, Reach::Local))
                 .or_else(|| link::debug_file(&file.path, opened, &headers, search))
+                .or_else(|| container::debug_file(file, &headers.build_id))
                 .or_else(|| search.debug_file(&file.path, &headers.build_id, reach))
         };
         let dwarf = if headers.has_dwarf() {

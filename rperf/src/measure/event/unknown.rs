@@ -37,7 +37,7 @@ pub fn event(machine: &Machine, name: Token) -> SyntaxError {
     let hint = (name.text.contains(' ').then(|| "put commas between events".to_owned()))
         .or_else(|| name.text.to_ascii_lowercase().starts_with("unc_").then(|| UNCORE.to_owned()))
         .or_else(|| spelling::nearest(name.text, known))
-        .or_else(|| machine.cores().ok()?[0].without_names())
+        .or_else(|| Some(format!("{SEARCH}; {}", machine.cores().ok()?[0].without_names()?)))
         .unwrap_or_else(|| SEARCH.to_owned());
     name.mistake(format!("there is no event `{}`", name.text)).hint(hint)
 }

@@ -91,6 +91,7 @@ impl MappedFiles {
         let Some(file) = known.or_else(|| self.hold(opened, path, mapping.link())) else {
             return Some(self.out_of_reach(mapping));
         };
+        file.mapped_by.get_or_init(|| mapping.thread);
         if inode_is_unique {
             self.by_inode.insert(inode, Arc::clone(&file));
         }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::sysfs;
 use crate::harness::Lab;
-use crate::stat::sysfs;
 
 fn names(lab: &Lab, line: &str) -> Vec<String> {
     let text = lab.run(line).succeeds().stdout;
