@@ -192,6 +192,7 @@
     };
     return {
       series: numbers("series", " ")[0],
+      service: fields.get("service") ?? void 0,
       pid: numbers("pid", " ")[0],
       tid: numbers("tid", " ")[0],
       state: fields.get("state") ?? void 0,
@@ -209,6 +210,7 @@
     const seconds = (span) => span?.map((time) => Math.round(time) / 1e6).join("-");
     const fields = {
       series: view.series,
+      service: view.service,
       pid: view.pid,
       tid: view.tid,
       state: view.state,
@@ -239,6 +241,8 @@
     onChoice("series", (series) => change({ series }));
     onChoice("process", (pid) => change({ pid, tid: void 0 }));
     onChoice("thread", (tid) => change({ tid }));
+    const service = byId("service", HTMLSelectElement);
+    service.onchange = () => change({ service: service.value || void 0, pid: void 0, tid: void 0 });
     const state = byId("state", HTMLSelectElement);
     state.onchange = () => change({ state: state.value || void 0 });
     let typed;
@@ -288,6 +292,7 @@
       (it) => ofProcess(it) ? [it.tid, it.name] : [],
       view.tid
     );
+    offer("service", [["", "All services"], ...services(data)], view.service, 2);
     offer("process", [["", "All processes"], ...processes], view.pid, 3);
     offer("thread", [["", "All threads"], ...threads], view.tid, 3);
     byId("search", HTMLInputElement).value = view.search;
@@ -296,6 +301,14 @@
     showSleepers(scene);
     byId("whole", HTMLElement).textContent = whole(scene);
     byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
+  }
+  function services({ processes }) {
+    const counts = /* @__PURE__ */ new Map();
+    for (const name of processes.flatMap((it) => it.services ?? [])) {
+      counts.set(name, (counts.get(name) ?? 0) + 1);
+    }
+    const some = [...counts].filter(([, count2]) => count2 < processes.length);
+    return some.map(([name]) => [name, name]).sort();
   }
   function showSleepers({ view, weights: { sleepers, whole: whole2 } }) {
     const [label, sum] = [byId("asleep", HTMLElement), sleepers.reduce((sum2, it) => sum2 + it[1], 0)];
@@ -1444,8 +1457,9 @@
   // rperf/page/src/weights.ts
   function chosenThreads(data, view) {
     return data.threads.map(({ process, tid }) => {
-      const pid = data.processes[process].pid;
-      return (view.pid ?? pid) === pid && (view.tid ?? tid) === tid;
+      const { pid, services: services2 } = data.processes[process];
+      const isOfService = !view.service || (services2?.includes(view.service) ?? false);
+      return isOfService && (view.pid ?? pid) === pid && (view.tid ?? tid) === tid;
     });
   }
   var Weights = class {
@@ -2269,7 +2283,7 @@
     let view = parse(location.hash);
     const change = (change2, isKept = true) => {
       const next = { ...view, ...change2 };
-      const isOther = next.pid !== view.pid || next.tid !== view.tid || next.state !== view.state || next.series !== view.series && !data.isDiff;
+      const isOther = next.service !== view.service || next.pid !== view.pid || next.tid !== view.tid || next.state !== view.state || next.series !== view.series && !data.isDiff;
       const fragment = format(isOther ? { ...next, zoom: [] } : next);
       if (fragment !== format(view)) {
         history[isKept ? "pushState" : "replaceState"](null, "", fragment);
@@ -2286,6 +2300,7 @@
     let [filters, added] = ["", /* @__PURE__ */ new Map()];
     const weigh = (series) => {
       const now = JSON.stringify([
+        view.service,
         view.pid,
         view.tid,
         view.state,

@@ -4,7 +4,24 @@ use std::fs;
 
 use super::HOSTILE;
 use super::browser::{browse, percent};
-use crate::harness::{Lab, assert_near};
+use crate::harness::{Container, Lab, assert_near};
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs Chromium")]
+fn a_service_can_be_chosen() {
+    let (lab, container) = (Lab::new(), Container::new());
+    require!(container.is_some(), "cgroup v2");
+    let container = container.unwrap();
+    let inside =
+        format!("echo \\$\\$ > {}/cgroup.procs; exec ./spin 0.2", container.path.display());
+    let line = format!("rperf profile -o out.html sh -c './shares 0.3; sh -c \"{inside}\"'");
+    lab.build("shares").build("spin").run(&line).succeeds();
+    let choice = format!("choose #service container {}", &container.id[..12]);
+    let [all, chosen] = &browse(&lab, &[&choice])[..] else { panic!("a step is missing") };
+    let has = |rows: &[Vec<String>], name: &str| rows.iter().flatten().any(|cell| cell == name);
+    assert!(has(&all.functions, "thirty") && !has(&chosen.functions, "thirty"), "{chosen:?}");
+    assert!(has(&chosen.functions, "hot_loop"), "{chosen:?}");
+}
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "it needs a browser")]

@@ -1,7 +1,7 @@
 // The header, and the controls above the graph.
 
 import { legend } from "./colours";
-import type { Fact, Thread } from "./data";
+import type { Data, Fact, Thread } from "./data";
 import { byId, make, swatches } from "./dom";
 import { amount, count, growth, moment, percent } from "./figures";
 import type { Scene } from "./scene";
@@ -24,6 +24,9 @@ export function listen(change: Change): void {
   onChoice("series", (series) => change({ series }));
   onChoice("process", (pid) => change({ pid, tid: undefined }));
   onChoice("thread", (tid) => change({ tid }));
+  const service: HTMLSelectElement = byId("service", HTMLSelectElement);
+  service.onchange = (): void =>
+    change({ service: service.value || undefined, pid: undefined, tid: undefined });
   const state: HTMLSelectElement = byId("state", HTMLSelectElement);
   state.onchange = (): void => change({ state: state.value || undefined });
   // A search is one step of the history, however many keys it takes.
@@ -78,6 +81,7 @@ export function showControls(scene: Scene): void {
     (it) => (ofProcess(it) ? [it.tid, it.name] : []),
     view.tid,
   );
+  offer("service", [["", "All services"], ...services(data)], view.service, 2);
   offer("process", [["", "All processes"], ...processes], view.pid, 3);
   offer("thread", [["", "All threads"], ...threads], view.tid, 3);
   byId("search", HTMLInputElement).value = view.search;
@@ -87,6 +91,16 @@ export function showControls(scene: Scene): void {
   showSleepers(scene);
   byId("whole", HTMLElement).textContent = whole(scene);
   byId("legend", HTMLElement).replaceChildren(...swatches(legend(scene)));
+}
+
+/** One that every process belongs to would choose nothing. */
+function services({ processes }: Data): [string, string][] {
+  const counts: Map<string, number> = new Map();
+  for (const name of processes.flatMap((it) => it.services ?? [])) {
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  const some: [string, number][] = [...counts].filter(([, count]) => count < processes.length);
+  return some.map(([name]): [string, string] => [name, name]).sort();
 }
 
 function showSleepers({ view, weights: { sleepers, whole } }: Scene): void {

@@ -25,6 +25,8 @@ export interface Process {
   name: string;
   life: Span;
   isOnChain: boolean;
+  /** Like `unit nginx.service`. */
+  services?: string[];
 }
 
 export interface Thread {

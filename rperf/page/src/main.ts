@@ -21,6 +21,7 @@ function start(data: Data): void {
     const next: View = { ...view, ...change };
     // The box that was zoomed into may be none of the new choice's.
     const isOther: boolean =
+      next.service !== view.service ||
       next.pid !== view.pid ||
       next.tid !== view.tid ||
       next.state !== view.state ||
@@ -43,6 +44,7 @@ function start(data: Data): void {
   let [filters, added] = ["", new Map<Series, Weights>()];
   const weigh = (series: Series): Weights => {
     const now: string = JSON.stringify([
+      view.service,
       view.pid,
       view.tid,
       view.state,

@@ -5,6 +5,8 @@ import type { Span } from "./data";
 export interface View {
   /** The event, or in a diff the side whose widths are drawn. */
   series?: number;
+  /** One of a process's `services`. */
+  service?: string;
   pid?: number;
   tid?: number;
   /** The start of a name among `Tree.states`. */
@@ -37,6 +39,7 @@ export function parse(fragment: string): View {
   };
   return {
     series: numbers("series", " ")[0],
+    service: fields.get("service") ?? undefined,
     pid: numbers("pid", " ")[0],
     tid: numbers("tid", " ")[0],
     state: fields.get("state") ?? undefined,
@@ -56,6 +59,7 @@ export function format(view: View): string {
     span?.map((time) => Math.round(time) / 1e6).join("-");
   const fields: Record<string, string | number | undefined> = {
     series: view.series,
+    service: view.service,
     pid: view.pid,
     tid: view.tid,
     state: view.state,

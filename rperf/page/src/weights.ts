@@ -9,8 +9,9 @@ import type { View } from "./view";
 /** By thread, whether the view lets it through. */
 export function chosenThreads(data: Data, view: View): boolean[] {
   return data.threads.map(({ process, tid }) => {
-    const pid: number = data.processes[process].pid;
-    return (view.pid ?? pid) === pid && (view.tid ?? tid) === tid;
+    const { pid, services } = data.processes[process];
+    const isOfService: boolean = !view.service || (services?.includes(view.service) ?? false);
+    return isOfService && (view.pid ?? pid) === pid && (view.tid ?? tid) === tid;
   });
 }
 

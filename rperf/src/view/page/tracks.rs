@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::base::text::printable;
 use crate::base::units::Pid;
+use crate::model::profile::service::ServiceKey;
 use crate::model::profile::{ThreadId, ThreadState};
 use crate::model::query::moments::Moment;
 use crate::model::query::processes::{ProcessKey, ProcessTree};
@@ -39,6 +40,8 @@ struct ProcessJson<'a> {
     name: Cow<'a, str>,
     life: [u64; 2],
     is_on_chain: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    services: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -107,13 +110,24 @@ impl<'s, 'a> Tracks<'s, 'a> {
             .longest_step()
             .map(|it| self.processes.insert_full((tree.processes[it].pid, Some(it))).0);
         let has_chain = longest.is_some();
-        let processes = self.processes.iter().map(|&(pid, place)| {
+        // A process that has changed its cgroup counts under the last that was met.
+        let of_owners = self
+            .owners
+            .iter()
+            .map(|(&(id, _), &thread)| (self.threads.keys()[thread].0, &profile[id]));
+        let last: HashMap<usize, _> = of_owners.collect();
+        let processes = self.processes.iter().enumerate().map(|(index, &(pid, place))| {
+            let service = |key: ServiceKey| {
+                let name = Some(key.of(last.get(&index)?)).filter(|name| !name.is_empty())?;
+                Some(format!("{} {}", key.name(), printable(name)))
+            };
             let known = place.map(|index| &tree.processes[index]);
             let name = tree.name_of(summary, (pid, place));
             ProcessJson {
                 pid: pid.0,
                 name: printable(name),
                 life: known.map_or(span, |it| [it.life.start, it.life.end].map(microseconds)),
+                services: ServiceKey::ALL.into_iter().filter_map(service).collect(),
                 is_on_chain: has_chain && known.is_some_and(|it| it.waited_for.is_some()),
             }
         });
