@@ -2,4 +2,5 @@
 
 mod audit;
 mod capturing;
+mod events;
 mod reading;

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod debug_files;
+mod defaults;
 mod diff;
 mod files;
 mod names;

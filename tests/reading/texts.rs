@@ -138,3 +138,61 @@ fn folded_weights_may_have_fractions_or_be_two() {
     );
     lab.run("rperf diff two --fail-above 50").exits_with(1).says("a grew by 200.1%");
 }
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs perf")]
+fn a_text_without_call_chains_has_its_frame_after_any_other_field() {
+    let lab = Lab::new();
+    lab.build("reads");
+    for (event, choices) in [
+        ("page-faults -d", &["comm,tid,addr,ip,sym", "+addr", "+srccode"][..]),
+        ("raw_syscalls:sys_exit", &["+ip,+sym", "+ip,+sym,+dso"]),
+    ] {
+        lab.run(&format!(
+            "HOME=$PWD perf record -q --no-bpf-event -o perf.data -c 1 -e {event} ./reads"
+        ))
+        .succeeds();
+        let rows = |file: &str| {
+            let rows = lab.report(&format!("-i {file} -s comm,symbol")).rows.into_iter();
+            // Of the C library's aliases, each tool prefers its own.
+            let mut sums = BTreeMap::<_, u64>::new();
+            for row in rows {
+                let name = if row.kernel { row.symbol } else { String::new() };
+                *sums.entry((row.comm, name)).or_default() += row.self_samples;
+            }
+            sums
+        };
+        for fields in choices {
+            lab.run(&format!("HOME=$PWD perf script -i perf.data -F {fields} > text")).succeeds();
+            assert_eq!(rows("text"), rows("perf.data"), "{fields}");
+        }
+    }
+    let script = lab.run("rperf script").succeeds().says("fields are left out");
+    assert_eq!(script.stdout.lines().count() as u64, lab.report("").samples);
+    assert!(!lab.run("rperf script -F comm,ip,sym").succeeds().stderr.contains("left out"));
+}
+
+#[test]
+fn a_text_is_cut_at_its_samples_own_times_or_says_that_it_is_not() {
+    let lab = Lab::new();
+    let write = |samples: u32| {
+        let line = |at: u32| {
+            let name = if at < samples / 2 { "early" } else { "late" };
+            format!(
+                "app     7 15748.{at:06}: cycles:            4005b1 {name} (/bin/app)\n|8        f();\n"
+            )
+        };
+        fs::write(lab.path("text"), (0..samples).map(line).collect::<String>()).unwrap();
+    };
+    write(100);
+    let half = lab.report("-i text --time 0%-50%");
+    assert_eq!((half.samples, half.has("late")), (50, false));
+    let diff = lab.run("rperf diff text text --time 0%-50%:50%-100% --fail-above 10");
+    assert!(!diff.exits_with(1).says("late is new").stderr.contains("only a guess"));
+    lab.run("rperf report -i text --time 15748.0,15748.1").exits_with(2).says("not from boot");
+    write(70_000);
+    assert_eq!(lab.report("-i text").row("late").self_samples, 35_000);
+    for line in ["report -i text", "diff text text"] {
+        lab.run(&format!("rperf {line} --time 0%-50%")).succeeds().says("added up in slices");
+    }
+}

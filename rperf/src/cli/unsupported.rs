@@ -43,9 +43,13 @@ const TYPES: &str = "samples have no data addresses; `rperf annotate` shows the 
 const OF_CAPTURES: Alternatives = &[
     ("-b --branch-any -j --branch-filter -S --snapshot --aux-sample --transaction", BRANCHES),
     (
-        "-d --data --phys-data --data-page-size --code-page-size -W --weight -I --intr-regs \
-         --user-regs --sample-mem-info",
-        NO_RAW,
+        "-d --data --phys-data --data-page-size --sample-mem-info",
+        "samples keep no data addresses, so leave it out; `rperf trace -F all` shows the address of \
+         each page fault",
+    ),
+    (
+        "--code-page-size -W --weight -I --intr-regs --user-regs",
+        "samples are added up in the kernel, by their thread and stack alone, so leave it out",
     ),
     ("-n --no-samples", "`rperf stat` only counts"),
     ("--switch-events", "`--wall` and `--off-cpu` account for the time off the CPU"),
@@ -192,7 +196,12 @@ pub fn command(name: &str) -> Option<Error> {
 }
 
 pub fn flag(command: &str, flag: &str) -> Option<Error> {
-    if ["report", "script"].contains(&command) && !flag.starts_with('-') {
+    if command == "script" && ["report", "record", "flamegraph"].contains(&flag) {
+        return Some(
+            Error::usage(format!("rperf has no `script {flag}`, and runs no scripts"))
+                .hint("after `rperf record`, `rperf report -o out.html` gives a flame graph"),
+        );
+    } else if ["report", "script"].contains(&command) && !flag.starts_with('-') {
         let hint = format!("as in perf, a file is read with `-i`: `rperf {command} -i {flag}`");
         return Some(
             Error::usage(format!("`{command}` takes only flags, and `{flag}` is not one"))

@@ -23,6 +23,7 @@ pub mod proxy;
 pub mod ring;
 pub mod shared_array;
 pub mod signals;
+pub mod stdin;
 pub mod timed;
 pub mod users;
 

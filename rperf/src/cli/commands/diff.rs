@@ -1,7 +1,7 @@
 //! `rperf diff`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 use log::warn;
@@ -9,10 +9,10 @@ use log::warn;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::filters::FilterArgs;
-use crate::cli::flags::output::{Outputs, RECORDING};
+use crate::cli::flags::output::Outputs;
 use crate::cli::flags::search::SearchArgs;
 use crate::cli::flags::time_range::TimeRange;
-use crate::cli::flags::{input, rows};
+use crate::cli::flags::{default_input, input, rows};
 use crate::model::format::folded::SIDES;
 use crate::model::profile::{EventId, Profile, names};
 use crate::model::query::diff::Diff;
@@ -38,10 +38,11 @@ Examples:
     _ => arg,
 })]
 pub struct Args {
-    /// The earlier recording, or folded stacks with the weights of both [default: rperf.data.old]
+    /// The earlier recording, or folded stacks with the weights of both [default: rperf.data.old, or
+    /// else perf.data.old]
     old: Option<PathBuf>,
 
-    /// The later one [default: rperf.data]
+    /// The later one [default: rperf.data, or else perf.data]
     new: Option<PathBuf>,
 
     /// Exit with 1 if the total, or a function with at least 1% of it, grew by more than PERCENT
@@ -97,18 +98,18 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 fn compare(args: &Args) -> Result<u8> {
-    let (outputs, default) = (args.outputs()?, Path::new(RECORDING));
-    let old = args.old.clone().unwrap_or_else(|| default.with_added_extension("old"));
-    let (new, search) = (args.new.as_deref().unwrap_or(default), args.search.resolve()?);
-    outputs.spare_inputs(&[old.clone(), new.to_owned()])?;
-    let open =
-        |path, side: usize| input::open_part(path, args.time.as_ref().map(|it| &it[side]), &search);
-    let (first, time) = open(&old, 0)?;
+    let (outputs, search) = (args.outputs()?, args.search.resolve()?);
+    let paths = default_input::pair(args.old.as_deref(), args.new.as_deref());
+    outputs.spare_inputs(&paths)?;
+    let open = |side: usize| {
+        input::open_part(&paths[side], args.time.as_ref().map(|it| &it[side]), &search)
+    };
+    let (first, time) = open(0)?;
     let (mut profiles, times) =
         if args.new.is_none() && first.events.iter().map(|it| &it.name).eq(SIDES) {
             ([0, 1].map(|side| side_of(first.clone(), EventId(side))), [time.clone(), time])
         } else {
-            let (second, later_time) = open(new, 1)?;
+            let (second, later_time) = open(1)?;
             ([first, second], [time, later_time])
         };
     for profile in &mut profiles {
@@ -133,7 +134,12 @@ fn compare(args: &Args) -> Result<u8> {
         return Err(Error::new("cannot compare them: the filters leave one with no samples")
             .hint(input::why_empty(empty.profile)));
     }
-    if [old.event, new.event].iter().any(|event| event.rate.is_none() && event.lost.is_none()) {
+    // The text of `perf script` has no rate either, but lists each thread's samples.
+    let lacks_counts = |it: &&Summary| {
+        let has_threads = it.profile.threads.iter().any(|it| it.tid.0 != 0 || !it.comm.is_empty());
+        it.event.rate.is_none() && it.event.lost.is_none() && !has_threads
+    };
+    if [&old, &new].iter().any(lacks_counts) {
         warn!("a file has weights but no sample counts, so the noise is only a guess");
     }
     if old.is_partial() != new.is_partial() {

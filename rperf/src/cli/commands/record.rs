@@ -14,7 +14,7 @@ use crate::base::event_loop::block_on;
 use crate::base::text::{bytes, count};
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions};
 use crate::cli::flags::duration;
-use crate::cli::flags::output::Outputs;
+use crate::cli::flags::output::{Outputs, note_if_named_as_perfs};
 use crate::cli::flags::timeline::TimelineArg;
 use crate::cli::output::{Checkpoints, Rotation, unwritable};
 use crate::cli::session::{CHECKPOINT, NEVER, Periods, Session, Sink};
@@ -92,6 +92,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let mut outputs = Outputs::recording(args.output.as_deref())?;
     let (profile, status) = plan.measure(&choices, &mut outputs)?;
     log_written(outputs.name(), outputs.write_recording(&profile)?, &profile);
+    note_if_named_as_perfs(outputs.name());
     Ok(status)
 }
 

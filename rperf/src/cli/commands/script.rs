@@ -58,7 +58,10 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     let (mut profile, view) = args.input.read(&args.input.search.resolve()?)?;
-    let fields = profile.events.iter().map(|event| args.fields_of(&event.name));
+    // No other file is symbolized as it is read.
+    let is_perfs = profile.header.is_named_here;
+    let is_flat = is_perfs && profile.stacks.iter().all(|stack| stack.len() == 1);
+    let fields = profile.events.iter().map(|event| args.fields_of(&event.name, is_perfs));
     let fields = fields.collect::<Result<Vec<_>>>()?;
     profile.retain(view.filter.compile(&profile));
     input::hint_if_empty(profile.samples().next().is_none(), &profile);
@@ -67,7 +70,7 @@ pub fn run(args: &Args) -> Result<u8> {
         fields,
         decimals: if args.ns { 9 } else { 6 },
         with_header: args.header || args.header_only,
-        with_callers: !args.hide_call_graph,
+        with_callers: !args.hide_call_graph && !is_flat,
     };
     output::print(|out| script::write(&profile, &layout, out)).map(|()| 0)
 }
@@ -80,20 +83,22 @@ struct Fields {
     is_change: bool,
     /// Each with whether it is to be printed.
     named: Vec<(ScriptField, bool)>,
-    has_trace: bool,
+    /// Whether `trace` is to be printed, if it is named.
+    trace: Option<bool>,
 }
 
 impl Args {
-    /// As in perf, a later `-F` overrides an earlier one.
-    fn fields_of(&self, event: &str) -> Result<Vec<ScriptField>> {
-        let (mut printed, mut has_trace) = (usual_fields(), false);
+    /// As in perf, a later `-F` overrides an earlier one. `is_perfs` says that the file is a `perf.data`.
+    fn fields_of(&self, event: &str, is_perfs: bool) -> Result<Vec<ScriptField>> {
+        let (mut printed, mut trace) = (usual_fields(), None);
         for list in
             self.fields.iter().filter(|it| it.event_type.is_none_or(|it| it == event_type(event)))
         {
             printed.retain(|own| list.is_change && list.named.iter().all(|(it, _)| it != own));
             printed.extend(list.named.iter().filter(|(_, is_printed)| *is_printed).map(|it| it.0));
-            has_trace = list.has_trace || has_trace && list.is_change;
+            trace = list.trace.or(if list.is_change { trace } else { Some(false) });
         }
+        let has_trace = trace == Some(true);
         if has_trace && is_tracepoint(event) {
             return Err(Error::usage(format!(
                 "cannot print `trace`: the samples of {event} are added up without their fields"
@@ -102,6 +107,8 @@ impl Args {
         } else if has_trace {
             // Recipes ask for it whatever the event, and perf too leaves it out.
             warn_once("`trace` is left out, since only a tracepoint has that field".into());
+        } else if trace.is_none() && is_perfs && is_tracepoint(event) {
+            warn_once("the tracepoints' fields are left out; `perf script` prints them".into());
         }
         Ok(printed)
     }
@@ -145,11 +152,11 @@ fn fields(text: &str) -> std::result::Result<Fields, String> {
         return Err("give some, such as `comm,ip,sym`".into());
     }
     let is_change = words.iter().any(|word| word.starts_with(['+', '-']));
-    let mut fields = Fields { event_type, is_change, named: Vec::new(), has_trace: false };
+    let mut fields = Fields { event_type, is_change, named: Vec::new(), trace: None };
     for word in words {
         let (name, is_printed) = (word.trim_start_matches(['+', '-']), !word.starts_with('-'));
         if name.eq_ignore_ascii_case("trace") {
-            fields.has_trace = is_printed;
+            fields.trace = Some(is_printed);
             continue;
         }
         let field = ScriptField::from_str(name, true).map_err(|_| {

@@ -9,10 +9,11 @@ use clap::ArgGroup;
 use log::warn;
 
 use crate::base::diagnostics;
-use crate::base::error::{Context, Result};
+use crate::base::error::{Context, Error, Result};
 use crate::base::event_loop::block_on;
 use crate::base::text::count;
 use crate::cli::flags::duration;
+use crate::cli::flags::filter_order::{FilterOrder, named_twice};
 use crate::cli::flags::line_limits::LineLimits;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::rows::positive;
@@ -24,7 +25,7 @@ use crate::cli::session::StopCondition;
 use crate::collect::lines::LineSession;
 use crate::collect::sampling::Sampling;
 use crate::collect::trace::system_calls::SystemCall;
-use crate::collect::trace::{self, Faults, LineOptions, TraceOptions};
+use crate::collect::trace::{self, EventList, Faults, LineOptions, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Command, Streams};
 use crate::model::line::{Entry, Line, Outcome};
@@ -46,6 +47,9 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     pub operands: Operands,
+
+    #[command(flatten)]
+    order: FilterOrder,
 
     /// System calls, tracepoints, func: and usdt: probes, or globs of them; `!` before the first call
     /// means all but those [default: all system calls]
@@ -76,7 +80,8 @@ pub struct Args {
     #[arg(long)]
     failure: bool,
 
-    /// Only the calls or events that match, such as 'ret > 4096 && comm == "dd"'
+    /// Only the calls or events that match, such as 'ret > 4096 && comm == "dd"'. It is for the -e
+    /// before it, or else for all
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
@@ -161,9 +166,13 @@ impl LineSink<'_> {
 pub fn run(args: &Args) -> Result<u8> {
     diagnostics::init(args.verbose, args.quiet);
     args.target.check_for_stray_ids(&args.operands)?;
+    if args.operands.command.first().is_some_and(|word| word == "record") {
+        return Err(Error::usage("rperf has no `trace record`")
+            .hint("`-o FILE.jsonl` keeps the lines; a program of that name is `./record`"));
+    }
     let (duration, (mut limits, events)) =
         (args.operands.duration()?, LineLimits::parse(&args.event)?);
-    let (sampling, calls) = args.sampling(&events, limits.wants_stacks())?;
+    let (sampling, calls) = args.sampling(&args.lists(events)?, limits.wants_stacks())?;
     sampling.trace.iter().for_each(|it| limits.begin(it.sites.names.iter(), !calls.is_empty()));
     let (path, format) = TextOrJson::choose(args.output.as_deref(), args.format)?;
     let mut sink = match path {
@@ -234,9 +243,25 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Args {
+    /// Gives each `-e` its filters. A name counts only once.
+    fn lists(&self, events: Vec<Vec<String>>) -> Result<Vec<EventList>> {
+        let mut lists: Vec<EventList> = Vec::new();
+        for (index, mut names) in events.into_iter().enumerate() {
+            let filters = self.order.after(Some(index), &self.filter);
+            for earlier in &lists {
+                let repeated = names.extract_if(.., |name| earlier.names.contains(name)).last();
+                if let Some(name) = repeated.filter(|_| earlier.filters != filters) {
+                    return Err(named_twice(&name));
+                }
+            }
+            lists.extend((!names.is_empty()).then_some(EventList { names, filters }));
+        }
+        Ok(lists)
+    }
+
     fn sampling(
         &self,
-        events: &[String],
+        events: &[EventList],
         some_want_stacks: bool,
     ) -> Result<(Sampling, Vec<SystemCall>)> {
         let usual = Sampling::named(String::new());
@@ -247,7 +272,8 @@ impl Args {
         let unwinding = unwinding.filter(|(mode, _)| *mode != CallGraph::None && has_lines);
         let programs = || self.target.programs(&self.operands);
         let others = self.filter_pids.iter().map(|pid| format!("common_tgid != {pid}"));
-        let filters: Vec<String> = self.filter.iter().cloned().chain(others).collect();
+        let mut filters = self.order.after(None, &self.filter);
+        filters.extend(others);
         let options = TraceOptions {
             filters: &filters,
             takes_stacks: unwinding.is_some(),

@@ -1,15 +1,14 @@
 //! The flags that choose which recordings to read, and what of them.
 
-use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use log::{info, warn};
 
+use super::default_input::{self, modified};
 use super::filters::FilterArgs;
 use super::folder;
-use super::output::RECORDING;
 use super::rows::NativeArg;
 use super::search::SearchArgs;
 use super::time_range::TimeRange;
@@ -24,8 +23,6 @@ use crate::model::profile::{EventId, Profile};
 use crate::model::query::summary::View;
 use crate::symbol::{self, Search};
 
-const PERFS: &str = "perf.data";
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 // In `top`, as in perf's, these letters mean other things.
@@ -38,7 +35,7 @@ const PERFS: &str = "perf.data";
 })]
 pub struct InputArgs {
     /// Read FILE, or a folder that `record --switch-output` has written; `-` is standard input, and
-    /// several are added up [default: the newer of rperf.data and perf.data]
+    /// several are added up [default: a pipe on standard input, or else the newer of rperf.data and perf.data]
     #[arg(short, long, value_name = "FILE")]
     input: Vec<PathBuf>,
 
@@ -79,7 +76,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
-        Ok(if self.input.is_empty() { vec![newest()?] } else { self.input.clone() })
+        Ok(if self.input.is_empty() { vec![default_input::one()?] } else { self.input.clone() })
     }
 
     /// Reads the input. The view holds the filters that do not change what 100% is. The others have
@@ -174,21 +171,6 @@ pub fn why_empty(profile: &Profile) -> &'static str {
         "no sample is left by the filters; `rperf report --sort comm,pid,cpu,dso,symbol` shows the \
          exact names and numbers to filter by"
     }
-}
-
-pub fn newest() -> Result<PathBuf> {
-    // Of two that are equally new, the last is taken.
-    let dated =
-        [PERFS, RECORDING].into_iter().filter_map(|name| Some((modified(name.as_ref())?, name)));
-    dated.max_by_key(|(time, _)| *time).map(|(_, name)| name.into()).ok_or_else(|| {
-        Error::new(format!("there is neither {RECORDING} nor {PERFS} here"))
-            .hint("`rperf record` makes a recording, and `-i FILE` names one")
-    })
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    let path = header_in(path).unwrap_or_else(|| path.into());
-    fs::metadata(path).ok().filter(fs::Metadata::is_file)?.modified().ok()
 }
 
 fn roughly(age: Duration) -> String {

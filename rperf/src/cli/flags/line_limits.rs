@@ -29,10 +29,11 @@ pub struct LineLimits {
 }
 
 impl LineLimits {
-    /// Also gives the events of the `lists`, without their terms.
-    pub fn parse(lists: &[String]) -> Result<(Self, Vec<String>)> {
-        let (mut limits, mut bare) = (Self::default(), Vec::new());
+    /// Also gives the events of each of the `lists`, without their terms.
+    pub fn parse(lists: &[String]) -> Result<(Self, Vec<Vec<String>>)> {
+        let (mut limits, mut events) = (Self::default(), Vec::new());
         for mut rest in lists.iter().map(String::as_str) {
+            let mut bare = Vec::new();
             while let Some(at) = ["/nr=", "/max-stack="].iter().filter_map(|it| rest.find(it)).min()
             {
                 let (terms, after) =
@@ -50,8 +51,9 @@ impl LineLimits {
                 rest = after.trim_start_matches(',');
             }
             bare.extend((!rest.is_empty()).then(|| rest.to_owned()));
+            events.push(split_events(&bare));
         }
-        Ok((limits, split_events(&bare)))
+        Ok((limits, events))
     }
 
     pub fn wants_stacks(&self) -> bool {

@@ -2,8 +2,10 @@
 
 pub mod capture;
 pub mod columns;
+pub mod default_input;
 pub mod duration;
 pub mod extension;
+pub mod filter_order;
 pub mod filters;
 pub mod folder;
 pub mod input;

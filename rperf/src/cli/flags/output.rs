@@ -25,6 +25,7 @@ use crate::runtime::hints;
 use crate::view::{self, Format, Layout, TerminalSize};
 
 pub const RECORDING: &str = "rperf.data";
+pub const PERFS: &str = "perf.data";
 
 /// The most concurrent runs that can each have a recording with a default name.
 const MOST_RUNS: usize = 64;
@@ -312,5 +313,15 @@ impl Destination {
             Err(cause) => warn!("cannot write {}: {cause}", self.name.display()),
         }
         Ok(())
+    }
+}
+
+/// For a recording of samples, whose name may promise what it is not.
+pub fn note_if_named_as_perfs(name: &Path) {
+    if name.ends_with(PERFS) {
+        diagnostics::note(
+            "whatever its name, the file is in pprof's format, which perf cannot read; `rperf script` \
+             prints perf's text",
+        );
     }
 }

@@ -7,10 +7,11 @@ use std::time::{Duration, SystemTime};
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
+use log::warn;
 
 use super::duration;
 use crate::base::error::{Error, Result};
-use crate::base::text::seconds;
+use crate::base::text::{nanoseconds, seconds};
 use crate::model::profile::Profile;
 use crate::model::query::summary::View;
 
@@ -107,8 +108,9 @@ impl TimeRange {
     /// Drops the samples of other times, and has the view tell what is left.
     pub fn apply(&self, profile: &mut Profile, view: &mut View) -> Result<()> {
         let (started, end) = (profile.header.started, profile.end());
-        let covered = profile.retain_times(&self.within(started, end)?);
-        let covered = covered.ok_or_else(|| outside(started, end))?;
+        let asked = self.within(started, end)?;
+        let covered = profile.retain_times(&asked).ok_or_else(|| outside(started, end))?;
+        warn_if_widened(&asked, &covered);
         view.time = Some(covered[0].start..covered[covered.len() - 1].end);
         view.gaps = covered.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
         Ok(())
@@ -172,6 +174,19 @@ impl Stretch {
     }
 }
 
+/// A slice is kept whole, which may be far more than was asked for.
+fn warn_if_widened(asked: &[Range<Duration>], covered: &[Range<Duration>]) {
+    let length = |it: &Range<Duration>| it.end.saturating_sub(it.start).as_nanos() as f64;
+    let [asked, covered] = [asked, covered].map(|times| times.iter().map(length).sum::<f64>());
+    if covered > 1.25 * asked {
+        let [asked, covered] = [asked, covered].map(nanoseconds);
+        warn!(
+            "`--time` asks for {asked}, but {covered} are kept, since the samples are added up in \
+             slices; a `perf.data` and `rperf record --timeline` are cut exactly"
+        );
+    }
+}
+
 /// How long after `start` the clock first shows `time`, from `earliest` on.
 fn next(time: Time, start: &Zoned, earliest: Duration) -> Duration {
     let days = start.saturating_add(earliest).date().series(jiff::Span::new().days(1));
@@ -186,7 +201,7 @@ fn outside(started: Option<SystemTime>, end: Duration) -> Error {
     let start = started.and_then(|at| Zoned::try_from(at).ok());
     let start = start.map(|at| format!(" from {}", at.strftime(form))).unwrap_or_default();
     Error::usage("the range of `--time` is empty, or outside the recording")
-        .hint(format!("the recording runs for {}{start}", seconds(end)))
+        .hint(format!("the recording runs for {}{start}; seconds count from its start, and not from boot as in perf", seconds(end)))
 }
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
 //! Builds a trace's plan: matches the fields that a user names to the probes that can read them.
 
 use rperf_common::trace::plan::{
-    GLOB_WORDS, KEY_WORDS, MOST_MATCHED, MOST_PARTS, Operand, TEXT_WORDS, TracePlan, role, source,
-    stacks,
+    GLOB_WORDS, KEY_WORDS, MOST_MATCHED, MOST_PARTS, MOST_TESTS, Operand, TEXT_WORDS, TracePlan,
+    role, source, stacks,
 };
 
 use super::field::{Field, FieldKind, SITE};
 use super::filter::{Globs, TraceFilter};
 use super::probe_spec::{ProbeSpec, find};
 use super::programs::Programs;
+use super::scope::ScopedFilter;
 use super::sites::{Site, Sites};
 use super::{Hook, Trace};
 use crate::base::error::{Error, Result};
@@ -53,12 +54,22 @@ pub struct TraceBuilder {
     /// histograms all have the first probe.
     pub series: Vec<(String, Vec<ProbeSpec>)>,
     pub measure: Measure,
+    /// The filters besides those of the options.
+    pub scoped: Vec<ScopedFilter>,
 }
 
 impl TraceBuilder {
     pub fn new(name: &str, measure: Measure) -> Self {
-        let (hooks, sites, series) = Default::default();
-        Self { name: name.to_owned(), plan: bytemuck::zeroed(), hooks, sites, series, measure }
+        let (hooks, sites, series, scoped) = Default::default();
+        Self {
+            name: name.to_owned(),
+            plan: bytemuck::zeroed(),
+            hooks,
+            sites,
+            series,
+            measure,
+            scoped,
+        }
     }
 
     /// Each histogram's probes, with the index of the first in the plan.
@@ -115,13 +126,7 @@ impl TraceBuilder {
         }
         let parts = self.set_key(&names)?;
         options.value.map(|name| self.set_value(name.trim())).transpose()?;
-        let filters: Vec<&str> =
-            options.filters.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
-        match filters[..] {
-            [] => {}
-            [filter] => self.set_filter(filter)?,
-            _ => self.set_filter(&format!("({})", filters.join(") && (")))?,
-        }
+        self.set_filters(options.filters)?;
         self.set_arguments();
         let is_own = |hook: &Hook| !matches!(hook, Hook::Tracepoint { is_probe: true, .. });
         self.plan.has_own_probes = self.hooks.iter().all(is_own).into();
@@ -234,23 +239,80 @@ impl TraceBuilder {
         Ok(())
     }
 
-    fn set_filter(&mut self, text: &str) -> Result<()> {
-        let (filter, mut globs) = (TraceFilter::parse(text)?, Globs::new());
-        for (index, comparison) in filter.comparisons.iter().enumerate() {
-            let place = comparison.field.clone();
+    fn set_filters(&mut self, of_all: &[String]) -> Result<()> {
+        let (mut used, mut globs) = (0, Globs::new());
+        if let Some(text) = joined(of_all) {
+            self.add_filter(&text, None, &mut used, &mut globs)?;
+        }
+        for scope in std::mem::take(&mut self.scoped) {
+            if let Some(text) = joined(&scope.filters) {
+                self.add_filter(&text, Some(&scope), &mut used, &mut globs)?;
+            }
+        }
+        if used > 0 {
+            (self.plan.glob_steps, self.plan.has_filter) = (globs.steps, 1);
+        }
+        Ok(())
+    }
+
+    /// `used` counts the tests that are taken.
+    fn add_filter(
+        &mut self,
+        text: &str,
+        scope: Option<&ScopedFilter>,
+        used: &mut usize,
+        globs: &mut Globs,
+    ) -> Result<()> {
+        let (filter, first) = (TraceFilter::parse(text)?, *used);
+        let selectors = scope.map_or(&[][..], |it| &it.selectors);
+        let first_selector = first + filter.comparisons.len();
+        *used = first_selector + selectors.len();
+        if *used > MOST_TESTS {
+            return Err(Error::usage(format!(
+                "the filters need more than {MOST_TESTS} comparisons"
+            ))
+            .hint(
+                "a filter of one `-e` takes one more, or one for each system call that it names",
+            ));
+        }
+        for (index, comparison) in (first..).zip(&filter.comparisons) {
+            let (place, name) = (comparison.field.clone(), &text[comparison.field.clone()]);
+            let of_probe = |(probe, spec): &(usize, ProbeSpec)| {
+                find(std::slice::from_ref(spec), name).map(|(_, field)| (*probe, field))
+            };
             let found =
-                self.find(&text[place.clone()]).map_err(|error| error.pointing_at(text, place))?;
+                scope.map_or_else(|| self.find(name), |it| it.specs.iter().map(of_probe).collect());
+            let found = found.map_err(|error| error.pointing_at(text, place))?;
             let fields: Vec<Field> = found.iter().map(|(_, field)| field.clone()).collect();
-            self.plan.tests[index] = filter.test(comparison, &fields, &mut globs)?;
+            self.plan.tests[index] = filter.test(comparison, &fields, globs)?;
             let is_glob = self.plan.tests[index].glob.start != 0;
             for (probe, field) in &found {
                 self.plan.probes[*probe].tested[index] =
                     if is_glob { globbed(field) } else { compared(field) };
             }
         }
-        self.plan.glob_steps = globs.steps;
-        (self.plan.rejects, self.plan.has_filter) = (filter.rejects, 1);
+        for (index, selector) in (first_selector..).zip(selectors) {
+            self.plan.tests[index] = selector.test;
+            self.plan.probes[selector.probe].tested[index] = selector.operand;
+        }
+        let selecting = (1 << *used) - (1 << first_selector);
+        for passed in (0..1usize << MOST_TESTS).filter(|it| selecting == 0 || it & selecting != 0) {
+            let own = passed >> first;
+            let is_rejected = filter.rejects[own / 64] >> (own % 64) & 1;
+            self.plan.rejects[passed / 64] |= is_rejected << (passed % 64);
+        }
         Ok(())
+    }
+}
+
+/// One filter that holds if all of them do.
+fn joined(filters: &[String]) -> Option<String> {
+    let filters: Vec<&str> =
+        filters.iter().map(|it| it.trim()).filter(|it| !it.is_empty()).collect();
+    match filters[..] {
+        [] => None,
+        [filter] => Some(filter.into()),
+        _ => Some(format!("({})", filters.join(") && ("))),
     }
 }
 

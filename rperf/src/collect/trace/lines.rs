@@ -1,5 +1,6 @@
 //! The trace behind `rperf trace`: system calls, tracepoints and probes that each send a line.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rperf_common::trace::line::{CALL_NUMBER, CallRule, LAST_CALL, PathOffsets, traits};
@@ -10,6 +11,7 @@ use syscalls::Sysno;
 use super::builder::{TraceBuilder, TraceOptions};
 use super::field::{Field, FieldKind};
 use super::probe_spec::ProbeSpec;
+use super::scope::{ScopedFilter, Selector};
 use super::system_calls::{self, SystemCall};
 use super::tracepoint::Tracepoint;
 use super::{Faults, Hook, Trace, faults, function, globs, point, usdt};
@@ -23,10 +25,16 @@ use crate::os::btf::{self, Btf};
 const PROBES: usize = 0;
 const POINTS: usize = 2;
 
+/// One `-e`, and the filters that are only for it.
+pub struct EventList {
+    /// Names and globs. A system call's may start with `!`.
+    pub names: Vec<String>,
+    pub filters: Vec<String>,
+}
+
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct LineOptions<'a> {
-    /// Names and globs. A system call's may start with `!`.
-    pub events: &'a [String],
+    pub events: &'a [EventList],
     /// The fields of tracepoints and probes that are the addresses of strings.
     pub strings: &'a [String],
     /// Whether all system calls are traced though `events` names only other things.
@@ -45,12 +53,20 @@ pub fn of_lines(
     lines: &LineOptions,
     options: &TraceOptions,
 ) -> Result<(Trace, Vec<SystemCall>)> {
-    let is_event = |name: &&String| name.contains(':');
-    let (events, names): (Vec<&String>, Vec<&String>) = lines.events.iter().partition(is_event);
+    let (events, names): (Vec<&String>, Vec<&String>) =
+        lines.events.iter().flat_map(|list| &list.names).partition(|name| is_event(name));
     let mut builder = TraceBuilder::new("trace", Measure::Duration);
     let mut specs: [Vec<ProbeSpec>; 3] = Default::default();
-    for event in &events {
-        add_event(&mut builder, &mut specs, machine, event, options)?;
+    let mut added = Vec::new();
+    for list in lines.events {
+        let (first_site, mut own) = (builder.sites.all.len(), <[Vec<ProbeSpec>; 3]>::default());
+        let options =
+            TraceOptions { filters: &[options.filters, &list.filters].concat(), ..*options };
+        for event in list.names.iter().filter(|name| is_event(name)) {
+            add_event(&mut builder, &mut own, machine, event, &options)?;
+        }
+        specs.iter_mut().zip(&own).for_each(|(all, own)| all.extend_from_slice(own));
+        added.push((first_site..builder.sites.all.len(), own));
     }
     specs[PROBES / 2].extend(lines.faults.map(|wanted| faults::add(&mut builder, wanted)));
     if builder.hooks.iter().filter(|it| matches!(it, Hook::KernelFunctions { .. })).count() > 1 {
@@ -69,13 +85,19 @@ pub fn of_lines(
             rules[call.number as usize] = call.rule();
         }
         builder.hooks.extend([Hook::ThreadExit, Hook::SystemCalls(rules)]);
-        specs[SYSTEM_CALLS / 2].push(spec_of(&calls));
+        specs[SYSTEM_CALLS / 2].push(spec_of(&Vec::from_iter(&calls)));
         builder.plan.paths = btf::with(path_offsets).unwrap_or_else(|| Ok(bytemuck::zeroed()))?;
     } else if lines.has_summary || lines.only_failures || !lines.shortest.is_zero() {
         return Err(Error::usage(
             "`-s`, `--failure` and `--duration` are about system calls, and none is traced",
         )
         .hint("add `--syscalls`; `rperf hist` counts and times other events"));
+    }
+    for (list, (sites, own)) in lines.events.iter().zip(added) {
+        if !list.filters.is_empty() {
+            let filter = scoped(&mut builder, list, (&sites, own), &calls)?;
+            builder.scoped.push(filter);
+        }
     }
     for specs in specs {
         let common = (!specs.is_empty()).then(|| ProbeSpec::in_common(specs));
@@ -102,6 +124,46 @@ pub fn of_lines(
         (plan.key_words, plan.cells, plan.keys) = (4, 1 << 17, 1 << 15);
     }
     Ok((trace, calls))
+}
+
+fn is_event(name: &str) -> bool {
+    name.contains(':')
+}
+
+/// The filters of a `list` that has added those `sites` and `specs`. `calls` are all that are traced.
+fn scoped(
+    builder: &mut TraceBuilder,
+    list: &EventList,
+    (sites, specs): (&Range<usize>, [Vec<ProbeSpec>; 3]),
+    calls: &[SystemCall],
+) -> Result<ScopedFilter> {
+    let specs = (0..).step_by(2).zip(specs).filter(|(_, specs)| !specs.is_empty());
+    let mut specs: Vec<_> = specs.map(|(probe, all)| (probe, ProbeSpec::in_common(all))).collect();
+    let selectors = specs.iter().map(|it| Selector::of_sites(&mut builder.sites, it.0, sites));
+    let mut selectors = selectors.collect::<Result<Vec<_>>>()?;
+    let names: Vec<&String> = list.names.iter().filter(|name| !is_event(name)).collect();
+    let mut own_calls: Vec<&SystemCall> = Vec::new();
+    if !names.is_empty() {
+        let (chosen, _) = choose(&names)?;
+        own_calls.extend(
+            calls
+                .iter()
+                .filter(|call| chosen.iter().any(|it| it.id().cast_unsigned() == call.number)),
+        );
+        if own_calls.is_empty() {
+            return Err(Error::usage(format!("`-e {}` leaves no call to filter", names[0]))
+                .hint("put `--filter` after the calls that it is for, or before the first `-e`"));
+        } else if own_calls.len() == calls.len() {
+            selectors.push(Selector::of_probe(SYSTEM_CALLS));
+        } else {
+            selectors.extend(own_calls.iter().map(|call| Selector::of_call(call.number.into())));
+        }
+        specs.push((SYSTEM_CALLS, spec_of(&own_calls)));
+    }
+    if sites.len() == builder.sites.all.len() && own_calls.len() == calls.len() {
+        selectors.clear();
+    }
+    Ok(ScopedFilter { filters: list.filters.clone(), specs, selectors })
 }
 
 /// `specs` has a list for every second probe of the plan.
@@ -173,7 +235,7 @@ fn argument(index: usize, source: u32) -> Operand {
 }
 
 /// The fields of `hist syscalls`, and the parameters that all the `calls` have alike.
-fn spec_of(calls: &[SystemCall]) -> ProbeSpec {
+fn spec_of(calls: &[&SystemCall]) -> ProbeSpec {
     let field = |name: &str, operand, shape| Field { name: name.into(), operand, shape };
     let all = Operand { size: 8 * CALL_NUMBER as u32, ..argument(0, source::UNSIGNED) };
     let mut fields = vec![

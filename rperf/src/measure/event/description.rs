@@ -19,6 +19,9 @@ pub struct EventSpec {
     pub unit: String,
     /// From a `period` or `freq` term.
     pub rate: Option<Rate>,
+    /// The values of the terms `call-graph` and `max-stack`.
+    pub call_graph: Option<String>,
+    pub max_stack: Option<u64>,
     /// The event's offset in the `-e` list. The events of one glob share it.
     pub written_at: usize,
 }
@@ -33,6 +36,8 @@ impl EventSpec {
             scale: 1.0,
             unit: String::new(),
             rate: None,
+            call_graph: None,
+            max_stack: None,
             written_at: 0,
         };
         if event.is_clock() {

@@ -10,7 +10,7 @@ use crate::model::profile::rate::Rate;
 
 const CONFIGS: [&str; 4] = ["config", "config1", "config2", "config3"];
 
-/// Terms that any event takes. All but the first three tune `perf record`, and are ignored.
+/// Terms that any event takes. `stack-size`, `time` and `metric-id` change nothing here.
 const COMMON: [&str; 8] =
     ["name", "period", "freq", "call-graph", "stack-size", "max-stack", "time", "metric-id"];
 
@@ -29,6 +29,8 @@ pub fn apply_common(event: &mut EventSpec, terms: &[Term]) -> Result<(), SyntaxE
             "name" => value.text.trim_matches('\'').clone_into(&mut event.name),
             "period" => event.rate = Some(Rate::Period(positive()?)),
             "freq" => event.rate = Some(Rate::Frequency(positive()?)),
+            "call-graph" => event.call_graph = Some(value.text.to_owned()),
+            "max-stack" => event.max_stack = Some(value.number()?),
             _ => {}
         }
     }

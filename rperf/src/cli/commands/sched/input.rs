@@ -4,20 +4,20 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use crate::base::error::Result;
-use crate::cli::flags::input;
+use crate::cli::flags::default_input;
 use crate::measure::target::cpus;
 
 // As in perf, it may come before the subcommand or after it.
 #[derive(clap::Args)]
 pub struct InputArg {
-    /// Read FILE; `-` is standard input [default: the newer of rperf.data and perf.data]
+    /// Read FILE; `-` is standard input [default: a pipe on standard input, or else the newer of rperf.data and perf.data]
     #[arg(short, long, value_name = "FILE")]
     input: Option<PathBuf>,
 }
 
 impl InputArg {
     pub fn or(&self, other: &Self) -> Result<PathBuf> {
-        self.input.clone().or_else(|| other.input.clone()).map_or_else(input::newest, Ok)
+        self.input.clone().or_else(|| other.input.clone()).map_or_else(default_input::one, Ok)
     }
 }
 

@@ -3,13 +3,16 @@
 use indexmap::IndexSet;
 use log::warn;
 use nix::libc;
+use rperf_common::record::MAX_FRAMES;
 
+use super::values::call_graph;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::text::list_items;
 use crate::base::units::Pid;
 use crate::collect::trace::{self, ready_made};
 use crate::measure::event::{EventSpec, Machine};
+use crate::model::profile::CallGraph;
 use crate::os::perf_event::{self, PerfEvent, Placement, abi};
 
 /// Cuts a list before and after each probe, whose symbol may have commas within brackets.
@@ -79,6 +82,16 @@ pub fn tracepoint_name(event: &EventSpec) -> Option<String> {
     event.is_of(abi::PERF_TYPE_TRACEPOINT).then(name)
 }
 
+/// How the event's stacks are taken, and their most frames. Its terms win over the `flag`.
+pub fn unwinding_of(event: &EventSpec, flag: (CallGraph, u32)) -> Result<(CallGraph, u32)> {
+    let own = event.call_graph.as_deref().map(call_graph).transpose().map_err(|hint| {
+        Error::usage(format!("cannot read the term `call-graph` of `{}`", event.name)).hint(hint)
+    })?;
+    // As in perf, zero is no limit of the event's own.
+    let frames = event.max_stack.filter(|&it| it > 0).map(|it| it.min(MAX_FRAMES as u64) as u32);
+    Ok((own.unwrap_or(flag).0, frames.unwrap_or(flag.1)))
+}
+
 /// As in perf, the clock stands in for `cycles` on a machine that has no such counter, and for no
 /// other event.
 pub fn with_clock_for_cycles(machine: &Machine, events: Vec<EventSpec>) -> Result<Vec<EventSpec>> {
@@ -95,7 +108,8 @@ pub fn with_clock_for_cycles(machine: &Machine, events: Vec<EventSpec>) -> Resul
                 _ => clock.clone(),
             };
             warn!("this machine has no counter for `{}`; sampling `{}`", event.name, stand_in.name);
-            event = EventSpec { rate: event.rate, written_at: event.written_at, ..stand_in };
+            let EventSpec { rate, call_graph, max_stack, written_at, .. } = event;
+            event = EventSpec { rate, call_graph, max_stack, written_at, ..stand_in };
         }
         if all.iter().all(|other: &EventSpec| other.name != event.name) {
             all.push(event);

@@ -1,6 +1,7 @@
 //! The flags that choose what to sample, and how often.
 
 mod events;
+mod filters;
 mod memory;
 mod values;
 
@@ -9,11 +10,14 @@ use std::time::Duration;
 use clap::ArgGroup;
 use rperf_common::config::mode;
 
-use self::events::{events, tracepoint_name, with_clock_for_cycles};
+use self::events::{events, tracepoint_name, unwinding_of, with_clock_for_cycles};
 pub use self::events::{split_events, split_probes};
+use self::filters::EventFilters;
 use self::memory::MemoryArgs;
 pub use self::values::call_graph;
 use self::values::{period, shortest_block, slice, states};
+use super::filter_order::FilterOrder;
+use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::base::text::list_items;
 use crate::collect::sampling::{Overflow, Sampling};
@@ -27,6 +31,9 @@ use crate::model::profile::{CallGraph, MOST_EVENTS};
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 #[command(next_help_heading = "Sampling", group = ArgGroup::new("waits").multiple(true))]
 pub struct SamplingArgs {
+    #[command(flatten)]
+    order: FilterOrder,
+
     /// The events to sample, such as cycles, page-faults:u, a tracepoint, func:PATH:SYMBOL or
     /// usdt:PATH:PROVIDER:NAME [default: cpu-clock]
     #[arg(short, long)]
@@ -36,7 +43,8 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
     value: Option<String>,
 
-    /// Count only the hits or calls that match, such as 'count > 0'
+    /// Count only the hits or calls that match, such as 'count > 0'. It is for the -e before it, or
+    /// else for all
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
@@ -168,23 +176,32 @@ impl SamplingArgs {
             (self.event.is_empty() && (self.is_wall() || !self.has_waits()))
                 .then(|| "cpu-clock".to_owned()),
         );
-        let own = self.exclude_perf.then(|| format!("common_tgid != {}", std::process::id()));
-        let filters: Vec<String> = self.filter.iter().cloned().chain(own).collect();
+        let filters = self.filters(&machine)?;
         let options = TraceOptions {
             value: self.value.as_deref(),
-            filters: &filters,
+            filters: &filters.of_all,
             takes_stacks: true,
             programs: Some(programs),
             ..TraceOptions::default()
         };
+        let traced = |name: &str| {
+            let options = TraceOptions { filters: &filters.of(name), ..options };
+            trace::for_stacks(&machine, name, &options).map(|trace| self.traced(trace))
+        };
         let mut placed = Vec::new();
         for (place, name) in functions {
-            placed.push((place, self.traced(trace::for_stacks(&machine, &name, &options)?)));
+            placed.push((place, traced(&name)?));
         }
         let mut events = with_clock_for_cycles(&machine, events(&machine, &lists)?)?;
+        let unwindings = events.iter().map(|event| unwinding_of(event, self.call_graph));
+        let unwindings = unwindings.collect::<Result<Vec<_>>>()?;
         if events.len() > MOST_EVENTS && placed.is_empty() && !self.has_waits() {
             // One capture serves them all, since a glob may stand for hundreds.
             if let Some(names) = events.iter().map(tracepoint_name).collect::<Option<Vec<_>>>() {
+                if unwindings.iter().any(|it| *it != self.call_graph) {
+                    return Err(one_call_graph());
+                }
+                let options = TraceOptions { filters: &filters.shared_by(&names)?, ..options };
                 let trace =
                     trace::for_stacks_of_each(&machine, &lists.join(","), &names, &options)?;
                 let modes =
@@ -195,19 +212,19 @@ impl SamplingArgs {
         if placed.len() + events.len() > MOST_EVENTS {
             return Err(self.too_many_events());
         }
-        for mut event in events {
+        for (mut event, (call_graph, frames)) in events.into_iter().zip(unwindings) {
             let place = event.written_at;
             if self.all_user || self.all_kernel {
                 event = event.restricted_to(if self.all_user { 'u' } else { 'k' });
             }
             let modes = modes(&event);
             let sampling = if let Some(name) = tracepoint_name(&event) {
-                self.traced(trace::for_stacks(&machine, &name, &options)?)
+                traced(&name)?
             } else {
                 let (name, rate) = (event.name.clone(), self.rate(&event)?);
                 Sampling { overflow: Some(Overflow { event, rate }), ..self.named(name) }
             };
-            placed.push((place, Sampling { modes, ..sampling }));
+            placed.push((place, Sampling { modes, call_graph, frames, ..sampling }));
         }
         placed.sort_by_key(|(place, _)| *place);
         let mut samplings: Vec<Sampling> = placed.into_iter().map(|(_, it)| it).collect();
@@ -230,7 +247,19 @@ impl SamplingArgs {
             samplings.push(Sampling { overflow: clock, ..waits });
         }
         self.check_against_traces(&samplings)?;
+        // A profile's header tells one way for all its events.
+        if samplings.iter().any(|it| it.call_graph != samplings[0].call_graph) {
+            return Err(one_call_graph());
+        }
         if samplings.len() > MOST_EVENTS { Err(self.too_many_events()) } else { Ok(samplings) }
+    }
+
+    fn filters(&self, machine: &Machine) -> Result<EventFilters> {
+        let after = |list| self.order.after(list, &self.filter);
+        let mut of_all = after(None);
+        of_all.extend(self.exclude_perf.then(|| format!("common_tgid != {}", std::process::id())));
+        let lists = self.event.iter().enumerate().map(|(index, list)| (list, after(Some(index))));
+        EventFilters::new(machine, of_all, &lists.collect::<Vec<_>>())
     }
 
     fn too_many_events(&self) -> Error {
@@ -264,14 +293,20 @@ impl SamplingArgs {
         self.wall || self.during.is_some() && !self.off_cpu
     }
 
-    /// Refuses rate and mode flags on traces, which count every hit and every wait.
+    /// Refuses period and mode flags on traces, which count every hit and every wait.
     fn check_against_traces(&self, samplings: &[Sampling]) -> Result<()> {
         let Some(traced) = samplings.iter().find(|it| it.trace.is_some()) else { return Ok(()) };
-        let has_rate = self.freq.is_some() || self.count.is_some_and(|period| period > 1);
+        let are_all_traced = samplings.iter().all(|it| it.overflow.is_none());
+        if are_all_traced && self.freq.is_some() {
+            diagnostics::note(format_args!(
+                "`-F` changes nothing for `{}`: each one is counted, in the kernel",
+                traced.name
+            ));
+        }
         let has_mode =
             |it: &Sampling| it.overflow.is_none() && it.modes != mode::USER | mode::KERNEL;
-        let (flags, name) = if has_rate && samplings.iter().all(|it| it.overflow.is_none()) {
-            ("`-F` and `-c`", &traced.name)
+        let (flags, name) = if are_all_traced && self.count.is_some_and(|period| period > 1) {
+            ("periods of `-c`", &traced.name)
         } else if self.all_user || self.all_kernel {
             ("`--all-user` and `--all-kernel`", &traced.name)
         } else if let Some(narrowed) = samplings.iter().find(|it| has_mode(it)) {
@@ -302,6 +337,11 @@ impl SamplingArgs {
         let sampling = self.named(trace.name.clone());
         Sampling { trace: Some(trace), ..sampling }
     }
+}
+
+fn one_call_graph() -> Error {
+    Error::usage("these events cannot each have their own way to take stacks")
+        .hint("leave those terms out; `--call-graph MODE[,FRAMES]` is for all events")
 }
 
 /// The bits of [`mode`] that an event's modifiers leave.

@@ -58,20 +58,8 @@ impl<'a> Heading<'a> {
             all.iter().position(|word| word.start > 0 && is_trailing(&line[word.start..]));
         let line = trailing.map_or(line, |at| &line[..all[at].start]);
         all.truncate(trailing.unwrap_or(all.len()));
-        let is_address = |word: &Word| {
-            // A tracepoint's text may have an address too, after one space.
-            let is_apart = word.start <= 1 || line[..word.start].ends_with("  ");
-            word.width >= ADDRESS && is_apart && address(word.text).is_some()
-        };
-        let frame = all.iter().rposition(is_address);
-        // With `-F addr` the data's address and its file come first, and one space may part them.
-        let follows_data = |word: &&Word| {
-            word.width >= ADDRESS
-                && line[..word.start].ends_with(") ")
-                && address(word.text).is_some()
-        };
-        heading.frame =
-            frame.map(|at| &line[all[at..].iter().rfind(follows_data).unwrap_or(&all[at]).start..]);
+        let frame = find_frame(line, &all);
+        heading.frame = frame.map(|at| &line[all[at].start..]);
         let mut words = &all[..frame.unwrap_or(all.len())];
         let timed = words.iter().position(|word| time(word.text).is_some());
         // A name may end in a colon, as that of a tmux server's starts with one.
@@ -89,6 +77,8 @@ impl<'a> Heading<'a> {
         } else {
             if let Some(at) = named {
                 (heading.event, words) = (words[at].text.strip_suffix(':'), &words[..at]);
+            } else if let Some(at) = words.windows(2).position(is_data_address) {
+                words = &words[..=at];
             }
             let is_alone = words.len() == 1;
             heading.period = take_last(&mut words, |it| {
@@ -119,6 +109,39 @@ impl<'a> Heading<'a> {
     pub fn is_bare(&self) -> bool {
         *self == Self { frame: self.frame, ..Self::default() }
     }
+}
+
+impl Word<'_> {
+    fn is_address(&self) -> bool {
+        self.width >= ADDRESS && address(self.text).is_some()
+    }
+}
+
+/// The word that starts the sample's own frame. It is the last address, since that of `-F addr` comes first.
+fn find_frame(line: &str, words: &[Word]) -> Option<usize> {
+    let last = words.iter().rposition(Word::is_address)?;
+    let is_apart = |word: &Word| word.start <= 1 || line[..word.start].ends_with("  ");
+    if words[..=last].iter().any(|word| word.is_address() && is_apart(word)) {
+        return Some(last);
+    }
+    // A kernel's address fills its field, so one space parts it from a tracepoint's text or from the
+    // data's symbol. That text may have addresses too, but does not end in one and a function.
+    let follows_fields = words[..last].iter().any(|it| it.text.ends_with(':') || it.is_address());
+    let is_function = |name: &str| {
+        !name.starts_with(|it: char| it.is_ascii_digit())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it))
+    };
+    let is_frame = words[last].text.starts_with("ff")
+        && Frame::parse(&line[words[last].start..])
+            .is_some_and(|it| it.dso.is_some() || it.symbol.is_none_or(is_function));
+    (follows_fields && is_frame).then_some(last)
+}
+
+/// Whether the second of two words is the address of `-F addr`.
+fn is_data_address(pair: &[Word]) -> bool {
+    // The padding after a tid of one digit makes a period just as wide.
+    let is_short_tid = pair[0].text.rsplit_once('/').is_some_and(|(_, tid)| tid.len() == 1);
+    pair[1].is_address() && !(is_short_tid && pair[1].width == ADDRESS)
 }
 
 fn take_last<T>(words: &mut &[Word], parse: impl FnOnce(&Word) -> Option<T>) -> Option<T> {
@@ -229,6 +252,11 @@ mod tests {
         let of_data =
             Heading::parse("dd     9           601040 table (/x) ffffffff81000010 add (x)");
         assert_eq!((of_data.comm, of_data.frame), (flat.comm, flat.frame));
+        let of_kernel =
+            Heading::parse("dd     9 ffff888000601040 [unknown] ffffffff81000010 add (x)");
+        assert_eq!((of_kernel.comm, of_kernel.frame), (flat.comm, flat.frame));
+        let of_pointer = "dd     9     5.000001: a:b: work ffff888000601040 function=add";
+        assert_eq!(Heading::parse(of_pointer).frame, None);
     }
 
     #[test]

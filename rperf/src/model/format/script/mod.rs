@@ -14,13 +14,15 @@ use self::line::{Frame, Heading};
 use crate::base::units::{Cpu, Pid};
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::profile::{
-    Bound, COUNT, Event, EventId, Header, NANOSECONDS, Profile, Sample, Slice, StackId, Thread,
-    ThreadId,
+    Bound, COUNT, Event, EventId, Header, NANOSECONDS, Offset, Profile, Sample, Slice, StackId,
+    Thread, ThreadId,
 };
 
 const SLICE: Duration = Duration::from_millis(100);
 /// Past this many samples in all slices, the slices are merged in pairs.
 const MOST_SAMPLES: usize = 1 << 19;
+/// In a text with no more samples than this, each keeps its own time.
+const MOST_TIMED: u64 = 1 << 16;
 const LONGEST_LINE: u64 = 1 << 20;
 const MOST_EVENTS: usize = 1024;
 
@@ -36,10 +38,13 @@ pub fn is_script(start: &str) -> bool {
         || lines.next().is_some_and(is_frame)
 }
 
-/// Comments, the records of `--show-mmap-events` and the like, and the fields after a call chain.
+/// Comments, the records of `--show-mmap-events` and the like, the fields after a call chain, and the
+/// numbered lines of `-F srccode`.
 fn is_skipped(line: &str) -> bool {
     let is_field = line.strip_prefix(' ').is_some_and(line::is_trailing);
-    line == "#" || line.starts_with("# ") || line.contains("PERF_RECORD_") || is_field
+    let number = line.strip_prefix('|').and_then(|it| it.split(' ').next());
+    let is_code = number.is_some_and(|it| it.parse::<u32>().is_ok());
+    is_code || line == "#" || line.starts_with("# ") || line.contains("PERF_RECORD_") || is_field
 }
 
 /// An error of the kind `InvalidData` tells the line.
@@ -88,6 +93,9 @@ struct Reader {
     latest: Duration,
     /// The sums of the slice that holds the latest time.
     sums: HashMap<(u16, ThreadId, Option<Cpu>, StackId), Sample>,
+    /// That slice's samples that are not among the sums.
+    timed: Vec<Sample>,
+    samples: u64,
     slices: Vec<Slice>,
     bound: Bound<MOST_SAMPLES>,
     /// Whether the last whole frame had its file.
@@ -152,9 +160,17 @@ impl Reader {
 
     fn begin(&mut self, heading: &Heading) {
         self.close();
+        self.samples += 1;
+        if self.samples == MOST_TIMED + 1 {
+            self.forget_times();
+        }
+        let mut offset = None;
         if let Some(time) = heading.time {
-            let first = *self.first.get_or_insert(time);
-            self.advance(Duration::from_nanos(time.saturating_sub(first)));
+            let time = Duration::from_nanos(time.saturating_sub(*self.first.get_or_insert(time)));
+            self.advance(time);
+            if self.samples <= MOST_TIMED {
+                offset = Offset::of(time.saturating_sub(self.slice_start()));
+            }
         }
         let name = heading.event.unwrap_or("samples");
         let event = self.events.iter().position(|event| event.name == name).unwrap_or_else(|| {
@@ -188,7 +204,7 @@ impl Reader {
             cpu: heading.cpu.map(Cpu),
             count: 1,
             weight: heading.period.unwrap_or(1),
-            offset: None,
+            offset,
         };
         self.open = Some(Open { sample, is_flat: heading.frame.is_some() });
     }
@@ -196,10 +212,25 @@ impl Reader {
     fn close(&mut self) {
         let Some(Open { sample, .. }) = self.open.take() else { return };
         let stack = self.frames.take_stack(&mut self.builder);
+        if sample.offset.is_some() {
+            self.timed.push(Sample { stack, ..sample });
+            return;
+        }
         let empty = Sample { stack, count: 0, weight: 0, ..sample };
         let sum =
             self.sums.entry((sample.event.0, sample.thread, sample.cpu, stack)).or_insert(empty);
         (sum.count, sum.weight) = (sum.count + 1, sum.weight.saturating_add(sample.weight));
+    }
+
+    /// From here on, memory grows only with the distinct stacks.
+    fn forget_times(&mut self) {
+        self.timed.iter_mut().for_each(|sample| sample.offset = None);
+        self.slices = self.slices.chunks(1).map(Slice::merged).collect();
+        self.bound.recount(&self.slices);
+    }
+
+    fn slice_start(&self) -> Duration {
+        self.slices.last().map_or(Duration::ZERO, |last| last.time.end)
     }
 
     fn advance(&mut self, time: Duration) {
@@ -217,8 +248,9 @@ impl Reader {
     }
 
     fn end_slice(&mut self, end: Duration) {
-        let start = self.slices.last().map_or(Duration::ZERO, |last| last.time.end);
-        let slice = Slice::new(start..end, self.sums.drain().map(|(_, sum)| sum).collect());
+        let mut samples = std::mem::take(&mut self.timed);
+        samples.extend(self.sums.drain().map(|(_, sum)| sum));
+        let slice = Slice::new(self.slice_start()..end, samples);
         for sample in &slice.samples {
             self.bound.count(sample);
         }
