@@ -75,6 +75,7 @@ fn an_events_terms_limit_its_stacks() {
     let limited = deepest("-e page-faults/max-stack=2/u");
     assert_eq!(limited, deepest("-e page-faults:u --call-graph auto,2"));
     assert!(limited < deepest("-e page-faults:u"));
+    assert!(deepest(&format!("-e {EXIT}/max-stack=2/")) < deepest(&format!("-e {EXIT}")));
     lab.run("rperf record -e cs/call-graph=no/,faults true").exits_with(2).says("`--call-graph");
 }
 

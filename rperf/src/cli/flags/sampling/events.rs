@@ -76,9 +76,9 @@ pub fn events(machine: &Machine, lists: &[String]) -> Result<Vec<EventSpec>> {
     Ok(events)
 }
 
-/// The name without modifiers, if the event is a tracepoint.
+/// The name without terms and modifiers, if the event is a tracepoint.
 pub fn tracepoint_name(event: &EventSpec) -> Option<String> {
-    let name = || event.name.split(':').take(2).collect::<Vec<_>>().join(":");
+    let name = || event.name.split([':', '/']).take(2).collect::<Vec<_>>().join(":");
     event.is_of(abi::PERF_TYPE_TRACEPOINT).then(name)
 }
 

@@ -219,6 +219,9 @@ impl SamplingArgs {
             }
             let modes = modes(&event);
             let sampling = if let Some(name) = tracepoint_name(&event) {
+                if event.rate.is_some() {
+                    note_exact("a rate", &name);
+                }
                 traced(&name)?
             } else {
                 let (name, rate) = (event.name.clone(), self.rate(&event)?);
@@ -298,10 +301,7 @@ impl SamplingArgs {
         let Some(traced) = samplings.iter().find(|it| it.trace.is_some()) else { return Ok(()) };
         let are_all_traced = samplings.iter().all(|it| it.overflow.is_none());
         if are_all_traced && self.freq.is_some() {
-            diagnostics::note(format_args!(
-                "`-F` changes nothing for `{}`: each one is counted, in the kernel",
-                traced.name
-            ));
+            note_exact("`-F`", &traced.name);
         }
         let has_mode =
             |it: &Sampling| it.overflow.is_none() && it.modes != mode::USER | mode::KERNEL;
@@ -337,6 +337,10 @@ impl SamplingArgs {
         let sampling = self.named(trace.name.clone());
         Sampling { trace: Some(trace), ..sampling }
     }
+}
+
+fn note_exact(rate: &str, event: &str) {
+    diagnostics::note(format_args!("{rate} changes nothing for `{event}`: each one is counted"));
 }
 
 fn one_call_graph() -> Error {

@@ -131,10 +131,11 @@ fn find_frame(line: &str, words: &[Word]) -> Option<usize> {
         !name.starts_with(|it: char| it.is_ascii_digit())
             && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it))
     };
+    let is_pointer = last + 1 == words.len() && !words[..last].last().is_some_and(Word::is_address);
     let is_frame = words[last].text.starts_with("ff")
         && Frame::parse(&line[words[last].start..])
             .is_some_and(|it| it.dso.is_some() || it.symbol.is_none_or(is_function));
-    (follows_fields && is_frame).then_some(last)
+    (follows_fields && is_frame && !is_pointer).then_some(last)
 }
 
 /// Whether the second of two words is the address of `-F addr`.
