@@ -59,7 +59,7 @@ fn a_timeline_is_still_a_pprof_profile_and_perfs_file_is_one_too() {
     lab.build("stalls").run("rperf record --timeline ./stalls 0.6").succeeds();
     let top = lab.run("go tool pprof -sample_index=samples -top rperf.data").succeeds().stdout;
     assert!(top.contains(&format!("Total samples = {}", lab.report("").samples)), "{top}");
-    lab.run("rm rperf.data; perf record -qN --no-bpf-event -o perf.data -F 999 -e cpu-clock ./stalls 0.6")
+    lab.run("rm rperf.data; perf record -gqN --no-bpf-event -o perf.data -F 999 -e cpu-clock ./stalls 0.6")
         .succeeds();
     assert_cuts_exactly(&lab);
     assert_eq!(processes(&lab, "")[0]["comm"], "stalls");

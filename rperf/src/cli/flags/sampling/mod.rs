@@ -43,8 +43,7 @@ pub struct SamplingArgs {
     #[arg(long, value_name = "FIELD", conflicts_with = "waits")]
     value: Option<String>,
 
-    /// Count only the hits or calls that match, such as 'count > 0'. It is for the -e before it, or
-    /// else for all
+    /// Only the previous -e's hits that match, such as 'count > 0'
     #[arg(long, value_name = "CONDITION")]
     filter: Vec<String>,
 
