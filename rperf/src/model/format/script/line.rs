@@ -248,13 +248,13 @@ mod tests {
         let switch =
             "tmux: server     7/9     [001]     5.000001: sched:sched_switch: prev_pid=7 a: 3";
         assert_eq!(fields(switch), ("tmux: server", Some(9), None, Some("sched:sched_switch")));
-        let flat = Heading::parse("              dd     9  ffffffff81000010 add (x)");
-        assert_eq!((flat.comm, flat.frame), ("dd", Some("ffffffff81000010 add (x)")));
+        let flat = Heading::parse("              dd     9  ffffffff81000010 add (/x)");
+        assert_eq!((flat.comm, flat.frame), ("dd", Some("ffffffff81000010 add (/x)")));
         let of_data =
-            Heading::parse("dd     9           601040 table (/x) ffffffff81000010 add (x)");
+            Heading::parse("dd     9           601040 table (/x) ffffffff81000010 add (/x)");
         assert_eq!((of_data.comm, of_data.frame), (flat.comm, flat.frame));
         let of_kernel =
-            Heading::parse("dd     9 ffff888000601040 [unknown] ffffffff81000010 add (x)");
+            Heading::parse("dd     9 ffff888000601040 [unknown] ffffffff81000010 add (/x)");
         assert_eq!((of_kernel.comm, of_kernel.frame), (flat.comm, flat.frame));
         let of_pointer = "dd     9     5.000001: a:b: work ffff888000601040 function=add";
         assert_eq!(Heading::parse(of_pointer).frame, None);
