@@ -2,7 +2,6 @@
 
 #[macro_use]
 mod harness;
-mod flags;
 mod guest;
 mod hist;
 mod languages;

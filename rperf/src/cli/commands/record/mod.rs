@@ -16,7 +16,7 @@ use crate::base::error::Result;
 use crate::base::event_loop::block_on;
 use crate::cli::flags::capture::{CaptureArgs, CaptureOptions, CapturePlan};
 use crate::cli::flags::duration;
-use crate::cli::flags::output::Outputs;
+use crate::cli::flags::output::{Outputs, note_if_named_as_perfs};
 use crate::cli::flags::push::StoreArgs;
 use crate::cli::flags::timeline::TimelineArg;
 use crate::cli::output::health::HealthFile;
@@ -101,6 +101,7 @@ pub fn run(args: &Args) -> Result<u8> {
         return in_periods(args, plan, &choices, switch, store);
     }
     let mut outputs = Outputs::recording(args.output.as_deref())?;
+    note_if_named_as_perfs(outputs.name());
     let (profile, status) = plan.measure(&choices, &mut outputs)?;
     log_written(outputs.name(), outputs.write_recording(&profile)?, &profile);
     store.map_or(Ok(()), |store| push::send(&store, &profile, outputs.name()))?;

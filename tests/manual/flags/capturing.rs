@@ -113,6 +113,7 @@ fn a_period_ends_when_its_file_has_the_size() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs a shell that does not fork for its own commands")]
 fn a_trace_can_limit_each_tracepoint_and_leave_out_children() {
     let lab = Lab::new();
     let events = "syscalls:sys_enter_getppi?/nr=2,max-stack=1/,syscalls:sys_enter_write/nr=3/";

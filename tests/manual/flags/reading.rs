@@ -118,6 +118,7 @@ fn a_time_may_be_before_the_end_or_several() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "needs kernel frames at a system call's tracepoint")]
 fn script_has_fields_for_each_type_of_event() {
     let lab = Lab::new();
     let events = "-e syscalls:sys_enter_getppid -e page-faults";

@@ -1,4 +1,6 @@
-//! The docs' examples, the help, the man pages and the completions.
+//! The docs' examples, the help, the man pages, the completions, and the flags of perf's manual.
+
+mod flags;
 
 use std::fs;
 use std::path::Path;
