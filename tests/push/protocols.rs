@@ -89,6 +89,14 @@ fn otlp_has_the_same_stacks_and_retries_only_what_it_may() {
     lab.run(&push).exits_with(1).says("reason 500");
     lab.run(&push).exits_with(1).says("not wanted");
     assert_eq!(requests(&lab).len(), 4);
+    // Other labels make it no other profile.
+    lab.run(&format!("{push} --label service.name=y")).succeeds();
+    assert!(
+        lab.read("requests")
+            .lines()
+            .last()
+            .is_some_and(|it| it.contains(&sent.id) && it.contains("\"y\""))
+    );
 }
 
 #[test]
@@ -173,6 +181,11 @@ fn tls_is_verified_and_secrets_reach_only_the_store() {
     lab.run(&format!("RPERF_PUSH_USER=me RPERF_PUSH_PASSWORD=pw {push} --push-ca ca.pem"))
         .succeeds();
     assert_eq!(requests(&lab)[4].secrets[0].as_deref(), Some("Basic bWU6cHc="));
+    lab.run(&format!("{secrets} rperf record --dry-run --push http://127.0.0.1:99999 true"))
+        .exits_with(2);
+    let line =
+        format!("RPERF_PUSH_TOKEN=t0ken rperf record --switch-output 1s --push {} env", other.url);
+    assert!(!lab.run(&line).succeeds().stdout.contains("t0ken"));
     let said = lab.run("rperf push stacks http://me:passw0rd@127.0.0.1:1").exits_with(2).stderr;
     assert!(said.contains("RPERF_PUSH_USER") && !said.contains("passw0rd"), "{said}");
 }

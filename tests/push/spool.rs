@@ -83,20 +83,20 @@ fn a_killed_runs_checkpoint_is_sent_by_the_next() {
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "needs OpenTelemetry's classes")]
-fn a_refusal_is_counted_and_logged_once_and_a_barred_period_waits_for_a_later_run() {
+fn a_refusal_is_counted_and_logged_once_and_a_barred_period_waits_for_a_success() {
     let lab = Lab::new();
     require!(has_otlp_classes(), "OpenTelemetry's classes and promtool");
-    let store = Store::start(&lab, "400 400 401 take");
+    let store = Store::start(&lab, "400 400 401 page take");
     let mut spin = lab.build("spin").start("./spin 600");
     let agent = agent(&store, spin.announcement(), "");
     let rperf = lab.start(&agent);
     wait_until("a period is pushed", || periods(&lab, "pushed") > 0);
     rperf.signal(Signal::SIGTERM);
-    let said = rperf.finish().says("401 Unauthorized: reason 401").stderr;
+    let said = rperf.finish().says("401 Unauthorized: reason 401").says("web page").stderr;
     assert_eq!(said.matches("400 Bad Request: reason 400").count(), 1, "{said}");
     assert_eq!(
         [periods(&lab, "refused"), periods(&lab, "written") - periods(&lab, "pushed")],
-        [3, 3]
+        [2, 2]
     );
     let report = lab.report("-i spool");
     assert_eq!(format!("{}", health(&lab, "samples_total")), report.samples.to_string());
@@ -106,18 +106,17 @@ fn a_refusal_is_counted_and_logged_once_and_a_barred_period_waits_for_a_later_ru
     );
     lab.run("${PROMTOOL:-promtool} check metrics < health.prom").succeeds();
 
-    lab.run(&format!("{agent} 0.2")).succeeds();
     let all = requests(&lab);
     let times = |index: usize| all.iter().filter(|it| it.id == all[index].id).count();
-    assert_eq!([0, 1, 2, 3].map(times), [1, 1, 2, 1]);
+    assert_eq!([0, 1, 2, 3, 4].map(times), [1, 1, 2, 2, 1]);
 }
 
 #[test]
 #[cfg_attr(feature = "guest", ignore = "needs OpenTelemetry's classes")]
-fn a_store_that_is_down_holds_nothing_up_and_what_the_bound_drops_is_counted() {
+fn a_store_that_hangs_holds_nothing_up_and_what_the_bound_drops_is_counted() {
     let lab = Lab::new();
     require!(has_otlp_classes(), "OpenTelemetry's classes");
-    let store = Store::start(&lab, "503");
+    let store = Store::start(&lab, "503 hang");
     let mut spin = lab.build("spin").start("./spin 600");
     // There is room for only the newest.
     let rperf = lab.start(&agent(&store, spin.announcement(), "--switch-max-size 100"));
@@ -128,7 +127,7 @@ fn a_store_that_is_down_holds_nothing_up_and_what_the_bound_drops_is_counted() {
         assert_eq!(said.matches(words).count(), 1, "{said}");
     }
     let waiting = periods(&lab, "written") - periods(&lab, "dropped");
-    assert!(waiting <= 2 && lab.run("ls spool/*.gz").stdout.lines().count() <= 2, "{waiting}");
+    assert!(waiting <= 3 && lab.run("ls spool/*.gz").stdout.lines().count() <= 2, "{waiting}");
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 usage: store.py ANSWER... [--tls]
 It prints its port. The requests get the answers in turn, and all later ones get the last. An answer is
-a status, `take`, `lose` (take it, and cut the connection), `cut`, `hang`, `partial`, `echo` or a URL
-to redirect to. Each request is a line of `requests`, and each profile that is taken a file in `taken`.
+a status, `take`, `lose` (take it, and cut the connection), `cut`, `hang`, `partial`, `echo`, `page` or a
+URL to redirect to. Each request is a line of `requests`, and each profile that is taken a file in `taken`.
 """
 
 import gzip
@@ -153,6 +153,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if answer == "partial":
             rejection = dict(rejected_profiles=1, error_message="not wanted")
             body = otlp.ExportProfilesServiceResponse(partial_success=rejection).SerializeToString()
+        elif answer == "page":
+            body = b"<html>Please sign in</html>"
         elif answer == "echo":
             status, body = 401, json.dumps(dict(message=f"who is {secrets}?")).encode()
         elif "/" in answer:

@@ -258,6 +258,7 @@ pub fn check() -> Result<()> {
     // The tests compile the C and C++ workloads with warnings denied.
     let mut workloads = files_below(&root().join("tests/workloads"))?;
     workloads.extend(files_below(&root().join("xtask/workloads"))?);
+    workloads.push(root().join("rperf/build/print_events.c"));
     check_preloaded_library()?;
     for workload in workloads {
         if workload.extension() == Some("rs".as_ref()) {

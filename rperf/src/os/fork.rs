@@ -30,3 +30,12 @@ pub fn set_childs_variable(name: &str, value: &std::ffi::OsStr) {
     // SAFETY: the child of `fork` has one thread.
     unsafe { std::env::set_var(name, value) }
 }
+
+/// Removes the child's variables whose names start with `prefix`.
+pub fn remove_childs_variables(prefix: &str) {
+    let names = std::env::vars_os().map(|(name, _)| name);
+    for name in names.filter(|it| it.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        // SAFETY: the child of `fork` has one thread.
+        unsafe { std::env::remove_var(name) }
+    }
+}

@@ -62,7 +62,7 @@ pub fn write(health: &Health, out: &mut dyn Write) -> io::Result<()> {
     )?;
     family(
         "last_push_timestamp_seconds",
-        "When the store last took a whole period.",
+        "When the store last took a profile.",
         &one(seconds(health.last_push)),
     )
 }

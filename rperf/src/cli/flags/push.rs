@@ -44,6 +44,14 @@ impl StoreArgs {
             return Err(Error::usage(format!("there are over {MOST_GIVEN} labels"))
                 .hint("a store takes 30, and rperf adds its own"));
         }
+        if let Some(name) =
+            given.keys().find(|it| it.contains('.') && self.push_protocol != Some(Protocol::Otlp))
+        {
+            return Err(Error::usage(format!(
+                "Pyroscope takes no label with a dot, as `{name}` has"
+            ))
+            .hint("write `_` in its place"));
+        }
         let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
         let labels = [("host".to_owned(), host)].into_iter().chain(given).collect();
         Store::new(
@@ -67,9 +75,9 @@ fn label(text: &str) -> std::result::Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it like `--label env=prod`")?;
     let (name, value) = (name.trim(), value.trim());
     let is_name = name.starts_with(|it: char| it.is_ascii_alphabetic())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it));
     if !is_name {
-        Err("a label's name starts with a letter, and has only letters, digits and `_`")
+        Err("a label's name starts with a letter, and has only letters, digits, `_` and `.`")
     } else if value.len() > LONGEST_LABEL {
         Err("a store takes values of up to 2048 bytes")
     } else if value.is_empty() && name == "service_name" {

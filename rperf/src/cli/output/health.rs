@@ -17,6 +17,13 @@ impl HealthFile {
         new
     }
 
+    /// Makes a change that the next update writes.
+    pub fn note(&self, change: impl FnOnce(&mut Health)) {
+        if let Some(shared) = &self.0 {
+            change(&mut shared.lock().unwrap_or_else(PoisonError::into_inner).0);
+        }
+    }
+
     /// Without a file, `change` is not called.
     pub fn update(&self, change: impl FnOnce(&mut Health)) {
         let Some(shared) = &self.0 else { return };

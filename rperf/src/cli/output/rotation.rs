@@ -49,15 +49,18 @@ struct Period {
 }
 
 impl Rotation {
-    /// Makes the folder if it is not there.
+    /// Makes the folder if it is not there. [`Self::try_out`] tells whether it takes files.
     pub fn open(path: &Path, most: Keep) -> io::Result<Self> {
         let (folder, is_new) = PinnedPath::folder(path)?;
         if is_new {
             give_to_caller(&folder);
         }
         let (claim, own) = (Arc::new(Claim::on_later_periods(&folder)), HashSet::new());
-        let rotation = Self { folder: Arc::new(folder), most, claim, own, current: None };
-        rotation.begin(SystemTime::now())?.complete.tried_out().map(|_| rotation)
+        Ok(Self { folder: Arc::new(folder), most, claim, own, current: None })
+    }
+
+    pub fn try_out(&self) -> io::Result<()> {
+        self.begin(SystemTime::now())?.complete.tried_out().map(drop)
     }
 
     /// The checkpoints of the period that `profile` belongs to.

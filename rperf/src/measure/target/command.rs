@@ -18,7 +18,7 @@ use super::preload::Preload;
 use crate::base::error::{Context, Error, Result};
 use crate::base::units::Pid;
 use crate::os::descriptors;
-use crate::os::fork::{exit_child, fork, set_childs_variable};
+use crate::os::fork::{exit_child, fork, remove_childs_variables, set_childs_variable};
 
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -97,6 +97,8 @@ impl Command {
             });
         }
         drop(gate);
+        // A store's credentials are rperf's alone.
+        remove_childs_variables("RPERF_PUSH_");
         if let Some(libraries) = libraries {
             set_childs_variable("LD_PRELOAD", &libraries);
         }

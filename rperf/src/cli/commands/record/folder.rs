@@ -12,7 +12,7 @@ use crate::base::diagnostics::{self, warn_once};
 use crate::base::error::{Error, Result};
 use crate::base::text::{bytes, count};
 use crate::cli::output::health::HealthFile;
-use crate::cli::output::push::Pusher;
+use crate::cli::output::push::{Pusher, Spool};
 use crate::cli::output::{Checkpoints, Keep, Rotation, periods, unwritable};
 use crate::cli::session::{CHECKPOINT, Sink};
 use crate::model::profile::{Losses, Profile};
@@ -24,7 +24,7 @@ const SMALL_FILE: u64 = 4 << 20;
 
 pub struct Folder {
     name: PathBuf,
-    pub rotation: Rotation,
+    rotation: Rotation,
     /// The size at which a period ends.
     most_bytes: Option<u64>,
     health: HealthFile,
@@ -52,17 +52,22 @@ impl Folder {
         Ok(Self { name: name.to_owned(), rotation, most_bytes, health, pusher: None })
     }
 
-    pub fn name(&self) -> &Path {
-        &self.name
+    /// Checks that it takes files, and gives it as a spool if it is to be pushed.
+    pub fn try_out(&self, is_pushed: bool) -> Result<Option<Spool>> {
+        // An agent that starts on a full disk still has periods to send.
+        let tried = self
+            .rotation
+            .try_out()
+            .or_else(|it| if is_pushed && is_full(&it) { Ok(()) } else { Err(it) });
+        let spool =
+            || is_pushed.then(|| Spool::of(&self.rotation, self.health.clone())).transpose();
+        tried.and_then(|()| spool()).map_err(|cause| unwritable(&self.name, &cause))
     }
 }
 
 impl Sink for Folder {
     fn take_period(&mut self, mut period: Profile) -> Result<bool> {
         period.drop_silent_events();
-        let is_full = |cause: &io::Error| {
-            matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-        };
         let written = self.rotation.add(&period);
         match &written {
             Ok((file, size)) => log_written(&self.name.join(file), Some(*size), &period),
@@ -105,6 +110,10 @@ impl Sink for Folder {
         let checkpoints = self.rotation.checkpoints(checkpoint).inspect_err(Checkpoints::warn);
         checkpoints.is_ok_and(|it| it.keep(checkpoint, is_whole))
     }
+}
+
+fn is_full(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 pub fn log_written(name: &Path, size: Option<u64>, profile: &Profile) {

@@ -20,7 +20,7 @@ use crate::cli::flags::output::{Outputs, note_if_named_as_perfs};
 use crate::cli::flags::push::StoreArgs;
 use crate::cli::flags::timeline::TimelineArg;
 use crate::cli::output::health::HealthFile;
-use crate::cli::output::push::{Pusher, Spool, Store};
+use crate::cli::output::push::{Pusher, Store};
 use crate::cli::output::{Keep, OutputFile, unwritable};
 use crate::cli::session::{Periods, Session};
 use crate::measure::target::Streams;
@@ -125,8 +125,7 @@ fn in_periods(
     let bytes = args.switch_max_size.or(store.as_ref().map(|_| SPOOL_BYTES));
     let keep = Keep { files: args.switch_max_files, bytes };
     let mut folder = Folder::open(args.output.as_deref(), keep, switch.at_bytes, health.clone())?;
-    let spool = store.as_ref().map(|_| Spool::of(&folder.rotation)).transpose();
-    let spool = spool.map_err(|cause| unwritable(folder.name(), &cause))?;
+    let spool = folder.try_out(store.is_some())?;
     let setup = plan.set_up(choices, Streams::Shared)?;
     // Only now, since the command was forked while there was one thread.
     let pusher = store.zip(spool).map(|(store, spool)| Pusher::start(store, spool, health));

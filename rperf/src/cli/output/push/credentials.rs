@@ -25,10 +25,14 @@ impl Credentials {
     pub fn read() -> Result<Self> {
         let [token, user, password, tenant] = ["TOKEN", "USER", "PASSWORD", "TENANT"].map(secret);
         let (token, user, password, tenant) = (token?, user?, password?, tenant?);
-        let basic = (user.is_some() || password.is_some()).then(|| {
-            let [user, password] = [&user, &password].map(|it| it.as_deref().unwrap_or_default());
-            BASE64_STANDARD.encode(format!("{user}:{password}"))
-        });
+        let token = token.map(|it| it.strip_prefix("Bearer ").unwrap_or(&it).trim().to_owned());
+        if user.is_some() != password.is_some() {
+            return Err(Error::usage("only one of RPERF_PUSH_USER and RPERF_PUSH_PASSWORD is set")
+                .hint("set both, or else RPERF_PUSH_TOKEN"));
+        }
+        let basic = user.as_ref().zip(password.as_ref());
+        let basic =
+            basic.map(|(user, password)| BASE64_STANDARD.encode(format!("{user}:{password}")));
         let authorization = match (&token, &basic) {
             (Some(_), Some(_)) => {
                 return Err(Error::usage(
@@ -78,5 +82,11 @@ fn secret(name: &str) -> Result<Option<String>> {
                 .hint(format!("RPERF_PUSH_{name} takes the value itself"))
         })?;
     }
-    Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned()).filter(|it| !it.is_empty()))
+    let value =
+        Some(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned()).filter(|it| !it.is_empty());
+    if value.is_none() && variable("_FILE").is_some() {
+        return Err(Error::usage(format!("the file that RPERF_PUSH_{name}_FILE names is empty"))
+            .hint("put the value into it"));
+    }
+    Ok(value)
 }

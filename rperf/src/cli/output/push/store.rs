@@ -23,6 +23,9 @@ const LONGEST_ANSWER: u64 = 64 << 10;
 /// In characters.
 const LONGEST_REASON: usize = 300;
 
+const ADDRESS: &str = "check the store's URL, and `--push-protocol`";
+const LOGIN: &str = "check RPERF_PUSH_TOKEN, or the user and the password, and RPERF_PUSH_TENANT";
+
 pub struct Store {
     pub protocol: Protocol,
     pub labels: Labels,
@@ -35,8 +38,8 @@ pub enum Answer {
     Taken,
     /// The store does not want this profile.
     Refused(String),
-    /// Nor would it take any other, until the address, the CA or the credentials are mended.
-    Barred(String),
+    /// Nor would it take any other, until the address, the CA or the credentials are mended. It has a hint too.
+    Barred(String, &'static str),
     /// It may have the profile or not. It may have said how long to wait.
     Later(String, Option<Duration>),
 }
@@ -46,18 +49,21 @@ impl Store {
     pub fn new(url: &str, protocol: Protocol, labels: Labels, ca: Option<&Path>) -> Result<Self> {
         let base = url.trim().trim_end_matches('/').trim_end_matches(protocol.path());
         // No message has the URL, since it may hold a password.
-        let url = http::web_address(&format!("{base}{}", protocol.path()))
-            .filter(|url| url.query().is_none() && !base.contains('#'))
-            .ok_or_else(|| {
-                Error::usage("the store's URL is not of http or https, or has a query")
-                    .hint("write it like `http://localhost:4040`")
-            })?;
-        if url.authority().is_some_and(|it| it.as_str().contains('@')) {
+        if base.contains('@') {
             return Err(Error::usage(
                 "the store's URL has a user or a password, which `ps` would show",
             )
             .hint("set RPERF_PUSH_USER and RPERF_PUSH_PASSWORD_FILE"));
         }
+        let has_sound_port = |url: &Uri| {
+            url.port().is_some() || url.authority().is_some_and(|it| it.as_str() == it.host())
+        };
+        let url = http::web_address(&format!("{base}{}", protocol.path()))
+            .filter(|url| has_sound_port(url) && !base.contains(['?', '#']))
+            .ok_or_else(|| {
+                Error::usage("the store's URL is missing, or is not a host, a port and a path of http or https")
+                    .hint("write it like `http://localhost:4040`")
+            })?;
         Credentials::read()?;
         let roots = ca.map_or(Ok(RootCerts::PlatformVerifier), roots_in)?;
         let config = http::client(roots).http_status_as_error(false).timeout_global(Some(PATIENCE));
@@ -79,8 +85,8 @@ impl Store {
                 .fold(request, |it, (name, value)| it.header(name, value));
             let mut response = match request.send(body) {
                 Ok(response) => response,
-                Err(cause) if is_untrusted(&cause) => {
-                    return Answer::Barred(format!("{cause}; `--push-ca FILE` names its CA"));
+                Err(cause) if let Some(hint) = hint_for_tls(&cause) => {
+                    return Answer::Barred(cause.to_string(), hint);
                 }
                 Err(cause) => return Answer::Later(plain(&cause.to_string()), None),
             };
@@ -92,6 +98,10 @@ impl Store {
                 if reason.is_empty() { status.to_string() } else { format!("{status}: {reason}") }
             };
             return match status.as_u16() {
+                // A proxy's page for signing in would pass for an acknowledgement.
+                200..300 if answer.trim_ascii_start().starts_with(b"<") || is_html(&response) => {
+                    Answer::Barred("the answer is a web page, and not a store's".into(), ADDRESS)
+                }
                 200..300 if read.is_err() && self.protocol == Protocol::Otlp => {
                     Answer::Later("its answer was cut short".into(), None)
                 }
@@ -104,28 +114,46 @@ impl Store {
                         url = next;
                         continue;
                     }
-                    _ => Answer::Barred(
-                        "it redirects to another host, which rperf does not follow".into(),
-                    ),
+                    next => {
+                        let host = plain(next.as_ref().and_then(Uri::host).unwrap_or_default());
+                        let reason =
+                            format!("it redirects to another host, port or scheme, at `{host}`");
+                        Answer::Barred(
+                            reason,
+                            "rperf follows no such redirect: give it the new URL",
+                        )
+                    }
                 },
                 code if self.protocol.retries(code) => {
                     Answer::Later(reason(), retry_after(&response))
                 }
-                401 | 403..=405 | 407 | 415 | 501 => Answer::Barred(reason()),
+                401 | 403 | 407 => Answer::Barred(reason(), LOGIN),
+                404 | 405 | 415 | 501 => Answer::Barred(reason(), ADDRESS),
                 _ => Answer::Refused(reason()),
             };
         }
-        Answer::Barred("it redirects in a circle".into())
+        Answer::Barred("it redirects in a circle".into(), ADDRESS)
     }
 }
 
-fn is_untrusted(cause: &ureq::Error) -> bool {
+/// `None` for a failure that may pass by itself.
+fn hint_for_tls(cause: &ureq::Error) -> Option<&'static str> {
     let of_tls = match cause {
-        ureq::Error::Rustls(cause) => Some(cause),
-        ureq::Error::Io(cause) => cause.get_ref().and_then(|it| it.downcast_ref()),
-        _ => None,
+        ureq::Error::Rustls(cause) => cause,
+        ureq::Error::Io(cause) => cause.get_ref()?.downcast_ref()?,
+        _ => return None,
     };
-    matches!(of_tls, Some(rustls::Error::InvalidCertificate(_)))
+    match of_tls {
+        rustls::Error::InvalidCertificate(_) => {
+            Some("`--push-ca FILE` names its CA; the store's own certificate must have `CA:FALSE`")
+        }
+        rustls::Error::InvalidMessage(_) => Some("if the store has no TLS, write `http://`"),
+        _ => None,
+    }
+}
+
+fn is_html<T>(response: &Response<T>) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
 }
 
 /// It is in seconds, or a date.

@@ -126,19 +126,25 @@ pub fn request(part: &Part) -> Encoded {
         period: series.kind.period.cast_signed(),
         id: Vec::new(),
     };
-    let attributes = series.labels.iter().map(|(name, value)| {
-        let key = ATTRIBUTES.iter().find(|(own, _)| own == name).map_or(&**name, |(_, key)| key);
-        KeyValue { key: key.into(), value: text(value) }
-    });
+    let mut attributes = series.labels.clone();
+    for (own, usual) in ATTRIBUTES {
+        // The user may have given it by its usual name.
+        if let Some(value) = attributes.remove(own) {
+            attributes.entry(usual.into()).or_insert(value);
+        }
+    }
+    let attributes =
+        attributes.into_iter().map(|(key, value)| KeyValue { key, value: text(&value) });
     let scope = Scope { name: "rperf".into(), version: env!("CARGO_PKG_VERSION").into() };
     let resource = ResourceProfiles {
-        resource: Resource { attributes: attributes.collect() },
+        resource: Resource::default(),
         scope_profiles: vec![ScopeProfiles { scope, profiles: vec![profile] }],
     };
     let mut request =
         ExportRequest { resource_profiles: vec![resource], dictionary: dictionary(part, strings) };
     let id = id_of(series, &request.encode_to_vec());
     request.resource_profiles[0].scope_profiles[0].profiles[0].id = id.into();
+    request.resource_profiles[0].resource.attributes = attributes.collect();
     let body = request.encode_to_vec();
     Encoded { id, unpacked: body.len(), body }
 }

@@ -31,6 +31,8 @@ pub struct ProfileType {
 pub struct Series {
     pub kind: ProfileType,
     pub labels: Labels,
+    /// Those that the profile itself gives, which a restart with other flags does not change.
+    found: Labels,
     pub start: Duration,
     pub duration: Duration,
 }
@@ -47,7 +49,7 @@ pub struct Record {
 pub fn all(profile: &Profile, started: SystemTime, own: &Labels) -> Vec<(Series, Vec<Record>)> {
     let mut distinct = IndexSet::new();
     let of_thread: Vec<usize> =
-        profile.threads.iter().map(|it| distinct.insert_full(labels(it, own)).0).collect();
+        profile.threads.iter().map(|it| distinct.insert_full(labels(it)).0).collect();
     let mut sums: BTreeMap<(EventId, usize), BTreeMap<StackId, u64>> = BTreeMap::new();
     for sample in profile.samples().filter(|sample| sample.weight > 0) {
         let series = sums.entry((sample.event, of_thread[sample.thread.0 as usize])).or_default();
@@ -56,8 +58,10 @@ pub fn all(profile: &Profile, started: SystemTime, own: &Labels) -> Vec<(Series,
     }
     let start = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let all = sums.into_iter().map(|((event, labels), stacks)| {
-        let (kind, labels) =
+        let (kind, found) =
             (profile_type(&profile.events[usize::from(event.0)]), distinct[labels].clone());
+        let mut labels: Labels = found.clone().into_iter().chain(own.clone()).collect();
+        labels.retain(|_, value| !value.is_empty());
         let record = |(stack, weight): (StackId, u64)| {
             let depth = profile[stack].len();
             Record {
@@ -67,14 +71,14 @@ pub fn all(profile: &Profile, started: SystemTime, own: &Labels) -> Vec<(Series,
             }
         };
         (
-            Series { kind, labels, start, duration: profile.header.duration },
+            Series { kind, labels, found, start, duration: profile.header.duration },
             stacks.into_iter().map(record).collect(),
         )
     });
     all.collect()
 }
 
-fn labels(thread: &Thread, own: &Labels) -> Labels {
+fn labels(thread: &Thread) -> Labels {
     let command = thread.process.as_deref().unwrap_or(&thread.comm);
     // Else each of the kernel's threads, such as `kworker/3:1`, would be a series.
     let command = command.split('/').find(|part| !part.is_empty()).unwrap_or("unknown");
@@ -85,11 +89,7 @@ fn labels(thread: &Thread, own: &Labels) -> Labels {
     let of_cgroup = ServiceKey::ALL.map(|key| (key.name(), key.of(thread)));
     let found =
         [("service_name", service), ("command", command)].into_iter().chain(state).chain(of_cgroup);
-    let mut labels: Labels =
-        found.map(|(key, value)| (key.into(), cut(value, LONGEST_LABEL).into())).collect();
-    labels.extend(own.clone());
-    labels.retain(|_, value| !value.is_empty());
-    labels
+    found.map(|(key, value)| (key.into(), cut(value, LONGEST_LABEL).into())).collect()
 }
 
 fn cut(text: &str, bytes: usize) -> &str {
@@ -174,10 +174,10 @@ pub struct Encoded {
     pub unpacked: usize,
 }
 
-/// An id for a profile with those labels and bytes.
+/// An id for a profile of that series with those bytes.
 pub fn id_of(series: &Series, profile: &[u8]) -> [u8; 16] {
     let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-    for text in series.labels.iter().flat_map(<[_; 2]>::from) {
+    for text in series.found.iter().flat_map(<[_; 2]>::from) {
         hash.update(text.as_bytes());
         hash.update(&[0]);
     }
