@@ -66,6 +66,17 @@ pub struct Reading {
     pub running: u64,
 }
 
+impl Reading {
+    #[must_use]
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(before.count),
+            enabled: self.enabled.saturating_sub(before.enabled),
+            running: self.running.saturating_sub(before.running),
+        }
+    }
+}
+
 pub struct PerfEvent(File);
 
 impl PerfEvent {

@@ -71,8 +71,10 @@ pub async fn run(
 ) -> Result<Run> {
     let launched =
         command.as_ref().map(Command::pid).filter(|_| matches!(target.scope, Scope::Command));
-    let mut counters =
-        Counters::open(plan, target, launched, timing.delay.is_zero() && !timing.is_held)?;
+    let mut counters = Counters::open(plan, target, launched, timing.delay.is_zero())?;
+    if timing.is_held {
+        counters.pause()?;
+    }
     let mut clock = Clock::new(plan, command.is_some());
     let mut ending = None;
     if !timing.delay.is_zero() {
@@ -81,7 +83,7 @@ pub async fn run(
         ending = wait(Some(end), target, &mut command, interrupts, &mut clock).await;
     }
     clock.start(target);
-    if ending.is_none() && !timing.is_held {
+    if ending.is_none() {
         counters.enable()?;
     }
     debug!("counting");
@@ -144,7 +146,7 @@ pub async fn run(
 async fn obey(control: Option<&mut Control>, counters: &mut Counters) -> Result<()> {
     let Some(control) = control else { return Ok(()) };
     while let Some(is_on) = control.next().await {
-        if is_on { counters.enable() } else { counters.disable() }?;
+        if is_on { counters.resume() } else { counters.pause() }?;
         diagnostics::note(if is_on { "events enabled" } else { "events disabled" });
         control.acknowledge();
     }

@@ -109,7 +109,8 @@ impl Tracer {
     }
 
     pub fn start(&mut self, now: Timestamp) {
-        self.skipped.0 = self.hooks.misses();
+        self.skipped = (self.hooks.misses(), None);
+        self.control.set(offset_of!(ControlBlock, has_ended), 0);
         self.count_from(now);
     }
 

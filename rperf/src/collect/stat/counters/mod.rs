@@ -1,9 +1,11 @@
 //! A plan's open events, and what they read.
 
 mod opening;
+mod pause;
 
 use std::time::Duration;
 
+use self::pause::Pause;
 use super::plan::Counter;
 use super::probes::ProbeCounter;
 use super::slots::Slot;
@@ -14,6 +16,9 @@ use crate::model::stat::counts::{CountRow, CountValue, Counts};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
 use crate::os::perf_event::{PerfEvent, Reading};
+
+/// By slot, then by counter.
+type Readings = Vec<Vec<Reading>>;
 
 /// One group in the kernel, its leader first.
 struct OpenGroup {
@@ -41,6 +46,7 @@ pub struct Counters {
     probes: Vec<ProbeCounter>,
     /// By slot, then by counter.
     cells: Vec<Vec<CounterStatus>>,
+    pause: Pause,
 }
 
 /// Everything counted from the start up to some moment.
@@ -48,14 +54,15 @@ pub struct Totals {
     pub elapsed: Duration,
     /// `None` if it is not known.
     pub cpu_time: Option<CpuTime>,
-    /// By slot, then by counter.
-    readings: Vec<Vec<Reading>>,
+    readings: Readings,
 }
 
 impl Counters {
     /// Starts those that the kernel will not start at the command's `exec`.
     pub fn enable(&mut self) -> Result<()> {
-        self.probes.iter_mut().for_each(ProbeCounter::start);
+        if !self.pause.is_holding() {
+            self.probes.iter_mut().for_each(ProbeCounter::start);
+        }
         for group in &mut self.opened {
             if !std::mem::take(&mut group.starts_at_exec) {
                 group.members[0].1.enable().cannot("start counting")?;
@@ -72,14 +79,26 @@ impl Counters {
             .cannot("stop counting")
     }
 
+    pub fn pause(&mut self) -> Result<()> {
+        self.probes.iter_mut().for_each(ProbeCounter::stop);
+        self.pause.begin(self.read_events()?);
+        Ok(())
+    }
+
+    pub fn resume(&mut self) -> Result<()> {
+        self.probes.iter_mut().for_each(ProbeCounter::start);
+        self.pause.end(self.read_events()?);
+        Ok(())
+    }
+
     pub fn zero(&self) -> Totals {
         let readings =
             self.cells.iter().map(|cells| vec![Reading::default(); cells.len()]).collect();
         Totals { elapsed: Duration::ZERO, cpu_time: Some(CpuTime::default()), readings }
     }
 
-    pub fn read(&mut self, elapsed: Duration, cpu_time: Option<CpuTime>) -> Result<Totals> {
-        let mut totals = Totals { elapsed, cpu_time, ..self.zero() };
+    fn read_events(&self) -> Result<Readings> {
+        let mut totals = self.zero();
         for group in &self.opened {
             let leader = &group.members[0].1;
             let readings = if group.reads_as_group {
@@ -96,6 +115,12 @@ impl Counters {
                 sum.running += reading.running;
             }
         }
+        Ok(totals.readings)
+    }
+
+    pub fn read(&mut self, elapsed: Duration, cpu_time: Option<CpuTime>) -> Result<Totals> {
+        let mut totals =
+            Totals { elapsed, cpu_time, readings: self.pause.apply(self.read_events()?) };
         let (is_one_row, time) = (self.slots.len() == 1, elapsed.as_nanos() as u64);
         for probe in &mut self.probes {
             let (index, hits) = (probe.index, probe.read());
@@ -117,12 +142,7 @@ impl Counters {
         let mut rows = Vec::new();
         for (slot, cells) in self.cells.iter().enumerate() {
             for (index, (cell, counter)) in cells.iter().zip(&plan.counters).enumerate() {
-                let (before, now) = (before.readings[slot][index], now.readings[slot][index]);
-                let reading = Reading {
-                    count: now.count.saturating_sub(before.count),
-                    enabled: now.enabled.saturating_sub(before.enabled),
-                    running: now.running.saturating_sub(before.running),
-                };
+                let reading = now.readings[slot][index].since(before.readings[slot][index]);
                 let (value, reading) = match counter.event.tool {
                     Some(_) if slot > 0 => continue,
                     Some(tool) => {

@@ -10,6 +10,7 @@ use log::{debug, warn};
 use nix::libc;
 use tokio::time::Instant;
 
+use super::pause::Pause;
 use super::{CounterStatus, Counters, OpenGroup};
 use crate::base::diagnostics::warn_once;
 use crate::base::error::{Context, Error, Result};
@@ -54,7 +55,8 @@ impl Counters {
         loop {
             let slots = slots::slots(plan, target, launched);
             let cells = vec![vec![CounterStatus::default(); plan.counters.len()]; slots.len()];
-            let counters = Self { slots, opened: Vec::new(), probes: Vec::new(), cells };
+            let counters =
+                Self { slots, opened: Vec::new(), probes: Vec::new(), cells, pause: Pause::Never };
             let mut opening =
                 Opening { plan, target, at_exec: launched.is_some() && at_once, counters };
             if !opening.open_all()? {
