@@ -1,6 +1,6 @@
 // waits MODE: waits in known places.
 //   kinds  a thread waits in each way for ever, while the first ticks; it announces its pid
-//   tail   one request in ten is slow; it announces the nanoseconds of those
+//   tail   one request in ten is slow; it announces the nanoseconds of all that took over 50 ms
 #define _GNU_SOURCE
 #include "work.h"
 #include <poll.h>
@@ -75,7 +75,9 @@ int main(int count, char **words) {
         for (int turn = 1; turn <= 100; turn++) {
             double start = wall_seconds();
             request(turn % 10 == 0);
-            slow += turn % 10 == 0 ? wall_seconds() - start : 0;
+            // A quick one is slow too, if it has to wait for a CPU.
+            double taken = wall_seconds() - start;
+            slow += taken > 0.05 ? taken : 0;
             between();
         }
         announce((long)(slow * 1e9));

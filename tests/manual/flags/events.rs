@@ -64,17 +64,21 @@ fn a_traces_filter_belongs_to_the_event_before_it() {
 fn an_events_terms_limit_its_stacks() {
     let lab = Lab::new();
     lab.build("faults");
-    let deepest = |flags: &str| {
-        let run = lab.run(&format!("rperf profile --format folded -c 1 {flags} ./faults"));
-        run.succeeds().stdout.lines().map(|line| line.matches(';').count()).max().unwrap()
+    let folded = |flags: &str| {
+        lab.run(&format!("rperf profile --format folded -c 1 {flags} ./faults")).succeeds().stdout
     };
+    // The loader's faults differ from run to run, and so do the functions that are inlined there.
+    let touching = |flags: &str| {
+        let folded = folded(flags);
+        folded.lines().find(|line| line.contains("touch_pages")).unwrap().matches(';').count()
+    };
+    assert_eq!(touching("-e page-faults/call-graph=no/u"), 1);
     assert_eq!(
-        deepest("-e page-faults/call-graph=no/u"),
-        deepest("-e page-faults:u --call-graph none")
+        touching("-e page-faults/max-stack=2/u"),
+        touching("-e page-faults:u --call-graph auto,2")
     );
-    let limited = deepest("-e page-faults/max-stack=2/u");
-    assert_eq!(limited, deepest("-e page-faults:u --call-graph auto,2"));
-    assert!(limited < deepest("-e page-faults:u"));
+    assert!(touching("-e page-faults/max-stack=2/u") < touching("-e page-faults:u"));
+    let deepest = |flags: &str| folded(flags).lines().map(|line| line.matches(';').count()).max();
     assert!(deepest(&format!("-e {EXIT}/max-stack=2/")) < deepest(&format!("-e {EXIT}")));
     lab.run("rperf record -e cs/call-graph=no/,faults true").exits_with(2).says("`--call-graph");
 }
