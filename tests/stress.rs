@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use crate::harness::{Lab, Report, Running, Steal, assert_near};
 
 #[track_caller]
-fn assert_adds_up(what: &str, report: &Report, counted: f64, steal: &Steal) {
+pub fn assert_adds_up(what: &str, report: &Report, counted: f64, steal: &Steal) {
     println!("{what}: {}", report.beside(counted));
     assert_near(what, report.accounted_seconds(), counted, 0.05 * counted + steal.seconds());
 }
@@ -145,42 +145,6 @@ fn failures_of_each_system_call() {
     }
     println!("failed calls: {results} gave a profile all the same, and {refusals} an error");
     assert!(results > 20);
-}
-
-#[test]
-#[ignore = "stress"]
-fn twenty_minutes_of_periods() {
-    let lab = Lab::new();
-    let work = "end=$(($(date +%s) + 1200)); while [ $(date +%s) -le $end ]; do \
-        ./horde paths 3; ./horde processes 1000; ./horde threads 200; sleep 7; done; times";
-    let steal = Steal::start();
-    let rperf = lab
-        .build("horde")
-        .start(&format!("rperf record --switch-output 20s -o day sh -c '{work}'"));
-    let held = || {
-        let status = fs::read_to_string(format!("/proc/{}/status", rperf.pid())).ok()?;
-        let memory: u64 =
-            status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse().ok()?;
-        Some([memory, fs::read_dir(format!("/proc/{}/fd", rperf.pid())).ok()?.count() as u64])
-    };
-    let readings: Vec<[u64; 2]> =
-        std::iter::from_fn(held).inspect(|_| sleep(Duration::from_secs(1))).collect();
-    let fifth = readings.len() / 5;
-    for (index, what) in ["KiB", "descriptors"].into_iter().enumerate() {
-        let most = |part: &[[u64; 2]]| part.iter().map(|it| it[index]).max().unwrap();
-        let (early, late) = (most(&readings[fifth..2 * fifth]), most(&readings[4 * fifth..]));
-        println!(
-            "{} s: at most {early} {what} in the second fifth, {late} in the last",
-            readings.len()
-        );
-        assert!(late <= early * 115 / 100);
-    }
-    let times = rperf.finish().succeeds().stdout;
-    let figures = times.split_whitespace().filter_map(|it| it.strip_suffix('s')?.split_once('m'));
-    let counted = figures.map(|(minutes, seconds)| {
-        60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
-    });
-    assert_adds_up("periods", &lab.report("-i day"), counted.sum(), &steal);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod protocols;
 mod spool;
+mod stress;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
