@@ -122,3 +122,30 @@ pub fn split<T: Pod>(bytes: &[u8]) -> Option<(T, &[u8])> {
     let (head, rest) = bytes.split_at_checked(size_of::<T>())?;
     Some((bytemuck::pod_read_unaligned(head), rest))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::{CStr, CString};
+
+    use super::*;
+    use crate::base::units::Pid;
+    use crate::os::perf_event::attributes;
+
+    #[tokio::test]
+    async fn a_record_that_wraps_around_is_whole() {
+        let mut renames = attributes(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
+        renames.set_comm(1);
+        let size = procfs::page_size() as usize;
+        let mut ring = Ring::open(renames, Placement::Task(Pid(0)), size, size / 2).unwrap();
+        // Each record has 24 bytes, so that the ring ends at each place within one.
+        for number in 0..size {
+            let name = CString::new(number.to_string()).unwrap();
+            nix::sys::prctl::set_name(&name).unwrap();
+            let mut names = Vec::new();
+            ring.get_mut().read(|record| {
+                names.push(CStr::from_bytes_until_nul(&record.body[8..]).unwrap().to_owned());
+            });
+            assert_eq!(names, [name]);
+        }
+    }
+}
