@@ -34,6 +34,20 @@ fn dwarf_that_is_nested_without_end_costs_only_its_lines() {
     lab.profile("./spin 0.2").assert_hot("hot_loop", 0.2);
 }
 
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs a compiler")]
+fn a_compressed_section_that_claims_petabytes_keeps_its_lines() {
+    let lab = Lab::new();
+    let list = lab.run("gcc -O2 -g -gz $WORKLOADS/spin.c -o spin; readelf -SW spin").stdout;
+    let mut columns = list.split_once(" .debug_info ").unwrap().1.split_whitespace();
+    let offset = u64::from_str_radix(columns.nth(2).unwrap(), 16).unwrap();
+    let file = File::options().write(true).open(lab.path("spin")).unwrap();
+    file.write_all_at(&(1_u64 << 55).to_le_bytes(), offset + 8).unwrap();
+    drop(file);
+    let run = lab.run("rperf profile --sort srcfile ./spin 0.2").succeeds();
+    assert!(run.stdout.contains("work.h"), "{}", run.stdout);
+}
+
 /// Makes a section claim that size, and the file sparse to match.
 fn inflate(lab: &Lab, section: &str, size: u64) {
     let list = lab.run("readelf -SW spin").succeeds().stdout;

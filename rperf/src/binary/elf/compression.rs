@@ -11,6 +11,22 @@ use super::ElfHeaders;
 use crate::os::budget;
 
 impl ElfHeaders {
+    /// The largest size that a compressed section claims to have once it is decompressed.
+    pub fn largest_claim<'a>(&self, data: impl ReadRef<'a>) -> u64 {
+        let sections = self.sections.iter().map(|(_, section)| section);
+        let packed = sections.filter(|it| it.flags & u64::from(elf::SHF_COMPRESSED) != 0);
+        let claims = packed.map(|section| {
+            let (start, endian) = (section.offsets.start, Endianness::Little);
+            if self.is_64 {
+                data.read_at::<CompressionHeader64<_>>(start).map(|it| it.ch_size.get(endian))
+            } else {
+                data.read_at::<CompressionHeader32<_>>(start)
+                    .map(|it| it.ch_size.get(endian).into())
+            }
+        });
+        claims.flatten().max().unwrap_or(0)
+    }
+
     /// A section's bytes, decompressed. It fails if they are more than `most`.
     pub fn plain<'a>(
         &self,

@@ -18,16 +18,15 @@ pub struct SingleFileDwarf(ElfResolver);
 /// blazesym maps its file, and panics if that changes. So it gets a copy of what it reads.
 pub fn copy_of(opened: &OpenFile) -> Option<File> {
     let size = opened.metadata.len();
-    let parts = ElfHeaders::read(&FileReader::cached(&opened.file))?.parts_without(
-        size,
-        |name, section| {
-            let is_loaded =
-                section.kind == SHT_PROGBITS && section.flags & u64::from(SHF_ALLOC) != 0;
-            // blazesym decompresses even the sections that it does not read, so those must stay.
-            let is_packed = section.flags & u64::from(SHF_COMPRESSED) != 0;
-            is_loaded || !is_packed && UNUSED.iter().any(|unused| unused.name() == name)
-        },
-    );
+    let data = &FileReader::cached(&opened.file);
+    // blazesym allocates whatever a compressed section claims.
+    let headers = ElfHeaders::read(data).filter(|it| it.largest_claim(data) <= LARGEST_SECTION)?;
+    let parts = headers.parts_without(size, |name, section| {
+        let is_loaded = section.kind == SHT_PROGBITS && section.flags & u64::from(SHF_ALLOC) != 0;
+        // blazesym decompresses even the sections that it does not read, so those must stay.
+        let is_packed = section.flags & u64::from(SHF_COMPRESSED) != 0;
+        is_loaded || !is_packed && UNUSED.iter().any(|unused| unused.name() == name)
+    });
     (copy::size_of(&parts) <= LARGEST_SECTION)
         .then(|| copy::sealed(&opened.file, size, &parts).ok())?
 }
