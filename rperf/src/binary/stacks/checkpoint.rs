@@ -42,12 +42,12 @@ impl Stacks {
         } else {
             let ends = self.slices.iter().map(|slice| slice.time.end).filter(|&end| end > origin);
             ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));
-            stacks.reserve(recent.as_ref().map_or(0, Vec::len));
+            stacks.reserve(self.paths.len().min(recent.iter().flatten().map(Vec::len).sum()));
         }
         let waits = waits
             .into_iter()
             .map(|it| (When::Since(now.saturating_sub(Duration::from_nanos(it.weight))), it));
-        for (when, sample) in recent.into_iter().flatten().chain(waits) {
+        for (when, sample) in recent.into_iter().flatten().flatten().chain(waits) {
             let stack = *stacks.entry(sample.stack).or_insert_with(|| {
                 copy.paths.push(self.paths[sample.stack.0 as usize].clone());
                 StackId(copy.paths.len() as u32 - 1)

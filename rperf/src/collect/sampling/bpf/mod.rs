@@ -253,6 +253,7 @@ impl Engine for Bpf {
         let mut walks = self.resolver.take_walks(processes);
         let sleepers = self.sleepers.drain(self.next_sleepers()..);
         walks.extend(sleepers.filter_map(|sleeper| self.resolver.walk_of(&sleeper, processes)));
+        self.sleepers.shrink_to_fit();
         walks
     }
 
