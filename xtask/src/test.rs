@@ -126,8 +126,9 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 10] = [
+const ALONE: [&str; 11] = [
     "idle",
+    "programs::compilers_are_whole",
     "tracks::a_stall",
     "tracks::waits_have",
     "locks::locks_are_ranked",
