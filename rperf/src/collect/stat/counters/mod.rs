@@ -5,7 +5,7 @@ mod pause;
 
 use std::time::Duration;
 
-use self::pause::Pause;
+use self::pause::{Pause, Readings};
 use super::plan::Counter;
 use super::probes::ProbeCounter;
 use super::slots::Slot;
@@ -16,9 +16,6 @@ use crate::model::stat::counts::{CountRow, CountValue, Counts};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
 use crate::os::perf_event::{PerfEvent, Reading};
-
-/// By slot, then by counter.
-type Readings = Vec<Vec<Reading>>;
 
 /// One group in the kernel, its leader first.
 struct OpenGroup {

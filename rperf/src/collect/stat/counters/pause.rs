@@ -3,8 +3,10 @@
 //! The events themselves run on. A task that is forked while the kernel switches an inherited event
 //! can miss the switch, and a script forks right after it has sent its command.
 
-use super::Readings;
 use crate::os::perf_event::Reading;
+
+/// By slot, then by counter.
+pub type Readings = Vec<Vec<Reading>>;
 
 pub enum Pause {
     Never,
