@@ -73,11 +73,10 @@ fn an_events_terms_limit_its_stacks() {
         folded.lines().find(|line| line.contains("touch_pages")).unwrap().matches(';').count()
     };
     assert_eq!(touching("-e page-faults/call-graph=no/u"), 1);
-    assert_eq!(
-        touching("-e page-faults/max-stack=2/u"),
-        touching("-e page-faults:u --call-graph auto,2")
-    );
-    assert!(touching("-e page-faults/max-stack=2/u") < touching("-e page-faults:u"));
+    assert_eq!(touching("-e page-faults:u --call-graph none"), 1);
+    let limited = touching("-e page-faults/max-stack=2/u");
+    assert_eq!(limited, touching("-e page-faults:u --call-graph auto,2"));
+    assert!(limited < touching("-e page-faults:u"));
     let deepest = |flags: &str| folded(flags).lines().map(|line| line.matches(';').count()).max();
     assert!(deepest(&format!("-e {EXIT}/max-stack=2/")) < deepest(&format!("-e {EXIT}")));
     lab.run("rperf record -e cs/call-graph=no/,faults true").exits_with(2).says("`--call-graph");

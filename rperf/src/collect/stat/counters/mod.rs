@@ -60,10 +60,8 @@ impl Counters {
         if !self.pause.is_holding() {
             self.probes.iter_mut().for_each(ProbeCounter::start);
         }
-        for group in &mut self.opened {
-            if !std::mem::take(&mut group.starts_at_exec) {
-                group.members[0].1.enable().cannot("start counting")?;
-            }
+        for group in self.opened.iter().filter(|group| !group.starts_at_exec) {
+            group.members[0].1.enable().cannot("start counting")?;
         }
         Ok(())
     }
