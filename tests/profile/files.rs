@@ -1,6 +1,6 @@
 //! A name belongs to the bytes that ran, whatever has become of their file.
 
-use crate::harness::{Lab, Row, Steal};
+use crate::harness::Lab;
 
 #[test]
 fn a_build_of_the_same_size_and_time_has_its_own_names() {
@@ -30,27 +30,37 @@ fn a_program_that_is_emptied_causes_no_panic() {
 fn deleted_programs_leave_their_disk_and_keep_their_names() {
     let lab = Lab::new();
     lab.build("punctual").run("head -c 1000000 /dev/urandom >> punctual; mkdir disk").succeeds();
-    let job = "for turn in $(seq 100); do \
-        cp punctual disk/$turn && disk/$turn 0.01 && rm disk/$turn || exit; done";
-    std::fs::write(lab.path("job"), job).unwrap();
     let line = "mount -t tmpfs -o size=40m none disk; rperf profile --format json sh job";
-    let is_own = |row: &&Row| row.dso.parse::<u8>().is_ok();
-    // A program is gone before rperf can open it if the hypervisor pauses rperf for as long as the
-    // program lives. Only such a run is repeated.
-    let mut repeats = 0..10;
-    let report = loop {
-        let steal = Steal::start();
+    let names = |before_deletion: &str| {
+        let job = format!(
+            "for turn in $(seq 100); do cp punctual disk/$turn && disk/$turn 0.01 || exit; \
+            {before_deletion}; rm disk/$turn; done"
+        );
+        std::fs::write(lab.path("job"), job).unwrap();
         let run = lab.run(&format!("unshare -m sh -c '{line}'")).succeeds();
         assert!(!run.stderr.contains("No space"), "{}", run.stderr);
-        let report = run.report();
-        let lacks_names = report.rows.iter().filter(is_own).any(|row| row.symbol.contains("0x"));
-        if !lacks_names || steal.seconds() < 0.01 || repeats.next().is_none() {
-            break report;
-        }
+        let own = run.report().rows.into_iter().filter(|row| row.dso.parse::<u8>().is_ok());
+        let names: Vec<String> = own.map(|row| row.symbol).collect();
+        assert!(names.iter().filter(|&name| name == "punctual").count() > 90, "{names:?}");
+        names
     };
-    let own = report.rows.iter().filter(is_own);
-    assert!(own.clone().filter(|row| row.symbol == "punctual").count() > 90, "{report:#?}");
-    assert!(own.clone().all(|row| !row.symbol.contains("0x")), "{report:#?}");
+    // rperf races with the deletion, and loses if it has no CPU for as long as the program lives.
+    names("true");
+    let held = names("until ls -l /proc/$PPID/fd 2> /dev/null | grep -q disk/$turn$; do :; done");
+    assert!(held.iter().all(|name| !name.contains("0x")), "{held:?}");
+}
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "needs Linux 6.12")]
+fn rperf_asks_for_a_short_time_slice_and_leaves_the_commands_alone() {
+    let lab = Lab::new();
+    let slice_of = "sed -n 's/^se.slice *: *//p'";
+    let usual = lab.run(&format!("{slice_of} /proc/self/sched")).stdout;
+    require!(!usual.is_empty(), "Linux 6.12");
+    let job = format!("{slice_of} /proc/$PPID/sched /proc/self/sched > slices");
+    std::fs::write(lab.path("job"), job).unwrap();
+    lab.run("rperf record sh job").succeeds();
+    assert_eq!(lab.read("slices"), format!("500000\n{usual}"));
 }
 
 #[test]

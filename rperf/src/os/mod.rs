@@ -26,6 +26,7 @@ pub mod ring;
 pub mod shared_array;
 pub mod signals;
 pub mod stdin;
+pub mod time_slice;
 pub mod timed;
 pub mod users;
 

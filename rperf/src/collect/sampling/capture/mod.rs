@@ -34,6 +34,7 @@ use crate::binary::jit::Activity as JitActivity;
 use crate::measure::target::{Scope, Target};
 use crate::model::profile::{StackId, ThreadId};
 use crate::os::descriptors;
+use crate::os::time_slice::ShortTimeSlice;
 use crate::symbol::prefetch::SymbolPrefetch;
 
 /// How often the rings are read and the target is checked, when nothing wakes the loop.
@@ -72,6 +73,8 @@ pub struct Capture<E: ?Sized = dyn Engine> {
     /// The activity of the busiest perf map.
     jits: JitActivity,
     next_early_counts: Instant,
+    /// So that a program is opened before it can be deleted, even on a busy machine.
+    _time_slice: ShortTimeSlice,
 }
 
 impl<E: Engine + ?Sized> Capture<E> {
@@ -133,6 +136,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             precision,
             jits: JitActivity::Silent,
             next_early_counts: Instant::now(),
+            _time_slice: ShortTimeSlice::start(),
         };
         while capture.engine.has_backlog() {
             capture.read(Drain::Rings);
