@@ -5,6 +5,7 @@ pub mod checkpoint;
 mod journal;
 
 use std::hash::BuildHasher;
+use std::mem::take;
 use std::time::Duration;
 
 use foldhash::fast::RandomState;
@@ -53,6 +54,8 @@ pub struct Stacks {
     journal: Journal,
     /// Whether a sample that stands for only itself keeps its time.
     keeps_times: bool,
+    /// Whether a wait has added a part to a slice that had ended, since the last one ended.
+    has_split_waits: bool,
 }
 
 impl Stacks {
@@ -123,6 +126,7 @@ impl Stacks {
             let part = Sample { count: 0, weight, ..wait };
             self.add_to(index, if wait.count > 1 { Duration::MAX } else { begun }, part);
             (index, wait.weight) = (index + 1, wait.weight - weight);
+            self.has_split_waits = true;
         }
         self.add_to(index, begun, wait);
         self.stay_bounded();
@@ -145,8 +149,12 @@ impl Stacks {
 
     /// Ends the current slice, which began at the end of the last one.
     pub fn end_slice(&mut self, end: Duration) {
-        let slice = Slice::new(self.open_since()..end, std::mem::take(&mut self.open));
+        let slice = Slice::new(self.open_since()..end, take(&mut self.open));
         slice.samples.iter().for_each(|sample| self.bound.count(sample));
+        // Most waits that span a slice's end have ended by the next, and left a part in the first.
+        if let Some(before) = self.slices.last_mut().filter(|_| take(&mut self.has_split_waits)) {
+            self.bound.add_up(before);
+        }
         self.slices.push(slice);
         self.stay_bounded();
     }

@@ -97,6 +97,13 @@ impl<const MOST: usize> Bound<MOST> {
         self.held[usize::from(sample.offset.is_some())] += 1;
     }
 
+    /// Adds up the samples of one of the slices that have become alike since it ended.
+    pub fn add_up(&mut self, slice: &mut Slice) {
+        let before = slice.samples.len();
+        *slice = Slice::new(slice.time.clone(), std::mem::take(&mut slice.samples));
+        self.held[0] -= before - slice.samples.len();
+    }
+
     pub fn recount(&mut self, slices: &[Slice]) {
         self.held = [0; 2];
         slices.iter().flat_map(|slice| &slice.samples).for_each(|sample| self.count(sample));
