@@ -213,8 +213,10 @@ pub struct CpuState {
     /// The sum of the periods of those timers' overflows, from a random start. They are shorter than
     /// the sampling period, and an overflow is a sample if the sum passes a multiple of that.
     pub standby_time: u64,
+    /// Those of the `unfinished` samples whose copy found the ring full.
+    pub uncopied: u64,
     /// Fills the cache line.
-    pub padding: [u64; 6],
+    pub padding: [u64; 5],
     /// Each stream at its last sample.
     pub streams: [StreamState; MAX_STREAMS],
 }

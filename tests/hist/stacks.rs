@@ -80,6 +80,16 @@ fn a_thread_that_sleeps_throughout_is_off_cpu_for_the_whole_run() {
 }
 
 #[test]
+#[cfg_attr(feature = "guest", ignore = "rperf starts too slowly there")]
+fn threads_that_block_while_rperf_starts_have_whole_stacks() {
+    let lab = Lab::new();
+    let mut settlers = lab.build("settlers").start("./settlers 4000");
+    let report = lab.profile(&format!("--off-cpu -p {} 1", settlers.announcement()));
+    assert!(report.row("settle").total_percent > 50.0, "{report:#?}");
+    assert_eq!(report.whole_stacks, Some(1.0));
+}
+
+#[test]
 fn a_zombie_does_not_wait() {
     let lab = Lab::new();
     let mut parent = lab.start("sh -c 'sleep 0.1 & echo $!; exec sleep 600'");

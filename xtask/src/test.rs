@@ -126,7 +126,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 11] = [
+const ALONE: [&str; 12] = [
     "idle",
     "programs::compilers_are_whole",
     "tracks::a_stall",
@@ -138,6 +138,7 @@ const ALONE: [&str; 11] = [
     "scheduler::two_",
     "stacks::wall_time",
     "stacks::short_blocks",
+    "stacks::threads_that_block",
 ];
 
 /// The part of the stress run that is in a guest.

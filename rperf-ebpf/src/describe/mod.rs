@@ -105,7 +105,9 @@ pub fn defer_to_user_space(
     }
     state.unfinished += 1;
     ring.used = true;
-    copier.send(ring.context, walker, &sample.count).is_ok()
+    let is_sent = copier.send(ring.context, walker, &sample.count).is_ok();
+    state.uncopied += u64::from(!is_sent);
+    is_sent
 }
 
 /// Adds the sample to its CPU's table, or spills it to the ring. A timeline tries the ring first, so

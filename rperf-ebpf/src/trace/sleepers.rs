@@ -52,7 +52,9 @@ fn describe(context: &IteratorContext) -> Option<()> {
     }
     // SAFETY: the value is in the map, and only this program has it.
     let SleeperScratch { sleeper, waiter, registers } = unsafe { &mut *SLEEPER.get_ptr_mut(0)? };
-    sleeper.deferred_id = pair(task.start_time(), task.tid().into()) | 1;
+    sleeper.sleep = task.sleep();
+    sleeper.deferred_id =
+        pair(pair(task.start_time(), task.tid().into()), sleeper.sleep.blocks) | 1;
     let (since, stack) = (now(), CountKey::of_deferred_id(sleeper.deferred_id));
     let blocked = if sched::is_wanted(task.state()) { since } else { 0 };
     *waiter = Waiter { state: activity::BLOCKED, tid: task.tid().into(), since, blocked, stack };
@@ -60,11 +62,14 @@ fn describe(context: &IteratorContext) -> Option<()> {
     // iterator visits again because its buffer was full.
     if is_injected(fault::MAP) || WAITERS.insert(task.0, &*waiter, BPF_NOEXIST.into()).is_err() {
         // SAFETY: the value is in the map.
-        let known = unsafe { &*WAITERS.get_ptr(task.0)? };
+        let known = unsafe { &mut *WAITERS.get_ptr_mut(task.0)? };
+        // A stack that the kernel took before it had the tables may be cut short.
+        if known.stack.is_taken() && known.stack.deferred_id().is_none() {
+            known.stack = stack;
+        }
         known.stack.deferred_id().filter(|&deferred_id| deferred_id == sleeper.deferred_id)?;
     }
     task.describe(&mut sleeper.task);
-    sleeper.sleep = task.sleep();
     // SAFETY: the helpers get the task and the file that the kernel gave, and buffers of those sizes.
     unsafe {
         read_into(bpf_task_pt_regs(pointer.cast()).cast_unsigned(), registers);

@@ -36,8 +36,8 @@ pub trait Engine {
     fn read(&mut self, drain: Drain) -> Vec<Pid>;
 
     /// Whether `read` has more to give from before the start.
-    fn has_backlog(&self) -> bool {
-        false
+    fn has_backlog(&mut self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Called several times a second while it samples.

@@ -31,12 +31,12 @@ use std::time::Duration;
 use log::debug;
 use rperf_common::counts::{Count, CountKey};
 use rperf_common::trace::plan::stacks::COUNTED;
-use rperf_common::trace::state::Sleeper;
 
 use self::memory::Memory;
 use self::program::Program;
 use self::resolver::Resolver;
 use self::sampler::Sampler;
+use self::sleepers::Sleepers;
 use self::slowest::KeptEvent;
 use self::standby::Standby;
 use self::tracer::Tracer;
@@ -58,9 +58,6 @@ use crate::os;
 /// How often the tasks and stacks that are no longer sampled are forgotten.
 const RENEWAL: Duration = Duration::from_secs(8);
 
-/// The stacks of this many sleeping threads are copied at a time.
-const SLEEPERS_AT_ONCE: usize = 16;
-
 pub struct Bpf {
     sampler: Sampler,
     standby: Option<Standby>,
@@ -68,8 +65,7 @@ pub struct Bpf {
     memory: Option<Memory>,
     pub program: Program,
     resolver: Resolver,
-    /// The threads that were asleep at the start, and whose stacks have yet to be read.
-    sleepers: Vec<Sleeper>,
+    sleepers: Sleepers,
     counts_waits: bool,
     /// The open spans that are slow already, whose samples the next read releases.
     slow_spans: Vec<u64>,
@@ -124,7 +120,8 @@ impl Bpf {
             .transpose()?;
         let memory = Memory::attach(sampling, target, launched, &running, &mut program)?;
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
-        let sleepers = if has_sleepers { sleepers::list(&mut program)? } else { Vec::new() };
+        let sleepers =
+            if has_sleepers { Sleepers::list(&mut program)? } else { Sleepers::default() };
         let arena = program.table_arena(target)?;
         let plan = sampling.trace.as_ref().map(|trace| &trace.plan);
         let has_wakers = plan.is_some_and(|plan| plan.has_wakers != 0);
@@ -179,11 +176,6 @@ impl Bpf {
         let tracer = self.tracer.as_ref().filter(|_| self.counts_waits);
         tracer.map(|tracer| tracer.open_waits(from, to)).unwrap_or_default()
     }
-
-    /// The index of the next batch of sleepers.
-    fn next_sleepers(&self) -> usize {
-        self.sleepers.len().saturating_sub(SLEEPERS_AT_ONCE)
-    }
 }
 
 impl Engine for Bpf {
@@ -237,12 +229,12 @@ impl Engine for Bpf {
         if drain == Drain::RingsAndCounts {
             pids.extend(self.resolver.receive_counts(self.sampler.tables.take_previous()));
         }
-        pids.extend(self.sleepers[self.next_sleepers()..].iter().map(|it| Pid(it.task.pid)));
+        pids.extend(self.sleepers.next().iter().map(|it| Pid(it.task.pid)));
         pids
     }
 
-    fn has_backlog(&self) -> bool {
-        !self.sleepers.is_empty()
+    fn has_backlog(&mut self) -> Result<bool> {
+        self.sleepers.remain(self.sampler.uncopied())
     }
 
     fn read_units(&mut self, jits: &mut Jits) {
@@ -251,9 +243,8 @@ impl Engine for Bpf {
 
     fn take_walks(&mut self, processes: &mut Processes, _: &mut Collector) -> Vec<Unfinished> {
         let mut walks = self.resolver.take_walks(processes);
-        let sleepers = self.sleepers.drain(self.next_sleepers()..);
+        let sleepers = self.sleepers.take_next().into_iter();
         walks.extend(sleepers.filter_map(|sleeper| self.resolver.walk_of(&sleeper, processes)));
-        self.sleepers.shrink_to_fit();
         walks
     }
 

@@ -112,8 +112,12 @@ impl Resolver {
         walks.collect()
     }
 
-    /// Gives the walk of the user stack of a thread that was asleep at the start, if it has one.
+    /// Gives the walk of the user stack of a thread that was asleep at the start, if it needs one.
     pub fn walk_of(&mut self, sleeper: &Sleeper, processes: &Processes) -> Option<Unfinished> {
+        // It was in an earlier list, in the same sleep.
+        if self.deferred.by_id.get(sleeper.deferred_id).is_some() {
+            return None;
+        }
         let (task, frame, time) = (&sleeper.task, sleeper.frame, Timestamp::now());
         self.records.definitions.look_up_details(task);
         let callers = sleeper.kernel.iter().take_while(|&&address| address != 0);

@@ -146,6 +146,11 @@ impl Sampler {
         self.sum(|state| state.samples)
     }
 
+    /// How many stacks are cut short because their copy found the ring full.
+    pub fn uncopied(&self) -> u64 {
+        self.sum(|state| state.uncopied)
+    }
+
     /// Consumes the program's records. The program counts its own failed writes.
     pub fn read_rings(&mut self, mut consume: impl FnMut(Cpu, &[u8], Option<&[u8]>)) {
         for (cpu, ring) in &mut self.rings {

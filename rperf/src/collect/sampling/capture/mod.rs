@@ -138,7 +138,7 @@ impl<E: Engine + ?Sized> Capture<E> {
             next_early_counts: Instant::now(),
             _time_slice: ShortTimeSlice::start(),
         };
-        while capture.engine.has_backlog() {
+        while capture.engine.has_backlog()? {
             capture.read(Drain::Rings);
             capture.add_walked(capture.unwinder.is_crowded());
         }
