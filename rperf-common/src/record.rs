@@ -48,7 +48,7 @@ pub mod kind {
     pub const LINE: u64 = 15;
     /// A [`crate::trace::line::FileRecord`], then its path.
     pub const FILE: u64 = 16;
-    /// A [`crate::trace::memory::Change`], or an `Acquisition`.
+    /// A [`crate::trace::memory::MemoryChange`], or an `Acquisition`.
     pub const MEMORY: u64 = 17;
 }
 

@@ -18,8 +18,8 @@ use crate::binary::unwind::UnwindTable;
 use crate::cli::flags::duration;
 use crate::cli::flags::time_range::TimeRange;
 use crate::collect::import;
-use crate::collect::import::perf_data::sched::{Item, SchedReader};
-use crate::collect::import::perf_data::{self, Records};
+use crate::collect::import::perf_data::sched::{SchedReader, SchedRecord};
+use crate::collect::import::perf_data::{self, PerfRecords};
 use crate::collect::sampling;
 use crate::collect::trace::{self, TraceOptions};
 use crate::measure::event::{Machine, vendor};
@@ -105,7 +105,7 @@ fn recording(bytes: &[u8]) {
 fn of_perf(bytes: &[u8]) {
     // The header of a folder gets its own second half as a file of records.
     let parts = || Ok(vec![in_memory(&bytes[(bytes.len() / 2) & !7..])]);
-    let open = || Records::open(Cursor::new(bytes), parts);
+    let open = || PerfRecords::open(Cursor::new(bytes), parts);
     let _ =
         open().map(|it| perf_data::read(it, None, &Search::default(), SymbolPrefetch::default()));
     let _ = open().and_then(SchedReader::new).map(|reader| reader.map(of_scheduler));
@@ -113,8 +113,8 @@ fn of_perf(bytes: &[u8]) {
 
 fn of_scheduler(reader: SchedReader) -> io::Result<()> {
     let (mut latency, mut totals, out) =
-        (Latency::default(), sched::summary::Summary::default(), &mut io::sink());
-    let layout = timehist::Layout {
+        (Latency::default(), sched::summary::SchedSummary::default(), &mut io::sink());
+    let layout = timehist::TimehistColumns {
         cpus: Some(reader.cpus()),
         has_state: true,
         has_next: true,
@@ -122,7 +122,7 @@ fn of_scheduler(reader: SchedReader) -> io::Result<()> {
         has_migrations: true,
     };
     let tasks = reader.read(|tasks, item| {
-        let Item::Step(step) = item else { return Ok(()) };
+        let SchedRecord::Step(step) = item else { return Ok(()) };
         latency.add(&step);
         totals.add(tasks, &step);
         layout.write(tasks, &step, out)

@@ -12,16 +12,16 @@ const WAYS: u32 = 4;
 
 /// An index into [`Runtime::layout`].
 #[derive(Clone, Copy)]
-pub struct Field(pub usize);
+pub struct LayoutField(pub usize);
 
-/// Declares a language's [`Field`]s, and `FIELDS`, the list of their names.
+/// Declares a language's [`LayoutField`]s, and `FIELDS`, the list of their names.
 macro_rules! fields {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {
         #[expect(non_camel_case_types, reason = "they only number the constants")]
         #[allow(clippy::upper_case_acronyms, reason = "the same")]
         enum Index { $($name),* }
 
-        $($(#[$doc])* pub(super) const $name: super::Field = super::Field(Index::$name as usize);)*
+        $($(#[$doc])* pub(super) const $name: super::LayoutField = super::LayoutField(Index::$name as usize);)*
 
         /// The names of the words of this language's [`super::Runtime::layout`].
         pub const FIELDS: &[&str] = &[$(stringify!($name)),*];

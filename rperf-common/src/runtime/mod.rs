@@ -17,11 +17,11 @@ mod walk;
 mod walker;
 
 pub use self::description::{
-    Field, Global, LAYOUT_WORDS, Runtime, ThreadLocals, slots_of, storage,
+    Global, LAYOUT_WORDS, LayoutField, Runtime, ThreadLocals, slots_of, storage,
 };
 pub use self::function::{FunctionHead, FunctionRecord, LONGEST_TEXT, MOST_LINE_BYTES, text};
-pub use self::walk::{ENDS_GROUP, Ending, Frames, MOST_FRAMES, MOST_THREADS, NO_POSITION};
-pub use self::walker::{Process, ThreadInfo, Walker};
+pub use self::walk::{ENDS_GROUP, Ending, FrameSink, MOST_FRAMES, MOST_THREADS, NO_POSITION};
+pub use self::walker::{ProcessMemory, RuntimeWalker, ThreadInfo};
 
 /// The values of [`Runtime::language`].
 macro_rules! languages {
@@ -31,7 +31,7 @@ macro_rules! languages {
             pub const $name: u64 = $id;
         )*
 
-        impl<P: Process> Walker<P> {
+        impl<P: ProcessMemory> RuntimeWalker<P> {
             /// Tries one more of the runtime's threads, and says whether the search is over.
             #[inline(always)]
             pub fn search(&mut self) -> bool {
@@ -43,7 +43,7 @@ macro_rules! languages {
 
             /// Adds one more frame, and says whether the walk is over.
             #[inline(always)]
-            pub fn advance(&mut self, frames: &mut impl Frames) -> bool {
+            pub fn advance(&mut self, frames: &mut impl FrameSink) -> bool {
                 let (step, is_new) = match self.runtime.language {
                     $($id => walk::find::<$module::Rules, P>(self, frames),)*
                     _ => return true,

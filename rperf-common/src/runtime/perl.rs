@@ -4,7 +4,7 @@
 
 use super::function::text;
 use super::walk::{ENDS_GROUP, Language, Step};
-use super::walker::{Process, Walker};
+use super::walker::{ProcessMemory, RuntimeWalker};
 
 fields! {
     INTERPRETER_COP,
@@ -99,7 +99,7 @@ pub(super) struct Rules;
 impl Language for Rules {
     /// The first interpreter, and then whatever may be the value of the thread's key.
     #[inline(never)]
-    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64> {
+    fn next_state<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Option<u64> {
         let tried = walker.at.cursor[TRIED];
         walker.at.cursor[TRIED] += 8;
         let place = match tried {
@@ -113,7 +113,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+    fn begin<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, state: u64) -> bool {
         // A thread other than the first has its thread pointer at the top of its stack.
         let (sp, pointer) = (walker.thread.sp, walker.thread.pointer);
         let stack = pointer.wrapping_sub(sp).min(LARGEST_STACK);
@@ -130,7 +130,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn step<P: Process>(walker: &mut Walker<P>) -> Step {
+    fn step<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Step {
         let (call, info) = (walker.at.cursor[CALL], walker.at.cursor[INFO]);
         if info == 0 {
             return Step::End;
@@ -155,7 +155,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn identify<P: Process>(walker: &mut Walker<P>) {
+    fn identify<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         let (code, cop) = (walker.at.cursor[CODE], walker.at.cursor[COP]);
         let mut file = 0;
         if cop != 0 {
@@ -184,7 +184,7 @@ impl Language for Rules {
 
     /// A name that fits is kept in Latin-1.
     #[inline(never)]
-    fn describe<P: Process>(walker: &mut Walker<P>) {
+    fn describe<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         for part in [text::NAME, text::SCOPE] {
             let text = walker.at.texts[part];
             if text.length != 0 {
@@ -197,14 +197,14 @@ impl Language for Rules {
 }
 
 #[inline(never)]
-fn enter<P: Process>(walker: &mut Walker<P>, info: u64) {
+fn enter<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, info: u64) {
     walker.load(info, walker.value(INFO_CALL) + 4);
     (walker.at.cursor[INFO], walker.at.cursor[CONTEXTS]) = (info, walker.get(INFO_CONTEXTS));
     go_to_call(walker, walker.get_u32(INFO_CALL));
 }
 
 #[inline(always)]
-fn go_to_call<P: Process>(walker: &mut Walker<P>, index: u32) {
+fn go_to_call<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, index: u32) {
     walker.at.cursor[CALL] = if index.cast_signed() < 0 {
         walker.at.cursor[INFO] | 1
     } else {
@@ -214,7 +214,7 @@ fn go_to_call<P: Process>(walker: &mut Walker<P>, index: u32) {
 
 /// Gives the call's code, or zero if `caller` would not show it.
 #[inline(always)]
-fn pass_call<P: Process>(walker: &mut Walker<P>, call: u64) -> u64 {
+fn pass_call<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, call: u64) -> u64 {
     walker.load_near::<0>(call, walker.value(CONTEXT_SIZE));
     go_to_call(walker, walker.get_u32(CONTEXT_OUTER_CALL));
     let (flags, caller) = (walker.get_u8(CONTEXT_TYPE), walker.get(CONTEXT_COP));
@@ -241,7 +241,7 @@ fn pass_call<P: Process>(walker: &mut Walker<P>, call: u64) -> u64 {
 
 /// The code's body must be loaded. It leaves the stash in the cursor's place for the code.
 #[inline(never)]
-fn find_name<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn find_name<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     let (flags, glob) = (u64::from(walker.get_u32(CODE_FLAGS)), walker.get(CODE_GLOB));
     let (start, is_lexical) = (walker.get(CODE_START), flags & walker.value(FLAG_LEXICAL) != 0);
     walker.at.cursor[CODE] = if is_lexical { 0 } else { walker.get(CODE_STASH) };
@@ -262,7 +262,7 @@ fn find_name<P: Process>(walker: &mut Walker<P>) -> u64 {
 
 /// The name of the stash that [`find_name`] has left.
 #[inline(never)]
-fn find_package<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn find_package<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     let stash = walker.at.cursor[CODE];
     if stash == 0 {
         return 0;
@@ -282,7 +282,7 @@ fn find_package<P: Process>(walker: &mut Walker<P>) -> u64 {
 }
 
 #[inline(never)]
-fn find_key<P: Process>(walker: &mut Walker<P>, part: usize, key: u64) {
+fn find_key<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, part: usize, key: u64) {
     if walker.is_new_text(part, key) {
         walker.load_with_text(key, walker.value(KEY_DATA));
         let length = walker.get_u32(KEY_LENGTH).into();

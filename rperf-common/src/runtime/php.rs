@@ -4,7 +4,7 @@
 
 use super::function::text;
 use super::walk::{ENDS_GROUP, Language, Step};
-use super::walker::{Process, Walker};
+use super::walker::{ProcessMemory, RuntimeWalker};
 
 fields! {
     GLOBALS_FRAME,
@@ -61,19 +61,19 @@ pub(super) struct Rules;
 
 impl Language for Rules {
     #[inline(always)]
-    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64> {
+    fn next_state<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Option<u64> {
         (core::mem::replace(&mut walker.at.cursor[IS_TRIED], 1) == 0).then(|| walker.global(0))
     }
 
     #[inline(always)]
-    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+    fn begin<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, state: u64) -> bool {
         walker.at.cursor[FRAME] = walker.follow(state, GLOBALS_FRAME);
         // Other threads are an extension's.
         walker.thread.is_leader != 0 && walker.at.cursor[FRAME] != 0
     }
 
     #[inline(never)]
-    fn step<P: Process>(walker: &mut Walker<P>) -> Step {
+    fn step<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Step {
         let is_delegating = walker.at.cursor[OUTERMOST] != 0;
         let frame = if is_delegating { next_delegating(walker) } else { walker.at.cursor[FRAME] };
         if frame == 0 {
@@ -108,7 +108,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn identify<P: Process>(walker: &mut Walker<P>) {
+    fn identify<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         let function = walker.at.cursor[FUNCTION];
         walker.load(function, walker.value(FUNCTION_CLASS) + 8);
         let (name, class) = (walker.get(FUNCTION_NAME), walker.get(FUNCTION_CLASS));
@@ -136,14 +136,14 @@ impl Language for Rules {
 }
 
 #[inline(always)]
-fn is_internal<P: Process>(walker: &mut Walker<P>, function: u64) -> bool {
+fn is_internal<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, function: u64) -> bool {
     walker.follow(function, FUNCTION_TYPE) & 0xFF == walker.value(TYPE_INTERNAL)
 }
 
 /// The frame of the next generator outwards, or zero if it has yet to be found. Each knows only the
 /// one that it yields from, so the search starts from the outermost every time.
 #[inline(never)]
-fn next_delegating<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn next_delegating<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     let (outermost, candidate) = (walker.at.cursor[OUTERMOST], walker.at.cursor[CANDIDATE]);
     let inner = walker.follow(candidate, GENERATOR_INNER);
     let is_next = match walker.at.cursor[PASSED] {
@@ -164,7 +164,7 @@ fn next_delegating<P: Process>(walker: &mut Walker<P>) -> u64 {
 
 /// Sets the detail of a file's code, from the instruction that its caller is at.
 #[inline(never)]
-fn find_inclusion<P: Process>(walker: &mut Walker<P>) {
+fn find_inclusion<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
     if walker.at.cursor[FRAME] == 0 {
         return;
     }
@@ -180,7 +180,7 @@ fn find_inclusion<P: Process>(walker: &mut Walker<P>) {
 
 /// The function must be loaded. A frame that has yet to save an instruction has no line.
 #[inline(always)]
-fn find_line<P: Process>(walker: &mut Walker<P>) {
+fn find_line<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
     let first = walker.get(FUNCTION_INSTRUCTIONS);
     let length = u64::from(walker.get_u32(FUNCTION_LENGTH)) * walker.value(INSTRUCTION_SIZE);
     let mut instruction = walker.at.cursor[PINNED];
@@ -193,7 +193,7 @@ fn find_line<P: Process>(walker: &mut Walker<P>) {
 }
 
 #[inline(never)]
-fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
+fn find_string<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, part: usize, string: u64) {
     if walker.is_new_text(part, string) {
         walker.load_with_text(string, walker.value(STRING_DATA));
         walker.set_inner_text(part, string, walker.value(STRING_DATA), walker.get(STRING_LENGTH));

@@ -5,7 +5,7 @@
 
 use super::function::text;
 use super::walk::{ENDS_GROUP, Language, Step};
-use super::walker::{Process, Walker};
+use super::walker::{ProcessMemory, RuntimeWalker};
 use crate::hash::mix;
 
 fields! {
@@ -80,7 +80,7 @@ pub(super) struct Rules;
 
 impl Language for Rules {
     #[inline(never)]
-    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64> {
+    fn next_state<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Option<u64> {
         let mut thread = walker.at.cursor[NEXT_THREAD];
         if thread == 0 {
             let interpreter = match walker.at.cursor[INTERPRETER] {
@@ -100,7 +100,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+    fn begin<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, state: u64) -> bool {
         // A state from an earlier walk may no longer be the thread's innermost.
         if state == 0
             || walker.at.cursor[INTERPRETER] == 0 && {
@@ -133,7 +133,7 @@ impl Language for Rules {
     }
 
     #[inline(always)]
-    fn step<P: Process>(walker: &mut Walker<P>) -> Step {
+    fn step<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Step {
         if walker.at.cursor[FRAME] == 0 {
             let has_several = walker.at.cursor[HAS_SEVERAL] != 0;
             let Some(state) = has_several.then(|| Self::next_state(walker)).flatten() else {
@@ -173,7 +173,7 @@ impl Language for Rules {
     }
 
     #[inline(always)]
-    fn identify<P: Process>(walker: &mut Walker<P>) {
+    fn identify<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         let code = walker.at.cursor[CODE];
         walker.load(code, walker.value(CODE_SIZE));
         walker.check(walker.get(OBJECT_TYPE) == walker.at.cursor[CODE_TYPE]);
@@ -192,7 +192,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn describe<P: Process>(walker: &mut Walker<P>) {
+    fn describe<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         walker.load(walker.at.cursor[CODE], walker.value(CODE_SIZE));
         let lines = walker.get(CODE_LINES);
         find_texts(walker);
@@ -206,7 +206,7 @@ impl Language for Rules {
 
 /// It also sets [`HAS_SEVERAL`]. The pointer to the main interpreter follows that to the newest.
 #[inline(always)]
-fn newest_interpreter<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn newest_interpreter<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     let list = walker.global(0).wrapping_add(walker.value(RUNTIME_INTERPRETERS));
     walker.load(list, 16);
     walker.at.cursor[HAS_SEVERAL] = walker.loaded(0) ^ walker.loaded(8);
@@ -215,7 +215,7 @@ fn newest_interpreter<P: Process>(walker: &mut Walker<P>) -> u64 {
 
 /// Says whether a traceback would show the frame. The code object must be loaded.
 #[inline(always)]
-fn find_position<P: Process>(walker: &mut Walker<P>) -> bool {
+fn find_position<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> bool {
     let (minor, instruction) = (walker.value(MINOR), walker.at.cursor[INSTRUCTION]);
     if minor <= 10 {
         // It is -1 before the first instruction.
@@ -238,7 +238,7 @@ fn find_position<P: Process>(walker: &mut Walker<P>) -> bool {
 
 /// The code object must be loaded.
 #[inline(always)]
-fn find_texts<P: Process>(walker: &mut Walker<P>) {
+fn find_texts<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
     let (name, file) = (walker.get(CODE_NAME), walker.get(CODE_FILE));
     walker.record.head.first_line = walker.get_u32(CODE_FIRST_LINE);
     walker.record.head.detail = walker.value(MINOR) as u32;
@@ -251,7 +251,7 @@ fn find_texts<P: Process>(walker: &mut Walker<P>) {
 }
 
 #[inline(never)]
-fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, string: u64) {
+fn find_string<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, part: usize, string: u64) {
     walker.load_with_text(string, walker.value(STRING_ASCII_DATA));
     let state = u64::from(walker.get_u32(STRING_STATE));
     walker.check(state & walker.value(STATE_IS_COMPACT) != 0);

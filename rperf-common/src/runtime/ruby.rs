@@ -4,7 +4,7 @@
 
 use super::function::text;
 use super::walk::{ENDS_GROUP, Language, Step};
-use super::walker::{Process, Walker};
+use super::walker::{ProcessMemory, RuntimeWalker};
 
 fields! {
     /// Nonzero from 3.4 on, where a backtrace names a method's class and merges a `rescue` with its method.
@@ -99,7 +99,7 @@ pub(super) struct Rules;
 
 impl Language for Rules {
     #[inline(never)]
-    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64> {
+    fn next_state<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Option<u64> {
         let tried = walker.at.cursor[TRIED];
         if tried == 0 {
             walker.at.cursor[LOCALS] = walker.thread_locals();
@@ -111,7 +111,7 @@ impl Language for Rules {
 
     /// `state` is the variable, since each fiber has a context of its own.
     #[inline(never)]
-    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool {
+    fn begin<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, state: u64) -> bool {
         let context = walker.word(state);
         walker.load(context, walker.value(CONTEXT_THREAD) + 8);
         let stack = walker.get(CONTEXT_STACK);
@@ -127,7 +127,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn step<P: Process>(walker: &mut Walker<P>) -> Step {
+    fn step<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Step {
         let frame = walker.at.cursor[FRAME];
         if frame >= walker.at.cursor[LAST_FRAME] {
             return Step::End;
@@ -165,7 +165,7 @@ impl Language for Rules {
     }
 
     #[inline(never)]
-    fn identify<P: Process>(walker: &mut Walker<P>) {
+    fn identify<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
         walker.load(walker.at.cursor[ISEQ], walker.value(ISEQ_BODY) + 8);
         walker.check(walker.loaded(0) & walker.value(KIND_MASK) == walker.value(KIND_ISEQ));
         walker.load(walker.get(ISEQ_BODY), walker.value(BODY_PARENT) + 8);
@@ -197,13 +197,13 @@ impl Language for Rules {
 
 /// An environment's last three words are its method or the like, the outer environment, and its flags.
 #[inline(always)]
-fn load_environment<P: Process>(walker: &mut Walker<P>, environment: u64) {
+fn load_environment<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, environment: u64) {
     walker.load_near::<1>(environment.wrapping_sub(16), 24);
 }
 
 /// What the method's own environment has in the place for its method entry, or zero.
 #[inline(never)]
-fn method_of_environment<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn method_of_environment<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     for _ in 0..DEEPEST_BLOCK {
         if walker.loaded(16) & walker.value(FLAG_LOCAL) != 0 {
             return walker.loaded(0);
@@ -215,7 +215,7 @@ fn method_of_environment<P: Process>(walker: &mut Walker<P>) -> u64 {
 
 /// The string that names the class of the frame's method, or zero.
 #[inline(never)]
-fn find_class<P: Process>(walker: &mut Walker<P>) -> u64 {
+fn find_class<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> u64 {
     let mut method = walker.at.cursor[METHOD];
     if method != 0 && walker.word(method) & walker.value(KIND_MASK) == walker.value(KIND_SVAR) {
         method = walker.follow(method, SVAR_METHOD);
@@ -243,7 +243,7 @@ fn find_class<P: Process>(walker: &mut Walker<P>) -> u64 {
 
 /// The body must be loaded. Where YJIT has yet to store a frame's `pc`, it has no line.
 #[inline(never)]
-fn find_line<P: Process>(walker: &mut Walker<P>) {
+fn find_line<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) {
     let next = walker.at.cursor[PC].wrapping_sub(walker.get(BODY_CODE)) / 8;
     let (table, count) = (walker.get(BODY_INFO), u64::from(walker.get_u32(BODY_INFO_COUNT)));
     if next > walker.get_u32(BODY_WORDS).into() {
@@ -262,7 +262,7 @@ fn find_line<P: Process>(walker: &mut Walker<P>) {
 /// succinct bit vector: 54 ranks of 7 bits, and then blocks of 512 bits, each with the rank at its
 /// start and at each of its later words.
 #[inline(always)]
-fn rank<P: Process>(walker: &mut Walker<P>, ranks: u64, word: u64) -> u64 {
+fn rank<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, ranks: u64, word: u64) -> u64 {
     let Some(bit) = word.checked_sub(54) else {
         return walker.word(ranks.wrapping_add(word / 9 * 8)) >> (word % 9 * 7) & 0x7F;
     };
@@ -275,7 +275,7 @@ fn rank<P: Process>(walker: &mut Walker<P>, ranks: u64, word: u64) -> u64 {
 
 /// A path may be an array, of the path as it was given and the real one.
 #[inline(never)]
-fn find_string<P: Process>(walker: &mut Walker<P>, part: usize, mut string: u64) {
+fn find_string<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, part: usize, mut string: u64) {
     if !walker.is_new_text(part, string) {
         return;
     }

@@ -1,7 +1,7 @@
 //! The part of a walk that is the same for every language.
 
 use super::function::{FunctionRecord, text};
-use super::walker::{Process, SEEN_BITS, Seen, Walker};
+use super::walker::{ProcessMemory, RuntimeWalker, SEEN_BITS, Seen};
 use crate::hash::{mix, slot};
 use crate::record::{MAX_FRAMES, kind};
 
@@ -45,7 +45,7 @@ impl Ending {
 }
 
 /// Takes a walk's frames.
-pub trait Frames {
+pub trait FrameSink {
     /// Whether the function has been defined.
     fn knows(&self, function: u64) -> bool;
 
@@ -69,22 +69,22 @@ pub(super) enum Step {
 pub(super) trait Language {
     /// The next candidate for the runtime's record of the thread, or `None` after the last. Its
     /// words of the cursor start as zeros, and [`Self::begin`] leaves them unless it succeeds.
-    fn next_state<P: Process>(walker: &mut Walker<P>) -> Option<u64>;
+    fn next_state<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Option<u64>;
 
     /// Whether `state` is this thread's and has frames. If so, it sets the cursor to the innermost.
-    fn begin<P: Process>(walker: &mut Walker<P>, state: u64) -> bool;
+    fn begin<P: ProcessMemory>(walker: &mut RuntimeWalker<P>, state: u64) -> bool;
 
-    /// Moves the cursor outwards. For a frame, it calls [`Walker::set_site`].
-    fn step<P: Process>(walker: &mut Walker<P>) -> Step;
+    /// Moves the cursor outwards. For a frame, it calls [`RuntimeWalker::set_site`].
+    fn step<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> Step;
 
     /// Sets the function and the position of the frame that was passed last.
-    fn identify<P: Process>(walker: &mut Walker<P>);
+    fn identify<P: ProcessMemory>(walker: &mut RuntimeWalker<P>);
 
     /// Sets whatever of the function's texts [`Self::identify`] had no need of.
-    fn describe<P: Process>(_: &mut Walker<P>) {}
+    fn describe<P: ProcessMemory>(_: &mut RuntimeWalker<P>) {}
 }
 
-impl<P: Process> Walker<P> {
+impl<P: ProcessMemory> RuntimeWalker<P> {
     /// Starts a walk, which is given so many `reads`. Call [`Self::search`] until it is over, and
     /// then, if [`Self::has_thread`], [`Self::advance`].
     #[inline(always)]
@@ -110,7 +110,7 @@ impl<P: Process> Walker<P> {
 }
 
 #[inline(always)]
-pub(super) fn search<L: Language, P: Process>(walker: &mut Walker<P>) -> bool {
+pub(super) fn search<L: Language, P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> bool {
     let earlier = core::mem::take(&mut walker.state);
     let state = if earlier == 0 { L::next_state(walker) } else { Some(earlier) };
     let Some(state) = state.filter(|_| walker.is_sound()) else { return true };
@@ -126,9 +126,9 @@ pub(super) fn search<L: Language, P: Process>(walker: &mut Walker<P>) -> bool {
 
 /// Finds the next frame. Also says whether its function is new, and has been described.
 #[inline(always)]
-pub(super) fn find<L: Language, P: Process>(
-    walker: &mut Walker<P>,
-    frames: &impl Frames,
+pub(super) fn find<L: Language, P: ProcessMemory>(
+    walker: &mut RuntimeWalker<P>,
+    frames: &impl FrameSink,
 ) -> (Step, bool) {
     [walker.at.function, walker.at.position, walker.at.ends_group] = [0; 3];
     let step = L::step(walker);
@@ -146,7 +146,7 @@ pub(super) fn find<L: Language, P: Process>(
 /// Takes the function and the position from an earlier frame at the same site, and
 /// says whether there was one. If not, it clears what [`Language::identify`] may leave.
 #[inline(always)]
-fn recall<P: Process>(walker: &mut Walker<P>) -> bool {
+fn recall<P: ProcessMemory>(walker: &mut RuntimeWalker<P>) -> bool {
     let site = walker.at.site;
     let seen = &walker.seen[slot(site, SEEN_BITS)];
     if seen.site == site {
@@ -160,9 +160,9 @@ fn recall<P: Process>(walker: &mut Walker<P>) -> bool {
 
 /// Hands on what [`find`] has found, and says whether the walk is over.
 #[inline(always)]
-pub(super) fn add<P: Process>(
-    walker: &mut Walker<P>,
-    frames: &mut impl Frames,
+pub(super) fn add<P: ProcessMemory>(
+    walker: &mut RuntimeWalker<P>,
+    frames: &mut impl FrameSink,
     step: Step,
     is_new: bool,
 ) -> bool {

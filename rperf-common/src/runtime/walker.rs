@@ -8,7 +8,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::description::{Field, Runtime, storage};
+use super::description::{LayoutField, Runtime, storage};
 use super::function::{FunctionRecord, LONGEST_TEXT, MOST_LINE_BYTES, text};
 use crate::hash::{mix, mix_lightly};
 use crate::record::PAGE_SIZE;
@@ -20,7 +20,7 @@ const STRUCTURE_WORDS: usize = 32;
 const WINDOW: u64 = 1024;
 const WINDOW_WORDS: usize = WINDOW as usize / 8;
 
-/// The bits of an index into [`Walker::seen`].
+/// The bits of an index into [`RuntimeWalker::seen`].
 pub(super) const SEEN_BITS: u32 = 9;
 
 /// A text's hash covers this many of its bytes, besides its address and its length.
@@ -31,7 +31,7 @@ const HASHED_WORDS: usize = 16;
 const ABSURD_LENGTH: u64 = 1 << 24;
 
 /// The memory of the process.
-pub trait Process {
+pub trait ProcessMemory {
     /// Fills `into` and gives zero, or else zeroes it and gives a negative number.
     fn fill(&self, address: u64, into: &mut [u8]) -> i64;
 
@@ -90,7 +90,7 @@ pub(super) struct Progress {
     pub epoch: u64,
     /// The address of each window, with its lowest bit set.
     windows: [u64; 2],
-    /// The index in [`Walker::words`] of the structure that was loaded last, and its size.
+    /// The index in [`RuntimeWalker::words`] of the structure that was loaded last, and its size.
     origin: u64,
     size: u64,
     /// A language's own place in the walk. The first word identifies the next frame.
@@ -113,7 +113,7 @@ pub(super) struct Progress {
 
 /// Walks one thread. In the kernel it is in a map, where the verifier tracks no values.
 #[repr(C)]
-pub struct Walker<P> {
+pub struct RuntimeWalker<P> {
     /// The runtime.
     pub runtime: Runtime,
     /// The thread.
@@ -137,7 +137,7 @@ pub struct Walker<P> {
     process: P,
 }
 
-impl<P: Process> Walker<P> {
+impl<P: ProcessMemory> RuntimeWalker<P> {
     /// A walker for user space.
     pub fn new(process: P, runtime: &Runtime, thread: ThreadInfo) -> Self {
         Self {
@@ -159,7 +159,7 @@ impl<P: Process> Walker<P> {
 
     /// The version's value of an offset or a constant.
     #[inline(always)]
-    pub(super) fn value(&self, field: Field) -> u64 {
+    pub(super) fn value(&self, field: LayoutField) -> u64 {
         self.runtime.layout[field.0].into()
     }
 
@@ -186,7 +186,7 @@ impl<P: Process> Walker<P> {
 
     /// The word in a field of the structure at `address`.
     #[inline(always)]
-    pub(super) fn follow(&mut self, address: u64, field: Field) -> u64 {
+    pub(super) fn follow(&mut self, address: u64, field: LayoutField) -> u64 {
         self.word(address.wrapping_add(self.value(field)))
     }
 
@@ -231,17 +231,17 @@ impl<P: Process> Walker<P> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, field: Field) -> u64 {
+    pub(super) fn get(&self, field: LayoutField) -> u64 {
         self.loaded(self.value(field))
     }
 
     #[inline(always)]
-    pub(super) fn get_u32(&self, field: Field) -> u32 {
+    pub(super) fn get_u32(&self, field: LayoutField) -> u32 {
         (self.get(field) >> (self.value(field) % 8 * 8)) as u32
     }
 
     #[inline(always)]
-    pub(super) fn get_u8(&self, field: Field) -> u64 {
+    pub(super) fn get_u8(&self, field: LayoutField) -> u64 {
         (self.get_u32(field) as u8).into()
     }
 

@@ -94,7 +94,7 @@ pub mod role {
     pub const IS_STEPPED: u64 = 16;
 }
 
-/// The values of [`Change::what`].
+/// The values of [`MemoryChange::what`].
 pub mod change {
     /// A block has been sampled.
     pub const NEW_BLOCK: u32 = 0;
@@ -117,7 +117,7 @@ pub mod change {
 /// Something that has happened to the memory that is followed.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
-pub struct Change {
+pub struct MemoryChange {
     /// [`crate::record::kind::MEMORY`].
     pub kind: u64,
     /// One of [`change`].
@@ -136,12 +136,12 @@ pub struct Change {
     pub files: u32,
 }
 
-/// A [`Change`] that is a new sample.
+/// A [`MemoryChange`] that is a new sample.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Acquisition {
     /// What all changes have.
-    pub change: Change,
+    pub change: MemoryChange,
     /// The bytes that it stands for.
     pub weight: u64,
     /// Who asked for it.

@@ -5,7 +5,7 @@ use aya_ebpf::helpers::generated::{
 };
 use bytemuck::Pod;
 use rperf_common::config::fault;
-use rperf_common::runtime::{LONGEST_TEXT, Process};
+use rperf_common::runtime::{LONGEST_TEXT, ProcessMemory};
 use rperf_common::unwind::Memory;
 
 use super::fault::is_injected;
@@ -33,7 +33,7 @@ impl Memory for UserMemory {
     }
 }
 
-impl Process for UserMemory {
+impl ProcessMemory for UserMemory {
     #[inline(always)]
     fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
         let length = into.len() as u32;

@@ -1,6 +1,6 @@
 //! Collects a runtime's frames in a stack's record, and sends their functions.
 
-use rperf_common::runtime::{Frames, FunctionRecord};
+use rperf_common::runtime::{FrameSink, FunctionRecord};
 
 use crate::ring::{self, CpuRing};
 use crate::stack::record::StackRecord;
@@ -10,7 +10,7 @@ pub struct KernelFrames<'a> {
     pub ring: &'a mut CpuRing,
 }
 
-impl Frames for KernelFrames<'_> {
+impl FrameSink for KernelFrames<'_> {
     #[inline(always)]
     fn knows(&self, function: u64) -> bool {
         ring::is_known(function)

@@ -3,9 +3,9 @@
 use aya_ebpf::btf_maps::Array;
 use aya_ebpf::macros::btf_map;
 use rperf_common::record::MAX_FRAMES;
-use rperf_common::runtime::Process;
+use rperf_common::runtime::ProcessMemory;
 use rperf_common::runtime::jit::unit::UnitRecord;
-use rperf_common::runtime::jit::{Callers, Entry, JitRuntime, Stepper, Target, slots_of};
+use rperf_common::runtime::jit::{Callers, JitEntry, JitRuntime, SampledThread, Stepper, slots_of};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::{Walk, WalkEnd};
 
@@ -40,7 +40,7 @@ struct JitScratch {
 #[derive(Clone, Copy)]
 struct Current;
 
-impl Target for Current {
+impl SampledThread for Current {
     const ARCHITECTURE: &Architecture = &ARCHITECTURE;
     const IS_LATE: bool = false;
 
@@ -136,8 +136,8 @@ extern "C" fn hurry(
 fn hand_over(walker: &mut KernelWalker, own: &mut JitScratch) -> u64 {
     let entry = match core::mem::take(&mut walker.callers.jit_entry) {
         0 => return STOP,
-        entry if entry == Entry::Builtin as u64 => Entry::Builtin,
-        _ => Entry::Generated,
+        entry if entry == JitEntry::Builtin as u64 => JitEntry::Builtin,
+        _ => JitEntry::Generated,
     };
     if !find(own) {
         return STOP;

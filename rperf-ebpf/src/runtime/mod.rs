@@ -13,7 +13,7 @@ use rperf_common::counts::ACTIVITY_BITS;
 use rperf_common::hash::{mix, slot};
 use rperf_common::record::{AbsentRecord, PAGE_SIZE, TaskInfo, kind};
 use rperf_common::runtime::{
-    Ending, MOST_FRAMES, MOST_THREADS, Runtime, ThreadInfo, Walker, slots_of,
+    Ending, MOST_FRAMES, MOST_THREADS, Runtime, RuntimeWalker, ThreadInfo, slots_of,
 };
 use rperf_common::unwind::WalkEnd;
 
@@ -47,7 +47,7 @@ struct RuntimeScratch {
     /// A hash of a thread and its runtime, and the runtime's record of that thread.
     threads: [[u64; 2]; 1 << THREAD_BITS],
     absent: AbsentRecord,
-    walker: Walker<UserMemory>,
+    walker: RuntimeWalker<UserMemory>,
 }
 
 #[repr(C)]
@@ -146,13 +146,13 @@ fn find(key: u64) -> Option<&'static Runtime> {
     None
 }
 
-extern "C" fn search(_: u32, walker: &mut &mut Walker<UserMemory>) -> u64 {
+extern "C" fn search(_: u32, walker: &mut &mut RuntimeWalker<UserMemory>) -> u64 {
     if walker.search() { STOP } else { CONTINUE }
 }
 
 extern "C" fn advance(
     _: u32,
-    (walker, frames): &mut (&mut Walker<UserMemory>, KernelFrames),
+    (walker, frames): &mut (&mut RuntimeWalker<UserMemory>, KernelFrames),
 ) -> u64 {
     if walker.advance(frames) { STOP } else { CONTINUE }
 }

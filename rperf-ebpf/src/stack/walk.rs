@@ -2,7 +2,7 @@
 
 use rperf_common::hash::mix;
 use rperf_common::record::{MAX_FRAMES, TaskInfo};
-use rperf_common::runtime::jit::Entry;
+use rperf_common::runtime::jit::JitEntry;
 use rperf_common::unwind::directory::{self, CodeMapping, JIT_TABLE, WAYS};
 use rperf_common::unwind::rule::{NO_RULE, Rule, kind};
 use rperf_common::unwind::short::{Obstacle, ShortRule};
@@ -29,7 +29,7 @@ pub struct WalkState {
     /// The mapping that the walk is in, and the first block of its table.
     pub mapping: CodeMapping,
     table: u64,
-    /// An [`Entry`] as a number, once the walk has stopped at a JIT's code.
+    /// An [`JitEntry`] as a number, once the walk has stopped at a JIT's code.
     pub jit_entry: u64,
     pub mappings: RecentMappings,
     pub tree: VmaTree,
@@ -176,14 +176,14 @@ impl Walk<'static> for WalkState {
             self.table = look_up(&mut self.mapping, self.stack.head.time);
         }
         if self.table == JIT_TABLE.into() {
-            self.jit_entry = Entry::Generated as u64;
+            self.jit_entry = JitEntry::Generated as u64;
             return None;
         }
         let rule = self.cached_rule(u32::try_from(self.table).ok()?, address);
         // SAFETY: it is in a map, and a walk is done with one rule before it asks for the next.
         let rule = unsafe { &*core::ptr::from_ref(rule) };
         if rule.kind == kind::BUILTIN {
-            self.jit_entry = Entry::Builtin as u64;
+            self.jit_entry = JitEntry::Builtin as u64;
             return None;
         }
         Some(rule)

@@ -11,27 +11,27 @@ static HELD: AtomicUsize = AtomicUsize::new(0);
 
 /// A share of [`MOST_HELD`], until it is dropped.
 #[derive(Debug, Eq)]
-pub struct Held(usize);
+pub struct HeldBytes(usize);
 
-impl Held {
+impl HeldBytes {
     pub fn take(bytes: usize) -> Option<Self> {
         let held = Self(bytes);
         (HELD.fetch_add(bytes, Relaxed) < MOST_HELD).then_some(held)
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldBytes {
     fn drop(&mut self) {
         HELD.fetch_sub(self.0, Relaxed);
     }
 }
 
-impl PartialEq for Held {
+impl PartialEq for HeldBytes {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Hash for Held {
+impl Hash for HeldBytes {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rperf_common::runtime::Runtime;
 
-use super::held::Held;
+use super::held::HeldBytes;
 
 /// What has been found out about a file that holds an interpreter.
 #[derive(Debug)]
@@ -41,7 +41,7 @@ pub struct ScriptFunction {
     pub file: String,
     /// Zero if it is not known.
     pub first_line: u32,
-    _held: Held,
+    _held: HeldBytes,
 }
 
 impl ScriptFunction {
@@ -52,7 +52,7 @@ impl ScriptFunction {
         file: String,
         first_line: u32,
     ) -> Option<Arc<Self>> {
-        let held = Held::take(size_of::<Self>() + name.len() + file.len())?;
+        let held = HeldBytes::take(size_of::<Self>() + name.len() + file.len())?;
         Some(Arc::new(Self { language, name, file, first_line, _held: held }))
     }
 }

@@ -28,7 +28,7 @@ impl TerminalFiles {
     }
 }
 
-impl terminal::Files for TerminalFiles {
+impl terminal::ViewerFiles for TerminalFiles {
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing> {
         symbol::listing(profile, location, &self.search, self.syntax)
     }

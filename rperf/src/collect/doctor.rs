@@ -10,7 +10,7 @@ use super::trace;
 use crate::base::error::{Error, Result};
 use crate::base::text::bytes;
 use crate::measure::event::Machine;
-use crate::measure::target::{Scope, Target, Task, cpus};
+use crate::measure::target::{Scope, Target, TargetTask, cpus};
 use crate::model::doctor::Finding;
 use crate::os::lockdown;
 use crate::os::perf_event::paranoia;
@@ -66,7 +66,7 @@ fn languages() -> Result<String> {
 
 /// Opens a capture of rperf itself.
 fn try_out(sampling: Sampling) -> Result<()> {
-    let processes = Task::processes(&std::process::id().to_string())?;
+    let processes = TargetTask::processes(&std::process::id().to_string())?;
     let scope = Scope::Processes { processes, tree: false };
     let description = "one's own process".to_owned();
     sampling::try_out(Target { cpus: cpus::online()?, scope, description }, sampling)

@@ -13,7 +13,7 @@ use super::trace::{self, WaitOptions};
 use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::measure::event::Machine;
-use crate::measure::target::{Scope, Target, Task, cpus, tasks};
+use crate::measure::target::{Scope, Target, TargetTask, cpus, tasks};
 use crate::model::profile::{Profile, Sample};
 use crate::os::proc;
 use crate::symbol::{Detail, Search, Symbolizer};
@@ -31,7 +31,8 @@ pub struct Snapshot {
 impl Snapshot {
     /// It is empty if it cannot be taken, since the run's own results are worth having without it.
     pub async fn of(threads: impl Iterator<Item = Pid>) -> Self {
-        let threads: Vec<Task> = threads.filter_map(|id| Task::find(id, true)).collect();
+        let threads: Vec<TargetTask> =
+            threads.filter_map(|id| TargetTask::find(id, true)).collect();
         if threads.is_empty() {
             return Self::default();
         }
@@ -46,7 +47,7 @@ impl Snapshot {
     }
 }
 
-async fn take(threads: Vec<Task>) -> Result<Profile> {
+async fn take(threads: Vec<TargetTask>) -> Result<Profile> {
     let waits = trace::of_waits(WaitOptions { is_wall: true, ..WaitOptions::default() })?;
     let sampling =
         Sampling { trace: Some(waits), ..Sampling::of_event(&Machine::default(), "cpu-clock")? };

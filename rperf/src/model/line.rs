@@ -8,13 +8,13 @@ use super::hist::histogram::Histogram;
 use super::profile::NamedFrame;
 use crate::base::units::Pid;
 
-pub enum Entry {
-    Line(Line),
+pub enum TraceEntry {
+    Line(TraceLine),
     /// That many lines of one CPU are missing, from that time on.
     Lost(Duration, u64),
 }
 
-pub struct Line {
+pub struct TraceLine {
     /// When it began, from the start of the run.
     pub time: Duration,
     pub comm: String,
@@ -22,7 +22,7 @@ pub struct Line {
     pub tid: Pid,
     pub name: Rc<str>,
     pub arguments: Vec<(Rc<str>, Value)>,
-    pub outcome: Outcome,
+    pub outcome: CallOutcome,
     /// Innermost first.
     pub frames: Vec<NamedFrame>,
 }
@@ -38,7 +38,7 @@ pub enum Value {
     Symbolic(Cow<'static, str>),
 }
 
-pub enum Outcome {
+pub enum CallOutcome {
     /// It is a tracepoint or a probe, and no system call.
     Hit,
     Returned(Duration, Value),

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use nix::libc;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rperf_common::record::PAGE_SIZE;
-use rperf_common::runtime::{LONGEST_TEXT, Process};
+use rperf_common::runtime::{LONGEST_TEXT, ProcessMemory};
 
 use super::proxy;
 use crate::base::units::Pid;
@@ -92,7 +92,7 @@ impl<'a> CachedProcess<'a> {
     }
 }
 
-impl Process for CachedProcess<'_> {
+impl ProcessMemory for CachedProcess<'_> {
     fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
         if self.copy(address, into).is_some() {
             return 0;

@@ -17,18 +17,18 @@ const LARGEST_FUNCTION: u64 = 1 << 20;
 const MOST_LOCALS: u64 = 4096;
 
 /// A version's offsets and constants, by name.
-pub type Offsets = HashMap<&'static str, u32>;
+pub type VersionOffsets = HashMap<&'static str, u32>;
 
 /// What a language's module finds in a file.
 pub struct Build {
     /// The link-time address of the function that runs a group of frames.
     pub main_loop: u64,
     /// `None` if the version or the kind of build is not known.
-    pub walk: Option<Walk>,
+    pub walk: Option<WalkRecipe>,
 }
 
-pub struct Walk {
-    pub offsets: Offsets,
+pub struct WalkRecipe {
+    pub offsets: VersionOffsets,
     /// The symbols of the variables that the language's rules name.
     pub globals: &'static [&'static str],
     pub has_thread_locals: bool,
@@ -40,7 +40,7 @@ pub fn versions(table: &'static str) -> impl Iterator<Item = &'static str> {
 }
 
 /// A version's column of a table, for this architecture.
-pub fn offsets(table: &'static str, version: &str) -> Option<Offsets> {
+pub fn offsets(table: &'static str, version: &str) -> Option<VersionOffsets> {
     let column = versions(table).position(|own| own == version)?;
     let values = rows(table).skip(1).filter_map(|mut row| {
         let name = row.next()?;

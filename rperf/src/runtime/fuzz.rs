@@ -1,8 +1,8 @@
 //! Walks each runtime through memory that holds any bytes.
 
 use rperf_common::runtime::jit::unit::UnitRecord;
-use rperf_common::runtime::jit::{Callers, Entry, Stepper};
-use rperf_common::runtime::{Global, LONGEST_TEXT, Process, ThreadInfo, ThreadLocals};
+use rperf_common::runtime::jit::{Callers, JitEntry, Stepper};
+use rperf_common::runtime::{Global, LONGEST_TEXT, ProcessMemory, ThreadInfo, ThreadLocals};
 use rperf_common::unwind::{Frame, WalkOptions};
 
 use super::jit::late;
@@ -14,7 +14,7 @@ use crate::binary::unwind::StackCopy;
 /// Every address below the top bit is in it, so that few pointers end a walk.
 struct Wrapped<'a>(&'a [u8]);
 
-impl Process for Wrapped<'_> {
+impl ProcessMemory for Wrapped<'_> {
     fn fill(&self, address: u64, into: &mut [u8]) -> i64 {
         let is_there = address.cast_signed() >= 0;
         for (byte, address) in into.iter_mut().zip(address as usize % self.0.len()..) {
@@ -79,7 +79,9 @@ fn step(bytes: &[u8]) {
         stepper.reader.runtime = runtime;
         stepper.start(1, 1, 0, 256);
         let options = WalkOptions { address_mask: u64::MAX, method: 0, frames: 64 };
-        for entry in [Entry::Generated, Entry::Builtin].into_iter().cycle().skip(bytes.len() % 2) {
+        for entry in
+            [JitEntry::Generated, JitEntry::Builtin].into_iter().cycle().skip(bytes.len() % 2)
+        {
             stepper.enter::<Peek>(&frame, &stack, entry, true);
             if late::pass(&mut stepper, memory, &mut frame, &mut records, &options).is_err() {
                 break;

@@ -9,9 +9,9 @@ use crate::binary::script::JitFile;
 
 pub struct Language {
     /// How rperf walks its frames, if it does.
-    pub frames: Option<Frames>,
+    pub frames: Option<InterpreterFrames>,
     /// The same for a runtime whose frames lie on the native stack.
-    pub jit: Option<Jit>,
+    pub jit: Option<JitCompiler>,
     /// Prefixes of the file names of a runtime that has a JIT.
     pub jit_modules: &'static [&'static str],
     /// The interpreter's main native function, and the prefix of the language's functions in a perf
@@ -23,7 +23,7 @@ pub struct Language {
     pub hint_for_stacks: Option<&'static str>,
 }
 
-pub struct Frames {
+pub struct InterpreterFrames {
     /// As its users write it. In lower case, it starts the usual names of its files.
     pub name: &'static str,
     /// The [`rperf_common::runtime::Runtime::language`] whose rules walk it, and their fields.
@@ -42,7 +42,7 @@ pub struct Frames {
     pub switcher: Option<&'static str>,
 }
 
-pub struct Jit {
+pub struct JitCompiler {
     /// As its users write it.
     pub name: &'static str,
     /// The [`rperf_common::runtime::jit::JitRuntime::language`] whose rules pass its frames.
@@ -61,7 +61,7 @@ pub struct Jit {
 
 impl Language {
     /// A language that has no use for perf maps.
-    pub const fn walked(frames: Frames) -> Self {
+    pub const fn walked(frames: InterpreterFrames) -> Self {
         Self {
             frames: Some(frames),
             jit: None,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use bytemuck::Pod;
-use rperf_common::runtime::jit::Target;
+use rperf_common::runtime::jit::SampledThread;
 use rperf_common::unwind::architecture::Architecture;
 
 use crate::binary::unwind::NATIVE;
@@ -85,7 +85,7 @@ pub fn field<T: Pod>(bytes: &[u8], offset: u64) -> Option<T> {
     Some(bytemuck::pod_read_unaligned(bytes.get(offset as usize..)?.get(..size_of::<T>())?))
 }
 
-/// What [`Target::fill`] gives after such a read.
+/// What [`SampledThread::fill`] gives after such a read.
 pub fn status(read: Option<()>, into: &mut [u8]) -> i64 {
     read.map_or_else(
         || {
@@ -96,7 +96,7 @@ pub fn status(read: Option<()>, into: &mut [u8]) -> i64 {
     )
 }
 
-impl Target for Peek<'_> {
+impl SampledThread for Peek<'_> {
     const ARCHITECTURE: &'static Architecture = NATIVE;
     const IS_LATE: bool = true;
 

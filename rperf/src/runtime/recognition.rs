@@ -5,8 +5,8 @@ use std::ops::Range;
 use log::debug;
 use rperf_common::runtime::Runtime;
 
-use super::build::{self, Offsets, Walk};
-use super::language::Frames;
+use super::build::{self, VersionOffsets, WalkRecipe};
+use super::language::InterpreterFrames;
 use super::list::{jits, walked};
 use crate::base::text::printable;
 use crate::binary::code::CodeFile;
@@ -84,7 +84,7 @@ fn parts_of(file: &Exports, function: u64) -> Vec<Range<u64>> {
 }
 
 /// A runtime whose variables have yet to be found.
-pub(super) fn with_offsets(frames: &Frames, offsets: &Offsets) -> Runtime {
+pub(super) fn with_offsets(frames: &InterpreterFrames, offsets: &VersionOffsets) -> Runtime {
     let mut runtime = Runtime { language: frames.id, ..bytemuck::zeroed() };
     for (word, name) in runtime.layout.iter_mut().zip(frames.fields) {
         *word = offsets.get(name).copied().unwrap_or(0);
@@ -92,7 +92,7 @@ pub(super) fn with_offsets(frames: &Frames, offsets: &Offsets) -> Runtime {
     runtime
 }
 
-fn describe(file: &Exports, frames: &Frames, walk: &Walk) -> Option<Runtime> {
+fn describe(file: &Exports, frames: &InterpreterFrames, walk: &WalkRecipe) -> Option<Runtime> {
     let mut runtime = with_offsets(frames, &walk.offsets);
     for (global, name) in runtime.globals.iter_mut().zip(walk.globals) {
         *global = build::global(file, name)?;
@@ -105,7 +105,7 @@ fn describe(file: &Exports, frames: &Frames, walk: &Walk) -> Option<Runtime> {
 
 /// Each language whose frames rperf walks, with the versions that it knows.
 pub fn known_versions() -> Vec<String> {
-    let line = |frames: &Frames| {
+    let line = |frames: &InterpreterFrames| {
         format!("{} {}", frames.name, build::versions(frames.offsets).collect::<Vec<_>>().join(" "))
     };
     walked().map(line).chain(jits().map(|it| it.versions.to_owned())).collect()

@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 use rperf_common::runtime::{
-    Ending, Frames, FunctionRecord, MOST_FRAMES, MOST_THREADS, Process, Runtime, ThreadInfo, Walker,
+    Ending, FrameSink, FunctionRecord, MOST_FRAMES, MOST_THREADS, ProcessMemory, Runtime,
+    RuntimeWalker, ThreadInfo,
 };
 
 use super::stack::{Definition, RuntimeStack};
@@ -16,7 +17,7 @@ struct Found {
     frames: Vec<[u64; 2]>,
 }
 
-impl Frames for Found {
+impl FrameSink for Found {
     fn knows(&self, function: u64) -> bool {
         self.definitions.contains_key(&function)
     }
@@ -32,9 +33,9 @@ impl Frames for Found {
 }
 
 /// The thread must not run meanwhile.
-pub fn walk(process: impl Process, runtime: &Runtime, thread: ThreadInfo) -> RuntimeStack {
+pub fn walk(process: impl ProcessMemory, runtime: &Runtime, thread: ThreadInfo) -> RuntimeStack {
     let (mut walker, mut found) =
-        (Box::new(Walker::new(process, runtime, thread)), Found::default());
+        (Box::new(RuntimeWalker::new(process, runtime, thread)), Found::default());
     walker.start(fastrand::u64(..), 0, MOST_READS);
     if (0..MOST_THREADS).any(|_| walker.search()) && walker.has_thread() {
         let _ = (0..MOST_FRAMES).any(|_| walker.advance(&mut found));

@@ -8,7 +8,7 @@ use super::function::{Lines, Texts};
 use super::list;
 use crate::binary::call_chain::CallChain;
 use crate::binary::code::{Address, Code};
-use crate::binary::held::Held;
+use crate::binary::held::HeldBytes;
 use crate::binary::script::ScriptFunction;
 use crate::model::profile::missing::Missing;
 
@@ -16,7 +16,7 @@ use crate::model::profile::missing::Missing;
 pub struct Definition {
     function: Arc<ScriptFunction>,
     lines: Lines,
-    _held: Held,
+    _held: HeldBytes,
 }
 
 impl Definition {
@@ -27,7 +27,7 @@ impl Definition {
         let (name, lines) = ((frames.name_function)(&texts), (frames.read_lines)(&texts));
         let name = if name.is_empty() { "[unnamed]".to_owned() } else { name };
         let function = ScriptFunction::new(frames.name, name, texts.file, texts.head.first_line)?;
-        Some((texts.head.id, Self { function, _held: Held::take(lines.size())?, lines }))
+        Some((texts.head.id, Self { function, _held: HeldBytes::take(lines.size())?, lines }))
     }
 }
 
@@ -65,7 +65,7 @@ impl RuntimeStack {
         }
     }
 
-    /// `frames` are as [`rperf_common::runtime::Frames::push`] got them.
+    /// `frames` are as [`rperf_common::runtime::FrameSink::push`] got them.
     pub fn new<'a>(
         language: u64,
         frames: &[[u64; 2]],

@@ -7,14 +7,14 @@ use rperf_common::runtime::jit::{JitRuntime, Reader};
 
 use super::peek::Peek;
 use crate::binary::code::{Address, Code};
-use crate::binary::held::Held;
+use crate::binary::held::HeldBytes;
 use crate::binary::script::ScriptFunction;
 
 /// HotSpot inlines a hundred deep at most.
 const DEEPEST_INLINING: u16 = 256;
 
 /// Reads the units of one process.
-pub trait Names: Send {
+pub trait UnitReader: Send {
     /// `None` if the unit has gone since it ran, or is not what it should be. `cached` is quicker than `memory`,
     /// but may give what was there at the start of the batch.
     fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit>;
@@ -27,7 +27,7 @@ pub trait Names: Send {
 }
 
 /// A process's runtime, but for its program.
-pub type Described = (JitRuntime, Box<dyn Names>);
+pub type Described = (JitRuntime, Box<dyn UnitReader>);
 
 pub enum Undescribed {
     /// The runtime is still starting.
@@ -68,7 +68,7 @@ pub struct Unit {
     spans: Vec<(u32, ScopeId)>,
     /// The first is the outermost function, with no line.
     scopes: Vec<Scope>,
-    held: Option<Held>,
+    held: Option<HeldBytes>,
 }
 
 impl Unit {
@@ -112,7 +112,7 @@ impl Unit {
     pub fn finished(mut self) -> Option<Self> {
         self.spans.shrink_to_fit();
         self.scopes.shrink_to_fit();
-        self.held = Some(Held::take(
+        self.held = Some(HeldBytes::take(
             size_of::<Self>() + size_of_val(&*self.spans) + size_of_val(&*self.scopes),
         )?);
         Some(self)

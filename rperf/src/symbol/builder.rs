@@ -13,7 +13,7 @@ use super::objects::Objects;
 use super::table::kernel::KernelSymbols;
 use crate::binary::code::Code;
 use crate::binary::stacks::Captured;
-use crate::binary::stacks::addresses::{Addresses, Place};
+use crate::binary::stacks::addresses::{Addresses, CompactAddress};
 use crate::model::edit::builder::add_beside;
 use crate::model::profile::service::pod_id;
 use crate::model::profile::{
@@ -108,14 +108,15 @@ impl Builder {
         let is_scheduler =
             |(code, offset): (&Code, u64)| *code == Code::Kernel && kernel.is_scheduler(offset);
         self.is_scheduler.extend(addresses.iter().map(is_scheduler));
-        let mut order: Vec<(Place, usize)> = addresses.places.iter().copied().zip(0..).collect();
+        let mut order: Vec<(CompactAddress, usize)> =
+            addresses.places.iter().copied().zip(0..).collect();
         order.sort_unstable();
         let mut modules: HashMap<ModuleRef, ModuleId> = HashMap::default();
         for places in order.chunk_by(|(a, _), (b, _)| a.code == b.code) {
             let code = &addresses.codes[places[0].0.code as usize];
             // The last function without source lines: how far it reaches, its module and its line.
             let mut last: Option<(u64, ModuleId, Line)> = None;
-            for &(Place { offset, .. }, index) in places {
+            for &(CompactAddress { offset, .. }, index) in places {
                 let sources = match code {
                     Code::Dumped(function) => dumped::sources(function, offset),
                     _ => sources.get_mut(index).map(take).unwrap_or_default(),

@@ -11,7 +11,7 @@ use object::ReadRef;
 use super::dwarf::{Companions, DebugInfo, DwarfQuery};
 use super::locate::search::{Reach, Search};
 use super::locate::{container, link};
-use super::table::elf::Symbols;
+use super::table::elf::ElfSymbols;
 use super::table::sorted::SymbolTable;
 use super::table::{go, stubs, variants};
 use crate::binary::code::CodeFile;
@@ -91,14 +91,14 @@ impl Object {
         search: &Search,
         reach: Reach,
     ) -> Self {
-        let mut symbols = Symbols::default();
+        let mut symbols = ElfSymbols::default();
         symbols.read(&found.headers, &FileReader::cached(&found.opened.file));
         let (file, headers) = found.into_parts();
         let dwarf = debug_info(file, &headers, path, search, reach);
         Self { bias: Some(bias), dwarf, ..Self::new(symbols, Vec::new(), &headers) }
     }
 
-    fn new(mut symbols: Symbols, mut functions: Vec<Range<u64>>, headers: &ElfHeaders) -> Self {
+    fn new(mut symbols: ElfSymbols, mut functions: Vec<Range<u64>>, headers: &ElfHeaders) -> Self {
         symbols.bound_by(&functions);
         let symbols = SymbolTable::new(symbols.list, symbols.strings);
         functions.retain(|it| !symbols.holds(it.start) || !symbols.holds(it.end - 1));
@@ -169,8 +169,8 @@ impl Object {
     }
 }
 
-fn own_symbols<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>) -> Symbols {
-    let mut symbols = Symbols::default();
+fn own_symbols<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>) -> ElfSymbols {
+    let mut symbols = ElfSymbols::default();
     symbols.read(headers, data);
     stubs::add(headers, data, &mut symbols);
     if headers.section(".symtab").is_none() {

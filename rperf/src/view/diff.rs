@@ -9,7 +9,7 @@ use super::json::{SCHEMA, pretty, rounded};
 use super::names::mode_mark;
 use crate::base::text::{bytes, count, printable, seconds};
 use crate::model::profile::Event;
-use crate::model::query::diff::{Change, Diff};
+use crate::model::query::diff::{Diff, FunctionChange};
 
 /// A function with less than this percent of both totals is left out of the text, if it is noise.
 const SMALLEST_SHOWN: f64 = 0.1;
@@ -20,7 +20,7 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
         () if event.is_size() => bytes(weight),
         () => count(weight),
     };
-    let line = |change: &Change, name: &str| {
+    let line = |change: &FunctionChange, name: &str| {
         let [old, new] = change.amounts.map(|amount| amount.weight);
         let sign = if new < old { '-' } else { '+' };
         let growth = match change.growth() {
@@ -47,7 +47,7 @@ pub fn write_text(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result
         "\n#      Old         New       Change    Growth      Old %    New %    Delta  Symbol"
     )?;
     writeln!(out, "{}", line(&diff.total, "(total)"))?;
-    let (shown, small): (Vec<&Change>, Vec<&Change>) = (diff.functions.iter())
+    let (shown, small): (Vec<&FunctionChange>, Vec<&FunctionChange>) = (diff.functions.iter())
         .partition(|it| !it.is_noise || it.shares.iter().any(|&share| share >= SMALLEST_SHOWN));
     for change in shown {
         let mark = mode_mark(change.is_kernel);
@@ -65,7 +65,7 @@ pub fn describe_slowdown(slowdown: f64) -> String {
 }
 
 pub fn write_json(diff: &Diff, event: &Event, out: &mut dyn Write) -> io::Result<()> {
-    let figures = |change: &Change| {
+    let figures = |change: &FunctionChange| {
         let [old, new] = [0, 1].map(|side| {
             let (amount, percent) = (change.amounts[side], rounded(change.shares[side]));
             json!({ "samples": amount.samples, "weight": amount.weight, "percent": percent })

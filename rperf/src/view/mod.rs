@@ -30,5 +30,5 @@ pub mod text;
 
 pub use self::format::{Format, write};
 pub use self::palette::{Heat, TerminalSize};
-pub use self::text::{Column, Figure, Graph, GraphShape, Layout, write as write_text};
+pub use self::text::{Column, Graph, GraphShape, Layout, RowFigure, write as write_text};
 use crate::base::text::printable;

@@ -11,7 +11,7 @@ use super::header::{self, Fact};
 use super::json::SCHEMA;
 use super::palette::{Palette, TerminalSize, write_line};
 use crate::base::text::{bytes, count, printable, seconds};
-use crate::model::query::processes::{Process, ProcessTree};
+use crate::model::query::processes::{ProcessNode, ProcessTree};
 use crate::model::query::summary::Summary;
 
 /// Deeper processes are indented no further.
@@ -112,7 +112,7 @@ pub fn longest_step(tree: &ProcessTree) -> Option<String> {
     ))
 }
 
-fn command(process: &Process) -> String {
+fn command(process: &ProcessNode) -> String {
     let names = process.names();
     let (last, earlier) =
         names.split_last().map_or(("", &[][..]), |(last, earlier)| (*last, earlier));
@@ -140,7 +140,7 @@ fn fitting_rows(tree: &ProcessTree, room: Option<usize>) -> Vec<(usize, Row)> {
     let mut ranked: Vec<usize> = (0..processes.len()).collect();
     let longest = tree.longest_step();
     ranked.sort_by_key(|&index| {
-        let Process { waited_for, own, .. } = processes[index];
+        let ProcessNode { waited_for, own, .. } = processes[index];
         let waited_for = waited_for.unwrap_or_default().as_nanos();
         Reverse((Some(index) == longest, u128::from(own).max(2 * waited_for)))
     });

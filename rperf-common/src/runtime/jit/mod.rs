@@ -11,10 +11,10 @@ pub mod unit;
 pub mod v8;
 
 pub use self::description::{JitRuntime, LAYOUT_WORDS, slots_of};
-pub use self::reader::{Reader, Target};
+pub use self::reader::{Reader, SampledThread};
 use self::stepper::Step;
-pub use self::stepper::{Callers, Entry, Stepper};
-use super::description::Field;
+pub use self::stepper::{Callers, JitEntry, Stepper};
+use super::description::LayoutField;
 
 /// The [`JitRuntime::language`] of [`hotspot`].
 pub const JAVA: u64 = 5;
@@ -30,7 +30,7 @@ impl Stepper {
     /// # Errors
     /// See above.
     #[inline(always)]
-    pub fn advance<T: Target>(
+    pub fn advance<T: SampledThread>(
         &mut self,
         target: T,
         frame: &mut crate::unwind::Frame,
@@ -51,7 +51,7 @@ impl Stepper {
     #[inline(always)]
     pub fn hurry(
         &mut self,
-        target: impl Target,
+        target: impl SampledThread,
         frame: &mut crate::unwind::Frame,
         callers: &mut impl Callers,
         options: &crate::unwind::WalkOptions,

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Field;
+use super::LayoutField;
 use super::description::JitRuntime;
 use crate::unwind::architecture::Architecture;
 
@@ -10,7 +10,7 @@ use crate::unwind::architecture::Architecture;
 pub(super) const PIECE: usize = 1024;
 
 /// The sampled thread.
-pub trait Target: Copy {
+pub trait SampledThread: Copy {
     /// Its architecture.
     const ARCHITECTURE: &Architecture;
     /// Whether the process has run on since its stack was taken.
@@ -46,13 +46,13 @@ pub struct Reader {
 impl Reader {
     /// The build's value of an offset or a constant.
     #[inline(always)]
-    pub(super) fn value(&self, field: Field) -> u64 {
+    pub(super) fn value(&self, field: LayoutField) -> u64 {
         self.runtime.layout[field.0].into()
     }
 
     /// It leaves what has been loaded.
     #[inline(always)]
-    pub(super) fn word(&mut self, target: impl Target, address: u64) -> u64 {
+    pub(super) fn word(&mut self, target: impl SampledThread, address: u64) -> u64 {
         self.status |= target.fill(address, bytemuck::bytes_of_mut(&mut self.word));
         self.reads_left = self.reads_left.wrapping_sub(1);
         self.word
@@ -60,13 +60,18 @@ impl Reader {
 
     /// The word in a field of the structure at `address`.
     #[inline(always)]
-    pub(super) fn follow(&mut self, target: impl Target, address: u64, field: Field) -> u64 {
+    pub(super) fn follow(
+        &mut self,
+        target: impl SampledThread,
+        address: u64,
+        field: LayoutField,
+    ) -> u64 {
         self.word(target, address.wrapping_add(self.value(field)))
     }
 
     /// Reads the start of a structure, for [`Self::get`] and its like.
     #[inline(always)]
-    pub(super) fn load(&mut self, target: impl Target, address: u64, size: u64) {
+    pub(super) fn load(&mut self, target: impl SampledThread, address: u64, size: u64) {
         let bytes = bytemuck::bytes_of_mut(&mut self.words);
         self.status |= target.fill(address, &mut bytes[..(size as usize).min(PIECE)]);
         self.reads_left = self.reads_left.wrapping_sub(1);
@@ -79,17 +84,17 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, field: Field) -> u64 {
+    pub(super) fn get(&self, field: LayoutField) -> u64 {
         self.loaded(self.value(field))
     }
 
     #[inline(always)]
-    pub(super) fn get_u32(&self, field: Field) -> u64 {
+    pub(super) fn get_u32(&self, field: LayoutField) -> u64 {
         (self.get(field) as u32).into()
     }
 
     #[inline(always)]
-    pub(super) fn get_u16(&self, field: Field) -> u64 {
+    pub(super) fn get_u16(&self, field: LayoutField) -> u64 {
         (self.get(field) as u16).into()
     }
 }

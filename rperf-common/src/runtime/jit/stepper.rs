@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::reader::{PIECE, Reader, Target};
+use super::reader::{PIECE, Reader, SampledThread};
 use super::unit::{self, NO_UNIT, UnitRecord, position};
 use crate::hash::{mix, slot};
 use crate::record::{PAGE_SIZE, kind};
@@ -29,7 +29,7 @@ pub trait Callers {
 /// The code at which a native walk has handed over.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Entry {
+pub enum JitEntry {
     /// Memory with no file.
     Generated = 1,
     /// The part of the runtime's file that its own compiler has made.
@@ -78,7 +78,7 @@ pub(super) struct Progress {
     pub is_interrupted: u64,
     /// For such a frame: nonzero if what would be the return address of a function without a frame is in code.
     pub may_be_frameless: u64,
-    /// The [`Entry`] as a number, until that frame has been passed.
+    /// The [`JitEntry`] as a number, until that frame has been passed.
     pub entry: u64,
     /// A language's own place in a search for the frame's code. Each frame starts with zeros.
     pub search: [u64; 2],
@@ -140,11 +140,11 @@ impl Stepper {
     /// Takes over a frame from a native walk. If [`Self::frameless_caller`] has given an address,
     /// `is_code` tells whether that is in executable memory.
     #[inline(always)]
-    pub fn enter<T: Target>(
+    pub fn enter<T: SampledThread>(
         &mut self,
         frame: &Frame,
         stack: &impl Memory,
-        entry: Entry,
+        entry: JitEntry,
         is_code: bool,
     ) {
         let architecture = T::ARCHITECTURE;
@@ -160,12 +160,12 @@ impl Stepper {
 
     /// The caller of an interrupted builtin, if that has no frame.
     #[inline(always)]
-    pub fn frameless_caller<T: Target>(
+    pub fn frameless_caller<T: SampledThread>(
         frame: &Frame,
         stack: &impl Memory,
-        entry: Entry,
+        entry: JitEntry,
     ) -> Option<u64> {
-        (frame.is_interrupted() && entry == Entry::Builtin).then_some(())?;
+        (frame.is_interrupted() && entry == JitEntry::Builtin).then_some(())?;
         match T::ARCHITECTURE.link {
             Some(link) => Some(frame.values[link]),
             None => stack.next_word(frame.values[T::ARCHITECTURE.sp]),
@@ -180,7 +180,7 @@ impl Stepper {
 
     /// Hands on what a step has found.
     #[inline(always)]
-    pub(super) fn finish_step<T: Target>(
+    pub(super) fn finish_step<T: SampledThread>(
         &mut self,
         step: Step,
         frame: &mut Frame,
@@ -241,7 +241,7 @@ impl Stepper {
 
     /// Makes [`Self::slot`] give the words from `start` to `end`, except those below the stack pointer.
     #[inline(always)]
-    pub(super) fn cover(&mut self, target: impl Target, start: u64, end: u64) -> bool {
+    pub(super) fn cover(&mut self, target: impl SampledThread, start: u64, end: u64) -> bool {
         self.is_covered(start, end) || self.move_window(target, start.max(self.at.sp), end)
     }
 
@@ -252,7 +252,7 @@ impl Stepper {
     }
 
     #[inline(never)]
-    fn move_window(&mut self, target: impl Target, start: u64, end: u64) -> bool {
+    fn move_window(&mut self, target: impl SampledThread, start: u64, end: u64) -> bool {
         let in_page = PAGE_SIZE as u64 - start % PAGE_SIZE as u64;
         let length = (in_page.max(end.wrapping_sub(start)) as usize).min(PIECE);
         self.at.window = [0; 2];

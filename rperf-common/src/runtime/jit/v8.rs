@@ -3,8 +3,8 @@
 //!
 //! A position is an offset in a `BytecodeArray`, or the address of an instruction.
 
-use super::reader::{PIECE, Reader, Target};
-use super::stepper::{Entry, Site, Step, Stepper, known};
+use super::reader::{PIECE, Reader, SampledThread};
+use super::stepper::{JitEntry, Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
 use crate::hash::{mix, pair};
 
@@ -77,14 +77,14 @@ const LONGEST_CODE: u64 = 1 << 20;
 const EPOCH_BITS: u32 = 23;
 
 #[inline(always)]
-pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+pub(super) fn step<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     let key = stepper.key(stepper.at.site / ALIGNMENT);
     if stepper.at.search[NEXT] != 0 {
         return search(stepper, target, key);
     } else if stepper.site(key).key != key {
         let code = match stepper.at.entry {
             0 => return Step::Foreign,
-            entry if entry == Entry::Builtin as u64 => BUILTIN,
+            entry if entry == JitEntry::Builtin as u64 => BUILTIN,
             _ => UNSEARCHED,
         };
         *stepper.site(key) = Site { key, code, id: 0, check: 0 };
@@ -104,7 +104,7 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
 
 /// Passes a function's frame whose unit is cached, and gives its id and its position.
 #[inline(always)]
-pub(super) fn recall(stepper: &mut Stepper, target: impl Target) -> Option<[u64; 2]> {
+pub(super) fn recall(stepper: &mut Stepper, target: impl SampledThread) -> Option<[u64; 2]> {
     let (key, fp) = (stepper.key(stepper.at.ip.wrapping_sub(1) / ALIGNMENT), stepper.at.fp);
     let is_plain = stepper.site(key).key == key
         && stepper.at.callee == 0
@@ -124,7 +124,7 @@ pub(super) fn recall(stepper: &mut Stepper, target: impl Target) -> Option<[u64;
 
 /// Within an epoch, the same closure at the same return address needs no second look at its code's header.
 #[inline(always)]
-fn recall_code(stepper: &mut Stepper, target: impl Target, site: u64) -> Option<u64> {
+fn recall_code(stepper: &mut Stepper, target: impl SampledThread, site: u64) -> Option<u64> {
     let key = stepper.key(!stepper.at.ip);
     let check = stepper.at.epoch ^ stepper.frame_slot(CLOSURE);
     if let Some(id) = stepper.cached(key, check) {
@@ -144,7 +144,7 @@ fn bytecode_key(stepper: &Stepper) -> u64 {
 
 /// The [`Site::check`] of the code whose instructions begin at `start`.
 #[inline(always)]
-fn check_header(stepper: &mut Stepper, target: impl Target, start: u64) -> u64 {
+fn check_header(stepper: &mut Stepper, target: impl SampledThread, start: u64) -> u64 {
     let header = start.wrapping_sub(stepper.reader.value(STREAM_HEADER));
     stepper.reader.load(target, header, 32);
     let words = &stepper.reader.words;
@@ -159,7 +159,7 @@ fn has_closure(stepper: &Stepper) -> bool {
 
 /// The frame is that of an interpreted function, of a builtin, or of whatever has called this one.
 #[inline(never)]
-fn in_builtin<T: Target>(stepper: &mut Stepper, target: T, flags: u64) -> Step {
+fn in_builtin<T: SampledThread>(stepper: &mut Stepper, target: T, flags: u64) -> Step {
     let is_handled = core::mem::take(&mut stepper.at.callee) != 0;
     if !has_closure(stepper) {
         return stepper.by_chain();
@@ -203,7 +203,7 @@ fn in_builtin<T: Target>(stepper: &mut Stepper, target: T, flags: u64) -> Step {
 
 /// Stamps the frame's `SharedFunctionInfo`, and gives it.
 #[inline(always)]
-fn function_of_frame(stepper: &mut Stepper, target: impl Target) -> Option<u64> {
+fn function_of_frame(stepper: &mut Stepper, target: impl SampledThread) -> Option<u64> {
     let closure = stepper.frame_slot(CLOSURE).wrapping_sub(1);
     let function = stepper.reader.follow(target, closure, CLOSURE_FUNCTION);
     stamp_function(&mut stepper.reader, target, function).then_some(function)
@@ -211,7 +211,7 @@ fn function_of_frame(stepper: &mut Stepper, target: impl Target) -> Option<u64> 
 
 /// Says whether it could be read. No two scripts of a thread have the same id.
 #[inline(never)]
-pub fn stamp_function(reader: &mut Reader, target: impl Target, function: u64) -> bool {
+pub fn stamp_function(reader: &mut Reader, target: impl SampledThread, function: u64) -> bool {
     reader.load(target, function.wrapping_sub(1), reader.value(FUNCTION_LITERAL) + 4);
     reader.found[DATA] = reader.loaded(FUNCTION_DATA);
     let script = reader.follow(target, reader.get(FUNCTION_SCRIPT).wrapping_sub(1), SCRIPT_ID);
@@ -221,7 +221,7 @@ pub fn stamp_function(reader: &mut Reader, target: impl Target, function: u64) -
 
 /// The return address is where the call has left it, perhaps with the frame pointer pushed.
 #[inline(always)]
-fn without_frame<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+fn without_frame<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     let (sp, fp) = (stepper.at.sp, stepper.at.fp);
     if !stepper.cover(target, sp, sp.wrapping_add(16)) {
         return Step::Lost;
@@ -236,7 +236,7 @@ fn without_frame<T: Target>(stepper: &mut Stepper, target: T) -> Step {
 }
 
 #[inline(never)]
-fn in_generated<T: Target>(stepper: &mut Stepper, target: T, key: u64) -> Step {
+fn in_generated<T: SampledThread>(stepper: &mut Stepper, target: T, key: u64) -> Step {
     let (marker, start) = (stepper.frame_slot(MARKER), stepper.site(key).code);
     let is_marked = stepper.has_slot(MARKER) && marker & 1 == 0;
     let is_wasm = marker / 2 > stepper.reader.value(FRAME_EXIT)
@@ -263,7 +263,7 @@ fn in_generated<T: Target>(stepper: &mut Stepper, target: T, key: u64) -> Step {
 
 /// Finds the unit of the code at the site of `key`, and whether the frame is that code's.
 #[inline(never)]
-fn examine<T: Target>(stepper: &mut Stepper, target: T, key: u64, check: u64) -> Step {
+fn examine<T: SampledThread>(stepper: &mut Stepper, target: T, key: u64, check: u64) -> Step {
     let start = stepper.site(key).code;
     let kind = stamp_code(&mut stepper.reader, target, start);
     if stepper.at.site.wrapping_sub(start) >= stepper.reader.found[LENGTH] {
@@ -303,7 +303,7 @@ fn examine<T: Target>(stepper: &mut Stepper, target: T, key: u64, check: u64) ->
 
 /// Such code does not know its function. Says whether the frame is its own.
 #[inline(always)]
-fn baseline(stepper: &mut Stepper, target: impl Target, start: u64) -> bool {
+fn baseline(stepper: &mut Stepper, target: impl SampledThread, start: u64) -> bool {
     if !has_closure(stepper) {
         return false;
     }
@@ -330,7 +330,7 @@ fn baseline(stepper: &mut Stepper, target: impl Target, start: u64) -> bool {
 
 /// Gives the kind of the code whose instructions begin at `start`. Its length is zero if there is none.
 #[inline(never)]
-pub fn stamp_code(reader: &mut Reader, target: impl Target, start: u64) -> u64 {
+pub fn stamp_code(reader: &mut Reader, target: impl SampledThread, start: u64) -> u64 {
     let header = start.wrapping_sub(reader.value(STREAM_HEADER));
     reader.load(target, header, 16);
     reader.found[LENGTH] = 0;
@@ -358,7 +358,7 @@ pub fn stamp_code(reader: &mut Reader, target: impl Target, start: u64) -> u64 {
 }
 
 #[inline(always)]
-fn is_stream(reader: &mut Reader, target: impl Target, map: u64) -> bool {
+fn is_stream(reader: &mut Reader, target: impl SampledThread, map: u64) -> bool {
     u64::from(reader.follow(target, map.wrapping_sub(1), MAP_TYPE) as u16)
         == reader.value(STREAM_TYPE)
 }
@@ -366,7 +366,7 @@ fn is_stream(reader: &mut Reader, target: impl Target, map: u64) -> bool {
 /// Nothing leads from an instruction to its object. So this goes back to the nearest two words that look like
 /// pointers, and tries whether they are its header.
 #[inline(never)]
-fn search(stepper: &mut Stepper, target: impl Target, key: u64) -> Step {
+fn search(stepper: &mut Stepper, target: impl SampledThread, key: u64) -> Step {
     const STRIDE: usize = ALIGNMENT as usize / 8;
     let (reader, next) = (&mut stepper.reader, stepper.at.search[NEXT]);
     let (piece, skew) =

@@ -6,7 +6,7 @@ use aya_ebpf::helpers::generated::{bpf_get_prandom_u32, bpf_get_smp_processor_id
 use aya_ebpf::macros::btf_map;
 use rperf_common::config::fault;
 use rperf_common::record::kind;
-use rperf_common::trace::memory::{Acquisition, Change, KeySet, MemoryCpu, change, stream};
+use rperf_common::trace::memory::{Acquisition, KeySet, MemoryChange, MemoryCpu, change, stream};
 
 use crate::helper::atomic::Atomic;
 use crate::helper::clock::now;
@@ -84,9 +84,9 @@ pub fn has_ended() -> bool {
 /// Sends a change that is no new sample.
 #[inline(never)]
 pub fn tell(context: *mut c_void, what: u32, key: u64, new_key: u64) {
-    let mut record = Change { new_key, ..bytemuck::zeroed() };
+    let mut record = MemoryChange { new_key, ..bytemuck::zeroed() };
     describe(&mut record, what, key);
-    if ring::output(context, &RINGS, &record, size_of::<Change>()).is_err()
+    if ring::output(context, &RINGS, &record, size_of::<MemoryChange>()).is_err()
         && let Some(state) = own_cpu()
     {
         state.lost_ends.fetch_add(1);
@@ -94,7 +94,7 @@ pub fn tell(context: *mut c_void, what: u32, key: u64, new_key: u64) {
 }
 
 #[inline(never)]
-fn describe(record: &mut Change, what: u32, key: u64) {
+fn describe(record: &mut MemoryChange, what: u32, key: u64) {
     let (task, plan) = (KernelTask::current(), &plan().memory);
     (record.kind, record.what, record.key) = (kind::MEMORY, what, key);
     (record.pid, record.time) = (task.pid(), now());

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use bytemuck::Pod;
 
 use crate::base::units::Timestamp;
-use crate::binary::held::Held;
+use crate::binary::held::HeldBytes;
 use crate::binary::history::{Found, History};
 use crate::os::budget;
 use crate::os::file::OpenFile;
@@ -55,17 +55,17 @@ pub struct DumpedFunction {
     name: u64,
     lines: Range<u64>,
     eh_frame: Range<u64>,
-    texts: OnceLock<Texts>,
-    _held: Held,
+    texts: OnceLock<DumpedTexts>,
+    _held: HeldBytes,
 }
 
 #[derive(Debug, Default)]
-pub struct Texts {
+pub struct DumpedTexts {
     pub name: String,
     pub files: Vec<String>,
     /// From each offset in the code on: a line, and its file's index.
     pub lines: Vec<(u32, u32, u32)>,
-    _held: Option<Held>,
+    _held: Option<HeldBytes>,
 }
 
 /// What has been read of one dump.
@@ -187,7 +187,7 @@ impl JitDump {
                     lines: if own == address { lines } else { 0..0 },
                     eh_frame: std::mem::take(&mut self.eh_frame),
                     texts: OnceLock::new(),
-                    _held: Held::take(2 * size_of::<DumpedFunction>())?,
+                    _held: HeldBytes::take(2 * size_of::<DumpedFunction>())?,
                 };
                 self.has_rules |= function.has_rules();
                 self.functions.insert(
@@ -249,19 +249,19 @@ impl DumpedFunction {
         ))
     }
 
-    pub fn texts(&self) -> &Texts {
+    pub fn texts(&self) -> &DumpedTexts {
         self.texts.get_or_init(|| self.read_texts().unwrap_or_default())
     }
 
     /// The file and the line of an offset in its code.
     pub fn line(&self, offset: u64) -> Option<(&str, u32)> {
-        let Texts { lines, files, .. } = self.texts();
+        let DumpedTexts { lines, files, .. } = self.texts();
         let &(_, line, file) =
             lines[..lines.partition_point(|it| u64::from(it.0) <= offset)].last()?;
         Some((&files[file as usize], line))
     }
 
-    fn read_texts(&self) -> Option<Texts> {
+    fn read_texts(&self) -> Option<DumpedTexts> {
         let name = self.file.bytes(&(self.name..self.code.start.min(self.name + LONGEST_NAME)))?;
         let name = String::from_utf8_lossy(name.split(|&byte| byte == 0).next()?).into_owned();
         let (table, mut files, mut lines) =
@@ -284,7 +284,12 @@ impl DumpedFunction {
             );
         }
         lines.sort_by_key(|it| it.0);
-        Some(Texts { _held: Some(Held::take(name.len() + 2 * table.len())?), name, files, lines })
+        Some(DumpedTexts {
+            _held: Some(HeldBytes::take(name.len() + 2 * table.len())?),
+            name,
+            files,
+            lines,
+        })
     }
 }
 

@@ -20,7 +20,7 @@ use self::dump::JitDump;
 pub use self::growth::Activity;
 use self::growth::{Growth, LARGEST_BATCH};
 use self::lines::WrittenOffsets;
-use self::names::{Answer, JitQuery};
+use self::names::{JitQuery, NameAtTime};
 use crate::base::units::{Pid, Timestamp};
 use crate::os::descriptors::path_of;
 use crate::os::file::OpenFile;
@@ -186,8 +186,8 @@ impl JitMap {
             .collect()
     }
 
-    fn answers(&self, queries: impl Iterator<Item = JitQuery>) -> BTreeMap<JitQuery, Answer> {
-        let mut answers = queries.map(|query| (query, Answer::default())).collect();
+    fn answers(&self, queries: impl Iterator<Item = JitQuery>) -> BTreeMap<JitQuery, NameAtTime> {
+        let mut answers = queries.map(|query| (query, NameAtTime::default())).collect();
         let read = |opened: OpenFile| {
             budget::charge_to(opened.untrusted_owner, || {
                 budget::spend(opened.metadata.len()).ok()?;
@@ -199,7 +199,7 @@ impl JitMap {
         // A partly read map gives no names, since a later line may override an earlier one.
         if self.open().and_then(read).is_none() {
             for answer in answers.values_mut() {
-                *answer = Answer::default();
+                *answer = NameAtTime::default();
             }
         }
         answers

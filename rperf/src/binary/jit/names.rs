@@ -11,7 +11,7 @@ use crate::os::budget;
 pub type JitQuery = (u64, WrittenOffsets);
 
 #[derive(Clone, Default)]
-pub struct Answer {
+pub struct NameAtTime {
     name: Option<Arc<str>>,
     /// Whether other code may have been there instead.
     is_ambiguous: bool,
@@ -19,7 +19,7 @@ pub struct Answer {
     pub is_timely: bool,
 }
 
-impl Answer {
+impl NameAtTime {
     pub fn has_line(&self) -> bool {
         self.name.is_some()
     }
@@ -30,7 +30,7 @@ impl Answer {
 }
 
 /// Fills in `answers` from the map. Fails if that exceeds its owner's budget.
-pub fn answer(map: &[u8], answers: &mut BTreeMap<JitQuery, Answer>) -> Option<()> {
+pub fn answer(map: &[u8], answers: &mut BTreeMap<JitQuery, NameAtTime>) -> Option<()> {
     for line in lines::parse(map) {
         budget::spend(line.name.len() as u64 + 16).ok()?;
         let name = LazyCell::new(|| Arc::<str>::from(String::from_utf8_lossy(line.name)));
@@ -42,7 +42,7 @@ pub fn answer(map: &[u8], answers: &mut BTreeMap<JitQuery, Answer>) -> Option<()
             if is_timely || !answer.is_timely {
                 let differs = answer.name.as_ref().is_some_and(|earlier| *earlier != *name);
                 let is_ambiguous = line.end > written.surely && (answer.is_ambiguous || differs);
-                *answer = Answer { name: Some(Arc::clone(&name)), is_ambiguous, is_timely };
+                *answer = NameAtTime { name: Some(Arc::clone(&name)), is_ambiguous, is_timely };
             }
         }
     }
@@ -79,7 +79,7 @@ mod tests {
             (0x400, 1, 60, None),
         ] {
             let query = (address, growth.written(address, Timestamp(first), Timestamp(last)));
-            let mut answers = BTreeMap::from([(query, Answer::default())]);
+            let mut answers = BTreeMap::from([(query, NameAtTime::default())]);
             answer(map.as_bytes(), &mut answers).unwrap();
             let name = answers.remove(&query).unwrap().into_name();
             assert_eq!(name.as_deref(), expected, "{address:#x} from {first} to {last}");

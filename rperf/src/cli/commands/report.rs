@@ -21,7 +21,7 @@ use crate::os::signals::Interrupts;
 use crate::runtime::hints;
 use crate::view::header::Extras;
 use crate::view::terminal::{self, Interface, ProfileSource};
-use crate::view::{Figure, Format, Graph, GraphShape, Layout};
+use crate::view::{Format, Graph, GraphShape, Layout, RowFigure};
 
 /// The most functions of one stack in a report with trees. No stack of rperf's own has so many frames.
 const MOST_IN_TREE: usize = 10_000;
@@ -237,7 +237,7 @@ fn graph(text: &str) -> std::result::Result<GraphFlag, String> {
         threshold: 0.5,
         most_lines: usize::MAX,
         order: Order::Caller,
-        figure: Figure::Percent,
+        figure: RowFigure::Percent,
     };
     let mut has_threshold = false;
     for word in text.to_ascii_lowercase().split(',').map(str::trim) {
@@ -249,9 +249,9 @@ fn graph(text: &str) -> std::result::Result<GraphFlag, String> {
             "folded" => graph.shape = GraphShape::Folded,
             "caller" => graph.order = Order::Caller,
             "callee" => graph.order = Order::Callee,
-            "percent" => graph.figure = Figure::Percent,
-            "period" => graph.figure = Figure::Period,
-            "count" => graph.figure = Figure::Count,
+            "percent" => graph.figure = RowFigure::Percent,
+            "period" => graph.figure = RowFigure::Period,
+            "count" => graph.figure = RowFigure::Count,
             "address" | "srcline" => {
                 return Err(
                     "trees are of functions; `--sort symbol,srcline` tells lines apart".into()

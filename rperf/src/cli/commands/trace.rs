@@ -25,10 +25,10 @@ use crate::cli::session::StopCondition;
 use crate::collect::lines::LineSession;
 use crate::collect::sampling::Sampling;
 use crate::collect::trace::system_calls::SystemCall;
-use crate::collect::trace::{self, EventList, Faults, LineOptions, TraceOptions};
+use crate::collect::trace::{self, EventList, LineOptions, PageFaults, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Command, Streams};
-use crate::model::line::{Entry, Line, Outcome};
+use crate::model::line::{CallOutcome, TraceEntry, TraceLine};
 use crate::model::profile::CallGraph;
 use crate::runtime::expectation::is_likely_run_by;
 use crate::view::lines::{json, text};
@@ -62,7 +62,7 @@ pub struct Args {
 
     /// Trace page faults: the major ones, the minor ones or all
     #[arg(short = 'F', long, value_name = "WHICH", num_args = 0..=1, default_missing_value = "maj", group = "others")]
-    pf: Option<Faults>,
+    pf: Option<PageFaults>,
 
     /// Trace all system calls besides the events of -e and -F
     #[arg(long)]
@@ -200,16 +200,16 @@ pub fn run(args: &Args) -> Result<u8> {
         stop_condition.release()?;
         let (mut left, mut lost) = (args.max_events.map_or(u64::MAX, Into::into), 0);
         let write = if is_json { json::write } else { text::write };
-        let tell = |entries: &mut dyn Iterator<Item = Entry>| {
+        let tell = |entries: &mut dyn Iterator<Item = TraceEntry>| {
             let is_read = sink.write(|out| {
                 while let Some(mut entry) = entries.next().filter(|_| left > 0) {
                     match &mut entry {
-                        Entry::Line(line) => {
+                        TraceEntry::Line(line) => {
                             let Some(terms) = limits.admit(&line.name) else { continue };
                             args.trim(line, terms.frames);
                             left -= 1;
                         }
-                        Entry::Lost(_, lines) => lost += *lines,
+                        TraceEntry::Lost(_, lines) => lost += *lines,
                     }
                     write(&entry, origin, out)?;
                 }
@@ -300,8 +300,8 @@ impl Args {
     }
 
     /// `frames` is the limit of the line's own event.
-    fn trim(&self, line: &mut Line, frames: Option<usize>) {
-        let keeps_kernel = self.kernel_syscall_graph || matches!(line.outcome, Outcome::Hit);
+    fn trim(&self, line: &mut TraceLine, frames: Option<usize>) {
+        let keeps_kernel = self.kernel_syscall_graph || matches!(line.outcome, CallOutcome::Hit);
         line.frames.retain(|frame| keeps_kernel || !frame.is_kernel);
         let usual = if self.call_graph.is_some() { usize::MAX } else { 0 };
         line.frames.truncate(frames.or(self.max_stack.map(Into::into)).unwrap_or(usual));

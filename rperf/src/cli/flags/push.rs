@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::base::error::{Error, Result};
 use crate::cli::output::push::Store;
-use crate::model::format::push::{LONGEST_LABEL, Labels, MOST_LABELS, Protocol};
+use crate::model::format::push::{LONGEST_LABEL, MOST_LABELS, Protocol, SeriesLabels};
 
 /// rperf's own labels take the rest.
 const MOST_GIVEN: usize = MOST_LABELS - 10;
@@ -39,7 +39,7 @@ impl StoreArgs {
     }
 
     pub fn store(&self, url: &str) -> Result<Store> {
-        let given: Labels = self.label.iter().cloned().collect();
+        let given: SeriesLabels = self.label.iter().cloned().collect();
         if given.len() > MOST_GIVEN {
             return Err(Error::usage(format!("there are over {MOST_GIVEN} labels"))
                 .hint("a store takes 30, and rperf adds its own"));

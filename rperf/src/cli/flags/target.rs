@@ -9,7 +9,7 @@ use crate::base::diagnostics::warn_once;
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
 use crate::collect::trace::Programs;
-use crate::measure::target::{Cgroup, Scope, Target, Task, cpus, tasks};
+use crate::measure::target::{Cgroup, Scope, Target, TargetTask, cpus, tasks};
 use crate::os::cgroups;
 
 /// The kernel gives out ids below this only while the machine or the container starts.
@@ -72,7 +72,7 @@ impl TargetArgs {
         };
         let name_of = |word: &str| {
             let id = Pid(word.parse().ok()?);
-            Task::find(id, true)
+            TargetTask::find(id, true)
                 .filter(|_| !tasks::is_kernel_thread(id))
                 .map(|task| (id, task.name))
         };
@@ -114,14 +114,14 @@ impl TargetArgs {
         });
 
         let (scope, description) = if !self.pid.is_empty() {
-            let processes = Task::processes(&self.pid.join(","))?;
+            let processes = TargetTask::processes(&self.pid.join(","))?;
             let description = describe(&processes, ["process", "processes"]);
             (Scope::Processes { processes, tree: self.tree }, description)
         } else if let Some(user) = &self.uid {
-            let processes = Task::of_user(user)?;
+            let processes = TargetTask::of_user(user)?;
             (Scope::Processes { processes, tree: self.tree }, format!("user {}", user.trim()))
         } else if !self.tid.is_empty() {
-            let threads = Task::threads(&self.tid.join(","))?;
+            let threads = TargetTask::threads(&self.tid.join(","))?;
             let description = describe(&threads, ["thread", "threads"]);
             (Scope::Threads(threads), description)
         } else if !self.cgroup.is_empty() {
@@ -141,11 +141,11 @@ impl TargetArgs {
     /// report.
     pub fn programs(&self, operands: &Operands) -> Programs {
         let mut tasks = if let Some(user) = &self.uid {
-            Task::of_user(user)
+            TargetTask::of_user(user)
         } else if self.pid.is_empty() {
-            Task::threads(&self.tid.join(","))
+            TargetTask::threads(&self.tid.join(","))
         } else {
-            Task::processes(&self.pid.join(","))
+            TargetTask::processes(&self.pid.join(","))
         }
         .unwrap_or_default();
         if self.tree {
@@ -202,7 +202,7 @@ impl TargetArgs {
     }
 }
 
-fn describe(tasks: &[Task], [one, several]: [&str; 2]) -> String {
+fn describe(tasks: &[TargetTask], [one, several]: [&str; 2]) -> String {
     if let [task] = tasks {
         return format!("{one} {} ({})", task.id, task.name);
     }

@@ -10,14 +10,14 @@ use rperf_common::trace::state::{Cell, ControlBlock, KeySlot, tag};
 use super::key::KeyDecoder;
 use crate::base::error::Result;
 use crate::collect::sampling::bpf::program::Program;
-use crate::collect::sampling::bpf::tracer::Control;
+use crate::collect::sampling::bpf::tracer::TraceControl;
 use crate::collect::trace::Trace;
 use crate::model::hist::histogram::Histogram;
 use crate::model::hist::tally::{Misses, Tally};
 use crate::os::shared_array::SharedArray;
 
 pub struct Cells {
-    control: Control,
+    control: TraceControl,
     tables: SharedArray<Cell>,
     used: SharedArray<u64>,
     slots: SharedArray<KeySlot>,
@@ -33,7 +33,7 @@ impl Cells {
     pub fn map(program: &Program, trace: &Trace) -> Result<Self> {
         let plan = &trace.plan;
         Ok(Self {
-            control: Control::map(program)?,
+            control: TraceControl::map(program)?,
             tables: program.shared("CELLS", 2 * plan.cells)?,
             used: program.shared("USED", 2 * plan.cells)?,
             slots: program.shared("KEYS", 2 * plan.keys)?,

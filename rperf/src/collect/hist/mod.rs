@@ -7,4 +7,4 @@ mod session;
 
 pub use self::cells::Cells;
 pub use self::key::{array, device};
-pub use self::session::{HistSession, Slowest};
+pub use self::session::{HistSession, SlowestOptions};

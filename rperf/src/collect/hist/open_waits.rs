@@ -15,10 +15,10 @@ use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::bpf::tracer::Tracer;
 use crate::collect::snapshot::{Snapshot, Stillness};
 use crate::collect::trace::text_passes;
-use crate::measure::target::Task;
+use crate::measure::target::TargetTask;
 use crate::model::hist::tally::OpenWait;
 use crate::model::profile::ThreadState;
-use crate::model::wait::{Sites, WaitKind};
+use crate::model::wait::{WaitKind, WaitSites};
 
 /// A shorter one is merely under way.
 const SHORTEST: Duration = Duration::from_millis(10);
@@ -53,9 +53,9 @@ pub async fn list(
     let length = |event: &TraceEvent| stopped.since(Timestamp(event.time).max(started));
     events.retain(|event| length(event) >= SHORTEST);
     events.sort_by_key(|event| (event.time, event.tid));
-    let with_tasks = events.into_iter().map(|it| (Task::find(Pid(it.tid as u32), true), it));
+    let with_tasks = events.into_iter().map(|it| (TargetTask::find(Pid(it.tid as u32), true), it));
     let with_tasks = with_tasks.filter(|(task, event)| may_pass(plan, event, task.as_ref()));
-    let events: Vec<(Option<Task>, TraceEvent)> = with_tasks.take(MOST_THREADS).collect();
+    let events: Vec<(Option<TargetTask>, TraceEvent)> = with_tasks.take(MOST_THREADS).collect();
     if events.len() == MOST_THREADS {
         warn!("only the {MOST_THREADS} longest of the open waits are looked at");
     }
@@ -72,7 +72,7 @@ pub async fn list(
     let unmoved: HashSet<Pid> = stillness.threads().collect();
     let starts = tracer.starts().into_iter().filter(|it| it.tag & tag::ENDED == 0);
     let starts: HashSet<[u64; 2]> = starts.map(|it| [it.tid, it.time]).collect();
-    let (profile, sites) = (&snapshot.profile, Sites::of(&snapshot.profile));
+    let (profile, sites) = (&snapshot.profile, WaitSites::of(&snapshot.profile));
 
     let mut waits: Vec<OpenWait> = Vec::new();
     for (task, event) in &events {
@@ -119,7 +119,7 @@ fn event(series: u32, tid: u64, time: u64) -> TraceEvent {
 }
 
 /// Whether the filter could accept the event at its end.
-fn may_pass(plan: &TracePlan, event: &TraceEvent, task: Option<&Task>) -> bool {
+fn may_pass(plan: &TracePlan, event: &TraceEvent, task: Option<&TargetTask>) -> bool {
     let is_start = plan.series == 0 && event.time != 0;
     let first = if is_start { 2 * series_of(event.tag) as usize } else { 0 };
     let (mut known, mut passed) = (0, event.passed);

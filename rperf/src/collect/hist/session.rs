@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// How the slowest events are kept.
 #[derive(Clone, Copy)]
-pub struct Slowest {
+pub struct SlowestOptions {
     /// Their values are above this.
     pub above: u64,
     /// See [`Sampling::expects_runtime`].
@@ -40,7 +40,7 @@ pub struct HistSession {
     plan: Box<TracePlan>,
     /// Of the target's threads, if a sleep through the whole run is one of the things measured.
     stillness: Stillness,
-    /// See [`Slowest::native`].
+    /// See [`SlowestOptions::native`].
     native: bool,
     started: Timestamp,
     /// What has come since the last interval ended.
@@ -53,7 +53,7 @@ impl HistSession {
         target: Target,
         launched: Option<Pid>,
         mut trace: Trace,
-        slowest: Option<Slowest>,
+        slowest: Option<SlowestOptions>,
     ) -> Result<Self> {
         let plan = &mut trace.plan;
         (plan.cells, plan.keys, plan.shard_mask) = match plan.key_words {

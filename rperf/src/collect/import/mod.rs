@@ -15,7 +15,7 @@ use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use log::debug;
 
 use self::perf_data::sched::SchedReader;
-use self::perf_data::{Records, folder};
+use self::perf_data::{PerfRecords, folder};
 use crate::base::error::{Error, Result};
 use crate::model::format::folded::{self, FoldedError};
 use crate::model::format::perf_data::MAGIC;
@@ -110,7 +110,7 @@ pub fn with_sched<T>(path: &Path, read: impl FnOnce(SchedReader) -> T) -> Result
             io::copy(&mut start.chain(file), &mut copy)?;
             file = copy;
         }
-        let records = Records::open(file, || folder::parts_beside(Some(path)))?;
+        let records = PerfRecords::open(file, || folder::parts_beside(Some(path)))?;
         Ok(SchedReader::new(records)?.map(read))
     });
     let hint = "`rperf sched record` and `perf sched record` make such a file, and `-i` names it";
@@ -238,7 +238,7 @@ async fn read_perfs(
 ) -> Result<io::Result<Profile>> {
     let (mut symbolizer, prefetch) = Symbolizer::start(Some(Detail::Lines), Search::default())?;
     let read = catching_panics(|| {
-        let records = Records::open(file, || folder::parts_beside(path))?;
+        let records = PerfRecords::open(file, || folder::parts_beside(path))?;
         Ok(perf_data::read(records, written, search, prefetch))
     });
     Ok(match read {

@@ -11,14 +11,14 @@ use rperf_common::trace::line::{CALL_NUMBER, LineHead, SYSTEM_CALL};
 use rperf_common::trace::plan::IS_32_BIT;
 use rperf_common::trace::site::RESULT;
 
-use super::files::Files;
+use super::files::OpenPaths;
 use super::flags::Spelling;
 use crate::base::text::until_zero;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::hist::{array, device};
 use crate::collect::trace::system_calls::{self, SystemCall};
 use crate::collect::trace::{Field, FieldKind, Trace};
-use crate::model::line::{Line, Outcome, Value};
+use crate::model::line::{CallOutcome, TraceLine, Value};
 
 /// The kernel's own errors, from 512 on. A call that gives one is started again, or fails with `EINTR`.
 const RESTARTS: [&str; 5] =
@@ -37,10 +37,10 @@ struct Shape {
     parameters: Vec<Parameter>,
 }
 
-pub struct Decoder {
+pub struct LineDecoder {
     sites: Vec<Shape>,
     calls: HashMap<u64, Shape>,
-    pub files: Files,
+    pub files: OpenPaths,
 }
 
 impl Shape {
@@ -55,14 +55,14 @@ impl Shape {
     }
 }
 
-impl Decoder {
+impl LineDecoder {
     pub fn new(trace: &Trace, calls: &[SystemCall]) -> Self {
         let sites = trace.sites.all.iter().map(|site| {
             Shape::new(&trace.sites.names[site.shape.name as usize], &site.fields, false)
         });
         let calls =
             calls.iter().map(|it| (it.number.into(), Shape::new(it.name, &it.parameters, true)));
-        Self { sites: sites.collect(), calls: calls.collect(), files: Files::default() }
+        Self { sites: sites.collect(), calls: calls.collect(), files: OpenPaths::default() }
     }
 
     /// The arguments of a call that are strings, by index.
@@ -73,7 +73,7 @@ impl Decoder {
     }
 
     /// `text` has the strings that follow the head.
-    pub fn line(&mut self, head: &LineHead, text: &[u8], started: Timestamp) -> Option<Line> {
+    pub fn line(&mut self, head: &LineHead, text: &[u8], started: Timestamp) -> Option<TraceLine> {
         let number = head.values[CALL_NUMBER];
         let shape = if head.site == SYSTEM_CALL {
             self.calls.entry(number).or_insert_with(|| {
@@ -105,7 +105,7 @@ impl Decoder {
             };
             (Rc::clone(&parameter.name), value)
         });
-        Some(Line {
+        Some(TraceLine {
             time: Timestamp(head.start).since(started),
             comm: until_zero(&head.comm).into(),
             pid: Pid(head.pid),
@@ -114,7 +114,7 @@ impl Decoder {
             outcome: if head.site == SYSTEM_CALL {
                 outcome(&shape.name, head)
             } else {
-                Outcome::Hit
+                CallOutcome::Hit
             },
             name: Rc::clone(&shape.name),
             frames: Vec::new(),
@@ -136,12 +136,12 @@ fn value(field: &Field, word: u64) -> Value {
     }
 }
 
-fn outcome(call: &str, head: &LineHead) -> Outcome {
+fn outcome(call: &str, head: &LineHead) -> CallOutcome {
     let (time, word) = (Duration::from_nanos(head.end - head.start), head.values[RESULT]);
     match (call, word.cast_signed()) {
-        ("exit" | "exit_group", _) => Outcome::Final,
+        ("exit" | "exit_group", _) => CallOutcome::Final,
         // It gives whatever the register held when the signal came.
-        ("rt_sigreturn", result) => Outcome::Returned(time, Value::Number(result.into())),
+        ("rt_sigreturn", result) => CallOutcome::Returned(time, Value::Number(result.into())),
         (_, result @ -4095..0) => {
             let (number, known) = (-result as i32, Errno::from_raw(-result as i32));
             let (name, meaning): (Cow<str>, _) = match RESTARTS
@@ -151,9 +151,11 @@ fn outcome(call: &str, head: &LineHead) -> Outcome {
                 None if known == Errno::UnknownErrno => (format!("E{number}").into(), known.desc()),
                 None => (format!("{known:?}").into(), known.desc()),
             };
-            Outcome::Failed(time, number, name, meaning)
+            CallOutcome::Failed(time, number, name, meaning)
         }
-        ("mmap" | "mremap" | "brk" | "shmat", _) => Outcome::Returned(time, Value::Address(word)),
-        (_, result) => Outcome::Returned(time, Value::Number(result.into())),
+        ("mmap" | "mremap" | "brk" | "shmat", _) => {
+            CallOutcome::Returned(time, Value::Address(word))
+        }
+        (_, result) => CallOutcome::Returned(time, Value::Number(result.into())),
     }
 }

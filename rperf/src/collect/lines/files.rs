@@ -11,9 +11,9 @@ const MOST: usize = 1 << 17;
 
 /// The newer ones first.
 #[derive(Default)]
-pub struct Files([HashMap<u64, Rc<[u8]>>; 2]);
+pub struct OpenPaths([HashMap<u64, Rc<[u8]>>; 2]);
 
-impl Files {
+impl OpenPaths {
     /// A file that is in no folder is named as in `/proc/PID/fd`.
     pub fn define(&mut self, record: &FileRecord, text: &[u8]) {
         let text = text.get(..record.length as usize).unwrap_or(text);

@@ -6,7 +6,7 @@ use nix::libc;
 use nix::sys::signal::Signal;
 
 /// The names of the values of the bits in `mask`, and then of single bits.
-pub struct Names {
+pub struct FlagNames {
     mask: i32,
     values: &'static [(i32, &'static str)],
     bits: &'static [(i32, &'static str)],
@@ -16,65 +16,66 @@ macro_rules! named {
     ($($name:ident)*) => { &[$((libc::$name, stringify!($name))),*] };
 }
 
-const fn bits(bits: &'static [(i32, &'static str)]) -> Names {
-    Names { mask: 0, values: &[], bits }
+const fn bits(bits: &'static [(i32, &'static str)]) -> FlagNames {
+    FlagNames { mask: 0, values: &[], bits }
 }
 
-const fn values(values: &'static [(i32, &'static str)]) -> Names {
-    Names { mask: -1, values, bits: &[] }
+const fn values(values: &'static [(i32, &'static str)]) -> FlagNames {
+    FlagNames { mask: -1, values, bits: &[] }
 }
 
 // A flag that includes another comes before it.
-const OPEN: Names = Names {
+const OPEN: FlagNames = FlagNames {
     mask: libc::O_ACCMODE,
     values: named!(O_RDONLY O_WRONLY O_RDWR),
     bits: named!(O_CREAT O_EXCL O_NOCTTY O_TRUNC O_APPEND O_NONBLOCK O_SYNC O_DSYNC O_ASYNC O_DIRECT
                  O_TMPFILE O_DIRECTORY O_NOFOLLOW O_NOATIME O_CLOEXEC O_PATH),
 };
-const NEW_DESCRIPTOR: Names = bits(named!(O_NONBLOCK O_CLOEXEC));
-const PROTECTION: Names =
-    Names { mask: 7, values: named!(PROT_NONE), bits: named!(PROT_READ PROT_WRITE PROT_EXEC) };
-const MAP: Names = bits(named!(MAP_SHARED MAP_PRIVATE MAP_FIXED MAP_ANONYMOUS MAP_GROWSDOWN
+const NEW_DESCRIPTOR: FlagNames = bits(named!(O_NONBLOCK O_CLOEXEC));
+const PROTECTION: FlagNames =
+    FlagNames { mask: 7, values: named!(PROT_NONE), bits: named!(PROT_READ PROT_WRITE PROT_EXEC) };
+const MAP: FlagNames = bits(named!(MAP_SHARED MAP_PRIVATE MAP_FIXED MAP_ANONYMOUS MAP_GROWSDOWN
     MAP_DENYWRITE MAP_LOCKED MAP_NORESERVE MAP_POPULATE MAP_STACK MAP_HUGETLB MAP_FIXED_NOREPLACE));
-const AT: Names = bits(named!(AT_SYMLINK_NOFOLLOW AT_SYMLINK_FOLLOW AT_NO_AUTOMOUNT AT_EMPTY_PATH));
-const UNLINK: Names = bits(named!(AT_REMOVEDIR));
-const ACCESS: Names =
-    Names { mask: 7, values: &[(0, "_F")], bits: &[(4, "_R"), (2, "_W"), (1, "_X")] };
-const WHENCE: Names = values(named!(SEEK_SET SEEK_CUR SEEK_END SEEK_DATA SEEK_HOLE));
-const FCNTL: Names =
+const AT: FlagNames =
+    bits(named!(AT_SYMLINK_NOFOLLOW AT_SYMLINK_FOLLOW AT_NO_AUTOMOUNT AT_EMPTY_PATH));
+const UNLINK: FlagNames = bits(named!(AT_REMOVEDIR));
+const ACCESS: FlagNames =
+    FlagNames { mask: 7, values: &[(0, "_F")], bits: &[(4, "_R"), (2, "_W"), (1, "_X")] };
+const WHENCE: FlagNames = values(named!(SEEK_SET SEEK_CUR SEEK_END SEEK_DATA SEEK_HOLE));
+const FCNTL: FlagNames =
     values(named!(F_DUPFD F_GETFD F_SETFD F_GETFL F_SETFL F_GETLK F_SETLK F_SETLKW
     F_DUPFD_CLOEXEC F_OFD_SETLK F_OFD_SETLKW F_GETPIPE_SZ F_SETPIPE_SZ));
-const FLOCK: Names = bits(named!(LOCK_SH LOCK_EX LOCK_NB LOCK_UN));
-const FUTEX: Names = Names {
+const FLOCK: FlagNames = bits(named!(LOCK_SH LOCK_EX LOCK_NB LOCK_UN));
+const FUTEX: FlagNames = FlagNames {
     mask: 0x7F,
     values: named!(FUTEX_WAIT FUTEX_WAKE FUTEX_REQUEUE FUTEX_CMP_REQUEUE FUTEX_WAKE_OP FUTEX_LOCK_PI
                    FUTEX_UNLOCK_PI FUTEX_TRYLOCK_PI FUTEX_WAIT_BITSET FUTEX_WAKE_BITSET),
     bits: named!(FUTEX_PRIVATE_FLAG FUTEX_CLOCK_REALTIME),
 };
-const FAMILY: Names = values(named!(AF_UNIX AF_INET AF_INET6 AF_NETLINK AF_PACKET AF_VSOCK));
-const SOCKET: Names = Names {
+const FAMILY: FlagNames = values(named!(AF_UNIX AF_INET AF_INET6 AF_NETLINK AF_PACKET AF_VSOCK));
+const SOCKET: FlagNames = FlagNames {
     mask: 0xF,
     values: named!(SOCK_STREAM SOCK_DGRAM SOCK_RAW SOCK_SEQPACKET),
     bits: named!(SOCK_NONBLOCK SOCK_CLOEXEC),
 };
-const MESSAGE: Names =
+const MESSAGE: FlagNames =
     bits(named!(MSG_OOB MSG_PEEK MSG_TRUNC MSG_DONTWAIT MSG_WAITALL MSG_NOSIGNAL
     MSG_MORE MSG_CMSG_CLOEXEC));
-const EPOLL: Names = values(&[
+const EPOLL: FlagNames = values(&[
     (libc::EPOLL_CTL_ADD, "_ADD"),
     (libc::EPOLL_CTL_DEL, "_DEL"),
     (libc::EPOLL_CTL_MOD, "_MOD"),
 ]);
-const ADVICE: Names = values(named!(MADV_NORMAL MADV_RANDOM MADV_SEQUENTIAL MADV_WILLNEED
+const ADVICE: FlagNames = values(named!(MADV_NORMAL MADV_RANDOM MADV_SEQUENTIAL MADV_WILLNEED
     MADV_DONTNEED MADV_FREE MADV_DONTFORK MADV_HUGEPAGE MADV_NOHUGEPAGE MADV_DONTDUMP));
-const CLOCK: Names = values(named!(CLOCK_REALTIME CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID
+const CLOCK: FlagNames = values(named!(CLOCK_REALTIME CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID
     CLOCK_THREAD_CPUTIME_ID CLOCK_BOOTTIME));
-const MASKING: Names = values(named!(SIG_BLOCK SIG_UNBLOCK SIG_SETMASK));
+const MASKING: FlagNames = values(named!(SIG_BLOCK SIG_UNBLOCK SIG_SETMASK));
 
 /// How an argument is shown, if not by its type.
 #[derive(Clone, Copy)]
 pub enum Spelling {
-    Names(&'static Names),
+    Names(&'static FlagNames),
     Octal,
     Hexadecimal,
     Signal,
@@ -131,7 +132,7 @@ impl Spelling {
     }
 }
 
-impl Names {
+impl FlagNames {
     fn spell(&self, mut rest: i32) -> String {
         let bare = |name: &'static str| name.split_once('_').map_or(name, |(_, bare)| bare);
         let mut parts: Vec<Cow<str>> = Vec::new();

@@ -18,17 +18,17 @@ use rperf_common::trace::line::{
     CALL_NUMBER, FileRecord, LONGEST_STRING, LineHead, OpenSystemCall, SYSTEM_CALL,
 };
 
-use self::decoder::Decoder;
-use self::summary::Summary;
+use self::decoder::LineDecoder;
+use self::summary::CallSummary;
 use super::hist::Cells;
 use super::sampling::rings::{self, RingOwner, Rings};
 use super::sampling::{Sampling, Tracing};
 use super::trace::system_calls::SystemCall;
 use crate::base::error::Result;
 use crate::base::units::{Pid, Timestamp};
-use crate::measure::target::{Target, Task, cpus};
+use crate::measure::target::{Target, TargetTask, cpus};
 use crate::model::hist::tally::Misses;
-use crate::model::line::{Entry, Outcome, ThreadSummary};
+use crate::model::line::{CallOutcome, ThreadSummary, TraceEntry};
 use crate::os::memory::{CachedProcess, PageCache};
 use crate::os::perf_event::abi;
 use crate::os::ring::split;
@@ -57,8 +57,8 @@ pub struct LineSession {
     tracing: Tracing,
     rings: Rings,
     _map_of_rings: Array<MapData, i32>,
-    decoder: Decoder,
-    summary: Option<Summary>,
+    decoder: LineDecoder,
+    summary: Option<CallSummary>,
     started: Timestamp,
     /// By the time that each was sent. They wait for earlier ones of other CPUs.
     records: Vec<(Timestamp, Record)>,
@@ -83,11 +83,11 @@ impl LineSession {
         let descriptors = rings.iter().map(|(cpu, ring)| (*cpu, ring.as_raw_fd()));
         let table = (trace.plan.cells != 0).then(|| Cells::map(tracing.program(), &trace));
         Ok(Self {
-            summary: table.transpose()?.map(Summary::new),
+            summary: table.transpose()?.map(CallSummary::new),
             _map_of_rings: tracing.program().set_rings("LINES", descriptors)?,
             tracing,
             rings,
-            decoder: Decoder::new(&trace, calls),
+            decoder: LineDecoder::new(&trace, calls),
             started: Timestamp::ALWAYS,
             records: Vec::new(),
         })
@@ -103,7 +103,7 @@ impl LineSession {
     pub async fn run_until(
         &mut self,
         end: impl Future,
-        mut tell: impl FnMut(&mut dyn Iterator<Item = Entry>) -> Result<bool>,
+        mut tell: impl FnMut(&mut dyn Iterator<Item = TraceEntry>) -> Result<bool>,
     ) -> Result<()> {
         let (mut end, mut goes_on) = (pin!(end.fuse()), true);
         while goes_on && !end.is_terminated() {
@@ -121,7 +121,7 @@ impl LineSession {
             self.tracing.tracer().open_system_calls(stopped).collect();
         open.sort_by_key(|call| call.start);
         self.read()?;
-        let unfinished: Vec<Entry> =
+        let unfinished: Vec<TraceEntry> =
             open.iter().filter_map(|it| self.unfinished(it, stopped)).collect();
         if goes_on && self.pass_on(Timestamp::NEVER, &mut tell).await? {
             tell(&mut unfinished.into_iter())?;
@@ -131,7 +131,7 @@ impl LineSession {
 
     /// The summary if there is one, and the events that never came as far as a line.
     pub fn summary(&mut self) -> (Option<Vec<ThreadSummary>>, Misses) {
-        (self.summary.take().map(Summary::finish), self.tracing.tracer().misses())
+        (self.summary.take().map(CallSummary::finish), self.tracing.tracer().misses())
     }
 
     fn read(&mut self) -> Result<()> {
@@ -156,7 +156,7 @@ impl LineSession {
         let time = |time: Timestamp| if time.0 == 0 { Timestamp::now() } else { time };
         self.records.extend(lost.map(|(since, count)| (time(since), Record::Lost(count))));
         self.records.sort_by_key(|(time, _)| *time);
-        self.summary.iter_mut().for_each(Summary::drain);
+        self.summary.iter_mut().for_each(CallSummary::drain);
         if self.decoder.files.renew() { self.tracing.program().forget_known() } else { Ok(()) }
     }
 
@@ -164,7 +164,7 @@ impl LineSession {
     async fn pass_on(
         &mut self,
         until: Timestamp,
-        tell: &mut impl FnMut(&mut dyn Iterator<Item = Entry>) -> Result<bool>,
+        tell: &mut impl FnMut(&mut dyn Iterator<Item = TraceEntry>) -> Result<bool>,
     ) -> Result<bool> {
         self.read()?;
         let mut count = self.records.partition_point(|(time, _)| *time < until);
@@ -197,21 +197,23 @@ impl LineSession {
             self.records.drain(..count).enumerate().filter_map(|(index, (time, record))| {
                 let mut line = match record {
                     Record::Line(head, text) => decoder.line(&head, &text, started)?,
-                    Record::Lost(count) => return Some(Entry::Lost(time.since(started), count)),
+                    Record::Lost(count) => {
+                        return Some(TraceEntry::Lost(time.since(started), count));
+                    }
                 };
                 if let Some((profile, stack)) =
                     profile.as_ref().zip(stacks.get(index).copied().flatten())
                 {
                     line.frames = profile.named_frames(profile.without_tracing(&profile[stack]));
                 }
-                Some(Entry::Line(line))
+                Some(TraceEntry::Line(line))
             });
         tell(&mut entries)
     }
 
     /// The line of a call that has not returned. Its strings are read from the process.
-    fn unfinished(&mut self, call: &OpenSystemCall, stopped: Timestamp) -> Option<Entry> {
-        let (task, mut text) = (Task::find(Pid(call.tid as u32), true)?, Vec::new());
+    fn unfinished(&mut self, call: &OpenSystemCall, stopped: Timestamp) -> Option<TraceEntry> {
+        let (task, mut text) = (TargetTask::find(Pid(call.tid as u32), true)?, Vec::new());
         let (pid, tid) = (task.process.0, task.id.0);
         let mut head = LineHead {
             start: call.start,
@@ -235,9 +237,9 @@ impl LineSession {
         let mut line = self
             .decoder
             .line(&head, &text, self.started)
-            .filter(|it| !matches!(it.outcome, Outcome::Final))?;
+            .filter(|it| !matches!(it.outcome, CallOutcome::Final))?;
         (line.comm, line.outcome) =
-            (task.name, Outcome::Unfinished(stopped.since(Timestamp(call.start))));
-        Some(Entry::Line(line))
+            (task.name, CallOutcome::Unfinished(stopped.since(Timestamp(call.start))));
+        Some(TraceEntry::Line(line))
     }
 }

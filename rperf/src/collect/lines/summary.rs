@@ -13,12 +13,12 @@ use crate::model::line::ThreadSummary;
 /// The most threads. The calls of further ones are those of a thread with id zero.
 const MOST: usize = 100_000;
 
-pub struct Summary {
+pub struct CallSummary {
     cells: Cells,
     threads: BTreeMap<(Pid, [u64; 2]), BTreeMap<u64, Histogram>>,
 }
 
-impl Summary {
+impl CallSummary {
     pub fn new(cells: Cells) -> Self {
         Self { cells, threads: BTreeMap::new() }
     }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use rperf_common::trace::lock::FutexCall;
 
 use super::futexes;
-use super::parties::{Contention, Stacks};
+use super::parties::{Contention, PartyStacks};
 use crate::base::units::Pid;
 use crate::collect::snapshot::{Snapshot, Stillness};
 use crate::model::hist::histogram::Histogram;
@@ -56,7 +56,7 @@ impl Hangs {
     }
 
     pub fn contentions(&self) -> Vec<Contention<'_>> {
-        let (stacks, mut variables) = (Stacks::of(&self.snapshot.profile), HashMap::default());
+        let (stacks, mut variables) = (PartyStacks::of(&self.snapshot.profile), HashMap::default());
         let all =
             self.stuck.iter().filter_map(|&Stuck { thread, is_hold, address, call, time }| {
                 let sample = self.snapshot.threads.get(&thread)?;

@@ -17,7 +17,7 @@ use rperf_common::trace::lock::{LOCK_KEY_WORDS, LockKey, series};
 use rperf_common::trace::plan::stacks;
 
 use self::hangs::Hangs;
-use self::parties::{Contention, Stacks};
+use self::parties::{Contention, PartyStacks};
 use super::hist::Cells;
 use super::sampling::{Sampling, Tracing};
 use super::snapshot::Stillness;
@@ -181,7 +181,7 @@ impl LockSession {
         let mut profile: Profile = symbolizer.name(vec![captured], Detail::Lines, interrupt).await;
         tail_calls::settle(&mut profile);
         profile.fold();
-        let own = Stacks::of(&profile);
+        let own = PartyStacks::of(&profile);
         let mut all = Vec::new();
         for (
             PlacedKey { series, address, process, how, stack, is_indirect, variable },

@@ -10,7 +10,7 @@ use crate::binary::code::CodeFile;
 use crate::model::hist::histogram::Histogram;
 use crate::model::lock::{Lock, Party};
 use crate::model::profile::{NamedFrame, Profile, StackId, Thread, ThreadId};
-use crate::model::wait::Sites;
+use crate::model::wait::WaitSites;
 
 /// The waits of one stack for one lock, or its releases.
 pub struct Contention<'a> {
@@ -35,11 +35,11 @@ pub struct Stack<'a> {
     id: StackId,
 }
 
-pub struct Stacks<'a>(&'a Profile, Sites<'a>);
+pub struct PartyStacks<'a>(&'a Profile, WaitSites<'a>);
 
-impl<'a> Stacks<'a> {
+impl<'a> PartyStacks<'a> {
     pub fn of(profile: &'a Profile) -> Self {
-        Self(profile, Sites::of(profile))
+        Self(profile, WaitSites::of(profile))
     }
 
     /// `is_indirect` tells whether the library was reached by a call through a pointer.

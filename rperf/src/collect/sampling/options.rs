@@ -9,7 +9,7 @@ use rperf_common::trace::plan::stacks;
 use rperf_common::unwind::{WalkOptions, method};
 
 use crate::base::error::Result;
-use crate::collect::trace::memory::Heap;
+use crate::collect::trace::memory::HeapPlan;
 use crate::collect::trace::{Hook, Trace};
 use crate::measure::event::{EventSpec, Machine, allowed_rate};
 use crate::model::profile::rate::Rate;
@@ -141,7 +141,7 @@ impl Sampling {
     }
 
     /// Set for a profile of memory.
-    pub fn heap(&self) -> Option<&Heap> {
+    pub fn heap(&self) -> Option<&HeapPlan> {
         self.trace.as_ref()?.heap()
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 
 use bytemuck::{Zeroable, bytes_of, cast_slice};
 
-use super::formats::{SUBSYSTEM, Tracepoint};
+use super::formats::{RecordedTracepoint, SUBSYSTEM};
 use crate::model::format::perf_data::{EVENT_DESC, FileHeader, MAGIC, Section};
 use crate::model::format::tracing_data;
 use crate::os::perf_event::bytes_of_attributes;
@@ -15,7 +15,7 @@ const ARCH: u64 = 6;
 const NRCPUS: u64 = 7;
 
 pub struct SchedRecording {
-    pub(super) tracepoints: Vec<Tracepoint>,
+    pub(super) tracepoints: Vec<RecordedTracepoint>,
     pub(super) records: File,
     /// The numbers of the machine's CPUs, and of those that are online.
     pub(super) cpus: [u32; 2],
@@ -63,7 +63,7 @@ impl SchedRecording {
         let formats: Vec<String> = self.tracepoints.iter().map(|it| it.format.clone()).collect();
         let size = self.tracepoints[0].attributes().size;
         let mut events = bytes_of(&[self.tracepoints.len() as u32, size]).to_vec();
-        for tracepoint @ Tracepoint { name, sample_ids, .. } in &self.tracepoints {
+        for tracepoint @ RecordedTracepoint { name, sample_ids, .. } in &self.tracepoints {
             events.extend(bytes_of_attributes(&tracepoint.attributes()));
             events.extend((sample_ids.len() as u32).to_le_bytes());
             events.extend(string(&format!("{SUBSYSTEM}:{name}")));

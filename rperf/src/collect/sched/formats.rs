@@ -17,7 +17,7 @@ const NAMES: [&str; 6] = [
     "sched_switch",
 ];
 
-pub struct Tracepoint {
+pub struct RecordedTracepoint {
     pub name: &'static str,
     pub id: u64,
     pub format: String,
@@ -25,7 +25,7 @@ pub struct Tracepoint {
     pub sample_ids: Vec<u64>,
 }
 
-pub fn find(machine: &Machine) -> Result<Vec<Tracepoint>> {
+pub fn find(machine: &Machine) -> Result<Vec<RecordedTracepoint>> {
     let tracefs = machine.tracepoints(|message, hint| Error::new(message).hint(hint))?;
     let find = |name: &'static str| {
         let full = format!("{SUBSYSTEM}:{name}");
@@ -34,7 +34,7 @@ pub fn find(machine: &Machine) -> Result<Vec<Tracepoint>> {
                 Error::new(format!("this kernel has no tracepoint {full}"))
                     .hint("`rperf doctor` tells what works here")
             })?;
-        Ok(Tracepoint { name, id, format, sample_ids: Vec::new() })
+        Ok(RecordedTracepoint { name, id, format, sample_ids: Vec::new() })
     };
     NAMES.into_iter().map(find).collect()
 }

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use tokio::io::unix::AsyncFd;
 
 pub use self::file::SchedRecording;
-use self::formats::Tracepoint;
+use self::formats::RecordedTracepoint;
 use crate::base::error::{Context, Error, Result};
 use crate::base::event_loop::every;
 use crate::base::units::{Cpu, Timestamp};
@@ -52,7 +52,7 @@ struct CpuEvents {
 
 pub struct SchedRecorder {
     target: Target,
-    tracepoints: Vec<Tracepoint>,
+    tracepoints: Vec<RecordedTracepoint>,
     rings: Rings,
     cpus: Vec<CpuEvents>,
     /// The records so far. A `perf.data` starts with their size.
@@ -169,7 +169,7 @@ fn attributes(kind: u32, config: u64) -> Attributes {
     attributes
 }
 
-impl Tracepoint {
+impl RecordedTracepoint {
     fn open_on(&mut self, cpu: Cpu, ring: &AsyncFd<Ring>) -> io::Result<PerfEvent> {
         let mut counting = self.attributes();
         counting.read_format |= u64::from(abi::PERF_FORMAT_LOST);

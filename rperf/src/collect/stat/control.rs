@@ -36,13 +36,13 @@ impl Pipes {
     }
 }
 
-pub struct Control {
+pub struct ControlPipe {
     commands: Receiver,
     answers: Option<Sender>,
     unread: Vec<u8>,
 }
 
-impl Control {
+impl ControlPipe {
     pub fn open(pipes: &Pipes) -> Result<Self> {
         // With both ends held, neither waits for the other program nor ends with it.
         let mut options = OpenOptions::new();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::CountPlan;
-use crate::measure::metric::{Metric, Term};
+use crate::measure::metric::{FormulaTerm, Metric};
 use crate::model::stat::counts::Counts;
 use crate::model::stat::figure::{Figure, Figures};
 
@@ -20,7 +20,8 @@ pub fn of(counts: &Counts, plan: &CountPlan) -> Vec<Figures> {
     let mut all = Vec::new();
     for ((slot, cgroup), counted) in places {
         let figure = |metric: &Metric| {
-            let value = metric.formula.value(&|term: &Term| counted.get(&*term.key()).copied());
+            let value =
+                metric.formula.value(&|term: &FormulaTerm| counted.get(&*term.key()).copied());
             let (name, is_share, category) =
                 (metric.name.clone(), metric.is_share, metric.category);
             let value = value.map(|value| if is_share { 100.0 * value } else { value });

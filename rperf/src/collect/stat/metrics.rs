@@ -3,7 +3,7 @@
 use super::figures;
 use super::plan::{CountPlan, Counter};
 use crate::measure::event::EventSpec;
-use crate::model::stat::counts::{CountRow, Counts, Metric};
+use crate::model::stat::counts::{CountRow, Counts, ShownMetric};
 use crate::os::perf_event::abi;
 
 const HARDWARE: u32 = abi::PERF_TYPE_HARDWARE;
@@ -35,7 +35,7 @@ pub fn add(counts: &mut Counts, plan: &CountPlan) {
 }
 
 /// Gives `None` where the denominator was not counted, or is zero.
-fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
+fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<ShownMetric> {
     let counter = Some(&counters[row.counter]).filter(|counter| counter.term.is_none())?;
     let (event, count) = (&counter.event, row.value.number()?);
     // Rows are sorted by slot.
@@ -57,7 +57,7 @@ fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
                 && other.modifiers.is_comparable_to(&event.modifiers)
         })
     };
-    let plain = |value: f64, decimals: usize, unit: &'static str| Metric {
+    let plain = |value: f64, decimals: usize, unit: &'static str| ShownMetric {
         value,
         decimals,
         is_percent: false,
@@ -67,7 +67,7 @@ fn of(counts: &Counts, counters: &[Counter], row: &CountRow) -> Option<Metric> {
     if let Some(&(kind, _, whole, unit)) =
         SHARES.iter().find(|(kind, part, ..)| event.is(*kind, *part))
     {
-        return Some(Metric {
+        return Some(ShownMetric {
             value: 100.0 * over_peer(kind, whole)?,
             decimals: 2,
             is_percent: true,

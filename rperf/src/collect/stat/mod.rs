@@ -15,7 +15,7 @@ use std::time::Duration;
 use log::debug;
 use tokio::time::{Instant, sleep_until};
 
-pub use self::control::{Control, Pipes};
+pub use self::control::{ControlPipe, Pipes};
 use self::counters::Counters;
 pub use self::plan::{CountPlan, Counter};
 use self::times::Clock;
@@ -34,7 +34,7 @@ const POLL: Duration = Duration::from_millis(10);
 pub struct Timing {
     /// How long to wait before counting.
     pub delay: Duration,
-    /// Whether to count only once [`Control`] says so.
+    /// Whether to count only once [`ControlPipe`] says so.
     pub is_held: bool,
     pub interval: Option<Duration>,
     /// How many intervals to count for.
@@ -66,7 +66,7 @@ pub async fn run(
     mut command: Option<Command>,
     timing: Timing,
     interrupts: &mut Interrupts,
-    mut control: Option<&mut Control>,
+    mut control: Option<&mut ControlPipe>,
     on_interval: &mut dyn FnMut(Duration, &Counts) -> Result<()>,
 ) -> Result<Run> {
     let launched =
@@ -143,7 +143,7 @@ pub async fn run(
 }
 
 /// Turns the counters on and off as it is told, for as long as it can be told.
-async fn obey(control: Option<&mut Control>, counters: &mut Counters) -> Result<()> {
+async fn obey(control: Option<&mut ControlPipe>, counters: &mut Counters) -> Result<()> {
     let Some(control) = control else { return Ok(()) };
     while let Some(is_on) = control.next().await {
         if is_on { counters.resume() } else { counters.pause() }?;

@@ -6,7 +6,7 @@ use std::fs;
 use super::CountPlan;
 use crate::base::error::{Error, Result};
 use crate::base::units::{Cpu, Pid};
-use crate::measure::target::{Scope, Target, Task, cpus, tasks};
+use crate::measure::target::{Scope, Target, TargetTask, cpus, tasks};
 use crate::model::stat::split::Split;
 use crate::os::proc;
 
@@ -60,7 +60,7 @@ pub fn slots(plan: &CountPlan, target: &Target, launched: Option<Pid>) -> Vec<Sl
     if plan.split == Split::Thread {
         let slot = |id: Pid| {
             Some(Slot {
-                label: format!("{}-{id}", Task::find(id, true)?.name),
+                label: format!("{}-{id}", TargetTask::find(id, true)?.name),
                 spots: vec![Spot::Thread(id)],
             })
         };

@@ -29,7 +29,7 @@ use rperf_common::trace::line::CallRule;
 use rperf_common::trace::plan::TracePlan;
 
 pub use self::builder::TraceOptions;
-pub use self::faults::Faults;
+pub use self::faults::PageFaults;
 pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::filter::text_passes;
 pub use self::lines::{EventList, LineOptions, of_lines};
@@ -97,7 +97,7 @@ pub enum Hook {
     KernelLocks,
     /// The kernel's allocator of pages, and the ends of processes. The heap's probes are attached apart, since they may
     /// be taken off early.
-    Memory(memory::Heap),
+    Memory(memory::HeapPlan),
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +121,7 @@ pub struct KernelFunction {
 
 impl Trace {
     /// Set for a profile of memory.
-    pub fn heap(&self) -> Option<&memory::Heap> {
+    pub fn heap(&self) -> Option<&memory::HeapPlan> {
         self.hooks
             .iter()
             .find_map(|hook| if let Hook::Memory(heap) = hook { Some(heap) } else { None })

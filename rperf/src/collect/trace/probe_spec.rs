@@ -2,7 +2,7 @@
 
 use rperf_common::trace::plan::source;
 
-use super::arguments::Value;
+use super::arguments::SiteValue;
 use super::field::Field;
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
@@ -36,7 +36,7 @@ impl ProbeSpec {
         }
     }
 
-    pub fn of_values(title: &str, role: u32, values: &[Value], strings: u32) -> Self {
+    pub fn of_values(title: &str, role: u32, values: &[SiteValue], strings: u32) -> Self {
         let unreadable = values.iter().filter_map(|it| Some((it.name(), it.found.clone().err()?)));
         Self {
             unreadable: unreadable.collect(),

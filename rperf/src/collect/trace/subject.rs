@@ -5,7 +5,7 @@ use std::time::Duration;
 use rperf_common::trace::plan::{blocked, pairing, role, series, stacks};
 
 use super::builder::{TraceBuilder, TraceOptions};
-use super::memory::{self, Heap};
+use super::memory::{self, HeapPlan};
 use super::ready_made::{self, scheduler};
 use super::tracepoint::Tracepoint;
 use super::{Hook, Trace, function, point, usdt};
@@ -85,7 +85,7 @@ pub fn of_locks(machine: &Machine, in_kernel: bool) -> Result<Trace> {
 }
 
 /// `distance` is the mean of the bytes between the heap's samples.
-pub fn of_memory(heap: Heap, distance: u64) -> Result<Trace> {
+pub fn of_memory(heap: HeapPlan, distance: u64) -> Result<Trace> {
     let mut builder = TraceBuilder::new("--memory", Measure::Duration);
     (builder.plan.stacks, builder.plan.memory) = (stacks::KEYED, memory::plan(distance)?);
     builder.hooks.push(Hook::Memory(heap));

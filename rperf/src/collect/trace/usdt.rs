@@ -3,7 +3,7 @@
 use glob::Pattern;
 use rperf_common::trace::plan::source;
 
-use super::arguments::{self, Value};
+use super::arguments::{self, SiteValue};
 use super::builder::{TraceBuilder, TraceOptions};
 use super::probe_spec::ProbeSpec;
 use super::{Hook, Uprobe, file, globs};
@@ -74,7 +74,7 @@ impl Markers {
         uprobes.collect()
     }
 
-    fn values(&self, marker: &Marker) -> Vec<Value> {
+    fn values(&self, marker: &Marker) -> Vec<SiteValue> {
         let data = &FileReader::cached(&self.file.opened.file);
         arguments::of_marker(marker, |name| {
             let mut all = variables::all(&self.file.headers, data);
@@ -131,7 +131,7 @@ pub fn list(typed: &str) -> Result<Vec<ListedEvent>> {
     let probes = markers.chosen.chunk_by(|a, b| full_name(a) == full_name(b));
     let entries = probes.map(|places| ListedEvent {
         is_available: true,
-        details: markers.values(&places[0]).iter().map(Value::describe).collect(),
+        details: markers.values(&places[0]).iter().map(SiteValue::describe).collect(),
         ..entry(EventKind::Usdt, format!("{PREFIX}{path}:{}", full_name(&places[0])), "")
     });
     Ok(entries.collect())

@@ -4,17 +4,17 @@ use super::description::Tool;
 use crate::model::event_names::aliases_of;
 use crate::os::perf_event::abi;
 
-pub struct Named<T> {
+pub struct GenericEvent<T> {
     pub name: &'static str,
     pub value: T,
     pub meaning: &'static str,
 }
 
-const fn named<T>(name: &'static str, value: T, meaning: &'static str) -> Named<T> {
-    Named { name, value, meaning }
+const fn named<T>(name: &'static str, value: T, meaning: &'static str) -> GenericEvent<T> {
+    GenericEvent { name, value, meaning }
 }
 
-impl<T> Named<T> {
+impl<T> GenericEvent<T> {
     /// The usual name, then its aliases.
     fn names(&self) -> impl Iterator<Item = &'static str> + use<T> {
         [self.name].into_iter().chain(aliases_of(self.name))
@@ -22,7 +22,7 @@ impl<T> Named<T> {
 }
 
 #[rustfmt::skip]
-pub const HARDWARE: &[Named<u32>] = &[
+pub const HARDWARE: &[GenericEvent<u32>] = &[
     named("branch-instructions", abi::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
         "Branch instructions that were completed."),
     named("branch-misses", abi::PERF_COUNT_HW_BRANCH_MISSES,
@@ -46,7 +46,7 @@ pub const HARDWARE: &[Named<u32>] = &[
 ];
 
 #[rustfmt::skip]
-pub const SOFTWARE: &[Named<u32>] = &[
+pub const SOFTWARE: &[GenericEvent<u32>] = &[
     named("alignment-faults", abi::PERF_COUNT_SW_ALIGNMENT_FAULTS,
         "Unaligned accesses that the kernel had to fix up."),
     named("bpf-output", abi::PERF_COUNT_SW_BPF_OUTPUT,
@@ -73,18 +73,19 @@ pub const SOFTWARE: &[Named<u32>] = &[
         "Time on a CPU, by the task's own clock."),
 ];
 
-pub const TOOLS: &[Named<Tool>] = &[
+pub const TOOLS: &[GenericEvent<Tool>] = &[
     named("duration_time", Tool::Duration, "The time that went by."),
     named("user_time", Tool::User, "CPU time in user space, by the kernel's accounting."),
     named("system_time", Tool::System, "CPU time in the kernel, by its own accounting."),
 ];
 
-pub fn find<T: Copy>(table: &[Named<T>], name: &str) -> Option<T> {
-    let is_it = |entry: &&Named<T>| entry.names().any(|known| known.eq_ignore_ascii_case(name));
+pub fn find<T: Copy>(table: &[GenericEvent<T>], name: &str) -> Option<T> {
+    let is_it =
+        |entry: &&GenericEvent<T>| entry.names().any(|known| known.eq_ignore_ascii_case(name));
     table.iter().find(is_it).map(|entry| entry.value)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
-    let generic = HARDWARE.iter().chain(SOFTWARE).flat_map(Named::names);
-    generic.chain(TOOLS.iter().flat_map(Named::names))
+    let generic = HARDWARE.iter().chain(SOFTWARE).flat_map(GenericEvent::names);
+    generic.chain(TOOLS.iter().flat_map(GenericEvent::names))
 }

@@ -1,11 +1,11 @@
 //! Every event that has a name, for `rperf list`.
 
-use super::catalogue::{HARDWARE, Named, SOFTWARE, TOOLS};
+use super::catalogue::{GenericEvent, HARDWARE, SOFTWARE, TOOLS};
 use super::description::{Encoding, EventSpec};
 use super::machine::Machine;
 use super::pmu::Pmu;
 use super::syntax::Token;
-use super::vendor::{Code, Core};
+use super::vendor::{Core, EventCode};
 use super::{Fallbacks, cache, is_forbidden, open, terms};
 use crate::base::error::{Error, Result};
 use crate::base::units::Pid;
@@ -98,7 +98,7 @@ pub fn vendors_entry(machine: &Machine, word: &str) -> Vec<ListedEvent> {
     }
     let of_core = |core: &Core| {
         let name = match terms::raw_code(word) {
-            Some(config) => core.name_of(&core.encoding(Code(config, 0)))?,
+            Some(config) => core.name_of(&core.encoding(EventCode(config, 0)))?,
             None if word.contains(':') => word.to_owned(),
             None => word.to_ascii_lowercase(),
         };
@@ -112,7 +112,7 @@ fn of_vendor(
     machine: &Machine,
     core: &Core,
     name: &str,
-    config: Code,
+    config: EventCode,
     meaning: &str,
 ) -> ListedEvent {
     let name = core.pmu().map_or_else(|| name.to_owned(), |pmu| format!("{pmu}/{name}/"));
@@ -134,7 +134,7 @@ fn describe(event: &EventSpec, entry: &mut ListedEvent) {
     });
 }
 
-fn from_table<T>(kind: EventKind, table: &[Named<T>]) -> impl Iterator<Item = ListedEvent> {
+fn from_table<T>(kind: EventKind, table: &[GenericEvent<T>]) -> impl Iterator<Item = ListedEvent> {
     table.iter().map(move |named| ListedEvent {
         aliases: aliases_of(named.name).map(str::to_owned).collect(),
         ..entry(kind, named.name.to_owned(), named.meaning)

@@ -6,7 +6,7 @@ use super::description::EventSpec;
 use super::pmu::Pmus;
 use super::terms;
 use super::tracepoint::Tracefs;
-use super::vendor::{Code, Core};
+use super::vendor::{Core, EventCode};
 
 /// The machine's events. Each part is read when it is first needed.
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Machine {
         let is_sole = |pmu: &str| self.pmus.matching(pmu).iter().any(|it| it.is_core());
         self.cores().ok()?.iter().find_map(|core| match (core.pmu(), event.pmu()) {
             (None, Some(pmu)) if is_sole(pmu) => {
-                let code = Code(encoding.config[0], encoding.config[1]);
+                let code = EventCode(encoding.config[0], encoding.config[1]);
                 core.name_of(&core.encoding(code))
             }
             _ => core.name_of(encoding),

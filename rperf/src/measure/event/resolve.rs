@@ -4,8 +4,8 @@ use super::catalogue::{self, HARDWARE, SOFTWARE, TOOLS};
 use super::description::{Encoding, EventSpec, Group};
 use super::machine::Machine;
 use super::pmu::Pmu;
-use super::syntax::{self, EventSyntax, Item, SyntaxError, Term, Token};
-use super::vendor::{Core, Request};
+use super::syntax::{self, EventSyntax, ListItem, SyntaxError, Term, Token};
+use super::vendor::{Core, EventRequest};
 use super::{Modifiers, cache, terms, unknown};
 use crate::base::spelling;
 use crate::os::perf_event::abi;
@@ -33,7 +33,7 @@ impl Machine {
     }
 }
 
-fn groups(machine: &Machine, items: &[Item]) -> Result<Vec<Group>> {
+fn groups(machine: &Machine, items: &[ListItem]) -> Result<Vec<Group>> {
     let mut groups = Vec::new();
     for item in items {
         let mut events = Vec::new();
@@ -113,7 +113,7 @@ fn of_vendor(machine: &Machine, text: Token, label: &str) -> Result<Option<Vec<E
     for (core, request) in cores.iter().filter_map(|core| Some((core, core.read(text)?))) {
         match request {
             Err(mistake) => first_mistake = first_mistake.or(Some(mistake)),
-            Ok(Request { code, letters, rate, .. }) => {
+            Ok(EventRequest { code, letters, rate, .. }) => {
                 let own = (!letters.is_empty()).then(|| Token::whole(&letters));
                 let modifiers = Modifiers::parse(own, None).map_err(|it| text.mistake(it.cause))?;
                 let event = EventSpec::new(label, vec![core.encoding(code)]);

@@ -89,7 +89,7 @@ impl SyntaxError {
 }
 
 #[derive(Debug)]
-pub struct Item<'a> {
+pub struct ListItem<'a> {
     pub events: Vec<EventSyntax<'a>>,
     pub is_group: bool,
     /// The group's modifiers.
@@ -113,7 +113,7 @@ pub struct Term<'a> {
     pub value: Option<Token<'a>>,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Item<'_>>, SyntaxError> {
+pub fn parse(text: &str) -> Result<Vec<ListItem<'_>>, SyntaxError> {
     let mut rest = Token::whole(text);
     if text.len() > LONGEST {
         return Err(rest.slice(0..0).mistake(format!("the list is longer than {LONGEST} bytes")));
@@ -154,12 +154,12 @@ pub fn terms(mut rest: Token<'_>) -> Result<Vec<Term<'_>>, SyntaxError> {
     Ok(terms)
 }
 
-fn item<'a>(rest: &mut Token<'a>) -> Result<Item<'a>, SyntaxError> {
+fn item<'a>(rest: &mut Token<'a>) -> Result<ListItem<'a>, SyntaxError> {
     let mut ahead = *rest;
     // A group may have a name, which nothing shows.
     take_until(&mut ahead, |letter| ",{}/".contains(letter));
     let Some(brace) = take_mark(&mut ahead).filter(|mark| mark.text == "{") else {
-        return Ok(Item { events: vec![event(rest)?], is_group: false, modifiers: None });
+        return Ok(ListItem { events: vec![event(rest)?], is_group: false, modifiers: None });
     };
     *rest = ahead;
     let mut events = Vec::new();
@@ -179,7 +179,7 @@ fn item<'a>(rest: &mut Token<'a>) -> Result<Item<'a>, SyntaxError> {
     let after = take_until(rest, |letter| ",{}".contains(letter)).trim();
     match after.split(':') {
         (before, modifiers) if before.text.is_empty() => {
-            Ok(Item { events, is_group: true, modifiers })
+            Ok(ListItem { events, is_group: true, modifiers })
         }
         (before, _) => Err(before.mistake("only `:` and modifiers may follow a group")),
     }

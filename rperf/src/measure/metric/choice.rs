@@ -4,10 +4,10 @@ use std::fs;
 
 use indexmap::IndexMap;
 
-use super::definition::Events;
+use super::definition::CoreEvents;
 use super::definition::Metric;
 use super::everyday;
-use super::formula::Term;
+use super::formula::FormulaTerm;
 use super::topdown::{self, LEVELS, Threads};
 use crate::base::error::{Error, Result};
 use crate::base::spelling;
@@ -33,7 +33,7 @@ impl Threads {
 pub fn all(machine: &Machine, threads: Threads) -> Result<Vec<Metric>> {
     let cores = machine.cores().map_err(Error::usage)?;
     let of_core = |core| {
-        let events = Events { machine, core };
+        let events = CoreEvents { machine, core };
         [topdown::metrics(&events, threads), everyday::metrics(&events)].concat()
     };
     Ok(cores.iter().flat_map(of_core).collect())
@@ -86,8 +86,8 @@ pub fn choose(machine: &Machine, threads: Threads, names: &[&str]) -> Result<Vec
 }
 
 /// What to count for them, in groups.
-pub fn groups(metrics: &[Metric]) -> Vec<Vec<&Term>> {
-    let mut groups: IndexMap<&str, IndexMap<String, &Term>> = IndexMap::new();
+pub fn groups(metrics: &[Metric]) -> Vec<Vec<&FormulaTerm>> {
+    let mut groups: IndexMap<&str, IndexMap<String, &FormulaTerm>> = IndexMap::new();
     let formulas = metrics.iter().flat_map(|metric| metric.leader.iter().chain([&metric.formula]));
     for term in formulas.flat_map(|formula| formula.terms()) {
         groups.entry(&term.group).or_default().insert(term.key(), term);

@@ -1,6 +1,6 @@
 //! A metric, and the events that it can be made of.
 
-use super::formula::{Formula, Term};
+use super::formula::{Formula, FormulaTerm};
 use crate::measure::event::Machine;
 use crate::measure::event::vendor::Core;
 use crate::model::stat::figure::Category;
@@ -22,17 +22,17 @@ pub struct Metric {
 }
 
 /// The events of one kind of core.
-pub struct Events<'a> {
+pub struct CoreEvents<'a> {
     pub machine: &'a Machine,
     pub core: &'a Core,
 }
 
-impl Events<'_> {
+impl CoreEvents<'_> {
     /// The first of the `names` that the core has, to be counted together with the rest of `group`.
     pub fn any(&self, group: &str, names: &str) -> Option<Formula> {
         let event = names.split(' ').find_map(|name| self.machine.on_core(self.core, name))?;
         let group = format!("{}/{group}", self.core.pmu().unwrap_or_default());
-        Some(Formula::Count(Term { group, event }.into()))
+        Some(Formula::Count(FormulaTerm { group, event }.into()))
     }
 
     pub fn all<const N: usize>(&self, group: &str, names: [&str; N]) -> Option<[Formula; N]> {

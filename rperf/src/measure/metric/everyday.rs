@@ -1,6 +1,6 @@
 //! The ratios that any processor can give. Where it has them, they use its vendor's more exact events.
 
-use super::definition::{Events, Metric};
+use super::definition::{CoreEvents, Metric};
 
 const IPC: &[&str] = &["ipc"];
 const BRANCHES: &[&str] = &["branches", "branch_prediction", "BrMispredicts"];
@@ -49,7 +49,7 @@ const PER_THOUSAND: [(&[&str], &str, &str, &str); 7] = [
     ),
 ];
 
-pub fn metrics(events: &Events) -> Vec<Metric> {
+pub fn metrics(events: &CoreEvents) -> Vec<Metric> {
     let mut all = Vec::new();
     if let Some([instructions, cycles]) = events.all("ipc", ["instructions", "cycles"]) {
         all.push(events.metric(

@@ -7,12 +7,12 @@ use crate::measure::event::EventSpec;
 
 /// An event in one group. The same event in another group counts at other times, and is another term.
 #[derive(Clone, Debug)]
-pub struct Term {
+pub struct FormulaTerm {
     pub group: String,
     pub event: EventSpec,
 }
 
-impl Term {
+impl FormulaTerm {
     pub fn key(&self) -> String {
         format!("{} {}", self.group, self.event.name)
     }
@@ -21,7 +21,7 @@ impl Term {
 #[derive(Clone, Debug)]
 pub enum Formula {
     Number(f64),
-    Count(Box<Term>),
+    Count(Box<FormulaTerm>),
     Operation(Box<Self>, char, Box<Self>),
     NotBelowZero(Box<Self>),
 }
@@ -31,7 +31,7 @@ impl Formula {
         Self::NotBelowZero(self.into())
     }
 
-    pub fn terms(&self) -> Vec<&Term> {
+    pub fn terms(&self) -> Vec<&FormulaTerm> {
         match self {
             Self::Number(_) => Vec::new(),
             Self::Count(term) => vec![term],
@@ -41,7 +41,7 @@ impl Formula {
     }
 
     /// `None` if a count is missing, or a divisor is zero.
-    pub fn value(&self, count: &dyn Fn(&Term) -> Option<f64>) -> Option<f64> {
+    pub fn value(&self, count: &dyn Fn(&FormulaTerm) -> Option<f64>) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
             Self::Count(term) => count(term),

@@ -9,6 +9,6 @@ mod topdown;
 
 pub use self::choice::{choose, groups};
 pub use self::definition::Metric;
-pub use self::formula::Term;
+pub use self::formula::FormulaTerm;
 pub use self::inventory::inventory;
 pub use self::topdown::{LEVELS, Threads};

@@ -4,7 +4,7 @@
 //! programming references, and of Arm's telemetry specifications. Each count is divided only by one
 //! of its own group, and each group leaves a counter for the NMI watchdog.
 
-use super::definition::{Events, Metric};
+use super::definition::{CoreEvents, Metric};
 use super::formula::Formula;
 use crate::model::stat::figure::Category::{
     self, BackEnd, BadSpeculation, CoreBound, FetchBandwidth, FetchLatency, FrontEnd, Heavy, Light,
@@ -27,11 +27,11 @@ pub enum Threads {
 
 type Shares = Vec<(Category, Formula)>;
 
-pub fn metrics(own: &Events, threads: Threads) -> Vec<Metric> {
+pub fn metrics(own: &CoreEvents, threads: Threads) -> Vec<Metric> {
     let id = &own.core.id;
     // A newer core keeps the codes of these events.
-    let like = |model: &str, recipe: &dyn Fn(&Events) -> Option<Shares>| {
-        recipe(&Events { machine: own.machine, core: &own.core.like(model)? })
+    let like = |model: &str, recipe: &dyn Fn(&CoreEvents) -> Option<Shares>| {
+        recipe(&CoreEvents { machine: own.machine, core: &own.core.like(model)? })
     };
     let shares = match (id.intel(), id.amd(), id.arm()) {
         (Some(numbers), ..) => like("spr", &|it| intel_counted(own, it, numbers))
@@ -53,12 +53,13 @@ pub fn metrics(own: &Events, threads: Threads) -> Vec<Metric> {
 }
 
 /// From Ice Lake and Tremont on, the core sorts its slots itself, and the kernel names the counters.
-fn intel_counted(own: &Events, newer: &Events, numbers: (u32, u32)) -> Option<Shares> {
+fn intel_counted(own: &CoreEvents, newer: &CoreEvents, numbers: (u32, u32)) -> Option<Shares> {
     let names = ["topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound"];
     let [retiring, bad, front, back] = own.all("slots", names)?;
     let all = &retiring + bad + &front + &back;
-    let per_slot =
-        |events: &Events, name: &str| Some(events.any("slots", name)? / own.any("slots", "slots")?);
+    let per_slot = |events: &CoreEvents, name: &str| {
+        Some(events.any("slots", name)? / own.any("slots", "slots")?)
+    };
     // Operations that were dropped after a wrong guess are counted against the front end.
     let dropped = match numbers {
         (6, 0x97 | 0x9a | 0xaa | 0xac..=0xae | 0xb5 | 0xb7 | 0xba | 0xbf) => {
@@ -86,7 +87,7 @@ fn intel_counted(own: &Events, newer: &Events, numbers: (u32, u32)) -> Option<Sh
 }
 
 /// Sandy Bridge to Cascade Lake, which have four slots in a cycle.
-fn intel_derived(events: &Events, threads: Threads) -> Option<Shares> {
+fn intel_derived(events: &CoreEvents, threads: Threads) -> Option<Shares> {
     // With two threads, each has only four counters.
     let other = if threads == Threads::One { "issue" } else { "fetch" };
     let slots = |group: &str| {
@@ -113,7 +114,7 @@ fn intel_derived(events: &Events, threads: Threads) -> Option<Shares> {
     Some(vec![(Retiring, retiring), (BadSpeculation, bad), (FrontEnd, front), (BackEnd, back)])
 }
 
-fn zen(events: &Events, width: f64, has_second_level: bool) -> Option<Shares> {
+fn zen(events: &CoreEvents, width: f64, has_second_level: bool) -> Option<Shares> {
     let per_slot = |group: &str, count: Formula| {
         Some(count / (width * events.any(group, "ls_not_halted_cyc")?))
     };
@@ -156,7 +157,7 @@ fn add_second_level(shares: &mut Shares, parts: [Formula; 4]) {
     }
 }
 
-fn neoverse(events: &Events, part: u32, revision: u32) -> Option<Shares> {
+fn neoverse(events: &CoreEvents, part: u32, revision: u32) -> Option<Shares> {
     // The slots in a cycle, and the cycles that a flush takes from the front end and the back end.
     let (width, flushes, of_front, of_back) = match part {
         0xd40 => (8.0, "br_mis_pred", 4.0, 0.0),
@@ -185,7 +186,7 @@ fn neoverse(events: &Events, part: u32, revision: u32) -> Option<Shares> {
 }
 
 /// It counts no slots, so these are shares of its cycles.
-fn neoverse_n1(events: &Events) -> Option<Shares> {
+fn neoverse_n1(events: &CoreEvents) -> Option<Shares> {
     let [cycles, front, back] =
         events.all("stall", ["cpu_cycles", "stall_frontend", "stall_backend"])?;
     let [retired, issued] = events.all("issue", ["inst_retired", "inst_spec"])?;

@@ -11,7 +11,7 @@ pub mod usage;
 pub use cgroup::Cgroup;
 pub use command::{Command, Streams};
 pub use preload::Preload;
-pub use tasks::Task;
+pub use tasks::TargetTask;
 
 use crate::base::units::{Cpu, Pid};
 use crate::os::proc;
@@ -28,10 +28,10 @@ pub enum Scope {
     Everything,
     /// These processes and their new children. With `tree`, also their existing descendants.
     Processes {
-        processes: Vec<Task>,
+        processes: Vec<TargetTask>,
         tree: bool,
     },
-    Threads(Vec<Task>),
+    Threads(Vec<TargetTask>),
     Cgroups(Vec<Cgroup>),
     /// The launched command and its descendants.
     Command,
@@ -53,7 +53,8 @@ impl Scope {
             }
             _ => return,
         };
-        *self = Self::Threads(ids.into_iter().filter_map(|id| Task::find(id, true)).collect());
+        *self =
+            Self::Threads(ids.into_iter().filter_map(|id| TargetTask::find(id, true)).collect());
     }
 
     /// Whether everything in the scope has gone. [`Command`] reports a launched command's end.
@@ -61,7 +62,7 @@ impl Scope {
         match self {
             Self::Everything | Self::Command => false,
             Self::Processes { processes: tasks, .. } | Self::Threads(tasks) => {
-                tasks.iter_mut().all(Task::has_ended)
+                tasks.iter_mut().all(TargetTask::has_ended)
             }
             Self::Cgroups(cgroups) => {
                 // No short circuit: each cgroup must be seen in use before it can be seen to empty.

@@ -12,7 +12,7 @@ use crate::base::units::Pid;
 use crate::os::proc::ids_in;
 
 /// A process or a single thread.
-pub struct Task {
+pub struct TargetTask {
     pub id: Pid,
     /// The task's process.
     pub process: Pid,
@@ -23,7 +23,7 @@ pub struct Task {
     ended: bool,
 }
 
-impl Task {
+impl TargetTask {
     /// The processes of a `-p` list. A thread's id stands for its process, as in `perf`.
     pub fn processes(list: &str) -> Result<Vec<Self>> {
         let processes: BTreeSet<Pid> =
@@ -117,7 +117,7 @@ pub fn is_kernel_thread(id: Pid) -> bool {
 }
 
 /// The running descendants of `roots`, apart from the roots themselves, rperf and its command.
-pub fn descendants(roots: &[Task]) -> Vec<Task> {
+pub fn descendants(roots: &[TargetTask]) -> Vec<TargetTask> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for pid in ids_in("/proc") {
         if let Some(stat) = stat(pid) {
@@ -131,7 +131,7 @@ pub fn descendants(roots: &[Task]) -> Vec<Task> {
         for child in children.remove(&parent).unwrap_or_default() {
             if seen.insert(child) {
                 parents.push(child);
-                found.extend(Task::running(child, false, "process"));
+                found.extend(TargetTask::running(child, false, "process"));
             }
         }
     }

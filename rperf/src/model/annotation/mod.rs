@@ -13,7 +13,7 @@ pub use self::hot_source::HotSource;
 pub use self::script::ScriptAnnotation;
 pub use self::sources::SourceFiles;
 use super::instruction::{Instruction, InstructionTarget};
-use super::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
+use super::profile::embedded_code::{EmbeddedCode, SourceLine, SourceOrigin};
 use super::profile::{Location, Profile};
 use super::query::summary::Amount;
 
@@ -74,7 +74,7 @@ impl<'a> Annotation<'a> {
         Self { name, embedded, amount, rows, sources }
     }
 
-    pub fn origin(&self, line: SourceLine) -> &Origin {
+    pub fn origin(&self, line: SourceLine) -> &SourceOrigin {
         &self.embedded.origins[line.origin as usize]
     }
 

@@ -2,7 +2,7 @@
 
 use crate::model::profile::memory::PRELOADED;
 use crate::model::profile::{LocationId, Profile, Role};
-use crate::model::wait::Sites;
+use crate::model::wait::WaitSites;
 
 impl Profile {
     /// Removes the preloaded library's frames, and the wrappers that are inlined where the user's code allocates.
@@ -16,7 +16,7 @@ impl Profile {
                 *stack = kept;
             }
         }
-        let sites = Sites::of(self);
+        let sites = WaitSites::of(self);
         let sites: Vec<_> = self.stacks.iter().filter_map(|stack| sites.own_site(stack)).collect();
         for site in sites {
             let lines = &mut self.locations[site.location.0 as usize].lines;
@@ -26,7 +26,7 @@ impl Profile {
 
     /// For each stack, how many of its innermost frames the user's code has called.
     pub(super) fn depths_of_allocators(&self) -> Vec<usize> {
-        let sites = Sites::of(self);
+        let sites = WaitSites::of(self);
         // A runtime's frames that are missing may be the very ones that allocated.
         let is_known = |at: &&LocationId| !matches!(self[self[**at].module].role, Role::Missing(_));
         let depth = |stack: &[LocationId]| {

@@ -6,7 +6,7 @@ use crate::base::units::Pid;
 use crate::model::profile::{
     LocationId, Profile, Role, StackId, Thread, ThreadId, WOKEN_BY, Waker,
 };
-use crate::model::wait::Sites;
+use crate::model::wait::WaitSites;
 
 /// The starts of the names of an interrupt's outermost frames. A softirq that a system call runs is
 /// its thread's doing, as when that thread sends to the loopback device.
@@ -22,7 +22,7 @@ impl Profile {
         if self.threads.iter().all(|thread| thread.waker.is_none()) {
             return;
         }
-        let sites = Sites::of(self);
+        let sites = WaitSites::of(self);
         let mut threads: HashMap<Thread, ThreadId> = HashMap::default();
         let mut stacks: HashMap<&[LocationId], StackId> = HashMap::default();
         let mut settled = HashMap::default();
@@ -46,7 +46,7 @@ impl Profile {
         }
     }
 
-    fn waker(&self, thread: &Waker, stack: &[LocationId], sites: &Sites) -> Waker {
+    fn waker(&self, thread: &Waker, stack: &[LocationId], sites: &WaitSites) -> Waker {
         let name = |at: LocationId| &self[self[at].symbol()].name;
         let is_one_of = |at: LocationId, list: &str| {
             self[self[at].module].is_kernel && list.split(' ').any(|it| name(at).starts_with(it))

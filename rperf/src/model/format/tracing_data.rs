@@ -17,24 +17,24 @@ const HEADERS: [(&[u8], &str); 2] = [
     (b"header_event\0", ""),
 ];
 
-pub struct Format {
+pub struct TracepointFormat {
     /// Without its subsystem.
     pub name: String,
     pub id: u64,
-    fields: Vec<(String, Field)>,
+    fields: Vec<(String, RecordedField)>,
     /// The kernel's recipe for printing it.
     pub print: String,
 }
 
 #[derive(Clone, Copy)]
-pub struct Field {
+pub struct RecordedField {
     offset: usize,
     size: usize,
     /// Whether it holds the place of its bytes, and not the bytes.
     is_indirect: bool,
 }
 
-impl Field {
+impl RecordedField {
     /// The unsigned value in a tracepoint's record.
     pub fn number(self, record: &[u8]) -> Option<u64> {
         let mut bytes = [0; 8];
@@ -53,8 +53,8 @@ impl Field {
     }
 }
 
-impl Format {
-    pub fn field(&self, name: &str) -> Option<Field> {
+impl TracepointFormat {
+    pub fn field(&self, name: &str) -> Option<RecordedField> {
         self.fields.iter().find(|(own, _)| own == name).map(|(_, field)| *field)
     }
 
@@ -67,7 +67,10 @@ impl Format {
             let mut number = || parts.next()?.split_once(':')?.1.parse().ok();
             let is_indirect = declaration.starts_with("__data_loc");
             let name = declaration.rsplit(' ').next()?.split('[').next()?;
-            Some((name.to_owned(), Field { offset: number()?, size: number()?, is_indirect }))
+            Some((
+                name.to_owned(),
+                RecordedField { offset: number()?, size: number()?, is_indirect },
+            ))
         });
         Some(Self {
             name: after("name:")?.into(),
@@ -100,7 +103,7 @@ impl<'a> Rest<'a> {
 }
 
 /// The formats of one subsystem's tracepoints. In a pipe's output, `data` starts with its record.
-pub fn read(data: &[u8], subsystem: &str) -> Option<Vec<Format>> {
+pub fn read(data: &[u8], subsystem: &str) -> Option<Vec<TracepointFormat>> {
     let mut rest = Rest(&data[memchr::memmem::find(data, MAGIC)? + MAGIC.len()..]);
     // The version, the byte order, and the sizes of a `long` and of a page.
     rest.string().and_then(|_| rest.0.split_off(..6))?;
@@ -113,7 +116,8 @@ pub fn read(data: &[u8], subsystem: &str) -> Option<Vec<Format>> {
     for _ in 0..rest.count()? {
         let (name, files) = (rest.string()?, rest.files()?);
         let own = files.into_iter().filter(|_| name == subsystem.as_bytes());
-        formats.extend(own.filter_map(|text| Format::parse(&String::from_utf8_lossy(text))));
+        formats
+            .extend(own.filter_map(|text| TracepointFormat::parse(&String::from_utf8_lossy(text))));
     }
     Some(formats)
 }

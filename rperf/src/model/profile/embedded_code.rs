@@ -18,7 +18,7 @@ pub struct EmbeddedCode {
     /// The mtime of its file.
     pub built: Option<SystemTime>,
     /// What `spans` refer to.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<SourceOrigin>,
     /// The source lines of the instructions from each index in `code` on, from the function itself
     /// to the innermost inlined call.
     pub spans: BTreeMap<u32, Vec<SourceLine>>,
@@ -30,7 +30,7 @@ pub struct EmbeddedCode {
 
 /// A function, and a source file that has lines of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Origin {
+pub struct SourceOrigin {
     pub function: String,
     pub file: String,
 }
@@ -52,7 +52,7 @@ impl EmbeddedCode {
             lines.truncate(first.unwrap_or(lines.len()));
         }
         for (origin, _) in self.origins.iter_mut().zip(unwanted).filter(|(_, it)| *it) {
-            *origin = Origin { function: String::new(), file: String::new() };
+            *origin = SourceOrigin { function: String::new(), file: String::new() };
         }
     }
 

@@ -20,7 +20,7 @@ const FALSE_ALARMS: f64 = 0.005;
 const SMALLEST_SLOWDOWN: f64 = 5.0;
 
 /// One function, or the total. Each pair is the old value and then the new.
-pub struct Change {
+pub struct FunctionChange {
     pub name: String,
     pub is_kernel: bool,
     pub amounts: [Amount; 2],
@@ -33,7 +33,7 @@ pub struct Change {
     most_growth: Option<f64>,
 }
 
-impl Change {
+impl FunctionChange {
     pub fn difference(&self) -> f64 {
         self.amounts[1].weight as f64 - self.amounts[0].weight as f64
     }
@@ -76,9 +76,9 @@ fn percent(part: f64, whole: f64) -> f64 {
 }
 
 pub struct Diff {
-    pub total: Change,
+    pub total: FunctionChange,
     /// By their own weight, the largest difference first.
-    pub functions: Vec<Change>,
+    pub functions: Vec<FunctionChange>,
     /// The time that a fixed piece of work took in the new run, over that in the old.
     slowdown: Option<f64>,
 }
@@ -97,7 +97,7 @@ impl Diff {
         let totals = summaries.map(|summary| summary.shown);
         let change = |(name, is_kernel): (String, bool), amounts: [Amount; 2]| {
             let shares = [0, 1].map(|side| amounts[side].percent_of(summaries[side].total));
-            Change {
+            FunctionChange {
                 name,
                 is_kernel,
                 amounts,
@@ -108,7 +108,7 @@ impl Diff {
             }
         };
         let mut total = change(("the total".to_owned(), false), totals);
-        let mut functions: Vec<Change> =
+        let mut functions: Vec<FunctionChange> =
             functions.into_iter().map(|(name, amounts)| change(name, amounts)).collect();
         let tests = 1 + functions.iter().filter(|function| function.matters()).count();
         let bound = Normal::standard().inverse_cdf(1.0 - FALSE_ALARMS / tests as f64);
@@ -132,14 +132,14 @@ impl Diff {
 
     /// The total and the functions that matter, if they grew by more than `percent`, beyond noise,
     /// at every CPU speed between the two runs'.
-    pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &Change> {
+    pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &FunctionChange> {
         let changes = [&self.total].into_iter().chain(&self.functions);
         changes.filter(move |it| it.matters() && !it.is_noise && it.least_growth() > percent)
     }
 
     /// The changes that may exceed `percent` but are not proven to, each with its largest possible
     /// growth. The CPU speed has changed, or the total has too few samples.
-    pub fn doubts(&self, percent: f64) -> impl Iterator<Item = (&Change, f64)> {
+    pub fn doubts(&self, percent: f64) -> impl Iterator<Item = (&FunctionChange, f64)> {
         let total = (&self.total, self.total.most_growth.unwrap_or(self.total.growth()));
         let functions = self.functions.iter().filter(|it| it.matters());
         let functions = functions.filter_map(|it| Some((it, it.most_growth?)));

@@ -12,7 +12,7 @@ use crate::model::wait::{Layer, WaitKind};
 
 /// Whose code a frame is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum Authorship {
     /// What runs before the program's or the thread's first function.
     Entry,
     Library,
@@ -30,7 +30,7 @@ pub struct CallPath<'a> {
     /// The leaf first.
     pub frames: Vec<ShownFrame<'a>>,
     /// That of each frame.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<Authorship>,
     pub amount: Amount,
     pub wait: Option<WaitKind>,
     /// How many locations lie below a wait's site.
@@ -103,7 +103,7 @@ impl<'a> Summary<'a> {
         })
     }
 
-    fn origins(&self, stack: StackId, with_inlined: bool) -> Vec<Origin> {
+    fn origins(&self, stack: StackId, with_inlined: bool) -> Vec<Authorship> {
         let profile = self.profile;
         let lines = profile[stack].iter().flat_map(|&at| {
             let lines = &profile[at].lines;
@@ -129,16 +129,16 @@ impl<'a> Summary<'a> {
                 let is_shared = module.name().contains(".so")
                     && ["/usr/", "/lib"].iter().any(|it| module.path.starts_with(it));
                 match layer {
-                    _ if at + entry >= layers.len() => Origin::Entry,
+                    _ if at + entry >= layers.len() => Authorship::Entry,
                     Layer::Own | Layer::OwnScript
                         if !is_shared
                             && !LIBRARY_PATHS
                                 .iter()
                                 .any(|it| function.source_file.contains(it)) =>
                     {
-                        Origin::Own
+                        Authorship::Own
                     }
-                    _ => Origin::Library,
+                    _ => Authorship::Library,
                 }
             });
         origins.collect()

@@ -11,7 +11,7 @@ use crate::base::units::Pid;
 use crate::model::profile::task::Task;
 use crate::model::profile::{Profile, Sample, Slice, Thread};
 
-pub struct Process<'a> {
+pub struct ProcessNode<'a> {
     pub pid: Pid,
     /// The first of its threads, or else any.
     pub task: &'a Task,
@@ -32,7 +32,7 @@ pub struct Process<'a> {
     pub waited_for: Option<Duration>,
 }
 
-impl Process<'_> {
+impl ProcessNode<'_> {
     pub fn wall(&self) -> Duration {
         self.life.end.saturating_sub(self.life.start)
     }
@@ -56,7 +56,7 @@ pub type ProcessKey = (Pid, Option<usize>);
 
 pub struct ProcessTree<'a> {
     /// In the order of their starts, so each parent comes before its children.
-    pub processes: Vec<Process<'a>>,
+    pub processes: Vec<ProcessNode<'a>>,
     /// Those that have had each pid.
     by_pid: HashMap<Pid, Vec<usize>>,
 }
@@ -122,7 +122,7 @@ impl<'a> ProcessTree<'a> {
             return process.threads.push(task);
         }
         self.by_pid.entry(task.pid).or_default().push(self.processes.len());
-        self.processes.push(Process {
+        self.processes.push(ProcessNode {
             pid: task.pid,
             task,
             life,
@@ -140,7 +140,7 @@ impl<'a> ProcessTree<'a> {
 
     fn link(&mut self) {
         for index in 0..self.processes.len() {
-            let Process { task, life, .. } = &self.processes[index];
+            let ProcessNode { task, life, .. } = &self.processes[index];
             let parent = task.parent.filter(|_| task.is_process());
             // A file may claim anything, and this keeps circles out.
             let parent = parent.and_then(|pid| self.find(pid, life.start)).filter(|&it| it < index);
@@ -171,7 +171,7 @@ impl<'a> ProcessTree<'a> {
             }
         }
         for index in (0..self.processes.len()).rev() {
-            let Process { own, total, parent, .. } = &mut self.processes[index];
+            let ProcessNode { own, total, parent, .. } = &mut self.processes[index];
             *total = total.saturating_add(*own);
             let total = *total;
             if let Some(parent) = parent.map(|parent| &mut self.processes[parent]) {
@@ -183,7 +183,7 @@ impl<'a> ProcessTree<'a> {
     /// The command that was launched, or else the only root.
     fn root_of_run(&self, time: &Range<Duration>) -> Option<usize> {
         let is_launched = |&index: &usize| {
-            let Process { task, life, .. } = &self.processes[index];
+            let ProcessNode { task, life, .. } = &self.processes[index];
             task.start == Some(Duration::ZERO) && life.end > time.start
         };
         let only = self.roots().next().filter(|_| self.roots().nth(1).is_none());

@@ -10,7 +10,7 @@ use super::key::SortKey;
 use super::summary::{Amount, SampleKey, ShownFrame, Summary};
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{Line, Location, LocationId, StackId, ThreadState};
-use crate::model::wait::{Site, WaitKind};
+use crate::model::wait::{WaitKind, WaitSite};
 
 /// Who ran: the task's side of a row's key. Fields that no sort key uses keep their defaults.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,7 +63,7 @@ impl Row<'_> {
 #[derive(Clone, Copy)]
 enum Part {
     Whole,
-    FromSite(Site),
+    FromSite(WaitSite),
     Leaf,
     Callers,
 }
@@ -130,7 +130,7 @@ impl<'a> Summary<'a> {
         let sites = stacks
             .iter()
             .filter_map(|it| if let Part::FromSite(site) = it.2 { Some(site) } else { None });
-        let sites: IndexSet<Site, RandomState> = sites.collect();
+        let sites: IndexSet<WaitSite, RandomState> = sites.collect();
         let (holders, first_holders) = self.holders();
         let (code_keys, code_key_of) = self.code_keys(sites.iter().chain(&holders));
         let (of_locations, others) = code_key_of.split_at(self.profile.locations.len());
@@ -215,7 +215,7 @@ impl<'a> Summary<'a> {
 
     /// If inlined functions have rows, the functions that hold each location's innermost one, and where
     /// each location's begin in that list.
-    fn holders(&self) -> (Vec<Site>, Vec<usize>) {
+    fn holders(&self) -> (Vec<WaitSite>, Vec<usize>) {
         let (mut holders, mut starts) = (Vec::new(), vec![0]);
         if !self.view.ranks_inlined || !self.view.filter.symbols.is_empty() {
             return (holders, starts);
@@ -223,7 +223,7 @@ impl<'a> Summary<'a> {
         for (location, at) in (0..).map(LocationId).zip(&self.profile.locations) {
             let lines =
                 (1..).zip(&at.lines).skip(1).filter(|_| self.view.filter.shows(self.profile, at));
-            holders.extend(lines.map(|(count, line)| Site {
+            holders.extend(lines.map(|(count, line)| WaitSite {
                 depth: 0,
                 location,
                 function: line.function,
@@ -238,7 +238,7 @@ impl<'a> Summary<'a> {
     /// each site's.
     fn code_keys<'s>(
         &self,
-        sites: impl Iterator<Item = &'s Site>,
+        sites: impl Iterator<Item = &'s WaitSite>,
     ) -> (Vec<CodeKey<'a>>, Vec<Option<u32>>) {
         let has_lines = self.view.ranks_inlined
             || self.view.keys.iter().any(|key| matches!(key, SortKey::Srcline | SortKey::Srcfile));
@@ -323,7 +323,7 @@ impl<'a> Summary<'a> {
         self.code_with(location, location.lines[0], self.shown_frame(location))
     }
 
-    pub fn site_code(&self, site: Site) -> CodeKey<'a> {
+    pub fn site_code(&self, site: WaitSite) -> CodeKey<'a> {
         let location = &self.profile[site.location];
         let line = location.lines.iter().find(|line| line.function == site.function);
         self.code_with(

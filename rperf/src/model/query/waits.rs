@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::key::SortKey;
 use super::summary::{Amount, SampleKey, Summary};
 use crate::model::profile::{ThreadId, ThreadState, Waker};
-use crate::model::wait::{Site, WaitKind};
+use crate::model::wait::{WaitKind, WaitSite};
 
 /// The threads that the rows leave out.
 pub struct Sleepers {
@@ -29,13 +29,13 @@ pub struct Wakeups<'a> {
 
 impl<'a> Summary<'a> {
     /// `None` for a running thread.
-    pub fn site(&self, source: &SampleKey) -> Option<Site> {
+    pub fn site(&self, source: &SampleKey) -> Option<WaitSite> {
         self.profile[source.thread].state.filter(|&state| state != ThreadState::Running)?;
         self.waits.by_stack.get(&source.stack).map(|&(site, _)| site)
     }
 
     /// The site, if the view's rows start there. A filter on code may be about what lies below it.
-    pub fn row_site(&self, source: &SampleKey) -> Option<Site> {
+    pub fn row_site(&self, source: &SampleKey) -> Option<WaitSite> {
         let filter = &self.view.filter;
         let is_open =
             filter.symbols.is_empty() && filter.dsos.is_empty() && filter.is_kernel.is_none();

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use super::replay::{Step, StepKind, Switch, Turn};
-use super::tasks::{TaskId, Tasks};
+use super::tasks::{SchedTasks, TaskId};
 use crate::base::units::{Cpu, Pid};
 
 /// An empty list leaves nothing out.
-pub struct Selection {
+pub struct TaskFilter {
     pub pids: Vec<Pid>,
     pub tids: Vec<Pid>,
     pub cpus: Vec<RangeInclusive<u32>>,
@@ -18,12 +18,12 @@ pub fn has_cpu(cpus: &[RangeInclusive<u32>], cpu: Cpu) -> bool {
     cpus.is_empty() || cpus.iter().any(|range| range.contains(&cpu.0))
 }
 
-impl Selection {
-    pub fn has_all_tasks(&self, tasks: &Tasks) -> bool {
+impl TaskFilter {
+    pub fn has_all_tasks(&self, tasks: &SchedTasks) -> bool {
         self.pids.is_empty() && self.tids.is_empty() && !tasks.has_targets()
     }
 
-    pub fn has_task(&self, tasks: &Tasks, id: TaskId) -> bool {
+    pub fn has_task(&self, tasks: &SchedTasks, id: TaskId) -> bool {
         let task = &tasks[id];
         tasks.is_wanted(id)
             && (self.pids.is_empty() || self.pids.contains(&task.pid.unwrap_or(task.tid)))
@@ -31,7 +31,7 @@ impl Selection {
     }
 
     /// The step if it is chosen, with its turn cut to the chosen time.
-    pub fn apply(&self, tasks: &Tasks, mut step: Step) -> Option<Step> {
+    pub fn apply(&self, tasks: &SchedTasks, mut step: Step) -> Option<Step> {
         let (from, to) = (*self.time.start(), *self.time.end());
         let other = match &mut step.kind {
             StepKind::Switch(Switch { turn: Turn::Whole { start, .. }, .. }) if *start <= to => {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::replay::{Step, StepKind, Switch};
-use super::tasks::{TaskId, Tasks};
+use super::tasks::{SchedTasks, TaskId};
 use crate::base::units::Pid;
 
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Delays {
     }
 }
 
-pub struct Row<'a> {
+pub struct LatencyRow<'a> {
     pub comm: &'a str,
     /// The lowest of its threads' ids.
     pub tid: Pid,
@@ -80,22 +80,32 @@ impl Latency {
 
     /// The rows that have a delay, the largest first. Unless `by_thread`, threads of one name share
     /// a row.
-    pub fn rows<'a>(&self, tasks: &'a Tasks, by_thread: bool, keys: &[Key]) -> Vec<Row<'a>> {
+    pub fn rows<'a>(
+        &self,
+        tasks: &'a SchedTasks,
+        by_thread: bool,
+        keys: &[Key],
+    ) -> Vec<LatencyRow<'a>> {
         let mut each: Vec<_> = self.0.iter().filter(|&(&id, _)| tasks.is_wanted(id)).collect();
         each.sort_by_key(|&(&id, delays)| (tasks[id].tid, delays.longest.start));
         let mut rows = BTreeMap::new();
         for (index, (&id, delays)) in each.into_iter().enumerate() {
             let (task, delays_so_far) = (&tasks[id], Delays::default());
             if !task.is_idle() {
-                let new =
-                    Row { comm: &task.comm, tid: task.tid, threads: 0, delays: delays_so_far };
+                let new = LatencyRow {
+                    comm: &task.comm,
+                    tid: task.tid,
+                    threads: 0,
+                    delays: delays_so_far,
+                };
                 let row = rows.entry((new.comm, by_thread.then_some(index))).or_insert(new);
                 row.threads += 1;
                 row.delays.add(delays);
             }
         }
-        let mut rows: Vec<Row> = rows.into_values().filter(|row| row.delays.count > 0).collect();
-        rows.sort_by_cached_key(|Row { tid, delays, .. }| {
+        let mut rows: Vec<LatencyRow> =
+            rows.into_values().filter(|row| row.delays.count > 0).collect();
+        rows.sort_by_cached_key(|LatencyRow { tid, delays, .. }| {
             let figures = keys.iter().map(|key| match key {
                 Key::Avg => delays.mean(),
                 Key::Max => delays.max(),

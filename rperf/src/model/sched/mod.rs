@@ -15,35 +15,35 @@ use crate::base::units::{Cpu, Pid};
 pub const RUNNABLE: char = 'R';
 
 /// A task, as a tracepoint tells of it. Its id is that of the host, in any pid namespace.
-pub struct Named<'a> {
+pub struct NamedTask<'a> {
     pub tid: Pid,
     pub comm: Cow<'a, str>,
 }
 
-pub struct Event<'a> {
+pub struct SchedEvent<'a> {
     pub time: u64,
     pub cpu: Cpu,
     /// The host's id of the task that was running.
     pub current: Pid,
     /// Its id in the recorder's namespace, unless it had exited.
     pub current_here: Option<Pid>,
-    pub kind: EventKind<'a>,
+    pub kind: SchedEventKind<'a>,
 }
 
-pub enum EventKind<'a> {
+pub enum SchedEventKind<'a> {
     Switch {
-        prev: Named<'a>,
+        prev: NamedTask<'a>,
         state: char,
-        next: Named<'a>,
+        next: NamedTask<'a>,
     },
-    Wakeup(Named<'a>),
+    Wakeup(NamedTask<'a>),
     /// The CPU time that the scheduler has charged a task.
-    Runtime(Named<'a>, u64),
+    Runtime(NamedTask<'a>, u64),
     Migration {
-        task: Named<'a>,
+        task: NamedTask<'a>,
         from: Cpu,
         to: Cpu,
     },
     /// The running task has started this one.
-    Fork(Named<'a>),
+    Fork(NamedTask<'a>),
 }

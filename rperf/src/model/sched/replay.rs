@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::tasks::{TaskId, Tasks};
-use super::{Event, EventKind, RUNNABLE};
+use super::tasks::{SchedTasks, TaskId};
+use super::{RUNNABLE, SchedEvent, SchedEventKind};
 use crate::base::units::Cpu;
 
 /// An event, with what the earlier ones tell of it.
@@ -68,7 +68,7 @@ struct TaskState {
 
 #[derive(Default)]
 pub struct Replay {
-    pub tasks: Tasks,
+    pub tasks: SchedTasks,
     /// It has each task that has run or been woken.
     states: HashMap<TaskId, TaskState>,
     /// `None` after a loss.
@@ -89,16 +89,16 @@ impl Replay {
         }
     }
 
-    pub fn step(&mut self, event: &Event) -> Option<Step> {
+    pub fn step(&mut self, event: &SchedEvent) -> Option<Step> {
         let (time, cpu) = (event.time, event.cpu);
         let mut current = self.tasks.current(event.current, event.current_here, cpu);
         let kind = match &event.kind {
-            EventKind::Switch { prev, state, next } => {
+            SchedEventKind::Switch { prev, state, next } => {
                 current = self.tasks.named(prev, cpu);
                 let next = self.tasks.named(next, cpu);
                 StepKind::Switch(self.switch(time, cpu, (current, *state), next))
             }
-            EventKind::Wakeup(task) => {
+            SchedEventKind::Wakeup(task) => {
                 let task = self.tasks.named(task, cpu);
                 let state = self.states.entry(task).or_default();
                 // A task may be woken before it has left its CPU, or twice.
@@ -107,15 +107,15 @@ impl Replay {
                 }
                 StepKind::Wakeup(task)
             }
-            EventKind::Runtime(task, length) => {
+            SchedEventKind::Runtime(task, length) => {
                 let task = self.tasks.named(task, cpu);
                 self.states.entry(task).or_default();
                 StepKind::Runtime(task, *length)
             }
-            &EventKind::Migration { ref task, from, to } => {
+            &SchedEventKind::Migration { ref task, from, to } => {
                 StepKind::Migration { task: self.tasks.named(task, cpu), from, to }
             }
-            EventKind::Fork(child) => {
+            SchedEventKind::Fork(child) => {
                 self.tasks.fork(current, child, cpu);
                 return None;
             }

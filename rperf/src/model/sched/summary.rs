@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::RUNNABLE;
 use super::replay::{Step, StepKind, Switch, Turn, Wait};
-use super::tasks::{TaskId, Tasks};
+use super::tasks::{SchedTasks, TaskId};
 use crate::base::units::Cpu;
 
 /// One task's turns on a CPU, and its waits for them.
@@ -67,7 +67,7 @@ struct Idle {
 }
 
 #[derive(Default)]
-pub struct Summary {
+pub struct SchedSummary {
     pub turns: HashMap<TaskId, Turns>,
     idle: BTreeMap<Cpu, Idle>,
     pub switches: u64,
@@ -75,8 +75,8 @@ pub struct Summary {
     time: Option<Range<u64>>,
 }
 
-impl Summary {
-    pub fn add(&mut self, tasks: &Tasks, step: &Step) {
+impl SchedSummary {
+    pub fn add(&mut self, tasks: &SchedTasks, step: &Step) {
         match step.kind {
             StepKind::Switch(switch) => self.add_switch(tasks, step, switch),
             StepKind::Migration { task, .. } => self.turns.entry(task).or_default().migrations += 1,
@@ -96,7 +96,7 @@ impl Summary {
         })
     }
 
-    fn add_switch(&mut self, tasks: &Tasks, step: &Step, Switch { turn, next, .. }: Switch) {
+    fn add_switch(&mut self, tasks: &SchedTasks, step: &Step, Switch { turn, next, .. }: Switch) {
         let now = step.time;
         let (start, before) = match turn {
             Turn::Whole { start, before } => (start.min(now), before),

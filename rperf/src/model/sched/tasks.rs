@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Named;
+use super::NamedTask;
 use crate::base::units::{Cpu, Pid};
 
 /// A tid that is used again gets a new one, and each CPU's idle task has its own.
@@ -12,7 +12,7 @@ use crate::base::units::{Cpu, Pid};
 pub struct TaskId(usize);
 
 #[derive(Clone)]
-pub struct Task {
+pub struct SchedTask {
     pub tid: Pid,
     pub pid: Option<Pid>,
     /// The thread that started it.
@@ -22,7 +22,7 @@ pub struct Task {
     is_target: bool,
 }
 
-impl Task {
+impl SchedTask {
     fn unknown(tid: Pid) -> Self {
         Self { tid, pid: None, parent: None, comm: format!(":{tid}"), is_target: false }
     }
@@ -33,18 +33,18 @@ impl Task {
 }
 
 #[derive(Default)]
-pub struct Tasks {
-    all: Vec<Task>,
+pub struct SchedTasks {
+    all: Vec<SchedTask>,
     live: HashMap<(Pid, Option<Cpu>), TaskId>,
     /// What the sideband records tell, by the ids of the recorder's namespace.
-    described: HashMap<Pid, Task>,
+    described: HashMap<Pid, SchedTask>,
     /// The threads that the recording was made for, by those ids too. `None` if it is of whole CPUs.
     targets: Option<HashSet<Pid>>,
     /// Whether that namespace is not the host's, so that its ids are not the tracepoints'.
     pub is_in_namespace: bool,
 }
 
-impl Tasks {
+impl SchedTasks {
     pub fn add_targets(&mut self, threads: Vec<Pid>) {
         if !threads.is_empty() {
             self.targets.get_or_insert_default().extend(threads);
@@ -61,7 +61,7 @@ impl Tasks {
     }
 
     pub fn see_name(&mut self, pid: Pid, tid: Pid, comm: &str) {
-        let described = self.described.entry(tid).or_insert_with(|| Task::unknown(tid));
+        let described = self.described.entry(tid).or_insert_with(|| SchedTask::unknown(tid));
         let live = self.live.get(&(tid, None)).filter(|_| !self.is_in_namespace);
         for task in live.map(|id| &mut self.all[id.0]).into_iter().chain([described]) {
             (task.pid, task.comm) = (Some(pid), comm.into());
@@ -70,7 +70,7 @@ impl Tasks {
 
     /// `is_new` is false for a task that ran before the recording.
     pub fn see_start(&mut self, pid: Pid, tid: Pid, parent: Pid, is_new: bool) {
-        let task = Task { pid: Some(pid), parent: Some(parent), ..Task::unknown(tid) };
+        let task = SchedTask { pid: Some(pid), parent: Some(parent), ..SchedTask::unknown(tid) };
         self.described.insert(tid, task);
         if is_new {
             // A target's id may have passed to a stranger.
@@ -93,15 +93,15 @@ impl Tasks {
         id
     }
 
-    pub(super) fn named(&mut self, Named { tid, comm }: &Named, cpu: Cpu) -> TaskId {
+    pub(super) fn named(&mut self, NamedTask { tid, comm }: &NamedTask, cpu: Cpu) -> TaskId {
         let id = self.find(*tid, cpu);
         comm.as_ref().clone_into(&mut self.all[id.0].comm);
         id
     }
 
-    pub(super) fn fork(&mut self, parent: TaskId, child: &Named, cpu: Cpu) {
+    pub(super) fn fork(&mut self, parent: TaskId, child: &NamedTask, cpu: Cpu) {
         self.live.remove(&(child.tid, None));
-        let (id, Task { tid, is_target, .. }) = (self.named(child, cpu), &self[parent]);
+        let (id, SchedTask { tid, is_target, .. }) = (self.named(child, cpu), &self[parent]);
         (self.all[id.0].parent, self.all[id.0].is_target) = (Some(*tid), *is_target);
     }
 
@@ -112,7 +112,7 @@ impl Tasks {
     fn find(&mut self, tid: Pid, cpu: Cpu) -> TaskId {
         let key = (tid, (tid == Pid(0)).then_some(cpu));
         self.live.get(&key).copied().unwrap_or_else(|| {
-            let mut task = Task::unknown(tid);
+            let mut task = SchedTask::unknown(tid);
             if !self.is_in_namespace {
                 task = self.described.get(&tid).cloned().unwrap_or(task);
                 task.is_target = self.is_listed(tid);
@@ -123,10 +123,10 @@ impl Tasks {
     }
 }
 
-impl Index<TaskId> for Tasks {
-    type Output = Task;
+impl Index<TaskId> for SchedTasks {
+    type Output = SchedTask;
 
-    fn index(&self, id: TaskId) -> &Task {
+    fn index(&self, id: TaskId) -> &SchedTask {
         &self.all[id.0]
     }
 }

@@ -40,7 +40,7 @@ pub struct CountedEvent {
 
 /// A figure that is derived from counts, such as instructions per cycle.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Metric {
+pub struct ShownMetric {
     pub value: f64,
     pub decimals: usize,
     pub is_percent: bool,
@@ -61,7 +61,7 @@ pub struct CountRow {
     pub running: u64,
     /// Over several runs, the standard error of the mean in percent of it.
     pub spread: Option<f64>,
-    pub metric: Option<Metric>,
+    pub metric: Option<ShownMetric>,
 }
 
 #[derive(Clone)]

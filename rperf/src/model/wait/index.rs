@@ -5,13 +5,13 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use super::kind::WaitKind;
-use super::sites::{Site, Sites};
+use super::sites::{WaitSite, WaitSites};
 use crate::base::units::Pid;
 use crate::model::profile::{Profile, Sample, StackId, ThreadId, ThreadState};
 
 #[derive(Default)]
 pub struct Waits {
-    pub by_stack: HashMap<StackId, (Site, WaitKind)>,
+    pub by_stack: HashMap<StackId, (WaitSite, WaitKind)>,
     /// The threads that slept through the whole run, unless all did.
     pub sleepers: HashSet<ThreadId>,
 }
@@ -26,7 +26,7 @@ impl Waits {
         if profile.threads.iter().all(|thread| thread.state.is_none()) {
             return Self::default();
         }
-        let (sites, mut by_stack) = (Sites::of(profile), HashMap::default());
+        let (sites, mut by_stack) = (WaitSites::of(profile), HashMap::default());
         // Each thread's waits, their time, and its entry if it has only one.
         let mut threads: HashMap<(Pid, Pid), (u64, u64, Option<ThreadId>)> = HashMap::default();
         for sample in samples {

@@ -7,5 +7,5 @@ mod wrappers;
 
 pub use self::index::Waits;
 pub use self::kind::WaitKind;
-pub use self::sites::{Site, Sites};
+pub use self::sites::{WaitSite, WaitSites};
 pub use self::wrappers::Layer;

@@ -6,7 +6,7 @@ use crate::model::profile::{FunctionId, LocationId, Profile, StackId};
 
 /// The innermost function of the user's own code.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Site {
+pub struct WaitSite {
     /// Its place in the stack.
     pub depth: usize,
     pub location: LocationId,
@@ -15,13 +15,13 @@ pub struct Site {
 }
 
 /// Finds the sites of a profile's stacks.
-pub struct Sites<'a> {
+pub struct WaitSites<'a> {
     profile: &'a Profile,
     /// Of each function.
     layers: Vec<Layer>,
 }
 
-impl<'a> Sites<'a> {
+impl<'a> WaitSites<'a> {
     pub fn of(profile: &'a Profile) -> Self {
         let layers = profile.functions.iter().map(|it| Layer::of(it, &profile[it.module]));
         Self { profile, layers: layers.collect() }
@@ -29,16 +29,16 @@ impl<'a> Sites<'a> {
 
     /// A script's function comes before the native code that it calls. A thread that runs none of the
     /// user's code has its site in its runtime, and failing that at its leaf.
-    pub fn site(&self, stack: &[LocationId]) -> Site {
+    pub fn site(&self, stack: &[LocationId]) -> WaitSite {
         let all = || self.frames(stack);
-        let layer = |site: &Site| self.layers[site.function.0 as usize];
+        let layer = |site: &WaitSite| self.layers[site.function.0 as usize];
         let found =
             all().reduce(|best, next| if layer(&next) > layer(&best) { next } else { best });
         found.expect("a stack has a frame")
     }
 
     /// The same, unless the stack has only the system's code.
-    pub fn own_site(&self, stack: &[LocationId]) -> Option<Site> {
+    pub fn own_site(&self, stack: &[LocationId]) -> Option<WaitSite> {
         Some(self.site(stack)).filter(|it| self.layers[it.function.0 as usize] > Layer::Start)
     }
 
@@ -54,17 +54,18 @@ impl<'a> Sites<'a> {
         let (profile, site) = (self.profile, self.site(&self.profile[stack]));
         let whole = profile.unfolded.get(stack.0 as usize).filter(|it| !it.is_empty());
         let has_own = self.layers[site.function.0 as usize] > Layer::System;
-        let is_below =
-            |it: &Site| !has_own || (it.location, it.function) != (site.location, site.function);
+        let is_below = |it: &WaitSite| {
+            !has_own || (it.location, it.function) != (site.location, site.function)
+        };
         let frames = self.frames(whole.map_or(&profile[stack], |it| it)).take_while(is_below);
         let functions = frames.map(|it| &profile[it.function]);
         functions.map(|it| (it.name.as_str(), profile[it.module].is_kernel)).collect()
     }
 
-    fn frames(&self, stack: &[LocationId]) -> impl Iterator<Item = Site> {
+    fn frames(&self, stack: &[LocationId]) -> impl Iterator<Item = WaitSite> {
         stack.iter().enumerate().flat_map(|(depth, &location)| {
             let lines = &self.profile[location].lines;
-            (1..).zip(lines).map(move |(count, line)| Site {
+            (1..).zip(lines).map(move |(count, line)| WaitSite {
                 depth,
                 location,
                 function: line.function,

@@ -1,12 +1,12 @@
 //! HotSpot's streams of small numbers, in the UNSIGNED5 encoding of Pack200.
 
-pub struct Stream<'a> {
+pub struct CompressedStream<'a> {
     pub bytes: &'a [u8],
     /// From version 20 on no byte of a number is zero, and each is one more than it was.
     pub avoids_zero: bool,
 }
 
-impl Stream<'_> {
+impl CompressedStream<'_> {
     pub fn byte(&mut self) -> Option<u8> {
         self.bytes.split_off_first().copied()
     }

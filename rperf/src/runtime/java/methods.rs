@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rperf_common::runtime::LONGEST_TEXT;
 
-use super::compressed::Stream;
-use super::tables::Tables;
-use crate::binary::held::Held;
+use super::compressed::CompressedStream;
+use super::tables::VmStructs;
+use crate::binary::held::HeldBytes;
 use crate::binary::script::ScriptFunction;
 use crate::runtime::peek::{Peek, field};
 
@@ -27,11 +27,11 @@ pub struct Method {
     pub length: u32,
     /// Each line after its first bytecode.
     pub lines: Vec<(u32, u32)>,
-    _held: Held,
+    _held: HeldBytes,
 }
 
 impl Method {
-    pub fn read(tables: &Tables, avoids_zero: bool, memory: Peek, method: u64) -> Option<Self> {
+    pub fn read(tables: &VmStructs, avoids_zero: bool, memory: Peek, method: u64) -> Option<Self> {
         let follow = |address: u64, name: &str| memory.word(address, tables.get(name)?);
         let (constants, size) =
             (follow(method, "Method::_constMethod")?, tables.get("ConstMethod")?);
@@ -72,14 +72,14 @@ impl Method {
                 constants.wrapping_add(start),
                 end.checked_sub(start)?.min(MOST_LINE_BYTES),
             )?;
-            lines = Stream { bytes: &bytes, avoids_zero }.lines();
+            lines = CompressedStream { bytes: &bytes, avoids_zero }.lines();
         }
         let first_line = lines.iter().map(|&(_, line)| line).min().unwrap_or(0);
         Some(Self {
             function: ScriptFunction::new(LANGUAGE, name, file, first_line)?,
             bytecode: constants.wrapping_add(size),
             length: length.into(),
-            _held: Held::take(size_of::<Self>() + size_of_val(&*lines))?,
+            _held: HeldBytes::take(size_of::<Self>() + size_of_val(&*lines))?,
             lines,
         })
     }
@@ -91,7 +91,7 @@ impl Method {
     }
 }
 
-fn symbol(tables: &Tables, memory: Peek, address: u64) -> Option<String> {
+fn symbol(tables: &VmStructs, memory: Peek, address: u64) -> Option<String> {
     let length = usize::from(memory.get::<u16>(address, tables.get("Symbol::_length")?)?);
     let body = address.wrapping_add(tables.any(&["Symbol::_body", "Symbol::_body[0]"])?);
     let bytes = memory.bytes(body, length.min(LONGEST_TEXT) as u64)?;

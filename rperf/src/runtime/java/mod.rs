@@ -7,13 +7,13 @@ mod tables;
 
 use rperf_common::runtime::jit::JAVA;
 
-use super::language::{Jit, Language};
+use super::language::{JitCompiler, Language};
 use crate::binary::elf::exports::Exports;
 use crate::binary::script::JitFile;
 
 pub const LANGUAGE: Language = Language {
     frames: None,
-    jit: Some(Jit {
+    jit: Some(JitCompiler {
         name: methods::LANGUAGE,
         id: JAVA,
         versions: "Java 11 to 25, on HotSpot",

@@ -7,14 +7,14 @@ use foldhash::HashMap;
 use rperf_common::runtime::jit::unit::{UnitRecord, tier};
 use rperf_common::runtime::jit::{Reader, hotspot};
 
-use super::compressed::Stream;
+use super::compressed::CompressedStream;
 use super::methods::Method;
-use super::tables::Tables;
+use super::tables::VmStructs;
 use crate::binary::disassembly::{NATIVE_SET, decode};
 use crate::binary::script::JitFile;
 use crate::model::instruction::{Flow, Instruction, InstructionSet, InstructionTarget};
 use crate::runtime::peek::{Peek, field};
-use crate::runtime::unit::{Described, Names, ScopeId, Undescribed, Unit};
+use crate::runtime::unit::{Described, ScopeId, Undescribed, Unit, UnitReader};
 
 const OLDEST: u32 = 11;
 const NEWEST: u32 = 25;
@@ -26,7 +26,7 @@ const PC_DESCRIPTION: usize = 16;
 const LOOP_END: usize = 24;
 
 struct JavaNames {
-    tables: Tables,
+    tables: VmStructs,
     reader: Box<Reader>,
     avoids_zero: bool,
     /// By address. Every unit of a batch ran before the batch, so a method that it still has was there all along.
@@ -45,7 +45,7 @@ struct Compilation {
 }
 
 pub fn describe(file: &JitFile, base: u64, memory: Peek) -> Result<Described, Undescribed> {
-    let tables = Tables::read(file, base, memory).ok_or(Undescribed::Unknown)?;
+    let tables = VmStructs::read(file, base, memory).ok_or(Undescribed::Unknown)?;
     if !tables.has_started(memory).ok_or(Undescribed::Unknown)? {
         return Err(Undescribed::NotYet);
     }
@@ -59,7 +59,7 @@ pub fn invented(
     value: impl Fn(&str) -> Option<u64> + Send + 'static,
     memory: Peek,
 ) -> Option<Described> {
-    let tables = Tables(Box::new(value));
+    let tables = VmStructs(Box::new(value));
     let mut reader = tables.reader(memory)?;
     reader.runtime.addresses = [8, 16, 0, 1 << 20, 24, 0, 0, 0, 1 << 20, 0, 0, 0, 0, 0, 0, 0];
     let names = JavaNames {
@@ -71,7 +71,7 @@ pub fn invented(
     Some((names.reader.runtime, Box::new(names)))
 }
 
-impl Names for JavaNames {
+impl UnitReader for JavaNames {
     fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit> {
         let unit = if record.tier == tier::INTERPRETED {
             self.interpreted(record.function, cached)
@@ -97,7 +97,7 @@ impl Names for JavaNames {
 }
 
 impl JavaNames {
-    fn new(tables: Tables, memory: Peek) -> Option<Self> {
+    fn new(tables: VmStructs, memory: Peek) -> Option<Self> {
         let version: u32 = memory.get(tables.get("Abstract_VM_Version::_vm_major_version")?, 0)?;
         let mut reader = tables.reader(memory).filter(|_| (OLDEST..=NEWEST).contains(&version))?;
         reader.runtime.addresses = tables.addresses(memory)?;
@@ -165,7 +165,7 @@ impl JavaNames {
     ) -> Option<ScopeId> {
         let mut inner = Vec::new();
         while offset != 0 && !scopes.by_offset.contains_key(&offset) {
-            let mut stream = Stream {
+            let mut stream = CompressedStream {
                 bytes: compilation.scopes.get(offset as usize..)?,
                 avoids_zero: self.avoids_zero,
             };
@@ -232,7 +232,7 @@ struct Scopes {
 }
 
 impl Compilation {
-    fn read(tables: &Tables, memory: Peek, blob: u64) -> Option<Self> {
+    fn read(tables: &VmStructs, memory: Peek, blob: u64) -> Option<Self> {
         let head = memory.bytes(blob, tables.get("nmethod")?)?;
         let word = |name: &str| field::<u64>(&head, tables.get(name)?);
         let offset = |name: &str| field::<u32>(&head, tables.get(name)?).map(u64::from);

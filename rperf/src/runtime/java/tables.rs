@@ -42,11 +42,11 @@ const TYPES: [&str; 21] = [
 const MOST_SPARE: u32 = 1024;
 
 /// The size of each type, the offset of each `Type::field`, and the address of each static one.
-pub struct Tables(pub Lookup);
+pub struct VmStructs(pub Lookup);
 
 type Lookup = Box<dyn Fn(&str) -> Option<u64> + Send>;
 
-impl Tables {
+impl VmStructs {
     pub fn read(file: &JitFile, base: u64, memory: Peek) -> Option<Self> {
         let variable = |name: &str| memory.word(base, *file.facts.get(name)?);
         let text = |entry: u64, offset: u64| {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use rperf_common::runtime::jit::unit::UnitRecord;
-use rperf_common::runtime::jit::{Callers, Entry, Stepper, Target};
+use rperf_common::runtime::jit::{Callers, JitEntry, SampledThread, Stepper};
 use rperf_common::unwind::architecture::Architecture;
 use rperf_common::unwind::{Frame, Memory, WalkEnd, WalkOptions};
 
@@ -24,7 +24,7 @@ const MOST_STEPS: u64 = 2 * MOST_READS;
 
 /// A sample whose walk has reached a JIT's code.
 pub struct Reached<'a> {
-    pub entry: Entry,
+    pub entry: JitEntry,
     pub frame: &'a mut Frame,
     pub frames: &'a mut CallChain,
     pub stack: &'a StackCopy,
@@ -42,7 +42,7 @@ pub struct LateWalker {
 #[derive(Clone, Copy)]
 struct Copied<'a>(&'a CachedProcess<'a>, &'a StackCopy);
 
-impl Target for Copied<'_> {
+impl SampledThread for Copied<'_> {
     const ARCHITECTURE: &'static Architecture = NATIVE;
     const IS_LATE: bool = true;
 
@@ -118,7 +118,7 @@ impl LateWalker {
 /// Steps until a frame is not known to be the runtime's.
 pub fn pass(
     stepper: &mut Stepper,
-    target: impl Target,
+    target: impl SampledThread,
     frame: &mut Frame,
     callers: &mut impl Callers,
     options: &WalkOptions,

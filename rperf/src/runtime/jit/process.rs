@@ -11,14 +11,14 @@ use crate::os::memory::{self, CachedProcess, PageCache};
 use crate::os::{proxy, users};
 use crate::runtime::list::jits;
 use crate::runtime::peek::Peek;
-use crate::runtime::unit::{Names, Undescribed, Unit};
+use crate::runtime::unit::{Undescribed, Unit, UnitReader};
 
 pub struct JitProcess {
     pub runtime: JitRuntime,
     pub pid: Pid,
     pub untrusted_owner: Option<u32>,
     /// A read that is stuck holds it.
-    names: Arc<Mutex<Box<dyn Names>>>,
+    names: Arc<Mutex<Box<dyn UnitReader>>>,
 }
 
 impl JitProcess {

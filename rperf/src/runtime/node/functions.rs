@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::heap::{Characters, Heap, small_integer};
-use crate::binary::held::Held;
+use super::heap::{Characters, V8Heap, small_integer};
+use crate::binary::held::HeldBytes;
 use crate::binary::script::ScriptFunction;
 
 pub const LANGUAGE: &str = "JavaScript";
@@ -28,11 +28,11 @@ pub struct Script {
     first_line: i32,
     /// The position of each line's last character. V8 itself makes such a table only when it needs one.
     ends: Option<Vec<u32>>,
-    _held: Held,
+    _held: HeldBytes,
 }
 
 #[derive(Clone)]
-pub struct Function {
+pub struct JsFunction {
     pub shown: Arc<ScriptFunction>,
     /// `None` for a builtin.
     script: Option<Arc<Script>>,
@@ -44,12 +44,12 @@ pub struct Functions {
     /// By their thread and their id.
     scripts: HashMap<(u32, u64), Arc<Script>>,
     /// By those of their script, and their number in it.
-    known: HashMap<(u32, u64, u32), Function>,
+    known: HashMap<(u32, u64, u32), JsFunction>,
     /// The keys that have come since [`Self::settle`], each with whether its script came with it.
     new: Vec<((u32, u64, u32), bool)>,
 }
 
-impl Function {
+impl JsFunction {
     /// The line of a position in its script, or zero.
     pub fn line(&self, position: u32) -> u32 {
         self.script.as_ref().map_or(0, |script| script.line(position))
@@ -72,12 +72,12 @@ impl Functions {
     }
 
     /// Reads a `SharedFunctionInfo`.
-    pub fn get(&mut self, heap: Heap, tid: u32, function: u64) -> Option<Function> {
+    pub fn get(&mut self, heap: V8Heap, tid: u32, function: u64) -> Option<JsFunction> {
         let script = script_of(heap, heap.of_type(function, "TYPE_FUNCTION")?);
         let Some(script) = script else {
             let name = heap.text(heap.field(function, "FUNCTION_NAME")?).unwrap_or_default();
             let shown = ScriptFunction::new(LANGUAGE, name, String::new(), 0)?;
-            return Some(Function { shown, script: None });
+            return Some(JsFunction { shown, script: None });
         };
         let identify = || {
             Some((
@@ -114,11 +114,11 @@ impl Functions {
         };
         let shown = ScriptFunction::new(LANGUAGE, name, own.path.clone(), line)?;
         self.new.push((key, self.scripts.insert((tid, key.1), Arc::clone(&own)).is_none()));
-        Some(self.known.entry(key).or_insert(Function { shown, script: Some(own) }).clone())
+        Some(self.known.entry(key).or_insert(JsFunction { shown, script: Some(own) }).clone())
     }
 }
 
-fn script_of(heap: Heap, function: u64) -> Option<u64> {
+fn script_of(heap: V8Heap, function: u64) -> Option<u64> {
     let held = heap.field(function, "FUNCTION_SCRIPT")?;
     heap.of_type(held, "TYPE_SCRIPT").or_else(|| {
         heap.of_type(
@@ -130,7 +130,7 @@ fn script_of(heap: Heap, function: u64) -> Option<u64> {
 
 /// A function that has been compiled has a `ScopeInfo` in place of its name. After its variables, that has the
 /// name, a number, a name that V8 has inferred, and in older versions the positions.
-fn name_and_start(heap: Heap, scope: u64) -> Option<(String, Option<u32>)> {
+fn name_and_start(heap: V8Heap, scope: u64) -> Option<(String, Option<u32>)> {
     if heap.of_type(scope, "TYPE_SCOPE").is_none() {
         return Some((heap.text(scope)?, None));
     }
@@ -151,7 +151,7 @@ fn name_and_start(heap: Heap, scope: u64) -> Option<(String, Option<u32>)> {
 }
 
 impl Script {
-    fn read(heap: Heap, script: u64) -> Option<Self> {
+    fn read(heap: V8Heap, script: u64) -> Option<Self> {
         let text =
             |field: &str| heap.steady(script, heap.layout.get(field), |it| heap.optional_text(it));
         // Bundlers name the code that they evaluate by a `sourceURL` comment.
@@ -166,8 +166,9 @@ impl Script {
         let ends = heap.steady(script, heap.layout.get("SCRIPT_SOURCE"), |it| line_ends(heap, it));
         let first_line =
             small_integer(heap.field(script, "SCRIPT_LINE_OFFSET")?)?.saturating_add(1);
-        let held =
-            Held::take(size_of::<Self>() + path.len() + 4 * ends.as_ref().map_or(0, Vec::len))?;
+        let held = HeldBytes::take(
+            size_of::<Self>() + path.len() + 4 * ends.as_ref().map_or(0, Vec::len),
+        )?;
         Some(Self { path, first_line, ends, _held: held })
     }
 
@@ -178,7 +179,7 @@ impl Script {
 }
 
 /// A line ends with CR, LF, both, or one of Unicode's two separators.
-fn line_ends(heap: Heap, source: u64) -> Option<Vec<u32>> {
+fn line_ends(heap: V8Heap, source: u64) -> Option<Vec<u32>> {
     let length = heap.string_length(source).filter(|&length| length <= LONGEST_SCRIPT)?;
     let (mut ends, mut start, mut after_return) = (Vec::new(), 0, None);
     let mut add = |position: usize, character: u16| {

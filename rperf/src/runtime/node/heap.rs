@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rperf_common::runtime::LONGEST_TEXT;
 
-use super::layout::Layout;
+use super::layout::V8Layout;
 use crate::runtime::peek::Peek;
 
 /// The offsets of an array's length and of its elements.
@@ -30,8 +30,8 @@ const MOST_PARTS: usize = 1 << 14;
 const MOST_TRIES: usize = 4;
 
 #[derive(Clone, Copy)]
-pub struct Heap<'a> {
-    pub layout: &'a Layout,
+pub struct V8Heap<'a> {
+    pub layout: &'a V8Layout,
     pub memory: Peek<'a>,
 }
 
@@ -46,7 +46,7 @@ pub fn small_integer(word: u64) -> Option<i32> {
     (word & 1 == 0).then_some(((word >> 32) as u32).cast_signed())
 }
 
-impl Heap<'_> {
+impl V8Heap<'_> {
     pub fn at(self, object: u64, offset: u64) -> Option<u64> {
         self.memory.word(object.wrapping_sub(1), offset)
     }

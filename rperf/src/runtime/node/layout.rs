@@ -62,7 +62,7 @@ const TOLD: [(&str, &[&str]); 26] = [
     ("TYPE_SCRIPT", &["SCRIPT_TYPE"]),
 ];
 
-pub struct Layout {
+pub struct V8Layout {
     facts: HashMap<String, u64>,
     /// For each scale of operands in turn.
     pub bytecode_sizes: Vec<u8>,
@@ -120,7 +120,7 @@ fn without_type(name: &str) -> &str {
     }
 }
 
-impl Layout {
+impl V8Layout {
     pub fn of(file: &JitFile) -> Self {
         Self { facts: file.facts.clone(), bytecode_sizes: file.bytecode_sizes.clone() }
     }

@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use super::heap::{Heap, small_integer};
+use super::heap::{V8Heap, small_integer};
 use super::positions::SourcePosition;
 use crate::binary::disassembly::{NATIVE_SET, decode};
 use crate::model::instruction::{Flow, InstructionTarget};
@@ -21,7 +21,12 @@ const EXIT_BYTES: usize = 24;
 const SAFEPOINTS_HEADER: u64 = 16;
 
 /// Each position after the offset at which it ends, in the `length` bytes of instructions at `start`.
-pub fn spans(heap: Heap, data: u64, start: u64, length: u32) -> Option<Vec<(u32, SourcePosition)>> {
+pub fn spans(
+    heap: V8Heap,
+    data: u64,
+    start: u64,
+    length: u32,
+) -> Option<Vec<(u32, SourcePosition)>> {
     let stream = start.wrapping_sub(heap.layout.get("STREAM_HEADER")).wrapping_add(1);
     let positions =
         exit_positions(heap.bytes(heap.of_type(heap.at(stream, RELOCATIONS)?, "TYPE_BYTES")?)?);
@@ -78,7 +83,7 @@ fn exit_positions(mut relocations: Vec<u8>) -> Vec<SourcePosition> {
 }
 
 /// Each call's return address and the number of its exit, from the table of safepoints at `address`.
-fn calls(heap: Heap, address: u64) -> Option<Vec<(u32, usize)>> {
+fn calls(heap: V8Heap, address: u64) -> Option<Vec<(u32, usize)>> {
     let [count, sizes]: [u32; 2] = heap.memory.get(address, heap.layout.get("SAFEPOINTS_COUNT"))?;
     let [registers, pc, exit] = [1, 4, 7].map(|shift| (sizes >> shift & 7) as usize);
     if sizes & 1 == 0 {

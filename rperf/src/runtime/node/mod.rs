@@ -9,11 +9,11 @@ mod positions;
 
 use rperf_common::runtime::jit::JAVASCRIPT;
 
-use super::language::{Jit, Language};
+use super::language::{JitCompiler, Language};
 
 pub const LANGUAGE: Language = Language {
     frames: None,
-    jit: Some(Jit {
+    jit: Some(JitCompiler {
         name: functions::LANGUAGE,
         id: JAVASCRIPT,
         versions: "Node 18 20 22 24",

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 use rperf_common::runtime::jit::unit::{UnitRecord, tier};
 use rperf_common::runtime::jit::{Reader, v8};
 
-use super::functions::{Function, Functions};
-use super::heap::Heap;
-use super::layout::Layout;
+use super::functions::{Functions, JsFunction};
+use super::heap::V8Heap;
+use super::layout::V8Layout;
 use super::maglev;
 use super::positions::{SourcePosition, baseline_ends, source_positions};
 use crate::binary::script::JitFile;
 use crate::runtime::peek::{Peek, confirmed, field};
-use crate::runtime::unit::{Described, Names, ScopeId, Undescribed, Unit};
+use crate::runtime::unit::{Described, ScopeId, Undescribed, Unit, UnitReader};
 
 /// An `InliningPosition` has the position of a call, and the index of its function among the literals.
 const INLINING_BYTES: usize = 16;
@@ -22,18 +22,18 @@ const INLINING_BYTES: usize = 16;
 const INTERPRETED_BYTECODE: u64 = 8;
 
 struct NodeNames {
-    layout: Layout,
+    layout: V8Layout,
     reader: Box<Reader>,
     functions: Functions,
 }
 
 pub fn describe(file: &JitFile, _: u64, _: Peek) -> Result<Described, Undescribed> {
-    let layout = Layout::of(file);
+    let layout = V8Layout::of(file);
     let reader = layout.reader().ok_or(Undescribed::Unknown)?;
     Ok((reader.runtime, Box::new(NodeNames { layout, reader, functions: Functions::default() })))
 }
 
-impl Names for NodeNames {
+impl UnitReader for NodeNames {
     /// A unit takes some seventy small reads, and must be read before its process exits.
     fn read(&mut self, record: &UnitRecord, memory: Peek, cached: Peek) -> Option<Unit> {
         let unit = confirmed(memory, cached, |memory| self.read_from(record, memory)).flatten();
@@ -52,7 +52,7 @@ impl Names for NodeNames {
 
 impl NodeNames {
     fn read_from(&mut self, record: &UnitRecord, memory: Peek) -> Option<Unit> {
-        let heap = Heap { layout: &self.layout, memory };
+        let heap = V8Heap { layout: &self.layout, memory };
         let mut stamp = || {
             self.reader.status = 0;
             let code = (record.tier != tier::INTERPRETED).then(|| {
@@ -82,8 +82,8 @@ impl NodeNames {
 
 /// `code` is the function's baseline code, if that is the unit.
 fn unoptimised(
-    heap: Heap,
-    function: &Function,
+    heap: V8Heap,
+    function: &JsFunction,
     record: &UnitRecord,
     code: Option<u64>,
 ) -> Option<Unit> {
@@ -120,7 +120,7 @@ fn unoptimised(
     Some(unit)
 }
 
-fn bytecode_of(heap: Heap, mut data: u64) -> Option<u64> {
+fn bytecode_of(heap: V8Heap, mut data: u64) -> Option<u64> {
     if heap.of_type(data, "TYPE_CODE").is_some() {
         data = heap.field(data, "CODE_DATA")?;
     }
@@ -139,7 +139,7 @@ fn spans(
 }
 
 fn optimised(
-    heap: Heap,
+    heap: V8Heap,
     functions: &mut Functions,
     record: &UnitRecord,
     code: u64,
@@ -154,9 +154,9 @@ fn optimised(
     let mut unit = Unit::new(Arc::clone(&outermost.shown), record.code.wrapping_add(1));
     let mut scopes: HashMap<(Option<u16>, u32), ScopeId> = HashMap::default();
     // Each inlined call's function and scope. A call comes after the one that it is in.
-    let mut calls: Vec<(Function, ScopeId)> = Vec::new();
+    let mut calls: Vec<(JsFunction, ScopeId)> = Vec::new();
     let mut scope_of = |position: SourcePosition,
-                        calls: &[(Function, ScopeId)],
+                        calls: &[(JsFunction, ScopeId)],
                         unit: &mut Unit| {
         let (function, caller) = match position.inlining() {
             Some(index) => {

@@ -2,15 +2,15 @@
 
 use rperf_common::runtime::{PERL, perl};
 
-use super::build::{self, Build, Walk};
+use super::build::{self, Build, WalkRecipe};
 use super::function::{Lines, Texts};
-use super::language::{Frames, Language};
+use super::language::{InterpreterFrames, Language};
 use crate::binary::elf::exports::Exports;
 
 const OFFSETS: &str = include_str!("offsets.txt");
 const LOOP: &str = "Perl_runops_standard";
 
-pub const LANGUAGE: Language = Language::walked(Frames {
+pub const LANGUAGE: Language = Language::walked(InterpreterFrames {
     name: "Perl",
     id: PERL,
     fields: perl::FIELDS,
@@ -31,7 +31,7 @@ fn examine(file: &Exports) -> Option<Build> {
         version.and_then(|(major, minor)| build::offsets(OFFSETS, &format!("{major}.{minor}")));
     Some(Build {
         main_loop: file.symbol(LOOP)?.start,
-        walk: offsets.map(|offsets| Walk {
+        walk: offsets.map(|offsets| WalkRecipe {
             offsets,
             globals: &["PL_curinterp"],
             has_thread_locals: false,

@@ -3,9 +3,9 @@
 use object::ReadRef;
 use rperf_common::runtime::{PHP, php};
 
-use super::build::{self, Build, Walk};
+use super::build::{self, Build, WalkRecipe};
 use super::function::{Lines, Texts};
-use super::language::{Frames, Language};
+use super::language::{InterpreterFrames, Language};
 use crate::binary::elf::exports::Exports;
 
 const OFFSETS: &str = include_str!("offsets.txt");
@@ -14,7 +14,7 @@ const LOOP: &str = "execute_ex";
 /// By the number of their bit.
 const INCLUSIONS: [&str; 5] = ["eval", "include", "include_once", "require", "require_once"];
 
-pub const LANGUAGE: Language = Language::walked(Frames {
+pub const LANGUAGE: Language = Language::walked(InterpreterFrames {
     name: "PHP",
     id: PHP,
     fields: php::FIELDS,
@@ -32,7 +32,7 @@ fn examine(file: &Exports) -> Option<Build> {
     let version = String::from_utf8_lossy(file.data.read_bytes_at(at, 8).ok()?);
     let minor: Vec<&str> = version.split('.').take(2).collect();
     // A thread-safe build lacks the variable.
-    let walk = build::offsets(OFFSETS, &minor.join(".")).map(|offsets| Walk {
+    let walk = build::offsets(OFFSETS, &minor.join(".")).map(|offsets| WalkRecipe {
         offsets,
         globals: &["executor_globals"],
         has_thread_locals: false,

@@ -4,8 +4,8 @@ mod lines;
 
 use rperf_common::runtime::{PYTHON, python};
 
-use super::build::{self, Build, Offsets, Walk};
-use super::language::{Frames, Language};
+use super::build::{self, Build, VersionOffsets, WalkRecipe};
+use super::language::{InterpreterFrames, Language};
 use crate::binary::elf::exports::Exports;
 use crate::os::ring::split;
 
@@ -16,7 +16,7 @@ pub const LANGUAGE: Language = Language {
     interpreter: Some((LOOP, "py::")),
     hint_for_names: "Python's own functions have no names; `sudo rperf record` reads them, and \
                      other recordings have them from `python -X perf`",
-    ..Language::walked(Frames {
+    ..Language::walked(InterpreterFrames {
         name: "Python",
         id: PYTHON,
         fields: python::FIELDS,
@@ -36,7 +36,7 @@ const CANDIDATE: u64 = 0xC;
 const LARGEST_TABLE: u64 = 4096;
 
 fn examine(file: &Exports) -> Option<Build> {
-    let walk = offsets(file).map(|offsets| Walk {
+    let walk = offsets(file).map(|offsets| WalkRecipe {
         offsets,
         globals: &["_PyRuntime", "PyCode_Type"],
         has_thread_locals: false,
@@ -44,7 +44,7 @@ fn examine(file: &Exports) -> Option<Build> {
     Some(Build { main_loop: file.symbol(LOOP)?.start, walk })
 }
 
-fn offsets(file: &Exports) -> Option<Offsets> {
+fn offsets(file: &Exports) -> Option<VersionOffsets> {
     let Some((number, _)) = file.contents("Py_Version", 8).and_then(split::<u64>) else {
         // Each of these came with that version.
         let signs = [("Py_NewRef", "3.10"), ("PyCMethod_New", "3.9")];

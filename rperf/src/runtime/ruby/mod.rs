@@ -2,16 +2,16 @@
 
 use rperf_common::runtime::{RUBY, ruby};
 
-use super::build::{self, Build, Walk};
+use super::build::{self, Build, WalkRecipe};
 use super::function::{Lines, Texts};
-use super::language::{Frames, Language};
+use super::language::{InterpreterFrames, Language};
 use crate::binary::elf::exports::Exports;
 use crate::binary::unwind::function_ranges;
 
 const OFFSETS: &str = include_str!("offsets.txt");
 const MARKER: &str = "rb_iseq_eval";
 
-pub const LANGUAGE: Language = Language::walked(Frames {
+pub const LANGUAGE: Language = Language::walked(InterpreterFrames {
     name: "Ruby",
     id: RUBY,
     fields: ruby::FIELDS,
@@ -28,7 +28,7 @@ fn examine(file: &Exports) -> Option<Build> {
     let offsets = version.rsplit_once('.').and_then(|(minor, _)| build::offsets(OFFSETS, minor));
     Some(Build {
         main_loop: file.symbol("rb_vm_exec").map(|it| it.start).or_else(|| hidden_loop(file))?,
-        walk: offsets.map(|offsets| Walk { offsets, globals: &[], has_thread_locals: true }),
+        walk: offsets.map(|offsets| WalkRecipe { offsets, globals: &[], has_thread_locals: true }),
     })
 }
 

@@ -7,7 +7,7 @@ use crate::binary::disassembly::NATIVE_SET;
 use crate::binary::jit::dump::DumpedFunction;
 use crate::model::demangle;
 use crate::model::profile::Module;
-use crate::model::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
+use crate::model::profile::embedded_code::{EmbeddedCode, SourceLine, SourceOrigin};
 use crate::symbol::dwarf::{SourceFrame, SourceFrames};
 
 /// A dump does not name the functions that have been inlined, so code from another file than the first has no line.
@@ -43,7 +43,7 @@ pub fn embedded(function: &DumpedFunction, module: &Module) -> Option<EmbeddedCo
         built: None,
         origins: files
             .into_iter()
-            .map(|file| Origin { function: name.clone(), file: file.clone() })
+            .map(|file| SourceOrigin { function: name.clone(), file: file.clone() })
             .collect(),
         spans,
         targets: std::collections::BTreeMap::new(),

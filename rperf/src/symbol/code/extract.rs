@@ -10,7 +10,7 @@ use crate::binary::disassembly;
 use crate::binary::elf::{ElfHeaders, own_vdso};
 use crate::model::demangle;
 use crate::model::profile::Module;
-use crate::model::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
+use crate::model::profile::embedded_code::{EmbeddedCode, SourceLine, SourceOrigin};
 use crate::model::profile::names::by_offset;
 use crate::os::budget;
 use crate::os::file::FileReader;
@@ -137,6 +137,7 @@ pub fn add_lines(
         }
     }
     let origins = origins.into_iter();
-    embedded.origins =
-        origins.map(|(name, file)| Origin { function: demangle::short(&name), file }).collect();
+    embedded.origins = origins
+        .map(|(name, file)| SourceOrigin { function: demangle::short(&name), file })
+        .collect();
 }

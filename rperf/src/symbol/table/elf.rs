@@ -24,14 +24,14 @@ const MOST_SYMBOLS: u64 = 1 << 23;
 const MOST_MADE: usize = 256 << 20;
 
 #[derive(Default)]
-pub struct Symbols {
+pub struct ElfSymbols {
     pub list: Vec<Symbol>,
     pub strings: Vec<u8>,
     /// The bytes of synthesized symbols so far.
     made: usize,
 }
 
-impl Symbols {
+impl ElfSymbols {
     /// Adds the symbols of a program or of its debug file.
     pub fn read<'a>(&mut self, headers: &ElfHeaders, data: impl ReadRef<'a>) {
         if headers.is_64 {
@@ -170,7 +170,7 @@ mod tests {
                 *place.get_mut(&mut bytes) = byte;
             }
             if let Some(headers) = ElfHeaders::read(&bytes[..]) {
-                let (mut file, layout) = (Symbols::default(), headers.layout());
+                let (mut file, layout) = (ElfSymbols::default(), headers.layout());
                 file.read(&headers, &bytes[..]);
                 let table = SymbolTable::new(file.list, file.strings);
                 for address in (0..0x2000).step_by(64).filter_map(|at| layout.address_of(at)) {

@@ -2,11 +2,15 @@
 
 use object::ReadRef;
 
-use super::elf::Symbols;
+use super::elf::ElfSymbols;
 use super::sorted::bytes_at;
 use crate::binary::elf::{ElfHeaders, GoTable};
 
-pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+pub fn add<'a>(
+    headers: &ElfHeaders,
+    data: impl ReadRef<'a>,
+    symbols: &mut ElfSymbols,
+) -> Option<()> {
     let table = GoTable::find(headers, data)?;
     table.functions().try_for_each(|it| symbols.push(it.addresses, bytes_at(it.name, 0)))
 }

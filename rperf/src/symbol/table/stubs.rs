@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::elf::{self, Rela64, Sym64};
 use object::{LittleEndian, ReadRef};
 
-use super::elf::Symbols;
+use super::elf::ElfSymbols;
 use super::sorted::bytes_at;
 use crate::binary::elf::{ElfHeaders, Region, STUBS};
 
@@ -17,7 +17,11 @@ const JUMP: &[u8] = &[0xFF, 0x25];
 /// A stub's addresses, and that of the word which it jumps through.
 type Stub = (std::ops::Range<u64>, u64);
 
-pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+pub fn add<'a>(
+    headers: &ElfHeaders,
+    data: impl ReadRef<'a>,
+    symbols: &mut ElfSymbols,
+) -> Option<()> {
     let find = match (headers.machine, headers.is_64) {
         (elf::EM_X86_64, true) => of_x86,
         (elf::EM_AARCH64, true) => of_arm,

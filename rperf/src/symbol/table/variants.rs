@@ -7,7 +7,7 @@ use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
 use object::ReadRef;
 use object::elf::{STT_GNU_IFUNC, Sym64};
 
-use super::elf::Symbols;
+use super::elf::ElfSymbols;
 use super::sorted::bytes_at;
 use crate::binary::disassembly;
 use crate::binary::elf::{ElfHeaders, LARGEST_SECTION};
@@ -17,7 +17,11 @@ use crate::model::instruction::InstructionTarget;
 const MOST_RESOLVERS: usize = 4096;
 const LONGEST_RESOLVER: u64 = 2048;
 
-pub fn add<'a>(headers: &ElfHeaders, data: impl ReadRef<'a>, symbols: &mut Symbols) -> Option<()> {
+pub fn add<'a>(
+    headers: &ElfHeaders,
+    data: impl ReadRef<'a>,
+    symbols: &mut ElfSymbols,
+) -> Option<()> {
     let set = disassembly::instruction_set(headers.machine).filter(|_| headers.is_64)?;
     let table: &[Sym64<object::LittleEndian>] = headers.entries(data, ".dynsym")?;
     let mut resolvers = table.iter().filter(|it| it.st_type() == STT_GNU_IFUNC).peekable();

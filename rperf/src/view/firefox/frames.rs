@@ -35,7 +35,7 @@ struct SourceFrame {
     symbol: FunctionId,
 }
 
-pub struct Frames<'a> {
+pub struct FrameTable<'a> {
     profile: &'a Profile,
     numbered: IndexSet<SourceFrame, RandomState>,
     /// The frames of each location, the outermost first.
@@ -44,7 +44,7 @@ pub struct Frames<'a> {
     stacks: HashMap<(ThreadHandle, StackId), Option<StackHandle>>,
 }
 
-impl<'a> Frames<'a> {
+impl<'a> FrameTable<'a> {
     pub fn new(profile: &'a Profile, out: &mut firefox::Profile) -> Self {
         let mut frames = IndexSet::default();
         let of_locations = profile.locations.iter().map(|location| {

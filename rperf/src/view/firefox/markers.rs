@@ -8,14 +8,14 @@ use fxprof_processed_profile::{
 
 use crate::model::query::summary::{SampleKey, Summary};
 
-pub struct Wait {
+pub struct WaitMarker {
     name: StringHandle,
     category: CategoryHandle,
     /// Its site and its waker.
     fields: [StringHandle; 2],
 }
 
-impl Wait {
+impl WaitMarker {
     /// The stack with a last frame that tells of the wait. A sample has the category of that frame.
     pub fn end_stack(
         &self,
@@ -61,7 +61,7 @@ const fn field(key: &'static str, label: &'static str) -> StaticSchemaMarkerFiel
     }
 }
 
-impl StaticSchemaMarker for Wait {
+impl StaticSchemaMarker for WaitMarker {
     const UNIQUE_MARKER_TYPE_NAME: &'static str = "Wait";
     const LOCATIONS: MarkerLocations = MarkerLocations::MARKER_CHART
         .union(MarkerLocations::MARKER_TABLE)

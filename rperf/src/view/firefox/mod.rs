@@ -13,8 +13,8 @@ use fxprof_processed_profile::{
 };
 use serde_json::Value;
 
-use self::frames::Frames;
-use self::markers::Wait;
+use self::frames::FrameTable;
+use self::markers::WaitMarker;
 use super::header;
 use crate::base::units::Pid;
 use crate::model::profile::{Profile, Thread};
@@ -41,7 +41,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
     );
     file.set_symbolicated(true);
     let (mut frames, waits) =
-        (Frames::new(profile, &mut file), file.add_category("Wait", CategoryColor::LightBlue));
+        (FrameTable::new(profile, &mut file), file.add_category("Wait", CategoryColor::LightBlue));
     // Waits have lengths of their own, so then every sample is weighed by its time.
     let ((processes, threads), is_timed) = (Default::default(), summary.has_waits());
     let mut tracks =
@@ -55,7 +55,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         let stack = frames.stack(&mut tracks.out, track, sample.stack);
         let wait = thread
             .is_waiting()
-            .then(|| Wait::new(&mut tracks.out, waits, summary, &SampleKey::of(sample)));
+            .then(|| WaitMarker::new(&mut tracks.out, waits, summary, &SampleKey::of(sample)));
         let stack =
             wait.as_ref().map(|wait| wait.end_stack(&mut tracks.out, track, stack)).or(stack);
         let weight: Value = match (is_timed, event.is_clock()) {

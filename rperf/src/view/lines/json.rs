@@ -9,7 +9,7 @@ use serde_json::ser::Formatter;
 
 use super::readable;
 use crate::base::text::is_control;
-use crate::model::line::{Entry, Line, Outcome, ThreadSummary, Value};
+use crate::model::line::{CallOutcome, ThreadSummary, TraceEntry, TraceLine, Value};
 use crate::view::json::{FrameJson, frames};
 
 #[derive(Serialize)]
@@ -23,9 +23,9 @@ struct LineJson<'a> {
     tid: u32,
     name: &'a str,
     #[serde(serialize_with = "arguments")]
-    args: &'a Line,
+    args: &'a TraceLine,
     #[serde(serialize_with = "paths")]
-    paths: &'a Line,
+    paths: &'a TraceLine,
     ret: Option<&'a Value>,
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -44,11 +44,11 @@ impl Serialize for Value {
     }
 }
 
-fn arguments<S: Serializer>(line: &Line, out: S) -> Result<S::Ok, S::Error> {
+fn arguments<S: Serializer>(line: &TraceLine, out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(line.arguments.iter().map(|(name, value)| (&**name, value)))
 }
 
-fn paths<S: Serializer>(line: &Line, out: S) -> Result<S::Ok, S::Error> {
+fn paths<S: Serializer>(line: &TraceLine, out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(line.arguments.iter().filter_map(|(name, value)| match value {
         Value::Descriptor(_, Some(path)) => Some((&**name, readable(path))),
         _ => None,
@@ -56,24 +56,24 @@ fn paths<S: Serializer>(line: &Line, out: S) -> Result<S::Ok, S::Error> {
 }
 
 /// `origin` is added to its time.
-pub fn write(entry: &Entry, origin: Duration, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(entry: &TraceEntry, origin: Duration, out: &mut dyn Write) -> io::Result<()> {
     let line = match entry {
-        Entry::Line(line) => line,
-        Entry::Lost(time, lines) => {
+        TraceEntry::Line(line) => line,
+        TraceEntry::Lost(time, lines) => {
             let time = (origin + *time).as_nanos() as u64;
             return writeln!(out, "{}", json!({ "type": "lost", "time_ns": time, "lines": lines }));
         }
     };
     let failure;
     let (kind, length, ret, error) = match &line.outcome {
-        Outcome::Hit => ("event", None, None, None),
-        Outcome::Returned(length, value) => ("syscall", Some(length), Some(value), None),
-        Outcome::Failed(length, number, name, _) => {
+        CallOutcome::Hit => ("event", None, None, None),
+        CallOutcome::Returned(length, value) => ("syscall", Some(length), Some(value), None),
+        CallOutcome::Failed(length, number, name, _) => {
             failure = Value::Number((-number).into());
             ("syscall", Some(length), Some(&failure), Some(&**name))
         }
-        Outcome::Final => ("syscall", None, None, None),
-        Outcome::Unfinished(length) => ("unfinished", Some(length), None, None),
+        CallOutcome::Final => ("syscall", None, None, None),
+        CallOutcome::Unfinished(length) => ("unfinished", Some(length), None, None),
     };
     let json = LineJson {
         kind,

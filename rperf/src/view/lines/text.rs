@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::readable;
 use crate::base::text::{count, printable};
-use crate::model::line::{Entry, Line, Outcome, ThreadSummary, Value};
+use crate::model::line::{CallOutcome, ThreadSummary, TraceEntry, TraceLine, Value};
 use crate::view::names::mode_mark;
 
 /// Milliseconds to three places, at least this wide.
@@ -41,10 +41,10 @@ impl Display for Value {
 }
 
 /// `origin` is added to its time.
-pub fn write(entry: &Entry, origin: Duration, out: &mut dyn Write) -> io::Result<()> {
-    let Line { time, comm, tid, name, arguments, outcome, frames, .. } = match entry {
-        Entry::Line(line) => line,
-        Entry::Lost(time, lines) => {
+pub fn write(entry: &TraceEntry, origin: Duration, out: &mut dyn Write) -> io::Result<()> {
+    let TraceLine { time, comm, tid, name, arguments, outcome, frames, .. } = match entry {
+        TraceEntry::Line(line) => line,
+        TraceEntry::Lost(time, lines) => {
             return writeln!(
                 out,
                 "{} LOST {} lines",
@@ -55,23 +55,23 @@ pub fn write(entry: &Entry, origin: Duration, out: &mut dyn Write) -> io::Result
     };
     write!(out, "{} ", Milliseconds(origin + *time, 10))?;
     match outcome {
-        Outcome::Returned(length, _)
-        | Outcome::Failed(length, ..)
-        | Outcome::Unfinished(length) => {
+        CallOutcome::Returned(length, _)
+        | CallOutcome::Failed(length, ..)
+        | CallOutcome::Unfinished(length) => {
             write!(out, "({} ms)", Milliseconds(*length, 6))
         }
-        Outcome::Hit | Outcome::Final => out.write_all(b"(         )"),
+        CallOutcome::Hit | CallOutcome::Final => out.write_all(b"(         )"),
     }?;
     write!(out, ": {}/{tid} {}(", printable(comm), printable(name))?;
     for (index, (name, value)) in arguments.iter().enumerate() {
         write!(out, "{}{name}: {value}", if index == 0 { "" } else { ", " })?;
     }
     match outcome {
-        Outcome::Hit => writeln!(out, ")"),
-        Outcome::Returned(_, value) => writeln!(out, ") = {value}"),
-        Outcome::Failed(_, _, name, meaning) => writeln!(out, ") = -1 {name} ({meaning})"),
-        Outcome::Final => writeln!(out, ") = ?"),
-        Outcome::Unfinished(_) => writeln!(out, ") ... [unfinished]"),
+        CallOutcome::Hit => writeln!(out, ")"),
+        CallOutcome::Returned(_, value) => writeln!(out, ") = {value}"),
+        CallOutcome::Failed(_, _, name, meaning) => writeln!(out, ") = -1 {name} ({meaning})"),
+        CallOutcome::Final => writeln!(out, ") = ?"),
+        CallOutcome::Unfinished(_) => writeln!(out, ") ... [unfinished]"),
     }?;
     frames.iter().try_for_each(|it| {
         writeln!(out, "{:25}[{}] {}", "", mode_mark(it.is_kernel), printable(&it.name))

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 
 use super::{rule, seconds};
 use crate::base::text::printable;
-use crate::model::sched::latency::Row;
+use crate::model::sched::latency::LatencyRow;
 
 const HEADING: &str = "  Task                  |   Runtime ms  | Switches | Avg delay ms    | \
                        Max delay ms    | Max delay start           | Max delay end          |";
 
-pub fn write(rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+pub fn write(rows: &[LatencyRow], out: &mut dyn Write) -> io::Result<()> {
     let milliseconds = |nanoseconds: u64| nanoseconds as f64 / 1e6;
     let wide = rule(HEADING.len() - 2);
     writeln!(out, "\n {wide}\n{HEADING}\n {wide}")?;
-    for Row { comm, tid, threads, delays } in rows {
+    for LatencyRow { comm, tid, threads, delays } in rows {
         let which = if *threads > 1 { format!("({threads})") } else { tid.to_string() };
         writeln!(
             out,

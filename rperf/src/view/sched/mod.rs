@@ -5,7 +5,7 @@ pub mod summary;
 pub mod timehist;
 
 use crate::base::text::printable;
-use crate::model::sched::tasks::Task;
+use crate::model::sched::tasks::SchedTask;
 
 /// The width of a column of tasks.
 const NAME: usize = 30;
@@ -21,7 +21,7 @@ fn milliseconds(nanoseconds: u64) -> String {
 }
 
 /// Like `make[7]`, or `worker[8/7]` for a thread that is not its process's first.
-fn name(task @ Task { comm, tid, pid, .. }: &Task) -> String {
+fn name(task @ SchedTask { comm, tid, pid, .. }: &SchedTask) -> String {
     match pid {
         _ if task.is_idle() => "<idle>".into(),
         Some(pid) if pid != tid => format!("{}[{tid}/{pid}]", printable(comm)),

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::{NAME, milliseconds, name, rule};
-use crate::model::sched::summary::{Summary, Turns};
-use crate::model::sched::tasks::Tasks;
+use crate::model::sched::summary::{SchedSummary, Turns};
+use crate::model::sched::tasks::SchedTasks;
 
 /// A column's heading, its unit and its figure.
 type Column = (&'static str, &'static str, fn(&Turns) -> String);
@@ -30,8 +30,8 @@ const OF_WAITS: [Column; 4] = [
 
 /// `has_idle` is false if the idle tasks were left out.
 pub fn write(
-    summary: &Summary,
-    tasks: &Tasks,
+    summary: &SchedSummary,
+    tasks: &SchedTasks,
     is_of_waits: bool,
     has_idle: bool,
     out: &mut dyn Write,

@@ -6,13 +6,13 @@ use super::{NAME, milliseconds, name, rule, seconds};
 use crate::base::text::printable;
 use crate::base::units::Cpu;
 use crate::model::sched::replay::{Step, StepKind, Switch, Turn};
-use crate::model::sched::tasks::{Task, Tasks};
+use crate::model::sched::tasks::{SchedTask, SchedTasks};
 
 /// The width of the three times.
 const TIMES: usize = 32;
 
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
-pub struct Layout {
+pub struct TimehistColumns {
     /// With a column for each CPU, their number.
     pub cpus: Option<usize>,
     pub has_state: bool,
@@ -21,7 +21,7 @@ pub struct Layout {
     pub has_migrations: bool,
 }
 
-impl Layout {
+impl TimehistColumns {
     pub fn write_heading(&self, out: &mut dyn Write) -> io::Result<()> {
         let digits = self.visual(|cpu| char::from_digit(cpu as u32 % 16, 16).unwrap_or(' '));
         let (blank, ruled, short) = (self.visual(|_| ' '), self.visual(|_| '-'), rule(9));
@@ -40,7 +40,7 @@ impl Layout {
         Ok(())
     }
 
-    pub fn write(&self, tasks: &Tasks, step: &Step, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&self, tasks: &SchedTasks, step: &Step, out: &mut dyn Write) -> io::Result<()> {
         let current = &tasks[step.current];
         let (mark, rest) = match step.kind {
             StepKind::Switch(switch) => {
@@ -61,7 +61,7 @@ impl Layout {
 
     fn switch(
         &self,
-        tasks: &Tasks,
+        tasks: &SchedTasks,
         step: &Step,
         Switch { state, turn, next, .. }: Switch,
     ) -> String {
@@ -74,7 +74,7 @@ impl Layout {
         };
         let state = if tasks[step.current].is_idle() { 'I' } else { state };
         let state = if self.has_state { format!("{state:>7}") } else { String::new() };
-        let Task { comm, tid, .. } = &tasks[next];
+        let SchedTask { comm, tid, .. } = &tasks[next];
         let next = if self.has_next {
             format!("  next: {}[{tid}]", printable(comm))
         } else {

@@ -1,11 +1,11 @@
 //! The columns of `perf stat -x`. They are the same in every locale.
 
-use super::line::{CountLine, Marks, Place, TimeSpan, timestamp};
+use super::line::{CountLine, LinePrefix, Marks, TimeSpan, timestamp};
 use crate::base::text::printable;
 use crate::model::stat::split::Split;
 
 /// The columns before the count.
-pub fn place(place: &Place, separator: &str) -> Vec<String> {
+pub fn place(place: &LinePrefix, separator: &str) -> Vec<String> {
     let mut fields: Vec<String> = Vec::new();
     match place.span {
         TimeSpan::Whole => {}

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::line::{Marks, Place, StatLayout, TimeSpan};
+use super::line::{LinePrefix, Marks, StatLayout, TimeSpan};
 use super::{csv, json, text};
 use crate::base::text::printable;
 use crate::model::stat::counts::Counts;
@@ -28,7 +28,8 @@ pub fn lines(layout: &StatLayout, counts: &Counts, span: TimeSpan) -> String {
     let has_spread = counts.rows.iter().any(|row| row.spread.is_some());
     let mut all = String::new();
     for figures in &counts.figures {
-        let (place, cgroup) = (Place::of(counts, figures.slot, span), figures.cgroup.as_deref());
+        let (place, cgroup) =
+            (LinePrefix::of(counts, figures.slot, span), figures.cgroup.as_deref());
         for (unit, cell) in figures.all.iter().map(|figure| cell(figures, figure)) {
             let Some((value, _)) = cell else { continue };
             let line = match layout {
@@ -93,7 +94,7 @@ pub fn columns(layout: &StatLayout, counts: &Counts, span: TimeSpan) -> (String,
     let names: IndexSet<&String> = rows.values().flat_map(IndexMap::keys).collect();
     let (mut heading, mut lines) = (String::new(), String::new());
     for (&(slot, cgroup), cells) in &rows {
-        let (place, cgroup) = (Place::of(counts, slot, span), cgroup.map(printable));
+        let (place, cgroup) = (LinePrefix::of(counts, slot, span), cgroup.map(printable));
         let values = |marks: &Marks| -> Vec<String> {
             names.iter().map(|&name| shown(cells.get(name).copied().flatten(), marks)).collect()
         };
@@ -138,7 +139,7 @@ pub fn columns(layout: &StatLayout, counts: &Counts, span: TimeSpan) -> (String,
 pub fn verdicts(counts: &Counts) -> String {
     let is_whole = |it: &&Figures| it.all.iter().filter(|it| it.category.is_some()).count() >= 4;
     let lines = counts.figures.iter().filter(is_whole).map(|figures| {
-        let label = Place::of(counts, figures.slot, TimeSpan::Whole).label();
+        let label = LinePrefix::of(counts, figures.slot, TimeSpan::Whole).label();
         let names =
             [Some(&label), figures.cgroup.as_ref(), figures.pmu.as_ref()].into_iter().flatten();
         let names: Vec<_> =

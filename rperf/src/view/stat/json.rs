@@ -1,10 +1,10 @@
 //! The objects of `perf stat -j`, one to a line, with its keys, its types and its spacing.
 
-use super::line::{CountLine, Marks, Place, TimeSpan, timestamp};
+use super::line::{CountLine, LinePrefix, Marks, TimeSpan, timestamp};
 use crate::model::stat::split::Split;
 
 /// The keys before the count.
-pub fn place<'a>(place: &Place) -> Vec<(&'a str, String)> {
+pub fn place<'a>(place: &LinePrefix) -> Vec<(&'a str, String)> {
     let mut fields: Vec<(&str, String)> = Vec::new();
     if let TimeSpan::Interval(time) = place.span {
         fields.push(("interval", timestamp(time).trim_start().to_owned()));

@@ -49,7 +49,7 @@ pub struct TableFrame<'a> {
 }
 
 /// When and where a line's counts were taken.
-pub struct Place<'a> {
+pub struct LinePrefix<'a> {
     pub span: TimeSpan,
     pub split: Split,
     /// A CPU's is its bare number.
@@ -57,7 +57,7 @@ pub struct Place<'a> {
     pub cpus: usize,
 }
 
-impl<'a> Place<'a> {
+impl<'a> LinePrefix<'a> {
     pub fn of(counts: &'a Counts, slot: usize, span: TimeSpan) -> Self {
         // Rows are sorted by slot.
         let first = counts.rows.get(counts.rows.partition_point(|row| row.slot < slot));
@@ -78,7 +78,7 @@ impl<'a> Place<'a> {
 pub struct CountLine<'a> {
     pub row: &'a CountRow,
     pub event: &'a CountedEvent,
-    pub place: Place<'a>,
+    pub place: LinePrefix<'a>,
     /// `Some` if any row has a cgroup.
     pub cgroup: Option<String>,
 }

@@ -8,7 +8,7 @@ mod line;
 mod text;
 
 pub use self::comparison::comparison;
-use self::line::{CountLine, Place};
+use self::line::{CountLine, LinePrefix};
 pub use self::line::{Marks, StatLayout, TableFrame, TimeSpan};
 use crate::model::stat::counts::{CountRow, Counts};
 
@@ -33,7 +33,7 @@ impl StatLayout {
             let line = CountLine {
                 row,
                 event: counter,
-                place: Place { cpus: row.cpus, ..Place::of(counts, row.slot, span) },
+                place: LinePrefix { cpus: row.cpus, ..LinePrefix::of(counts, row.slot, span) },
                 cgroup: has_cgroups.then(|| cgroup.unwrap_or_default()),
             };
             match self {

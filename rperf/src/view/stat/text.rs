@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::line::{CountLine, Marks, Place, TableFrame, TimeSpan, timestamp};
+use super::line::{CountLine, LinePrefix, Marks, TableFrame, TimeSpan, timestamp};
 use crate::base::text::printable;
 use crate::model::stat::counts::{Counts, Mean};
 use crate::model::stat::split::Split;
@@ -44,7 +44,7 @@ pub fn counts_width(counts: &Counts) -> usize {
 }
 
 /// The columns before the count.
-pub fn place(place: &Place) -> String {
+pub fn place(place: &LinePrefix) -> String {
     let time = if let TimeSpan::Interval(time) = place.span {
         timestamp(time) + " "
     } else {

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::KeyEvent;
 
 use super::menu::{Action, Overlay};
 use super::screen::{Screen, ScreenKind, Selection};
-use super::source::Files;
+use super::source::ViewerFiles;
 use crate::model::profile::{EventId, Profile};
 use crate::model::query::key::SortKey;
 use crate::model::query::summary::View;
@@ -19,7 +19,7 @@ pub enum CaptureEvent {
     Close,
 }
 
-pub enum Request {
+pub enum AppRequest {
     Refresh,
     Open(ScreenKind, String),
     Act(Action),
@@ -48,7 +48,7 @@ pub struct App<'a> {
     /// The last periods that are not shown yet.
     pub arrivals: VecDeque<Profile>,
     pub with_samples: bool,
-    pub files: &'a dyn Files,
+    pub files: &'a dyn ViewerFiles,
     pub events: Receiver<CaptureEvent>,
 }
 
@@ -56,7 +56,7 @@ impl<'a> App<'a> {
     pub fn new(
         view: View,
         with_samples: bool,
-        files: &'a dyn Files,
+        files: &'a dyn ViewerFiles,
         events: Receiver<CaptureEvent>,
     ) -> Self {
         Self {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ratatui::crossterm::event::{self, Event, KeyEvent};
 
-use super::app::{App, CaptureEvent, Request};
+use super::app::{App, AppRequest, CaptureEvent};
 use super::chrome::{self, Heading};
 use super::device::{Terminal, has_hung_up};
 use super::menu::Overlay;
@@ -37,24 +37,24 @@ impl App<'_> {
         self.is_live = matches!(source, ProfileSource::Live(_));
         loop {
             let request = self.show(source.profile(), terminal);
-            let request = if has_hung_up() { Request::Quit } else { request? };
+            let request = if has_hung_up() { AppRequest::Quit } else { request? };
             let mut done = Ok(());
             match (request, &mut source) {
-                (Request::Quit, _) => break,
-                (Request::Open(kind, title), _) => self.open(kind, title),
-                (Request::Act(action), source) => {
+                (AppRequest::Quit, _) => break,
+                (AppRequest::Open(kind, title), _) => self.open(kind, title),
+                (AppRequest::Act(action), source) => {
                     done = source.profile().map_or(Ok(()), |profile| self.act(action, profile));
                 }
-                (Request::Save(name), source) => {
+                (AppRequest::Save(name), source) => {
                     done = source.profile().map_or(Ok(()), |profile| self.save(&name, profile));
                 }
-                (Request::Advance, ProfileSource::Live(decay)) => {
+                (AppRequest::Advance, ProfileSource::Live(decay)) => {
                     self.arrivals.drain(..).for_each(|period| decay.add(period));
                     // A profile of memory loses the heap's events when their probes are taken off.
                     let events = decay.profile().map_or(1, |it| it.events.len());
                     self.event.0 = self.event.0.min(events as u16 - 1);
                 }
-                (Request::Reset, ProfileSource::Live(decay)) => {
+                (AppRequest::Reset, ProfileSource::Live(decay)) => {
                     decay.clear();
                     (self.arrivals, self.is_paused) = Default::default();
                 }
@@ -69,7 +69,11 @@ impl App<'_> {
     }
 
     /// Draws and handles keys until the content must be rebuilt.
-    fn show(&mut self, profile: Option<&Profile>, terminal: &mut Terminal) -> io::Result<Request> {
+    fn show(
+        &mut self,
+        profile: Option<&Profile>,
+        terminal: &mut Terminal,
+    ) -> io::Result<AppRequest> {
         let (kind, view) = (self.screen().kind.clone(), self.screen().view.clone());
         let mut summary = profile.map(|profile| Summary::of(profile, &view, self.event));
         let extras = Extras { origin: false, cost: true };
@@ -89,7 +93,7 @@ impl App<'_> {
             // What is on the screen stays while the user chooses or names something.
             let is_asking = matches!(self.overlay, Some(Overlay::Menu(_) | Overlay::Save(_)));
             if !self.arrivals.is_empty() && !self.is_paused && !is_asking {
-                return Ok(Request::Advance);
+                return Ok(AppRequest::Advance);
             }
             self.draw(&heading, content.as_deref_mut(), terminal)?;
             let request = match self.wait(terminal)? {
@@ -99,9 +103,9 @@ impl App<'_> {
             };
             match request {
                 None => {}
-                Some(Request::Redraw) => terminal.forget()?,
-                Some(Request::Suspend) => terminal.suspend()?,
-                Some(request @ (Request::Act(_) | Request::Save(_))) => {
+                Some(AppRequest::Redraw) => terminal.forget()?,
+                Some(AppRequest::Suspend) => terminal.suspend()?,
+                Some(request @ (AppRequest::Act(_) | AppRequest::Save(_))) => {
                     self.message = Some("working…".to_owned());
                     self.draw(&heading, content.as_deref_mut(), terminal)?;
                     self.message = None;
@@ -146,14 +150,14 @@ impl App<'_> {
         }
     }
 
-    fn on_capture_event(&mut self, events: CaptureEvent) -> Option<Request> {
+    fn on_capture_event(&mut self, events: CaptureEvent) -> Option<AppRequest> {
         match events {
             CaptureEvent::Period(period) => {
                 self.arrivals.drain(..self.arrivals.len().saturating_sub(MOST_PERIODS - 1));
                 self.arrivals.push_back(*period);
             }
             CaptureEvent::Ended => self.has_ended = true,
-            CaptureEvent::Close => return Some(Request::Quit),
+            CaptureEvent::Close => return Some(AppRequest::Quit),
         }
         None
     }

@@ -2,7 +2,7 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::{App, Request};
+use super::app::{App, AppRequest};
 use super::menu::{Action, Menu, Overlay};
 use super::screen::{Content, Cursor, Opened, ScreenKind};
 use crate::model::profile::Profile;
@@ -54,13 +54,13 @@ impl App<'_> {
         &mut self,
         KeyEvent { code, modifiers, .. }: KeyEvent,
         shown: Option<(&Profile, &mut (dyn Content + '_))>,
-    ) -> Option<Request> {
+    ) -> Option<AppRequest> {
         self.message = None;
         if modifiers.contains(KeyModifiers::CONTROL) {
             return match code {
-                KeyCode::Char('c' | '\\' | '4') => Some(Request::Quit),
-                KeyCode::Char('z') => Some(Request::Suspend),
-                KeyCode::Char('l') => Some(Request::Redraw),
+                KeyCode::Char('c' | '\\' | '4') => Some(AppRequest::Quit),
+                KeyCode::Char('z') => Some(AppRequest::Suspend),
+                KeyCode::Char('l') => Some(AppRequest::Redraw),
                 KeyCode::Char('u') => self.edit(String::clear),
                 KeyCode::Char('h') => self.edit(erase),
                 _ => None,
@@ -73,28 +73,28 @@ impl App<'_> {
         }
         match (&self.overlay, shown) {
             (Some(Overlay::Search | Overlay::Save(_)), _) => self.type_in(code),
-            _ if code == KeyCode::Char('q') && self.overlay.is_none() => Some(Request::Quit),
+            _ if code == KeyCode::Char('q') && self.overlay.is_none() => Some(AppRequest::Quit),
             (Some(_), _) => self.answer(code),
             (None, Some((profile, content))) => self.command(code, profile, content),
             (None, None) => self.general_command(code),
         }
     }
 
-    fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<Request> {
+    fn edit(&mut self, change: impl FnOnce(&mut String)) -> Option<AppRequest> {
         match &mut self.overlay {
             Some(Overlay::Save(name)) => change(name),
             Some(Overlay::Search) => {
                 let selection = &mut self.screen_mut().selection;
                 change(&mut selection.search);
                 selection.cursor = Cursor::default();
-                return Some(Request::Refresh);
+                return Some(AppRequest::Refresh);
             }
             _ => {}
         }
         None
     }
 
-    fn type_in(&mut self, code: KeyCode) -> Option<Request> {
+    fn type_in(&mut self, code: KeyCode) -> Option<AppRequest> {
         match code {
             KeyCode::Char(letter) => self.edit(|text| text.push(letter)),
             KeyCode::Backspace => self.edit(erase),
@@ -104,19 +104,19 @@ impl App<'_> {
                 request
             }
             KeyCode::Enter | KeyCode::Up | KeyCode::Down => match self.overlay.take() {
-                Some(Overlay::Save(name)) if code == KeyCode::Enter => Some(Request::Save(name)),
+                Some(Overlay::Save(name)) if code == KeyCode::Enter => Some(AppRequest::Save(name)),
                 _ => None,
             },
             _ => None,
         }
     }
 
-    fn answer(&mut self, code: KeyCode) -> Option<Request> {
+    fn answer(&mut self, code: KeyCode) -> Option<AppRequest> {
         let is_refusal = matches!(code, KeyCode::Esc | KeyCode::Left | KeyCode::Char('q'));
         if let Some(Overlay::Menu(menu)) = self.overlay.as_mut().filter(|_| !is_refusal) {
             let action = menu.press(as_arrow(code))?;
             self.overlay = None;
-            return Some(Request::Act(action));
+            return Some(AppRequest::Act(action));
         }
         self.overlay = None;
         None
@@ -127,7 +127,7 @@ impl App<'_> {
         code: KeyCode,
         profile: &Profile,
         content: &mut (dyn Content + '_),
-    ) -> Option<Request> {
+    ) -> Option<AppRequest> {
         let is_flame = matches!(self.screen().kind, ScreenKind::Flame(_));
         let code = match as_arrow(code) {
             KeyCode::Right if !is_flame => KeyCode::Enter,
@@ -138,7 +138,7 @@ impl App<'_> {
         let screen = self.screen();
         match code {
             KeyCode::Enter => match content.open(&screen.selection)? {
-                Opened::Screen(kind, title) => return Some(Request::Open(kind, title)),
+                Opened::Screen(kind, title) => return Some(AppRequest::Open(kind, title)),
                 Opened::Menu(subject) => {
                     self.overlay = Some(Overlay::Menu(Menu::of_subject(&subject, &screen.view)));
                 }
@@ -147,9 +147,9 @@ impl App<'_> {
                 let subject = content.subject(&screen.selection);
                 let action = subject.and_then(|it| Menu::of_subject(&it, &screen.view).press(code));
                 self.message = action.is_none().then(|| "select a function for that".to_owned());
-                return action.map(Request::Act);
+                return action.map(AppRequest::Act);
             }
-            KeyCode::Char('f') if !is_flame => return Some(Request::Act(Action::Flame)),
+            KeyCode::Char('f') if !is_flame => return Some(AppRequest::Act(Action::Flame)),
             KeyCode::Char('s') => {
                 let has_lines = profile.locations.iter().any(|at| at.lines[0].number != 0);
                 let menu = Menu::of_sorts(&self.first_keys, &screen.view.keys, has_lines);
@@ -158,7 +158,7 @@ impl App<'_> {
             KeyCode::Char('w') => self.overlay = Some(Overlay::Save(String::new())),
             KeyCode::Char('e') if profile.events.len() > 1 => {
                 self.event.0 = (self.event.0 + 1) % profile.events.len() as u16;
-                return Some(Request::Refresh);
+                return Some(AppRequest::Refresh);
             }
             KeyCode::Char('e') => self.message = Some("there is only one event".to_owned()),
             _ => return self.general_command(code),
@@ -167,14 +167,14 @@ impl App<'_> {
     }
 
     /// Handles the keys that need no profile.
-    fn general_command(&mut self, code: KeyCode) -> Option<Request> {
+    fn general_command(&mut self, code: KeyCode) -> Option<AppRequest> {
         match code {
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.overlay = Some(Overlay::Help),
             KeyCode::Char('p' | ' ' | 'r' | 'z') if !self.is_live || self.has_ended => {
                 self.message = Some("no more samples are coming".to_owned());
             }
             KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused,
-            KeyCode::Char('r' | 'z') => return Some(Request::Reset),
+            KeyCode::Char('r' | 'z') => return Some(AppRequest::Reset),
             KeyCode::Char('/') => {
                 self.overlay = Some(Overlay::Search);
                 return self.edit(String::clear);
@@ -182,11 +182,11 @@ impl App<'_> {
             KeyCode::Char('t') => {
                 let children = &mut self.screen_mut().view.children;
                 *children = (*children != Some(true)).then_some(true);
-                return Some(Request::Refresh);
+                return Some(AppRequest::Refresh);
             }
             KeyCode::Char('%') => {
                 self.screen_mut().view.is_relative ^= true;
-                return Some(Request::Refresh);
+                return Some(AppRequest::Refresh);
             }
             KeyCode::Esc | KeyCode::Backspace => return self.go_back(),
             _ => {}
@@ -194,7 +194,7 @@ impl App<'_> {
         None
     }
 
-    fn go_back(&mut self) -> Option<Request> {
+    fn go_back(&mut self) -> Option<AppRequest> {
         if !self.screen().selection.search.is_empty() {
             self.screen_mut().selection.search.clear();
         } else if self.screens.len() > 1 {
@@ -203,7 +203,7 @@ impl App<'_> {
             self.message = Some("this is the first screen; q quits".to_owned());
             return None;
         }
-        Some(Request::Refresh)
+        Some(AppRequest::Refresh)
     }
 }
 

@@ -24,7 +24,7 @@ use self::app::{App, CaptureEvent};
 use self::device::Terminal;
 pub use self::device::is_possible;
 use self::source::Last;
-pub use self::source::{Files, ProfileSource};
+pub use self::source::{ProfileSource, ViewerFiles};
 use crate::base::error::{Context, Result};
 use crate::base::threads;
 use crate::model::profile::Profile;
@@ -52,7 +52,7 @@ impl Interface {
         source: ProfileSource,
         view: View,
         with_samples: bool,
-        files: impl Files,
+        files: impl ViewerFiles,
     ) -> Result<Self> {
         let mut terminal = Terminal::enter().cannot("take over the terminal")?;
         let ((events, received), (open, is_open)) = (mpsc::sync_channel(1), oneshot::channel());

@@ -11,7 +11,7 @@ use crate::model::profile::{Location, ModuleId, Profile};
 use crate::model::query::summary::View;
 
 /// What the interface needs besides its profile.
-pub trait Files: Send + 'static {
+pub trait ViewerFiles: Send + 'static {
     /// The listing of the function at a location.
     fn listing(&self, profile: &Profile, location: &Location) -> Result<Listing>;
 

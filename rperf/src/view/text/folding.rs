@@ -1,6 +1,6 @@
 //! Chooses the frames of a stack that are worth a screen's room.
 
-use crate::model::query::paths::{CallPath, Origin};
+use crate::model::query::paths::{Authorship, CallPath};
 use crate::model::query::summary::ShownFrame;
 
 /// A run of libraries' frames that is longer keeps only its ends.
@@ -17,7 +17,7 @@ enum Worth {
     Needed,
 }
 
-pub enum Part<'a> {
+pub enum StackPart<'a> {
     /// With the number of times that it calls itself, plus one.
     Frame(ShownFrame<'a>, usize),
     Gap,
@@ -32,10 +32,10 @@ impl<'a> Folded<'a> {
         // The kernel's frames and the wrappers would leave no room for a wait's site.
         let (frames, origins) = (&path.frames[path.below_site..], &path.origins[path.below_site..]);
         let mut worth = Vec::with_capacity(frames.len());
-        for run in origins.chunk_by(|a, b| (*a == Origin::Own) == (*b == Origin::Own)) {
+        for run in origins.chunk_by(|a, b| (*a == Authorship::Own) == (*b == Authorship::Own)) {
             let frames = &frames[worth.len()..];
             worth.extend((0..run.len()).map(|at| match run[at] {
-                Origin::Own => Worth::Own,
+                Authorship::Own => Worth::Own,
                 _ if run.len() <= LONGEST_RUN || at == 0 || at == run.len() - 1 => Worth::Library,
                 // The system call says what the kernel was asked for.
                 _ if is_system_call(&frames[at]) => Worth::Library,
@@ -45,11 +45,11 @@ impl<'a> Folded<'a> {
         worth[0] = Worth::Needed;
         origins
             .iter()
-            .position(|&it| it == Origin::Own)
+            .position(|&it| it == Authorship::Own)
             .into_iter()
             .for_each(|at| worth[at] = Worth::Needed);
         let others = all.iter().filter(|it| (it.comm, it.state) == (path.comm, path.state));
-        let mut end = origins.iter().rposition(|&it| it != Origin::Entry).unwrap_or(0) + 1;
+        let mut end = origins.iter().rposition(|&it| it != Authorship::Entry).unwrap_or(0) + 1;
         for other in others.map(|it| &it.frames[it.below_site..]).filter(|&it| it != frames) {
             let shared = frames.iter().zip(other).take_while(|(a, b)| a == b).count();
             let differing = shared.min(frames.len() - 1);
@@ -70,11 +70,11 @@ impl<'a> Folded<'a> {
         Self(folded)
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = Part<'a>> {
+    pub fn parts(&self) -> impl Iterator<Item = StackPart<'a>> {
         let runs = self.0.chunk_by(|a, b| (a.2, b.2) == (Worth::Hidden, Worth::Hidden));
         runs.map(|run| match run[0] {
-            (.., Worth::Hidden) => Part::Gap,
-            (frame, times, _) => Part::Frame(frame, times),
+            (.., Worth::Hidden) => StackPart::Gap,
+            (frame, times, _) => StackPart::Frame(frame, times),
         })
     }
 

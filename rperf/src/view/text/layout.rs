@@ -20,7 +20,7 @@ pub enum GraphShape {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Figure {
+pub enum RowFigure {
     Percent,
     Period,
     Count,
@@ -34,7 +34,7 @@ pub struct Graph {
     /// The most lines below one row.
     pub most_lines: usize,
     pub order: Order,
-    pub figure: Figure,
+    pub figure: RowFigure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

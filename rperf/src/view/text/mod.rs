@@ -12,7 +12,7 @@ mod waits;
 use std::io::{self, Write};
 
 use self::layout::Print;
-pub use self::layout::{Column, Figure, Graph, GraphShape, Layout};
+pub use self::layout::{Column, Graph, GraphShape, Layout, RowFigure};
 use self::rows::Room;
 use super::palette::{Palette, TerminalSize, write_line};
 use super::{header, processes};

@@ -2,7 +2,7 @@
 
 use console::measure_text_width;
 
-use super::folding::{Folded, Part};
+use super::folding::{Folded, StackPart};
 use super::{Palette, TerminalSize};
 use crate::base::text::printable;
 use crate::model::profile::ThreadState;
@@ -35,8 +35,8 @@ pub fn brief(
     let widest = if shortens { (screen.width * 3 / 5).max(1) } else { usize::MAX };
     for path in &paths {
         let (start, mut folded) = (start(summary, path, palette), Folded::of(path, &paths));
-        let text = |part: Part| match part {
-            Part::Frame(frame, times) => {
+        let text = |part: StackPart| match part {
+            StackPart::Frame(frame, times) => {
                 let name = printable(frame.name);
                 format!(
                     "{}{}",
@@ -44,7 +44,7 @@ pub fn brief(
                     depth(times)
                 )
             }
-            Part::Gap => "…".to_owned(),
+            StackPart::Gap => "…".to_owned(),
         };
         let mut wrapped = wrap_all(&start, folded.parts().map(text), screen.width);
         while wrapped.len() > LINES_PER_STACK && folded.drop_one() {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
-use super::layout::{Figure, Graph, GraphShape, Print};
+use super::layout::{Graph, GraphShape, Print, RowFigure};
 use crate::base::text::printable;
 use crate::model::query::summary::{Amount, ShownFrame};
 use crate::model::query::tree::Chain;
@@ -14,9 +14,9 @@ const MARGIN: &str = "            ";
 impl Graph {
     fn show(&self, amount: Amount, whole: Amount) -> String {
         match self.figure {
-            Figure::Percent => format!("{:.2}%", amount.percent_of(whole)),
-            Figure::Period => amount.weight.to_string(),
-            Figure::Count => amount.samples.to_string(),
+            RowFigure::Percent => format!("{:.2}%", amount.percent_of(whole)),
+            RowFigure::Period => amount.weight.to_string(),
+            RowFigure::Count => amount.samples.to_string(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the caller where the size of a frame does not tell: in a stub, or in code that was interrupted while
 //! it built its frame or took it down.
 
-use super::super::reader::Target;
+use super::super::reader::SampledThread;
 use super::super::stepper::{Step, Stepper};
 use super::layout::{BLOB_CODE, BLOB_FRAME_COMPLETE, BLOB_NAME, LAST_SP, address, address_in};
 use super::regular::{by_chain, by_size, called_before, is_in_code, is_within};
@@ -42,13 +42,13 @@ enum Built {
     Pushed,
 }
 
-pub const fn bytecode_register<T: Target>() -> usize {
+pub const fn bytecode_register<T: SampledThread>() -> usize {
     if T::ARCHITECTURE.link.is_some() { 22 } else { R13 }
 }
 
 /// The step, if the interpreter has yet to link its frame or has unlinked it.
 #[inline(never)]
-pub fn between_frames<T: Target>(stepper: &mut Stepper, target: T) -> Option<Step> {
+pub fn between_frames<T: SampledThread>(stepper: &mut Stepper, target: T) -> Option<Step> {
     let (sp, fp) = (stepper.at.sp, stepper.at.fp);
     if let Some(link) = T::ARCHITECTURE.link {
         // The frame is making a call, and what returns to it is not what was interrupted.
@@ -93,7 +93,7 @@ fn to_code(stepper: &mut Stepper, ip: u64, sp: u64, fp: u64) -> Step {
 
 /// The header of the blob in `block` must be loaded. It says that a whole frame has `size` bytes.
 #[inline(always)]
-pub fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Step {
+pub fn in_blob<T: SampledThread>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Step {
     let size = match how_built(stepper, target, block, size) {
         Built::Nothing => return without_frame(stepper, target, 0),
         Built::Unsaved => return without_frame(stepper, target, size),
@@ -106,7 +106,7 @@ pub fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u6
 }
 
 #[inline(never)]
-fn how_built<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Built {
+fn how_built<T: SampledThread>(stepper: &mut Stepper, target: T, block: u64, size: u64) -> Built {
     let reader = &mut stepper.reader;
     let offset = (stepper.at.ip as u32).wrapping_sub(address_in(reader, block, BLOB_CODE));
     let complete = i64::from((reader.get(BLOB_FRAME_COMPLETE) as u16).cast_signed());
@@ -127,7 +127,7 @@ fn how_built<T: Target>(stepper: &mut Stepper, target: T, block: u64, size: u64)
 
 /// The frame pointer is the caller's, and the frame has `size` bytes with the return address, or none.
 #[inline(never)]
-fn without_frame<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Step {
+fn without_frame<T: SampledThread>(stepper: &mut Stepper, target: T, size: u64) -> Step {
     if let Some(link) = T::ARCHITECTURE.link {
         let sp = stepper.at.sp.wrapping_add(size);
         return to_code(stepper, stepper.registers[link], sp, stepper.at.fp);
@@ -142,7 +142,7 @@ fn without_frame<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Step
 /// The return address is on top, or else above some words, where it must follow a call of this stub. The stub that
 /// unwinds an exception has that of a method.
 #[inline(never)]
-fn above_pushes<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+fn above_pushes<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     let (sp, start) = (stepper.at.sp, stepper.reader.found[START]);
     if !stepper.cover(target, sp, sp.wrapping_add(8 * MOST_PUSHES)) {
         return Step::Lost;
@@ -166,7 +166,7 @@ fn above_pushes<T: Target>(stepper: &mut Stepper, target: T) -> Step {
 
 /// A stub links a frame if its blob starts that way, or is one of those that hold many routines.
 #[inline(never)]
-fn stub<T: Target>(stepper: &mut Stepper, target: T, size: u64) -> Built {
+fn stub<T: SampledThread>(stepper: &mut Stepper, target: T, size: u64) -> Built {
     let (reader, is_x86) = (&mut stepper.reader, T::ARCHITECTURE.link.is_none());
     let is_linked = reader.word(target, reader.found[NAME]) as u32 == u32::from_le_bytes(*b"Stub")
         || reader.word(target, reader.found[START]) as u32

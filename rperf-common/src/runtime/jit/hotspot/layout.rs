@@ -1,6 +1,6 @@
 //! Where things are in one build of HotSpot.
 
-use super::super::reader::{Reader, Target};
+use super::super::reader::{Reader, SampledThread};
 
 fields! {
     SEGMENT_BITS,
@@ -54,13 +54,13 @@ pub(super) const SENDER_SP: i64 = -1;
 pub(super) const LAST_SP: i64 = -2;
 pub(super) const METHOD: i64 = -3;
 
-pub(super) const fn bytecode_slot<T: Target>() -> i64 {
+pub(super) const fn bytecode_slot<T: SampledThread>() -> i64 {
     if T::ARCHITECTURE.link.is_some() { -9 } else { -8 }
 }
 
 /// The low half of an address in the loaded blob, which is in `block`.
 #[inline(always)]
-pub(super) fn address_in(reader: &Reader, block: u64, field: super::Field) -> u32 {
+pub(super) fn address_in(reader: &Reader, block: u64, field: super::LayoutField) -> u32 {
     let blob = block.wrapping_add(reader.value(BLOCK_SIZE));
     reader.get(field).wrapping_add(blob.wrapping_mul(reader.value(HAS_OFFSETS))) as u32
 }

@@ -16,10 +16,10 @@ use self::layout::{
 };
 pub use self::layout::{FIELDS, address};
 use self::regular::{by_chain, by_size, is_in_code, is_within};
-use super::reader::{Reader, Target};
+use super::reader::{Reader, SampledThread};
 use super::stepper::{Site, Step, Stepper, known};
 use super::unit::{position, special, tier};
-use super::{Field, LAYOUT_WORDS};
+use super::{LAYOUT_WORDS, LayoutField};
 use crate::hash::{mix, pair};
 
 /// The words of a search: the next entry of a segment map to read, and the segment that it is for.
@@ -41,7 +41,7 @@ const EPOCH_BITS: u32 = 25;
 const CONSTANTS: usize = 0;
 
 #[inline(always)]
-pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+pub(super) fn step<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     let site = stepper.at.site;
     if is_within(stepper, address::INTERPRETER, site) {
         interpreted(stepper, target)
@@ -59,7 +59,7 @@ pub(super) fn step<T: Target>(stepper: &mut Stepper, target: T) -> Step {
 
 /// Passes a method's frame whose unit is cached, and gives its id and its position.
 #[inline(always)]
-pub(super) fn recall<T: Target>(stepper: &mut Stepper, target: T) -> Option<[u64; 2]> {
+pub(super) fn recall<T: SampledThread>(stepper: &mut Stepper, target: T) -> Option<[u64; 2]> {
     let (ip, fp) = (stepper.at.ip, stepper.at.fp);
     if is_within(stepper, address::INTERPRETER, ip.wrapping_sub(1)) {
         let lowest = fp.wrapping_add_signed(8 * bytecode_slot::<T>());
@@ -86,7 +86,7 @@ pub(super) fn recall<T: Target>(stepper: &mut Stepper, target: T) -> Option<[u64
 }
 
 #[inline(never)]
-fn interpreted<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+fn interpreted<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     if stepper.at.is_interrupted != 0
         && let Some(step) = irregular::between_frames(stepper, target)
     {
@@ -119,7 +119,7 @@ fn method_key(stepper: &Stepper) -> u64 {
 }
 
 #[inline(always)]
-fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
+fn show_method<T: SampledThread>(stepper: &mut Stepper, target: T) {
     if stepper.at.epoch == 0 {
         stepper.at.epoch =
             mix(unloadings(&mut stepper.reader, target), stepper.at.time >> EPOCH_BITS);
@@ -145,7 +145,7 @@ fn show_method<T: Target>(stepper: &mut Stepper, target: T) {
 
 /// Changes before the place of a method that has been on a stack can go to another.
 #[inline(always)]
-fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
+fn unloadings(reader: &mut Reader, target: impl SampledThread) -> u64 {
     let collections = reader.word(target, reader.runtime.addresses[address::COLLECTIONS]) as u32;
     pair(collections.into(), reader.word(target, reader.runtime.addresses[address::LOADERS]))
 }
@@ -153,7 +153,7 @@ fn unloadings(reader: &mut Reader, target: impl Target) -> u64 {
 /// Says whether it could be read. A class that replaces one of the same shape can have all its addresses, so its
 /// names count too.
 #[inline(never)]
-pub fn stamp_method(reader: &mut Reader, target: impl Target, method: u64) -> bool {
+pub fn stamp_method(reader: &mut Reader, target: impl SampledThread, method: u64) -> bool {
     reader.status = 0;
     reader.found[CONSTANTS] = reader.follow(target, method, METHOD_CONSTANTS);
     reader.load(target, reader.found[CONSTANTS], reader.value(CONSTANTS_NAME) + 2);
@@ -176,7 +176,7 @@ pub fn stamp_method(reader: &mut Reader, target: impl Target, method: u64) -> bo
 
 /// Generated names differ at their ends.
 #[inline(never)]
-fn stamp_symbol(reader: &mut Reader, target: impl Target, symbol: u64) {
+fn stamp_symbol(reader: &mut Reader, target: impl SampledThread, symbol: u64) {
     let length = u64::from(reader.follow(target, symbol, SYMBOL_LENGTH) as u16);
     let taken = length.min(32);
     reader.words[..4].fill(0);
@@ -187,7 +187,7 @@ fn stamp_symbol(reader: &mut Reader, target: impl Target, symbol: u64) {
 
 /// Loads the header of a heap's block, and says whether that is in use.
 #[inline(always)]
-pub fn stamp_blob(reader: &mut Reader, target: impl Target, block: u64) -> bool {
+pub fn stamp_blob(reader: &mut Reader, target: impl SampledThread, block: u64) -> bool {
     reader.load(target, block, reader.value(HEADER_BYTES));
     let id = if is_nmethod(reader) { reader.get_u32(NMETHOD_ID) } else { reader.get(BLOB_NAME) };
     reader.stamp = [mix(pair(block, id), reader.get_u32(BLOB_SIZE)), 0];
@@ -213,7 +213,7 @@ fn is_nmethod(reader: &Reader) -> bool {
 }
 
 #[inline(never)]
-fn in_heap<T: Target>(stepper: &mut Stepper, target: T) -> Step {
+fn in_heap<T: SampledThread>(stepper: &mut Stepper, target: T) -> Step {
     let key = stepper.key(stepper.at.site >> SMALLEST_SEGMENT_BITS);
     let is_searching = stepper.at.search[MAP_ENTRY] != 0;
     if is_searching {
@@ -269,7 +269,7 @@ fn begin_search(stepper: &mut Stepper) -> Step {
 
 /// The blob's header must be loaded. `id` is zero unless it is a method's.
 #[inline(always)]
-fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> Step {
+fn in_blob<T: SampledThread>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> Step {
     let was_java = core::mem::replace(&mut stepper.at.callee, id);
     if id != 0 {
         stepper.show(id, stepper.at_instruction());
@@ -290,7 +290,7 @@ fn in_blob<T: Target>(stepper: &mut Stepper, target: T, block: u64, id: u64) -> 
 
 /// Whether the loaded blob has the stub that a virtual thread returns to for more of its frames.
 #[inline(always)]
-fn is_thawing(reader: &mut Reader, target: impl Target) -> bool {
+fn is_thawing(reader: &mut Reader, target: impl SampledThread) -> bool {
     const BEFORE: u64 = "StubRoutines (".len() as u64;
     reader.word(target, reader.get(BLOB_NAME).wrapping_add(BEFORE))
         == u64::from_le_bytes(*b"continua")
@@ -305,7 +305,7 @@ fn is_deoptimised(stepper: &Stepper, block: u64) -> bool {
 }
 
 #[inline(never)]
-fn show_original_pc(stepper: &mut Stepper, target: impl Target, block: u64) {
+fn show_original_pc(stepper: &mut Stepper, target: impl SampledThread, block: u64) {
     if stepper.at.is_interrupted == 0 && is_deoptimised(stepper, block) {
         let place = stepper.at.sp.wrapping_add(stepper.reader.get_u32(NMETHOD_ORIGINAL_PC));
         if stepper.cover(target, place, place.wrapping_add(8)) {

@@ -1,11 +1,11 @@
 //! Finds the caller of a frame that is whole.
 
-use super::super::reader::Target;
+use super::super::reader::SampledThread;
 use super::super::stepper::{Step, Stepper};
 use super::layout::address;
 
 #[inline(never)]
-pub fn by_chain(stepper: &mut Stepper, target: impl Target) -> Step {
+pub fn by_chain(stepper: &mut Stepper, target: impl SampledThread) -> Step {
     let link = stepper.at.fp;
     if link < stepper.at.sp || !stepper.cover(target, link, link.wrapping_add(24)) {
         return Step::Lost;
@@ -20,7 +20,7 @@ pub fn by_chain(stepper: &mut Stepper, target: impl Target) -> Step {
 /// Steps over a frame that ends with the caller's frame pointer and the return address. Its code may have pushed
 /// a word or two, around an instruction or a call that is not to Java.
 #[inline(never)]
-pub fn by_size(stepper: &mut Stepper, target: impl Target, size: u64) -> Step {
+pub fn by_size(stepper: &mut Stepper, target: impl SampledThread, size: u64) -> Step {
     let mut top = stepper.at.sp.wrapping_add(size);
     if !stepper.cover(target, top.wrapping_sub(16), top.wrapping_add(16)) {
         return Step::Lost;
@@ -38,7 +38,7 @@ pub fn by_size(stepper: &mut Stepper, target: impl Target, size: u64) -> Step {
 
 /// Where the direct call that ends at `address` in the code heaps leads, or zero if there is none.
 #[inline(always)]
-pub fn called_before<T: Target>(stepper: &mut Stepper, target: T, address: u64) -> u64 {
+pub fn called_before<T: SampledThread>(stepper: &mut Stepper, target: T, address: u64) -> u64 {
     if !is_in_code(stepper, address) {
         return 0;
     }

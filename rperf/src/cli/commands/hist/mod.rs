@@ -14,7 +14,7 @@ use crate::cli::flags::duration;
 use crate::cli::flags::operands::Operands;
 use crate::cli::flags::target::{Purpose, TargetArgs};
 use crate::cli::session::{StopCondition, interrupt};
-use crate::collect::hist::{HistSession, Slowest};
+use crate::collect::hist::{HistSession, SlowestOptions};
 use crate::collect::trace::{self, Trace, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Streams, Target};
@@ -144,7 +144,7 @@ pub fn run(args: &Args) -> Result<u8> {
         order: args.sort,
     };
     let interval = args.interval.or(args.heatmap.then_some(HEATMAP_STEP));
-    let slowest = slow_above.map(|above| Slowest {
+    let slowest = slow_above.map(|above| SlowestOptions {
         above,
         expects_runtime: is_likely_run_by(&args.operands.command),
         native: args.native,
@@ -164,7 +164,7 @@ pub fn run(args: &Args) -> Result<u8> {
 
 async fn measure(
     stop_condition: &mut StopCondition,
-    (target, trace, slowest): (Target, Trace, Option<Slowest>),
+    (target, trace, slowest): (Target, Trace, Option<SlowestOptions>),
     interval: Option<Duration>,
     subject: &HistRun,
     mut printer: HistPrinter,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::folder::{Folder, log_written};
-use self::switch::{Switch, size, switch};
+use self::switch::{SwitchOutput, size, switch};
 use super::push;
 use crate::base::error::Result;
 use crate::base::event_loop::block_on;
@@ -48,7 +48,7 @@ pub struct Args {
     /// Start a new file in the folder of `-o` every TIME or SIZE, such as 60s or 100M, and at each SIGUSR2
     #[arg(long, value_name = "TIME|SIZE", value_parser = switch)]
     #[arg(num_args = 0..=1, default_missing_value = "signal")]
-    switch_output: Option<Switch>,
+    switch_output: Option<SwitchOutput>,
 
     /// Keep only the newest N of those files
     #[arg(long, value_name = "N", requires = "switch_output", value_parser = crate::cli::flags::rows::positive::<NonZeroUsize>)]
@@ -112,7 +112,7 @@ fn in_periods(
     args: &Args,
     plan: CapturePlan,
     choices: &CaptureOptions,
-    switch: Switch,
+    switch: SwitchOutput,
     store: Option<Store>,
 ) -> Result<u8> {
     let open = |path: &Path| {

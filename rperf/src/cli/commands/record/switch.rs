@@ -9,17 +9,17 @@ pub const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 
 /// When `--switch-output` starts a new file.
 #[derive(Clone, Copy)]
-pub struct Switch {
+pub struct SwitchOutput {
     pub after: Duration,
     pub at_bytes: Option<u64>,
 }
 
 /// Parses `--switch-output`, which may have any of a time, a size and `signal`. SIGUSR2 always ends a
 /// period, since it would otherwise kill rperf.
-pub fn switch(text: &str) -> std::result::Result<Switch, &'static str> {
+pub fn switch(text: &str) -> std::result::Result<SwitchOutput, &'static str> {
     const FORMS: &str =
         "give a time of at least 1s, such as 60s or 10m, a size such as 100M, or `signal`";
-    let mut switch = Switch { after: NEVER, at_bytes: None };
+    let mut switch = SwitchOutput { after: NEVER, at_bytes: None };
     for word in text.split(',').map(str::trim).filter(|word| !word.eq_ignore_ascii_case("signal")) {
         // As in perf, `10M` is a size and `10m` a time.
         if word.ends_with(['K', 'M', 'G', 'B']) {

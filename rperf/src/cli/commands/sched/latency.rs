@@ -8,7 +8,7 @@ use crate::base::error::{Context, Result};
 use crate::cli::flags::input::log_read;
 use crate::cli::output;
 use crate::collect::import;
-use crate::collect::import::perf_data::sched::Item;
+use crate::collect::import::perf_data::sched::SchedRecord;
 use crate::model::sched::history::has_cpu;
 use crate::model::sched::latency::{Key, Latency};
 use crate::view;
@@ -37,7 +37,7 @@ pub fn run(args: &Args, path: &Path) -> Result<()> {
     let tasks = import::with_sched(path, |reader| {
         log_read(path);
         reader.read(|_, item| {
-            if let Item::Step(step) = item
+            if let SchedRecord::Step(step) = item
                 && has_cpu(&cpus, step.cpu)
             {
                 latency.add(&step);

@@ -12,11 +12,11 @@ use crate::cli::flags::filters::id;
 use crate::cli::flags::input::log_read;
 use crate::cli::output;
 use crate::collect::import;
-use crate::collect::import::perf_data::sched::{Item, SchedReader};
-use crate::model::sched::history::Selection;
-use crate::model::sched::summary::Summary;
+use crate::collect::import::perf_data::sched::{SchedReader, SchedRecord};
+use crate::model::sched::history::TaskFilter;
+use crate::model::sched::summary::SchedSummary;
 use crate::view::sched::summary;
-use crate::view::sched::timehist::{Layout, write_loss};
+use crate::view::sched::timehist::{TimehistColumns, write_loss};
 
 #[derive(clap::Args)]
 #[expect(clippy::struct_excessive_bools, reason = "they are flags")]
@@ -74,7 +74,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, path: &Path) -> Result<()> {
-    let selection = Selection {
+    let selection = TaskFilter {
         pids: args.pid.clone(),
         tids: args.tid.clone(),
         cpus: chosen_cpus(args.cpu.as_deref())?,
@@ -90,10 +90,10 @@ impl Args {
     fn write(
         &self,
         reader: SchedReader,
-        selection: &Selection,
+        selection: &TaskFilter,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let layout = (!self.summary).then(|| Layout {
+        let layout = (!self.summary).then(|| TimehistColumns {
             cpus: self.cpu_visual.then(|| reader.cpus()),
             has_state: self.state,
             has_next: self.next,
@@ -101,16 +101,16 @@ impl Args {
             has_migrations: self.migrations,
         });
         layout.as_ref().map_or(Ok(()), |layout| layout.write_heading(out))?;
-        let mut totals = Summary::default();
+        let mut totals = SchedSummary::default();
         let tasks = reader.read(|tasks, item| match item {
-            Item::Step(step) => selection.apply(tasks, step).map_or(Ok(()), |step| {
+            SchedRecord::Step(step) => selection.apply(tasks, step).map_or(Ok(()), |step| {
                 totals.add(tasks, &step);
                 layout.as_ref().map_or(Ok(()), |layout| layout.write(tasks, &step, out))
             }),
-            Item::Lost { time, count, cpu } if layout.is_some() => {
+            SchedRecord::Lost { time, count, cpu } if layout.is_some() => {
                 write_loss(time, count, cpu, out)
             }
-            Item::Lost { .. } => Ok(()),
+            SchedRecord::Lost { .. } => Ok(()),
         })?;
         if self.summary || self.with_summary {
             summary::write(&totals, &tasks, self.state, selection.has_all_tasks(&tasks), out)?;

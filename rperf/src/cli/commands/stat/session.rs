@@ -7,7 +7,7 @@ use super::runs::RunArgs;
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
 use crate::cli::flags::operands::Operands;
-use crate::collect::stat::{self, Control, CountPlan, Run, Timing, metrics};
+use crate::collect::stat::{self, ControlPipe, CountPlan, Run, Timing, metrics};
 use crate::measure::target::{Streams, Target};
 use crate::model::stat::compare::Comparison;
 use crate::model::stat::counts::Counts;
@@ -23,7 +23,7 @@ pub struct StatSession<'a> {
     args: &'a RunArgs,
     printer: StatPrinter,
     interrupts: Interrupts,
-    control: Option<Control>,
+    control: Option<ControlPipe>,
     operands: &'a Operands,
 }
 
@@ -36,7 +36,7 @@ impl<'a> StatSession<'a> {
         printer: StatPrinter,
         operands: &'a Operands,
     ) -> Result<Self> {
-        let control = args.control.as_ref().map(Control::open).transpose()?;
+        let control = args.control.as_ref().map(ControlPipe::open).transpose()?;
         let interrupts = Interrupts::catch()?;
         Ok(Self { plan, target, timing, args, printer, interrupts, control, operands })
     }

@@ -1,7 +1,7 @@
 //! The flags of a profile of memory.
 
 use crate::base::error::{Error, Result};
-use crate::collect::trace::memory::{Heap, LONGEST_DISTANCE, USUAL_DISTANCE};
+use crate::collect::trace::memory::{HeapPlan, LONGEST_DISTANCE, USUAL_DISTANCE};
 use crate::collect::trace::{self, Programs, Trace};
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ impl MemoryArgs {
         }
         let most = self.max_slowdown.unwrap_or(10.0) / 100.0;
         trace::of_memory(
-            programs.map(|it| Heap::of(it, distance, most)).unwrap_or_default(),
+            programs.map(|it| HeapPlan::of(it, distance, most)).unwrap_or_default(),
             distance,
         )
     }

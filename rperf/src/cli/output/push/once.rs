@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::credentials::Credentials;
 use super::retry::{Backoff, log_once};
-use super::store::{Answer, Store};
+use super::store::{Store, StoreAnswer};
 use crate::base::error::{Error, Result};
 use crate::model::format::push::Protocol;
 use crate::model::profile::Profile;
@@ -25,10 +25,10 @@ pub fn push_once(store: &Store, profile: &Profile, started: SystemTime) -> Resul
             Err(Error::new(format!("cannot push{so_far}: {reason}")).hint(hint))
         };
         match send(store, &request.body, &credentials) {
-            Answer::Taken => taken += 1,
-            Answer::Refused(reason) => refusals.push(reason),
-            Answer::Barred(reason, hint) => return failed(&reason, hint),
-            Answer::Later(reason, _) => {
+            StoreAnswer::Taken => taken += 1,
+            StoreAnswer::Refused(reason) => refusals.push(reason),
+            StoreAnswer::Barred(reason, hint) => return failed(&reason, hint),
+            StoreAnswer::Later(reason, _) => {
                 return failed(&reason, "see that the store is up at that URL, and push again");
             }
         }
@@ -45,11 +45,11 @@ pub fn push_once(store: &Store, profile: &Profile, started: SystemTime) -> Resul
         }))
 }
 
-fn send(store: &Store, body: &[u8], credentials: &Credentials) -> Answer {
+fn send(store: &Store, body: &[u8], credentials: &Credentials) -> StoreAnswer {
     let (mut backoff, deadline) = (Backoff::default(), Instant::now() + PATIENCE);
     loop {
         let answer = store.send(body, credentials);
-        let Answer::Later(reason, asked) = &answer else { return answer };
+        let StoreAnswer::Later(reason, asked) = &answer else { return answer };
         let wait = backoff.next(*asked);
         if Instant::now() + wait > deadline {
             return answer;

@@ -10,7 +10,7 @@ use log::{info, warn};
 use super::credentials::Credentials;
 use super::retry::{Backoff, log_once};
 use super::spool::{Spool, Waiting};
-use super::store::{Answer, Store};
+use super::store::{Store, StoreAnswer};
 use crate::base::error::Result;
 use crate::base::text::seconds;
 use crate::base::threads;
@@ -138,20 +138,20 @@ impl Sending {
                 continue;
             }
             match self.store.send(&request.body, &credentials) {
-                Answer::Taken => {
+                StoreAnswer::Taken => {
                     self.spool.lock().hold(None);
                     self.health.note(|health| health.last_push = Some(SystemTime::now()));
                 }
-                Answer::Refused(reason) => {
+                StoreAnswer::Refused(reason) => {
                     log_once(&format!("the store has refused a profile: {reason}"));
                     self.refused = Some(period.started);
                 }
-                Answer::Barred(reason, hint) => {
+                StoreAnswer::Barred(reason, hint) => {
                     log_once(&format!("cannot push: {reason}; {hint}"));
                     self.spool.lock().hold(Some(period.started));
                     return Ok(());
                 }
-                Answer::Later(reason, asked) => return Err((reason, asked)),
+                StoreAnswer::Later(reason, asked) => return Err((reason, asked)),
             }
             self.spool.lock().note_sent(period.started, &request.id);
             if std::mem::take(&mut self.backoff.failures) > 0 {

@@ -13,7 +13,7 @@ use ureq::tls::{PemItem, RootCerts, parse_pem};
 use super::credentials::Credentials;
 use crate::base::error::{Error, Result};
 use crate::base::text::printable;
-use crate::model::format::push::{Labels, Protocol};
+use crate::model::format::push::{Protocol, SeriesLabels};
 use crate::os::http;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -28,13 +28,13 @@ const LOGIN: &str = "check RPERF_PUSH_TOKEN, or the user and the password, and R
 
 pub struct Store {
     pub protocol: Protocol,
-    pub labels: Labels,
+    pub labels: SeriesLabels,
     url: Uri,
     agent: Agent,
 }
 
 /// Each but the first has its reason.
-pub enum Answer {
+pub enum StoreAnswer {
     Taken,
     /// The store does not want this profile.
     Refused(String),
@@ -46,7 +46,12 @@ pub enum Answer {
 
 impl Store {
     /// `url` may be the store's own, or have the protocol's path too.
-    pub fn new(url: &str, protocol: Protocol, labels: Labels, ca: Option<&Path>) -> Result<Self> {
+    pub fn new(
+        url: &str,
+        protocol: Protocol,
+        labels: SeriesLabels,
+        ca: Option<&Path>,
+    ) -> Result<Self> {
         let base = url.trim().trim_end_matches('/').trim_end_matches(protocol.path());
         // No message has the URL, since it may hold a password.
         if base.contains('@') {
@@ -70,7 +75,7 @@ impl Store {
         Ok(Self { protocol, labels, url, agent: config.build().into() })
     }
 
-    pub fn send(&self, body: &[u8], credentials: &Credentials) -> Answer {
+    pub fn send(&self, body: &[u8], credentials: &Credentials) -> StoreAnswer {
         let plain = |text: &str| {
             let text: String =
                 credentials.hide_in(text.trim()).chars().take(LONGEST_REASON).collect();
@@ -86,9 +91,9 @@ impl Store {
             let mut response = match request.send(body) {
                 Ok(response) => response,
                 Err(cause) if let Some(hint) = hint_for_tls(&cause) => {
-                    return Answer::Barred(cause.to_string(), hint);
+                    return StoreAnswer::Barred(cause.to_string(), hint);
                 }
-                Err(cause) => return Answer::Later(plain(&cause.to_string()), None),
+                Err(cause) => return StoreAnswer::Later(plain(&cause.to_string()), None),
             };
             let (status, mut answer) = (response.status(), Vec::new());
             let read =
@@ -100,15 +105,18 @@ impl Store {
             return match status.as_u16() {
                 // A proxy's page for signing in would pass for an acknowledgement.
                 200..300 if answer.trim_ascii_start().starts_with(b"<") || is_html(&response) => {
-                    Answer::Barred("the answer is a web page, and not a store's".into(), ADDRESS)
+                    StoreAnswer::Barred(
+                        "the answer is a web page, and not a store's".into(),
+                        ADDRESS,
+                    )
                 }
                 200..300 if read.is_err() && self.protocol == Protocol::Otlp => {
-                    Answer::Later("its answer was cut short".into(), None)
+                    StoreAnswer::Later("its answer was cut short".into(), None)
                 }
                 200..300 => self
                     .protocol
                     .rejection(&answer)
-                    .map_or(Answer::Taken, |it| Answer::Refused(plain(&it))),
+                    .map_or(StoreAnswer::Taken, |it| StoreAnswer::Refused(plain(&it))),
                 300..=399 => match http::redirected(&url, &response) {
                     Some(next) if http::origin(&next) == http::origin(&self.url) => {
                         url = next;
@@ -118,21 +126,21 @@ impl Store {
                         let host = plain(next.as_ref().and_then(Uri::host).unwrap_or_default());
                         let reason =
                             format!("it redirects to another host, port or scheme, at `{host}`");
-                        Answer::Barred(
+                        StoreAnswer::Barred(
                             reason,
                             "rperf follows no such redirect: give it the new URL",
                         )
                     }
                 },
                 code if self.protocol.retries(code) => {
-                    Answer::Later(reason(), retry_after(&response))
+                    StoreAnswer::Later(reason(), retry_after(&response))
                 }
-                401 | 403 | 407 => Answer::Barred(reason(), LOGIN),
-                404 | 405 | 415 | 501 => Answer::Barred(reason(), ADDRESS),
-                _ => Answer::Refused(reason()),
+                401 | 403 | 407 => StoreAnswer::Barred(reason(), LOGIN),
+                404 | 405 | 415 | 501 => StoreAnswer::Barred(reason(), ADDRESS),
+                _ => StoreAnswer::Refused(reason()),
             };
         }
-        Answer::Barred("it redirects in a circle".into(), ADDRESS)
+        StoreAnswer::Barred("it redirects in a circle".into(), ADDRESS)
     }
 }
 

@@ -12,7 +12,7 @@ use linux_perf_data::{Error, PerfFile, PerfFileReader, PerfFileRecord};
 use log::warn;
 
 use super::sizes::{SIZE_IN_A_PIPE, check_records};
-use super::stream::{Stream, damaged};
+use super::stream::{RecordSource, damaged};
 use crate::model::format::perf_data::{FINISHED_ROUND, HEADER_ATTR, MAGIC, add_record};
 use crate::os::descriptors;
 use crate::os::file::OpenFile;
@@ -62,7 +62,7 @@ pub fn parts_beside(header: Option<&Path>) -> io::Result<Vec<File>> {
 
 /// One file's stream, and the record that it gave last.
 struct Part<'a> {
-    stream: Box<dyn Stream + 'a>,
+    stream: Box<dyn RecordSource + 'a>,
     /// Its event's index, and all of it but its body.
     head: Option<(usize, RawEventRecord<'static>)>,
     body: Vec<u8>,
@@ -81,7 +81,7 @@ pub struct Merged<'a> {
 impl<'a> Merged<'a> {
     /// `first` is the stream of the header's file, and `attributes` and `ids` are from that header.
     pub fn new(
-        first: Box<dyn Stream + 'a>,
+        first: Box<dyn RecordSource + 'a>,
         files: Vec<File>,
         attributes: &[Vec<u8>],
         ids: &[(u64, usize)],
@@ -102,7 +102,7 @@ impl<'a> Merged<'a> {
     }
 }
 
-impl Stream for Merged<'_> {
+impl RecordSource for Merged<'_> {
     fn next(&mut self, file: &mut PerfFile) -> Result<Option<PerfFileRecord<'_>>, Error> {
         while let Some(index) = self.spent.pop() {
             let Part { stream, head, body } = &mut self.parts[index];

@@ -19,7 +19,7 @@ const USER_DEFERRED: u64 = 640u64.wrapping_neg();
 /// `PERF_REG_X86_CS`, and its value in a 32-bit program.
 const CODE_SEGMENT: (u64, u64) = (10, 0x23);
 
-pub struct Frames {
+pub struct SampleUnwinder {
     /// `None` if rperf cannot unwind that architecture.
     architecture: Option<&'static Architecture>,
     tables: HashMap<Code, UnwindTable>,
@@ -39,7 +39,7 @@ impl Memory for PerfStack<'_> {
     }
 }
 
-impl Frames {
+impl SampleUnwinder {
     /// `machine` is as `uname -m` gives it.
     pub fn new(machine: Option<&str>) -> Self {
         let architecture = match machine {

@@ -23,11 +23,11 @@ use linux_perf_data::linux_perf_event_reader::{
 use linux_perf_data::{AttributeDescription, PerfFile};
 use log::warn;
 
-use self::frames::Frames;
+use self::frames::SampleUnwinder;
 use self::machine::CodeFinder;
 use self::processes::RecordedProcesses;
-use self::records::Record;
-pub use self::records::Records;
+use self::records::PerfRecord;
+pub use self::records::PerfRecords;
 use crate::base::units::{Cpu, Pid};
 use crate::binary::stacks::{Captured, Stacks};
 use crate::collect::lineage::Lineage;
@@ -47,7 +47,7 @@ const SLICE: Duration = Duration::from_millis(10);
 
 /// `written` is the file's mtime, if that is known.
 pub fn read(
-    mut records: Records,
+    mut records: PerfRecords,
     written: Option<SystemTime>,
     search: &Search,
     prefetch: SymbolPrefetch,
@@ -63,13 +63,13 @@ pub fn read(
     let mut importer = Importer::new(&records.file, machine, prefetch);
     records.read(|record| {
         match record {
-            Record::Sample { event, sample, count } => importer.add(event, sample, count),
-            Record::Sideband { record, misc, time } => {
+            PerfRecord::Sample { event, sample, count } => importer.add(event, sample, count),
+            PerfRecord::Sideband { record, misc, time } => {
                 let time = importer.since_first(time);
                 tasks::apply(&mut importer.lineage, record, time);
                 importer.processes.apply(record, misc);
             }
-            Record::Lost { .. } | Record::Targets(_) => {}
+            PerfRecord::Lost { .. } | PerfRecord::Targets(_) => {}
         }
         ControlFlow::Continue(())
     });
@@ -78,7 +78,7 @@ pub fn read(
 
 struct Importer<'a> {
     processes: RecordedProcesses<'a>,
-    frames: Frames,
+    frames: SampleUnwinder,
     prefetch: SymbolPrefetch,
     stacks: Stacks,
     lineage: Lineage,
@@ -99,7 +99,7 @@ impl<'a> Importer<'a> {
             (file.arch().ok().flatten(), file.event_attributes().iter().enumerate());
         Self {
             processes: RecordedProcesses::new(machine),
-            frames: Frames::new(architecture),
+            frames: SampleUnwinder::new(architecture),
             prefetch,
             stacks: Stacks::new(true),
             lineage: Lineage::default(),

@@ -12,7 +12,7 @@ use log::warn;
 
 use super::folder::Merged;
 use super::header::{self, Repaired};
-use super::stream::{Stream, damaged};
+use super::stream::{RecordSource, damaged};
 use super::{counts, sizes};
 use crate::base::units::Pid;
 use crate::os::perf_event::abi;
@@ -20,7 +20,7 @@ use crate::os::perf_event::abi;
 /// Marks the "lost" samples that the user's own filter has dropped.
 const FILTERED_BY_BPF: u16 = 1 << 15;
 
-pub enum Record<'a> {
+pub enum PerfRecord<'a> {
     /// `event` is an index of the file's attributes. `count` is that event's, with `:S`.
     Sample { event: usize, sample: &'a SampleRecord<'a>, count: Option<u64> },
     /// A ring was full until now.
@@ -31,27 +31,27 @@ pub enum Record<'a> {
     Targets(Vec<Pid>),
 }
 
-pub struct Records<'a> {
+pub struct PerfRecords<'a> {
     pub file: PerfFile,
     /// The formats of its tracepoints, if it has any.
     pub tracing_data: Vec<u8>,
     /// The records that did not fit into the rings, of those read so far.
     pub lost: u64,
-    stream: Box<dyn Stream + 'a>,
+    stream: Box<dyn RecordSource + 'a>,
     /// Each sample id with its event's index, sorted. The library cannot find these in a truncated
     /// file.
     ids: Vec<(u64, usize)>,
     read_format: u64,
 }
 
-impl<'a> Records<'a> {
+impl<'a> PerfRecords<'a> {
     /// `parts` gives the files beside it, and is called only if it is the header of a folder.
     pub fn open(
         mut file: impl Read + Seek + 'a,
         parts: impl FnOnce() -> io::Result<Vec<File>>,
     ) -> io::Result<Self> {
         let read_format = header::read_format(&mut file)?;
-        let (file, stream, ids, tracing_data): (_, Box<dyn Stream>, _, _) =
+        let (file, stream, ids, tracing_data): (_, Box<dyn RecordSource>, _, _) =
             if header::is_of_a_pipe(&mut file)? {
                 let (records, tracing_data, is_cut) = header::records_of_pipe(file)?;
                 warn_if(is_cut);
@@ -65,7 +65,7 @@ impl<'a> Records<'a> {
                 let PerfFileReader { perf_file, record_iter } =
                     PerfFileReader::parse_file(BufReader::with_capacity(1 << 18, file))
                         .map_err(damaged)?;
-                let mut stream: Box<dyn Stream> = Box::new(record_iter);
+                let mut stream: Box<dyn RecordSource> = Box::new(record_iter);
                 if let Some(attributes) = attributes {
                     let merged = Merged::new(stream, parts()?, &attributes, &ids)?;
                     is_cut |= merged.is_cut;
@@ -83,7 +83,7 @@ impl<'a> Records<'a> {
     }
 
     /// Visits the records up to the end or to any damage, of which it warns.
-    pub fn read(&mut self, mut visit: impl FnMut(Record) -> ControlFlow<()>) {
+    pub fn read(&mut self, mut visit: impl FnMut(PerfRecord) -> ControlFlow<()>) {
         let last_event = self.file.event_attributes().len() - 1;
         let (mut unreadable, mut lost_samples, mut body) = (0u64, 0u64, Vec::new());
         let mut flow = ControlFlow::Continue(());
@@ -93,7 +93,7 @@ impl<'a> Records<'a> {
                     (attr_index, record)
                 }
                 Ok(Some(PerfFileRecord::UserRecord(record))) => {
-                    flow = targets(&record).map_or(flow, |ids| visit(Record::Targets(ids)));
+                    flow = targets(&record).map_or(flow, |ids| visit(PerfRecord::Targets(ids)));
                     continue;
                 }
                 Ok(None) => break,
@@ -112,7 +112,7 @@ impl<'a> Records<'a> {
                 Ok(EventRecord::Sample(sample)) => {
                     let find = |id| self.ids.binary_search_by_key(&id, |it| it.0).ok();
                     let event = sample.id.and_then(find).map_or(index, |at| self.ids[at].1);
-                    flow = visit(Record::Sample {
+                    flow = visit(PerfRecord::Sample {
                         event: event.min(last_event),
                         sample: &sample,
                         count,
@@ -121,7 +121,11 @@ impl<'a> Records<'a> {
                 Ok(EventRecord::Lost(lost)) => {
                     self.lost = self.lost.saturating_add(lost.count);
                     let cpu = record.common_data().ok().and_then(|it| it.cpu);
-                    flow = visit(Record::Lost { count: lost.count, time: record.timestamp(), cpu });
+                    flow = visit(PerfRecord::Lost {
+                        count: lost.count,
+                        time: record.timestamp(),
+                        cpu,
+                    });
                 }
                 _ if record.record_type.0 == abi::PERF_RECORD_LOST_SAMPLES => {
                     let count = record.data.as_slice().first_chunk().copied();
@@ -130,7 +134,7 @@ impl<'a> Records<'a> {
                 }
                 Ok(other) => {
                     let (misc, time) = (record.misc, record.timestamp());
-                    flow = visit(Record::Sideband { record: &other, misc, time });
+                    flow = visit(PerfRecord::Sideband { record: &other, misc, time });
                 }
                 Err(_) => unreadable += 1,
             }

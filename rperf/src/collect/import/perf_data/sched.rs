@@ -6,49 +6,49 @@ use std::ops::ControlFlow;
 use linux_perf_data::linux_perf_event_reader::{EventRecord, PerfEventType, RawData, SampleRecord};
 use log::warn;
 
-use super::records::{Record, Records};
+use super::records::{PerfRecord, PerfRecords};
 use crate::base::text::count;
 use crate::base::units::{Cpu, Pid};
-use crate::model::format::tracing_data::{self, Field, Format};
+use crate::model::format::tracing_data::{self, RecordedField, TracepointFormat};
 use crate::model::sched::replay::{Replay, Step};
-use crate::model::sched::tasks::Tasks;
-use crate::model::sched::{Event, EventKind, Named, RUNNABLE};
+use crate::model::sched::tasks::SchedTasks;
+use crate::model::sched::{NamedTask, RUNNABLE, SchedEvent, SchedEventKind};
 
 /// The kernel's own limit.
 const MOST_CPUS: u32 = 8192;
 
 /// The fields of a task's id and of its name.
 #[derive(Clone, Copy)]
-struct TaskFields(Field, Field);
+struct TaskFields(RecordedField, RecordedField);
 
 enum Tracepoint {
     /// `states` has the letter of each bit of the state.
     Switch {
         prev: TaskFields,
-        state: Field,
+        state: RecordedField,
         states: Vec<(u64, char)>,
         next: TaskFields,
     },
     Wakeup(TaskFields),
-    Runtime(TaskFields, Field),
-    Migration(TaskFields, Field, Field),
+    Runtime(TaskFields, RecordedField),
+    Migration(TaskFields, RecordedField, RecordedField),
     Fork(TaskFields),
 }
 
-pub enum Item {
+pub enum SchedRecord {
     Step(Step),
     Lost { time: u64, count: u64, cpu: Option<Cpu> },
 }
 
 pub struct SchedReader<'a> {
-    records: Records<'a>,
+    records: PerfRecords<'a>,
     /// For each event that is of use, the field of the running task and the other fields.
-    tracepoints: Vec<Option<(Field, Tracepoint)>>,
+    tracepoints: Vec<Option<(RecordedField, Tracepoint)>>,
 }
 
 impl<'a> SchedReader<'a> {
     /// `None` if it has no switches.
-    pub fn new(records: Records<'a>) -> io::Result<Option<Self>> {
+    pub fn new(records: PerfRecords<'a>) -> io::Result<Option<Self>> {
         let ids = records.file.event_attributes().iter().map(|event| match event.attr.type_ {
             PerfEventType::Tracepoint(id) => Some(id),
             _ => None,
@@ -62,9 +62,9 @@ impl<'a> SchedReader<'a> {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
             }
         };
-        let formats: foldhash::HashMap<u64, &Format> =
+        let formats: foldhash::HashMap<u64, &TracepointFormat> =
             formats.iter().map(|it| (it.id, it)).collect();
-        let formats: Vec<Option<&Format>> =
+        let formats: Vec<Option<&TracepointFormat>> =
             ids.iter().map(|&id| formats.get(&id?).copied()).collect();
         let has = |name: &str| formats.iter().flatten().any(|format| format.name == name);
         // Both tell of each wake-up. The first does so at its start, and on the waker's CPU.
@@ -98,31 +98,31 @@ impl<'a> SchedReader<'a> {
     /// Visits the events in time order, until `visit` fails. Then it warns of what is missing.
     pub fn read(
         mut self,
-        mut visit: impl FnMut(&Tasks, Item) -> io::Result<()>,
-    ) -> io::Result<Tasks> {
+        mut visit: impl FnMut(&SchedTasks, SchedRecord) -> io::Result<()>,
+    ) -> io::Result<SchedTasks> {
         let (mut replay, mut result) = (Replay::default(), Ok(()));
         let (mut latest, mut unreadable) = (0, 0);
         self.records.read(|record| {
             let item = match record {
-                Record::Sample { event, sample, .. } => {
+                PerfRecord::Sample { event, sample, .. } => {
                     self.tracepoints[event].as_ref().and_then(|(current, tracepoint)| {
                         let raw = sample.raw.as_ref().map(RawData::as_slice).unwrap_or_default();
                         let event = tracepoint.event(*current, sample, &raw);
                         unreadable += u64::from(event.is_none());
                         latest = sample.timestamp.unwrap_or(latest);
-                        replay.step(&event?).map(Item::Step)
+                        replay.step(&event?).map(SchedRecord::Step)
                     })
                 }
-                Record::Lost { count, time, cpu } => {
+                PerfRecord::Lost { count, time, cpu } => {
                     let (time, cpu) = (time.unwrap_or(latest), cpu.map(Cpu));
                     replay.lose(time, cpu);
-                    Some(Item::Lost { time, count, cpu })
+                    Some(SchedRecord::Lost { time, count, cpu })
                 }
-                Record::Sideband { record, time, .. } => {
+                PerfRecord::Sideband { record, time, .. } => {
                     describe(&mut replay.tasks, record, time);
                     None
                 }
-                Record::Targets(threads) => {
+                PerfRecord::Targets(threads) => {
                     replay.tasks.add_targets(threads);
                     None
                 }
@@ -161,7 +161,7 @@ fn warn_of_gaps(replay: &Replay, lost: u64, unreadable: u64) {
     }
 }
 
-fn describe(tasks: &mut Tasks, record: &EventRecord, time: Option<u64>) {
+fn describe(tasks: &mut SchedTasks, record: &EventRecord, time: Option<u64>) {
     let id = |number: i32| Pid(number.cast_unsigned());
     match record {
         EventRecord::Comm(it) => {
@@ -176,7 +176,7 @@ fn describe(tasks: &mut Tasks, record: &EventRecord, time: Option<u64>) {
 }
 
 impl Tracepoint {
-    fn of(format: &Format, wakeup: &str) -> Option<Self> {
+    fn of(format: &TracepointFormat, wakeup: &str) -> Option<Self> {
         let field = |name: &str| format.field(name);
         let task = |role: &str| {
             Some(TaskFields(field(&format!("{role}pid"))?, field(&format!("{role}comm"))?))
@@ -198,27 +198,33 @@ impl Tracepoint {
         })
     }
 
-    fn event<'a>(&self, current: Field, sample: &SampleRecord, raw: &'a [u8]) -> Option<Event<'a>> {
-        let small = |field: Field| field.number(raw).map(|it| it as u32);
-        let task =
-            |TaskFields(tid, comm)| Some(Named { tid: Pid(small(tid)?), comm: comm.text(raw)? });
+    fn event<'a>(
+        &self,
+        current: RecordedField,
+        sample: &SampleRecord,
+        raw: &'a [u8],
+    ) -> Option<SchedEvent<'a>> {
+        let small = |field: RecordedField| field.number(raw).map(|it| it as u32);
+        let task = |TaskFields(tid, comm)| {
+            Some(NamedTask { tid: Pid(small(tid)?), comm: comm.text(raw)? })
+        };
         let kind = match *self {
             Self::Switch { prev, state, ref states, next } => {
                 let bits = state.number(raw)?;
                 let state =
                     states.iter().find(|(bit, _)| bits & bit != 0).map_or(RUNNABLE, |it| it.1);
-                EventKind::Switch { prev: task(prev)?, state, next: task(next)? }
+                SchedEventKind::Switch { prev: task(prev)?, state, next: task(next)? }
             }
-            Self::Wakeup(woken) => EventKind::Wakeup(task(woken)?),
-            Self::Runtime(own, length) => EventKind::Runtime(task(own)?, length.number(raw)?),
-            Self::Migration(own, from, to) => EventKind::Migration {
+            Self::Wakeup(woken) => SchedEventKind::Wakeup(task(woken)?),
+            Self::Runtime(own, length) => SchedEventKind::Runtime(task(own)?, length.number(raw)?),
+            Self::Migration(own, from, to) => SchedEventKind::Migration {
                 task: task(own)?,
                 from: Cpu(small(from)?),
                 to: Cpu(small(to)?),
             },
-            Self::Fork(child) => EventKind::Fork(task(child)?),
+            Self::Fork(child) => SchedEventKind::Fork(task(child)?),
         };
-        Some(Event {
+        Some(SchedEvent {
             time: sample.timestamp?,
             cpu: Cpu(sample.cpu?),
             current: Pid(small(current)?),

@@ -4,11 +4,11 @@ use std::io::{self, Read};
 
 use linux_perf_data::{Error, PerfFile, PerfFileRecord, PerfRecordIter};
 
-pub trait Stream {
+pub trait RecordSource {
     fn next(&mut self, file: &mut PerfFile) -> Result<Option<PerfFileRecord<'_>>, Error>;
 }
 
-impl<R: Read> Stream for PerfRecordIter<R> {
+impl<R: Read> RecordSource for PerfRecordIter<R> {
     fn next(&mut self, file: &mut PerfFile) -> Result<Option<PerfFileRecord<'_>>, Error> {
         self.next_record(file)
     }

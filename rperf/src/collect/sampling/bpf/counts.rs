@@ -11,14 +11,14 @@ use crate::base::units::Cpu;
 use crate::collect::sampling::cpu_states::CpuStates;
 use crate::os::shared_array::SharedArray;
 
-pub struct Tables {
+pub struct CountTables {
     pub cpus: CpuStates,
     counts: SharedArray<Count>,
     slots: u32,
     epoch: u64,
 }
 
-impl Tables {
+impl CountTables {
     pub fn map(program: &Program, cpus: &[Cpu]) -> Result<Self> {
         Ok(Self {
             cpus: program.cpu_states(cpus)?,

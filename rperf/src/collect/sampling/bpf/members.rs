@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::units::Pid;
 use crate::collect::sampling::mappings::processes::Followed;
 use crate::collect::sampling::scope::hint_at_tree;
-use crate::measure::target::{Cgroup, Scope, Task, tasks};
+use crate::measure::target::{Cgroup, Scope, TargetTask, tasks};
 use crate::os::proc;
 use crate::os::shared_array::SharedArray;
 
@@ -46,7 +46,7 @@ pub fn enrol(scope: &mut Scope, launched: Option<Pid>, program: &mut Program) ->
     })
 }
 
-fn enrol_processes(processes: &mut Vec<Task>, tree: bool, program: &Program) {
+fn enrol_processes(processes: &mut Vec<TargetTask>, tree: bool, program: &Program) {
     for process in &*processes {
         add(program, process.id);
     }

@@ -32,11 +32,11 @@ use log::debug;
 use rperf_common::counts::{Count, CountKey};
 use rperf_common::trace::plan::stacks::COUNTED;
 
-use self::memory::Memory;
+use self::memory::MemoryTracker;
 use self::program::Program;
 use self::resolver::Resolver;
 use self::sampler::Sampler;
-use self::sleepers::Sleepers;
+use self::sleepers::UnreadSleepers;
 use self::slowest::KeptEvent;
 use self::standby::Standby;
 use self::tracer::Tracer;
@@ -62,10 +62,10 @@ pub struct Bpf {
     sampler: Sampler,
     standby: Option<Standby>,
     pub tracer: Option<Tracer>,
-    memory: Option<Memory>,
+    memory: Option<MemoryTracker>,
     pub program: Program,
     resolver: Resolver,
-    sleepers: Sleepers,
+    sleepers: UnreadSleepers,
     counts_waits: bool,
     /// The open spans that are slow already, whose samples the next read releases.
     slow_spans: Vec<u64>,
@@ -118,10 +118,13 @@ impl Bpf {
             .as_ref()
             .map(|it| Tracer::attach(it, target, &mut program))
             .transpose()?;
-        let memory = Memory::attach(sampling, target, launched, &running, &mut program)?;
+        let memory = MemoryTracker::attach(sampling, target, launched, &running, &mut program)?;
         let has_sleepers = sampling.counts_waits() && !matches!(target.scope, Scope::Command);
-        let sleepers =
-            if has_sleepers { Sleepers::list(&mut program)? } else { Sleepers::default() };
+        let sleepers = if has_sleepers {
+            UnreadSleepers::list(&mut program)?
+        } else {
+            UnreadSleepers::default()
+        };
         let arena = program.table_arena(target)?;
         let plan = sampling.trace.as_ref().map(|trace| &trace.plan);
         let has_wakers = plan.is_some_and(|plan| plan.has_wakers != 0);
@@ -181,7 +184,7 @@ impl Bpf {
 impl Engine for Bpf {
     fn start(&mut self, now: Timestamp) -> Result<()> {
         self.renewal.iter_mut().for_each(|renewal| renewal.time = now);
-        self.memory.iter_mut().for_each(Memory::start);
+        self.memory.iter_mut().for_each(MemoryTracker::start);
         self.tracer.iter_mut().for_each(|tracer| tracer.start(now));
         self.standby.iter_mut().for_each(|standby| standby.start(&self.sampler));
         self.sampler.start(&self.program)
@@ -191,12 +194,12 @@ impl Engine for Bpf {
         self.standby.iter_mut().for_each(|standby| standby.stop(&self.sampler));
         self.sampler.stop()?;
         self.tracer.iter_mut().for_each(Tracer::stop);
-        self.memory.iter_mut().for_each(Memory::stop);
+        self.memory.iter_mut().for_each(MemoryTracker::stop);
         Ok(())
     }
 
     fn tick(&mut self) {
-        self.memory.iter_mut().for_each(Memory::tick);
+        self.memory.iter_mut().for_each(MemoryTracker::tick);
         self.standby.iter_mut().for_each(|standby| standby.tick(&self.sampler, &self.program));
     }
 
@@ -214,7 +217,7 @@ impl Engine for Bpf {
             self.sampler.tables.flip();
         }
         self.program.print_log();
-        self.memory.iter_mut().for_each(Memory::begin_read);
+        self.memory.iter_mut().for_each(MemoryTracker::begin_read);
         let records = &mut self.resolver.records;
         self.sampler.read_rings(|cpu, record, stack| _ = records.receive(cpu, record, stack));
         if let Some((tracer, bar)) = self.tracer.as_ref().zip(records.slowest.bar()) {
@@ -307,7 +310,7 @@ impl Engine for Bpf {
 
     fn forget_before(&mut self, now: Timestamp) {
         self.resolver.forget_before(now);
-        self.memory.iter_mut().for_each(Memory::forget_unused);
+        self.memory.iter_mut().for_each(MemoryTracker::forget_unused);
         let Some(renewal) = &mut self.renewal else { return };
         if take(&mut renewal.is_under_way) {
             self.resolver.drop_stale();

@@ -9,7 +9,7 @@ use log::debug;
 use rperf_common::counts::CpuState;
 use rperf_common::stream::{self, hit};
 
-use super::counts::Tables;
+use super::counts::CountTables;
 use super::program::{Program, SAMPLE};
 use crate::base::error::{Context, Result};
 use crate::base::units::Cpu;
@@ -43,7 +43,7 @@ pub struct Sampler {
     streams: Vec<Stream>,
     /// The copy rings come first: whatever a copy refers to was written to another ring before it.
     pub rings: Rings,
-    pub tables: Tables,
+    pub tables: CountTables,
     /// Whether the event is a clock, and whether the idle loop counts.
     is_clock: bool,
     with_idle: bool,
@@ -93,7 +93,7 @@ impl Sampler {
         Ok(Self {
             streams,
             rings,
-            tables: Tables::map(program, cpus)?,
+            tables: CountTables::map(program, cpus)?,
             is_clock: sampling.clock_period().is_some(),
             with_idle: sampling.idle,
             _maps_of_rings: maps,

@@ -7,7 +7,7 @@ use rperf_common::record::StackHead;
 use rperf_common::runtime::Ending;
 
 use super::aging::Aging;
-use crate::binary::held::Held;
+use crate::binary::held::HeldBytes;
 use crate::runtime::stack::{Definition, RuntimeStack};
 
 struct Sent {
@@ -16,7 +16,7 @@ struct Sent {
     frames: Box<[[u64; 2]]>,
     /// Made when a count needs it, since another CPU's ring may have had a function's record.
     named: OnceCell<Rc<RuntimeStack>>,
-    _held: Held,
+    _held: HeldBytes,
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Scripts {
             language: head.leaf,
             ending: *Ending::ALL.get(usize::from(head.ending))?,
             // With room for the frames once they are named.
-            _held: Held::take(4 * size_of_val(&*frames))?,
+            _held: HeldBytes::take(4 * size_of_val(&*frames))?,
             frames,
             named: OnceCell::new(),
         };

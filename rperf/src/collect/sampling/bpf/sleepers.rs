@@ -21,7 +21,7 @@ const REPEATS: usize = 2;
 
 /// The target's threads that are blocked, and whose stacks have yet to be read.
 #[derive(Default)]
-pub struct Sleepers {
+pub struct UnreadSleepers {
     unread: Vec<Sleeper>,
     /// Each makes the list once, when it is read.
     iterators: Vec<File>,
@@ -29,7 +29,7 @@ pub struct Sleepers {
     uncopied: u64,
 }
 
-impl Sleepers {
+impl UnreadSleepers {
     /// The scheduler's programs must be attached already.
     pub fn list(program: &mut Program) -> Result<Self> {
         let btf = program.iterator_btf();

@@ -23,13 +23,13 @@ use crate::model::hist::tally::Misses;
 use crate::os::shared_array::SharedArray;
 
 /// The control block: the words that user space shares with the tracing programs.
-pub struct Control {
+pub struct TraceControl {
     pub block: SharedArray<ControlBlock>,
     cpus: SharedArray<TraceCpu>,
     count: usize,
 }
 
-impl Control {
+impl TraceControl {
     pub fn map(program: &Program) -> Result<Self> {
         let (block, count) = (program.shared("CONTROL", 1)?, program.all_cpus);
         Ok(Self { block, cpus: program.shared("TRACE_CPUS", count)?, count: count as usize })
@@ -68,7 +68,7 @@ impl Control {
 pub struct Tracer {
     plan: TracePlan,
     hooks: Hooks,
-    control: Control,
+    control: TraceControl,
     pending: HashMap<MapData, u64, [u8; size_of::<TraceEvent>()]>,
     calls: Option<SharedArray<OpenCalls>>,
     waiters: HashMap<MapData, u64, [u8; size_of::<Waiter>()]>,
@@ -81,7 +81,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn attach(trace: &Trace, target: &Target, program: &mut Program) -> Result<Self> {
-        let (mut hooks, control) = (Hooks::default(), Control::map(program)?);
+        let (mut hooks, control) = (Hooks::default(), TraceControl::map(program)?);
         for cpu in &target.cpus {
             control.cpus.field(cpu.0 as usize, offset_of!(TraceCpu, is_target)).store(1, SeqCst);
         }

@@ -14,7 +14,7 @@ use log::debug;
 use rperf_common::counts::CountKey;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use self::tasks::Tasks;
+use self::tasks::TaskTracker;
 use super::account::Account;
 use super::collector::Collector;
 use super::engine::{Drain, Engine, EngineParts};
@@ -59,7 +59,7 @@ pub struct Capture<E: ?Sized = dyn Engine> {
     sideband: Sideband,
     processes: Processes,
     /// `None` if they are not kept.
-    tasks: Option<Tasks>,
+    tasks: Option<TaskTracker>,
     collector: Collector,
     unwinder: Unwinder,
     /// The totals at the start of the period, and at the stop.
@@ -98,7 +98,8 @@ impl<E: Engine + ?Sized> Capture<E> {
             descriptors,
             precision,
         } = parts;
-        let tasks = sampling.keeps_tasks.then(|| Tasks::new(&target.scope, launched, &running));
+        let tasks =
+            sampling.keeps_tasks.then(|| TaskTracker::new(&target.scope, launched, &running));
         sideband.queue.has_names |= sampling.keeps_tasks;
         let spare = SPARE_DESCRIPTORS + descriptors + sideband.rings().count();
         let mut processes = Processes::new(followed, (limit as usize).saturating_sub(spare));

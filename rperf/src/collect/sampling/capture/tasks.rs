@@ -11,7 +11,7 @@ use crate::model::profile::Thread;
 use crate::model::profile::task::Task;
 use crate::os::proc;
 
-pub struct Tasks {
+pub struct TaskTracker {
     pub lineage: Lineage,
     /// The target's processes. The records tell of the whole machine, whose other tasks are none of
     /// a recording's business. `None` if the machine is the target.
@@ -20,7 +20,7 @@ pub struct Tasks {
     is_of_threads: bool,
 }
 
-impl Tasks {
+impl TaskTracker {
     pub fn new(scope: &Scope, launched: Option<Pid>, running: &[Pid]) -> Self {
         // Beside another target, a command only tells how long to run.
         let launched = launched.filter(|&pid| match scope {

@@ -23,7 +23,7 @@ use crate::os::proc;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Events {
+pub struct OpenEvents {
     pub sampling: Vec<PerfEvent>,
     pub of_mappings: Vec<PerfEvent>,
     pub precision: u64,
@@ -41,7 +41,7 @@ pub struct Attachment<'a> {
 impl Attachment<'_> {
     /// Opens the events. A thread born meanwhile may inherit only some of them, so then it starts
     /// again.
-    pub fn open(&self, overflow: &Overflow) -> io::Result<Events> {
+    pub fn open(&self, overflow: &Overflow) -> io::Result<OpenEvents> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let threads = self.threads();
@@ -61,8 +61,8 @@ impl Attachment<'_> {
         self.processes.iter().flat_map(|&pid| proc::threads_of(pid)).collect()
     }
 
-    fn open_on(&self, threads: &BTreeSet<Pid>, overflow: &Overflow) -> io::Result<Events> {
-        let mut events = Events::default();
+    fn open_on(&self, threads: &BTreeSet<Pid>, overflow: &Overflow) -> io::Result<OpenEvents> {
+        let mut events = OpenEvents::default();
         let mut attributes = sideband::attributes();
         attributes.set_inherit(1);
         attributes.set_disabled(0);

@@ -9,8 +9,8 @@ use std::io;
 use procfs::process::StatFlags;
 use rperf_common::unwind::{Frame, WalkEnd};
 
-use self::attachment::{Attachment, Events};
-use self::names::Names;
+use self::attachment::{Attachment, OpenEvents};
+use self::names::ThreadNames;
 use self::sample::RawSample;
 use super::account::EngineTotals;
 use super::collector::Collector;
@@ -40,7 +40,7 @@ const RING_SIZE: usize = 4 << 20;
 const USUAL_HALVINGS: u32 = 4;
 
 pub struct Plain {
-    events: Events,
+    events: OpenEvents,
     rings: Rings,
     period: Option<u64>,
     is_clock: bool,
@@ -49,7 +49,7 @@ pub struct Plain {
     /// Whether the events count exactly what should be sampled, so that their counts reveal missing
     /// samples.
     count_is_targets: bool,
-    names: Names,
+    names: ThreadNames,
     /// The launched command, and the time of its `exec`.
     launched: Option<(Pid, Timestamp)>,
     arrived: Vec<(Cpu, RawSample)>,
@@ -106,7 +106,7 @@ impl Plain {
             manner.push_str(", and time in the kernel is counted as lost");
         }
         let events = events.map_err(|cause| refuse(&cause))?;
-        let mut names = Names::new(sampling.keeps_arguments);
+        let mut names = ThreadNames::new(sampling.keeps_arguments);
         attachment.threads().into_iter().for_each(|tid| drop(names.name(tid, Timestamp::ALWAYS)));
         let descriptors = events.sampling.len() + events.of_mappings.len() + rings.len();
         let precision = events.precision;

@@ -18,12 +18,12 @@ struct Known {
     has_ended: bool,
 }
 
-pub struct Names {
+pub struct ThreadNames {
     threads: HashMap<Pid, Known>,
     keeps_arguments: bool,
 }
 
-impl Names {
+impl ThreadNames {
     pub fn new(keeps_arguments: bool) -> Self {
         Self { threads: HashMap::default(), keeps_arguments }
     }

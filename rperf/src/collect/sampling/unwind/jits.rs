@@ -5,7 +5,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use log::debug;
 use rperf_common::runtime::jit::unit::UnitRecord;
-use rperf_common::runtime::jit::{Entry, JitRuntime};
+use rperf_common::runtime::jit::{JitEntry, JitRuntime};
 use rperf_common::unwind::{WalkEnd, WalkOptions};
 
 use crate::base::units::Timestamp;
@@ -36,7 +36,7 @@ const SWEEP: Duration = Duration::from_secs(15);
 const BATCH: usize = 64;
 
 /// What a process is to a walk that has reached code that may be a JIT's.
-pub enum Found<'a> {
+pub enum JitStatus<'a> {
     Jit(&'a JitRuntime),
     /// That file has to be examined first.
     Unexamined(Code),
@@ -68,7 +68,7 @@ pub struct Jits {
 }
 
 impl Jits {
-    pub fn find(&mut self, walk: &Unfinished) -> Found<'_> {
+    pub fn find(&mut self, walk: &Unfinished) -> JitStatus<'_> {
         let mappings = || walk.space.within(0..u64::MAX);
         let is_current = |known: &Known| mappings().any(|(_, placed)| *placed == known.placed);
         if !self.known.get(&walk.program).is_some_and(is_current) {
@@ -77,13 +77,13 @@ impl Jits {
             else {
                 let unexamined =
                     mappings().map(|(_, placed)| &placed.code).find(|code| may_hold_one(code));
-                return unexamined.cloned().map_or(Found::Nothing, Found::Unexamined);
+                return unexamined.cloned().map_or(JitStatus::Nothing, JitStatus::Unexamined);
             };
             let ids = [walk.sample.thread.pid, walk.sample.thread.tid];
             let process =
                 match JitProcess::describe(file, [placed.base, addresses.start], ids, walk.program)
                 {
-                    Err(Undescribed::NotYet) => return Found::Starting,
+                    Err(Undescribed::NotYet) => return JitStatus::Starting,
                     described => described.ok(),
                 };
             debug!(
@@ -103,14 +103,14 @@ impl Jits {
         self.known[&walk.program]
             .process
             .as_ref()
-            .map_or(Found::Nothing, |it| Found::Jit(&it.runtime))
+            .map_or(JitStatus::Nothing, |it| JitStatus::Jit(&it.runtime))
     }
 
     /// Passes the frames of a JIT that has been found, or fails with the reason that the walk ends.
     pub fn walk(
         &mut self,
         walk: &mut Unfinished,
-        entry: Entry,
+        entry: JitEntry,
         options: &WalkOptions,
     ) -> Result<(), WalkEnd> {
         let Some(Known { process: Some(process), late, born, used, .. }) =

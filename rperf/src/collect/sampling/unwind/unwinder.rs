@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
-use rperf_common::runtime::jit::Entry;
+use rperf_common::runtime::jit::JitEntry;
 use rperf_common::unwind::directory::{CodeMapping, file_time};
 use rperf_common::unwind::{WalkEnd, WalkOptions, method};
 
-use super::jits::{Found, Jits};
+use super::jits::{JitStatus, Jits};
 use super::remote::RemoteFrames;
 use super::runtimes::RuntimeDirectory;
 use super::table_cache::TableCache;
@@ -92,19 +92,19 @@ impl Unwinder {
             };
             let entry = match walker.walk(&mut walk.frame, &walk.stack, &mut walk.sample.frames) {
                 Ok(ending) => return Ok(ending),
-                Err(Code::Anonymous(_)) if stops_at_jits => Entry::Generated,
+                Err(Code::Anonymous(_)) if stops_at_jits => JitEntry::Generated,
                 Err(code) if self.table_cache.get(&code).is_none() => return Err((code, true)),
-                Err(_) => Entry::Builtin,
+                Err(_) => JitEntry::Builtin,
             };
             if !has_jit {
                 match self.jits.find(walk) {
-                    Found::Jit(runtime) => {
+                    JitStatus::Jit(runtime) => {
                         self.runtimes.load(false);
                         self.runtimes.link_jit(runtime);
                         has_jit = true;
                     }
-                    Found::Unexamined(code) => return Err((code, false)),
-                    Found::Starting | Found::Nothing => stops_at_jits = false,
+                    JitStatus::Unexamined(code) => return Err((code, false)),
+                    JitStatus::Starting | JitStatus::Nothing => stops_at_jits = false,
                 }
             }
             if has_jit && let Err(ending) = self.jits.walk(walk, entry, &self.options) {
@@ -133,11 +133,11 @@ impl Unwinder {
         if mapping.is_anonymous() && matches!(found.code, Code::Anonymous(_)) && self.passes_jits()
         {
             match self.jits.find(walk) {
-                Found::Jit(_) => return self.table_cache.publish_jit(mapping.file.key),
-                Found::Unexamined(_) | Found::Starting => return,
+                JitStatus::Jit(_) => return self.table_cache.publish_jit(mapping.file.key),
+                JitStatus::Unexamined(_) | JitStatus::Starting => return,
                 // Only user space has a jitdump's rules.
-                Found::Nothing if has_dumped_rules(&found.code) => return,
-                Found::Nothing => {}
+                JitStatus::Nothing if has_dumped_rules(&found.code) => return,
+                JitStatus::Nothing => {}
             }
         }
         if let Some(runtime) = runtime.filter(|_| !mapping.may_be_moved()) {

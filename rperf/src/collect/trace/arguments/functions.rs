@@ -3,7 +3,7 @@
 use rperf_common::trace::site::{Argument, RESULT};
 
 use super::registers;
-use super::value::{LACKS, Value, in_context, typed};
+use super::value::{LACKS, SiteValue, in_context, typed};
 use crate::base::value_type::ValueType;
 use crate::os::btf::Prototype;
 use crate::symbol::Signature;
@@ -23,7 +23,7 @@ pub enum Convention {
 }
 
 /// The values of a function that is probed where it has its registers.
-pub fn of_function(convention: Convention, signature: Option<&Signature>) -> Vec<Value> {
+pub fn of_function(convention: Convention, signature: Option<&Signature>) -> Vec<SiteValue> {
     let order = if convention == Convention::Go { registers::OF_GO } else { registers::OF_C };
     let in_register = |number: Option<u16>, value_type: ValueType| {
         let offset = number.and_then(registers::by_number);
@@ -56,7 +56,7 @@ pub fn of_function(convention: Convention, signature: Option<&Signature>) -> Vec
 }
 
 /// The values of a kernel function under fentry, whose context is its arguments and then its result.
-pub fn of_trampoline((result, parameters): &Prototype) -> Vec<Value> {
+pub fn of_trampoline((result, parameters): &Prototype) -> Vec<SiteValue> {
     let mut words = 0;
     let located = parameters.iter().map(|&own| {
         let found = checked(Some(in_context(8 * words)), own);
@@ -74,13 +74,13 @@ pub fn of_trampoline((result, parameters): &Prototype) -> Vec<Value> {
 
 type Found = Result<(Argument, ValueType), String>;
 
-fn values(arguments: Vec<Found>, result: Found) -> Vec<Value> {
+fn values(arguments: Vec<Found>, result: Found) -> Vec<SiteValue> {
     let absent = Err(match arguments.len() {
         0 => format!("{LACKS} arguments"),
         count => format!("{LACKS} argument after `arg{}`", count - 1),
     });
     let all = arguments.into_iter().chain(std::iter::repeat(absent)).take(ARGUMENTS).enumerate();
-    all.chain([(RESULT, result)]).map(|(index, found)| Value { index, found }).collect()
+    all.chain([(RESULT, result)]).map(|(index, found)| SiteValue { index, found }).collect()
 }
 
 fn checked(argument: Option<Argument>, value_type: ValueType) -> Found {

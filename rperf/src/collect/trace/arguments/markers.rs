@@ -3,12 +3,12 @@
 use rperf_common::trace::site::{Argument, RESULT, location};
 
 use super::registers;
-use super::value::{Value, in_context, typed};
+use super::value::{SiteValue, in_context, typed};
 use crate::base::value_type::ValueType;
 use crate::binary::elf::markers::Marker;
 
 /// `variable` gives the link-time address of a symbol.
-pub fn of_marker(marker: &Marker, variable: impl Fn(&str) -> Option<u64>) -> Vec<Value> {
+pub fn of_marker(marker: &Marker, variable: impl Fn(&str) -> Option<u64>) -> Vec<SiteValue> {
     // On arm64 an operand has spaces within its brackets.
     let text = marker.arguments.replace(", ", ",");
     let from_probe = |name: &str| Some(variable(name)?.wrapping_sub(marker.address));
@@ -22,7 +22,7 @@ pub fn of_marker(marker: &Marker, variable: impl Fn(&str) -> Option<u64>) -> Vec
             }
             _ => Err(format!("it is at `{text}`, which rperf cannot find")),
         };
-        Value { index, found }
+        SiteValue { index, found }
     });
     values.collect()
 }

@@ -9,4 +9,4 @@ mod value;
 pub use self::functions::{Convention, of_function, of_trampoline};
 pub use self::markers::of_marker;
 pub use self::record::of_record;
-pub use self::value::{Value, site_of};
+pub use self::value::{SiteValue, site_of};

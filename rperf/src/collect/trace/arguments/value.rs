@@ -11,14 +11,14 @@ pub const LACKS: &str = "the function has no";
 
 /// One value at a site.
 #[derive(Clone)]
-pub struct Value {
+pub struct SiteValue {
     /// Its place among the site's arguments.
     pub index: usize,
     /// If it cannot be read, the reason.
     pub found: Result<(Argument, ValueType), String>,
 }
 
-impl Value {
+impl SiteValue {
     pub fn name(&self) -> String {
         if self.index == RESULT { "retval".into() } else { format!("arg{}", self.index) }
     }
@@ -53,7 +53,7 @@ impl Value {
     }
 }
 
-pub fn site_of(values: &[Value]) -> ProbeSite {
+pub fn site_of(values: &[SiteValue]) -> ProbeSite {
     let mut site = ProbeSite::default();
     for value in values {
         value.found.iter().for_each(|(argument, _)| site.arguments[value.index] = *argument);

@@ -7,7 +7,7 @@ use rperf_common::trace::plan::source;
 use super::specs::{PREFIX, listed, probes, starts_pair};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
-use crate::collect::trace::arguments::{self, Convention, Value};
+use crate::collect::trace::arguments::{self, Convention, SiteValue};
 use crate::collect::trace::builder::TraceBuilder;
 use crate::collect::trace::probe_spec::ProbeSpec;
 use crate::collect::trace::{Hook, KernelFunction, globs};
@@ -77,7 +77,7 @@ fn describe(typed: &str) -> Result<Described> {
 }
 
 /// The values as a kprobe sees them.
-fn in_registers(prototype: Option<&Prototype>) -> Vec<Value> {
+fn in_registers(prototype: Option<&Prototype>) -> Vec<SiteValue> {
     let signature = prototype.map(|(result, parameters)| Signature {
         result: *result,
         parameters: parameters

@@ -11,7 +11,7 @@ use rperf_common::trace::plan::{pairing, role, source};
 use super::specs::{PREFIX, listed, probes, starts_pair};
 use crate::base::diagnostics;
 use crate::base::error::{Error, Result};
-use crate::collect::trace::arguments::{self, Convention, Value};
+use crate::collect::trace::arguments::{self, Convention, SiteValue};
 use crate::collect::trace::builder::{TraceBuilder, TraceOptions};
 use crate::collect::trace::probe_spec::ProbeSpec;
 use crate::collect::trace::{Hook, Uprobe, file, globs};
@@ -148,7 +148,7 @@ fn check_returns(title: &str, name: &str, sites: &ProbeSites) -> Result<()> {
 }
 
 /// The result is last. Debug information is slow to read, and is left alone unless `are_used`.
-fn values_at(file: &ProbedFile, start: u64, are_used: bool) -> Vec<Value> {
+fn values_at(file: &ProbedFile, start: u64, are_used: bool) -> Vec<SiteValue> {
     let convention = match () {
         () if file.is_go() => Convention::Go,
         () if file.is_changed_copy(start) => Convention::Changed,

@@ -45,7 +45,7 @@ const WRITES: [Sysno; 9] = [
 
 /// How the heap is seen. With no probes, it is not.
 #[derive(Clone, Default)]
-pub struct Heap {
+pub struct HeapPlan {
     pub probes: Vec<HeapProbe>,
     /// The library that the probes are in, unless they are in an allocator.
     pub preload: Option<Arc<Preload>>,
@@ -53,7 +53,7 @@ pub struct Heap {
     pub most_slowdown: f64,
 }
 
-impl Heap {
+impl HeapPlan {
     /// `programs` has the target's processes, or else its command.
     pub fn of(programs: &Programs, distance: u64, most_slowdown: f64) -> Self {
         let mut processes = programs.processes.clone();

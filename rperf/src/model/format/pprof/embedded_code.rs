@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::proto;
 use crate::model::instruction::InstructionSet;
 use crate::model::profile::Module;
-use crate::model::profile::embedded_code::{EmbeddedCode, Origin, SourceLine};
+use crate::model::profile::embedded_code::{EmbeddedCode, SourceLine, SourceOrigin};
 
 pub fn encode(embedded: &EmbeddedCode, mapping_id: u64) -> proto::EmbeddedCode {
     let built = embedded.built.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
@@ -23,7 +23,7 @@ pub fn encode(embedded: &EmbeddedCode, mapping_id: u64) -> proto::EmbeddedCode {
         code: embedded.code.clone(),
         built_nanos: built.map_or(0, |time| time.as_nanos() as u64),
         origins: origins
-            .map(|Origin { function, file }| proto::Origin { function, file })
+            .map(|SourceOrigin { function, file }| proto::Origin { function, file })
             .collect(),
         spans: spans.collect(),
         targets: embedded.targets.clone(),
@@ -51,7 +51,7 @@ pub fn decode(kept: &proto::EmbeddedCode, module: Module) -> Option<EmbeddedCode
         built: (kept.built_nanos > 0)
             .then(|| SystemTime::UNIX_EPOCH + Duration::from_nanos(kept.built_nanos)),
         origins: origins
-            .map(|proto::Origin { function, file }| Origin { function, file })
+            .map(|proto::Origin { function, file }| SourceOrigin { function, file })
             .collect(),
         spans: spans.collect::<Option<_>>()?,
         targets: kept.targets.clone(),

@@ -8,8 +8,8 @@ use prost::Message;
 use regex_lite::Regex;
 
 use super::prune::prune;
-use super::samples::{self, Labels, ThreadLabels};
-use super::timeline::Decoder;
+use super::samples::{self, SampleLabels, ThreadLabels};
+use super::timeline::TimeDecoder;
 use super::{VERSION, embedded_code, proto, tasks};
 use crate::base::units::Pid;
 use crate::model::edit::builder::ProfileBuilder;
@@ -292,7 +292,7 @@ impl ProfileReader<'_> {
         }
         let mut slices: Vec<Vec<Sample>> = vec![Vec::new(); ends.len()];
         let (mut sample, mut threads) = (proto::Sample::default(), HashMap::default());
-        let mut timeline = Decoder::new(file.rperf.as_ref());
+        let mut timeline = TimeDecoder::new(file.rperf.as_ref());
         while samples::next(&mut bytes, &mut sample).map_err(|_| Unreadable::Foreign)? {
             if sample.value.len() != file.sample_type.len() {
                 return Err(Unreadable::Damaged("a sample has the wrong number of values"));
@@ -307,7 +307,7 @@ impl ProfileReader<'_> {
             let frames = frames.ok_or(Unreadable::Damaged("a location is missing"))?;
             let frames = if frames.is_empty() { [self.nowhere()].into() } else { frames };
             let stack = self.builder.stack(frames);
-            let labels = Labels::of(&sample, &file.string_table).ok_or(MISSING_STRING)?;
+            let labels = SampleLabels::of(&sample, &file.string_table).ok_or(MISSING_STRING)?;
             let thread = match threads.entry(labels.thread) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => *new.insert(self.thread(&labels.thread)?),

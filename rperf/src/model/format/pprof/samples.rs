@@ -39,13 +39,13 @@ pub struct ThreadLabels {
 }
 
 #[derive(Default)]
-pub struct Labels {
+pub struct SampleLabels {
     pub thread: ThreadLabels,
     pub cpu: Option<Cpu>,
     pub time: Duration,
 }
 
-impl Labels {
+impl SampleLabels {
     /// `None` if a key is not among the `strings`.
     pub fn of(sample: &proto::Sample, strings: &[Vec<u8>]) -> Option<Self> {
         let mut labels = Self::default();

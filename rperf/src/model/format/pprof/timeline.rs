@@ -41,9 +41,9 @@ impl Encoder {
     }
 }
 
-pub struct Decoder<'a>(Zip<Iter<'a, u32>, Iter<'a, i64>>);
+pub struct TimeDecoder<'a>(Zip<Iter<'a, u32>, Iter<'a, i64>>);
 
-impl<'a> Decoder<'a> {
+impl<'a> TimeDecoder<'a> {
     pub fn new(own: Option<&'a proto::Extension>) -> Self {
         let columns = own.map(|own| (&own.time_steps[..], &own.weight_steps[..]));
         let (times, weights) = columns.unwrap_or_default();

@@ -6,8 +6,8 @@ mod series;
 
 use std::time::SystemTime;
 
-pub use self::series::{LONGEST_LABEL, Labels, MOST_LABELS};
-use self::series::{Part, Series};
+pub use self::series::{LONGEST_LABEL, MOST_LABELS, SeriesLabels};
+use self::series::{SeriesPart, StoreSeries};
 use crate::model::profile::Profile;
 
 /// Pyroscope's limit on a profile's sample records.
@@ -69,7 +69,7 @@ impl Protocol {
         self,
         profile: &'a Profile,
         started: SystemTime,
-        labels: &Labels,
+        labels: &SeriesLabels,
     ) -> impl Iterator<Item = Request> + 'a {
         series::all(profile, started, labels).into_iter().flat_map(move |(series, mut records)| {
             let mut requests = Vec::new();
@@ -83,11 +83,11 @@ impl Protocol {
     fn add(
         self,
         profile: &Profile,
-        series: &Series,
-        records: &mut [series::Record],
+        series: &StoreSeries,
+        records: &mut [series::StackSum],
         into: &mut Vec<Request>,
     ) {
-        let part = Part::new(profile, series, records);
+        let part = SeriesPart::new(profile, series, records);
         let made = match self {
             Self::Pyroscope => pyroscope::request(&part),
             Self::Otlp => otlp::request(&part),

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::series::{Encoded, Part, Strings, id_of};
+use super::series::{Encoded, SeriesPart, Strings, id_of};
 
 /// Declares messages, of which only the fields that rperf uses are here.
 macro_rules! messages {
@@ -111,7 +111,7 @@ const ATTRIBUTES: [(&str, &str); 6] = [
     ("namespace", "k8s.namespace.name"),
 ];
 
-pub fn request(part: &Part) -> Encoded {
+pub fn request(part: &SeriesPart) -> Encoded {
     let (series, mut strings) = (part.series, Strings::new());
     let unit = strings.index(&series.kind.unit);
     let samples = part.stacks.iter().zip(1..);
@@ -153,7 +153,7 @@ fn text(value: &str) -> AnyValue {
     AnyValue { string_value: Some(value.into()) }
 }
 
-fn dictionary<'a>(part: &Part<'a>, mut strings: Strings<'a>) -> Dictionary {
+fn dictionary<'a>(part: &SeriesPart<'a>, mut strings: Strings<'a>) -> Dictionary {
     fn after_zero<T: Default>(items: impl Iterator<Item = T>) -> Vec<T> {
         [T::default()].into_iter().chain(items).collect()
     }

@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::series::{Encoded, Part, Strings, id_of};
+use super::series::{Encoded, SeriesPart, Strings, id_of};
 use crate::model::format::pprof::proto;
 
 #[derive(Message)]
@@ -39,7 +39,7 @@ struct RawSample {
     id: String,
 }
 
-pub fn request(part: &Part) -> Encoded {
+pub fn request(part: &SeriesPart) -> Encoded {
     let (profile, mut packer) = (pprof(part), GzEncoder::new(Vec::new(), Compression::fast()));
     let id = id_of(part.series, &profile);
     let raw_profile =
@@ -59,7 +59,7 @@ pub fn request(part: &Part) -> Encoded {
     }
 }
 
-fn pprof(part: &Part) -> Vec<u8> {
+fn pprof(part: &SeriesPart) -> Vec<u8> {
     let (mut strings, series) = (Strings::new(), part.series);
     let mut string = |text| i64::from(strings.index(text));
     let id = |index: usize| index as u64 + 1;

@@ -17,7 +17,7 @@ const MOST_FRAMES: usize = 1000;
 
 const LONGEST_NAME: usize = 4096;
 
-pub type Labels = BTreeMap<String, String>;
+pub type SeriesLabels = BTreeMap<String, String>;
 
 /// What is measured, in the words that Pyroscope's interface knows.
 pub struct ProfileType {
@@ -28,17 +28,17 @@ pub struct ProfileType {
     pub period: u64,
 }
 
-pub struct Series {
+pub struct StoreSeries {
     pub kind: ProfileType,
-    pub labels: Labels,
+    pub labels: SeriesLabels,
     /// Those that the profile itself gives, which a restart with other flags does not change.
-    found: Labels,
+    found: SeriesLabels,
     pub start: Duration,
     pub duration: Duration,
 }
 
 /// The sum of a series' samples with one stack.
-pub struct Record {
+pub struct StackSum {
     stack: StackId,
     /// How many of its locations are kept, from the leaf.
     pub depth: usize,
@@ -46,7 +46,11 @@ pub struct Record {
 }
 
 /// Each series, with its records. The same profile always gives them in the same order.
-pub fn all(profile: &Profile, started: SystemTime, own: &Labels) -> Vec<(Series, Vec<Record>)> {
+pub fn all(
+    profile: &Profile,
+    started: SystemTime,
+    own: &SeriesLabels,
+) -> Vec<(StoreSeries, Vec<StackSum>)> {
     let mut distinct = IndexSet::new();
     let of_thread: Vec<usize> =
         profile.threads.iter().map(|it| distinct.insert_full(labels(it)).0).collect();
@@ -60,25 +64,25 @@ pub fn all(profile: &Profile, started: SystemTime, own: &Labels) -> Vec<(Series,
     let all = sums.into_iter().map(|((event, labels), stacks)| {
         let (kind, found) =
             (profile_type(&profile.events[usize::from(event.0)]), distinct[labels].clone());
-        let mut labels: Labels = found.clone().into_iter().chain(own.clone()).collect();
+        let mut labels: SeriesLabels = found.clone().into_iter().chain(own.clone()).collect();
         labels.retain(|_, value| !value.is_empty());
         let record = |(stack, weight): (StackId, u64)| {
             let depth = profile[stack].len();
-            Record {
+            StackSum {
                 stack,
                 depth: if depth > MOST_FRAMES { MOST_FRAMES - 1 } else { depth },
                 weight,
             }
         };
         (
-            Series { kind, labels, found, start, duration: profile.header.duration },
+            StoreSeries { kind, labels, found, start, duration: profile.header.duration },
             stacks.into_iter().map(record).collect(),
         )
     });
     all.collect()
 }
 
-fn labels(thread: &Thread) -> Labels {
+fn labels(thread: &Thread) -> SeriesLabels {
     let command = thread.process.as_deref().unwrap_or(&thread.comm);
     // Else each of the kernel's threads, such as `kworker/3:1`, would be a series.
     let command = command.split('/').find(|part| !part.is_empty()).unwrap_or("unknown");
@@ -111,23 +115,23 @@ fn profile_type(event: &Event) -> ProfileType {
     ProfileType { name, sample_type, period_type, unit, period }
 }
 
-/// A location: its module, its offset, and its functions and lines from the innermost. All are indices into a [`Part`].
-pub type Place = (usize, u64, Vec<(usize, u32)>);
+/// A location: its module, its offset, and its functions and lines from the innermost. All are indices into a [`SeriesPart`].
+pub type PartLocation = (usize, u64, Vec<(usize, u32)>);
 
 /// Some records of a series, with only the modules, functions and locations that they use.
-pub struct Part<'a> {
-    pub series: &'a Series,
+pub struct SeriesPart<'a> {
+    pub series: &'a StoreSeries,
     /// Each one's path and build ID.
     pub modules: IndexSet<[&'a str; 2]>,
     /// Each one's name and source file.
     pub functions: IndexSet<[&'a str; 2]>,
-    pub locations: IndexSet<Place>,
+    pub locations: IndexSet<PartLocation>,
     /// Each one's locations from the leaf, and its weight.
     pub stacks: Vec<(Vec<usize>, i64)>,
 }
 
-impl<'a> Part<'a> {
-    pub fn new(profile: &'a Profile, series: &'a Series, records: &[Record]) -> Self {
+impl<'a> SeriesPart<'a> {
+    pub fn new(profile: &'a Profile, series: &'a StoreSeries, records: &[StackSum]) -> Self {
         let (modules, functions, locations, stacks) = Default::default();
         let mut part = Self { series, modules, functions, locations, stacks };
         let mut known = foldhash::HashMap::default();
@@ -175,7 +179,7 @@ pub struct Encoded {
 }
 
 /// An id for a profile of that series with those bytes.
-pub fn id_of(series: &Series, profile: &[u8]) -> [u8; 16] {
+pub fn id_of(series: &StoreSeries, profile: &[u8]) -> [u8; 16] {
     let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
     for text in series.found.iter().flat_map(<[_; 2]>::from) {
         hash.update(text.as_bytes());

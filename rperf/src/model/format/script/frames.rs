@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::line::{self, Frame};
+use super::line::{self, FrameLine};
 use crate::model::demangle;
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::profile::{
@@ -24,7 +24,7 @@ struct Parsed {
 }
 
 #[derive(Default)]
-pub struct Frames {
+pub struct FrameParser {
     parsed: Vec<Parsed>,
     by_text: HashMap<Box<[u8]>, u32>,
     /// By a frame and the line below it, that frame with its source line.
@@ -34,7 +34,7 @@ pub struct Frames {
     pub current: Vec<u32>,
 }
 
-impl Frames {
+impl FrameParser {
     /// Adds a frame to the current sample if that line has been one before, and says whether it has.
     pub fn add_known(&mut self, text: &[u8]) -> bool {
         self.by_text.get(text).map(|&id| self.current.push(id)).is_some()
@@ -45,7 +45,7 @@ impl Frames {
         if self.add_known(text.as_bytes()) {
             return true;
         }
-        let Some(Frame { address, symbol, dso }) = Frame::parse(text) else { return false };
+        let Some(FrameLine { address, symbol, dso }) = FrameLine::parse(text) else { return false };
         let is_inlined = dso == Some("inlined");
         let path = dso.filter(|_| !is_inlined).unwrap_or(UNKNOWN);
         let is_kernel = address >= KERNEL_START

@@ -13,7 +13,7 @@ const MODES: &str = "KUHGgMESp";
 
 /// The line that starts a sample.
 #[derive(Debug, Default, PartialEq)]
-pub struct Heading<'a> {
+pub struct SampleLine<'a> {
     pub comm: &'a str,
     /// The pid and the tid.
     pub ids: Option<[u32; 2]>,
@@ -27,7 +27,7 @@ pub struct Heading<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Frame<'a> {
+pub struct FrameLine<'a> {
     pub address: u64,
     pub symbol: Option<&'a str>,
     pub dso: Option<&'a str>,
@@ -51,7 +51,7 @@ fn words(line: &str) -> Vec<Word<'_>> {
     words.collect()
 }
 
-impl<'a> Heading<'a> {
+impl<'a> SampleLine<'a> {
     pub fn parse(line: &'a str) -> Self {
         let (mut all, mut heading) = (words(line), Self::default());
         let trailing =
@@ -133,7 +133,7 @@ fn find_frame(line: &str, words: &[Word]) -> Option<usize> {
     };
     let is_pointer = last + 1 == words.len() && !words[..last].last().is_some_and(Word::is_address);
     let is_frame = words[last].text.starts_with("ff")
-        && Frame::parse(&line[words[last].start..])
+        && FrameLine::parse(&line[words[last].start..])
             .is_some_and(|it| it.dso.is_some() || it.symbol.is_none_or(is_function));
     (follows_fields && is_frame && !is_pointer).then_some(last)
 }
@@ -189,7 +189,7 @@ fn address(word: &str) -> Option<u64> {
     u64::from_str_radix(word, 16).ok().filter(|_| !word.starts_with('+'))
 }
 
-impl<'a> Frame<'a> {
+impl<'a> FrameLine<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let (first, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
         let (address, rest) = (address(first)?, rest.trim_start());
@@ -233,7 +233,7 @@ mod tests {
     #[test]
     fn widths_tell_a_name_a_thread_and_a_period_apart() {
         let fields = |line: &'static str| {
-            let it = Heading::parse(line);
+            let it = SampleLine::parse(line);
             (it.comm, it.ids.map(|ids| ids[1]), it.period, it.event)
         };
         assert_eq!(
@@ -248,21 +248,21 @@ mod tests {
         let switch =
             "tmux: server     7/9     [001]     5.000001: sched:sched_switch: prev_pid=7 a: 3";
         assert_eq!(fields(switch), ("tmux: server", Some(9), None, Some("sched:sched_switch")));
-        let flat = Heading::parse("              dd     9  ffffffff81000010 add (/x)");
+        let flat = SampleLine::parse("              dd     9  ffffffff81000010 add (/x)");
         assert_eq!((flat.comm, flat.frame), ("dd", Some("ffffffff81000010 add (/x)")));
         let of_data =
-            Heading::parse("dd     9           601040 table (/x) ffffffff81000010 add (/x)");
+            SampleLine::parse("dd     9           601040 table (/x) ffffffff81000010 add (/x)");
         assert_eq!((of_data.comm, of_data.frame), (flat.comm, flat.frame));
         let of_kernel =
-            Heading::parse("dd     9 ffff888000601040 [unknown] ffffffff81000010 add (/x)");
+            SampleLine::parse("dd     9 ffff888000601040 [unknown] ffffffff81000010 add (/x)");
         assert_eq!((of_kernel.comm, of_kernel.frame), (flat.comm, flat.frame));
         let of_pointer = "dd     9     5.000001: a:b: work ffff888000601040 function=add";
-        assert_eq!(Heading::parse(of_pointer).frame, None);
+        assert_eq!(SampleLine::parse(of_pointer).frame, None);
     }
 
     #[test]
     fn brackets_in_a_name_are_not_its_file() {
-        let fields = |line: &'static str| Frame::parse(line).map(|it| (it.symbol, it.dso));
+        let fields = |line: &'static str| FrameLine::parse(line).map(|it| (it.symbol, it.dso));
         assert_eq!(
             fields("\t1f f(int) const+0x1 (/a (deleted))"),
             Some((Some("f(int) const"), Some("/a (deleted)")))

@@ -9,8 +9,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use log::warn;
 
-use self::frames::Frames;
-use self::line::{Frame, Heading};
+use self::frames::FrameParser;
+use self::line::{FrameLine, SampleLine};
 use crate::base::units::{Cpu, Pid};
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::profile::{
@@ -30,8 +30,8 @@ const MOST_EVENTS: usize = 1024;
 pub fn is_script(start: &str) -> bool {
     let mut lines = start.lines().filter(|line| !is_skipped(line) && !line.trim().is_empty());
     let Some(first) = lines.next() else { return false };
-    let is_frame = |line: &str| line.starts_with('\t') && Frame::parse(line).is_some();
-    let heading = Heading::parse(first);
+    let is_frame = |line: &str| line.starts_with('\t') && FrameLine::parse(line).is_some();
+    let heading = SampleLine::parse(first);
     heading.is_certain()
         || heading.frame.is_some()
         || is_frame(first)
@@ -83,7 +83,7 @@ struct Open {
 #[derive(Default)]
 struct Reader {
     builder: ProfileBuilder,
-    frames: Frames,
+    frames: FrameParser,
     events: Vec<Event>,
     /// By their ids, those under each name.
     threads: HashMap<[u32; 2], Vec<ThreadId>>,
@@ -117,7 +117,7 @@ impl Reader {
             return true;
         } else if line.starts_with('\t') {
             match &mut self.open {
-                None => self.begin(&Heading::default()),
+                None => self.begin(&SampleLine::default()),
                 // What looked like its one frame was the data's address, of `-F addr`.
                 Some(open) if open.is_flat => {
                     open.is_flat = false;
@@ -129,7 +129,7 @@ impl Reader {
         } else if is_skipped(line) || self.frames.add_source(line, &mut self.builder) {
             return true;
         }
-        let heading = Heading::parse(line);
+        let heading = SampleLine::parse(line);
         // A text that was pasted may have lost its tabs.
         let is_frame = heading.is_bare() || !heading.is_certain() && line.ends_with(')');
         if is_chained && is_frame && self.add_frame(line) {
@@ -158,7 +158,7 @@ impl Reader {
         is_cut
     }
 
-    fn begin(&mut self, heading: &Heading) {
+    fn begin(&mut self, heading: &SampleLine) {
         self.close();
         self.samples += 1;
         if self.samples == MOST_TIMED + 1 {

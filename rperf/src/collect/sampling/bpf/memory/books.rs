@@ -6,8 +6,8 @@ use std::rc::Rc;
 use foldhash::HashSet;
 use rperf_common::trace::memory::{Acquisition, change};
 
-use super::ledger::{Held, Ledger, Origin};
-use super::processes::{Counts, Process, Processes, counts_of};
+use super::ledger::{Ledger, LiveSample, Requester};
+use super::processes::{ResidentCounts, ResidentProcess, ResidentProcesses, counts_of};
 use super::tables::KeyTables;
 use crate::base::units::{Pid, Timestamp};
 use crate::collect::sampling::collector::Collector;
@@ -19,9 +19,9 @@ use crate::model::profile::{StackId, ThreadId};
 pub struct Books {
     pub heap: Ledger,
     pub pages: Ledger,
-    pub processes: Processes,
+    pub processes: ResidentProcesses,
     /// The sampled pages of the largest process that has exited, and the counts at that exit. [`Self::pages`] has it marked.
-    largest_exit: Option<(u64, Counts)>,
+    largest_exit: Option<(u64, ResidentCounts)>,
     /// The sampled pages that the kernel has moved out of sight.
     pub moved: u64,
     /// The keys of blocks, and of pages.
@@ -39,7 +39,7 @@ impl Books {
     pub fn apply(
         &mut self,
         record: &Acquisition,
-        origin: Option<Rc<Origin>>,
+        origin: Option<Rc<Requester>>,
         tables: &KeyTables,
         collector: &mut Collector,
     ) {
@@ -48,10 +48,10 @@ impl Books {
         if change.what == change::EXEC {
             self.end_program(pid, tables).for_each(drop);
             if self.processes.all.get(&pid).is_none_or(|it| !it.is_old) {
-                self.processes.all.insert(pid, Process::default());
+                self.processes.all.insert(pid, ResidentProcess::default());
             }
         } else if origin.is_some() {
-            let forked = || Process::from_counts(counts_of(&change).unwrap_or_default());
+            let forked = || ResidentProcess::from_counts(counts_of(&change).unwrap_or_default());
             self.processes.all.entry(pid).or_insert_with(forked);
         }
         if let Some((process, counts)) = self.processes.all.get_mut(&pid).zip(counts_of(&change)) {
@@ -83,7 +83,7 @@ impl Books {
         process.name.get_or_insert_with(|| {
             origin.thread.process.clone().unwrap_or(origin.thread.comm.clone())
         });
-        let held = Held { origin, since: time, weight };
+        let held = LiveSample { origin, since: time, weight };
         if change.what == change::NEW_BLOCK {
             add(collector, MemoryEvent::Allocated, &held);
             process.blocks.insert(key);
@@ -118,7 +118,7 @@ impl Books {
     }
 
     /// The resident pages, and the kernel's counts. Once the target has gone, those of its largest process's exit stand for them.
-    pub fn resident(&self) -> (Vec<&Held>, Counts) {
+    pub fn resident(&self) -> (Vec<&LiveSample>, ResidentCounts) {
         match self.largest_exit.as_ref().filter(|_| self.has_exited()) {
             Some((_, counts)) => (self.pages.at_mark().collect(), counts.clone()),
             None => (self.pages.live().collect(), self.processes.counts()),
@@ -128,7 +128,7 @@ impl Books {
     /// Adds what lives now, and what lived at the peaks.
     pub fn add_levels(
         &self,
-        (pages, counts): &(Vec<&Held>, Counts),
+        (pages, counts): &(Vec<&LiveSample>, ResidentCounts),
         levels: &mut Levels,
         collector: &mut Collector,
     ) {
@@ -167,7 +167,7 @@ impl Books {
     }
 
     /// Ends the blocks of the process's program, and gives them.
-    fn end_program(&mut self, pid: Pid, tables: &KeyTables) -> impl Iterator<Item = Held> {
+    fn end_program(&mut self, pid: Pid, tables: &KeyTables) -> impl Iterator<Item = LiveSample> {
         let blocks =
             self.processes.all.get_mut(&pid).map(|it| take(&mut it.blocks)).unwrap_or_default();
         // One that the kernel no longer has was freed, though that was never told.
@@ -192,12 +192,12 @@ impl Books {
     }
 }
 
-fn ids_of(origin: &Origin, collector: &mut Collector) -> (ThreadId, StackId) {
+fn ids_of(origin: &Requester, collector: &mut Collector) -> (ThreadId, StackId) {
     (collector.stacks.thread_id(&origin.thread), collector.stacks.stack_id(&origin.frames))
 }
 
 /// Adds a sample that nothing can change any more.
-fn add(collector: &mut Collector, event: MemoryEvent, held: &Held) {
+fn add(collector: &mut Collector, event: MemoryEvent, held: &LiveSample) {
     let sample = sample_of(event, ids_of(&held.origin, collector), 1, held.weight);
     collector.stacks.add(held.since.since(collector.period_start), sample);
 }

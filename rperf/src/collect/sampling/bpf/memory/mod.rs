@@ -13,7 +13,7 @@ use std::time::Duration;
 use rperf_common::trace::memory::{Acquisition, change, stream};
 
 use self::books::Books;
-use self::ledger::{Origin, Origins};
+use self::ledger::{Origins, Requester};
 use self::probes::HeapProbes;
 use self::tables::KeyTables;
 use super::program::Program;
@@ -35,7 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// One amount is far above another if it is over twice that, and larger by this much.
 const LEAST_GAP: u64 = 16 << 20;
 
-pub struct Memory {
+pub struct MemoryTracker {
     tables: KeyTables,
     probes: HeapProbes,
     books: Books,
@@ -44,7 +44,7 @@ pub struct Memory {
     /// The time at which the rings were last read. A record from before it cannot have one missing that led to it.
     read_at: Timestamp,
     /// In the order of their times, each with its origin once that is known.
-    queue: VecDeque<(Acquisition, Option<Rc<Origin>>)>,
+    queue: VecDeque<(Acquisition, Option<Rc<Requester>>)>,
     /// By stream, the samples whose stacks never came.
     undefined: [u64; 2],
     /// The heap's losses in earlier periods.
@@ -54,7 +54,7 @@ pub struct Memory {
     compared: u64,
 }
 
-impl Memory {
+impl MemoryTracker {
     /// `None` unless it is a profile of memory. `running` are the target's processes so far.
     pub fn attach(
         sampling: &Sampling,
@@ -121,7 +121,7 @@ impl Memory {
         let first = self.queue.len();
         self.queue.extend(changes.drain(..ready).map(|it| (it, None)));
         // The kernel's ids age, so they are resolved even while an earlier record waits.
-        let mut previous: Option<(_, Rc<Origin>)> = None;
+        let mut previous: Option<(_, Rc<Requester>)> = None;
         for (record, origin) in self.queue.range_mut(first..).filter(|(it, _)| is_new(it)) {
             let same = previous.take().filter(|(key, _)| *key == record.stack).map(|(_, it)| it);
             *origin = same.or_else(|| find(record, resolver, processes, &mut self.origins));
@@ -238,7 +238,7 @@ fn find(
     resolver: &Resolver,
     processes: &Processes,
     origins: &mut Origins,
-) -> Option<Rc<Origin>> {
+) -> Option<Rc<Requester>> {
     let found = resolver.stack_of(record.stack, Timestamp(record.change.time), processes)?;
-    Some(origins.share(Origin { thread: found.thread, frames: found.frames }))
+    Some(origins.share(Requester { thread: found.thread, frames: found.frames }))
 }

@@ -12,7 +12,7 @@ use crate::binary::elf::ElfFile;
 use crate::binary::mapping::Mapping;
 use crate::collect::sampling::bpf::hooks::Hooks;
 use crate::collect::sampling::bpf::program::Program;
-use crate::collect::trace::memory::{Heap, HeapProbe};
+use crate::collect::trace::memory::{HeapPlan, HeapProbe};
 use crate::model::profile::memory::HeapSource;
 use crate::os::{proc, timed};
 
@@ -57,7 +57,7 @@ pub struct HeapProbes {
 
 impl HeapProbes {
     pub fn attach(
-        heap: &Heap,
+        heap: &HeapPlan,
         processes: Vec<Pid>,
         cpu: Cpu,
         program: &mut Program,

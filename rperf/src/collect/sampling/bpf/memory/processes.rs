@@ -3,16 +3,16 @@
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use rperf_common::trace::memory::Change;
+use rperf_common::trace::memory::MemoryChange;
 
-use super::ledger::{Held, Origin};
+use super::ledger::{LiveSample, Requester};
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::code::{Address, Code};
 use crate::model::profile::Thread;
 use crate::os::proc;
 
 #[derive(Default)]
-pub struct Process {
+pub struct ResidentProcess {
     /// The keys of its sampled blocks.
     pub blocks: HashSet<u64>,
     /// How many of the sampled pages it has brought in.
@@ -27,7 +27,7 @@ pub struct Process {
     files: Vec<(u64, Timestamp)>,
 }
 
-impl Process {
+impl ResidentProcess {
     /// One whose counts start there. The child of a fork has its parent's pages, which it has not brought in.
     pub fn from_counts(before: [u64; 2]) -> Self {
         Self { before, last: before, ..Self::default() }
@@ -47,7 +47,7 @@ impl Process {
     }
 
     /// The growth of its files' pages, step by step.
-    fn mapped_files(&self, pid: Pid) -> Vec<Held> {
+    fn mapped_files(&self, pid: Pid) -> Vec<LiveSample> {
         if self.files.is_empty() {
             return Vec::new();
         }
@@ -57,8 +57,8 @@ impl Process {
             self.name.clone().or_else(|| proc::name_of(pid)).unwrap_or_default(),
         );
         let frames = [Address::of(Code::MappedFiles)].into_iter().collect();
-        let (origin, mut below) = (Rc::new(Origin { thread: thread.into(), frames }), 0);
-        let steps = self.files.iter().map(|&(level, since)| Held {
+        let (origin, mut below) = (Rc::new(Requester { thread: thread.into(), frames }), 0);
+        let steps = self.files.iter().map(|&(level, since)| LiveSample {
             origin: Rc::clone(&origin),
             since,
             weight: level - std::mem::replace(&mut below, level),
@@ -68,7 +68,7 @@ impl Process {
 }
 
 /// The counts that a change has, unless its process had no memory by then.
-pub fn counts_of(change: &Change) -> Option<[u64; 2]> {
+pub fn counts_of(change: &MemoryChange) -> Option<[u64; 2]> {
     let counts =
         [change.anonymous, change.files].map(|pages| u64::from(pages) * procfs::page_size());
     Some(counts).filter(|counts| *counts != [0, 0])
@@ -76,25 +76,31 @@ pub fn counts_of(change: &Change) -> Option<[u64; 2]> {
 
 /// The kernel's side of the resident pages at some moment.
 #[derive(Clone, Default)]
-pub struct Counts {
+pub struct ResidentCounts {
     pub growth: i64,
-    pub mapped_files: Vec<Held>,
+    pub mapped_files: Vec<LiveSample>,
 }
 
 /// Those that have not exited.
 #[derive(Default)]
-pub struct Processes {
-    pub all: HashMap<Pid, Process>,
+pub struct ResidentProcesses {
+    pub all: HashMap<Pid, ResidentProcess>,
     /// The resident bytes at the start, and the part of that whose processes have exited.
     pub before: u64,
     gone: u64,
 }
 
-impl Processes {
+impl ResidentProcesses {
     pub fn start(&mut self, running: impl Iterator<Item = Pid>) {
         let pids: HashSet<Pid> = running.chain(self.all.keys().copied()).collect();
         let old = pids.into_iter().filter_map(|pid| {
-            Some((pid, Process { is_old: true, ..Process::from_counts(proc::resident(pid)?) }))
+            Some((
+                pid,
+                ResidentProcess {
+                    is_old: true,
+                    ..ResidentProcess::from_counts(proc::resident(pid)?)
+                },
+            ))
         });
         *self = Self { all: old.collect(), ..Self::default() };
         self.before = self.all.values().flat_map(|it| it.before).sum();
@@ -113,9 +119,10 @@ impl Processes {
         }
     }
 
-    pub fn counts(&self) -> Counts {
-        Counts {
-            growth: self.all.values().map(Process::growth).sum::<i64>() - self.gone.cast_signed(),
+    pub fn counts(&self) -> ResidentCounts {
+        ResidentCounts {
+            growth: self.all.values().map(ResidentProcess::growth).sum::<i64>()
+                - self.gone.cast_signed(),
             mapped_files: self.all.iter().flat_map(|(&pid, it)| it.mapped_files(pid)).collect(),
         }
     }
