@@ -36,10 +36,9 @@ fn every_view_works_on_all_four_events() {
     assert!(text.contains("64.0 MB ± ") && text.contains("40.0 MB  hoard"), "{text}");
     // Only `--native` has the C library's part, and nothing has rperf's.
     let native = lab.run("rperf report -i new --native").succeeds().stdout;
-    assert!(
-        native.contains("memset") && !text.contains("memset") && !native.contains("rperf"),
-        "{native}"
-    );
+    let has_memset =
+        |text: &str| text.lines().any(|it| it.contains("memset") && it.contains("< leak"));
+    assert!(has_memset(&native) && !has_memset(&text) && !native.contains("rperf"), "{native}");
     lab.run("rperf report -i new -o page.html").succeeds();
     assert_eq!(lab.page_data("page.html").matches(r#""unit":"bytes""#).count(), 4);
     let mut terminal = Terminal::start(&lab, "rperf report -i new");
