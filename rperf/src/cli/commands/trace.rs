@@ -25,7 +25,7 @@ use crate::cli::session::StopCondition;
 use crate::collect::lines::LineSession;
 use crate::collect::sampling::Sampling;
 use crate::collect::trace::system_calls::SystemCall;
-use crate::collect::trace::{self, EventList, LineOptions, PageFaults, TraceOptions};
+use crate::collect::trace::{self, EventList, FaultKind, LineOptions, TraceOptions};
 use crate::measure::event::Machine;
 use crate::measure::target::{Command, Streams};
 use crate::model::line::{CallOutcome, TraceEntry, TraceLine};
@@ -62,7 +62,7 @@ pub struct Args {
 
     /// Trace page faults: the major ones, the minor ones or all
     #[arg(short = 'F', long, value_name = "WHICH", num_args = 0..=1, default_missing_value = "maj", group = "others")]
-    pf: Option<PageFaults>,
+    pf: Option<FaultKind>,
 
     /// Trace all system calls besides the events of -e and -F
     #[arg(long)]

@@ -10,14 +10,14 @@ use super::probe_spec::ProbeSpec;
 use crate::os::perf_event::abi;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum PageFaults {
+pub enum FaultKind {
     All,
     Maj,
     Min,
 }
 
 /// Adds their hooks, for the plan's first probe.
-pub fn add(builder: &mut TraceBuilder, wanted: PageFaults) -> ProbeSpec {
+pub fn add(builder: &mut TraceBuilder, wanted: FaultKind) -> ProbeSpec {
     let field = |(name, index): (&str, u32)| Field {
         name: name.into(),
         operand: Operand { source: source::UNSIGNED, offset: 8 * index, size: 8, origin: 0 },
@@ -25,10 +25,10 @@ pub fn add(builder: &mut TraceBuilder, wanted: PageFaults) -> ProbeSpec {
     };
     let fields = [("address", 0), ("ip", 1)].map(field).to_vec();
     for (kind, name, event) in [
-        (PageFaults::Maj, "majfault", abi::PERF_COUNT_SW_PAGE_FAULTS_MAJ),
-        (PageFaults::Min, "minfault", abi::PERF_COUNT_SW_PAGE_FAULTS_MIN),
+        (FaultKind::Maj, "majfault", abi::PERF_COUNT_SW_PAGE_FAULTS_MAJ),
+        (FaultKind::Min, "minfault", abi::PERF_COUNT_SW_PAGE_FAULTS_MIN),
     ] {
-        if [kind, PageFaults::All].contains(&wanted) {
+        if [kind, FaultKind::All].contains(&wanted) {
             let site = builder.sites.add(0, name, &ProbeSite::default(), fields.clone());
             builder.hooks.push(Hook::PageFaults { event, site });
         }

@@ -14,7 +14,7 @@ use super::probe_spec::ProbeSpec;
 use super::scope::{ScopedFilter, Selector};
 use super::system_calls::{self, SystemCall};
 use super::tracepoint::Tracepoint;
-use super::{Hook, PageFaults, Trace, faults, function, globs, point, usdt};
+use super::{FaultKind, Hook, Trace, faults, function, globs, point, usdt};
 use crate::base::error::{Error, Result};
 use crate::base::spelling::nearest_and;
 use crate::measure::event::Machine;
@@ -39,7 +39,7 @@ pub struct LineOptions<'a> {
     pub strings: &'a [String],
     /// Whether all system calls are traced though `events` names only other things.
     pub with_all_calls: bool,
-    pub faults: Option<PageFaults>,
+    pub faults: Option<FaultKind>,
     pub shortest: Duration,
     pub only_failures: bool,
     /// Whether system calls have lines, and whether they are added up.

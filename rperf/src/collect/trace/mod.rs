@@ -29,7 +29,7 @@ use rperf_common::trace::line::CallRule;
 use rperf_common::trace::plan::TracePlan;
 
 pub use self::builder::TraceOptions;
-pub use self::faults::PageFaults;
+pub use self::faults::FaultKind;
 pub use self::field::{Field, FieldKind, SOFTIRQS};
 pub use self::filter::text_passes;
 pub use self::lines::{EventList, LineOptions, of_lines};
