@@ -26,9 +26,11 @@ fn every_view_works_on_all_four_events() {
         assert!(folded.hottest_symbols().ends_with(&["main", "leak"]), "{folded:?}");
         let diff = run("rperf diff --event $1 old new");
         assert!(diff.lines().any(|it| it.ends_with(" leak") && it.contains(" MB")), "{diff}");
-        let top = run("go tool pprof -top -sample_index=$1 new");
+        // Left to itself, pprof chooses its unit by the smallest row, which varies.
+        let top = run("go tool pprof -top -unit=B -sample_index=$1 new");
         let first = top.lines().skip_while(|line| !line.contains("flat%")).nth(1).unwrap();
-        assert!(first.ends_with(" leak") && first.contains("MB"), "{top}");
+        assert!(first.ends_with(" leak"), "{top}");
+        assert_near(name, first.split_once('B').unwrap().0.trim().parse().unwrap(), 40e6, 2e6);
         let annotation = lab.annotate(&format!("-i new --event {name}"));
         assert!(annotation.lines[0].text.as_ref().unwrap().ends_with("// The leak."), "{name}");
     }
