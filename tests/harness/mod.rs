@@ -3,6 +3,7 @@
 mod annotation;
 mod container;
 mod counts;
+mod failures;
 mod histograms;
 mod near;
 mod process;
@@ -71,6 +72,7 @@ impl Lab {
     pub fn new() -> Self {
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         assert!(nix::unistd::geteuid().is_root(), "these tests need root: run `cargo xtask test`");
+        failures::tell_at_once();
         Steal::start_test();
         Self { folder: tempfile::tempdir().unwrap(), _turn: turn }
     }
