@@ -95,7 +95,7 @@ fn heading(profile: &Profile, time: Duration, sample: &Sample, layout: &RecordLa
         layout.show(ScriptField::Comm, || first_field(&thread.comm) + " "),
         ids,
         layout.show(ScriptField::Cpu, || {
-            sample.cpu.map(|it| format!("[{:03}] ", it.0)).unwrap_or_default()
+            sample.cpu.map(|it| format!("[{:03}] ", it.get().0)).unwrap_or_default()
         }),
         layout.show(ScriptField::Misc, || {
             let leaf = &profile[profile[sample.stack][0]];

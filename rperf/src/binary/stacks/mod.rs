@@ -184,10 +184,11 @@ fn widened(hash: u32) -> u64 {
 mod tests {
     use super::*;
     use crate::base::units::Cpu;
-    use crate::model::profile::{EventId, MOST_TIMED};
+    use crate::model::profile::{EventId, MOST_TIMED, PackedCpu};
 
     fn sample(stack: u32) -> Sample {
-        let (stack, thread, event, cpu) = (StackId(stack), ThreadId(0), EventId(0), Some(Cpu(0)));
+        let (stack, thread, event, cpu) =
+            (StackId(stack), ThreadId(0), EventId(0), PackedCpu::of(Cpu(0)));
         Sample { stack, thread, event, cpu, count: 2, weight: 5, offset: None }
     }
 

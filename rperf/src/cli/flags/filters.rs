@@ -52,7 +52,7 @@ impl FilterArgs {
             }
             let is_listed = |cpu: u32| ranges.iter().any(|range| range.contains(&cpu));
             profile.header.is_partial = true;
-            profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.0)));
+            profile.retain(|sample| sample.cpu.is_some_and(|cpu| is_listed(cpu.get().0)));
         }
         if self.state.iter().any(|&state| state != ThreadState::Running)
             && profile.threads.iter().all(|thread| thread.state.is_none())

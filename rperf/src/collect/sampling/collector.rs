@@ -7,7 +7,7 @@ use super::sample::Located;
 use crate::base::units::{Pid, Timestamp};
 use crate::binary::call_chain::CallChain;
 use crate::binary::stacks::Stacks;
-use crate::model::profile::Sample;
+use crate::model::profile::{PackedCpu, Sample};
 use crate::symbol::prefetch::SymbolPrefetch;
 
 pub struct Collector {
@@ -71,6 +71,7 @@ impl Collector {
         Located { event, frames, thread, cpu, count, weight, .. }: Located,
     ) -> Sample {
         let (stack, thread) = (self.stacks.stack_id(&frames), self.stacks.thread_id(&thread));
+        let cpu = cpu.and_then(PackedCpu::of);
         Sample { event, stack, thread, cpu, count, weight, offset: None }
     }
 

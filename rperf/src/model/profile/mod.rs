@@ -23,8 +23,8 @@ pub use self::header::{COUNT, CallGraph, Cost, Event, Header, Losses, NANOSECOND
 pub use self::slice::{Bound, MOST_TIMED, Slice};
 pub use self::tables::{
     EventId, Function, FunctionId, GUEST, KERNEL, Line, Location, LocationId, Module, ModuleId,
-    NO_STACK, Offset, Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO, WOKEN_BY, Waker,
-    is_named_after, kernel_module_name,
+    NO_STACK, Offset, PackedCpu, Role, Sample, StackId, Thread, ThreadId, ThreadState, VDSO,
+    WOKEN_BY, Waker, is_named_after, kernel_module_name,
 };
 use self::task::Task;
 pub use self::truncation::{TRUNCATED, Truncation};

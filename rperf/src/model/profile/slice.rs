@@ -77,7 +77,7 @@ impl Slice {
     }
 }
 
-/// The most samples that keep their own times. They take 40 bytes each.
+/// The most samples that keep their own times. They take 32 bytes each.
 pub const MOST_TIMED: usize = 4_000_000;
 
 /// Limits a run of slices to [`MOST_TIMED`] samples with times and about `MOST` others. The oldest

@@ -1,6 +1,6 @@
 //! The entries of a profile's tables.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
 use crate::base::units::{Cpu, Pid};
@@ -218,7 +218,7 @@ pub struct Sample {
     pub event: EventId,
     pub stack: StackId,
     pub thread: ThreadId,
-    pub cpu: Option<Cpu>,
+    pub cpu: Option<PackedCpu>,
     pub count: u64,
     /// The sum of their periods.
     pub weight: u64,
@@ -226,7 +226,25 @@ pub struct Sample {
     pub offset: Option<Offset>,
 }
 
-/// A time from the start of a slice, to a microsecond. It fits into the padding of a [`Sample`].
+// Samples are most of the memory of a long or a wide profile.
+const _: () = assert!(size_of::<Sample>() == 32);
+
+/// A CPU's number that takes two bytes, also in an `Option`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PackedCpu(NonZeroU16);
+
+impl PackedCpu {
+    /// `None` past 65,534. Linux has at most 8,192 CPUs.
+    pub fn of(cpu: Cpu) -> Option<Self> {
+        NonZeroU16::MIN.checked_add(cpu.0.try_into().ok()?).map(Self)
+    }
+
+    pub fn get(self) -> Cpu {
+        Cpu((self.0.get() - 1).into())
+    }
+}
+
+/// A time from the start of a slice, to a microsecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Offset(NonZeroU32);
 

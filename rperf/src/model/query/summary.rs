@@ -11,7 +11,8 @@ use super::filter::Filter;
 use super::key::SortKey;
 use crate::base::units::{Cpu, Pid};
 use crate::model::profile::{
-    Event, EventId, Function, FunctionId, LocationId, Module, Profile, Sample, StackId, ThreadId,
+    Event, EventId, Function, FunctionId, LocationId, Module, PackedCpu, Profile, Sample, StackId,
+    ThreadId,
 };
 use crate::model::wait::Waits;
 
@@ -114,7 +115,7 @@ pub struct SampleKey {
 
 impl SampleKey {
     pub fn of(sample: &Sample) -> Self {
-        Self { thread: sample.thread, cpu: sample.cpu, stack: sample.stack }
+        Self { thread: sample.thread, cpu: sample.cpu.map(PackedCpu::get), stack: sample.stack }
     }
 }
 

@@ -33,7 +33,7 @@ use crate::binary::stacks::{Captured, Stacks};
 use crate::collect::lineage::Lineage;
 use crate::model::profile::rate::Rate;
 use crate::model::profile::{
-    COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, Sample,
+    COUNT, CallGraph, Event, EventId, Header, Losses, NANOSECONDS, PackedCpu, Sample,
 };
 use crate::symbol::Search;
 use crate::symbol::prefetch::SymbolPrefetch;
@@ -144,7 +144,7 @@ impl<'a> Importer<'a> {
             event: EventId(index as u16),
             stack: self.stacks.stack_id(&frames),
             thread: self.stacks.thread_id(&self.processes.thread(pid, tid)),
-            cpu: sample.cpu.map(Cpu),
+            cpu: sample.cpu.map(Cpu).and_then(PackedCpu::of),
             count: 1,
             weight,
             offset: None,

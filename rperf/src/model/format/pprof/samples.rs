@@ -7,6 +7,7 @@ use prost::{DecodeError, Message};
 
 use super::proto;
 use crate::base::units::{Cpu, Pid};
+use crate::model::profile::PackedCpu;
 
 /// Decodes the next sample of the profile in `rest`, and says whether there was one.
 pub fn next(rest: &mut &[u8], sample: &mut proto::Sample) -> Result<bool, DecodeError> {
@@ -41,7 +42,7 @@ pub struct ThreadLabels {
 #[derive(Default)]
 pub struct SampleLabels {
     pub thread: ThreadLabels,
-    pub cpu: Option<Cpu>,
+    pub cpu: Option<PackedCpu>,
     pub time: Duration,
 }
 
@@ -65,7 +66,7 @@ impl SampleLabels {
                 b"waker_stack" => labels.thread.waker_stack = label.text,
                 b"pid" => labels.thread.pid = Some(Pid(id)),
                 b"tid" => labels.thread.tid = Some(Pid(id)),
-                b"cpu" if label.text == 0 => labels.cpu = Some(Cpu(id)),
+                b"cpu" if label.text == 0 => labels.cpu = PackedCpu::of(Cpu(id)),
                 b"slice" => {
                     labels.time = Duration::from_nanos(label.number.try_into().unwrap_or(0));
                 }

@@ -147,7 +147,7 @@ impl Writer {
                 if let Some((label, cpu)) = cpu_label.zip(sample.cpu) {
                     message::encode(
                         LABEL,
-                        &proto::Label { number: cpu.0.into(), ..label },
+                        &proto::Label { number: cpu.get().0.into(), ..label },
                         &mut body,
                     );
                 }

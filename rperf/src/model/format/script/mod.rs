@@ -14,8 +14,8 @@ use self::line::{FrameLine, SampleLine};
 use crate::base::units::{Cpu, Pid};
 use crate::model::edit::builder::ProfileBuilder;
 use crate::model::profile::{
-    Bound, COUNT, Event, EventId, Header, NANOSECONDS, Offset, Profile, Sample, Slice, StackId,
-    Thread, ThreadId,
+    Bound, COUNT, Event, EventId, Header, NANOSECONDS, Offset, PackedCpu, Profile, Sample, Slice,
+    StackId, Thread, ThreadId,
 };
 
 const SLICE: Duration = Duration::from_millis(100);
@@ -92,7 +92,7 @@ struct Reader {
     first: Option<u64>,
     latest: Duration,
     /// The sums of the slice that holds the latest time.
-    sums: HashMap<(u16, ThreadId, Option<Cpu>, StackId), Sample>,
+    sums: HashMap<(u16, ThreadId, Option<PackedCpu>, StackId), Sample>,
     /// That slice's samples that are not among the sums.
     timed: Vec<Sample>,
     samples: u64,
@@ -201,7 +201,7 @@ impl Reader {
             event: EventId(event as u16),
             stack: StackId(0),
             thread,
-            cpu: heading.cpu.map(Cpu),
+            cpu: heading.cpu.map(Cpu).and_then(PackedCpu::of),
             count: 1,
             weight: heading.period.unwrap_or(1),
             offset,
