@@ -23,7 +23,8 @@ fn pyroscope_gets_every_period_as_a_series_for_each_service() {
     require!(has_otlp_classes(), "OpenTelemetry's classes");
     let store = Store::start(&lab, "take");
     let flags = format!("--switch-output 1s -o spool --push {}/ --label env=test", store.url);
-    let command = "sh -c './spin 1.2; cp spin other; ./other 0.3' secret-argument";
+    // Only a process that is sampled has its arguments kept, and the shell may not be.
+    let command = "sh -c './spin 1.2 spin secret-argument; cp spin other; ./other 0.3'";
     lab.build("spin").run(&format!("rperf record --args {flags} {command}")).succeeds();
     let (taken, report) = (taken(&lab), lab.report("-i spool --sort symbol"));
     assert_eq!((total(&taken), requests(&lab).len()), (report.weight, taken.len()));
