@@ -108,16 +108,20 @@ fn a_field_is_where_the_running_kernel_has_it() {
 #[cfg_attr(feature = "guest", ignore = "is slow there")]
 fn ten_thousand_keys_fit_in_100_mb() {
     let lab = Lab::new();
-    // The maps are counted whole, so what is resident of them is counted twice.
-    let command = "sh -c './reads 3 10000; sleep 0.3; grep -h -e memlock -e VmHWM /proc/$PPID/fdinfo/* /proc/$PPID/status > memory'";
+    let command = "sh -c './reads 3 10000; sleep 0.3; cat /proc/$PPID/smaps > smaps; \
+                   grep -h -e memlock -e VmHWM /proc/$PPID/fdinfo/* /proc/$PPID/status > memory'";
     let run = lab.build("reads").hist(&format!("{OWN_READS} --by count {command}"));
     assert!(run.all.len() == 10_000 && run.all.iter().all(|it| it.count == 3), "{:?}", run.lost);
-    let memory = lab.read("memory");
-    let bytes = memory.lines().map(|line| {
+    let bytes = |line: &str| {
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
             << if line.ends_with("kB") { 10 } else { 0 }
-    });
-    assert!((20_000_000..100_000_000).contains(&bytes.sum::<u64>()), "{memory}");
+    };
+    let (memory, smaps) = (lab.read("memory"), lab.read("smaps"));
+    // The maps are counted whole, and their pages that rperf has read are in its resident size too.
+    let maps = smaps.split("anon_inode:bpf-map").skip(1);
+    let resident = maps.map(|map| map.lines().find(|line| line.starts_with("Rss:")).unwrap());
+    let total = memory.lines().map(bytes).sum::<u64>() - resident.map(bytes).sum::<u64>();
+    assert!((20_000_000..100_000_000).contains(&total), "{total} from {memory}");
 }
 
 #[test]
