@@ -29,7 +29,8 @@ fn other_bytes_at_the_same_address_get_no_name() {
     let attached = lab.profile(&format!("-p {} 0.5s", running.announcement()));
     drop(running);
     for report in [attached, lab.profile("./rehouse other 0.5")] {
-        assert!(report.seconds(|row| row.dso == "[anon]") > 0.2, "{report:#?}");
+        let share = report.seconds(|row| row.dso == "[anon]") * 1e9 / report.weight as f64;
+        assert!(share > 0.8, "{report:#?}");
         assert!(!report.has("housed_leaf"));
     }
 }
