@@ -126,8 +126,11 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 12] = [
+const ALONE: [&str; 15] = [
     "idle",
+    "causes_no_interrupts",
+    "sites::a_flask_site",
+    "sites::a_rack_site",
     "programs::compilers_are_whole",
     "tracks::a_stall",
     "tracks::waits_have",
