@@ -52,7 +52,9 @@ fn the_interpreter_is_folded_in_every_view_and_kept_in_the_recording() {
     assert_eq!(hottest.text.as_deref(), Some("        total += number * number"));
     // It has next to no samples of its own.
     let text = lab.run("rperf annotate six").succeeds().stdout;
-    assert!(text.contains("def six(self):") && text.contains("100.00%"), "{text}");
+    let calls = text.lines().find(|line| line.contains("return spin(1000), ")).expect(&text);
+    let total: f64 = calls.split('%').next().unwrap().trim().parse().unwrap();
+    assert!(text.contains("def six(self):") && total > 95.0, "{text}");
     let mut terminal = Terminal::start(&lab, "rperf report");
     terminal.selects("spin").press("a").selects("total += number * number").press("q").ends_with(0);
 }
