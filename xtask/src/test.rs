@@ -126,7 +126,7 @@ fn in_guest(guest: Guest) -> Vec<String> {
 }
 
 /// The tests that need an idle CPU, or that hold times to a narrow bound.
-const ALONE: [&str; 15] = [
+const ALONE: [&str; 16] = [
     "idle",
     "causes_no_interrupts",
     "sites::a_flask_site",
@@ -139,6 +139,7 @@ const ALONE: [&str; 15] = [
     "profile::accuracy::",
     "stat::timing::",
     "scheduler::two_",
+    "scheduler::every_switch",
     "stacks::wall_time",
     "stacks::short_blocks",
     "stacks::threads_that_block",

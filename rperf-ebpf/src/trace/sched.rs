@@ -166,8 +166,9 @@ fn leave(
         waiter.stack = handler.work.event.stack;
     }
     let state = handler.work.state.load() as u32;
-    if plan().series & 1 << series::ON_CPU != 0
-        && waiter.state == activity::RUNNING
+    if waiter.state != activity::RUNNING {
+        count_missed_arrival(handler, task, waiter.blocked);
+    } else if plan().series & 1 << series::ON_CPU != 0
         && handler.counts()
         && target::still_includes(task)
     {
@@ -183,6 +184,15 @@ fn leave(
         WAITERS.remove(task.0).ok()?;
     }
     Some(())
+}
+
+/// The kernel did not tell of the switch to this thread, so its turn and its wait have no length.
+#[inline(never)]
+fn count_missed_arrival(handler: &mut Handler, task: KernelTask, blocked: u64) {
+    let is_measured = blocked != 0 || plan().series & !(1 << series::OFF_CPU) != 0;
+    if is_measured && handler.counts() && target::still_includes(task) {
+        handler.state.unpaired.fetch_add(1);
+    }
 }
 
 /// Records the interval of one series. `from` is zero if it is not known.
