@@ -222,6 +222,24 @@ fn every_event_is_counted_in_each_cgroup_that_a_pattern_matches() {
 }
 
 #[test]
+fn a_cgroups_events_run_no_longer_than_rperf_beside_other_events() {
+    let lab = Lab::new();
+    // With these on the CPUs, the kernel's clock of a cgroup leaps by the time since its last use.
+    let _others = lab.attach_stat("-a -e cs 1000");
+    for _ in 0..3 {
+        lab.run("sleep 0.5").succeeds();
+        let start = std::time::Instant::now();
+        let counts = lab.stat("-a -A -e cs -G / sleep 0.01");
+        let most = start.elapsed().as_nanos() as f64;
+        for row in &counts.0 {
+            let [time, share] =
+                ["event-runtime", "pcnt-running"].map(|it| row[it].as_f64().unwrap());
+            assert!(time < most && share > 99.0, "{row:?} in {most} ns");
+        }
+    }
+}
+
+#[test]
 fn clusters_and_caches_split_the_cpus_and_a_table_lists_each_run() {
     let lab = Lab::new();
     for (flag, key, mark) in

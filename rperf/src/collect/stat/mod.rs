@@ -84,7 +84,7 @@ pub async fn run(
     }
     clock.start(target);
     if ending.is_none() {
-        counters.enable()?;
+        counters.enable(target)?;
     }
     debug!("counting");
     let start = Instant::now();

@@ -12,6 +12,7 @@ use super::slots::Slot;
 use super::{CountPlan, metrics};
 use crate::base::error::{Context, Result};
 use crate::measure::event::Tool;
+use crate::measure::target::{Scope, Target};
 use crate::model::stat::counts::{CountRow, CountValue, Counts};
 use crate::model::stat::cpu_time::CpuTime;
 use crate::model::stat::split::Split;
@@ -56,12 +57,23 @@ pub struct Totals {
 
 impl Counters {
     /// Starts those that the kernel will not start at the command's `exec`.
-    pub fn enable(&mut self) -> Result<()> {
+    pub fn enable(&mut self, target: &Target) -> Result<()> {
         if !self.pause.is_holding() {
             self.probes.iter_mut().for_each(ProbeCounter::start);
         }
+        // If a CPU has other events, a cgroup's clock there leaps by the time since its last use.
+        // The leap may count as time without a counter, by which the count would be scaled up. It
+        // comes by the first stop at the latest, so that is provoked and left out.
+        let has_cgroups = matches!(target.scope, Scope::Cgroups(_));
         for group in self.opened.iter().filter(|group| !group.starts_at_exec) {
-            group.members[0].1.enable().cannot("start counting")?;
+            let leader = &group.members[0].1;
+            if has_cgroups {
+                leader.enable().and_then(|()| leader.disable()).cannot("start counting")?;
+            }
+            leader.enable().cannot("start counting")?;
+        }
+        if has_cgroups && !self.pause.is_holding() {
+            self.pause = Pause::Over(self.read_events()?);
         }
         Ok(())
     }
