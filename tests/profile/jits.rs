@@ -87,7 +87,9 @@ fn a_module_under_wasmtime_is_named_and_annotated() {
     let folded = Folded::parse(&lab.run("rperf report --format folded").succeeds().stdout);
     let called = folded.filter(|frames| frames.contains(&"Func.__call__"));
     let own = called.filter(|frames| {
-        matches!(frames, ["__libc_start_main", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
+        // An interrupt may lie over them.
+        let user = frames.split(|frame| frame.ends_with("_[k]")).next().unwrap();
+        matches!(user, ["__libc_start_main", .., outer, spin] if outer.ends_with("outer") && spin.ends_with("spin"))
     });
     assert!(own.weight() * 10 > called.weight() * 9, "{:?}", folded.hottest());
     let shown = lab.run("rperf annotate --stdio").succeeds().stdout;

@@ -147,7 +147,8 @@ fn openssls_assembly_is_unwound() {
     let lab = Lab::new();
     for what in ["-evp aes-128-gcm", "sha512", "rsa2048"] {
         let report = lab.profile(&format!("openssl speed -seconds 1 -bytes 16384 {what}"));
-        assert!(report.seconds(|row| row.dso.starts_with("libcrypto")) > 0.4);
+        let in_library = report.seconds(|row| row.dso.starts_with("libcrypto"));
+        assert!(in_library > 0.8 * report.seconds(|_| true), "{what}: {in_library}");
         // Which routines run depends on the processor, and a few have no table.
         assert!(report.whole_stacks.unwrap() > 0.9, "{what}: {:?}", report.truncated);
     }

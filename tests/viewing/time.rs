@@ -28,7 +28,8 @@ fn processes(lab: &Lab, flags: &str) -> Vec<Value> {
 fn assert_cuts_exactly(lab: &Lab) {
     let stall = records_of(lab, "rebuild_index", "");
     assert!(stall.len() >= 8 && stall.is_sorted_by(|a, b| a[0] < b[0]), "{stall:?}");
-    let [from, to] = [2, stall.len() - 3].map(|index| (stall[index][0] * 1e3).round() / 1e3);
+    let quartiles = [stall.len() / 4, stall.len() * 3 / 4 - 1];
+    let [from, to] = quartiles.map(|index| (stall[index][0] * 1e3).round() / 1e3);
     let within =
         |slack: f64| stall.iter().filter(|it| (from - slack..to + slack).contains(&it[0])).count();
     let cut =
