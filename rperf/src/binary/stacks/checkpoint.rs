@@ -6,17 +6,17 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Stacks;
-use super::journal::{Journal, When};
+use super::journal::{Journal, JournalEntries};
 use crate::model::profile::{Sample, StackId};
 
 impl Stacks {
     pub fn keep_journal(&mut self) {
-        self.journal.entries = Some(Vec::new());
+        self.journal.entries = Some(JournalEntries::default());
     }
 
     /// Takes all stacks and samples, leaving none.
     pub fn take(&mut self) -> Self {
-        let entries = self.journal.entries.take().map(|_| Vec::new());
+        let entries = self.journal.entries.take().map(|_| JournalEntries::default());
         let journal = Journal { entries, ..Journal::default() };
         replace(self, Self { journal, ..Self::new(self.keeps_times) })
     }
@@ -27,7 +27,7 @@ impl Stacks {
     /// A copy has only the addresses that are new. Its paths go on referring to them as if they
     /// followed those of the earlier copies.
     pub fn take_copy(&mut self, now: Duration, whole: bool, waits: Vec<Sample>) -> Self {
-        let recent = self.journal.entries.as_mut().map(take).filter(|_| !whole);
+        let recent = self.journal.entries.as_mut().map(take).filter(|_| !whole).unwrap_or_default();
         let before = replace(&mut self.journal.copied, now);
         let addresses = replace(&mut self.journal.addresses, self.addresses.len());
         let (origin, first) = if whole { (Duration::ZERO, 0) } else { (before, addresses) };
@@ -42,12 +42,9 @@ impl Stacks {
         } else {
             let ends = self.slices.iter().map(|slice| slice.time.end).filter(|&end| end > origin);
             ends.for_each(|end| copy.end_slice(end.saturating_sub(origin)));
-            stacks.reserve(self.paths.len().min(recent.iter().flatten().map(Vec::len).sum()));
+            stacks.reserve(self.paths.len().min(recent.samples.len() + recent.waits.len()));
         }
-        let waits = waits
-            .into_iter()
-            .map(|it| (When::Since(now.saturating_sub(Duration::from_nanos(it.weight))), it));
-        for (when, sample) in recent.into_iter().flatten().flatten().chain(waits) {
+        let mut adopt = |copy: &mut Self, sample: Sample| {
             let stack = *stacks.entry(sample.stack).or_insert_with(|| {
                 copy.paths.push(self.paths[sample.stack.0 as usize].clone());
                 StackId(copy.paths.len() as u32 - 1)
@@ -55,11 +52,17 @@ impl Stacks {
             let thread = *threads
                 .entry(sample.thread)
                 .or_insert_with(|| copy.thread_id(&self.threads[sample.thread.0 as usize]));
-            let sample = Sample { stack, thread, ..sample };
-            match when {
-                When::At(time) => copy.add(time.saturating_sub(origin), sample),
-                When::Since(begun) => copy.add_wait(begun.saturating_sub(origin), sample),
-            }
+            Sample { stack, thread, ..sample }
+        };
+        for (time, sample) in recent.samples.drain() {
+            let sample = adopt(&mut copy, sample);
+            copy.add(time.saturating_sub(origin), sample);
+        }
+        let open =
+            waits.into_iter().map(|it| (now.saturating_sub(Duration::from_nanos(it.weight)), it));
+        for (begun, wait) in recent.waits.drain().chain(open) {
+            let wait = adopt(&mut copy, wait);
+            copy.add_wait(begun.saturating_sub(origin), wait);
         }
         copy.end_slice(now.saturating_sub(origin));
         copy.slices = copy.slices.into_iter().map(|slice| slice.later_by(origin)).collect();
