@@ -35,6 +35,8 @@ NAMED static int keeps_populated(void) {
 NAMED static void keeps_break(void) { touched(sbrk(SIZE)); }
 
 NAMED static void frees_break(void) {
+    // A huge page that the rest of the heap shared would stay.
+    sbrk(-(intptr_t)sbrk(0) & (HUGE_PAGE - 1));
     touched(sbrk(SIZE));
     sbrk(-SIZE);
 }
