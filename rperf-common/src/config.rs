@@ -44,14 +44,17 @@ pub mod fault {
     pub const KERNEL_STACK: u64 = 8;
     /// Reading a process's memory.
     pub const USER_MEMORY: u64 = 16;
+    /// Being told of a switch to a thread.
+    pub const ARRIVAL: u64 = 32;
 
     /// Each fault's name in `RPERF_FAULTS`.
-    pub const NAMES: [(&str, u64); 5] = [
+    pub const NAMES: [(&str, u64); 6] = [
         ("ring", RING),
         ("table", TABLE),
         ("map", MAP),
         ("kernel-stack", KERNEL_STACK),
         ("user-memory", USER_MEMORY),
+        ("arrival", ARRIVAL),
     ];
 }
 

@@ -42,3 +42,23 @@ fn a_start_that_finds_no_room_is_counted() {
     assert!(faulty.lost["full"] > 300);
     assert_near("the calls", calls(&faulty) as f64, calls(&sound) as f64, 5.0);
 }
+
+#[test]
+#[cfg_attr(feature = "guest", ignore = "is slow there")]
+fn a_wait_whose_end_is_never_told_is_counted() {
+    let lab = Lab::new();
+    lab.build("sleeps");
+    let run = |command: &str| {
+        lab.run(&format!("RPERF_FAULTS=arrival rperf {command} --format json ./sleeps stall"))
+            .succeeds()
+    };
+    let (profile, hist) = (run("profile --off-cpu").report(), run("hist offcpu").stdout);
+    let hist = Histograms::parse(&hist);
+    for (kept, lost) in [
+        (profile.samples, profile.lost.values().sum()),
+        (hist.only().count, hist.lost.values().sum::<u64>()),
+    ] {
+        assert!(lost > 10_000, "{lost}");
+        assert_near("the blocks", (kept + lost) as f64, 100_000.0, 20.0);
+    }
+}

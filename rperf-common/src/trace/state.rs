@@ -50,6 +50,8 @@ pub struct TraceCpu {
     pub skipped: u64,
     /// The ends without a start, and the starts that a later start replaced.
     pub unpaired: u64,
+    /// The switches to a thread that the kernel did not tell of.
+    pub missed_arrivals: u64,
     /// The starts whose threads have exited.
     pub abandoned: u64,
     /// The spans that have ended.
@@ -60,7 +62,7 @@ pub struct TraceCpu {
     pub lost_lines: u64,
     /// The time of the first of those.
     pub lost_since: u64,
-    padding: [u64; 5],
+    padding: [u64; 4],
 }
 
 /// The parts of [`Cell::tag`]. Its low bits are the bucket of the values' magnitude.

@@ -7,6 +7,7 @@ use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::BPF_NOEXIST;
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
+use rperf_common::config::fault;
 use rperf_common::counts::activity;
 use rperf_common::trace::plan::{blocked, series, stacks as wanted};
 use rperf_common::trace::state::{Waiter, tag};
@@ -19,7 +20,6 @@ use crate::helper::fault::is_injected;
 use crate::kernel::task::KernelTask;
 use crate::runtime::handover::hand_over;
 use crate::target;
-use rperf_common::config::fault;
 
 const TASK_INTERRUPTIBLE: u32 = 1;
 const TASK_UNINTERRUPTIBLE: u32 = 2;
@@ -46,7 +46,9 @@ fn on_switch(context: &RawTracePointContext, has_runtimes: bool) -> i32 {
         && handler.control.has_ended.load() == 0
     {
         let now = now();
-        arrive(handler, next, now);
+        if !is_injected(fault::ARRIVAL) {
+            arrive(handler, next, now);
+        }
         leave(handler, previous, if is_preempted { 0 } else { state }, now, has_runtimes);
     }
     0
@@ -159,8 +161,7 @@ fn leave(
     handler.work.state = state.into();
     if plan().stacks != wanted::NONE {
         handler.work.event.stack = bytemuck::zeroed();
-        let is_measured = is_counted(state) || plan().series & !(1 << series::OFF_CPU) != 0;
-        if is_measured && !spans::excludes(task.0) {
+        if is_measured(task, is_counted(state)) {
             stacks::take(handler, Site::TRACEPOINT, has_runtimes);
         }
         waiter.stack = handler.work.event.stack;
@@ -186,12 +187,17 @@ fn leave(
     Some(())
 }
 
+/// Whether any series takes this switch of the task.
+#[inline(always)]
+fn is_measured(task: KernelTask, is_counted_block: bool) -> bool {
+    (is_counted_block || plan().series & !(1 << series::OFF_CPU) != 0) && !spans::excludes(task.0)
+}
+
 /// The kernel did not tell of the switch to this thread, so its turn and its wait have no length.
 #[inline(never)]
 fn count_missed_arrival(handler: &mut Handler, task: KernelTask, blocked: u64) {
-    let is_measured = blocked != 0 || plan().series & !(1 << series::OFF_CPU) != 0;
-    if is_measured && handler.counts() && target::still_includes(task) {
-        handler.state.unpaired.fetch_add(1);
+    if is_measured(task, blocked != 0) && handler.counts() && target::still_includes(task) {
+        handler.state.missed_arrivals.fetch_add(1);
     }
 }
 

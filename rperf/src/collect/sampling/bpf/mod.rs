@@ -299,8 +299,8 @@ impl Engine for Bpf {
 
     fn totals(&mut self) -> EngineTotals {
         let mut totals = self.sampler.totals();
-        let missed = self.tracer.as_ref().map(Tracer::misses).map_or(0, |it| it.skipped + it.full);
-        totals.lost.unsampled += missed + self.unsampled_at_end;
+        totals.lost.unsampled += self.unsampled_at_end;
+        totals.lost.unsampled += self.tracer.as_ref().map_or(0, Tracer::unsampled);
         totals.lost.unsampled += self.standby.as_ref().map_or(0, Standby::unsampled);
         totals.spans = self.tracer.as_ref().map(Tracer::spans).unwrap_or_default();
         totals.open_spans = self.open_spans;

@@ -56,7 +56,7 @@ impl TraceControl {
         Misses {
             full: self.sum(|it| it.full),
             skipped: self.sum(|it| it.skipped),
-            unpaired: self.sum(|it| it.unpaired),
+            unpaired: self.sum(|it| it.unpaired + it.missed_arrivals),
         }
     }
 
@@ -138,6 +138,12 @@ impl Tracer {
     pub fn misses(&self) -> Misses {
         let (own, (start, end)) = (self.control.misses(), self.skipped);
         Misses { skipped: own.skipped + end.unwrap_or_else(|| self.hooks.misses()) - start, ..own }
+    }
+
+    /// The events that should have been samples. A call without a start or an end is not one.
+    pub fn unsampled(&self) -> u64 {
+        let misses = self.misses();
+        misses.full + misses.skipped + self.control.sum(|it| it.missed_arrivals)
     }
 
     /// How many durations had started and not ended. Call it after [`Self::stop`].
